@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.16)
+project(braze VERSION 0.1.0 LANGUAGES C)
+
+option(BRAZE_TESTS "Build the tests, which need cmocka" OFF)
+option(BRAZE_WERROR "Treat warnings as errors" OFF)
+set(BRAZE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# No contraction: an op must round the same way wherever it runs.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter -ffp-contract=off
+                    -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+add_compile_definitions(_GNU_SOURCE)
+if(BRAZE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(BRAZE_SANITIZE)
+  add_compile_options(-fsanitize=${BRAZE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
+  add_link_options(-fsanitize=${BRAZE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+add_library(mlxc SHARED ${sources})
+target_include_directories(mlxc PUBLIC include PRIVATE src)
+target_compile_options(mlxc PRIVATE -fno-math-errno -fno-semantic-interposition -ftree-vectorize)
+target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF Threads::Threads m)
+# nodelete: the pool's threads outlive a dlclose.
+target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/capi/exports.map
+                    LINKER:-Bsymbolic LINKER:-z,nodelete)
+
+# Only these files may use AVX2, and they are entered only after the processor is known to have it.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  file(GLOB avx2_sources CONFIGURE_DEPENDS src/cpu/*_avx2.c)
+  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+endif()
+
+foreach(folder examples bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder} EXCLUDE_FROM_ALL)
+  endif()
+endforeach()
+if(BRAZE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,38 @@
+/* Process-wide settings, which start from the environment, and the counters behind braze_stats. */
+#pragma once
+
+#include "base/common.h"
+
+enum { BZ_MAX_THREADS = 256 };
+
+typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_COUNT } Isa;
+typedef enum { LOG_COMPILE = 1, LOG_KERNELS = 2 } LogTopic;
+
+int bz_thread_count(void);
+/* False, with nothing changed, unless 1 <= count <= BZ_MAX_THREADS. */
+bool bz_set_thread_count(int count);
+
+Isa bz_isa(void);
+const char *bz_isa_name(Isa isa);
+bool bz_isa_supported(Isa isa);
+/* False, with nothing changed, if the name is unknown or this processor lacks the instruction set. */
+bool bz_set_isa(const char *name);
+
+bool bz_logs(LogTopic topic);
+
+typedef enum {
+  STAT_TRACES,
+  STAT_CACHE_HITS,
+  STAT_PLANS,
+  STAT_PLAN_HITS,
+  STAT_KERNELS_EMITTED,
+  STAT_LAUNCHES,
+  STAT_BYTES_ALLOCATED,
+  STAT_COUNT
+} Stat;
+
+extern _Atomic uint64_t bz_stats[STAT_COUNT];
+
+static inline void bz_count(Stat stat, uint64_t amount) {
+  atomic_fetch_add_explicit(&bz_stats[stat], amount, memory_order_relaxed);
+}

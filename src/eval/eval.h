@@ -1,0 +1,15 @@
+/* Evaluation: from lazy nodes to data. */
+#pragma once
+
+#include "graph/scope.h"
+
+/* Computes the nodes on the calling thread, or waits for whoever is computing them. Fails the scope with the error
+ * of the first that has one. */
+void bz_eval(Scope *s, Nodes outputs);
+/* Evaluates `x` and gives its elements in row-major order, valid while `x` lives. Null on failure. */
+const void *bz_dense_data(Scope *s, Node *x);
+
+/* Queues the evaluation on a background thread. A failure stays with its array until that is read. */
+void bz_async_eval(Scope *s, Nodes outputs);
+/* Waits for everything queued so far. */
+void bz_synchronize(void);

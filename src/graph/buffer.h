@@ -1,0 +1,28 @@
+/* The memory behind evaluated arrays. Large buffers are pooled: fresh pages cost more than a fused kernel does. */
+#pragma once
+
+#include "base/common.h"
+
+typedef struct Buffer {
+  Object object;
+  char *data;
+  size_t size, capacity;
+  bool managed; /* The host's memory: never written to, and not counted. */
+  void (*release)(void *);
+  void *payload;
+  struct Buffer *next; /* In the pool. */
+} Buffer;
+
+/* Both are null when memory runs out; `release`, which may be null, has then not been called. */
+Buffer *bz_buffer_new(size_t size);
+Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *payload);
+
+size_t bz_active_memory(void);
+size_t bz_peak_memory(void);
+size_t bz_cache_memory(void);
+size_t bz_memory_limit(void);
+void bz_reset_peak_memory(void);
+void bz_clear_buffer_cache(void);
+/* Both return the old limit. Passing the memory limit is no error, but the pool keeps nothing beyond it. */
+size_t bz_set_memory_limit(size_t limit);
+size_t bz_set_cache_limit(size_t limit);

@@ -1,0 +1,34 @@
+/* Making nodes, and reading and checking what ops need to know about them. */
+#pragma once
+
+#include "graph/scope.h"
+
+/* Applies a primitive. Its shape rule checks the inputs. `attr` is copied, and is compared bytewise: no padding. */
+Node *bz_node(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr);
+
+/* Evaluated arrays. bz_new_array leaves `data` for the caller to fill, if the scope has not failed. */
+Node *bz_new_array(Scope *s, Dtype dtype, Ints shape);
+Node *bz_from_data(Scope *s, Dtype dtype, Ints shape, const void *data);
+/* On failure `release` is not called, and the memory stays the caller's. */
+Node *bz_from_managed(Scope *s, Dtype dtype, Ints shape, void *data, void (*release)(void *), void *payload);
+Node *bz_scalar(Scope *s, Dtype dtype, double value);
+Node *bz_int_scalar(Scope *s, Dtype dtype, int64_t value);
+static inline Node *bz_scalar_like(Scope *s, const Node *x, double value) { return bz_scalar(s, x->dtype, value); }
+
+/* Reading an extent under a shapeless trace pins it: a later call that differs there traces again. */
+int bz_dim(Scope *s, Node *x, int axis); /* A negative axis counts from the end. Gives 1 on failure. */
+Shape bz_shape(Scope *s, Node *x);
+int64_t bz_size(Scope *s, Node *x);
+
+/* Checks that fail the scope and name the offending value. */
+bool bz_check_rank(Scope *s, int rank);
+bool bz_check_shape(Scope *s, Ints shape);  /* Rank, signs, and a size that fits. */
+int bz_axis(Scope *s, int axis, int rank);  /* From -rank..rank-1 to 0..rank-1. Gives 0 on failure. */
+uint32_t bz_axes(Scope *s, Ints axes, int rank); /* The same for distinct axes, as a set. Empty on failure. */
+
+/* Lists of axes. */
+Shape bz_all_axes(int rank);
+Shape bz_axis_list(uint32_t axes);
+/* Inserts an entry before `place`, or fails the scope if the list is full. */
+void bz_shape_insert(Scope *s, Shape *shape, int place, int value);
+static inline void bz_shape_append(Scope *s, Shape *shape, int value) { bz_shape_insert(s, shape, shape->rank, value); }

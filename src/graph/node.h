@@ -1,0 +1,81 @@
+/* A node is an array: a recipe at first, and a view of a buffer once it is evaluated. */
+#pragma once
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/shape.h"
+#include "graph/buffer.h"
+
+typedef struct Node Node;
+typedef struct Prim Prim;
+typedef struct Scope Scope;
+typedef struct Trace Trace;
+
+/* A borrowed list of nodes. */
+typedef struct {
+  Node **v;
+  int n;
+} Nodes;
+
+#define NODES(...) ((Nodes){(Node *[]){__VA_ARGS__}, (int)(sizeof((Node *[]){__VA_ARGS__}) / sizeof(Node *))})
+#define NO_NODES ((Nodes){NULL, 0})
+
+typedef enum { NODE_LAZY, NODE_RUNNING, NODE_READY, NODE_FAILED } NodeState;
+
+/* What a node inherits from its inputs. */
+enum {
+  NODE_ABSTRACT = 1, /* Depends on a placeholder, so it has no value. */
+  NODE_OPEN = 2,     /* Depends on an input of a shapeless trace, so its extents may differ at the next call. */
+  NODE_MAPPED = 4,   /* Depends on a placeholder of vmap. */
+};
+
+struct Node {
+  atomic_int refs;
+
+  /* Fixed at creation. */
+  Dtype dtype;
+  int rank;
+  unsigned flags;
+  /* Ops read extents through bz_dim and its kin, so that a shapeless trace learns what they assumed. */
+  const int *extents;
+  int64_t size;
+  const size_t *dense_strides; /* Row-major, whatever the real layout. */
+  const Prim *prim;
+  Bytes attr;
+  Trace *trace;          /* The outermost transform that was following an input. */
+  uint64_t newest_trace; /* The highest id of any trace that reaches this node. */
+
+  /* Guarded by LOCK_GRAPH: evaluation drops the recipe. */
+  Nodes inputs;
+  Object *payload; /* The function or program that the primitive holds. */
+  int mark;        /* During a walk, one more than the node's place on the tape. Otherwise 0. */
+  bool spared;     /* An eval computed this node in passing and left it lazy. */
+  unsigned claim;  /* While running: the fork generation of the eval that claimed it. */
+
+  /* Written once, before `state` says so. */
+  _Atomic NodeState state;
+  Buffer *buffer;
+  char *data;
+  int64_t *strides;
+  Error *error;
+  Nodes results; /* Of a primitive with several outputs. */
+
+  _Atomic(Node *) dense; /* A row-major copy, made when the host asks for the data of a strided view. */
+  Node *next_dead;
+};
+
+static inline Ints bz_extents(const Node *x) { return (Ints){x->extents, x->rank}; }
+static inline NodeState bz_state(const Node *x) { return atomic_load_explicit(&x->state, memory_order_acquire); }
+static inline bool bz_is_ready(const Node *x) { return bz_state(x) == NODE_READY; }
+
+static inline Node *bz_retain(Node *x) {
+  atomic_fetch_add_explicit(&x->refs, 1, memory_order_relaxed);
+  return x;
+}
+/* Takes null. May run a host's destructor, so the caller holds no lock. */
+void bz_release(Node *x);
+
+/* A lazy node with one reference and room for its inputs, all null. Null when memory runs out. */
+Node *bz_node_alloc(const Prim *prim, Dtype dtype, Ints shape, int input_count, Bytes attr);
+/* Makes `x` a view of `buffer`, to which it adds a reference. Null strides mean row-major. */
+void bz_node_bind(Node *x, Buffer *buffer, char *data, const int64_t *strides);

@@ -1,0 +1,46 @@
+/* A scope owns every node made in it and keeps the first error.
+ *
+ * After a failure each builder returns a poison node, a float32 scalar that is safe to read, and each list builder
+ * returns an empty list. So code that builds graphs has nothing to check or release, unless it indexes by a rank or
+ * a length that it did not read from the node or list in hand. */
+#pragma once
+
+#include "base/arena.h"
+#include "graph/node.h"
+
+enum { SCOPE_INLINE_NODES = 8 };
+
+struct Scope {
+  const char *name; /* The op that errors name. */
+  Error *error;
+  Arena arena;
+  int owned_count, overflow_room;
+  Node *owned[SCOPE_INLINE_NODES];
+  Node **overflow;
+};
+
+static inline Scope bz_scope(const char *name) { return (Scope){.name = name}; }
+/* Releases what the scope owns, and hands over its error, if any. */
+Error *bz_scope_close(Scope *s);
+static inline bool bz_failed(const Scope *s) { return s->error != NULL; }
+
+/* These record an error, unless there is one already, and return the poison node. */
+Node *bz_fail_at(Scope *s, const char *file, int line, const char *format, ...) BZ_PRINTF(4, 5);
+#define bz_fail(s, ...) bz_fail_at(s, __FILE__, __LINE__, __VA_ARGS__)
+Node *bz_fail_with(Scope *s, Error *error); /* Takes over the reference. */
+Node *bz_out_of_memory(Scope *s);
+Node *bz_poison(void);
+
+/* Takes over a reference to `x`. Null stands for a failed allocation. */
+Node *bz_own(Scope *s, Node *x);
+static inline Node *bz_keep(Scope *s, Node *x) { return bz_own(s, bz_retain(x)); }
+
+/* Zeroed memory that lasts as long as the scope. Null, with the scope failed, when there is none. */
+void *bz_alloc(Scope *s, size_t size);
+/* A list of `count` nulls, or an empty one if the scope has failed. */
+Nodes bz_nodes(Scope *s, int count);
+Nodes bz_join(Scope *s, Nodes a, Nodes b);
+
+/* For messages: "(2,3)". */
+const char *bz_ints_text(Scope *s, Ints list);
+static inline const char *bz_shape_text(Scope *s, const Node *x) { return bz_ints_text(s, bz_extents(x)); }

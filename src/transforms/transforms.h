@@ -1,0 +1,64 @@
+/* Functions from arrays to arrays, and the transforms that make new ones from them.
+ * Lists and the nodes in them belong to the scope. After a failure lists are empty and functions are null. */
+#pragma once
+
+#include "graph/scope.h"
+
+typedef struct Function {
+  Object object;
+  Nodes (*call)(Scope *s, struct Function *self, Nodes inputs);
+} Function;
+
+static inline Nodes bz_call(Scope *s, Function *f, Nodes inputs) {
+  Nodes outputs = bz_failed(s) ? NO_NODES : f->call(s, f, inputs);
+  return bz_failed(s) ? NO_NODES : outputs;
+}
+
+/* ---- Derivatives ---- */
+
+typedef struct {
+  Nodes values, derivatives;
+} Derived;
+
+Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents);
+Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents);
+Derived bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums);
+
+/* ---- Batching, in two steps ---- */
+
+enum { NOT_MAPPED = -1 };
+
+typedef struct {
+  Nodes inputs, outputs;
+} Traced;
+
+Traced bz_vmap_trace(Scope *s, Function *f, Nodes inputs, Ints in_axes);
+Nodes bz_vmap_replace(Scope *s, Nodes inputs, Traced traced, Ints in_axes, Ints out_axes);
+
+/* ---- Custom rules ---- */
+
+/* A null rule falls back to transforming the function itself. */
+typedef struct Rules {
+  Object object;
+  Nodes (*vjp)(Scope *s, struct Rules *self, Nodes primals, Nodes cotangents, Nodes outputs);
+  Nodes (*jvp)(Scope *s, struct Rules *self, Nodes primals, Nodes tangents, Ints argnums);
+  /* `out_axes` receives a list in the scope's memory. */
+  Nodes (*vmap)(Scope *s, struct Rules *self, Nodes inputs, Ints axes, Ints *out_axes);
+} Rules;
+
+/* Each function made below has one reference, the caller's, and adds its own to `f` and `rules`. */
+Function *bz_custom_function(Scope *s, Function *f, Rules *rules);
+Function *bz_checkpoint(Scope *s, Function *f);
+
+/* ---- Compile ---- */
+
+/* Numbered as mlx_compile_mode is. */
+typedef enum { COMPILE_DISABLED, COMPILE_NO_SIMPLIFY, COMPILE_NO_FUSE, COMPILE_ENABLED } CompileMode;
+
+void bz_set_compile_mode(CompileMode mode);
+/* Its cache entries go when the function does. */
+Function *bz_compile(Scope *s, Function *f, bool shapeless);
+/* Shares entries, which outlive it, with every function of the same id and constants. */
+Function *bz_compile_as(Scope *s, Function *f, uintptr_t id, bool shapeless, Bytes constants);
+void bz_compile_erase(uintptr_t id);
+void bz_compile_clear(void);
