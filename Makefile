@@ -1,0 +1,75 @@
+# The everyday commands, over CMake. Each installs what it needs on Debian and Ubuntu.
+#
+#   make                  build/libmlxc.so
+#   make demo             train a small transformer; TEXT=file for your own text, DURATION=seconds
+#   make test             the test suite; FILTER=name for a part of it
+#   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul', PEERS='jax torch' or none
+#   make lint, format     check the sources, or lay them out
+#   make install          the library, headers and braze.pc, under PREFIX (and DESTDIR)
+#   make clean
+#
+# BUILD=folder builds elsewhere, and CMAKE_FLAGS=-D... goes to CMake.
+
+BUILD := build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+
+# TEXT reaches the demo through the environment, so neither make nor the shell reads anything into a file's name.
+override TEXT := $(value TEXT)
+export TEXT
+MAKEOVERRIDES :=
+
+OWN_TEXT = $(wildcard README.md docs/*.md src/*/*.[ch] examples/*/*.[ch])
+VERSION = $(shell sed -n 's/^project(braze VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
+
+need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev
+configure = cmake -S . -B '$(BUILD)' $(CMAKE_FLAGS) >/dev/null
+compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
+
+.PHONY: all demo test bench lint format install clean
+.NOTPARALLEL:
+.SILENT:
+
+all:
+	$(need)
+	$(configure)
+	$(compile) mlxc
+
+demo:
+	$(need)
+	$(configure)
+	$(compile) transformer
+	'$(BUILD)/examples/transformer' $(if $(DURATION),-s '$(DURATION)') -- $(if $(TEXT),"$$TEXT",$(OWN_TEXT))
+
+test:
+	$(need) libcmocka-dev
+	$(configure) -DBRAZE_TESTS=ON
+	$(compile) braze-tests
+	'$(BUILD)/tests/braze-tests' $(if $(FILTER),'$(FILTER)')
+
+bench:
+	$(need) python3
+	$(configure)
+	$(compile) braze-bench
+	python3 bench/run.py --build '$(BUILD)' $(ROWS) $(if $(PEERS),--peers $(PEERS))
+
+lint:
+	$(need) libcmocka-dev
+	$(configure) -DBRAZE_TESTS=ON
+	scripts/lint check '$(BUILD)'
+
+format:
+	scripts/lint format '$(BUILD)'
+
+install: all
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/lib' '$(BUILD)/libmlxc.so'
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/mlx/c' include/mlx/c/*.h
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/braze' include/braze/*.h
+	install -d '$(DESTDIR)$(PREFIX)/lib/pkgconfig'
+	{ echo 'prefix=$(PREFIX)'; sed 's/@VERSION@/$(VERSION)/' scripts/braze.pc.in; } \
+	  >'$(DESTDIR)$(PREFIX)/lib/pkgconfig/braze.pc'
+	if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+	echo 'Installed braze $(VERSION) under $(DESTDIR)$(PREFIX)'
+
+clean:
+	rm -rf '$(BUILD)'
