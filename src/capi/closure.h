@@ -1,0 +1,27 @@
+/* Every kind of closure has a slot that holds one reference to an Object. */
+#pragma once
+
+#include "capi/vector.h"
+#include "transforms/transforms.h"
+
+/* What an mlx_closure_value_and_grad holds, as an mlx_closure holds a Function. */
+typedef struct Differentiator {
+  Object object;
+  Derived (*call)(Scope *s, struct Differentiator *self, Nodes inputs);
+} Differentiator;
+
+/* Borrowed. Null on failure. */
+static inline void *bz_arg_object(Scope *s, void *ctx, const char *type) {
+  void **slot = bz_slot(s, ctx, type);
+  return slot ? *slot : NULL;
+}
+
+static inline Function *bz_arg_function(Scope *s, mlx_closure closure) {
+  return bz_arg_object(s, closure.ctx, "mlx_closure");
+}
+
+/* Stores `object`, whose reference it takes over, in the closure at `res`, and finishes. */
+int bz_leave_object(Scope *s, void *res, void *object);
+
+/* The engine's form of a host's rules, any of which may be empty. The caller owns the reference. Null on failure. */
+Rules *bz_host_rules(Scope *s, mlx_closure_custom vjp, mlx_closure_custom_jvp jvp, mlx_closure_custom_vmap vmap);

@@ -1,0 +1,14 @@
+/* What a device's slot holds. It is only a label: every device computes on the CPU. */
+#pragma once
+
+#include "capi/call.h"
+
+typedef struct {
+  mlx_device_type type;
+  int index;
+} Device;
+
+Device bz_arg_device(Scope *s, mlx_device device);
+int bz_leave_device(Scope *s, mlx_device *res, Device device);
+
+static inline const char *bz_device_type_name(Device device) { return device.type == MLX_GPU ? "gpu" : "cpu"; }

@@ -1,0 +1,52 @@
+/* The growing list behind all four kinds of vector handle, and behind maps. */
+#pragma once
+
+#include "capi/call.h"
+
+typedef struct Vector Vector;
+
+/* How a vector holds its items. Each has the same size as the host's form of it. */
+typedef struct {
+  const char *type; /* Of the vector's handle. */
+  size_t size;
+  /* Make an item, from the host's form or from another item. They own nothing if they fail the scope. */
+  void (*import)(Scope *s, void *item, const void *from);
+  void (*copy)(Scope *s, void *item, const void *from);
+  void (*drop)(void *item);
+} ItemKind;
+
+extern const ItemKind bz_array_items, bz_int_items, bz_string_items;
+
+/* Zero-initialised is empty. It holds no pointer into itself, so assignment moves it. */
+struct Vector {
+  int count, heap_room;
+  void *heap;
+  union { /* The items until they outgrow it: most argument lists cost no second allocation. */
+    Node *arrays[6];
+    Vector *vectors[6];
+    char *strings[6];
+    int ints[12];
+  } local;
+};
+
+static inline void *bz_item(Vector *vector, const ItemKind *kind, int index) {
+  return (char *)(vector->heap ? vector->heap : &vector->local) + (size_t)index * kind->size;
+}
+
+/* Both append everything or, on failure, nothing. */
+void bz_vector_import(Scope *s, Vector *vector, const ItemKind *kind, const void *host_items, int count);
+void bz_vector_copy(Scope *s, Vector *vector, const ItemKind *kind, const void *items, int count);
+void bz_vector_truncate(Vector *vector, const ItemKind *kind, int count);
+void bz_vector_destroy(Vector *vector, const ItemKind *kind);
+
+/* ---- Vectors as arguments and results ---- */
+
+Nodes bz_arg_list(Scope *s, mlx_vector_array vector);
+/* Copies in the scope, for when a host's callback may change or free the vector while the list is in use. */
+Nodes bz_copy_list(Scope *s, mlx_vector_array vector);
+Ints bz_copy_ints(Scope *s, mlx_vector_int vector);
+
+void bz_store_list(Scope *s, mlx_vector_array *res, Nodes list);
+int bz_leave_list(Scope *s, mlx_vector_array *res, Nodes list);
+int bz_leave_lists(Scope *s, mlx_vector_array *res_0, Nodes list_0, mlx_vector_array *res_1, Nodes list_1);
+int bz_leave_list_and_ints(Scope *s, mlx_vector_array *res_0, Nodes list, mlx_vector_int *res_1, Ints ints);
