@@ -1,0 +1,89 @@
+#include "machine.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "system.h"
+
+enum { COPY_BYTES = 64 << 20, COPIES = 4, TRIES = 8, CHAINS = 12, ROUNDS = 1 << 22 };
+
+/* One thread's part of a measurement. */
+typedef struct {
+  pthread_t thread;
+  char *from, *to;
+  size_t bytes;
+  float seed, result[16]; /* In memory, so that the compiler can neither predict nor drop the arithmetic. */
+} Share;
+
+typedef void *(*Job)(void *share);
+
+static double best_seconds(Job job, Share *shares, int threads) {
+  double best = INFINITY;
+  for (int attempt = 0; attempt < TRIES; attempt++) {
+    double start = now();
+    for (int i = 1; i < threads; i++)
+      if (pthread_create(&shares[i].thread, NULL, job, &shares[i])) die("cannot start a thread");
+    job(&shares[0]);
+    for (int i = 1; i < threads; i++) pthread_join(shares[i].thread, NULL);
+    best = fmin(best, now() - start);
+  }
+  return best;
+}
+
+static void *copy(void *argument) {
+  Share *share = argument;
+  for (int i = 0; i < COPIES; i++) {
+    memcpy(share->to, share->from, share->bytes);
+    __asm__ volatile("" ::: "memory"); /* Or the compiler would make one copy of them all. */
+  }
+  return NULL;
+}
+
+double machine_copy_seconds(int threads) {
+  char *memory = memset(resize(NULL, 2, COPY_BYTES), 1, 2 * (size_t)COPY_BYTES);
+  Share *shares = resize(NULL, threads, sizeof(Share));
+  size_t bytes = COPY_BYTES / threads;
+  for (int i = 0; i < threads; i++)
+    shares[i] = (Share){.from = memory + i * bytes, .to = memory + COPY_BYTES + i * bytes, .bytes = bytes};
+  double seconds = best_seconds(copy, shares, threads) / COPIES;
+  free(shares);
+  free(memory);
+  return seconds;
+}
+
+/* Enough independent chains to hide the instruction's latency, and few enough to stay in 16 registers. */
+#define MULTIPLY_ADD(share, lanes)                                                       \
+  typedef float Vector __attribute__((vector_size(sizeof(float) * (lanes))));            \
+  Vector seed = (Vector){0} + (share)->seed, sums[CHAINS];                               \
+  for (int i = 0; i < CHAINS; i++) sums[i] = seed + (float)i;                            \
+  for (int round = 0; round < ROUNDS; round++) {                                         \
+    _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) sums[i] += seed * sums[i]; \
+  }                                                                                      \
+  for (int i = 0; i < CHAINS; i++) seed += sums[i];                                      \
+  memcpy((share)->result, &seed, sizeof seed);                                           \
+  return NULL
+
+static void *multiply_add_4(void *share) { MULTIPLY_ADD((Share *)share, 4); }
+
+#ifdef __x86_64__
+__attribute__((target("avx2,fma"))) static void *multiply_add_8(void *share) { MULTIPLY_ADD((Share *)share, 8); }
+__attribute__((target("avx512f"))) static void *multiply_add_16(void *share) { MULTIPLY_ADD((Share *)share, 16); }
+#endif
+
+static double flops(Job job, int lanes, int threads) {
+  Share *shares = resize(NULL, threads, sizeof(Share));
+  for (int i = 0; i < threads; i++) shares[i] = (Share){.seed = 1e-9f};
+  double seconds = best_seconds(job, shares, threads);
+  free(shares);
+  return 2.0 * lanes * CHAINS * ROUNDS * threads / seconds;
+}
+
+double machine_peak_flops(int threads) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) return flops(multiply_add_16, 16, threads);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return flops(multiply_add_8, 8, threads);
+#endif
+  return flops(multiply_add_4, 4, threads);
+}

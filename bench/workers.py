@@ -1,0 +1,105 @@
+"""Each library runs in a process of its own, which answers a request on one line with another line.
+
+about                               a peer's version; or braze's ISA, its threads and the machine's limits
+prepare MODE FUNCTION ROWS COLUMNS  the ways in which it can compute the function
+time WAY                            seconds a call; braze adds how many kernels it emitted meanwhile
+save WAY FILE                       braze writes its result
+compare WAY FILE                    a peer's greatest difference from that, over its greatest magnitude
+
+The modes are `first` (one call, never made before), `growing` (the mean of one call for each number of rows from 3
+to ROWS, after untimed calls at 1 and 2) and `steady` (the mean of a batch of repeated calls).
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+# braze pools its large buffers. By default the peers would fault in fresh pages for every large result, which takes
+# longer than computing it, so their malloc is told to keep freed memory too, in huge pages.
+POOLED_MALLOC = ":".join(
+    f"glibc.malloc.{setting}" for setting in ("mmap_max=0", f"trim_threshold={1 << 33}", "arena_max=1", "hugetlb=1")
+)
+
+
+class Worker:
+    """Stopped whenever it is not answering, so that its idle threads cannot spin on another's time."""
+
+    def __init__(self, name: str, command: list[Path | str], scratch: Path, variables: dict[str, str]) -> None:
+        self.name = name
+        self.command = command
+        self.scratch = scratch
+        self.variables = variables
+        self.process: subprocess.Popen[str] | None = None
+
+    def start(self) -> subprocess.Popen[str]:
+        return subprocess.Popen(
+            self.command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            cwd=self.scratch,
+            env=self.variables,
+            start_new_session=True,  # Its own process group, so that signals reach its compilers too.
+        )
+
+    def ask(self, request: str) -> list[str]:
+        process = self.process = self.process or self.start()
+        assert process.stdin
+        assert process.stdout
+        self.send(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):
+            print(request, file=process.stdin, flush=True)
+        answer = process.stdout.readline()
+        if not answer or answer.startswith("MLX error"):
+            sys.exit(f"{self.name} failed on '{request}'. {answer}")
+        self.send(signal.SIGSTOP)
+        return answer.split()
+
+    def send(self, number: signal.Signals) -> None:
+        if self.process:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, number)
+
+    def end(self) -> None:
+        """The next request, if any, starts a new process."""
+        if self.process:
+            self.send(signal.SIGKILL)
+            self.process.communicate()
+            self.process = None
+
+
+def braze_worker(build: Path, scratch: Path) -> Worker:
+    return Worker("braze", [build / "bench" / "braze-bench"], scratch, dict(os.environ))
+
+
+def peers_environment(build: Path) -> Path:
+    if ready := os.environ.get("BRAZE_BENCH_ENV"):
+        if not Path(ready, "bin", "python").exists():
+            sys.exit(f"BRAZE_BENCH_ENV names {ready}, which has no bin/python")
+        return Path(ready).absolute()
+    if subprocess.call([HERE.parent / "scripts" / "install-peers", build / "peers"]):
+        sys.exit("The peers are not installed. `make bench PEERS=none` times braze alone.")
+    return build / "peers"
+
+
+def peer_worker(name: str, environment: Path, scratch: Path, threads: int, stock_malloc: bool) -> Worker:
+    variables = {
+        **os.environ,
+        "PATH": f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}",  # For its g++.
+        "CUDA_VISIBLE_DEVICES": "",
+        "JAX_PLATFORMS": "cpu",
+        # An empty home for the compilers' disk caches.
+        "TMPDIR": str(scratch),
+        "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
+        **{f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")},
+    }
+    for handicap in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        variables.pop(handicap, None)
+    if not stock_malloc:
+        variables["GLIBC_TUNABLES"] = POOLED_MALLOC
+    return Worker(name, [environment / "bin" / "python", HERE / "peer.py", name], scratch, variables)
