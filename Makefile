@@ -26,7 +26,7 @@ need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev
 configure = cmake -S . -B '$(BUILD)' $(CMAKE_FLAGS) >/dev/null
 compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
 
-.PHONY: all demo test bench lint format install clean
+.PHONY: all demo build-tests test bench lint format install clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -41,10 +41,12 @@ demo:
 	$(compile) transformer
 	'$(BUILD)/examples/transformer' $(if $(DURATION),-s '$(DURATION)') -- $(if $(TEXT),"$$TEXT",$(OWN_TEXT))
 
-test:
+build-tests:
 	$(need) libcmocka-dev
 	$(configure) -DBRAZE_TESTS=ON
 	$(compile) braze-tests
+
+test: build-tests
 	'$(BUILD)/tests/braze-tests' $(if $(FILTER),'$(FILTER)')
 
 bench:

@@ -1,0 +1,3 @@
+module braze/tests/go
+
+go 1.18
