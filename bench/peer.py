@@ -196,9 +196,19 @@ class Case:
         self.force = peer.force
         self.ways = list_ways(peer, name, letters)
         self.input_sets = [make_inputs(peer, name, count, columns) for count in range(first_rows, rows + 1)]
-        warm_ups = {"first": [], "growing": self.input_sets[:UNTIMED_ROWS], "steady": self.input_sets * 2}
         for way in self.ways:
-            self.time_calls(way, warm_ups[mode])
+            if mode == "growing":
+                self.time_calls(way, self.input_sets[:UNTIMED_ROWS])
+            elif mode == "steady":
+                self.settle(way)
+
+    def settle(self, way: str) -> None:
+        """The first call compiles, and malloc takes several more before it reuses its large blocks."""
+        self.time_calls(way, self.input_sets)
+        deadline = time.perf_counter() + 1
+        for _ in range(12):
+            if time.perf_counter() < deadline:
+                self.time_calls(way, self.input_sets)
 
     def time_calls(self, way: str, input_sets: list[list[Array]]) -> float:
         function, force = self.ways[way], self.force
