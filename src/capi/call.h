@@ -29,6 +29,9 @@ static inline Scope bz_enter(const char *name, mlx_stream stream) {
   return s;
 }
 
+/* What errors call an op, for wrappers that come from a macro: "add" for mlx_add. */
+#define OP_NAME(function) (&#function[sizeof "mlx_" - 1])
+
 static inline Node *bz_arg(Scope *s, mlx_array array) {
   Node **slot = bz_slot(s, array.ctx, "mlx_array");
   return slot ? *slot : bz_poison();

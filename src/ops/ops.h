@@ -1,14 +1,113 @@
-/* Everything that is a composition of primitives. */
+/* Everything that is a composition of primitives, and so takes its derivatives and its batching from its parts.
+ * Unless a comment says that it pins, an op adapts to new extents under a shapeless trace. */
 #pragma once
 
 #include "prims/prims.h"
 
+/* ---- Creation ---- */
+
+Node *bz_full(Scope *s, Ints shape, Node *fill, Dtype dtype);
+Node *bz_full_like(Scope *s, Node *like, Node *fill, Dtype dtype);
+Node *bz_ones_like(Scope *s, Node *like);
+Node *bz_arange(Scope *s, double start, double stop, double step, Dtype dtype);
+/* Diagonal `k` lies that many columns to the right of the main one. */
+Node *bz_eye(Scope *s, int rows, int columns, int k, Dtype dtype);
+Node *bz_tri(Scope *s, int rows, int columns, int k, Dtype dtype);
+Node *bz_tril(Scope *s, Node *x, int k);
+Node *bz_triu(Scope *s, Node *x, int k);
+
+/* ---- Arithmetic and comparison ---- */
+
+/* The element op that merges two values as `combine` does. */
+Node *bz_combine(Scope *s, Combine combine, Node *a, Node *b);
+
+Node *bz_reciprocal(Scope *s, Node *x);
+Node *bz_conjugate(Scope *s, Node *x);
+Node *bz_degrees(Scope *s, Node *x);
+Node *bz_radians(Scope *s, Node *x);
+Node *bz_floor_divide(Scope *s, Node *a, Node *b); /* Truncates on integers, as in MLX. */
+Node *bz_round(Scope *s, Node *x, int decimals);
+Node *bz_clip(Scope *s, Node *x, Node *low, Node *high); /* One bound may be null. */
+
+Node *bz_isnan(Scope *s, Node *x);
+Node *bz_isinf(Scope *s, Node *x);
+Node *bz_isposinf(Scope *s, Node *x);
+Node *bz_isneginf(Scope *s, Node *x);
+Node *bz_isfinite(Scope *s, Node *x);
+/* A null replacement for an infinity stands for the finite value of largest magnitude. */
+Node *bz_nan_to_num(Scope *s, Node *x, float nan, const float *posinf, const float *neginf);
+
+Node *bz_isclose(Scope *s, Node *a, Node *b, double rtol, double atol, bool equal_nan);
+Node *bz_allclose(Scope *s, Node *a, Node *b, double rtol, double atol, bool equal_nan);
+Node *bz_array_equal(Scope *s, Node *a, Node *b, bool equal_nan); /* Pins. */
+
 /* ---- Reductions and scans, for every dtype, with MLX's result types ---- */
 
+/* A complex product pins the axes that it runs along, as does every complex scan but the sum. */
 Node *bz_sum(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_prod(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_max(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_min(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_all(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_any(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
+Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
+Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_softmax(Scope *s, Node *x, Ints axes);
+Node *bz_accumulate(Scope *s, Combine combine, Node *x, int axis, bool reverse, bool inclusive);
+
+/* ---- Order ---- */
+
+Node *bz_sort(Scope *s, Node *x, int axis);
+/* The position of the largest or smallest element, counted in row-major order. */
+Node *bz_arg_reduce_all(Scope *s, Combine combine, Node *x, bool keepdims);
+
+/* ---- Shapes ---- */
+
+static inline Node *bz_ravel(Scope *s, Node *x) { return bz_flatten(s, x, 0, -1); }
+Node *bz_reverse_axes(Scope *s, Node *x);
+/* Adds leading axes, or drops leading axes of extent 1, until `x` has `rank` of them. */
+Node *bz_with_rank(Scope *s, Node *x, int rank);
+/* Broadcasts `x` to exactly the shape of `like`. */
+Node *bz_broadcast_onto(Scope *s, Node *x, Node *like);
+Nodes bz_broadcast_arrays(Scope *s, Nodes arrays);
+Node *bz_atleast_1d(Scope *s, Node *x);
+Node *bz_atleast_2d(Scope *s, Node *x);
+Node *bz_atleast_3d(Scope *s, Node *x);
+Node *bz_stack(Scope *s, Nodes parts, int axis);
+Node *bz_concatenate_flat(Scope *s, Nodes parts);
+
+/* These pin. */
+Node *bz_squeeze_all(Scope *s, Node *x);
+Node *bz_unflatten(Scope *s, Node *x, int axis, Ints shape);
+Node *bz_repeat(Scope *s, Node *x, int repeats, int axis);
+Node *bz_tile(Scope *s, Node *x, Ints repeats);
+Nodes bz_split(Scope *s, Node *x, int count, int axis);
+Nodes bz_split_at(Scope *s, Node *x, Ints cuts, int axis);
+
+/* ---- Padding, which pins ---- */
+
+/* `mode` is one of NumPy's: "constant", which alone uses `fill`, "edge", "reflect", "symmetric" or "wrap". */
+Node *bz_pad(Scope *s, Node *x, Ints axes, Ints before, Ints after, Node *fill, const char *mode);
+Node *bz_pad_evenly(Scope *s, Node *x, int width, Node *fill, const char *mode);
 
 /* ---- Indexing ---- */
 
 Node *bz_take(Scope *s, Node *x, Node *indices, int axis);
 Node *bz_take_along_axis(Scope *s, Node *x, Node *indices, int axis);
 Node *bz_scatter_along_axis(Scope *s, Combine combine, Node *x, Node *indices, Node *values, int axis);
+/* bz_scatter, with the ways of combining complex numbers that it lacks. */
+Node *bz_scatter_combine(Scope *s, Combine combine, Node *x, Nodes indices, Ints axes, Node *updates);
+
+/* These pin. `start` holds one integer for each of `axes`. */
+Node *bz_slice_combine(Scope *s, Combine combine, Node *x, Node *update, Bounds bounds);
+Node *bz_dynamic_slice(Scope *s, Node *x, Node *start, Ints axes, Ints extents);
+Node *bz_dynamic_slice_update(Scope *s, Node *x, Node *update, Node *start, Ints axes);
+/* `strides` has an entry per axis of `shape`. They and `offset` count elements of `x` in row-major order. */
+Node *bz_as_strided(Scope *s, Node *x, Ints shape, const int64_t *strides, size_t offset);
+
+/* ---- Matrix products ---- */
+
+Node *bz_matmul(Scope *s, Node *a, Node *b);
+Node *bz_addmm(Scope *s, Node *c, Node *a, Node *b, float alpha, float beta); /* alpha a b + beta c */

@@ -1,0 +1,139 @@
+/* Reductions, the statistics built on them, and softmax. Half types are rounded once, at the end. */
+#include "ops/ops.h"
+
+#include <math.h>
+
+/* ---- Complex numbers ---- */
+
+static Node *complex_sum(Scope *s, Node *z, Ints axes, bool keepdims) {
+  return bz_complex(s, bz_sum(s, bz_real(s, z), axes, keepdims), bz_sum(s, bz_imag(s, z), axes, keepdims));
+}
+
+/* Multiplies the two halves of the axis together until one element is left. */
+static Node *complex_prod_axis(Scope *s, Node *z, int axis) {
+  int extent = bz_dim(s, z, axis);
+  if (extent == 0) return bz_ones_like(s, bz_sum(s, z, INTS(axis), KEEP_DIMS));
+  for (; extent > 1; extent -= extent / 2) {
+    int half = extent / 2;
+    Node *pairs = bz_mul(s, bz_slice_axis(s, z, axis, 0, half), bz_slice_axis(s, z, axis, half, 2 * half));
+    z = extent % 2 ? bz_concatenate(s, NODES(pairs, bz_slice_axis(s, z, axis, extent - 1, extent)), axis) : pairs;
+  }
+  return z;
+}
+
+static Node *complex_prod(Scope *s, Node *z, Ints axes, bool keepdims) {
+  Shape list = bz_axis_list(bz_axes(s, axes, z->rank));
+  for (int i = 0; i < list.rank; i++) z = complex_prod_axis(s, z, list.dim[i]);
+  return keepdims ? z : bz_squeeze(s, z, axes);
+}
+
+/* The real parts decide, and the imaginary parts break their ties. A NaN in either part spreads. */
+static Node *complex_extreme(Scope *s, Combine combine, Node *z, Ints axes, bool keepdims) {
+  Node *im = bz_imag(s, z);
+  Node *re = bz_where(s, bz_isnan(s, im), im, bz_real(s, z));
+  Node *best = bz_reduce(s, combine, re, axes, KEEP_DIMS);
+  Node *tied = bz_logical_or(s, bz_equal(s, re, best), bz_isnan(s, re));
+  Node *loser = bz_scalar_like(s, im, combine == COMBINE_MAX ? -INFINITY : INFINITY);
+  Node *out = bz_complex(s, best, bz_reduce(s, combine, bz_where(s, tied, im, loser), axes, KEEP_DIMS));
+  return keepdims ? out : bz_squeeze(s, out, axes);
+}
+
+/* ---- Plain reductions ---- */
+
+/* Bool and the narrow integers are summed and multiplied in 32 bits. */
+static Node *widen_integers(Scope *s, Node *x) {
+  if (bz_is_inexact(x->dtype) || bz_itemsize(x->dtype) >= 4) return x;
+  return bz_astype(s, x, bz_is_unsigned(x->dtype) ? BZ_U32 : BZ_I32);
+}
+
+Node *bz_sum(Scope *s, Node *x, Ints axes, bool keepdims) {
+  if (x->dtype == BZ_C64) return complex_sum(s, x, axes, keepdims);
+  return bz_reduce(s, COMBINE_SUM, widen_integers(s, x), axes, keepdims);
+}
+
+Node *bz_prod(Scope *s, Node *x, Ints axes, bool keepdims) {
+  if (x->dtype == BZ_C64) return complex_prod(s, x, axes, keepdims);
+  return bz_reduce(s, COMBINE_PROD, widen_integers(s, x), axes, keepdims);
+}
+
+Node *bz_max(Scope *s, Node *x, Ints axes, bool keepdims) {
+  if (x->dtype == BZ_C64) return complex_extreme(s, COMBINE_MAX, x, axes, keepdims);
+  return bz_reduce(s, COMBINE_MAX, x, axes, keepdims);
+}
+
+Node *bz_min(Scope *s, Node *x, Ints axes, bool keepdims) {
+  if (x->dtype == BZ_C64) return complex_extreme(s, COMBINE_MIN, x, axes, keepdims);
+  return bz_reduce(s, COMBINE_MIN, x, axes, keepdims);
+}
+
+Node *bz_all(Scope *s, Node *x, Ints axes, bool keepdims) {
+  return bz_reduce(s, COMBINE_PROD, bz_astype(s, x, BZ_BOOL), axes, keepdims);
+}
+
+Node *bz_any(Scope *s, Node *x, Ints axes, bool keepdims) {
+  return bz_reduce(s, COMBINE_SUM, bz_astype(s, x, BZ_BOOL), axes, keepdims);
+}
+
+/* ---- Statistics ---- */
+
+static Node *widen(Scope *s, Node *x) { return bz_astype(s, x, bz_wide(bz_inexact_of(x->dtype))); }
+
+/* Undoes `widen` for the half types. */
+static Node *narrow(Scope *s, Node *result, const Node *input) {
+  return bz_is_float(input->dtype) ? bz_astype(s, result, input->dtype) : result;
+}
+
+Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims) {
+  if (x->dtype == BZ_C64)
+    return bz_complex(s, bz_mean(s, bz_real(s, x), axes, keepdims), bz_mean(s, bz_imag(s, x), axes, keepdims));
+  Node *total = bz_sum(s, widen(s, x), axes, keepdims);
+  return narrow(s, bz_mul(s, total, bz_number_of_elements(s, x, axes, true, total->dtype)), x);
+}
+
+static Node *squared_magnitude(Scope *s, Node *x) {
+  if (x->dtype != BZ_C64) return bz_square(s, x);
+  return bz_add(s, bz_square(s, bz_real(s, x)), bz_square(s, bz_imag(s, x)));
+}
+
+static Node *wide_variance(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
+  x = widen(s, x);
+  Node *squares = squared_magnitude(s, bz_sub(s, x, bz_mean(s, x, axes, KEEP_DIMS)));
+  if (ddof == 0) return bz_mean(s, squares, axes, keepdims);
+  Node *count = bz_number_of_elements(s, x, axes, false, squares->dtype);
+  Node *freedom = bz_maximum(s, bz_sub(s, count, bz_scalar_like(s, count, ddof)), bz_scalar_like(s, count, 0));
+  return bz_div(s, bz_sum(s, squares, axes, keepdims), freedom);
+}
+
+Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
+  return narrow(s, wide_variance(s, x, axes, keepdims, ddof), x);
+}
+
+Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
+  return narrow(s, bz_sqrt(s, wide_variance(s, x, axes, keepdims, ddof)), x);
+}
+
+/* ---- Exponentials ---- */
+
+/* Shifting by the peak keeps exp in range. The result does not depend on the shift, so neither does its gradient. */
+static Node *peak_of(Scope *s, Node *x, Ints axes) {
+  return bz_stop_gradient(s, bz_max(s, bz_real(s, x), axes, KEEP_DIMS));
+}
+
+Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims) {
+  Node *wide = widen(s, x);
+  /* An infinite peak would give inf - inf, so it shifts by 0. */
+  Node *peak = peak_of(s, wide, axes);
+  Node *shift = bz_where(s, bz_isfinite(s, peak), peak, bz_scalar_like(s, peak, 0));
+  Node *total = bz_sum(s, bz_exp(s, bz_sub(s, wide, shift)), axes, KEEP_DIMS);
+  Node *out = narrow(s, bz_add(s, shift, bz_log(s, total)), x);
+  return keepdims ? out : bz_squeeze(s, out, axes);
+}
+
+Node *bz_softmax(Scope *s, Node *x, Ints axes) {
+  /* An empty axis has no peak. Asking about one under a shapeless trace would pin it, so there it stays an error. */
+  bz_axes(s, axes, x->rank);
+  if (!(x->flags & NODE_OPEN) && bz_size(s, x) == 0) return bz_to_float(s, x);
+  Node *wide = widen(s, x);
+  Node *weights = bz_exp(s, bz_sub(s, wide, peak_of(s, wide, axes)));
+  return narrow(s, bz_mul(s, weights, bz_reciprocal(s, bz_sum(s, weights, axes, KEEP_DIMS))), x);
+}
