@@ -1,13 +1,8 @@
+/* Compile: trace a function once, then replay it as a few fused kernels. The cache is shared by all threads. */
 #ifndef MLX_COMPILE_H
 #define MLX_COMPILE_H
 
-#include <complex.h>
-#include <float.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "mlx/c/array.h"
 #include "mlx/c/closure.h"
@@ -20,6 +15,29 @@
 extern "C" {
 #endif
 
+/* ---- Compiling ---- */
+
+/* The first call with each set of shapes and dtypes runs `fun` on placeholders; later ones skip it. Arrays that
+ * `fun` captures are frozen, but draws from the global random key are not. A failed trace is not kept.
+ *
+ * With `shapeless`, one trace serves all shapes of the same ranks. Unlike in MLX, that is never silently wrong: an
+ * extent that `fun` reads, or that an op cannot adapt to, is pinned, and a call that differs there is traced again. */
+int mlx_compile(mlx_closure *res, const mlx_closure fun, bool shapeless);
+
+/* The same, but the traces outlive the closure, and serve every closure with the same `fun_id` and `constants`. */
+int mlx_detail_compile(mlx_closure *res, const mlx_closure fun, uintptr_t fun_id, bool shapeless,
+                       const uint64_t *constants, size_t constants_num);
+
+/* ---- The cache ---- */
+
+/* An unknown id is no error. Live closures trace again. */
+int mlx_detail_compile_erase(uintptr_t fun_id);
+int mlx_detail_compile_clear_cache(void);
+
+/* ---- The mode, which is process-wide ---- */
+
+/* Setting MLX_DISABLE_COMPILE in the environment makes the first mode disabled. A closure made while compile is
+ * disabled never caches. */
 typedef enum mlx_compile_mode_ {
   MLX_COMPILE_MODE_DISABLED = 0,
   MLX_COMPILE_MODE_NO_SIMPLIFY = 1,
@@ -27,14 +45,9 @@ typedef enum mlx_compile_mode_ {
   MLX_COMPILE_MODE_ENABLED = 3,
 } mlx_compile_mode;
 
-int mlx_compile(mlx_closure *res, const mlx_closure fun, bool shapeless);
-int mlx_detail_compile(mlx_closure *res, const mlx_closure fun, uintptr_t fun_id, bool shapeless,
-                       const uint64_t *constants, size_t constants_num);
-int mlx_detail_compile_clear_cache(void);
-int mlx_detail_compile_erase(uintptr_t fun_id);
-int mlx_disable_compile(void);
-int mlx_enable_compile(void);
 int mlx_set_compile_mode(mlx_compile_mode mode);
+int mlx_enable_compile(void);
+int mlx_disable_compile(void);
 
 #ifdef __cplusplus
 }

@@ -1,13 +1,8 @@
+/* The memory behind arrays, in bytes, across the whole process. */
 #ifndef MLX_MEMORY_H
 #define MLX_MEMORY_H
 
-#include <complex.h>
-#include <float.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "mlx/c/array.h"
 #include "mlx/c/closure.h"
@@ -20,14 +15,21 @@
 extern "C" {
 #endif
 
-int mlx_clear_cache(void);
+/* What live arrays hold now, and the most that they have held. A reset puts the peak at 0. */
 int mlx_get_active_memory(size_t *res);
-int mlx_get_cache_memory(size_t *res);
-int mlx_get_memory_limit(size_t *res);
 int mlx_get_peak_memory(size_t *res);
 int mlx_reset_peak_memory(void);
-int mlx_set_cache_limit(size_t *res, size_t limit);
+
+/* Freed buffers that are kept for reuse. Unlike MLX on a CPU, braze keeps some: fresh pages cost more than a kernel. */
+int mlx_get_cache_memory(size_t *res);
+int mlx_clear_cache(void);
+
+/* Each setter gives the old limit in `res`. Passing the memory limit is no error, but nothing is cached beyond it. */
+int mlx_get_memory_limit(size_t *res);
 int mlx_set_memory_limit(size_t *res, size_t limit);
+int mlx_set_cache_limit(size_t *res, size_t limit);
+
+/* Has no effect, and gives 0. */
 int mlx_set_wired_limit(size_t *res, size_t limit);
 
 #ifdef __cplusplus

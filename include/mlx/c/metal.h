@@ -1,13 +1,8 @@
+/* Whether there is a Metal back end. */
 #ifndef MLX_METAL_H
 #define MLX_METAL_H
 
-#include <complex.h>
-#include <float.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "mlx/c/array.h"
 #include "mlx/c/closure.h"
@@ -20,6 +15,7 @@
 extern "C" {
 #endif
 
+/* Always false: braze computes on the CPU. */
 int mlx_metal_is_available(bool *res);
 
 #ifdef __cplusplus

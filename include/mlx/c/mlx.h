@@ -1,13 +1,20 @@
+/* MLX's C API, as braze provides it. These rules hold in every header.
+ *
+ * Handles. A handle is a small struct, passed by value. With a null `ctx` it is empty; otherwise it owns a slot and
+ * is freed exactly once, on any thread. Freeing an empty handle does nothing. Passing one where a value is needed is
+ * an error, unless a comment says that the argument is optional.
+ *
+ * Results. A handle that receives a result must be empty or live, never uninitialised. An empty one gets a new slot.
+ * A live one keeps its slot and lets go of its old value, so it may also be an argument of the same call. No call
+ * consumes its arguments: they can be freed at once, even while the result is unevaluated.
+ *
+ * Statuses. 0 is success. 1 is failure: the handler of error.h has run, and the results are unchanged. 2 means that
+ * a lookup found nothing, which is no error. A function that returns a value gives an empty handle, null or 0 on
+ * failure.
+ *
+ * Lists. A pointer followed by a count, such as `axes` and `axes_num`, may be null if the count is 0. */
 #ifndef MLX_ALL_H
 #define MLX_ALL_H
-
-#include <complex.h>
-#include <float.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "mlx/c/array.h"
 #include "mlx/c/closure.h"
@@ -28,13 +35,5 @@
 #include "mlx/c/transforms_impl.h"
 #include "mlx/c/vector.h"
 #include "mlx/c/version.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

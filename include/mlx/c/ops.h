@@ -1,13 +1,11 @@
+/* Operations on arrays. Each checks its arguments at once and computes nothing until its result is evaluated.
+ *
+ * Operands broadcast and promote as in MLX, and a negative axis counts from the end. Names mean what they do in
+ * NumPy, unless a comment says otherwise. Every op can be batched, and differentiated wherever it has a derivative. */
 #ifndef MLX_OPS_H
 #define MLX_OPS_H
 
-#include <complex.h>
-#include <float.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "mlx/c/array.h"
 #include "mlx/c/closure.h"
@@ -20,157 +18,362 @@
 extern "C" {
 #endif
 
-int mlx_abs(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_add(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_addmm(mlx_array *res, const mlx_array c, const mlx_array a, const mlx_array b, float alpha, float beta,
-              const mlx_stream s);
-int mlx_all_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-                 const mlx_stream s);
-int mlx_all_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_all(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_allclose(mlx_array *res, const mlx_array a, const mlx_array b, double rtol, double atol, bool equal_nan,
-                 const mlx_stream s);
-int mlx_any_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-                 const mlx_stream s);
-int mlx_any_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_any(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+/* ---- Creation ---- */
+
+int mlx_zeros(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, const mlx_stream s);
+int mlx_ones(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, const mlx_stream s);
+int mlx_full(mlx_array *res, const int *shape, size_t shape_num, const mlx_array vals, mlx_dtype dtype,
+             const mlx_stream s);
+int mlx_zeros_like(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_ones_like(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_full_like(mlx_array *res, const mlx_array a, const mlx_array vals, mlx_dtype dtype, const mlx_stream s);
+
+/* All three numbers must be finite, and `step` cannot be 0. */
 int mlx_arange(mlx_array *res, double start, double stop, double step, mlx_dtype dtype, const mlx_stream s);
-int mlx_arccos(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_arccosh(mlx_array *res, const mlx_array a, const mlx_stream s);
+
+/* `n` rows and `m` columns. Diagonal `k` lies that many columns to the right of the main one. */
+int mlx_identity(mlx_array *res, int n, mlx_dtype dtype, const mlx_stream s);
+int mlx_eye(mlx_array *res, int n, int m, int k, mlx_dtype dtype, const mlx_stream s);
+int mlx_tri(mlx_array *res, int n, int m, int k, mlx_dtype dtype, const mlx_stream s);
+int mlx_tril(mlx_array *res, const mlx_array x, int k, const mlx_stream s);
+int mlx_triu(mlx_array *res, const mlx_array x, int k, const mlx_stream s);
+
+/* The product of the extents on `axes`, or its reciprocal, as a scalar. Reading it pins nothing under shapeless
+ * compile. */
+int mlx_number_of_elements(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool inverted,
+                           mlx_dtype dtype, const mlx_stream s);
+
+/* ---- Conversion ---- */
+
+/* Floats become integers by truncation. */
+int mlx_astype(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream s);
+
+/* The same bytes as another dtype. If the widths differ, so does the last extent. */
+int mlx_view(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream s);
+
+/* The result is row-major whatever `allow_col_major` says. */
+int mlx_contiguous(mlx_array *res, const mlx_array a, bool allow_col_major, const mlx_stream s);
+
+int mlx_copy(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_stop_gradient(mlx_array *res, const mlx_array a, const mlx_stream s);
+
+/* The inputs, unchanged, but evaluating them evaluates the dependencies too. */
+int mlx_depends(mlx_vector_array *res, const mlx_vector_array inputs, const mlx_vector_array dependencies);
+
+/* ---- Arithmetic ---- */
+
+int mlx_add(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_subtract(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_multiply(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_negative(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_abs(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_sign(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_square(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_maximum(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_minimum(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+
+/* These give float32 for integers. */
+int mlx_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_reciprocal(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_sqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_rsqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
+
+/* On integers `floor_divide` truncates, as in MLX. `remainder` takes the divisor's sign. `divmod` gives the
+ * truncated quotient, then a remainder with the dividend's sign. Unlike in MLX, an integer divided by 0 gives 0. */
+int mlx_floor_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_remainder(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_divmod(mlx_vector_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+
+/* A negative power of an integer is truncated. */
+int mlx_power(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+
+/* `round` sends ties to the even neighbour. */
+int mlx_floor(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_ceil(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_round(mlx_array *res, const mlx_array a, int decimals, const mlx_stream s);
+
+/* Either bound may be empty, but not both. */
+int mlx_clip(mlx_array *res, const mlx_array a, const mlx_array a_min, const mlx_array a_max, const mlx_stream s);
+
+int mlx_real(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_imag(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_conjugate(mlx_array *res, const mlx_array a, const mlx_stream s);
+
+/* ---- Exponentials and logarithms ---- */
+
+int mlx_exp(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_expm1(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_log(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_log2(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_log10(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_log1p(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_logaddexp(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_sigmoid(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_erf(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_erfinv(mlx_array *res, const mlx_array a, const mlx_stream s);
+
+/* ---- Circular and hyperbolic functions ---- */
+
+int mlx_sin(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_cos(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_tan(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_arcsin(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_arcsinh(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_arccos(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_arctan(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_arctan2(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_sinh(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_cosh(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_tanh(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_arcsinh(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_arccosh(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_arctanh(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_argmax(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_argmin_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_argmin(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_argsort_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
-int mlx_argsort(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_degrees(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_radians(mlx_array *res, const mlx_array a, const mlx_stream s);
+
+/* ---- Comparison. Complex numbers are ordered by real part, then by imaginary part. ---- */
+
+int mlx_equal(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_not_equal(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_less(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_less_equal(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_greater(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_greater_equal(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+
+/* Whether |a - b| <= atol + rtol |b|: for each element, and for all of them. */
+int mlx_isclose(mlx_array *res, const mlx_array a, const mlx_array b, double rtol, double atol, bool equal_nan,
+                const mlx_stream s);
+int mlx_allclose(mlx_array *res, const mlx_array a, const mlx_array b, double rtol, double atol, bool equal_nan,
+                 const mlx_stream s);
+
+/* False if the shapes differ. */
 int mlx_array_equal(mlx_array *res, const mlx_array a, const mlx_array b, bool equal_nan, const mlx_stream s);
-int mlx_as_strided(mlx_array *res, const mlx_array a, const int *shape, size_t shape_num, const int64_t *strides,
-                   size_t strides_num, size_t offset, const mlx_stream s);
-int mlx_astype(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream s);
+
+int mlx_isnan(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_isinf(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_isposinf(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_isneginf(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_isfinite(mlx_array *res, const mlx_array a, const mlx_stream s);
+
+/* Without a replacement, an infinity becomes the finite value of largest magnitude. */
+int mlx_nan_to_num(mlx_array *res, const mlx_array a, float nan, mlx_optional_float posinf, mlx_optional_float neginf,
+                   const mlx_stream s);
+
+/* ---- Logic and bits ---- */
+
+int mlx_where(mlx_array *res, const mlx_array condition, const mlx_array x, const mlx_array y, const mlx_stream s);
+int mlx_logical_not(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_logical_and(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_logical_or(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_bitwise_invert(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_bitwise_and(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_bitwise_or(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_bitwise_xor(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_left_shift(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_right_shift(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+
+/* ---- Reductions: over all axes, over one, or over a list ---- */
+
+/* Bool and integers narrower than 32 bits widen to 32. Half types accumulate in float32. */
+int mlx_sum(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_sum_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_sum_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                 const mlx_stream s);
+
+int mlx_prod(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_prod_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_prod_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                  const mlx_stream s);
+
+/* NaN spreads. An empty axis is an error. */
+int mlx_max(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_max_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_max_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                 const mlx_stream s);
+
+int mlx_min(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_min_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_min_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                 const mlx_stream s);
+
+int mlx_all(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_all_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_all_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                 const mlx_stream s);
+
+int mlx_any(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_any_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_any_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                 const mlx_stream s);
+
+/* These give float32 for integers. `var` and `std` divide by the count less `ddof`. */
+int mlx_mean(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_mean_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_mean_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                  const mlx_stream s);
+
+int mlx_var(mlx_array *res, const mlx_array a, bool keepdims, int ddof, const mlx_stream s);
+int mlx_var_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, int ddof, const mlx_stream s);
+int mlx_var_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims, int ddof,
+                 const mlx_stream s);
+
+int mlx_std(mlx_array *res, const mlx_array a, bool keepdims, int ddof, const mlx_stream s);
+int mlx_std_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, int ddof, const mlx_stream s);
+int mlx_std_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims, int ddof,
+                 const mlx_stream s);
+
+int mlx_logsumexp(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_logsumexp_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_logsumexp_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                       const mlx_stream s);
+
+/* Half types are computed in float32 whatever `precise` says. */
+int mlx_softmax(mlx_array *res, const mlx_array a, bool precise, const mlx_stream s);
+int mlx_softmax_axis(mlx_array *res, const mlx_array a, int axis, bool precise, const mlx_stream s);
+int mlx_softmax_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool precise,
+                     const mlx_stream s);
+
+/* ---- Scans. Unless `inclusive`, each result leaves out its own element. ---- */
+
+int mlx_cumsum(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_cumprod(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_cummax(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_cummin(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_logcumsumexp(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
+
+/* ---- Order. Without an axis, these work on the flattened array. Positions are uint32. ---- */
+
+/* The first of equal extremes. */
+int mlx_argmax(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_argmin(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_argmin_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+
+/* Ascending and stable, with NaN last. */
+int mlx_sort(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_sort_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
+int mlx_argsort(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_argsort_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
+
+/* ---- Matrix products, of floats or complex numbers ---- */
+
+int mlx_matmul(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+
+/* alpha (a b) + beta c, where `c` broadcasts to the shape of the product. */
+int mlx_addmm(mlx_array *res, const mlx_array c, const mlx_array a, const mlx_array b, float alpha, float beta,
+              const mlx_stream s);
+
+/* ---- Axes ---- */
+
+/* One extent may be -1, and is then worked out. */
+int mlx_reshape(mlx_array *res, const mlx_array a, const int *shape, size_t shape_num, const mlx_stream s);
+int mlx_unflatten(mlx_array *res, const mlx_array a, int axis, const int *shape, size_t shape_num, const mlx_stream s);
+
+/* Merges the axes from `start_axis` to `end_axis`, both included. */
+int mlx_flatten(mlx_array *res, const mlx_array a, int start_axis, int end_axis, const mlx_stream s);
+
+int mlx_expand_dims(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
+int mlx_expand_dims_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream s);
+int mlx_squeeze(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_squeeze_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
+int mlx_squeeze_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream s);
 int mlx_atleast_1d(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_atleast_2d(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_atleast_3d(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_bitwise_and(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_bitwise_invert(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_bitwise_or(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_bitwise_xor(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_broadcast_arrays(mlx_vector_array *res, const mlx_vector_array inputs, const mlx_stream s);
+
+int mlx_transpose(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_transpose_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream s);
+int mlx_moveaxis(mlx_array *res, const mlx_array a, int source, int destination, const mlx_stream s);
+int mlx_swapaxes(mlx_array *res, const mlx_array a, int axis1, int axis2, const mlx_stream s);
+
+/* ---- Broadcasting, repeating and padding ---- */
+
 int mlx_broadcast_to(mlx_array *res, const mlx_array a, const int *shape, size_t shape_num, const mlx_stream s);
-int mlx_ceil(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_clip(mlx_array *res, const mlx_array a, const mlx_array a_min /* optional */,
-             const mlx_array a_max /* optional */, const mlx_stream s);
-int mlx_concatenate_axis(mlx_array *res, const mlx_vector_array arrays, int axis, const mlx_stream s);
+int mlx_broadcast_arrays(mlx_vector_array *res, const mlx_vector_array inputs, const mlx_stream s);
+
+/* Without an axis, `repeat` flattens first. */
+int mlx_repeat(mlx_array *res, const mlx_array a, int repeats, const mlx_stream s);
+int mlx_repeat_axis(mlx_array *res, const mlx_array a, int repeats, int axis, const mlx_stream s);
+int mlx_tile(mlx_array *res, const mlx_array a, const int *reps, size_t reps_num, const mlx_stream s);
+
+/* `mode` is "constant", which alone uses `pad_value`, or "edge"; or, beyond MLX, "reflect", "symmetric" or "wrap". */
+int mlx_pad(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const int *low_pad_size,
+            size_t low_pad_size_num, const int *high_pad_size, size_t high_pad_size_num, const mlx_array pad_value,
+            const char *mode, const mlx_stream s);
+
+/* The same width on every side. The name has nothing to do with the mode. */
+int mlx_pad_symmetric(mlx_array *res, const mlx_array a, int pad_width, const mlx_array pad_value, const char *mode,
+                      const mlx_stream s);
+
+/* ---- Joining and splitting ---- */
+
+/* Without an axis, `concatenate` flattens its inputs first, and `stack` uses axis 0. */
 int mlx_concatenate(mlx_array *res, const mlx_vector_array arrays, const mlx_stream s);
-int mlx_conjugate(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_contiguous(mlx_array *res, const mlx_array a, bool allow_col_major, const mlx_stream s);
-int mlx_copy(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_cos(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_cosh(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_cummax(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_cummin(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_cumprod(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_cumsum(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_degrees(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_depends(mlx_vector_array *res, const mlx_vector_array inputs, const mlx_vector_array dependencies);
-int mlx_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_divmod(mlx_vector_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_equal(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_erf(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_erfinv(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_exp(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_expand_dims_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream s);
-int mlx_expand_dims(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
-int mlx_expm1(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_eye(mlx_array *res, int n, int m, int k, mlx_dtype dtype, const mlx_stream s);
-int mlx_flatten(mlx_array *res, const mlx_array a, int start_axis, int end_axis, const mlx_stream s);
-int mlx_floor(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_floor_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_full(mlx_array *res, const int *shape, size_t shape_num, const mlx_array vals, mlx_dtype dtype,
-             const mlx_stream s);
-int mlx_full_like(mlx_array *res, const mlx_array a, const mlx_array vals, mlx_dtype dtype, const mlx_stream s);
+int mlx_concatenate_axis(mlx_array *res, const mlx_vector_array arrays, int axis, const mlx_stream s);
+int mlx_stack(mlx_array *res, const mlx_vector_array arrays, const mlx_stream s);
+int mlx_stack_axis(mlx_array *res, const mlx_vector_array arrays, int axis, const mlx_stream s);
+
+/* Into equal parts, or at the given positions. */
+int mlx_split(mlx_vector_array *res, const mlx_array a, int num_splits, int axis, const mlx_stream s);
+int mlx_split_sections(mlx_vector_array *res, const mlx_array a, const int *indices, size_t indices_num, int axis,
+                       const mlx_stream s);
+
+/* ---- Slices ---- */
+
+/* A start, a stop and a stride for every axis, with Python's meaning. To run backwards through element 0, stop at
+ * -extent - 1. */
+int mlx_slice(mlx_array *res, const mlx_array a, const int *start, size_t start_num, const int *stop, size_t stop_num,
+              const int *strides, size_t strides_num, const mlx_stream s);
+
+/* `src` with the slice replaced by `update`, or combined with it. The update takes the dtype of `src`, and
+ * broadcasts. */
+int mlx_slice_update(mlx_array *res, const mlx_array src, const mlx_array update, const int *start, size_t start_num,
+                     const int *stop, size_t stop_num, const int *strides, size_t strides_num, const mlx_stream s);
+int mlx_slice_update_add(mlx_array *res, const mlx_array src, const mlx_array update, const int *start,
+                         size_t start_num, const int *stop, size_t stop_num, const int *strides, size_t strides_num,
+                         const mlx_stream s);
+int mlx_slice_update_prod(mlx_array *res, const mlx_array src, const mlx_array update, const int *start,
+                          size_t start_num, const int *stop, size_t stop_num, const int *strides, size_t strides_num,
+                          const mlx_stream s);
+int mlx_slice_update_max(mlx_array *res, const mlx_array src, const mlx_array update, const int *start,
+                         size_t start_num, const int *stop, size_t stop_num, const int *strides, size_t strides_num,
+                         const mlx_stream s);
+int mlx_slice_update_min(mlx_array *res, const mlx_array src, const mlx_array update, const int *start,
+                         size_t start_num, const int *stop, size_t stop_num, const int *strides, size_t strides_num,
+                         const mlx_stream s);
+
+/* `start` is an integer array with an entry for each of `axes`. It is not clamped. */
+int mlx_slice_dynamic(mlx_array *res, const mlx_array a, const mlx_array start, const int *axes, size_t axes_num,
+                      const int *slice_size, size_t slice_size_num, const mlx_stream s);
+int mlx_slice_update_dynamic(mlx_array *res, const mlx_array src, const mlx_array update, const mlx_array start,
+                             const int *axes, size_t axes_num, const mlx_stream s);
+
+/* `strides` and `offset` count elements of `a` in row-major order. Reaching outside it is an error. */
+int mlx_as_strided(mlx_array *res, const mlx_array a, const int *shape, size_t shape_num, const int64_t *strides,
+                   size_t strides_num, size_t offset, const mlx_stream s);
+
+/* ---- Indexing ---- */
+
+/* A negative index counts from the end. Unlike in MLX, an index out of range is an error, reported at evaluation.
+ * Without an axis, `take` flattens first. */
+int mlx_take(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_stream s);
+int mlx_take_axis(mlx_array *res, const mlx_array a, const mlx_array indices, int axis, const mlx_stream s);
+
+/* `indices` has as many axes as `a`, and broadcasts with it on all but `axis`. */
+int mlx_take_along_axis(mlx_array *res, const mlx_array a, const mlx_array indices, int axis, const mlx_stream s);
+int mlx_put_along_axis(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array values, int axis,
+                       const mlx_stream s);
+int mlx_scatter_add_axis(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array values, int axis,
+                         const mlx_stream s);
+
+/* An index array for each of `axes`. They broadcast to a shape I, and each position in it picks a block of shape
+ * `slice_sizes` that starts there. The result's shape is I followed by the block's. */
 int mlx_gather(mlx_array *res, const mlx_array a, const mlx_vector_array indices, const int *axes, size_t axes_num,
                const int *slice_sizes, size_t slice_sizes_num, const mlx_stream s);
 int mlx_gather_single(mlx_array *res, const mlx_array a, const mlx_array indices, int axis, const int *slice_sizes,
                       size_t slice_sizes_num, const mlx_stream s);
-int mlx_greater(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_greater_equal(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_identity(mlx_array *res, int n, mlx_dtype dtype, const mlx_stream s);
-int mlx_imag(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_isclose(mlx_array *res, const mlx_array a, const mlx_array b, double rtol, double atol, bool equal_nan,
-                const mlx_stream s);
-int mlx_isfinite(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_isinf(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_isnan(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_isneginf(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_isposinf(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_left_shift(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_less(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_less_equal(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_log(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_log10(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_log1p(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_log2(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_logaddexp(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_logcumsumexp(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_logical_and(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_logical_not(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_logical_or(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_logsumexp_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-                       const mlx_stream s);
-int mlx_logsumexp_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_logsumexp(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_matmul(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_max_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-                 const mlx_stream s);
-int mlx_max_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_max(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_maximum(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_mean_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-                  const mlx_stream s);
-int mlx_mean_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_mean(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_min_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-                 const mlx_stream s);
-int mlx_min_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_min(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_minimum(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_moveaxis(mlx_array *res, const mlx_array a, int source, int destination, const mlx_stream s);
-int mlx_multiply(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_nan_to_num(mlx_array *res, const mlx_array a, float nan, mlx_optional_float posinf /* optional */,
-                   mlx_optional_float neginf /* optional */, const mlx_stream s);
-int mlx_negative(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_not_equal(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_number_of_elements(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool inverted,
-                           mlx_dtype dtype, const mlx_stream s);
-int mlx_ones(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, const mlx_stream s);
-int mlx_ones_like(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_pad(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const int *low_pad_size,
-            size_t low_pad_size_num, const int *high_pad_size, size_t high_pad_size_num, const mlx_array pad_value,
-            const char *mode, const mlx_stream s);
-int mlx_pad_symmetric(mlx_array *res, const mlx_array a, int pad_width, const mlx_array pad_value, const char *mode,
-                      const mlx_stream s);
-int mlx_power(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_prod_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-                  const mlx_stream s);
-int mlx_prod_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_prod(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_put_along_axis(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array values, int axis,
-                       const mlx_stream s);
-int mlx_radians(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_real(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_reciprocal(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_remainder(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_repeat_axis(mlx_array *res, const mlx_array arr, int repeats, int axis, const mlx_stream s);
-int mlx_repeat(mlx_array *res, const mlx_array arr, int repeats, const mlx_stream s);
-int mlx_reshape(mlx_array *res, const mlx_array a, const int *shape, size_t shape_num, const mlx_stream s);
-int mlx_right_shift(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_round(mlx_array *res, const mlx_array a, int decimals, const mlx_stream s);
-int mlx_rsqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
+
+/* The reverse: `updates` has shape I followed by a block's. Where indices repeat, plain `scatter` keeps the last
+ * update and the others combine them all. */
 int mlx_scatter(mlx_array *res, const mlx_array a, const mlx_vector_array indices, const mlx_array updates,
                 const int *axes, size_t axes_num, const mlx_stream s);
 int mlx_scatter_single(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array updates, int axis,
@@ -179,8 +382,10 @@ int mlx_scatter_add(mlx_array *res, const mlx_array a, const mlx_vector_array in
                     const int *axes, size_t axes_num, const mlx_stream s);
 int mlx_scatter_add_single(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array updates,
                            int axis, const mlx_stream s);
-int mlx_scatter_add_axis(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array values, int axis,
-                         const mlx_stream s);
+int mlx_scatter_prod(mlx_array *res, const mlx_array a, const mlx_vector_array indices, const mlx_array updates,
+                     const int *axes, size_t axes_num, const mlx_stream s);
+int mlx_scatter_prod_single(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array updates,
+                            int axis, const mlx_stream s);
 int mlx_scatter_max(mlx_array *res, const mlx_array a, const mlx_vector_array indices, const mlx_array updates,
                     const int *axes, size_t axes_num, const mlx_stream s);
 int mlx_scatter_max_single(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array updates,
@@ -189,81 +394,6 @@ int mlx_scatter_min(mlx_array *res, const mlx_array a, const mlx_vector_array in
                     const int *axes, size_t axes_num, const mlx_stream s);
 int mlx_scatter_min_single(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array updates,
                            int axis, const mlx_stream s);
-int mlx_scatter_prod(mlx_array *res, const mlx_array a, const mlx_vector_array indices, const mlx_array updates,
-                     const int *axes, size_t axes_num, const mlx_stream s);
-int mlx_scatter_prod_single(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array updates,
-                            int axis, const mlx_stream s);
-int mlx_sigmoid(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_sign(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_sin(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_sinh(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_slice(mlx_array *res, const mlx_array a, const int *start, size_t start_num, const int *stop, size_t stop_num,
-              const int *strides, size_t strides_num, const mlx_stream s);
-int mlx_slice_dynamic(mlx_array *res, const mlx_array a, const mlx_array start, const int *axes, size_t axes_num,
-                      const int *slice_size, size_t slice_size_num, const mlx_stream s);
-int mlx_slice_update(mlx_array *res, const mlx_array src, const mlx_array update, const int *start, size_t start_num,
-                     const int *stop, size_t stop_num, const int *strides, size_t strides_num, const mlx_stream s);
-int mlx_slice_update_dynamic(mlx_array *res, const mlx_array src, const mlx_array update, const mlx_array start,
-                             const int *axes, size_t axes_num, const mlx_stream s);
-int mlx_slice_update_add(mlx_array *res, const mlx_array src, const mlx_array update, const int *start,
-                         size_t start_num, const int *stop, size_t stop_num, const int *strides, size_t strides_num,
-                         const mlx_stream s);
-int mlx_slice_update_max(mlx_array *res, const mlx_array src, const mlx_array update, const int *start,
-                         size_t start_num, const int *stop, size_t stop_num, const int *strides, size_t strides_num,
-                         const mlx_stream s);
-int mlx_slice_update_min(mlx_array *res, const mlx_array src, const mlx_array update, const int *start,
-                         size_t start_num, const int *stop, size_t stop_num, const int *strides, size_t strides_num,
-                         const mlx_stream s);
-int mlx_slice_update_prod(mlx_array *res, const mlx_array src, const mlx_array update, const int *start,
-                          size_t start_num, const int *stop, size_t stop_num, const int *strides, size_t strides_num,
-                          const mlx_stream s);
-int mlx_softmax_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool precise,
-                     const mlx_stream s);
-int mlx_softmax_axis(mlx_array *res, const mlx_array a, int axis, bool precise, const mlx_stream s);
-int mlx_softmax(mlx_array *res, const mlx_array a, bool precise, const mlx_stream s);
-int mlx_sort_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
-int mlx_sort(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_split(mlx_vector_array *res, const mlx_array a, int num_splits, int axis, const mlx_stream s);
-int mlx_split_sections(mlx_vector_array *res, const mlx_array a, const int *indices, size_t indices_num, int axis,
-                       const mlx_stream s);
-int mlx_sqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_square(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_squeeze_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream s);
-int mlx_squeeze_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
-int mlx_squeeze(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_stack_axis(mlx_array *res, const mlx_vector_array arrays, int axis, const mlx_stream s);
-int mlx_stack(mlx_array *res, const mlx_vector_array arrays, const mlx_stream s);
-int mlx_std_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims, int ddof,
-                 const mlx_stream s);
-int mlx_std_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, int ddof, const mlx_stream s);
-int mlx_std(mlx_array *res, const mlx_array a, bool keepdims, int ddof, const mlx_stream s);
-int mlx_stop_gradient(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_subtract(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
-int mlx_sum_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-                 const mlx_stream s);
-int mlx_sum_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int mlx_sum(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
-int mlx_swapaxes(mlx_array *res, const mlx_array a, int axis1, int axis2, const mlx_stream s);
-int mlx_take_axis(mlx_array *res, const mlx_array a, const mlx_array indices, int axis, const mlx_stream s);
-int mlx_take(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_stream s);
-int mlx_take_along_axis(mlx_array *res, const mlx_array a, const mlx_array indices, int axis, const mlx_stream s);
-int mlx_tan(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_tanh(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_tile(mlx_array *res, const mlx_array arr, const int *reps, size_t reps_num, const mlx_stream s);
-int mlx_transpose_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream s);
-int mlx_transpose(mlx_array *res, const mlx_array a, const mlx_stream s);
-int mlx_tri(mlx_array *res, int n, int m, int k, mlx_dtype type, const mlx_stream s);
-int mlx_tril(mlx_array *res, const mlx_array x, int k, const mlx_stream s);
-int mlx_triu(mlx_array *res, const mlx_array x, int k, const mlx_stream s);
-int mlx_unflatten(mlx_array *res, const mlx_array a, int axis, const int *shape, size_t shape_num, const mlx_stream s);
-int mlx_var_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims, int ddof,
-                 const mlx_stream s);
-int mlx_var_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, int ddof, const mlx_stream s);
-int mlx_var(mlx_array *res, const mlx_array a, bool keepdims, int ddof, const mlx_stream s);
-int mlx_view(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream s);
-int mlx_where(mlx_array *res, const mlx_array condition, const mlx_array x, const mlx_array y, const mlx_stream s);
-int mlx_zeros(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, const mlx_stream s);
-int mlx_zeros_like(mlx_array *res, const mlx_array a, const mlx_stream s);
 
 #ifdef __cplusplus
 }

@@ -1,11 +1,8 @@
+/* Numbers that may be left out: `value` counts only if `has_value` is true. */
 #ifndef MLX_OPTIONAL_H
 #define MLX_OPTIONAL_H
 
-#include <complex.h>
-#include <float.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
 
 #include "mlx/c/array.h"
 #include "mlx/c/string.h"

@@ -1,13 +1,12 @@
+/* Random numbers, from Threefry keys. A key gives the same values as in MLX: exactly for bits, uniform, randint,
+ * bernoulli and permutation, and up to the rounding of log and erfinv for the others.
+ *
+ * In every draw `key` is optional. Without one, the draw splits the calling thread's global key, unless it fails.
+ * Parameters that are arrays must broadcast to `shape`. */
 #ifndef MLX_RANDOM_H
 #define MLX_RANDOM_H
 
-#include <complex.h>
-#include <float.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "mlx/c/array.h"
 #include "mlx/c/closure.h"
@@ -20,39 +19,64 @@
 extern "C" {
 #endif
 
-int mlx_random_bernoulli(mlx_array *res, const mlx_array p, const int *shape, size_t shape_num,
-                         const mlx_array key /* optional */, const mlx_stream s);
-int mlx_random_bits(mlx_array *res, const int *shape, size_t shape_num, int width, const mlx_array key /* optional */,
-                    const mlx_stream s);
-int mlx_random_categorical_shape(mlx_array *res, const mlx_array logits, int axis, const int *shape, size_t shape_num,
-                                 const mlx_array key /* optional */, const mlx_stream s);
-int mlx_random_categorical_num_samples(mlx_array *res, const mlx_array logits_, int axis, int num_samples,
-                                       const mlx_array key /* optional */, const mlx_stream s);
-int mlx_random_categorical(mlx_array *res, const mlx_array logits, int axis, const mlx_array key /* optional */,
-                           const mlx_stream s);
-int mlx_random_gumbel(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype,
-                      const mlx_array key /* optional */, const mlx_stream s);
+/* ---- Keys, which are uint32 of shape (2) ---- */
+
 int mlx_random_key(mlx_array *res, uint64_t seed);
-int mlx_random_laplace(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, float loc, float scale,
-                       const mlx_array key /* optional */, const mlx_stream s);
-int mlx_random_normal_broadcast(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype,
-                                const mlx_array loc /* optional */, const mlx_array scale /* optional */,
-                                const mlx_array key /* optional */, const mlx_stream s);
-int mlx_random_normal(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, float loc, float scale,
-                      const mlx_array key /* optional */, const mlx_stream s);
-int mlx_random_permutation(mlx_array *res, const mlx_array x, int axis, const mlx_array key /* optional */,
-                           const mlx_stream s);
-int mlx_random_permutation_arange(mlx_array *res, int x, const mlx_array key /* optional */, const mlx_stream s);
-int mlx_random_randint(mlx_array *res, const mlx_array low, const mlx_array high, const int *shape, size_t shape_num,
-                       mlx_dtype dtype, const mlx_array key /* optional */, const mlx_stream s);
+
+/* Sets the calling thread's global key, which otherwise starts from the clock. */
 int mlx_random_seed(uint64_t seed);
-int mlx_random_split_num(mlx_array *res, const mlx_array key, int num, const mlx_stream s);
+
+/* Two new keys, or `num` of them as the rows of a matrix. */
 int mlx_random_split(mlx_array *res_0, mlx_array *res_1, const mlx_array key, const mlx_stream s);
-int mlx_random_truncated_normal(mlx_array *res, const mlx_array lower, const mlx_array upper, const int *shape,
-                                size_t shape_num, mlx_dtype dtype, const mlx_array key /* optional */,
-                                const mlx_stream s);
+int mlx_random_split_num(mlx_array *res, const mlx_array key, int num, const mlx_stream s);
+
+/* ---- Flat distributions ---- */
+
+/* `width` is 1, 2 or 4 bytes, for uint8, uint16 or uint32. */
+int mlx_random_bits(mlx_array *res, const int *shape, size_t shape_num, int width, const mlx_array key,
+                    const mlx_stream s);
+
+/* From `low` up to `high`, in float32, float16 or bfloat16. */
 int mlx_random_uniform(mlx_array *res, const mlx_array low, const mlx_array high, const int *shape, size_t shape_num,
-                       mlx_dtype dtype, const mlx_array key /* optional */, const mlx_stream s);
+                       mlx_dtype dtype, const mlx_array key, const mlx_stream s);
+
+/* Truncates a float32 draw toward zero, as MLX does, so a range that spans 0 gives it twice as often as the rest. */
+int mlx_random_randint(mlx_array *res, const mlx_array low, const mlx_array high, const int *shape, size_t shape_num,
+                       mlx_dtype dtype, const mlx_array key, const mlx_stream s);
+
+/* True with probability `p`, which has a float dtype. */
+int mlx_random_bernoulli(mlx_array *res, const mlx_array p, const int *shape, size_t shape_num, const mlx_array key,
+                         const mlx_stream s);
+
+/* ---- Shaped distributions ---- */
+
+int mlx_random_normal(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, float loc, float scale,
+                      const mlx_array key, const mlx_stream s);
+
+/* `loc` and `scale` are optional. */
+int mlx_random_normal_broadcast(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype,
+                                const mlx_array loc, const mlx_array scale, const mlx_array key, const mlx_stream s);
+
+int mlx_random_truncated_normal(mlx_array *res, const mlx_array lower, const mlx_array upper, const int *shape,
+                                size_t shape_num, mlx_dtype dtype, const mlx_array key, const mlx_stream s);
+int mlx_random_laplace(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, float loc, float scale,
+                       const mlx_array key, const mlx_stream s);
+int mlx_random_gumbel(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, const mlx_array key,
+                      const mlx_stream s);
+
+/* ---- Choices ---- */
+
+/* uint32 classes, drawn from the softmax of `logits` along `axis`: one for each row, `num_samples` for each row on a
+ * new last axis, or enough to fill `shape`. */
+int mlx_random_categorical(mlx_array *res, const mlx_array logits, int axis, const mlx_array key, const mlx_stream s);
+int mlx_random_categorical_num_samples(mlx_array *res, const mlx_array logits, int axis, int num_samples,
+                                       const mlx_array key, const mlx_stream s);
+int mlx_random_categorical_shape(mlx_array *res, const mlx_array logits, int axis, const int *shape, size_t shape_num,
+                                 const mlx_array key, const mlx_stream s);
+
+/* `x` shuffled along an axis, and the uint32 numbers below `x` shuffled. */
+int mlx_random_permutation(mlx_array *res, const mlx_array x, int axis, const mlx_array key, const mlx_stream s);
+int mlx_random_permutation_arange(mlx_array *res, int x, const mlx_array key, const mlx_stream s);
 
 #ifdef __cplusplus
 }

@@ -1,3 +1,4 @@
+/* The version of the interface. */
 #ifndef MLX_VERSION_H
 #define MLX_VERSION_H
 
@@ -7,7 +8,8 @@
 extern "C" {
 #endif
 
-int mlx_version(mlx_string *str_);
+/* The version of MLX whose behaviour braze follows: "0.31.2". */
+int mlx_version(mlx_string *str);
 
 #ifdef __cplusplus
 }
