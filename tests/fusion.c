@@ -1,0 +1,263 @@
+/* Fusion and reuse, seen through braze_stats. */
+#include "support/functions.h"
+
+static mlx_array matrix(int rows, int columns) { return random_array(MLX_FLOAT32, SHAPE(rows, columns), -2, 2); }
+
+static braze_counters cost_of(Arrays outputs) {
+  start_counting();
+  OK(mlx_eval(vector_of(outputs)));
+  return counted();
+}
+
+#define COST(...) cost_of(ARRAYS(__VA_ARGS__))
+
+FORMULA(softmax, OP(mlx_softmax_axis, x[0], -1, false))
+
+static const struct {
+  const char *name;
+  Formula formula;
+} layers[] = {{"gelu", gelu}, {"softmax", softmax}, {"softmax by hand", softmax_by_hand}, {"layer norm", layer_norm}};
+
+/* ---- Fusion ---- */
+
+TEST(a_layer_is_one_launch_and_one_buffer) {
+  mlx_array x = matrix(256, 1000);
+  FOR_EACH(layer, layers)
+    FOR_EACH_ISA {
+      mlx_closure f = closure(layer->formula);
+      const char *const ways[] = {"with intermediates held", "plain", "compiled", "shapeless"};
+      mlx_array results[] = {layer->formula(&x), CALL(f, x), CALL(compiled(f), x), CALL(shapeless(f), x)};
+      for (size_t way = 0; way < COUNT(ways); way++) {
+        describe("%s, %s", layer->name, ways[way]);
+        braze_counters cost = COST(results[way]);
+        CHECK_EQUAL(cost.launches, 1);
+        CHECK_RANGE(cost.bytes_allocated, mlx_array_nbytes(x), 1.5 * mlx_array_nbytes(x));
+      }
+    }
+}
+
+TEST(leaves_and_views_are_not_launches) {
+  mlx_array x = matrix(100, 200), part = OP(mlx_slice, x, INTS(0, 9), INTS(100, 99), INTS(2, 1));
+  braze_counters cost =
+      COST(x, OP(mlx_transpose, x), OP(mlx_reshape, x, INTS(-1)), OP(mlx_broadcast_to, part, INTS(3, 50, 90)));
+  CHECK_EQUAL(cost.launches, 0);
+  CHECK_EQUAL(cost.bytes_allocated, 0);
+}
+
+TEST(views_casts_and_reductions_join_the_kernel_that_reads_them) {
+  mlx_array x = matrix(200, 200);
+  CHECK_EQUAL(COST(OP(mlx_exp, ADD(OP(mlx_transpose, x), OP(mlx_astype, x, MLX_FLOAT16)))).launches, 1);
+  CHECK_EQUAL(COST(OP(mlx_sum_axis, OP(mlx_square, plus(x, 1)), 1, false)).launches, 1);
+  CHECK_EQUAL(COST(OP(mlx_sum_axis, OP(mlx_square, plus(x, 1)), 0, false)).launches, 1);
+}
+
+TEST(outputs_that_share_their_work_share_a_kernel) {
+  mlx_array shared = OP(mlx_tanh, matrix(100, 200));
+  CHECK_EQUAL(COST(plus(shared, 1), times(shared, 2)).launches, 1);
+}
+
+TEST(a_compiled_element_function_fuses_with_its_neighbours) {
+  mlx_closure f = compiled(closure(gelu));
+  CHECK_EQUAL(COST(plus(CALL(f, CALL(f, times(matrix(100, 200), 2))), 1)).launches, 1);
+}
+
+FORMULA(repeated_and_dead_work, (OP(mlx_sort, x[0]), ADD(OP(mlx_matmul, x[0], x[0]), OP(mlx_matmul, x[0], x[0]))))
+
+TEST(compile_merges_duplicates_and_drops_dead_code) {
+  CHECK_RANGE(COST(CALL(compiled(closure(repeated_and_dead_work)), matrix(64, 64))).launches, 1, 2);
+}
+
+TEST(a_costly_held_value_is_not_computed_twice) {
+  mlx_array x = matrix(100, 100), product = OP(mlx_matmul, x, x);
+  evaluated(plus(product, 1));
+  CHECK_EQUAL(COST(product).launches, 0);
+}
+
+TEST(a_small_held_value_does_not_pin_a_large_buffer) {
+  size_t before = active_memory();
+  mlx_array x = matrix(1000, 1000), totals = OP(mlx_sum_axis, x, 1, false);
+  evaluated(plus(totals, 1));
+  DROP(x);
+  CHECK_RANGE(active_memory() - before, 0, 100000);
+}
+
+/* ---- Reuse ---- */
+
+TEST(new_shapes_need_no_new_kernels) {
+  FOR_EACH(layer, layers)
+    FOR_EACH_ISA {
+      describe("%s", layer->name);
+      mlx_closure plain = closure(layer->formula), f = compiled(plain);
+      for (int rows = 3; rows <= 52; rows++) {
+        size_t mark = pool_mark();
+        mlx_array x = matrix(rows, rows % 2 ? 64 : 77);
+        EXPECT_SAME(CALL(f, x), CALL(plain, x));
+        if (rows == 3) start_counting();
+        pool_release(mark);
+      }
+      CHECK_EQUAL(counted().kernels_emitted, 0);
+    }
+}
+
+/* As a decoder builds for each token: the same structure, with another offset and another scalar. */
+static mlx_array decoding_step(mlx_array table, int position) {
+  mlx_array rows = times(OP(mlx_slice, table, INTS(position, 0), INTS(position + 40, 200), INTS(1, 1)), position + 0.5);
+  return layer_norm(&rows);
+}
+
+TEST(a_rebuilt_graph_reuses_its_plan_with_new_offsets_and_scalars) {
+  mlx_array table = matrix(100, 200);
+  evaluated(decoding_step(table, 1));
+  for (int position = 2; position < 10; position++) {
+    mlx_array result = decoding_step(table, position);
+    braze_counters cost = COST(result);
+    CHECK_EQUAL(cost.plans, 0);
+    CHECK_EQUAL(cost.plan_hits, 1);
+    CHECK_EQUAL(cost.kernels_emitted, 0);
+    mlx_array rows = evaluated(OP(mlx_take_axis, table, OP(mlx_arange, position, position + 40, 1, MLX_INT32), 0));
+    rows = evaluated(times(rows, position + 0.5));
+    EXPECT_SAME(result, layer_norm(&rows));
+  }
+}
+
+static mlx_array combine(mlx_array a, mlx_array b) { return SUM(plus(times(SUB(MUL(a, a), b), 2), 1)); }
+
+TEST(a_plan_is_not_reused_for_other_aliasing_or_strides) {
+  mlx_array x = counting(MLX_INT32, SHAPE(30, 30)), zeros = evaluated(times(x, 0));
+  mlx_array columns = evaluated(OP(mlx_broadcast_to, counting(MLX_INT32, SHAPE(30, 1)), INTS(30, 30)));
+  const int sum = 899 * 900 / 2, sum_of_squares = 899 * 900 / 6 * 1799;
+  CHECK_EQUAL(item_of(combine(x, x)), 2 * (sum_of_squares - sum) + 900);
+  CHECK_EQUAL(item_of(combine(x, zeros)), 2 * sum_of_squares + 900);
+  CHECK_EQUAL(item_of(combine(x, columns)), 2 * (sum_of_squares - 30 * 435) + 900);
+}
+
+TEST(temporaries_share_memory_by_lifetime) {
+  mlx_array weights = matrix(64, 64), x = matrix(4096, 64);
+  for (int layer = 0; layer < 24; layer++) {
+    OK(mlx_matmul(&x, x, weights, cpu));
+    OK(mlx_tanh(&x, x, cpu));
+  }
+  size_t before = active_memory(), peak = 0;
+  OK(mlx_reset_peak_memory());
+  evaluated(x);
+  OK(mlx_get_peak_memory(&peak));
+  CHECK_RANGE(peak, 1, before + 6 * mlx_array_nbytes(x));
+}
+
+/* ---- Updating a key-value cache ---- */
+
+enum { HEADS = 4, LENGTH = 1024, WIDTH = 64, ROW = HEADS * WIDTH, CACHE_BYTES = 4 * LENGTH * ROW, STEPS = 16 };
+
+static mlx_array empty_cache(void) { return array_of(host_zeros(MLX_FLOAT32, SHAPE(HEADS, LENGTH, WIDTH))); }
+
+static mlx_array row_of_ones(void) { return OP(mlx_ones, INTS(HEADS, 1, WIDTH), MLX_FLOAT32); }
+
+static mlx_array write_static(mlx_array cache, int position) {
+  return OP(mlx_slice_update, cache, row_of_ones(), INTS(0, position, 0), INTS(HEADS, position + 1, WIDTH),
+            INTS(1, 1, 1));
+}
+
+FORMULA(write_at, OP(mlx_slice_update_dynamic, x[0], row_of_ones(), x[1], INTS(1)))
+
+static mlx_array start_at(int position) { return OWN(mlx_array_new_data(&position, INTS(1), MLX_INT32)); }
+
+static mlx_array write_dynamic(mlx_array cache, int position) { return write_at(ARRAYS(cache, start_at(position)).at); }
+
+static mlx_array write_compiled(mlx_array cache, int position) {
+  return CALL(GET(mlx_closure, mlx_detail_compile, closure(write_at), 1, false, NULL, 0), cache, start_at(position));
+}
+
+static mlx_array filled_part(mlx_array cache, int length) {
+  return OP(mlx_slice, cache, INTS(0, 0, 0), INTS(HEADS, length, WIDTH), INTS(1, 1, 1));
+}
+
+static const struct {
+  const char *name;
+  mlx_array (*write)(mlx_array cache, int position);
+} writers[] = {{"static", write_static}, {"dynamic", write_dynamic}, {"compiled", write_compiled}};
+
+/* Replaces the handle's value, and leaves no other reference to the old one. */
+static void update(mlx_array *cache, mlx_array (*write)(mlx_array, int), int position) {
+  size_t mark = pool_mark();
+  OK(mlx_array_set(cache, write(*cache, position)));
+  pool_release(mark);
+}
+
+static void check_updates_in_place(int (*evaluate)(mlx_vector_array)) {
+  FOR_EACH(writer, writers) {
+    describe("%s", writer->name);
+    mlx_array cache = empty_cache(), totals[STEPS];
+    start_counting();
+    for (int step = 0; step < STEPS; step++) {
+      update(&cache, writer->write, step);
+      mlx_array part = filled_part(cache, step + 1);
+      totals[step] = SUM(part);
+      DROP(part);
+      mlx_vector_array outputs = VECTOR(totals[step]);
+      OK(evaluate(outputs));
+      DROP(outputs);
+    }
+    OK(mlx_synchronize(cpu));
+    CHECK_RANGE(counted().bytes_allocated, 0, CACHE_BYTES / 2);
+    for (int step = 0; step < STEPS; step++) CHECK_EQUAL(item_of(totals[step]), ROW * (step + 1));
+    CHECK_EQUAL(item_of(SUM(cache)), ROW * STEPS);
+  }
+}
+
+TEST(an_unshared_cache_is_updated_in_place) { check_updates_in_place(mlx_eval); }
+
+TEST(an_unshared_cache_is_updated_in_place_under_async_eval) { check_updates_in_place(mlx_async_eval); }
+
+static mlx_array second_handle(mlx_array cache) { return GET(mlx_array, mlx_array_set, cache); }
+static mlx_array lazy_view(mlx_array cache) { return filled_part(cache, 9); }
+static mlx_array evaluated_view(mlx_array cache) { return evaluated(filled_part(cache, 9)); }
+static mlx_array lazy_reader(mlx_array cache) { return times(cache, 2); }
+
+static mlx_array async_reader(mlx_array cache) {
+  mlx_array total = SUM(cache);
+  OK(mlx_async_eval(VECTOR(total)));
+  return total;
+}
+
+TEST(an_update_never_shows_through_another_reference) {
+  mlx_array (*const witnesses[])(mlx_array) = {second_handle, lazy_view, evaluated_view, lazy_reader, async_reader};
+  FOR_EACH(writer, writers)
+    FOR_EACH(make_witness, witnesses) {
+      size_t mark = pool_mark();
+      describe("%s, witness %d", writer->name, (int)(make_witness - witnesses));
+      mlx_array cache = empty_cache(), witness = (*make_witness)(cache);
+      update(&cache, writer->write, 3);
+      CHECK_EQUAL(item_of(SUM(evaluated(cache))), ROW);
+      CHECK_EQUAL(item_of(SUM(witness)), 0);
+      pool_release(mark);
+    }
+}
+
+TEST(a_reader_in_the_same_evaluation_sees_the_old_cache) {
+  FOR_EACH(writer, writers)
+    for (int reader_first = 0; reader_first < 2; reader_first++) {
+      mlx_array cache = empty_cache(), old_total = SUM(cache);
+      update(&cache, writer->write, 3);
+      OK(mlx_eval(reader_first ? VECTOR(old_total, cache) : VECTOR(cache, old_total)));
+      CHECK_EQUAL(item_of(old_total), 0);
+      CHECK_EQUAL(item_of(SUM(cache)), ROW);
+    }
+}
+
+TEST(an_update_may_come_from_the_array_that_it_overwrites) {
+  enum { N = 100000 };
+  mlx_array x = counting(MLX_INT32, SHAPE(N)), head = OP(mlx_slice, x, INTS(0), INTS(N - 1), INTS(1));
+  OK(mlx_slice_update(&x, x, head, INTS(1), INTS(N), INTS(1), cpu));
+  DROP(head);
+  EXPECT_SAME(x, OP(mlx_maximum, plus(counting(MLX_INT32, SHAPE(N)), -1), I32("0")));
+}
+
+TEST(a_managed_cache_is_never_written) {
+  float *data = pool_alloc(CACHE_BYTES, 1);
+  FOR_EACH(writer, writers) {
+    mlx_array cache = OWN(mlx_array_new_data_managed(data, INTS(HEADS, LENGTH, WIDTH), MLX_FLOAT32, NULL));
+    update(&cache, writer->write, 0);
+    CHECK_EQUAL(item_of(SUM(evaluated(cache))), ROW);
+    CHECK_EQUAL(data[0], 0);
+  }
+}

@@ -1,0 +1,250 @@
+/* The maths functions against libm's long double versions, in units in the last place (ULPs).
+ * BRAZE_TEST_ULPS=1 takes 32 times the samples and prints the largest errors found. */
+#include "support/functions.h"
+
+static long double exact_rsqrt(long double x) { return 1 / sqrtl(x); }
+
+static long double exact_sigmoid(long double x) { return x < 0 ? expl(x) / (1 + expl(x)) : 1 / (1 + expl(-x)); }
+
+/* Newton's method from Winitzki's approximation. In the tails erfc keeps the digits that erf loses. */
+static long double exact_erfinv(long double x) {
+  long double p = fabsl(x);
+  if (!(p < 1)) return p == 1 ? x * INFINITY : NAN;
+  double logarithm = log1p(-p) + log1p(p), middle = 2 / (M_PI * 0.147) + logarithm / 2;
+  long double y = p < 0.1 ? p : sqrt(sqrt(middle * middle - logarithm / 0.147) - middle);
+  for (int step = 0; step < 6; step++) y -= (p < 0.5 ? erfl(y) - p : 1 - p - erfcl(y)) * expl(y * y) * sqrtl(M_PIl) / 2;
+  return copysignl(y, x);
+}
+
+static long double exact_logaddexp(long double a, long double b) {
+  if (isnan(a) || isnan(b)) return NAN;
+  return a == b ? a + M_LN2l : fmaxl(a, b) + log1pl(expl(-fabsl(a - b)));
+}
+
+typedef struct {
+  const char *name;
+  UnaryOp op;
+  long double (*exact)(long double);
+  double low, high; /* The range that gets extra samples. */
+  double float32_ulps, float64_ulps;
+} Function;
+
+static const Function functions[] = {
+    {"exp", mlx_exp, expl, -105, 90, 3, 1},
+    {"expm1", mlx_expm1, expm1l, -20, 90, 1, 1},
+    {"log", mlx_log, logl, 0, 4, 3, 1},
+    {"log2", mlx_log2, log2l, 0, 4, 1, 1},
+    {"log10", mlx_log10, log10l, 0, 4, 1, 1},
+    {"log1p", mlx_log1p, log1pl, -1, 3, 1, 1},
+    {"sqrt", mlx_sqrt, sqrtl, 0, 4, 0.501, 0.501},
+    {"rsqrt", mlx_rsqrt, exact_rsqrt, 0, 4, 3, 2},
+    {"sin", mlx_sin, sinl, -200, 200, 1, 1},
+    {"cos", mlx_cos, cosl, -200, 200, 1, 1},
+    {"tan", mlx_tan, tanl, -200, 200, 1, 1},
+    {"arcsin", mlx_arcsin, asinl, -1, 1, 1, 1},
+    {"arccos", mlx_arccos, acosl, -1, 1, 1, 1},
+    {"arctan", mlx_arctan, atanl, -10, 10, 1, 1},
+    {"sinh", mlx_sinh, sinhl, -90, 90, 1, 1},
+    {"cosh", mlx_cosh, coshl, -90, 90, 1, 1},
+    {"tanh", mlx_tanh, tanhl, -10, 10, 3, 1},
+    {"arcsinh", mlx_arcsinh, asinhl, -10, 10, 1, 1},
+    {"arccosh", mlx_arccosh, acoshl, 1, 10, 1, 1},
+    {"arctanh", mlx_arctanh, atanhl, -1, 1, 1, 1},
+    {"erf", mlx_erf, erfl, -4.5, 4.5, 3, 1},
+    {"erfinv", mlx_erfinv, exact_erfinv, -1, 1, 3, 3},
+    {"sigmoid", mlx_sigmoid, exact_sigmoid, -105, 20, 3, 3},
+};
+
+static bool is_thorough(void) {
+  const char *setting = getenv("BRAZE_TEST_ULPS");
+  return setting && strcmp(setting, "1") == 0;
+}
+
+static Host special_values(mlx_dtype dtype) {
+  Host values =
+      host_parse(dtype, "[0, 0, 0, 0, 0, -0, 1, -1, 2, -2, 0.5, 3, -3, inf, -inf, nan, 88.7, 89.4, -89.4, 709.7, "
+                        "710.4, -710.4, -745, 1.5707963267948966, 3.141592653589793]");
+  values.at[0] = highest_of(dtype);
+  values.at[1] = lowest_of(dtype);
+  values.at[2] = ulp_at(dtype, 0);
+  values.at[3] = -ulp_at(dtype, 0);
+  return values;
+}
+
+/* Random bit patterns reach every binade, subnormals and NaNs included. */
+static Number any_value(mlx_dtype dtype) {
+  void *bits = pool_alloc(1, sizeof(uint64_t));
+  memcpy(bits, &(uint64_t){random_word()}, sizeof(uint64_t));
+  Number value = load_element(dtype, bits, 0);
+  pool_release(pool_mark() - 1);
+  return value;
+}
+
+/* Near 0, 1 and -1, where a careless formula cancels. */
+static Number delicate_value(mlx_dtype dtype) {
+  double distance = ldexp(random_between(-1, 1), -random_below(dtypes[dtype].precision));
+  return round_to(dtype, random_below(3) - 1 + distance);
+}
+
+static Host samples(mlx_dtype dtype, double low, double high) {
+  int count = (dtype == MLX_FLOAT32 ? 30001 : dtype == MLX_FLOAT64 ? 12001 : 3001) * (is_thorough() ? 32 : 1);
+  Host x = host_random(dtype, SHAPE(count), low, high), specials = special_values(dtype);
+  for (size_t i = 0; i + 1 < x.size; i += 3) {
+    x.at[i] = any_value(dtype);
+    x.at[i + 1] = delicate_value(dtype);
+  }
+  memcpy(x.at, specials.at, specials.size * sizeof(Number));
+  return x;
+}
+
+static double error_in_ulps(mlx_dtype dtype, long double got, long double exact) {
+  if (isnan(got) || isnan(exact)) return isnan(got) && isnan(exact) ? 0 : INFINITY;
+  if (got == 0 && exact == 0) return !signbit(got) == !signbit(exact) ? 0 : INFINITY;
+  /* Infinity counts as the value after the largest finite one. */
+  long double top = highest_of(dtype), beyond = top + ulp_at(dtype, top);
+  if (isinf(exact)) return got == exact ? 0 : INFINITY;
+  got = fminl(fmaxl(got, -beyond), beyond);
+  exact = fminl(fmaxl(exact, -beyond), beyond);
+  return fabsl(got - exact) / ulp_at(dtype, fminl(fabsl(exact), top));
+}
+
+typedef struct {
+  double ulps;
+  size_t at;
+} Worst;
+
+static Worst worst_error(Host got, const long double *exact) {
+  Worst worst = {0, 0};
+  for (size_t i = 0; i < got.size; i++) {
+    double ulps = error_in_ulps(got.dtype, creall(got.at[i]), exact[i]);
+    if (ulps > worst.ulps) worst = (Worst){ulps, i};
+  }
+  return worst;
+}
+
+static void check_accuracy(const char *name, mlx_array result, Host x, const long double *exact, double max_ulps) {
+  Host got = host_of(result);
+  Worst worst = worst_error(got, exact);
+  if (is_thorough()) printf("%-8s %-8s %.3f ULPs\n", name, dtypes[x.dtype].name, worst.ulps);
+  describe("%s of %s %.17Lg gives %.17Lg for %.17Lg", name, dtypes[x.dtype].name, creall(x.at[worst.at]),
+           creall(got.at[worst.at]), exact[worst.at]);
+  CHECK_EQUAL(got.dtype, x.dtype);
+  CHECK_RANGE(worst.ulps, 0, max_ulps);
+  describe("%s", name);
+}
+
+static void check_function(const Function *f, mlx_dtype dtype) {
+  Host x = samples(dtype, f->low, f->high);
+  long double *exact = pool_alloc(x.size, sizeof *exact);
+  for (size_t i = 0; i < x.size; i++) exact[i] = f->exact(creall(x.at[i]));
+  mlx_array input = array_of(x), result = OP(f->op, input);
+  double max_ulps = dtype == MLX_FLOAT32 ? f->float32_ulps : dtype == MLX_FLOAT64 ? f->float64_ulps : 0.501;
+  check_accuracy(f->name, result, x, exact, max_ulps);
+  FOR_EACH_ISA
+    EXPECT_SAME(OP(f->op, input), result);
+}
+
+static void check_functions(mlx_dtype dtype) {
+  FOR_EACH(f, functions) {
+    size_t mark = pool_mark();
+    check_function(f, dtype);
+    pool_release(mark);
+  }
+}
+
+TEST(float32_functions_match_libm) { check_functions(MLX_FLOAT32); }
+TEST(float64_functions_match_libm) { check_functions(MLX_FLOAT64); }
+TEST(float16_functions_match_libm) { check_functions(MLX_FLOAT16); }
+TEST(bfloat16_functions_match_libm) { check_functions(MLX_BFLOAT16); }
+
+static void check_binary(const char *name, BinaryOp op, long double (*function)(long double, long double),
+                         mlx_dtype dtype) {
+  Host a = samples(dtype, -2, 20), b = samples(dtype, -20, 20), specials = special_values(dtype);
+  for (size_t i = 0; i < specials.size * specials.size; i++) {
+    a.at[i] = specials.at[i / specials.size];
+    b.at[i] = specials.at[i % specials.size];
+  }
+  long double *exact = pool_alloc(a.size, sizeof *exact);
+  for (size_t i = 0; i < a.size; i++) exact[i] = function(creall(a.at[i]), creall(b.at[i]));
+  mlx_array x = array_of(a), y = array_of(b), result = OP(op, x, y);
+  check_accuracy(name, result, a, exact, 1);
+  FOR_EACH_ISA
+    EXPECT_SAME(OP(op, x, y), result);
+}
+
+TEST(binary_functions_match_libm) {
+  FOR_EACH(dtype, real_dtypes) {
+    check_binary("power", mlx_power, powl, *dtype);
+    check_binary("arctan2", mlx_arctan2, atan2l, *dtype);
+  }
+}
+
+/* Its result can cancel to nothing, so the error is measured against 1 at the least. */
+TEST(logaddexp_neither_overflows_nor_loses_the_smaller_term) {
+  FOR_EACH(dtype, real_dtypes) {
+    Host x = host_parse(*dtype, "[0, 1, -1, 0.3, -7, 20, 1000, -1000, 60000, inf, -inf, nan]");
+    int n = (int)x.size;
+    Host want = host_zeros(*dtype, SHAPE(n, n));
+    for (size_t i = 0; i < want.size; i++) want.at[i] = exact_logaddexp(creall(x.at[i / n]), creall(x.at[i % n]));
+    FOR_EACH_ISA
+      EXPECT_HOST(OP(mlx_logaddexp, OP(mlx_expand_dims, array_of(x), 1), array_of(x)), want, 2 * epsilon_of(*dtype));
+  }
+}
+
+TEST(integers_and_bools_are_computed_as_float32) {
+  FOR_EACH(f, functions)
+    for (mlx_dtype dtype = MLX_BOOL; dtype <= MLX_INT64; dtype++) {
+      describe("%s of %s", f->name, dtypes[dtype].name);
+      EXPECT_SAME(OP(f->op, ARRAY(dtype, "[0, 1]")), OP(f->op, F32("[0, 1]")));
+    }
+}
+
+/* ---- Complex arguments ---- */
+
+static Number complex_expm1(Number z) { return cexpl(z) - 1; }
+static Number complex_log1p(Number z) { return clogl(1 + z); }
+static Number complex_log2(Number z) { return clogl(z) / M_LN2l; }
+static Number complex_log10(Number z) { return clogl(z) / M_LN10l; }
+static Number complex_rsqrt(Number z) { return 1 / csqrtl(z); }
+static Number complex_sigmoid(Number z) { return 1 / (1 + cexpl(-z)); }
+
+TEST(complex_functions_match_libm) {
+  static const struct {
+    const char *name;
+    UnaryOp op;
+    Number (*exact)(Number);
+  } cases[] = {
+      {"exp", mlx_exp, cexpl},
+      {"expm1", mlx_expm1, complex_expm1},
+      {"log", mlx_log, clogl},
+      {"log1p", mlx_log1p, complex_log1p},
+      {"log2", mlx_log2, complex_log2},
+      {"log10", mlx_log10, complex_log10},
+      {"sqrt", mlx_sqrt, csqrtl},
+      {"rsqrt", mlx_rsqrt, complex_rsqrt},
+      {"sin", mlx_sin, csinl},
+      {"cos", mlx_cos, ccosl},
+      {"tan", mlx_tan, ctanl},
+      {"sinh", mlx_sinh, csinhl},
+      {"cosh", mlx_cosh, ccoshl},
+      {"tanh", mlx_tanh, ctanhl},
+      {"arcsin", mlx_arcsin, casinl},
+      {"arccos", mlx_arccos, cacosl},
+      {"arctan", mlx_arctan, catanl},
+      {"arcsinh", mlx_arcsinh, casinhl},
+      {"arccosh", mlx_arccosh, cacoshl},
+      {"arctanh", mlx_arctanh, catanhl},
+      {"sigmoid", mlx_sigmoid, complex_sigmoid},
+  };
+  Host z = host_random(MLX_COMPLEX64, SHAPE(201), -2.5, 2.5), want = host_zeros(z.dtype, z.shape);
+  FOR_EACH(c, cases) {
+    describe("%s", c->name);
+    for (size_t i = 0; i < z.size; i++) want.at[i] = c->exact(z.at[i]);
+    FOR_EACH_ISA
+      EXPECT_HOST(OP(c->op, array_of(z)), want, 1e-5);
+  }
+  describe("power");
+  Host w = host_random(MLX_COMPLEX64, z.shape, -2, 2);
+  for (size_t i = 0; i < z.size; i++) want.at[i] = cpowl(z.at[i], w.at[i]);
+  EXPECT_HOST(OP(mlx_power, array_of(z), array_of(w)), want, 1e-5);
+}

@@ -1,0 +1,159 @@
+/* Matrix products against a triple loop. */
+#include "support/functions.h"
+
+static double *parts_of(Host x, long double (*part)(Number)) {
+  double *parts = pool_alloc(x.size, sizeof *parts);
+  for (size_t i = 0; i < x.size; i++) parts[i] = part(x.at[i]);
+  return parts;
+}
+
+static Shape batch_of(Shape shape) {
+  shape.rank -= 2;
+  return shape;
+}
+
+/* Adds factor * a * b to the result, for real a and b. */
+static void accumulate(Host result, Number factor, const double *a, Shape a_shape, const double *b, Shape b_shape) {
+  size_t m = a_shape.dim[a_shape.rank - 2], k = a_shape.dim[a_shape.rank - 1], n = b_shape.dim[b_shape.rank - 1];
+  for (size_t i = 0; i < result.size; i++) {
+    Shape batch = batch_of(position_of(result.shape, i));
+    const double *row = a + (offset_of(batch_of(a_shape), batch) * m + i / n % m) * k;
+    const double *column = b + offset_of(batch_of(b_shape), batch) * k * n + i % n;
+    long double total = 0;
+    for (size_t j = 0; j < k; j++) total += (long double)row[j] * column[j * n];
+    result.at[i] += factor * total;
+  }
+}
+
+static Host product_by_loop(Host a, Host b) {
+  Shape shape;
+  assert_true(broadcast_shapes(batch_of(a.shape), batch_of(b.shape), &shape));
+  shape.dim[shape.rank++] = a.shape.dim[a.shape.rank - 2];
+  shape.dim[shape.rank++] = b.shape.dim[b.shape.rank - 1];
+  Host result = host_zeros(a.dtype, shape);
+  accumulate(result, 1, parts_of(a, creall), a.shape, parts_of(b, creall), b.shape);
+  if (a.dtype != MLX_COMPLEX64) return result;
+  accumulate(result, -1, parts_of(a, cimagl), a.shape, parts_of(b, cimagl), b.shape);
+  accumulate(result, I, parts_of(a, creall), a.shape, parts_of(b, cimagl), b.shape);
+  accumulate(result, I, parts_of(a, cimagl), a.shape, parts_of(b, creall), b.shape);
+  return result;
+}
+
+static void check_product(mlx_dtype dtype, Shape a_shape, Shape b_shape, Layout a_layout, Layout b_layout) {
+  size_t mark = pool_mark();
+  describe("%s %s in layout %d by %s in layout %d", dtypes[dtype].name, shape_text(a_shape), a_layout,
+           shape_text(b_shape), b_layout);
+  Host a = host_random(dtype, a_shape, -1, 1), b = host_random(dtype, b_shape, -1, 1), want = product_by_loop(a, b);
+  /* Half types accumulate in float32, so only their last rounding shows. */
+  double tolerance = epsilon_of(dtype) * (dtypes[dtype].size == 2 ? 1 : 2 + a_shape.dim[a_shape.rank - 1] / 2.0);
+  mlx_array x = array_in_layout(a, a_layout), y = array_in_layout(b, b_layout);
+  FOR_EACH_ISA
+    EXPECT_HOST(OP(mlx_matmul, x, y), want, tolerance);
+  pool_release(mark);
+}
+
+static const mlx_dtype inexact_dtypes[] = {MLX_FLOAT32, MLX_FLOAT64, MLX_FLOAT16, MLX_BFLOAT16, MLX_COMPLEX64};
+
+TEST(sizes_around_the_edges_of_a_tile) {
+  const int rows[] = {1, 2, 3, 4, 5, 6, 7, 13}, depths[] = {1, 7, 33}, columns[] = {1, 2, 7, 8, 15, 16, 17, 41};
+  FOR_EACH(m, rows)
+    FOR_EACH(k, depths)
+      FOR_EACH(n, columns) {
+        check_product(MLX_FLOAT32, SHAPE(*m, *k), SHAPE(*k, *n), DENSE, DENSE);
+        check_product(MLX_FLOAT32, SHAPE(*m, *k), SHAPE(*k, *n), DENSE, TRANSPOSED);
+      }
+}
+
+TEST(every_dtype_and_pair_of_layouts) {
+  FOR_EACH(dtype, inexact_dtypes)
+    FOR_EACH_LAYOUT(a)
+      FOR_EACH_LAYOUT(b) {
+        check_product(*dtype, SHAPE(19, 23), SHAPE(23, 37), a, b);
+        check_product(*dtype, SHAPE(2, 45), SHAPE(45, 19), a, b);
+      }
+}
+
+TEST(few_rows_against_large_weights) {
+  OK(braze_set_threads(3));
+  for (int m = 1; m <= 4; m++) {
+    check_product(MLX_FLOAT32, SHAPE(m, 517), SHAPE(517, 301), DENSE, DENSE);
+    check_product(real_dtypes[m - 1], SHAPE(m, 517), SHAPE(517, 301), DENSE, TRANSPOSED);
+  }
+  check_product(MLX_FLOAT32, SHAPE(601, 517), SHAPE(517, 1), DENSE, DENSE);
+}
+
+TEST(sizes_past_the_cache_blocks) {
+  OK(braze_set_threads(3));
+  check_product(MLX_FLOAT32, SHAPE(301, 531), SHAPE(531, 149), DENSE, DENSE);
+  check_product(MLX_FLOAT32, SHAPE(13, 37), SHAPE(37, 4201), DENSE, TRANSPOSED);
+  check_product(MLX_FLOAT32, SHAPE(4201, 37), SHAPE(37, 19), TRANSPOSED, DENSE);
+  FOR_EACH(dtype, inexact_dtypes) check_product(*dtype, SHAPE(29, 1100), SHAPE(1100, 35), TRANSPOSED, TRANSPOSED);
+}
+
+TEST(batch_axes_broadcast) {
+  const Shape pairs[][2] = {
+      {SHAPE(3, 5, 7), SHAPE(3, 7, 9)},       {SHAPE(3, 5, 7), SHAPE(7, 9)},
+      {SHAPE(5, 7), SHAPE(3, 7, 9)},          {SHAPE(2, 1, 5, 7), SHAPE(3, 7, 9)},
+      {SHAPE(2, 3, 1, 7), SHAPE(2, 1, 7, 1)}, {SHAPE(40, 17, 16), SHAPE(40, 16, 17)},
+  };
+  FOR_EACH(pair, pairs)
+    FOR_EACH_LAYOUT(layout) {
+      check_product(MLX_FLOAT32, (*pair)[0], (*pair)[1], layout, DENSE);
+      check_product(MLX_FLOAT64, (*pair)[0], (*pair)[1], DENSE, layout);
+    }
+}
+
+TEST(empty_operands) {
+  check_product(MLX_FLOAT32, SHAPE(3, 0), SHAPE(0, 4), DENSE, DENSE);
+  check_product(MLX_FLOAT32, SHAPE(0, 3), SHAPE(3, 4), DENSE, DENSE);
+  check_product(MLX_FLOAT16, SHAPE(0, 2, 3), SHAPE(3, 4), DENSE, DENSE);
+}
+
+TEST(vectors_lose_their_added_axis) {
+  mlx_array v = F32("[1, 2]"), m = F32("[[1, 2], [3, 4]]");
+  EXPECT_F32(OP(mlx_matmul, I32("[1, 2]"), v), "5");
+  EXPECT_F32(OP(mlx_matmul, v, m), "[7, 10]");
+  EXPECT_F32(OP(mlx_matmul, m, v), "[5, 11]");
+  EXPECT_F32(OP(mlx_matmul, v, OP(mlx_broadcast_to, m, INTS(2, 2, 2))), "[[7, 10], [7, 10]]");
+}
+
+TEST(an_operand_may_be_a_broadcast_row_or_column) {
+  mlx_array rows = OP(mlx_broadcast_to, F32("[1, 2, 3]"), INTS(2, 3));
+  mlx_array columns = OP(mlx_broadcast_to, F32("[[1], [1], [2]]"), INTS(3, 2));
+  FOR_EACH_ISA
+    EXPECT_F32(OP(mlx_matmul, rows, columns), "[[9, 9], [9, 9]]");
+}
+
+TEST(zero_times_infinity_is_nan) {
+  FOR_EACH_ISA
+    EXPECT_F32(OP(mlx_matmul, F32("[[0, 1], [1, 1]]"), F32("[[inf, 1], [1, 1]]")), "[[nan, 1], [inf, 2]]");
+}
+
+TEST(addmm_scales_both_terms) {
+  mlx_array m = F32("[[1, 2], [3, 4]]");
+  EXPECT_F32(OP(mlx_addmm, F32("[10, 20]"), m, m, 2, 0.5), "[[19, 30], [35, 54]]");
+}
+
+TEST(the_thread_count_does_not_change_the_bits) {
+  const int sizes[][3] = {{1, 2000, 700}, {3, 700, 2000}, {200, 600, 310}, {9, 20000, 9}};
+  FOR_EACH(size, sizes)
+    FOR_EACH_ISA {
+      mlx_array a = random_array(MLX_FLOAT32, SHAPE((*size)[0], (*size)[1]), -1, 1);
+      mlx_array b = random_array(MLX_FLOAT32, SHAPE((*size)[1], (*size)[2]), -1, 1);
+      OK(braze_set_threads(1));
+      mlx_array alone = evaluated(OP(mlx_matmul, a, b));
+      for (int threads = 2; threads <= 5; threads += 3) {
+        OK(braze_set_threads(threads));
+        EXPECT_SAME(OP(mlx_matmul, a, b), alone);
+      }
+    }
+}
+
+TEST(element_ops_after_a_product_give_the_same_bits_fused_or_not) {
+  mlx_array a = random_array(MLX_FLOAT32, SHAPE(131, 600), -1, 1), b = random_array(MLX_FLOAT32, SHAPE(600, 77), -1, 1);
+  mlx_array bias = random_array(MLX_FLOAT32, SHAPE(77), -1, 1), product = OP(mlx_matmul, a, b);
+  mlx_array fused = OP(mlx_tanh, ADD(product, bias));
+  DROP(product);
+  evaluated(fused);
+  EXPECT_SAME(fused, OP(mlx_tanh, ADD(evaluated(OP(mlx_matmul, a, b)), bias)));
+}

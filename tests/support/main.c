@@ -1,0 +1,116 @@
+/* braze-tests [FILTER] runs the tests whose "subject/name" contains FILTER. */
+#include "arrays.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MAX_ENTRIES = 1000 };
+
+typedef struct {
+  char name[120];
+  void (*run)(void);
+  bool is_child;
+} Entry;
+
+static Entry entries[MAX_ENTRIES];
+static size_t entry_count;
+
+void add_entry(const char *file, const char *name, void (*run)(void), bool is_child) {
+  if (entry_count == MAX_ENTRIES) abort();
+  Entry *entry = &entries[entry_count++];
+  *entry = (Entry){.run = run, .is_child = is_child};
+  const char *subject = basename(file);
+  if (is_child)
+    snprintf(entry->name, sizeof entry->name, "%s", name);
+  else
+    snprintf(entry->name, sizeof entry->name, "%.*s/%s", (int)strcspn(subject, "."), subject, name);
+}
+
+/* ---- Child processes ---- */
+
+static const char *read_and_close(FILE *file) {
+  fseek(file, 0, SEEK_END);
+  size_t size = (size_t)ftell(file);
+  char *text = pool_alloc(size + 1, 1);
+  rewind(file);
+  CHECK(fread(text, 1, size, file) == size);
+  fclose(file);
+  return text;
+}
+
+static char **environment_with(const char *setting) {
+  size_t total = 0, kept = 0;
+  while (environ[total]) total++;
+  char **variables = pool_alloc(total + 2, sizeof(char *));
+  for (size_t i = 0; i < total; i++)
+    if (strncmp(environ[i], "BRAZE_", 6) != 0 && strncmp(environ[i], "MLX_", 4) != 0) variables[kept++] = environ[i];
+  variables[kept] = (char *)setting;
+  return variables;
+}
+
+Outcome run_child(const char *name, const char *setting) {
+  char *arguments[] = {"braze-tests", "--child", (char *)name, NULL};
+  char **variables = environment_with(setting);
+  FILE *out = tmpfile(), *err = tmpfile();
+  assert_true(out && err);
+  pid_t child = fork();
+  if (child == 0) {
+    dup2(fileno(out), STDOUT_FILENO);
+    dup2(fileno(err), STDERR_FILENO);
+    execve("/proc/self/exe", arguments, variables);
+    _exit(127);
+  }
+  int status = 0;
+  assert_true(child > 0 && waitpid(child, &status, 0) == child);
+  return (Outcome){WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_and_close(out), read_and_close(err)};
+}
+
+static int be_child(const char *name) {
+  for (size_t i = 0; i < entry_count; i++) {
+    if (!entries[i].is_child || strcmp(entries[i].name, name) != 0) continue;
+    entries[i].run();
+    pool_release(0);
+    return EXIT_SUCCESS;
+  }
+  return 127;
+}
+
+/* ---- Running ---- */
+
+/* AddressSanitizer reads this. One test asks for more memory than exists, and needs malloc to say no. */
+const char *__asan_default_options(void) { return "allocator_may_return_null=1"; }
+
+static void run_entry(void **state) {
+  const Entry *entry = *state;
+  begin_test();
+  seed_samples(1);
+  entry->run();
+  int failures = end_test();
+  if (failures > 0) fail_msg("%d checks failed", failures);
+}
+
+/* Matters only when an assertion has jumped out of run_entry. */
+static int clean_up(void **state) {
+  end_test();
+  return 0;
+}
+
+static int run_matching(const char *filter) {
+  static struct CMUnitTest tests[MAX_ENTRIES];
+  size_t count = 0;
+  for (Entry *entry = entries; entry < entries + entry_count; entry++)
+    if (!entry->is_child && strstr(entry->name, filter))
+      tests[count++] = (struct CMUnitTest){entry->name, run_entry, NULL, clean_up, entry};
+  int failed = _cmocka_run_group_tests("braze", tests, count, NULL, NULL);
+  printf("%d passed, %d failed\n", (int)count - failed, failed);
+  return count > 0 && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv) {
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  cpu = mlx_default_cpu_stream_new();
+  bool is_child = argc == 3 && strcmp(argv[1], "--child") == 0;
+  int status = is_child ? be_child(argv[2]) : run_matching(argc > 1 ? argv[1] : "");
+  mlx_stream_free(cpu);
+  return status;
+}
