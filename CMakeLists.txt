@@ -32,7 +32,7 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 add_library(mlxc SHARED ${sources})
 target_include_directories(mlxc PUBLIC include PRIVATE src)
-target_compile_options(mlxc PRIVATE -fno-math-errno -fno-semantic-interposition -ftree-vectorize)
+target_compile_options(mlxc PRIVATE -fno-math-errno -fno-strict-aliasing -fno-semantic-interposition -ftree-vectorize)
 target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF Threads::Threads m)
 # nodelete: the pool's threads outlive a dlclose.
 target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/capi/exports.map

@@ -22,8 +22,8 @@ int64_t bz_size(Scope *s, Node *x);
 
 /* Checks that fail the scope and name the offending value. */
 bool bz_check_rank(Scope *s, int rank);
-bool bz_check_shape(Scope *s, Ints shape);  /* Rank, signs, and a size that fits. */
-int bz_axis(Scope *s, int axis, int rank);  /* From -rank..rank-1 to 0..rank-1. Gives 0 on failure. */
+bool bz_check_shape(Scope *s, Ints shape);       /* Rank, signs, and a size that fits. */
+int bz_axis(Scope *s, int axis, int rank);       /* From -rank..rank-1 to 0..rank-1. Gives 0 on failure. */
 uint32_t bz_axes(Scope *s, Ints axes, int rank); /* The same for distinct axes, as a set. Empty on failure. */
 
 /* Lists of axes. */

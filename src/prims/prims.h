@@ -11,21 +11,23 @@ typedef struct Element Element;
 
 Node *bz_element(Scope *s, const Element *op, Nodes inputs);
 
-#define BZ_UNARY_ELEMENTS(X) \
-  X(abs) X(neg) X(sign) X(square) X(floor) X(ceil) X(rint) X(sqrt) X(rsqrt) X(exp) X(expm1) X(log) X(log2) X(log10) \
-  X(log1p) X(sigmoid) X(erf) X(erfinv) X(sin) X(cos) X(tan) X(arcsin) X(arccos) X(arctan) X(sinh) X(cosh) X(tanh) \
-  X(arcsinh) X(arccosh) X(arctanh) X(logical_not) X(bitwise_invert)
+#define BZ_UNARY_ELEMENTS(X)                                                                                          \
+  X(abs)                                                                                                              \
+  X(neg) X(sign) X(square) X(floor) X(ceil) X(rint) X(sqrt) X(rsqrt) X(exp) X(expm1) X(log) X(log2) X(log10) X(log1p) \
+      X(sigmoid) X(erf) X(erfinv) X(sin) X(cos) X(tan) X(arcsin) X(arccos) X(arctan) X(sinh) X(cosh) X(tanh)          \
+          X(arcsinh) X(arccosh) X(arctanh) X(logical_not) X(bitwise_invert)
 
 /* `quotient` and `fmod` truncate, as C does; `remainder` takes the divisor's sign. */
-#define BZ_BINARY_ELEMENTS(X) \
-  X(add) X(sub) X(mul) X(div) X(quotient) X(fmod) X(remainder) X(power) X(maximum) X(minimum) X(logaddexp) X(arctan2) \
-  X(hypot) X(copysign) X(equal) X(not_equal) X(less) X(less_equal) X(logical_and) X(logical_or) X(bitwise_and) \
-  X(bitwise_or) X(bitwise_xor) X(left_shift) X(right_shift)
+#define BZ_BINARY_ELEMENTS(X)                                                                                      \
+  X(add)                                                                                                           \
+  X(sub) X(mul) X(div) X(quotient) X(fmod) X(remainder) X(power) X(maximum) X(minimum) X(logaddexp) X(arctan2)     \
+      X(hypot) X(copysign) X(equal) X(not_equal) X(less) X(less_equal) X(logical_and) X(logical_or) X(bitwise_and) \
+          X(bitwise_or) X(bitwise_xor) X(left_shift) X(right_shift)
 
-#define DECLARE_UNARY(name) \
+#define DECLARE_UNARY(name)               \
   extern const Element bz_element_##name; \
   static inline Node *bz_##name(Scope *s, Node *x) { return bz_element(s, &bz_element_##name, NODES(x)); }
-#define DECLARE_BINARY(name) \
+#define DECLARE_BINARY(name)              \
   extern const Element bz_element_##name; \
   static inline Node *bz_##name(Scope *s, Node *a, Node *b) { return bz_element(s, &bz_element_##name, NODES(a, b)); }
 BZ_UNARY_ELEMENTS(DECLARE_UNARY)
@@ -47,7 +49,7 @@ Node *bz_complex(Scope *s, Node *real, Node *imag);
 
 /* ---- Views ---- */
 
-Node *bz_reshape(Scope *s, Node *x, Ints shape); /* One extent may be -1. */
+Node *bz_reshape(Scope *s, Node *x, Ints shape);          /* One extent may be -1. */
 Node *bz_flatten(Scope *s, Node *x, int first, int last); /* Both inclusive, and clamped, as in MLX. */
 Node *bz_expand_dims(Scope *s, Node *x, Ints axes);
 Node *bz_squeeze(Scope *s, Node *x, Ints axes);
@@ -59,6 +61,7 @@ Node *bz_contiguous(Scope *s, Node *x);
 Node *bz_bitcast(Scope *s, Node *x, Dtype dtype); /* mlx_view */
 Node *bz_copy(Scope *s, Node *x);
 Node *bz_stop_gradient(Scope *s, Node *x);
+extern const Prim bz_prim_stop_gradient;
 Node *bz_depends(Scope *s, Node *x, Nodes earlier);
 
 /* ---- Ops that take their extents from another array, whose values they never read ---- */
@@ -66,6 +69,8 @@ Node *bz_depends(Scope *s, Node *x, Nodes earlier);
 Node *bz_broadcast_like(Scope *s, Node *x, Node *like); /* To the common shape of the two. */
 Node *bz_sum_like(Scope *s, Node *x, Node *like);       /* Undoes a broadcast from the shape of `like`. */
 Node *bz_reshape_like(Scope *s, Node *x, Node *like);
+/* `x`, which has the shape of `like`. A shapeless trace is not reused for extents at which it would not. */
+Node *bz_same_shape(Scope *s, Node *x, Node *like);
 Node *bz_zeros_like(Scope *s, Node *like);
 /* The product of the extents on `axes`, or its reciprocal, as a scalar. */
 Node *bz_number_of_elements(Scope *s, Node *like, Ints axes, bool inverted, Dtype dtype);

@@ -21,6 +21,8 @@ typedef struct {
 } Derived;
 
 Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents);
+/* The tangents are known to suit the primals, and null stands for zero. */
+Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents);
 Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents);
 Derived bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums);
 

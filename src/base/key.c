@@ -1,0 +1,70 @@
+#include "base/key.h"
+
+static uint64_t stir(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
+  return hash ^ hash >> 29;
+}
+
+uint64_t bz_hash(Bytes bytes) {
+  const char *data = bytes.data;
+  uint64_t a = bytes.size, b = 0, words[2]; /* Two chains, so that their multiplications overlap. */
+  size_t at = 0;
+  for (; at + sizeof words <= bytes.size; at += sizeof words) {
+    memcpy(words, data + at, sizeof words);
+    a = stir(a, words[0]);
+    b = stir(b, words[1]);
+  }
+  for (; at < bytes.size; at++) a = stir(a, (unsigned char)data[at]);
+  return stir(stir(a, 0), b);
+}
+
+void bz_key_grow(Key *key) {
+  key->room = MAX(key->room * 2, 64);
+  uint32_t *words = ARENA_NEW(key->arena, uint32_t, key->room);
+  if (key->count) memcpy(words, key->words, key->count * sizeof *words);
+  key->words = words;
+}
+
+void bz_key_add_bytes(Key *key, Bytes bytes) {
+  bz_key_add(key, (uint32_t)bytes.size);
+  for (size_t at = 0; at < bytes.size; at += sizeof(uint32_t)) {
+    uint32_t word = 0;
+    if (at + sizeof word <= bytes.size)
+      memcpy(&word, (const char *)bytes.data + at, sizeof word);
+    else
+      memcpy(&word, (const char *)bytes.data + at, bytes.size - at);
+    bz_key_add(key, word);
+  }
+}
+
+typedef struct TableEntry {
+  Bytes key; /* Null data marks a free entry. */
+  uint32_t hash;
+  int number;
+} TableEntry;
+
+static TableEntry *probe(const Table *table, Bytes key, uint32_t hash) {
+  for (size_t at = hash;; at++) {
+    TableEntry *entry = &table->entries[at & (table->room - 1)];
+    if (!entry->key.data || (entry->hash == hash && bz_bytes_equal(entry->key, key))) return entry;
+  }
+}
+
+static void grow(Table *table) {
+  Table old = *table;
+  table->room = MAX(old.room * 4, 32);
+  table->entries = ARENA_NEW(table->arena, TableEntry, table->room);
+  for (size_t i = 0; i < old.room; i++)
+    if (old.entries[i].key.data) *probe(table, old.entries[i].key, old.entries[i].hash) = old.entries[i];
+}
+
+int bz_table_intern(Table *table, Bytes key, int number) {
+  if (table->count * 3 >= table->room * 2) grow(table);
+  uint32_t hash = (uint32_t)bz_hash(key);
+  TableEntry *entry = probe(table, key, hash);
+  if (!entry->key.data) {
+    *entry = (TableEntry){{bz_arena_copy(table->arena, key.data, key.size), key.size}, hash, number};
+    table->count++;
+  }
+  return entry->number;
+}

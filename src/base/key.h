@@ -1,0 +1,51 @@
+/* Keys for caches and tables: byte strings that are hashed, and then compared in full. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <string.h>
+
+uint64_t bz_hash(Bytes bytes);
+
+static inline bool bz_bytes_equal(Bytes a, Bytes b) {
+  return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+/* A key being written, a word at a time, in an arena that has `on_failure` set. */
+typedef struct {
+  Arena *arena;
+  uint32_t *words;
+  size_t count, room;
+} Key;
+
+void bz_key_grow(Key *key);
+
+static inline void bz_key_add(Key *key, uint32_t word) {
+  if (key->count == key->room) bz_key_grow(key);
+  key->words[key->count++] = word;
+}
+
+static inline void bz_key_add_wide(Key *key, uint64_t value) {
+  bz_key_add(key, (uint32_t)value);
+  bz_key_add(key, (uint32_t)(value >> 32));
+}
+
+/* Lists are written with their length, so that no key is a rearrangement of another. */
+static inline void bz_key_add_ints(Key *key, Ints list) {
+  bz_key_add(key, (uint32_t)list.n);
+  for (int i = 0; i < list.n; i++) bz_key_add(key, (uint32_t)list.v[i]);
+}
+
+void bz_key_add_bytes(Key *key, Bytes bytes);
+
+static inline Bytes bz_key_bytes(const Key *key) { return (Bytes){key->words, key->count * sizeof(uint32_t)}; }
+
+/* Numbers distinct keys, for passes that merge duplicates. Zero-initialised, with an arena like a Key's, is empty. */
+typedef struct {
+  Arena *arena;
+  struct TableEntry *entries;
+  size_t count, room;
+} Table;
+
+/* The number stored under `key`. If there is none, stores `number` under a copy of the key, and returns it. */
+int bz_table_intern(Table *table, Bytes key, int number);

@@ -1,0 +1,118 @@
+/* Threads claim tasks one at a time, and a caller waits only for workers that have joined its job. So a worker whose
+ * core has been taken away delays nobody, unless it is in the middle of a task. */
+#include "base/pool.h"
+
+#include "base/lock.h"
+
+#include <time.h>
+
+/* Long enough to bridge the gap between one eval and the next; waking a sleeper costs about half as much. */
+enum { SPIN_NANOSECONDS = 100000 };
+
+typedef struct {
+  TaskFn *run;
+  void *context;
+  int64_t count;
+  int threads;
+  _Alignas(64) _Atomic int64_t next;
+} Job;
+
+static struct {
+  _Alignas(64) _Atomic(Job *) job;
+  atomic_uint posted;             /* Counts jobs, so that a worker can tell a new one. */
+  _Alignas(64) atomic_int inside; /* Workers that may be looking at the job. */
+  atomic_int sleepers;
+  _Alignas(64) atomic_uint owner; /* The fork generation of the caller that has the pool, or 0. */
+  unsigned generation;            /* This and `started` belong to the owner. */
+  int started;
+} pool;
+
+static int64_t now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return (int64_t)t.tv_sec * 1000000000 + t.tv_nsec;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}
+
+static void wait_until(bool (*done)(unsigned), unsigned argument) {
+  int64_t deadline = 0;
+  for (unsigned spins = 1; !done(argument); spins++) {
+    relax();
+    if (spins % 64) continue;
+    if (!deadline)
+      deadline = now() + SPIN_NANOSECONDS;
+    else if (now() > deadline)
+      break;
+  }
+  if (done(argument)) return;
+  bz_lock(LOCK_POOL);
+  pool.sleepers++;
+  while (!done(argument)) bz_wait(LOCK_POOL);
+  pool.sleepers--;
+  bz_unlock(LOCK_POOL);
+}
+
+/* A sleeper announces itself before its last look, and a waker changes the state before it looks for sleepers. */
+static void wake_sleepers(void) {
+  if (!pool.sleepers) return;
+  bz_lock(LOCK_POOL);
+  bz_unlock(LOCK_POOL);
+  bz_wake_all(LOCK_POOL);
+}
+
+static bool has_new_job(unsigned seen) { return pool.posted != seen; }
+static bool workers_left(unsigned unused) { return pool.inside == 0; }
+
+static void run_tasks(Job *job, int worker) {
+  for (int64_t task; (task = atomic_fetch_add_explicit(&job->next, 1, memory_order_relaxed)) < job->count;)
+    job->run(job->context, task, worker);
+}
+
+static void *work(void *number) {
+  int worker = (int)(intptr_t)number;
+  for (;;) {
+    unsigned seen = pool.posted;
+    pool.inside++;
+    Job *job = pool.job;
+    if (job && worker < job->threads) run_tasks(job, worker);
+    if (--pool.inside == 0 && !pool.job) wake_sleepers();
+    wait_until(has_new_job, seen);
+  }
+  return NULL;
+}
+
+static bool acquire(int threads) {
+  unsigned generation = bz_fork_generation();
+  if (atomic_exchange(&pool.owner, generation) == generation) return false;
+  if (pool.generation != generation) {
+    pool.generation = generation;
+    pool.started = pool.inside = pool.sleepers = 0;
+    pool.job = NULL;
+  }
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr): the thread's argument is just its number. */
+  while (pool.started < threads - 1 && bz_start_thread(work, (void *)(intptr_t)(pool.started + 1)) == 0) pool.started++;
+  return true;
+}
+
+void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context) {
+  /* A second caller finds the cores busy already, so it works alone. */
+  if (threads < 2 || count < 2 || !acquire(threads)) {
+    for (int64_t task = 0; task < count; task++) run(context, task, 0);
+    return;
+  }
+  Job job = {.run = run, .context = context, .count = count, .threads = threads};
+  pool.job = &job;
+  pool.posted++;
+  wake_sleepers();
+  run_tasks(&job, 0);
+  pool.job = NULL;
+  wait_until(workers_left, 0);
+  pool.owner = 0;
+}

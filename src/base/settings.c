@@ -1,0 +1,124 @@
+#include "base/settings.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+_Atomic uint64_t bz_stats[STAT_COUNT];
+
+static const char *const isa_names[ISA_COUNT] = {"portable", "avx2"};
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static atomic_int threads, current_isa;
+static Isa best_isa;
+static unsigned topics;
+
+static Isa detect_isa(void) {
+#ifdef __x86_64__
+  unsigned a, b, c, d;
+  bool f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+  if (f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return ISA_AVX2;
+#endif
+  return ISA_PORTABLE;
+}
+
+/* The number that is word `word` of a file's first line, or 0. */
+static long number_in(const char *path, int word) {
+  char line[64] = "";
+  FILE *file = fopen(path, "re");
+  if (!file) return 0;
+  char *at = fgets(line, sizeof line, file);
+  fclose(file);
+  long number = 0;
+  for (int i = 0; at && i <= word; i++) number = strtol(at, &at, 10);
+  return number;
+}
+
+static int usable_cores(void) {
+  cpu_set_t allowed;
+  long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
+  long quota = number_in("/sys/fs/cgroup/cpu.max", 0), period = number_in("/sys/fs/cgroup/cpu.max", 1);
+  if (quota <= 0) {
+    quota = number_in("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
+    period = number_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
+  }
+  if (quota > 0 && period > 0) cores = MIN(cores, bz_ceil_div(quota, period));
+  return (int)MIN(MAX(cores, 1), BZ_MAX_THREADS);
+}
+
+static bool choose_threads(long count) {
+  if (count < 1 || count > BZ_MAX_THREADS) return false;
+  threads = (int)count;
+  return true;
+}
+
+static bool parse_threads(const char *text) {
+  char *end;
+  long count = strtol(text, &end, 10);
+  return !*end && choose_threads(count);
+}
+
+static bool choose_isa(const char *name) {
+  for (int isa = 0; isa <= (int)best_isa; isa++) {
+    if (strcmp(name, isa_names[isa]) != 0) continue;
+    current_isa = isa;
+    return true;
+  }
+  return false;
+}
+
+static bool parse_topics(const char *text) {
+  topics = (strstr(text, "compile") ? LOG_COMPILE : 0u) | (strstr(text, "kernels") ? LOG_KERNELS : 0u);
+  return topics != 0;
+}
+
+static void read_variable(const char *name, bool (*apply)(const char *), const char *expected) {
+  const char *text = getenv(name);
+  if (text && *text && !apply(text)) fprintf(stderr, "braze: ignoring %s=%s: expected %s\n", name, text, expected);
+}
+
+static void start(void) {
+  current_isa = (int)(best_isa = detect_isa());
+  threads = usable_cores();
+  read_variable("BRAZE_THREADS", parse_threads, "a number from 1 to 256");
+  read_variable("BRAZE_ISA", choose_isa, best_isa == ISA_AVX2 ? "portable or avx2" : "portable on this processor");
+  read_variable("BRAZE_LOG", parse_topics, "compile, kernels, or both");
+}
+
+int bz_thread_count(void) {
+  pthread_once(&once, start);
+  return threads;
+}
+
+bool bz_set_thread_count(int count) {
+  pthread_once(&once, start);
+  return choose_threads(count);
+}
+
+Isa bz_isa(void) {
+  pthread_once(&once, start);
+  return (Isa)current_isa;
+}
+
+const char *bz_isa_name(Isa isa) { return isa_names[isa]; }
+
+bool bz_isa_supported(Isa isa) {
+  pthread_once(&once, start);
+  return isa <= best_isa;
+}
+
+bool bz_set_isa(const char *name) {
+  pthread_once(&once, start);
+  return choose_isa(name);
+}
+
+bool bz_logs(LogTopic topic) {
+  pthread_once(&once, start);
+  return topics & topic;
+}

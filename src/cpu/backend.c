@@ -1,0 +1,33 @@
+#include "cpu/code.h"
+#include "cpu/cpu.h"
+#include "cpu/routines.h"
+
+static const Backend backends[ISA_COUNT];
+
+static Isa isa_of(const Backend *backend) { return (Isa)(backend - backends); }
+
+static Object *compile(const Backend *self, Terms body) { return (Object *)bz_code_for(isa_of(self), body); }
+
+static Error *call(const Backend *self, const Call *what, char *const *slots) {
+  static RoutineFn *const routines[ROUTINE_COUNT] = {
+      [ROUTINE_COPY] = bz_run_copy,
+      [ROUTINE_SEQUENCE] = bz_run_sequence,
+      [ROUTINE_THREEFRY] = bz_run_threefry,
+      [ROUTINE_CONCATENATE] = bz_run_concatenate,
+      [ROUTINE_SLICE_UPDATE] = bz_run_slice_update,
+      [ROUTINE_GATHER] = bz_run_gather,
+      [ROUTINE_SCATTER] = bz_run_scatter,
+      [ROUTINE_SCAN] = bz_run_scan,
+      [ROUTINE_ARG_REDUCE] = bz_run_arg_reduce,
+      [ROUTINE_ARGSORT] = bz_run_argsort,
+      [ROUTINE_MATMUL] = bz_run_matmul,
+  };
+  return routines[what->routine](&(Invocation){what, slots, isa_of(self)});
+}
+
+static const Backend backends[ISA_COUNT] = {
+    [ISA_PORTABLE] = {compile, bz_launch, call},
+    [ISA_AVX2] = {compile, bz_launch, call},
+};
+
+const Backend *bz_cpu_backend(void) { return &backends[bz_isa()]; }

@@ -1,0 +1,104 @@
+#include "cpu/copy.h"
+
+#include "base/pool.h"
+#include "base/settings.h"
+#include "cpu/grid.h"
+
+#include <string.h>
+
+enum { TASK_BYTES = 128 << 10, TRANSPOSE_TILE = 16 };
+
+void bz_prepare_copy(Copy *copy, Ints shape, int itemsize, const int64_t *to_strides, const int64_t *from_strides) {
+  int64_t dense[BZ_MAX_RANK + 1];
+  bz_dense_strides(shape, dense);
+  int rank = 0;
+  for (int axis = 0; axis < shape.n; axis++) {
+    int64_t extent = shape.v[axis], to = (to_strides ? to_strides : dense)[axis] * itemsize;
+    int64_t from = (from_strides ? from_strides : dense)[axis] * itemsize;
+    if (extent == 1) continue;
+    if (rank && copy->to_strides[rank - 1] == to * extent && copy->from_strides[rank - 1] == from * extent)
+      copy->extents[rank - 1] *= extent;
+    else
+      copy->extents[rank++] = extent;
+    copy->to_strides[rank - 1] = to;
+    copy->from_strides[rank - 1] = from;
+  }
+  if (rank == 0) {
+    copy->extents[rank++] = 1;
+    copy->to_strides[0] = copy->from_strides[0] = itemsize;
+  }
+  copy->rank = rank;
+  copy->itemsize = itemsize;
+  copy->size = bz_product(shape);
+}
+
+typedef struct {
+  int64_t rows, columns, to_row, to_column, from_row, from_column;
+} Rectangle;
+
+/* Always inlined with a constant size, so that each memcpy is a single move. */
+static inline __attribute__((always_inline)) void copy_items(Rectangle r, char *to, const char *from, size_t size) {
+  if (r.from_column == 0 && r.to_column == (int64_t)size) {
+    for (int64_t row = 0; row < r.rows; row++) {
+      uint64_t item;
+      memcpy(&item, from + row * r.from_row, size);
+      for (int64_t c = 0; c < r.columns; c++) memcpy(to + row * r.to_row + c * (int64_t)size, &item, size);
+    }
+    return;
+  }
+  /* A few columns at a time, so that a transposed source uses each cache line that it loads. */
+  int64_t tile = r.rows > 1 ? TRANSPOSE_TILE : r.columns;
+  for (int64_t first = 0; first < r.columns; first += tile)
+    for (int64_t row = 0; row < r.rows; row++)
+      for (int64_t c = first, end = MIN(first + tile, r.columns); c < end; c++)
+        memcpy(to + row * r.to_row + c * r.to_column, from + row * r.from_row + c * r.from_column, size);
+}
+
+static void copy_rectangle(Rectangle r, char *to, const char *from, int itemsize) {
+  if (r.to_column == itemsize && r.from_column == itemsize) {
+    for (int64_t row = 0; row < r.rows; row++)
+      memcpy(to + row * r.to_row, from + row * r.from_row, (size_t)(r.columns * itemsize));
+    return;
+  }
+  switch (itemsize) {
+  case 1: copy_items(r, to, from, 1); break;
+  case 2: copy_items(r, to, from, 2); break;
+  case 4: copy_items(r, to, from, 4); break;
+  default: copy_items(r, to, from, 8);
+  }
+}
+
+void bz_copy_range(const Copy *copy, CopyEnds ends, int64_t begin, int64_t end) {
+  Grid grid = {copy->rank, copy->extents};
+  for (Piece piece; begin < end; begin += piece.rows * piece.columns) {
+    bz_next_piece(grid, begin, end, &piece);
+    Rectangle r = {piece.rows,
+                   piece.columns,
+                   bz_row_stride(grid, copy->to_strides),
+                   copy->to_strides[grid.rank - 1],
+                   bz_row_stride(grid, copy->from_strides),
+                   copy->from_strides[grid.rank - 1]};
+    copy_rectangle(r, ends.to + (bz_piece_offset(grid, &piece, copy->to_strides) - ends.to_skipped),
+                   ends.from + (bz_piece_offset(grid, &piece, copy->from_strides) - ends.from_skipped), copy->itemsize);
+  }
+}
+
+typedef struct {
+  const Copy *copy;
+  CopyEnds ends;
+  int64_t share;
+} CopyJob;
+
+static void copy_share(void *context, int64_t task, int worker) {
+  const CopyJob *job = context;
+  bz_copy_range(job->copy, job->ends, task * job->share, MIN((task + 1) * job->share, job->copy->size));
+}
+
+void bz_copy_all(const Copy *copy, char *to, const char *from) {
+  if (copy->size == 0) return;
+  int64_t share = TASK_BYTES / copy->itemsize;
+  if (copy->rank > 1 && copy->from_strides[copy->rank - 1] != copy->itemsize)
+    share = bz_round_up(share, TRANSPOSE_TILE * copy->extents[copy->rank - 1]);
+  bz_parallel_for(bz_thread_count(), bz_ceil_div(copy->size, share), copy_share,
+                  &(CopyJob){copy, {to, from, 0, 0}, share});
+}

@@ -1,0 +1,26 @@
+/* Copies between strided layouts. */
+#pragma once
+
+#include "base/shape.h"
+
+/* Axes are merged where both layouts allow, and strides count bytes. */
+typedef struct {
+  int rank, itemsize;
+  int64_t size;
+  int64_t extents[BZ_MAX_RANK + 1], to_strides[BZ_MAX_RANK + 1], from_strides[BZ_MAX_RANK + 1];
+} Copy;
+
+/* The strides given count items; null means dense. */
+void bz_prepare_copy(Copy *copy, Ints shape, int itemsize, const int64_t *to_strides, const int64_t *from_strides);
+
+/* Either end may hold only a later part of its array: its address is then that of the byte at offset `skipped`. */
+typedef struct {
+  char *to;
+  const char *from;
+  int64_t to_skipped, from_skipped;
+} CopyEnds;
+
+/* Copies the elements from `begin` up to `end`, in row-major order. */
+void bz_copy_range(const Copy *copy, CopyEnds ends, int64_t begin, int64_t end);
+/* Copies everything, on several threads if it is large. */
+void bz_copy_all(const Copy *copy, char *to, const char *from);

@@ -1,0 +1,284 @@
+/* Each row is run by three copies of the body: one that takes several vectors at a time, one that takes one, and one
+ * for the tail. Several vectors go through the body side by side, an instruction at a time, which hides the latency of
+ * long chains such as polynomials. So registers are allocated in groups, one for each vector.
+ *
+ * Constants and invariants stay in memory, as do values that have been evicted: instructions read them from there. */
+#include "cpu/emit.h"
+
+enum { MOST_COPIES = 4, MOST_REGISTERS = 32, CALL_ARGUMENTS = 4, NO_GROUP = -1 };
+
+typedef struct {
+  const Target *target;
+  const Ir *ir;
+  Assembler a;
+  int *home; /* For each constant and reduction: its offset in the image. */
+
+  /* The first registers hold reductions' partial results. If there are any, the next is a spare. */
+  int partials_each, spare, first_free;
+
+  /* The copy of the body being written. */
+  int copies;
+  bool tail;
+  int group_count, holder[MOST_REGISTERS]; /* The value in each group of registers, or NO_VALUE. */
+  int *group;                              /* For each value. */
+} Emitter;
+
+void bz_put_bytes(Assembler *a, const void *bytes, int count) {
+  if (a->size + count > a->room) {
+    a->room = MAX(2 * (a->size + count), 4096);
+    uint8_t *larger = bz_arena_alloc(a->arena, (size_t)a->room);
+    a->bytes = a->size ? memcpy(larger, a->bytes, (size_t)a->size) : larger;
+  }
+  memcpy(a->bytes + a->size, bytes, (size_t)count);
+  a->size += count;
+}
+
+static const Inst *inst_at(const Emitter *e, int value) { return &e->ir->code.v[value]; }
+
+/* ---- The workspace, in vectors: the target's own, a call's arguments, saved partial results, then the slots ---- */
+
+enum {
+  ARGUMENT_ROOM = MOST_COPIES + 1,
+  FIRST_SAVED = 1 + CALL_ARGUMENTS * ARGUMENT_ROOM,
+  FIRST_SLOT = FIRST_SAVED + MOST_REGISTERS
+};
+
+static Loc in_workspace(const Emitter *e, int vector) { return (Loc){IN_WORKSPACE, vector * e->target->vector_bytes}; }
+
+/* An argument's vectors lie end to end, so that the callee sees one array. */
+static Loc argument(const Emitter *e, int number, Lane type, int copy) {
+  Loc loc = in_workspace(e, 1 + number * ARGUMENT_ROOM);
+  loc.at += copy * e->a.lanes * bz_lane_size(type);
+  return loc;
+}
+
+static Loc slot(const Emitter *e, int value, int copy) {
+  return in_workspace(e, FIRST_SLOT + e->ir->slot[value] * MOST_COPIES + (inst_at(e, value)->invariant ? 0 : copy));
+}
+
+/* ---- Registers ---- */
+
+static int register_of(const Emitter *e, int group, int copy) { return e->first_free + group * e->copies + copy; }
+
+static Loc where(const Emitter *e, int value, int copy) {
+  if (value == NO_VALUE) return bz_register(0);
+  if (inst_at(e, value)->op == IR_CONST) return (Loc){IN_IMAGE, e->home[value]};
+  return e->group[value] == NO_GROUP ? slot(e, value, copy) : bz_register(register_of(e, e->group[value], copy));
+}
+
+static void vacate(Emitter *e, int group) {
+  if (e->holder[group] != NO_VALUE) e->group[e->holder[group]] = NO_GROUP;
+  e->holder[group] = NO_VALUE;
+}
+
+static void evict(Emitter *e, int group) {
+  int value = e->holder[group];
+  for (int copy = 0; value != NO_VALUE && copy < e->copies; copy++)
+    e->target->move(&e->a, slot(e, value, copy), where(e, value, copy));
+  vacate(e, group);
+}
+
+static bool dies_in_registers(const Emitter *e, int value, int at) {
+  return value != NO_VALUE && e->group[value] != NO_GROUP && e->ir->last_use[value] == at;
+}
+
+/* The group for the result of instruction `i`: a dying operand's, a free one, or that of the value that lives longest.
+ */
+static int choose_group(Emitter *e, int i) {
+  const int *in = inst_at(e, i)->in;
+  for (int k = 0; k < 3; k++)
+    if (dies_in_registers(e, in[k], i)) return e->group[in[k]];
+  int victim = 0;
+  for (int group = 0; group < e->group_count; group++) {
+    if (e->holder[group] == NO_VALUE) return group;
+    if (e->ir->last_use[e->holder[group]] > e->ir->last_use[e->holder[victim]]) victim = group;
+  }
+  evict(e, victim);
+  return victim;
+}
+
+static void retire_operands(Emitter *e, int i) {
+  const int *in = inst_at(e, i)->in;
+  for (int k = 0; k < 3; k++)
+    if (dies_in_registers(e, in[k], i)) vacate(e, e->group[in[k]]);
+}
+
+static void occupy(Emitter *e, int group, int value) {
+  e->holder[group] = value;
+  e->group[value] = group;
+}
+
+/* ---- Instructions ---- */
+
+static Columns columns_of(const Emitter *e, int copy) { return (Columns){copy * e->a.lanes, e->tail}; }
+
+static void write_native(Emitter *e, int i) {
+  const Inst *inst = inst_at(e, i);
+  int group = choose_group(e, i);
+  for (int copy = 0; copy < e->copies; copy++) {
+    const Loc in[3] = {where(e, inst->in[0], copy), where(e, inst->in[1], copy), where(e, inst->in[2], copy)};
+    if (inst->op == IR_LOAD)
+      e->target->load(&e->a, inst, register_of(e, group, copy), columns_of(e, copy));
+    else
+      e->target->compute(&e->a, inst, register_of(e, group, copy), in);
+  }
+  retire_operands(e, i);
+  occupy(e, group, i);
+}
+
+static void write_call(Emitter *e, int i) {
+  const Inst *inst = inst_at(e, i);
+  for (int k = 0; k < 3 && inst->in[k] != NO_VALUE; k++)
+    for (int copy = 0; copy < e->copies; copy++)
+      e->target->move(&e->a, argument(e, 1 + k, inst->type, copy), where(e, inst->in[k], copy));
+  retire_operands(e, i);
+  for (int group = 0; group < e->group_count; group++) evict(e, group);
+  for (int r = 0; r < e->spare; r++) e->target->move(&e->a, in_workspace(e, FIRST_SAVED + r), bz_register(r));
+  int arguments[CALL_ARGUMENTS];
+  for (int k = 0; k < CALL_ARGUMENTS; k++) arguments[k] = argument(e, k, inst->type, 0).at;
+  e->target->call(&e->a, bz_lane_function(inst), arguments, e->copies * e->a.lanes);
+  for (int r = 0; r < e->spare; r++) e->target->move(&e->a, bz_register(r), in_workspace(e, FIRST_SAVED + r));
+  occupy(e, 0, i);
+  for (int copy = 0; copy < e->copies; copy++)
+    e->target->move(&e->a, where(e, i, copy), argument(e, 0, inst->result, copy));
+}
+
+static void write_value(Emitter *e, int i) {
+  if (inst_at(e, i)->op == IR_LOAD || e->target->can_compute(inst_at(e, i)))
+    write_native(e, i);
+  else
+    write_call(e, i);
+}
+
+static void fold(Emitter *e, const Inst *reduction, int to, int partial, Loc next) {
+  const Inst inst = {reduction->fold, reduction->type, reduction->type, {0, 0, NO_VALUE}, .bits = 0};
+  e->target->compute(&e->a, &inst, to, (const Loc[3]){bz_register(partial), next});
+}
+
+/* The first partial register is always the one whose columns come next. The final folds are symmetric, so where the
+ * rotation stops makes no difference. */
+static void rotate_partials(Emitter *e, int first) {
+  int last = first + e->partials_each - 1;
+  e->target->move(&e->a, bz_register(e->spare), bz_register(first));
+  for (int r = first; r <= last; r++) e->target->move(&e->a, bz_register(r), bz_register(r < last ? r + 1 : e->spare));
+}
+
+static void write_reduce(Emitter *e, const Inst *inst, int first) {
+  if (e->tail) {
+    fold(e, inst, e->spare, first, where(e, inst->in[0], 0));
+    e->target->merge_tail(&e->a, inst->type, first, e->spare);
+    return;
+  }
+  for (int copy = 0; copy < e->copies; copy++) {
+    int partial = first + copy % e->partials_each;
+    fold(e, inst, partial, partial, where(e, inst->in[0], copy));
+  }
+  for (int turn = 0; turn < e->copies % e->partials_each; turn++) rotate_partials(e, first);
+}
+
+static void finish_reduce(Emitter *e, const Inst *inst, int first) {
+  for (int half = e->partials_each / 2; half > 0; half /= 2)
+    for (int r = first; r < first + half; r++) fold(e, inst, r, r, bz_register(r + half));
+  for (int bytes = e->a.lanes * inst->width / 2; bytes >= inst->width; bytes /= 2) {
+    e->target->shift_down(&e->a, e->spare, first, bytes);
+    fold(e, inst, first, first, bz_register(e->spare));
+  }
+  e->target->store_first_lane(&e->a, inst, first);
+}
+
+/* ---- Structure ---- */
+
+static void begin_body(Emitter *e, int copies, bool tail) {
+  e->copies = copies;
+  e->tail = tail;
+  e->group_count = (e->target->registers - e->first_free) / copies;
+  for (int group = 0; group < e->group_count; group++) e->holder[group] = NO_VALUE;
+}
+
+static void write_body(Emitter *e, int copies, bool tail) {
+  begin_body(e, copies, tail);
+  for (int i = 0, partial = 0; i < e->ir->code.n; i++) {
+    const Inst *inst = inst_at(e, i);
+    if (inst->invariant) continue;
+    if (inst->op == IR_REDUCE) {
+      write_reduce(e, inst, partial);
+      partial += e->partials_each;
+    } else if (inst->op == IR_STORE) {
+      for (int copy = 0; copy < copies; copy++)
+        e->target->store(&e->a, inst, where(e, inst->in[0], copy), columns_of(e, copy));
+    } else {
+      write_value(e, i);
+    }
+    retire_operands(e, i);
+  }
+}
+
+static void write_columns(Emitter *e, int copies) {
+  Block columns = e->target->begin_columns(&e->a, copies * e->a.lanes);
+  write_body(e, copies, false);
+  e->target->end_columns(&e->a, columns, copies * e->a.lanes);
+}
+
+static void begin_row(Emitter *e) {
+  begin_body(e, 1, false);
+  for (int i = 0, partial = 0; i < e->ir->code.n; i++) {
+    const Inst *inst = inst_at(e, i);
+    for (int k = 0; inst->op == IR_REDUCE && k < e->partials_each; k++)
+      e->target->move(&e->a, bz_register(partial++), (Loc){IN_IMAGE, e->home[i]});
+    if (!inst->invariant || inst->op == IR_CONST) continue;
+    write_value(e, i);
+    evict(e, e->group[i]);
+  }
+}
+
+static void end_row(Emitter *e) {
+  for (int i = 0, partial = 0; i < e->ir->code.n; i++) {
+    if (inst_at(e, i)->op != IR_REDUCE) continue;
+    finish_reduce(e, inst_at(e, i), partial);
+    partial += e->partials_each;
+  }
+}
+
+/* As many as the registers hold, give or take one value. Reductions rotate least with a power of two. */
+static int choose_copies(const Emitter *e) {
+  int copies = MIN((e->target->registers - e->first_free) / MAX(e->ir->pressure, 1), MOST_COPIES);
+  if (copies < 2 && (e->ir->pressure - 1) * 2 <= e->target->registers - e->first_free) return 2;
+  return copies == 3 && e->ir->reduction_count ? 2 : MAX(copies, 1);
+}
+
+static void write_constants(Emitter *e) {
+  e->target->write_tables(&e->a);
+  for (int i = 0; i < e->ir->code.n; i++) {
+    const Inst *inst = inst_at(e, i);
+    e->group[i] = NO_GROUP;
+    if (inst->op != IR_CONST && inst->op != IR_REDUCE) continue;
+    e->home[i] = e->a.size;
+    for (int bytes = 0; bytes < e->target->vector_bytes; bytes += bz_lane_size(inst->type))
+      bz_put_bytes(&e->a, &inst->bits, bz_lane_size(inst->type));
+  }
+}
+
+Machine bz_emit(const Target *target, const Ir *ir) {
+  Emitter e = {target,
+               ir,
+               {.arena = ir->arena, .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
+               ARENA_NEW(ir->arena, int, ir->code.n),
+               .group = ARENA_NEW(ir->arena, int, ir->code.n)};
+  e.partials_each = REDUCE_LANES / e.a.lanes;
+  e.spare = ir->reduction_count * e.partials_each;
+  e.first_free = e.spare + (ir->reduction_count > 0);
+  write_constants(&e);
+
+  int entry = e.a.size, copies = choose_copies(&e);
+  Block rows = target->begin_rows(&e.a);
+  begin_row(&e);
+  if (copies > 1) write_columns(&e, copies);
+  write_columns(&e, 1);
+  Block tail = target->begin_tail(&e.a);
+  write_body(&e, 1, true);
+  target->end_tail(&e.a, tail);
+  end_row(&e);
+  target->end_rows(&e.a, rows, ir->operand_count);
+  return (Machine){
+      {e.a.bytes, (size_t)e.a.size}, entry, (size_t)in_workspace(&e, FIRST_SLOT + ir->slot_count * MOST_COPIES).at};
+}

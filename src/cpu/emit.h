@@ -1,0 +1,76 @@
+/* Turns IR into machine code. The loop structure and register allocation are shared; a Target supplies instructions. */
+#pragma once
+
+#include "cpu/lanes.h"
+
+/* The image being written: constants first, then code. */
+typedef struct {
+  Arena *arena;
+  uint8_t *bytes;
+  int size, room;
+  int lanes;   /* In every vector of this loop: half as many if any value has 64-bit lanes. */
+  int scratch; /* The offset of one vector's room in the workspace, for the target's own use. */
+} Assembler;
+
+void bz_put_bytes(Assembler *a, const void *bytes, int count);
+
+/* Where a vector is: a register's number, or an offset in bytes. */
+typedef struct {
+  enum { IN_REGISTER, IN_WORKSPACE, IN_IMAGE } kind;
+  int at;
+} Loc;
+
+static inline Loc bz_register(int number) { return (Loc){IN_REGISTER, number}; }
+
+/* Which columns a load or a store touches. An instruction's vectors are written one after another, from 0 ahead. */
+typedef struct {
+  int ahead; /* How far the first is past the current column. */
+  bool tail; /* Only those that are left in the row, which are fewer than a vector has lanes. */
+} Columns;
+
+/* A loop or a branch that has been begun. */
+typedef struct {
+  int top, exit_jump;
+} Block;
+
+typedef struct {
+  int vector_bytes;
+  int registers; /* Numbered from 0. Any others are the target's own. */
+
+  void (*write_tables)(Assembler *a);
+  /* The function is a RunFn. These loop over its rows, starting each at column 0. */
+  Block (*begin_rows)(Assembler *a);
+  void (*end_rows)(Assembler *a, Block rows, int operand_count);
+  /* Repeats while `step` columns are left. */
+  Block (*begin_columns)(Assembler *a, int step);
+  void (*end_columns)(Assembler *a, Block columns, int step);
+  /* Runs once if any columns are left. */
+  Block (*begin_tail)(Assembler *a);
+  void (*end_tail)(Assembler *a, Block tail);
+
+  void (*move)(Assembler *a, Loc to, Loc from);
+  void (*load)(Assembler *a, const Inst *inst, int to, Columns columns);
+  void (*store)(Assembler *a, const Inst *inst, Loc from, Columns columns);
+  /* Includes every op that a reduction folds with. */
+  bool (*can_compute)(const Inst *inst);
+  /* `to` may be any of the operands. */
+  void (*compute)(Assembler *a, const Inst *inst, int to, const Loc in[3]);
+  /* Changes every register. The arguments are offsets in the workspace. */
+  void (*call)(Assembler *a, LaneFn *function, const int arguments[4], int count);
+
+  /* Copies the lanes of the tail's columns, and leaves the others. */
+  void (*merge_tail)(Assembler *a, Lane type, int to, int from);
+  /* Brings the second group of `bytes` down to the first. */
+  void (*shift_down)(Assembler *a, int to, int from, int bytes);
+  void (*store_first_lane)(Assembler *a, const Inst *inst, int from);
+} Target;
+
+extern const Target bz_target_avx2;
+
+typedef struct {
+  Bytes image; /* In the IR's arena. Runs at any address that is a multiple of 64. */
+  int entry;
+  size_t workspace_bytes;
+} Machine;
+
+Machine bz_emit(const Target *target, const Ir *ir);

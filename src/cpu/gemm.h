@@ -1,0 +1,51 @@
+/* Matrix products, after BLIS: one loop nest, and small kernels for each instruction set and precision. */
+#pragma once
+
+#include "base/dtype.h"
+
+enum { TILE_ROWS = 6, LARGEST_TILE_BYTES = TILE_ROWS * 64 };
+
+/* The first factor of a tile: item (i, k) is at data[i * row_step + k * depth_step]. */
+typedef struct {
+  const void *data;
+  int64_t row_step, depth_step;
+} Panel;
+
+/* Steps count items. */
+typedef struct {
+  int tile_columns;
+  /* c = a b, or c += a b, for one whole tile. `b` is packed: a row of the tile for each k. */
+  void (*tile)(int64_t depth, Panel a, const void *b, void *c, int64_t c_step, bool adds);
+  /* c[j] = the sum of a[k] b[j * b_step + k], for j < count. */
+  void (*dots)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);
+  /* c[j] += the sum of a[k] b[k * b_step + j], for j < count. */
+  void (*add_rows)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);
+} GemmKernels;
+
+extern const GemmKernels bz_gemm_portable_float, bz_gemm_portable_double, bz_gemm_avx2_float, bz_gemm_avx2_double;
+
+typedef struct {
+  const char *data;
+  int64_t row_step, column_step;
+} Matrix;
+
+/* c = a b, where c is dense and has the wide dtype. No extent is 0. */
+typedef struct {
+  const GemmKernels *kernels;
+  Dtype dtype;
+  int64_t rows, columns, depth;
+  Matrix a, b;
+  char *c;
+} Product;
+
+/* The order of each sum depends on the product alone, not on the threads. `memory` is aligned to 64 bytes. */
+size_t bz_gemm_memory(const Product *product, int threads);
+void bz_gemm(const Product *product, int threads, char *memory);
+
+/* Products with a few rows read the second factor in place, once. */
+bool bz_suits_gemv(const Product *product);
+size_t bz_gemv_memory(const Product *product);
+void bz_gemv(const Product *product, int threads, char *memory);
+
+/* Copies `count` rows of `from`, widened, so that row i's item k is at to[k * width + i]. Other rows are zero. */
+void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64_t depth);

@@ -1,0 +1,20 @@
+/* The GEMM kernels for AVX2 with FMA. */
+#include "cpu/gemm.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define VECTOR_BYTES 32
+
+#define Real float
+#define NAMED(name) name##_float
+#define KERNELS bz_gemm_avx2_float
+#define MULTIPLY_ADD _mm256_fmadd_ps
+#include "cpu/gemm_kernels.h"
+
+#define Real double
+#define NAMED(name) name##_double
+#define KERNELS bz_gemm_avx2_double
+#define MULTIPLY_ADD _mm256_fmadd_pd
+#include "cpu/gemm_kernels.h"
+#endif

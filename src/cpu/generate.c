@@ -1,0 +1,57 @@
+/* Routines that make values. */
+#include "base/pool.h"
+#include "base/threefry.h"
+#include "cpu/routines.h"
+
+#include <string.h>
+
+/* Integers count exactly, from the start and the step truncated as MLX truncates them. */
+Error *bz_run_sequence(const Invocation *run) {
+  Sequence q = ATTR(Sequence, run->call);
+  Tensor out = bz_output(run);
+  uint64_t start = bz_to_uint64(q.start);
+  uint64_t step = q.step == (double)bz_to_int64(q.step) ? bz_to_uint64(q.step) : bz_to_uint64(q.start + q.step) - start;
+  if (out.dtype == BZ_F32)
+    for (int64_t i = 0; i < q.count; i++) ((float *)out.data)[i] = (float)(q.start + (double)i * q.step);
+  else if (out.dtype == BZ_F64)
+    for (int64_t i = 0; i < q.count; i++) ((double *)out.data)[i] = q.start + (double)i * q.step;
+  else if (bz_itemsize(out.dtype) == 4)
+    for (int64_t i = 0; i < q.count; i++) ((uint32_t *)out.data)[i] = (uint32_t)(start + (uint64_t)i * step);
+  else
+    for (int64_t i = 0; i < q.count; i++) ((uint64_t *)out.data)[i] = start + (uint64_t)i * step;
+  return NULL;
+}
+
+enum { TASK_BLOCKS = 4096 };
+
+typedef struct {
+  uint32_t key[2];
+  int64_t count;
+  uint32_t *words;
+} Draw;
+
+static void draw_share(void *context, int64_t task, int worker) {
+  const Draw *draw = context;
+  int64_t blocks = bz_ceil_div(draw->count, 2);
+  bz_threefry_words(draw->key, draw->count, task * TASK_BLOCKS, MIN((task + 1) * TASK_BLOCKS, blocks), draw->words);
+}
+
+Error *bz_run_threefry(const Invocation *run) {
+  Tensor keys = bz_argument(run, 0), out = bz_output(run);
+  Ints batch = bz_sublist(keys.shape, 0, keys.shape.n - 1);
+  int64_t bytes = bz_product(bz_sublist(out.shape, batch.n, out.shape.n)) * bz_itemsize(out.dtype);
+  Draw draw = {.count = bz_ceil_div(bytes, 4)};
+  /* A draw that ends within a word is made elsewhere, and cut short. */
+  Buffer *whole_words = bytes % 4 ? bz_buffer_new((size_t)draw.count * 4) : NULL;
+  if (bytes % 4 && !whole_words) return bz_error("random_bits", "out of memory");
+  for (int64_t i = 0; i < bz_product(batch); i++) {
+    const uint32_t *key = (const uint32_t *)keys.data + bz_offset_of(batch, keys.strides, i);
+    draw.key[0] = key[0];
+    draw.key[1] = key[keys.strides[batch.n]];
+    draw.words = (uint32_t *)(whole_words ? whole_words->data : out.data + i * bytes);
+    bz_parallel_for(bz_thread_count(), bz_ceil_div(draw.count, 2 * (int64_t)TASK_BLOCKS), draw_share, &draw);
+    if (whole_words) memcpy(out.data + i * bytes, draw.words, (size_t)bytes);
+  }
+  bz_unref(whole_words);
+  return NULL;
+}

@@ -1,0 +1,40 @@
+/* Cuts a range of an index space, taken in row-major order, into rectangles over its last two axes. */
+#pragma once
+
+#include "base/common.h"
+
+/* A rank of at least 1, and no extent of 0. A reduction's partial results have one axis more than any array. */
+typedef struct {
+  int rank;
+  const int64_t *extents;
+} Grid;
+
+typedef struct {
+  int64_t index[BZ_MAX_RANK + 1]; /* Of its first element. */
+  int64_t rows, columns;
+} Piece;
+
+/* The largest rectangle that starts at element `begin` and ends by `end`: part of one row, or whole rows. */
+static inline void bz_next_piece(Grid grid, int64_t begin, int64_t end, Piece *piece) {
+  int last = grid.rank - 1;
+  int64_t rest = begin, width = grid.extents[last];
+  for (int axis = last; axis > 0; axis--) {
+    piece->index[axis] = rest % grid.extents[axis];
+    rest /= grid.extents[axis];
+  }
+  piece->index[0] = rest;
+  piece->columns = MIN(width - piece->index[last], end - begin);
+  piece->rows = 1;
+  if (last > 0 && piece->columns == width)
+    piece->rows = MIN((end - begin) / width, grid.extents[last - 1] - piece->index[last - 1]);
+}
+
+static inline int64_t bz_piece_offset(Grid grid, const Piece *piece, const int64_t *strides) {
+  int64_t offset = 0;
+  for (int axis = 0; axis < grid.rank; axis++) offset += piece->index[axis] * strides[axis];
+  return offset;
+}
+
+static inline int64_t bz_row_stride(Grid grid, const int64_t *strides) {
+  return grid.rank > 1 ? strides[grid.rank - 2] : 0;
+}

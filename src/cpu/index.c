@@ -1,0 +1,172 @@
+/* Gather and scatter. Indices are read and checked a batch at a time, and turned into the offsets of their blocks. */
+#include "base/pool.h"
+#include "cpu/copy.h"
+#include "cpu/grid.h"
+#include "cpu/lanes.h"
+#include "cpu/routines.h"
+
+#include <inttypes.h>
+
+enum { BATCH = 256, TASK_BYTES = 64 << 10 };
+
+typedef struct {
+  const Invocation *run;
+  Tensor array;  /* What the indices point into. */
+  Tensor blocks; /* The places' shape, then a block's. */
+  Shape places;  /* The shape that the indices broadcast to. */
+  Ints block;
+  Copy block_copy; /* Of one block. */
+  int64_t share;   /* Places for each task. */
+  _Atomic int64_t first_bad;
+} Indexer;
+
+/* Reads the values of a tensor, broadcast to the places, for `count` places from `first`. */
+static void read_batch(const Indexer *x, Tensor t, int64_t first, int64_t count, void *items) {
+  int64_t strides[BZ_MAX_RANK];
+  Copy copy;
+  bz_broadcast_strides(t.shape, t.strides, x->places.rank, strides);
+  bz_prepare_copy(&copy, bz_ints(&x->places), bz_itemsize(t.dtype), NULL, strides);
+  bz_copy_range(&copy, (CopyEnds){items, t.data, first * copy.itemsize, 0}, first, first + count);
+}
+
+static int64_t index_at(const void *items, Dtype dtype, int64_t i) {
+  if (dtype == BZ_I32) return ((const int32_t *)items)[i];
+  if (dtype == BZ_U32) return ((const uint32_t *)items)[i];
+  int64_t value = bz_read_int((const char *)items + i * bz_itemsize(dtype), dtype);
+  return dtype == BZ_U64 && value < 0 ? INT64_MAX : value;
+}
+
+/* Where the block starts along the axis, or -1 if it does not fit. */
+static int64_t start_of(const Indexer *x, int axis, int64_t index) {
+  int64_t extent = x->array.shape.v[axis], start = index < 0 ? index + extent : index;
+  return start >= 0 && start <= extent - x->block.v[axis] ? start : -1;
+}
+
+static void note_bad(Indexer *x, int64_t place) {
+  int64_t known = x->first_bad;
+  while (place < known && !atomic_compare_exchange_weak(&x->first_bad, &known, place)) continue;
+}
+
+/* Offsets in bytes. A bad index counts as 0, and is noted. */
+static void find_offsets(Indexer *x, int64_t first, int64_t count, int64_t *offsets) {
+  const Indexing *indexing = x->run->call->attr.data;
+  memset(offsets, 0, (size_t)count * sizeof *offsets);
+  for (int axis = 0; axis < x->array.shape.n; axis++) {
+    if (indexing->axis[axis].index < 0) continue;
+    Tensor indices = bz_argument(x->run, 1 + indexing->axis[axis].index);
+    uint64_t items[BATCH];
+    read_batch(x, indices, first, count, items);
+    int64_t stride = x->array.strides[axis] * bz_itemsize(x->array.dtype);
+    for (int64_t i = 0; i < count; i++) {
+      int64_t start = start_of(x, axis, index_at(items, indices.dtype, i));
+      if (start < 0)
+        note_bad(x, first + i);
+      else
+        offsets[i] += start * stride;
+    }
+  }
+}
+
+/* Names the first bad index, so that the message does not depend on the threads. */
+static Error *report(const Indexer *x, const char *op) {
+  const Indexing *indexing = x->run->call->attr.data;
+  for (int axis = 0; x->first_bad != INT64_MAX && axis < x->array.shape.n; axis++) {
+    if (indexing->axis[axis].index < 0) continue;
+    Tensor indices = bz_argument(x->run, 1 + indexing->axis[axis].index);
+    uint64_t item = 0;
+    read_batch(x, indices, x->first_bad, 1, &item);
+    int64_t index = index_at(&item, indices.dtype, 0);
+    if (start_of(x, axis, index) >= 0) continue;
+    return bz_error(op, "index %s%" PRIu64 " is out of range for axis %d, which has extent %d, and blocks of %d",
+                    index < 0 ? "-" : "",
+                    index < 0                 ? -(uint64_t)index
+                    : indices.dtype == BZ_U64 ? item
+                                              : (uint64_t)index,
+                    axis, x->array.shape.v[axis], x->block.v[axis]);
+  }
+  return NULL;
+}
+
+static void begin(Indexer *x, const Invocation *run, Tensor array, Tensor blocks) {
+  int leading = blocks.shape.n - array.shape.n;
+  x->run = run;
+  x->array = array;
+  x->blocks = blocks;
+  x->places = bz_shape_from(bz_sublist(blocks.shape, 0, leading));
+  x->block = bz_sublist(blocks.shape, leading, blocks.shape.n);
+  x->first_bad = INT64_MAX;
+}
+
+static void copy_block(const Copy *copy, char *to, const char *from) {
+  if (copy->size == 1 && copy->itemsize == 4)
+    memcpy(to, from, 4);
+  else if (copy->rank == 1 && copy->to_strides[0] == copy->itemsize && copy->from_strides[0] == copy->itemsize)
+    memcpy(to, from, (size_t)(copy->size * copy->itemsize));
+  else
+    bz_copy_range(copy, (CopyEnds){to, from, 0, 0}, 0, copy->size);
+}
+
+/* ---- Gather ---- */
+
+static void gather_share(void *context, int64_t task, int worker) {
+  Indexer *x = context;
+  int64_t offsets[BATCH], block_bytes = x->block_copy.size * x->block_copy.itemsize;
+  int64_t end = MIN((task + 1) * x->share, bz_product(bz_ints(&x->places)));
+  for (int64_t first = task * x->share; first < end; first += BATCH) {
+    int64_t count = MIN(end - first, BATCH);
+    find_offsets(x, first, count, offsets);
+    for (int64_t i = 0; i < count; i++)
+      copy_block(&x->block_copy, x->blocks.data + (first + i) * block_bytes, x->array.data + offsets[i]);
+  }
+}
+
+Error *bz_run_gather(const Invocation *run) {
+  Indexer x;
+  begin(&x, run, bz_argument(run, 0), bz_output(run));
+  bz_prepare_copy(&x.block_copy, x.block, bz_itemsize(x.array.dtype), NULL, x.array.strides);
+  x.share = bz_ceil_div(TASK_BYTES, x.block_copy.size * x.block_copy.itemsize + 16);
+  bz_parallel_for(bz_thread_count(), bz_ceil_div(bz_product(bz_ints(&x.places)), x.share), gather_share, &x);
+  return report(&x, "gather");
+}
+
+/* ---- Scatter: on one thread, since updates to one place apply in order ---- */
+
+static void combine_block(const Copy *copy, LaneFn *combine, char *to, const char *from) {
+  Grid grid = {copy->rank, copy->extents};
+  int64_t to_step = copy->to_strides[grid.rank - 1], from_step = copy->from_strides[grid.rank - 1];
+  int64_t width = copy->extents[grid.rank - 1], run = to_step == copy->itemsize && from_step == to_step ? width : 1;
+  for (int64_t begin = 0; begin < copy->size; begin += width) {
+    Piece row;
+    bz_next_piece(grid, begin, begin + width, &row);
+    char *target = to + bz_piece_offset(grid, &row, copy->to_strides);
+    const char *source = from + bz_piece_offset(grid, &row, copy->from_strides);
+    for (int64_t c = 0; c < width; c += run)
+      combine(target + c * to_step, target + c * to_step, source + c * from_step, NULL, run);
+  }
+}
+
+Error *bz_run_scatter(const Invocation *run) {
+  bz_start_from_input(run);
+  Indexer x;
+  begin(&x, run, bz_output(run), bz_argument(run, run->call->input_count - 1));
+  int64_t update_strides[BZ_MAX_RANK], offsets[BATCH];
+  bz_broadcast_strides(bz_ints(&x.places), x.blocks.strides, x.places.rank, update_strides);
+  for (int k = 1; k < run->call->input_count - 1; k++) bz_broadcast_with(&x.places, bz_argument(run, k).shape);
+  int itemsize = bz_itemsize(x.array.dtype);
+  bz_prepare_copy(&x.block_copy, x.block, itemsize, x.array.strides, x.blocks.strides + x.places.rank);
+  Combine how = ATTR(Combine, run->call);
+  LaneFn *combine = how == COMBINE_REPLACE ? NULL : bz_lane_op(bz_fold_of(how), bz_lane_of(x.array.dtype));
+  int64_t total = x.block_copy.size ? bz_product(bz_ints(&x.places)) : 0;
+  for (int64_t first = 0; first < total; first += BATCH) {
+    int64_t count = MIN(total - first, BATCH);
+    find_offsets(&x, first, count, offsets);
+    for (int64_t i = 0; i < count; i++) {
+      const char *update = x.blocks.data + bz_offset_of(bz_ints(&x.places), update_strides, first + i) * itemsize;
+      if (combine)
+        combine_block(&x.block_copy, combine, x.array.data + offsets[i], update);
+      else
+        copy_block(&x.block_copy, x.array.data + offsets[i], update);
+    }
+  }
+  return report(&x, "scatter");
+}

@@ -1,0 +1,20 @@
+/* Each micro-op in portable C, over arrays of lanes. The interpreter is made of these, and emitted code calls them
+ * for whatever its instruction set lacks. */
+#pragma once
+
+#include "kernel/ir.h"
+
+/* `out` may be an operand itself, if it has that operand's width. Unused operands may be anything. */
+typedef void LaneFn(void *out, const void *a, const void *b, const void *c, int64_t count);
+
+/* For every micro-op but CONST, LOAD, STORE and REDUCE. */
+LaneFn *bz_lane_function(const Inst *inst);
+LaneFn *bz_lane_op(MicroOp op, Lane type);
+/* Its arrays are distinct, and have room for a whole number of 32-byte vectors. */
+LaneFn *bz_math_function(MathFunction function, Lane type);
+
+/* Null for functions that SLEEF lacks. Only on a processor with AVX2. */
+LaneFn *bz_sleef_avx2(MathFunction function, Lane type);
+
+/* SLEEF gives up on arguments near the ends of the range. Where it gave no finite result, this asks libm. */
+void bz_mend_extremes(MathFunction function, Lane type, void *out, const void *a, int64_t count);

@@ -1,0 +1,75 @@
+/* The maths functions that are calls, not expansions. They come from SLEEF's deterministic set, and a process uses one
+ * variant of it whatever instruction set is chosen, so its results never depend on that choice. */
+#include "base/settings.h"
+#include "cpu/lanes.h"
+
+#include <math.h>
+#include <sleef.h>
+
+#ifdef __aarch64__
+#define SLEEF(name, type, accuracy) Sleef_finz_##name##type##1_##accuracy##purecfma
+#else /* An x86-64 without AVX2 may have no fused multiply-add either. */
+#define SLEEF(name, type, accuracy) Sleef_cinz_##name##type##1_##accuracy##purec
+#endif
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and argument lists. */
+#define SCALAR(name, T, lane, type, accuracy, arguments)                                                     \
+  static void name##_##T(void *out, const void *in_a, const void *in_b, const void *unused, int64_t count) { \
+    const T *a = in_a, *b = in_b;                                                                            \
+    (void)b;                                                                                                 \
+    for (int64_t i = 0; i < count; i++) ((T *)out)[i] = SLEEF(name, type, accuracy) arguments;               \
+    bz_mend_extremes(MATH_##name, lane, out, a, count);                                                      \
+  }
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define BOTH(name, accuracy, arguments) \
+  SCALAR(name, float, LANE_F32, f, accuracy, arguments) SCALAR(name, double, LANE_F64, d, accuracy, arguments)
+#define UNARY(name) BOTH(name, u10, (a[i]))
+
+BZ_MATH_UNARY(UNARY)
+BOTH(pow, u10, (a[i], b[i]))
+BOTH(atan2, u10, (a[i], b[i]))
+BOTH(hypot, u05, (a[i], b[i]))
+
+/* Winitzki's approximation, good to 0.2%, then Halley's method. In the tails erfc keeps the residual accurate. */
+static double inverse_erf(double x) {
+  double a = fabs(x);
+  if (!(a < 1)) return a == 1 ? x * INFINITY : NAN;
+  if (a < 1e-9) return x / M_2_SQRTPI;
+  double w = log1p(-a) + log1p(a), c = 2 / (M_PI * 0.147) + w / 2;
+  double y = a < 0.01 ? a / M_2_SQRTPI : sqrt(sqrt(c * c - w / 0.147) - c);
+  for (int i = 0; i < 4; i++) {
+    double residual = a < 0.5 ? erf(y) - a : (1 - a) - erfc(y);
+    double step = residual / (M_2_SQRTPI * exp(-y * y));
+    y -= step / (1 + y * step);
+  }
+  return copysign(y, x);
+}
+
+static void erfinv_double(void *out, const void *a, const void *b, const void *c, int64_t count) {
+  for (int64_t i = 0; i < count; i++) ((double *)out)[i] = inverse_erf(((const double *)a)[i]);
+}
+
+#define ROW(name) [MATH_##name] = {name##_float, name##_double},
+static LaneFn *const scalar_functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(pow) ROW(atan2)
+                                                            ROW(hypot)[MATH_erfinv] = {NULL, erfinv_double}};
+
+LaneFn *bz_math_function(MathFunction function, Lane type) {
+#ifdef __x86_64__
+  LaneFn *vector = bz_isa_supported(ISA_AVX2) ? bz_sleef_avx2(function, type) : NULL;
+  if (vector) return vector;
+#endif
+  return scalar_functions[function][type == LANE_F64];
+}
+
+void bz_mend_extremes(MathFunction function, Lane type, void *out, const void *a, int64_t count) {
+  static double (*const exact[MATH_COUNT])(double) = {
+      [MATH_log1p] = log1p, [MATH_sinh] = sinh,   [MATH_cosh] = cosh, [MATH_asinh] = asinh,
+      [MATH_acosh] = acosh, [MATH_expm1] = expm1, [MATH_exp] = exp};
+  if (!exact[function]) return;
+  float *floats = out;
+  double *doubles = out;
+  for (int64_t i = 0; type == LANE_F32 && i < count; i++)
+    if (!isfinite(floats[i])) floats[i] = (float)exact[function](((const float *)a)[i]);
+  for (int64_t i = 0; type == LANE_F64 && i < count; i++)
+    if (!isfinite(doubles[i])) doubles[i] = exact[function](((const double *)a)[i]);
+}

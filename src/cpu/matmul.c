@@ -1,0 +1,92 @@
+/* The matmul routine: chooses a method, and shares a batch of products among threads. */
+#include "base/pool.h"
+#include "cpu/gemm.h"
+#include "cpu/routines.h"
+
+/* In multiply-adds. Reading an item of a factor from memory counts as several. */
+enum { PARALLEL_WORK = 1 << 19, READ_WORK = 4 };
+
+typedef struct {
+  Product first;
+  Ints shape;
+  int64_t a_strides[BZ_MAX_RANK], b_strides[BZ_MAX_RANK];
+  bool transposed; /* The factors have changed places. */
+  int64_t count, share;
+  int threads_each;
+  char *memory;
+  size_t memory_each;
+} Batch;
+
+static const GemmKernels *kernels_for(Isa isa, Dtype dtype) {
+#ifdef __x86_64__
+  if (isa == ISA_AVX2) return dtype == BZ_F64 ? &bz_gemm_avx2_double : &bz_gemm_avx2_float;
+#endif
+  return dtype == BZ_F64 ? &bz_gemm_portable_double : &bz_gemm_portable_float;
+}
+
+static Matrix matrix_of(Tensor t) { return (Matrix){t.data, t.strides[t.shape.n - 2], t.strides[t.shape.n - 1]}; }
+static Matrix transpose(Matrix m) { return (Matrix){m.data, m.column_step, m.row_step}; }
+
+/* Batch axes along which b stays the same, and a's rows go on evenly, are more rows of one product. */
+static void merge_batch_into_rows(Batch *batch) {
+  Product *p = &batch->first;
+  for (; batch->shape.n > 0; batch->shape.n--) {
+    int axis = batch->shape.n - 1, extent = batch->shape.v[axis];
+    if (extent == 1) continue;
+    if (batch->b_strides[axis] != 0 || (p->rows > 1 && batch->a_strides[axis] != p->rows * p->a.row_step)) return;
+    if (p->rows == 1) p->a.row_step = batch->a_strides[axis];
+    p->rows *= extent;
+  }
+}
+
+static void describe(Batch *batch, const Invocation *run) {
+  Tensor a = bz_argument(run, 0), b = bz_argument(run, 1), c = bz_output(run);
+  int rank = c.shape.n - 2;
+  Product *p = &batch->first;
+  *p = (Product){kernels_for(run->isa, a.dtype), a.dtype,      c.shape.v[rank], c.shape.v[rank + 1],
+                 a.shape.v[a.shape.n - 1],       matrix_of(a), matrix_of(b),    c.data};
+  batch->shape = bz_sublist(c.shape, 0, rank);
+  bz_broadcast_strides(bz_sublist(a.shape, 0, a.shape.n - 2), a.strides, rank, batch->a_strides);
+  bz_broadcast_strides(bz_sublist(b.shape, 0, b.shape.n - 2), b.strides, rank, batch->b_strides);
+  merge_batch_into_rows(batch);
+  batch->count = bz_product(batch->shape);
+  /* One column lies in memory as one row does. */
+  batch->transposed = p->columns == 1;
+  if (batch->transposed)
+    *p = (Product){p->kernels, p->dtype, 1, p->rows, p->depth, transpose(p->b), transpose(p->a), p->c};
+}
+
+static void run_share(void *context, int64_t task, int worker) {
+  const Batch *batch = context;
+  for (int64_t i = task * batch->share; i < MIN((task + 1) * batch->share, batch->count); i++) {
+    Product p = batch->first;
+    (batch->transposed ? &p.b : &p.a)->data += bz_offset_of(batch->shape, batch->a_strides, i) * bz_itemsize(p.dtype);
+    (batch->transposed ? &p.a : &p.b)->data += bz_offset_of(batch->shape, batch->b_strides, i) * bz_itemsize(p.dtype);
+    p.c += i * p.rows * p.columns * bz_itemsize(bz_wide(p.dtype));
+    (bz_suits_gemv(&p) ? bz_gemv : bz_gemm)(&p, batch->threads_each,
+                                            batch->memory + (size_t)worker * batch->memory_each);
+  }
+}
+
+Error *bz_run_matmul(const Invocation *run) {
+  Batch batch;
+  describe(&batch, run);
+  const Product *p = &batch.first;
+  if (p->depth == 0) {
+    memset(p->c, 0, (size_t)(batch.count * p->rows * p->columns * bz_itemsize(bz_wide(p->dtype))));
+    return NULL;
+  }
+  /* Threads take whole products when those are small or many, and otherwise share each. */
+  double work = (double)(p->rows + READ_WORK) * (double)(p->columns + READ_WORK) * (double)p->depth;
+  int threads = work * (double)batch.count < PARALLEL_WORK ? 1 : bz_thread_count();
+  bool whole = work < PARALLEL_WORK || batch.count >= 4 * (int64_t)threads;
+  batch.threads_each = whole ? 1 : threads;
+  batch.share = (int64_t)(PARALLEL_WORK / 4.0 / work) + 1;
+  batch.memory_each = bz_suits_gemv(p) ? bz_gemv_memory(p) : bz_gemm_memory(p, batch.threads_each);
+  Buffer *memory = bz_buffer_new(batch.memory_each * (size_t)(whole ? threads : 1));
+  if (!memory) return bz_error("matmul", "out of memory");
+  batch.memory = memory->data;
+  bz_parallel_for(whole ? threads : 1, bz_ceil_div(batch.count, batch.share), run_share, &batch);
+  bz_unref(memory);
+  return NULL;
+}

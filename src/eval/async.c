@@ -1,0 +1,102 @@
+/* Asynchronous evaluation: one background thread runs ordinary evals in order. */
+#include "eval/async.h"
+
+#include "base/lock.h"
+#include "eval/eval.h"
+#include "graph/trace.h"
+
+#include <stdlib.h>
+
+/* A host that runs this far ahead waits, so that its unevaluated graphs cannot fill memory. */
+enum { LONGEST_QUEUE = 64 };
+
+typedef struct Job {
+  struct Job *next;
+  int count;
+  Node *outputs[];
+} Job;
+
+static struct {
+  Job *first, *last;
+  _Atomic uint64_t queued, done;
+  unsigned generation; /* Of the process whose thread serves the queue, or 0. */
+} queue;
+
+static _Thread_local bool serving; /* A host's destructor may call back in from the queue's own thread. */
+
+static void run(Job *job) {
+  Nodes outputs = {job->outputs, job->count};
+  /* Without memory the nodes stay lazy, and whoever reads them meets the error. */
+  if (!bz_all_finished(outputs)) bz_unref(bz_eval_now(outputs));
+  for (int i = 0; i < outputs.n; i++) bz_release(outputs.v[i]);
+  free(job);
+}
+
+static void *serve(void *unused) {
+  serving = true;
+  bz_lock(LOCK_ASYNC);
+  for (;;) {
+    while (!queue.first) bz_wait(LOCK_ASYNC);
+    Job *job = queue.first;
+    queue.first = job->next;
+    bz_unlock(LOCK_ASYNC);
+    run(job);
+    bz_lock(LOCK_ASYNC);
+    queue.done++;
+    bz_wake_all(LOCK_ASYNC);
+  }
+  return NULL;
+}
+
+/* The caller holds the lock. The child of a fork takes over the jobs that had not begun. */
+static bool has_server(void) {
+  if (queue.generation == bz_fork_generation()) return !serving;
+  queue.done = queue.queued;
+  for (const Job *job = queue.first; job; job = job->next) queue.done--;
+  if (bz_start_thread(serve, NULL) != 0) return false;
+  queue.generation = bz_fork_generation();
+  return true;
+}
+
+static bool enqueue(Job *job) {
+  bz_lock(LOCK_ASYNC);
+  bool served = has_server();
+  if (served) {
+    while (queue.queued - queue.done >= LONGEST_QUEUE) bz_wait(LOCK_ASYNC);
+    *(queue.first ? &queue.last->next : &queue.first) = job;
+    queue.last = job;
+    queue.queued++;
+    bz_wake_all(LOCK_ASYNC);
+  }
+  bz_unlock(LOCK_ASYNC);
+  return served;
+}
+
+void bz_async_eval(Scope *s, Nodes outputs) {
+  if (!bz_check_concrete(s, outputs)) return;
+  for (int i = 0; i < outputs.n; i++)
+    if (bz_is_traced(outputs.v[i]))
+      bz_fail(s, "an array of shape %s is being differentiated; use eval instead", bz_shape_text(s, outputs.v[i]));
+  if (bz_failed(s) || bz_all_finished(outputs)) return;
+  Job *job = malloc(sizeof *job + (size_t)outputs.n * sizeof(Node *));
+  if (!job) {
+    bz_out_of_memory(s);
+    return;
+  }
+  job->next = NULL;
+  job->count = outputs.n;
+  for (int i = 0; i < outputs.n; i++) job->outputs[i] = bz_retain(outputs.v[i]);
+  if (!enqueue(job)) run(job);
+}
+
+static void await(const Nodes *outputs) {
+  uint64_t ticket = queue.queued;
+  if (queue.done >= ticket || (outputs && bz_all_finished(*outputs))) return;
+  bz_lock(LOCK_ASYNC);
+  if (has_server())
+    while (queue.done < ticket && !(outputs && bz_all_finished(*outputs))) bz_wait(LOCK_ASYNC);
+  bz_unlock(LOCK_ASYNC);
+}
+
+void bz_await_queue(Nodes outputs) { await(&outputs); }
+void bz_synchronize(void) { await(NULL); }

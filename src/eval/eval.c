@@ -1,0 +1,210 @@
+/* An eval claims the nodes that it will store, computes them without the lock, and then publishes them. Another
+ * thread that needs a claimed node waits for it. */
+#include "eval/eval.h"
+
+#include "base/lock.h"
+#include "cpu/cpu.h"
+#include "eval/async.h"
+#include "eval/roles.h"
+#include "graph/program.h"
+#include "graph/trace.h"
+#include "prims/prims.h"
+
+#include <stdlib.h>
+
+/* What a finished node no longer needs. It is released after the lock is. */
+typedef struct {
+  Nodes inputs;
+  Object *payload;
+} Recipe;
+
+typedef struct {
+  Arena arena;
+  Tape tape;
+  Role *roles;
+  Error **errors; /* For each entry. */
+  Recipe *recipes;
+  Plan *plan;
+  Run run;
+} Eval;
+
+static Node *claimed_by_another(const Tape *tape) {
+  for (int i = 0; i < tape->n; i++)
+    if (tape->v[i].op.prim->lowering == LOWER_LEAF && bz_state(tape->v[i].node) == NODE_RUNNING) return tape->v[i].node;
+  return NULL;
+}
+
+/* Takes the lock. On success, every leaf of the tape is finished. */
+static bool lock_and_record(Eval *e, Nodes outputs) {
+  for (;;) {
+    bz_lock(LOCK_GRAPH);
+    if (!bz_tape_record(&e->tape, &e->arena, outputs, (Walk){.skip_tuples = true})) return false;
+    Node *busy = claimed_by_another(&e->tape);
+    if (!busy) return true;
+    while (bz_state(busy) == NODE_RUNNING) bz_wait(LOCK_GRAPH);
+    bz_unlock(LOCK_GRAPH);
+    bz_tape_release(&e->tape);
+  }
+}
+
+static void spread_errors(Eval *e) {
+  for (int i = 0; i < e->tape.n; i++) {
+    const TapeEntry *entry = &e->tape.v[i];
+    if (!e->errors[i] && entry->op.prim->lowering == LOWER_LEAF) e->errors[i] = bz_ref(entry->node->error);
+    for (int k = 0; k < entry->op.inputs.n && !e->errors[i]; k++)
+      e->errors[i] = bz_ref(e->errors[entry->op.inputs.v[k]]);
+  }
+}
+
+static bool claim(Eval *e, Nodes outputs) {
+  if (lock_and_record(e, outputs) && (e->recipes = ARENA_NEW(&e->arena, Recipe, e->tape.n)) &&
+      (e->errors = ARENA_NEW(&e->arena, Error *, e->tape.n))) {
+    spread_errors(e);
+    e->roles = bz_assign_roles(&e->tape, e->errors, &e->arena);
+  }
+  for (int i = 0; e->roles && i < e->tape.n; i++) {
+    if (e->roles[i] != ROLE_STORED) continue;
+    e->tape.v[i].node->claim = bz_fork_generation();
+    atomic_store_explicit(&e->tape.v[i].node->state, NODE_RUNNING, memory_order_relaxed);
+  }
+  bz_unlock(LOCK_GRAPH);
+  return e->roles != NULL;
+}
+
+static void bind(const Eval *e, Node *x, const Place *place) {
+  bz_node_bind(x, e->run.buffers[place->slot], e->run.data[place->slot] + place->offset, place->strides);
+}
+
+/* A tuple's results are leaves of their own. It gets all of them, or an error. */
+static void publish_tuple(Eval *e, const Result *results) {
+  const TapeEntry *entry = &e->tape.v[results->entry];
+  int count = ((const Program *)entry->op.payload)->outputs.n, made = 0;
+  Node **leaves = malloc((size_t)count * sizeof(Node *));
+  for (; leaves && made < count; made++) {
+    const Place *place = &results[made].place;
+    if (!(leaves[made] = bz_node_alloc(&bz_prim_data, place->dtype, place->shape, 0, NO_BYTES))) break;
+  }
+  if (made < count) {
+    while (made) bz_release(leaves[--made]);
+    free(leaves);
+    e->errors[results->entry] = bz_error("eval", "out of memory");
+    return;
+  }
+  for (int k = 0; k < count; k++) bind(e, leaves[k], &results[k].place);
+  entry->node->results = (Nodes){leaves, count};
+  entry->node->state = NODE_READY;
+}
+
+static void publish_results(Eval *e) {
+  for (int i = 0; i < e->plan->results.n; i++) {
+    const Result *result = &e->plan->results.v[i];
+    if (e->errors[result->entry]) continue;
+    if (result->index < 0)
+      bind(e, e->tape.v[result->entry].node, &result->place);
+    else if (result->index == 0)
+      publish_tuple(e, result);
+  }
+}
+
+static void settle(Eval *e, int i) {
+  Node *x = e->tape.v[i].node;
+  bool mine = e->roles[i] == ROLE_STORED ? bz_state(x) == NODE_RUNNING : bz_state(x) == NODE_LAZY;
+  if (mine) {
+    x->error = bz_ref(e->errors[i]);
+    atomic_store_explicit(&x->state, x->error ? NODE_FAILED : NODE_LAZY, memory_order_release);
+  }
+  if (bz_state(x) < NODE_READY || bz_is_traced(x)) return;
+  e->recipes[i] = (Recipe){x->inputs, x->payload};
+  x->inputs.n = 0;
+  x->payload = NULL;
+}
+
+/* If nothing ran, the claimed nodes are lazy again. */
+static void publish(Eval *e, bool ran) {
+  bz_lock(LOCK_GRAPH);
+  if (ran) publish_results(e);
+  for (int i = 0; i < e->tape.n; i++) settle(e, i);
+  bz_wake_all(LOCK_GRAPH);
+  bz_unlock(LOCK_GRAPH);
+}
+
+static Error *compute(Eval *e) {
+  e->plan = bz_plan_for(&(Request){&e->tape, e->roles, bz_cpu_backend()}, &e->arena);
+  Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_error("eval", "out of memory");
+  if (error) {
+    publish(e, false);
+    return error;
+  }
+  /* A run that stops half-way may have overwritten its inputs, so it cannot be tried again. */
+  error = bz_run_steps(&e->run, e->plan, e->errors);
+  for (int i = 0; error && i < e->tape.n; i++)
+    if (e->roles[i] == ROLE_STORED && !e->errors[i]) e->errors[i] = bz_ref(error);
+  spread_errors(e);
+  publish(e, true);
+  bz_run_end(&e->run, e->plan);
+  return error;
+}
+
+static void clean_up(Eval *e) {
+  for (int i = 0; e->errors && i < e->tape.n; i++) {
+    bz_unref(e->errors[i]);
+    bz_unref(e->recipes[i].payload);
+    for (int k = 0; k < e->recipes[i].inputs.n; k++) bz_release(e->recipes[i].inputs.v[k]);
+  }
+  bz_unref(e->plan);
+  bz_tape_release(&e->tape);
+  bz_arena_free(&e->arena);
+}
+
+Error *bz_eval_now(Nodes outputs) {
+  _Alignas(16) char memory[8192];
+  Eval e = {.arena = bz_arena_in(memory, sizeof memory)};
+  Error *error = claim(&e, outputs) ? compute(&e) : bz_error("eval", "out of memory");
+  clean_up(&e);
+  return error;
+}
+
+bool bz_all_finished(Nodes nodes) {
+  for (int i = 0; i < nodes.n; i++)
+    if (bz_state(nodes.v[i]) < NODE_READY) return false;
+  return true;
+}
+
+bool bz_check_concrete(Scope *s, Nodes outputs) {
+  for (int i = 0; i < outputs.n; i++)
+    if (outputs.v[i]->flags & NODE_ABSTRACT) /* Python clients recognise the start of this text. */
+      bz_fail_with(s, bz_error("eval",
+                               "Attempting to eval an array during function transformations: under compile or "
+                               "vmap, this array of shape %s has no value",
+                               bz_shape_text(s, outputs.v[i])));
+  return !bz_failed(s);
+}
+
+void bz_eval(Scope *s, Nodes outputs) {
+  if (!bz_check_concrete(s, outputs)) return;
+  bz_await_queue(outputs);
+  Error *error = bz_all_finished(outputs) ? NULL : bz_eval_now(outputs);
+  for (int i = 0; i < outputs.n && !error; i++)
+    if (bz_state(outputs.v[i]) == NODE_FAILED) error = bz_ref(outputs.v[i]->error);
+  if (error) bz_fail_with(s, error);
+}
+
+/* The copy is made from a second view of the same buffer: one that referred to `x` would keep it alive for ever. */
+static Node *dense_copy(Scope *s, Node *x) {
+  Node *view = bz_shaped_node(s, &bz_prim_data, x->dtype, bz_extents(x), NO_NODES, NO_BYTES, NULL);
+  if (bz_failed(s)) return NULL;
+  bz_node_bind(view, x->buffer, x->data, x->strides);
+  Node *copy = bz_contiguous(s, view), *earlier = NULL;
+  bz_eval(s, NODES(copy));
+  if (bz_failed(s)) return NULL;
+  return atomic_compare_exchange_strong(&x->dense, &earlier, copy) ? bz_retain(copy) : earlier;
+}
+
+const void *bz_dense_data(Scope *s, Node *x) {
+  bz_eval(s, NODES(x));
+  if (bz_failed(s)) return NULL;
+  if (bz_is_dense(bz_extents(x), x->strides)) return x->data;
+  Node *copy = x->dense;
+  if (!copy) copy = dense_copy(s, x);
+  return copy ? copy->data : NULL;
+}

@@ -1,0 +1,190 @@
+#include "graph/buffer.h"
+
+#include "base/lock.h"
+#include "base/settings.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+  CACHE_LINE = 64,
+  SMALLEST_POOLED = 32 << 10,
+  HUGE_PAGE = 2 << 20,
+  CLASSES_PER_DOUBLING = 4,
+  CLASS_COUNT = 64 * CLASSES_PER_DOUBLING,
+};
+
+static atomic_size_t active, peak;
+
+static struct {
+  Buffer *free[CLASS_COUNT];
+  size_t bytes, cache_limit, memory_limit;
+  bool has_limits;
+} pool;
+
+static void lock_pool(void) {
+  bz_lock(LOCK_BUFFERS);
+  if (pool.has_limits) return;
+  size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  pool.memory_limit = physical / 10 * 8;
+  pool.cache_limit = physical / 8;
+  pool.has_limits = true;
+}
+
+/* Rounds a size up to its class, which wastes under a quarter, and only of address space. */
+static int size_class(size_t *size) {
+  int doubling = 63 - __builtin_clzll(*size - 1);
+  size_t step = ((size_t)1 << doubling) / CLASSES_PER_DOUBLING, steps = (*size - 1) / step;
+  *size = (steps + 1) * step;
+  return doubling * CLASSES_PER_DOUBLING + (int)(steps - CLASSES_PER_DOUBLING);
+}
+
+static void free_pages(Buffer *buffer) {
+  if (buffer->capacity >= HUGE_PAGE)
+    munmap(buffer->data, buffer->capacity);
+  else
+    free(buffer->data);
+  free(buffer);
+}
+
+static char *map_huge_pages(size_t size) {
+  char *start = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return NULL;
+  size_t skipped = -(uintptr_t)start % HUGE_PAGE;
+  if (skipped) munmap(start, skipped);
+  munmap(start + skipped + size, HUGE_PAGE - skipped);
+  madvise(start + skipped, size, MADV_HUGEPAGE);
+  return start + skipped;
+}
+
+static Buffer *fresh_pages(size_t capacity) {
+  Buffer *buffer = calloc(1, sizeof *buffer);
+  if (!buffer) return NULL;
+  buffer->capacity = capacity;
+  buffer->data = capacity >= HUGE_PAGE ? map_huge_pages(capacity) : aligned_alloc(CACHE_LINE, capacity);
+  if (buffer->data) return buffer;
+  free(buffer);
+  return NULL;
+}
+
+/* Frees pooled buffers, the largest first, until the pool is within `limit` and the memory limit. */
+static void trim_and_unlock(size_t limit) {
+  size_t in_use = active, room = pool.memory_limit > in_use ? pool.memory_limit - in_use : 0;
+  Buffer *surplus = NULL;
+  for (int c = CLASS_COUNT - 1; pool.bytes > MIN(limit, room);) {
+    Buffer *buffer = pool.free[c];
+    if (!buffer) {
+      c--;
+      continue;
+    }
+    pool.free[c] = buffer->next;
+    pool.bytes -= buffer->capacity;
+    buffer->next = surplus;
+    surplus = buffer;
+  }
+  bz_unlock(LOCK_BUFFERS);
+  for (Buffer *next; surplus; surplus = next) {
+    next = surplus->next;
+    free_pages(surplus);
+  }
+}
+
+static void return_to_pool(Object *object) {
+  Buffer *buffer = (Buffer *)object;
+  active -= buffer->size;
+  int c = size_class(&buffer->capacity);
+  lock_pool();
+  buffer->next = pool.free[c];
+  pool.free[c] = buffer;
+  pool.bytes += buffer->capacity;
+  trim_and_unlock(pool.cache_limit);
+}
+
+static Buffer *take_large(size_t size) {
+  int c = size_class(&size);
+  lock_pool();
+  Buffer *buffer = pool.free[c];
+  if (buffer) {
+    pool.free[c] = buffer->next;
+    pool.bytes -= buffer->capacity;
+  }
+  bz_unlock(LOCK_BUFFERS);
+  if (!buffer) buffer = fresh_pages(size);
+  if (!buffer) {
+    bz_clear_buffer_cache();
+    buffer = fresh_pages(size);
+  }
+  if (buffer) bz_object_init(&buffer->object, return_to_pool);
+  return buffer;
+}
+
+static void free_small(Object *object) {
+  active -= ((Buffer *)object)->size;
+  free(object);
+}
+
+/* The data follows the header. */
+static Buffer *take_small(size_t size) {
+  size_t alignment = size < CACHE_LINE ? 16 : CACHE_LINE;
+  Buffer *buffer = malloc(sizeof *buffer + alignment + size);
+  if (!buffer) return NULL;
+  char *end = (char *)(buffer + 1);
+  *buffer = (Buffer){.data = end + -(uintptr_t)end % alignment, .capacity = size};
+  bz_object_init(&buffer->object, free_small);
+  return buffer;
+}
+
+Buffer *bz_buffer_new(size_t size) {
+  if (size > PTRDIFF_MAX / 2) return NULL;
+  Buffer *buffer = size < SMALLEST_POOLED ? take_small(size) : take_large(size);
+  if (!buffer) return NULL;
+  buffer->size = size;
+  size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
+  while (highest < in_use && !atomic_compare_exchange_weak(&peak, &highest, in_use)) continue;
+  bz_count(STAT_BYTES_ALLOCATED, size);
+  return buffer;
+}
+
+static void give_back(Object *object) {
+  Buffer buffer = *(Buffer *)object;
+  free(object);
+  if (buffer.release) buffer.release(buffer.payload);
+}
+
+Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *payload) {
+  Buffer *buffer = malloc(sizeof *buffer);
+  if (!buffer) return NULL;
+  *buffer = (Buffer){.data = data, .size = size, .managed = true, .release = release, .payload = payload};
+  bz_object_init(&buffer->object, give_back);
+  return buffer;
+}
+
+size_t bz_active_memory(void) { return active; }
+size_t bz_peak_memory(void) { return peak; }
+void bz_reset_peak_memory(void) { peak = 0; }
+
+static size_t read_field(const size_t *field) {
+  lock_pool();
+  size_t value = *field;
+  bz_unlock(LOCK_BUFFERS);
+  return value;
+}
+
+static size_t swap_limit(size_t *field, size_t limit) {
+  lock_pool();
+  size_t old = *field;
+  *field = limit;
+  trim_and_unlock(pool.cache_limit);
+  return old;
+}
+
+size_t bz_cache_memory(void) { return read_field(&pool.bytes); }
+size_t bz_memory_limit(void) { return read_field(&pool.memory_limit); }
+size_t bz_set_memory_limit(size_t limit) { return swap_limit(&pool.memory_limit, limit); }
+size_t bz_set_cache_limit(size_t limit) { return swap_limit(&pool.cache_limit, limit); }
+
+void bz_clear_buffer_cache(void) {
+  lock_pool();
+  trim_and_unlock(0);
+}

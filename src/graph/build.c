@@ -1,0 +1,167 @@
+#include "graph/build.h"
+
+#include "graph/prim.h"
+#include "graph/trace.h"
+
+#include <string.h>
+
+/* Leaves room to count bytes, and to add two such counts, in an int64_t. */
+static const int64_t largest_size = (int64_t)1 << 56;
+
+const Prim bz_prim_data = {.name = "data", .lowering = LOWER_LEAF};
+const Prim bz_prim_placeholder = {.name = "placeholder", .lowering = LOWER_LEAF};
+const Prim bz_prim_result = {.name = "result", .lowering = LOWER_RESULT};
+
+static void inherit(Node *x, Nodes inputs) {
+  Trace *outermost = NULL;
+  for (int i = 0; i < inputs.n; i++) {
+    Node *input = x->inputs.v[i] = bz_retain(inputs.v[i]);
+    x->flags |= input->flags;
+    x->newest_trace = MAX(x->newest_trace, input->newest_trace);
+    Trace *trace = input->trace;
+    if (trace && trace->active && (!outermost || trace->id < outermost->id)) outermost = trace;
+  }
+  x->trace = bz_ref(outermost);
+}
+
+Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes inputs, Bytes attr, void *payload) {
+  if (!bz_check_shape(s, shape)) return bz_poison();
+  Node *x = bz_node_alloc(prim, dtype, shape, inputs.n, attr);
+  if (x) {
+    inherit(x, inputs);
+    x->payload = bz_ref(payload);
+  }
+  return bz_own(s, x);
+}
+
+Node *bz_node(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr) {
+  if (bz_failed(s)) return bz_poison();
+  Shape shape;
+  shape.rank = 0;
+  prim->shape(s, inputs, attr.data, &shape);
+  return bz_shaped_node(s, prim, dtype, bz_ints(&shape), inputs, attr, NULL);
+}
+
+Node *bz_result(Scope *s, Node *tuple, int place, Dtype dtype, Ints shape) {
+  return bz_shaped_node(s, &bz_prim_result, dtype, shape, NODES(tuple), BYTES_OF(place), NULL);
+}
+
+static Node *unbound_leaf(Scope *s, Dtype dtype, Ints shape) {
+  return bz_shaped_node(s, &bz_prim_data, dtype, shape, NO_NODES, NO_BYTES, NULL);
+}
+
+static size_t byte_count(const Node *x) { return (size_t)x->size * (size_t)bz_itemsize(x->dtype); }
+
+static Node *bind(Scope *s, Node *x, Buffer *buffer) {
+  if (!buffer) return bz_fail(s, "out of memory for an array of shape %s", bz_shape_text(s, x));
+  bz_node_bind(x, buffer, buffer->data, NULL);
+  bz_unref(buffer);
+  return x;
+}
+
+Node *bz_new_array(Scope *s, Dtype dtype, Ints shape) {
+  Node *x = unbound_leaf(s, dtype, shape);
+  return bz_failed(s) ? x : bind(s, x, bz_buffer_new(byte_count(x)));
+}
+
+Node *bz_from_data(Scope *s, Dtype dtype, Ints shape, const void *data) {
+  Node *x = bz_new_array(s, dtype, shape);
+  if (!bz_failed(s) && x->size) memcpy(x->data, data, byte_count(x));
+  return x;
+}
+
+Node *bz_from_managed(Scope *s, Dtype dtype, Ints shape, void *data, void (*release)(void *), void *payload) {
+  static max_align_t nothing; /* Evaluated data is never null, even when there is none. */
+  Node *x = unbound_leaf(s, dtype, shape);
+  if (bz_failed(s)) return x;
+  if ((uintptr_t)data % (uintptr_t)(dtype == BZ_C64 ? 4 : bz_itemsize(dtype)) == 0)
+    return bind(s, x, bz_buffer_adopt(data ? data : &nothing, byte_count(x), release, payload));
+  /* Routines read whole elements, so misaligned memory is copied. */
+  x = bz_from_data(s, dtype, shape, data);
+  if (!bz_failed(s) && release) release(payload);
+  return x;
+}
+
+Node *bz_scalar(Scope *s, Dtype dtype, double value) {
+  uint64_t item = 0;
+  bz_write_double(&item, dtype, value);
+  return bz_from_data(s, dtype, NO_INTS, &item);
+}
+
+Node *bz_int_scalar(Scope *s, Dtype dtype, int64_t value) {
+  uint64_t item = 0;
+  bz_write_int(&item, dtype, value);
+  return bz_from_data(s, dtype, NO_INTS, &item);
+}
+
+int bz_dim(Scope *s, Node *x, int axis) {
+  axis = bz_axis(s, axis, x->rank);
+  if (bz_failed(s)) return 1;
+  bz_pin(s, x, axis);
+  return x->extents[axis];
+}
+
+static void pin_all(Scope *s, Node *x) {
+  for (int axis = 0; (x->flags & NODE_OPEN) && axis < x->rank; axis++) bz_pin(s, x, axis);
+}
+
+Shape bz_shape(Scope *s, Node *x) {
+  pin_all(s, x);
+  return bz_shape_from(bz_extents(x));
+}
+
+int64_t bz_size(Scope *s, Node *x) {
+  pin_all(s, x);
+  return x->size;
+}
+
+bool bz_check_rank(Scope *s, int rank) {
+  if (rank < 0 || rank > BZ_MAX_RANK) bz_fail(s, "an array has 0 to %d axes, got %d", BZ_MAX_RANK, rank);
+  return !bz_failed(s);
+}
+
+bool bz_check_shape(Scope *s, Ints shape) {
+  if (!bz_check_rank(s, shape.n)) return false;
+  int64_t size = 1; /* Zeros aside, so that no product of some of the extents overflows either. */
+  for (int i = 0; i < shape.n && !bz_failed(s); i++) {
+    if (shape.v[i] < 0)
+      bz_fail(s, "negative extent %d in shape %s", shape.v[i], bz_ints_text(s, shape));
+    else if (__builtin_mul_overflow(size, MAX(shape.v[i], 1), &size) || size > largest_size)
+      bz_fail(s, "shape %s has too many elements", bz_ints_text(s, shape));
+  }
+  return !bz_failed(s);
+}
+
+int bz_axis(Scope *s, int axis, int rank) {
+  if (axis < -rank || axis >= rank) bz_fail(s, "axis %d is out of range for an array with %d axes", axis, rank);
+  if (!bz_check_rank(s, rank)) return 0;
+  return axis < 0 ? axis + rank : axis;
+}
+
+uint32_t bz_axes(Scope *s, Ints axes, int rank) {
+  uint32_t set = 0;
+  for (int i = 0; i < axes.n && !bz_failed(s); i++) {
+    int axis = bz_axis(s, axes.v[i], rank);
+    if (bz_has_axis(set, axis)) bz_fail(s, "axis %d is repeated in %s", axes.v[i], bz_ints_text(s, axes));
+    set |= 1u << axis;
+  }
+  return bz_failed(s) ? 0 : set;
+}
+
+Shape bz_all_axes(int rank) {
+  Shape axes = {.rank = MIN(MAX(rank, 0), BZ_MAX_RANK)};
+  for (int i = 0; i < axes.rank; i++) axes.dim[i] = i;
+  return axes;
+}
+
+Shape bz_axis_list(uint32_t axes) {
+  Shape list = {0};
+  for (; axes; axes &= axes - 1) list.dim[list.rank++] = __builtin_ctz(axes);
+  return list;
+}
+
+void bz_shape_insert(Scope *s, Shape *shape, int place, int value) {
+  if (!bz_check_rank(s, shape->rank + 1)) return;
+  for (int i = shape->rank++; i > place; i--) shape->dim[i] = shape->dim[i - 1];
+  shape->dim[place] = value;
+}

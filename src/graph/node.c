@@ -1,0 +1,66 @@
+#include "graph/node.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A node and its lists are one allocation, with the most strictly aligned parts first. */
+Node *bz_node_alloc(const Prim *prim, Dtype dtype, Ints shape, int input_count, Bytes attr) {
+  size_t rank = (size_t)shape.n, inputs_size = (size_t)input_count * sizeof(Node *);
+  size_t attr_size = (size_t)bz_round_up((int64_t)attr.size, 8);
+  Node *x = malloc(sizeof *x + 2 * rank * sizeof(int64_t) + inputs_size + attr_size + (rank + 1) * sizeof(int));
+  if (!x) return NULL;
+  int64_t *strides = (int64_t *)(x + 1), *dense_strides = strides + rank;
+  Node **inputs = (Node **)(dense_strides + rank);
+  char *attr_copy = (char *)inputs + inputs_size;
+  int *extents = (int *)(attr_copy + attr_size);
+  int64_t size = 1;
+  for (int i = shape.n - 1; i >= 0; i--) {
+    strides[i] = dense_strides[i] = size;
+    size *= extents[i] = shape.v[i];
+  }
+  for (int i = 0; i < input_count; i++) inputs[i] = NULL;
+  if (attr.size) memcpy(attr_copy, attr.data, attr.size);
+  *x = (Node){.refs = 1,
+              .dtype = dtype,
+              .rank = shape.n,
+              .extents = extents,
+              .size = size,
+              .dense_strides = (const size_t *)dense_strides,
+              .prim = prim,
+              .attr = {attr_copy, attr.size},
+              .inputs = {inputs, input_count},
+              .strides = strides};
+  return x;
+}
+
+void bz_node_bind(Node *x, Buffer *buffer, char *data, const int64_t *strides) {
+  x->buffer = bz_ref(buffer);
+  x->data = data;
+  for (int i = 0; strides && i < x->rank; i++) x->strides[i] = strides[i];
+  atomic_store_explicit(&x->state, NODE_READY, memory_order_release);
+}
+
+static void drop(Node *x, Node **dead) {
+  if (!x || atomic_fetch_sub_explicit(&x->refs, 1, memory_order_acq_rel) != 1) return;
+  x->next_dead = *dead;
+  *dead = x;
+}
+
+/* Dead nodes wait in a list, so that freeing a long chain takes no stack. */
+void bz_release(Node *x) {
+  Node *dead = NULL;
+  drop(x, &dead);
+  while (dead) {
+    x = dead;
+    dead = x->next_dead;
+    for (int i = 0; i < x->inputs.n; i++) drop(x->inputs.v[i], &dead);
+    for (int i = 0; i < x->results.n; i++) drop(x->results.v[i], &dead);
+    drop(atomic_load_explicit(&x->dense, memory_order_relaxed), &dead);
+    bz_unref(x->buffer);
+    bz_unref(x->payload);
+    bz_unref(x->trace);
+    bz_unref(x->error);
+    if (x->results.v) free(x->results.v);
+    free(x);
+  }
+}

@@ -1,0 +1,90 @@
+/* A primitive: how its result is shaped, computed, differentiated and batched. */
+#pragma once
+
+#include "graph/scope.h"
+#include "kernel/combine.h"
+#include "kernel/ir.h"
+
+/* One use of a primitive, apart from any node: what the planner reads. Inputs are places in the same list. */
+typedef struct {
+  const Prim *prim;
+  Bytes attr;
+  Dtype dtype;
+  Ints shape, inputs;
+  Object *payload;
+} Op;
+
+/* Where an array's elements lie within its storage, counted in elements. */
+typedef struct {
+  int64_t offset;
+  int64_t *strides;
+} Layout;
+
+typedef enum {
+  LOWER_LEAF,     /* Data, or a placeholder for it. */
+  LOWER_IDENTITY, /* The value of its first input. */
+  LOWER_VIEW,     /* Its first input's storage under another layout, or a dense copy if no layout will do. */
+  LOWER_ELEMENT,  /* A term in a loop. */
+  LOWER_REDUCE,   /* A term in a loop, with a Reduction as its attribute. */
+  LOWER_ROUTINE,  /* A hand-written routine of the back end. */
+  LOWER_ADAPTIVE, /* Exists only under a shapeless trace, and becomes other primitives once extents are known. */
+  LOWER_CALL,     /* The Program in its payload. With several results it is a tuple. */
+  LOWER_FORWARD,  /* A tuple whose results are its last inputs. Its attribute is their number, as an int. */
+  LOWER_RESULT,   /* One result of the tuple that is its input. Its attribute is the result's place, as an int. */
+} Lowering;
+
+/* A node as a rule sees it. Rules never read out->inputs, which an evaluation may drop. */
+typedef struct {
+  Node *out;
+  Nodes in;
+  Object *payload;
+} Site;
+
+/* The rules of a tuple. Each is given, and fills in, a list in which null stands for zero or for unmapped. */
+typedef struct {
+  void (*jvp)(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents);
+  void (*vjp)(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);
+  void (*vmap)(Scope *s, const Site *at, Nodes batched, Nodes results);
+} TupleRules;
+
+struct Prim {
+  const char *name;
+  Lowering lowering;
+
+  /* Checks the inputs and works out the extents, or fails the scope. It alone may read extents without pinning them:
+   * a shapeless trace runs it again for each new input shape. */
+  void (*shape)(Scope *s, Nodes in, const void *attr, Shape *out);
+
+  bool (*view)(const Op *op, Ints in_shape, Layout in, Layout *out); /* LOWER_VIEW; false asks for the copy. */
+  Body *body;                                                        /* LOWER_ELEMENT */
+  int cost;                                                          /* LOWER_ELEMENT: about how many instructions. */
+  int routine;                                                       /* LOWER_ROUTINE: a Routine. */
+  bool updates; /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
+  Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
+
+  /* Null stands for zero, among the tangents and as a result. A primitive without these has no derivative. */
+  Node *(*jvp)(Scope *s, const Site *at, Node *const *tangents);
+  Node *(*vjp)(Scope *s, const Site *at, Node *cotangent, int arg);
+  /* Receives and returns the batch on axis 0. Null stands for an input that is not mapped. */
+  Node *(*vmap)(Scope *s, const Site *at, Node *const *batched);
+  const TupleRules *tuple;
+};
+
+/* Merges the `count` axes from `first` on, and leaves them with extent 1. */
+typedef struct {
+  Combine combine;
+  int first, count;
+} Reduction;
+
+extern const Prim bz_prim_data, bz_prim_placeholder, bz_prim_result;
+
+/* The attribute of a node or an op, as the type that its primitive gave it. */
+#define ATTR(type, owner) (*(const type *)(owner)->attr.data)
+
+/* A node that no shape rule describes: a placeholder, a call, a tuple or a result. Adds a reference to `payload`. */
+Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes inputs, Bytes attr, void *payload);
+Node *bz_result(Scope *s, Node *tuple, int place, Dtype dtype, Ints shape);
+/* Which input of a LOWER_FORWARD tuple is its result `place`. */
+static inline int bz_forwarded_input(const Node *tuple, int input_count, int place) {
+  return input_count - ATTR(int, tuple) + place;
+}

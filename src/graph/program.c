@@ -1,0 +1,159 @@
+#include "graph/program.h"
+
+#include "base/key.h"
+#include "graph/build.h"
+
+#include <stdlib.h>
+
+static const Prim prim_call = {.name = "compiled", .lowering = LOWER_CALL};
+static _Atomic uint64_t last_id;
+
+static void destroy(Object *object) {
+  Program *program = (Program *)object;
+  for (int i = 0; i < program->op_count; i++) bz_release(program->constants[i]);
+  bz_arena_free(&program->arena);
+  free(program);
+}
+
+typedef struct {
+  const Recording *recording;
+  Program *program;
+  Table seen;
+  Key key;
+  int *place; /* For each entry of the tape, its op. */
+} Builder;
+
+static Ints copy_ints(Arena *arena, Ints list) {
+  return (Ints){bz_arena_copy(arena, list.v, (size_t)list.n * sizeof(int)), list.n};
+}
+
+static int append(Program *program, Op op, Node *constant) {
+  op.attr.data = bz_arena_copy(&program->arena, op.attr.data, op.attr.size);
+  op.shape = copy_ints(&program->arena, op.shape);
+  op.inputs = copy_ints(&program->arena, op.inputs);
+  program->cheap &= op.prim->lowering != LOWER_ROUTINE;
+  program->ops[program->op_count] = op;
+  program->constants[program->op_count] = constant ? bz_retain(constant) : NULL;
+  return program->op_count++;
+}
+
+/* Scalars are told apart by value, and other leaves by identity. */
+static Bytes identify(Builder *b, const Op *op, const Node *leaf) {
+  b->key.count = 0;
+  bz_key_add_wide(&b->key, (uintptr_t)op->prim);
+  bz_key_add(&b->key, op->dtype);
+  bz_key_add_ints(&b->key, op->inputs);
+  bool scalar = leaf && leaf->rank == 0 && bz_is_ready(leaf) && !leaf->buffer->managed;
+  bz_key_add_bytes(&b->key, scalar ? (Bytes){leaf->data, (size_t)bz_itemsize(leaf->dtype)} : op->attr);
+  if (leaf && !scalar) bz_key_add_wide(&b->key, (uintptr_t)leaf);
+  return bz_key_bytes(&b->key);
+}
+
+static void add_input(Builder *b, const Node *placeholder) {
+  Op op = {.prim = &bz_prim_data, .dtype = placeholder->dtype, .shape = bz_extents(placeholder)};
+  bz_table_intern(&b->seen, identify(b, &op, placeholder), append(b->program, op, NULL));
+}
+
+static int add_entry(Builder *b, const TapeEntry *entry) {
+  Op op = entry->op;
+  Lowering lowering = op.prim->lowering;
+  /* An identity with further inputs stays: it keeps a checkpoint's second run from merging with the first. */
+  if (lowering == LOWER_RESULT || (lowering == LOWER_IDENTITY && op.inputs.n == 1)) return b->place[op.inputs.v[0]];
+  int *inputs = ARENA_NEW(b->key.arena, int, op.inputs.n);
+  for (int k = 0; k < op.inputs.n; k++) inputs[k] = b->place[op.inputs.v[k]];
+  op.inputs.v = inputs;
+  Node *leaf = lowering == LOWER_LEAF ? entry->node : NULL;
+  if (leaf || b->recording->simplifies) {
+    int earlier = bz_table_intern(&b->seen, identify(b, &op, leaf), b->program->op_count);
+    if (earlier < b->program->op_count) return earlier;
+  }
+  return append(b->program, op, leaf);
+}
+
+static void add_outputs(Builder *b) {
+  Program *program = b->program;
+  Ints ends = b->recording->tape->outputs, axes = b->recording->pinned_axes;
+  int count = ends.n - axes.n, *outputs = ARENA_NEW(&program->arena, int, count);
+  for (int i = 0; i < count; i++) outputs[i] = b->place[ends.v[i]];
+  program->outputs = (Ints){outputs, count};
+  program->assumptions = ARENA_NEW(&program->arena, Assumption, axes.n);
+  for (int i = 0; i < axes.n; i++) program->assumptions[i] = (Assumption){b->place[ends.v[count + i]], axes.v[i]};
+  program->assumption_count = axes.n;
+}
+
+static bool build(Program *program, const Recording *recording, Arena *scratch) {
+  jmp_buf failure;
+  program->arena.on_failure = scratch->on_failure = &failure;
+  if (setjmp(failure)) return false;
+  const Tape *tape = recording->tape;
+  Builder b = {recording, program, {.arena = scratch}, {.arena = scratch}, ARENA_NEW(scratch, int, tape->n)};
+  program->ops = ARENA_NEW(&program->arena, Op, recording->inputs.n + tape->n);
+  program->constants = ARENA_NEW(&program->arena, Node *, recording->inputs.n + tape->n);
+  for (int i = 0; i < recording->inputs.n; i++) add_input(&b, recording->inputs.v[i]);
+  for (int i = 0; i < tape->n; i++) b.place[i] = add_entry(&b, &tape->v[i]);
+  add_outputs(&b);
+  return true;
+}
+
+Program *bz_program_new(Scope *s, const Recording *recording) {
+  Program *program = bz_failed(s) ? NULL : malloc(sizeof *program);
+  if (!program) {
+    bz_out_of_memory(s);
+    return NULL;
+  }
+  *program = (Program){.id = ++last_id,
+                       .input_count = recording->inputs.n,
+                       .fuses = recording->fuses,
+                       .cheap = true,
+                       .draws = recording->draws};
+  bz_object_init(&program->object, destroy);
+  _Alignas(16) char memory[4096];
+  Arena scratch = bz_arena_in(memory, sizeof memory);
+  bool built = build(program, recording, &scratch);
+  program->arena.on_failure = NULL;
+  bz_arena_free(&scratch);
+  if (built) return program;
+  bz_unref(program);
+  bz_out_of_memory(s);
+  return NULL;
+}
+
+static Nodes pick(Scope *s, Nodes from, Ints places) {
+  Nodes picked = bz_nodes(s, places.n);
+  for (int i = 0; i < picked.n; i++) picked.v[i] = from.v[places.v[i]];
+  return picked;
+}
+
+static Node *replay_op(Scope *s, const Op *op, Nodes values) {
+  Nodes in = pick(s, values, op->inputs);
+  if (bz_failed(s)) return bz_poison();
+  return op->prim->resolve ? op->prim->resolve(s, op, in) : bz_node(s, op->prim, op->dtype, in, op->attr);
+}
+
+Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const Assumption **broken) {
+  Nodes values = bz_nodes(s, program->op_count);
+  for (int i = 0; i < values.n && !bz_failed(s); i++) {
+    if (i < program->input_count)
+      values.v[i] = inputs.v[i];
+    else
+      values.v[i] = program->constants[i] ? program->constants[i] : replay_op(s, &program->ops[i], values);
+  }
+  *broken = NULL;
+  for (int i = 0; i < program->assumption_count && values.n && !*broken; i++) {
+    const Assumption *a = &program->assumptions[i];
+    const Node *x = values.v[a->op];
+    if (x && x != bz_poison() && x->extents[a->axis] != program->ops[a->op].shape.v[a->axis]) *broken = a;
+  }
+  return pick(s, values, program->outputs);
+}
+
+Nodes bz_program_call(Scope *s, Program *program, Nodes inputs) {
+  Nodes results = bz_nodes(s, program->outputs.n);
+  Node *tuple = results.n > 1 ? bz_shaped_node(s, &prim_call, BZ_BOOL, NO_INTS, inputs, NO_BYTES, program) : NULL;
+  for (int i = 0; i < results.n; i++) {
+    const Op *op = &program->ops[program->outputs.v[i]];
+    results.v[i] = tuple ? bz_result(s, tuple, i, op->dtype, op->shape)
+                         : bz_shaped_node(s, &prim_call, op->dtype, op->shape, inputs, NO_BYTES, program);
+  }
+  return results;
+}

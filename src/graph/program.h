@@ -1,0 +1,44 @@
+/* A program is a traced function, apart from the nodes that it was traced on. It holds no closure. */
+#pragma once
+
+#include "graph/tape.h"
+
+/* An extent that a shapeless program assumes. */
+typedef struct {
+  int op, axis;
+} Assumption;
+
+typedef struct {
+  Object object;
+  Arena arena;
+  uint64_t id; /* Never reused, so that it can stand for the program in a plan's key. */
+  Op *ops;     /* The inputs come first. */
+  int op_count, input_count;
+  Node **constants; /* For each op, its evaluated value if it is a constant, and otherwise null. */
+  Ints outputs;
+  Assumption *assumptions;
+  int assumption_count;
+  bool fuses; /* False makes each op a kernel of its own. */
+  bool cheap; /* Element ops, views and reductions only. */
+  bool draws; /* The last input and the last output are the global random key. */
+} Program;
+
+typedef struct {
+  const Tape *tape; /* Its outputs are the program's, and then the node of each pin. Its other leaves are evaluated. */
+  Nodes inputs;     /* Placeholders. */
+  Ints pinned_axes;
+  bool simplifies, fuses, draws;
+} Recording;
+
+/* Merges duplicates and drops identities. Null if the scope has failed. */
+Program *bz_program_new(Scope *s, const Recording *recording);
+
+/* Builds the program's ops again on inputs that may have other extents. Fails the scope if they do not suit an op.
+ * `broken` receives the first assumption that does not hold, or null; the outputs mean nothing after one. */
+Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const Assumption **broken);
+
+/* Adds one node that runs the program, and gives its results. */
+Nodes bz_program_call(Scope *s, Program *program, Nodes inputs);
+static inline bool bz_is_tuple_call(const Op *op) {
+  return op->prim->lowering == LOWER_CALL && ((const Program *)op->payload)->outputs.n != 1;
+}

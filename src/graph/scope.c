@@ -1,0 +1,102 @@
+#include "graph/scope.h"
+
+#include "graph/prim.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const int poison_extents[BZ_MAX_RANK];
+static const size_t poison_dense_strides[BZ_MAX_RANK];
+static int64_t poison_strides[BZ_MAX_RANK];
+static float poison_data[4];
+
+/* Its first reference is never dropped. */
+static Node poison = {.refs = 1,
+                      .dtype = BZ_F32,
+                      .extents = poison_extents,
+                      .size = 1,
+                      .dense_strides = poison_dense_strides,
+                      .prim = &bz_prim_data,
+                      .state = NODE_READY,
+                      .data = (char *)poison_data,
+                      .strides = poison_strides};
+
+Node *bz_poison(void) { return &poison; }
+
+Error *bz_scope_close(Scope *s) {
+  for (int i = 0; i < s->owned_count; i++)
+    bz_release(i < SCOPE_INLINE_NODES ? s->owned[i] : s->overflow[i - SCOPE_INLINE_NODES]);
+  if (s->overflow) free(s->overflow);
+  if (s->arena.blocks) bz_arena_free(&s->arena);
+  return s->error;
+}
+
+Node *bz_fail_with(Scope *s, Error *error) {
+  if (s->error)
+    bz_unref(error);
+  else
+    s->error = error;
+  return &poison;
+}
+
+Node *bz_fail_at(Scope *s, const char *file, int line, const char *format, ...) {
+  if (s->error) return &poison;
+  va_list arguments;
+  va_start(arguments, format);
+  s->error = bz_error_from(file, line, s->name, format, arguments);
+  va_end(arguments);
+  return &poison;
+}
+
+Node *bz_out_of_memory(Scope *s) { return bz_fail(s, "out of memory"); }
+
+static Node **next_place(Scope *s) {
+  int place = s->owned_count - SCOPE_INLINE_NODES;
+  if (place < 0) return &s->owned[s->owned_count];
+  if (place == s->overflow_room) {
+    int room = MAX(64, place * 2);
+    Node **larger = realloc(s->overflow, (size_t)room * sizeof(Node *));
+    if (!larger) return NULL;
+    s->overflow = larger;
+    s->overflow_room = room;
+  }
+  return &s->overflow[place];
+}
+
+Node *bz_own(Scope *s, Node *x) {
+  Node **place = x ? next_place(s) : NULL;
+  if (!place) {
+    bz_release(x);
+    return bz_out_of_memory(s);
+  }
+  s->owned_count++;
+  return *place = x;
+}
+
+void *bz_alloc(Scope *s, size_t size) {
+  void *memory = bz_arena_alloc(&s->arena, size);
+  if (!memory) bz_out_of_memory(s);
+  return memory;
+}
+
+Nodes bz_nodes(Scope *s, int count) {
+  Node **list = bz_failed(s) ? NULL : bz_alloc(s, (size_t)count * sizeof(Node *));
+  return list ? (Nodes){list, count} : NO_NODES;
+}
+
+Nodes bz_join(Scope *s, Nodes a, Nodes b) {
+  Nodes both = bz_nodes(s, a.n + b.n);
+  for (int i = 0; i < both.n; i++) both.v[i] = i < a.n ? a.v[i] : b.v[i - a.n];
+  return both;
+}
+
+const char *bz_ints_text(Scope *s, Ints list) {
+  int shown = MIN(list.n, BZ_MAX_RANK);
+  size_t room = (size_t)shown * sizeof ",-2147483648" + sizeof "(,...)", at = 1;
+  char *text = bz_alloc(s, room);
+  if (!text) return "";
+  text[0] = '(';
+  for (int i = 0; i < shown; i++) at += (size_t)snprintf(text + at, room - at, "%s%d", i ? "," : "", list.v[i]);
+  snprintf(text + at, room - at, "%s)", shown < list.n ? ",..." : "");
+  return text;
+}

@@ -1,0 +1,130 @@
+#include "graph/tape.h"
+
+#include "base/lock.h"
+#include "graph/trace.h"
+
+typedef struct {
+  Node *node;
+  int *inputs; /* The places of those visited so far. */
+  int visited, count;
+} Frame;
+
+typedef struct {
+  Arena *arena;
+  Walk walk;
+  LIST(TapeEntry) entries;
+  LIST(Frame) stack;
+} Walker;
+
+static bool goes_through(Walk walk, const Node *x) {
+  if (walk.trace) return x->newest_trace >= walk.trace && bz_is_traced(x) && x->inputs.n > 0;
+  /* A node that was running when the process forked is lazy again in the child. */
+  return bz_state(x) == NODE_LAZY || (bz_state(x) == NODE_RUNNING && x->claim != bz_fork_generation());
+}
+
+static Node *input_of(Walk walk, const Node *x, int i) {
+  Node *input = x->inputs.v[i];
+  if (!walk.skip_tuples || x->prim->lowering != LOWER_RESULT) return input;
+  if (input->results.n) return input->results.v[ATTR(int, x)];
+  if (input->prim->lowering != LOWER_FORWARD) return input;
+  return input->inputs.v[bz_forwarded_input(input, input->inputs.n, ATTR(int, x))];
+}
+
+static void append_leaf(Walker *w, Node *x) {
+  *PUSH(w->arena, w->entries) = (TapeEntry){{.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)}, x};
+  x->mark = w->entries.n;
+}
+
+static void append_op(Walker *w, Frame frame) {
+  Node *x = frame.node;
+  Op op = {x->prim, x->attr, x->dtype, bz_extents(x), {frame.inputs, frame.count}, x->payload};
+  *PUSH(w->arena, w->entries) = (TapeEntry){op, x};
+  x->mark = w->entries.n;
+}
+
+static void enter(Walker *w, Node *x) {
+  if (goes_through(w->walk, x)) {
+    int *inputs = ARENA_NEW(w->arena, int, x->inputs.n);
+    *PUSH(w->arena, w->stack) = (Frame){x, inputs, 0, x->inputs.n};
+  } else {
+    append_leaf(w, x);
+  }
+}
+
+static int visit(Walker *w, Node *output) {
+  if (!output->mark) enter(w, output);
+  while (w->stack.n) {
+    Frame *top = &w->stack.v[w->stack.n - 1];
+    if (top->visited == top->count) {
+      append_op(w, w->stack.v[--w->stack.n]);
+      continue;
+    }
+    Node *input = input_of(w->walk, top->node, top->visited);
+    if (input->mark)
+      top->inputs[top->visited++] = input->mark - 1;
+    else
+      enter(w, input);
+  }
+  return output->mark - 1;
+}
+
+static bool visit_all(Walker *w, Nodes outputs, Tape *tape) {
+  jmp_buf failure;
+  w->arena->on_failure = &failure;
+  if (setjmp(failure)) return false;
+  int *places = ARENA_NEW(w->arena, int, outputs.n);
+  for (int i = 0; i < outputs.n; i++) places[i] = visit(w, outputs.v[i]);
+  *tape = (Tape){w->entries.v, w->entries.n, {places, outputs.n}};
+  return true;
+}
+
+bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk) {
+  Walker w = {.arena = arena, .walk = walk};
+  jmp_buf *outer = arena->on_failure;
+  *tape = (Tape){0};
+  bool complete = visit_all(&w, outputs, tape);
+  arena->on_failure = outer;
+  for (int i = 0; i < w.entries.n; i++) w.entries.v[i].node->mark = 0;
+  for (int i = 0; i < tape->n; i++) {
+    bz_retain(tape->v[i].node);
+    bz_ref(tape->v[i].op.payload);
+  }
+  return complete;
+}
+
+void bz_tape_release(Tape *tape) {
+  for (int i = 0; i < tape->n; i++) {
+    bz_unref(tape->v[i].op.payload);
+    bz_release(tape->v[i].node);
+  }
+  *tape = (Tape){0};
+}
+
+/* The only payloads that a transform meets are those of tuples that forward, which last as long as their nodes. */
+Tape bz_tape(Scope *s, Nodes outputs, Walk walk) {
+  Tape tape = {0};
+  if (bz_failed(s)) return tape;
+  bz_lock(LOCK_GRAPH);
+  bool complete = bz_tape_record(&tape, &s->arena, outputs, walk);
+  bz_unlock(LOCK_GRAPH);
+  if (!complete) bz_out_of_memory(s);
+  for (int i = 0; i < tape.n; i++) {
+    bz_unref(tape.v[i].op.payload);
+    bz_own(s, tape.v[i].node);
+  }
+  return bz_failed(s) ? (Tape){0} : tape;
+}
+
+Site bz_site(Scope *s, const Tape *tape, int i) {
+  const Op *op = &tape->v[i].op;
+  Nodes in = bz_nodes(s, op->inputs.n);
+  for (int k = 0; k < in.n; k++) in.v[k] = tape->v[op->inputs.v[k]].node;
+  return (Site){tape->v[i].node, in, op->payload};
+}
+
+Nodes bz_inputs_in(Scope *s, const Tape *tape, int i, Node *const *per_entry) {
+  Ints inputs = tape->v[i].op.inputs;
+  Nodes items = bz_nodes(s, inputs.n);
+  for (int k = 0; k < items.n; k++) items.v[k] = per_entry[inputs.v[k]];
+  return items;
+}

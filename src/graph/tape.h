@@ -1,0 +1,36 @@
+/* A tape lists the nodes that some outputs depend on, each after its inputs. Every pass over a graph reads one:
+ * it is made without recursion, and it stays as it is whatever other threads evaluate. */
+#pragma once
+
+#include "graph/prim.h"
+
+typedef struct {
+  Op op; /* With no inputs, and bz_prim_data, where the walk stopped. */
+  Node *node;
+} TapeEntry;
+
+typedef struct {
+  TapeEntry *v;
+  int n;
+  Ints outputs;
+} Tape;
+
+typedef struct {
+  /* Goes on through nodes that this trace, or a later one, reaches and that are still traced. With 0, goes on through
+   * every lazy node instead. */
+  uint64_t trace;
+  /* Links a result straight to the node that holds its value, when there is one, and leaves its tuple out. */
+  bool skip_tuples;
+} Walk;
+
+/* The caller holds LOCK_GRAPH. The tape holds a reference to each node and payload. False when memory runs out. */
+bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk);
+/* The caller holds no lock. */
+void bz_tape_release(Tape *tape);
+
+/* A tape whose memory and references belong to the scope. Empty on failure. */
+Tape bz_tape(Scope *s, Nodes outputs, Walk walk);
+/* What the rules of entry `i` are given. */
+Site bz_site(Scope *s, const Tape *tape, int i);
+/* For each input of entry `i`, its item in a list that has one for each entry. */
+Nodes bz_inputs_in(Scope *s, const Tape *tape, int i, Node *const *per_entry);

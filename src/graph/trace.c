@@ -1,0 +1,71 @@
+#include "graph/trace.h"
+
+#include "base/lock.h"
+#include "graph/prim.h"
+
+#include <stdlib.h>
+
+static _Atomic uint64_t last_id;
+static _Thread_local int depth;
+
+static void destroy(Object *trace) { free(trace); }
+
+Trace *bz_trace_begin(Scope *s) {
+  Trace *trace = bz_failed(s) ? NULL : calloc(1, sizeof *trace);
+  if (!trace) {
+    bz_out_of_memory(s);
+    return NULL;
+  }
+  bz_object_init(&trace->object, destroy);
+  trace->id = ++last_id;
+  trace->active = true;
+  depth++;
+  return trace;
+}
+
+void bz_trace_end(Trace *trace) {
+  if (!trace) return;
+  depth--;
+  bz_lock(LOCK_GRAPH);
+  trace->active = false;
+  bz_unlock(LOCK_GRAPH);
+  for (int i = 0; i < trace->pin_count; i++) bz_release(trace->pins[i].node);
+  free(trace->pins);
+  bz_unref(trace);
+}
+
+bool bz_tracing(void) { return depth > 0; }
+
+Node *bz_follow(Scope *s, Trace *trace, Node *fresh) {
+  if (bz_failed(s)) return bz_poison();
+  fresh->newest_trace = MAX(fresh->newest_trace, trace->id);
+  if (!fresh->trace) fresh->trace = bz_ref(trace);
+  return fresh;
+}
+
+Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned flags) {
+  Node *x = bz_shaped_node(s, &bz_prim_placeholder, dtype, shape, NO_NODES, NO_BYTES, NULL);
+  if (!bz_failed(s)) x->flags = flags | NODE_ABSTRACT;
+  return bz_follow(s, trace, x);
+}
+
+static bool add_pin(Trace *trace, Node *x, int axis) {
+  if (trace->pin_count == trace->pin_room) {
+    int room = MAX(16, trace->pin_room * 2);
+    Pin *larger = realloc(trace->pins, (size_t)room * sizeof *larger);
+    if (!larger) return false;
+    trace->pins = larger;
+    trace->pin_room = room;
+  }
+  trace->pins[trace->pin_count++] = (Pin){bz_retain(x), axis};
+  return true;
+}
+
+/* A shapeless trace is never inside another trace, so it is the outermost of every node that it leaves open. */
+void bz_pin(Scope *s, Node *x, int axis) {
+  if (!(x->flags & NODE_OPEN) || !x->trace) return;
+  bz_lock(LOCK_GRAPH);
+  bool recorded = !x->trace->active || add_pin(x->trace, x, axis);
+  bz_unlock(LOCK_GRAPH);
+  if (!recorded) bz_out_of_memory(s);
+}

@@ -1,0 +1,40 @@
+/* A trace is one run of a function under a transform. Nodes remember which traces reach them. */
+#pragma once
+
+#include "graph/scope.h"
+
+/* An extent that a shapeless trace has assumed. */
+typedef struct {
+  Node *node;
+  int axis;
+} Pin;
+
+struct Trace {
+  Object object;
+  uint64_t id; /* Rises with time, so the lower of two is the outer. */
+  atomic_bool active;
+  Pin *pins; /* Guarded by LOCK_GRAPH. Each holds its node until the trace ends. */
+  int pin_count, pin_room;
+};
+
+/* Null if the scope has failed. Traces nest on each thread. */
+Trace *bz_trace_begin(Scope *s);
+/* Drops the reference that bz_trace_begin gave. Takes null. */
+void bz_trace_end(Trace *trace);
+/* Whether this thread is running a function under a transform. */
+bool bz_tracing(void);
+
+/* Whether a transform still needs to know how `x` was made. */
+static inline bool bz_is_traced(const Node *x) { return (x->flags & NODE_ABSTRACT) || (x->trace && x->trace->active); }
+
+static inline bool bz_any_traced(Nodes list) {
+  for (int i = 0; i < list.n; i++)
+    if (bz_is_traced(list.v[i])) return true;
+  return false;
+}
+
+/* Makes a node that nobody else has seen yet an input of the trace. */
+Node *bz_follow(Scope *s, Trace *trace, Node *fresh);
+Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned flags);
+
+void bz_pin(Scope *s, Node *x, int axis);

@@ -1,0 +1,138 @@
+/* The kernel IR: straight-line SSA over vector lanes, run for every column of every row of a loop.
+ *
+ * Each micro-op has one result for given operands, on every processor, so that every consumer gives the same bits. */
+#pragma once
+
+#include "base/key.h"
+#include "kernel/combine.h"
+
+#include <stdio.h>
+
+typedef enum { LANE_I32, LANE_U32, LANE_F32, LANE_I64, LANE_U64, LANE_F64, LANE_COUNT } Lane;
+
+static inline int bz_lane_size(Lane t) { return t >= LANE_I64 ? 8 : 4; }
+static inline bool bz_lane_is_float(Lane t) { return t == LANE_F32 || t == LANE_F64; }
+static inline bool bz_lane_is_signed(Lane t) { return t == LANE_I32 || t == LANE_I64; }
+/* The unsigned type of the same width. A comparison gives one, with all bits set for true. */
+static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE_U32; }
+
+#define BZ_MICRO_OPS(X)                                                                                       \
+  X(CONST)  /* `bits` */                                                                                      \
+  X(LOAD)   /* From `operand`, extending items of `width` bytes as `type` does. */                            \
+  X(STORE)  /* The low `width` bytes of a. */                                                                 \
+  X(REDUCE) /* Folds a row of a with `fold`, from `bits`, and stores one item. See REDUCE_LANES. */           \
+  X(ADD)                                                                                                      \
+  X(SUB) X(MUL)                               /* Integers wrap. */                                            \
+      X(DIV)                                  /* Integers truncate, wrap, and give 0 for a zero divisor. */   \
+      X(REM)                                  /* Has the sign of a; 0 for an integer divisor of zero. */      \
+      X(POW)                                  /* Integers only: the true value, truncated. */                 \
+      X(FMA)                                  /* a * b + c, rounded once */                                   \
+      X(SQRT) X(FLOOR) X(CEIL) X(RINT) X(MIN) /* a < b ? a : b */                                             \
+      X(MAX)                                  /* a > b ? a : b */                                             \
+      X(MINIMUM) X(MAXIMUM)                   /* The same, but NaN if either is. */                           \
+      X(AND) X(OR) X(XOR) X(ANDNOT)           /* ~a & b */                                                    \
+      X(SHL) X(SHR)                           /* b is unsigned, and may exceed the width. */                  \
+      X(EQ) X(LT) X(LE) X(SELECT)             /* b where the mask a is set, else c */                         \
+      X(CONVERT) /* From `type` to `result`: as bz_to_int32 and its kin for floats, wrapping for integers. */ \
+      X(FROM_HALF) X(TO_HALF) /* Between float32 and the bits of a float16. */                                \
+      X(CALL)                 /* The library's `function` of a, or of a and b. */
+
+#define MICRO_OP_ENUM(name) IR_##name,
+typedef enum { BZ_MICRO_OPS(MICRO_OP_ENUM) IR_OP_COUNT } MicroOp;
+
+/* Column j of a row is folded into partial result j mod 16; then the upper half of those is folded into the lower,
+ * until one is left. The order is the same for every vector width. */
+enum { REDUCE_LANES = 16 };
+
+#define BZ_MATH_UNARY(X)                                                                                        \
+  X(exp)                                                                                                        \
+  X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) \
+      X(tanh) X(asinh) X(acosh) X(atanh)
+
+#define MATH_ENUM(name) MATH_##name,
+typedef enum { BZ_MATH_UNARY(MATH_ENUM) MATH_erfinv, MATH_pow, MATH_atan2, MATH_hypot, MATH_COUNT } MathFunction;
+
+enum { NO_VALUE = -1 };
+
+typedef struct {
+  MicroOp op;
+  Lane type, result; /* Operands are read as `type`, whichever type of that width they were made as. */
+  int in[3];
+  int operand, width;
+  union {
+    MathFunction function;
+    MicroOp fold;
+  };
+  int invariant; /* The same for every column of a row. */
+  uint64_t bits;
+} Inst;
+
+typedef struct {
+  Arena *arena; /* Has `on_failure` set. */
+  LIST(Inst) code;
+  Table seen;
+  /* Set by bz_ir_finish. */
+  int *last_use; /* Of each value that is not invariant. */
+  int *slot;     /* Where each value may be kept: no two that are live at once, or meet in an instruction, share one. */
+  int slot_count;
+  int pressure; /* The most values live at once, invariants aside. */
+  int operand_count, reduction_count;
+  bool wide; /* Some value has 64-bit lanes. */
+} Ir;
+
+static inline Ir bz_ir(Arena *arena) { return (Ir){.arena = arena, .seen = {.arena = arena}}; }
+/* Drops dead code, and works out lifetimes. */
+void bz_ir_finish(Ir *ir);
+void bz_ir_print(const Ir *ir, FILE *out);
+
+/* ---- Building. A V names a value; an instruction that is there already is not added again. ---- */
+
+typedef struct {
+  Ir *ir;
+  int id;
+  uint8_t type;
+  bool mask; /* Each lane is all ones or all zeros. */
+} V;
+
+V v_add_inst(Ir *ir, Inst inst);
+V v_bits(Ir *ir, Lane type, uint64_t bits);
+V v_const(V like, double value);
+V v_unary(MicroOp op, V a);
+V v_binary(MicroOp op, V a, V b);
+V v_compare(MicroOp op, V a, V b);
+V v_fma(V a, V b, V c);
+V v_select(V mask, V a, V b);
+V v_convert(V a, Lane type);
+V v_resize_mask(V mask, Lane like);
+V v_call(MathFunction function, V a);
+V v_call2(MathFunction function, V a, V b);
+
+static inline V v_as(V a, Lane type) { return (V){a.ir, a.id, (uint8_t)type, a.mask}; }
+static inline V v_int(V like, uint64_t bits) { return v_bits(like.ir, like.type, bits); }
+static inline bool v_is_float(V a) { return bz_lane_is_float(a.type); }
+static inline V v_add(V a, V b) { return v_binary(IR_ADD, a, b); }
+static inline V v_sub(V a, V b) { return v_binary(IR_SUB, a, b); }
+static inline V v_mul(V a, V b) { return v_binary(IR_MUL, a, b); }
+static inline V v_div(V a, V b) { return v_binary(IR_DIV, a, b); }
+static inline V v_and(V a, V b) { return v_binary(IR_AND, a, b); }
+static inline V v_or(V a, V b) { return v_binary(IR_OR, a, b); }
+static inline V v_xor(V a, V b) { return v_binary(IR_XOR, a, b); }
+static inline V v_shl(V a, unsigned count) { return v_binary(IR_SHL, a, v_int(a, count)); }
+static inline V v_shr(V a, unsigned count) { return v_binary(IR_SHR, a, v_int(a, count)); }
+static inline V v_equal(V a, V b) { return v_compare(IR_EQ, a, b); }
+static inline V v_less(V a, V b) { return v_compare(IR_LT, a, b); }
+static inline V v_less_equal(V a, V b) { return v_compare(IR_LE, a, b); }
+
+V v_not(V a);
+V v_neg(V a);
+V v_abs(V a);
+V v_sign_bit(V a);
+V v_zero_where(V mask, V a);
+
+/* The expansion of an element op. It runs at lowering, so it may branch on types but not on values. */
+typedef struct {
+  V a, b, c;
+  Dtype from, to; /* Of the last operand, and of the result, which is rounded or wrapped to `to` afterwards. */
+} Args;
+
+typedef V Body(Args x);

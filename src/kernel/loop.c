@@ -1,0 +1,108 @@
+#include "kernel/loop.h"
+
+Lane bz_lane_of(Dtype dtype) {
+  if (bz_is_float(dtype)) return dtype == BZ_F64 ? LANE_F64 : LANE_F32;
+  if (bz_itemsize(dtype) == 8) return bz_is_signed(dtype) ? LANE_I64 : LANE_U64;
+  return bz_is_signed(dtype) ? LANE_I32 : LANE_U32;
+}
+
+/* The lanes that hold a dtype's items as they are in memory. */
+static Lane memory_lane(Dtype dtype) { return dtype == BZ_F16 || dtype == BZ_BF16 ? LANE_U32 : bz_lane_of(dtype); }
+
+static V nonzero(V x) { return v_not(v_equal(x, v_const(x, 0))); }
+
+/* Ties go to even. Every NaN becomes one that has no low bits to carry from. */
+static V round_to_bfloat(V x) {
+  V bits = v_as(x, LANE_U32);
+  V odd = v_and(v_shr(bits, 16), v_int(bits, 1));
+  V rounded = v_and(v_add(v_add(bits, odd), v_int(bits, 0x7fff)), v_int(bits, 0xffff0000));
+  return v_as(v_select(v_equal(x, x), rounded, v_int(bits, 0x7fc00000)), LANE_F32);
+}
+
+/* Leaves only values that the dtype has, so that fusing two ops gives what storing between them would. */
+static V narrow(V x, Dtype dtype) {
+  unsigned spare_bits = 32 - 8 * (unsigned)bz_itemsize(dtype);
+  switch (dtype) {
+  case BZ_BOOL: return v_resize_mask(x.mask ? x : nonzero(x), LANE_U32);
+  case BZ_F16: return v_unary(IR_FROM_HALF, v_unary(IR_TO_HALF, x));
+  case BZ_BF16: return round_to_bfloat(x);
+  case BZ_U8:
+  case BZ_U16: return v_and(x, v_int(x, UINT32_MAX >> spare_bits));
+  case BZ_I8:
+  case BZ_I16: return v_shr(v_shl(x, spare_bits), spare_bits);
+  default: return x;
+  }
+}
+
+static V decode(V item, Dtype dtype) {
+  if (dtype == BZ_BOOL) return nonzero(item);
+  if (dtype == BZ_F16) return v_unary(IR_FROM_HALF, item);
+  return dtype == BZ_BF16 ? v_as(v_shl(item, 16), LANE_F32) : item;
+}
+
+static V encode(V x, Dtype dtype) {
+  const Inst *made_by = &x.ir->code.v[x.id];
+  if (dtype == BZ_BOOL) return v_shr(x, 31);
+  if (dtype == BZ_F16) return made_by->op == IR_FROM_HALF ? (V){.id = made_by->in[0]} : v_unary(IR_TO_HALF, x);
+  return dtype == BZ_BF16 ? v_shr(v_as(x, LANE_U32), 16) : x;
+}
+
+static Inst memory_inst(MicroOp op, const Term *term, int value) {
+  Lane lane = memory_lane(term->dtype);
+  return (Inst){op,
+                lane,
+                lane,
+                {value, NO_VALUE, NO_VALUE},
+                .operand = term->operand,
+                .width = bz_itemsize(term->dtype),
+                .invariant = term->kind == TERM_BROADCAST};
+}
+
+static V load(Ir *ir, const Term *term) {
+  return decode(v_add_inst(ir, memory_inst(IR_LOAD, term, NO_VALUE)), term->dtype);
+}
+
+static V store(const Term *term, V x) {
+  return v_add_inst(x.ir, memory_inst(IR_STORE, term, encode(x, term->dtype).id));
+}
+
+MicroOp bz_fold_of(Combine combine) {
+  static const MicroOp folds[] = {
+      [COMBINE_SUM] = IR_ADD, [COMBINE_PROD] = IR_MUL, [COMBINE_MAX] = IR_MAXIMUM, [COMBINE_MIN] = IR_MINIMUM};
+  return folds[combine];
+}
+
+static V reduce(const Term *term, V x) {
+  Inst inst = memory_inst(IR_REDUCE, term, x.id);
+  inst.fold = bz_fold_of((Combine)term->combine);
+  inst.bits = bz_identity((Combine)term->combine, term->dtype);
+  return v_add_inst(x.ir, inst);
+}
+
+static V apply(const Term *term, Terms terms, const V *values) {
+  Args args = {.to = term->dtype};
+  V *operands[] = {&args.a, &args.b, &args.c};
+  for (int k = 0; k < 3 && term->in[k] != NO_VALUE; k++) {
+    *operands[k] = values[term->in[k]];
+    args.from = terms.v[term->in[k]].dtype;
+  }
+  return narrow(term->body(args), term->dtype);
+}
+
+void bz_lower_terms(Ir *ir, Terms terms) {
+  V *values = ARENA_NEW(ir->arena, V, terms.n);
+  for (int i = 0; i < terms.n; i++) {
+    const Term *term = &terms.v[i];
+    switch (term->kind) {
+    case TERM_LOAD:
+    case TERM_BROADCAST: values[i] = load(ir, term); break;
+    case TERM_APPLY: values[i] = apply(term, terms, values); break;
+    case TERM_STORE: store(term, values[term->in[0]]); break;
+    case TERM_REDUCE: reduce(term, values[term->in[0]]); break;
+    case TERM_ACCUMULATE:
+      store(term, v_binary(bz_fold_of((Combine)term->combine), load(ir, term), values[term->in[0]]));
+      break;
+    }
+  }
+  bz_ir_finish(ir);
+}

@@ -1,0 +1,39 @@
+/* The body of a loop as the planner writes it, a term for each op, and its expansion into the IR.
+ *
+ * Terms name no extents, strides or values, so they are the key of a loop's code: a new shape needs no new code. */
+#pragma once
+
+#include "kernel/ir.h"
+
+typedef enum {
+  TERM_LOAD,       /* An operand whose columns are adjacent. */
+  TERM_BROADCAST,  /* An operand with one item for each row. */
+  TERM_APPLY,      /* An element op. */
+  TERM_STORE,      /* To an operand whose columns are adjacent. */
+  TERM_REDUCE,     /* Combines a row, and stores one item. */
+  TERM_ACCUMULATE, /* Combines into what the operand holds already. */
+} TermKind;
+
+typedef struct {
+  TermKind kind;
+  Dtype dtype;
+  int in[3]; /* Earlier terms, or NO_VALUE. */
+  int operand;
+  union {
+    Body *body;
+    uintptr_t combine; /* A Combine, as wide as the pointer so that terms can be compared bytewise. */
+  };
+} Term;
+
+typedef struct {
+  const Term *v;
+  int n;
+} Terms;
+
+/* Expands the terms, and finishes the IR. */
+void bz_lower_terms(Ir *ir, Terms terms);
+
+/* How a dtype is held in lanes. Half types are float32; bool is a mask; complex64 is its 64 bits. */
+Lane bz_lane_of(Dtype dtype);
+/* The micro-op of a sum, a product, a max or a min. */
+MicroOp bz_fold_of(Combine combine);

@@ -1,0 +1,77 @@
+/* Consecutive loops become one kernel when each reads only nearby parts of what the others write. The test is on
+ * addresses, so it sees through views: a softmax is one kernel however its sums are reshaped and broadcast. */
+#include "plan/planner.h"
+
+enum {
+  LARGEST_UNIT = 16384, /* Elements. A block has at least one unit, and should stay in the second-level cache. */
+  BLOCK_ELEMENTS = 4096,
+  LONE_BLOCK_ELEMENTS = 16384, /* With one loop, nothing has to stay cached. */
+  MOST_LOOPS = 32,
+};
+
+static int64_t gcd(int64_t a, int64_t b) {
+  while (b) {
+    int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+/* The most units that a loop can be divided into, or 0 if it must run alone. */
+static int64_t own_units(const Planner *p, const Task *t) {
+  const Loop *loop = &t->loop;
+  if (!bz_is_loop(p, t)) return 0;
+  if (!loop->segment) return loop->size;
+  return loop->inner == 1 && loop->segment == loop->length ? loop->outer : 0;
+}
+
+/* The most units for which the i-th part of the loop reads only the i-th part of the operand's memory. */
+static int64_t local_units(const Planner *p, const Task *t, const Use *use) {
+  const Value *v = bz_value(p, use->value);
+  int64_t part = bz_value(p, v->base)->size, units = 1, low = v->layout.offset, high = low;
+  int axis = 0;
+  for (; axis < t->shape.n; axis++) {
+    int extent = t->shape.v[axis];
+    if (extent == 1) continue;
+    if (use->strides[axis] * extent != part) break;
+    units *= extent;
+    part /= extent;
+  }
+  for (; axis < t->shape.n; axis++) {
+    int64_t reach = use->strides[axis] * (t->shape.v[axis] - 1);
+    *(reach < 0 ? &low : &high) += reach;
+  }
+  return low >= 0 && high < part ? units : 1;
+}
+
+static bool try_to_join(const Planner *p, Group *g, const Task *t) {
+  int64_t units = own_units(p, t);
+  if (!units || !g->units || g->task_count == MOST_LOOPS) return false;
+  if (bz_value(p, t->position)->alone || bz_value(p, p->tasks.v[g->first_task].position)->alone) return false;
+  units = gcd(units, g->units);
+  for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
+    int source = bz_value(p, bz_value(p, use->value)->base)->task;
+    if (use->kind == TERM_LOAD && source != NOWHERE && source >= g->first_task)
+      units = gcd(units, local_units(p, t, use));
+  }
+  int64_t largest = MAX(g->largest, t->loop.size);
+  if (largest / units > LARGEST_UNIT) return false;
+  *g = (Group){.first_task = g->first_task, .task_count = g->task_count + 1, .units = units, .largest = largest};
+  return true;
+}
+
+void bz_group(Planner *p) {
+  for (int i = 0; i < p->tasks.n; i++) {
+    Task *t = &p->tasks.v[i];
+    if (!p->groups.n || !try_to_join(p, &p->groups.v[p->groups.n - 1], t))
+      *PUSH(p->arena, p->groups) =
+          (Group){.first_task = i, .task_count = 1, .units = own_units(p, t), .largest = t->loop.size};
+    t->step = p->groups.n - 1;
+  }
+  for (Group *g = p->groups.v; g && g < p->groups.v + p->groups.n; g++) {
+    if (!g->units) continue;
+    int64_t fitting = (g->task_count > 1 ? BLOCK_ELEMENTS : LONE_BLOCK_ELEMENTS) / (g->largest / g->units);
+    g->block_units = MIN(MAX(fitting, 1), g->units);
+  }
+}

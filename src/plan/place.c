@@ -1,0 +1,142 @@
+/* Memory: which values share storage, and where in the run's arena each temporary lies. */
+#include "plan/planner.h"
+
+enum { ALIGNMENT = 64 };
+
+static void note_read(const Planner *p, int id, int step) { bz_value(p, bz_value(p, id)->base)->last_step = step; }
+
+static void find_last_reads(const Planner *p) {
+  for (int i = 0; i < p->tasks.n; i++) {
+    const Task *t = &p->tasks.v[i];
+    Ints inputs = bz_is_loop(p, t) ? NO_INTS : bz_value(p, t->position)->op.inputs;
+    for (int k = 0; k < inputs.n; k++) note_read(p, inputs.v[k], t->step);
+    for (int k = 0; k < t->uses.n; k++) note_read(p, t->uses.v[k].value, t->step);
+  }
+}
+
+/* The value whose memory `v` can overwrite, because nothing else will read it. Null if there is none. */
+static const Value *overwritten_by(const Planner *p, const Value *v, int step) {
+  if (v->kind != VALUE_ROUTINE || !v->op.prim->updates || v->task == NOWHERE) return NULL;
+  const Value *in = bz_input(p, v, 0), *base = bz_value(p, in->base);
+  if (base->kept || base->last_step != step || (base->kind == VALUE_LEAF && !base->donated)) return NULL;
+  if (in->size != base->size || in->layout.offset != 0 || !bz_is_dense(in->op.shape, in->layout.strides) ||
+      !bz_is_dense(base->op.shape, base->layout.strides))
+    return NULL;
+  for (int k = 1; k < v->op.inputs.n; k++)
+    if (bz_input(p, v, k)->base == in->base) return NULL;
+  return base;
+}
+
+static void assign_storage(Planner *p, int id) {
+  Value *v = bz_value(p, id);
+  int step = v->task == NOWHERE ? 0 : p->tasks.v[v->task].step;
+  const Value *old = overwritten_by(p, v, step);
+  if (!old) *PUSH(p->arena, p->storages) = (Storage){.value = id, .first_step = step};
+  v->storage = old ? old->storage : p->storages.n - 1;
+  p->storages.v[v->storage].kept = v->kept;
+  p->storages.v[v->storage].last_step = MAX(v->last_step, step);
+}
+
+static int add_slot(Planner *p, Slot slot) {
+  *PUSH(&p->plan->arena, p->plan->slots) = slot;
+  return p->plan->slots.n - 1;
+}
+
+static int slot_for(Planner *p, Storage *storage) {
+  const Value *v = bz_value(p, storage->value);
+  if (v->kind == VALUE_LEAF) return add_slot(p, (Slot){SLOT_INPUT, v->entry, v->constant, 0});
+  if (storage->kept) return add_slot(p, (Slot){.kind = SLOT_RESULT, .bytes = bz_value_bytes(v)});
+  Group *g = v->size > 0 && storage->first_step == storage->last_step ? &p->groups.v[storage->first_step] : NULL;
+  if (!g || !g->units) return add_slot(p, (Slot){.kind = SLOT_TEMPORARY});
+  storage->block_offset = g->block_bytes;
+  g->block_bytes += bz_round_up(bz_value_bytes(v) / g->units * g->block_units, ALIGNMENT);
+  return BLOCK_SLOT;
+}
+
+/* ---- The arena: first fit, over a list of gaps in order of address. The last gap is endless. ---- */
+
+typedef struct {
+  int64_t start, end;
+} Gap;
+
+typedef LIST(Gap) Gaps;
+
+static void remove_gap(Gaps *gaps, int i) {
+  memmove(&gaps->v[i], &gaps->v[i + 1], (size_t)(--gaps->n - i) * sizeof(Gap));
+}
+
+static int64_t take(Gaps *gaps, int64_t bytes) {
+  int i = 0;
+  while (i < gaps->n - 1 && gaps->v[i].end - gaps->v[i].start < bytes) i++;
+  int64_t start = gaps->v[i].start;
+  gaps->v[i].start += bytes;
+  if (gaps->v[i].start == gaps->v[i].end) remove_gap(gaps, i);
+  return start;
+}
+
+static void give_back(Arena *arena, Gaps *gaps, Gap gap) {
+  int i = 0;
+  while (gaps->v[i].start < gap.end) i++;
+  if (i > 0 && gaps->v[i - 1].end == gap.start) {
+    gap.start = gaps->v[--i].start;
+    remove_gap(gaps, i);
+  }
+  if (gaps->v[i].start == gap.end) {
+    gaps->v[i].start = gap.start;
+    return;
+  }
+  (void)PUSH(arena, *gaps);
+  memmove(&gaps->v[i + 1], &gaps->v[i], (size_t)(gaps->n - 1 - i) * sizeof(Gap));
+  gaps->v[i] = gap;
+}
+
+/* The temporaries that each step is the first or the last to touch, as linked lists of storages. */
+typedef struct {
+  int *head, *next; /* One more than a storage's number, so that 0 ends a list. */
+} ByStep;
+
+static int64_t temporary_bytes(const Planner *p, const Storage *storage) {
+  if (storage->slot == BLOCK_SLOT || p->plan->slots.v[storage->slot].kind != SLOT_TEMPORARY) return 0;
+  return bz_round_up(bz_value_bytes(bz_value(p, storage->value)), ALIGNMENT);
+}
+
+static ByStep list_by_step(const Planner *p, bool last) {
+  ByStep lists = {ARENA_NEW(p->arena, int, p->groups.n), ARENA_NEW(p->arena, int, p->storages.n)};
+  for (int i = 0; i < p->storages.n; i++) {
+    const Storage *storage = &p->storages.v[i];
+    if (!temporary_bytes(p, storage)) continue;
+    int *head = &lists.head[last ? storage->last_step : storage->first_step];
+    lists.next[i] = *head;
+    *head = i + 1;
+  }
+  return lists;
+}
+
+static void lay_out_arena(Planner *p) {
+  const int64_t hopeless = (int64_t)1 << 61; /* No allocation this large succeeds, and nothing below it overflows. */
+  ByStep born = list_by_step(p, false), dying = list_by_step(p, true);
+  Gaps gaps = {0};
+  *PUSH(p->arena, gaps) = (Gap){0, INT64_MAX};
+  Plan *plan = p->plan;
+  for (int step = 0; step < p->groups.n; step++) {
+    for (int i = born.head[step]; i; i = born.next[i - 1]) {
+      const Storage *storage = &p->storages.v[i - 1];
+      int64_t bytes = temporary_bytes(p, storage), start = plan->slots.v[storage->slot].bytes = take(&gaps, bytes);
+      plan->temporary_bytes = MAX(plan->temporary_bytes, start + bytes);
+      if (plan->temporary_bytes > hopeless) return;
+    }
+    for (int i = dying.head[step]; i; i = dying.next[i - 1]) {
+      const Storage *storage = &p->storages.v[i - 1];
+      int64_t start = plan->slots.v[storage->slot].bytes;
+      give_back(p->arena, &gaps, (Gap){start, start + temporary_bytes(p, storage)});
+    }
+  }
+}
+
+void bz_place(Planner *p) {
+  find_last_reads(p);
+  for (int id = 0; id < p->values.n; id++)
+    if (bz_value(p, id)->kept || bz_value(p, id)->last_step >= 0 || bz_value(p, id)->stored) assign_storage(p, id);
+  for (int i = 0; i < p->storages.n; i++) p->storages.v[i].slot = slot_for(p, &p->storages.v[i]);
+  lay_out_arena(p);
+}

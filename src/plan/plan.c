@@ -1,0 +1,105 @@
+/* Runs the planner's passes, and copies what they decided into a plan. */
+#include "plan/planner.h"
+
+#include <stdlib.h>
+
+static void destroy(Object *object) {
+  Plan *plan = (Plan *)object;
+  for (int i = 0; i < plan->codes.n; i++) bz_unref(plan->codes.v[i]);
+  bz_arena_free(&plan->arena);
+  free(plan);
+}
+
+static const Storage *storage_of(const Planner *p, const Value *v) {
+  return &p->storages.v[bz_value(p, v->base)->storage];
+}
+
+static Place place_of(const Planner *p, int id) {
+  const Value *v = bz_value(p, id);
+  Arena *arena = &p->plan->arena;
+  size_t rank = (size_t)v->op.shape.n;
+  return (Place){storage_of(p, v)->slot,
+                 v->layout.offset * bz_itemsize(v->op.dtype),
+                 v->op.dtype,
+                 {bz_arena_copy(arena, v->op.shape.v, rank * sizeof(int)), v->op.shape.n},
+                 bz_arena_copy(arena, v->layout.strides, rank * sizeof(int64_t))};
+}
+
+static const Call *write_call(const Planner *p, int id) {
+  const Value *v = bz_value(p, id);
+  Arena *arena = &p->plan->arena;
+  Call *call = ARENA_NEW(arena, Call, 1);
+  *call = (Call){v->routine,
+                 {bz_arena_copy(arena, v->op.attr.data, v->op.attr.size), v->op.attr.size},
+                 ARENA_NEW(arena, Place, v->op.inputs.n),
+                 place_of(p, id),
+                 v->op.inputs.n};
+  for (int k = 0; k < call->input_count; k++) call->inputs[k] = place_of(p, v->op.inputs.v[k]);
+  return call;
+}
+
+static void locate(const Planner *p, const Group *g, const Value *v, Operand *operand) {
+  const Storage *storage = storage_of(p, v);
+  operand->slot = storage->slot;
+  operand->offset = v->layout.offset * operand->itemsize + storage->block_offset;
+  if (storage->slot == BLOCK_SLOT) operand->unit_bytes = bz_value_bytes(bz_value(p, v->base)) / g->units;
+}
+
+static const Kernel *write_kernel(const Planner *p, const Group *g) {
+  Kernel *kernel = ARENA_NEW(&p->plan->arena, Kernel, 1);
+  *kernel = (Kernel){
+      ARENA_NEW(&p->plan->arena, Loop, g->task_count), g->task_count, g->units, g->block_units, g->block_bytes, 0};
+  for (int i = 0; i < g->task_count; i++) {
+    const Task *t = &p->tasks.v[g->first_task + i];
+    kernel->loops[i] = t->loop;
+    kernel->work += t->work;
+    for (int k = 0; k < t->uses.n; k++) locate(p, g, bz_value(p, t->uses.v[k].value), &t->loop.operands[k]);
+  }
+  return kernel;
+}
+
+static void write_plan(const Planner *p) {
+  Plan *plan = p->plan;
+  for (int i = 0; i < p->groups.n; i++) {
+    const Task *t = &p->tasks.v[p->groups.v[i].first_task];
+    Step *step = PUSH(&plan->arena, plan->steps);
+    step->entry = bz_value(p, t->position)->entry;
+    if (bz_is_loop(p, t))
+      step->kernel = write_kernel(p, &p->groups.v[i]);
+    else
+      step->call = write_call(p, t->position);
+  }
+  for (int i = 0; i < p->wanted.n; i++) {
+    Wanted wanted = p->wanted.v[i];
+    *PUSH(&plan->arena, plan->results) = (Result){wanted.entry, wanted.index, place_of(p, wanted.value)};
+  }
+}
+
+static bool run_passes(Planner *p) {
+  jmp_buf failure;
+  p->arena->on_failure = p->plan->arena.on_failure = &failure;
+  if (setjmp(failure)) return false;
+  bz_list_values(p);
+  bz_fuse(p);
+  for (int i = 0; i < p->tasks.n; i++)
+    if (bz_is_loop(p, &p->tasks.v[i])) bz_write_loop(p, i);
+  bz_group(p);
+  bz_place(p);
+  write_plan(p);
+  return true;
+}
+
+Plan *bz_plan_new(const Request *request) {
+  Plan *plan = malloc(sizeof *plan);
+  if (!plan) return NULL;
+  *plan = (Plan){.backend = request->backend};
+  bz_object_init(&plan->object, destroy);
+  _Alignas(16) char memory[16384];
+  Arena arena = bz_arena_in(memory, sizeof memory);
+  bool complete = run_passes(&(Planner){.request = request, .arena = &arena, .plan = plan});
+  plan->arena.on_failure = NULL;
+  bz_arena_free(&arena);
+  if (complete) return plan;
+  bz_unref(plan);
+  return NULL;
+}

@@ -1,0 +1,132 @@
+/* A plan is a graph made ready to run: a list of steps over numbered slots of memory. It holds no array. */
+#pragma once
+
+#include "graph/routine.h"
+#include "graph/tape.h"
+#include "kernel/loop.h"
+
+/* ---- Memory ---- */
+
+typedef enum {
+  SLOT_INPUT,     /* A leaf of the tape, or a constant of a program that the tape calls. */
+  SLOT_RESULT,    /* A buffer of its own, which outlives the run. */
+  SLOT_TEMPORARY, /* A part of the run's one arena. */
+} SlotKind;
+
+typedef struct {
+  SlotKind kind;
+  int entry, constant; /* Inputs: the place on the tape, and the program's op or -1. */
+  int64_t bytes;       /* Results: the size. Temporaries: the offset. */
+} Slot;
+
+/* An array in a slot. */
+typedef struct {
+  int slot;
+  int64_t offset; /* In bytes. */
+  Dtype dtype;
+  Ints shape;
+  const int64_t *strides;
+} Place;
+
+/* ---- Kernels ---- */
+
+/* The slot of a value that never leaves its kernel. Each thread keeps one block of it, in memory that stays cached. */
+enum { BLOCK_SLOT = -1 };
+
+typedef struct {
+  int slot, itemsize;
+  int64_t offset;         /* In bytes, from the slot or from the start of the thread's block memory. */
+  int64_t unit_bytes;     /* BLOCK_SLOT: the value's size per unit. */
+  const int64_t *strides; /* In bytes, along the loop's extents. The last is the item's size, or 0. */
+  /* A loop cannot read every layout. It sees such an operand as dense, and is given a copy of each piece. */
+  const int64_t *staged_strides; /* In items, along the loop's `shape`. */
+  bool reduced;
+  uint64_t identity;
+} Operand;
+
+/* Runs its code over each index of `extents`, in row-major order. Whatever it stores is dense. */
+typedef struct {
+  Object *code;
+  Ints shape;
+  int rank;
+  const int64_t *extents; /* `shape`, with axes merged wherever the operands allow. */
+  int64_t size;
+  Operand *operands;
+  int operand_count, staged_count;
+  /* A loop that reduces sees itself as (outer, length, inner), and merges `segment` indices of the middle axis at a
+   * time. Its results are laid out as (segments, outer, inner). Other loops have a segment of 0. */
+  int64_t outer, length, inner, segment;
+} Loop;
+
+/* Loops that divide into the same number of units, such as rows, where each unit reads only its own share of what
+ * earlier loops wrote. So all the loops run over one block of units before any runs over the next. */
+typedef struct {
+  Loop *loops;
+  int loop_count;
+  int64_t units; /* 0 for a lone loop that reduces columns, or long or empty rows. */
+  int64_t block_units, block_bytes;
+  int64_t work; /* About how many instructions a processor with one lane would run. */
+} Kernel;
+
+/* ---- Plans ---- */
+
+typedef struct {
+  Routine routine;
+  Bytes attr;
+  Place *inputs, output; /* The output is dense. It may be the first input, if the primitive `updates`. */
+  int input_count;
+} Call;
+
+typedef struct {
+  const Kernel *kernel; /* One of these two. */
+  const Call *call;
+  int entry; /* The place on the tape that a failure belongs to. */
+} Step;
+
+typedef struct {
+  int entry, index; /* The place on the tape, and which result of a tuple, or -1. */
+  Place place;
+} Result;
+
+typedef struct Backend Backend;
+
+typedef struct {
+  Object object;
+  Arena arena;
+  const Backend *backend;
+  LIST(Step) steps;
+  LIST(Slot) slots;
+  LIST(Result) results;
+  LIST(Object *) codes;
+  int64_t temporary_bytes;
+} Plan;
+
+/* What an eval wants of each entry of its tape. */
+typedef enum {
+  ROLE_PASSING, /* Nothing: it is computed only as far as others need it. */
+  ROLE_STORED,  /* Its value, in memory. */
+  ROLE_DONATED, /* Nothing, and nobody will read this leaf again, so its buffer may be overwritten. */
+} Role;
+
+typedef struct {
+  const Tape *tape;
+  const Role *roles;
+  const Backend *backend;
+} Request;
+
+/* A reference to a plan, from the cache if it has one. Null when memory runs out. */
+Plan *bz_plan_for(const Request *request, Arena *scratch);
+
+/* The memory of one run, with an item for each slot. */
+typedef struct {
+  char **data;
+  Buffer **buffers;
+  Buffer *temporaries;
+} Run;
+
+/* Takes all the memory that the run needs, or none, and then gives an error. */
+Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
+/* A routine's failure goes in `errors`, which has an item for each entry, and the run goes on. A kernel serves many
+ * entries, so its failure ends the run and is returned. */
+Error *bz_run_steps(const Run *run, const Plan *plan, Error **errors);
+void bz_run_end(Run *run, const Plan *plan);

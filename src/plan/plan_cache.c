@@ -1,0 +1,47 @@
+/* A host that builds the same graph again reuses its plan. The key is everything that the planner reads, so values,
+ * scalars included, are not in it. */
+#include "base/cache.h"
+#include "base/settings.h"
+#include "graph/program.h"
+#include "plan/planner.h"
+
+static Cache plans = {.limits = {LOCK_PLANS, .max_entries = 2048, .max_bytes = 128 << 20}};
+
+static void add_entry(Key *key, const TapeEntry *entry, Role role) {
+  const Op *op = &entry->op;
+  bool leaf = op->prim->lowering == LOWER_LEAF, strided = leaf && !bz_is_dense(op->shape, entry->node->strides);
+  bz_key_add(key, op->dtype | role << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17);
+  bz_key_add_ints(key, op->shape);
+  for (int axis = 0; strided && axis < op->shape.n; axis++) bz_key_add_wide(key, (uint64_t)entry->node->strides[axis]);
+  if (leaf) return;
+  bz_key_add_wide(key, (uintptr_t)op->prim);
+  bz_key_add_ints(key, op->inputs);
+  if (op->prim->lowering == LOWER_CALL)
+    bz_key_add_wide(key, ((const Program *)op->payload)->id);
+  else
+    bz_key_add_bytes(key, op->attr);
+}
+
+static bool write_key(Key *key, const Request *request) {
+  jmp_buf failure;
+  key->arena->on_failure = &failure;
+  if (setjmp(failure)) return false;
+  bz_key_add_wide(key, (uintptr_t)request->backend);
+  for (int i = 0; i < request->tape->n; i++) add_entry(key, &request->tape->v[i], request->roles[i]);
+  return true;
+}
+
+Plan *bz_plan_for(const Request *request, Arena *scratch) {
+  uint32_t words[256];
+  Key key = {scratch, words, 0, COUNT(words)};
+  bool written = write_key(&key, request);
+  scratch->on_failure = NULL;
+  if (!written) return NULL;
+  Plan *plan = bz_cache_find(&plans, bz_key_bytes(&key));
+  bz_count(plan ? STAT_PLAN_HITS : STAT_PLANS, 1);
+  if (plan) return plan;
+  plan = bz_plan_new(request);
+  if (plan && plan->arena.bytes + bz_key_bytes(&key).size < plans.limits.max_bytes / 4)
+    bz_cache_store(&plans, bz_key_bytes(&key), plan, plan->arena.bytes);
+  return plan;
+}

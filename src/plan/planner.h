@@ -1,0 +1,105 @@
+/* The planner's passes, in the order they run, and what they share. All their memory is in arenas. */
+#pragma once
+
+#include "plan/backend.h"
+
+#include <limits.h>
+
+typedef enum { VALUE_LEAF, VALUE_VIEW, VALUE_ELEMENT, VALUE_REDUCE, VALUE_ROUTINE } ValueKind;
+
+enum { NOWHERE = INT_MAX, INLINED = -1 };
+
+/* An op of the graph, with programs spliced in and identities gone. Inputs are earlier values. */
+typedef struct {
+  ValueKind kind;
+  Op op;
+  int64_t size;
+  int entry, constant; /* Where it came from: see Slot. */
+  int base;            /* The value whose memory it lies in: itself, unless it is a view. */
+  Layout layout;
+  bool kept;  /* It outlives the run. */
+  bool alone; /* It must not be fused. */
+  bool donated;
+  Routine routine;
+  int64_t segment; /* See Loop. */
+
+  /* Fusion. A task's position is the number of its last value, and tasks run in that order. */
+  int weight, streams;           /* If it is light: its cost, and how many arrays of its own size it reads. */
+  int first_reader, last_reader; /* Positions of the loops that use it as an operand of a term. */
+  int first_barrier;             /* Position of the first task that needs all of it in memory. */
+  int task;                      /* The task that computes it, INLINED if each reader does, or NOWHERE. */
+  int next_member;
+  bool stored;
+  int term, term_task; /* Its term in the loop being written. */
+
+  /* Memory. */
+  int last_step, storage;
+} Value;
+
+/* An operand of a loop, before its memory is known. */
+typedef struct {
+  int value;
+  TermKind kind;
+  int64_t *strides; /* In items, along the loop's shape. */
+} Use;
+
+/* One loop, or one routine. */
+typedef struct {
+  int position;
+  int first_member, member_count, reduction_count;
+  Ints shape;
+  LIST(Use) uses;
+  Loop loop;
+  int64_t work;
+  int step;
+} Task;
+
+/* Tasks that run as one step. */
+typedef struct {
+  int first_task, task_count;
+  int64_t units, largest; /* See Kernel; and the size of its largest loop. */
+  int64_t block_units, block_bytes;
+} Group;
+
+typedef struct {
+  int value; /* The first value to live here. */
+  bool kept;
+  int first_step, last_step;
+  int slot;
+  int64_t block_offset;
+} Storage;
+
+typedef struct {
+  int entry, index, value;
+} Wanted;
+
+typedef struct {
+  const Request *request;
+  Arena *arena; /* For what does not outlive planning. */
+  Plan *plan;
+  LIST(Value) values;
+  LIST(Wanted) wanted;
+  LIST(Task) tasks;
+  LIST(Group) groups;
+  LIST(Storage) storages;
+} Planner;
+
+/* Turns the tape into values, and works out the layout of each view. */
+void bz_list_values(Planner *p);
+/* Decides which loop computes each value, and which values are stored. */
+void bz_fuse(Planner *p);
+/* Writes a task's loop, all but where its operands are, and compiles it. */
+void bz_write_loop(Planner *p, int task);
+/* Gathers consecutive loops into kernels. */
+void bz_group(Planner *p);
+/* Gives each stored value a slot. */
+void bz_place(Planner *p);
+
+Plan *bz_plan_new(const Request *request);
+
+static inline Value *bz_value(const Planner *p, int v) { return &p->values.v[v]; }
+static inline Value *bz_input(const Planner *p, const Value *v, int k) { return bz_value(p, v->op.inputs.v[k]); }
+static inline bool bz_is_loop(const Planner *p, const Task *t) {
+  return bz_value(p, t->position)->kind != VALUE_ROUTINE;
+}
+static inline int64_t bz_value_bytes(const Value *v) { return v->size * bz_itemsize(v->op.dtype); }

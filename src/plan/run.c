@@ -1,0 +1,57 @@
+/* Binds a plan's slots to memory, and runs its steps. */
+#include "base/settings.h"
+#include "graph/program.h"
+#include "plan/backend.h"
+
+static const Node *input_of(const Slot *slot, const Tape *tape) {
+  const TapeEntry *entry = &tape->v[slot->entry];
+  return slot->constant < 0 ? entry->node : ((const Program *)entry->op.payload)->constants[slot->constant];
+}
+
+static Error *give_up(Run *run, const Plan *plan, int64_t bytes) {
+  bz_run_end(run, plan);
+  return bz_error("eval", "out of memory: cannot allocate %lld bytes", (long long)bytes);
+}
+
+Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch) {
+  static max_align_t nothing; /* The address of temporaries when all are empty. */
+  *run = (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), NULL};
+  if (!run->data || !run->buffers) return bz_error("eval", "out of memory");
+  if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
+    return give_up(run, plan, plan->temporary_bytes);
+  for (int i = 0; i < plan->slots.n; i++) {
+    const Slot *slot = &plan->slots.v[i];
+    if (slot->kind == SLOT_INPUT) {
+      run->buffers[i] = input_of(slot, tape)->buffer;
+      run->data[i] = input_of(slot, tape)->data;
+    } else if (slot->kind == SLOT_TEMPORARY) {
+      run->data[i] = run->temporaries ? run->temporaries->data + slot->bytes : (char *)&nothing;
+    } else {
+      if (!(run->buffers[i] = bz_buffer_new((size_t)slot->bytes))) return give_up(run, plan, slot->bytes);
+      run->data[i] = run->buffers[i]->data;
+    }
+  }
+  return NULL;
+}
+
+Error *bz_run_steps(const Run *run, const Plan *plan, Error **errors) {
+  const Backend *backend = plan->backend;
+  bz_count(STAT_LAUNCHES, (uint64_t)plan->steps.n);
+  for (int i = 0; i < plan->steps.n; i++) {
+    const Step *step = &plan->steps.v[i];
+    Error *error = step->kernel ? backend->launch(backend, step->kernel, run->data)
+                                : backend->call(backend, step->call, run->data);
+    if (error && step->kernel) return error;
+    if (error && !errors[step->entry])
+      errors[step->entry] = error;
+    else
+      bz_unref(error);
+  }
+  return NULL;
+}
+
+void bz_run_end(Run *run, const Plan *plan) {
+  for (int i = 0; i < plan->slots.n; i++)
+    if (plan->slots.v[i].kind == SLOT_RESULT) bz_unref(run->buffers[i]);
+  bz_unref(run->temporaries);
+}

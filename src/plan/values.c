@@ -1,0 +1,157 @@
+#include "graph/program.h"
+#include "plan/planner.h"
+
+/* Longer reductions are split in segments, whose results are reduced in turn. That keeps sums accurate, and gives
+ * threads work whose order depends on the shape alone. */
+enum { LONGEST_ROW = 16384, ROW_SEGMENT = 4096, LONGEST_COLUMN = 256, COLUMN_SEGMENT = 128 };
+
+typedef struct {
+  Planner *p;
+  int entry;
+  bool alone;
+} Lister;
+
+static int add_value(const Lister *l, ValueKind kind, Op op) {
+  int id = l->p->values.n;
+  Value *v = PUSH(l->p->arena, l->p->values);
+  *v = (Value){.kind = kind,
+               .op = op,
+               .size = bz_product(op.shape),
+               .entry = l->entry,
+               .constant = -1,
+               .base = id,
+               .layout.strides = ARENA_NEW(l->p->arena, int64_t, op.shape.n),
+               .alone = l->alone,
+               .routine = (Routine)op.prim->routine,
+               .first_reader = NOWHERE,
+               .last_reader = -1,
+               .first_barrier = NOWHERE,
+               .task = NOWHERE,
+               .term_task = NOWHERE,
+               .last_step = -1,
+               .storage = -1};
+  bz_dense_strides(op.shape, v->layout.strides);
+  return id;
+}
+
+static int add_leaf(const Lister *l, const Node *x, int constant) {
+  int id = add_value(l, VALUE_LEAF, (Op){.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)});
+  Value *v = bz_value(l->p, id);
+  if (!bz_is_dense(v->op.shape, x->strides)) v->layout.strides = x->strides;
+  v->constant = constant;
+  v->donated = constant < 0 && l->p->request->roles[l->entry] == ROLE_DONATED;
+  return id;
+}
+
+static int add_view(const Lister *l, Op op) {
+  int id = add_value(l, VALUE_VIEW, op);
+  Value *v = bz_value(l->p, id);
+  const Value *in = bz_input(l->p, v, 0);
+  v->layout.offset = in->layout.offset;
+  if (v->size > 0 && op.prim->view(&op, in->op.shape, in->layout, &v->layout)) {
+    v->base = in->base;
+    return id;
+  }
+  v->kind = VALUE_ROUTINE;
+  v->routine = ROUTINE_COPY;
+  v->layout.offset = 0;
+  bz_dense_strides(op.shape, v->layout.strides);
+  return id;
+}
+
+static Ints list_of(Arena *arena, int first, Ints rest) {
+  int *list = ARENA_NEW(arena, int, rest.n + 1);
+  for (int i = 0; i <= rest.n; i++) list[i] = i ? rest.v[i - 1] : first;
+  return (Ints){list, rest.n + 1};
+}
+
+/* How many indices of the reduced axes to merge at a time. */
+static int64_t segment_for(Ints shape, Reduction r, int64_t length) {
+  bool rows = bz_product(bz_sublist(shape, r.first + r.count, shape.n)) == 1;
+  if (length <= (rows ? LONGEST_ROW : LONGEST_COLUMN)) return MAX(length, 1);
+  return MAX(rows ? ROW_SEGMENT : COLUMN_SEGMENT, bz_ceil_div(length, INT_MAX));
+}
+
+static int add_reduction(const Lister *l, Op op) {
+  for (;;) {
+    Reduction r = ATTR(Reduction, &op);
+    Ints from = bz_value(l->p, op.inputs.v[0])->op.shape;
+    int64_t length = bz_product(bz_sublist(from, r.first, r.first + r.count)), segment = segment_for(from, r, length);
+    if (length == 1) return op.inputs.v[0];
+    Op part = op;
+    if (segment < length) part.shape = list_of(l->p->arena, (int)bz_ceil_div(length, segment), op.shape);
+    int id = add_value(l, VALUE_REDUCE, part);
+    bz_value(l->p, id)->segment = segment;
+    if (segment >= length) return id;
+    op.inputs = list_of(l->p->arena, id, NO_INTS);
+    op.attr.data = bz_arena_copy(l->p->arena, &(Reduction){r.combine, 0, 1}, sizeof r);
+  }
+}
+
+/* Gives `op` the values that its inputs became. */
+static Op translate(Arena *arena, Op op, const int *value_of) {
+  int *inputs = ARENA_NEW(arena, int, op.inputs.n);
+  for (int k = 0; k < op.inputs.n; k++) inputs[k] = value_of[op.inputs.v[k]];
+  op.inputs.v = inputs;
+  return op;
+}
+
+static int add_op(const Lister *l, Op op) {
+  switch (op.prim->lowering) {
+  case LOWER_VIEW: return add_view(l, op);
+  case LOWER_ELEMENT: return add_value(l, VALUE_ELEMENT, op);
+  case LOWER_REDUCE: return add_reduction(l, op);
+  case LOWER_ROUTINE: return add_value(l, VALUE_ROUTINE, op);
+  default: return op.inputs.v[0];
+  }
+}
+
+/* Gives the values of the program's results. */
+static const int *splice(Lister l, const Program *program, Ints inputs) {
+  int *value_of = ARENA_NEW(l.p->arena, int, program->op_count);
+  l.alone = !program->fuses;
+  for (int i = 0; i < program->op_count; i++) {
+    if (i < program->input_count)
+      value_of[i] = inputs.v[i];
+    else if (program->constants[i])
+      value_of[i] = add_leaf(&l, program->constants[i], i);
+    else
+      value_of[i] = add_op(&l, translate(l.p->arena, program->ops[i], value_of));
+  }
+  return translate(l.p->arena, (Op){.inputs = program->outputs}, value_of).inputs.v;
+}
+
+static void want(Planner *p, int entry, int index, int value) {
+  *PUSH(p->arena, p->wanted) = (Wanted){entry, index, value};
+  bz_value(p, bz_value(p, value)->base)->kept = true;
+}
+
+void bz_list_values(Planner *p) {
+  const Tape *tape = p->request->tape;
+  int *value_of = ARENA_NEW(p->arena, int, tape->n);
+  const int **results_of = ARENA_NEW(p->arena, const int *, tape->n);
+  p->values.room = tape->n;
+  for (int i = 0; i < tape->n; i++)
+    if (tape->v[i].op.prim->lowering == LOWER_CALL) p->values.room += ((Program *)tape->v[i].op.payload)->op_count;
+  p->values.v = ARENA_NEW(p->arena, Value, p->values.room);
+  for (int i = 0; i < tape->n; i++) {
+    const Op *op = &tape->v[i].op;
+    const Program *program = (const Program *)op->payload;
+    Lister l = {p, i, false};
+    Lowering lowering = op->prim->lowering;
+    if (lowering == LOWER_CALL) results_of[i] = splice(l, program, translate(p->arena, *op, value_of).inputs);
+    if (lowering == LOWER_CALL)
+      value_of[i] = results_of[i][0];
+    else if (lowering == LOWER_LEAF)
+      value_of[i] = add_leaf(&l, tape->v[i].node, -1);
+    else if (lowering == LOWER_RESULT && bz_is_tuple_call(&tape->v[op->inputs.v[0]].op))
+      value_of[i] = results_of[op->inputs.v[0]][ATTR(int, op)];
+    else
+      value_of[i] = add_op(&l, translate(p->arena, *op, value_of));
+    if (p->request->roles[i] != ROLE_STORED) continue;
+    if (!bz_is_tuple_call(op))
+      want(p, i, -1, value_of[i]);
+    else
+      for (int k = 0; k < program->outputs.n; k++) want(p, i, k, results_of[i][k]);
+  }
+}

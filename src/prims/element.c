@@ -1,0 +1,53 @@
+/* What all element ops share: promotion, broadcasting, and their transform rules. */
+#include "prims/element.h"
+
+void bz_element_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  for (int i = 0; i < in.n; i++) {
+    if (bz_broadcast_with(out, bz_extents(in.v[i]))) continue;
+    int other = 0;
+    for (Shape pair = bz_shape_from(bz_extents(in.v[i])); bz_broadcast_with(&pair, bz_extents(in.v[other]));) other++;
+    bz_fail(s, "shapes %s and %s cannot be broadcast", bz_shape_text(s, in.v[other]), bz_shape_text(s, in.v[i]));
+    return;
+  }
+}
+
+static Dtype operand_type(Scope *s, const Element *op, Nodes inputs) {
+  Dtype common = inputs.n == 1 ? inputs.v[0]->dtype : bz_promote(inputs.v[0]->dtype, inputs.v[1]->dtype);
+  if (op->promote == TO_BOOL) return BZ_BOOL;
+  bool wants_integers = op->promote == INTEGERS || op->promote == INTEGERS_NOT_BOOL;
+  if ((op->promote == NO_BOOL && common == BZ_BOOL) || (wants_integers && bz_is_inexact(common)) ||
+      (common == BZ_C64 && !op->on_complex))
+    bz_fail(s, "%s is not defined for %s", op->prim.name, bz_dtype_name(common));
+  if (op->promote == TO_FLOAT) return bz_inexact_of(common);
+  return op->promote == INTEGERS_NOT_BOOL && common == BZ_BOOL ? BZ_U8 : common;
+}
+
+Node *bz_element(Scope *s, const Element *op, Nodes inputs) {
+  Dtype dtype = operand_type(s, op, inputs);
+  Node *operands[2];
+  for (int i = 0; i < inputs.n; i++) operands[i] = bz_astype(s, inputs.v[i], dtype);
+  if (bz_failed(s)) return bz_poison();
+  if (dtype == BZ_C64) return op->on_complex(s, operands);
+  return bz_node(s, &op->prim, op->predicate ? BZ_BOOL : dtype, (Nodes){operands, inputs.n}, NO_BYTES);
+}
+
+static Node *chain(Scope *s, const Site *at, Node *t, int arg) {
+  const Element *op = (const Element *)at->out->prim;
+  if (!t || !op->chain) return NULL;
+  return op->chain(s, (Chain){at->in.v[0], at->in.v[at->in.n - 1], at->out, t, arg});
+}
+
+Node *bz_element_jvp(Scope *s, const Site *at, Node *const *tangents) {
+  Node *total = NULL;
+  for (int arg = 0; arg < at->in.n; arg++) total = bz_add_or_keep(s, total, chain(s, at, tangents[arg], arg));
+  return total && at->in.n > 1 ? bz_broadcast_like(s, total, at->out) : total;
+}
+
+Node *bz_element_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+  Node *spread = chain(s, at, cotangent, arg);
+  return spread && at->in.n > 1 ? bz_sum_like(s, spread, at->in.v[arg]) : spread;
+}
+
+Node *bz_element_vmap(Scope *s, const Site *at, Node *const *batched) {
+  return bz_reapply(s, at, bz_aligned_inputs(s, at, batched));
+}

@@ -1,0 +1,124 @@
+/* Reductions. The primitive merges adjacent axes, in a dtype of at least 32 bits; the builder does the rest. */
+#include "prims/rules.h"
+
+static Shape axes_of(Reduction r) { return bz_axis_range(r.first, r.first + r.count); }
+
+static void reduce_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  const Reduction *r = attr;
+  *out = bz_shape_from(bz_extents(in.v[0]));
+  for (int axis = r->first; axis < r->first + r->count; axis++) {
+    if (out->dim[axis] == 0 && (r->combine == COMBINE_MAX || r->combine == COMBINE_MIN))
+      bz_fail(s, "axis %d of shape %s has no elements to choose from", axis, bz_shape_text(s, in.v[0]));
+    out->dim[axis] = 1;
+  }
+}
+
+/* For each element, the product of the others. There is no division, so zeros need no care. */
+static Node *product_of_others(Scope *s, Node *x, Reduction r) {
+  Node *flat = bz_flatten(s, x, r.first, r.first + r.count - 1);
+  Node *before = bz_scan(s, COMBINE_PROD, flat, r.first, false, false);
+  Node *after = bz_scan(s, COMBINE_PROD, flat, r.first, true, false);
+  return bz_reshape_like(s, bz_mul(s, before, after), x);
+}
+
+/* The result's derivative by each element, or null if they are all 1. */
+static Node *slopes(Scope *s, const Site *at) {
+  Reduction r = ATTR(Reduction, at->out);
+  if (r.combine == COMBINE_SUM) return NULL;
+  if (r.combine == COMBINE_PROD) return product_of_others(s, at->in.v[0], r);
+  /* Tied elements share alike. */
+  Shape axes = axes_of(r);
+  Node *chosen = bz_astype(s, bz_equal(s, at->in.v[0], at->out), at->out->dtype);
+  return bz_astype(s, bz_div(s, chosen, bz_reduce(s, COMBINE_SUM, chosen, bz_ints(&axes), KEEP_DIMS)), chosen->dtype);
+}
+
+static Node *reduce_jvp(Scope *s, const Site *at, Node *const *tangents) {
+  Shape axes = axes_of(ATTR(Reduction, at->out));
+  Node *slope = slopes(s, at);
+  return bz_reduce(s, COMBINE_SUM, slope ? bz_mul(s, tangents[0], slope) : tangents[0], bz_ints(&axes), KEEP_DIMS);
+}
+
+static Node *reduce_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+  Node *slope = slopes(s, at);
+  return slope ? bz_mul(s, cotangent, slope) : bz_broadcast_like(s, cotangent, at->in.v[0]);
+}
+
+static Node *reduce_vmap(Scope *s, const Site *at, Node *const *batched) {
+  Reduction r = ATTR(Reduction, at->out);
+  r.first += 1;
+  return bz_node(s, at->out->prim, at->out->dtype, NODES(batched[0]), BYTES_OF(r));
+}
+
+static const Prim prim_reduce = {.name = "reduce",
+                                 .lowering = LOWER_REDUCE,
+                                 .shape = reduce_shape,
+                                 .jvp = reduce_jvp,
+                                 .vjp = reduce_vjp,
+                                 .vmap = reduce_vmap};
+
+/* Max and min take the axes in one run, so that ties share a derivative equally across all of them. */
+static Node *reduce_together(Scope *s, Combine combine, Node *x, uint32_t axes) {
+  Shape order = {0}, back = {.rank = x->rank};
+  for (int pass = 0; pass < 2; pass++)
+    for (int i = 0; i < x->rank; i++)
+      if (bz_has_axis(axes, i) == pass) order.dim[back.dim[i] = order.rank++] = i;
+  Reduction r = {combine, x->rank - __builtin_popcount(axes), __builtin_popcount(axes)};
+  Node *reduced = bz_node(s, &prim_reduce, x->dtype, NODES(bz_transpose(s, x, bz_ints(&order))), BYTES_OF(r));
+  return bz_transpose(s, reduced, bz_ints(&back));
+}
+
+static Node *reduce_runs(Scope *s, Combine combine, Node *x, uint32_t axes) {
+  for (int end = x->rank; end > 0; end--) {
+    if (!bz_has_axis(axes, end - 1)) continue;
+    Reduction r = {combine, end - 1, 1};
+    for (; r.first > 0 && bz_has_axis(axes, r.first - 1); r.first--) r.count++;
+    x = bz_node(s, &prim_reduce, x->dtype, NODES(x), BYTES_OF(r));
+    end = r.first + 1;
+  }
+  return x;
+}
+
+static bool is_one_run(uint32_t axes) { return ((axes + (axes & -axes)) & axes) == 0; }
+
+Node *bz_reduce(Scope *s, Combine combine, Node *x, Ints axes, bool keepdims) {
+  uint32_t set = bz_axes(s, axes, x->rank);
+  if (x->dtype == BZ_C64) return bz_fail(s, "this reduction is not defined for complex64");
+  if (!set) return x;
+  /* Counted in float32, a sum of bools cannot wrap round to false. */
+  bool any = x->dtype == BZ_BOOL && combine == COMBINE_SUM, chooses = combine == COMBINE_MAX || combine == COMBINE_MIN;
+  Node *wide = bz_astype(s, x, any ? BZ_F32 : bz_wide(x->dtype));
+  Node *reduced =
+      chooses && !is_one_run(set) ? reduce_together(s, combine, wide, set) : reduce_runs(s, combine, wide, set);
+  reduced = bz_astype(s, reduced, x->dtype);
+  return keepdims ? reduced : bz_squeeze(s, reduced, axes);
+}
+
+/* ---- The position of the greatest or least ---- */
+
+static void arg_reduce_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  const Along *along = attr;
+  reduce_shape(s, in, &(Reduction){along->combine, along->axis, 1}, out);
+}
+
+static const Prim prim_arg_reduce = {.name = "arg_reduce",
+                                     .lowering = LOWER_ROUTINE,
+                                     .routine = ROUTINE_ARG_REDUCE,
+                                     .shape = arg_reduce_shape,
+                                     .vmap = bz_vmap_along};
+
+Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims) {
+  Along along = {.combine = combine, .axis = bz_axis(s, axis, x->rank)};
+  Node *places = bz_node(s, &prim_arg_reduce, BZ_U32, NODES(bz_astype(s, x, bz_wide(x->dtype))), BYTES_OF(along));
+  return keepdims ? places : bz_squeeze(s, places, INTS(along.axis));
+}
+
+static const Prim prim_argsort = {.name = "argsort",
+                                  .lowering = LOWER_ROUTINE,
+                                  .routine = ROUTINE_ARGSORT,
+                                  .shape = bz_shape_of_input,
+                                  .vmap = bz_vmap_along};
+
+Node *bz_argsort(Scope *s, Node *x, int axis) {
+  Along along = {.axis = bz_axis(s, axis, x->rank)};
+  return bz_node(s, &prim_argsort, BZ_U32, NODES(bz_astype(s, x, bz_wide(x->dtype))), BYTES_OF(along));
+}

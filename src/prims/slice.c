@@ -1,0 +1,196 @@
+/* Slices, their updates, and concatenation. */
+#include "prims/rules.h"
+
+#include <limits.h>
+
+enum { WHOLE_SPAN = -1 }; /* As a slice's count: the axis as it is, whatever its extent. */
+
+typedef struct {
+  Span v[BZ_MAX_RANK];
+  int n;
+} Spans;
+
+static Bytes bytes_of_spans(const Spans *spans) { return (Bytes){spans->v, (size_t)spans->n * sizeof(Span)}; }
+
+static Span clamp_span(int64_t start, int64_t stop, int64_t step, int64_t extent) {
+  int64_t low = step > 0 ? 0 : -1, high = extent + low;
+  start = MIN(MAX(start < 0 ? start + extent : start, low), high);
+  stop = MIN(MAX(stop < 0 ? stop + extent : stop, low), high);
+  int64_t count = step > 0 ? bz_ceil_div(stop - start, step) : bz_ceil_div(start - stop, -step);
+  return count > 0 ? (Span){(int)start, count > 1 ? (int)step : 1, (int)count} : (Span){0, 1, 0};
+}
+
+static Spans spans_of(Scope *s, Node *x, Bounds bounds) {
+  Spans spans = {.n = 0};
+  if (bounds.start.n != x->rank || bounds.stop.n != x->rank || bounds.step.n != x->rank)
+    bz_fail(s, "needs a start, a stop and a stride for each of %d axes, got %d, %d and %d", x->rank, bounds.start.n,
+            bounds.stop.n, bounds.step.n);
+  for (int i = 0; i < x->rank && !bz_failed(s); i++) {
+    if (bounds.step.v[i] == 0)
+      bz_fail(s, "the stride of axis %d is 0", i);
+    else
+      spans.v[spans.n++] = clamp_span(bounds.start.v[i], bounds.stop.v[i], bounds.step.v[i], bz_dim(s, x, i));
+  }
+  return spans;
+}
+
+/* The spans of a slice or an update, after as many whole axes as `batched` has more. */
+static Spans spans_at(Scope *s, const Site *at, Node *batched) {
+  const Span *given = at->out->attr.data;
+  Spans spans = {.n = batched->rank};
+  for (int i = 0, added = batched->rank - at->out->rank; i < spans.n; i++) {
+    bool whole = i < added || given[i - added].count == WHOLE_SPAN;
+    spans.v[i] = whole ? (Span){0, 1, bz_dim(s, batched, i)} : given[i - added];
+  }
+  return spans;
+}
+
+static Node *take_spans(Scope *s, Node *x, const Spans *spans);
+static Node *put_spans(Scope *s, Node *x, Node *update, const Spans *spans);
+
+/* ---- slice ---- */
+
+static void slice_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  const Span *spans = attr;
+  out->rank = in.v[0]->rank;
+  for (int i = 0; i < out->rank; i++) out->dim[i] = spans[i].count == WHOLE_SPAN ? in.v[0]->extents[i] : spans[i].count;
+}
+
+static bool slice_view(const Op *op, Ints in_shape, Layout in, Layout *out) {
+  const Span *spans = op->attr.data;
+  for (int i = 0; i < in_shape.n; i++) {
+    out->offset += spans[i].start * in.strides[i];
+    out->strides[i] = spans[i].step * in.strides[i];
+  }
+  return true;
+}
+
+static Node *slice_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+  Spans spans = spans_at(s, at, at->in.v[0]);
+  return put_spans(s, bz_zeros_like(s, at->in.v[0]), cotangent, &spans);
+}
+
+static Node *slice_vmap(Scope *s, const Site *at, Node *const *batched) {
+  Spans spans = spans_at(s, at, batched[0]);
+  return take_spans(s, batched[0], &spans);
+}
+
+static const Prim prim_slice = {.name = "slice",
+                                .lowering = LOWER_VIEW,
+                                .shape = slice_shape,
+                                .view = slice_view,
+                                .jvp = bz_jvp_linear,
+                                .vjp = slice_vjp,
+                                .vmap = slice_vmap};
+
+static Node *take_spans(Scope *s, Node *x, const Spans *spans) {
+  return bz_node(s, &prim_slice, x->dtype, NODES(x), bytes_of_spans(spans));
+}
+
+Node *bz_slice(Scope *s, Node *x, Bounds bounds) {
+  Spans spans = spans_of(s, x, bounds);
+  return take_spans(s, x, &spans);
+}
+
+Node *bz_slice_axis(Scope *s, Node *x, int axis, int start, int stop) {
+  axis = bz_axis(s, axis, x->rank);
+  Spans spans = {.n = x->rank};
+  for (int i = 0; i < x->rank; i++)
+    spans.v[i] = i == axis ? clamp_span(start, stop, 1, bz_dim(s, x, i)) : (Span){0, 1, WHOLE_SPAN};
+  return take_spans(s, x, &spans);
+}
+
+/* ---- slice_update: the update has the slice's shape ---- */
+
+static void update_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  const Span *spans = attr;
+  *out = bz_shape_from(bz_extents(in.v[0]));
+  for (int i = 0; i < out->rank; i++)
+    if (in.v[1]->extents[i] != spans[i].count)
+      bz_fail(s, "an update of shape %s does not fit its slice", bz_shape_text(s, in.v[1]));
+}
+
+static Node *update_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+  Spans spans = spans_at(s, at, at->out);
+  return arg == 0 ? put_spans(s, cotangent, bz_zeros_like(s, at->in.v[1]), &spans) : take_spans(s, cotangent, &spans);
+}
+
+static Node *update_vmap(Scope *s, const Site *at, Node *const *batched) {
+  Node *x = bz_batched_input(s, at, batched, 0);
+  if (bz_failed(s)) return x;
+  Spans spans = spans_at(s, at, x);
+  return put_spans(s, x, bz_batched_input(s, at, batched, 1), &spans);
+}
+
+static const Prim prim_update = {.name = "slice_update",
+                                 .lowering = LOWER_ROUTINE,
+                                 .routine = ROUTINE_SLICE_UPDATE,
+                                 .updates = true,
+                                 .shape = update_shape,
+                                 .jvp = bz_jvp_all_linear,
+                                 .vjp = update_vjp,
+                                 .vmap = update_vmap};
+
+static Node *put_spans(Scope *s, Node *x, Node *update, const Spans *spans) {
+  return bz_node(s, &prim_update, x->dtype, NODES(x, update), bytes_of_spans(spans));
+}
+
+Node *bz_slice_update(Scope *s, Node *x, Node *update, Bounds bounds) {
+  Spans spans = spans_of(s, x, bounds);
+  Shape slice = {.rank = spans.n}, extra = bz_axis_range(0, update->rank - x->rank);
+  for (int i = 0; i < spans.n; i++) slice.dim[i] = spans.v[i].count;
+  update = bz_astype(s, bz_squeeze(s, update, bz_ints(&extra)), x->dtype);
+  return put_spans(s, x, bz_broadcast_to(s, update, bz_ints(&slice)), &spans);
+}
+
+/* ---- concatenate ---- */
+
+static bool agree_except(const Node *a, const Node *b, int axis) {
+  bool agree = a->rank == b->rank;
+  for (int i = 0; agree && i < a->rank; i++) agree = i == axis || a->extents[i] == b->extents[i];
+  return agree;
+}
+
+static void concatenate_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  int axis = *(const int *)attr;
+  int64_t length = 0;
+  for (int i = 0; i < in.n && !bz_failed(s); i++) {
+    if (agree_except(in.v[0], in.v[i], axis))
+      length += in.v[i]->extents[axis];
+    else
+      bz_fail(s, "shapes %s and %s cannot be joined along axis %d", bz_shape_text(s, in.v[0]),
+              bz_shape_text(s, in.v[i]), axis);
+  }
+  if (length > INT_MAX) bz_fail(s, "axis %d would be too long: %lld", axis, (long long)length);
+  *out = bz_shape_from(bz_extents(in.v[0]));
+  out->dim[axis] = (int)length;
+}
+
+static Node *concatenate_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+  return bz_part_like(s, cotangent, at->in, arg, ATTR(int, at->out));
+}
+
+static Node *concatenate_vmap(Scope *s, const Site *at, Node *const *batched) {
+  Nodes parts = bz_nodes(s, at->in.n);
+  for (int i = 0; i < parts.n; i++) parts.v[i] = bz_batched_input(s, at, batched, i);
+  return bz_concatenate(s, parts, ATTR(int, at->out) + 1);
+}
+
+static const Prim prim_concatenate = {.name = "concatenate",
+                                      .lowering = LOWER_ROUTINE,
+                                      .routine = ROUTINE_CONCATENATE,
+                                      .shape = concatenate_shape,
+                                      .jvp = bz_jvp_all_linear,
+                                      .vjp = concatenate_vjp,
+                                      .vmap = concatenate_vmap};
+
+Node *bz_concatenate(Scope *s, Nodes parts, int axis) {
+  if (parts.n == 0) return bz_fail(s, "needs at least one array, got 0");
+  axis = bz_axis(s, axis, parts.v[0]->rank);
+  if (parts.n == 1) return parts.v[0];
+  Dtype dtype = parts.v[0]->dtype;
+  for (int i = 1; i < parts.n; i++) dtype = bz_promote(dtype, parts.v[i]->dtype);
+  Nodes cast = bz_nodes(s, parts.n);
+  for (int i = 0; i < cast.n; i++) cast.v[i] = bz_astype(s, parts.v[i], dtype);
+  return bz_node(s, &prim_concatenate, dtype, cast, BYTES_OF(axis));
+}

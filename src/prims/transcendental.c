@@ -1,0 +1,147 @@
+/* Exponentials, logarithms, and the circular, hyperbolic and error functions. */
+#include "kernel/maths.h"
+#include "prims/element.h"
+
+#include <math.h>
+
+/* Defines an op on floats, with the chain rule chain_NAME. */
+#define REAL_FUNCTION(name) ELEMENT(name, COSTLY, .promote = TO_FLOAT, .chain = chain_##name)
+#define FUNCTION(name) \
+  ELEMENT(name, COSTLY, .promote = TO_FLOAT, .chain = chain_##name, .on_complex = bz_complex_##name)
+
+static Node *plus(Scope *s, Node *x, double value) { return bz_add(s, x, bz_scalar_like(s, x, value)); }
+static Node *times(Scope *s, Node *x, double value) { return bz_mul(s, x, bz_scalar_like(s, x, value)); }
+static Node *one_minus(Scope *s, Node *x) { return bz_sub(s, bz_scalar_like(s, x, 1), x); }
+/* Factored, which keeps its precision near 1. */
+static Node *one_minus_square(Scope *s, Node *x) { return bz_mul(s, one_minus(s, x), plus(s, x, 1)); }
+
+/* ---- Exponentials and logarithms ---- */
+
+static V el_exp(Args x) { return v_exp(x.a); }
+static Node *chain_exp(Scope *s, Chain d) { return bz_mul(s, d.t, d.y); }
+FUNCTION(exp);
+
+static V el_expm1(Args x) { return v_call(MATH_expm1, x.a); }
+static Node *chain_expm1(Scope *s, Chain d) { return bz_mul(s, d.t, bz_exp(s, d.a)); }
+FUNCTION(expm1);
+
+static V el_log(Args x) { return v_log(x.a); }
+static Node *chain_log(Scope *s, Chain d) { return bz_div(s, d.t, d.a); }
+FUNCTION(log);
+
+static V el_log2(Args x) { return v_call(MATH_log2, x.a); }
+static Node *chain_log2(Scope *s, Chain d) { return bz_div(s, d.t, times(s, d.a, M_LN2)); }
+FUNCTION(log2);
+
+static V el_log10(Args x) { return v_call(MATH_log10, x.a); }
+static Node *chain_log10(Scope *s, Chain d) { return bz_div(s, d.t, times(s, d.a, M_LN10)); }
+FUNCTION(log10);
+
+static V el_log1p(Args x) { return v_call(MATH_log1p, x.a); }
+static Node *chain_log1p(Scope *s, Chain d) { return bz_div(s, d.t, plus(s, d.a, 1)); }
+FUNCTION(log1p);
+
+static V el_sigmoid(Args x) {
+  V one = v_const(x.a, 1);
+  V e = v_exp(v_neg(v_abs(x.a))); /* At most 1, so neither tail overflows. */
+  V numerator = v_select(v_less(x.a, v_const(x.a, 0)), e, one);
+  return v_div(numerator, v_add(one, e));
+}
+static Node *chain_sigmoid(Scope *s, Chain d) { return bz_mul(s, d.t, bz_mul(s, d.y, one_minus(s, d.y))); }
+FUNCTION(sigmoid);
+
+static V el_logaddexp(Args x) {
+  V gap = v_abs(v_sub(x.a, x.b));
+  gap = v_zero_where(v_equal(x.a, x.b), gap); /* Equal infinities would give NaN. */
+  V rise = v_call(MATH_log1p, v_exp(v_neg(gap)));
+  return v_add(v_binary(IR_MAX, x.a, x.b), rise);
+}
+static Node *chain_logaddexp(Scope *s, Chain d) {
+  Node *gap = d.arg == 0 ? bz_sub(s, d.a, d.b) : bz_sub(s, d.b, d.a);
+  Node *equal_infinities = bz_logical_and(s, bz_equal(s, d.a, d.b), bz_not_equal(s, gap, gap));
+  return bz_mul(s, d.t, bz_sigmoid(s, bz_where(s, equal_infinities, bz_constant(s, d, 0), gap)));
+}
+FUNCTION(logaddexp);
+
+/* ---- Error functions ---- */
+
+static V el_erf(Args x) { return v_erf(x.a); }
+static Node *chain_erf(Scope *s, Chain d) {
+  return bz_mul(s, d.t, times(s, bz_exp(s, bz_neg(s, bz_square(s, d.a))), M_2_SQRTPI));
+}
+REAL_FUNCTION(erf);
+
+static V el_erfinv(Args x) { return v_erfinv(x.a); }
+static Node *chain_erfinv(Scope *s, Chain d) {
+  return bz_mul(s, d.t, times(s, bz_exp(s, bz_square(s, d.y)), 1 / M_2_SQRTPI));
+}
+REAL_FUNCTION(erfinv);
+
+/* ---- Circular functions ---- */
+
+static V el_sin(Args x) { return v_call(MATH_sin, x.a); }
+static Node *chain_sin(Scope *s, Chain d) { return bz_mul(s, d.t, bz_cos(s, d.a)); }
+FUNCTION(sin);
+
+static V el_cos(Args x) { return v_call(MATH_cos, x.a); }
+static Node *chain_cos(Scope *s, Chain d) { return bz_mul(s, d.t, bz_neg(s, bz_sin(s, d.a))); }
+FUNCTION(cos);
+
+static V el_tan(Args x) { return v_call(MATH_tan, x.a); }
+static Node *chain_tan(Scope *s, Chain d) { return bz_mul(s, d.t, plus(s, bz_square(s, d.y), 1)); }
+FUNCTION(tan);
+
+static V el_arcsin(Args x) { return v_call(MATH_asin, x.a); }
+static Node *chain_arcsin(Scope *s, Chain d) { return bz_mul(s, d.t, bz_rsqrt(s, one_minus_square(s, d.a))); }
+FUNCTION(arcsin);
+
+static V el_arccos(Args x) { return v_call(MATH_acos, x.a); }
+static Node *chain_arccos(Scope *s, Chain d) { return bz_neg(s, chain_arcsin(s, d)); }
+FUNCTION(arccos);
+
+static V el_arctan(Args x) { return v_call(MATH_atan, x.a); }
+static Node *chain_arctan(Scope *s, Chain d) { return bz_div(s, d.t, plus(s, bz_square(s, d.a), 1)); }
+FUNCTION(arctan);
+
+static V el_arctan2(Args x) { return v_call2(MATH_atan2, x.a, x.b); }
+static Node *chain_arctan2(Scope *s, Chain d) {
+  Node *radius = bz_hypot(s, d.a, d.b), *along = d.arg == 0 ? d.b : bz_neg(s, d.a);
+  return bz_mul(s, d.t, bz_div(s, bz_div(s, along, radius), radius));
+}
+REAL_FUNCTION(arctan2);
+
+static V el_hypot(Args x) { return v_call2(MATH_hypot, x.a, x.b); }
+/* 0 at the origin, like that of abs. */
+static Node *chain_hypot(Scope *s, Chain d) {
+  Node *radius = bz_where(s, bz_equal(s, d.y, bz_constant(s, d, 0)), bz_constant(s, d, 1), d.y);
+  return bz_mul(s, d.t, bz_div(s, d.arg == 0 ? d.a : d.b, radius));
+}
+REAL_FUNCTION(hypot);
+
+/* ---- Hyperbolic functions ---- */
+
+static V el_sinh(Args x) { return v_call(MATH_sinh, x.a); }
+static Node *chain_sinh(Scope *s, Chain d) { return bz_mul(s, d.t, bz_cosh(s, d.a)); }
+FUNCTION(sinh);
+
+static V el_cosh(Args x) { return v_call(MATH_cosh, x.a); }
+static Node *chain_cosh(Scope *s, Chain d) { return bz_mul(s, d.t, bz_sinh(s, d.a)); }
+FUNCTION(cosh);
+
+static V el_tanh(Args x) { return v_tanh(x.a); }
+static Node *chain_tanh(Scope *s, Chain d) { return bz_mul(s, d.t, one_minus_square(s, d.y)); }
+FUNCTION(tanh);
+
+static V el_arcsinh(Args x) { return v_call(MATH_asinh, x.a); }
+static Node *chain_arcsinh(Scope *s, Chain d) { return bz_div(s, d.t, bz_hypot(s, d.a, bz_constant(s, d, 1))); }
+FUNCTION(arcsinh);
+
+static V el_arccosh(Args x) { return v_call(MATH_acosh, x.a); }
+static Node *chain_arccosh(Scope *s, Chain d) {
+  return bz_mul(s, d.t, bz_mul(s, bz_rsqrt(s, plus(s, d.a, -1)), bz_rsqrt(s, plus(s, d.a, 1))));
+}
+FUNCTION(arccosh);
+
+static V el_arctanh(Args x) { return v_call(MATH_atanh, x.a); }
+static Node *chain_arctanh(Scope *s, Chain d) { return bz_div(s, d.t, one_minus_square(s, d.a)); }
+FUNCTION(arctanh);

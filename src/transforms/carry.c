@@ -1,0 +1,22 @@
+#include "transforms/carry.h"
+
+#include "prims/prims.h"
+
+Carried bz_carried(Scope *s, const Tape *tape) {
+  Carried carried = {bz_nodes(s, tape->n).v, bz_alloc(s, (size_t)tape->n * sizeof(Nodes))};
+  for (int i = 0; i < tape->n && !bz_failed(s); i++)
+    if (tape->v[i].op.prim->tuple) carried.tuples[i] = bz_nodes(s, ATTR(int, &tape->v[i].op));
+  return carried;
+}
+
+Nodes bz_matched(Scope *s, Nodes given, Nodes model, const char *given_name, const char *model_name) {
+  if (given.n != model.n) bz_fail(s, "got %d %ss for %d %ss", given.n, given_name, model.n, model_name);
+  Nodes matched = bz_nodes(s, given.n);
+  for (int i = 0; i < matched.n; i++) {
+    if (!bz_ints_equal(bz_extents(given.v[i]), bz_extents(model.v[i])))
+      bz_fail(s, "%s %d has shape %s, but its %s has shape %s", given_name, i, bz_shape_text(s, given.v[i]), model_name,
+              bz_shape_text(s, model.v[i]));
+    matched.v[i] = bz_same_shape(s, bz_astype(s, given.v[i], model.v[i]->dtype), model.v[i]);
+  }
+  return bz_failed(s) ? NO_NODES : matched;
+}

@@ -1,0 +1,183 @@
+/* Compiled functions, and the cache of their programs.
+ *
+ * A key is the function's identity, then its constants, then what the inputs look like. Under shapeless a trace gives
+ * a general program, which is keyed on ranks; each new set of extents is served by replaying that, with no callback. */
+#include "base/cache.h"
+#include "base/key.h"
+#include "base/settings.h"
+#include "graph/random_state.h"
+#include "graph/trace.h"
+#include "transforms/compile_log.h"
+#include "transforms/record.h"
+
+#include <stdlib.h>
+
+/* General programs that differ in what they assume share a few places, which new ones take in turn. */
+enum { GENERAL_VARIANTS = 8, EXACT = GENERAL_VARIANTS, MODE_UNSET = -1 };
+
+typedef struct {
+  uint64_t id;
+  uint64_t by_host; /* The host's ids and braze's own are separate. */
+} Identity;
+
+typedef struct {
+  Function function;
+  Function *inner;
+  Identity identity;
+  bool shapeless;
+  CompileMode mode;
+  size_t constants_size;
+  char constants[];
+} Compiled;
+
+static Cache programs = {.limits = {LOCK_COMPILE, .max_entries = 1024, .max_bytes = 256 << 20}};
+static atomic_int mode = MODE_UNSET;
+static _Atomic uint64_t last_id;
+static atomic_uint generals_made;
+
+static CompileMode current_mode(void) {
+  int unset = MODE_UNSET;
+  if (mode == MODE_UNSET)
+    atomic_compare_exchange_strong(&mode, &unset, getenv("MLX_DISABLE_COMPILE") ? COMPILE_DISABLED : COMPILE_ENABLED);
+  return (CompileMode)mode;
+}
+
+void bz_set_compile_mode(CompileMode new_mode) { mode = (int)new_mode; }
+
+/* ---- Keys ---- */
+
+/* `variant` is EXACT, or the place of a general program. */
+static void write_key(Key *key, const Compiled *c, Nodes inputs, unsigned variant) {
+  key->count = 0;
+  bz_key_add_wide(key, c->identity.id);
+  bz_key_add_wide(key, c->identity.by_host);
+  bz_key_add(key, variant | (unsigned)c->shapeless << 8 | c->mode << 16);
+  bz_key_add_bytes(key, (Bytes){c->constants, c->constants_size});
+  for (int i = 0; i < inputs.n; i++) {
+    bz_key_add(key, inputs.v[i]->dtype);
+    if (variant == EXACT)
+      bz_key_add_ints(key, bz_extents(inputs.v[i]));
+    else
+      bz_key_add(key, (uint32_t)inputs.v[i]->rank);
+  }
+}
+
+static size_t longest_key(const Compiled *c, Nodes inputs) {
+  size_t words = 7 + c->constants_size / sizeof(uint32_t);
+  for (int i = 0; i < inputs.n; i++) words += 2 + (size_t)inputs.v[i]->rank;
+  return words;
+}
+
+static Program *find(Key *key, const Compiled *c, Nodes inputs, unsigned variant) {
+  write_key(key, c, inputs, variant);
+  return bz_cache_find(&programs, bz_key_bytes(key));
+}
+
+static void store(Key *key, const Compiled *c, Nodes inputs, unsigned variant, Program *program) {
+  write_key(key, c, inputs, variant);
+  bz_cache_store(&programs, bz_key_bytes(key), program, program->arena.bytes);
+}
+
+/* ---- Misses ---- */
+
+static Program *adapt_a_general(Scope *s, Key *key, const Compiled *c, Nodes inputs, Miss *miss) {
+  Program *program = NULL;
+  for (unsigned variant = 0; variant < GENERAL_VARIANTS && !program; variant++) {
+    Program *general = find(key, c, inputs, variant);
+    if (!general) continue;
+    const Assumption *broken;
+    program = bz_specialise(s, general, inputs, c->mode, &broken);
+    miss->had_general = true;
+    if (broken)
+      miss->assumed =
+          (Assumed){general->ops[broken->op].prim->name, broken->axis, general->ops[broken->op].shape.v[broken->axis]};
+    bz_unref(general);
+  }
+  return program;
+}
+
+static Program *trace(Scope *s, Key *key, const Compiled *c, Nodes inputs, Miss *miss) {
+  bz_count(STAT_TRACES, 1);
+  if (bz_logs(LOG_COMPILE)) {
+    Program *latest = bz_cache_find_latest(&programs, BYTES_OF(c->identity));
+    bz_log_trace(s, c->identity.id, inputs, latest, miss);
+    bz_unref(latest);
+  }
+  Program *traced = bz_record(s, c->inner, inputs, c->shapeless, c->mode);
+  if (!traced || !c->shapeless) return traced;
+  const Assumption *broken;
+  Program *program = bz_specialise(s, traced, inputs, c->mode, &broken);
+  if (program)
+    store(key, c, inputs, generals_made++ % GENERAL_VARIANTS, traced);
+  else
+    bz_out_of_memory(s); /* Nothing else can stop a replay on the extents that were traced. */
+  bz_unref(traced);
+  return program;
+}
+
+static Program *program_for(Scope *s, const Compiled *c, Nodes inputs) {
+  uint32_t words[128];
+  size_t room = longest_key(c, inputs); /* Enough that the key never has to grow. */
+  Key key = {NULL, room <= COUNT(words) ? words : bz_alloc(s, room * sizeof *words), 0, room};
+  if (!key.words) return NULL;
+  Program *program = find(&key, c, inputs, EXACT);
+  bool known = program != NULL;
+  Miss miss = {0};
+  if (!program && c->shapeless) program = adapt_a_general(s, &key, c, inputs, &miss);
+  if (program)
+    bz_count(STAT_CACHE_HITS, 1);
+  else
+    program = trace(s, &key, c, inputs, &miss);
+  if (program && !known) store(&key, c, inputs, EXACT, program);
+  return program;
+}
+
+/* ---- The function ---- */
+
+static Nodes call_compiled(Scope *s, Function *self, Nodes inputs) {
+  const Compiled *c = (const Compiled *)self;
+  if (bz_tracing() || bz_any_traced(inputs)) return bz_call(s, c->inner, inputs);
+  Program *program = program_for(s, c, inputs);
+  if (!program) return NO_NODES;
+  Nodes outputs = bz_program_call(s, program, program->draws ? bz_join(s, inputs, NODES(bz_random_state(s))) : inputs);
+  if (program->draws && !bz_failed(s)) bz_set_random_state(s, outputs.v[--outputs.n]);
+  bz_unref(program);
+  return outputs;
+}
+
+static void destroy(Object *object) {
+  Compiled *c = (Compiled *)object;
+  if (!c->identity.by_host) bz_cache_erase(&programs, BYTES_OF(c->identity));
+  bz_unref(c->inner);
+  free(c);
+}
+
+static Function *new_compiled(Scope *s, Function *f, Identity identity, bool shapeless, Bytes constants) {
+  if (bz_failed(s)) return NULL;
+  CompileMode now = current_mode();
+  if (now == COMPILE_DISABLED) return bz_ref(f);
+  Compiled *c = malloc(sizeof *c + constants.size);
+  if (!c) {
+    bz_out_of_memory(s);
+    return NULL;
+  }
+  *c = (Compiled){{.call = call_compiled}, bz_ref(f), identity, shapeless, now, constants.size};
+  if (constants.size) memcpy(c->constants, constants.data, constants.size);
+  bz_object_init(&c->function.object, destroy);
+  return &c->function;
+}
+
+Function *bz_compile(Scope *s, Function *f, bool shapeless) {
+  return new_compiled(s, f, (Identity){++last_id, false}, shapeless, NO_BYTES);
+}
+
+Function *bz_compile_as(Scope *s, Function *f, uintptr_t id, bool shapeless, Bytes constants) {
+  return new_compiled(s, f, (Identity){id, true}, shapeless, constants);
+}
+
+void bz_compile_erase(uintptr_t id) {
+  Identity identity = {id, true};
+  bz_cache_erase(&programs, BYTES_OF(identity));
+}
+
+void bz_compile_clear(void) { bz_cache_erase(&programs, NO_BYTES); }

@@ -1,0 +1,18 @@
+/* BRAZE_LOG=compile: says why a function is being traced. */
+#pragma once
+
+#include "graph/program.h"
+
+typedef struct {
+  const char *op; /* Null if no assumption failed. */
+  int axis, extent;
+} Assumed;
+
+/* What became of the shapeless traces that were tried first. */
+typedef struct {
+  bool had_general;
+  Assumed assumed;
+} Miss;
+
+/* `latest` is the function's most recently used program, or null. */
+void bz_log_trace(Scope *s, uint64_t id, Nodes inputs, const Program *latest, const Miss *miss);

@@ -1,0 +1,190 @@
+/* Forward and reverse derivatives. The function runs on marked copies of its inputs; then each node that depends on
+ * one has its rule applied, in order for jvp and backwards for vjp. Rules build ordinary nodes, so transforms nest. */
+#include "graph/tape.h"
+#include "graph/trace.h"
+#include "prims/rules.h"
+#include "transforms/carry.h"
+#include "transforms/transforms.h"
+
+typedef struct {
+  Scope *s;
+  Trace *trace;
+  Nodes followed; /* The marked inputs. */
+  Nodes outputs;
+  Tape tape;    /* Its outputs are the marked inputs, then the function's outputs. */
+  bool *varies; /* For each entry: whether it depends on a marked input through rules that have derivatives. */
+  bool *is_input;
+  Carried carried; /* Tangents or cotangents. */
+} Derivation;
+
+static bool has_derivative(const TapeEntry *entry) {
+  const Prim *prim = entry->op.prim;
+  return prim->tuple || ((prim->jvp || prim->lowering == LOWER_RESULT) && entry->op.dtype != BZ_BOOL);
+}
+
+static void find_varying(Derivation *d) {
+  for (int i = 0; i < d->followed.n; i++) d->varies[d->tape.outputs.v[i]] = d->is_input[d->tape.outputs.v[i]] = true;
+  for (int i = 0; i < d->tape.n; i++) {
+    const TapeEntry *entry = &d->tape.v[i];
+    for (int k = 0; has_derivative(entry) && k < entry->op.inputs.n; k++)
+      d->varies[i] |= d->varies[entry->op.inputs.v[k]];
+  }
+}
+
+/* `chosen` says which inputs to follow; null means all. The caller ends the trace, even after a failure. */
+static Derivation derive(Scope *s, Function *f, Nodes inputs, const bool *chosen) {
+  Derivation d = {.s = s, .trace = bz_trace_begin(s), .followed = bz_nodes(s, inputs.n)};
+  Nodes marked = bz_nodes(s, inputs.n);
+  d.followed.n = 0;
+  for (int i = 0; i < marked.n; i++) {
+    marked.v[i] = inputs.v[i];
+    if (!chosen || chosen[i])
+      d.followed.v[d.followed.n++] = marked.v[i] = bz_follow(s, d.trace, bz_copy(s, inputs.v[i]));
+  }
+  d.outputs = bz_call(s, f, marked);
+  if (bz_failed(s)) return d;
+  d.tape = bz_tape(s, bz_join(s, d.followed, d.outputs), (Walk){.trace = d.trace->id});
+  d.varies = bz_alloc(s, (size_t)d.tape.n);
+  d.is_input = bz_alloc(s, (size_t)d.tape.n);
+  d.carried = bz_carried(s, &d.tape);
+  if (!bz_failed(s)) find_varying(&d);
+  return d;
+}
+
+static int output_entry(const Derivation *d, int i) { return d->tape.outputs.v[d->followed.n + i]; }
+
+/* What is carried for the nodes, which start at tape output `first`, with zeros spelled out. */
+static Nodes collect(const Derivation *d, Nodes nodes, int first) {
+  Nodes found = bz_nodes(d->s, nodes.n);
+  for (int i = 0; i < found.n; i++) {
+    Node *derivative = d->carried.nodes[d->tape.outputs.v[first + i]];
+    found.v[i] = derivative ? derivative : bz_zeros_like(d->s, nodes.v[i]);
+  }
+  return found;
+}
+
+static Derived finish(Derivation *d, Nodes derivatives) {
+  bz_trace_end(d->trace);
+  return bz_failed(d->s) ? (Derived){NO_NODES, NO_NODES} : (Derived){d->outputs, derivatives};
+}
+
+static Node *checked(Scope *s, const char *rule, const Prim *prim, Node *derivative, const Node *primal) {
+  if (!derivative || (derivative->dtype == primal->dtype && bz_ints_equal(bz_extents(derivative), bz_extents(primal))))
+    return derivative;
+  return bz_fail(s, "the %s of %s gave %s %s for %s %s", rule, prim->name, bz_dtype_name(derivative->dtype),
+                 bz_shape_text(s, derivative), bz_dtype_name(primal->dtype), bz_shape_text(s, primal));
+}
+
+/* ---- Forward ---- */
+
+static void push_tangent(Derivation *d, int i) {
+  Scope *s = d->s;
+  const Op *op = &d->tape.v[i].op;
+  Node **tangent = &d->carried.nodes[i];
+  if (op->prim->lowering == LOWER_RESULT) {
+    *tangent = *bz_carried_result(&d->carried, op);
+    return;
+  }
+  Site at = bz_site(s, &d->tape, i);
+  Nodes tangents = bz_inputs_in(s, &d->tape, i, d->carried.nodes);
+  if (bz_failed(s) || !bz_has_any(tangents)) return;
+  if (op->prim->tuple)
+    op->prim->tuple->jvp(s, &at, tangents, d->carried.tuples[i]);
+  else
+    *tangent = checked(s, "jvp", op->prim, op->prim->jvp(s, &at, tangents.v), at.out);
+}
+
+Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents) {
+  return bz_jvp_of_some(s, f, primals, bz_matched(s, tangents, primals, "tangent", "input"));
+}
+
+Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents) {
+  Derivation d = derive(s, f, primals, NULL);
+  for (int i = 0; i < tangents.n && !bz_failed(s); i++) d.carried.nodes[d.tape.outputs.v[i]] = tangents.v[i];
+  for (int i = 0; i < d.tape.n && !bz_failed(s); i++)
+    if (d.varies[i] && !d.is_input[i]) push_tangent(&d, i);
+  return finish(&d, collect(&d, d.outputs, d.followed.n));
+}
+
+/* ---- Reverse ---- */
+
+static void add_cotangent(Derivation *d, int entry, Node *cotangent) {
+  if (d->varies[entry]) d->carried.nodes[entry] = bz_add_or_keep(d->s, d->carried.nodes[entry], cotangent);
+}
+
+static void pull_through_tuple(Derivation *d, int i) {
+  const Op *op = &d->tape.v[i].op;
+  Site at = bz_site(d->s, &d->tape, i);
+  Nodes cotangents = bz_nodes(d->s, at.in.n);
+  if (bz_failed(d->s) || !bz_has_any(d->carried.tuples[i])) return;
+  op->prim->tuple->vjp(d->s, &at, d->carried.tuples[i], cotangents);
+  for (int k = 0; k < cotangents.n; k++) add_cotangent(d, op->inputs.v[k], cotangents.v[k]);
+}
+
+static void pull_cotangent(Derivation *d, int i) {
+  const Op *op = &d->tape.v[i].op;
+  Node *cotangent = d->carried.nodes[i];
+  if (op->prim->tuple) pull_through_tuple(d, i);
+  if (!cotangent) return;
+  if (op->prim->lowering == LOWER_RESULT) {
+    *bz_carried_result(&d->carried, op) = cotangent;
+    return;
+  }
+  Site at = bz_site(d->s, &d->tape, i);
+  for (int k = 0; k < at.in.n && !bz_failed(d->s); k++)
+    if (d->varies[op->inputs.v[k]])
+      add_cotangent(d, op->inputs.v[k],
+                    checked(d->s, "vjp", op->prim, op->prim->vjp(d->s, &at, cotangent, k), at.in.v[k]));
+}
+
+static Derived pull_back(Derivation *d) {
+  for (int i = d->tape.n - 1; i >= 0 && !bz_failed(d->s); i--)
+    if (d->varies[i] && !d->is_input[i]) pull_cotangent(d, i);
+  return finish(d, collect(d, d->followed, 0));
+}
+
+/* As in MLX, the cotangents may leave out the outputs that come straight from stop_gradient. */
+static void seed(Derivation *d, Nodes cotangents) {
+  Scope *s = d->s;
+  Nodes seeded = bz_nodes(s, d->outputs.n);
+  int *entries = bz_alloc(s, (size_t)seeded.n * sizeof(int));
+  if (bz_failed(s)) return;
+  seeded.n = 0;
+  for (int i = 0; i < d->outputs.n; i++) {
+    if (cotangents.n != d->outputs.n && d->outputs.v[i]->prim == &bz_prim_stop_gradient) continue;
+    entries[seeded.n] = output_entry(d, i);
+    seeded.v[seeded.n++] = d->outputs.v[i];
+  }
+  cotangents = bz_matched(s, cotangents, seeded, "cotangent", "output");
+  for (int i = 0; i < cotangents.n; i++) add_cotangent(d, entries[i], cotangents.v[i]);
+}
+
+Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents) {
+  Derivation d = derive(s, f, primals, NULL);
+  seed(&d, cotangents);
+  return pull_back(&d);
+}
+
+static const bool *choose_inputs(Scope *s, Ints argnums, int count) {
+  bool *chosen = bz_alloc(s, (size_t)count);
+  for (int i = 0; i < argnums.n && !bz_failed(s); i++) {
+    int arg = argnums.v[i] < 0 ? argnums.v[i] + count : argnums.v[i];
+    if (arg < 0 || arg >= count)
+      bz_fail(s, "argument %d is out of range for %d inputs", argnums.v[i], count);
+    else if (chosen[arg])
+      bz_fail(s, "argument %d is repeated in %s", argnums.v[i], bz_ints_text(s, argnums));
+    else
+      chosen[arg] = true;
+  }
+  return chosen;
+}
+
+Derived bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums) {
+  Derivation d = derive(s, f, inputs, choose_inputs(s, argnums, inputs.n));
+  if (d.outputs.n == 0)
+    bz_fail(s, "the function must return a scalar, got no arrays");
+  else if (d.outputs.v[0]->rank != 0)
+    bz_fail(s, "the first output must be a scalar, got shape %s", bz_shape_text(s, d.outputs.v[0]));
+  if (!bz_failed(s)) add_cotangent(&d, output_entry(&d, 0), bz_scalar_like(s, d.outputs.v[0], 1));
+  return pull_back(&d);
+}
