@@ -20,7 +20,7 @@ export TEXT
 MAKEOVERRIDES :=
 
 OWN_TEXT = $(wildcard README.md docs/*.md src/*/*.[ch] examples/*/*.[ch])
-VERSION = $(shell sed -n 's/^project(braze VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
+VERSION = $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 
 need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev
 configure = cmake -S . -B '$(BUILD)' $(CMAKE_FLAGS) >/dev/null

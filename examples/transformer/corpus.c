@@ -12,6 +12,7 @@
 
 enum {
   MAX_LENGTH = 1 << 24, /* Far more than training gets through. */
+  MAX_SPACES = 8, /* Longer runs are cut short, or the model learns that a space is followed by spaces for ever. */
   CODE_POINTS = 0x110000,
   BYTE_ORDER_MARK = 0xFEFF,
   REPLACEMENT = 0xFFFD,
@@ -32,13 +33,14 @@ static _Noreturn void reject(const char *path, size_t line) {
 static void append_file(Corpus *corpus, const char *path) {
   FILE *file = fopen(path, "r");
   if (!file) die("%s: %s", path, strerror(errno));
-  size_t line = 1;
+  size_t line = 1, spaces = 0;
   for (wint_t c, previous = 0; corpus->length < MAX_LENGTH && (c = fgetwc(file)) != WEOF; previous = c) {
     if (c == 0) reject(path, line);
     if (c == L'\n' && previous == L'\r') continue;
     wint_t character = c == L'\r' ? L'\n' : c;
     if (character == L'\n') line++;
-    if (is_plain(character)) corpus->tokens[corpus->length++] = (int32_t)character;
+    spaces = character == L' ' ? spaces + 1 : 0;
+    if (is_plain(character) && spaces <= MAX_SPACES) corpus->tokens[corpus->length++] = (int32_t)character;
   }
   if (ferror(file) && errno == EILSEQ) reject(path, line);
   if (ferror(file)) die("%s: %s", path, strerror(errno));
