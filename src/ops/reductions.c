@@ -108,8 +108,12 @@ Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
   return narrow(s, wide_variance(s, x, axes, keepdims, ddof), x);
 }
 
+/* Equal elements get a gradient of 0, where the root's infinite slope would make it NaN. */
 Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
-  return narrow(s, bz_sqrt(s, wide_variance(s, x, axes, keepdims, ddof)), x);
+  Node *variance = wide_variance(s, x, axes, keepdims, ddof);
+  Node *flat = bz_equal(s, variance, bz_scalar_like(s, variance, 0));
+  Node *root = bz_sqrt(s, bz_where(s, flat, bz_scalar_like(s, variance, 1), variance));
+  return narrow(s, bz_where(s, flat, variance, root), x);
 }
 
 /* ---- Exponentials ---- */
@@ -125,7 +129,9 @@ Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims) {
   Node *peak = peak_of(s, wide, axes);
   Node *shift = bz_where(s, bz_isfinite(s, peak), peak, bz_scalar_like(s, peak, 0));
   Node *total = bz_sum(s, bz_exp(s, bz_sub(s, wide, shift)), axes, KEEP_DIMS);
-  Node *out = narrow(s, bz_add(s, shift, bz_log(s, total)), x);
+  /* A fully masked row gets its -inf from the peak: the logarithm of its total, 0, would make the gradient NaN. */
+  total = bz_where(s, bz_isneginf(s, peak), bz_scalar_like(s, total, 1), total);
+  Node *out = narrow(s, bz_add(s, peak, bz_log(s, total)), x);
   return keepdims ? out : bz_squeeze(s, out, axes);
 }
 
