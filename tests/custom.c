@@ -74,10 +74,14 @@ TEST(a_vjp_rule_survives_the_other_transforms) {
 
 static Arrays times_captured(Arrays x, void *captured) { return ARRAYS(MUL(x.at[0], *(mlx_array *)captured)); }
 
-FORMULA(capture_in_custom, CALL(without_rules(closure_with(times_captured, (void *)&x[1])), x[0]))
+static Arrays capture_the_second(Arrays x, void *captured) {
+  OK(mlx_array_set(captured, x.at[1]));
+  return apply(without_rules(closure_with(times_captured, captured)), ARRAYS(x.at[0]));
+}
 
 TEST(captured_arrays_get_no_gradient_through_a_custom_function) {
-  Arrays slopes = apply(gradient(closure(capture_in_custom)), ARRAYS(F32("2"), F32("3")));
+  mlx_array captured = F32("0");
+  Arrays slopes = apply(gradient(closure_with(capture_the_second, &captured)), ARRAYS(F32("2"), F32("3")));
   EXPECT_F32(slopes.at[0], "3");
   EXPECT_F32(slopes.at[1], "0");
 }

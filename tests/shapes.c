@@ -124,8 +124,8 @@ TEST(view_reinterprets_the_bytes_of_the_last_axis) {
   EXPECT_I32(plus(OP(mlx_view, misaligned, MLX_INT32), 1), "[258]");
 }
 
-TEST(contiguous_and_depends_keep_the_values) {
-  mlx_array x = OP(mlx_transpose, range(SHAPE(2, 2))), side = plus(x, 1);
+TEST(contiguous_and_depends_keep_the_values_and_depends_runs_its_dependencies) {
+  mlx_array x = OP(mlx_transpose, range(SHAPE(2, 2))), side = OP(mlx_sort, x);
   EXPECT_I32(OP(mlx_contiguous, x, true), "[[0, 2], [1, 3]]");
   EXPECT_I32(OP(mlx_contiguous, x, false), "[[0, 2], [1, 3]]");
   EXPECT_I32(first(arrays_in(GET(mlx_vector_array, mlx_depends, VECTOR(x), VECTOR(side)))), "[[0, 2], [1, 3]]");

@@ -21,9 +21,10 @@ static int run_callback(mlx_vector_array *res, const mlx_vector_array vector, vo
 }
 
 static mlx_closure closure_of(Callback callback) {
-  Callback *payload = pool_alloc(1, sizeof callback);
+  Callback *payload = malloc(sizeof callback);
+  if (!payload) abort();
   *payload = callback;
-  return OWN(mlx_closure_new_func_payload(run_callback, payload, NULL));
+  return OWN(mlx_closure_new_func_payload(run_callback, payload, free));
 }
 
 mlx_closure closure(Formula formula) { return closure_of((Callback){.formula = formula}); }

@@ -11,7 +11,7 @@ typedef mlx_array (*Formula)(const mlx_array *x);
 /* The general case. An empty handle among the results makes the closure fail. */
 typedef Arrays (*Body)(Arrays inputs, void *context);
 
-/* The handles that a callback pools are freed when it returns. */
+/* The handles that a callback pools are freed when it returns. The context must outlast any backward pass. */
 mlx_closure closure(Formula formula);
 mlx_closure closure_with(Body body, void *context);
 
