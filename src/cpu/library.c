@@ -62,14 +62,14 @@ LaneFn *bz_math_function(MathFunction function, Lane type) {
 }
 
 void bz_mend_extremes(MathFunction function, Lane type, void *out, const void *a, int64_t count) {
-  static double (*const exact[MATH_COUNT])(double) = {
-      [MATH_log1p] = log1p, [MATH_sinh] = sinh,   [MATH_cosh] = cosh, [MATH_asinh] = asinh,
-      [MATH_acosh] = acosh, [MATH_expm1] = expm1, [MATH_exp] = exp};
+  static long double (*const exact[MATH_COUNT])(long double) = {
+      [MATH_log1p] = log1pl, [MATH_sinh] = sinhl,   [MATH_cosh] = coshl, [MATH_asinh] = asinhl,
+      [MATH_acosh] = acoshl, [MATH_expm1] = expm1l, [MATH_exp] = expl};
   if (!exact[function]) return;
   float *floats = out;
   double *doubles = out;
   for (int64_t i = 0; type == LANE_F32 && i < count; i++)
     if (!isfinite(floats[i])) floats[i] = (float)exact[function](((const float *)a)[i]);
   for (int64_t i = 0; type == LANE_F64 && i < count; i++)
-    if (!isfinite(doubles[i])) doubles[i] = exact[function](((const double *)a)[i]);
+    if (!isfinite(doubles[i])) doubles[i] = (double)exact[function](((const double *)a)[i]);
 }

@@ -129,14 +129,14 @@ static void publish(Eval *e, bool ran) {
 }
 
 static Error *compute(Eval *e) {
-  e->plan = bz_plan_for(&(Request){&e->tape, e->roles, bz_cpu_backend()}, &e->arena);
+  e->plan = bz_plan_for((Request){&e->tape, e->roles, bz_cpu_backend(), NULL}, &e->arena);
   Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_error("eval", "out of memory");
   if (error) {
     publish(e, false);
     return error;
   }
   /* A run that stops half-way may have overwritten its inputs, so it cannot be tried again. */
-  error = bz_run_steps(&e->run, e->plan, e->errors);
+  error = bz_run_steps(&e->run, e->plan, &e->tape, e->errors);
   for (int i = 0; error && i < e->tape.n; i++)
     if (e->roles[i] == ROLE_STORED && !e->errors[i]) e->errors[i] = bz_ref(error);
   spread_errors(e);

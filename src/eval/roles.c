@@ -10,8 +10,10 @@
 enum { SMALL_BUFFER = 1024 };
 
 typedef struct {
+  int64_t reach; /* The size of the largest stored array that it depends on directly, or is. */
   int inner_refs;
   bool held;
+  bool awaited;   /* Another node was made to depend on it, with bz_depends. */
   bool available; /* A lazy node may go on depending on it. */
   bool borrowed;  /* It may be a view of memory that the host manages, and can change after this eval. */
   bool pinned;    /* It is, or is read by, a node that stays lazy and can be asked for. */
@@ -23,12 +25,12 @@ static bool may_alias(const TapeEntry *entry) {
   return entry->op.prim->lowering == LOWER_VIEW || entry->op.prim->lowering == LOWER_IDENTITY;
 }
 
-static bool is_cheap(const TapeEntry *entry, bool held) {
+static bool is_cheap(const TapeEntry *entry) {
   switch (entry->op.prim->lowering) {
   case LOWER_IDENTITY:
   case LOWER_VIEW:
-  case LOWER_ELEMENT: return true;
-  case LOWER_REDUCE: return !held; /* Its result is small, and is stored anyway. */
+  case LOWER_ELEMENT:
+  case LOWER_REDUCE: return true;
   case LOWER_CALL: return ((const Program *)entry->op.payload)->cheap && !bz_is_tuple_call(&entry->op);
   default: return false;
   }
@@ -39,30 +41,43 @@ static void find_held(const Tape *tape, Status *status) {
     const TapeEntry *entry = &tape->v[i];
     int tape_and_inner_refs = 1 + status[i].inner_refs;
     status[i].held = entry->node->refs > tape_and_inner_refs || bz_is_traced(entry->node);
-    for (int k = 0; k < entry->op.inputs.n; k++) status[entry->op.inputs.v[k]].inner_refs++;
+    for (int k = 0; k < entry->op.inputs.n; k++) {
+      Status *input = &status[entry->op.inputs.v[k]];
+      input->inner_refs++;
+      input->awaited |= k > 0 && entry->op.prim->lowering == LOWER_IDENTITY;
+    }
   }
 }
 
-static void choose_stored(const Tape *tape, Error *const *errors, Status *status, Role *roles) {
-  for (int i = 0; i < tape->outputs.n; i++) {
-    int output = tape->outputs.v[i];
-    if (!is_leaf(&tape->v[output]) && !errors[output]) roles[output] = ROLE_STORED;
+static void survey_leaf(const Node *x, Status *status) {
+  status->borrowed = x->buffer->managed;
+  status->available = !status->borrowed && (status->held || x->buffer->size <= SMALL_BUFFER);
+  status->reach = x->size;
+}
+
+static Role choose_role(const TapeEntry *entry, Status *all, Status *status, Role role) {
+  Node *x = entry->node;
+  bool repeatable = is_cheap(entry);
+  for (int k = 0; k < entry->op.inputs.n; k++) {
+    const Status *input = &all[entry->op.inputs.v[k]];
+    repeatable &= input->available;
+    status->reach = MAX(status->reach, input->reach);
   }
+  /* The host may drop the sources next, and a small array must not then keep large ones alive. */
+  if (status->held && (!repeatable || x->spared || status->awaited || status->reach > x->size)) role = ROLE_STORED;
+  x->spared = true;
+  if (role == ROLE_STORED) status->reach = x->size;
+  status->borrowed = may_alias(entry) && all[entry->op.inputs.v[0]].borrowed;
+  status->available = (repeatable || role == ROLE_STORED) && !status->borrowed;
+  return role;
+}
+
+static void choose_stored(const Tape *tape, Error *const *errors, Status *status, Role *roles) {
+  for (int i = 0; i < tape->outputs.n; i++) roles[tape->outputs.v[i]] = ROLE_STORED;
   for (int i = 0; i < tape->n; i++) {
     const TapeEntry *entry = &tape->v[i];
-    Node *x = entry->node;
-    if (errors[i]) continue;
-    if (is_leaf(entry)) {
-      status[i].borrowed = x->buffer->managed;
-      status[i].available = !x->buffer->managed && (status[i].held || x->buffer->size <= SMALL_BUFFER);
-      continue;
-    }
-    bool repeatable = is_cheap(entry, status[i].held);
-    for (int k = 0; k < entry->op.inputs.n; k++) repeatable &= status[entry->op.inputs.v[k]].available;
-    if (status[i].held && (!repeatable || x->spared)) roles[i] = ROLE_STORED;
-    x->spared = true;
-    status[i].borrowed = may_alias(entry) && status[entry->op.inputs.v[0]].borrowed;
-    status[i].available = (repeatable || roles[i] == ROLE_STORED) && !status[i].borrowed;
+    if (!errors[i] && is_leaf(entry)) survey_leaf(entry->node, &status[i]);
+    roles[i] = errors[i] || is_leaf(entry) ? ROLE_PASSING : choose_role(entry, status, &status[i], roles[i]);
   }
 }
 

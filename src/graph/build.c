@@ -24,11 +24,23 @@ static void inherit(Node *x, Nodes inputs) {
   x->trace = bz_ref(outermost);
 }
 
+static void pin_all(Scope *s, Node *x) {
+  for (int axis = 0; (x->flags & NODE_OPEN) && axis < x->rank; axis++) bz_pin(s, x, axis);
+}
+
+/* A mapped node is thrown away once vmap has rebuilt it, so it cannot carry a pin. It pins its inputs instead. */
+static void close_if_mapped(Scope *s, Node *x) {
+  if (!(x->flags & NODE_MAPPED) || !(x->flags & NODE_OPEN)) return;
+  for (int i = 0; i < x->inputs.n; i++) pin_all(s, x->inputs.v[i]);
+  x->flags &= ~(unsigned)NODE_OPEN;
+}
+
 Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes inputs, Bytes attr, void *payload) {
   if (!bz_check_shape(s, shape)) return bz_poison();
   Node *x = bz_node_alloc(prim, dtype, shape, inputs.n, attr);
   if (x) {
     inherit(x, inputs);
+    close_if_mapped(s, x);
     x->payload = bz_ref(payload);
   }
   return bz_own(s, x);
@@ -99,10 +111,6 @@ int bz_dim(Scope *s, Node *x, int axis) {
   if (bz_failed(s)) return 1;
   bz_pin(s, x, axis);
   return x->extents[axis];
-}
-
-static void pin_all(Scope *s, Node *x) {
-  for (int axis = 0; (x->flags & NODE_OPEN) && axis < x->rank; axis++) bz_pin(s, x, axis);
 }
 
 Shape bz_shape(Scope *s, Node *x) {

@@ -59,7 +59,8 @@ struct Prim {
   Body *body;                                                        /* LOWER_ELEMENT */
   int cost;                                                          /* LOWER_ELEMENT: about how many instructions. */
   int routine;                                                       /* LOWER_ROUTINE: a Routine. */
-  bool updates; /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
+  bool updates;   /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
+  bool has_spans; /* Its attribute is a Span for each axis. */
   Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
 
   /* Null stands for zero, among the tangents and as a result. A primitive without these has no derivative. */

@@ -100,7 +100,6 @@ void bz_tape_release(Tape *tape) {
   *tape = (Tape){0};
 }
 
-/* The only payloads that a transform meets are those of tuples that forward, which last as long as their nodes. */
 Tape bz_tape(Scope *s, Nodes outputs, Walk walk) {
   Tape tape = {0};
   if (bz_failed(s)) return tape;

@@ -28,7 +28,8 @@ bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk);
 /* The caller holds no lock. */
 void bz_tape_release(Tape *tape);
 
-/* A tape whose memory and references belong to the scope. Empty on failure. */
+/* A tape whose memory and nodes belong to the scope. Empty on failure. It does not hold payloads: that of a tuple that
+ * forwards lasts as long as its node, and no other may be read. */
 Tape bz_tape(Scope *s, Nodes outputs, Walk walk);
 /* What the rules of entry `i` are given. */
 Site bz_site(Scope *s, const Tape *tape, int i);

@@ -19,8 +19,8 @@ static const Value *overwritten_by(const Planner *p, const Value *v, int step) {
   if (v->kind != VALUE_ROUTINE || !v->op.prim->updates || v->task == NOWHERE) return NULL;
   const Value *in = bz_input(p, v, 0), *base = bz_value(p, in->base);
   if (base->kept || base->last_step != step || (base->kind == VALUE_LEAF && !base->donated)) return NULL;
-  if (in->size != base->size || in->layout.offset != 0 || !bz_is_dense(in->op.shape, in->layout.strides) ||
-      !bz_is_dense(base->op.shape, base->layout.strides))
+  if (in->size != base->size || in->origin != in->base || in->layout.offset != 0 ||
+      !bz_is_dense(in->op.shape, in->layout.strides) || !bz_is_dense(base->op.shape, base->layout.strides))
     return NULL;
   for (int k = 1; k < v->op.inputs.n; k++)
     if (bz_input(p, v, k)->base == in->base) return NULL;
@@ -44,13 +44,24 @@ static int add_slot(Planner *p, Slot slot) {
 
 static int slot_for(Planner *p, Storage *storage) {
   const Value *v = bz_value(p, storage->value);
-  if (v->kind == VALUE_LEAF) return add_slot(p, (Slot){SLOT_INPUT, v->entry, v->constant, 0});
+  if (v->kind == VALUE_LEAF) return add_slot(p, (Slot){.kind = SLOT_INPUT, .entry = v->entry, .constant = v->constant});
   if (storage->kept) return add_slot(p, (Slot){.kind = SLOT_RESULT, .bytes = bz_value_bytes(v)});
   Group *g = v->size > 0 && storage->first_step == storage->last_step ? &p->groups.v[storage->first_step] : NULL;
   if (!g || !g->units) return add_slot(p, (Slot){.kind = SLOT_TEMPORARY});
   storage->block_offset = g->block_bytes;
   g->block_bytes += bz_round_up(bz_value_bytes(v) / g->units * g->block_units, ALIGNMENT);
   return BLOCK_SLOT;
+}
+
+/* A movable slice gets a slot of its own, if its base has one. */
+static int slot_of_origin(Planner *p, const Value *v) {
+  if (v->kind != VALUE_VIEW) return p->storages.v[v->storage].slot;
+  const Value *in = bz_input(p, v, 0);
+  int64_t *strides = ARENA_NEW(&p->plan->arena, int64_t, in->op.shape.n);
+  for (int axis = 0; axis < in->op.shape.n; axis++)
+    strides[axis] = in->layout.strides[axis] * bz_itemsize(in->op.dtype);
+  return add_slot(
+      p, (Slot){.kind = SLOT_SLICE, .entry = v->entry, .parent = bz_value(p, in->origin)->slot, .strides = strides});
 }
 
 /* ---- The arena: first fit, over a list of gaps in order of address. The last gap is endless. ---- */
@@ -138,5 +149,9 @@ void bz_place(Planner *p) {
   for (int id = 0; id < p->values.n; id++)
     if (bz_value(p, id)->kept || bz_value(p, id)->last_step >= 0 || bz_value(p, id)->stored) assign_storage(p, id);
   for (int i = 0; i < p->storages.n; i++) p->storages.v[i].slot = slot_for(p, &p->storages.v[i]);
+  for (int id = 0; id < p->values.n; id++) {
+    Value *v = bz_value(p, id);
+    if (v->origin == id && bz_value(p, v->base)->storage >= 0) v->slot = slot_of_origin(p, v);
+  }
   lay_out_arena(p);
 }

@@ -18,7 +18,7 @@ static Place place_of(const Planner *p, int id) {
   const Value *v = bz_value(p, id);
   Arena *arena = &p->plan->arena;
   size_t rank = (size_t)v->op.shape.n;
-  return (Place){storage_of(p, v)->slot,
+  return (Place){bz_value(p, v->origin)->slot,
                  v->layout.offset * bz_itemsize(v->op.dtype),
                  v->op.dtype,
                  {bz_arena_copy(arena, v->op.shape.v, rank * sizeof(int)), v->op.shape.n},
@@ -40,7 +40,7 @@ static const Call *write_call(const Planner *p, int id) {
 
 static void locate(const Planner *p, const Group *g, const Value *v, Operand *operand) {
   const Storage *storage = storage_of(p, v);
-  operand->slot = storage->slot;
+  operand->slot = bz_value(p, v->origin)->slot;
   operand->offset = v->layout.offset * operand->itemsize + storage->block_offset;
   if (storage->slot == BLOCK_SLOT) operand->unit_bytes = bz_value_bytes(bz_value(p, v->base)) / g->units;
 }
@@ -64,6 +64,7 @@ static void write_plan(const Planner *p) {
     const Task *t = &p->tasks.v[p->groups.v[i].first_task];
     Step *step = PUSH(&plan->arena, plan->steps);
     step->entry = bz_value(p, t->position)->entry;
+    step->movable = p->request->movable[step->entry];
     if (bz_is_loop(p, t))
       step->kernel = write_kernel(p, &p->groups.v[i]);
     else

@@ -11,12 +11,16 @@ typedef enum {
   SLOT_INPUT,     /* A leaf of the tape, or a constant of a program that the tape calls. */
   SLOT_RESULT,    /* A buffer of its own, which outlives the run. */
   SLOT_TEMPORARY, /* A part of the run's one arena. */
+  SLOT_SLICE,     /* An earlier slot, from where a slice on the tape starts. */
 } SlotKind;
 
 typedef struct {
   SlotKind kind;
-  int entry, constant; /* Inputs: the place on the tape, and the program's op or -1. */
-  int64_t bytes;       /* Results: the size. Temporaries: the offset. */
+  int entry;              /* Inputs and slices: the place on the tape. */
+  int constant;           /* Inputs: the program's op, or -1. */
+  int64_t bytes;          /* Results: the size. Temporaries: the offset. */
+  int parent;             /* Slices: the slot that is sliced, */
+  const int64_t *strides; /* and its strides in bytes. */
 } Slot;
 
 /* An array in a slot. */
@@ -80,7 +84,8 @@ typedef struct {
 typedef struct {
   const Kernel *kernel; /* One of these two. */
   const Call *call;
-  int entry; /* The place on the tape that a failure belongs to. */
+  int entry;    /* The place on the tape that a failure belongs to. */
+  bool movable; /* The call's attribute is that entry's, in each run. */
 } Step;
 
 typedef struct {
@@ -112,10 +117,11 @@ typedef struct {
   const Tape *tape;
   const Role *roles;
   const Backend *backend;
+  const bool *movable; /* Filled in by bz_plan_for: the entries whose spans' starts are arguments of the plan. */
 } Request;
 
 /* A reference to a plan, from the cache if it has one. Null when memory runs out. */
-Plan *bz_plan_for(const Request *request, Arena *scratch);
+Plan *bz_plan_for(Request request, Arena *scratch);
 
 /* The memory of one run, with an item for each slot. */
 typedef struct {
@@ -128,5 +134,5 @@ typedef struct {
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
 /* A routine's failure goes in `errors`, which has an item for each entry, and the run goes on. A kernel serves many
  * entries, so its failure ends the run and is returned. */
-Error *bz_run_steps(const Run *run, const Plan *plan, Error **errors);
+Error *bz_run_steps(const Run *run, const Plan *plan, const Tape *tape, Error **errors);
 void bz_run_end(Run *run, const Plan *plan);

@@ -1,5 +1,5 @@
-/* A host that builds the same graph again reuses its plan. The key is everything that the planner reads, so values,
- * scalars included, are not in it. */
+/* A host that builds the same graph again reuses its plan. The key is everything that the planner reads. Values,
+ * scalars included, are not in it, and nor are the offsets of slices and their updates. */
 #include "base/cache.h"
 #include "base/settings.h"
 #include "graph/program.h"
@@ -7,10 +7,29 @@
 
 static Cache plans = {.limits = {LOCK_PLANS, .max_entries = 2048, .max_bytes = 128 << 20}};
 
-static void add_entry(Key *key, const TapeEntry *entry, Role role) {
+/* A slice of something that a loop computes is the exception: its offset decides whether loops can share a kernel. */
+static const bool *find_movable(const Tape *tape, Arena *arena) {
+  bool *movable = ARENA_NEW(arena, bool, 2 * tape->n), *in_memory = movable + tape->n;
+  for (int i = 0; i < tape->n; i++) {
+    const Op *op = &tape->v[i].op;
+    bool aliases = op->prim->lowering == LOWER_VIEW || op->prim->lowering == LOWER_IDENTITY;
+    in_memory[i] =
+        aliases ? in_memory[op->inputs.v[0]] : op->prim->lowering == LOWER_LEAF || op->prim->lowering == LOWER_ROUTINE;
+    movable[i] = op->prim->has_spans && in_memory[i];
+  }
+  return movable;
+}
+
+static void add_spans(Key *key, const Op *op) {
+  const Span *spans = op->attr.data;
+  for (int axis = 0; axis < op->shape.n; axis++) bz_key_add_ints(key, INTS(spans[axis].step, spans[axis].count));
+}
+
+static void add_entry(Key *key, const Request *request, int i) {
+  const TapeEntry *entry = &request->tape->v[i];
   const Op *op = &entry->op;
   bool leaf = op->prim->lowering == LOWER_LEAF, strided = leaf && !bz_is_dense(op->shape, entry->node->strides);
-  bz_key_add(key, op->dtype | role << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17);
+  bz_key_add(key, op->dtype | request->roles[i] << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17);
   bz_key_add_ints(key, op->shape);
   for (int axis = 0; strided && axis < op->shape.n; axis++) bz_key_add_wide(key, (uint64_t)entry->node->strides[axis]);
   if (leaf) return;
@@ -18,29 +37,32 @@ static void add_entry(Key *key, const TapeEntry *entry, Role role) {
   bz_key_add_ints(key, op->inputs);
   if (op->prim->lowering == LOWER_CALL)
     bz_key_add_wide(key, ((const Program *)op->payload)->id);
+  else if (request->movable[i])
+    add_spans(key, op);
   else
     bz_key_add_bytes(key, op->attr);
 }
 
-static bool write_key(Key *key, const Request *request) {
+static bool write_key(Key *key, Request *request) {
   jmp_buf failure;
   key->arena->on_failure = &failure;
   if (setjmp(failure)) return false;
+  request->movable = find_movable(request->tape, key->arena);
   bz_key_add_wide(key, (uintptr_t)request->backend);
-  for (int i = 0; i < request->tape->n; i++) add_entry(key, &request->tape->v[i], request->roles[i]);
+  for (int i = 0; i < request->tape->n; i++) add_entry(key, request, i);
   return true;
 }
 
-Plan *bz_plan_for(const Request *request, Arena *scratch) {
+Plan *bz_plan_for(Request request, Arena *scratch) {
   uint32_t words[256];
   Key key = {scratch, words, 0, COUNT(words)};
-  bool written = write_key(&key, request);
+  bool written = write_key(&key, &request);
   scratch->on_failure = NULL;
   if (!written) return NULL;
   Plan *plan = bz_cache_find(&plans, bz_key_bytes(&key));
   bz_count(plan ? STAT_PLAN_HITS : STAT_PLANS, 1);
   if (plan) return plan;
-  plan = bz_plan_new(request);
+  plan = bz_plan_new(&request);
   if (plan && plan->arena.bytes + bz_key_bytes(&key).size < plans.limits.max_bytes / 4)
     bz_cache_store(&plans, bz_key_bytes(&key), plan, plan->arena.bytes);
   return plan;

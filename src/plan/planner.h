@@ -16,6 +16,7 @@ typedef struct {
   int64_t size;
   int entry, constant; /* Where it came from: see Slot. */
   int base;            /* The value whose memory it lies in: itself, unless it is a view. */
+  int origin;          /* The value that its offset counts from: its base, or the latest movable slice of that. */
   Layout layout;
   bool kept;  /* It outlives the run. */
   bool alone; /* It must not be fused. */
@@ -34,6 +35,7 @@ typedef struct {
 
   /* Memory. */
   int last_step, storage;
+  int slot; /* Of an origin. */
 } Value;
 
 /* An operand of a loop, before its memory is known. */

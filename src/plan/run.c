@@ -8,6 +8,14 @@ static const Node *input_of(const Slot *slot, const Tape *tape) {
   return slot->constant < 0 ? entry->node : ((const Program *)entry->op.payload)->constants[slot->constant];
 }
 
+static int64_t start_of(const Slot *slice, const Tape *tape) {
+  const Op *op = &tape->v[slice->entry].op;
+  const Span *spans = op->attr.data;
+  int64_t offset = 0;
+  for (int axis = 0; axis < op->shape.n; axis++) offset += spans[axis].start * slice->strides[axis];
+  return offset;
+}
+
 static Error *give_up(Run *run, const Plan *plan, int64_t bytes) {
   bz_run_end(run, plan);
   return bz_error("eval", "out of memory: cannot allocate %lld bytes", (long long)bytes);
@@ -24,6 +32,9 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
     if (slot->kind == SLOT_INPUT) {
       run->buffers[i] = input_of(slot, tape)->buffer;
       run->data[i] = input_of(slot, tape)->data;
+    } else if (slot->kind == SLOT_SLICE) {
+      run->buffers[i] = run->buffers[slot->parent];
+      run->data[i] = run->data[slot->parent] + start_of(slot, tape);
     } else if (slot->kind == SLOT_TEMPORARY) {
       run->data[i] = run->temporaries ? run->temporaries->data + slot->bytes : (char *)&nothing;
     } else {
@@ -34,13 +45,18 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
   return NULL;
 }
 
-Error *bz_run_steps(const Run *run, const Plan *plan, Error **errors) {
-  const Backend *backend = plan->backend;
+static Error *run_step(const Run *run, const Backend *backend, const Step *step, const Tape *tape) {
+  if (step->kernel) return backend->launch(backend, step->kernel, run->data);
+  Call call = *step->call;
+  if (step->movable) call.attr = tape->v[step->entry].op.attr;
+  return backend->call(backend, &call, run->data);
+}
+
+Error *bz_run_steps(const Run *run, const Plan *plan, const Tape *tape, Error **errors) {
   bz_count(STAT_LAUNCHES, (uint64_t)plan->steps.n);
   for (int i = 0; i < plan->steps.n; i++) {
     const Step *step = &plan->steps.v[i];
-    Error *error = step->kernel ? backend->launch(backend, step->kernel, run->data)
-                                : backend->call(backend, step->call, run->data);
+    Error *error = run_step(run, plan->backend, step, tape);
     if (error && step->kernel) return error;
     if (error && !errors[step->entry])
       errors[step->entry] = error;

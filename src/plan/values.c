@@ -20,6 +20,7 @@ static int add_value(const Lister *l, ValueKind kind, Op op) {
                .entry = l->entry,
                .constant = -1,
                .base = id,
+               .origin = id,
                .layout.strides = ARENA_NEW(l->p->arena, int64_t, op.shape.n),
                .alone = l->alone,
                .routine = (Routine)op.prim->routine,
@@ -50,6 +51,10 @@ static int add_view(const Lister *l, Op op) {
   v->layout.offset = in->layout.offset;
   if (v->size > 0 && op.prim->view(&op, in->op.shape, in->layout, &v->layout)) {
     v->base = in->base;
+    if (l->p->request->movable[l->entry])
+      v->layout.offset = in->layout.offset;
+    else
+      v->origin = in->origin;
     return id;
   }
   v->kind = VALUE_ROUTINE;

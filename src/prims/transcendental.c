@@ -132,7 +132,13 @@ static V el_tanh(Args x) { return v_tanh(x.a); }
 static Node *chain_tanh(Scope *s, Chain d) { return bz_mul(s, d.t, one_minus_square(s, d.y)); }
 FUNCTION(tanh);
 
-static V el_arcsinh(Args x) { return v_call(MATH_asinh, x.a); }
+/* So near 0 that the correctly rounded result is the argument, which the library can miss by a step. */
+static V exact_near_zero(MathFunction function, V x) {
+  V tiny = v_less(v_abs(x), v_const(x, x.type == LANE_F32 ? 0x1p-13 : 0x1p-28));
+  return v_select(tiny, x, v_call(function, x));
+}
+
+static V el_arcsinh(Args x) { return exact_near_zero(MATH_asinh, x.a); }
 static Node *chain_arcsinh(Scope *s, Chain d) { return bz_div(s, d.t, bz_hypot(s, d.a, bz_constant(s, d, 1))); }
 FUNCTION(arcsinh);
 
@@ -142,6 +148,6 @@ static Node *chain_arccosh(Scope *s, Chain d) {
 }
 FUNCTION(arccosh);
 
-static V el_arctanh(Args x) { return v_call(MATH_atanh, x.a); }
+static V el_arctanh(Args x) { return exact_near_zero(MATH_atanh, x.a); }
 static Node *chain_arctanh(Scope *s, Chain d) { return bz_div(s, d.t, one_minus_square(s, d.a)); }
 FUNCTION(arctanh);
