@@ -78,15 +78,20 @@ static Node *complex_scatter_add(Scope *s, Node *z, Places places, Node *updates
                     scatter_at(s, COMBINE_SUM, bz_imag(s, z), places, bz_imag(s, updates)));
 }
 
+/* A sine or cosine as small as the angle's rounding error is really 0. Its slope is kept. */
+static Node *without_noise(Scope *s, Node *x) {
+  Node *tiny = bz_less(s, bz_abs(s, x), bz_scalar_like(s, x, 0x1p-44));
+  return bz_sub(s, x, bz_stop_gradient(s, bz_where(s, tiny, x, bz_scalar_like(s, x, 0))));
+}
+
 /* Moduli multiply and angles add. In float64 the detour through polar form costs no accuracy. */
 static Node *complex_scatter_prod(Scope *s, Node *z, Places places, Node *updates) {
   Node *re = bz_astype(s, bz_real(s, updates), BZ_F64), *im = bz_astype(s, bz_imag(s, updates), BZ_F64);
   Node *ones = bz_broadcast_like(s, bz_scalar(s, BZ_F64, 1), z);
   Node *modulus = scatter_at(s, COMBINE_PROD, ones, places, bz_hypot(s, re, im));
   Node *angle = scatter_at(s, COMBINE_SUM, bz_zeros_like(s, ones), places, bz_arctan2(s, im, re));
-  Node *factor = bz_complex(s, bz_astype(s, bz_mul(s, modulus, bz_cos(s, angle)), BZ_F32),
-                            bz_astype(s, bz_mul(s, modulus, bz_sin(s, angle)), BZ_F32));
-  return bz_mul(s, z, factor);
+  Node *cosine = without_noise(s, bz_cos(s, angle)), *sine = without_noise(s, bz_sin(s, angle));
+  return bz_mul(s, z, bz_complex(s, bz_mul(s, modulus, cosine), bz_mul(s, modulus, sine)));
 }
 
 /* The real parts decide, and the imaginary parts of those that reached the extreme break the tie. */

@@ -136,9 +136,10 @@ Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims) {
 }
 
 Node *bz_softmax(Scope *s, Node *x, Ints axes) {
-  /* An empty axis has no peak. Asking about one under a shapeless trace would pin it, so there it stays an error. */
   bz_axes(s, axes, x->rank);
-  if (!(x->flags & NODE_OPEN) && bz_size(s, x) == 0) return bz_to_float(s, x);
+  /* An empty axis has no peak. Only this shortcut pins: a trace of the general case fails on an empty axis, and
+   * compile then traces again. */
+  if (x->size == 0 && bz_size(s, x) == 0) return bz_to_float(s, x);
   Node *wide = widen(s, x);
   Node *weights = bz_exp(s, bz_sub(s, wide, peak_of(s, wide, axes)));
   return narrow(s, bz_mul(s, weights, bz_reciprocal(s, bz_sum(s, weights, axes, KEEP_DIMS))), x);
