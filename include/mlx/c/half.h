@@ -15,7 +15,8 @@ typedef __fp16 float16_t;
 typedef uint16_t float16_t;
 #endif
 
-#if defined(__aarch64__) || defined(__ARM_FEATURE_BF16)
+/* Older versions of clang have __bf16 only when they target a processor that computes with it. */
+#if (defined(__aarch64__) && !(defined(__clang__) && __clang_major__ < 17)) || defined(__ARM_FEATURE_BF16)
 #define HAS_BFLOAT16
 #include <arm_bf16.h>
 typedef __bf16 bfloat16_t;
