@@ -155,6 +155,9 @@ TEST(item_of_another_dtype_reinterprets_the_same_width_and_converts_the_rest) {
   CHECK_ITEM(mlx_array_item_int64, int64_t, I32("-4"), -4);
   CHECK_ITEM(mlx_array_item_float32, float, ARRAY(MLX_FLOAT16, "1.5"), 1.5f);
   CHECK_ITEM(mlx_array_item_bool, bool, I32("256"), true);
+  CHECK_ITEM(mlx_array_item_bool, bool, C64("0+1j"), true);
+  CHECK_ITEM(mlx_array_item_float32, float, scalar(MLX_UINT64, 0x1p63), 0x1p63f);
+  CHECK_ITEM(mlx_array_item_float64, double, I32("-4"), -4);
 }
 
 /* ---- Managed buffers ---- */

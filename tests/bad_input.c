@@ -78,6 +78,7 @@ TEST(shapes_and_views) {
   REJECTS("as_strided", mlx_as_strided, FLOATS(6), INTS(3), (int64_t[]){3}, 1, 0);
   REJECTS("as_strided", mlx_as_strided, FLOATS(6), INTS(3), (int64_t[]){-1}, 1, 1);
   REJECTS("as_strided", mlx_as_strided, FLOATS(6), INTS(5), (int64_t[]){INT64_C(1) << 62}, 1, 0);
+  REJECTS("as_strided", mlx_as_strided, FLOATS(6), INTS(2, 2), (int64_t[]){1}, 1, 0);
   REJECTS("repeat|-77", mlx_repeat, FLOATS(2), -77);
   REJECTS("repeat", mlx_repeat, FLOATS(4), 1 << 30);
   REJECTS("tile|-77", mlx_tile, FLOATS(2), INTS(-77));
@@ -145,6 +146,7 @@ TEST(random_draws) {
   REJECTS("randint|float32", mlx_random_randint, I32("0"), I32("5"), INTS(2), MLX_FLOAT32, NO_ARRAY);
   REJECTS("bernoulli|int32", mlx_random_bernoulli, I32("1"), INTS(2), NO_ARRAY);
   REJECTS("categorical|77", mlx_random_categorical, FLOATS(2), 77, NO_ARRAY);
+  REJECTS("categorical|77", mlx_random_categorical_shape, FLOATS(77, 2), -1, NO_INTS, NO_ARRAY);
   REJECTS("permutation|-77", mlx_random_permutation_arange, -77, NO_ARRAY);
 }
 
@@ -207,5 +209,9 @@ TEST(an_array_too_large_for_memory_fails_at_evaluation) {
   mlx_array huge = ADD(OP(mlx_reshape, side, INTS(-1, 1, 1)), ADD(OP(mlx_reshape, side, INTS(-1, 1)), FLOATS(1 << 16)));
   FAILS("memory", mlx_array_eval(huge));
   FAILS("memory", mlx_array_eval(huge));
+  mlx_array scanned = OP(mlx_cumsum, OP(mlx_broadcast_to, side, INTS(1 << 20, 1 << 16, 1 << 20)), 0, false, true);
+  mlx_array corner = plus(OP(mlx_slice, scanned, INTS(0, 0, 0), INTS(1, 1, 1), INTS(1, 1, 1)), 1);
+  DROP(scanned); /* Now only a temporary is too large. */
+  FAILS("memory", mlx_array_eval(corner));
   EXPECT_F32(OP(mlx_max, side, false), "1048575");
 }

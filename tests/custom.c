@@ -96,12 +96,20 @@ static int wrong_shape(mlx_vector_array *res, const mlx_vector_array primals, co
   return mlx_vector_array_set(res, VECTOR(counting(MLX_FLOAT32, SHAPE(77)), F32("[1, 2]")));
 }
 
+static int too_many(mlx_vector_array *res, mlx_vector_int *res_axes, const mlx_vector_array inputs, const int *axes,
+                    size_t count) {
+  return mlx_vector_array_set(res, inputs) || mlx_vector_int_set_value(res_axes, 0);
+}
+
 TEST(a_rule_that_returns_the_wrong_arrays_is_an_error) {
   mlx_closure f = closure(product);
   mlx_closure a = GET(mlx_closure, mlx_custom_vjp, f, OWN(mlx_closure_custom_new_func(too_few)));
   mlx_closure b = GET(mlx_closure, mlx_custom_vjp, f, OWN(mlx_closure_custom_new_func(wrong_shape)));
   FAILS("", apply_status(gradient(a), ARRAYS(F32("[1, 2]"), F32("[1, 2]"))));
   FAILS("77", apply_status(gradient(b), ARRAYS(F32("[1, 2]"), F32("[1, 2]"))));
+  mlx_closure c = GET(mlx_closure, mlx_custom_function, f, mlx_closure_custom_new(), mlx_closure_custom_jvp_new(),
+                      OWN(mlx_closure_custom_vmap_new_func(too_many)));
+  FAILS("vmap", apply_status(batched(c), ARRAYS(F32("[1, 2]"), F32("[1, 2]"))));
 }
 
 /* ---- Checkpoint ---- */

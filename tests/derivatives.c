@@ -113,6 +113,7 @@ FORMULA(running_product, OP(mlx_cumprod, x[0], 0, false, true))
 FORMULA(peak, OP(mlx_max, x[0], false))
 FORMULA(magnitude, OP(mlx_abs, x[0]))
 FORMULA(log_total, OP(mlx_logsumexp, x[0], false))
+FORMULA(deviation, OP(mlx_std, x[0], false, 0))
 FORMULA(squashed, ADD(OP(mlx_sigmoid, x[0]), OP(mlx_tanh, x[0])))
 FORMULA(through_integers, OP(mlx_astype, OP(mlx_astype, x[0], MLX_INT32), MLX_FLOAT32))
 FORMULA(half_stopped, MUL(x[0], OP(mlx_stop_gradient, x[0])))
@@ -131,6 +132,7 @@ TEST(gradients_at_awkward_points) {
       {"max with a tie", peak, "[1, 3, 3]", "[0, 0.5, 0.5]"},
       {"abs at zero", magnitude, "[0, -1]", "[0, -1]"},
       {"logsumexp with a masked entry", log_total, "[-inf, 0]", "[0, 1]"},
+      {"std of equal values", deviation, "[3, 3]", "[0, 0]"},
       {"saturation", squashed, "[-1000, 1000]", "[0, 0]"},
       {"a cast to integer", through_integers, "[1.5, 2]", "[0, 0]"},
       {"stop_gradient", half_stopped, "[3, 4]", "[3, 4]"},

@@ -368,6 +368,7 @@ TEST(fusion_neither_contracts_nor_skips_a_rounding) {
 TEST(round_takes_decimals) {
   EXPECT_F32(OP(mlx_round, F32("[1.25, 1.35, 2.5]"), 1), "[1.2, 1.4, 2.5]");
   EXPECT_I32(OP(mlx_round, I32("[15, 25, -15, 14]"), -1), "[20, 20, -20, 10]");
+  EXPECT(OP(mlx_round, C64("1.26-0.34j"), 1), MLX_COMPLEX64, "1.3-0.3j");
 }
 
 TEST(clip_takes_either_bound) {
@@ -385,6 +386,9 @@ TEST(nan_to_num_replaces_what_is_not_finite) {
   EXPECT_F32(OP(mlx_nan_to_num, F32("[nan, inf, -inf, 1]"), 2, seven, (mlx_optional_float){-8, true}), "[2, 7, -8, 1]");
   EXPECT(OP(mlx_nan_to_num, ARRAY(MLX_FLOAT16, "[inf, -inf]"), 0, absent, absent), MLX_FLOAT16, "[65504, -65504]");
   EXPECT_I32(OP(mlx_nan_to_num, I32("3"), 0, seven, seven), "3");
+  EXPECT(OP(mlx_nan_to_num, C64("nan+infj"), 2, seven, seven), MLX_COMPLEX64, "2+7j");
+  FOR_EACH(dtype, real_dtypes)
+    EXPECT_SAME(OP(mlx_nan_to_num, ARRAY(*dtype, "inf"), 0, absent, absent), scalar(*dtype, highest_of(*dtype)));
 }
 
 TEST(closeness_and_equality) {

@@ -236,3 +236,29 @@ TEST(large_graphs) {
     check_graph((Graph){seed, shapes[seed % COUNT(shapes)], 14, .has_matmul = seed >= 2020});
   check_graph((Graph){3000, SHAPE(1031, 1009), .steps = 10});
 }
+
+/* ---- Width: more live values than there are registers, and more operands than one kernel takes ---- */
+
+enum { WIDTH = 300 };
+
+TEST(a_wide_graph) {
+  const mlx_dtype lane_widths[] = {MLX_FLOAT32, MLX_FLOAT64, MLX_INT16};
+  FOR_EACH(dtype, lane_widths)
+    FOR_EACH_ISA {
+      Host want = host_zeros(*dtype, SHAPE(3, 19));
+      mlx_array squares[WIDTH], total = scalar(*dtype, 0);
+      mlx_vector_array outputs = OWN(mlx_vector_array_new());
+      for (int k = 0; k < WIDTH; k++) {
+        Host x = host_random(MLX_INT16, want.shape, -5, 5);
+        for (size_t i = 0; i < x.size; i++) want.at[i] += 3 * x.at[i] * x.at[i];
+        x.dtype = *dtype;
+        squares[k] = OP(mlx_square, array_in_layout(x, k % LAYOUT_COUNT));
+        total = ADD(total, squares[k]);
+        if (k % 3 == 0) OK(mlx_vector_array_append_value(outputs, squares[k]));
+      }
+      for (int k = WIDTH; k-- > 0;) total = ADD(total, times(squares[k], 2));
+      OK(mlx_vector_array_append_value(outputs, total));
+      OK(mlx_eval(outputs));
+      EXPECT_HOST(total, want, 0);
+    }
+}

@@ -247,4 +247,7 @@ TEST(complex_functions_match_libm) {
   Host w = host_random(MLX_COMPLEX64, z.shape, -2, 2);
   for (size_t i = 0; i < z.size; i++) want.at[i] = cpowl(z.at[i], w.at[i]);
   EXPECT_HOST(OP(mlx_power, array_of(z), array_of(w)), want, 1e-5);
+  describe("logaddexp");
+  for (size_t i = 0; i < z.size; i++) want.at[i] = clogl(cexpl(z.at[i]) + cexpl(w.at[i]));
+  EXPECT_HOST(OP(mlx_logaddexp, array_of(z), array_of(w)), want, 1e-5);
 }

@@ -121,6 +121,14 @@ CHILD(compile_two_shapes) {
   printf("%d", (int)counted().traces);
 }
 
+FORMULA(add_row_count, plus(x[0], mlx_array_dim(x[0], 0)))
+
+CHILD(outgrow_a_pinned_extent) {
+  mlx_closure f = shapeless(closure(add_row_count));
+  CALL(f, counting(MLX_FLOAT32, SHAPE(55)));
+  CALL(f, counting(MLX_FLOAT32, SHAPE(77)));
+}
+
 static int lines_starting(const char *text, const char *start) {
   int count = starts_with(text, start);
   while ((text = strchr(text, '\n'))) count += starts_with(++text, start);
@@ -152,6 +160,12 @@ TEST(the_compile_log_reports_each_trace_and_what_differed) {
   CHECK_EQUAL(lines_starting(text, "braze: trace"), 2);
   CHECK_EQUAL(lines_starting(text, "braze: kernel"), 0);
   CHECK(strstr(text, "77"));
+}
+
+TEST(the_compile_log_names_the_axis_that_a_shapeless_trace_pinned) {
+  const char *text = run_child("outgrow_a_pinned_extent", "BRAZE_LOG=compile").err;
+  CHECK_EQUAL(lines_starting(text, "braze: trace"), 2);
+  CHECK(strstr(text, "pinned axis 0"));
 }
 
 TEST(the_kernel_log_prints_kernels) {

@@ -89,7 +89,8 @@ static const struct {
     NAMED(per_element),
 };
 
-static void check_one_trace(mlx_closure plain) {
+/* Returns the number of traces. */
+static int check_changing_shapes(mlx_closure plain) {
   const Shape shapes[] = {SHAPE(1, 1), SHAPE(3, 3), SHAPE(2, 17), SHAPE(40, 1), SHAPE(1, 5), SHAPE(3, 3)};
   mlx_closure f = shapeless(plain);
   start_counting();
@@ -97,20 +98,27 @@ static void check_one_trace(mlx_closure plain) {
     mlx_array x = random_array(MLX_FLOAT64, *shape, -2, 2);
     EXPECT_CLOSE(CALL(f, x), CALL(plain, x), 1e-13);
   }
-  CHECK_EQUAL(counted().traces, 1);
+  return (int)counted().traces;
 }
 
 TEST(common_ops_adapt_without_a_new_trace) {
   FOR_EACH(c, adaptable) {
     describe("%s", c->name);
-    check_one_trace(closure(c->formula));
+    CHECK_EQUAL(check_changing_shapes(closure(c->formula)), 1);
   }
 }
 
 TEST(their_gradients_adapt_too) {
   FOR_EACH(c, adaptable) {
     describe("%s", c->name);
-    check_one_trace(gradient(closure(c->formula)));
+    CHECK_EQUAL(check_changing_shapes(gradient(closure(c->formula))), 1);
+  }
+}
+
+TEST(their_second_derivatives_are_right_whether_or_not_they_trace_again) {
+  FOR_EACH(c, adaptable) {
+    describe("%s", c->name);
+    check_changing_shapes(gradient(closure_with(sine_of, gradient(closure(c->formula)).ctx)));
   }
 }
 
@@ -123,11 +131,16 @@ TEST(a_gradient_sums_over_whichever_axes_broadcast_in_this_call) {
   EXPECT_F32(CALL(f, F32("[1, 1, 1]"), F32("[2]")), "[2, 2, 2]");
 }
 
+FORMULA(stacked, OP(mlx_stack, VECTOR(x[0], x[1])))
+
 TEST(shapes_are_checked_again_on_every_call) {
   mlx_closure f = shapeless(closure(product));
   EXPECT_F32(CALL(f, F32("[1, 2]"), F32("[3, 4]")), "[3, 8]");
   FAILS("77", apply_status(f, ARRAYS(F32("[1, 2]"), counting(MLX_FLOAT32, SHAPE(77)))));
   EXPECT_F32(CALL(f, F32("[2]"), F32("[3, 4, 5]")), "[6, 8, 10]");
+  mlx_closure g = shapeless(closure(stacked));
+  EXPECT_F32(CALL(g, F32("[1]"), F32("[2]")), "[[1], [2]]");
+  FAILS("77", apply_status(g, ARRAYS(F32("[1]"), counting(MLX_FLOAT32, SHAPE(77)))));
 }
 
 /* ---- Tracing again ---- */

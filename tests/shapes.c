@@ -104,6 +104,27 @@ TEST(broadcasting_repeating_and_tiling) {
   EXPECT_I32(OP(mlx_tile, I32("[[1], [2]]"), INTS(2)), "[[1, 1], [2, 2]]");
 }
 
+TEST(a_view_may_have_more_elements_than_an_int_can_count) {
+  mlx_array x = OP(mlx_broadcast_to, range(SHAPE(100000)), INTS(100000, 100000));
+  CHECK_EQUAL(mlx_array_size(x), 1e10);
+  EXPECT_I32(OP(mlx_slice, x, INTS(-1, -2), INTS(100000, 100000), INTS(1, 1)), "[[99998, 99999]]");
+}
+
+TEST(an_array_may_have_many_axes) {
+  enum { RANK = 14, SIZE = 1 << RANK };
+  int twos[RANK];
+  FOR_EACH(length, twos) *length = 2;
+  Host want = host_zeros(MLX_INT32, SHAPE(SIZE));
+  for (int i = 0; i < SIZE; i++) {
+    int reversed = 0;
+    for (int bit = 0; bit < RANK; bit++) reversed = reversed << 1 | (i >> bit & 1);
+    want.at[i] = i - reversed;
+  }
+  mlx_array x = OP(mlx_reshape, range(SHAPE(SIZE)), twos, RANK);
+  FOR_EACH_ISA
+    EXPECT_HOST(OP(mlx_flatten, SUB(x, OP(mlx_transpose, x)), 0, -1), want, 0);
+}
+
 TEST(as_strided_counts_in_row_major_order) {
   FOR_EACH_LAYOUT(layout) {
     mlx_array x = array_in_layout(host_of(range(SHAPE(2, 3))), layout);

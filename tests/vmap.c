@@ -84,6 +84,23 @@ TEST(an_output_that_ignores_the_batch_is_repeated) {
   EXPECT_I32(outputs.at[1], "[[7, 7, 7], [8, 8, 8]]");
 }
 
+static Arrays second_input(Arrays x, void *context) { return ARRAYS(x.at[1]); }
+
+TEST(an_output_that_ignores_the_batch_may_stay_unmapped) {
+  Arrays inputs = ARRAYS(I32("[1, 2, 3]"), I32("7"));
+  EXPECT_I32(first(vmap(closure_with(second_input, NULL), inputs, (int[]){0, NOT_MAPPED}, NOT_MAPPED)), "7");
+  FAILS_WITH("vmap", vmap(closure(difference), inputs, (int[]){0, NOT_MAPPED}, NOT_MAPPED).count == 0);
+}
+
+TEST(a_trace_serves_any_batch_of_the_shapes_it_saw) {
+  mlx_vector_array in = OWN(mlx_vector_array_new()), out = OWN(mlx_vector_array_new()), unused = {0};
+  OK(mlx_detail_vmap_trace(&in, &out, closure(difference), VECTOR(I32("[5]"), I32("[1]")), INTS(0, 0)));
+  mlx_vector_array longer = VECTOR(I32("[5, 7]"), I32("[1, 2]")), wider = VECTOR(I32("[[5]]"), I32("[1]"));
+  EXPECT_I32(first(arrays_in(GET(mlx_vector_array, mlx_detail_vmap_replace, longer, in, out, INTS(0, 0), INTS(0)))),
+             "[4, 5]");
+  FAILS("vmap", mlx_detail_vmap_replace(&unused, wider, in, out, INTS(0, 0), INTS(0)));
+}
+
 FORMULA(read_the_input, mlx_array_eval(x[0]) == 0 ? x[0] : NO_ARRAY)
 
 TEST(misuse_is_reported) {

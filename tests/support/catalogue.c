@@ -118,6 +118,8 @@ COMPLEX_BINARY(multiply)  COMPLEX_BINARY(divide)    COMPLEX_BINARY(power)     CO
 COMPLEX_USE(sum, OP(mlx_sum_axis, complex_from(x), 0, false), PARTS(2, 3))
 COMPLEX_USE(prod, OP(mlx_prod_axis, complex_from(x), 1, false), PARTS(2, 3))
 COMPLEX_USE(cumprod, OP(mlx_cumprod, complex_from(x), 1, false, true), PARTS(2, 3))
+COMPLEX_USE(logaddexp, OP(mlx_logaddexp, complex_from(x), complex_from(x + 2)), PARTS(2, 2), PARTS(2))
+COMPLEX_USE(take, OP(mlx_take, complex_from(x), x[2]), PARTS(3), WHOLE(0, 3, 2, 2))
 COMPLEX_USE(to_real, OP(mlx_astype, complex_from(x), MLX_FLOAT32), PARTS(2))
 
 /* ---- Reductions, scans and sorting ---- */
@@ -135,9 +137,10 @@ COMPLEX_USE(to_real, OP(mlx_astype, complex_from(x), MLX_FLOAT32), PARTS(2))
 
 REDUCTION(sum, ANY)
 REDUCTION(mean, ANY)
-REDUCTION(prod, ANY) REDUCTION(max, ANY) REDUCTION(min, ANY) REDUCTION(logsumexp, ANY) REDUCTION(all, MASK)
-    REDUCTION(any, MASK) SCAN(cumsum) SCAN(cumprod) SCAN(cummax) SCAN(cummin) SCAN(logcumsumexp)
-        USE(var, OP(mlx_var_axis, x[0], 0, false, 0), ANY(2, 3))
+REDUCTION(prod, ANY)
+REDUCTION(max, ANY)
+REDUCTION(min, ANY) REDUCTION(logsumexp, ANY) REDUCTION(all, MASK) REDUCTION(any, MASK) SCAN(cumsum) SCAN(cumprod)
+    SCAN(cummax) SCAN(cummin) SCAN(logcumsumexp) USE(var, OP(mlx_var_axis, x[0], 0, false, 0), ANY(2, 3))
 USE(std, OP(mlx_std, x[0], true, 1), ANY(2, 3))
 USE(argmax, OP(mlx_argmax_axis, x[0], 0, false), ANY(2, 3))
 USE(argmin, OP(mlx_argmin, x[0], true), ANY(2, 3))
