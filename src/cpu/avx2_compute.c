@@ -14,16 +14,13 @@ enum { COMPARE_EQ = 0x00, COMPARE_UNORDERED = 0x03, COMPARE_LT = 0x11, COMPARE_L
 enum { ROUND_NEAREST = 8, ROUND_DOWN = 9, ROUND_UP = 10 };
 
 /* Ops that are one instruction with two sources. Rows are in the order of Lane; a map of 0 marks a gap. */
-#define PS(code) \
-  { NO_PREFIX, MAP_0F, code, 0 }
-#define P66(code) \
-  { PREFIX_66, MAP_0F, code, 0 }
-#define P38(code, w) \
-  { PREFIX_66, MAP_0F38, code, w }
-#define NONE \
-  { 0, 0, 0, 0 }
-#define BITWISE(code) \
-  { PS(code), PS(code), PS(code), PS(code), PS(code), PS(code) }
+/* clang-format off */
+#define PS(code) {NO_PREFIX, MAP_0F, code, 0}
+#define P66(code) {PREFIX_66, MAP_0F, code, 0}
+#define P38(code, w) {PREFIX_66, MAP_0F38, code, w}
+#define NONE {0, 0, 0, 0}
+#define BITWISE(code) {PS(code), PS(code), PS(code), PS(code), PS(code), PS(code)}
+/* clang-format on */
 
 static const Opcode binary[IR_OP_COUNT][LANE_COUNT] = {
     [IR_ADD] = {P66(0xFE), P66(0xFE), PS(0x58), P66(0xD4), P66(0xD4), P66(0x58)},

@@ -43,37 +43,52 @@ static u64 signed_power(i64 base, i64 exponent) {
 
 /* ---- The ops, by family. T is the lane type, and U the unsigned type of its width. ---- */
 
-#define ARITHMETIC(T) LANES(add_##T, T, T, A + B) LANES(sub_##T, T, T, A - B) LANES(mul_##T, T, T, A *B)
+/* clang-format off */
+#define ARITHMETIC(T) \
+  LANES(add_##T, T, T, A + B) \
+  LANES(sub_##T, T, T, A - B) \
+  LANES(mul_##T, T, T, A * B)
 
-#define ORDER(T, U)                   \
+#define ORDER(T, U) \
   LANES(min_##T, T, T, A < B ? A : B) \
   LANES(max_##T, T, T, A > B ? A : B) \
-  LANES(eq_##T, T, U, -(U)(A == B))   \
-  LANES(lt_##T, T, U, -(U)(A < B))    \
+  LANES(eq_##T, T, U, -(U)(A == B)) \
+  LANES(lt_##T, T, U, -(U)(A < B)) \
   LANES(le_##T, T, U, -(U)(A <= B))
 
-#define UNSIGNED(T)                                                                                              \
-  ARITHMETIC(T)                                                                                                  \
-  ORDER(T, T) LANES(div_##T, T, T, B ? A / B : 0) LANES(rem_##T, T, T, B ? A % B : 0)                            \
-      LANES(pow_##T, T, T, power(A, B)) LANES(and_##T, T, T, A &B) LANES(or_##T, T, T, A | B)                    \
-          LANES(xor_##T, T, T, A ^ B) LANES(andnot_##T, T, T, ~A &B) LANES(select_##T, T, T, (A & B) | (~A & C)) \
-              LANES(shl_##T, T, T, B < 8 * sizeof(T) ? A << B : 0)                                               \
-                  LANES(shr_##T, T, T, B < 8 * sizeof(T) ? A >> B : 0)
+#define UNSIGNED(T) \
+  ARITHMETIC(T) \
+  ORDER(T, T) \
+  LANES(div_##T, T, T, B ? A / B : 0) \
+  LANES(rem_##T, T, T, B ? A % B : 0) \
+  LANES(pow_##T, T, T, power(A, B)) \
+  LANES(and_##T, T, T, A & B) \
+  LANES(or_##T, T, T, A | B) \
+  LANES(xor_##T, T, T, A ^ B) \
+  LANES(andnot_##T, T, T, ~A & B) \
+  LANES(select_##T, T, T, (A & B) | (~A & C)) \
+  LANES(shl_##T, T, T, B < 8 * sizeof(T) ? A << B : 0) \
+  LANES(shr_##T, T, T, B < 8 * sizeof(T) ? A >> B : 0)
 
-#define SIGNED(T, U)                                            \
-  ORDER(T, U)                                                   \
+#define SIGNED(T, U) \
+  ORDER(T, U) \
   LANES(div_##T, T, T, B == -1 ? (T)(0 - (U)A) : B ? A / B : 0) \
-  LANES(rem_##T, T, T, B == 0 || B == -1 ? 0 : A % B)           \
-  LANES(pow_##T, T, T, signed_power(A, B))                      \
+  LANES(rem_##T, T, T, B == 0 || B == -1 ? 0 : A % B) \
+  LANES(pow_##T, T, T, signed_power(A, B)) \
   LANES(shr_##T, T, T, A >> MIN((U)B, 8 * sizeof(T) - 1))
 
-#define FLOATING(T, U, suffix)                                                                           \
-  ARITHMETIC(T)                                                                                          \
-  ORDER(T, U) LANES(div_##T, T, T, A / B) LANES(rem_##T, T, T, fmod##suffix(A, B))                       \
-      LANES(fma_##T, T, T, fma##suffix(A, B, C)) LANES(sqrt_##T, T, T, sqrt##suffix(A))                  \
-          LANES(floor_##T, T, T, floor##suffix(A)) LANES(ceil_##T, T, T, ceil##suffix(A))                \
-              LANES(rint_##T, T, T, rint##suffix(A)) LANES(minimum_##T, T, T, isnan(A) || A < B ? A : B) \
-                  LANES(maximum_##T, T, T, isnan(A) || A > B ? A : B)
+#define FLOATING(T, U, suffix) \
+  ARITHMETIC(T) \
+  ORDER(T, U) \
+  LANES(div_##T, T, T, A / B) \
+  LANES(rem_##T, T, T, fmod##suffix(A, B)) \
+  LANES(fma_##T, T, T, fma##suffix(A, B, C)) \
+  LANES(sqrt_##T, T, T, sqrt##suffix(A)) \
+  LANES(floor_##T, T, T, floor##suffix(A)) \
+  LANES(ceil_##T, T, T, ceil##suffix(A)) \
+  LANES(rint_##T, T, T, rint##suffix(A)) \
+  LANES(minimum_##T, T, T, isnan(A) || A < B ? A : B) \
+  LANES(maximum_##T, T, T, isnan(A) || A > B ? A : B)
 
 UNSIGNED(u32)
 UNSIGNED(u64)
@@ -85,16 +100,12 @@ LANES(from_half, u32, f32, bz_half_to_float((uint16_t)A))
 LANES(to_half, f32, u32, bz_float_to_half(A))
 
 /* Rows in the order of Lane. */
-#define EACH_TYPE(op) \
-  { op##_i32, op##_u32, op##_f32, op##_i64, op##_u64, op##_f64 }
-#define WRAPPING(op) \
-  { op##_u32, op##_u32, op##_f32, op##_u64, op##_u64, op##_f64 }
-#define BITWISE(op) \
-  { op##_u32, op##_u32, op##_u32, op##_u64, op##_u64, op##_u64 }
-#define FLOATS(op) \
-  { [LANE_F32] = op##_f32, [LANE_F64] = op##_f64 }
-#define INTEGERS(op) \
-  { op##_i32, op##_u32, NULL, op##_i64, op##_u64, NULL }
+#define EACH_TYPE(op) {op##_i32, op##_u32, op##_f32, op##_i64, op##_u64, op##_f64}
+#define WRAPPING(op)  {op##_u32, op##_u32, op##_f32, op##_u64, op##_u64, op##_f64}
+#define BITWISE(op)   {op##_u32, op##_u32, op##_u32, op##_u64, op##_u64, op##_u64}
+#define INTEGERS(op)  {op##_i32, op##_u32, NULL,     op##_i64, op##_u64, NULL}
+#define FLOATS(op)    {NULL,     NULL,     op##_f32, NULL,     NULL,     op##_f64}
+/* clang-format on */
 
 static LaneFn *const ops[IR_OP_COUNT][LANE_COUNT] = {
     [IR_ADD] = WRAPPING(add),
@@ -128,11 +139,18 @@ static LaneFn *const ops[IR_OP_COUNT][LANE_COUNT] = {
 
 /* ---- Conversions ---- */
 
+/* clang-format off */
 #define FROM_INTEGER(T) \
-  LANES(T##_to_32, T, u32, A) LANES(T##_to_64, T, u64, A) LANES(T##_to_f32, T, f32, A) LANES(T##_to_f64, T, f64, A)
-#define FROM_FLOAT(T)                       \
+  LANES(T##_to_32, T, u32, A) \
+  LANES(T##_to_64, T, u64, A) \
+  LANES(T##_to_f32, T, f32, A) \
+  LANES(T##_to_f64, T, f64, A)
+
+#define FROM_FLOAT(T) \
   LANES(T##_to_i32, T, i32, bz_to_int32(A)) \
-  LANES(T##_to_i64, T, i64, bz_to_int64(A)) LANES(T##_to_u64, T, u64, bz_to_uint64(A))
+  LANES(T##_to_i64, T, i64, bz_to_int64(A)) \
+  LANES(T##_to_u64, T, u64, bz_to_uint64(A))
+/* clang-format on */
 
 FROM_INTEGER(i32)
 FROM_INTEGER(u32)

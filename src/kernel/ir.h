@@ -16,26 +16,34 @@ static inline bool bz_lane_is_signed(Lane t) { return t == LANE_I32 || t == LANE
 /* The unsigned type of the same width. A comparison gives one, with all bits set for true. */
 static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE_U32; }
 
-#define BZ_MICRO_OPS(X)                                                                                       \
-  X(CONST)  /* `bits` */                                                                                      \
-  X(LOAD)   /* From `operand`, extending items of `width` bytes as `type` does. */                            \
-  X(STORE)  /* The low `width` bytes of a. */                                                                 \
-  X(REDUCE) /* Folds a row of a with `fold`, from `bits`, and stores one item. See REDUCE_LANES. */           \
-  X(ADD)                                                                                                      \
-  X(SUB) X(MUL)                               /* Integers wrap. */                                            \
-      X(DIV)                                  /* Integers truncate, wrap, and give 0 for a zero divisor. */   \
-      X(REM)                                  /* Has the sign of a; 0 for an integer divisor of zero. */      \
-      X(POW)                                  /* Integers only: the true value, truncated. */                 \
-      X(FMA)                                  /* a * b + c, rounded once */                                   \
-      X(SQRT) X(FLOOR) X(CEIL) X(RINT) X(MIN) /* a < b ? a : b */                                             \
-      X(MAX)                                  /* a > b ? a : b */                                             \
-      X(MINIMUM) X(MAXIMUM)                   /* The same, but NaN if either is. */                           \
-      X(AND) X(OR) X(XOR) X(ANDNOT)           /* ~a & b */                                                    \
-      X(SHL) X(SHR)                           /* b is unsigned, and may exceed the width. */                  \
-      X(EQ) X(LT) X(LE) X(SELECT)             /* b where the mask a is set, else c */                         \
-      X(CONVERT) /* From `type` to `result`: as bz_to_int32 and its kin for floats, wrapping for integers. */ \
-      X(FROM_HALF) X(TO_HALF) /* Between float32 and the bits of a float16. */                                \
-      X(CALL)                 /* The library's `function` of a, or of a and b. */
+/* clang-format off */
+#define BZ_MICRO_OPS(X) \
+  X(CONST)                /* `bits` */ \
+  X(LOAD)                 /* From `operand`, extending items of `width` bytes as `type` does. */ \
+  X(STORE)                /* The low `width` bytes of a. */ \
+  X(REDUCE)               /* Folds a row of a with `fold`, from `bits`, and stores one item. See REDUCE_LANES. */ \
+  X(ADD) X(SUB) X(MUL)    /* Integers wrap. */ \
+  X(DIV)                  /* Integers truncate, wrap, and give 0 for a zero divisor. */ \
+  X(REM)                  /* Has the sign of a; 0 for an integer divisor of zero. */ \
+  X(POW)                  /* Integers only: the true value, truncated. */ \
+  X(FMA)                  /* a * b + c, rounded once */ \
+  X(SQRT) X(FLOOR) X(CEIL) X(RINT) \
+  X(MIN)                  /* a < b ? a : b */ \
+  X(MAX)                  /* a > b ? a : b */ \
+  X(MINIMUM) X(MAXIMUM)   /* The same, but NaN if either is. */ \
+  X(AND) X(OR) X(XOR) \
+  X(ANDNOT)               /* ~a & b */ \
+  X(SHL) X(SHR)           /* b is unsigned, and may exceed the width. */ \
+  X(EQ) X(LT) X(LE) \
+  X(SELECT)               /* b where the mask a is set, else c */ \
+  X(CONVERT)              /* From `type` to `result`: as bz_to_int32 and its kin for floats, wrapping for integers. */ \
+  X(FROM_HALF) X(TO_HALF) /* Between float32 and the bits of a float16. */ \
+  X(CALL)                 /* The library's `function` of a, or of a and b. */
+
+#define BZ_MATH_UNARY(X) \
+  X(exp) X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) \
+  X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+/* clang-format on */
 
 #define MICRO_OP_ENUM(name) IR_##name,
 typedef enum { BZ_MICRO_OPS(MICRO_OP_ENUM) IR_OP_COUNT } MicroOp;
@@ -43,11 +51,6 @@ typedef enum { BZ_MICRO_OPS(MICRO_OP_ENUM) IR_OP_COUNT } MicroOp;
 /* Column j of a row is folded into partial result j mod 16; then the upper half of those is folded into the lower,
  * until one is left. The order is the same for every vector width. */
 enum { REDUCE_LANES = 16 };
-
-#define BZ_MATH_UNARY(X)                                                                                        \
-  X(exp)                                                                                                        \
-  X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) \
-      X(tanh) X(asinh) X(acosh) X(atanh)
 
 #define MATH_ENUM(name) MATH_##name,
 typedef enum { BZ_MATH_UNARY(MATH_ENUM) MATH_erfinv, MATH_pow, MATH_atan2, MATH_hypot, MATH_COUNT } MathFunction;

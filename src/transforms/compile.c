@@ -88,9 +88,7 @@ static Program *adapt_a_general(Scope *s, Key *key, const Compiled *c, Nodes inp
     const Assumption *broken;
     program = bz_specialise(s, general, inputs, c->mode, &broken);
     miss->had_general = true;
-    if (broken)
-      miss->assumed =
-          (Assumed){general->ops[broken->op].prim->name, broken->axis, general->ops[broken->op].shape.v[broken->axis]};
+    if (broken) miss->assumed = bz_describe_assumption(general, broken);
     bz_unref(general);
   }
   return program;

@@ -2,6 +2,22 @@
 
 #include <inttypes.h>
 
+Assumed bz_describe_assumption(const Program *general, const Assumption *assumption) {
+  const Op *op = &general->ops[assumption->op];
+  int input = assumption->op < general->input_count ? assumption->op : -1;
+  return (Assumed){op->prim->name, input, assumption->axis, op->shape.v[assumption->axis]};
+}
+
+static void print_miss(const Miss *miss) {
+  const Assumed *a = &miss->assumed;
+  if (a->op && a->input >= 0)
+    fprintf(stderr, "; the shapeless trace pinned axis %d of input %d to %d", a->axis, a->input, a->extent);
+  else if (a->op)
+    fprintf(stderr, "; the shapeless trace pinned axis %d of a result of %s to %d", a->axis, a->op, a->extent);
+  else if (miss->had_general)
+    fputs("; an op of the shapeless trace does not fit the new extents", stderr);
+}
+
 static void print_difference(Scope *s, Nodes inputs, const Program *latest) {
   int count = latest->input_count - latest->draws;
   if (count != inputs.n) {
@@ -26,11 +42,7 @@ void bz_log_trace(Scope *s, uint64_t id, Nodes inputs, const Program *latest, co
     print_difference(s, inputs, latest);
   else
     fprintf(stderr, "nothing cached; %d inputs", inputs.n);
-  const Assumed *a = &miss->assumed;
-  if (a->op)
-    fprintf(stderr, "; the shapeless trace pinned axis %d of %s to %d", a->axis, a->op, a->extent);
-  else if (miss->had_general)
-    fputs("; an op of the shapeless trace does not fit the new extents", stderr);
+  print_miss(miss);
   fputc('\n', stderr);
   funlockfile(stderr);
 }

@@ -5,8 +5,11 @@
 
 typedef struct {
   const char *op; /* Null if no assumption failed. */
+  int input;      /* Which input it was about, or -1. */
   int axis, extent;
 } Assumed;
+
+Assumed bz_describe_assumption(const Program *general, const Assumption *assumption);
 
 /* What became of the shapeless traces that were tried first. */
 typedef struct {
