@@ -12,7 +12,7 @@ typedef struct ArenaBlock {
 enum { FIRST_BLOCK = 1000, LARGEST_STEP = 16 << 20 };
 
 static bool add_block(Arena *arena, size_t size) {
-  size_t step = MIN(MAX(arena->bytes * 2, (size_t)FIRST_BLOCK), (size_t)LARGEST_STEP);
+  size_t step = MIN(MAX(arena->bytes, (size_t)FIRST_BLOCK), (size_t)LARGEST_STEP);
   size_t room = MAX(size, step);
   ArenaBlock *block = malloc(sizeof *block + room);
   if (!block) return false;

@@ -8,6 +8,7 @@
 
 /* A set of axes fits in a uint32_t. */
 enum { BZ_MAX_RANK = 32 };
+enum { CACHE_LINE = 64 };
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -195,6 +195,10 @@ static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
   }
 }
 
+static void prefetch(Assembler *a, const Inst *inst, int columns) {
+  for (int ahead = 0; ahead < columns; ahead += CACHE_LINE / inst->width) x86_prefetch(a, address(a, inst, ahead));
+}
+
 static void store_first_lane(Assembler *a, const Inst *inst, int from) {
   address(a, inst, 0);
   store_bytes(a, x86_at(RAX, 0), from, inst->width);
@@ -213,6 +217,7 @@ const Target bz_target_avx2 = {
     .move = move,
     .load = load,
     .store = store,
+    .prefetch = prefetch,
     .can_compute = avx2_can_compute,
     .compute = avx2_compute,
     .call = call,

@@ -13,7 +13,7 @@ typedef struct {
   Assembler a;
   int *home; /* For each constant and reduction: its offset in the image. */
 
-  /* The first registers hold reductions' partial results. If there are any, the next is a spare. */
+  /* The first registers hold reductions' partial results. The next is a spare. */
   int partials_each, spare, first_free;
 
   /* The copy of the body being written. */
@@ -112,11 +112,22 @@ static void occupy(Emitter *e, int group, int value) {
 
 static Columns columns_of(const Emitter *e, int copy) { return (Columns){copy * e->a.lanes, e->tail}; }
 
+/* Loads the last invariant operand into the spare register, once for all the vectors. Gives that value. */
+static int share_invariant(Emitter *e, const Inst *inst) {
+  for (int k = 2; k >= 0 && e->copies > 1; k--) {
+    if (inst->in[k] == NO_VALUE || !inst_at(e, inst->in[k])->invariant) continue;
+    e->target->move(&e->a, bz_register(e->spare), where(e, inst->in[k], 0));
+    return inst->in[k];
+  }
+  return NO_VALUE;
+}
+
 static void write_native(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i);
-  int group = choose_group(e, i);
+  int group = choose_group(e, i), shared = share_invariant(e, inst);
   for (int copy = 0; copy < e->copies; copy++) {
-    const Loc in[3] = {where(e, inst->in[0], copy), where(e, inst->in[1], copy), where(e, inst->in[2], copy)};
+    Loc in[3];
+    for (int k = 0; k < 3; k++) in[k] = inst->in[k] == shared ? bz_register(e->spare) : where(e, inst->in[k], copy);
     if (inst->op == IR_LOAD)
       e->target->load(&e->a, inst, register_of(e, group, copy), columns_of(e, copy));
     else
@@ -206,6 +217,8 @@ static void write_body(Emitter *e, int copies, bool tail) {
     } else if (inst->op == IR_STORE) {
       for (int copy = 0; copy < copies; copy++)
         e->target->store(&e->a, inst, where(e, inst->in[0], copy), columns_of(e, copy));
+    } else if (inst->op == IR_PREFETCH) {
+      if (!tail) e->target->prefetch(&e->a, inst, copies * e->a.lanes);
     } else {
       write_value(e, i);
     }
@@ -239,11 +252,10 @@ static void end_row(Emitter *e) {
   }
 }
 
-/* As many as the registers hold, give or take one value. Reductions rotate least with a power of two. */
+/* Hiding latency is worth keeping a few values in memory, so long as three stay in registers. */
 static int choose_copies(const Emitter *e) {
-  int copies = MIN((e->target->registers - e->first_free) / MAX(e->ir->pressure, 1), MOST_COPIES);
-  if (copies < 2 && (e->ir->pressure - 1) * 2 <= e->target->registers - e->first_free) return 2;
-  return copies == 3 && e->ir->reduction_count ? 2 : MAX(copies, 1);
+  int pressure = e->ir->pressure, groups = MAX(MIN(pressure, 3), MAX(pressure - 3, 1));
+  return MAX(MIN((e->target->registers - e->first_free) / groups, MOST_COPIES), 1);
 }
 
 static void write_constants(Emitter *e) {
@@ -266,7 +278,7 @@ Machine bz_emit(const Target *target, const Ir *ir) {
                .group = ARENA_NEW(ir->arena, int, ir->code.n)};
   e.partials_each = REDUCE_LANES / e.a.lanes;
   e.spare = ir->reduction_count * e.partials_each;
-  e.first_free = e.spare + (ir->reduction_count > 0);
+  e.first_free = e.spare + 1;
   write_constants(&e);
 
   int entry = e.a.size, copies = choose_copies(&e);

@@ -51,6 +51,7 @@ typedef struct {
   void (*move)(Assembler *a, Loc to, Loc from);
   void (*load)(Assembler *a, const Inst *inst, int to, Columns columns);
   void (*store)(Assembler *a, const Inst *inst, Loc from, Columns columns);
+  void (*prefetch)(Assembler *a, const Inst *inst, int columns);
   /* Includes every op that a reduction folds with. */
   bool (*can_compute)(const Inst *inst);
   /* `to` may be any of the operands. */

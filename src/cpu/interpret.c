@@ -81,7 +81,7 @@ static void begin_row(const Interpreter *m, int64_t width) {
 static void run_tile(const Interpreter *m, int64_t column, int64_t count) {
   for (int i = 0; i < m->ir->code.n; i++) {
     const Inst *inst = &m->ir->code.v[i];
-    if (inst->invariant) continue;
+    if (inst->invariant || inst->op == IR_PREFETCH) continue;
     if (inst->op == IR_LOAD)
       load(inst, slot(m, i), m->cursors[inst->operand].data + column * inst->width, count);
     else if (inst->op == IR_STORE)

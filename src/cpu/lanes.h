@@ -7,7 +7,7 @@
 /* `out` may be an operand itself, if it has that operand's width. Unused operands may be anything. */
 typedef void LaneFn(void *out, const void *a, const void *b, const void *c, int64_t count);
 
-/* For every micro-op but CONST, LOAD, STORE and REDUCE. */
+/* For every micro-op but CONST and those that touch memory. */
 LaneFn *bz_lane_function(const Inst *inst);
 LaneFn *bz_lane_op(MicroOp op, Lane type);
 /* Its arrays are distinct, and have room for a whole number of 32-byte vectors. */

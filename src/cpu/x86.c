@@ -72,6 +72,12 @@ void x86_pop(Assembler *a, int reg) { stack(a, 0x58, reg); }
 void x86_return(Assembler *a) { finish(a, &(Encoding){{0xC3}, 1}); }
 void x86_vzeroupper(Assembler *a) { finish(a, &(Encoding){{0xC5, 0xF8, 0x77}, 3}); }
 
+void x86_prefetch(Assembler *a, Rm rm) {
+  Encoding e = {{(uint8_t)(0x40 | extension(0, rm)), 0x0F, 0x18}, 3};
+  operands(a, &e, 2, rm, 0);
+  finish(a, &e);
+}
+
 void x86_call(Assembler *a, int reg) {
   Encoding e = integer(a, 0xFF, 2, x86_register(reg));
   finish(a, &e);

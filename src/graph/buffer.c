@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-  CACHE_LINE = 64,
+
   SMALLEST_POOLED = 32 << 10,
   HUGE_PAGE = 2 << 20,
   CLASSES_PER_DOUBLING = 4,

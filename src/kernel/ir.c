@@ -2,10 +2,8 @@
 
 _Static_assert(sizeof(Inst) == 10 * sizeof(int) + sizeof(uint64_t), "instructions are compared bytewise");
 
-static bool has_effect(const Inst *inst) { return inst->op == IR_STORE || inst->op == IR_REDUCE; }
-
 V v_add_inst(Ir *ir, Inst inst) {
-  if (inst.in[0] != NO_VALUE && !has_effect(&inst)) {
+  if (inst.in[0] != NO_VALUE && !bz_has_effect(&inst)) {
     inst.invariant = true;
     for (int k = 0; k < 3 && inst.in[k] != NO_VALUE; k++) inst.invariant &= ir->code.v[inst.in[k]].invariant;
   }
@@ -103,7 +101,7 @@ static void drop_dead_code(Ir *ir) {
   int *place = ARENA_NEW(ir->arena, int, ir->code.n); /* First whether a value is used, then its new number. */
   for (int i = ir->code.n - 1; i >= 0; i--) {
     const Inst *inst = &ir->code.v[i];
-    place[i] |= has_effect(inst);
+    place[i] |= bz_has_effect(inst);
     for (int k = 0; place[i] && k < 3 && inst->in[k] != NO_VALUE; k++) place[inst->in[k]] = true;
   }
   int count = 0;
@@ -132,7 +130,7 @@ static void assign_slots(Ir *ir) {
   ir->slot = ARENA_NEW(ir->arena, int, ir->code.n);
   for (int i = 0; i < ir->code.n; i++) {
     const Inst *inst = &ir->code.v[i];
-    bool passing = !inst->invariant && !has_effect(inst);
+    bool passing = !inst->invariant && !bz_has_effect(inst);
     if (inst->op != IR_STORE) ir->slot[i] = passing && unused_count ? unused[--unused_count] : ir->slot_count++;
     for (int k = 0; k < 3 && inst->in[k] != NO_VALUE; k++) {
       int in = inst->in[k];

@@ -22,6 +22,7 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(LOAD)                 /* From `operand`, extending items of `width` bytes as `type` does. */ \
   X(STORE)                /* The low `width` bytes of a. */ \
   X(REDUCE)               /* Folds a row of a with `fold`, from `bits`, and stores one item. See REDUCE_LANES. */ \
+  X(PREFETCH)             /* A hint that `operand` will be wanted soon. It may lie outside any array. */ \
   X(ADD) X(SUB) X(MUL)    /* Integers wrap. */ \
   X(DIV)                  /* Integers truncate, wrap, and give 0 for a zero divisor. */ \
   X(REM)                  /* Has the sign of a; 0 for an integer divisor of zero. */ \
@@ -69,6 +70,10 @@ typedef struct {
   int invariant; /* The same for every column of a row. */
   uint64_t bits;
 } Inst;
+
+static inline bool bz_has_effect(const Inst *inst) {
+  return inst->op == IR_STORE || inst->op == IR_REDUCE || inst->op == IR_PREFETCH;
+}
 
 typedef struct {
   Arena *arena; /* Has `on_failure` set. */

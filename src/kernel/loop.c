@@ -97,6 +97,7 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     case TERM_LOAD:
     case TERM_BROADCAST: values[i] = load(ir, term); break;
     case TERM_APPLY: values[i] = apply(term, terms, values); break;
+    case TERM_PREFETCH: v_add_inst(ir, memory_inst(IR_PREFETCH, term, NO_VALUE)); break;
     case TERM_STORE: store(term, values[term->in[0]]); break;
     case TERM_REDUCE: reduce(term, values[term->in[0]]); break;
     case TERM_ACCUMULATE:

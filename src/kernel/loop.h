@@ -9,6 +9,7 @@ typedef enum {
   TERM_LOAD,       /* An operand whose columns are adjacent. */
   TERM_BROADCAST,  /* An operand with one item for each row. */
   TERM_APPLY,      /* An element op. */
+  TERM_PREFETCH,   /* Asks for an operand whose columns are adjacent, without waiting for it. */
   TERM_STORE,      /* To an operand whose columns are adjacent. */
   TERM_REDUCE,     /* Combines a row, and stores one item. */
   TERM_ACCUMULATE, /* Combines into what the operand holds already. */

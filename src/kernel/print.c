@@ -32,7 +32,7 @@ static void print_details(const Inst *inst, FILE *out) {
 void bz_ir_print(const Ir *ir, FILE *out) {
   for (int i = 0; i < ir->code.n; i++) {
     const Inst *inst = &ir->code.v[i];
-    if (inst->op == IR_STORE || inst->op == IR_REDUCE)
+    if (bz_has_effect(inst))
       fputs("         ", out);
     else
       fprintf(out, "  v%-3d = ", i);

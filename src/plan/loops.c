@@ -1,70 +1,5 @@
-/* From a task to a loop: its terms, and the fewest axes that its operands' strides allow. */
+/* Gives a loop the fewest axes that its operands' strides allow, and its code. */
 #include "plan/planner.h"
-
-typedef struct {
-  Planner *p;
-  int id;
-  Task *task;
-  LIST(Term) terms;
-} Writer;
-
-static int add_term(Writer *w, Term term) {
-  *PUSH(w->p->arena, w->terms) = term;
-  return w->terms.n - 1;
-}
-
-static int add_access(Writer *w, TermKind kind, int id, int input) {
-  const Value *v = bz_value(w->p, id);
-  Use *use = PUSH(w->p->arena, w->task->uses);
-  *use = (Use){id, kind, ARENA_NEW(w->p->arena, int64_t, w->task->shape.n)};
-  Term term = {kind, v->op.dtype, {input, NO_VALUE, NO_VALUE}, w->task->uses.n - 1, {NULL}};
-  if (v->kind == VALUE_REDUCE && input != NO_VALUE)
-    term.combine = ATTR(Reduction, &v->op).combine;
-  else
-    bz_broadcast_strides(v->op.shape, v->layout.strides, w->task->shape.n, use->strides);
-  w->task->work += 4;
-  return add_term(w, term);
-}
-
-/* Recurses only through light values, whose weight bounds the depth. */
-static int term_of(Writer *w, int id) { /* NOLINT(misc-no-recursion) */
-  Value *v = bz_value(w->p, id);
-  if (v->term_task == w->id) return v->term;
-  v->term_task = w->id;
-  if (v->task != INLINED && v->task != w->id) return v->term = add_access(w, TERM_LOAD, id, NO_VALUE);
-  Term term = {TERM_APPLY, v->op.dtype, {NO_VALUE, NO_VALUE, NO_VALUE}, 0, {v->op.prim->body}};
-  for (int k = 0; k < v->op.inputs.n; k++) term.in[k] = term_of(w, v->op.inputs.v[k]);
-  w->task->work += v->op.prim->cost;
-  return v->term = add_term(w, term);
-}
-
-static void add_reduction(Writer *w, int id) {
-  const Value *v = bz_value(w->p, id);
-  Reduction r = ATTR(Reduction, &v->op);
-  Ints shape = w->task->shape;
-  Loop *loop = &w->task->loop;
-  loop->outer = bz_product(bz_sublist(shape, 0, r.first));
-  loop->length = bz_product(bz_sublist(shape, r.first, r.first + r.count));
-  loop->inner = bz_product(bz_sublist(shape, r.first + r.count, shape.n));
-  loop->segment = v->segment;
-  add_access(w, loop->inner == 1 ? TERM_REDUCE : TERM_ACCUMULATE, id, term_of(w, v->op.inputs.v[0]));
-  int64_t *strides = w->task->uses.v[w->task->uses.n - 1].strides, stride = 1;
-  for (int axis = shape.n - 1; axis >= 0; axis--) {
-    if (axis >= r.first && axis < r.first + r.count) continue;
-    strides[axis] = stride;
-    stride *= shape.v[axis];
-  }
-}
-
-static void write_terms(Writer *w) {
-  for (int id = w->task->first_member; id != NOWHERE; id = bz_value(w->p, id)->next_member)
-    if (bz_value(w->p, id)->kind == VALUE_ELEMENT) {
-      int term = term_of(w, id);
-      if (bz_value(w->p, id)->stored) add_access(w, TERM_STORE, id, term);
-    } else {
-      add_reduction(w, id);
-    }
-}
 
 /* Whether the last axes, with `count` indices between them, have a single stride of 0 or 1. */
 static bool is_one_row(Ints shape, const int64_t *strides, int64_t count) {
@@ -123,7 +58,6 @@ static void lay_out(Planner *p, Task *t) {
   Loop *loop = &t->loop;
   int room = MAX(t->shape.n, 1);
   loop->shape = (Ints){bz_arena_copy(arena, t->shape.v, (size_t)t->shape.n * sizeof(int)), t->shape.n};
-  loop->size = bz_product(t->shape);
   loop->operand_count = t->uses.n;
   loop->operands = ARENA_NEW(arena, Operand, t->uses.n);
   int64_t *strides = ARENA_NEW(arena, int64_t, t->uses.n * room);
@@ -135,16 +69,15 @@ static void lay_out(Planner *p, Task *t) {
   merge_axes(loop, ARENA_NEW(arena, int64_t, room), strides, room);
 }
 
-void bz_write_loop(Planner *p, int task) {
-  Writer w = {p, task, &p->tasks.v[task], {0}};
-  write_terms(&w);
-  lay_out(p, w.task);
-  Loop *loop = &w.task->loop;
-  for (Term *term = w.terms.v; term < w.terms.v + w.terms.n; term++)
+void bz_finish_loop(Planner *p, Task *task) {
+  lay_out(p, task);
+  Loop *loop = &task->loop;
+  for (int i = 0; i < task->terms.n; i++) {
+    Term *term = &task->terms.v[i];
     if (term->kind == TERM_LOAD && loop->operands[term->operand].strides[loop->rank - 1] == 0)
       term->kind = TERM_BROADCAST;
-  w.task->work = MIN(loop->size, INT32_MAX) * w.task->work;
+  }
   Object **code = PUSH(&p->plan->arena, p->plan->codes);
-  loop->code = *code = p->plan->backend->compile(p->plan->backend, (Terms){w.terms.v, w.terms.n});
+  loop->code = *code = p->plan->backend->compile(p->plan->backend, (Terms){task->terms.v, task->terms.n});
   if (!loop->code) longjmp(*p->arena->on_failure, 1);
 }

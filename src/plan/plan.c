@@ -38,27 +38,31 @@ static const Call *write_call(const Planner *p, int id) {
   return call;
 }
 
-static void locate(const Planner *p, const Group *g, const Value *v, Operand *operand) {
+static void locate(const Planner *p, const Group *g, const Use *use, Operand *operand) {
+  const Value *v = bz_value(p, use->value);
   const Storage *storage = storage_of(p, v);
+  int64_t ahead = use->kind == TERM_PREFETCH ? bz_prefetch_distance(g) : 0;
   operand->slot = bz_value(p, v->origin)->slot;
-  operand->offset = v->layout.offset * operand->itemsize + storage->block_offset;
+  operand->offset = (v->layout.offset + ahead) * operand->itemsize + storage->block_offset;
   if (storage->slot == BLOCK_SLOT) operand->unit_bytes = bz_value_bytes(bz_value(p, v->base)) / g->units;
 }
 
-static const Kernel *write_kernel(const Planner *p, const Group *g) {
+static const Kernel *write_kernel(Planner *p, const Group *g) {
+  bz_add_prefetches(p, g);
   Kernel *kernel = ARENA_NEW(&p->plan->arena, Kernel, 1);
   *kernel = (Kernel){
       ARENA_NEW(&p->plan->arena, Loop, g->task_count), g->task_count, g->units, g->block_units, g->block_bytes, 0};
   for (int i = 0; i < g->task_count; i++) {
-    const Task *t = &p->tasks.v[g->first_task + i];
+    Task *t = &p->tasks.v[g->first_task + i];
+    bz_finish_loop(p, t);
     kernel->loops[i] = t->loop;
-    kernel->work += t->work;
-    for (int k = 0; k < t->uses.n; k++) locate(p, g, bz_value(p, t->uses.v[k].value), &t->loop.operands[k]);
+    kernel->work += MIN(t->loop.size, INT32_MAX) * t->cost;
+    for (int k = 0; k < t->uses.n; k++) locate(p, g, &t->uses.v[k], &t->loop.operands[k]);
   }
   return kernel;
 }
 
-static void write_plan(const Planner *p) {
+static void write_plan(Planner *p) {
   Plan *plan = p->plan;
   for (int i = 0; i < p->groups.n; i++) {
     const Task *t = &p->tasks.v[p->groups.v[i].first_task];
@@ -83,7 +87,7 @@ static bool run_passes(Planner *p) {
   bz_list_values(p);
   bz_fuse(p);
   for (int i = 0; i < p->tasks.n; i++)
-    if (bz_is_loop(p, &p->tasks.v[i])) bz_write_loop(p, i);
+    if (bz_is_loop(p, &p->tasks.v[i])) bz_write_terms(p, i);
   bz_group(p);
   bz_place(p);
   write_plan(p);

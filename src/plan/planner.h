@@ -50,9 +50,11 @@ typedef struct {
   int position;
   int first_member, member_count, reduction_count;
   Ints shape;
+  LIST(Term) terms;
   LIST(Use) uses;
   Loop loop;
-  int64_t work;
+  int64_t cost; /* About how many instructions an element takes. */
+  int prefetch_count;
   int step;
 } Task;
 
@@ -90,12 +92,17 @@ typedef struct {
 void bz_list_values(Planner *p);
 /* Decides which loop computes each value, and which values are stored. */
 void bz_fuse(Planner *p);
-/* Writes a task's loop, all but where its operands are, and compiles it. */
-void bz_write_loop(Planner *p, int task);
+/* Writes the terms of a task's loop, and lists its operands. */
+void bz_write_terms(Planner *p, int task);
 /* Gathers consecutive loops into kernels. */
 void bz_group(Planner *p);
 /* Gives each stored value a slot. */
 void bz_place(Planner *p);
+/* Has a kernel's loops fetch its next block while they compute this one. */
+void bz_add_prefetches(Planner *p, const Group *group);
+int64_t bz_prefetch_distance(const Group *group); /* In elements. */
+/* Lays out a task's loop, all but where its operands are, and compiles it. */
+void bz_finish_loop(Planner *p, Task *task);
 
 Plan *bz_plan_new(const Request *request);
 
