@@ -16,7 +16,8 @@ Array = Any
 Function = Callable[..., Array]
 
 BATCH_SECONDS = 0.025
-UNTIMED_ROWS = 2
+FIRST_TIMED_ROWS = 3
+UNTIMED_CALLS = {"growing": 1, "grown": 2}
 EPSILON = 1e-5
 
 
@@ -191,14 +192,15 @@ class Case:
 
     def __init__(self, peer: Peer, mode: str, function: str, rows: int, columns: int) -> None:
         name, _, letters = function.partition(":")
-        first_rows = 1 if mode == "growing" else rows
+        self.untimed = UNTIMED_CALLS.get(mode, 0)
+        first_rows = FIRST_TIMED_ROWS - self.untimed if self.untimed else rows
         self.mode = mode
         self.force = peer.force
         self.ways = list_ways(peer, name, letters)
         self.input_sets = [make_inputs(peer, name, count, columns) for count in range(first_rows, rows + 1)]
         for way in self.ways:
-            if mode == "growing":
-                self.time_calls(way, self.input_sets[:UNTIMED_ROWS])
+            if self.untimed:
+                self.time_calls(way, self.input_sets[: self.untimed])
             elif mode == "steady":
                 self.settle(way)
 
@@ -218,7 +220,7 @@ class Case:
         return time.perf_counter() - start
 
     def time(self, way: str) -> float:
-        calls = self.input_sets[UNTIMED_ROWS:] if self.mode == "growing" else self.input_sets
+        calls = self.input_sets[self.untimed :]
         while (seconds := self.time_calls(way, calls)) < BATCH_SECONDS and self.mode == "steady":
             calls = calls * 2
         return seconds / len(calls)

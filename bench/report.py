@@ -52,7 +52,9 @@ def print_details(result: Result) -> None:
         print(f"  results agree within {max(result.differences.values()):.0e}")
 
 
-def judge(ratio: float, target: float) -> list[str]:
+def judge(ratio: float, target: float | None) -> list[str]:
+    if target is None:
+        return [figure(ratio), "", ""]
     return [figure(ratio), f"{target:.3g}", "met" if ratio >= target else "MISSED"]
 
 

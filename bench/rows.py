@@ -11,7 +11,7 @@ class Row:
     mode: str
     function: str
     shape: tuple[int, int]
-    target: float  # The least that the best peer's time over braze's may be.
+    target: float | None  # The least that the best peer's time over braze's may be.
     rounds: int = 9
     compilers_only: bool = False  # The row is about a compiler's overhead, so eager peers are shown but not ranked.
     eager_target: float | None = None  # The least that braze's compiled time over its uncompiled time may be.
@@ -39,6 +39,7 @@ ROWS = [
     Row("first", "First call, 40 ops", "first", "chain", (32, 32), 100, rounds=5, compilers_only=True),
     Row("tiny", "Cached a + b + c", "steady", "sum", (1, 4), 5, compilers_only=True),
     Row("growing", "Layer norm, 3 to 52 rows", "growing", "layer_norm", (52, 64), 10, rounds=3, compilers_only=True),
+    Row("grown", "  after an earlier change", "grown", "layer_norm", (52, 64), None, rounds=3, compilers_only=True),
     *layer_rows("gelu", "GELU", "gelu"),
     *layer_rows("softmax", "Softmax", "softmax"),
     *layer_rows("norm", "Layer norm", "layer_norm"),

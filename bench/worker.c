@@ -8,7 +8,7 @@
 #include "system.h"
 #include "work.h"
 
-enum { MAX_WORDS = 5, UNTIMED_ROWS = 2 };
+enum { MAX_WORDS = 5, FIRST_TIMED_ROWS = 3 };
 
 static const double batch_seconds = 0.025;
 
@@ -22,7 +22,7 @@ struct Case {
   Work work;
   mlx_closure compiled;
   Inputs *inputs; /* One set, or one for each number of rows. */
-  int input_sets;
+  int input_sets, untimed;
   double (*time)(const Case *c, Way way);
 };
 
@@ -65,8 +65,8 @@ static double time_steady(const Case *c, Way way) {
 
 static double time_growing(const Case *c, Way way) {
   double start = now();
-  for (int i = UNTIMED_ROWS; i < c->input_sets; i++) mlx_array_free(way(c, &c->inputs[i]));
-  return (now() - start) / (c->input_sets - UNTIMED_ROWS);
+  for (int i = c->untimed; i < c->input_sets; i++) mlx_array_free(way(c, &c->inputs[i]));
+  return (now() - start) / (c->input_sets - c->untimed);
 }
 
 static void warm(const Case *c, const Inputs *inputs) {
@@ -109,12 +109,13 @@ static int parse_extent(const char *text, int least) {
 }
 
 static Case *prepare(const char *mode, const char *function, const char *rows_text, const char *columns_text) {
-  bool growing = same(mode, "growing");
-  int rows = parse_extent(rows_text, growing ? UNTIMED_ROWS + 1 : 1);
-  Case *c = case_new(function, growing ? 1 : rows, rows, parse_extent(columns_text, 1));
-  if (growing) {
+  int untimed = same(mode, "growing") ? 1 : same(mode, "grown") ? 2 : 0;
+  int rows = parse_extent(rows_text, untimed ? FIRST_TIMED_ROWS : 1);
+  Case *c = case_new(function, untimed ? FIRST_TIMED_ROWS - untimed : rows, rows, parse_extent(columns_text, 1));
+  if (untimed) {
     c->time = time_growing;
-    for (int i = 0; i < UNTIMED_ROWS; i++) mlx_array_free(call_compiled(c, &c->inputs[i]));
+    c->untimed = untimed;
+    for (int i = 0; i < untimed; i++) mlx_array_free(call_compiled(c, &c->inputs[i]));
   } else if (same(mode, "steady")) {
     c->time = time_steady;
     for (int i = 0; i < 2; i++) warm(c, c->inputs);

@@ -6,8 +6,9 @@ time WAY                            seconds a call; braze adds how many kernels 
 save WAY FILE                       braze writes its result
 compare WAY FILE                    a peer's greatest difference from that, over its greatest magnitude
 
-The modes are `first` (one call, never made before), `growing` (the mean of one call for each number of rows from 3
-to ROWS, after untimed calls at 1 and 2) and `steady` (the mean of a batch of repeated calls).
+The modes are `first` (one call, never made before), `steady` (the mean of a batch of repeated calls), `growing` (the
+mean of one call for each number of rows from 3 to ROWS, after an untimed call at 2) and `grown` (the same after untimed
+calls at 1 and 2, so that a compiler which turns to dynamic shapes at the first change has done so already).
 """
 
 import contextlib

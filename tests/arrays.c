@@ -141,8 +141,15 @@ TEST(item_reads_each_dtype_at_any_rank) {
   CHECK_ITEM(mlx_array_item_int16, int16_t, ARRAY(MLX_INT16, "-300"), -300);
   CHECK_ITEM(mlx_array_item_int32, int32_t, SUM(I32("[3, -9]")), -6);
   CHECK_ITEM(mlx_array_item_int64, int64_t, scalar(MLX_INT64, INT64_MIN + 1), INT64_MIN + 1);
-  CHECK_ITEM(mlx_array_item_float16, float16_t, ARRAY(MLX_FLOAT16, "1"), 0x3c00);
-  CHECK_ITEM(mlx_array_item_bfloat16, bfloat16_t, ARRAY(MLX_BFLOAT16, "1"), 0x3f80);
+  union { /* The half types are native on AArch64, and integers elsewhere. */
+    float16_t half;
+    bfloat16_t brain;
+    uint16_t bits;
+  } item = {.bits = 0};
+  OK(mlx_array_item_float16(&item.half, ARRAY(MLX_FLOAT16, "1")));
+  CHECK_EQUAL(item.bits, 0x3c00);
+  OK(mlx_array_item_bfloat16(&item.brain, ARRAY(MLX_BFLOAT16, "1")));
+  CHECK_EQUAL(item.bits, 0x3f80);
   CHECK_ITEM(mlx_array_item_float32, float, F32("[[2.5]]"), 2.5f);
   CHECK_ITEM(mlx_array_item_float64, double, scalar(MLX_FLOAT64, 0.1), 0.1);
   CHECK_ITEM(mlx_array_item_complex64, mlx_complex64_t, C64("1-2j"), 1 - 2 * I);

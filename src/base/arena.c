@@ -11,6 +11,24 @@ typedef struct ArenaBlock {
 /* The first block is small enough for malloc's per-thread cache. */
 enum { FIRST_BLOCK = 1000, LARGEST_STEP = 16 << 20 };
 
+_Noreturn void bz_arena_fail(Arena *arena) { longjmp(*arena->on_failure, 1); }
+
+static bool attempt(jmp_buf *failure, void (*work)(void *), void *context) {
+  if (setjmp(*failure)) return false;
+  work(context);
+  return true;
+}
+
+bool bz_arena_try(Arena *arena, Arena *second, void (*work)(void *context), void *context) {
+  jmp_buf failure;
+  arena->on_failure = &failure;
+  if (second) second->on_failure = &failure;
+  bool complete = attempt(&failure, work, context);
+  arena->on_failure = NULL;
+  if (second) second->on_failure = NULL;
+  return complete;
+}
+
 static bool add_block(Arena *arena, size_t size) {
   size_t step = MIN(MAX(arena->bytes, (size_t)FIRST_BLOCK), (size_t)LARGEST_STEP);
   size_t room = MAX(size, step);
@@ -27,7 +45,7 @@ static bool add_block(Arena *arena, size_t size) {
 static void *take(Arena *arena, size_t size) {
   size = (size + 15) & ~(size_t)15;
   if ((!arena->next || size > (size_t)(arena->end - arena->next)) && !add_block(arena, size)) {
-    if (arena->on_failure) longjmp(*arena->on_failure, 1);
+    if (arena->on_failure) bz_arena_fail(arena);
     return NULL;
   }
   arena->next += size;

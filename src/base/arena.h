@@ -5,7 +5,7 @@
 
 #include <setjmp.h>
 
-/* Zero-initialised is empty. A pass that owns nothing but its arena can set `on_failure` and skip the null checks. */
+/* Zero-initialised is empty. Allocation gives null on failure, except inside bz_arena_try. */
 typedef struct {
   char *next, *end;
   struct ArenaBlock *blocks;
@@ -22,7 +22,13 @@ void *bz_arena_alloc(Arena *arena, size_t size);
 void *bz_arena_copy(Arena *arena, const void *data, size_t size);
 #define ARENA_NEW(arena, type, count) ((type *)bz_arena_alloc(arena, sizeof(type) * (size_t)(count)))
 
-/* A growing list in an arena that has `on_failure` set. PUSH gives a pointer to a new zeroed item. */
+/* Runs `work`, in which a failed allocation from the arena unwinds to here and gives false. The work must own nothing
+ * that its caller cannot find and free afterwards. `second` is another arena to treat alike, or null. */
+bool bz_arena_try(Arena *arena, Arena *second, void (*work)(void *context), void *context);
+/* Unwinds as a failed allocation does. */
+_Noreturn void bz_arena_fail(Arena *arena);
+
+/* A growing list for use inside bz_arena_try. PUSH gives a pointer to a new zeroed item. */
 #define LIST(type) \
   struct {         \
     type *v;       \

@@ -11,7 +11,7 @@ static inline bool bz_bytes_equal(Bytes a, Bytes b) {
   return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
-/* A key being written, a word at a time, in an arena that has `on_failure` set. */
+/* A key being written, a word at a time, inside bz_arena_try. */
 typedef struct {
   Arena *arena;
   uint32_t *words;

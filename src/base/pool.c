@@ -93,10 +93,11 @@ static bool acquire(int threads) {
   if (atomic_exchange(&pool.owner, generation) == generation) return false;
   if (pool.generation != generation) {
     pool.generation = generation;
-    pool.started = pool.inside = pool.sleepers = 0;
+    pool.started = 0;
+    pool.inside = 0;
+    pool.sleepers = 0;
     pool.job = NULL;
   }
-  /* NOLINTNEXTLINE(performance-no-int-to-ptr): the thread's argument is just its number. */
   while (pool.started < threads - 1 && bz_start_thread(work, (void *)(intptr_t)(pool.started + 1)) == 0) pool.started++;
   return true;
 }

@@ -42,6 +42,7 @@ static long number_in(const char *path, int word) {
 
 static int usable_cores(void) {
   cpu_set_t allowed;
+  CPU_ZERO(&allowed);
   long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
   long quota = number_in("/sys/fs/cgroup/cpu.max", 0), period = number_in("/sys/fs/cgroup/cpu.max", 1);
   if (quota <= 0) {
@@ -84,7 +85,8 @@ static void read_variable(const char *name, bool (*apply)(const char *), const c
 }
 
 static void start(void) {
-  current_isa = (int)(best_isa = detect_isa());
+  best_isa = detect_isa();
+  current_isa = (int)best_isa;
   threads = usable_cores();
   read_variable("BRAZE_THREADS", parse_threads, "a number from 1 to 256");
   read_variable("BRAZE_ISA", choose_isa, best_isa == ISA_AVX2 ? "portable or avx2" : "portable on this processor");

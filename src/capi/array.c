@@ -71,7 +71,7 @@ static mlx_array adopt(const char *name, void *data, const int *shape, int rank,
   Node **slot = malloc(sizeof *slot);
   if (!slot) bz_out_of_memory(&s);
   Node *x = bz_from_managed(&s, bz_arg_dtype(&s, dtype), host_shape(&s, data, shape, rank), data, dtor, payload);
-  if (bz_failed(&s)) {
+  if (!slot || bz_failed(&s)) {
     free(slot);
     slot = NULL;
   } else {

@@ -127,7 +127,7 @@ _Static_assert(sizeof(Info) <= MAX_SLOT_SIZE, "the information must fit a slot")
 static Info describe_processor(void) {
   Info info = {{"cpu", "unknown"}};
   struct utsname system;
-  if (uname(&system) == 0) strcpy(info.values[INFO_ARCHITECTURE], system.machine);
+  if (uname(&system) == 0) snprintf(info.values[INFO_ARCHITECTURE], sizeof info.values[0], "%s", system.machine);
 
   FILE *file = fopen("/proc/cpuinfo", "re");
   if (!file) return info;

@@ -39,7 +39,7 @@ static void call_handler(const char *message) {
 
 int bz_report(Error *error) {
   char message[sizeof error->text];
-  strcpy(message, error->text);
+  memcpy(message, error->text, sizeof message);
   bz_unref(error);
   call_handler(message);
   return 1;

@@ -3,6 +3,7 @@
 #include "cpu/code.h"
 
 #define VMOVUPS_STORE OP_0F(NO_PREFIX, 0x11)
+#define VMOVNTPS OP_0F(NO_PREFIX, 0x2B)
 #define VMOVD_STORE OP_0F(PREFIX_66, 0x7E)
 #define VMOVQ_STORE OP_0F(PREFIX_66, 0xD6)
 #define VPMASKMOVD OP_38(0x8C)
@@ -43,13 +44,14 @@ static Rm cursor_field(int operand, size_t field) {
   return x86_at(CURSORS, operand * (int)sizeof(Cursor) + (int)field);
 }
 
-static void end_rows(Assembler *a, Block rows, int operand_count) {
-  for (int k = 0; k < operand_count; k++) {
+static void end_rows(Assembler *a, Block rows, const Ir *ir) {
+  for (int k = 0; k < ir->operand_count; k++) {
     x86_op(a, X86_MOV, RAX, cursor_field(k, offsetof(Cursor, row_stride)));
     x86_op(a, X86_ADD_TO_RM, RAX, cursor_field(k, offsetof(Cursor, data)));
   }
   x86_add(a, ROWS, -1);
   x86_jump_back(a, X86_NOT_ZERO, rows.top);
+  if (ir->bypasses) x86_sfence(a);
   x86_vzeroupper(a);
   for (size_t i = COUNT(saved); i > 0; i--) x86_pop(a, saved[i - 1]);
   x86_return(a);
@@ -172,12 +174,9 @@ static void load(Assembler *a, const Inst *inst, int to, Columns columns) {
   }
 }
 
-static void store_bytes(Assembler *a, Rm to, int from, int bytes) {
-  x86_vex(a,
-          bytes == 4   ? VMOVD_STORE
-          : bytes == 8 ? VMOVQ_STORE
-                       : VMOVUPS_STORE,
-          bytes == 32, from, 0, to, NO_IMMEDIATE);
+static void store_bytes(Assembler *a, Rm to, int from, int bytes, bool bypass) {
+  Opcode op = bytes == 4 ? VMOVD_STORE : bytes == 8 ? VMOVQ_STORE : bypass ? VMOVNTPS : VMOVUPS_STORE;
+  x86_vex(a, op, bytes == 32, from, 0, to, NO_IMMEDIATE);
 }
 
 static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
@@ -185,13 +184,13 @@ static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
   int bytes = a->lanes * inst->width;
   if (inst->width < 4) {
     avx2_pack(a, from, inst->width);
-    store_bytes(a, columns.tail ? x86_at(WORKSPACE, a->scratch) : to, TEMP0, bytes);
+    store_bytes(a, columns.tail ? x86_at(WORKSPACE, a->scratch) : to, TEMP0, bytes, inst->bypass && !columns.tail);
     if (columns.tail) copy_tail(a, inst, false);
   } else if (columns.tail) {
     load_tail_mask(a, inst->width);
     x86_vex(a, VPMASKMOVD_STORE, bytes == 32, avx2_in_register(a, from, TEMP0), TEMP1, to, NO_IMMEDIATE);
   } else {
-    store_bytes(a, to, avx2_in_register(a, from, TEMP0), bytes);
+    store_bytes(a, to, avx2_in_register(a, from, TEMP0), bytes, inst->bypass);
   }
 }
 
@@ -201,7 +200,7 @@ static void prefetch(Assembler *a, const Inst *inst, int columns) {
 
 static void store_first_lane(Assembler *a, const Inst *inst, int from) {
   address(a, inst, 0);
-  store_bytes(a, x86_at(RAX, 0), from, inst->width);
+  store_bytes(a, x86_at(RAX, 0), from, inst->width, false);
 }
 
 const Target bz_target_avx2 = {

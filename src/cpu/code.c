@@ -49,20 +49,22 @@ static void log_kernel(const Code *code, Isa isa) {
   funlockfile(stderr);
 }
 
-static bool build(Code *code, Isa isa, Terms terms) {
-  jmp_buf failure;
-  code->arena.on_failure = &failure;
-  if (setjmp(failure)) return false;
+typedef struct {
+  Code *code;
+  Isa isa;
+  Terms terms;
+} Order;
+
+static void build(void *order) {
+  Code *code = ((Order *)order)->code;
+  Isa isa = ((Order *)order)->isa;
   code->ir = bz_ir(&code->arena);
-  bz_lower_terms(&code->ir, terms);
+  bz_lower_terms(&code->ir, ((Order *)order)->terms);
   if (!targets[isa] || !install(code, bz_emit(targets[isa], &code->ir))) {
     code->run = bz_interpret;
     code->workspace_bytes = bz_interpreter_workspace(&code->ir);
   }
   if (bz_logs(LOG_KERNELS)) log_kernel(code, isa);
-  code->arena.on_failure = NULL;
-  if (code->pages) bz_arena_free(&code->arena);
-  return true;
 }
 
 Code *bz_code_for(Isa isa, Terms terms) {
@@ -71,10 +73,11 @@ Code *bz_code_for(Isa isa, Terms terms) {
   Code *code = bz_cache_find(&caches[isa], key);
   if (code || !(code = calloc(1, sizeof *code))) return code;
   bz_object_init(&code->object, destroy);
-  if (!build(code, isa, terms)) {
+  if (!bz_arena_try(&code->arena, NULL, build, &(Order){code, isa, terms})) {
     bz_unref(code);
     return NULL;
   }
+  if (code->pages) bz_arena_free(&code->arena);
   bz_count(STAT_KERNELS_EMITTED, 1);
   bz_cache_store(&caches[isa], key, code, code->page_bytes + code->arena.bytes);
   return code;

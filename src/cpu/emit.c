@@ -290,7 +290,7 @@ Machine bz_emit(const Target *target, const Ir *ir) {
   write_body(&e, 1, true);
   target->end_tail(&e.a, tail);
   end_row(&e);
-  target->end_rows(&e.a, rows, ir->operand_count);
+  target->end_rows(&e.a, rows, ir);
   return (Machine){
       {e.a.bytes, (size_t)e.a.size}, entry, (size_t)in_workspace(&e, FIRST_SLOT + ir->slot_count * MOST_COPIES).at};
 }

@@ -40,7 +40,7 @@ typedef struct {
   void (*write_tables)(Assembler *a);
   /* The function is a RunFn. These loop over its rows, starting each at column 0. */
   Block (*begin_rows)(Assembler *a);
-  void (*end_rows)(Assembler *a, Block rows, int operand_count);
+  void (*end_rows)(Assembler *a, Block rows, const Ir *ir);
   /* Repeats while `step` columns are left. */
   Block (*begin_columns)(Assembler *a, int step);
   void (*end_columns)(Assembler *a, Block columns, int step);

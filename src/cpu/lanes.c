@@ -16,7 +16,6 @@ typedef double f64;
 #endif
 
 /* Defines a LaneFn that gives `formula` of a, b and c. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. */
 #define LANES(name, In, Out, formula)                                                                \
   static void name(void *out, const void *in_a, const void *in_b, const void *in_c, int64_t count) { \
     Out *result = out;                                                                               \
@@ -24,7 +23,6 @@ typedef double f64;
     (void)bs, (void)cs;                                                                              \
     NO_OVERLAP for (int64_t i = 0; i < count; i++) result[i] = (Out)(formula);                       \
   }
-/* NOLINTEND(bugprone-macro-parentheses) */
 #define A as[i]
 #define B bs[i]
 #define C cs[i]

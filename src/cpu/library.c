@@ -12,7 +12,6 @@
 #define SLEEF(name, type, accuracy) Sleef_cinz_##name##type##1_##accuracy##purec
 #endif
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and argument lists. */
 #define SCALAR(name, T, lane, type, accuracy, arguments)                                                     \
   static void name##_##T(void *out, const void *in_a, const void *in_b, const void *unused, int64_t count) { \
     const T *a = in_a, *b = in_b;                                                                            \
@@ -20,15 +19,26 @@
     for (int64_t i = 0; i < count; i++) ((T *)out)[i] = SLEEF(name, type, accuracy) arguments;               \
     bz_mend_extremes(MATH_##name, lane, out, a, count);                                                      \
   }
-/* NOLINTEND(bugprone-macro-parentheses) */
 #define BOTH(name, accuracy, arguments) \
   SCALAR(name, float, LANE_F32, f, accuracy, arguments) SCALAR(name, double, LANE_F64, d, accuracy, arguments)
 #define UNARY(name) BOTH(name, u10, (a[i]))
 
 BZ_MATH_UNARY(UNARY)
 BOTH(pow, u10, (a[i], b[i]))
-BOTH(atan2, u10, (a[i], b[i]))
+
 BOTH(hypot, u05, (a[i], b[i]))
+
+#ifdef __aarch64__
+BOTH(atan2, u10, (a[i], b[i]))
+#else /* Without fused multiply-add, SLEEF's loses accuracy as the result nears the subnormals. */
+static void atan2_float(void *out, const void *a, const void *b, const void *c, int64_t count) {
+  for (int64_t i = 0; i < count; i++) ((float *)out)[i] = (float)atan2(((const float *)a)[i], ((const float *)b)[i]);
+}
+
+static void atan2_double(void *out, const void *a, const void *b, const void *c, int64_t count) {
+  for (int64_t i = 0; i < count; i++) ((double *)out)[i] = atan2(((const double *)a)[i], ((const double *)b)[i]);
+}
+#endif
 
 /* Winitzki's approximation, good to 0.2%, then Halley's method. In the tails erfc keeps the residual accurate. */
 static double inverse_erf(double x) {

@@ -5,7 +5,6 @@
 #include <immintrin.h>
 #include <sleef.h>
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and argument lists. */
 #define VECTOR(name, T, lane, type, suffix, accuracy, arguments)                                             \
   static void name##_##T(void *out, const void *in_a, const void *in_b, const void *unused, int64_t count) { \
     const T *a = in_a, *b = in_b;                                                                            \
@@ -15,7 +14,6 @@
                              Sleef_finz_##name##type##_##accuracy##avx2 arguments(_mm256_loadu_##suffix));   \
     bz_mend_extremes(MATH_##name, lane, out, a, count);                                                      \
   }
-/* NOLINTEND(bugprone-macro-parentheses) */
 #define ONE(load) (load(a + i))
 #define TWO(load) (load(a + i), load(b + i))
 #define BOTH(name, accuracy, arguments) \

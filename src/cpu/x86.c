@@ -70,6 +70,7 @@ static void stack(Assembler *a, int code, int reg) {
 void x86_push(Assembler *a, int reg) { stack(a, 0x50, reg); }
 void x86_pop(Assembler *a, int reg) { stack(a, 0x58, reg); }
 void x86_return(Assembler *a) { finish(a, &(Encoding){{0xC3}, 1}); }
+void x86_sfence(Assembler *a) { finish(a, &(Encoding){{0x0F, 0xAE, 0xF8}, 3}); }
 void x86_vzeroupper(Assembler *a) { finish(a, &(Encoding){{0xC5, 0xF8, 0x77}, 3}); }
 
 void x86_prefetch(Assembler *a, Rm rm) {

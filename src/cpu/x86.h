@@ -40,6 +40,7 @@ void x86_pop(Assembler *a, int reg);
 void x86_call(Assembler *a, int reg);
 void x86_return(Assembler *a);
 void x86_vzeroupper(Assembler *a);
+void x86_sfence(Assembler *a);
 void x86_prefetch(Assembler *a, Rm rm); /* Into the second-level cache. */
 
 void x86_jump_back(Assembler *a, Condition condition, int target);

@@ -81,18 +81,16 @@ static void add_outputs(Builder *b) {
   program->assumption_count = axes.n;
 }
 
-static bool build(Program *program, const Recording *recording, Arena *scratch) {
-  jmp_buf failure;
-  program->arena.on_failure = scratch->on_failure = &failure;
-  if (setjmp(failure)) return false;
-  const Tape *tape = recording->tape;
-  Builder b = {recording, program, {.arena = scratch}, {.arena = scratch}, ARENA_NEW(scratch, int, tape->n)};
-  program->ops = ARENA_NEW(&program->arena, Op, recording->inputs.n + tape->n);
-  program->constants = ARENA_NEW(&program->arena, Node *, recording->inputs.n + tape->n);
-  for (int i = 0; i < recording->inputs.n; i++) add_input(&b, recording->inputs.v[i]);
-  for (int i = 0; i < tape->n; i++) b.place[i] = add_entry(&b, &tape->v[i]);
-  add_outputs(&b);
-  return true;
+static void build(void *builder) {
+  Builder *b = builder;
+  const Tape *tape = b->recording->tape;
+  Nodes inputs = b->recording->inputs;
+  b->place = ARENA_NEW(b->key.arena, int, tape->n);
+  b->program->ops = ARENA_NEW(&b->program->arena, Op, inputs.n + tape->n);
+  b->program->constants = ARENA_NEW(&b->program->arena, Node *, inputs.n + tape->n);
+  for (int i = 0; i < inputs.n; i++) add_input(b, inputs.v[i]);
+  for (int i = 0; i < tape->n; i++) b->place[i] = add_entry(b, &tape->v[i]);
+  add_outputs(b);
 }
 
 Program *bz_program_new(Scope *s, const Recording *recording) {
@@ -109,8 +107,8 @@ Program *bz_program_new(Scope *s, const Recording *recording) {
   bz_object_init(&program->object, destroy);
   _Alignas(16) char memory[4096];
   Arena scratch = bz_arena_in(memory, sizeof memory);
-  bool built = build(program, recording, &scratch);
-  program->arena.on_failure = NULL;
+  Builder b = {recording, program, {.arena = &scratch}, {.arena = &scratch}, NULL};
+  bool built = bz_arena_try(&scratch, &program->arena, build, &b);
   bz_arena_free(&scratch);
   if (built) return program;
   bz_unref(program);

@@ -79,11 +79,6 @@ void *bz_alloc(Scope *s, size_t size) {
   return memory;
 }
 
-Nodes bz_nodes(Scope *s, int count) {
-  Node **list = bz_failed(s) ? NULL : bz_alloc(s, (size_t)count * sizeof(Node *));
-  return list ? (Nodes){list, count} : NO_NODES;
-}
-
 Nodes bz_join(Scope *s, Nodes a, Nodes b) {
   Nodes both = bz_nodes(s, a.n + b.n);
   for (int i = 0; i < both.n; i++) both.v[i] = i < a.n ? a.v[i] : b.v[i - a.n];

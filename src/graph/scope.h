@@ -38,7 +38,10 @@ static inline Node *bz_keep(Scope *s, Node *x) { return bz_own(s, bz_retain(x));
 /* Zeroed memory that lasts as long as the scope. Null, with the scope failed, when there is none. */
 void *bz_alloc(Scope *s, size_t size);
 /* A list of `count` nulls, or an empty one if the scope has failed. */
-Nodes bz_nodes(Scope *s, int count);
+static inline Nodes bz_nodes(Scope *s, int count) {
+  Node **list = bz_failed(s) ? NULL : bz_alloc(s, (size_t)count * sizeof(Node *));
+  return list ? (Nodes){list, count} : NO_NODES;
+}
 Nodes bz_join(Scope *s, Nodes a, Nodes b);
 
 /* For messages: "(2,3)". */

@@ -12,6 +12,8 @@ typedef struct {
 typedef struct {
   Arena *arena;
   Walk walk;
+  Nodes outputs;
+  int *places; /* Of the outputs. */
   LIST(TapeEntry) entries;
   LIST(Frame) stack;
 } Walker;
@@ -68,22 +70,16 @@ static int visit(Walker *w, Node *output) {
   return output->mark - 1;
 }
 
-static bool visit_all(Walker *w, Nodes outputs, Tape *tape) {
-  jmp_buf failure;
-  w->arena->on_failure = &failure;
-  if (setjmp(failure)) return false;
-  int *places = ARENA_NEW(w->arena, int, outputs.n);
-  for (int i = 0; i < outputs.n; i++) places[i] = visit(w, outputs.v[i]);
-  *tape = (Tape){w->entries.v, w->entries.n, {places, outputs.n}};
-  return true;
+static void visit_all(void *walker) {
+  Walker *w = walker;
+  w->places = ARENA_NEW(w->arena, int, w->outputs.n);
+  for (int i = 0; i < w->outputs.n; i++) w->places[i] = visit(w, w->outputs.v[i]);
 }
 
 bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk) {
-  Walker w = {.arena = arena, .walk = walk};
-  jmp_buf *outer = arena->on_failure;
-  *tape = (Tape){0};
-  bool complete = visit_all(&w, outputs, tape);
-  arena->on_failure = outer;
+  Walker w = {.arena = arena, .walk = walk, .outputs = outputs};
+  bool complete = bz_arena_try(arena, NULL, visit_all, &w);
+  *tape = complete ? (Tape){w.entries.v, w.entries.n, {w.places, outputs.n}} : (Tape){0};
   for (int i = 0; i < w.entries.n; i++) w.entries.v[i].node->mark = 0;
   for (int i = 0; i < tape->n; i++) {
     bz_retain(tape->v[i].node);

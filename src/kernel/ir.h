@@ -66,6 +66,7 @@ typedef struct {
   union {
     MathFunction function;
     MicroOp fold;
+    int bypass; /* A hint, and a promise of alignment: see TERM_BYPASS. */
   };
   int invariant; /* The same for every column of a row. */
   uint64_t bits;
@@ -76,7 +77,7 @@ static inline bool bz_has_effect(const Inst *inst) {
 }
 
 typedef struct {
-  Arena *arena; /* Has `on_failure` set. */
+  Arena *arena; /* The IR is built inside bz_arena_try. */
   LIST(Inst) code;
   Table seen;
   /* Set by bz_ir_finish. */
@@ -85,6 +86,7 @@ typedef struct {
   int slot_count;
   int pressure; /* The most values live at once, invariants aside. */
   int operand_count, reduction_count;
+  bool bypasses;
   bool wide; /* Some value has 64-bit lanes. */
 } Ir;
 

@@ -55,6 +55,7 @@ static Inst memory_inst(MicroOp op, const Term *term, int value) {
                 {value, NO_VALUE, NO_VALUE},
                 .operand = term->operand,
                 .width = bz_itemsize(term->dtype),
+                .bypass = term->kind == TERM_BYPASS,
                 .invariant = term->kind == TERM_BROADCAST};
 }
 
@@ -98,6 +99,7 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     case TERM_BROADCAST: values[i] = load(ir, term); break;
     case TERM_APPLY: values[i] = apply(term, terms, values); break;
     case TERM_PREFETCH: v_add_inst(ir, memory_inst(IR_PREFETCH, term, NO_VALUE)); break;
+    case TERM_BYPASS:
     case TERM_STORE: store(term, values[term->in[0]]); break;
     case TERM_REDUCE: reduce(term, values[term->in[0]]); break;
     case TERM_ACCUMULATE:

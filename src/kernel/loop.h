@@ -11,9 +11,12 @@ typedef enum {
   TERM_APPLY,      /* An element op. */
   TERM_PREFETCH,   /* Asks for an operand whose columns are adjacent, without waiting for it. */
   TERM_STORE,      /* To an operand whose columns are adjacent. */
+  TERM_BYPASS,     /* The same, past the cache. Rows start at a multiple of BYPASS_ALIGNMENT items. */
   TERM_REDUCE,     /* Combines a row, and stores one item. */
   TERM_ACCUMULATE, /* Combines into what the operand holds already. */
 } TermKind;
+
+enum { BYPASS_ALIGNMENT = 16 };
 
 typedef struct {
   TermKind kind;

@@ -79,5 +79,5 @@ void bz_finish_loop(Planner *p, Task *task) {
   }
   Object **code = PUSH(&p->plan->arena, p->plan->codes);
   loop->code = *code = p->plan->backend->compile(p->plan->backend, (Terms){task->terms.v, task->terms.n});
-  if (!loop->code) longjmp(*p->arena->on_failure, 1);
+  if (!loop->code) bz_arena_fail(p->arena);
 }

@@ -48,7 +48,7 @@ static void locate(const Planner *p, const Group *g, const Use *use, Operand *op
 }
 
 static const Kernel *write_kernel(Planner *p, const Group *g) {
-  bz_add_prefetches(p, g);
+  bz_tune_streams(p, g);
   Kernel *kernel = ARENA_NEW(&p->plan->arena, Kernel, 1);
   *kernel = (Kernel){
       ARENA_NEW(&p->plan->arena, Loop, g->task_count), g->task_count, g->units, g->block_units, g->block_bytes, 0};
@@ -80,10 +80,8 @@ static void write_plan(Planner *p) {
   }
 }
 
-static bool run_passes(Planner *p) {
-  jmp_buf failure;
-  p->arena->on_failure = p->plan->arena.on_failure = &failure;
-  if (setjmp(failure)) return false;
+static void run_passes(void *planner) {
+  Planner *p = planner;
   bz_list_values(p);
   bz_fuse(p);
   for (int i = 0; i < p->tasks.n; i++)
@@ -91,7 +89,6 @@ static bool run_passes(Planner *p) {
   bz_group(p);
   bz_place(p);
   write_plan(p);
-  return true;
 }
 
 Plan *bz_plan_new(const Request *request) {
@@ -101,8 +98,8 @@ Plan *bz_plan_new(const Request *request) {
   bz_object_init(&plan->object, destroy);
   _Alignas(16) char memory[16384];
   Arena arena = bz_arena_in(memory, sizeof memory);
-  bool complete = run_passes(&(Planner){.request = request, .arena = &arena, .plan = plan});
-  plan->arena.on_failure = NULL;
+  bool complete =
+      bz_arena_try(&arena, &plan->arena, run_passes, &(Planner){.request = request, .arena = &arena, .plan = plan});
   bz_arena_free(&arena);
   if (complete) return plan;
   bz_unref(plan);

@@ -43,22 +43,23 @@ static void add_entry(Key *key, const Request *request, int i) {
     bz_key_add_bytes(key, op->attr);
 }
 
-static bool write_key(Key *key, Request *request) {
-  jmp_buf failure;
-  key->arena->on_failure = &failure;
-  if (setjmp(failure)) return false;
+typedef struct {
+  Key *key;
+  Request *request;
+} Writing;
+
+static void write_key(void *writing) {
+  Key *key = ((Writing *)writing)->key;
+  Request *request = ((Writing *)writing)->request;
   request->movable = find_movable(request->tape, key->arena);
   bz_key_add_wide(key, (uintptr_t)request->backend);
   for (int i = 0; i < request->tape->n; i++) add_entry(key, request, i);
-  return true;
 }
 
 Plan *bz_plan_for(Request request, Arena *scratch) {
   uint32_t words[256];
   Key key = {scratch, words, 0, COUNT(words)};
-  bool written = write_key(&key, &request);
-  scratch->on_failure = NULL;
-  if (!written) return NULL;
+  if (!bz_arena_try(scratch, NULL, write_key, &(Writing){&key, &request})) return NULL;
   Plan *plan = bz_cache_find(&plans, bz_key_bytes(&key));
   bz_count(plan ? STAT_PLAN_HITS : STAT_PLANS, 1);
   if (plan) return plan;

@@ -98,8 +98,8 @@ void bz_write_terms(Planner *p, int task);
 void bz_group(Planner *p);
 /* Gives each stored value a slot. */
 void bz_place(Planner *p);
-/* Has a kernel's loops fetch its next block while they compute this one. */
-void bz_add_prefetches(Planner *p, const Group *group);
+/* Adds prefetches to a kernel's loops, and chooses the stores that bypass the cache. */
+void bz_tune_streams(Planner *p, const Group *group);
 int64_t bz_prefetch_distance(const Group *group); /* In elements. */
 /* Lays out a task's loop, all but where its operands are, and compiles it. */
 void bz_finish_loop(Planner *p, Task *task);

@@ -26,7 +26,7 @@ static int add_access(Writer *w, TermKind kind, int id, int input) {
 }
 
 /* Recurses only through light values, whose weight bounds the depth. */
-static int term_of(Writer *w, int id) { /* NOLINT(misc-no-recursion) */
+static int term_of(Writer *w, int id) {
   Value *v = bz_value(w->p, id);
   if (v->term_task == w->id) return v->term;
   v->term_task = w->id;

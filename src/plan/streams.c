@@ -1,12 +1,37 @@
-/* A kernel of several loops would wait for memory in its first and last, and leave memory idle in between. So each
- * array that it streams is fetched a block ahead, by whichever loop has the most computing to hide the wait behind. */
+/* Helps memory keep up with the large arrays that a kernel passes through once.
+ *
+ * A kernel of several loops would wait for memory in its first and last, and leave memory idle in between. So each
+ * such array is fetched a block ahead, by whichever loop has the most computing to hide the wait behind. And a result
+ * too large for any cache is written past the cache, which saves reading the lines that it replaces. */
 #include "plan/planner.h"
 
-enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */ };
+enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */, BYPASS_BYTES = 32 << 20 };
 
 /* Arrays that fit in cache keep the same code, and fetch what they are about to use anyway. */
 int64_t bz_prefetch_distance(const Group *g) {
   return g->largest < FITS_IN_CACHE ? 0 : g->largest / g->units * g->block_units;
+}
+
+static bool is_read_within(const Planner *p, const Group *g, int value) {
+  for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+    for (int k = 0; k < t->uses.n; k++)
+      if (t->uses.v[k].kind == TERM_LOAD && bz_value(p, t->uses.v[k].value)->base == value) return true;
+  return false;
+}
+
+/* Every piece that the loop is run on must start at an aligned element, so both its rows and its blocks must. */
+static bool bypasses_cache(const Planner *p, const Group *g, const Task *t, const Use *use) {
+  const Value *v = bz_value(p, use->value);
+  if (bz_value_bytes(v) < BYPASS_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
+  return t->shape.v[t->shape.n - 1] % BYPASS_ALIGNMENT == 0 &&
+         t->loop.size / g->units * g->block_units % BYPASS_ALIGNMENT == 0 && !is_read_within(p, g, use->value);
+}
+
+static void choose_bypasses(const Planner *p, const Group *g) {
+  for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+    for (Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++)
+      if (term->kind == TERM_STORE && bypasses_cache(p, g, t, &t->uses.v[term->operand]))
+        term->kind = t->uses.v[term->operand].kind = TERM_BYPASS;
 }
 
 static bool is_stream(const Planner *p, const Group *g, const Task *t, const Use *use) {
@@ -40,7 +65,8 @@ static bool contains(const int *list, int count, int value) {
   return false;
 }
 
-void bz_add_prefetches(Planner *p, const Group *g) {
+void bz_tune_streams(Planner *p, const Group *g) {
+  choose_bypasses(p, g);
   if (g->task_count < 2) return;
   int streams[MOST_STREAMS], count = 0;
   for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
