@@ -145,11 +145,11 @@ TEST(item_reads_each_dtype_at_any_rank) {
     float16_t half;
     bfloat16_t brain;
     uint16_t bits;
-  } item = {.bits = 0};
-  OK(mlx_array_item_float16(&item.half, ARRAY(MLX_FLOAT16, "1")));
-  CHECK_EQUAL(item.bits, 0x3c00);
-  OK(mlx_array_item_bfloat16(&item.brain, ARRAY(MLX_BFLOAT16, "1")));
-  CHECK_EQUAL(item.bits, 0x3f80);
+  } read = {.bits = 0};
+  OK(mlx_array_item_float16(&read.half, ARRAY(MLX_FLOAT16, "1")));
+  CHECK_EQUAL(read.bits, 0x3c00);
+  OK(mlx_array_item_bfloat16(&read.brain, ARRAY(MLX_BFLOAT16, "1")));
+  CHECK_EQUAL(read.bits, 0x3f80);
   CHECK_ITEM(mlx_array_item_float32, float, F32("[[2.5]]"), 2.5f);
   CHECK_ITEM(mlx_array_item_float64, double, scalar(MLX_FLOAT64, 0.1), 0.1);
   CHECK_ITEM(mlx_array_item_complex64, mlx_complex64_t, C64("1-2j"), 1 - 2 * I);
