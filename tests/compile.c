@@ -239,6 +239,12 @@ TEST(captured_arrays_are_frozen_at_trace_time) {
   EXPECT_I32(CALL(f, I32("2")), "[12, 22]");
 }
 
+TEST(capturing_one_of_the_inputs_is_an_error) {
+  mlx_array x = I32("[1, 2]"), derived = times(x, 2);
+  FAILS("input 0|captured", apply_status(compiled(closure_with(add_captured, &x)), ARRAYS(x)));
+  FAILS("input 0|captured", apply_status(compiled(closure_with(add_captured, &derived)), ARRAYS(x)));
+}
+
 FORMULA(scale_precisely, times(OP(mlx_abs, x[0]), 1 + 2 * epsilon_of(mlx_array_dtype(x[0]))))
 FORMULA(signed_zeros, SUB(DIV(x[0], F32("0")), DIV(x[0], F32("-0"))))
 FORMULA(tempting_identities, OP(mlx_stack, VECTOR(times(x[0], 0), SUB(x[0], x[0]), DIV(x[0], x[0]), plus(x[0], 0))))

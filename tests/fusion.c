@@ -261,3 +261,24 @@ TEST(a_managed_cache_is_never_written) {
     CHECK_EQUAL(data[0], 0);
   }
 }
+
+/* ---- Results too large for the cache, which are written past it ---- */
+
+static mlx_array centred(mlx_array x) { return SUB(x, OP(mlx_max_axis, x, -1, true)); }
+
+TEST(a_large_result_is_whole_whatever_its_width_and_alignment) {
+  const struct {
+    mlx_dtype dtype;
+    int rows, columns;
+  } cases[] = {
+      {MLX_FLOAT32, 8200, 1040}, {MLX_FLOAT32, 8200, 1031}, {MLX_FLOAT64, 87400, 48}, {MLX_INT16, 16400, 1040}};
+  FOR_EACH(c, cases) {
+    describe("%s, %d columns", dtypes[c->dtype].name, c->columns);
+    size_t mark = pool_mark();
+    mlx_array row = counting(c->dtype, SHAPE(c->columns)), heights = OP(mlx_arange, 0, c->rows, 1, c->dtype);
+    mlx_array large = evaluated(centred(ADD(OP(mlx_expand_dims, heights, 1), row)));
+    EXPECT_SAME(OP(mlx_max_axis, large, 0, false), centred(row));
+    EXPECT_SAME(OP(mlx_min_axis, large, 0, false), centred(row));
+    pool_release(mark);
+  }
+}

@@ -63,7 +63,7 @@ static bool is_thorough(void) {
 static Host special_values(mlx_dtype dtype) {
   Host values =
       host_parse(dtype, "[0, 0, 0, 0, 0, -0, 1, -1, 2, -2, 0.5, 3, -3, inf, -inf, nan, 88.7, 89.4, -89.4, 709.7, "
-                        "710.4, -710.4, -745, 1.5707963267948966, 3.141592653589793]");
+                        "710.4, -710.4, -745, 0.223453641, 1.5707963267948966, 3.141592653589793]");
   values.at[0] = highest_of(dtype);
   values.at[1] = lowest_of(dtype);
   values.at[2] = ulp_at(dtype, 0);

@@ -187,3 +187,12 @@ TEST(a_new_rank_or_dtype_traces_again) {
   EXPECT_I32(CALL(f, I32("[7]")), "7");
   CHECK_EQUAL(counted().traces, 3);
 }
+
+FORMULA(mean_of_product, OP(mlx_mean, MUL(x[0], x[1]), false))
+FORMULA(map_over_the_first, first(vmap(closure(mean_of_product), ARRAYS(x[0], x[1]), (int[]){0, NOT_MAPPED}, 0)))
+
+TEST(an_unmapped_input_of_vmap_may_change_shape) {
+  mlx_closure f = shapeless(closure(map_over_the_first));
+  EXPECT_F32(CALL(f, F32("[1, 2]"), F32("[1, 3]")), "[2, 4]");
+  EXPECT_F32(CALL(f, F32("[1, 2]"), F32("[1, 3, 5, 7]")), "[4, 8]");
+}

@@ -27,8 +27,37 @@ static inline __attribute__((always_inline)) void pack_as(char *restrict to, int
   }
 }
 
+typedef float Quad __attribute__((vector_size(16), aligned(4)));
+
+static inline Quad zip_low(Quad a, Quad b) { return (Quad){a[0], b[0], a[1], b[1]}; }
+static inline Quad zip_high(Quad a, Quad b) { return (Quad){a[2], b[2], a[3], b[3]}; }
+
+/* Rows that are contiguous are transposed four by four. The last group of rows may overlap the one before it. */
+static void transpose_floats(float *to, int width, const float *from, int64_t step, int64_t count, int64_t depth) {
+  for (int64_t next = 0; next < count; next += 4) {
+    int64_t i = MIN(next, count - 4);
+    const float *row = from + i * step;
+    for (int64_t k = 0; k < depth; k += 4) {
+      Quad a = *(const Quad *)(row + k), b = *(const Quad *)(row + step + k);
+      Quad c = *(const Quad *)(row + 2 * step + k), d = *(const Quad *)(row + 3 * step + k);
+      float *out = to + k * width + i;
+      *(Quad *)out = zip_low(zip_low(a, c), zip_low(b, d));
+      *(Quad *)(out + width) = zip_high(zip_low(a, c), zip_low(b, d));
+      *(Quad *)(out + 2 * width) = zip_low(zip_high(a, c), zip_high(b, d));
+      *(Quad *)(out + 3 * width) = zip_high(zip_high(a, c), zip_high(b, d));
+    }
+  }
+}
+
 void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64_t depth) {
   if (count < width) memset(to, 0, (size_t)(width * depth * bz_itemsize(bz_wide(dtype))));
+  if (dtype == BZ_F32 && from.column_step == 1 && count >= 4) {
+    int64_t done = depth - depth % 4;
+    transpose_floats((float *)to, width, (const float *)from.data, from.row_step, count, done);
+    to += done * width * 4;
+    from.data += done * 4;
+    depth -= done;
+  }
   if (dtype == BZ_F32 && count == TILE_ROWS)
     pack_as(to, width, from, BZ_F32, TILE_ROWS, depth);
   else if (dtype == BZ_F32 && count == 16)

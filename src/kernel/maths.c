@@ -61,8 +61,8 @@ V v_tanh(V x) {
 /* erf a = 1 - 2^(a P(a)), with the subtraction done inside the exponential so that one formula serves every a. */
 V v_erf(V x) {
   /* log2(erfc a) / a on 0 <= a <= 4; relative error of erf. */
-  static const float exponent[] = {-1.62790704f,     -0.918444693f,   -0.148321584f,   0.0278522912f,
-                                   -0.000265270908f, -0.00182802638f, 0.000557296793f, -5.97452672e-05f};
+  static const float exponent[] = {-1.62790704f,    -0.918447435f,   -0.14827919f,     0.0276402682f,  0.000217376015f,
+                                   -0.00239391159f, 0.000909300812f, -0.000169504143f, 1.34295924e-05f};
   /* (1 - 2^r) / r on |r| <= 1/2; relative error. */
   static const float series[] = {-0.693147182f,   -0.240226492f,   -0.0555036739f,
                                  -0.00961831119f, -0.00133873767f, -0.000153822315f};
