@@ -66,8 +66,8 @@ static bool parse_threads(const char *text) {
 }
 
 static bool choose_isa(const char *name) {
-  for (int isa = 0; isa <= (int)best_isa; isa++) {
-    if (strcmp(name, isa_names[isa]) != 0) continue;
+  for (int isa = 0; isa < ISA_COUNT; isa++) {
+    if (isa > (int)best_isa || strcmp(name, isa_names[isa]) != 0) continue;
     current_isa = isa;
     return true;
   }

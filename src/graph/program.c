@@ -117,7 +117,7 @@ Program *bz_program_new(Scope *s, const Recording *recording) {
 }
 
 static Nodes pick(Scope *s, Nodes from, Ints places) {
-  Nodes picked = bz_nodes(s, places.n);
+  Nodes picked = from.v ? bz_nodes(s, places.n) : NO_NODES;
   for (int i = 0; i < picked.n; i++) picked.v[i] = from.v[places.v[i]];
   return picked;
 }

@@ -167,7 +167,7 @@ static void custom_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) 
   const Rules *rules = w.custom->rules;
   Nodes inputs = bz_nodes(s, at->in.n);
   for (int i = 1; i < inputs.n; i++) inputs.v[i] = bz_batched_input(s, at, batched.v, i);
-  if (bz_failed(s)) return;
+  if (!inputs.v || bz_failed(s)) return;
   wide.primals = sublist(inputs, 1, w.primals.n);
   wide.outputs = sublist(inputs, 1 + w.primals.n, w.outputs.n);
   wide.batches++;

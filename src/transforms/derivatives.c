@@ -31,17 +31,23 @@ static void find_varying(Derivation *d) {
   }
 }
 
-/* `chosen` says which inputs to follow; null means all. The caller ends the trace, even after a failure. */
-static Derivation derive(Scope *s, Function *f, Nodes inputs, const bool *chosen) {
-  Derivation d = {.s = s, .trace = bz_trace_begin(s), .followed = bz_nodes(s, inputs.n)};
-  Nodes marked = bz_nodes(s, inputs.n);
-  d.followed.n = 0;
-  for (int i = 0; i < marked.n; i++) {
-    marked.v[i] = inputs.v[i];
-    if (!chosen || chosen[i])
-      d.followed.v[d.followed.n++] = marked.v[i] = bz_follow(s, d.trace, bz_copy(s, inputs.v[i]));
+/* `chosen` says which inputs to follow; null means all. Gives the function's arguments. */
+static Nodes mark_inputs(Derivation *d, Nodes inputs, const bool *chosen) {
+  Nodes marked = bz_nodes(d->s, inputs.n), followed = bz_nodes(d->s, inputs.n);
+  if (!marked.v || !followed.v) return NO_NODES;
+  d->followed.v = followed.v;
+  for (int i = 0; i < inputs.n; i++) {
+    bool follows = !chosen || chosen[i];
+    marked.v[i] = follows ? bz_follow(d->s, d->trace, bz_copy(d->s, inputs.v[i])) : inputs.v[i];
+    if (follows) followed.v[d->followed.n++] = marked.v[i];
   }
-  d.outputs = bz_call(s, f, marked);
+  return marked;
+}
+
+/* The caller ends the trace, even after a failure. */
+static Derivation derive(Scope *s, Function *f, Nodes inputs, const bool *chosen) {
+  Derivation d = {.s = s, .trace = bz_trace_begin(s)};
+  d.outputs = bz_call(s, f, mark_inputs(&d, inputs, chosen));
   if (bz_failed(s)) return d;
   d.tape = bz_tape(s, bz_join(s, d.followed, d.outputs), (Walk){.trace = d.trace->id});
   d.varies = bz_alloc(s, (size_t)d.tape.n);
@@ -51,10 +57,14 @@ static Derivation derive(Scope *s, Function *f, Nodes inputs, const bool *chosen
   return d;
 }
 
-static int output_entry(const Derivation *d, int i) { return d->tape.outputs.v[d->followed.n + i]; }
+/* Empty after a failure. */
+static Ints output_entries(const Derivation *d) {
+  return d->tape.outputs.v ? bz_sublist(d->tape.outputs, d->followed.n, d->tape.outputs.n) : NO_INTS;
+}
 
 /* What is carried for the nodes, which start at tape output `first`, with zeros spelled out. */
 static Nodes collect(const Derivation *d, Nodes nodes, int first) {
+  if (!d->tape.n) return NO_NODES;
   Nodes found = bz_nodes(d->s, nodes.n);
   for (int i = 0; i < found.n; i++) {
     Node *derivative = d->carried.nodes[d->tape.outputs.v[first + i]];
@@ -148,11 +158,12 @@ static void seed(Derivation *d, Nodes cotangents) {
   Scope *s = d->s;
   Nodes seeded = bz_nodes(s, d->outputs.n);
   int *entries = bz_alloc(s, (size_t)seeded.n * sizeof(int));
-  if (bz_failed(s)) return;
+  if (!seeded.v || !entries) return;
   seeded.n = 0;
-  for (int i = 0; i < d->outputs.n; i++) {
+  Ints all = output_entries(d);
+  for (int i = 0; i < MIN(all.n, d->outputs.n); i++) {
     if (cotangents.n != d->outputs.n && d->outputs.v[i]->prim == &bz_prim_stop_gradient) continue;
-    entries[seeded.n] = output_entry(d, i);
+    entries[seeded.n] = all.v[i];
     seeded.v[seeded.n++] = d->outputs.v[i];
   }
   cotangents = bz_matched(s, cotangents, seeded, "cotangent", "output");
@@ -185,6 +196,7 @@ Derived bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums) {
     bz_fail(s, "the function must return a scalar, got no arrays");
   else if (d.outputs.v[0]->rank != 0)
     bz_fail(s, "the first output must be a scalar, got shape %s", bz_shape_text(s, d.outputs.v[0]));
-  if (!bz_failed(s)) add_cotangent(&d, output_entry(&d, 0), bz_scalar_like(s, d.outputs.v[0], 1));
+  Ints entries = output_entries(&d);
+  if (entries.n && !bz_failed(s)) add_cotangent(&d, entries.v[0], bz_scalar_like(s, d.outputs.v[0], 1));
   return pull_back(&d);
 }
