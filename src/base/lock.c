@@ -10,6 +10,7 @@ static struct {
 } locks[LOCK_COUNT];
 
 static unsigned generation;
+static int running, forks_waiting;
 
 void bz_lock(Lock lock) { pthread_mutex_lock(&locks[lock].mutex); }
 void bz_unlock(Lock lock) { pthread_mutex_unlock(&locks[lock].mutex); }
@@ -17,8 +18,19 @@ void bz_wait(Lock lock) { pthread_cond_wait(&locks[lock].condition, &locks[lock]
 void bz_wake_all(Lock lock) { pthread_cond_broadcast(&locks[lock].condition); }
 unsigned bz_fork_generation(void) { return generation; }
 
+void bz_yield_to_fork(void) {
+  while (forks_waiting) bz_wait(LOCK_GRAPH);
+}
+
+void bz_count_running(int change) { running += change; }
+
 static void lock_all(void) {
-  for (int i = 0; i < LOCK_COUNT; i++) bz_lock((Lock)i);
+  for (int i = 0; i <= LOCK_GRAPH; i++) bz_lock((Lock)i);
+  forks_waiting++;
+  while (running) bz_wait(LOCK_GRAPH);
+  forks_waiting--;
+  bz_wake_all(LOCK_GRAPH);
+  for (int i = LOCK_GRAPH + 1; i < LOCK_COUNT; i++) bz_lock((Lock)i);
 }
 
 static void unlock_all(void) {

@@ -22,6 +22,11 @@ void bz_unlock(Lock lock);
 void bz_wait(Lock lock);
 void bz_wake_all(Lock lock);
 
+/* A fork waits for each eval that has claimed nodes, since the child would inherit buffers that are half updated.
+ * The caller holds LOCK_GRAPH. Yielding may release it for a while. Whoever lowers the count wakes the waiters. */
+void bz_yield_to_fork(void);
+void bz_count_running(int change);
+
 /* Rises in the child at each fork, where the threads of an earlier generation no longer exist. */
 unsigned bz_fork_generation(void);
 

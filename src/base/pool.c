@@ -14,6 +14,7 @@ typedef struct {
   void *context;
   int64_t count;
   int threads;
+  uint64_t float_mode;
   _Alignas(64) _Atomic int64_t next;
 } Job;
 
@@ -38,6 +39,25 @@ static void relax(void) {
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   __asm__ volatile("yield");
+#endif
+}
+
+/* Rounding and flushing to zero. Workers copy the caller's, so that no result depends on which thread made it. */
+static uint64_t float_mode(void) {
+  uint64_t mode = 0;
+#if defined(__x86_64__)
+  mode = __builtin_ia32_stmxcsr();
+#elif defined(__aarch64__)
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+#endif
+  return mode;
+}
+
+static void set_float_mode(uint64_t mode) {
+#if defined(__x86_64__)
+  __builtin_ia32_ldmxcsr((unsigned)mode);
+#elif defined(__aarch64__)
+  __asm__ volatile("msr fpcr, %0" : : "r"(mode));
 #endif
 }
 
@@ -81,7 +101,10 @@ static void *work(void *number) {
     unsigned seen = pool.posted;
     pool.inside++;
     Job *job = pool.job;
-    if (job && worker < job->threads) run_tasks(job, worker);
+    if (job && worker < job->threads) {
+      set_float_mode(job->float_mode);
+      run_tasks(job, worker);
+    }
     if (--pool.inside == 0 && !pool.job) wake_sleepers();
     wait_until(has_new_job, seen);
   }
@@ -108,7 +131,7 @@ void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context) {
     for (int64_t task = 0; task < count; task++) run(context, task, 0);
     return;
   }
-  Job job = {.run = run, .context = context, .count = count, .threads = threads};
+  Job job = {.run = run, .context = context, .count = count, .threads = threads, .float_mode = float_mode()};
   pool.job = &job;
   pool.posted++;
   wake_sleepers();

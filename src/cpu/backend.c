@@ -18,6 +18,7 @@ static Error *call(const Backend *self, const Call *what, char *const *slots) {
       [ROUTINE_GATHER] = bz_run_gather,
       [ROUTINE_SCATTER] = bz_run_scatter,
       [ROUTINE_SCAN] = bz_run_scan,
+      [ROUTINE_RECURRENCE] = bz_run_recurrence,
       [ROUTINE_ARG_REDUCE] = bz_run_arg_reduce,
       [ROUTINE_ARGSORT] = bz_run_argsort,
       [ROUTINE_MATMUL] = bz_run_matmul,

@@ -5,36 +5,44 @@
 enum { TASK_WORK = 100000 };
 
 typedef struct {
-  void (*visit)(Line line);
-  Tensor in, out;
+  LineVisitor visitor;
+  Tensor in, last, out;
   Along along;
-  Shape starts; /* The input's shape, with the axis cut to 1. */
+  Shape starts;                   /* The input's shape, with the axis cut to 1. */
+  int64_t columns, width, groups; /* The lines in each row of `starts` are taken in groups. */
   int64_t count, share;
   Buffer *scratch;
-  size_t scratch_bytes;
 } Lines;
+
+static char *start_in(const Lines *l, Tensor t, int64_t line) {
+  return t.data + bz_offset_of(bz_ints(&l->starts), t.strides, line) * bz_itemsize(t.dtype);
+}
 
 static void visit_share(void *context, int64_t task, int worker) {
   const Lines *l = context;
   int axis = l->along.axis;
-  for (int64_t i = task * l->share; i < MIN((task + 1) * l->share, l->count); i++) {
-    const char *in = l->in.data + bz_offset_of(bz_ints(&l->starts), l->in.strides, i) * bz_itemsize(l->in.dtype);
-    char *out = l->out.data + bz_offset_of(bz_ints(&l->starts), l->out.strides, i) * bz_itemsize(l->out.dtype);
-    char *scratch = l->scratch ? l->scratch->data + (size_t)worker * l->scratch_bytes : NULL;
-    l->visit((Line){in, out, l->in.shape.v[axis], l->in.strides[axis], l->out.strides[axis], l->in.dtype, l->along,
-                    scratch});
+  char *scratch = l->scratch ? l->scratch->data + (size_t)worker * l->visitor.scratch_bytes : NULL;
+  for (int64_t group = task * l->share; group < MIN((task + 1) * l->share, l->count); group++) {
+    int64_t column = group % l->groups * l->width, first = group / l->groups * l->columns + column;
+    l->visitor.visit((Line){start_in(l, l->in, first), start_in(l, l->last, first), start_in(l, l->out, first),
+                            l->in.shape.v[axis], l->in.strides[axis], l->last.strides[axis], l->out.strides[axis],
+                            (int)MIN(l->width, l->columns - column), l->in.dtype, l->along, scratch});
   }
 }
 
-Error *bz_for_each_line(const Invocation *run, void (*visit)(Line line), size_t scratch_bytes, int cost) {
-  Lines l = {visit, bz_argument(run, 0), bz_output(run), ATTR(Along, run->call), .scratch_bytes = scratch_bytes};
+Error *bz_for_each_line(const Invocation *run, LineVisitor visitor) {
+  Lines l = {visitor, bz_argument(run, 0), bz_argument(run, run->call->input_count - 1), bz_output(run),
+             .along = ATTR(Along, run->call)};
   l.starts = bz_shape_from(l.in.shape);
   l.starts.dim[l.along.axis] = 1;
-  l.count = bz_product(bz_ints(&l.starts));
-  l.share = bz_ceil_div(TASK_WORK, (int64_t)l.in.shape.v[l.along.axis] * cost + 20);
+  l.columns = l.starts.dim[l.starts.rank - 1];
+  l.width = l.in.strides[l.starts.rank - 1] == 1 ? MIN(l.columns, visitor.widest) : 1;
+  l.groups = bz_ceil_div(l.columns, l.width);
+  l.count = bz_product(bz_ints(&l.starts)) / l.columns * l.groups;
+  l.share = bz_ceil_div(TASK_WORK, l.in.shape.v[l.along.axis] * l.width * visitor.cost + 20);
   int64_t tasks = bz_ceil_div(l.count, l.share);
   int threads = tasks > 1 ? bz_thread_count() : 1;
-  if (scratch_bytes && !(l.scratch = bz_buffer_new((size_t)threads * scratch_bytes)))
+  if (visitor.scratch_bytes && !(l.scratch = bz_buffer_new((size_t)threads * visitor.scratch_bytes)))
     return bz_error("eval", "out of memory");
   bz_parallel_for(threads, tasks, visit_share, &l);
   bz_unref(l.scratch);

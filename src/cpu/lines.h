@@ -3,15 +3,22 @@
 
 #include "cpu/routines.h"
 
-/* A line of the first input, and the same line of the output. Steps count items. */
+/* A line of the first input, and the same line of the last input and of the output. Steps count items. */
 typedef struct {
-  const char *in;
+  const char *in, *last;
   char *out;
-  int64_t length, in_step, out_step;
-  Dtype dtype; /* Of the input. */
+  int64_t length, in_step, last_step, out_step;
+  int width;   /* This many lines lie side by side, one item apart in the first input and the output. */
+  Dtype dtype; /* Of the inputs. */
   Along along;
   char *scratch;
 } Line;
 
-/* Each thread has `scratch_bytes` of its own. `cost` is about how many instructions an element takes. */
-Error *bz_for_each_line(const Invocation *run, void (*visit)(Line line), size_t scratch_bytes, int cost);
+typedef struct {
+  void (*visit)(Line line);
+  int cost;             /* About how many instructions an element takes. */
+  int widest;           /* The most lines that it takes at once. */
+  size_t scratch_bytes; /* For each thread. */
+} LineVisitor;
+
+Error *bz_for_each_line(const Invocation *run, LineVisitor visitor);

@@ -52,7 +52,9 @@ static void find_extreme(Line l) {
   *(uint32_t *)l.out = place;
 }
 
-Error *bz_run_arg_reduce(const Invocation *run) { return bz_for_each_line(run, find_extreme, 0, 6); }
+Error *bz_run_arg_reduce(const Invocation *run) {
+  return bz_for_each_line(run, (LineVisitor){find_extreme, .cost = 6, .widest = 1});
+}
 
 /* ---- A stable merge sort, from the bottom up ---- */
 
@@ -88,5 +90,6 @@ static void sort_line(Line l) {
 
 Error *bz_run_argsort(const Invocation *run) {
   size_t length = (size_t)bz_output(run).shape.v[ATTR(Along, run->call).axis];
-  return bz_for_each_line(run, sort_line, 2 * length * sizeof(Ranked), 60);
+  return bz_for_each_line(
+      run, (LineVisitor){sort_line, .cost = 60, .widest = 1, .scratch_bytes = 2 * length * sizeof(Ranked)});
 }

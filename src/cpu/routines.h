@@ -28,7 +28,7 @@ static inline Tensor bz_output(const Invocation *run) { return bz_tensor(run, &r
 typedef Error *RoutineFn(const Invocation *run);
 
 RoutineFn bz_run_copy, bz_run_concatenate, bz_run_slice_update, bz_run_sequence, bz_run_threefry, bz_run_gather,
-    bz_run_scatter, bz_run_scan, bz_run_arg_reduce, bz_run_argsort, bz_run_matmul;
+    bz_run_scatter, bz_run_scan, bz_run_recurrence, bz_run_arg_reduce, bz_run_argsort, bz_run_matmul;
 
 /* For a routine that `updates`: brings its first input to the output, unless it is there already. */
 void bz_start_from_input(const Invocation *run);

@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+/* Lines that cross memory are run side by side, so that each cache line is loaded once. */
+enum { WIDEST = 256 };
+
 static double add_logs(double a, double b) {
   if (a == b) return a + M_LN2; /* Equal infinities too. */
   return (a > b ? a : b) + log1p(exp(-fabs(a - b)));
@@ -25,42 +28,78 @@ static inline uint64_t next_integer(Combine combine, uint64_t total, uint64_t x,
   return ((total ^ sign) > (x ^ sign)) == (combine == COMBINE_MAX) ? total : x;
 }
 
-static void scan_reals(Line l) {
+/* Both are always inlined, so that a width of 1 keeps its total in a register. */
+static inline __attribute__((always_inline)) void scan_reals(Line l, int width, double *totals) {
   uint64_t identity = bz_identity(l.along.combine, l.dtype);
-  double total = bz_read_double(&identity, l.dtype);
-  for (int64_t i = 0; i < l.length; i++) {
-    double x = l.dtype == BZ_F32 ? ((const float *)l.in)[i * l.in_step] : ((const double *)l.in)[i * l.in_step];
-    double before = total;
-    total = next_real(l.along.combine, total, x);
-    if (l.dtype == BZ_F32)
-      ((float *)l.out)[i * l.out_step] = (float)(l.along.inclusive ? total : before);
-    else
-      ((double *)l.out)[i * l.out_step] = l.along.inclusive ? total : before;
-  }
+  for (int c = 0; c < width; c++) totals[c] = bz_read_double(&identity, l.dtype);
+  for (int64_t i = 0; i < l.length; i++)
+    for (int c = 0; c < width; c++) {
+      int64_t from = i * l.in_step + c, to = i * l.out_step + c;
+      double before = totals[c], x = l.dtype == BZ_F32 ? ((const float *)l.in)[from] : ((const double *)l.in)[from];
+      totals[c] = next_real(l.along.combine, before, x);
+      if (l.dtype == BZ_F32)
+        ((float *)l.out)[to] = (float)(l.along.inclusive ? totals[c] : before);
+      else
+        ((double *)l.out)[to] = l.along.inclusive ? totals[c] : before;
+    }
 }
 
-static void scan_integers(Line l) {
+static inline __attribute__((always_inline)) void scan_integers(Line l, int width, uint64_t *totals) {
   bool wide = bz_itemsize(l.dtype) == 8;
-  uint64_t total = bz_identity(l.along.combine, l.dtype), sign = (uint64_t)bz_is_signed(l.dtype) << (wide ? 63 : 31);
+  uint64_t sign = (uint64_t)bz_is_signed(l.dtype) << (wide ? 63 : 31);
+  for (int c = 0; c < width; c++) totals[c] = bz_identity(l.along.combine, l.dtype);
+  for (int64_t i = 0; i < l.length; i++)
+    for (int c = 0; c < width; c++) {
+      int64_t from = i * l.in_step + c, to = i * l.out_step + c;
+      uint64_t before = totals[c], x = wide ? ((const uint64_t *)l.in)[from] : ((const uint32_t *)l.in)[from];
+      totals[c] = next_integer(l.along.combine, before, x, sign);
+      if (wide)
+        ((uint64_t *)l.out)[to] = l.along.inclusive ? totals[c] : before;
+      else
+        ((uint32_t *)l.out)[to] = (uint32_t)(l.along.inclusive ? totals[c] : before);
+    }
+}
+
+static Line in_running_order(Line l) {
+  if (!l.along.reverse) return l;
+  int64_t back = (l.length - 1) * bz_itemsize(l.dtype);
+  l.in += back * l.in_step;
+  l.last += back * l.last_step;
+  l.out += back * l.out_step;
+  l.in_step = -l.in_step;
+  l.last_step = -l.last_step;
+  l.out_step = -l.out_step;
+  return l;
+}
+
+static void scan_lines(Line l) {
+  l = in_running_order(l);
+  double real, reals[WIDEST];
+  uint64_t integer, integers[WIDEST];
+  if (bz_is_float(l.dtype) && l.width == 1)
+    scan_reals(l, 1, &real);
+  else if (bz_is_float(l.dtype))
+    scan_reals(l, l.width, reals);
+  else if (l.width == 1)
+    scan_integers(l, 1, &integer);
+  else
+    scan_integers(l, l.width, integers);
+}
+
+Error *bz_run_scan(const Invocation *run) {
+  return bz_for_each_line(run, (LineVisitor){scan_lines, .cost = 8, .widest = WIDEST});
+}
+
+static void run_recurrence(Line l) {
+  l = in_running_order(l);
+  const double *a = (const double *)l.in, *b = (const double *)l.last;
+  double y = 0;
   for (int64_t i = 0; i < l.length; i++) {
-    uint64_t x = wide ? ((const uint64_t *)l.in)[i * l.in_step] : ((const uint32_t *)l.in)[i * l.in_step];
-    uint64_t before = total;
-    total = next_integer(l.along.combine, total, x, sign);
-    if (wide)
-      ((uint64_t *)l.out)[i * l.out_step] = l.along.inclusive ? total : before;
-    else
-      ((uint32_t *)l.out)[i * l.out_step] = (uint32_t)(l.along.inclusive ? total : before);
+    ((double *)l.out)[i * l.out_step] = y;
+    y = (i ? a[i * l.in_step] * y : 0) + b[i * l.last_step]; /* The first a is no factor, even if it is infinite. */
   }
 }
 
-static void scan_line(Line l) {
-  if (l.along.reverse) {
-    l.in += (l.length - 1) * l.in_step * bz_itemsize(l.dtype);
-    l.out += (l.length - 1) * l.out_step * bz_itemsize(l.dtype);
-    l.in_step = -l.in_step;
-    l.out_step = -l.out_step;
-  }
-  (bz_is_float(l.dtype) ? scan_reals : scan_integers)(l);
+Error *bz_run_recurrence(const Invocation *run) {
+  return bz_for_each_line(run, (LineVisitor){run_recurrence, .cost = 8, .widest = 1});
 }
-
-Error *bz_run_scan(const Invocation *run) { return bz_for_each_line(run, scan_line, 0, 8); }

@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "eval/eval.h"
+#include "graph/tape.h"
 #include "graph/trace.h"
 
 #include <stdlib.h>
@@ -24,10 +25,16 @@ static struct {
 
 static _Thread_local bool serving; /* A host's destructor may call back in from the queue's own thread. */
 
+static void wake_waiters(void) {
+  bz_lock(LOCK_ASYNC);
+  bz_wake_all(LOCK_ASYNC);
+  bz_unlock(LOCK_ASYNC);
+}
+
 static void run(Job *job) {
   Nodes outputs = {job->outputs, job->count};
   /* Without memory the nodes stay lazy, and whoever reads them meets the error. */
-  if (!bz_all_finished(outputs)) bz_unref(bz_eval_now(outputs));
+  if (!bz_all_finished(outputs)) bz_unref(bz_eval_now(outputs, wake_waiters));
   for (int i = 0; i < outputs.n; i++) bz_release(outputs.v[i]);
   free(job);
 }
@@ -66,6 +73,7 @@ static bool enqueue(Job *job) {
     *(queue.first ? &queue.last->next : &queue.first) = job;
     queue.last = job;
     queue.queued++;
+    for (int i = 0; i < job->count; i++) job->outputs[i]->job = queue.queued;
     bz_wake_all(LOCK_ASYNC);
   }
   bz_unlock(LOCK_ASYNC);
@@ -89,14 +97,31 @@ void bz_async_eval(Scope *s, Nodes outputs) {
   if (!enqueue(job)) run(job);
 }
 
-static void await(const Nodes *outputs) {
-  uint64_t ticket = queue.queued;
-  if (queue.done >= ticket || (outputs && bz_all_finished(*outputs))) return;
+static void await(uint64_t job, const Nodes *outputs) {
+  if (queue.done >= job) return;
   bz_lock(LOCK_ASYNC);
   if (has_server())
-    while (queue.done < ticket && !(outputs && bz_all_finished(*outputs))) bz_wait(LOCK_ASYNC);
+    while (queue.done < job && !(outputs && bz_all_finished(*outputs))) bz_wait(LOCK_ASYNC);
   bz_unlock(LOCK_ASYNC);
 }
 
-void bz_await_queue(Nodes outputs) { await(&outputs); }
-void bz_synchronize(void) { await(NULL); }
+/* The last job that the outputs depend on. A node that is running may belong to the one in progress. */
+static uint64_t last_job_behind(Nodes outputs) {
+  Scope s = bz_scope("eval");
+  Tape tape = bz_tape(&s, outputs, (Walk){.skip_tuples = true});
+  uint64_t job = 0, current = queue.done + 1;
+  for (int i = 0; i < tape.n; i++) {
+    const Node *x = tape.v[i].node;
+    uint64_t own = bz_state(x) == NODE_RUNNING ? current : x->job;
+    job = MAX(job, own);
+  }
+  bz_unref(bz_scope_close(&s));
+  uint64_t queued = queue.queued;
+  return MIN(job, queued);
+}
+
+void bz_await_queue(Nodes outputs) {
+  if (queue.done < queue.queued && !bz_all_finished(outputs)) await(last_job_behind(outputs), &outputs);
+}
+
+void bz_synchronize(void) { await(queue.queued, NULL); }

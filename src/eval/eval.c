@@ -16,6 +16,7 @@
 typedef struct {
   Nodes inputs;
   Object *payload;
+  Node *result; /* A result's copy in its tuple, which a lazy sibling would otherwise keep alive. */
 } Recipe;
 
 typedef struct {
@@ -38,6 +39,7 @@ static Node *claimed_by_another(const Tape *tape) {
 static bool lock_and_record(Eval *e, Nodes outputs) {
   for (;;) {
     bz_lock(LOCK_GRAPH);
+    bz_yield_to_fork();
     if (!bz_tape_record(&e->tape, &e->arena, outputs, (Walk){.skip_tuples = true})) return false;
     Node *busy = claimed_by_another(&e->tape);
     if (!busy) return true;
@@ -64,9 +66,10 @@ static bool claim(Eval *e, Nodes outputs) {
   }
   for (int i = 0; e->roles && i < e->tape.n; i++) {
     if (e->roles[i] != ROLE_STORED) continue;
-    e->tape.v[i].node->claim = bz_fork_generation();
+
     atomic_store_explicit(&e->tape.v[i].node->state, NODE_RUNNING, memory_order_relaxed);
   }
+  if (e->roles) bz_count_running(1);
   bz_unlock(LOCK_GRAPH);
   return e->roles != NULL;
 }
@@ -106,6 +109,13 @@ static void publish_results(Eval *e) {
   }
 }
 
+static Node *take_from_tuple(const Node *x) {
+  if (x->prim->lowering != LOWER_RESULT || !x->inputs.n || !x->inputs.v[0]->results.n) return NULL;
+  Node **place = &x->inputs.v[0]->results.v[ATTR(int, x)], *result = *place;
+  *place = NULL;
+  return result;
+}
+
 static void settle(Eval *e, int i) {
   Node *x = e->tape.v[i].node;
   bool mine = e->roles[i] == ROLE_STORED ? bz_state(x) == NODE_RUNNING : bz_state(x) == NODE_LAZY;
@@ -114,7 +124,7 @@ static void settle(Eval *e, int i) {
     atomic_store_explicit(&x->state, x->error ? NODE_FAILED : NODE_LAZY, memory_order_release);
   }
   if (bz_state(x) < NODE_READY || bz_is_traced(x)) return;
-  e->recipes[i] = (Recipe){x->inputs, x->payload};
+  e->recipes[i] = (Recipe){x->inputs, x->payload, take_from_tuple(x)};
   x->inputs.n = 0;
   x->payload = NULL;
 }
@@ -124,6 +134,7 @@ static void publish(Eval *e, bool ran) {
   bz_lock(LOCK_GRAPH);
   if (ran) publish_results(e);
   for (int i = 0; i < e->tape.n; i++) settle(e, i);
+  bz_count_running(-1);
   bz_wake_all(LOCK_GRAPH);
   bz_unlock(LOCK_GRAPH);
 }
@@ -149,6 +160,7 @@ static void clean_up(Eval *e) {
   for (int i = 0; e->errors && i < e->tape.n; i++) {
     bz_unref(e->errors[i]);
     bz_unref(e->recipes[i].payload);
+    bz_release(e->recipes[i].result);
     for (int k = 0; k < e->recipes[i].inputs.n; k++) bz_release(e->recipes[i].inputs.v[k]);
   }
   bz_unref(e->plan);
@@ -156,10 +168,11 @@ static void clean_up(Eval *e) {
   bz_arena_free(&e->arena);
 }
 
-Error *bz_eval_now(Nodes outputs) {
+Error *bz_eval_now(Nodes outputs, void (*published)(void)) {
   _Alignas(16) char memory[8192];
   Eval e = {.arena = bz_arena_in(memory, sizeof memory)};
   Error *error = claim(&e, outputs) ? compute(&e) : bz_error("eval", "out of memory");
+  if (published) published();
   clean_up(&e);
   return error;
 }
@@ -183,7 +196,7 @@ bool bz_check_concrete(Scope *s, Nodes outputs) {
 void bz_eval(Scope *s, Nodes outputs) {
   if (!bz_check_concrete(s, outputs)) return;
   bz_await_queue(outputs);
-  Error *error = bz_all_finished(outputs) ? NULL : bz_eval_now(outputs);
+  Error *error = bz_all_finished(outputs) ? NULL : bz_eval_now(outputs, NULL);
   for (int i = 0; i < outputs.n && !error; i++)
     if (bz_state(outputs.v[i]) == NODE_FAILED) error = bz_ref(outputs.v[i]->error);
   if (error) bz_fail_with(s, error);

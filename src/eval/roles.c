@@ -11,6 +11,7 @@ enum { SMALL_BUFFER = 1024 };
 
 typedef struct {
   int64_t reach; /* The size of the largest stored array that it depends on directly, or is. */
+  int64_t size;
   int inner_refs;
   bool held;
   bool awaited;   /* Another node was made to depend on it, with bz_depends. */
@@ -21,8 +22,15 @@ typedef struct {
 
 static bool is_leaf(const TapeEntry *entry) { return entry->op.prim->lowering == LOWER_LEAF; }
 
-static bool may_alias(const TapeEntry *entry) {
-  return entry->op.prim->lowering == LOWER_VIEW || entry->op.prim->lowering == LOWER_IDENTITY;
+/* Whether the result may be a view of `input`. A reduction over one element is. */
+static bool may_alias(const TapeEntry *entry, const Status *input) {
+  Lowering lowering = entry->op.prim->lowering;
+  if (lowering == LOWER_REDUCE) return entry->node->size == input->size;
+  return lowering != LOWER_ELEMENT && lowering != LOWER_ROUTINE;
+}
+
+static bool calls_borrower(const TapeEntry *entry) {
+  return entry->op.prim->lowering == LOWER_CALL && ((const Program *)entry->op.payload)->borrows;
 }
 
 static bool is_cheap(const TapeEntry *entry) {
@@ -40,6 +48,7 @@ static void find_held(const Tape *tape, Status *status) {
   for (int i = tape->n - 1; i >= 0; i--) {
     const TapeEntry *entry = &tape->v[i];
     int tape_and_inner_refs = 1 + status[i].inner_refs;
+    status[i].size = entry->node->size;
     status[i].held = entry->node->refs > tape_and_inner_refs || bz_is_traced(entry->node);
     for (int k = 0; k < entry->op.inputs.n; k++) {
       Status *input = &status[entry->op.inputs.v[k]];
@@ -57,17 +66,19 @@ static void survey_leaf(const Node *x, Status *status) {
 
 static Role choose_role(const TapeEntry *entry, Status *all, Status *status, Role role) {
   Node *x = entry->node;
-  bool repeatable = is_cheap(entry);
+  status->borrowed = calls_borrower(entry);
+  bool repeatable = is_cheap(entry) && !status->borrowed;
   for (int k = 0; k < entry->op.inputs.n; k++) {
     const Status *input = &all[entry->op.inputs.v[k]];
     repeatable &= input->available;
+    status->borrowed |= input->borrowed && may_alias(entry, input);
     status->reach = MAX(status->reach, input->reach);
   }
   /* The host may drop the sources next, and a small array must not then keep large ones alive. */
   if (status->held && (!repeatable || x->spared || status->awaited || status->reach > x->size)) role = ROLE_STORED;
   x->spared = true;
   if (role == ROLE_STORED) status->reach = x->size;
-  status->borrowed = may_alias(entry) && all[entry->op.inputs.v[0]].borrowed;
+
   status->available = (repeatable || role == ROLE_STORED) && !status->borrowed;
   return role;
 }

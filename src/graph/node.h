@@ -50,7 +50,6 @@ struct Node {
   Object *payload; /* The function or program that the primitive holds. */
   int mark;        /* During a walk, one more than the node's place on the tape. Otherwise 0. */
   bool spared;     /* An eval computed this node in passing and left it lazy. */
-  unsigned claim;  /* While running: the fork generation of the eval that claimed it. */
 
   /* Written once, before `state` says so. */
   _Atomic NodeState state;
@@ -61,6 +60,7 @@ struct Node {
   Nodes results; /* Of a primitive with several outputs. */
 
   _Atomic(Node *) dense; /* A row-major copy, made when the host asks for the data of a strided view. */
+  _Atomic uint64_t job;  /* The number of the latest asynchronous eval that asked for it, or 0. */
   Node *next_dead;
 };
 

@@ -66,6 +66,9 @@ struct Prim {
   /* Null stands for zero, among the tangents and as a result. A primitive without these has no derivative. */
   Node *(*jvp)(Scope *s, const Site *at, Node *const *tangents);
   Node *(*vjp)(Scope *s, const Site *at, Node *cotangent, int arg);
+  /* Optional, for a primitive that reads part of its first input: adds the cotangent to that part of `total`. A loop
+   * over parts then updates one array in place, where vjp would make a whole one for each. */
+  Node *(*add_vjp)(Scope *s, const Site *at, Node *cotangent, Node *total);
   /* Receives and returns the batch on axis 0. Null stands for an input that is not mapped. */
   Node *(*vmap)(Scope *s, const Site *at, Node *const *batched);
   const TupleRules *tuple;

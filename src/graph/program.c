@@ -11,6 +11,7 @@ static _Atomic uint64_t last_id;
 static void destroy(Object *object) {
   Program *program = (Program *)object;
   for (int i = 0; i < program->op_count; i++) bz_release(program->constants[i]);
+  bz_unref(program->advance);
   bz_arena_free(&program->arena);
   free(program);
 }
@@ -32,6 +33,7 @@ static int append(Program *program, Op op, Node *constant) {
   op.shape = copy_ints(&program->arena, op.shape);
   op.inputs = copy_ints(&program->arena, op.inputs);
   program->cheap &= op.prim->lowering != LOWER_ROUTINE;
+  program->borrows |= constant && constant->buffer->managed;
   program->ops[program->op_count] = op;
   program->constants[program->op_count] = constant ? bz_retain(constant) : NULL;
   return program->op_count++;
@@ -99,11 +101,7 @@ Program *bz_program_new(Scope *s, const Recording *recording) {
     bz_out_of_memory(s);
     return NULL;
   }
-  *program = (Program){.id = ++last_id,
-                       .input_count = recording->inputs.n,
-                       .fuses = recording->fuses,
-                       .cheap = true,
-                       .draws = recording->draws};
+  *program = (Program){.id = ++last_id, .input_count = recording->inputs.n, .fuses = recording->fuses, .cheap = true};
   bz_object_init(&program->object, destroy);
   _Alignas(16) char memory[4096];
   Arena scratch = bz_arena_in(memory, sizeof memory);

@@ -8,7 +8,7 @@ typedef struct {
   int op, axis;
 } Assumption;
 
-typedef struct {
+typedef struct Program {
   Object object;
   Arena arena;
   uint64_t id; /* Never reused, so that it can stand for the program in a plan's key. */
@@ -18,16 +18,20 @@ typedef struct {
   Ints outputs;
   Assumption *assumptions;
   int assumption_count;
-  bool fuses; /* False makes each op a kernel of its own. */
-  bool cheap; /* Element ops, views and reductions only. */
-  bool draws; /* The last input and the last output are the global random key. */
+  bool fuses;          /* False makes each op a kernel of its own. */
+  bool cheap;          /* Element ops, views and reductions only. */
+  bool borrows;        /* A constant lies in memory that the host manages. */
+  size_t folded_bytes; /* Of the constants that were computed for it. */
+  /* If it draws from the global random key, that is its last input, and this gives the next key from it. The two are
+   * apart so that the key neither keeps a call's arrays alive nor shares its failures. */
+  struct Program *advance;
 } Program;
 
 typedef struct {
   const Tape *tape; /* Its outputs are the program's, and then the node of each pin. Its other leaves are evaluated. */
   Nodes inputs;     /* Placeholders. */
   Ints pinned_axes;
-  bool simplifies, fuses, draws;
+  bool simplifies, fuses;
 } Recording;
 
 /* Merges duplicates and drops identities. Null if the scope has failed. */

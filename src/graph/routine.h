@@ -12,6 +12,7 @@ typedef enum {
   ROUTINE_GATHER,       /* Indexing. The inputs are the array, then its indices. */
   ROUTINE_SCATTER,      /* Indexing. The inputs are the array, its indices, then the updates. */
   ROUTINE_SCAN,         /* Along */
+  ROUTINE_RECURRENCE,   /* Along. From a and b, float64: y[0] = 0, and y[i + 1] = a[i] y[i] + b[i]. */
   ROUTINE_ARG_REDUCE,   /* Along */
   ROUTINE_ARGSORT,      /* Along */
   ROUTINE_MATMUL,       /* Half types give float32. */

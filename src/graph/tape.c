@@ -20,8 +20,7 @@ typedef struct {
 
 static bool goes_through(Walk walk, const Node *x) {
   if (walk.trace) return x->newest_trace >= walk.trace && bz_is_traced(x) && x->inputs.n > 0;
-  /* A node that was running when the process forked is lazy again in the child. */
-  return bz_state(x) == NODE_LAZY || (bz_state(x) == NODE_RUNNING && x->claim != bz_fork_generation());
+  return bz_state(x) == NODE_LAZY;
 }
 
 static Node *input_of(Walk walk, const Node *x, int i) {
@@ -73,7 +72,10 @@ static int visit(Walker *w, Node *output) {
 static void visit_all(void *walker) {
   Walker *w = walker;
   w->places = ARENA_NEW(w->arena, int, w->outputs.n);
-  for (int i = 0; i < w->outputs.n; i++) w->places[i] = visit(w, w->outputs.v[i]);
+  /* An update goes after the other outputs, which may read the old value, so that it can be done in place. */
+  for (int late = 0; late < 2; late++)
+    for (int i = 0; i < w->outputs.n; i++)
+      if ((w->walk.skip_tuples && w->outputs.v[i]->prim->updates) == late) w->places[i] = visit(w, w->outputs.v[i]);
 }
 
 bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk) {

@@ -117,7 +117,7 @@ typedef struct {
   const Tape *tape;
   const Role *roles;
   const Backend *backend;
-  const bool *movable; /* Filled in by bz_plan_for: the entries whose spans' starts are arguments of the plan. */
+  const bool *movable; /* Filled in by bz_plan_for: the entries whose starts are arguments of the plan. */
 } Request;
 
 /* A reference to a plan, from the cache if it has one. Null when memory runs out. */

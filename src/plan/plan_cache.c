@@ -1,11 +1,15 @@
 /* A host that builds the same graph again reuses its plan. The key is everything that the planner reads. Values,
- * scalars included, are not in it, and nor are the offsets of slices and their updates. */
+ * scalars included, are not in it, and nor are the offsets of slices and their updates, or the start of an arange. */
 #include "base/cache.h"
 #include "base/settings.h"
 #include "graph/program.h"
 #include "plan/planner.h"
 
 static Cache plans = {.limits = {LOCK_PLANS, .max_entries = 2048, .max_bytes = 128 << 20}};
+
+static bool is_sequence(const Op *op) {
+  return op->prim->lowering == LOWER_ROUTINE && op->prim->routine == ROUTINE_SEQUENCE;
+}
 
 /* A slice of something that a loop computes is the exception: its offset decides whether loops can share a kernel. */
 static const bool *find_movable(const Tape *tape, Arena *arena) {
@@ -15,7 +19,7 @@ static const bool *find_movable(const Tape *tape, Arena *arena) {
     bool aliases = op->prim->lowering == LOWER_VIEW || op->prim->lowering == LOWER_IDENTITY;
     in_memory[i] =
         aliases ? in_memory[op->inputs.v[0]] : op->prim->lowering == LOWER_LEAF || op->prim->lowering == LOWER_ROUTINE;
-    movable[i] = op->prim->has_spans && in_memory[i];
+    movable[i] = (op->prim->has_spans && in_memory[i]) || is_sequence(op);
   }
   return movable;
 }
@@ -37,10 +41,10 @@ static void add_entry(Key *key, const Request *request, int i) {
   bz_key_add_ints(key, op->inputs);
   if (op->prim->lowering == LOWER_CALL)
     bz_key_add_wide(key, ((const Program *)op->payload)->id);
-  else if (request->movable[i])
-    add_spans(key, op);
-  else
+  else if (!request->movable[i])
     bz_key_add_bytes(key, op->attr);
+  else if (op->prim->has_spans)
+    add_spans(key, op);
 }
 
 typedef struct {

@@ -17,6 +17,13 @@ static Node *adapt(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes 
   return prim->resolve(s, &(Op){.prim = prim, .attr = attr, .dtype = dtype}, inputs);
 }
 
+/* Linear in the first input. The tangent may be mapped where the primal was not, so it goes through `adapt` again. */
+static Node *adaptive_jvp(Scope *s, const Site *at, Node *const *tangents) {
+  if (!tangents[0]) return NULL;
+  Nodes inputs = bz_join(s, NODES(tangents[0]), (Nodes){at->in.v + 1, at->in.n - 1});
+  return adapt(s, at->out->prim, at->out->dtype, inputs, at->out->attr);
+}
+
 static void shape_of_like(Scope *s, Nodes in, const void *attr, Shape *out) {
   *out = bz_shape_from(bz_extents(in.v[1]));
 }
@@ -57,13 +64,13 @@ static const Prim prim_broadcast = {.name = "broadcast_like",
                                     .lowering = LOWER_ADAPTIVE,
                                     .shape = broadcast_shape,
                                     .resolve = broadcast_resolve,
-                                    .jvp = bz_jvp_linear,
+                                    .jvp = adaptive_jvp,
                                     .vjp = broadcast_vjp};
 static const Prim prim_sum = {.name = "sum_like",
                               .lowering = LOWER_ADAPTIVE,
                               .shape = shape_of_like,
                               .resolve = sum_resolve,
-                              .jvp = bz_jvp_linear,
+                              .jvp = adaptive_jvp,
                               .vjp = sum_vjp};
 
 Node *bz_broadcast_like(Scope *s, Node *x, Node *like) {
@@ -87,7 +94,7 @@ static const Prim prim_reshape = {.name = "reshape_like",
                                   .lowering = LOWER_ADAPTIVE,
                                   .shape = shape_of_like,
                                   .resolve = reshape_resolve,
-                                  .jvp = bz_jvp_linear,
+                                  .jvp = adaptive_jvp,
                                   .vjp = reshape_vjp};
 
 Node *bz_reshape_like(Scope *s, Node *x, Node *like) {
@@ -106,7 +113,7 @@ static const Prim prim_same = {.name = "same_shape",
                                .lowering = LOWER_ADAPTIVE,
                                .shape = shape_of_like,
                                .resolve = same_resolve,
-                               .jvp = bz_jvp_linear,
+                               .jvp = adaptive_jvp,
                                .vjp = reshape_vjp};
 
 Node *bz_same_shape(Scope *s, Node *x, Node *like) { return adapt(s, &prim_same, x->dtype, NODES(x, like), NO_BYTES); }
@@ -143,7 +150,7 @@ static const Prim prim_part = {.name = "part_like",
                                .lowering = LOWER_ADAPTIVE,
                                .shape = part_shape,
                                .resolve = part_resolve,
-                               .jvp = bz_jvp_linear,
+                               .jvp = adaptive_jvp,
                                .vjp = part_vjp};
 
 Node *bz_part_like(Scope *s, Node *whole, Nodes parts, int index, int axis) {

@@ -100,6 +100,11 @@ static Node *gather_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   return arg == 0 ? scatter_sum(s, bz_zeros_like(s, a.x), &a, cotangent) : NULL;
 }
 
+static Node *gather_add_vjp(Scope *s, const Site *at, Node *cotangent, Node *total) {
+  Access a = access_at(at);
+  return scatter_sum(s, total, &a, cotangent);
+}
+
 static Node *gather_vmap(Scope *s, const Site *at, Node *const *batched) {
   Access a = batch_access(s, at, batched, batched[0]);
   Shape block = {.rank = batched[0] != NULL, .dim = {1}};
@@ -115,6 +120,7 @@ static const Prim prim_gather = {.name = "gather",
                                  .shape = gather_shape,
                                  .jvp = bz_jvp_linear,
                                  .vjp = gather_vjp,
+                                 .add_vjp = gather_add_vjp,
                                  .vmap = gather_vmap};
 
 Node *bz_gather(Scope *s, Node *x, Nodes indices, Ints axes, Ints block) {

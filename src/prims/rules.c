@@ -51,5 +51,7 @@ Nodes bz_aligned_inputs(Scope *s, const Site *at, Node *const *batched) {
 Node *bz_vmap_along(Scope *s, const Site *at, Node *const *batched) {
   Along along = ATTR(Along, at->out);
   along.axis += 1;
-  return bz_node(s, at->out->prim, at->out->dtype, NODES(batched[0]), BYTES_OF(along));
+  Nodes inputs = bz_nodes(s, at->in.n);
+  for (int i = 0; i < inputs.n; i++) inputs.v[i] = bz_batched_input(s, at, batched, i);
+  return bz_node(s, at->out->prim, at->out->dtype, inputs, BYTES_OF(along));
 }

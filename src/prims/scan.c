@@ -13,24 +13,47 @@ static Along transposed(Along along) {
   return along;
 }
 
-/* `post` times the running sum of `pre` times t, or the transpose of that. */
-static Node *weighted_sum(Scope *s, Node *t, Node *pre, Node *post, Along along, bool transpose) {
-  Node *sums = scan(s, COMBINE_SUM, bz_mul(s, t, transpose ? post : pre), transpose ? transposed(along) : along);
-  return bz_mul(s, sums, transpose ? pre : post);
+/* ---- The linear recurrence: y_i is the sum, over earlier j, of b_j times the a's between j and i ----
+ * It is its own derivative, and its transpose runs from the other end. So the derivatives of a running product, to any
+ * order, need no division, and zeros need no care. */
+
+static const Prim prim_recurrence;
+
+static Node *recurrence(Scope *s, Node *a, Node *b, Along along) {
+  Nodes inputs = NODES(bz_astype(s, a, BZ_F64), bz_astype(s, b, BZ_F64));
+  return bz_astype(s, bz_node(s, &prim_recurrence, BZ_F64, inputs, BYTES_OF(along)), b->dtype);
 }
 
-/* y_i / x_j serves for every x_j but the first zero, whose slopes are the products with a 1 in its place. */
+static Node *recurrence_jvp(Scope *s, const Site *at, Node *const *tangents) {
+  Node *through_a = tangents[0] ? bz_mul(s, tangents[0], at->out) : NULL;
+  return recurrence(s, at->in.v[0], bz_add_or_keep(s, through_a, tangents[1]), ATTR(Along, at->out));
+}
+
+static Node *recurrence_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+  Node *back = recurrence(s, at->in.v[0], cotangent, transposed(ATTR(Along, at->out)));
+  return arg == 0 ? bz_mul(s, back, at->out) : back;
+}
+
+static const Prim prim_recurrence = {.name = "recurrence",
+                                     .lowering = LOWER_ROUTINE,
+                                     .routine = ROUTINE_RECURRENCE,
+                                     .shape = bz_shape_of_input,
+                                     .jvp = recurrence_jvp,
+                                     .vjp = recurrence_vjp,
+                                     .vmap = bz_vmap_along};
+
+/* ---- Scans ---- */
+
+/* An inclusive product is x times the exclusive one. */
 static Node *product_derivative(Scope *s, const Site *at, Node *t, bool transpose) {
   Along along = ATTR(Along, at->out);
-  Node *x = at->in.v[0], *one = bz_scalar_like(s, x, 1), *is_zero = bz_equal(s, x, bz_scalar_like(s, x, 0));
-  Node *after_zero = bz_scan(s, COMBINE_SUM, is_zero, along.axis, along.reverse, false);
-  Node *first_zero = bz_logical_and(s, is_zero, bz_logical_not(s, after_zero));
-  Node *inverse = bz_zero_unless(s, bz_logical_not(s, is_zero), bz_div(s, one, bz_where(s, is_zero, one, x)));
-  Node *usual = weighted_sum(s, t, inverse, at->out, along, transpose);
-  Node *without_zero = scan(s, COMBINE_PROD, bz_where(s, first_zero, one, x), along);
-  Node *at_zero = weighted_sum(s, t, bz_astype(s, first_zero, x->dtype), without_zero, along, transpose);
-  Node *total = bz_add(s, usual, at_zero);
-  return bz_is_float(x->dtype) ? total : bz_astype(s, bz_rint(s, total), x->dtype);
+  Node *x = at->in.v[0], *before = bz_scan(s, COMBINE_PROD, x, along.axis, along.reverse, false);
+  if (transpose) {
+    Node *later = recurrence(s, x, along.inclusive ? bz_mul(s, t, x) : t, transposed(along));
+    return bz_mul(s, before, along.inclusive ? bz_add(s, later, t) : later);
+  }
+  Node *own = bz_mul(s, t, before), *earlier = recurrence(s, x, own, along);
+  return along.inclusive ? bz_add(s, bz_mul(s, earlier, x), own) : earlier;
 }
 
 /* The slopes are exp(x_j - y_i). Summing them as logarithms, one sign at a time, keeps every term in range. */

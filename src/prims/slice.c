@@ -70,6 +70,11 @@ static Node *slice_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   return put_spans(s, bz_zeros_like(s, at->in.v[0]), cotangent, &spans);
 }
 
+static Node *slice_add_vjp(Scope *s, const Site *at, Node *cotangent, Node *total) {
+  Spans spans = spans_at(s, at, at->in.v[0]);
+  return put_spans(s, total, bz_add(s, take_spans(s, total, &spans), cotangent), &spans);
+}
+
 static Node *slice_vmap(Scope *s, const Site *at, Node *const *batched) {
   Spans spans = spans_at(s, at, batched[0]);
   return take_spans(s, batched[0], &spans);
@@ -82,6 +87,7 @@ static const Prim prim_slice = {.name = "slice",
                                 .has_spans = true,
                                 .jvp = bz_jvp_linear,
                                 .vjp = slice_vjp,
+                                .add_vjp = slice_add_vjp,
                                 .vmap = slice_vmap};
 
 static Node *take_spans(Scope *s, Node *x, const Spans *spans) {

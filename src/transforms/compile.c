@@ -5,6 +5,7 @@
 #include "base/cache.h"
 #include "base/key.h"
 #include "base/settings.h"
+#include "eval/eval.h"
 #include "graph/random_state.h"
 #include "graph/trace.h"
 #include "transforms/compile_log.h"
@@ -12,7 +13,7 @@
 
 #include <stdlib.h>
 
-/* General programs that differ in what they assume share a few places, which new ones take in turn. */
+/* General programs that differ in what they assume share a few places, which are reused in turn once all are taken. */
 enum { GENERAL_VARIANTS = 8, EXACT = GENERAL_VARIANTS, MODE_UNSET = -1 };
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
 static Cache programs = {.limits = {LOCK_COMPILE, .max_entries = 1024, .max_bytes = 256 << 20}};
 static atomic_int mode = MODE_UNSET;
 static _Atomic uint64_t last_id;
-static atomic_uint generals_made;
+static atomic_uint evictions;
 
 static CompileMode current_mode(void) {
   int unset = MODE_UNSET;
@@ -75,7 +76,7 @@ static Program *find(Key *key, const Compiled *c, Nodes inputs, unsigned variant
 
 static void store(Key *key, const Compiled *c, Nodes inputs, unsigned variant, Program *program) {
   write_key(key, c, inputs, variant);
-  bz_cache_store(&programs, bz_key_bytes(key), program, program->arena.bytes);
+  bz_cache_store(&programs, bz_key_bytes(key), program, program->arena.bytes + program->folded_bytes);
 }
 
 /* ---- Misses ---- */
@@ -84,9 +85,14 @@ static Program *adapt_a_general(Scope *s, Key *key, const Compiled *c, Nodes inp
   Program *program = NULL;
   for (unsigned variant = 0; variant < GENERAL_VARIANTS && !program; variant++) {
     Program *general = find(key, c, inputs, variant);
-    if (!general) continue;
+    if (!general) {
+      miss->free_variant = (int)variant;
+      continue;
+    }
     const Assumption *broken;
-    program = bz_specialise(s, general, inputs, c->mode, &broken);
+    Scope attempt = bz_scope(s->name); /* If an op rejects the extents, a new trace says so, or takes another path. */
+    program = bz_specialise(&attempt, general, inputs, c->mode, &broken);
+    bz_unref(bz_scope_close(&attempt));
     miss->had_general = true;
     if (broken) miss->assumed = bz_describe_assumption(general, broken);
     bz_unref(general);
@@ -105,10 +111,8 @@ static Program *trace(Scope *s, Key *key, const Compiled *c, Nodes inputs, Miss 
   if (!traced || !c->shapeless) return traced;
   const Assumption *broken;
   Program *program = bz_specialise(s, traced, inputs, c->mode, &broken);
-  if (program)
-    store(key, c, inputs, generals_made++ % GENERAL_VARIANTS, traced);
-  else
-    bz_out_of_memory(s); /* Nothing else can stop a replay on the extents that were traced. */
+  unsigned variant = miss->free_variant >= 0 ? (unsigned)miss->free_variant : evictions++ % GENERAL_VARIANTS;
+  if (program) store(key, c, inputs, variant, traced);
   bz_unref(traced);
   return program;
 }
@@ -120,7 +124,7 @@ static Program *program_for(Scope *s, const Compiled *c, Nodes inputs) {
   if (!key.words) return NULL;
   Program *program = find(&key, c, inputs, EXACT);
   bool known = program != NULL;
-  Miss miss = {0};
+  Miss miss = {.free_variant = -1};
   if (!program && c->shapeless) program = adapt_a_general(s, &key, c, inputs, &miss);
   if (program)
     bz_count(STAT_CACHE_HITS, 1);
@@ -132,13 +136,22 @@ static Program *program_for(Scope *s, const Compiled *c, Nodes inputs) {
 
 /* ---- The function ---- */
 
+/* Gives the global key, and moves it on. The next is computed at once, so that no lazy chain of keys grows. */
+static Node *draw_key(Scope *s, const Program *program) {
+  Node *key = bz_random_state(s);
+  Nodes next = bz_program_call(s, program->advance, NODES(key));
+  bz_eval(s, next);
+  if (next.n && !bz_failed(s)) bz_set_random_state(s, next.v[0]);
+  return key;
+}
+
 static Nodes call_compiled(Scope *s, Function *self, Nodes inputs) {
   const Compiled *c = (const Compiled *)self;
   if (bz_tracing() || bz_any_traced(inputs)) return bz_call(s, c->inner, inputs);
   Program *program = program_for(s, c, inputs);
   if (!program) return NO_NODES;
-  Nodes outputs = bz_program_call(s, program, program->draws ? bz_join(s, inputs, NODES(bz_random_state(s))) : inputs);
-  if (program->draws && !bz_failed(s)) bz_set_random_state(s, outputs.v[--outputs.n]);
+  Nodes outputs =
+      bz_program_call(s, program, program->advance ? bz_join(s, inputs, NODES(draw_key(s, program))) : inputs);
   bz_unref(program);
   return outputs;
 }

@@ -19,7 +19,7 @@ static void print_miss(const Miss *miss) {
 }
 
 static void print_difference(Scope *s, Nodes inputs, const Program *latest) {
-  int count = latest->input_count - latest->draws;
+  int count = latest->input_count - (latest->advance != NULL);
   if (count != inputs.n) {
     fprintf(stderr, "%d inputs, was %d", inputs.n, count);
     return;

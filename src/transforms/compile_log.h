@@ -14,6 +14,7 @@ Assumed bz_describe_assumption(const Program *general, const Assumption *assumpt
 /* What became of the shapeless traces that were tried first. */
 typedef struct {
   bool had_general;
+  int free_variant; /* A place for a new one, or -1. */
   Assumed assumed;
 } Miss;
 

@@ -141,10 +141,13 @@ static void pull_cotangent(Derivation *d, int i) {
     return;
   }
   Site at = bz_site(d->s, &d->tape, i);
-  for (int k = 0; k < at.in.n && !bz_failed(d->s); k++)
-    if (d->varies[op->inputs.v[k]])
-      add_cotangent(d, op->inputs.v[k],
-                    checked(d->s, "vjp", op->prim, op->prim->vjp(d->s, &at, cotangent, k), at.in.v[k]));
+  for (int k = 0; k < at.in.n && !bz_failed(d->s); k++) {
+    if (!d->varies[op->inputs.v[k]]) continue;
+    Node **total = &d->carried.nodes[op->inputs.v[k]];
+    bool adds = k == 0 && *total && op->prim->add_vjp;
+    Node *found = adds ? op->prim->add_vjp(d->s, &at, cotangent, *total) : op->prim->vjp(d->s, &at, cotangent, k);
+    *total = bz_add_or_keep(d->s, adds ? NULL : *total, checked(d->s, "vjp", op->prim, found, at.in.v[k]));
+  }
 }
 
 static Derived pull_back(Derivation *d) {

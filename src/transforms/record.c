@@ -1,5 +1,6 @@
 #include "transforms/record.h"
 
+#include "base/settings.h"
 #include "eval/eval.h"
 #include "graph/random_state.h"
 #include "graph/trace.h"
@@ -42,56 +43,69 @@ static void reject_captured_inputs(Scope *s, Nodes constants, Nodes inputs) {
   if (error) bz_fail_with(s, error);
 }
 
-static Program *finish(Scope *s, Trace *trace, Nodes inputs, Nodes placeholders, Nodes outputs, bool draws,
-                       CompileMode mode) {
-  Nodes pinned = bz_nodes(s, trace->pin_count);
+/* Whatever does not depend on an input is computed now, once. Gives the bytes that this took. */
+static size_t fold(Scope *s, Nodes constants) {
+  Nodes lazy = bz_nodes(s, constants.n);
+  int count = 0;
+  for (int i = 0; i < lazy.n; i++)
+    if (!bz_is_ready(constants.v[i])) lazy.v[count++] = constants.v[i];
+  size_t before = bz_stats[STAT_BYTES_ALLOCATED], held = 0;
+  bz_eval(s, (Nodes){lazy.v, count});
+  for (int i = 0; i < count && !bz_failed(s); i++) held += lazy.v[i]->buffer->size;
+  return MIN(held, bz_stats[STAT_BYTES_ALLOCATED] - before); /* A view of the host's weights costs nothing. */
+}
+
+typedef struct {
+  Trace *trace;
+  CompileMode mode;
+  Nodes inputs; /* The real ones, if a callback could have captured them. */
+} Recorder;
+
+/* Takes the pins that the trace has so far, if `pins` is set. */
+static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, bool pins) {
+  Nodes pinned = bz_nodes(s, pins ? r.trace->pin_count : 0);
   int *axes = bz_alloc(s, (size_t)pinned.n * sizeof(int));
   for (int i = 0; axes && i < pinned.n; i++) {
-    pinned.v[i] = trace->pins[i].node;
-    axes[i] = trace->pins[i].axis;
+    pinned.v[i] = r.trace->pins[i].node;
+    axes[i] = r.trace->pins[i].axis;
   }
-  Tape tape = bz_tape(s, bz_join(s, outputs, pinned), (Walk){.trace = trace->id, .skip_tuples = true});
-  Nodes constants = constants_of(s, &tape, trace);
-  reject_captured_inputs(s, constants, inputs);
-  bz_eval(s, constants); /* Whatever does not depend on an input is computed now, once. */
-  return bz_program_new(s, &(Recording){&tape,
-                                        placeholders,
-                                        {axes, pinned.n},
-                                        .simplifies = mode != COMPILE_NO_SIMPLIFY,
-                                        .fuses = mode != COMPILE_NO_FUSE,
-                                        .draws = draws});
+  Tape tape = bz_tape(s, bz_join(s, outputs, pinned), (Walk){.trace = r.trace->id, .skip_tuples = true});
+  Nodes constants = constants_of(s, &tape, r.trace);
+  reject_captured_inputs(s, constants, r.inputs);
+  size_t folded_bytes = fold(s, constants);
+  Recording recording = {
+      &tape, placeholders, {axes, pinned.n}, r.mode != COMPILE_NO_SIMPLIFY, r.mode != COMPILE_NO_FUSE};
+  Program *program = bz_program_new(s, &recording);
+  if (program) program->folded_bytes = folded_bytes;
+  return program;
 }
 
 /* The global random key is swapped for a placeholder. If the function replaces that, it has drawn from it. */
 Program *bz_record(Scope *s, Function *f, Nodes inputs, bool shapeless, CompileMode mode) {
   Node *real_key = bz_random_state(s);
-  Trace *trace = bz_trace_begin(s);
-  if (!trace) return NULL;
-  Nodes placeholders = placeholders_for(s, trace, inputs, shapeless ? NODE_OPEN : 0);
-  Node *key = key_placeholder(s, trace);
+  Recorder r = {bz_trace_begin(s), mode, inputs};
+  if (!r.trace) return NULL;
+  Nodes placeholders = placeholders_for(s, r.trace, inputs, shapeless ? NODE_OPEN : 0);
+  Node *key = key_placeholder(s, r.trace);
   bz_set_random_state(s, key);
   Nodes outputs = bz_call(s, f, placeholders);
   Node *next_key = bz_random_state(s);
   bz_set_random_state(s, real_key);
-  bool draws = next_key != key;
-  if (draws) {
-    placeholders = bz_join(s, placeholders, NODES(key));
-    outputs = bz_join(s, outputs, NODES(next_key));
-  }
-  Program *program = finish(s, trace, inputs, placeholders, outputs, draws, mode);
-  bz_trace_end(trace);
+  Program *advance = next_key == key ? NULL : finish(s, r, NODES(key), NODES(next_key), false);
+  Program *program = finish(s, r, advance ? bz_join(s, placeholders, NODES(key)) : placeholders, outputs, true);
+  if (program) program->advance = bz_ref(advance);
+  bz_unref(advance);
+  bz_trace_end(r.trace);
   return program;
 }
 
 Program *bz_specialise(Scope *s, const Program *general, Nodes inputs, CompileMode mode, const Assumption **broken) {
-  Scope attempt = bz_scope(s->name);
-  Trace *trace = bz_trace_begin(&attempt);
-  Nodes placeholders = placeholders_for(&attempt, trace, inputs, 0);
-  if (general->draws) placeholders = bz_join(&attempt, placeholders, NODES(key_placeholder(&attempt, trace)));
-  Nodes outputs = bz_program_replay(&attempt, general, placeholders, broken);
-  Program *program =
-      *broken || !trace ? NULL : finish(&attempt, trace, NO_NODES, placeholders, outputs, general->draws, mode);
-  bz_trace_end(trace);
-  bz_unref(bz_scope_close(&attempt));
+  Recorder r = {bz_trace_begin(s), mode, NO_NODES};
+  Nodes placeholders = placeholders_for(s, r.trace, inputs, 0);
+  if (general->advance) placeholders = bz_join(s, placeholders, NODES(key_placeholder(s, r.trace)));
+  Nodes outputs = bz_program_replay(s, general, placeholders, broken);
+  Program *program = *broken || !r.trace ? NULL : finish(s, r, placeholders, outputs, false);
+  if (program) program->advance = bz_ref(general->advance);
+  bz_trace_end(r.trace);
   return program;
 }

@@ -6,6 +6,6 @@
 
 /* These give a reference, or null with the scope failed. The placeholders have the shapes and dtypes of `inputs`. */
 Program *bz_record(Scope *s, Function *f, Nodes inputs, bool shapeless, CompileMode mode);
-/* The shapeless `general`, for the extents of `inputs`. If it does not hold for them, gives null and leaves the scope
- * alone; `broken` is then the assumption that failed, or null if an op did. */
+/* The shapeless `general`, for the extents of `inputs`. If an assumption does not hold for them, `broken` receives it,
+ * and the result is null whether or not the scope has failed. */
 Program *bz_specialise(Scope *s, const Program *general, Nodes inputs, CompileMode mode, const Assumption **broken);
