@@ -336,3 +336,43 @@ TEST(a_compiled_step_fits_a_linear_model_in_constant_memory) {
   CHECK_EQUAL(active_memory(), settled);
   EXPECT_NEAR(weights, MLX_FLOAT32, "[2, -1, 0.5]", 1e-5);
 }
+
+/* ---- What a compiled function leaves behind ---- */
+
+FORMULA(noisy_lookup, ADD(OP(mlx_take, x[0], x[1]), OP(mlx_astype, SUM(draw(NULL)), MLX_FLOAT32)))
+
+TEST(a_failed_call_does_not_spoil_the_random_key) {
+  mlx_closure f = compiled(closure(noisy_lookup));
+  FAILS("9", mlx_array_eval(CALL(f, F32("[1, 2]"), I32("9"))));
+  OK(mlx_array_eval(CALL(f, F32("[1, 2]"), I32("1"))));
+  OK(mlx_array_eval(draw(NULL)));
+}
+
+static Arrays large_and_small(Arrays x, void *context) {
+  return ARRAYS(ADD(x.at[0], OP(mlx_astype, SUM(draw(NULL)), MLX_FLOAT32)), SUM(x.at[0]));
+}
+
+TEST(neither_the_key_nor_a_lazy_sibling_keeps_an_output_alive) {
+  mlx_array x = counting(MLX_FLOAT32, SHAPE(100000));
+  size_t before = active_memory();
+  mlx_vector_array outputs = {0};
+  OK(mlx_closure_apply(&outputs, compiled(closure_with(large_and_small, NULL)), VECTOR(x)));
+  Arrays both = arrays_in(outputs);
+  OK(mlx_vector_array_free(outputs));
+  OK(mlx_array_eval(both.at[0]));
+  DROP(both.at[0]);
+  CHECK_RANGE(active_memory() - before, 0, 1000);
+  CHECK_RANGE(item_of(both.at[1]), 4.9999e9, 5.0e9);
+}
+
+FORMULA(weigh_by_position, SUM(MUL(x[0], OP(mlx_arange, 0, mlx_array_size(x[0]), 1, MLX_FLOAT32))))
+
+TEST(folded_constants_count_against_the_cache) {
+  enum { LENGTH = 2 << 20, SHAPES = 48 }; /* 384 MB of constants in all. */
+  mlx_closure f = compiled(closure(weigh_by_position));
+  for (int i = 0; i < SHAPES; i++) {
+    mlx_array result = CALL(f, OP(mlx_zeros, INTS(LENGTH + i), MLX_FLOAT32));
+    DROP(result);
+  }
+  CHECK_RANGE(active_memory(), 0, 256 << 20);
+}

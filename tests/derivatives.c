@@ -249,3 +249,48 @@ TEST(misuse_is_reported) {
   FAILS("async_eval", mlx_vjp(&a, &b, closure(async_inside), pair, pair));
   CHECK(!unused.ctx && !a.ctx && !b.ctx);
 }
+
+/* ---- Awkward points and long loops ---- */
+
+FORMULA(sum_of_running_products, SUM(OP(mlx_cumprod, x[0], 0, false, true)))
+
+TEST(a_running_product_has_exact_derivatives_at_zeros_and_subnormals) {
+  mlx_closure slope = gradient(closure(sum_of_running_products));
+  EXPECT_F32(CALL(slope, F32("[1e-39, 2]")), "[3, 1e-39]");
+  EXPECT_F32(first(jvp(slope, ARRAYS(F32("[0, 0]")), ARRAYS(F32("[1, 0]"))).derivatives), "[0, 1]");
+  EXPECT_F32(first(jvp(slope, ARRAYS(F32("[0, 0]")), ARRAYS(F32("[0, 1]"))).derivatives), "[1, 0]");
+}
+
+enum { LOOP_ROWS = 100, LOOP_COLUMNS = 1000 };
+
+static mlx_array add_rows_one_by_one(const mlx_array *x) {
+  mlx_array total = F32("0");
+  for (int i = 0; i < LOOP_ROWS; i++) {
+    mlx_array row = i % 2 ? OP(mlx_take_axis, x[0], scalar(MLX_INT32, i), 0)
+                          : OP(mlx_slice, x[0], INTS(i, 0), INTS(i + 1, LOOP_COLUMNS), INTS(1, 1));
+    total = ADD(total, SUM(row));
+  }
+  return total;
+}
+
+TEST(the_gradient_of_a_loop_over_rows_fills_one_array) {
+  mlx_array x = counting(MLX_FLOAT32, SHAPE(LOOP_ROWS, LOOP_COLUMNS));
+  mlx_array slope = CALL(gradient(closure(add_rows_one_by_one)), x);
+  start_counting();
+  evaluated(slope);
+  CHECK_RANGE(counted().bytes_allocated, 0, 2 * mlx_array_nbytes(x));
+  EXPECT_SAME(slope, OP(mlx_ones_like, x));
+}
+
+static mlx_array join_many(const mlx_array *x) {
+  mlx_vector_array parts = OWN(mlx_vector_array_new());
+  for (int i = 0; i < 1500; i++) OK(mlx_vector_array_append_value(parts, times(x[0], i)));
+  return OP(mlx_concatenate_axis, parts, 0);
+}
+
+TEST(very_many_parts_keep_their_order_and_their_cotangents) {
+  mlx_array positions = OP(mlx_arange, 0, 1500, 1, MLX_FLOAT64);
+  Derived d = vjp(closure(join_many), ARRAYS(ARRAY(MLX_FLOAT64, "[1]")), ARRAYS(positions));
+  EXPECT_SAME(first(d.values), positions);
+  CHECK_EQUAL(item_of(first(d.derivatives)), 1499.0 * 1500 * 2999 / 6);
+}

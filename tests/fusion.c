@@ -262,6 +262,26 @@ TEST(a_managed_cache_is_never_written) {
   }
 }
 
+TEST(a_cache_is_updated_in_place_after_another_output_has_read_it) {
+  mlx_array cache = empty_cache(), old_part = filled_part(cache, 1), old_total = SUM(old_part);
+  DROP(old_part);
+  update(&cache, write_static, 0);
+  CHECK_RANGE(COST(cache, old_total).bytes_allocated, 0, CACHE_BYTES / 2);
+  CHECK_EQUAL(item_of(old_total), 0);
+  CHECK_EQUAL(item_of(SUM(cache)), ROW);
+}
+
+FORMULA(transposed, OP(mlx_transpose, x[0]))
+
+TEST(nothing_that_an_eval_computed_reads_managed_memory_later) {
+  float data[] = {1, 1};
+  mlx_array x = OWN(mlx_array_new_data_managed(data, INTS(2, 1), MLX_FLOAT32, NULL));
+  mlx_array held[] = {times(x, 1), times(CALL(compiled(closure(transposed)), x), 1), OP(mlx_sum_axis, x, 1, true)};
+  FOR_EACH(value, held) evaluated(plus(*value, 1));
+  data[0] = 99;
+  FOR_EACH(value, held) CHECK_EQUAL(item_of(SUM(*value)), 2);
+}
+
 /* ---- Results too large for the cache, which are written past it ---- */
 
 static mlx_array centred(mlx_array x) { return SUB(x, OP(mlx_max_axis, x, -1, true)); }

@@ -196,3 +196,22 @@ TEST(an_unmapped_input_of_vmap_may_change_shape) {
   EXPECT_F32(CALL(f, F32("[1, 2]"), F32("[1, 3]")), "[2, 4]");
   EXPECT_F32(CALL(f, F32("[1, 2]"), F32("[1, 3, 5, 7]")), "[4, 8]");
 }
+
+FORMULA(sum_of_cubes, SUM(MUL(x[0], MUL(x[0], x[0]))))
+FORMULA(hessian_row, first(jvp(gradient(closure(sum_of_cubes)), ARRAYS(x[0]), ARRAYS(x[1])).derivatives))
+FORMULA(hessian, first(vmap(closure(hessian_row), ARRAYS(x[0], x[1]), (int[]){NOT_MAPPED, 0}, 0)))
+
+TEST(a_tangent_may_be_mapped_where_its_primal_is_not) {
+  mlx_closure f = shapeless(closure(hessian));
+  EXPECT_F32(CALL(f, F32("[1, 2]"), F32("[[1, 0], [0, 1]]")), "[[6, 0], [0, 12]]");
+  EXPECT_F32(CALL(f, F32("[1, 2, 3]"), F32("[[0, 0, 1]]")), "[[0, 0, 18]]");
+}
+
+TEST(traces_of_one_function_do_not_evict_each_other) {
+  mlx_closure functions[8];
+  FOR_EACH(f, functions) *f = shapeless(closure(divide_by_rows));
+  start_counting();
+  for (int columns = 1; columns <= 6; columns++)
+    FOR_EACH(f, functions) CALL(*f, counting(MLX_FLOAT32, SHAPE(2 + columns % 2, columns)));
+  CHECK_EQUAL(counted().traces, 2 * COUNT(functions));
+}

@@ -191,3 +191,45 @@ TEST(a_forked_child_can_keep_computing) {
   CHECK_EQUAL(status, 0);
   CHECK(computes_on_threads());
 }
+
+TEST(a_forked_child_never_sees_half_an_update) {
+  for (int delay = 0; delay < 8; delay++) {
+    mlx_array counts = evaluated(large(0)), square = OP(mlx_ones, INTS(300, 300), MLX_FLOAT32);
+    OK(mlx_scatter_add_single(&counts, counts, I32("0"), I32("[1]"), 0, cpu));
+    mlx_array slow = OP(mlx_matmul, ADD(square, OP(mlx_take, counts, I32("0"))), square);
+    OK(mlx_async_eval(VECTOR(slow)));
+    usleep(200 * delay);
+    pid_t child = fork();
+    if (child == 0) {
+      alarm(120);
+      _exit(item_of(SUM(counts)) == 1 ? 0 : 1);
+    }
+    int status = -1;
+    assert_true(child > 0 && waitpid(child, &status, 0) == child);
+    CHECK_EQUAL(status, 0);
+    OK(mlx_synchronize(cpu));
+  }
+}
+
+static void wait_for_the_host(void *lock) {
+  pthread_mutex_lock(lock);
+  pthread_mutex_unlock(lock);
+}
+
+/* As a binding whose destructors take an interpreter's lock. */
+TEST(a_result_is_ready_before_its_inputs_destructors_run) {
+  static const int data[] = {1, 2};
+  pthread_mutex_t lock;
+  pthread_mutexattr_t reentrant;
+  pthread_mutexattr_init(&reentrant);
+  pthread_mutexattr_settype(&reentrant, PTHREAD_MUTEX_RECURSIVE);
+  pthread_mutex_init(&lock, &reentrant);
+  pthread_mutex_lock(&lock);
+  mlx_array x = mlx_array_new_data_managed_payload((void *)data, INTS(2), MLX_INT32, &lock, wait_for_the_host);
+  mlx_array total = SUM(x);
+  OK(mlx_array_free(x));
+  OK(mlx_async_eval(VECTOR(total)));
+  CHECK_EQUAL(item_of(total), 3);
+  pthread_mutex_unlock(&lock);
+  OK(mlx_synchronize(cpu));
+}

@@ -11,7 +11,7 @@ enum { SMALL_BUFFER = 1024 };
 
 typedef struct {
   int64_t reach; /* The size of the largest stored array that it depends on directly, or is. */
-  int64_t size;
+
   int inner_refs;
   bool held;
   bool awaited;   /* Another node was made to depend on it, with bz_depends. */
@@ -22,11 +22,10 @@ typedef struct {
 
 static bool is_leaf(const TapeEntry *entry) { return entry->op.prim->lowering == LOWER_LEAF; }
 
-/* Whether the result may be a view of `input`. A reduction over one element is. */
-static bool may_alias(const TapeEntry *entry, const Status *input) {
+/* Whether the result may be a view of an input. */
+static bool may_alias(const TapeEntry *entry) {
   Lowering lowering = entry->op.prim->lowering;
-  if (lowering == LOWER_REDUCE) return entry->node->size == input->size;
-  return lowering != LOWER_ELEMENT && lowering != LOWER_ROUTINE;
+  return lowering != LOWER_ELEMENT && lowering != LOWER_REDUCE && lowering != LOWER_ROUTINE;
 }
 
 static bool calls_borrower(const TapeEntry *entry) {
@@ -48,7 +47,7 @@ static void find_held(const Tape *tape, Status *status) {
   for (int i = tape->n - 1; i >= 0; i--) {
     const TapeEntry *entry = &tape->v[i];
     int tape_and_inner_refs = 1 + status[i].inner_refs;
-    status[i].size = entry->node->size;
+
     status[i].held = entry->node->refs > tape_and_inner_refs || bz_is_traced(entry->node);
     for (int k = 0; k < entry->op.inputs.n; k++) {
       Status *input = &status[entry->op.inputs.v[k]];
@@ -71,7 +70,7 @@ static Role choose_role(const TapeEntry *entry, Status *all, Status *status, Rol
   for (int k = 0; k < entry->op.inputs.n; k++) {
     const Status *input = &all[entry->op.inputs.v[k]];
     repeatable &= input->available;
-    status->borrowed |= input->borrowed && may_alias(entry, input);
+    status->borrowed |= input->borrowed && may_alias(entry);
     status->reach = MAX(status->reach, input->reach);
   }
   /* The host may drop the sources next, and a small array must not then keep large ones alive. */

@@ -77,12 +77,20 @@ static int64_t segment_for(Ints shape, Reduction r, int64_t length) {
   return MAX(rows ? ROW_SEGMENT : COLUMN_SEGMENT, bz_ceil_div(length, INT_MAX));
 }
 
+/* Its value is its input's. A leaf is copied all the same: it may be memory that the host goes on to change. */
+static int add_trivial_reduction(const Lister *l, Op op) {
+  if (bz_value(l->p, bz_value(l->p, op.inputs.v[0])->base)->kind != VALUE_LEAF) return op.inputs.v[0];
+  int id = add_value(l, VALUE_ROUTINE, op);
+  bz_value(l->p, id)->routine = ROUTINE_COPY;
+  return id;
+}
+
 static int add_reduction(const Lister *l, Op op) {
   for (;;) {
     Reduction r = ATTR(Reduction, &op);
     Ints from = bz_value(l->p, op.inputs.v[0])->op.shape;
     int64_t length = bz_product(bz_sublist(from, r.first, r.first + r.count)), segment = segment_for(from, r, length);
-    if (length == 1) return op.inputs.v[0];
+    if (length == 1) return add_trivial_reduction(l, op);
     Op part = op;
     if (segment < length) part.shape = list_of(l->p->arena, (int)bz_ceil_div(length, segment), op.shape);
     int id = add_value(l, VALUE_REDUCE, part);

@@ -162,6 +162,10 @@ static bool agree_except(const Node *a, const Node *b, int axis) {
 static void concatenate_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   int axis = *(const int *)attr;
   int64_t length = 0;
+  if (axis >= in.v[0]->rank) {
+    bz_fail(s, "shape %s has no axis %d", bz_shape_text(s, in.v[0]), axis);
+    return;
+  }
   for (int i = 0; i < in.n && !bz_failed(s); i++) {
     if (agree_except(in.v[0], in.v[i], axis))
       length += in.v[i]->extents[axis];
@@ -192,6 +196,19 @@ static const Prim prim_concatenate = {.name = "concatenate",
                                       .vjp = concatenate_vjp,
                                       .vmap = concatenate_vmap};
 
+/* Each part's cotangent is found by counting the parts before it, so very many are joined a group at a time. */
+static Node *join_in_groups(Scope *s, Nodes parts, int axis, Dtype dtype) {
+  enum { GROUP = 512 };
+  while (parts.n > 2 * GROUP) {
+    int count = 0;
+    for (int i = 0; i < parts.n; i += GROUP)
+      parts.v[count++] =
+          bz_node(s, &prim_concatenate, dtype, (Nodes){parts.v + i, MIN(parts.n - i, GROUP)}, BYTES_OF(axis));
+    parts.n = count;
+  }
+  return bz_node(s, &prim_concatenate, dtype, parts, BYTES_OF(axis));
+}
+
 Node *bz_concatenate(Scope *s, Nodes parts, int axis) {
   if (parts.n == 0) return bz_fail(s, "needs at least one array, got 0");
   axis = bz_axis(s, axis, parts.v[0]->rank);
@@ -200,5 +217,5 @@ Node *bz_concatenate(Scope *s, Nodes parts, int axis) {
   for (int i = 1; i < parts.n; i++) dtype = bz_promote(dtype, parts.v[i]->dtype);
   Nodes cast = bz_nodes(s, parts.n);
   for (int i = 0; i < cast.n; i++) cast.v[i] = bz_astype(s, parts.v[i], dtype);
-  return bz_node(s, &prim_concatenate, dtype, cast, BYTES_OF(axis));
+  return join_in_groups(s, cast, axis, dtype);
 }
