@@ -38,6 +38,13 @@ target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF Threads::Threads m)
 target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/capi/exports.map
                     LINKER:-Bsymbolic LINKER:-z,nodelete)
 
+# Building and planning a graph is thousands of small calls, which inlining across files makes much cheaper.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_link_whole)
+if(can_link_whole AND NOT BRAZE_SANITIZE)
+  set_property(TARGET mlxc PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+endif()
+
 # Only these files may use AVX2, and they are entered only after the processor is known to have it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   file(GLOB avx2_sources CONFIGURE_DEPENDS src/cpu/*_avx2.c)

@@ -38,7 +38,7 @@ def layer_rows(name: str, title: str, function: str) -> list[Row]:
 ROWS = [
     Row("first", "First call, 40 ops", "first", "chain", (32, 32), 100, rounds=5, compilers_only=True),
     Row("tiny", "Cached a + b + c", "steady", "sum", (1, 4), 5, compilers_only=True),
-    Row("growing", "Layer norm, 3 to 52 rows", "growing", "layer_norm", (52, 64), 10, rounds=3, compilers_only=True),
+    Row("growing", "Layer norm, 3 to 52 rows", "growing", "layer_norm", (52, 64), 10, rounds=7, compilers_only=True),
     Row("grown", "  after an earlier change", "grown", "layer_norm", (52, 64), None, rounds=3, compilers_only=True),
     *layer_rows("gelu", "GELU", "gelu"),
     *layer_rows("softmax", "Softmax", "softmax"),

@@ -8,8 +8,8 @@ typedef struct ArenaBlock {
   _Alignas(16) char memory[];
 } ArenaBlock;
 
-/* The first block is small enough for malloc's per-thread cache. */
-enum { FIRST_BLOCK = 1000, LARGEST_STEP = 16 << 20 };
+/* The first blocks are small enough for malloc's quick paths. */
+enum { SMALL_BLOCK = 976, SMALL_ARENA = 8192, LARGEST_STEP = 16 << 20 };
 
 _Noreturn void bz_arena_fail(Arena *arena) { longjmp(*arena->on_failure, 1); }
 
@@ -29,47 +29,25 @@ bool bz_arena_try(Arena *arena, Arena *second, void (*work)(void *context), void
   return complete;
 }
 
-static bool add_block(Arena *arena, size_t size) {
-  size_t step = MIN(MAX(arena->bytes, (size_t)FIRST_BLOCK), (size_t)LARGEST_STEP);
+void *bz_arena_take_from_new_block(Arena *arena, size_t size) {
+  size_t step = arena->bytes < SMALL_ARENA ? SMALL_BLOCK : MIN(arena->bytes, (size_t)LARGEST_STEP);
   size_t room = MAX(size, step);
   ArenaBlock *block = malloc(sizeof *block + room);
-  if (!block) return false;
+  if (!block && arena->on_failure) bz_arena_fail(arena);
+  if (!block) return NULL;
   block->previous = arena->blocks;
   arena->blocks = block;
-  arena->next = block->memory;
+  arena->next = block->memory + size;
   arena->end = block->memory + room;
   arena->bytes += room;
-  return true;
+  return block->memory;
 }
 
-static void *take(Arena *arena, size_t size) {
-  size = (size + 15) & ~(size_t)15;
-  if ((!arena->next || size > (size_t)(arena->end - arena->next)) && !add_block(arena, size)) {
-    if (arena->on_failure) bz_arena_fail(arena);
-    return NULL;
-  }
-  arena->next += size;
-  return arena->next - size;
-}
-
-void *bz_arena_alloc(Arena *arena, size_t size) {
-  void *memory = take(arena, size);
-  return memory ? memset(memory, 0, size) : NULL;
-}
-
-void *bz_arena_copy(Arena *arena, const void *data, size_t size) {
-  void *memory = take(arena, size);
-  return memory && size ? memcpy(memory, data, size) : memory;
-}
-
-void *bz_arena_grow(Arena *arena, void *items, int count, int *room, size_t item_size) {
-  if (count == *room) {
-    *room = MAX(8, count * 2);
-    void *larger = take(arena, (size_t)*room * item_size);
-    items = count ? memcpy(larger, items, (size_t)count * item_size) : larger;
-  }
-  memset((char *)items + (size_t)count * item_size, 0, item_size);
-  return items;
+void *bz_arena_grow(Arena *arena, void *items, int *room, size_t item_size) {
+  size_t old_size = (size_t)*room * item_size;
+  *room = MAX(8, *room * 2);
+  void *larger = bz_arena_take(arena, (size_t)*room * item_size);
+  return old_size ? memcpy(larger, items, old_size) : larger;
 }
 
 void bz_arena_free(Arena *arena) {

@@ -4,6 +4,7 @@
 #include "base/common.h"
 
 #include <setjmp.h>
+#include <string.h>
 
 /* Zero-initialised is empty. Allocation gives null on failure, except inside bz_arena_try. */
 typedef struct {
@@ -17,9 +18,29 @@ typedef struct {
 static inline Arena bz_arena_in(char *memory, size_t size) { return (Arena){.next = memory, .end = memory + size}; }
 void bz_arena_free(Arena *arena);
 
-/* Zeroed, and aligned to 16 bytes. */
-void *bz_arena_alloc(Arena *arena, size_t size);
-void *bz_arena_copy(Arena *arena, const void *data, size_t size);
+/* The slow path of bz_arena_take. */
+void *bz_arena_take_from_new_block(Arena *arena, size_t size);
+
+/* Aligned to 16 bytes, and not zeroed. */
+static inline void *bz_arena_take(Arena *arena, size_t size) {
+  size = (size + 15) & ~(size_t)15;
+  if (!arena->next || size > (size_t)(arena->end - arena->next)) return bz_arena_take_from_new_block(arena, size);
+  arena->next += size;
+  return arena->next - size;
+}
+
+/* Zeroed. Most requests are tiny, and clearing those whole is cheaper than a call. */
+static inline void *bz_arena_alloc(Arena *arena, size_t size) {
+  void *memory = bz_arena_take(arena, MAX(size, 16));
+  if (!memory) return NULL;
+  return size <= 16 ? memset(memory, 0, 16) : memset(memory, 0, size);
+}
+
+static inline void *bz_arena_copy(Arena *arena, const void *data, size_t size) {
+  void *memory = bz_arena_take(arena, size);
+  return memory && size ? memcpy(memory, data, size) : memory;
+}
+
 #define ARENA_NEW(arena, type, count) ((type *)bz_arena_alloc(arena, sizeof(type) * (size_t)(count)))
 
 /* Runs `work`, in which a failed allocation from the arena unwinds to here and gives false. The work must own nothing
@@ -28,12 +49,14 @@ bool bz_arena_try(Arena *arena, Arena *second, void (*work)(void *context), void
 /* Unwinds as a failed allocation does. */
 _Noreturn void bz_arena_fail(Arena *arena);
 
-/* A growing list for use inside bz_arena_try. PUSH gives a pointer to a new zeroed item. */
+/* A growing list for use inside bz_arena_try. PUSH gives a pointer to a new item, for the caller to fill. */
 #define LIST(type) \
   struct {         \
     type *v;       \
     int n, room;   \
   }
-#define PUSH(arena, list) \
-  ((list).v = bz_arena_grow(arena, (list).v, (list).n, &(list).room, sizeof *(list).v), &(list).v[(list).n++])
-void *bz_arena_grow(Arena *arena, void *items, int count, int *room, size_t item_size);
+#define PUSH(arena, list)                                                                                      \
+  ((list).n == (list).room ? (void)((list).v = bz_arena_grow(arena, (list).v, &(list).room, sizeof *(list).v)) \
+                           : (void)0,                                                                          \
+   &(list).v[(list).n++])
+void *bz_arena_grow(Arena *arena, void *items, int *room, size_t item_size);

@@ -14,13 +14,17 @@ uint64_t bz_hash(Bytes bytes) {
     a = stir(a, words[0]);
     b = stir(b, words[1]);
   }
+  for (uint32_t word; at + sizeof word <= bytes.size; at += sizeof word) {
+    memcpy(&word, data + at, sizeof word);
+    b = stir(b, word);
+  }
   for (; at < bytes.size; at++) a = stir(a, (unsigned char)data[at]);
   return stir(stir(a, 0), b);
 }
 
 void bz_key_grow(Key *key) {
   key->room = MAX(key->room * 2, 64);
-  uint32_t *words = ARENA_NEW(key->arena, uint32_t, key->room);
+  uint32_t *words = bz_arena_take(key->arena, key->room * sizeof *words);
   if (key->count) memcpy(words, key->words, key->count * sizeof *words);
   key->words = words;
 }
@@ -52,7 +56,7 @@ static TableEntry *probe(const Table *table, Bytes key, uint32_t hash) {
 
 static void grow(Table *table) {
   Table old = *table;
-  table->room = MAX(old.room * 4, 32);
+  table->room = MAX(old.room * 4, 64);
   table->entries = ARENA_NEW(table->arena, TableEntry, table->room);
   for (size_t i = 0; i < old.room; i++)
     if (old.entries[i].key.data) *probe(table, old.entries[i].key, old.entries[i].hash) = old.entries[i];

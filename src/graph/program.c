@@ -103,7 +103,7 @@ Program *bz_program_new(Scope *s, const Recording *recording) {
   }
   *program = (Program){.id = ++last_id, .input_count = recording->inputs.n, .fuses = recording->fuses, .cheap = true};
   bz_object_init(&program->object, destroy);
-  _Alignas(16) char memory[4096];
+  _Alignas(16) char memory[8192];
   Arena scratch = bz_arena_in(memory, sizeof memory);
   Builder b = {recording, program, {.arena = &scratch}, {.arena = &scratch}, NULL};
   bool built = bz_arena_try(&scratch, &program->arena, build, &b);

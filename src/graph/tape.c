@@ -75,7 +75,7 @@ static void visit_all(void *walker) {
   /* An update goes after the other outputs, which may read the old value, so that it can be done in place. */
   for (int late = 0; late < 2; late++)
     for (int i = 0; i < w->outputs.n; i++)
-      if ((w->walk.skip_tuples && w->outputs.v[i]->prim->updates) == late) w->places[i] = visit(w, w->outputs.v[i]);
+      if (w->outputs.v[i]->prim->updates == late) w->places[i] = visit(w, w->outputs.v[i]);
 }
 
 bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk) {

@@ -77,7 +77,7 @@ void bz_finish_loop(Planner *p, Task *task) {
     if (term->kind == TERM_LOAD && loop->operands[term->operand].strides[loop->rank - 1] == 0)
       term->kind = TERM_BROADCAST;
   }
-  Object **code = PUSH(&p->plan->arena, p->plan->codes);
+  Object **code = PUSH(&p->plan->arena, p->plan->codes); /* First, so that the reference cannot be lost. */
   loop->code = *code = p->plan->backend->compile(p->plan->backend, (Terms){task->terms.v, task->terms.n});
   if (!loop->code) bz_arena_fail(p->arena);
 }

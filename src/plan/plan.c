@@ -67,7 +67,7 @@ static void write_plan(Planner *p) {
   for (int i = 0; i < p->groups.n; i++) {
     const Task *t = &p->tasks.v[p->groups.v[i].first_task];
     Step *step = PUSH(&plan->arena, plan->steps);
-    step->entry = bz_value(p, t->position)->entry;
+    *step = (Step){.entry = bz_value(p, t->position)->entry};
     step->movable = p->request->movable[step->entry];
     if (bz_is_loop(p, t))
       step->kernel = write_kernel(p, &p->groups.v[i]);
@@ -96,7 +96,7 @@ Plan *bz_plan_new(const Request *request) {
   if (!plan) return NULL;
   *plan = (Plan){.backend = request->backend};
   bz_object_init(&plan->object, destroy);
-  _Alignas(16) char memory[16384];
+  _Alignas(16) char memory[32768];
   Arena arena = bz_arena_in(memory, sizeof memory);
   bool complete =
       bz_arena_try(&arena, &plan->arena, run_passes, &(Planner){.request = request, .arena = &arena, .plan = plan});

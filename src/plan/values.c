@@ -146,7 +146,7 @@ void bz_list_values(Planner *p) {
   p->values.room = tape->n;
   for (int i = 0; i < tape->n; i++)
     if (tape->v[i].op.prim->lowering == LOWER_CALL) p->values.room += ((Program *)tape->v[i].op.payload)->op_count;
-  p->values.v = ARENA_NEW(p->arena, Value, p->values.room);
+  p->values.v = bz_arena_take(p->arena, (size_t)p->values.room * sizeof(Value));
   for (int i = 0; i < tape->n; i++) {
     const Op *op = &tape->v[i].op;
     const Program *program = (const Program *)op->payload;

@@ -26,32 +26,36 @@ static Nodes constants_of(Scope *s, const Tape *tape, const Trace *trace) {
   return (Nodes){constants.v, count};
 }
 
+static void reject_input(Scope *s, const Node *captured, Nodes inputs) {
+  for (int i = 0; i < inputs.n; i++)
+    if (inputs.v[i] == captured)
+      bz_fail(s, "input %d is also captured by the function being compiled, which would freeze its value", i);
+}
+
+static Nodes lazy_among(Scope *s, Nodes nodes) {
+  Nodes lazy = bz_nodes(s, nodes.n);
+  int count = 0;
+  for (int i = 0; i < lazy.n; i++)
+    if (!bz_is_ready(nodes.v[i])) lazy.v[count++] = nodes.v[i];
+  return (Nodes){lazy.v, count};
+}
+
 /* A function that reaches past its argument to the caller's array would go on using this call's value. */
-static void reject_captured_inputs(Scope *s, Nodes constants, Nodes inputs) {
-  if (!constants.n || !inputs.n || bz_failed(s)) return;
-  Scope walk = bz_scope(s->name);
-  Tape tape = bz_tape(&walk, bz_join(&walk, constants, inputs), (Walk){0});
-  int last_captured = -1;
-  for (int i = 0; i < tape.outputs.n; i++) {
-    if (i < constants.n)
-      last_captured = MAX(last_captured, tape.outputs.v[i]);
-    else if (tape.outputs.v[i] <= last_captured)
-      bz_fail(s, "input %d is also captured by the function being compiled, which would freeze its value",
-              i - constants.n);
-  }
+static void reject_captured_inputs(Scope *s, Nodes constants, Nodes lazy, Nodes inputs) {
+  for (int i = 0; i < constants.n; i++) reject_input(s, constants.v[i], inputs);
+  if (!lazy.n || !inputs.n) return;
+  Scope walk = bz_scope(s->name); /* Closed at once, so that it holds nothing while the constants are evaluated. */
+  Tape tape = bz_tape(&walk, lazy, (Walk){0});
+  for (int i = 0; i < tape.n; i++) reject_input(s, tape.v[i].node, inputs);
   Error *error = bz_scope_close(&walk);
   if (error) bz_fail_with(s, error);
 }
 
 /* Whatever does not depend on an input is computed now, once. Gives the bytes that this took. */
-static size_t fold(Scope *s, Nodes constants) {
-  Nodes lazy = bz_nodes(s, constants.n);
-  int count = 0;
-  for (int i = 0; i < lazy.n; i++)
-    if (!bz_is_ready(constants.v[i])) lazy.v[count++] = constants.v[i];
+static size_t fold(Scope *s, Nodes lazy) {
   size_t before = bz_stats[STAT_BYTES_ALLOCATED], held = 0;
-  bz_eval(s, (Nodes){lazy.v, count});
-  for (int i = 0; i < count && !bz_failed(s); i++) held += lazy.v[i]->buffer->size;
+  bz_eval(s, lazy);
+  for (int i = 0; i < lazy.n && !bz_failed(s); i++) held += lazy.v[i]->buffer->size;
   return MIN(held, bz_stats[STAT_BYTES_ALLOCATED] - before); /* A view of the host's weights costs nothing. */
 }
 
@@ -70,9 +74,9 @@ static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, 
     axes[i] = r.trace->pins[i].axis;
   }
   Tape tape = bz_tape(s, bz_join(s, outputs, pinned), (Walk){.trace = r.trace->id, .skip_tuples = true});
-  Nodes constants = constants_of(s, &tape, r.trace);
-  reject_captured_inputs(s, constants, r.inputs);
-  size_t folded_bytes = fold(s, constants);
+  Nodes constants = constants_of(s, &tape, r.trace), lazy = lazy_among(s, constants);
+  reject_captured_inputs(s, constants, lazy, r.inputs);
+  size_t folded_bytes = fold(s, lazy);
   Recording recording = {
       &tape, placeholders, {axes, pinned.n}, r.mode != COMPILE_NO_SIMPLIFY, r.mode != COMPILE_NO_FUSE};
   Program *program = bz_program_new(s, &recording);
