@@ -8,13 +8,22 @@
 /* Adding this rounds to an integer, and leaves that integer in the low bits. */
 static const double rounder = 0x1.8p23;
 
-static V horner(V x, const float *coefficients, size_t count) {
-  V sum = v_const(x, coefficients[count - 1]);
-  while (--count) sum = v_fma(sum, x, v_const(x, coefficients[count - 1]));
+static V horner(V x, const float *coefficients, int last, int step) {
+  V sum = v_const(x, coefficients[last]);
+  while ((last -= step) >= 0) sum = v_fma(sum, x, v_const(x, coefficients[last]));
   return sum;
 }
 
-#define POLYNOMIAL(x, coefficients) horner(x, coefficients, COUNT(coefficients))
+/* A long polynomial's higher terms run as two chains in x^2, which halves their latency. */
+static V polynomial(V x, const float *coefficients, int count) {
+  if (count < 8) return horner(x, coefficients, count - 1, 1);
+  V square = v_mul(x, x);
+  V odd = horner(square, coefficients + 1, (count - 2) / 2 * 2, 2);
+  V even = horner(square, coefficients + 2, (count - 3) / 2 * 2, 2);
+  return v_fma(v_fma(even, x, odd), x, v_const(x, coefficients[0]));
+}
+
+#define POLYNOMIAL(x, coefficients) polynomial(x, coefficients, COUNT(coefficients))
 
 /* Keeps NaN. */
 static V at_most(V x, double limit) { return v_binary(IR_MIN, v_const(x, limit), x); }
