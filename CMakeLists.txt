@@ -32,7 +32,7 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 add_library(mlxc SHARED ${sources})
 target_include_directories(mlxc PUBLIC include PRIVATE src)
-target_compile_options(mlxc PRIVATE -fno-math-errno -fno-strict-aliasing -fno-semantic-interposition -ftree-vectorize)
+target_compile_options(mlxc PRIVATE -fno-math-errno -fno-strict-aliasing -fno-semantic-interposition -ftree-vectorize -fno-plt)
 target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF Threads::Threads m)
 # nodelete: the pool's threads outlive a dlclose.
 target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/capi/exports.map
@@ -43,6 +43,12 @@ include(CheckIPOSupported)
 check_ipo_supported(RESULT can_link_whole)
 if(can_link_whole AND NOT BRAZE_SANITIZE)
   set_property(TARGET mlxc PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+endif()
+
+# GCC clears and copies small structs with `rep` instructions, which are slow to start.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(strategy "vector_loop:512:noalign,libcall:-1:noalign")
+  target_compile_options(mlxc PRIVATE -mmemset-strategy=${strategy} -mmemcpy-strategy=${strategy})
 endif()
 
 # Only these files may use AVX2, and they are entered only after the processor is known to have it.

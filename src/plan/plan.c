@@ -41,7 +41,7 @@ static const Call *write_call(const Planner *p, int id) {
 static void locate(const Planner *p, const Group *g, const Use *use, Operand *operand) {
   const Value *v = bz_value(p, use->value);
   const Storage *storage = storage_of(p, v);
-  int64_t ahead = use->kind == TERM_PREFETCH ? bz_prefetch_distance(g) : 0;
+  int64_t ahead = use->kind == TERM_PREFETCH ? g->largest / g->units * g->block_units : 0;
   operand->slot = bz_value(p, v->origin)->slot;
   operand->offset = (v->layout.offset + ahead) * operand->itemsize + storage->block_offset;
   if (storage->slot == BLOCK_SLOT) operand->unit_bytes = bz_value_bytes(bz_value(p, v->base)) / g->units;

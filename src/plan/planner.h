@@ -100,7 +100,7 @@ void bz_group(Planner *p);
 void bz_place(Planner *p);
 /* Adds prefetches to a kernel's loops, and chooses the stores that bypass the cache. */
 void bz_tune_streams(Planner *p, const Group *group);
-int64_t bz_prefetch_distance(const Group *group); /* In elements. */
+
 /* Lays out a task's loop, all but where its operands are, and compiles it. */
 void bz_finish_loop(Planner *p, Task *task);
 

@@ -7,11 +7,6 @@
 
 enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */, BYPASS_BYTES = 32 << 20 };
 
-/* Arrays that fit in cache keep the same code, and fetch what they are about to use anyway. */
-int64_t bz_prefetch_distance(const Group *g) {
-  return g->largest < FITS_IN_CACHE ? 0 : g->largest / g->units * g->block_units;
-}
-
 static bool is_read_within(const Planner *p, const Group *g, int value) {
   for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
     for (int k = 0; k < t->uses.n; k++)
@@ -66,6 +61,7 @@ static bool contains(const int *list, int count, int value) {
 }
 
 void bz_tune_streams(Planner *p, const Group *g) {
+  if (g->largest < FITS_IN_CACHE) return;
   choose_bypasses(p, g);
   if (g->task_count < 2) return;
   int streams[MOST_STREAMS], count = 0;
