@@ -199,9 +199,7 @@ class Case:
         self.ways = list_ways(peer, name, letters)
         self.input_sets = [make_inputs(peer, name, count, columns) for count in range(first_rows, rows + 1)]
         for way in self.ways:
-            if self.untimed:
-                self.time_calls(way, self.input_sets[: self.untimed])
-            elif mode == "steady":
+            if mode == "steady":
                 self.settle(way)
 
     def settle(self, way: str) -> None:
@@ -220,6 +218,7 @@ class Case:
         return time.perf_counter() - start
 
     def time(self, way: str) -> float:
+        self.time_calls(way, self.input_sets[: self.untimed])
         calls = self.input_sets[self.untimed :]
         while (seconds := self.time_calls(way, calls)) < BATCH_SECONDS and self.mode == "steady":
             calls = calls * 2

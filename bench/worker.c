@@ -115,7 +115,7 @@ static Case *prepare(const char *mode, const char *function, const char *rows_te
   if (untimed) {
     c->time = time_growing;
     c->untimed = untimed;
-    for (int i = 0; i < untimed; i++) mlx_array_free(call_compiled(c, &c->inputs[i]));
+
   } else if (same(mode, "steady")) {
     c->time = time_steady;
     for (int i = 0; i < 2; i++) warm(c, c->inputs);
@@ -136,6 +136,8 @@ static Way way_named(const char *name) {
 
 static void answer_time(const Case *c, Way way) {
   braze_counters before, after;
+  /* Made here, so that the timed calls are not the first after the process has been stopped. */
+  for (int i = 0; i < c->untimed; i++) mlx_array_free(way(c, &c->inputs[i]));
   braze_stats(&before);
   double seconds = c->time(c, way);
   braze_stats(&after);

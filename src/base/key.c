@@ -56,7 +56,7 @@ static TableEntry *probe(const Table *table, Bytes key, uint32_t hash) {
 
 static void grow(Table *table) {
   Table old = *table;
-  table->room = MAX(old.room * 4, 64);
+  table->room = MAX(old.room * 4, 32);
   table->entries = ARENA_NEW(table->arena, TableEntry, table->room);
   for (size_t i = 0; i < old.room; i++)
     if (old.entries[i].key.data) *probe(table, old.entries[i].key, old.entries[i].hash) = old.entries[i];

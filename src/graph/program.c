@@ -16,12 +16,15 @@ static void destroy(Object *object) {
   free(program);
 }
 
+enum { NO_READER = 0, MANY_READERS = -1 }; /* Op 0 has no inputs. */
+
 typedef struct {
   const Recording *recording;
   Program *program;
   Table seen;
   Key key;
-  int *place; /* For each entry of the tape, its op. */
+  int *place;  /* For each entry of the tape, its op. */
+  int *reader; /* For each op: the only one that has it as first input, NO_READER, or MANY_READERS. */
 } Builder;
 
 static Ints copy_ints(Arena *arena, Ints list) {
@@ -56,6 +59,18 @@ static void add_input(Builder *b, const Node *placeholder) {
   bz_table_intern(&b->seen, identify(b, &op, placeholder), append(b->program, op, NULL));
 }
 
+/* The op that this one repeats, or the place that it will take. Duplicates share their first input, and most values
+ * have one reader, so an op is entered in the table only once a second comes along. */
+static int find_duplicate(Builder *b, const Op *op, const Node *leaf) {
+  int next = b->program->op_count, *reader = op->inputs.n ? &b->reader[op->inputs.v[0]] : NULL;
+  if (reader && *reader == NO_READER) return *reader = next;
+  if (reader && *reader != MANY_READERS) {
+    bz_table_intern(&b->seen, identify(b, &b->program->ops[*reader], NULL), *reader);
+    *reader = MANY_READERS;
+  }
+  return bz_table_intern(&b->seen, identify(b, op, leaf), next);
+}
+
 static int add_entry(Builder *b, const TapeEntry *entry) {
   Op op = entry->op;
   Lowering lowering = op.prim->lowering;
@@ -66,7 +81,7 @@ static int add_entry(Builder *b, const TapeEntry *entry) {
   op.inputs.v = inputs;
   Node *leaf = lowering == LOWER_LEAF ? entry->node : NULL;
   if (leaf || b->recording->simplifies) {
-    int earlier = bz_table_intern(&b->seen, identify(b, &op, leaf), b->program->op_count);
+    int earlier = find_duplicate(b, &op, leaf);
     if (earlier < b->program->op_count) return earlier;
   }
   return append(b->program, op, leaf);
@@ -88,7 +103,8 @@ static void build(void *builder) {
   const Tape *tape = b->recording->tape;
   Nodes inputs = b->recording->inputs;
   b->place = ARENA_NEW(b->key.arena, int, tape->n);
-  b->program->ops = ARENA_NEW(&b->program->arena, Op, inputs.n + tape->n);
+  b->reader = ARENA_NEW(b->key.arena, int, inputs.n + tape->n);
+  b->program->ops = bz_arena_take(&b->program->arena, (size_t)(inputs.n + tape->n) * sizeof(Op));
   b->program->constants = ARENA_NEW(&b->program->arena, Node *, inputs.n + tape->n);
   for (int i = 0; i < inputs.n; i++) add_input(b, inputs.v[i]);
   for (int i = 0; i < tape->n; i++) b->place[i] = add_entry(b, &tape->v[i]);
@@ -105,7 +121,7 @@ Program *bz_program_new(Scope *s, const Recording *recording) {
   bz_object_init(&program->object, destroy);
   _Alignas(16) char memory[8192];
   Arena scratch = bz_arena_in(memory, sizeof memory);
-  Builder b = {recording, program, {.arena = &scratch}, {.arena = &scratch}, NULL};
+  Builder b = {recording, program, {.arena = &scratch}, {.arena = &scratch}, NULL, NULL};
   bool built = bz_arena_try(&scratch, &program->arena, build, &b);
   bz_arena_free(&scratch);
   if (built) return program;
