@@ -29,7 +29,8 @@ bool bz_arena_try(Arena *arena, Arena *second, void (*work)(void *context), void
   return complete;
 }
 
-void *bz_arena_take_from_new_block(Arena *arena, size_t size) {
+void *bz_arena_take_new_block(Arena *arena, size_t size) {
+  size = bz_arena_rounded(size);
   size_t step = arena->bytes < SMALL_ARENA ? SMALL_BLOCK : MIN(arena->bytes, (size_t)LARGEST_STEP);
   size_t room = MAX(size, step);
   ArenaBlock *block = malloc(sizeof *block + room);
@@ -41,6 +42,12 @@ void *bz_arena_take_from_new_block(Arena *arena, size_t size) {
   arena->end = block->memory + room;
   arena->bytes += room;
   return block->memory;
+}
+
+void *bz_arena_fill_new_block(Arena *arena, const void *data, size_t size) {
+  void *memory = bz_arena_take_new_block(arena, size);
+  if (!memory) return NULL;
+  return data ? memcpy(memory, data, size) : memset(memory, 0, size);
 }
 
 void *bz_arena_grow(Arena *arena, void *items, int *room, size_t item_size) {

@@ -18,27 +18,36 @@ typedef struct {
 static inline Arena bz_arena_in(char *memory, size_t size) { return (Arena){.next = memory, .end = memory + size}; }
 void bz_arena_free(Arena *arena);
 
-/* The slow path of bz_arena_take. */
-void *bz_arena_take_from_new_block(Arena *arena, size_t size);
+static inline size_t bz_arena_rounded(size_t size) { return size ? (size + 15) & ~(size_t)15 : 16; }
+
+static inline bool bz_arena_has_room(const Arena *arena, size_t size) {
+  return bz_arena_rounded(size) <= (uintptr_t)arena->end - (uintptr_t)arena->next;
+}
+
+static inline void *bz_arena_bump(Arena *arena, size_t size) {
+  arena->next += bz_arena_rounded(size);
+  return arena->next - bz_arena_rounded(size);
+}
+
+/* The slow paths of the functions below. Null `data` means zeros. */
+void *bz_arena_take_new_block(Arena *arena, size_t size);
+void *bz_arena_fill_new_block(Arena *arena, const void *data, size_t size);
 
 /* Aligned to 16 bytes, and not zeroed. */
 static inline void *bz_arena_take(Arena *arena, size_t size) {
-  size = (size + 15) & ~(size_t)15;
-  if (!arena->next || size > (size_t)(arena->end - arena->next)) return bz_arena_take_from_new_block(arena, size);
-  arena->next += size;
-  return arena->next - size;
+  return bz_arena_has_room(arena, size) ? bz_arena_bump(arena, size) : bz_arena_take_new_block(arena, size);
 }
 
 /* Zeroed. Most requests are tiny, and clearing those whole is cheaper than a call. */
 static inline void *bz_arena_alloc(Arena *arena, size_t size) {
-  void *memory = bz_arena_take(arena, MAX(size, 16));
-  if (!memory) return NULL;
+  if (!bz_arena_has_room(arena, size)) return bz_arena_fill_new_block(arena, NULL, size);
+  void *memory = bz_arena_bump(arena, size);
   return size <= 16 ? memset(memory, 0, 16) : memset(memory, 0, size);
 }
 
 static inline void *bz_arena_copy(Arena *arena, const void *data, size_t size) {
-  void *memory = bz_arena_take(arena, size);
-  return memory && size ? memcpy(memory, data, size) : memory;
+  if (!bz_arena_has_room(arena, size)) return bz_arena_fill_new_block(arena, data, size);
+  return size ? memcpy(bz_arena_bump(arena, size), data, size) : arena->next;
 }
 
 #define ARENA_NEW(arena, type, count) ((type *)bz_arena_alloc(arena, sizeof(type) * (size_t)(count)))

@@ -10,12 +10,12 @@
 enum { SPIN_NANOSECONDS = 100000 };
 
 typedef struct {
+  _Alignas(CACHE_LINE) _Atomic int64_t next;
   TaskFn *run;
   void *context;
   int64_t count;
-  int threads;
   uint64_t float_mode;
-  _Alignas(64) _Atomic int64_t next;
+  int threads;
 } Job;
 
 static struct {

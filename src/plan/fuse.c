@@ -67,10 +67,11 @@ static bool has_room(const Planner *p, const Task *t, const Value *v, int most_m
          t->position < v->first_barrier;
 }
 
-/* The task that would run straight after a new one, if it has room and this shape. */
-static const Task *next_task(const Planner *p, const Value *v, Ints shape) {
-  const Task *t = p->tasks.n ? &p->tasks.v[p->tasks.n - 1] : NULL;
-  return t && has_room(p, t, v, MOST_MEMBERS_FOR_A_STRANGER) && bz_ints_equal(t->shape, shape) ? t : NULL;
+/* Whether the task that would run straight after a new one has room, and this shape. */
+static bool fits_next_task(const Planner *p, const Value *v, Ints shape) {
+  if (!p->tasks.n) return false;
+  const Task *t = &p->tasks.v[p->tasks.n - 1];
+  return has_room(p, t, v, MOST_MEMBERS_FOR_A_STRANGER) && bz_ints_equal(t->shape, shape);
 }
 
 static int task_for_element(Planner *p, int id) {
@@ -80,7 +81,7 @@ static int task_for_element(Planner *p, int id) {
     const Task *t = &p->tasks.v[task];
     if (has_room(p, t, v, MOST_MEMBERS) && bz_product(t->shape) == v->size) return task;
   }
-  return next_task(p, v, v->op.shape) ? p->tasks.n - 1 : new_task(p, id, v->op.shape);
+  return fits_next_task(p, v, v->op.shape) ? p->tasks.n - 1 : new_task(p, id, v->op.shape);
 }
 
 static bool same_axes(const Value *a, const Value *b) {
@@ -91,8 +92,9 @@ static bool same_axes(const Value *a, const Value *b) {
 static int task_for_reduction(Planner *p, int id) {
   const Value *v = bz_value(p, id);
   Ints shape = bz_input(p, v, 0)->op.shape;
-  const Task *t = next_task(p, v, shape);
-  bool shares = t && t->reduction_count > 0 && t->reduction_count < MOST_REDUCTIONS && t->position < v->first_reader &&
+  if (!fits_next_task(p, v, shape)) return new_task(p, id, shape);
+  const Task *t = &p->tasks.v[p->tasks.n - 1];
+  bool shares = t->reduction_count > 0 && t->reduction_count < MOST_REDUCTIONS && t->position < v->first_reader &&
                 same_axes(v, bz_value(p, t->position));
   return shares ? p->tasks.n - 1 : new_task(p, id, shape);
 }
