@@ -142,7 +142,7 @@ static void copy_tail(Assembler *a, const Inst *inst, bool loading) {
   x86_op(a, X86_LEA, RCX, x86_at(LIMIT, 0));
   if (inst->width == 2) x86_op(a, X86_ADD_TO_RM, RCX, x86_register(RCX));
   x86_op(a, X86_LEA, RAX, x86_indexed(RAX, COLUMNS, inst->width, 0));
-  x86_op(a, X86_LEA, RSI, x86_at(WORKSPACE, a->scratch));
+  x86_op(a, X86_LEA, RSI, x86_at(WORKSPACE, TARGET_SCRATCH));
   x86_op(a, X86_SUB, RSI, x86_register(RCX));
   int top = a->size; /* RCX counts up to 0, from the ends of both. */
   x86_op(a, X86_LOAD_BYTE, RDX, x86_indexed(loading ? RAX : RSI, RCX, 1, 0));
@@ -165,7 +165,7 @@ static void load(Assembler *a, const Inst *inst, int to, Columns columns) {
     if (narrow) extend(a, inst, to, x86_register(to));
   } else if (narrow) {
     if (columns.tail) copy_tail(a, inst, true);
-    extend(a, inst, to, columns.tail ? x86_at(WORKSPACE, a->scratch) : from);
+    extend(a, inst, to, columns.tail ? x86_at(WORKSPACE, TARGET_SCRATCH) : from);
   } else if (columns.tail) {
     load_tail_mask(a, inst->width);
     x86_vex(a, VPMASKMOVD, full, to, TEMP1, from, NO_IMMEDIATE);
@@ -184,7 +184,7 @@ static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
   int bytes = a->lanes * inst->width;
   if (inst->width < 4) {
     avx2_pack(a, from, inst->width);
-    store_bytes(a, columns.tail ? x86_at(WORKSPACE, a->scratch) : to, TEMP0, bytes, inst->bypass && !columns.tail);
+    store_bytes(a, columns.tail ? x86_at(WORKSPACE, TARGET_SCRATCH) : to, TEMP0, bytes, inst->bypass && !columns.tail);
     if (columns.tail) copy_tail(a, inst, false);
   } else if (columns.tail) {
     load_tail_mask(a, inst->width);

@@ -8,9 +8,11 @@ typedef struct {
   Arena *arena;
   uint8_t *bytes;
   int size, room;
-  int lanes;   /* In every vector of this loop: half as many if any value has 64-bit lanes. */
-  int scratch; /* The offset of one vector's room in the workspace, for the target's own use. */
+  int lanes; /* In every vector of this loop: half as many if any value has 64-bit lanes. */
 } Assembler;
+
+/* The offset of one vector's room in the workspace, for the target's own use. */
+enum { TARGET_SCRATCH = 0 };
 
 void bz_put_bytes(Assembler *a, const void *bytes, int count);
 

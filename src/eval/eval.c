@@ -64,11 +64,9 @@ static bool claim(Eval *e, Nodes outputs) {
     spread_errors(e);
     e->roles = bz_assign_roles(&e->tape, e->errors, &e->arena);
   }
-  for (int i = 0; e->roles && i < e->tape.n; i++) {
-    if (e->roles[i] != ROLE_STORED) continue;
-
-    atomic_store_explicit(&e->tape.v[i].node->state, NODE_RUNNING, memory_order_relaxed);
-  }
+  for (int i = 0; e->roles && i < e->tape.n; i++)
+    if (e->roles[i] == ROLE_STORED)
+      atomic_store_explicit(&e->tape.v[i].node->state, NODE_RUNNING, memory_order_relaxed);
   if (e->roles) bz_count_running(1);
   bz_unlock(LOCK_GRAPH);
   return e->roles != NULL;

@@ -156,9 +156,9 @@ uint32_t bz_axes(Scope *s, Ints axes, int rank) {
   return bz_failed(s) ? 0 : set;
 }
 
-Shape bz_all_axes(int rank) {
-  Shape axes = {.rank = MIN(MAX(rank, 0), BZ_MAX_RANK)};
-  for (int i = 0; i < axes.rank; i++) axes.dim[i] = i;
+Shape bz_axis_range(int first, int end) {
+  Shape axes = {0};
+  for (int axis = first; axis < end && axes.rank < BZ_MAX_RANK; axis++) axes.dim[axes.rank++] = axis;
   return axes;
 }
 

@@ -27,7 +27,8 @@ int bz_axis(Scope *s, int axis, int rank);       /* From -rank..rank-1 to 0..ran
 uint32_t bz_axes(Scope *s, Ints axes, int rank); /* The same for distinct axes, as a set. Empty on failure. */
 
 /* Lists of axes. */
-Shape bz_all_axes(int rank);
+Shape bz_axis_range(int first, int end); /* Up to but not including `end`. */
+static inline Shape bz_all_axes(int rank) { return bz_axis_range(0, rank); }
 Shape bz_axis_list(uint32_t axes);
 /* Inserts an entry before `place`, or fails the scope if the list is full. */
 void bz_shape_insert(Scope *s, Shape *shape, int place, int value);

@@ -30,12 +30,6 @@ Node *bz_batched_input(Scope *s, const Site *at, Node *const *batched, int arg) 
   return batched[arg] ? batched[arg] : bz_repeat_for_batch(s, at->in.v[arg], bz_batch_size(s, at, batched));
 }
 
-Shape bz_axis_range(int first, int end) {
-  Shape axes = {0};
-  for (int axis = first; axis < end && axes.rank < BZ_MAX_RANK; axis++) axes.dim[axes.rank++] = axis;
-  return axes;
-}
-
 Node *bz_align_batch(Scope *s, Node *batched, int rank) {
   Shape added = bz_axis_range(1, rank + 2 - batched->rank);
   return bz_expand_dims(s, batched, bz_ints(&added));

@@ -45,5 +45,3 @@ static inline Bytes bz_bytes_of_ints(Ints list) { return (Bytes){list.v, (size_t
 static inline Bytes bz_bytes_of_shape(const Shape *shape) {
   return (Bytes){shape, offsetof(Shape, dim) + (size_t)shape->rank * sizeof(int)};
 }
-/* The axes from `first` up to but not including `end`. */
-Shape bz_axis_range(int first, int end);
