@@ -23,6 +23,7 @@ endif()
 if(BRAZE_SANITIZE)
   add_compile_options(-fsanitize=${BRAZE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
   add_link_options(-fsanitize=${BRAZE_SANITIZE})
+  add_compile_definitions(BRAZE_SANITIZED)
 endif()
 
 find_package(Threads REQUIRED)
@@ -49,6 +50,7 @@ endif()
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(strategy "vector_loop:512:noalign,libcall:-1:noalign")
   target_compile_options(mlxc PRIVATE -mmemset-strategy=${strategy} -mmemcpy-strategy=${strategy})
+  target_compile_options(mlxc PRIVATE -mtls-dialect=gnu2) # Thread-local data without a full call.
 endif()
 
 # Only these files may use AVX2, and they are entered only after the processor is known to have it.

@@ -120,6 +120,13 @@ TEST(a_rebuilt_graph_reuses_its_plan_with_new_offsets_and_scalars) {
   }
 }
 
+TEST(shapes_that_never_recur_do_not_push_out_a_plan_in_use) {
+  mlx_array x = matrix(3, 5);
+  for (int i = 0; i < 2; i++) evaluated(times(x, 2));
+  for (int length = 1; length < 2500; length++) evaluated(OP(mlx_arange, 0, length, 1, MLX_INT32));
+  CHECK_EQUAL(COST(times(x, 2)).plan_hits, 1);
+}
+
 static mlx_array combine(mlx_array a, mlx_array b) { return SUM(plus(times(SUB(MUL(a, a), b), 2), 1)); }
 
 TEST(a_plan_is_not_reused_for_other_aliasing_or_strides) {

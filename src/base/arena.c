@@ -1,15 +1,17 @@
 #include "base/arena.h"
 
-#include <stdlib.h>
+#include "base/recycle.h"
+
 #include <string.h>
 
 typedef struct ArenaBlock {
   struct ArenaBlock *previous;
+  size_t size;
   _Alignas(16) char memory[];
 } ArenaBlock;
 
-/* The first blocks are small enough for malloc's quick paths. */
-enum { SMALL_BLOCK = 976, SMALL_ARENA = 8192, LARGEST_STEP = 16 << 20 };
+/* The first blocks are small enough to be recycled. */
+enum { SMALL_BLOCK = 1024 - sizeof(ArenaBlock), SMALL_ARENA = 8192, LARGEST_STEP = 16 << 20 };
 
 _Noreturn void bz_arena_fail(Arena *arena) { longjmp(*arena->on_failure, 1); }
 
@@ -33,10 +35,11 @@ void *bz_arena_take_new_block(Arena *arena, size_t size) {
   size = bz_arena_rounded(size);
   size_t step = arena->bytes < SMALL_ARENA ? SMALL_BLOCK : MIN(arena->bytes, (size_t)LARGEST_STEP);
   size_t room = MAX(size, step);
-  ArenaBlock *block = malloc(sizeof *block + room);
+  ArenaBlock *block = bz_take_block(sizeof *block + room);
   if (!block && arena->on_failure) bz_arena_fail(arena);
   if (!block) return NULL;
   block->previous = arena->blocks;
+  block->size = sizeof *block + room;
   arena->blocks = block;
   arena->next = block->memory + size;
   arena->end = block->memory + room;
@@ -60,7 +63,7 @@ void *bz_arena_grow(Arena *arena, void *items, int *room, size_t item_size) {
 void bz_arena_free(Arena *arena) {
   for (ArenaBlock *block = arena->blocks, *previous; block; block = previous) {
     previous = block->previous;
-    free(block);
+    bz_give_block(block, block->size);
   }
   *arena = (Arena){0};
 }

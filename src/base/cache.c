@@ -1,6 +1,7 @@
 #include "base/cache.h"
 
 #include "base/key.h"
+#include "base/recycle.h"
 
 #include <stdlib.h>
 
@@ -49,7 +50,7 @@ static void unlock_and_free(Cache *cache, CacheEntry *removed) {
   for (CacheEntry *next; removed; removed = next) {
     next = removed->next;
     bz_unref(removed->object);
-    free(removed);
+    bz_give_block(removed, sizeof *removed + removed->key_size);
   }
 }
 
@@ -82,7 +83,7 @@ static void insert(Cache *cache, CacheEntry *entry, CacheEntry **removed) {
 }
 
 void bz_cache_store(Cache *cache, Bytes key, void *object, size_t bytes) {
-  CacheEntry *entry = malloc(sizeof *entry + key.size), *removed = NULL;
+  CacheEntry *entry = bz_take_block(sizeof *entry + key.size), *removed = NULL;
   if (!entry) return;
   *entry =
       (CacheEntry){.hash = bz_hash(key), .object = bz_ref(object), .bytes = bytes + key.size, .key_size = key.size};

@@ -1,25 +1,26 @@
 #include "base/key.h"
 
-static uint64_t stir(uint64_t hash, uint64_t word) {
-  hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
-  return hash ^ hash >> 29;
+/* One wide multiplication takes in two words. The constants keep words of zeros from wiping out the others. */
+static uint64_t stir(uint64_t hash, uint64_t a, uint64_t b) {
+  __extension__ unsigned __int128 product =
+      (unsigned __int128)(hash ^ a ^ 0x9E3779B97F4A7C15u) * (b ^ 0xD1B54A32D192ED03u);
+  return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
 uint64_t bz_hash(Bytes bytes) {
   const char *data = bytes.data;
-  uint64_t a = bytes.size, b = 0, words[2]; /* Two chains, so that their multiplications overlap. */
+  uint64_t hash = bytes.size, words[2];
   size_t at = 0;
   for (; at + sizeof words <= bytes.size; at += sizeof words) {
     memcpy(words, data + at, sizeof words);
-    a = stir(a, words[0]);
-    b = stir(b, words[1]);
+    hash = stir(hash, words[0], words[1]);
   }
   for (uint32_t word; at + sizeof word <= bytes.size; at += sizeof word) {
     memcpy(&word, data + at, sizeof word);
-    b = stir(b, word);
+    hash = stir(hash, word, 0);
   }
-  for (; at < bytes.size; at++) a = stir(a, (unsigned char)data[at]);
-  return stir(stir(a, 0), b);
+  for (; at < bytes.size; at++) hash = stir(hash, (unsigned char)data[at], 0);
+  return hash;
 }
 
 void bz_key_grow(Key *key) {

@@ -8,7 +8,7 @@ mlx_array mlx_array_new(void) { return (mlx_array){NULL}; }
 
 int mlx_array_free(mlx_array arr) {
   Node *x = bz_optional_arg(arr);
-  free(arr.ctx);
+  if (arr.ctx) bz_give_block(arr.ctx, sizeof x);
   bz_release(x);
   return 0;
 }
@@ -68,7 +68,7 @@ static mlx_array adopt(const char *name, void *data, const int *shape, int rank,
                        void (*dtor)(void *)) {
   Scope s = bz_scope(name);
   /* The slot comes first: nothing may fail after the memory has changed hands. */
-  Node **slot = malloc(sizeof *slot);
+  Node **slot = bz_take_block(sizeof *slot);
   if (!slot) bz_out_of_memory(&s);
   Node *x = bz_from_managed(&s, bz_arg_dtype(&s, dtype), host_shape(&s, data, shape, rank), data, dtor, payload);
   if (!slot || bz_failed(&s)) {

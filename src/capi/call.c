@@ -18,7 +18,8 @@ void bz_exchange_pair(Scope *s, void *res_0, void *value_0, void *res_1, void *v
   if (!bz_require(s, res_0, "first result") || !bz_require(s, res_1, "second result")) return;
   /* Only an empty handle can fail to take a value, so the second one's slot is made before the first one changes. */
   void **second = res_1;
-  void *spare = *second ? NULL : calloc(1, size);
+  void *spare = *second ? NULL : bz_take_block(size);
+  if (spare) memset(spare, 0, size);
   if (!*second && !spare) bz_out_of_memory(s);
   bz_exchange(s, res_0, value_0, size);
   if (bz_failed(s) || *second)

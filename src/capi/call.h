@@ -1,9 +1,10 @@
 /* The three steps of every entry point: convert the arguments, call the engine, finish.
  *
- * A handle is a struct whose only member points at a slot, a block from malloc that holds the value. Converters fail
+ * A handle is a struct whose only member points at a slot, a recycled block that holds the value. Converters fail
  * the scope on bad input and return something harmless, so a wrapper checks nothing between the steps. */
 #pragma once
 
+#include "base/recycle.h"
 #include "graph/build.h"
 #include "mlx/c/mlx.h"
 
@@ -56,7 +57,7 @@ static inline void bz_exchange(Scope *s, void *res, void *value, size_t size) {
   char old[MAX_SLOT_SIZE];
   if (*ctx) {
     memcpy(old, *ctx, size);
-  } else if ((*ctx = malloc(size))) {
+  } else if ((*ctx = bz_take_block(size))) {
     memset(old, 0, size);
   } else {
     bz_out_of_memory(s);

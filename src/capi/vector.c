@@ -109,7 +109,7 @@ static size_t length(const char *name, const ItemKind *kind, void *ctx) {
 
 static int free_slot(const ItemKind *kind, void *ctx) {
   if (ctx) bz_vector_destroy(ctx, kind);
-  free(ctx);
+  if (ctx) bz_give_block(ctx, sizeof(Vector));
   return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "graph/buffer.h"
 
 #include "base/lock.h"
+#include "base/recycle.h"
 #include "base/settings.h"
 
 #include <stdlib.h>
@@ -8,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-
   SMALLEST_POOLED = 32 << 10,
   HUGE_PAGE = 2 << 20,
   CLASSES_PER_DOUBLING = 4,
@@ -119,18 +119,21 @@ static Buffer *take_large(size_t size) {
   return buffer;
 }
 
+static size_t small_alignment(size_t size) { return size < CACHE_LINE ? 16 : CACHE_LINE; }
+static size_t small_block_size(size_t size) { return sizeof(Buffer) + small_alignment(size) + size; }
+
 static void free_small(Object *object) {
-  active -= ((Buffer *)object)->size;
-  free(object);
+  size_t size = ((Buffer *)object)->size;
+  active -= size;
+  bz_give_block(object, small_block_size(size));
 }
 
 /* The data follows the header. */
 static Buffer *take_small(size_t size) {
-  size_t alignment = size < CACHE_LINE ? 16 : CACHE_LINE;
-  Buffer *buffer = malloc(sizeof *buffer + alignment + size);
+  Buffer *buffer = bz_take_block(small_block_size(size));
   if (!buffer) return NULL;
   char *end = (char *)(buffer + 1);
-  *buffer = (Buffer){.data = end + -(uintptr_t)end % alignment, .capacity = size};
+  *buffer = (Buffer){.data = end + -(uintptr_t)end % small_alignment(size), .capacity = size};
   bz_object_init(&buffer->object, free_small);
   return buffer;
 }

@@ -128,16 +128,19 @@ bool bz_check_rank(Scope *s, int rank) {
   return !bz_failed(s);
 }
 
+static bool reject_extent(Scope *s, Ints shape, int extent) {
+  if (extent < 0) bz_fail(s, "negative extent %d in shape %s", extent, bz_ints_text(s, shape));
+  bz_fail(s, "shape %s has too many elements", bz_ints_text(s, shape));
+  return false;
+}
+
 bool bz_check_shape(Scope *s, Ints shape) {
   if (!bz_check_rank(s, shape.n)) return false;
   int64_t size = 1; /* Zeros aside, so that no product of some of the extents overflows either. */
-  for (int i = 0; i < shape.n && !bz_failed(s); i++) {
-    if (shape.v[i] < 0)
-      bz_fail(s, "negative extent %d in shape %s", shape.v[i], bz_ints_text(s, shape));
-    else if (__builtin_mul_overflow(size, MAX(shape.v[i], 1), &size) || size > largest_size)
-      bz_fail(s, "shape %s has too many elements", bz_ints_text(s, shape));
-  }
-  return !bz_failed(s);
+  for (int i = 0; i < shape.n; i++)
+    if (shape.v[i] < 0 || __builtin_mul_overflow(size, MAX(shape.v[i], 1), &size) || size > largest_size)
+      return reject_extent(s, shape, shape.v[i]);
+  return true;
 }
 
 int bz_axis(Scope *s, int axis, int rank) {

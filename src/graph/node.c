@@ -1,13 +1,16 @@
 #include "graph/node.h"
 
+#include "base/recycle.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-/* A node and its lists are one allocation, with the most strictly aligned parts first. */
+/* A node and its lists are one allocation, with the most strictly aligned parts first and the extents last. */
 Node *bz_node_alloc(const Prim *prim, Dtype dtype, Ints shape, int input_count, Bytes attr) {
   size_t rank = (size_t)shape.n, inputs_size = (size_t)input_count * sizeof(Node *);
   size_t attr_size = (size_t)bz_round_up((int64_t)attr.size, 8);
-  Node *x = malloc(sizeof *x + 2 * rank * sizeof(int64_t) + inputs_size + attr_size + (rank + 1) * sizeof(int));
+  size_t bytes = sizeof(Node) + 2 * rank * sizeof(int64_t) + inputs_size + attr_size + (rank + 1) * sizeof(int);
+  Node *x = bz_take_block(bytes);
   if (!x) return NULL;
   int64_t *strides = (int64_t *)(x + 1), *dense_strides = strides + rank;
   Node **inputs = (Node **)(dense_strides + rank);
@@ -61,6 +64,6 @@ void bz_release(Node *x) {
     bz_unref(x->trace);
     bz_unref(x->error);
     if (x->results.v) free(x->results.v);
-    free(x);
+    bz_give_block(x, (size_t)((const char *)(x->extents + x->rank + 1) - (const char *)x));
   }
 }

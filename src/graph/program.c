@@ -33,7 +33,8 @@ static Ints copy_ints(Arena *arena, Ints list) {
 
 static int append(Program *program, Op op, Node *constant) {
   op.attr.data = bz_arena_copy(&program->arena, op.attr.data, op.attr.size);
-  op.shape = copy_ints(&program->arena, op.shape);
+  Ints inherited = op.inputs.n ? program->ops[op.inputs.v[0]].shape : NO_INTS;
+  op.shape = bz_ints_equal(op.shape, inherited) ? inherited : copy_ints(&program->arena, op.shape);
   op.inputs = copy_ints(&program->arena, op.inputs);
   program->cheap &= op.prim->lowering != LOWER_ROUTINE;
   program->borrows |= constant && constant->buffer->managed;

@@ -3,7 +3,6 @@
 #include "graph/prim.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 static const int poison_extents[BZ_MAX_RANK];
 static const size_t poison_dense_strides[BZ_MAX_RANK];
@@ -26,7 +25,6 @@ Node *bz_poison(void) { return &poison; }
 Error *bz_scope_close(Scope *s) {
   for (int i = 0; i < s->owned_count; i++)
     bz_release(i < SCOPE_INLINE_NODES ? s->owned[i] : s->overflow[i - SCOPE_INLINE_NODES]);
-  if (s->overflow) free(s->overflow);
   if (s->arena.blocks) bz_arena_free(&s->arena);
   return s->error;
 }
@@ -55,9 +53,9 @@ static Node **next_place(Scope *s) {
   if (place < 0) return &s->owned[s->owned_count];
   if (place == s->overflow_room) {
     int room = MAX(64, place * 2);
-    Node **larger = realloc(s->overflow, (size_t)room * sizeof(Node *));
+    Node **larger = bz_arena_take(&s->arena, (size_t)room * sizeof(Node *));
     if (!larger) return NULL;
-    s->overflow = larger;
+    s->overflow = place ? memcpy(larger, s->overflow, (size_t)place * sizeof(Node *)) : larger;
     s->overflow_room = room;
   }
   return &s->overflow[place];

@@ -25,7 +25,7 @@ Error *bz_scope_close(Scope *s);
 static inline bool bz_failed(const Scope *s) { return s->error != NULL; }
 
 /* These record an error, unless there is one already, and return the poison node. */
-Node *bz_fail_at(Scope *s, const char *file, int line, const char *format, ...) BZ_PRINTF(4, 5);
+__attribute__((cold)) Node *bz_fail_at(Scope *s, const char *file, int line, const char *format, ...) BZ_PRINTF(4, 5);
 #define bz_fail(s, ...) bz_fail_at(s, __FILE__, __LINE__, __VA_ARGS__)
 Node *bz_fail_with(Scope *s, Error *error); /* Takes over the reference. */
 Node *bz_out_of_memory(Scope *s);

@@ -5,7 +5,10 @@
 #include "graph/program.h"
 #include "plan/planner.h"
 
-static Cache plans = {.limits = {LOCK_PLANS, .max_entries = 2048, .max_bytes = 128 << 20}};
+/* A plan settles when its key comes round again. So a run of shapes that never recur pushes out nothing useful, and
+ * goes on reusing the same little memory. */
+static Cache newcomers = {.limits = {LOCK_PLANS, .max_entries = 4, .max_bytes = 16 << 20}};
+static Cache settled = {.limits = {LOCK_PLANS, .max_entries = 2048, .max_bytes = 128 << 20}};
 
 static bool is_sequence(const Op *op) {
   return op->prim->lowering == LOWER_ROUTINE && op->prim->routine == ROUTINE_SEQUENCE;
@@ -60,15 +63,28 @@ static void write_key(void *writing) {
   for (int i = 0; i < request->tape->n; i++) add_entry(key, request, i);
 }
 
+/* A clash of hashes only makes a plan settle sooner or later. */
+static bool seen_before(Bytes key) {
+  static _Atomic uint32_t seen[1024][2];
+  uint64_t hash = bz_hash(key);
+  _Atomic uint32_t *pair = seen[hash % COUNT(seen)];
+  uint32_t mark = (uint32_t)(hash >> 32);
+  if (pair[0] == mark || pair[1] == mark) return true;
+  pair[1] = atomic_exchange(&pair[0], mark);
+  return false;
+}
+
 Plan *bz_plan_for(Request request, Arena *scratch) {
   uint32_t words[256];
-  Key key = {scratch, words, 0, COUNT(words)};
-  if (!bz_arena_try(scratch, NULL, write_key, &(Writing){&key, &request})) return NULL;
-  Plan *plan = bz_cache_find(&plans, bz_key_bytes(&key));
+  Key writing = {scratch, words, 0, COUNT(words)};
+  if (!bz_arena_try(scratch, NULL, write_key, &(Writing){&writing, &request})) return NULL;
+  Bytes key = bz_key_bytes(&writing);
+  Plan *plan = bz_cache_find(&settled, key);
+  bool is_settled = plan != NULL;
+  if (!plan) plan = bz_cache_find(&newcomers, key);
   bz_count(plan ? STAT_PLAN_HITS : STAT_PLANS, 1);
-  if (plan) return plan;
-  plan = bz_plan_new(&request);
-  if (plan && plan->arena.bytes + bz_key_bytes(&key).size < plans.limits.max_bytes / 4)
-    bz_cache_store(&plans, bz_key_bytes(&key), plan, plan->arena.bytes);
+  if (!plan) plan = bz_plan_new(&request);
+  if (plan && !is_settled && plan->arena.bytes + key.size < settled.limits.max_bytes / 4)
+    bz_cache_store(seen_before(key) ? &settled : &newcomers, key, plan, plan->arena.bytes);
   return plan;
 }
