@@ -3,6 +3,7 @@ project(braze VERSION 0.1.0 LANGUAGES C)
 
 option(BRAZE_TESTS "Build the tests, which need cmocka" OFF)
 option(BRAZE_WERROR "Treat warnings as errors" OFF)
+option(BRAZE_LTO "Optimise across files, which makes each rebuild slower" ON)
 set(BRAZE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,12 +30,13 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 add_library(mlxc SHARED ${sources})
 target_include_directories(mlxc PUBLIC include PRIVATE src)
 target_compile_options(mlxc PRIVATE -fno-math-errno -fno-strict-aliasing -fno-semantic-interposition -ftree-vectorize -fno-plt)
-target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF Threads::Threads m)
+target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})
 # nodelete: the pool's threads outlive a dlclose.
 target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/capi/exports.map
                     LINKER:-Bsymbolic LINKER:-z,nodelete)
@@ -42,7 +44,7 @@ target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/s
 # Building and planning a graph is thousands of small calls, which inlining across files makes much cheaper.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_link_whole)
-if(can_link_whole AND NOT BRAZE_SANITIZE)
+if(can_link_whole AND BRAZE_LTO AND NOT BRAZE_SANITIZE)
   set_property(TARGET mlxc PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 endif()
 

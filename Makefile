@@ -22,7 +22,7 @@ MAKEOVERRIDES :=
 OWN_TEXT = $(wildcard README.md docs/*.md src/*/*.[ch] examples/*/*.[ch])
 VERSION = $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 
-need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev
+need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libjansson-dev
 configure = cmake -S . -B '$(BUILD)' $(CMAKE_FLAGS) >/dev/null
 compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
 
@@ -42,7 +42,7 @@ demo:
 	'$(BUILD)/examples/transformer' $(if $(DURATION),-s '$(DURATION)') -- $(if $(TEXT),"$$TEXT",$(OWN_TEXT))
 
 build-tests:
-	$(need) libcmocka-dev
+	$(need) libcmocka-dev libopenblas0-pthread
 	$(configure) -DBRAZE_TESTS=ON
 	$(compile) braze-tests
 

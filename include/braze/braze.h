@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+#include "braze/host.h"
+#include "braze/linalg.h"
+#include "braze/ops.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif

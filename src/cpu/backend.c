@@ -22,6 +22,12 @@ static Error *call(const Backend *self, const Call *what, char *const *slots) {
       [ROUTINE_ARG_REDUCE] = bz_run_arg_reduce,
       [ROUTINE_ARGSORT] = bz_run_argsort,
       [ROUTINE_MATMUL] = bz_run_matmul,
+      [ROUTINE_SORT] = bz_run_sort,
+      [ROUTINE_PARTITION] = bz_run_partition,
+      [ROUTINE_SEARCH] = bz_run_search,
+      [ROUTINE_CONVOLVE] = bz_run_convolve,
+      [ROUTINE_FFT] = bz_run_fft,
+      [ROUTINE_HADAMARD] = bz_run_hadamard,
   };
   return routines[what->routine](&(Invocation){what, slots, isa_of(self)});
 }

@@ -4,13 +4,6 @@
 #include "base/settings.h"
 #include "plan/backend.h"
 
-typedef struct {
-  char *data;
-  Dtype dtype;
-  Ints shape;
-  const int64_t *strides;
-} Tensor;
-
 /* One run of a Call. Its output is not empty. */
 typedef struct {
   const Call *call;
@@ -18,17 +11,16 @@ typedef struct {
   Isa isa;
 } Invocation;
 
-static inline Tensor bz_tensor(const Invocation *run, const Place *place) {
-  return (Tensor){run->slots[place->slot] + place->offset, place->dtype, place->shape, place->strides};
-}
-static inline Tensor bz_argument(const Invocation *run, int k) { return bz_tensor(run, &run->call->inputs[k]); }
-static inline Tensor bz_output(const Invocation *run) { return bz_tensor(run, &run->call->output); }
+static inline Tensor bz_argument(const Invocation *run, int k) { return bz_tensor(run->slots, &run->call->inputs[k]); }
+static inline Tensor bz_output(const Invocation *run) { return bz_tensor(run->slots, &run->call->output); }
 
 /* Gives null, or an error. Later steps still run, on whatever the output then holds. */
 typedef Error *RoutineFn(const Invocation *run);
 
 RoutineFn bz_run_copy, bz_run_concatenate, bz_run_slice_update, bz_run_sequence, bz_run_threefry, bz_run_gather,
     bz_run_scatter, bz_run_scan, bz_run_recurrence, bz_run_arg_reduce, bz_run_argsort, bz_run_matmul;
+__attribute__((weak)) RoutineFn bz_run_sort, bz_run_partition, bz_run_search, bz_run_convolve, bz_run_fft,
+    bz_run_hadamard;
 
 /* For a routine that `updates`: brings its first input to the output, unless it is there already. */
 void bz_start_from_input(const Invocation *run);

@@ -34,7 +34,7 @@ static void wake_waiters(void) {
 static void run(Job *job) {
   Nodes outputs = {job->outputs, job->count};
   /* Without memory the nodes stay lazy, and whoever reads them meets the error. */
-  if (!bz_all_finished(outputs)) bz_unref(bz_eval_now(outputs, wake_waiters));
+  if (!bz_all_finished(outputs)) bz_unref(bz_eval_now(outputs, NEVER_STOP, wake_waiters));
   for (int i = 0; i < outputs.n; i++) bz_release(outputs.v[i]);
   free(job);
 }

@@ -1,14 +1,12 @@
 /* Between eval and its queue. */
 #pragma once
 
-#include "graph/scope.h"
+#include "eval/eval.h"
 
-/* Fails the scope if a node depends on a placeholder. */
-bool bz_check_concrete(Scope *s, Nodes outputs);
 bool bz_all_finished(Nodes nodes);
 /* Leaves each node ready or failed, unless it returns an error. `published`, which may be null, runs before anything
  * is released, and so before any of the host's destructors. */
-Error *bz_eval_now(Nodes outputs, void (*published)(void));
+Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void));
 /* Waits until the nodes are finished, or the queued evals that they depend on are over. One that still held its inputs
  * would make the next copy a buffer that it could have updated in place. */
 void bz_await_queue(Nodes outputs);

@@ -137,19 +137,19 @@ static void publish(Eval *e, bool ran) {
   bz_unlock(LOCK_GRAPH);
 }
 
-static Error *compute(Eval *e) {
+static Error *compute(Eval *e, Stop stop) {
   e->plan = bz_plan_for((Request){&e->tape, e->roles, bz_cpu_backend(), NULL}, &e->arena);
   Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_error("eval", "out of memory");
   if (error) {
     publish(e, false);
     return error;
   }
-  /* A run that stops half-way may have overwritten its inputs, so it cannot be tried again. */
-  error = bz_run_steps(&e->run, e->plan, &e->tape, e->errors);
-  for (int i = 0; error && i < e->tape.n; i++)
+  error = bz_run_steps(&e->run, e->plan, &e->tape, e->errors, stop);
+  /* A run that fails half-way may have overwritten its inputs, so it cannot be tried again. */
+  for (int i = 0; error && !e->run.stopped && i < e->tape.n; i++)
     if (e->roles[i] == ROLE_STORED && !e->errors[i]) e->errors[i] = bz_ref(error);
   spread_errors(e);
-  publish(e, true);
+  publish(e, !e->run.stopped);
   bz_run_end(&e->run, e->plan);
   return error;
 }
@@ -166,10 +166,10 @@ static void clean_up(Eval *e) {
   bz_arena_free(&e->arena);
 }
 
-Error *bz_eval_now(Nodes outputs, void (*published)(void)) {
+Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void)) {
   _Alignas(16) char memory[8192];
   Eval e = {.arena = bz_arena_in(memory, sizeof memory)};
-  Error *error = claim(&e, outputs) ? compute(&e) : bz_error("eval", "out of memory");
+  Error *error = claim(&e, outputs) ? compute(&e, stop) : bz_error("eval", "out of memory");
   if (published) published();
   clean_up(&e);
   return error;
@@ -191,10 +191,12 @@ bool bz_check_concrete(Scope *s, Nodes outputs) {
   return !bz_failed(s);
 }
 
-void bz_eval(Scope *s, Nodes outputs) {
+void bz_eval(Scope *s, Nodes outputs) { bz_eval_until(s, outputs, NEVER_STOP); }
+
+void bz_eval_until(Scope *s, Nodes outputs, Stop stop) {
   if (!bz_check_concrete(s, outputs)) return;
   bz_await_queue(outputs);
-  Error *error = bz_all_finished(outputs) ? NULL : bz_eval_now(outputs, NULL);
+  Error *error = bz_all_finished(outputs) ? NULL : bz_eval_now(outputs, stop, NULL);
   for (int i = 0; i < outputs.n && !error; i++)
     if (bz_state(outputs.v[i]) == NODE_FAILED) error = bz_ref(outputs.v[i]->error);
   if (error) bz_fail_with(s, error);

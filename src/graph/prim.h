@@ -1,8 +1,8 @@
 /* A primitive: how its result is shaped, computed, differentiated and batched. */
 #pragma once
 
+#include "graph/routine.h"
 #include "graph/scope.h"
-#include "kernel/combine.h"
 #include "kernel/ir.h"
 
 /* One use of a primitive, apart from any node: what the planner reads. Inputs are places in the same list. */
@@ -47,6 +47,13 @@ typedef struct {
   void (*vmap)(Scope *s, const Site *at, Nodes batched, Nodes results);
 } TupleRules;
 
+/* One run of a ROUTINE_ON_HOST. The output is dense, and not empty. */
+typedef struct {
+  Bytes attr;
+  Object *payload; /* Programs hold none, so only a primitive without inputs, which compile folds, may have one. */
+  Tensor in[4], out;
+} Performance;
+
 struct Prim {
   const char *name;
   Lowering lowering;
@@ -58,12 +65,13 @@ struct Prim {
   bool (*view)(const Op *op, Ints in_shape, Layout in, Layout *out); /* LOWER_VIEW; false asks for the copy. */
   Body *body;                                                        /* LOWER_ELEMENT */
   int cost;                                                          /* LOWER_ELEMENT: about how many instructions. */
-  int routine;                                                       /* LOWER_ROUTINE: a Routine. */
+  Routine routine;                                                   /* LOWER_ROUTINE */
+  Error *(*perform)(const Performance *work); /* ROUTINE_ON_HOST: calls a library, such as LAPACK, or reads a file. */
   bool updates;   /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
   bool has_spans; /* Its attribute is a Span for each axis. */
   Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
 
-  /* Null stands for zero, among the tangents and as a result. A primitive without these has no derivative. */
+  /* Null stands for zero, among the tangents and as a result. Without these or `decompose` there is no derivative. */
   Node *(*jvp)(Scope *s, const Site *at, Node *const *tangents);
   Node *(*vjp)(Scope *s, const Site *at, Node *cotangent, int arg);
   /* Optional, for a primitive that reads part of its first input: adds the cotangent to that part of `total`. A loop
@@ -71,6 +79,8 @@ struct Prim {
   Node *(*add_vjp)(Scope *s, const Site *at, Node *cotangent, Node *total);
   /* Receives and returns the batch on axis 0. Null stands for an input that is not mapped. */
   Node *(*vmap)(Scope *s, const Site *at, Node *const *batched);
+  /* The same result from other ops. It stands in for whichever of jvp, vjp and vmap are missing. */
+  Node *(*decompose)(Scope *s, const Op *op, Nodes in);
   const TupleRules *tuple;
 };
 

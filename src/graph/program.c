@@ -137,9 +137,9 @@ static Nodes pick(Scope *s, Nodes from, Ints places) {
   return picked;
 }
 
-static Node *replay_op(Scope *s, const Op *op, Nodes values) {
-  Nodes in = pick(s, values, op->inputs);
+Node *bz_rebuild(Scope *s, const Op *op, Nodes in) {
   if (bz_failed(s)) return bz_poison();
+  if (op->prim->lowering == LOWER_RESULT) return in.v[0]; /* A tape that skips tuples links it to its value. */
   return op->prim->resolve ? op->prim->resolve(s, op, in) : bz_node(s, op->prim, op->dtype, in, op->attr);
 }
 
@@ -149,7 +149,8 @@ Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const As
     if (i < program->input_count)
       values.v[i] = inputs.v[i];
     else
-      values.v[i] = program->constants[i] ? program->constants[i] : replay_op(s, &program->ops[i], values);
+      values.v[i] = program->constants[i] ? program->constants[i]
+                                          : bz_rebuild(s, &program->ops[i], pick(s, values, program->ops[i].inputs));
   }
   *broken = NULL;
   for (int i = 0; i < program->assumption_count && values.n && !*broken; i++) {

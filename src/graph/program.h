@@ -37,6 +37,8 @@ typedef struct {
 /* Merges duplicates and drops identities. Null if the scope has failed. */
 Program *bz_program_new(Scope *s, const Recording *recording);
 
+/* The same op on other inputs. */
+Node *bz_rebuild(Scope *s, const Op *op, Nodes in);
 /* Builds the program's ops again on inputs that may have other extents. Fails the scope if they do not suit an op.
  * `broken` receives the first assumption that does not hold, or null; the outputs mean nothing after one. */
 Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const Assumption **broken);

@@ -1,7 +1,16 @@
 /* The routines that a back end writes by hand, and the attributes that primitives pass to them. */
 #pragma once
 
+#include "base/dtype.h"
 #include "kernel/combine.h"
+
+/* An array in memory. Strides count items, and may be zero or negative. */
+typedef struct {
+  char *data;
+  Dtype dtype;
+  Ints shape;
+  const int64_t *strides;
+} Tensor;
 
 typedef enum {
   ROUTINE_COPY,         /* The input's bytes, in row-major order. */
@@ -16,6 +25,13 @@ typedef enum {
   ROUTINE_ARG_REDUCE,   /* Along */
   ROUTINE_ARGSORT,      /* Along */
   ROUTINE_MATMUL,       /* Half types give float32. */
+  ROUTINE_SORT,         /* Along */
+  ROUTINE_PARTITION,    /* See prims/order.h. */
+  ROUTINE_SEARCH,       /* See prims/order.h. */
+  ROUTINE_CONVOLVE,     /* See graph/convolution.h. */
+  ROUTINE_FFT,          /* See graph/fourier.h. */
+  ROUTINE_HADAMARD,
+  ROUTINE_ON_HOST, /* Not the back end's: the primitive's own `perform`. */
   ROUTINE_COUNT
 } Routine;
 

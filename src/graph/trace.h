@@ -9,12 +9,19 @@ typedef struct {
   int axis;
 } Pin;
 
+/* The inputs of a call that is being compiled, and which of their values the trace has assumed. */
+typedef struct {
+  Nodes placeholders, values;
+  bool *pinned;
+} Arguments;
+
 struct Trace {
   Object object;
   uint64_t id; /* Rises with time, so the lower of two is the outer. */
   atomic_bool active;
   Pin *pins; /* Guarded by LOCK_GRAPH. Each holds its node until the trace ends. */
   int pin_count, pin_room;
+  Arguments arguments; /* Borrowed while the trace is active. Empty if no value may be pinned. */
 };
 
 /* Null if the scope has failed. Traces nest on each thread. */

@@ -31,6 +31,7 @@ static void assign_storage(Planner *p, int id) {
   Value *v = bz_value(p, id);
   int step = v->task == NOWHERE ? 0 : p->tasks.v[v->task].step;
   const Value *old = overwritten_by(p, v, step);
+  if (old && old->kind == VALUE_LEAF) p->plan->harmless_steps = MIN(p->plan->harmless_steps, step);
   if (!old) *PUSH(p->arena, p->storages) = (Storage){.value = id, .first_step = step};
   v->storage = old ? old->storage : p->storages.n - 1;
   p->storages.v[v->storage].kept = v->kept;
@@ -145,6 +146,7 @@ static void lay_out_arena(Planner *p) {
 }
 
 void bz_place(Planner *p) {
+  p->plan->harmless_steps = p->groups.n;
   find_last_reads(p);
   for (int id = 0; id < p->values.n; id++)
     if (bz_value(p, id)->kept || bz_value(p, id)->last_step >= 0 || bz_value(p, id)->stored) assign_storage(p, id);

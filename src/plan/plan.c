@@ -33,7 +33,8 @@ static const Call *write_call(const Planner *p, int id) {
                  {bz_arena_copy(arena, v->op.attr.data, v->op.attr.size), v->op.attr.size},
                  ARENA_NEW(arena, Place, v->op.inputs.n),
                  place_of(p, id),
-                 v->op.inputs.n};
+                 v->op.inputs.n,
+                 v->op.prim};
   for (int k = 0; k < call->input_count; k++) call->inputs[k] = place_of(p, v->op.inputs.v[k]);
   return call;
 }

@@ -1,6 +1,7 @@
 /* A plan is a graph made ready to run: a list of steps over numbered slots of memory. It holds no array. */
 #pragma once
 
+#include "base/stop.h"
 #include "graph/routine.h"
 #include "graph/tape.h"
 #include "kernel/loop.h"
@@ -31,6 +32,10 @@ typedef struct {
   Ints shape;
   const int64_t *strides;
 } Place;
+
+static inline Tensor bz_tensor(char *const *slots, const Place *place) {
+  return (Tensor){slots[place->slot] + place->offset, place->dtype, place->shape, place->strides};
+}
 
 /* ---- Kernels ---- */
 
@@ -79,6 +84,7 @@ typedef struct {
   Bytes attr;
   Place *inputs, output; /* The output is dense. It may be the first input, if the primitive `updates`. */
   int input_count;
+  const Prim *prim;
 } Call;
 
 typedef struct {
@@ -104,6 +110,7 @@ typedef struct {
   LIST(Result) results;
   LIST(Object *) codes;
   int64_t temporary_bytes;
+  int harmless_steps; /* How many run before any overwrites an input. */
 } Plan;
 
 /* What an eval wants of each entry of its tape. */
@@ -128,11 +135,12 @@ typedef struct {
   char **data;
   Buffer **buffers;
   Buffer *temporaries;
+  bool stopped; /* It ended early, on request, with its inputs untouched. */
 } Run;
 
 /* Takes all the memory that the run needs, or none, and then gives an error. */
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
 /* A routine's failure goes in `errors`, which has an item for each entry, and the run goes on. A kernel serves many
  * entries, so its failure ends the run and is returned. */
-Error *bz_run_steps(const Run *run, const Plan *plan, const Tape *tape, Error **errors);
+Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop);
 void bz_run_end(Run *run, const Plan *plan);

@@ -23,7 +23,7 @@ static int add_value(const Lister *l, ValueKind kind, Op op) {
                .origin = id,
                .layout.strides = ARENA_NEW(l->p->arena, int64_t, op.shape.n),
                .alone = l->alone,
-               .routine = (Routine)op.prim->routine,
+               .routine = op.prim->routine,
                .first_reader = NOWHERE,
                .last_reader = -1,
                .first_barrier = NOWHERE,

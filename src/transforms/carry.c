@@ -20,3 +20,10 @@ Nodes bz_matched(Scope *s, Nodes given, Nodes model, const char *given_name, con
   }
   return bz_failed(s) ? NO_NODES : matched;
 }
+
+static Nodes decompose(Scope *s, Function *self, Nodes inputs) {
+  const Op *op = ((const Decomposition *)self)->op;
+  return bz_join(s, NODES(op->prim->decompose(s, op, inputs)), NO_NODES);
+}
+
+Decomposition bz_decomposition(const Op *op) { return (Decomposition){{.call = decompose}, op}; }

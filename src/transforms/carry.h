@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/tape.h"
+#include "transforms/transforms.h"
 
 /* A tangent, a cotangent or a batched array for each entry, or for each result of a tuple. Null means none. */
 typedef struct {
@@ -21,6 +22,14 @@ static inline bool bz_has_any(Nodes list) {
     if (list.v[i]) return true;
   return false;
 }
+
+/* A primitive's decomposition, as a function of its inputs. It lasts as long as `op`. */
+typedef struct {
+  Function function;
+  const Op *op;
+} Decomposition;
+
+Decomposition bz_decomposition(const Op *op);
 
 /* `given`, cast to the dtypes of `model`. Fails the scope unless they agree in number and shapes. */
 Nodes bz_matched(Scope *s, Nodes given, Nodes model, const char *given_name, const char *model_name);

@@ -1,7 +1,8 @@
 /* Compiled functions, and the cache of their programs.
  *
  * A key is the function's identity, then its constants, then what the inputs look like. Under shapeless a trace gives
- * a general program, which is keyed on ranks; each new set of extents is served by replaying that, with no callback. */
+ * a general program, which is keyed on ranks; each new set of extents is served by replaying that, with no callback.
+ * A trace that pins the values of some inputs has those in its key too, and leaves a guard that says which. */
 #include "base/cache.h"
 #include "base/key.h"
 #include "base/settings.h"
@@ -9,6 +10,7 @@
 #include "graph/random_state.h"
 #include "graph/trace.h"
 #include "transforms/compile_log.h"
+#include "transforms/pinned.h"
 #include "transforms/record.h"
 
 #include <stdlib.h>
@@ -32,6 +34,7 @@ typedef struct {
 } Compiled;
 
 static Cache programs = {.limits = {LOCK_COMPILE, .max_entries = 1024, .max_bytes = 256 << 20}};
+static Cache guards = {.limits = {LOCK_COMPILE, .max_entries = 1024, .max_bytes = 16 << 20}};
 static atomic_int mode = MODE_UNSET;
 static _Atomic uint64_t last_id;
 static atomic_uint evictions;
@@ -47,91 +50,155 @@ void bz_set_compile_mode(CompileMode new_mode) { mode = (int)new_mode; }
 
 /* ---- Keys ---- */
 
+/* One call's search of the cache. */
+typedef struct {
+  Scope *s;
+  const Compiled *c;
+  Nodes inputs;
+  Bytes pinned; /* The values that the key includes. */
+  Key key;      /* It has room enough, so it never grows. */
+  Miss miss;
+} Search;
+
+static void reserve_key(Search *q) {
+  size_t words = 9 + (q->c->constants_size + q->pinned.size) / sizeof(uint32_t);
+  for (int i = 0; i < q->inputs.n; i++) words += 2 + (size_t)q->inputs.v[i]->rank;
+  if (words > q->key.room) q->key = (Key){NULL, bz_alloc(q->s, words * sizeof(uint32_t)), 0, words};
+}
+
 /* `variant` is EXACT, or the place of a general program. */
-static void write_key(Key *key, const Compiled *c, Nodes inputs, unsigned variant) {
+static Bytes write_key(Search *q, unsigned variant) {
+  Key *key = &q->key;
   key->count = 0;
-  bz_key_add_wide(key, c->identity.id);
-  bz_key_add_wide(key, c->identity.by_host);
-  bz_key_add(key, variant | (unsigned)c->shapeless << 8 | c->mode << 16);
-  bz_key_add_bytes(key, (Bytes){c->constants, c->constants_size});
-  for (int i = 0; i < inputs.n; i++) {
-    bz_key_add(key, inputs.v[i]->dtype);
+  bz_key_add_wide(key, q->c->identity.id);
+  bz_key_add_wide(key, q->c->identity.by_host);
+  bz_key_add(key, variant | (unsigned)q->c->shapeless << 8 | q->c->mode << 16);
+  bz_key_add_bytes(key, (Bytes){q->c->constants, q->c->constants_size});
+  bz_key_add_bytes(key, q->pinned);
+  for (int i = 0; i < q->inputs.n; i++) {
+    bz_key_add(key, q->inputs.v[i]->dtype);
     if (variant == EXACT)
-      bz_key_add_ints(key, bz_extents(inputs.v[i]));
+      bz_key_add_ints(key, bz_extents(q->inputs.v[i]));
     else
-      bz_key_add(key, (uint32_t)inputs.v[i]->rank);
+      bz_key_add(key, (uint32_t)q->inputs.v[i]->rank);
   }
+  return bz_key_bytes(key);
 }
 
-static size_t longest_key(const Compiled *c, Nodes inputs) {
-  size_t words = 7 + c->constants_size / sizeof(uint32_t);
-  for (int i = 0; i < inputs.n; i++) words += 2 + (size_t)inputs.v[i]->rank;
-  return words;
+static void store(Search *q, unsigned variant, Program *program) {
+  if (!bz_failed(q->s))
+    bz_cache_store(&programs, write_key(q, variant), program, program->arena.bytes + program->folded_bytes);
 }
 
-static Program *find(Key *key, const Compiled *c, Nodes inputs, unsigned variant) {
-  write_key(key, c, inputs, variant);
-  return bz_cache_find(&programs, bz_key_bytes(key));
+/* ---- Pinned values ---- */
+
+/* The inputs whose values some trace of a function has pinned, for one set of ranks and dtypes. */
+typedef struct {
+  Object object;
+  bool marked[];
+} Guard;
+
+static void free_guard(Object *guard) { free(guard); }
+
+static Bytes guard_key(Search *q) {
+  q->pinned = NO_BYTES;
+  return write_key(q, 0);
 }
 
-static void store(Key *key, const Compiled *c, Nodes inputs, unsigned variant, Program *program) {
-  write_key(key, c, inputs, variant);
-  bz_cache_store(&programs, bz_key_bytes(key), program, program->arena.bytes + program->folded_bytes);
+static void include_values(Search *q, const bool *marked) {
+  q->pinned = bz_pinned_bytes(q->s, q->inputs, marked);
+  reserve_key(q);
 }
 
-/* ---- Misses ---- */
+/* Adds what a new trace pinned to what earlier ones did, and includes all those values in the key. */
+static void widen_guard(Search *q, const Guard *old, const bool *pinned) {
+  Guard *guard = malloc(sizeof *guard + (size_t)q->inputs.n);
+  if (!guard) {
+    bz_out_of_memory(q->s);
+    return;
+  }
+  bz_object_init(&guard->object, free_guard);
+  for (int i = 0; i < q->inputs.n; i++) guard->marked[i] = pinned[i] || (old && old->marked[i]);
+  bz_cache_store(&guards, guard_key(q), guard, (size_t)q->inputs.n);
+  include_values(q, guard->marked);
+  bz_unref(guard);
+}
 
-static Program *adapt_a_general(Scope *s, Key *key, const Compiled *c, Nodes inputs, Miss *miss) {
+/* ---- Searching ---- */
+
+static Program *adapt_a_general(Search *q) {
   Program *program = NULL;
+  q->miss = (Miss){.free_variant = -1};
   for (unsigned variant = 0; variant < GENERAL_VARIANTS && !program; variant++) {
-    Program *general = find(key, c, inputs, variant);
+    Program *general = bz_cache_find(&programs, write_key(q, variant));
     if (!general) {
-      miss->free_variant = (int)variant;
+      q->miss.free_variant = (int)variant;
       continue;
     }
     const Assumption *broken;
-    Scope attempt = bz_scope(s->name); /* If an op rejects the extents, a new trace says so, or takes another path. */
-    program = bz_specialise(&attempt, general, inputs, c->mode, &broken);
+    Scope attempt =
+        bz_scope(q->s->name); /* If an op rejects the extents, a new trace says so, or takes another path. */
+    program = bz_specialise(&attempt, general, q->inputs, q->c->mode, &broken);
     bz_unref(bz_scope_close(&attempt));
-    miss->had_general = true;
-    if (broken) miss->assumed = bz_describe_assumption(general, broken);
+    q->miss.had_general = true;
+    if (broken) q->miss.assumed = bz_describe_assumption(general, broken);
     bz_unref(general);
   }
   return program;
 }
 
-static Program *trace(Scope *s, Key *key, const Compiled *c, Nodes inputs, Miss *miss) {
+static Program *find(Search *q) {
+  if (bz_failed(q->s)) return NULL;
+  Program *program = bz_cache_find(&programs, write_key(q, EXACT));
+  if (!program && q->c->shapeless && (program = adapt_a_general(q))) store(q, EXACT, program);
+  if (program) bz_count(STAT_CACHE_HITS, 1);
+  return program;
+}
+
+static Program *keep_general(Search *q, Program *general) {
+  const Assumption *broken;
+  Program *program = bz_specialise(q->s, general, q->inputs, q->c->mode, &broken);
+  int free_variant = q->miss.free_variant;
+  if (program) store(q, free_variant >= 0 ? (unsigned)free_variant : evictions++ % GENERAL_VARIANTS, general);
+  bz_unref(general);
+  return program;
+}
+
+static Program *trace(Search *q, const Guard *guard) {
+  const Compiled *c = q->c;
+  bool *pinned = bz_alloc(q->s, (size_t)q->inputs.n);
+  if (bz_failed(q->s)) return NULL;
   bz_count(STAT_TRACES, 1);
   if (bz_logs(LOG_COMPILE)) {
     Program *latest = bz_cache_find_latest(&programs, BYTES_OF(c->identity));
-    bz_log_trace(s, c->identity.id, inputs, latest, miss);
+    q->miss.pins_values = guard != NULL;
+    bz_log_trace(q->s, c->identity.id, q->inputs, latest, &q->miss);
     bz_unref(latest);
   }
-  Program *traced = bz_record(s, c->inner, inputs, c->shapeless, c->mode);
-  if (!traced || !c->shapeless) return traced;
-  const Assumption *broken;
-  Program *program = bz_specialise(s, traced, inputs, c->mode, &broken);
-  unsigned variant = miss->free_variant >= 0 ? (unsigned)miss->free_variant : evictions++ % GENERAL_VARIANTS;
-  if (program) store(key, c, inputs, variant, traced);
-  bz_unref(traced);
+  Program *program = bz_record(q->s, c->inner, q->inputs, c->shapeless, c->mode, pinned);
+  if (program && memchr(pinned, true, (size_t)q->inputs.n)) widen_guard(q, guard, pinned);
+  if (program && c->shapeless) program = keep_general(q, program);
+  if (program) store(q, EXACT, program);
   return program;
 }
 
 static Program *program_for(Scope *s, const Compiled *c, Nodes inputs) {
   uint32_t words[128];
-  size_t room = longest_key(c, inputs); /* Enough that the key never has to grow. */
-  Key key = {NULL, room <= COUNT(words) ? words : bz_alloc(s, room * sizeof *words), 0, room};
-  if (!key.words) return NULL;
-  Program *program = find(&key, c, inputs, EXACT);
-  bool known = program != NULL;
-  Miss miss = {.free_variant = -1};
-  if (!program && c->shapeless) program = adapt_a_general(s, &key, c, inputs, &miss);
-  if (program)
-    bz_count(STAT_CACHE_HITS, 1);
-  else
-    program = trace(s, &key, c, inputs, &miss);
-  if (program && !known) store(&key, c, inputs, EXACT, program);
+  Search q = {s, c, inputs, NO_BYTES, {NULL, words, 0, COUNT(words)}, {.free_variant = -1}};
+  reserve_key(&q);
+  Program *program = find(&q);
+  if (program || bz_failed(s)) return program;
+  Guard *guard = bz_cache_find(&guards, guard_key(&q));
+  if (guard) include_values(&q, guard->marked);
+  if (guard) program = find(&q);
+  if (!program) program = trace(&q, guard);
+  bz_unref(guard);
   return program;
+}
+
+static void forget(Bytes prefix) {
+  bz_cache_erase(&programs, prefix);
+  bz_cache_erase(&guards, prefix);
 }
 
 /* ---- The function ---- */
@@ -158,7 +225,7 @@ static Nodes call_compiled(Scope *s, Function *self, Nodes inputs) {
 
 static void destroy(Object *object) {
   Compiled *c = (Compiled *)object;
-  if (!c->identity.by_host) bz_cache_erase(&programs, BYTES_OF(c->identity));
+  if (!c->identity.by_host) forget(BYTES_OF(c->identity));
   bz_unref(c->inner);
   free(c);
 }
@@ -188,7 +255,7 @@ Function *bz_compile_as(Scope *s, Function *f, uintptr_t id, bool shapeless, Byt
 
 void bz_compile_erase(uintptr_t id) {
   Identity identity = {id, true};
-  bz_cache_erase(&programs, BYTES_OF(identity));
+  forget(BYTES_OF(identity));
 }
 
-void bz_compile_clear(void) { bz_cache_erase(&programs, NO_BYTES); }
+void bz_compile_clear(void) { forget(NO_BYTES); }

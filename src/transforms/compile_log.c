@@ -10,6 +10,7 @@ Assumed bz_describe_assumption(const Program *general, const Assumption *assumpt
 
 static void print_miss(const Miss *miss) {
   const Assumed *a = &miss->assumed;
+  if (miss->pins_values) fputs("; an earlier trace pinned the values of some inputs", stderr);
   if (a->op && a->input >= 0)
     fprintf(stderr, "; the shapeless trace pinned axis %d of input %d to %d", a->axis, a->input, a->extent);
   else if (a->op)
@@ -32,7 +33,7 @@ static void print_difference(Scope *s, Nodes inputs, const Program *latest) {
             bz_dtype_name(was->dtype), bz_ints_text(s, was->shape));
     return;
   }
-  fputs("the same inputs, with other constants or another mode", stderr);
+  fputs("the same inputs, with other constants, pinned values or mode", stderr);
 }
 
 void bz_log_trace(Scope *s, uint64_t id, Nodes inputs, const Program *latest, const Miss *miss) {

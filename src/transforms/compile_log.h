@@ -13,7 +13,7 @@ Assumed bz_describe_assumption(const Program *general, const Assumption *assumpt
 
 /* What became of the shapeless traces that were tried first. */
 typedef struct {
-  bool had_general;
+  bool had_general, pins_values;
   int free_variant; /* A place for a new one, or -1. */
   Assumed assumed;
 } Miss;

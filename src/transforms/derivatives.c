@@ -19,7 +19,8 @@ typedef struct {
 
 static bool has_derivative(const TapeEntry *entry) {
   const Prim *prim = entry->op.prim;
-  return prim->tuple || ((prim->jvp || prim->lowering == LOWER_RESULT) && entry->op.dtype != BZ_BOOL);
+  return prim->tuple ||
+         ((prim->jvp || prim->decompose || prim->lowering == LOWER_RESULT) && entry->op.dtype != BZ_BOOL);
 }
 
 static void find_varying(Derivation *d) {
@@ -87,6 +88,12 @@ static Node *checked(Scope *s, const char *rule, const Prim *prim, Node *derivat
 
 /* ---- Forward ---- */
 
+static Node *jvp_by_parts(Scope *s, const Op *op, const Site *at, Nodes tangents) {
+  Decomposition parts = bz_decomposition(op);
+  Nodes found = bz_jvp_of_some(s, &parts.function, at->in, tangents).derivatives;
+  return found.n ? found.v[0] : NULL;
+}
+
 static void push_tangent(Derivation *d, int i) {
   Scope *s = d->s;
   const Op *op = &d->tape.v[i].op;
@@ -101,7 +108,8 @@ static void push_tangent(Derivation *d, int i) {
   if (op->prim->tuple)
     op->prim->tuple->jvp(s, &at, tangents, d->carried.tuples[i]);
   else
-    *tangent = checked(s, "jvp", op->prim, op->prim->jvp(s, &at, tangents.v), at.out);
+    *tangent = checked(s, "jvp", op->prim,
+                       op->prim->jvp ? op->prim->jvp(s, &at, tangents.v) : jvp_by_parts(s, op, &at, tangents), at.out);
 }
 
 Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents) {
@@ -131,6 +139,21 @@ static void pull_through_tuple(Derivation *d, int i) {
   for (int k = 0; k < cotangents.n; k++) add_cotangent(d, op->inputs.v[k], cotangents.v[k]);
 }
 
+static Derived pull_back(Derivation *d);
+
+static void pull_through_parts(Derivation *d, const Op *op, const Site *at, Node *cotangent) {
+  bool *chosen = bz_alloc(d->s, (size_t)at->in.n);
+  if (!chosen) return;
+  for (int k = 0; k < at->in.n; k++) chosen[k] = d->varies[op->inputs.v[k]];
+  Decomposition parts = bz_decomposition(op);
+  Derivation inner = derive(d->s, &parts.function, at->in, chosen);
+  Ints entries = output_entries(&inner);
+  if (entries.n && !bz_failed(d->s)) add_cotangent(&inner, entries.v[0], cotangent);
+  Nodes found = pull_back(&inner).derivatives;
+  for (int k = 0, next = 0; next < found.n; k++)
+    if (chosen[k]) add_cotangent(d, op->inputs.v[k], found.v[next++]);
+}
+
 static void pull_cotangent(Derivation *d, int i) {
   const Op *op = &d->tape.v[i].op;
   Node *cotangent = d->carried.nodes[i];
@@ -141,7 +164,8 @@ static void pull_cotangent(Derivation *d, int i) {
     return;
   }
   Site at = bz_site(d->s, &d->tape, i);
-  for (int k = 0; k < at.in.n && !bz_failed(d->s); k++) {
+  if (!op->prim->vjp) pull_through_parts(d, op, &at, cotangent);
+  for (int k = 0; op->prim->vjp && k < at.in.n && !bz_failed(d->s); k++) {
     if (!d->varies[op->inputs.v[k]]) continue;
     Node **total = &d->carried.nodes[op->inputs.v[k]];
     bool adds = k == 0 && *total && op->prim->add_vjp;

@@ -85,11 +85,12 @@ static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, 
 }
 
 /* The global random key is swapped for a placeholder. If the function replaces that, it has drawn from it. */
-Program *bz_record(Scope *s, Function *f, Nodes inputs, bool shapeless, CompileMode mode) {
+Program *bz_record(Scope *s, Function *f, Nodes inputs, bool shapeless, CompileMode mode, bool *pinned) {
   Node *real_key = bz_random_state(s);
   Recorder r = {bz_trace_begin(s), mode, inputs};
   if (!r.trace) return NULL;
   Nodes placeholders = placeholders_for(s, r.trace, inputs, shapeless ? NODE_OPEN : 0);
+  if (pinned && !bz_failed(s)) r.trace->arguments = (Arguments){placeholders, inputs, pinned};
   Node *key = key_placeholder(s, r.trace);
   bz_set_random_state(s, key);
   Nodes outputs = bz_call(s, f, placeholders);

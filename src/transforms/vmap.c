@@ -66,6 +66,19 @@ static Node *checked(Scope *s, const Prim *prim, Node *batched, const Node *memb
                  bz_shape_text(s, batched), size, bz_dtype_name(member->dtype), bz_shape_text(s, member));
 }
 
+static Node *vmap_by_parts(Scope *s, const Op *op, const Site *at, Nodes batched) {
+  int *axes = bz_alloc(s, (size_t)batched.n * sizeof(int));
+  Nodes inputs = bz_nodes(s, batched.n);
+  for (int k = 0; k < inputs.n; k++) {
+    inputs.v[k] = batched.v[k] ? batched.v[k] : at->in.v[k];
+    axes[k] = batched.v[k] ? 0 : NOT_MAPPED;
+  }
+  Decomposition parts = bz_decomposition(op);
+  Ints in_axes = {axes, inputs.n};
+  Nodes found = bz_vmap_replace(s, inputs, bz_vmap_trace(s, &parts.function, inputs, in_axes), in_axes, INTS(0));
+  return found.n ? found.v[0] : NULL;
+}
+
 static void batch_entry(Scope *s, const Tape *tape, Carried *carried, int i, int size) {
   const Op *op = &tape->v[i].op;
   if (op->prim->lowering == LOWER_RESULT) {
@@ -80,7 +93,9 @@ static void batch_entry(Scope *s, const Tape *tape, Carried *carried, int i, int
   if (op->prim->tuple)
     op->prim->tuple->vmap(s, &at, batched, carried->tuples[i]);
   else
-    carried->nodes[i] = checked(s, op->prim, op->prim->vmap(s, &at, batched.v), at.out, size);
+    carried->nodes[i] =
+        checked(s, op->prim, op->prim->vmap ? op->prim->vmap(s, &at, batched.v) : vmap_by_parts(s, op, &at, batched),
+                at.out, size);
 }
 
 static Node *place_batch(Scope *s, Node *member, Node *batched, int axis, int size) {

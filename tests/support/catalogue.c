@@ -21,26 +21,6 @@ Arrays sample_inputs(const Use *use) {
 
 double rounding_of(const Use *use) { return use->is_single ? 1e-5 : 1e-13; }
 
-#define DEFINE_USE(label, single, expression, ...)                                                       \
-  FORMULA(use_##label, expression)                                                                       \
-  __attribute__((constructor)) static void add_##label(void) {                                           \
-    static Use use;                                                                                      \
-    use = (Use){#label, use_##label, single, COUNT(((Input[]){__VA_ARGS__})), {__VA_ARGS__}, catalogue}; \
-    catalogue = &use;                                                                                    \
-  }
-
-/* A name, an expression in x[0], x[1], ..., and a description of each input. */
-#define USE(label, ...) DEFINE_USE(label, false, __VA_ARGS__)
-#define SINGLE_USE(label, ...) DEFINE_USE(label, true, __VA_ARGS__)
-
-#define WITHIN(low, high, ...) ((Input){MLX_FLOAT64, low, high, SHAPE(__VA_ARGS__)})
-#define ANY(...) WITHIN(-2, 2, __VA_ARGS__)
-#define POSITIVE(...) WITHIN(0.5, 2, __VA_ARGS__)
-#define ANY_SCALAR ((Input){MLX_FLOAT64, -2, 2, SCALAR})
-#define WHOLE(low, high, ...) ((Input){MLX_INT32, low, high, SHAPE(__VA_ARGS__)})
-#define MASK(...) ((Input){MLX_BOOL, 0, 2, SHAPE(__VA_ARGS__)})
-#define KEY ((Input){MLX_UINT32, 0, 4e9, SHAPE(2)})
-
 /* ---- Element ops ---- */
 
 #define UNARY(op, low, high) DEFINE_USE(op, false, OP(mlx_##op, x[0]), WITHIN(low, high, 2, 3))

@@ -10,6 +10,7 @@
 #include "mlx/c/array.h"
 #include "mlx/c/closure.h"
 #include "mlx/c/map.h"
+#include "mlx/c/optional.h"
 #include "mlx/c/stream.h"
 #include "mlx/c/string.h"
 #include "mlx/c/vector.h"
@@ -261,6 +262,65 @@ int mlx_matmul(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_s
 /* alpha (a b) + beta c, where `c` broadcasts to the shape of the product. */
 int mlx_addmm(mlx_array *res, const mlx_array c, const mlx_array a, const mlx_array b, float alpha, float beta,
               const mlx_stream s);
+
+/* Products of chosen matrices. Each index counts through its operand's batch axes in row-major order, and the two
+ * index arrays broadcast. An empty handle stands for every batch in turn. `sorted_indices` changes nothing. */
+int mlx_gather_mm(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_array lhs_indices,
+                  const mlx_array rhs_indices, bool sorted_indices, const mlx_stream s);
+
+/* ---- Convolution. Channels come last: inputs are (N, ..., C), and weights are (O, ..., C / groups). ---- */
+
+int mlx_conv1d(mlx_array *res, const mlx_array input, const mlx_array weight, int stride, int padding, int dilation,
+               int groups, const mlx_stream s);
+int mlx_conv2d(mlx_array *res, const mlx_array input, const mlx_array weight, int stride_0, int stride_1, int padding_0,
+               int padding_1, int dilation_0, int dilation_1, int groups, const mlx_stream s);
+int mlx_conv3d(mlx_array *res, const mlx_array input, const mlx_array weight, int stride_0, int stride_1, int stride_2,
+               int padding_0, int padding_1, int padding_2, int dilation_0, int dilation_1, int dilation_2, int groups,
+               const mlx_stream s);
+
+/* `output_padding` adds positions at the end of each axis. */
+int mlx_conv_transpose1d(mlx_array *res, const mlx_array input, const mlx_array weight, int stride, int padding,
+                         int dilation, int output_padding, int groups, const mlx_stream s);
+int mlx_conv_transpose2d(mlx_array *res, const mlx_array input, const mlx_array weight, int stride_0, int stride_1,
+                         int padding_0, int padding_1, int dilation_0, int dilation_1, int output_padding_0,
+                         int output_padding_1, int groups, const mlx_stream s);
+int mlx_conv_transpose3d(mlx_array *res, const mlx_array input, const mlx_array weight, int stride_0, int stride_1,
+                         int stride_2, int padding_0, int padding_1, int padding_2, int dilation_0, int dilation_1,
+                         int dilation_2, int output_padding_0, int output_padding_1, int output_padding_2, int groups,
+                         const mlx_stream s);
+
+/* Each list has an entry per spatial axis, or one for them all. `flip` reverses the weights along those axes. */
+int mlx_conv_general(mlx_array *res, const mlx_array input, const mlx_array weight, const int *stride,
+                     size_t stride_num, const int *padding_lo, size_t padding_lo_num, const int *padding_hi,
+                     size_t padding_hi_num, const int *kernel_dilation, size_t kernel_dilation_num,
+                     const int *input_dilation, size_t input_dilation_num, int groups, bool flip, const mlx_stream s);
+
+/* ---- Quantization. docs/quantization.md has the modes, their defaults and their formats. ---- */
+
+/* Gives the codes, the scales and, in the affine mode, the biases. Only nvfp4 takes a `global_scale`. */
+int mlx_quantize(mlx_vector_array *res, const mlx_array w, mlx_optional_int group_size, mlx_optional_int bits,
+                 const char *mode, const mlx_array global_scale, const mlx_stream s);
+int mlx_dequantize(mlx_array *res, const mlx_array w, const mlx_array scales, const mlx_array biases,
+                   mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale,
+                   mlx_optional_dtype dtype, const mlx_stream s);
+
+/* x times the dequantized `w`, or its transpose. The gathered form chooses matrices as mlx_gather_mm does. */
+int mlx_quantized_matmul(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array scales,
+                         const mlx_array biases, bool transpose, mlx_optional_int group_size, mlx_optional_int bits,
+                         const char *mode, const mlx_stream s);
+int mlx_gather_qmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array scales, const mlx_array biases,
+                   const mlx_array lhs_indices, const mlx_array rhs_indices, bool transpose,
+                   mlx_optional_int group_size, mlx_optional_int bits, const char *mode, bool sorted_indices,
+                   const mlx_stream s);
+
+/* x times the transpose of `w`, after rounding both to the mode's format. With `w_scales`, `w` is quantized already. */
+int mlx_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array w_scales,
+             mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
+             const mlx_array global_scale_w, const mlx_stream s);
+
+/* To and from E4M3 floats, held as uint8. */
+int mlx_to_fp8(mlx_array *res, const mlx_array x, const mlx_stream s);
+int mlx_from_fp8(mlx_array *res, const mlx_array x, mlx_dtype dtype, const mlx_stream s);
 
 /* ---- Axes ---- */
 

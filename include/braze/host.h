@@ -1,0 +1,37 @@
+/* What a language binding needs beyond MLX's C API. */
+#ifndef BRAZE_HOST_H
+#define BRAZE_HOST_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "mlx/c/array.h"
+#include "mlx/c/vector.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* As mlx_eval, but calls `stop` between kernels, on this thread, about 50 times a second. If it says so the call fails,
+ * and the arrays can be evaluated again later. It must not evaluate anything, and is no longer asked once the
+ * evaluation has begun to update an array in place. */
+int braze_eval_until(const mlx_vector_array outputs, bool (*stop)(void *payload), void *payload);
+
+/* Evaluates the array and gives its memory as it lies, valid while the array lives. `strides` needs room for an entry
+ * per axis. They count items, and may be zero or negative. */
+int braze_array_layout(const void **data, int64_t *strides, const mlx_array arr);
+
+/* An array of the same value that can be read, for when an op needs numbers: widths, a shape, an axis. While a
+ * function is being compiled, the inputs that an integer array came from are pinned, and a later call with other values
+ * there traces again. Each may take up to 4 KB. Any other array that has no value yet is an error. */
+int braze_array_pinned(mlx_array *res, const mlx_array arr);
+
+/* This thread's global random key. */
+int braze_get_random_state(mlx_array *res);
+int braze_set_random_state(const mlx_array key);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,3 @@
+#ifndef BRAZE_LINALG_H
+#define BRAZE_LINALG_H
+#endif

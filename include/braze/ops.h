@@ -1,0 +1,3 @@
+#ifndef BRAZE_OPS_H
+#define BRAZE_OPS_H
+#endif

@@ -1,0 +1,3 @@
+#ifndef MLX_DISTRIBUTED_H
+#define MLX_DISTRIBUTED_H
+#endif

@@ -1,0 +1,3 @@
+#ifndef MLX_EXPORT_H
+#define MLX_EXPORT_H
+#endif

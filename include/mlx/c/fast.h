@@ -1,0 +1,3 @@
+#ifndef MLX_FAST_H
+#define MLX_FAST_H
+#endif

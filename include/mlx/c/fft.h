@@ -1,0 +1,3 @@
+#ifndef MLX_FFT_H
+#define MLX_FFT_H
+#endif

@@ -1,0 +1,3 @@
+#ifndef MLX_IO_TYPES_H
+#define MLX_IO_TYPES_H
+#endif

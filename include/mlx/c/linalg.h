@@ -1,0 +1,3 @@
+#ifndef MLX_LINALG_H
+#define MLX_LINALG_H
+#endif

@@ -1,0 +1,41 @@
+/* What language bindings need beyond MLX's C API. */
+#include "braze/host.h"
+
+#include "capi/vector.h"
+#include "eval/eval.h"
+#include "graph/random_state.h"
+#include "transforms/pinned.h"
+
+int braze_eval_until(const mlx_vector_array outputs, bool (*stop)(void *payload), void *payload) {
+  Scope s = bz_scope("eval");
+  bz_eval_until(&s, bz_copy_list(&s, outputs), (Stop){stop, payload});
+  return bz_finish(&s);
+}
+
+int braze_array_layout(const void **data, int64_t *strides, const mlx_array arr) {
+  Scope s = bz_scope(__func__);
+  Node *x = bz_arg(&s, arr);
+  if (x->rank) bz_require(&s, strides, "strides");
+  if (bz_require(&s, data, "data")) bz_eval(&s, NODES(x));
+  for (int axis = 0; axis < x->rank && !bz_failed(&s); axis++) strides[axis] = x->strides[axis];
+  return LEAVE_VALUE(&s, data, x->data);
+}
+
+int braze_array_pinned(mlx_array *res, const mlx_array arr) {
+  Scope s = bz_scope(__func__);
+  return bz_leave(&s, res, bz_pinned_value(&s, bz_arg(&s, arr)));
+}
+
+int braze_get_random_state(mlx_array *res) {
+  Scope s = bz_scope(__func__);
+  return bz_leave(&s, res, bz_random_state(&s));
+}
+
+int braze_set_random_state(const mlx_array key) {
+  Scope s = bz_scope(__func__);
+  Node *x = bz_arg(&s, key);
+  if (x->dtype != BZ_U32 || !bz_ints_equal(bz_extents(x), INTS(2)))
+    bz_fail(&s, "a key is uint32 of shape (2), got %s %s", bz_dtype_name(x->dtype), bz_shape_text(&s, x));
+  if (!bz_failed(&s)) bz_set_random_state(&s, x);
+  return bz_finish(&s);
+}

@@ -1,0 +1,92 @@
+/* What braze/host.h offers to language bindings. */
+#include "support/functions.h"
+
+/* ---- Pinned values ---- */
+
+static int pinned_int(mlx_array x) { return (int)item_of(GET(mlx_array, braze_array_pinned, x)); }
+
+FORMULA(repeat_by_input, OP(mlx_repeat, x[0], pinned_int(plus(x[1], 1))))
+
+TEST(a_pinned_value_keys_the_trace) {
+  mlx_closure ways[] = {compiled(closure(repeat_by_input)), shapeless(closure(repeat_by_input))};
+  FOR_EACH(f, ways) {
+    start_counting();
+    for (int round = 0; round < 2; round++) {
+      EXPECT_F32(CALL(*f, F32("[1, 2]"), I32("1")), "[1, 1, 2, 2]");
+      EXPECT_F32(CALL(*f, F32("[3, 4]"), I32("0")), "[3, 4]");
+      EXPECT_F32(CALL(*f, F32("[5, 6]"), I32("1")), "[5, 5, 6, 6]");
+    }
+    CHECK_EQUAL(counted().traces, 2);
+  }
+}
+
+FORMULA(pins_one_or_two, OP(mlx_repeat, x[0], pinned_int(x[1]) ? pinned_int(x[2]) : 1))
+
+TEST(a_trace_may_pin_more_than_an_earlier_one) {
+  mlx_closure f = compiled(closure(pins_one_or_two));
+  for (int round = 0; round < 2; round++) {
+    EXPECT_F32(CALL(f, F32("[7]"), I32("0"), I32("2")), "[7]");
+    EXPECT_F32(CALL(f, F32("[7]"), I32("1"), I32("2")), "[7, 7]");
+    EXPECT_F32(CALL(f, F32("[7]"), I32("1"), I32("3")), "[7, 7, 7]");
+  }
+}
+
+TEST(a_value_is_pinned_through_a_gradient) {
+  mlx_closure f = compiled(gradient(closure(repeat_by_input)));
+  EXPECT_F32(CALL(f, F32("[1, 2]"), I32("2")), "[3, 3]");
+  EXPECT_F32(CALL(f, F32("[1, 2]"), I32("4")), "[5, 5]");
+}
+
+static Arrays try_to_pin(Arrays inputs, void *context) {
+  mlx_array value = NO_ARRAY;
+  FAILS("Attempting to eval an array", braze_array_pinned(&value, inputs.at[0]));
+  return inputs;
+}
+
+TEST(floats_large_inputs_and_mapped_values_cannot_be_pinned) {
+  mlx_closure f = closure_with(try_to_pin, NULL);
+  CALL(compiled(f), F32("2"));
+  CALL(compiled(f), counting(MLX_INT32, SHAPE(2000)));
+  CALL(batched(f), I32("[1, 2]"));
+}
+
+/* ---- Interrupting ---- */
+
+static bool always(void *asked) { return *(bool *)asked = true; }
+
+/* The chain doubles until it lasts long enough to be asked, so the machine's speed does not matter. */
+TEST(an_interrupted_array_can_be_evaluated_later) {
+  mlx_array shift = evaluated(OP(mlx_identity, 200, MLX_FLOAT32)), start = counting(MLX_FLOAT32, SHAPE(200, 200));
+  bool asked = false;
+  for (int length = 4; !asked && length < 1 << 16; length *= 2) {
+    mlx_array x = mlx_array_new();
+    OK(mlx_array_set(&x, start));
+    for (int i = 0; i < length; i++) OK(mlx_matmul(&x, x, shift, cpu));
+    expect_errors();
+    int status = braze_eval_until(VECTOR(OWN(x)), always, &asked);
+    CHECK_EQUAL(stop_expecting_errors(), asked);
+    CHECK_EQUAL(status, asked);
+    CHECK_EQUAL(is_available(x), !asked);
+    EXPECT_SAME(x, start);
+  }
+  CHECK(asked);
+}
+
+/* ---- Memory and the random key ---- */
+
+TEST(a_layout_has_the_real_strides) {
+  mlx_array x = evaluated(counting(MLX_FLOAT32, SHAPE(2, 3)));
+  const void *data;
+  int64_t strides[2];
+  OK(braze_array_layout(&data, strides, OP(mlx_transpose, x)));
+  CHECK(data == data_of(x) && strides[0] == 1 && strides[1] == 3);
+}
+
+TEST(the_random_key_can_be_saved_and_put_back) {
+  mlx_array key = mlx_array_new();
+  OK(braze_get_random_state(&key));
+  mlx_array drawn = OP(mlx_random_bits, INTS(4), 4, NO_ARRAY);
+  OK(braze_set_random_state(OWN(key)));
+  EXPECT_SAME(OP(mlx_random_bits, INTS(4), 4, NO_ARRAY), drawn);
+  FAILS("uint32|float32", braze_set_random_state(F32("[1, 2]")));
+}
