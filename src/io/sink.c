@@ -1,0 +1,153 @@
+#include "io/sink.h"
+
+#include "cpu/copy.h"
+#include "eval/eval.h"
+#include "io/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40, CHUNK_BYTES = 1 << 20 };
+
+static void fail_with_errno(Scope *s, const Sink *sink) {
+  bz_fail(s, "cannot save %s: %s", sink->label, strerror(errno));
+}
+
+/* ---- Opening ---- */
+
+static const char *with_suffix(Scope *s, const char *path, const char *suffix) {
+  size_t length = strlen(path), extra = strlen(suffix);
+  return length >= extra && strcmp(path + length - extra, suffix) == 0 ? path : bz_format(s, "%s%s", path, suffix);
+}
+
+static const char *beside(Scope *s, const char *path, const char *name) {
+  const char *slash = strrchr(path, '/');
+  return bz_format(s, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+}
+
+/* Unlike realpath, also follows a link to a file that does not exist yet. */
+static const char *follow_links(Scope *s, const char *path) {
+  char *link = bz_alloc(s, PATH_MAX + 1);
+  ssize_t length;
+  for (int i = 0; link && i < MOST_LINKS && (length = readlink(path, link, PATH_MAX)) > 0; i++) {
+    link[length] = 0;
+    path = beside(s, link[0] == '/' ? "" : path, link);
+  }
+  return path;
+}
+
+static int create_temporary(Scope *s, Sink *sink, mode_t mode) {
+  static atomic_uint serial;
+  for (;;) {
+    const char *path = beside(s, sink->target, bz_format(s, ".braze-%d-%u.tmp", getpid(), serial++));
+    int descriptor = bz_failed(s) ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor >= 0) sink->temporary = path;
+    if (descriptor >= 0 || errno != EEXIST || bz_failed(s)) return descriptor;
+  }
+}
+
+/* As far as this user and this file system allow. A group that could not be kept must not inherit the old one's rights,
+ * so it gets those of everyone else. */
+static void copy_permissions(int descriptor, const struct stat *old) {
+  bool same_group = fchown(descriptor, old->st_uid, old->st_gid) == 0 || fchown(descriptor, -1, old->st_gid) == 0;
+  mode_t mode = old->st_mode & ACCESSPERMS;
+  fchmod(descriptor, same_group ? mode : (mode & ~S_IRWXG) | (mode & S_IRWXO) << 3);
+}
+
+/* A descriptor, or -1 with errno set. */
+static int open_target(Scope *s, Sink *sink, const char *path) {
+  struct stat old;
+  sink->replaces = stat(path, &old) == 0;
+  if (!sink->replaces && (errno != ENOENT || !*path)) return -1;
+  if (sink->replaces && !S_ISREG(old.st_mode)) return open(path, O_WRONLY | O_CLOEXEC);
+  if (sink->replaces && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS)) return -1; /* A rename would not ask. */
+  sink->target = follow_links(s, path);
+  int descriptor = create_temporary(s, sink, sink->replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+  if (descriptor >= 0 && sink->replaces) copy_permissions(descriptor, &old);
+  return descriptor;
+}
+
+Sink bz_file_sink(Scope *s, const char *path, const char *suffix) {
+  if (bz_failed(s)) return (Sink){.label = ""};
+  path = with_suffix(s, path, suffix);
+  Sink sink = {.label = bz_quoted(s, path)};
+  int descriptor = bz_failed(s) ? -1 : open_target(s, &sink, path);
+  if (descriptor >= 0 && (sink.file = fdopen(descriptor, "wb"))) return sink;
+  fail_with_errno(s, &sink);
+  if (descriptor >= 0) close(descriptor);
+  return sink;
+}
+
+Sink bz_writer_sink(Scope *s, Channel *writer) {
+  if (bz_failed(s)) return (Sink){.label = ""};
+  Sink sink = {.label = bz_quoted(s, bz_channel_label(writer)), .writer = writer};
+  if (!writer->calls.write) bz_fail(s, "cannot save %s: a writer needs write", sink.label);
+  if (!bz_channel_ready(writer)) bz_fail(s, "cannot save %s: the writer is closed or has failed", sink.label);
+  return sink;
+}
+
+/* ---- Writing ---- */
+
+void bz_sink_write(Scope *s, Sink *sink, Bytes bytes) {
+  if (bz_failed(s) || !bytes.size) return;
+  if (sink->writer) {
+    sink->writer->calls.write(sink->writer->descriptor, bytes.data, bytes.size);
+    if (!bz_channel_good(sink->writer))
+      bz_fail(s, "cannot save %s: the writer failed to take %zu bytes at offset %" PRId64, sink->label, bytes.size,
+              sink->written);
+  } else if (fwrite_unlocked(bytes.data, 1, bytes.size, sink->file) != bytes.size) {
+    fail_with_errno(s, sink);
+  }
+  sink->written += (int64_t)bytes.size;
+}
+
+static void write_strided(Scope *s, Sink *sink, const Node *x) {
+  int itemsize = bz_itemsize(x->dtype);
+  int64_t step = MIN(x->size, CHUNK_BYTES / itemsize);
+  Buffer *chunk = bz_buffer_new((size_t)(step * itemsize));
+  if (!chunk) {
+    bz_out_of_memory(s);
+    return;
+  }
+  Copy copy;
+  bz_prepare_copy(&copy, bz_extents(x), itemsize, NULL, x->strides);
+  for (int64_t begin = 0; begin < x->size && !bz_failed(s); begin += step) {
+    int64_t end = MIN(begin + step, x->size);
+    bz_copy_range(&copy, (CopyEnds){chunk->data, x->data, .to_skipped = begin * itemsize}, begin, end);
+    bz_sink_write(s, sink, (Bytes){chunk->data, (size_t)((end - begin) * itemsize)});
+  }
+  bz_unref(chunk);
+}
+
+void bz_sink_write_array(Scope *s, Sink *sink, Node *x) {
+  bz_eval(s, NODES(x));
+  if (bz_failed(s) || !x->size) return;
+  if (bz_is_dense(bz_extents(x), x->strides))
+    bz_sink_write(s, sink, (Bytes){x->data, (size_t)(x->size * bz_itemsize(x->dtype))});
+  else
+    write_strided(s, sink, x);
+}
+
+void bz_sink_pad(Scope *s, Sink *sink, int64_t alignment, char fill) {
+  char padding[64];
+  memset(padding, fill, sizeof padding);
+  int64_t end = bz_round_up(sink->written, alignment);
+  while (sink->written < end && !bz_failed(s))
+    bz_sink_write(s, sink, (Bytes){padding, MIN(sizeof padding, (size_t)(end - sink->written))});
+}
+
+void bz_sink_close(Scope *s, Sink *sink) {
+  if (sink->file) {
+    /* Otherwise a power cut could keep the rename and lose the data. A new file has no old one to protect. */
+    bool must_sync = sink->temporary && sink->replaces && !bz_failed(s);
+    if (must_sync && (fflush(sink->file) || fsync(fileno(sink->file)))) fail_with_errno(s, sink);
+    if (fclose(sink->file)) fail_with_errno(s, sink);
+  }
+  if (!sink->temporary) return;
+  if (!bz_failed(s) && rename(sink->temporary, sink->target)) fail_with_errno(s, sink);
+  if (bz_failed(s)) unlink(sink->temporary);
+}

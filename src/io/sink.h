@@ -1,0 +1,32 @@
+/* Where saved bytes go: a file that is replaced atomically, or a host's writer.
+ *
+ * A file is written beside its target and renamed over it at the end, so the old one survives any failure. Every
+ * function but bz_sink_close does nothing once the scope has failed: open, write and close with no checks between. */
+#pragma once
+
+#include "graph/scope.h"
+#include "io/channel.h"
+
+#include <stdio.h>
+
+typedef struct {
+  const char *label; /* Quoted. */
+  int64_t written;
+  FILE *file;
+  const char *target, *temporary; /* The second is null for a device or a pipe, which is written directly. */
+  bool replaces;
+  Channel *writer; /* Borrowed. */
+} Sink;
+
+/* Appends `suffix`, which may be "", unless the path ends with it. Follows symbolic links, and keeps permissions. */
+Sink bz_file_sink(Scope *s, const char *path, const char *suffix);
+Sink bz_writer_sink(Scope *s, Channel *writer);
+
+void bz_sink_write(Scope *s, Sink *sink, Bytes bytes);
+/* Evaluates `x`, and writes its elements in row-major order without making a dense copy. */
+void bz_sink_write_array(Scope *s, Sink *sink, Node *x);
+/* Repeats `fill` until the bytes written are a multiple of `alignment`. */
+void bz_sink_pad(Scope *s, Sink *sink, int64_t alignment, char fill);
+
+/* Puts the file in its place or, if the scope has failed, removes it. */
+void bz_sink_close(Scope *s, Sink *sink);

@@ -1,0 +1,153 @@
+#include "io/source.h"
+
+#include "io/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool bz_refuse_at(Scope *s, const Source *source, const char *file, int line, const char *format, ...) {
+  char cause[512];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  bz_fail_at(s, file, line, "cannot load %s: %s", source->label, cause);
+  return false;
+}
+
+static bool refuse_for_errno(Scope *s, const Source *source) { return bz_refuse(s, source, "%s", strerror(errno)); }
+
+/* ---- Opening ---- */
+
+static void destroy(Object *object) {
+  Source *source = (Source *)object;
+  if (source->file) fclose(source->file);
+  bz_unref(source->reader);
+  free(source);
+}
+
+static Source *new_source(Scope *s, const char *name) {
+  const char *label = bz_quoted(s, name);
+  Source *source = bz_failed(s) ? NULL : calloc(1, sizeof *source + strlen(label) + 1);
+  if (!source) {
+    bz_out_of_memory(s);
+    return NULL;
+  }
+  bz_object_init(&source->object, destroy);
+  strcpy(source->label, label);
+  return source;
+}
+
+static bool open_file(Scope *s, Source *source, const char *path) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A pipe must not block before it is refused. */
+  if (descriptor < 0) return refuse_for_errno(s, source);
+  struct stat status;
+  if (fstat(descriptor, &status) || !(source->file = fdopen(descriptor, "rb"))) {
+    refuse_for_errno(s, source);
+    close(descriptor);
+    return false;
+  }
+  source->size = status.st_size;
+  source->modified = status.st_mtim;
+  return S_ISREG(status.st_mode) ||
+         bz_refuse(s, source, "it is %s", S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
+}
+
+static bool open_reader(Scope *s, Source *source, Channel *reader) {
+  const mlx_io_vtable *calls = &reader->calls;
+  source->reader = bz_ref(reader);
+  if (!calls->tell || !calls->seek || !calls->read || !calls->read_at_offset)
+    return bz_refuse(s, source, "a reader needs tell, seek, read and read_at_offset");
+  if (!bz_channel_ready(reader)) return bz_refuse(s, source, "the reader is closed or has failed");
+  source->origin = (int64_t)calls->tell(reader->descriptor);
+  calls->seek(reader->descriptor, 0, SEEK_END);
+  int64_t end = (int64_t)calls->tell(reader->descriptor);
+  calls->seek(reader->descriptor, source->origin, SEEK_SET);
+  if (source->origin < 0 || end < source->origin || !bz_channel_good(reader))
+    return bz_refuse(s, source, "the reader cannot seek");
+  source->size = end - source->origin;
+  return true;
+}
+
+Source *bz_file_source(Scope *s, const char *path) {
+  Source *source = bz_failed(s) ? NULL : new_source(s, path);
+  if (source && open_file(s, source, path)) return source;
+  bz_unref(source);
+  return NULL;
+}
+
+Source *bz_reader_source(Scope *s, Channel *reader) {
+  Source *source = bz_failed(s) ? NULL : new_source(s, bz_channel_label(reader));
+  if (source && open_reader(s, source, reader)) return source;
+  bz_unref(source);
+  return NULL;
+}
+
+/* A new descriptor is the lowest that is free, so its number tells how many are in use. */
+bool bz_may_stay_open(const Source *source) {
+  struct rlimit limit;
+  return !source->file || (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fileno(source->file) < limit.rlim_cur / 2);
+}
+
+/* ---- Reading ---- */
+
+static bool refuse_as_changed(Scope *s, const Source *source) {
+  return bz_refuse(s, source, "the file has changed since it was opened");
+}
+
+static bool check_reader(Scope *s, const Source *source, int64_t size, int64_t offset) {
+  return bz_channel_good(source->reader) ||
+         bz_refuse(s, source, "the reader failed to give %" PRId64 " bytes at offset %" PRId64, size, offset);
+}
+
+bool bz_check_span(Scope *s, const Source *source, uint64_t offset, uint64_t size, const char *what) {
+  uint64_t total = (uint64_t)source->size;
+  if (offset > total || size > total - offset)
+    bz_refuse(s, source, "it is truncated: %s needs %" PRIu64 " bytes at offset %" PRIu64 ", but it ends at %" PRIu64,
+              what, size, offset, total);
+  return !bz_failed(s);
+}
+
+bool bz_read_next(Scope *s, Source *source, void *to, uint64_t size, const char *what) {
+  int64_t offset = source->position;
+  if (!bz_check_span(s, source, (uint64_t)offset, size, what)) return false;
+  if (!size) return true;
+  source->position += (int64_t)size;
+  if (source->reader) {
+    source->reader->calls.read(source->reader->descriptor, to, size);
+    return check_reader(s, source, (int64_t)size, offset);
+  }
+  if (fread_unlocked(to, 1, size, source->file) == size) return true;
+  return ferror(source->file) ? refuse_for_errno(s, source) : refuse_as_changed(s, source);
+}
+
+char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what) {
+  char *text = bz_check_span(s, source, (uint64_t)source->position, size, what) ? bz_alloc(s, size + 1) : NULL;
+  return text && bz_read_next(s, source, text, size, what) ? text : NULL;
+}
+
+static bool read_file_at(Scope *s, const Source *source, char *to, int64_t size, int64_t offset) {
+  int descriptor = fileno(source->file);
+  for (int64_t done = 0; done < size;) {
+    ssize_t count = pread(descriptor, to + done, (size_t)(size - done), offset + done);
+    if (count == 0) return refuse_as_changed(s, source);
+    if (count < 0 && errno != EINTR) return refuse_for_errno(s, source);
+    done += MAX(count, 0);
+  }
+  struct stat now;
+  if (fstat(descriptor, &now)) return refuse_for_errno(s, source);
+  bool same = now.st_mtim.tv_sec == source->modified.tv_sec && now.st_mtim.tv_nsec == source->modified.tv_nsec;
+  return (same && now.st_size == source->size) || refuse_as_changed(s, source);
+}
+
+bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t offset) {
+  if (bz_failed(s)) return false;
+  if (source->file) return read_file_at(s, source, to, size, offset);
+  source->reader->calls.read_at_offset(source->reader->descriptor, to, (size_t)size, (size_t)(source->origin + offset));
+  return check_reader(s, source, size, offset);
+}

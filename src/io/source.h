@@ -1,0 +1,45 @@
+/* Bytes to load: a file, or a host's reader. A header is read in order, on one thread, and data at offsets, on any.
+ *
+ * A file stays open while its source lives, so deleting it or renaming another over it changes nothing. Every error
+ * names the source. */
+#pragma once
+
+#include "graph/scope.h"
+#include "io/channel.h"
+
+#include <stdio.h>
+#include <time.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "little-endian numbers are read and written as they lie");
+
+typedef struct {
+  Object object;
+  int64_t size, position;
+  FILE *file;
+  struct timespec modified;
+  Channel *reader;
+  int64_t origin; /* Where the reader stood at first. */
+  char label[];   /* Quoted. */
+} Source;
+
+/* Both give a reference, for bz_unref, or null on failure. */
+Source *bz_file_source(Scope *s, const char *path);
+Source *bz_reader_source(Scope *s, Channel *reader);
+
+/* Fails the scope with "cannot load LABEL: " and the cause. Gives false. */
+bool bz_refuse_at(Scope *s, const Source *source, const char *file, int line, const char *format, ...) BZ_PRINTF(5, 6);
+#define bz_refuse(s, source, ...) bz_refuse_at(s, source, __FILE__, __LINE__, __VA_ARGS__)
+
+/* The rest do nothing, and give false or null, once the scope has failed. `what` names the bytes: "the header". */
+
+/* Refuses the source as truncated unless it has `size` bytes at `offset`. */
+bool bz_check_span(Scope *s, const Source *source, uint64_t offset, uint64_t size, const char *what);
+/* Reads the bytes at `position`, and moves past them. */
+bool bz_read_next(Scope *s, Source *source, void *to, uint64_t size, const char *what);
+/* The same into the scope's memory, with a zero after them. Nothing is allocated for bytes that the source lacks. */
+char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what);
+/* Reads a span that has been checked. Fails if the file has been written to since it was opened. */
+bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t offset);
+
+/* False if the process is short of file descriptors, so that the caller should read what it needs and let go. */
+bool bz_may_stay_open(const Source *source);

@@ -1,0 +1,64 @@
+#include "io/text.h"
+
+#include <stdio.h>
+
+enum { LONGEST_QUOTE = 240 };
+
+static bool continues(unsigned char byte) { return (byte & 0xc0) == 0x80; }
+
+/* The bytes in the character at `text`, or 0 if it is malformed, overlong, a surrogate or beyond Unicode. */
+static int character_length(const char *text) {
+  static const uint32_t lowest[] = {[2] = 0x80, 0x800, 0x10000};
+  unsigned char first = (unsigned char)text[0];
+  if (first < 0x80) return 1;
+  if (first < 0xc0 || first >= 0xf8) return 0;
+  int length = 2 + (first >= 0xe0) + (first >= 0xf0);
+  uint32_t code = first & (0x7f >> length);
+  for (int i = 1; i < length; i++) {
+    if (!continues(text[i])) return 0;
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  return code >= lowest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+}
+
+bool bz_is_utf8(const char *text) {
+  for (int length; *text; text += length)
+    if (!(length = character_length(text))) return false;
+  return true;
+}
+
+const char *bz_format(Scope *s, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  size_t room = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+  va_end(arguments);
+  char *text = bz_alloc(s, room);
+  if (!text) return "";
+  va_start(arguments, format);
+  vsnprintf(text, room, format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+const char *bz_printable(Scope *s, const char *text) {
+  char *copy = bz_alloc(s, 4 * strlen(text) + 1), *to = copy;
+  if (!copy) return "";
+  while (*text) {
+    unsigned char first = (unsigned char)*text;
+    int length = first < ' ' || first == 0x7f ? 0 : character_length(text);
+    to = length ? mempcpy(to, text, (size_t)length) : to + sprintf(to, "\\x%02x", first);
+    text += MAX(length, 1);
+  }
+  return copy;
+}
+
+const char *bz_quoted(Scope *s, const char *text) {
+  text = bz_printable(s, text);
+  size_t length = strlen(text);
+  if (length <= LONGEST_QUOTE) return bz_format(s, "'%s'", text);
+  int head = LONGEST_QUOTE / 4;
+  const char *tail = text + length - (LONGEST_QUOTE - head);
+  while (continues(text[head])) head--;
+  while (continues(*tail)) tail++;
+  return bz_format(s, "'%.*s...%s'", head, text, tail);
+}
