@@ -1,0 +1,127 @@
+/* Convolutions as matrix products whose first factor is never built.
+ *
+ * Once a block of the input has its padding, the item that output pixel p meets at tap and channel k lies at
+ * pixels[p] + taps[k]. So one kernel, which reads through two tables of offsets, gives the output, and with the tables
+ * exchanged it gives the gradient for the weights. Steps and offsets count items. */
+#pragma once
+
+#include "base/dtype.h"
+#include "graph/convolution.h"
+
+/* ---- Kernels ---- */
+
+typedef struct {
+  const int64_t *at;
+  int64_t count;
+} Offsets;
+
+/* c[c_rows[i] + j] = the sum over k of a[rows[i] + depths[k]] b[k * width + j], for j < columns <= width. */
+typedef struct {
+  const void *a, *b;
+  void *c;
+  Offsets rows, depths;
+  const int64_t *c_rows;
+  int64_t columns;
+  bool adds;     /* To what c holds. */
+  bool lanewise; /* Column j reads `a` j items further on. Items up to the width are read, whatever `columns` is. */
+} Contraction;
+
+/* Item (k, j) is at data[rows[k] + j * column_step]. Packed, it is at k * width + j. */
+typedef struct {
+  char *data;
+  Offsets rows;
+  int64_t columns, column_step;
+} Strip;
+
+/* Channel c of pixel i is at data[i * step + c * channel_step]. */
+typedef struct {
+  const char *data;
+  int64_t count, step, channels, channel_step;
+} Pixels;
+
+typedef struct {
+  int width;
+  void (*contract)(const Contraction *work);
+  void (*pack)(void *to, Strip from); /* Other columns are zero. */
+  /* Stores the sum of `count` packed strips that lie `step` apart, and spoils the first. */
+  void (*unpack_sum)(Strip to, void *from, int64_t count, int64_t step);
+  void (*copy)(void *to, int64_t to_step, Pixels from);
+} ConvKernels;
+
+extern const ConvKernels bz_conv_portable_float, bz_conv_portable_double, bz_conv_avx2_float, bz_conv_avx2_double;
+
+/* ---- A convolution without input dilation ---- */
+
+/* The batch is an axis with one tap, and so is each spatial axis that is missing. */
+enum { CONV_AXES = MAX_SPATIAL_RANK + 1 };
+
+/* Output p meets tap k at input start + p * stride + k * dilation, which is padding unless it is below `inputs`. */
+typedef struct {
+  int64_t inputs, outputs, taps;
+  int64_t start, stride, dilation;
+  int64_t x_step, y_step, w_step;
+  int64_t block; /* How many outputs a block has. */
+} ConvAxis;
+
+typedef struct {
+  const ConvKernels *kernels;
+  int64_t size; /* Of an item. */
+  char *x, *w, *y;
+  ConvAxis axis[CONV_AXES];
+  int64_t x_channel_step, w_channel_step, w_feature_step, y_feature_step;
+  /* A depthwise convolution is `lanewise`: its groups here are runs of channels, and the last may be short. */
+  bool lanewise;
+  int64_t features, groups, group_features;
+  int64_t channels; /* That each feature reads. */
+
+  /* From bz_divide_conv. A task works on a block of pixels and a slice of one group's channels at a time. */
+  int64_t taps, pixels, blocks, block_pixels, slices, slice_channels, group_strips;
+  int threads;
+} Conv;
+
+/* Both give false when memory runs out. */
+bool bz_conv_output(const Conv *conv);
+bool bz_conv_weights(const Conv *conv);
+
+/* ---- Blocks ---- */
+
+void bz_divide_conv(Conv *conv);
+
+/* What a thread has in hand. The tables and the room are its own. */
+typedef struct {
+  int64_t first[CONV_AXES], count[CONV_AXES];
+  char *y;
+  Offsets y_pixels;
+  const char *x;
+  Offsets x_pixels, x_taps;
+  int64_t *tables;
+  char *room;
+} Block;
+
+/* A multiple of CACHE_LINE. */
+int64_t bz_block_memory(const Conv *conv);
+/* Finds the block's outputs. */
+Block bz_conv_block(const Conv *conv, int64_t index, char *memory);
+/* Finds the block's input for one slice, and copies it if it needs padding or a better layout. */
+void bz_load_slice(const Conv *conv, Block *block, int64_t group, int64_t slice);
+
+/* The weights of one slice for one strip of features, with a row for each of x_taps. `table` has room for them. */
+Strip bz_weights_strip(const Conv *conv, int64_t group, int64_t slice, int64_t strip, int64_t *table);
+
+/* The most rows that a slice of the weights has. */
+static inline int64_t bz_slice_depth(const Conv *conv) { return conv->taps * conv->slice_channels; }
+
+static inline int64_t bz_first_feature(const Conv *conv, int64_t group, int64_t strip) {
+  return group * conv->group_features + strip * conv->kernels->width;
+}
+
+/* Not positive for a strip that a short group lacks. */
+static inline int64_t bz_strip_columns(const Conv *conv, int64_t group, int64_t strip) {
+  int64_t end = MIN((group + 1) * conv->group_features, conv->features);
+  return MIN(end - bz_first_feature(conv, group, strip), conv->kernels->width);
+}
+
+/* What a strip of features reads of a loaded slice. */
+static inline const char *bz_strip_input(const Conv *conv, const Block *block, int64_t strip) {
+  return block->x + (conv->lanewise ? strip * conv->kernels->width * conv->size : 0);
+}

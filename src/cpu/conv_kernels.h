@@ -1,0 +1,117 @@
+/* The convolution kernels, written once. A file includes this for each precision, with the definitions that
+ * gemm_kernels.h asks for. */
+
+#define LANES ((int64_t)(VECTOR_BYTES / sizeof(Real)))
+#define WIDTH (2 * LANES)
+#define Vector NAMED(Lanes)
+#define AT(pointer) (*(Vector *)(pointer))
+#define SPECIALISED static inline __attribute__((always_inline))
+typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real))));
+
+/* Stores the first `count` lanes. */
+SPECIALISED void NAMED(store)(Real *to, Vector sum, int64_t count, bool adds) {
+  if (__builtin_expect(count >= LANES, true)) {
+    AT(to) = adds ? AT(to) + sum : sum;
+    return;
+  }
+  Real lanes[LANES];
+  AT(lanes) = sum;
+  for (int64_t j = 0; j < MIN(count, LANES - 1); j++) to[j] = adds ? to[j] + lanes[j] : lanes[j];
+}
+
+/* Up to 6 rows by 2 vectors of sums, in registers. Rows past the end repeat the last, and are not stored. */
+SPECIALISED void NAMED(tile)(const Contraction *t, int64_t first, int rows, int vectors, bool lanewise) {
+  const Real *a[6], *b = t->b;
+  Vector sums[6][2];
+#pragma GCC unroll 6
+  for (int i = 0; i < rows; i++) {
+    int64_t row = MIN(first + i, t->rows.count - 1);
+    a[i] = (const Real *)t->a + t->rows.at[row];
+    __asm__("" : "+r"(a[i])); /* Keeps the sum in a register: the compiler would redo it in the loop. */
+    __builtin_prefetch((Real *)t->c + t->c_rows[row], 1);
+    sums[i][0] = sums[i][1] = (Vector){0};
+  }
+#pragma GCC unroll 2
+  for (int64_t k = 0; k < t->depths.count; k++, b += WIDTH) {
+    int64_t at = t->depths.at[k];
+#pragma GCC unroll 6
+    for (int i = 0; i < rows; i++)
+#pragma GCC unroll 2
+      for (int v = 0; v < vectors; v++) {
+        Vector factor = lanewise ? AT(a[i] + at + v * LANES) : a[i][at] - (Vector){0};
+        sums[i][v] = MULTIPLY_ADD(factor, AT(b + v * LANES), sums[i][v]);
+      }
+  }
+#pragma GCC unroll 6
+  for (int i = 0; i < rows; i++) {
+    if (first + i >= t->rows.count) return;
+    Real *c = (Real *)t->c + t->c_rows[first + i];
+    NAMED(store)(c, sums[i][0], vectors == 2 ? LANES : t->columns, t->adds);
+    if (vectors == 2) NAMED(store)(c + LANES, sums[i][1], t->columns - LANES, t->adds);
+  }
+}
+
+SPECIALISED void NAMED(tiles)(Contraction t, int vectors, bool lanewise) {
+  int64_t row = 0;
+  for (; row + 3 < t.rows.count; row += 6) NAMED(tile)(&t, row, 6, vectors, lanewise);
+  if (row < t.rows.count) NAMED(tile)(&t, row, 3, vectors, lanewise);
+}
+
+static void NAMED(contract)(const Contraction *t) {
+  if (t->columns > LANES)
+    t->lanewise ? NAMED(tiles)(*t, 2, true) : NAMED(tiles)(*t, 2, false);
+  else
+    t->lanewise ? NAMED(tiles)(*t, 1, true) : NAMED(tiles)(*t, 1, false);
+}
+
+static void NAMED(pack)(void *packed, Strip from) {
+  Real *to = packed;
+  const Real *data = (const Real *)from.data;
+  if (from.column_step == 1 && from.columns == WIDTH) {
+    for (int64_t k = 0; k < from.rows.count; k++, to += WIDTH) {
+      AT(to) = AT(data + from.rows.at[k]);
+      AT(to + LANES) = AT(data + from.rows.at[k] + LANES);
+    }
+    return;
+  }
+  if (from.columns < WIDTH) memset(to, 0, (size_t)(from.rows.count * WIDTH) * sizeof(Real));
+  for (int64_t j = 0; j < from.columns; j++)
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < from.rows.count; k++) to[k * WIDTH + j] = data[from.rows.at[k] + j * from.column_step];
+}
+
+static void NAMED(unpack_sum)(Strip to, void *packed, int64_t count, int64_t step) {
+  Real *sum = packed, *data = (Real *)to.data;
+  for (int64_t term = 1; term < count; term++)
+    for (int64_t i = 0; i < to.rows.count * WIDTH; i += LANES) AT(sum + i) += AT(sum + term * step + i);
+  for (int64_t j = 0; j < to.columns; j++)
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < to.rows.count; k++) data[to.rows.at[k] + j * to.column_step] = sum[k * WIDTH + j];
+}
+
+static void NAMED(copy)(void *target, int64_t to_step, Pixels from) {
+  Real *to = target;
+  const Real *data = (const Real *)from.data;
+  bool adjacent = from.channel_step == 1 || from.channels == 1;
+  if (adjacent && from.step == from.channels && to_step == from.channels) {
+    memcpy(to, data, (size_t)(from.count * from.channels) * sizeof(Real));
+    return;
+  }
+  int64_t whole = adjacent ? from.channels - from.channels % LANES : 0;
+  for (int64_t i = 0; i < from.count; i++)
+    for (int64_t c = 0; c < whole; c += LANES) AT(to + i * to_step + c) = AT(data + i * from.step + c);
+  for (int64_t c = whole; c < from.channels; c++)
+    for (int64_t i = 0; i < from.count; i++) to[i * to_step + c] = data[i * from.step + c * from.channel_step];
+}
+
+const ConvKernels KERNELS = {WIDTH, NAMED(contract), NAMED(pack), NAMED(unpack_sum), NAMED(copy)};
+
+#undef SPECIALISED
+#undef AT
+#undef Vector
+#undef WIDTH
+#undef LANES
+#undef MULTIPLY_ADD
+#undef KERNELS
+#undef NAMED
+#undef Real

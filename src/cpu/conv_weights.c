@@ -1,0 +1,81 @@
+/* The gradient of a convolution for its weights. Each task sums one slice of them over a share of the blocks, and the
+ * shares are then added in order. They depend on the problem alone, so the thread count does not change the result. */
+#include "base/pool.h"
+#include "cpu/conv.h"
+#include "graph/buffer.h"
+
+enum {
+  WANTED_TASKS = 32,
+  SHARE_PIXELS = 1024, /* With fewer, a share's sums cost too much to store and add. */
+};
+
+typedef struct {
+  const Conv *conv;
+  int64_t shares;
+  int64_t strip_bytes, share_bytes, block_bytes, worker_bytes;
+  char *sums, *workers;
+  int64_t *sum_rows;
+} Job;
+
+/* A section is one slice of one group. */
+static char *sums_of(const Job *job, int64_t share, int64_t section, int64_t strip) {
+  return job->sums + share * job->share_bytes + (section * job->conv->group_strips + strip) * job->strip_bytes;
+}
+
+static void sum_share(void *context, int64_t task, int worker) {
+  const Job *job = context;
+  const Conv *conv = job->conv;
+  int64_t sections = conv->groups * conv->slices, share = task / sections, section = task % sections;
+  int64_t group = section / conv->slices, first = share * conv->blocks / job->shares;
+  char *memory = job->workers + worker * job->worker_bytes, *packed = memory + job->block_bytes;
+  for (int64_t index = first; index < (share + 1) * conv->blocks / job->shares; index++) {
+    Block block = bz_conv_block(conv, index, memory);
+    bz_load_slice(conv, &block, group, section % conv->slices);
+    for (int64_t strip = 0; strip < conv->group_strips && bz_strip_columns(conv, group, strip) > 0; strip++) {
+      char *y = block.y + bz_first_feature(conv, group, strip) * conv->y_feature_step * conv->size;
+      int64_t columns = bz_strip_columns(conv, group, strip);
+      conv->kernels->pack(packed, (Strip){y, block.y_pixels, columns, conv->y_feature_step});
+      conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, &block, strip),
+                                             .b = packed,
+                                             .c = sums_of(job, share, section, strip),
+                                             .rows = block.x_taps,
+                                             .depths = block.x_pixels,
+                                             .c_rows = job->sum_rows,
+                                             .columns = bz_round_up(columns, conv->kernels->width / 2),
+                                             .adds = index > first,
+                                             .lanewise = conv->lanewise});
+    }
+  }
+}
+
+static void add_shares(void *context, int64_t task, int worker) {
+  const Job *job = context;
+  const Conv *conv = job->conv;
+  int64_t group = task / conv->group_strips, strip = task % conv->group_strips;
+  int64_t *table = (int64_t *)(job->workers + worker * job->worker_bytes);
+  if (bz_strip_columns(conv, group, strip) <= 0) return;
+  for (int64_t slice = 0; slice < conv->slices; slice++)
+    conv->kernels->unpack_sum(bz_weights_strip(conv, group, slice, strip, table),
+                              sums_of(job, 0, group * conv->slices + slice, strip), job->shares,
+                              job->share_bytes / conv->size);
+}
+
+bool bz_conv_weights(const Conv *conv) {
+  int64_t sections = conv->groups * conv->slices, depth = bz_slice_depth(conv), width = conv->kernels->width;
+  int64_t most_shares = MIN(conv->blocks, bz_ceil_div(conv->pixels, SHARE_PIXELS));
+  Job job = {conv, .shares = MIN(bz_ceil_div(WANTED_TASKS, sections), most_shares),
+             .strip_bytes = depth * width * conv->size, .block_bytes = bz_block_memory(conv)};
+  job.share_bytes = sections * conv->group_strips * job.strip_bytes;
+  job.worker_bytes = job.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
+  int64_t workers_bytes = conv->threads * job.worker_bytes, sums_bytes = job.shares * job.share_bytes;
+  Buffer *memory = bz_buffer_new((size_t)(workers_bytes + sums_bytes) + (size_t)depth * sizeof(int64_t));
+  if (!memory) return false;
+  job.workers = memory->data;
+  job.sums = job.workers + workers_bytes;
+  job.sum_rows = (int64_t *)(job.sums + sums_bytes);
+  for (int64_t k = 0; k < depth; k++) job.sum_rows[k] = k * width;
+  bz_parallel_for(conv->threads, job.shares * sections, sum_share, &job);
+  bz_parallel_for(conv->threads, conv->groups * conv->group_strips, add_shares, &job);
+  bz_unref(memory);
+  return true;
+}

@@ -1,0 +1,17 @@
+/* The attribute of ROUTINE_CONVOLVE. Inputs are (batch, positions..., channels), weights are (features, taps...,
+ * channels of a group), and outputs are (batch, positions..., features). All are float32, or all float64. */
+#pragma once
+
+enum { MAX_SPATIAL_RANK = 3 };
+
+/* Output p meets tap k at input i where i * input_dilation = p * stride + k * kernel_dilation - low. */
+typedef struct {
+  int stride, low, high, kernel_dilation, input_dilation;
+} Sweep;
+
+typedef struct {
+  Sweep axis[MAX_SPATIAL_RANK];
+  int groups, flip;
+  /* From the input and a cotangent of the output, finds the cotangent of weights with these spatial extents. */
+  int finds_weights, taps[MAX_SPATIAL_RANK];
+} Convolution;

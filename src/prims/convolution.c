@@ -1,0 +1,158 @@
+/* A convolution and its gradient for the weights. Each is linear in both operands, and the two are closed under
+ * differentiation, since the gradient for the input is a convolution with stride and input dilation exchanged. */
+#include "prims/convolution.h"
+
+#include "prims/rules.h"
+
+#include <limits.h>
+
+/* ---- Shapes ---- */
+
+static void check_positive(Scope *s, const char *what, int value) {
+  if (value < 1) bz_fail(s, "the %s must be positive, got %d", what, value);
+}
+
+static void check_settings(Scope *s, const Convolution *c, int spatial_rank) {
+  check_positive(s, "number of groups", c->groups);
+  for (const Sweep *a = c->axis; a < c->axis + spatial_rank; a++) {
+    check_positive(s, "stride", a->stride);
+    check_positive(s, "kernel dilation", a->kernel_dilation);
+    check_positive(s, "input dilation", a->input_dilation);
+  }
+}
+
+static void output_shape(Scope *s, const Convolution *c, Ints x, Ints w, Shape *out) {
+  int last = x.n - 1;
+  if (x.v[last] != (int64_t)w.v[last] * c->groups)
+    bz_fail(s, "the input %s has %d channels, but the weights %s take %d in each of %d groups", bz_ints_text(s, x),
+            x.v[last], bz_ints_text(s, w), w.v[last], c->groups);
+  if (w.v[0] % c->groups) bz_fail(s, "cannot divide %d output channels into %d groups", w.v[0], c->groups);
+  *out = bz_shape_from(x);
+  out->dim[last] = w.v[0];
+  for (int i = 1; i < last; i++) {
+    const Sweep *a = &c->axis[i - 1];
+    long long padded = bz_dilated(x.v[i], a->input_dilation) + a->low + a->high;
+    long long window = bz_dilated(w.v[i], a->kernel_dilation);
+    /* As in MLX this truncates, so a first window may overhang by less than a stride. */
+    long long count = (padded - window) / a->stride + 1;
+    if (count < 1) bz_fail(s, "the weights span %lld on axis %d, but the padded input only %lld", window, i, padded);
+    if (count > INT_MAX) bz_fail(s, "the output would be too long on axis %d: %lld", i, count);
+    out->dim[i] = (int)count;
+  }
+}
+
+static void weights_shape(Scope *s, const Convolution *c, Ints x, Ints y, Shape *out) {
+  int last = x.n - 1;
+  *out = (Shape){x.n, {y.v[last]}};
+  for (int i = 1; i < last; i++) out->dim[i] = c->taps[i - 1];
+  out->dim[last] = x.v[last] / c->groups;
+  Shape expected;
+  output_shape(s, c, x, bz_ints(out), &expected);
+  if (!bz_ints_equal(y, bz_ints(&expected)))
+    bz_fail(s, "expected a cotangent of shape %s, got %s", bz_ints_text(s, bz_ints(&expected)), bz_ints_text(s, y));
+}
+
+static void convolve_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  const Convolution *c = attr;
+  check_settings(s, c, in.v[0]->rank - 2);
+  if (bz_failed(s)) return;
+  (c->finds_weights ? weights_shape : output_shape)(s, c, bz_extents(in.v[0]), bz_extents(in.v[1]), out);
+}
+
+int bz_checked_padding(Scope *s, int64_t padding) {
+  if (padding < INT_MIN || padding > INT_MAX)
+    bz_fail(s, "needs a padding of %lld, which is too large", (long long)padding);
+  return (int)padding;
+}
+
+/* ---- Derivatives ---- */
+
+static Convolution forward_of(const Site *at) {
+  Convolution c = ATTR(Convolution, at->out);
+  c.finds_weights = false;
+  for (int i = 0; i < MAX_SPATIAL_RANK; i++) c.taps[i] = 0;
+  return c;
+}
+
+/* Features and channels change places within each group. */
+static Node *transposed_weights(Scope *s, Node *w, int groups) {
+  Node *grouped = bz_unflatten(s, w, 0, INTS(groups, bz_dim(s, w, 0) / groups));
+  return bz_flatten(s, bz_swapaxes(s, grouped, 1, -1), 0, 1);
+}
+
+static Node *input_cotangent(Scope *s, Convolution c, Node *x, Node *w, Node *y) {
+  for (int i = 1; i < x->rank - 1; i++) {
+    Sweep a = c.axis[i - 1];
+    if (bz_dim(s, x, i) == 0) return NULL;
+    int64_t low = bz_dilated(bz_dim(s, w, i), a.kernel_dilation) - 1 - a.low;
+    int64_t high = bz_dilated(bz_dim(s, x, i), a.input_dilation) - bz_dilated(bz_dim(s, y, i), a.stride) + a.low;
+    c.axis[i - 1] =
+        (Sweep){a.input_dilation, bz_checked_padding(s, low), bz_checked_padding(s, high), a.kernel_dilation, a.stride};
+  }
+  c.flip = !c.flip;
+  return bz_convolve(s, y, transposed_weights(s, w, c.groups), c);
+}
+
+static Node *weights_cotangent(Scope *s, Convolution c, Node *x, Node *w, Node *y) {
+  c.finds_weights = true;
+  for (int i = 1; i < w->rank - 1; i++) c.taps[i - 1] = bz_dim(s, w, i);
+  return bz_convolve(s, x, y, c);
+}
+
+static Node *convolve_jvp(Scope *s, const Site *at, Node *const *tangents) {
+  Node *total = NULL;
+  for (int arg = 0; arg < 2; arg++) {
+    Nodes operands = NODES(at->in.v[0], at->in.v[1]);
+    operands.v[arg] = tangents[arg];
+    if (tangents[arg]) total = bz_add_or_keep(s, total, bz_reapply(s, at, operands));
+  }
+  return total;
+}
+
+static Node *convolve_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+  Convolution c = forward_of(at);
+  Node *x = at->in.v[0], *other = at->in.v[1];
+  if (ATTR(Convolution, at->out).finds_weights)
+    return arg == 0 ? input_cotangent(s, c, x, cotangent, other) : bz_convolve(s, x, cotangent, c);
+  return (arg == 0 ? input_cotangent : weights_cotangent)(s, c, x, other, cotangent);
+}
+
+/* ---- Batching ---- */
+
+/* Makes the batch the major part of `axis`, which is counted without it. */
+static Node *fold_batch(Scope *s, Node *x, int axis) {
+  return bz_flatten(s, bz_moveaxis(s, x, 0, axis), axis, axis + 1);
+}
+
+static Node *unfold_batch(Scope *s, Node *x, int axis, int size) {
+  return bz_moveaxis(s, bz_unflatten(s, x, axis, INTS(size, bz_dim(s, x, axis) / size)), axis, 0);
+}
+
+/* A batch of inputs is more images. Any other batch is more features, and more groups unless all read one input. */
+static Node *convolve_vmap(Scope *s, const Site *at, Node *const *batched) {
+  Convolution c = ATTR(Convolution, at->out);
+  int size = bz_batch_size(s, at, batched), last = at->out->rank - 1;
+  Node *x = at->in.v[0];
+  if (size == 0) return bz_repeat_for_batch(s, bz_zeros_like(s, at->out), 0);
+  if (!batched[1] && !c.finds_weights)
+    return unfold_batch(s, bz_convolve(s, fold_batch(s, batched[0], 0), at->in.v[1], c), 0, size);
+  if (batched[0] || c.groups > 1) {
+    if (__builtin_mul_overflow(c.groups, size, &c.groups))
+      return bz_fail(s, "a batch of %d makes too many groups", size);
+    x = fold_batch(s, bz_batched_input(s, at, batched, 0), last);
+  }
+  Node *other = fold_batch(s, bz_batched_input(s, at, batched, 1), c.finds_weights ? last : 0);
+  return unfold_batch(s, bz_convolve(s, x, other, c), c.finds_weights ? 0 : last, size);
+}
+
+static const Prim prim_convolve = {.name = "convolve",
+                                   .lowering = LOWER_ROUTINE,
+                                   .routine = ROUTINE_CONVOLVE,
+                                   .shape = convolve_shape,
+                                   .jvp = convolve_jvp,
+                                   .vjp = convolve_vjp,
+                                   .vmap = convolve_vmap};
+
+Node *bz_convolve(Scope *s, Node *x, Node *other, Convolution c) {
+  return bz_node(s, &prim_convolve, x->dtype, NODES(x, other), BYTES_OF(c));
+}
