@@ -112,6 +112,16 @@ int mlx_cuda_is_available(bool *res) {
   return LEAVE_VALUE(&s, res, false);
 }
 
+/* ---- Metal captures, which have nothing to record ---- */
+
+int mlx_metal_start_capture(const char *path) {
+  Scope s = bz_scope(__func__);
+  bz_require(&s, path, "path");
+  return bz_finish(&s);
+}
+
+int mlx_metal_stop_capture(void) { return 0; }
+
 /* ---- Information ---- */
 
 enum { INFO_NAME, INFO_ARCHITECTURE, INFO_COUNT };

@@ -18,6 +18,10 @@ extern "C" {
 /* Always false: braze computes on the CPU. */
 int mlx_metal_is_available(bool *res);
 
+/* With no Metal work to record, these succeed and write nothing. */
+int mlx_metal_start_capture(const char *path);
+int mlx_metal_stop_capture(void);
+
 #ifdef __cplusplus
 }
 #endif
