@@ -154,6 +154,9 @@ int mlx_array_equal(mlx_array *res, const mlx_array a, const mlx_array b, bool e
 /* ---- Matrix products ---- */
 
 BINARY(mlx_matmul, bz_matmul)
+BINARY(mlx_inner, bz_inner)
+BINARY(mlx_outer, bz_outer)
+BINARY(mlx_kron, bz_kron)
 
 int mlx_addmm(mlx_array *res, const mlx_array c, const mlx_array a, const mlx_array b, float alpha, float beta,
               const mlx_stream stream) {

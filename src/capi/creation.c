@@ -1,5 +1,5 @@
 /* Arrays made from a description. */
-#include "capi/call.h"
+#include "capi/vector.h"
 #include "ops/ops.h"
 
 int mlx_zeros(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, const mlx_stream stream) {
@@ -38,6 +38,29 @@ int mlx_full_like(mlx_array *res, const mlx_array a, const mlx_array vals, mlx_d
 int mlx_arange(mlx_array *res, double start, double stop, double step, mlx_dtype dtype, const mlx_stream stream) {
   Scope s = bz_enter("arange", stream);
   return bz_leave(&s, res, bz_arange(&s, start, stop, step, bz_arg_dtype(&s, dtype)));
+}
+
+int mlx_linspace(mlx_array *res, double start, double stop, int num, mlx_dtype dtype, const mlx_stream stream) {
+  Scope s = bz_enter("linspace", stream);
+  return bz_leave(&s, res, bz_linspace(&s, start, stop, num, bz_arg_dtype(&s, dtype)));
+}
+
+#define WINDOW(name, taper)                                  \
+  int name(mlx_array *res, int M, const mlx_stream stream) { \
+    Scope s = bz_enter(OP_NAME(name), stream);               \
+    return bz_leave(&s, res, bz_window(&s, taper, M));       \
+  }
+
+WINDOW(mlx_bartlett, WINDOW_BARTLETT)
+WINDOW(mlx_blackman, WINDOW_BLACKMAN)
+WINDOW(mlx_hamming, WINDOW_HAMMING)
+WINDOW(mlx_hanning, WINDOW_HANNING)
+
+int mlx_meshgrid(mlx_vector_array *res, const mlx_vector_array arrays, bool sparse, const char *indexing,
+                 const mlx_stream stream) {
+  Scope s = bz_enter("meshgrid", stream);
+  const char *text = bz_require(&s, indexing, "indexing");
+  return bz_leave_list(&s, res, bz_meshgrid(&s, bz_arg_list(&s, arrays), sparse, text ? text : ""));
 }
 
 int mlx_eye(mlx_array *res, int n, int m, int k, mlx_dtype dtype, const mlx_stream stream) {

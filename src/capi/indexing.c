@@ -115,6 +115,12 @@ int mlx_scatter_add_axis(mlx_array *res, const mlx_array a, const mlx_array indi
   return bz_leave(&s, res, out);
 }
 
+int mlx_masked_scatter(mlx_array *res, const mlx_array a, const mlx_array mask, const mlx_array src,
+                       const mlx_stream stream) {
+  Scope s = bz_enter("masked_scatter", stream);
+  return bz_leave(&s, res, bz_masked_scatter(&s, bz_arg(&s, a), bz_arg(&s, mask), bz_arg(&s, src)));
+}
+
 static int scatter(Scope *s, Combine combine, mlx_array *res, mlx_array a, Nodes indices, Ints axes,
                    mlx_array updates) {
   return bz_leave(s, res, bz_scatter_combine(s, combine, bz_arg(s, a), indices, axes, bz_arg(s, updates)));

@@ -95,3 +95,23 @@ int mlx_argsort_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stre
   Scope s = bz_enter("argsort", stream);
   return bz_leave(&s, res, bz_argsort(&s, bz_arg(&s, a), axis));
 }
+
+#define SELECTION(flat, along, op)                                                         \
+  int flat(mlx_array *res, const mlx_array a, int k, const mlx_stream stream) {            \
+    Scope s = bz_enter(OP_NAME(flat), stream);                                             \
+    return bz_leave(&s, res, op(&s, bz_ravel(&s, bz_arg(&s, a)), k, 0));                   \
+  }                                                                                        \
+  int along(mlx_array *res, const mlx_array a, int k, int axis, const mlx_stream stream) { \
+    Scope s = bz_enter(OP_NAME(flat), stream);                                             \
+    return bz_leave(&s, res, op(&s, bz_arg(&s, a), k, axis));                              \
+  }
+
+SELECTION(mlx_partition, mlx_partition_axis, bz_partition)
+SELECTION(mlx_argpartition, mlx_argpartition_axis, bz_argpartition)
+SELECTION(mlx_topk, mlx_topk_axis, bz_topk)
+
+int mlx_median(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+               const mlx_stream stream) {
+  Scope s = bz_enter("median", stream);
+  return bz_leave(&s, res, bz_median(&s, bz_arg(&s, a), bz_arg_ints(&s, axes, axes_num), keepdims));
+}

@@ -188,3 +188,24 @@ int mlx_split_sections(mlx_vector_array *res, const mlx_array a, const int *indi
   Scope s = bz_enter("split", stream);
   return bz_leave_list(&s, res, bz_split_at(&s, bz_arg(&s, a), bz_arg_ints(&s, indices, indices_num), axis));
 }
+
+/* ---- Rolling ---- */
+
+int mlx_roll(mlx_array *res, const mlx_array a, const int *shift, size_t shift_num, const mlx_stream stream) {
+  Scope s = bz_enter("roll", stream);
+  Node *x = bz_arg(&s, a), *rolled = bz_roll_axis(&s, bz_ravel(&s, x), bz_arg_ints(&s, shift, shift_num), 0);
+  return bz_leave(&s, res, bz_reshape_like(&s, rolled, x));
+}
+
+int mlx_roll_axis(mlx_array *res, const mlx_array a, const int *shift, size_t shift_num, int axis,
+                  const mlx_stream stream) {
+  Scope s = bz_enter("roll", stream);
+  return bz_leave(&s, res, bz_roll_axis(&s, bz_arg(&s, a), bz_arg_ints(&s, shift, shift_num), axis));
+}
+
+int mlx_roll_axes(mlx_array *res, const mlx_array a, const int *shift, size_t shift_num, const int *axes,
+                  size_t axes_num, const mlx_stream stream) {
+  Scope s = bz_enter("roll", stream);
+  Ints shifts = bz_arg_ints(&s, shift, shift_num);
+  return bz_leave(&s, res, bz_roll(&s, bz_arg(&s, a), shifts, bz_arg_ints(&s, axes, axes_num)));
+}

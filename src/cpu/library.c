@@ -2,6 +2,7 @@
  * variant of it whatever instruction set is chosen, so its results never depend on that choice. */
 #include "base/settings.h"
 #include "cpu/lanes.h"
+#include "cpu/polygamma.h"
 
 #include <math.h>
 #include <sleef.h>
@@ -25,8 +26,8 @@
 
 BZ_MATH_UNARY(UNARY)
 BOTH(pow, u10, (a[i], b[i]))
-
 BOTH(hypot, u05, (a[i], b[i]))
+BOTH(erfc, u15, (a[i]))
 
 #ifdef __aarch64__
 BOTH(atan2, u10, (a[i], b[i]))
@@ -59,9 +60,17 @@ static void erfinv_double(void *out, const void *a, const void *b, const void *c
   for (int64_t i = 0; i < count; i++) ((double *)out)[i] = inverse_erf(((const double *)a)[i]);
 }
 
+#define POLYGAMMA(T)                                                                                     \
+  static void polygamma_##T(void *out, const void *order, const void *x, const void *c, int64_t count) { \
+    for (int64_t i = 0; i < count; i++)                                                                  \
+      ((T *)out)[i] = (T)bz_polygamma(bz_to_int32(((const T *)order)[i]), ((const T *)x)[i]);            \
+  }
+POLYGAMMA(float)
+POLYGAMMA(double)
+
 #define ROW(name) [MATH_##name] = {name##_float, name##_double},
-static LaneFn *const scalar_functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(pow) ROW(atan2)
-                                                            ROW(hypot)[MATH_erfinv] = {NULL, erfinv_double}};
+static LaneFn *const scalar_functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(pow) ROW(atan2) ROW(hypot) ROW(erfc)
+                                                            ROW(polygamma)[MATH_erfinv] = {NULL, erfinv_double}};
 
 LaneFn *bz_math_function(MathFunction function, Lane type) {
 #ifdef __x86_64__

@@ -24,10 +24,11 @@ BZ_MATH_UNARY(UNARY)
 BOTH(pow, u10, TWO)
 BOTH(atan2, u10, TWO)
 BOTH(hypot, u05, TWO)
+BOTH(erfc, u15, ONE)
 
 LaneFn *bz_sleef_avx2(MathFunction function, Lane type) {
 #define ROW(name) [MATH_##name] = {name##_float, name##_double},
-  static LaneFn *const functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(pow) ROW(atan2) ROW(hypot)};
+  static LaneFn *const functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(pow) ROW(atan2) ROW(hypot) ROW(erfc)};
   return functions[function][type == LANE_F64];
 }
 #endif

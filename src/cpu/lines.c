@@ -8,6 +8,7 @@ typedef struct {
   LineVisitor visitor;
   Tensor in, last, out;
   Along along;
+  const void *attr;
   Shape starts;                   /* The input's shape, with the axis cut to 1. */
   int64_t columns, width, groups; /* The lines in each row of `starts` are taken in groups. */
   int64_t count, share;
@@ -26,13 +27,17 @@ static void visit_share(void *context, int64_t task, int worker) {
     int64_t column = group % l->groups * l->width, first = group / l->groups * l->columns + column;
     l->visitor.visit((Line){start_in(l, l->in, first), start_in(l, l->last, first), start_in(l, l->out, first),
                             l->in.shape.v[axis], l->in.strides[axis], l->last.strides[axis], l->out.strides[axis],
-                            (int)MIN(l->width, l->columns - column), l->in.dtype, l->along, scratch});
+                            (int)MIN(l->width, l->columns - column), l->in.dtype, l->along, l->attr, scratch});
   }
 }
 
 Error *bz_for_each_line(const Invocation *run, LineVisitor visitor) {
-  Lines l = {visitor, bz_argument(run, 0), bz_argument(run, run->call->input_count - 1), bz_output(run),
-             .along = ATTR(Along, run->call)};
+  Lines l = {visitor,
+             bz_argument(run, 0),
+             bz_argument(run, run->call->input_count - 1),
+             bz_output(run),
+             .along = ATTR(Along, run->call),
+             .attr = run->call->attr.data};
   l.starts = bz_shape_from(l.in.shape);
   l.starts.dim[l.along.axis] = 1;
   l.columns = l.starts.dim[l.starts.rank - 1];

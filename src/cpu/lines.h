@@ -11,6 +11,7 @@ typedef struct {
   int width;   /* This many lines lie side by side, one item apart in the first input and the output. */
   Dtype dtype; /* Of the inputs. */
   Along along;
+  const void *attr; /* The whole attribute, which starts with `along`. */
   char *scratch;
 } Line;
 

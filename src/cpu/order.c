@@ -1,95 +1,94 @@
-/* Routines that rank elements. Every dtype is mapped to unsigned keys in the same order, with NaN last. */
-#include "cpu/lines.h"
+/* Sorts and partitions. Elements are ranked by the high halves of their keys, and ties among 64-bit ones again by the
+ * low halves, so that one kind of item serves every dtype: 32 bits of key, and the element's position. */
+#include "prims/order.h"
 
-#include <math.h>
+#include "cpu/keys.h"
+#include "cpu/lines.h"
+#include "cpu/radix.h"
+
 #include <string.h>
 
-static const uint64_t nan_key = UINT64_MAX;
-
-/* Adding zero makes the two zeros one. */
-static uint64_t float_key(float x) {
-  uint32_t bits;
-  x += 0.0f;
-  memcpy(&bits, &x, sizeof bits);
-  return isnan(x) ? nan_key : bits ^ (bits >> 31 ? UINT32_MAX : 1u << 31);
+static inline __attribute__((always_inline)) void read_keys(Keyed *items, const Line *l, int64_t step, Dtype dtype) {
+  const char *in = l->in;
+  for (int64_t i = 0, length = l->length; i < length; i++)
+    items[i] = (bz_key_at(in, i * step, dtype) & ~(uint64_t)UINT32_MAX) | (uint64_t)i;
 }
 
-static uint64_t double_key(double x) {
-  uint64_t bits;
-  x += 0.0;
-  memcpy(&bits, &x, sizeof bits);
-  return isnan(x) ? nan_key : bits ^ (bits >> 63 ? UINT64_MAX : (uint64_t)1 << 63);
+static KeyedList keyed_line(const Line *l) {
+  KeyedList list = {(Keyed *)l->scratch, (Keyed *)l->scratch + l->length, l->length};
+  if (l->dtype == BZ_F32 && l->in_step == 1) /* With these constant, the loop is vectorised. */
+    read_keys(list.items, l, 1, BZ_F32);
+  else
+    read_keys(list.items, l, l->in_step, l->dtype);
+  return list;
 }
 
-static uint64_t complex_key(const float *z) {
-  return isnan(z[0]) || isnan(z[1]) ? nan_key : float_key(z[0]) << 32 | float_key(z[1]);
+static int64_t end_of_tie(KeyedList list, int64_t i) {
+  uint32_t key = bz_key_of(list.items[i]);
+  while (i < list.count && bz_key_of(list.items[i]) == key) i++;
+  return i;
 }
 
-static inline uint64_t key_at(const Line *l, int64_t i) {
-  i *= l->in_step;
-  switch (l->dtype) {
-  case BZ_F32: return float_key(((const float *)l->in)[i]);
-  case BZ_F64: return double_key(((const double *)l->in)[i]);
-  case BZ_C64: return complex_key((const float *)l->in + 2 * i);
-  case BZ_I32: return ((const uint32_t *)l->in)[i] ^ 1u << 31;
-  case BZ_U32: return ((const uint32_t *)l->in)[i];
-  case BZ_I64: return ((const uint64_t *)l->in)[i] ^ (uint64_t)1 << 63;
-  default: return ((const uint64_t *)l->in)[i];
+static KeyedList with_low_halves(const Line *l, KeyedList tie) {
+  for (int64_t i = 0; i < tie.count; i++) {
+    uint32_t position = (uint32_t)tie.items[i];
+    tie.items[i] = bz_key_at(l->in, position * l->in_step, l->dtype) << 32 | position;
   }
+  return tie;
 }
 
-/* As in MLX: the first of equals wins, and NaN wins only by coming first. */
-static void find_extreme(Line l) {
-  bool has_nans = bz_is_inexact(l.dtype);
-  uint64_t flip = l.along.combine == COMBINE_MAX ? 0 : UINT64_MAX, first = key_at(&l, 0), best = first ^ flip;
-  uint32_t place = 0;
-  for (int64_t i = 1; i < l.length && !(has_nans && first == nan_key); i++) {
-    uint64_t key = key_at(&l, i);
-    if ((key ^ flip) <= best || (has_nans && key == nan_key)) continue;
-    best = key ^ flip;
-    place = (uint32_t)i;
+static KeyedList sorted(const Line *l) {
+  KeyedList list = bz_sort_keyed(keyed_line(l));
+  if (bz_itemsize(l->dtype) == 4) return list;
+  for (int64_t first = 0, end; first < list.count; first = end) {
+    end = end_of_tie(list, first);
+    if (end - first > 1)
+      bz_return_keyed(bz_sort_keyed(with_low_halves(l, bz_keyed_part(list, first, end))), list.items + first);
   }
-  *(uint32_t *)l.out = place;
+  return list;
 }
 
-Error *bz_run_arg_reduce(const Invocation *run) {
-  return bz_for_each_line(run, (LineVisitor){find_extreme, .cost = 6, .widest = 1});
+static KeyedList partitioned(const Line *l, int64_t kth) {
+  KeyedList list = bz_select_keyed(keyed_line(l), kth);
+  if (bz_itemsize(l->dtype) == 4) return list;
+  int64_t first = kth;
+  while (first > 0 && bz_key_of(list.items[first - 1]) == bz_key_of(list.items[kth])) first--;
+  KeyedList tie = with_low_halves(l, bz_keyed_part(list, first, end_of_tie(list, kth)));
+  bz_return_keyed(bz_select_keyed(tie, kth - first), tie.items);
+  return list;
 }
 
-/* ---- A stable merge sort, from the bottom up ---- */
-
-typedef struct {
-  uint64_t key;
-  uint32_t place;
-} Ranked;
-
-static void merge(Ranked *to, const Ranked *a, const Ranked *b, const Ranked *end) {
-  const Ranked *middle = b;
-  while (a < middle && b < end) {
-    bool second = b->key < a->key;
-    *to++ = *(second ? b : a);
-    b += second;
-    a += !second;
-  }
-  while (a < middle) *to++ = *a++;
-  while (b < end) *to++ = *b++;
+static void write_positions(Line l, const Keyed *order) {
+  uint32_t *out = (uint32_t *)l.out;
+  if (l.out_step == 1)
+    for (int64_t i = 0; i < l.length; i++) out[i] = (uint32_t)order[i];
+  else
+    for (int64_t i = 0; i < l.length; i++) out[i * l.out_step] = (uint32_t)order[i];
 }
 
-static void sort_line(Line l) {
-  Ranked *items = (Ranked *)l.scratch, *spare = items + l.length;
-  for (int64_t i = 0; i < l.length; i++) items[i] = (Ranked){key_at(&l, i), (uint32_t)i};
-  for (int64_t run = 1; run < l.length; run *= 2) {
-    for (int64_t i = 0; i < l.length; i += 2 * run)
-      merge(spare + i, items + i, items + MIN(i + run, l.length), items + MIN(i + 2 * run, l.length));
-    Ranked *merged = spare;
-    spare = items;
-    items = merged;
-  }
-  for (int64_t i = 0; i < l.length; i++) ((uint32_t *)l.out)[i * l.out_step] = items[i].place;
+static void write_values(Line l, const Keyed *order) {
+  if (bz_itemsize(l.dtype) == 4)
+    for (int64_t i = 0; i < l.length; i++)
+      ((uint32_t *)l.out)[i * l.out_step] = ((const uint32_t *)l.in)[(uint32_t)order[i] * l.in_step];
+  else
+    for (int64_t i = 0; i < l.length; i++) /* A complex number is aligned only as its parts are. */
+      memcpy(l.out + 8 * i * l.out_step, l.in + 8 * l.in_step * (uint32_t)order[i], 8);
 }
 
-Error *bz_run_argsort(const Invocation *run) {
-  size_t length = (size_t)bz_output(run).shape.v[ATTR(Along, run->call).axis];
-  return bz_for_each_line(
-      run, (LineVisitor){sort_line, .cost = 60, .widest = 1, .scratch_bytes = 2 * length * sizeof(Ranked)});
+static void sort_line(Line l) { write_values(l, sorted(&l).items); }
+static void argsort_line(Line l) { write_positions(l, sorted(&l).items); }
+
+static void partition_line(Line l) {
+  const Partition *p = l.attr;
+  (p->positions ? write_positions : write_values)(l, partitioned(&l, p->kth < 0 ? p->kth + l.length : p->kth).items);
 }
+
+static Error *rank_lines(const Invocation *run, void (*visit)(Line), int cost) {
+  int64_t length = bz_output(run).shape.v[ATTR(Along, run->call).axis];
+  size_t bytes = (size_t)bz_round_up(2 * length * (int64_t)sizeof(Keyed), CACHE_LINE);
+  return bz_for_each_line(run, (LineVisitor){visit, cost, .widest = 1, .scratch_bytes = bytes});
+}
+
+Error *bz_run_sort(const Invocation *run) { return rank_lines(run, sort_line, 50); }
+Error *bz_run_argsort(const Invocation *run) { return rank_lines(run, argsort_line, 50); }
+Error *bz_run_partition(const Invocation *run) { return rank_lines(run, partition_line, 25); }

@@ -43,7 +43,7 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
 
 #define BZ_MATH_UNARY(X) \
   X(exp) X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) \
-  X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+  X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(lgamma)
 /* clang-format on */
 
 #define MICRO_OP_ENUM(name) IR_##name,
@@ -54,7 +54,15 @@ typedef enum { BZ_MICRO_OPS(MICRO_OP_ENUM) IR_OP_COUNT } MicroOp;
 enum { REDUCE_LANES = 16 };
 
 #define MATH_ENUM(name) MATH_##name,
-typedef enum { BZ_MATH_UNARY(MATH_ENUM) MATH_erfinv, MATH_pow, MATH_atan2, MATH_hypot, MATH_COUNT } MathFunction;
+typedef enum {
+  BZ_MATH_UNARY(MATH_ENUM) MATH_erfinv,
+  MATH_pow,
+  MATH_atan2,
+  MATH_hypot,
+  MATH_erfc,
+  MATH_polygamma,
+  MATH_COUNT
+} MathFunction;
 
 enum { NO_VALUE = -1 };
 

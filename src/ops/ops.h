@@ -10,11 +10,24 @@ Node *bz_full(Scope *s, Ints shape, Node *fill, Dtype dtype);
 Node *bz_full_like(Scope *s, Node *like, Node *fill, Dtype dtype);
 Node *bz_ones_like(Scope *s, Node *like);
 Node *bz_arange(Scope *s, double start, double stop, double step, Dtype dtype);
+Node *bz_linspace(Scope *s, double start, double stop, int count, Dtype dtype);
+typedef enum { WINDOW_BARTLETT, WINDOW_BLACKMAN, WINDOW_HAMMING, WINDOW_HANNING } Taper;
+Node *bz_window(Scope *s, Taper taper, int count);
+/* `indexing` is "ij", or "xy", which swaps the first two axes. */
+Nodes bz_meshgrid(Scope *s, Nodes coordinates, bool sparse, const char *indexing);
 /* Diagonal `k` lies that many columns to the right of the main one. */
 Node *bz_eye(Scope *s, int rows, int columns, int k, Dtype dtype);
 Node *bz_tri(Scope *s, int rows, int columns, int k, Dtype dtype);
 Node *bz_tril(Scope *s, Node *x, int k);
 Node *bz_triu(Scope *s, Node *x, int k);
+
+/* ---- Diagonals, which pin the two axes of the matrix ---- */
+
+/* The two axes give way to one, at the end. */
+Node *bz_diagonal(Scope *s, Node *x, int k, int row_axis, int column_axis);
+Node *bz_diagonal_sum(Scope *s, Node *x, int k, int row_axis, int column_axis, Dtype dtype); /* mlx_trace */
+/* A matrix's diagonal, or the matrix that has a vector for it. */
+Node *bz_diag(Scope *s, Node *x, int k);
 
 /* ---- Arithmetic and comparison ---- */
 
@@ -59,14 +72,20 @@ Node *bz_accumulate(Scope *s, Combine combine, Node *x, int axis, bool reverse, 
 
 /* ---- Order ---- */
 
-Node *bz_sort(Scope *s, Node *x, int axis);
 /* The position of the largest or smallest element, counted in row-major order. */
 Node *bz_arg_reduce_all(Scope *s, Combine combine, Node *x, bool keepdims);
+/* These pin the axes that they run along. */
+Node *bz_topk(Scope *s, Node *x, int k, int axis);
+Node *bz_median(Scope *s, Node *x, Ints axes, bool keepdims);
 
 /* ---- Shapes ---- */
 
 static inline Node *bz_ravel(Scope *s, Node *x) { return bz_flatten(s, x, 0, -1); }
 Node *bz_reverse_axes(Scope *s, Node *x);
+#define TO_FRONT true
+#define TO_BACK false
+/* Moves the axes to one end, in the order given. */
+Node *bz_move_axes(Scope *s, Node *x, Ints axes, bool to_front);
 /* Adds leading axes, or drops leading axes of extent 1, until `x` has `rank` of them. */
 Node *bz_with_rank(Scope *s, Node *x, int rank);
 /* Broadcasts `x` to exactly the shape of `like`. */
@@ -83,6 +102,8 @@ Node *bz_squeeze_all(Scope *s, Node *x);
 Node *bz_unflatten(Scope *s, Node *x, int axis, Ints shape);
 Node *bz_repeat(Scope *s, Node *x, int repeats, int axis);
 Node *bz_tile(Scope *s, Node *x, Ints repeats);
+Node *bz_roll(Scope *s, Node *x, Ints shifts, Ints axes);     /* A shift for each axis. */
+Node *bz_roll_axis(Scope *s, Node *x, Ints shifts, int axis); /* By the sum of the shifts. */
 Nodes bz_split(Scope *s, Node *x, int count, int axis);
 Nodes bz_split_at(Scope *s, Node *x, Ints cuts, int axis);
 
@@ -106,8 +127,33 @@ Node *bz_dynamic_slice(Scope *s, Node *x, Node *start, Ints axes, Ints extents);
 Node *bz_dynamic_slice_update(Scope *s, Node *x, Node *update, Node *start, Ints axes);
 /* `strides` has an entry per axis of `shape`. They and `offset` count elements of `x` in row-major order. */
 Node *bz_as_strided(Scope *s, Node *x, Ints shape, const int64_t *strides, size_t offset);
+/* Fails the scope unless `mask` is bool and has the shape of the leading axes of `x`. */
+bool bz_check_mask(Scope *s, Node *x, Node *mask);
+Node *bz_masked_scatter(Scope *s, Node *x, Node *mask, Node *source);
 
 /* ---- Matrix products ---- */
 
 Node *bz_matmul(Scope *s, Node *a, Node *b);
 Node *bz_addmm(Scope *s, Node *c, Node *a, Node *b, float alpha, float beta); /* alpha a b + beta c */
+
+/* Any of them may be null. */
+typedef struct {
+  Node *out, *left, *right;
+} BlockMasks;
+
+/* These pin. */
+Node *bz_block_masked_matmul(Scope *s, Node *a, Node *b, int block_size, BlockMasks masks);
+Node *bz_segmented_matmul(Scope *s, Node *a, Node *b, Node *segments);
+
+/* ---- Products of any rank and dtype ---- */
+
+/* From the axes (batch, left, summed) and (batch, summed, right) to (batch, left, right). Shared axes broadcast. */
+Node *bz_contract(Scope *s, Node *a, Node *b, int batch_rank, int summed_rank);
+Node *bz_einsum(Scope *s, const char *subscripts, Nodes operands); /* Pins the axes of a repeated label. */
+Node *bz_outer(Scope *s, Node *a, Node *b);
+Node *bz_kron(Scope *s, Node *a, Node *b);
+
+/* These pin the axes that they sum over. */
+Node *bz_tensordot(Scope *s, Node *a, Node *b, Ints a_axes, Ints b_axes);
+Node *bz_tensordot_last(Scope *s, Node *a, Node *b, int count); /* The last axes of `a` with the first of `b`. */
+Node *bz_inner(Scope *s, Node *a, Node *b);

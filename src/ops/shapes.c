@@ -11,6 +11,15 @@ Node *bz_reverse_axes(Scope *s, Node *x) {
   return bz_transpose(s, x, bz_ints(&order));
 }
 
+Node *bz_move_axes(Scope *s, Node *x, Ints axes, bool to_front) {
+  uint32_t moved = bz_axes(s, axes, x->rank);
+  Shape order = {0};
+  for (int axis = 0; axis < x->rank; axis++)
+    if (!bz_has_axis(moved, axis)) bz_shape_append(s, &order, axis);
+  for (int i = 0; i < axes.n && !bz_failed(s); i++) bz_shape_insert(s, &order, to_front ? i : order.rank, axes.v[i]);
+  return bz_transpose(s, x, bz_ints(&order));
+}
+
 Node *bz_with_rank(Scope *s, Node *x, int rank) {
   if (rank == x->rank || !bz_check_rank(s, rank)) return x;
   Shape leading = bz_all_axes(MAX(rank - x->rank, x->rank - rank));
@@ -102,6 +111,24 @@ Nodes bz_split_at(Scope *s, Node *x, Ints cuts, int axis) {
   for (int i = 0; i < parts.n; i++)
     parts.v[i] = bz_slice_axis(s, x, axis, i > 0 ? cuts.v[i - 1] : 0, i < cuts.n ? cuts.v[i] : extent);
   return parts;
+}
+
+/* ---- Rolling ---- */
+
+Node *bz_roll_axis(Scope *s, Node *x, Ints shifts, int axis) {
+  int extent = bz_dim(s, x, axis);
+  int64_t shift = 0;
+  for (int i = 0; i < shifts.n; i++) shift += shifts.v[i];
+  if (extent == 0 || shift % extent == 0) return x;
+  int cut = (int)((extent - shift % extent) % extent);
+  return bz_concatenate(s, NODES(bz_slice_axis(s, x, axis, cut, extent), bz_slice_axis(s, x, axis, 0, cut)), axis);
+}
+
+Node *bz_roll(Scope *s, Node *x, Ints shifts, Ints axes) {
+  if (shifts.n < axes.n)
+    return bz_fail(s, "needs a shift for each of the axes %s, got %s", bz_ints_text(s, axes), bz_ints_text(s, shifts));
+  for (int i = 0; i < axes.n; i++) x = bz_roll_axis(s, x, INTS(shifts.v[i]), axes.v[i]);
+  return x;
 }
 
 /* ---- Repeating: a broadcast along new axes, which a reshape then merges into their neighbours ---- */

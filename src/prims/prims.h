@@ -15,13 +15,13 @@ Node *bz_element(Scope *s, const Element *op, Nodes inputs);
 #define BZ_UNARY_ELEMENTS(X) \
   X(abs) X(neg) X(sign) X(square) X(floor) X(ceil) X(rint) X(sqrt) X(rsqrt) X(exp) X(expm1) X(log) X(log2) X(log10) \
   X(log1p) X(sigmoid) X(erf) X(erfinv) X(sin) X(cos) X(tan) X(arcsin) X(arccos) X(arctan) X(sinh) X(cosh) X(tanh) \
-  X(arcsinh) X(arccosh) X(arctanh) X(logical_not) X(bitwise_invert)
+  X(arcsinh) X(arccosh) X(arctanh) X(erfc) X(lgamma) X(logical_not) X(bitwise_invert)
 
-/* `quotient` and `fmod` truncate, as C does; `remainder` takes the divisor's sign. */
+/* `quotient` and `fmod` truncate, as C does; `remainder` takes the divisor's sign. `polygamma` takes its order first. */
 #define BZ_BINARY_ELEMENTS(X) \
   X(add) X(sub) X(mul) X(div) X(quotient) X(fmod) X(remainder) X(power) X(maximum) X(minimum) X(logaddexp) \
   X(arctan2) X(hypot) X(copysign) X(equal) X(not_equal) X(less) X(less_equal) X(logical_and) X(logical_or) \
-  X(bitwise_and) X(bitwise_or) X(bitwise_xor) X(left_shift) X(right_shift)
+  X(bitwise_and) X(bitwise_or) X(bitwise_xor) X(left_shift) X(right_shift) X(polygamma)
 /* clang-format on */
 
 #define DECLARE_UNARY(name)               \
@@ -37,6 +37,7 @@ BZ_BINARY_ELEMENTS(DECLARE_BINARY)
 
 static inline Node *bz_greater(Scope *s, Node *a, Node *b) { return bz_less(s, b, a); }
 static inline Node *bz_greater_equal(Scope *s, Node *a, Node *b) { return bz_less_equal(s, b, a); }
+static inline Node *bz_digamma(Scope *s, Node *x) { return bz_polygamma(s, bz_scalar_like(s, x, 0), x); }
 
 Node *bz_where(Scope *s, Node *condition, Node *a, Node *b);
 Node *bz_astype(Scope *s, Node *x, Dtype dtype);
@@ -108,12 +109,22 @@ Node *bz_reduce(Scope *s, Combine combine, Node *x, Ints axes, bool keepdims);
 Node *bz_scan(Scope *s, Combine combine, Node *x, int axis, bool reverse, bool inclusive);
 /* uint32 positions, for every dtype. `combine` is COMBINE_MAX or COMBINE_MIN. */
 Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims);
+
+/* ---- Order: ascending and stable, with NaN last. Positions are uint32. ---- */
+
+Node *bz_sort(Scope *s, Node *x, int axis);
 Node *bz_argsort(Scope *s, Node *x, int axis);
+/* Element `kth` goes where a sort would put it, and each of the others to the same side of it. */
+Node *bz_partition(Scope *s, Node *x, int kth, int axis);
+Node *bz_argpartition(Scope *s, Node *x, int kth, int axis);
+Node *bz_searchsorted(Scope *s, Node *sorted, Node *values, bool after_equals);
 
 /* ---- Others ---- */
 
 /* Both have rank 2 or more and a real float dtype; batch axes broadcast. */
 Node *bz_batched_matmul(Scope *s, Node *a, Node *b);
+/* Along the last axis, which it pins. A null scale makes it orthonormal. */
+Node *bz_hadamard(Scope *s, Node *x, const float *scale);
 /* `count` values from `start`, `step` apart. Any dtype but bool and complex64. */
 Node *bz_sequence(Scope *s, Dtype dtype, double start, double step, int count);
 /* From uint32 keys of shape (..., 2), Threefry words as an array of shape (..., shape). `dtype` is uint8, 16 or 32. */

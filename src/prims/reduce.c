@@ -111,14 +111,3 @@ Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims)
   Node *places = bz_node(s, &prim_arg_reduce, BZ_U32, NODES(bz_astype(s, x, bz_wide(x->dtype))), BYTES_OF(along));
   return keepdims ? places : bz_squeeze(s, places, INTS(along.axis));
 }
-
-static const Prim prim_argsort = {.name = "argsort",
-                                  .lowering = LOWER_ROUTINE,
-                                  .routine = ROUTINE_ARGSORT,
-                                  .shape = bz_shape_of_input,
-                                  .vmap = bz_vmap_along};
-
-Node *bz_argsort(Scope *s, Node *x, int axis) {
-  Along along = {.axis = bz_axis(s, axis, x->rank)};
-  return bz_node(s, &prim_argsort, BZ_U32, NODES(bz_astype(s, x, bz_wide(x->dtype))), BYTES_OF(along));
-}

@@ -1,4 +1,4 @@
-/* Exponentials, logarithms, and the circular, hyperbolic and error functions. */
+/* Exponentials, logarithms, and the circular, hyperbolic, error and gamma functions. */
 #include "kernel/maths.h"
 #include "prims/element.h"
 
@@ -71,11 +71,27 @@ static Node *chain_erf(Scope *s, Chain d) {
 }
 REAL_FUNCTION(erf);
 
+static V el_erfc(Args x) { return v_call(MATH_erfc, x.a); }
+static Node *chain_erfc(Scope *s, Chain d) { return bz_neg(s, chain_erf(s, d)); }
+REAL_FUNCTION(erfc);
+
 static V el_erfinv(Args x) { return v_erfinv(x.a); }
 static Node *chain_erfinv(Scope *s, Chain d) {
   return bz_mul(s, d.t, times(s, bz_exp(s, bz_square(s, d.y)), 1 / M_2_SQRTPI));
 }
 REAL_FUNCTION(erfinv);
+
+/* ---- The gamma function's logarithm, and its derivatives ---- */
+
+static V el_lgamma(Args x) { return v_call(MATH_lgamma, x.a); }
+static Node *chain_lgamma(Scope *s, Chain d) { return bz_mul(s, d.t, bz_digamma(s, d.a)); }
+REAL_FUNCTION(lgamma);
+
+static V el_polygamma(Args x) { return v_call2(MATH_polygamma, x.a, x.b); }
+static Node *chain_polygamma(Scope *s, Chain d) {
+  return d.arg == 0 ? NULL : bz_mul(s, d.t, bz_polygamma(s, plus(s, d.a, 1), d.b));
+}
+REAL_FUNCTION(polygamma);
 
 /* ---- Circular functions ---- */
 

@@ -32,12 +32,31 @@ int mlx_full_like(mlx_array *res, const mlx_array a, const mlx_array vals, mlx_d
 /* All three numbers must be finite, and `step` cannot be 0. */
 int mlx_arange(mlx_array *res, double start, double stop, double step, mlx_dtype dtype, const mlx_stream s);
 
+/* Both ends are included. */
+int mlx_linspace(mlx_array *res, double start, double stop, int num, mlx_dtype dtype, const mlx_stream s);
+
+/* Symmetric windows of `M` float32 values. */
+int mlx_bartlett(mlx_array *res, int M, const mlx_stream s);
+int mlx_blackman(mlx_array *res, int M, const mlx_stream s);
+int mlx_hamming(mlx_array *res, int M, const mlx_stream s);
+int mlx_hanning(mlx_array *res, int M, const mlx_stream s);
+
+/* A grid for each flattened array. `indexing` is "ij", or "xy", which swaps the first two axes. */
+int mlx_meshgrid(mlx_vector_array *res, const mlx_vector_array arrays, bool sparse, const char *indexing,
+                 const mlx_stream s);
+
 /* `n` rows and `m` columns. Diagonal `k` lies that many columns to the right of the main one. */
 int mlx_identity(mlx_array *res, int n, mlx_dtype dtype, const mlx_stream s);
 int mlx_eye(mlx_array *res, int n, int m, int k, mlx_dtype dtype, const mlx_stream s);
 int mlx_tri(mlx_array *res, int n, int m, int k, mlx_dtype dtype, const mlx_stream s);
 int mlx_tril(mlx_array *res, const mlx_array x, int k, const mlx_stream s);
 int mlx_triu(mlx_array *res, const mlx_array x, int k, const mlx_stream s);
+
+/* `diagonal` puts the diagonal on the last axis. `trace` casts it to `dtype`, and sums it as mlx_sum does. `diag`
+ * takes the diagonal of a matrix, or makes a matrix from a vector. */
+int mlx_diagonal(mlx_array *res, const mlx_array a, int offset, int axis1, int axis2, const mlx_stream s);
+int mlx_trace(mlx_array *res, const mlx_array a, int offset, int axis1, int axis2, mlx_dtype dtype, const mlx_stream s);
+int mlx_diag(mlx_array *res, const mlx_array a, int k, const mlx_stream s);
 
 /* The product of the extents on `axes`, or its reciprocal, as a scalar. Reading it pins nothing under shapeless
  * compile. */
@@ -255,6 +274,19 @@ int mlx_sort_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream 
 int mlx_argsort(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_argsort_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
 
+/* Element `kth` goes where a sort would put it, and each of the others to the same side of it. */
+int mlx_partition(mlx_array *res, const mlx_array a, int kth, const mlx_stream s);
+int mlx_partition_axis(mlx_array *res, const mlx_array a, int kth, int axis, const mlx_stream s);
+int mlx_argpartition(mlx_array *res, const mlx_array a, int kth, const mlx_stream s);
+int mlx_argpartition_axis(mlx_array *res, const mlx_array a, int kth, int axis, const mlx_stream s);
+
+/* The `k` largest elements, in no particular order. */
+int mlx_topk(mlx_array *res, const mlx_array a, int k, const mlx_stream s);
+int mlx_topk_axis(mlx_array *res, const mlx_array a, int k, int axis, const mlx_stream s);
+
+/* Needs at least one axis. NaN spreads, and integers give float32. */
+int mlx_median(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims, const mlx_stream s);
+
 /* ---- Matrix products, of floats or complex numbers ---- */
 
 int mlx_matmul(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
@@ -267,6 +299,32 @@ int mlx_addmm(mlx_array *res, const mlx_array c, const mlx_array a, const mlx_ar
  * index arrays broadcast. An empty handle stands for every batch in turn. `sorted_indices` changes nothing. */
 int mlx_gather_mm(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_array lhs_indices,
                   const mlx_array rhs_indices, bool sorted_indices, const mlx_stream s);
+
+/* Each mask may be empty, or has an entry per square block of its matrix: a bool keeps or clears the block, and a
+ * number scales it. `block_size` is 32 or 64. */
+int mlx_block_masked_mm(mlx_array *res, const mlx_array a, const mlx_array b, int block_size, const mlx_array mask_out,
+                        const mlx_array mask_lhs, const mlx_array mask_rhs, const mlx_stream s);
+
+/* For each pair (i, j) on the last axis of `segments`, columns i to j - 1 of `a` times those rows of `b`. */
+int mlx_segmented_mm(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_array segments,
+                     const mlx_stream s);
+
+/* Along the last axis, whose extent is 1, 12, 20 or 28 times a power of two. The default scale preserves norms. */
+int mlx_hadamard_transform(mlx_array *res, const mlx_array a, mlx_optional_float scale, const mlx_stream s);
+
+/* ---- Products of any rank. Unlike in MLX, all take integers too, and sum them as mlx_sum does. ---- */
+
+int mlx_inner(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_outer(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_kron(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_tensordot(mlx_array *res, const mlx_array a, const mlx_array b, const int *axes_a, size_t axes_a_num,
+                  const int *axes_b, size_t axes_b_num, const mlx_stream s);
+
+/* Sums over the last `axis` axes of `a` and the first of `b`. */
+int mlx_tensordot_axis(mlx_array *res, const mlx_array a, const mlx_array b, int axis, const mlx_stream s);
+
+/* NumPy's notation. Axes of extent 1 broadcast, and an ellipsis that the output lacks is summed over. */
+int mlx_einsum(mlx_array *res, const char *subscripts, const mlx_vector_array operands, const mlx_stream s);
 
 /* ---- Convolution. Channels come last: inputs are (N, ..., C), and weights are (O, ..., C / groups). ---- */
 
@@ -364,6 +422,12 @@ int mlx_pad(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num,
 int mlx_pad_symmetric(mlx_array *res, const mlx_array a, int pad_width, const mlx_array pad_value, const char *mode,
                       const mlx_stream s);
 
+/* `roll` works in row-major order and keeps the shape. It and `roll_axis` move by the sum of the shifts. */
+int mlx_roll(mlx_array *res, const mlx_array a, const int *shift, size_t shift_num, const mlx_stream s);
+int mlx_roll_axis(mlx_array *res, const mlx_array a, const int *shift, size_t shift_num, int axis, const mlx_stream s);
+int mlx_roll_axes(mlx_array *res, const mlx_array a, const int *shift, size_t shift_num, const int *axes,
+                  size_t axes_num, const mlx_stream s);
+
 /* ---- Joining and splitting ---- */
 
 /* Without an axis, `concatenate` flattens its inputs first, and `stack` uses axis 0. */
@@ -424,6 +488,11 @@ int mlx_put_along_axis(mlx_array *res, const mlx_array a, const mlx_array indice
                        const mlx_stream s);
 int mlx_scatter_add_axis(mlx_array *res, const mlx_array a, const mlx_array indices, const mlx_array values, int axis,
                          const mlx_stream s);
+
+/* `mask` is bool, and has the shape of the leading axes of `a`. Where it is set, it takes the next item along the first
+ * axis of `src`, or all of `src` if that has no axis to spare. Too few items are an error, reported at evaluation. */
+int mlx_masked_scatter(mlx_array *res, const mlx_array a, const mlx_array mask, const mlx_array src,
+                       const mlx_stream s);
 
 /* An index array for each of `axes`. They broadcast to a shape I, and each position in it picks a block of shape
  * `slice_sizes` that starts there. The result's shape is I followed by the block's. */

@@ -1,0 +1,129 @@
+/* Routines that find a position: that of an extreme, and that of a value among sorted ones. */
+#include "base/pool.h"
+#include "cpu/keys.h"
+#include "cpu/lines.h"
+#include "prims/order.h"
+
+#include <math.h>
+
+/* ---- Extremes. As in MLX: the first of equals wins, and NaN wins only by coming first. ---- */
+
+enum { PEAKS = 32, BLOCK = 16 * PEAKS };
+
+static uint32_t extreme_by_keys(const Line *l) {
+  uint64_t flip = l->along.combine == COMBINE_MAX ? 0 : UINT64_MAX, best = bz_key_at(l->in, 0, l->dtype);
+  if (bz_is_nan_key(best, l->dtype)) return 0;
+  best ^= flip;
+  uint32_t place = 0;
+  for (int64_t i = 1; i < l->length; i++) {
+    uint64_t key = bz_key_at(l->in, i * l->in_step, l->dtype);
+    if ((key ^ flip) <= best || bz_is_nan_key(key, l->dtype)) continue;
+    best = key ^ flip;
+    place = (uint32_t)i;
+  }
+  return place;
+}
+
+/* Passes over a NaN in `x`, as the processor's own maximum and minimum do. */
+static inline float better(float x, float best, bool largest) { return (largest ? x > best : x < best) ? x : best; }
+
+/* The best of `best` and the values. Independent peaks let the compiler use vectors. */
+static inline __attribute__((always_inline)) float best_of(const float *x, int64_t count, float best, bool largest) {
+  int64_t i = 0;
+  if (count >= PEAKS) {
+    float peaks[PEAKS];
+    for (int k = 0; k < PEAKS; k++) peaks[k] = best;
+    for (; i + PEAKS <= count; i += PEAKS)
+      for (int k = 0; k < PEAKS; k++) peaks[k] = better(x[i + k], peaks[k], largest);
+    for (int half = PEAKS / 2; half > 0; half /= 2)
+      for (int k = 0; k < half; k++) peaks[k] = better(peaks[k + half], peaks[k], largest);
+    best = peaks[0];
+  }
+  for (; i < count; i++) best = better(x[i], best, largest);
+  return best;
+}
+
+/* Finds the best value and its block at the speed of memory, and then its place in that block. */
+static inline __attribute__((always_inline)) uint32_t extreme_of_floats(const float *x, int64_t count, bool largest) {
+  float best = x[0];
+  if (isnan(best)) return 0;
+  int64_t place = 0;
+  for (int64_t start = 0; start < count; start += BLOCK) {
+    float here = best_of(x + start, MIN(BLOCK, count - start), best, largest);
+    if (here != best) place = start;
+    best = here;
+  }
+  while (x[place] != best) place++;
+  return (uint32_t)place;
+}
+
+static void find_extreme(Line l) {
+  uint32_t *place = (uint32_t *)l.out;
+  if (l.dtype != BZ_F32 || l.in_step != 1)
+    *place = extreme_by_keys(&l);
+  else if (l.along.combine == COMBINE_MAX)
+    *place = extreme_of_floats((const float *)l.in, l.length, true);
+  else
+    *place = extreme_of_floats((const float *)l.in, l.length, false);
+}
+
+Error *bz_run_arg_reduce(const Invocation *run) {
+  return bz_for_each_line(run, (LineVisitor){find_extreme, .cost = 3, .widest = 1});
+}
+
+/* ---- Binary search ---- */
+
+/* Searches run in step, a group at a time, so that their loads overlap. */
+enum { GROUP = 16, TASK_VALUES = 64 * GROUP };
+
+typedef struct {
+  Tensor sorted, values;
+  uint32_t *places;
+  int last_axis;
+  int64_t tasks_per_line;
+  bool after_equals;
+} Searches;
+
+static const char *line_of(Tensor t, int64_t line) {
+  return t.data + bz_offset_of(bz_sublist(t.shape, 0, t.shape.n - 1), t.strides, line) * bz_itemsize(t.dtype);
+}
+
+static void search_group(const Searches *all, const char *sorted, const uint64_t *keys, uint32_t *places, int count) {
+  int64_t step = all->sorted.strides[all->last_axis];
+  bool after_equals = all->after_equals;
+  Dtype dtype = all->sorted.dtype;
+  for (int k = 0; k < count; k++) places[k] = 0;
+  /* Each answer is one of the `choices` places from places[k] on. */
+  for (uint32_t choices = (uint32_t)all->sorted.shape.v[all->last_axis] + 1; choices > 1; choices -= choices / 2)
+    for (int k = 0; k < count; k++) {
+      uint64_t key = bz_key_at(sorted, (places[k] + choices / 2 - 1) * step, dtype);
+      places[k] += choices / 2 & -(uint32_t)((key < keys[k]) | (after_equals & (key == keys[k])));
+    }
+}
+
+static void search_share(void *context, int64_t task, int worker) {
+  const Searches *all = context;
+  int64_t line = task / all->tasks_per_line, first = task % all->tasks_per_line * TASK_VALUES;
+  int64_t length = all->values.shape.v[all->last_axis], step = all->values.strides[all->last_axis];
+  const char *sorted = line_of(all->sorted, line), *values = line_of(all->values, line);
+  for (int64_t i = first; i < MIN(first + TASK_VALUES, length); i += GROUP) {
+    uint64_t keys[GROUP];
+    int count = (int)MIN(GROUP, length - i);
+    for (int k = 0; k < count; k++) keys[k] = bz_key_at(values, (i + k) * step, all->values.dtype);
+    search_group(all, sorted, keys, all->places + line * length + i, count);
+  }
+}
+
+Error *bz_run_search(const Invocation *run) {
+  Tensor out = bz_output(run);
+  int last = out.shape.n - 1;
+  int64_t length = out.shape.v[last], size = bz_product(out.shape);
+  Searches all = {bz_argument(run, 0),
+                  bz_argument(run, 1),
+                  (uint32_t *)out.data,
+                  last,
+                  bz_ceil_div(length, TASK_VALUES),
+                  ATTR(Search, run->call).after_equals};
+  bz_parallel_for(size > TASK_VALUES ? bz_thread_count() : 1, size / length * all.tasks_per_line, search_share, &all);
+  return NULL;
+}
