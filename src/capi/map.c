@@ -1,12 +1,7 @@
 /* A map's slot holds a Map. An iterator's holds the number of the next entry, so inserting cannot invalidate it. */
-#include "capi/vector.h"
+#include "capi/map.h"
 
-/* Entries in insertion order, found through an open-addressed table that is at most half full. */
-typedef struct {
-  Vector keys, values;
-  int *table;        /* One more than an entry's number, or 0 where free. */
-  size_t table_size; /* A power of two, or 0. */
-} Map;
+#include "io/text.h"
 
 _Static_assert(sizeof(Map) <= MAX_SLOT_SIZE, "a map must fit a slot");
 
@@ -17,8 +12,6 @@ typedef struct {
 } MapKind;
 
 /* ---- The table ---- */
-
-static const char *key_at(Map *map, int entry) { return *(char **)bz_item(&map->keys, &bz_string_items, entry); }
 
 /* FNV-1a. */
 static size_t hash(const char *key) {
@@ -31,12 +24,11 @@ static size_t hash(const char *key) {
 static int *place_of(Map *map, const char *key) {
   for (size_t i = hash(key);; i++) {
     int *place = &map->table[i & (map->table_size - 1)];
-    if (!*place || strcmp(key_at(map, *place - 1), key) == 0) return place;
+    if (!*place || strcmp(bz_map_key(map, *place - 1), key) == 0) return place;
   }
 }
 
-/* The entry's number, or -1. */
-static int find(Map *map, const char *key) { return map->table ? *place_of(map, key) - 1 : -1; }
+int bz_map_find(Map *map, const char *key) { return map->table ? *place_of(map, key) - 1 : -1; }
 
 static void make_room(Scope *s, Map *map, size_t entries) {
   if (2 * entries <= map->table_size) return;
@@ -50,14 +42,14 @@ static void make_room(Scope *s, Map *map, size_t entries) {
   free(map->table);
   map->table = table;
   map->table_size = size;
-  for (int i = 0; i < map->keys.count; i++) *place_of(map, key_at(map, i)) = i + 1;
+  for (int i = 0; i < map->keys.count; i++) *place_of(map, bz_map_key(map, i)) = i + 1;
 }
 
-static void add_entry(Scope *s, const MapKind *kind, Map *map, const char *key, const void *host_value) {
+void bz_map_add(Scope *s, Map *map, const ItemKind *values, const char *key, const void *host_value) {
   int count = map->keys.count;
   make_room(s, map, (size_t)count + 1);
   bz_vector_import(s, &map->keys, &bz_string_items, &key, 1);
-  bz_vector_import(s, &map->values, kind->values, host_value, 1);
+  bz_vector_import(s, &map->values, values, host_value, 1);
   if (bz_failed(s))
     bz_vector_truncate(&map->keys, &bz_string_items, count);
   else
@@ -74,10 +66,33 @@ static void replace_value(Scope *s, const MapKind *kind, Map *map, int entry, co
   bz_vector_truncate(&map->values, kind->values, count);
 }
 
-static void destroy(const MapKind *kind, Map *map) {
+void bz_map_destroy(Map *map, const ItemKind *values) {
   bz_vector_destroy(&map->keys, &bz_string_items);
-  bz_vector_destroy(&map->values, kind->values);
+  bz_vector_destroy(&map->values, values);
   free(map->table);
+}
+
+/* ---- To and from a file's entries ---- */
+
+void bz_map_add_entries(Scope *s, Map *map, Entries entries) {
+  for (int i = 0; i < entries.n && !bz_failed(s); i++) {
+    Entry *entry = &entries.v[i];
+    if (entry->kind == ENTRY_ARRAY)
+      bz_map_add(s, map, &bz_array_items, entry->name, &(mlx_array){&entry->array});
+    else
+      bz_map_add(s, map, &bz_string_items, entry->name, &entry->text);
+  }
+}
+
+Entries bz_map_entries(Scope *s, Map *map, const ItemKind *values) {
+  Entries entries = bz_entries(s, map ? map->keys.count : 0);
+  for (int i = 0; i < entries.n; i++) {
+    void *value = bz_item(&map->values, values, i);
+    entries.v[i] = values == &bz_array_items ? (Entry){.kind = ENTRY_ARRAY, .array = bz_keep(s, *(Node **)value)}
+                                             : (Entry){.kind = ENTRY_TEXT, .text = bz_format(s, "%s", *(char **)value)};
+    entries.v[i].name = bz_format(s, "%s", bz_map_key(map, i));
+  }
+  return entries;
 }
 
 /* ---- What both kinds of handle do ---- */
@@ -100,12 +115,12 @@ static int set_map(const char *name, const MapKind *kind, void *res, void *ctx) 
   bz_vector_copy(&s, &copy.values, kind->values, bz_item(&source->values, kind->values, 0), count);
   make_room(&s, &copy, (size_t)count);
   bz_exchange(&s, res, &copy, sizeof copy);
-  destroy(kind, &copy);
+  bz_map_destroy(&copy, kind->values);
   return bz_finish(&s);
 }
 
 static int free_map(const MapKind *kind, void *ctx) {
-  if (ctx) destroy(kind, ctx);
+  if (ctx) bz_map_destroy(ctx, kind->values);
   free(ctx);
   return 0;
 }
@@ -114,9 +129,9 @@ static int insert(const char *name, const MapKind *kind, void *ctx, const char *
   Scope s = bz_scope(name);
   Map *map = bz_slot(&s, ctx, kind->type);
   if (!bz_require(&s, key, "key")) return bz_finish(&s);
-  int entry = find(map, key);
+  int entry = bz_map_find(map, key);
   if (entry < 0)
-    add_entry(&s, kind, map, key, host_value);
+    bz_map_add(&s, map, kind->values, key, host_value);
   else
     replace_value(&s, kind, map, entry, host_value);
   return bz_finish(&s);
@@ -126,7 +141,7 @@ static int get(const char *name, const MapKind *kind, void *res, void *ctx, cons
   Scope s = bz_scope(name);
   Map *map = bz_slot(&s, ctx, kind->type);
   if (!bz_require(&s, key, "key")) return bz_finish(&s);
-  int entry = find(map, key);
+  int entry = bz_map_find(map, key);
   if (entry < 0) return NOT_FOUND;
   kind->give(&s, res, bz_item(&map->values, kind->values, entry));
   return bz_finish(&s);
@@ -147,7 +162,7 @@ static int next(const char *name, const MapKind *kind, const char **key, void *v
   if (!bz_require(&s, key, "key")) return bz_finish(&s);
   if (*position >= map->keys.count) return NOT_FOUND;
   kind->give(&s, value, bz_item(&map->values, kind->values, *position));
-  if (!bz_failed(&s)) *key = key_at(map, (*position)++);
+  if (!bz_failed(&s)) *key = bz_map_key(map, (*position)++);
   return bz_finish(&s);
 }
 

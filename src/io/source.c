@@ -131,6 +131,14 @@ char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what) {
   return text && bz_read_next(s, source, text, size, what) ? text : NULL;
 }
 
+bool bz_skip(Scope *s, Source *source, uint64_t size, const char *what) {
+  if (!bz_check_span(s, source, (uint64_t)source->position, size, what)) return false;
+  source->position += (int64_t)size;
+  if (source->file) return fseeko(source->file, source->position, SEEK_SET) == 0 || refuse_for_errno(s, source);
+  source->reader->calls.seek(source->reader->descriptor, source->origin + source->position, SEEK_SET);
+  return bz_channel_good(source->reader) || bz_refuse(s, source, "the reader cannot seek");
+}
+
 static bool read_file_at(Scope *s, const Source *source, char *to, int64_t size, int64_t offset) {
   int descriptor = fileno(source->file);
   for (int64_t done = 0; done < size;) {

@@ -38,6 +38,8 @@ bool bz_check_span(Scope *s, const Source *source, uint64_t offset, uint64_t siz
 bool bz_read_next(Scope *s, Source *source, void *to, uint64_t size, const char *what);
 /* The same into the scope's memory, with a zero after them. Nothing is allocated for bytes that the source lacks. */
 char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what);
+/* Moves past them without reading them. */
+bool bz_skip(Scope *s, Source *source, uint64_t size, const char *what);
 /* Reads a span that has been checked. Fails if the file has been written to since it was opened. */
 bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t offset);
 

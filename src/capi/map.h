@@ -1,0 +1,28 @@
+/* The table from strings to items that is behind both kinds of map handle, and behind GGUF objects. */
+#pragma once
+
+#include "capi/vector.h"
+#include "io/formats.h"
+
+/* Entries in insertion order, found through an open-addressed table that is at most half full. Zero-initialised is
+ * empty, and assignment moves it. */
+typedef struct {
+  Vector keys, values;
+  int *table;        /* One more than an entry's number, or 0 where free. */
+  size_t table_size; /* A power of two, or 0. */
+} Map;
+
+static inline const char *bz_map_key(Map *map, int entry) {
+  return *(char **)bz_item(&map->keys, &bz_string_items, entry);
+}
+
+/* The entry's number, or -1. */
+int bz_map_find(Map *map, const char *key);
+/* Adds a key that the map lacks. */
+void bz_map_add(Scope *s, Map *map, const ItemKind *values, const char *key, const void *host_value);
+void bz_map_destroy(Map *map, const ItemKind *values);
+
+/* For maps to arrays and maps to strings. The second takes null, and makes copies in the scope, since a host's
+ * callback may change the map while they are in use. */
+void bz_map_add_entries(Scope *s, Map *map, Entries entries);
+Entries bz_map_entries(Scope *s, Map *map, const ItemKind *values);

@@ -1,0 +1,46 @@
+/* The file formats. What a loader gives belongs to the scope. All do nothing once the scope has failed. */
+#pragma once
+
+#include "io/sink.h"
+#include "io/source.h"
+
+/* For safetensors and GGUF, which are parsed whole in memory. */
+enum { LARGEST_HEADER = 100000000 };
+
+typedef enum { ENTRY_ARRAY, ENTRY_TEXT, ENTRY_TEXTS } EntryKind;
+
+/* A named tensor, or an item of metadata. */
+typedef struct {
+  const char *name;
+  EntryKind kind;
+  Node *array;
+  const char *text;
+  const char **texts;
+  int text_count;
+} Entry;
+
+typedef struct {
+  Entry *v;
+  int n;
+} Entries;
+
+/* A list of `count` zeroed entries, or an empty one if the scope has failed. */
+static inline Entries bz_entries(Scope *s, int count) {
+  Entry *list = bz_failed(s) ? NULL : bz_alloc(s, (size_t)count * sizeof(Entry));
+  return (Entries){list, list ? count : 0};
+}
+
+/* Names are distinct within each list. */
+typedef struct {
+  Entries tensors, metadata;
+} Archive;
+
+Node *bz_load_npy(Scope *s, Source *source);
+void bz_save_npy(Scope *s, Sink *sink, Node *x);
+
+/* The metadata is all ENTRY_TEXT. */
+Archive bz_load_safetensors(Scope *s, Source *source);
+void bz_save_safetensors(Scope *s, Sink *sink, Archive archive);
+
+Archive bz_load_gguf(Scope *s, Source *source);
+void bz_save_gguf(Scope *s, Sink *sink, Archive archive);

@@ -1,0 +1,180 @@
+#include "io/stored.h"
+
+#include "base/pool.h"
+#include "base/settings.h"
+#include "graph/build.h"
+#include "graph/prim.h"
+#include "io/text.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+enum { RUN_BYTES = 1 << 20 };
+
+/* More than any file holds, and small enough that a count of bytes cannot overflow. */
+static const uint64_t most_elements = (uint64_t)1 << 48;
+
+/* ---- Checking ---- */
+
+bool bz_add_stored_axis(Scope *s, const Source *source, Stored *stored, uint64_t extent) {
+  Shape *shape = &stored->shape;
+  if (shape->rank == BZ_MAX_RANK) return bz_refuse(s, source, "%s has more than %d axes", stored->what, BZ_MAX_RANK);
+  uint64_t room = most_elements;
+  for (int i = 0; i < shape->rank; i++) room /= (uint64_t)MAX(shape->dim[i], 1);
+  if (extent > MIN(room, INT_MAX))
+    return bz_refuse(s, source, "%s is too large: it has an axis of length %" PRIu64, stored->what, extent);
+  shape->dim[shape->rank++] = (int)extent;
+  return !bz_failed(s);
+}
+
+void bz_reverse_stored_axes(Stored *stored) {
+  Shape old = stored->shape;
+  for (int i = 0; i < old.rank; i++) stored->shape.dim[i] = old.dim[old.rank - 1 - i];
+}
+
+static int by_offset(const void *left, const void *right) {
+  const Stored *a = *(const Stored *const *)left, *b = *(const Stored *const *)right;
+  return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+uint64_t bz_check_stored(Scope *s, const Source *source, const Stored *list, int count) {
+  const Stored **sorted = bz_alloc(s, (size_t)count * sizeof *sorted);
+  int filled = 0;
+  uint64_t covered = 0;
+  for (int i = 0; i < count && !bz_failed(s); i++)
+    if (list[i].size && bz_check_span(s, source, list[i].offset, list[i].size, list[i].what)) {
+      sorted[filled++] = &list[i];
+      covered += list[i].size;
+    }
+  if (bz_failed(s)) return 0;
+  qsort(sorted, (size_t)filled, sizeof *sorted, by_offset);
+  for (int i = 1; i < filled; i++)
+    if (sorted[i]->offset < sorted[i - 1]->offset + sorted[i - 1]->size)
+      bz_refuse(s, source, "%s overlaps %s", sorted[i]->what, sorted[i - 1]->what);
+  return covered;
+}
+
+/* ---- Reading ---- */
+
+typedef struct {
+  const char *name;
+  ReadRun *read;
+  const void *context;
+  int64_t count, step;
+  _Atomic(Error *) error;
+} Runs;
+
+static void read_run(void *context, int64_t task, int worker) {
+  Runs *runs = context;
+  if (runs->error) return;
+  Scope s = bz_scope(runs->name);
+  runs->read(&s, runs->context, task * runs->step, MIN(runs->step, runs->count - task * runs->step));
+  Error *error = bz_scope_close(&s), *none = NULL;
+  if (error && !atomic_compare_exchange_strong(&runs->error, &none, error)) bz_unref(error);
+}
+
+void bz_read_in_runs(Scope *s, const Source *source, int64_t count, int item_bytes, ReadRun *read,
+                     const void *context) {
+  if (bz_failed(s)) return;
+  Runs runs = {s->name, read, context, count, RUN_BYTES / item_bytes, NULL};
+  int64_t tasks = bz_ceil_div(count, runs.step);
+  if (source->file)
+    bz_parallel_for(bz_thread_count(), tasks, read_run, &runs);
+  else /* A host's callback never runs on the pool. */
+    for (int64_t i = 0; i < tasks; i++) read_run(&runs, i, 0);
+  if (runs.error) bz_fail_with(s, runs.error);
+}
+
+#define SWAP_EACH(bits) \
+  for (uint##bits##_t *word = data, *end = word + size / sizeof *word; word < end; word++) *word = __builtin_bswap##bits(*word)
+
+static void swap_bytes(void *data, int64_t size, int word_size) {
+  if (word_size == 2) SWAP_EACH(16);
+  if (word_size == 4) SWAP_EACH(32);
+  if (word_size == 8) SWAP_EACH(64);
+}
+
+typedef struct {
+  const Source *source;
+  const Stored *stored;
+  char *data;
+} Reading;
+
+static void read_elements(Scope *s, const void *context, int64_t first, int64_t count) {
+  const Reading *r = context;
+  Dtype dtype = r->stored->dtype;
+  int64_t skipped = first * bz_itemsize(dtype), size = count * bz_itemsize(dtype);
+  char *data = r->data + skipped;
+  if (!bz_read_at(s, r->source, data, size, (int64_t)r->stored->offset + skipped)) return;
+  if (r->stored->big_endian) swap_bytes(data, size, bz_itemsize(dtype == BZ_C64 ? BZ_F32 : dtype));
+  if (dtype == BZ_BOOL) /* Kernels rely on 0 and 1. */
+    for (int64_t i = 0; i < size; i++) data[i] = data[i] != 0;
+}
+
+static void read_into(Scope *s, const Source *source, const Stored *stored, char *data) {
+  bz_read_in_runs(s, source, bz_product(bz_ints(&stored->shape)), bz_itemsize(stored->dtype), read_elements,
+                  &(Reading){source, stored, data});
+}
+
+Node *bz_read_stored(Scope *s, const Source *source, const Stored *stored) {
+  Node *x = bz_new_array(s, stored->dtype, bz_ints(&stored->shape));
+  read_into(s, source, stored, x->data);
+  return x;
+}
+
+/* ---- Lazy loads. The offset is in the payload and not an attribute, so that loads of one shape share a plan ---- */
+
+typedef struct {
+  Object object;
+  Source *source;
+  Stored stored;
+} Load;
+
+static void destroy_load(Object *object) {
+  bz_unref(((Load *)object)->source);
+  free(object);
+}
+
+static Error *perform_load(const Performance *work) {
+  const Load *load = (const Load *)work->payload;
+  Scope s = bz_scope("load");
+  read_into(&s, load->source, &load->stored, work->out.data);
+  return bz_scope_close(&s);
+}
+
+static const Prim prim_load = {
+    .name = "load", .lowering = LOWER_ROUTINE, .routine = ROUTINE_ON_HOST, .perform = perform_load};
+
+Node *bz_load_stored(Scope *s, Source *source, const Stored *stored) {
+  if (bz_failed(s)) return bz_poison();
+  if (!stored->size || !bz_may_stay_open(source)) return bz_read_stored(s, source, stored);
+  Load *load = malloc(sizeof *load);
+  if (!load) return bz_out_of_memory(s);
+  *load = (Load){.source = bz_ref(source), .stored = *stored};
+  load->stored.what = NULL; /* It goes with the scope. */
+  bz_object_init(&load->object, destroy_load);
+  Node *x = bz_shaped_node(s, &prim_load, stored->dtype, bz_ints(&stored->shape), NO_NODES, NO_BYTES, load);
+  bz_unref(load);
+  return x;
+}
+
+/* ---- Saving ---- */
+
+Nodes bz_arrays_in(Scope *s, Entries entries) {
+  Nodes arrays = bz_nodes(s, entries.n);
+  int count = 0;
+  for (int i = 0; i < arrays.n; i++)
+    if (entries.v[i].kind == ENTRY_ARRAY) arrays.v[count++] = entries.v[i].array;
+  return (Nodes){arrays.v, count};
+}
+
+void bz_check_savable(Scope *s, const Sink *sink, const char *text) {
+  if (!bz_is_utf8(text)) bz_fail(s, "cannot save %s: %s is not valid UTF-8", sink->label, bz_quoted(s, text));
+}
+
+void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size) {
+  if (size > LARGEST_HEADER)
+    bz_fail(s, "cannot save %s: its header of %" PRIu64 " bytes is over the limit of %d", sink->label, size,
+            LARGEST_HEADER);
+}

@@ -1,0 +1,37 @@
+/* Arrays as they lie in a source: checking what a header says of them, and reading them. */
+#pragma once
+
+#include "io/formats.h"
+
+typedef struct {
+  const char *what; /* For messages: "tensor 'a'". */
+  Dtype dtype;
+  Shape shape;
+  bool big_endian;
+  uint64_t offset, size; /* In bytes. */
+} Stored;
+
+/* Appends an axis. Refuses the source if there are too many, or if the array would be too large. */
+bool bz_add_stored_axis(Scope *s, const Source *source, Stored *stored, uint64_t extent);
+void bz_reverse_stored_axes(Stored *stored);
+static inline uint64_t bz_dense_bytes(const Stored *stored) {
+  return (uint64_t)bz_product(bz_ints(&stored->shape)) * (uint64_t)bz_itemsize(stored->dtype);
+}
+
+/* Refuses the source unless each array lies within it, and no two overlap. Gives the bytes that they cover. */
+uint64_t bz_check_stored(Scope *s, const Source *source, const Stored *list, int count);
+
+/* Both read straight into the array's buffer: the first at once, and the second when it is evaluated. */
+Node *bz_read_stored(Scope *s, const Source *source, const Stored *stored);
+Node *bz_load_stored(Scope *s, Source *source, const Stored *stored);
+
+/* Calls `read` for runs of `count` items, each run about a megabyte long. A file's are read on several threads. */
+typedef void ReadRun(Scope *s, const void *context, int64_t first, int64_t count);
+void bz_read_in_runs(Scope *s, const Source *source, int64_t count, int item_bytes, ReadRun *read, const void *context);
+
+/* The arrays among `entries`, for evaluating them together. */
+Nodes bz_arrays_in(Scope *s, Entries entries);
+/* Fails the scope unless `text` is UTF-8, which safetensors and GGUF require. */
+void bz_check_savable(Scope *s, const Sink *sink, const char *text);
+/* Fails the scope if loading would refuse a header of this size. */
+void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size);
