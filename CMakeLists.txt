@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.16)
 project(braze VERSION 0.1.0 LANGUAGES C)
 
 option(BRAZE_TESTS "Build the tests, which need cmocka" OFF)
+option(BRAZE_PYTHON "Build the Python module in place of the shared library" OFF)
 option(BRAZE_WERROR "Treat warnings as errors" OFF)
 option(BRAZE_LTO "Optimise across files, which makes each rebuild slower" ON)
 set(BRAZE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -33,7 +34,12 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-add_library(mlxc SHARED ${sources})
+if(BRAZE_PYTHON)
+  add_library(mlxc OBJECT ${sources})
+  set_property(TARGET mlxc PROPERTY POSITION_INDEPENDENT_CODE ON)
+else()
+  add_library(mlxc SHARED ${sources})
+endif()
 target_include_directories(mlxc PUBLIC include PRIVATE src)
 target_compile_options(mlxc PRIVATE -fno-math-errno -fno-strict-aliasing -fno-semantic-interposition -ftree-vectorize -fno-plt)
 target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})
@@ -44,21 +50,29 @@ target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/s
 # Building and planning a graph is thousands of small calls, which inlining across files makes much cheaper.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_link_whole)
+set(link_whole OFF)
 if(can_link_whole AND BRAZE_LTO AND NOT BRAZE_SANITIZE)
-  set_property(TARGET mlxc PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  set(link_whole ON)
 endif()
+set_property(TARGET mlxc PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ${link_whole})
 
 # GCC clears and copies small structs with `rep` instructions, which are slow to start.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(strategy "vector_loop:512:noalign,libcall:-1:noalign")
-  target_compile_options(mlxc PRIVATE -mmemset-strategy=${strategy} -mmemcpy-strategy=${strategy})
-  target_compile_options(mlxc PRIVATE -mtls-dialect=gnu2) # Thread-local data without a full call.
+  set(tuning -mmemset-strategy=${strategy} -mmemcpy-strategy=${strategy})
+  list(APPEND tuning -mtls-dialect=gnu2) # Thread-local data without a full call.
+  target_compile_options(mlxc PRIVATE ${tuning})
 endif()
 
 # Only these files may use AVX2, and they are entered only after the processor is known to have it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   file(GLOB avx2_sources CONFIGURE_DEPENDS src/cpu/*_avx2.c)
   set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+endif()
+
+if(BRAZE_PYTHON)
+  add_subdirectory(bindings/python)
+  return()
 endif()
 
 foreach(folder examples bench)

@@ -1,0 +1,3 @@
+"""Random numbers, from explicit keys or from each thread's global one."""
+
+from ._core.random import *

@@ -1,0 +1,106 @@
+/* The array type, and the conversion of Python objects to arrays. Handles that these give last as long as the call. */
+#pragma once
+
+#include "dtype.h"
+
+/* Assignment and in-place operators give the object a new value. Its handle stays the same for life. */
+typedef struct {
+  PyObject ob_base;
+  mlx_array handle;
+  PyObject *weak_references;
+} Array;
+
+extern PyTypeObject *array_type;
+
+static inline bool is_array(PyObject *object) { return PyObject_TypeCheck(object, array_type); }
+static inline mlx_array handle_of(PyObject *array) { return ((Array *)array)->handle; }
+
+/* Takes over the handle, even when it fails. */
+PyObject *wrap_array(mlx_array x);
+PyObject *wrap_item(mlx_vector_array vector, size_t index);
+/* A handle to `x` that outlives the call. */
+mlx_array detach(Call *c, mlx_array x);
+/* Gives the array object a new value. */
+bool assign(Call *c, PyObject *array, mlx_array x);
+
+/* These accept the empty handle of a failed call. Reading the shape pins it under shapeless compile. */
+static inline int rank_of(mlx_array x) { return x.ctx ? (int)mlx_array_ndim(x) : 0; }
+static inline mlx_dtype dtype_of(mlx_array x) { return x.ctx ? mlx_array_dtype(x) : MLX_FLOAT32; }
+static inline Ints shape_of(mlx_array x) { return (Ints){x.ctx ? mlx_array_shape(x) : NULL, (size_t)rank_of(x)}; }
+static inline NumberKind kind_of(mlx_array x) { return dtypes[dtype_of(x)].kind; }
+
+/* ---- From Python ---- */
+
+/* As array(object, dtype): from an array, a number, nested lists, a buffer or a DLPack exporter. */
+mlx_array to_array(Call *c, PyObject *object, mlx_optional_dtype dtype);
+/* Whether an op takes the object as an operand: all of those but lists. */
+bool is_operand(PyObject *object);
+/* An operand with its own dtype. Null gives an empty handle, for an optional argument. */
+mlx_array operand(Call *c, PyObject *object);
+/* A weakly typed operand: unless it is an array it takes the dtype `like`, if that is general enough for it. */
+mlx_array operand_like(Call *c, PyObject *object, mlx_dtype like);
+
+typedef struct {
+  mlx_array a, b;
+} Pair;
+
+/* Two operands, where one that is not an array follows the other. */
+Pair operand_pair(Call *c, PyObject *a, PyObject *b);
+mlx_vector_array to_vector(Call *c, PyObject *const *arrays, Py_ssize_t count);
+
+/* Memory that belongs to another library. Strides are in bytes. */
+typedef struct {
+  const char *data;
+  int rank;
+  int shape[MAX_RANK];
+  int64_t strides[MAX_RANK];
+  mlx_dtype dtype;
+  bool is_complex128; /* Narrowed to `dtype` as it is copied. */
+  bool is_swapped;    /* In the other byte order. */
+} Foreign;
+
+/* Each copies. Without a dtype, float64 narrows to float32, as in MLX. */
+mlx_array from_foreign(Call *c, const Foreign *memory, mlx_optional_dtype dtype);
+mlx_array from_buffer(Call *c, PyObject *object, mlx_optional_dtype dtype);
+mlx_array from_dlpack(Call *c, PyObject *object, mlx_optional_dtype dtype);
+bool set_foreign_rank(Call *c, Foreign *memory, int rank);
+
+/* ---- Numbers that ops need. An array among them is read, and pinned if it is being traced. ---- */
+
+int64_t to_int64(Call *c, PyObject *object);
+int to_int(Call *c, PyObject *object);
+/* An array's values as nested lists, and any other object as it is. */
+PyObject *to_plain(Call *c, PyObject *object);
+/* From an integer, or a sequence of them. */
+Ints to_ints(Call *c, PyObject *object);
+Ints items_to_ints(Call *c, PyObject *const *items, Py_ssize_t count);
+
+/* ---- To Python ---- */
+
+/* Both release the GIL, and stop at Ctrl-C. */
+bool evaluate(Call *c, mlx_vector_array arrays);
+bool evaluate_array(Call *c, mlx_array x);
+
+/* An evaluated array's memory. Strides count elements. */
+typedef struct {
+  mlx_array array; /* A temporary of the call, which keeps the memory alive. */
+  const char *data;
+  mlx_dtype dtype;
+  Ints shape;
+  int64_t strides[MAX_RANK];
+} Layout;
+
+bool read_layout(Call *c, mlx_array x, Layout *layout);
+PyObject *give_item(Call *c, mlx_array x);
+PyObject *give_nested_lists(Call *c, mlx_array x);
+
+/* ---- Arithmetic whose meaning in Python is not the C API's ---- */
+
+int python_floor_divide(mlx_array *res, mlx_array a, mlx_array b, mlx_stream stream);
+
+/* ---- The parts of the type ---- */
+
+int add_array_type(PyObject *module);
+int add_index_types(PyObject *module);
+extern const PyType_Slot operator_slots[], conversion_slots[], buffer_slots[], index_slots[];
+PyObject *array_at(PyObject *self, void *unused);
