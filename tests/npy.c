@@ -14,13 +14,15 @@ static const char *npy_file(int version, const char *header, Blob data) {
 
 TEST(every_dtype_shape_and_layout_comes_back) {
   const Shape shapes[] = {SCALAR, SHAPE(5), SHAPE(0), SHAPE(2, 0, 3), SHAPE(2, 3, 4)};
-  FOR_EACH_DTYPE(dtype) FOR_EACH(shape, shapes) FOR_EACH_LAYOUT(layout) {
-    describe("%s %s in layout %d", dtypes[dtype].name, shape_text(*shape), layout);
-    Host want = host_random(dtype, *shape, -100, 100);
-    OK(mlx_save(scratch("a"), array_in_layout(want, layout)));
-    EXPECT_HOST(OP(mlx_load, scratch("a.npy")), want, 0);
-    remove(scratch("a.npy"));
-  }
+  FOR_EACH_DTYPE(dtype)
+    FOR_EACH(shape, shapes)
+      FOR_EACH_LAYOUT(layout) {
+        describe("%s %s in layout %d", dtypes[dtype].name, shape_text(*shape), layout);
+        Host want = host_random(dtype, *shape, -100, 100);
+        OK(mlx_save(scratch("a"), array_in_layout(want, layout)));
+        EXPECT_HOST(OP(mlx_load, scratch("a.npy")), want, 0);
+        remove(scratch("a.npy"));
+      }
 }
 
 TEST(saves_the_bytes_that_mlx_saves) {
@@ -32,7 +34,8 @@ TEST(saves_the_bytes_that_mlx_saves) {
       {x, BLOB("\x93NUMPY\1\0D\0{'descr': '|u1', 'fortran_order': False, 'shape': (2, 3, )}        \n\1\2\3\4\5\6")},
       {OP(mlx_transpose, x),
        BLOB("\x93NUMPY\1\0B\0{'descr': '|u1', 'fortran_order': True, 'shape': (3, 2, )}       \n\1\2\3\4\5\6")},
-      {ARRAY(MLX_BFLOAT16, "1"), BLOB("\x93NUMPY\1\0\x36\0{'descr': '<V2', 'fortran_order': True, 'shape': ()} \n\x80?")},
+      {ARRAY(MLX_BFLOAT16, "1"),
+       BLOB("\x93NUMPY\1\0\x36\0{'descr': '<V2', 'fortran_order': True, 'shape': ()} \n\x80?")},
   };
   FOR_EACH(c, cases) {
     OK(mlx_save(scratch("a.npy"), c->array));

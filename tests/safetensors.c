@@ -6,10 +6,14 @@ typedef struct {
   mlx_map_string_to_string metadata;
 } Model;
 
-static Model empty_model(void) { return (Model){OWN(mlx_map_string_to_array_new()), OWN(mlx_map_string_to_string_new())}; }
+static Model empty_model(void) {
+  return (Model){OWN(mlx_map_string_to_array_new()), OWN(mlx_map_string_to_string_new())};
+}
 static int load(Model m, const char *path) { return mlx_load_safetensors(&m.tensors, &m.metadata, path, cpu); }
 static int save(Model m) { return mlx_save_safetensors(scratch("m"), m.tensors, m.metadata); }
-static mlx_array tensor(Model m, const char *name) { return GET(mlx_array, mlx_map_string_to_array_get, m.tensors, name); }
+static mlx_array tensor(Model m, const char *name) {
+  return GET(mlx_array, mlx_map_string_to_array_get, m.tensors, name);
+}
 
 static Blob with_header(const char *json, Blob data) {
   uint64_t length = strlen(json);
@@ -21,17 +25,18 @@ static Blob with_header(const char *json, Blob data) {
 
 TEST(every_dtype_shape_and_layout_comes_back) {
   const Shape shapes[] = {SCALAR, SHAPE(2, 0), SHAPE(3, 1, 5)};
-  FOR_EACH(shape, shapes) FOR_EACH_LAYOUT(layout) {
-    Model saved = empty_model(), loaded = empty_model();
-    Host want[DTYPE_COUNT];
-    FOR_EACH_DTYPE(dtype) {
-      want[dtype] = host_random(dtype, *shape, -100, 100);
-      OK(mlx_map_string_to_array_insert(saved.tensors, dtypes[dtype].name, array_in_layout(want[dtype], layout)));
+  FOR_EACH(shape, shapes)
+    FOR_EACH_LAYOUT(layout) {
+      Model saved = empty_model(), loaded = empty_model();
+      Host want[DTYPE_COUNT];
+      FOR_EACH_DTYPE(dtype) {
+        want[dtype] = host_random(dtype, *shape, -100, 100);
+        OK(mlx_map_string_to_array_insert(saved.tensors, dtypes[dtype].name, array_in_layout(want[dtype], layout)));
+      }
+      OK(save(saved));
+      OK(load(loaded, scratch("m.safetensors")));
+      FOR_EACH_DTYPE(dtype) EXPECT_HOST(tensor(loaded, dtypes[dtype].name), want[dtype], 0);
     }
-    OK(save(saved));
-    OK(load(loaded, scratch("m.safetensors")));
-    FOR_EACH_DTYPE(dtype) EXPECT_HOST(tensor(loaded, dtypes[dtype].name), want[dtype], 0);
-  }
 }
 
 TEST(saves_the_bytes_that_mlx_saves) {
@@ -44,7 +49,8 @@ TEST(saves_the_bytes_that_mlx_saves) {
 }
 
 TEST(names_and_metadata_stay_text) {
-  static const char *const texts[] = {"", "重み 🙂", "a\"b\\", "\r\n\t\1", "%s%n", "[[[[[[[[[[[[[[[[[[[[", "\",\"x\":\""};
+  static const char *const texts[] = {"",     "重み 🙂",          "a\"b\\",     "\r\n\t\1",
+                                      "%s%n", "[[[[[[[[[[[[[[[[[[[[", "\",\"x\":\""};
   Model saved = empty_model(), loaded = empty_model();
   FOR_EACH(text, texts) {
     OK(mlx_map_string_to_array_insert(saved.tensors, *text, scalar(MLX_INT32, text - texts)));

@@ -42,7 +42,9 @@ int mlx_io_reader_descriptor(void **desc_, mlx_io_reader io) {
   return get_descriptor(__func__, reader_type, desc_, io.ctx);
 }
 
-int mlx_io_reader_tostring(mlx_string *str_, mlx_io_reader io) { return get_label(__func__, reader_type, str_, io.ctx); }
+int mlx_io_reader_tostring(mlx_string *str_, mlx_io_reader io) {
+  return get_label(__func__, reader_type, str_, io.ctx);
+}
 
 int mlx_io_reader_free(mlx_io_reader io) {
   bz_unref(io.ctx);
@@ -57,7 +59,9 @@ int mlx_io_writer_descriptor(void **desc_, mlx_io_writer io) {
   return get_descriptor(__func__, writer_type, desc_, io.ctx);
 }
 
-int mlx_io_writer_tostring(mlx_string *str_, mlx_io_writer io) { return get_label(__func__, writer_type, str_, io.ctx); }
+int mlx_io_writer_tostring(mlx_string *str_, mlx_io_writer io) {
+  return get_label(__func__, writer_type, str_, io.ctx);
+}
 
 int mlx_io_writer_free(mlx_io_writer io) {
   bz_unref(io.ctx);

@@ -97,7 +97,7 @@ Entries bz_map_entries(Scope *s, Map *map, const ItemKind *values) {
 
 /* ---- What both kinds of handle do ---- */
 
-static void *new_map(const char *name) {
+void *bz_new_map(const char *name) {
   Scope s = bz_scope(name);
   void *ctx = NULL;
   bz_exchange(&s, &ctx, &(Map){0}, sizeof(Map));
@@ -119,8 +119,8 @@ static int set_map(const char *name, const MapKind *kind, void *res, void *ctx) 
   return bz_finish(&s);
 }
 
-static int free_map(const MapKind *kind, void *ctx) {
-  if (ctx) bz_map_destroy(ctx, kind->values);
+int bz_free_map(void *ctx, const ItemKind *values) {
+  if (ctx) bz_map_destroy(ctx, values);
   free(ctx);
   return 0;
 }
@@ -173,13 +173,13 @@ static void give_array(Scope *s, void *res, void *value) { bz_store(s, res, *(No
 static const MapKind array_map = {"mlx_map_string_to_array", "mlx_map_string_to_array_iterator", &bz_array_items,
                                   give_array};
 
-mlx_map_string_to_array mlx_map_string_to_array_new(void) { return (mlx_map_string_to_array){new_map(__func__)}; }
+mlx_map_string_to_array mlx_map_string_to_array_new(void) { return (mlx_map_string_to_array){bz_new_map(__func__)}; }
 
 int mlx_map_string_to_array_set(mlx_map_string_to_array *map, const mlx_map_string_to_array src) {
   return set_map(__func__, &array_map, map, src.ctx);
 }
 
-int mlx_map_string_to_array_free(mlx_map_string_to_array map) { return free_map(&array_map, map.ctx); }
+int mlx_map_string_to_array_free(mlx_map_string_to_array map) { return bz_free_map(map.ctx, &bz_array_items); }
 
 int mlx_map_string_to_array_insert(mlx_map_string_to_array map, const char *key, const mlx_array value) {
   return insert(__func__, &array_map, map.ctx, key, &value);
@@ -211,13 +211,13 @@ static void give_string(Scope *s, void *res, void *value) {
 static const MapKind string_map = {"mlx_map_string_to_string", "mlx_map_string_to_string_iterator", &bz_string_items,
                                    give_string};
 
-mlx_map_string_to_string mlx_map_string_to_string_new(void) { return (mlx_map_string_to_string){new_map(__func__)}; }
+mlx_map_string_to_string mlx_map_string_to_string_new(void) { return (mlx_map_string_to_string){bz_new_map(__func__)}; }
 
 int mlx_map_string_to_string_set(mlx_map_string_to_string *map, const mlx_map_string_to_string src) {
   return set_map(__func__, &string_map, map, src.ctx);
 }
 
-int mlx_map_string_to_string_free(mlx_map_string_to_string map) { return free_map(&string_map, map.ctx); }
+int mlx_map_string_to_string_free(mlx_map_string_to_string map) { return bz_free_map(map.ctx, &bz_string_items); }
 
 int mlx_map_string_to_string_insert(mlx_map_string_to_string map, const char *key, const char *value) {
   return insert(__func__, &string_map, map.ctx, key, &value);

@@ -22,6 +22,10 @@ int bz_map_find(Map *map, const char *key);
 void bz_map_add(Scope *s, Map *map, const ItemKind *values, const char *key, const void *host_value);
 void bz_map_destroy(Map *map, const ItemKind *values);
 
+/* Whole entry points, for handles whose slot holds a Map. */
+void *bz_new_map(const char *name);
+int bz_free_map(void *ctx, const ItemKind *values);
+
 /* For maps to arrays and maps to strings. The second takes null, and makes copies in the scope, since a host's
  * callback may change the map while they are in use. */
 void bz_map_add_entries(Scope *s, Map *map, Entries entries);

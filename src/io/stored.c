@@ -86,8 +86,9 @@ void bz_read_in_runs(Scope *s, const Source *source, int64_t count, int item_byt
   if (runs.error) bz_fail_with(s, runs.error);
 }
 
-#define SWAP_EACH(bits) \
-  for (uint##bits##_t *word = data, *end = word + size / sizeof *word; word < end; word++) *word = __builtin_bswap##bits(*word)
+#define SWAP_EACH(bits)                                                                    \
+  for (uint##bits##_t *word = data, *end = word + size / sizeof *word; word < end; word++) \
+  *word = __builtin_bswap##bits(*word)
 
 static void swap_bytes(void *data, int64_t size, int word_size) {
   if (word_size == 2) SWAP_EACH(16);
@@ -108,8 +109,7 @@ static void read_elements(Scope *s, const void *context, int64_t first, int64_t 
   char *data = r->data + skipped;
   if (!bz_read_at(s, r->source, data, size, (int64_t)r->stored->offset + skipped)) return;
   if (r->stored->big_endian) swap_bytes(data, size, bz_itemsize(dtype == BZ_C64 ? BZ_F32 : dtype));
-  if (dtype == BZ_BOOL) /* Kernels rely on 0 and 1. */
-    for (int64_t i = 0; i < size; i++) data[i] = data[i] != 0;
+  if (dtype == BZ_BOOL) bz_normalize_bools(data, size);
 }
 
 static void read_into(Scope *s, const Source *source, const Stored *stored, char *data) {

@@ -21,6 +21,11 @@ static inline uint64_t bz_dense_bytes(const Stored *stored) {
 /* Refuses the source unless each array lies within it, and no two overlap. Gives the bytes that they cover. */
 uint64_t bz_check_stored(Scope *s, const Source *source, const Stored *list, int count);
 
+/* A file may hold any byte, and kernels rely on 0 and 1. */
+static inline void bz_normalize_bools(char *data, int64_t count) {
+  for (int64_t i = 0; i < count; i++) data[i] = (char)(data[i] != 0);
+}
+
 /* Both read straight into the array's buffer: the first at once, and the second when it is evaluated. */
 Node *bz_read_stored(Scope *s, const Source *source, const Stored *stored);
 Node *bz_load_stored(Scope *s, Source *source, const Stored *stored);
@@ -31,7 +36,7 @@ void bz_read_in_runs(Scope *s, const Source *source, int64_t count, int item_byt
 
 /* The arrays among `entries`, for evaluating them together. */
 Nodes bz_arrays_in(Scope *s, Entries entries);
-/* Fails the scope unless `text` is UTF-8, which safetensors and GGUF require. */
+/* Fails the scope unless `text` is UTF-8. */
 void bz_check_savable(Scope *s, const Sink *sink, const char *text);
 /* Fails the scope if loading would refuse a header of this size. */
 void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size);

@@ -9,7 +9,8 @@ typedef struct {
 } Blob;
 
 /* A string literal, which may hold zeros. */
-#define BLOB(text) {(char *)(text), sizeof(text) - 1}
+#define BLOB(text) \
+  { (char *)(text), sizeof(text) - 1 }
 
 Blob blob_join(Blob a, Blob b);
 bool blobs_equal(Blob a, Blob b);

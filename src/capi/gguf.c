@@ -1,0 +1,212 @@
+/* A GGUF handle's slot holds a pointer to its Contents. */
+#include "capi/map.h"
+
+enum { WRONG_KIND = 3 }; /* A status that, like NOT_FOUND, is no error. */
+
+typedef struct {
+  Map tensors, metadata;
+} Contents;
+
+/* ---- Metadata. Its host's form is an Entry. ---- */
+
+typedef struct {
+  EntryKind kind;
+  Node *array;
+  Vector texts;
+} Value;
+
+static void import_value(Scope *s, void *item, const void *from) {
+  const Entry *entry = from;
+  Value value = {.kind = entry->kind};
+  if (entry->kind == ENTRY_ARRAY)
+    value.array = bz_retain(entry->array);
+  else if (entry->kind == ENTRY_TEXT)
+    bz_vector_import(s, &value.texts, &bz_string_items, &entry->text, 1);
+  else
+    bz_vector_import(s, &value.texts, &bz_string_items, entry->texts, entry->text_count);
+  if (bz_failed(s))
+    bz_vector_destroy(&value.texts, &bz_string_items);
+  else
+    *(Value *)item = value;
+}
+
+static void drop_value(void *item) {
+  Value *value = item;
+  bz_release(value->array);
+  bz_vector_destroy(&value->texts, &bz_string_items);
+}
+
+static const ItemKind value_items = {"mlx_io_gguf", sizeof(Value), import_value, NULL, drop_value};
+
+/* Borrows from the contents. */
+static Entry metadata_at(Contents *contents, int place) {
+  Value *value = bz_item(&contents->metadata.values, &value_items, place);
+  const char **texts = bz_item(&value->texts, &bz_string_items, 0);
+  Entry entry = {bz_map_key(&contents->metadata, place), value->kind, .array = value->array, .texts = texts};
+  if (value->kind == ENTRY_TEXT) entry.text = texts[0];
+  if (value->kind == ENTRY_TEXTS) entry.text_count = value->texts.count;
+  return entry;
+}
+
+/* ---- The object ---- */
+
+static Contents *contents_of(Scope *s, mlx_io_gguf io) {
+  Contents **slot = bz_slot(s, io.ctx, "mlx_io_gguf");
+  return slot ? *slot : NULL;
+}
+
+/* For a call with a key. Null on failure. */
+static Contents *contents_for(Scope *s, mlx_io_gguf io, const char *key) {
+  Contents *contents = contents_of(s, io);
+  return bz_require(s, key, "key") ? contents : NULL;
+}
+
+static void destroy(Contents *contents) {
+  if (!contents) return;
+  bz_map_destroy(&contents->tensors, &bz_array_items);
+  bz_map_destroy(&contents->metadata, &value_items);
+  free(contents);
+}
+
+static int leave_archive(Scope *s, mlx_io_gguf *res, Archive archive) {
+  Contents *contents = calloc(1, sizeof *contents);
+  if (!contents) {
+    bz_out_of_memory(s);
+    return bz_finish(s);
+  }
+  bz_map_add_entries(s, &contents->tensors, archive.tensors);
+  for (int i = 0; i < archive.metadata.n && !bz_failed(s); i++)
+    bz_map_add(s, &contents->metadata, &value_items, archive.metadata.v[i].name, &archive.metadata.v[i]);
+  bz_exchange(s, res, &contents, sizeof contents);
+  destroy(contents);
+  return bz_finish(s);
+}
+
+mlx_io_gguf mlx_io_gguf_new(void) {
+  Scope s = bz_scope(__func__);
+  mlx_io_gguf io = {0};
+  leave_archive(&s, &io, (Archive){0});
+  return io;
+}
+
+int mlx_io_gguf_free(mlx_io_gguf io) {
+  if (io.ctx) destroy(*(Contents **)io.ctx);
+  free(io.ctx);
+  return 0;
+}
+
+int mlx_load_gguf(mlx_io_gguf *gguf, const char *file, const mlx_stream stream) {
+  Scope s = bz_enter("load_gguf", stream);
+  Source *source = bz_file_source(&s, bz_require(&s, file, "file name"));
+  Archive archive = bz_load_gguf(&s, source);
+  bz_unref(source);
+  return leave_archive(&s, gguf, archive);
+}
+
+int mlx_save_gguf(const char *file, mlx_io_gguf gguf) {
+  Scope s = bz_scope("save_gguf");
+  Contents *contents = contents_of(&s, gguf);
+  if (!contents) return bz_finish(&s);
+  Archive archive = {bz_map_entries(&s, &contents->tensors, &bz_array_items),
+                     bz_entries(&s, contents->metadata.keys.count)};
+  for (int i = 0; i < archive.metadata.n; i++) archive.metadata.v[i] = metadata_at(contents, i);
+  Sink sink = bz_file_sink(&s, bz_require(&s, file, "file name"), ".gguf");
+  bz_save_gguf(&s, &sink, archive);
+  bz_sink_close(&s, &sink);
+  return bz_finish(&s);
+}
+
+/* ---- Reading ---- */
+
+static int leave_texts(Scope *s, mlx_vector_string *res, const void *texts, int count) {
+  Vector copy = {0};
+  bz_vector_copy(s, &copy, &bz_string_items, texts, count);
+  bz_exchange(s, res, &copy, sizeof copy);
+  bz_vector_destroy(&copy, &bz_string_items);
+  return bz_finish(s);
+}
+
+int mlx_io_gguf_get_keys(mlx_vector_string *keys, mlx_io_gguf io) {
+  Scope s = bz_scope(__func__);
+  Contents *contents = contents_of(&s, io);
+  if (!contents) return bz_finish(&s);
+  return leave_texts(&s, keys, bz_item(&contents->tensors.keys, &bz_string_items, 0), contents->tensors.keys.count);
+}
+
+int mlx_io_gguf_get_array(mlx_array *arr, mlx_io_gguf io, const char *key) {
+  Scope s = bz_scope(__func__);
+  Contents *contents = contents_for(&s, io, key);
+  if (!contents) return bz_finish(&s);
+  int place = bz_map_find(&contents->tensors, key);
+  if (place < 0) return NOT_FOUND;
+  return bz_leave(&s, arr, *(Node **)bz_item(&contents->tensors.values, &bz_array_items, place));
+}
+
+static int get_metadata(const char *name, EntryKind kind, void *res, mlx_io_gguf io, const char *key) {
+  Scope s = bz_scope(name);
+  Contents *contents = contents_for(&s, io, key);
+  if (!contents) return bz_finish(&s);
+  int place = bz_map_find(&contents->metadata, key);
+  if (place < 0) return NOT_FOUND;
+  Entry entry = metadata_at(contents, place);
+  if (entry.kind != kind) return WRONG_KIND;
+  if (kind == ENTRY_ARRAY) return bz_leave(&s, res, entry.array);
+  if (kind == ENTRY_TEXT) return bz_leave_text(&s, res, "%s", entry.text);
+  return leave_texts(&s, res, entry.texts, entry.text_count);
+}
+
+static int has_metadata(const char *name, EntryKind kind, bool *flag, mlx_io_gguf io, const char *key) {
+  Scope s = bz_scope(name);
+  Contents *contents = contents_for(&s, io, key);
+  int place = contents ? bz_map_find(&contents->metadata, key) : -1;
+  int status = LEAVE_VALUE(&s, flag, place >= 0 && metadata_at(contents, place).kind == kind);
+  return status || place >= 0 ? status : NOT_FOUND;
+}
+
+#define METADATA_READERS(suffix, Type, kind)                                           \
+  int mlx_io_gguf_get_metadata_##suffix(Type *res, mlx_io_gguf io, const char *key) {  \
+    return get_metadata(__func__, kind, res, io, key);                                 \
+  }                                                                                    \
+  int mlx_io_gguf_has_metadata_##suffix(bool *flag, mlx_io_gguf io, const char *key) { \
+    return has_metadata(__func__, kind, flag, io, key);                                \
+  }
+
+METADATA_READERS(array, mlx_array, ENTRY_ARRAY)
+METADATA_READERS(string, mlx_string, ENTRY_TEXT)
+METADATA_READERS(vector_string, mlx_vector_string, ENTRY_TEXTS)
+
+/* ---- Writing ---- */
+
+int mlx_io_gguf_set_array(mlx_io_gguf io, const char *key, const mlx_array arr) {
+  Scope s = bz_scope(__func__);
+  bz_arg(&s, arr);
+  Contents *contents = contents_for(&s, io, key);
+  if (contents && bz_map_find(&contents->tensors, key) < 0)
+    bz_map_add(&s, &contents->tensors, &bz_array_items, key, &arr);
+  return bz_finish(&s);
+}
+
+static int set_metadata(Scope *s, mlx_io_gguf io, Entry entry) {
+  Contents *contents = contents_for(s, io, entry.name);
+  if (contents && bz_map_find(&contents->metadata, entry.name) < 0)
+    bz_map_add(s, &contents->metadata, &value_items, entry.name, &entry);
+  return bz_finish(s);
+}
+
+int mlx_io_gguf_set_metadata_array(mlx_io_gguf io, const char *key, const mlx_array marr) {
+  Scope s = bz_scope(__func__);
+  return set_metadata(&s, io, (Entry){key, ENTRY_ARRAY, .array = bz_arg(&s, marr)});
+}
+
+int mlx_io_gguf_set_metadata_string(mlx_io_gguf io, const char *key, const char *mstr) {
+  Scope s = bz_scope(__func__);
+  return set_metadata(&s, io, (Entry){key, ENTRY_TEXT, .text = bz_require(&s, mstr, "text")});
+}
+
+int mlx_io_gguf_set_metadata_vector_string(mlx_io_gguf io, const char *key, const mlx_vector_string mvstr) {
+  Scope s = bz_scope(__func__);
+  Vector *texts = bz_slot(&s, mvstr.ctx, bz_string_items.type);
+  if (!texts) return bz_finish(&s);
+  return set_metadata(
+      &s, io, (Entry){key, ENTRY_TEXTS, .texts = bz_item(texts, &bz_string_items, 0), .text_count = texts->count});
+}

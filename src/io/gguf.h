@@ -1,0 +1,43 @@
+/* GGUF: a preamble, typed metadata, a description of each tensor with its axes in reverse order, then aligned data. */
+#pragma once
+
+#include "io/stored.h"
+
+enum { GGUF_MAGIC = 0x46554747 /* "GGUF" */, GGUF_VERSION = 3, GGUF_DEFAULT_ALIGNMENT = 32 };
+
+/* ---- Metadata ---- */
+
+enum { GGUF_STRING = 8, GGUF_LIST = 9, GGUF_VALUE_TYPES = 13 };
+
+/* The dtype of a value, or BZ_DTYPE_COUNT unless it is a number. */
+Dtype bz_gguf_value_dtype(uint32_t type);
+/* What the metadata asks for, or 0 if that is not a uint32 power of two. Its arrays are evaluated. */
+int64_t bz_gguf_alignment(Entries metadata);
+
+/* ---- Tensors ---- */
+
+enum { LARGEST_BLOCK = 256, SMALLEST_GROUP = 16 };
+
+/* A quantized block taken apart. A value is its code times its group's scale, less its group's minimum. */
+typedef struct {
+  int16_t codes[LARGEST_BLOCK];
+  float scales[LARGEST_BLOCK / SMALLEST_GROUP], minima[LARGEST_BLOCK / SMALLEST_GROUP];
+} Block;
+
+typedef struct {
+  uint32_t id;
+  Dtype dtype; /* Of the loaded array. */
+  const char *name;
+
+  /* Quantized types only. */
+  void (*unpack)(const uint8_t *bytes, Block *block); /* Leaves the minima alone if the type has none. */
+  int block_values, block_bytes, group_values;
+  int affine_bits; /* Not 0 if it loads as the codes, scales and biases of MLX's affine quantization. */
+} TensorType;
+
+/* Both are null if there is none. */
+const TensorType *bz_gguf_type(uint32_t id);
+const TensorType *bz_gguf_type_for(Dtype dtype);
+
+/* Reads a quantized tensor into one array or, if it is affine, into three. */
+Nodes bz_read_quantized(Scope *s, const Source *source, const Stored *stored, const TensorType *type);

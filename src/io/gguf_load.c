@@ -1,0 +1,191 @@
+/* Loads GGUF. Once the scope has failed each read gives zeros, so only loops and pointers need checks. */
+#include "graph/build.h"
+#include "io/gguf.h"
+#include "io/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* The fewest bytes of the header that one of each takes. */
+enum { STRING_BYTES = 8, METADATA_BYTES = STRING_BYTES + 4 + 1, TENSOR_BYTES = STRING_BYTES + 4 + 4 + 8 };
+
+/* ---- The header ---- */
+
+/* Whether the header can have `count` more items, checked before anything is allocated for them. */
+static bool has_room(Scope *s, const Source *source, uint64_t count, int item_bytes) {
+  if (count > (uint64_t)MAX(LARGEST_HEADER - source->position, 0) / (uint64_t)item_bytes)
+    return bz_refuse(s, source,
+                     "a length of %" PRIu64 " before offset %" PRId64 " takes its header over the limit of %d bytes",
+                     count, source->position, LARGEST_HEADER);
+  return bz_check_span(s, source, (uint64_t)source->position, count * (uint64_t)item_bytes, "the header");
+}
+
+static uint64_t read_number(Scope *s, Source *source, int bytes) {
+  uint64_t value = 0;
+  return bz_read_next(s, source, &value, (uint64_t)bytes, "the header") ? value : 0;
+}
+
+static int read_count(Scope *s, Source *source, int item_bytes) {
+  uint64_t count = read_number(s, source, 8);
+  return has_room(s, source, count, item_bytes) ? (int)count : 0;
+}
+
+/* As a C string, it ends at its first zero. */
+static const char *read_string(Scope *s, Source *source) {
+  const char *text = bz_read_text(s, source, (uint64_t)read_count(s, source, 1), "the header");
+  return text ? text : "";
+}
+
+static const char *read_name(Scope *s, Source *source) {
+  int64_t start = source->position + STRING_BYTES;
+  const char *name = read_string(s, source);
+  if (start + (int64_t)strlen(name) != source->position)
+    bz_refuse(s, source, "the name that starts %s holds a zero byte", bz_quoted(s, name));
+  return name;
+}
+
+static void read_preamble(Scope *s, Source *source) {
+  if (read_number(s, source, 4) != GGUF_MAGIC) bz_refuse(s, source, "it is not a GGUF file");
+  uint32_t version = (uint32_t)read_number(s, source, 4);
+  if (version && !(version & 0xffff)) bz_refuse(s, source, "big-endian GGUF is not supported");
+  if (version < 2 || version > GGUF_VERSION) bz_refuse(s, source, "GGUF version %" PRIu32 " is not supported", version);
+}
+
+static int by_name(const void *a, const void *b) { return strcmp(((const Entry *)a)->name, ((const Entry *)b)->name); }
+
+static void check_distinct(Scope *s, const Source *source, Entries entries, const char *what) {
+  Entries sorted = bz_entries(s, entries.n);
+  if (!sorted.n) return;
+  qsort(memcpy(sorted.v, entries.v, (size_t)sorted.n * sizeof(Entry)), (size_t)sorted.n, sizeof(Entry), by_name);
+  for (int i = 1; i < sorted.n && !bz_failed(s); i++)
+    if (by_name(&sorted.v[i - 1], &sorted.v[i]) == 0)
+      bz_refuse(s, source, "%s %s appears twice", what, bz_quoted(s, sorted.v[i].name));
+}
+
+/* ---- Metadata ---- */
+
+static Node *read_numbers(Scope *s, Source *source, Dtype dtype, bool is_list) {
+  int count = is_list ? read_count(s, source, bz_itemsize(dtype)) : 1;
+  Node *x = bz_new_array(s, dtype, (Ints){&count, is_list});
+  if (bz_read_next(s, source, x->data, (uint64_t)count * (uint64_t)bz_itemsize(dtype), "the header") &&
+      dtype == BZ_BOOL)
+    bz_normalize_bools(x->data, count);
+  return x;
+}
+
+static void read_strings(Scope *s, Source *source, Entry *entry) {
+  entry->kind = ENTRY_TEXTS;
+  entry->text_count = read_count(s, source, STRING_BYTES);
+  entry->texts = bz_alloc(s, (size_t)entry->text_count * sizeof *entry->texts);
+  for (int i = 0; i < entry->text_count && !bz_failed(s); i++) entry->texts[i] = read_string(s, source);
+}
+
+static Entry read_metadata(Scope *s, Source *source) {
+  Entry entry = {.name = read_name(s, source)};
+  uint32_t type = (uint32_t)read_number(s, source, 4);
+  bool is_list = type == GGUF_LIST;
+  if (is_list) type = (uint32_t)read_number(s, source, 4);
+  if (type == GGUF_LIST)
+    bz_refuse(s, source, "metadata %s is a list of lists, which is not supported", bz_quoted(s, entry.name));
+  else if (type >= GGUF_VALUE_TYPES)
+    bz_refuse(s, source, "metadata %s has the unknown type %" PRIu32, bz_quoted(s, entry.name), type);
+  else if (type != GGUF_STRING)
+    entry.array = read_numbers(s, source, bz_gguf_value_dtype(type), is_list);
+  else if (is_list)
+    read_strings(s, source, &entry);
+  else
+    entry = (Entry){entry.name, ENTRY_TEXT, .text = read_string(s, source)};
+  return entry;
+}
+
+/* ---- Tensors ---- */
+
+typedef struct {
+  int count;
+  const char **names;
+  const TensorType **types;
+  Stored *stored;
+} Tensors;
+
+static void measure(Scope *s, const Source *source, Stored *stored, const TensorType *type) {
+  stored->dtype = type->dtype;
+  stored->size = bz_dense_bytes(stored);
+  if (!type->unpack) return;
+  Ints shape = bz_ints(&stored->shape);
+  if (!shape.n || shape.v[shape.n - 1] % type->block_values)
+    bz_refuse(s, source, "%s of shape %s is %s, whose rows must be a multiple of %d long", stored->what,
+              bz_ints_text(s, shape), type->name, type->block_values);
+  stored->size = (uint64_t)(bz_product(shape) / type->block_values * type->block_bytes);
+}
+
+static void describe_tensor(Scope *s, Source *source, Tensors *tensors, int i) {
+  Stored *stored = &tensors->stored[i];
+  tensors->names[i] = read_name(s, source);
+  stored->what = bz_format(s, "tensor %s", bz_quoted(s, tensors->names[i]));
+  for (uint64_t rank = read_number(s, source, 4); rank && !bz_failed(s); rank--)
+    bz_add_stored_axis(s, source, stored, read_number(s, source, 8));
+  bz_reverse_stored_axes(stored);
+  uint32_t id = (uint32_t)read_number(s, source, 4);
+  stored->offset = read_number(s, source, 8);
+  if ((tensors->types[i] = bz_gguf_type(id)))
+    measure(s, source, stored, tensors->types[i]);
+  else
+    bz_refuse(s, source, "%s has GGUF type %" PRIu32 ", which is not supported", stored->what, id);
+}
+
+/* Makes the offsets count from the start of the file. */
+static void place_tensors(Scope *s, const Source *source, Tensors tensors, Entries metadata) {
+  if (bz_failed(s)) return;
+  int64_t alignment = bz_gguf_alignment(metadata);
+  if (!alignment) {
+    bz_refuse(s, source, "general.alignment is not a uint32 power of two");
+    return;
+  }
+  uint64_t start = (uint64_t)bz_round_up(source->position, alignment);
+  for (Stored *stored = tensors.stored; stored < tensors.stored + tensors.count; stored++) {
+    uint64_t offset = stored->offset;
+    if (offset % (uint64_t)alignment || __builtin_add_overflow(offset, start, &stored->offset))
+      bz_refuse(s, source, "%s has offset %" PRIu64 ", which is too large or not a multiple of %" PRId64, stored->what,
+                offset, alignment);
+  }
+  bz_check_stored(s, source, tensors.stored, tensors.count);
+}
+
+/* Scales and biases are named as MLX's quantized layers name them. */
+static const char *part_name(Scope *s, const char *name, int part) {
+  if (!part) return name;
+  const char *dot = strrchr(name, '.');
+  size_t stem = dot && strcmp(dot, ".weight") == 0 ? (size_t)(dot - name) : strlen(name);
+  return bz_format(s, "%.*s.%s", (int)stem, name, part == 1 ? "scales" : "biases");
+}
+
+static Entries read_tensors(Scope *s, const Source *source, Tensors tensors) {
+  Entries entries = bz_entries(s, 3 * tensors.count);
+  entries.n = 0;
+  for (int i = 0; i < tensors.count && !bz_failed(s); i++) {
+    const Stored *stored = &tensors.stored[i];
+    Nodes parts = tensors.types[i]->unpack ? bz_read_quantized(s, source, stored, tensors.types[i])
+                                           : NODES(bz_read_stored(s, source, stored));
+    for (int k = 0; k < parts.n; k++)
+      entries.v[entries.n++] = (Entry){part_name(s, tensors.names[i], k), .array = parts.v[k]};
+  }
+  return entries;
+}
+
+Archive bz_load_gguf(Scope *s, Source *source) {
+  if (bz_failed(s)) return (Archive){0};
+  read_preamble(s, source);
+  Tensors tensors = {.count = read_count(s, source, TENSOR_BYTES)};
+  Entries metadata = bz_entries(s, read_count(s, source, METADATA_BYTES));
+  for (int i = 0; i < metadata.n && !bz_failed(s); i++) metadata.v[i] = read_metadata(s, source);
+  check_distinct(s, source, metadata, "metadata");
+
+  tensors.names = bz_alloc(s, (size_t)tensors.count * sizeof *tensors.names);
+  tensors.types = bz_alloc(s, (size_t)tensors.count * sizeof *tensors.types);
+  tensors.stored = bz_alloc(s, (size_t)tensors.count * sizeof *tensors.stored);
+  for (int i = 0; i < tensors.count && !bz_failed(s); i++) describe_tensor(s, source, &tensors, i);
+  place_tensors(s, source, tensors, metadata);
+  Entries arrays = read_tensors(s, source, tensors);
+  check_distinct(s, source, arrays, "tensor");
+  return (Archive){arrays, metadata};
+}
