@@ -1,4 +1,5 @@
-/* Trains a small character-level transformer on text files, writes in their manner, and times its step. */
+/* Trains a small character-level transformer on text files, writes in their manner, and times its step.
+ * Under mpirun, the processes share each batch and average their gradients. */
 #include <braze/braze.h>
 #include <inttypes.h>
 #include <math.h>
@@ -9,19 +10,41 @@
 #include "system.h"
 #include "train.h"
 
-enum { DEFAULT_SECONDS = 15, SAMPLE_LENGTH = 500, TIMED_STEPS = 10 };
+enum { DEFAULT_SECONDS = 15, DEFAULT_BATCH = 16, LARGEST_BATCH = 4096, SAMPLE_LENGTH = 500, TIMED_STEPS = 10 };
 
-static double read_seconds(int argc, char **argv) {
-  const char *usage = "usage: transformer [-s SECONDS] FILE...";
-  double seconds = DEFAULT_SECONDS;
-  for (int option; (option = getopt(argc, argv, "s:")) != -1;) {
-    if (option != 's') die("%s", usage);
-    char *end;
-    seconds = strtod(optarg, &end);
-    if (*end || !isfinite(seconds) || seconds <= 0) die("expected a positive number of seconds, got '%s'", optarg);
+typedef struct {
+  double seconds;
+  int steps; /* If not 0, the run ends after these, whatever the time. */
+  int batch;
+} Options;
+
+static double read_seconds(const char *text) {
+  char *end;
+  double seconds = strtod(text, &end);
+  if (*end || !isfinite(seconds) || seconds <= 0) die("expected a positive number of seconds, got '%s'", text);
+  return seconds;
+}
+
+static int read_count(const char *text, int most) {
+  char *end;
+  long count = strtol(text, &end, 10);
+  if (*end || count < 1 || count > most) die("expected a whole number from 1 to %d, got '%s'", most, text);
+  return (int)count;
+}
+
+static Options read_options(int argc, char **argv) {
+  const char *usage = "usage: transformer [-s SECONDS | -n STEPS] [-b BATCH] FILE...";
+  Options options = {DEFAULT_SECONDS, 0, DEFAULT_BATCH};
+  for (int option; (option = getopt(argc, argv, "s:n:b:")) != -1;) {
+    switch (option) {
+    case 's': options.seconds = read_seconds(optarg); break;
+    case 'n': options.steps = read_count(optarg, INT32_MAX / 2); break;
+    case 'b': options.batch = read_count(optarg, LARGEST_BATCH); break;
+    default: die("%s", usage);
+    }
   }
   if (optind == argc) die("%s", usage);
-  return seconds;
+  return options;
 }
 
 static void introduce(const Trainer *trainer) {
@@ -35,21 +58,28 @@ static void introduce(const Trainer *trainer) {
   printf("Model:   %zu parameters; %d blocks, %d heads, width %d, context %d\n", parameters, BLOCKS, HEADS, WIDTH,
          CONTEXT);
   printf("Machine: %s, %d thread%s\n", isa, threads, threads == 1 ? "" : "s");
+  if (trainer->team.size > 1)
+    printf("Team:    %d processes, with %d passages each\n", trainer->team.size, trainer->batch);
 }
 
 /* Rises over the first twentieth of the run, and falls to zero at its end. */
 static float learning_rate(double fraction) { return (float)(0.012 * fmin(0.1 + 18 * fraction, 1 - fraction)); }
 
-/* Runs for a set time and not a set number of steps, so that a slow machine finishes as soon as a fast one. */
-static void train(Trainer *trainer, double seconds) {
-  printf("\nTraining for %g s with one compiled step: loss, gradient and Adam\n", seconds);
-  Progress progress = progress_start(TOKENS_PER_STEP);
+/* By default it runs for a set time, so that a slow machine finishes as soon as a fast one. The processes go by the
+ * clock that is furthest ahead, as they must agree on the rate and on when to stop. */
+static void train(Trainer *trainer, Options options) {
+  printf("\nTraining for %.9g %s with one compiled step: loss, gradient and Adam\n",
+         options.steps ? options.steps : options.seconds, options.steps ? "steps" : "s");
+  Progress progress = progress_start(trainer->team.size * trainer->batch * CONTEXT);
   double start = now(), fraction = 0;
+  float loss = 0;
   while (fraction < 1) {
-    float loss = trainer_step(trainer, trainer->compiled_step, learning_rate(fraction));
-    fraction = fmin((now() - start) / seconds, 1);
+    loss = trainer_step(trainer, trainer->compiled_step, learning_rate(fraction));
+    fraction = options.steps ? (double)trainer->steps_taken / options.steps
+                             : team_max(fmin((now() - start) / options.seconds, 1));
     progress_step(&progress, fraction, loss);
   }
+  printf("Last loss: %.6f\n", loss);
 }
 
 static void write_sample(const Trainer *trainer) {
@@ -81,16 +111,18 @@ static void compare_steps(Trainer *trainer) {
 }
 
 int main(int argc, char **argv) {
-  double seconds = read_seconds(argc, argv);
+  Options options = read_options(argc, argv);
+  Team team = team_join();
+  if (team.rank > 0 && !freopen("/dev/null", "w", stdout)) die("cannot silence process %d", team.rank);
   Corpus corpus = corpus_read(argv + optind, argc - optind);
   if (corpus.length <= CONTEXT)
     die("the text is too short: training needs %d characters, and it has %zu", CONTEXT + 1, corpus.length);
 
   mlx_random_seed(0);
-  Trainer trainer = trainer_new(&corpus);
+  Trainer trainer = trainer_new(&corpus, team, options.batch);
   introduce(&trainer);
-  train(&trainer, seconds);
-  write_sample(&trainer);
+  train(&trainer, options);
+  if (team.rank == 0) write_sample(&trainer);
   compare_steps(&trainer);
 
   trainer_free(&trainer);

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "system.h"
+
 /* A step takes the state and three more arrays. It returns the new state and the loss. */
 enum { TOKENS = STATE, TARGETS, RATE, INPUTS };
 enum { LOSS = STATE, OUTPUTS };
@@ -45,7 +47,9 @@ static int step_function(mlx_vector_array *result, mlx_vector_array arguments) {
   mlx_array in[INPUTS], out[OUTPUTS], gradients[WEIGHTS];
   unpack(&s, arguments, in);
   loss_and_gradients(&s, arguments, &out[LOSS], gradients);
+  out[LOSS] = team_mean(&s, out[LOSS]);
   for (int i = 0; i < WEIGHTS; i++) {
+    gradients[i] = team_mean(&s, gradients[i]);
     out[MEANS + i] = running_mean(&s, in[MEANS + i], gradients[i], mean_decay);
     out[SQUARES + i] = running_mean(&s, in[SQUARES + i], unary(&s, mlx_square, gradients[i]), square_decay);
     mlx_array direction = divide(&s, out[MEANS + i], shift(&s, unary(&s, mlx_sqrt, out[SQUARES + i]), 1e-8f));
@@ -60,8 +64,8 @@ static void set_state(Trainer *trainer, const mlx_array *state) {
   for (int i = 0; i < STATE; i++) mlx_array_set(&trainer->state[i], state[i]);
 }
 
-Trainer trainer_new(const Corpus *corpus) {
-  Trainer trainer = {.corpus = corpus, .plain_step = mlx_closure_new_func(step_function)};
+Trainer trainer_new(const Corpus *corpus, Team team, int batch) {
+  Trainer trainer = {.corpus = corpus, .team = team, .batch = batch, .plain_step = mlx_closure_new_func(step_function)};
   mlx_compile(&trainer.compiled_step, trainer.plain_step, false);
 
   Scope s = scope_open();
@@ -79,16 +83,22 @@ void trainer_free(Trainer *trainer) {
   mlx_closure_free(trainer->plain_step);
 }
 
-/* Random passages, and the same passages one token later. */
-static void draw_batch(Scope *s, const Corpus *corpus, mlx_array *tokens, mlx_array *targets) {
-  int32_t passages[BATCH][CONTEXT], following[BATCH][CONTEXT];
-  for (int row = 0; row < BATCH; row++) {
-    const int32_t *start = corpus->tokens + (size_t)random() % (corpus->length - CONTEXT);
-    memcpy(passages[row], start, sizeof passages[row]);
-    memcpy(following[row], start + 1, sizeof following[row]);
-  }
-  *tokens = keep(s, mlx_array_new_data(passages, INTS(BATCH, CONTEXT), MLX_INT32));
-  *targets = keep(s, mlx_array_new_data(following, INTS(BATCH, CONTEXT), MLX_INT32));
+/* Random passages, and the same passages one token later. Every process draws the team's batch, and keeps its share. */
+static void draw_batch(Scope *s, const Trainer *trainer, mlx_array *tokens, mlx_array *targets) {
+  const Corpus *corpus = trainer->corpus;
+  int batch = trainer->batch;
+  int32_t(*passages)[CONTEXT] = resize(NULL, 2 * (size_t)batch, sizeof *passages),
+  (*following)[CONTEXT] = passages + batch;
+  for (int rank = 0; rank < trainer->team.size; rank++)
+    for (int row = 0; row < batch; row++) {
+      const int32_t *start = corpus->tokens + (size_t)random() % (corpus->length - CONTEXT);
+      if (rank != trainer->team.rank) continue;
+      memcpy(passages[row], start, sizeof passages[row]);
+      memcpy(following[row], start + 1, sizeof following[row]);
+    }
+  *tokens = keep(s, mlx_array_new_data(passages, INTS(batch, CONTEXT), MLX_INT32));
+  *targets = keep(s, mlx_array_new_data(following, INTS(batch, CONTEXT), MLX_INT32));
+  free(passages);
 }
 
 /* Adam's means start at zero, which makes them too small at first. */
@@ -100,7 +110,7 @@ float trainer_step(Trainer *trainer, mlx_closure step, float learning_rate) {
   Scope s = scope_open();
   mlx_array in[INPUTS], out[OUTPUTS];
   memcpy(in, trainer->state, sizeof trainer->state);
-  draw_batch(&s, trainer->corpus, &in[TOKENS], &in[TARGETS]);
+  draw_batch(&s, trainer, &in[TOKENS], &in[TARGETS]);
   /* The rate is an input because it changes: a number that the step captured would be frozen in its trace. */
   in[RATE] = scalar(&s, learning_rate * bias_correction(++trainer->steps_taken));
 

@@ -33,7 +33,7 @@ int mlx_distributed_sum_scatter(mlx_array *res, const mlx_array x, const mlx_dis
 /* The result equals `x`. Evaluating it sends. */
 int mlx_distributed_send(mlx_array *res, const mlx_array x, int dst, const mlx_distributed_group group,
                          const mlx_stream s);
-/* Under compile use recv_like, with an `x` that depends on an input. It takes only the shape and dtype of `x`. */
+/* recv_like takes only the shape and dtype of `x`. */
 int mlx_distributed_recv(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, int src,
                          const mlx_distributed_group group, const mlx_stream s);
 int mlx_distributed_recv_like(mlx_array *res, const mlx_array x, int src, const mlx_distributed_group group,

@@ -1,0 +1,39 @@
+/* Open MPI, loaded on first use. Any thread may call these, and they take turns. Each gives null, or an error. */
+#pragma once
+
+#include "base/dtype.h"
+#include "base/error.h"
+
+/* A communicator, by the integer that names it, so that an attribute can hold it. A group of one needs none. */
+typedef struct {
+  int handle, rank, size;
+} Group;
+
+#define GROUP_OF_ONE ((Group){.size = 1})
+
+typedef enum {
+  EXCHANGE_SUM,
+  EXCHANGE_GATHER,  /* Gives a part from each member. */
+  EXCHANGE_SCATTER, /* Takes a part for each member, and gives the sum of those for this one. */
+  EXCHANGE_SEND,
+  EXCHANGE_RECEIVE,
+} ExchangeKind;
+
+/* Dense data, in parts of `count` items. Sums take the dtypes of 32 bits or more. */
+typedef struct {
+  ExchangeKind kind;
+  Group group;
+  int peer;
+  Dtype dtype;
+  int64_t count;
+  const char *in;
+  char *out;
+} Transfer;
+
+const char *bz_exchange_name(ExchangeKind kind);
+
+bool bz_mpi_is_installed(void);
+bool bz_mpi_was_launched(void);
+Error *bz_mpi_world(Group *world);
+Error *bz_mpi_split(Group group, int color, int key, Group *part);
+Error *bz_mpi_transfer(const Transfer *transfer);
