@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/dtype.h"
+#include "base/settings.h"
 
 enum { TILE_ROWS = 6, LARGEST_TILE_BYTES = TILE_ROWS * 64 };
 
@@ -23,6 +24,8 @@ typedef struct {
 } GemmKernels;
 
 extern const GemmKernels bz_gemm_portable_float, bz_gemm_portable_double, bz_gemm_avx2_float, bz_gemm_avx2_double;
+
+const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype);
 
 typedef struct {
   const char *data;

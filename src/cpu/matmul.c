@@ -17,7 +17,7 @@ typedef struct {
   size_t memory_each;
 } Batch;
 
-static const GemmKernels *kernels_for(Isa isa, Dtype dtype) {
+const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype) {
 #ifdef __x86_64__
   if (isa == ISA_AVX2) return dtype == BZ_F64 ? &bz_gemm_avx2_double : &bz_gemm_avx2_float;
 #endif
@@ -43,8 +43,8 @@ static void describe(Batch *batch, const Invocation *run) {
   Tensor a = bz_argument(run, 0), b = bz_argument(run, 1), c = bz_output(run);
   int rank = c.shape.n - 2;
   Product *p = &batch->first;
-  *p = (Product){kernels_for(run->isa, a.dtype), a.dtype,      c.shape.v[rank], c.shape.v[rank + 1],
-                 a.shape.v[a.shape.n - 1],       matrix_of(a), matrix_of(b),    c.data};
+  *p = (Product){bz_gemm_kernels(run->isa, a.dtype), a.dtype,      c.shape.v[rank], c.shape.v[rank + 1],
+                 a.shape.v[a.shape.n - 1],           matrix_of(a), matrix_of(b),    c.data};
   batch->shape = bz_sublist(c.shape, 0, rank);
   bz_broadcast_strides(bz_sublist(a.shape, 0, a.shape.n - 2), a.strides, rank, batch->a_strides);
   bz_broadcast_strides(bz_sublist(b.shape, 0, b.shape.n - 2), b.strides, rank, batch->b_strides);
@@ -69,6 +69,7 @@ static void run_share(void *context, int64_t task, int worker) {
 }
 
 Error *bz_run_matmul(const Invocation *run) {
+  if (bz_itemsize(bz_argument(run, 0).dtype) == 2) return bz_project(run, (Projection){0});
   Batch batch;
   describe(&batch, run);
   const Product *p = &batch.first;

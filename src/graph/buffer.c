@@ -90,9 +90,14 @@ static void trim_and_unlock(size_t limit) {
   }
 }
 
+void bz_buffer_stop_counting(Buffer *buffer) {
+  active -= buffer->counted;
+  buffer->counted = 0;
+}
+
 static void return_to_pool(Object *object) {
   Buffer *buffer = (Buffer *)object;
-  active -= buffer->size;
+  bz_buffer_stop_counting(buffer);
   int c = size_class(&buffer->capacity);
   lock_pool();
   buffer->next = pool.free[c];
@@ -123,9 +128,9 @@ static size_t small_alignment(size_t size) { return size < CACHE_LINE ? 16 : CAC
 static size_t small_block_size(size_t size) { return sizeof(Buffer) + small_alignment(size) + size; }
 
 static void free_small(Object *object) {
-  size_t size = ((Buffer *)object)->size;
-  active -= size;
-  bz_give_block(object, small_block_size(size));
+  Buffer *buffer = (Buffer *)object;
+  bz_buffer_stop_counting(buffer);
+  bz_give_block(buffer, small_block_size(buffer->size));
 }
 
 /* The data follows the header. */
@@ -142,7 +147,7 @@ Buffer *bz_buffer_new(size_t size) {
   if (size > PTRDIFF_MAX / 2) return NULL;
   Buffer *buffer = size < SMALLEST_POOLED ? take_small(size) : take_large(size);
   if (!buffer) return NULL;
-  buffer->size = size;
+  buffer->size = buffer->counted = size;
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
   while (highest < in_use && !atomic_compare_exchange_weak(&peak, &highest, in_use)) continue;
   bz_count(STAT_BYTES_ALLOCATED, size);

@@ -7,7 +7,8 @@ typedef struct Buffer {
   Object object;
   char *data;
   size_t size, capacity;
-  bool managed; /* The host's memory: never written to, and not counted. */
+  bool managed;   /* The host's memory: never written to, and not counted. */
+  size_t counted; /* Its share of the active memory. */
   void (*release)(void *);
   void *payload;
   struct Buffer *next; /* In the pool. */
@@ -16,6 +17,9 @@ typedef struct Buffer {
 /* Both are null when memory runs out; `release`, which may be null, has then not been called. */
 Buffer *bz_buffer_new(size_t size);
 Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *payload);
+
+/* For the library's own tables, which no host can free. No other thread may have the buffer yet. */
+void bz_buffer_stop_counting(Buffer *buffer);
 
 size_t bz_active_memory(void);
 size_t bz_peak_memory(void);

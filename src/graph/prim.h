@@ -54,6 +54,8 @@ typedef struct {
   Tensor in[4], out;
 } Performance;
 
+enum { MOST_ELASTIC_INPUTS = 8 };
+
 struct Prim {
   const char *name;
   Lowering lowering;
@@ -68,6 +70,7 @@ struct Prim {
   Routine routine;                                                   /* LOWER_ROUTINE */
   Error *(*perform)(const Performance *work); /* ROUTINE_ON_HOST: calls a library, such as LAPACK, or reads a file. */
   bool updates;   /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
+  bool elastic;   /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run. */
   bool has_spans; /* Its attribute is a Span for each axis. */
   Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
 

@@ -31,7 +31,10 @@ typedef enum {
   ROUTINE_CONVOLVE,     /* See graph/convolution.h. */
   ROUTINE_FFT,          /* See graph/fourier.h. */
   ROUTINE_HADAMARD,
-  ROUTINE_ON_HOST, /* Not the back end's: the primitive's own `perform`. */
+  ROUTINE_CODES,      /* The width of a code, as an int. From uint8 codes to uint32 words, or back. */
+  ROUTINE_PROJECTION, /* Projection */
+  ROUTINE_ATTENTION,  /* Attention */
+  ROUTINE_ON_HOST,    /* Not the back end's: the primitive's own `perform`. */
   ROUTINE_COUNT
 } Routine;
 
@@ -57,3 +60,37 @@ typedef struct {
     int block; /* Gathers only: the block's extent, or WHOLE_AXIS. */
   } axis[BZ_MAX_RANK];
 } Indexing;
+
+/* ---- Models ---- */
+
+typedef enum { CODING_PLAIN, CODING_AFFINE, CODING_MXFP4, CODING_MXFP8, CODING_NVFP4, CODING_COUNT } Coding;
+
+/* How weights are stored: as they are, or as codes of `bits` bits, with a scale for each `group` along a row. */
+typedef struct {
+  Coding coding;
+  int bits, group;
+} Format;
+
+static inline const char *bz_coding_name(Coding coding) {
+  return (const char *[]){"plain", "affine", "mxfp4", "mxfp8", "nvfp4"}[coding];
+}
+
+/* Only the affine coding has others. */
+static inline Format bz_usual_format(Coding coding) {
+  return (Format){coding, (int[]){0, 4, 4, 8, 4}[coding], (int[]){0, 64, 32, 32, 16}[coding]};
+}
+
+/* How many arrays hold the weights: the items or the codes, then any scales, then any biases. */
+static inline int bz_stored_count(Format f) { return f.coding == CODING_PLAIN ? 1 : f.coding == CODING_AFFINE ? 3 : 2; }
+
+/* The inputs are x, the weights' arrays and, if gathered, indices into the batch of x and into that of the weights. */
+typedef struct {
+  Format format;
+  int transposed, gathered;
+} Projection;
+
+/* The inputs are the queries, keys and values, then any mask, then any sinks, which are float32. */
+typedef struct {
+  float scale;
+  int causal, has_mask, has_sinks;
+} Attention;

@@ -39,11 +39,9 @@ static V reduce_by_ln2(V x, int bias, V *rounded) {
 }
 
 V v_exp(V x) {
-  /* e^r on |r| <= ln 2 / 2; relative error. */
-  static const float series[] = {1, 1, 0.49999994f, 0.166665211f, 0.0416682586f, 0.00836866628f, 0.00138211728f};
   if (x.type != LANE_F32) return v_call(MATH_exp, x);
   V rounded, r = reduce_by_ln2(at_most(x, 89), 2 * 127, &rounded);
-  V y = POLYNOMIAL(r, series);
+  V y = POLYNOMIAL(r, bz_exp_series);
   /* 2^n goes on in two halves, so that results overflow and turn subnormal where they should. */
   V n = v_as(rounded, LANE_U32);
   V half = v_and(v_shl(n, 22), v_int(n, 0x7f800000));

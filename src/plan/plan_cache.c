@@ -1,5 +1,6 @@
 /* A host that builds the same graph again reuses its plan. The key is everything that the planner reads. Values,
- * scalars included, are not in it, and nor are the offsets of slices and their updates, or the start of an arange. */
+ * scalars included, are not in it, and nor are the offsets of slices and their updates, the start of an arange, or the
+ * lengths of slices that only attention reads. */
 #include "base/cache.h"
 #include "base/settings.h"
 #include "graph/program.h"
@@ -27,17 +28,32 @@ static const bool *find_movable(const Tape *tape, Arena *arena) {
   return movable;
 }
 
-static void add_spans(Key *key, const Op *op) {
-  const Span *spans = op->attr.data;
-  for (int axis = 0; axis < op->shape.n; axis++) bz_key_add_ints(key, INTS(spans[axis].step, spans[axis].count));
+/* The movable slices whose extents the plan does not depend on, since only elastic routines read them. */
+static const bool *find_elastic(const Request *request, Arena *arena) {
+  const Tape *tape = request->tape;
+  bool *elastic = ARENA_NEW(arena, bool, tape->n);
+  for (int i = 0; i < tape->n; i++) {
+    const TapeEntry *entry = &tape->v[i];
+    elastic[i] = request->movable[i] && entry->op.prim->lowering == LOWER_VIEW && request->roles[i] == ROLE_PASSING &&
+                 entry->node->size > 0;
+    for (int k = 0; !entry->op.prim->elastic && k < entry->op.inputs.n; k++) elastic[entry->op.inputs.v[k]] = false;
+  }
+  return elastic;
 }
 
-static void add_entry(Key *key, const Request *request, int i) {
+static void add_spans(Key *key, const Op *op, bool elastic) {
+  const Span *spans = op->attr.data;
+  for (int axis = 0; axis < op->shape.n; axis++)
+    bz_key_add_ints(key, INTS(spans[axis].step, elastic ? 0 : spans[axis].count));
+}
+
+static void add_entry(Key *key, const Request *request, int i, bool elastic) {
   const TapeEntry *entry = &request->tape->v[i];
   const Op *op = &entry->op;
   bool leaf = op->prim->lowering == LOWER_LEAF, strided = leaf && !bz_is_dense(op->shape, entry->node->strides);
-  bz_key_add(key, op->dtype | request->roles[i] << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17);
-  bz_key_add_ints(key, op->shape);
+  bz_key_add(key, op->dtype | request->roles[i] << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17 |
+                      (unsigned)elastic << 18);
+  bz_key_add_ints(key, elastic ? NO_INTS : op->shape);
   for (int axis = 0; strided && axis < op->shape.n; axis++) bz_key_add_wide(key, (uint64_t)entry->node->strides[axis]);
   if (leaf) return;
   bz_key_add_wide(key, (uintptr_t)op->prim);
@@ -47,7 +63,7 @@ static void add_entry(Key *key, const Request *request, int i) {
   else if (!request->movable[i])
     bz_key_add_bytes(key, op->attr);
   else if (op->prim->has_spans)
-    add_spans(key, op);
+    add_spans(key, op, elastic);
 }
 
 typedef struct {
@@ -60,7 +76,8 @@ static void write_key(void *writing) {
   Request *request = ((Writing *)writing)->request;
   request->movable = find_movable(request->tape, key->arena);
   bz_key_add_wide(key, (uintptr_t)request->backend);
-  for (int i = 0; i < request->tape->n; i++) add_entry(key, request, i);
+  const bool *elastic = find_elastic(request, key->arena);
+  for (int i = 0; i < request->tape->n; i++) add_entry(key, request, i, elastic[i]);
 }
 
 /* A clash of hashes only makes a plan settle sooner or later. */

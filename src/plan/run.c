@@ -58,7 +58,13 @@ static Error *run_step(const Run *run, const Backend *backend, const Step *step,
   if (step->kernel) return backend->launch(backend, step->kernel, run->data);
   if (step->call->routine == ROUTINE_ON_HOST) return perform(run, step->call, &tape->v[step->entry].op);
   Call call = *step->call;
-  if (step->movable) call.attr = tape->v[step->entry].op.attr;
+  const Op *op = &tape->v[step->entry].op;
+  if (step->movable) call.attr = op->attr;
+  Place inputs[MOST_ELASTIC_INPUTS];
+  if (op->prim->elastic && op->prim == call.prim) {
+    call.inputs = memcpy(inputs, call.inputs, (size_t)call.input_count * sizeof(Place));
+    for (int k = 0; k < call.input_count; k++) inputs[k].shape = tape->v[op->inputs.v[k]].op.shape;
+  }
   return backend->call(backend, &call, run->data);
 }
 

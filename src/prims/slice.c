@@ -99,13 +99,18 @@ Node *bz_slice(Scope *s, Node *x, Bounds bounds) {
   return take_spans(s, x, &spans);
 }
 
-Node *bz_slice_axis(Scope *s, Node *x, int axis, int start, int stop) {
+static Node *slice_one_axis(Scope *s, Node *x, int axis, int start, int stop, int step) {
   axis = bz_axis(s, axis, x->rank);
   Spans spans = {.n = x->rank};
   for (int i = 0; i < x->rank; i++)
-    spans.v[i] = i == axis ? clamp_span(start, stop, 1, bz_dim(s, x, i)) : (Span){0, 1, WHOLE_SPAN};
+    spans.v[i] = i == axis ? clamp_span(start, stop, step, bz_dim(s, x, i)) : (Span){0, 1, WHOLE_SPAN};
   return take_spans(s, x, &spans);
 }
+
+Node *bz_slice_axis(Scope *s, Node *x, int axis, int start, int stop) {
+  return slice_one_axis(s, x, axis, start, stop, 1);
+}
+Node *bz_flip(Scope *s, Node *x, int axis) { return slice_one_axis(s, x, axis, -1, INT_MIN, -1); }
 
 /* ---- slice_update: the update has the slice's shape ---- */
 

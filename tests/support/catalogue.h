@@ -47,3 +47,6 @@ double rounding_of(const Use *use);
 #define WHOLE(low, high, ...) ((Input){MLX_INT32, low, high, SHAPE(__VA_ARGS__)})
 #define MASK(...) ((Input){MLX_BOOL, 0, 2, SHAPE(__VA_ARGS__)})
 #define KEY ((Input){MLX_UINT32, 0, 4e9, SHAPE(2)})
+
+/* `x`, unless an argument that the op may do without is empty. Every input of a use must be needed. */
+static inline mlx_array needing(mlx_array optional, mlx_array x) { return optional.ctx ? x : NO_ARRAY; }

@@ -1,0 +1,130 @@
+/* The kernels that convert between float32 and the ways in which rows are stored. */
+#pragma once
+
+#include "cpu/rows.h"
+#include "cpu/simd.h"
+
+/* ---- Plain items ---- */
+
+TEMPLATE int size_of(Dtype dtype) { return dtype == BZ_F32 ? 4 : 2; }
+
+TEMPLATE float item_as(const char *from, Dtype dtype) {
+  if (dtype == BZ_F32) return *(const float *)from;
+  Halves h = {*(const uint16_t *)from};
+  return load_as((const char *)&h, dtype)[0];
+}
+
+TEMPLATE void widen_as(float *to, const char *from, Dtype dtype, int64_t step, int64_t count) {
+  int64_t i = 0;
+  for (; step == 1 && i + LANES <= count; i += LANES) store(to + i, load_as(from + i * size_of(dtype), dtype));
+  for (; i < count; i++) to[i] = item_as(from + i * step * size_of(dtype), dtype);
+}
+
+static void widen(float *to, const char *from, Dtype dtype, int64_t step, int64_t count) {
+  if (dtype == BZ_BF16)
+    widen_as(to, from, BZ_BF16, step, count);
+  else if (dtype == BZ_F16)
+    widen_as(to, from, BZ_F16, step, count);
+  else
+    widen_as(to, from, BZ_F32, step, count);
+}
+
+TEMPLATE void encode_as(char *to, Dtype dtype, const float *from, int64_t count) {
+  int64_t i = 0;
+  for (; i + LANES <= count; i += LANES) store_as(to + i * size_of(dtype), load(from + i), dtype);
+  for (; i < count; i++) bz_convert(to + i * size_of(dtype), dtype, from + i, BZ_F32);
+}
+
+static void encode(void *to, Dtype dtype, const float *from, int64_t count) {
+  if (dtype == BZ_BF16)
+    encode_as(to, BZ_BF16, from, count);
+  else if (dtype == BZ_F16)
+    encode_as(to, BZ_F16, from, count);
+  else
+    encode_as(to, BZ_F32, from, count);
+}
+
+/* ---- Codes ---- */
+
+/* E2M1 or E4M3. */
+TEMPLATE Floats from_minifloats(Words codes, int bits) {
+  int fraction = bits == 4 ? 1 : 3;
+  uint32_t bias = bits == 4 ? 1 : 7;
+  Words magnitude = codes & ((1u << (bits - 1)) - 1), normal = (magnitude << (23 - fraction)) + ((127 - bias) << 23);
+  Words subnormal = (Words)(to_floats(magnitude) * (bits == 4 ? 0x1p-1f : 0x1p-9f));
+  return (Floats)(choose((Signed)magnitude < 1 << fraction, subnormal, normal) | codes >> (bits - 1) << 31);
+}
+
+/* Eight codes, which take `bits` bytes. */
+TEMPLATE Words load_codes(const char *from, int bits) {
+  uint64_t all = 0;
+  memcpy(&all, from, (size_t)bits);
+  uint32_t low = (uint32_t)all, high = (uint32_t)(all >> 4 * bits), mask = (1u << bits) - 1;
+  if (bits <= 4) return ((Words){0} + low) >> (Words){0, 1, 2, 3, 4, 5, 6, 7} * (uint32_t)bits & mask;
+  return (Words){low, low, low, low, high, high, high, high} >> (Words){0, 1, 2, 3, 0, 1, 2, 3} * (uint32_t)bits & mask;
+}
+
+TEMPLATE Floats from_scale_bytes(Words bytes, Coding coding) {
+  if (coding == CODING_NVFP4) return from_minifloats(bytes, 8);
+  return (Floats)choose((Signed)bytes == 0, (Words)splat(0x1p-127f), bytes << 23);
+}
+
+/* Scales `first` onwards, counted through all the rows. It may write up to seven more. */
+static void widen_scales(float *to, const Rows *w, int64_t first, int64_t count) {
+  if (w->format.coding == CODING_AFFINE) {
+    widen(to, w->scales + first * size_of(w->dtype), w->dtype, 1, count);
+    return;
+  }
+  int64_t i = 0;
+  for (; i + LANES <= count; i += LANES)
+    store(to + i, from_scale_bytes(load_codes(w->scales + first + i, 8), w->format.coding));
+  Words rest = {0};
+  for (int lane = 0; i + lane < count; lane++) rest[lane] = (uint8_t)w->scales[first + i + lane];
+  if (i < count) store(to + i, from_scale_bytes(rest, w->format.coding));
+}
+
+static void widen_biases(float *to, const Rows *w, int64_t first, int64_t count) {
+  if (w->biases) widen(to, w->biases + first * size_of(w->dtype), w->dtype, 1, count);
+}
+
+enum { PIECE = 512, SMALLEST_GROUP = 16 };
+
+/* At most a PIECE of one row. */
+TEMPLATE void decode_as(float *to, const Rows *w, Patch patch, int bits, bool affine) {
+  float scales[PIECE / SMALLEST_GROUP + 2 * LANES] = {0}, biases[COUNT(scales)] = {0};
+  int shift = __builtin_ctz((unsigned)w->format.group);
+  int64_t first = patch.column >> shift, count = ((patch.column + patch.columns - 1) >> shift) + 1 - first;
+  widen_scales(scales, w, patch.row * (w->length >> shift) + first, count);
+  widen_biases(biases, w, patch.row * (w->length >> shift) + first, count);
+  const char *from = w->data + patch.row * w->row_bytes + patch.column / LANES * bits;
+  for (int64_t i = 0; i < patch.columns; i += LANES, from += bits) {
+    int64_t group = ((patch.column + i) >> shift) - first;
+    Words codes = load_codes(from, bits);
+    store(to + i, affine ? multiply_add(to_floats(codes), splat(scales[group]), splat(biases[group]))
+                         : from_minifloats(codes, bits) * scales[group]);
+  }
+}
+
+static void decode_piece(float *to, const Rows *w, Patch patch) {
+  switch (w->format.coding == CODING_AFFINE ? w->format.bits : -w->format.bits) {
+  case 2: decode_as(to, w, patch, 2, true); break;
+  case 3: decode_as(to, w, patch, 3, true); break;
+  case 4: decode_as(to, w, patch, 4, true); break;
+  case 5: decode_as(to, w, patch, 5, true); break;
+  case 6: decode_as(to, w, patch, 6, true); break;
+  case 8: decode_as(to, w, patch, 8, true); break;
+  case -4: decode_as(to, w, patch, 4, false); break;
+  default: decode_as(to, w, patch, 8, false); break;
+  }
+}
+
+static void decode(float *to, int64_t to_step, const Rows *w, Patch patch) {
+  for (int64_t row = patch.row; row < patch.row + patch.rows; row++, to += to_step) {
+    if (w->format.coding == CODING_PLAIN)
+      widen(to, w->data + row * w->row_bytes + patch.column * w->step * size_of(w->dtype), w->dtype, w->step,
+            patch.columns);
+    else
+      for (int64_t i = 0; i < patch.columns; i += PIECE)
+        decode_piece(to + i, w, (Patch){row, 1, patch.column + i, MIN(patch.columns - i, PIECE)});
+  }
+}

@@ -1,0 +1,22 @@
+/* Rows of inputs times one matrix of weights, which is decoded as it is read. Sums are made in float32. */
+#pragma once
+
+#include "cpu/gemm.h"
+#include "cpu/rows.h"
+
+/* No extent is 0. */
+typedef struct {
+  const RowKernels *kernels;
+  const GemmKernels *gemm;
+  Rows w;
+  bool transposed; /* `w` has a row for each output column. Otherwise it has one for each step of the depth. */
+  int64_t rows, columns, depth;
+  const char *const *x; /* Where each row starts. */
+  char *const *y;
+  Dtype x_dtype, y_dtype;
+  int64_t x_step;
+} Linear;
+
+/* The order of each sum depends on the shape alone. `memory` is aligned to 64 bytes, and also suits fewer rows. */
+size_t bz_linear_memory(const Linear *linear, int threads);
+void bz_linear(const Linear *linear, int threads, char *memory);

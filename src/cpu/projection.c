@@ -1,0 +1,174 @@
+/* The projection routine. It sorts the rows of a batch by the matrix that each meets, so that every matrix is read
+ * once, however its uses are broadcast or gathered. */
+#include "base/pool.h"
+#include "cpu/copy.h"
+#include "cpu/linear.h"
+#include "cpu/routines.h"
+
+#include <stdlib.h>
+
+/* In multiply-adds. Reading a weight from memory counts as several. */
+enum { PARALLEL_WORK = 1 << 18, READ_WORK = 4 };
+
+typedef struct {
+  Projection how;
+  Tensor x, y, stored[3], indices[2]; /* The weights, scales and biases; and the indices into x and into those. */
+  int stored_count;
+  Buffer *copies[3], *lists, *memory;
+  int64_t matrices, *ends; /* Matrix m meets the listed rows from ends[m - 1] to ends[m]. */
+  const char **x_rows;
+  char **y_rows;
+  Linear linear; /* With the most rows that any matrix meets. */
+  int threads_each;
+  size_t memory_each;
+  int64_t share;
+} Batch;
+
+static Ints batch_of(Tensor t) { return bz_sublist(t.shape, 0, t.shape.n - 2); }
+static int64_t from_end(const int64_t *strides, Tensor t, int back) { return strides[t.shape.n - back]; }
+static int64_t extent(Tensor t, int back) { return t.shape.v[t.shape.n - back]; }
+
+static char *matrix_at(Tensor t, int64_t index) {
+  return t.data + bz_offset_of(batch_of(t), t.strides, index) * bz_itemsize(t.dtype);
+}
+
+/* Codes and their scales are read as dense matrices. Any that are not are copied. */
+static bool make_dense(Batch *b, int k, int64_t *strides) {
+  Tensor *t = &b->stored[k];
+  if (bz_is_dense(bz_sublist(t->shape, t->shape.n - 2, t->shape.n), t->strides + t->shape.n - 2)) return true;
+  if (!(b->copies[k] = bz_buffer_new((size_t)(bz_product(t->shape) * bz_itemsize(t->dtype))))) return false;
+  Copy copy;
+  bz_prepare_copy(&copy, t->shape, bz_itemsize(t->dtype), NULL, t->strides);
+  bz_copy_all(&copy, b->copies[k]->data, t->data);
+  bz_dense_strides(t->shape, strides);
+  *t = (Tensor){b->copies[k]->data, t->dtype, t->shape, strides};
+  return true;
+}
+
+/* ---- Sorting the rows ---- */
+
+/* Which matrix of x (side 0) or of the weights (side 1) makes matrix `item` of the result. */
+static int64_t source_of(const Batch *b, int side, int64_t item) {
+  Ints batch = batch_of(b->y), own = b->how.gathered ? b->indices[side].shape : batch_of(side ? b->stored[0] : b->x);
+  int64_t dense[BZ_MAX_RANK], strides[BZ_MAX_RANK];
+  bz_dense_strides(own, dense);
+  bz_broadcast_strides(own, b->how.gathered ? b->indices[side].strides : dense, batch.n, strides);
+  int64_t offset = bz_offset_of(batch, strides, item);
+  if (!b->how.gathered) return offset;
+  return bz_read_int(b->indices[side].data + offset * bz_itemsize(b->indices[side].dtype), b->indices[side].dtype);
+}
+
+static Error *check_indices(const Batch *b, int64_t items) {
+  int64_t counts[] = {bz_product(batch_of(b->x)), b->matrices};
+  for (int64_t i = 0; b->how.gathered && i < 2 * items; i++) {
+    int64_t index = source_of(b, (int)(i % 2), i / 2);
+    if (index < 0 || index >= counts[i % 2])
+      return bz_error("gather_mm", "index %lld is out of range for a batch of %lld matrices", (long long)index,
+                      (long long)counts[i % 2]);
+  }
+  return NULL;
+}
+
+static bool list_rows(Batch *b, int64_t items) {
+  int64_t rows = extent(b->y, 2), total = items * rows;
+  if (!(b->lists = bz_buffer_new((size_t)(b->matrices + 1 + 2 * total) * 8))) return false;
+  int64_t *next = b->ends = memset(b->lists->data, 0, (size_t)(b->matrices + 1) * 8);
+  b->x_rows = (const char **)(b->ends + b->matrices + 1);
+  b->y_rows = (char **)b->x_rows + total;
+  for (int64_t i = 0; i < items; i++) next[source_of(b, 1, i) + 1] += rows;
+  for (int64_t m = 0; m < b->matrices; m++) {
+    b->linear.rows = MAX(b->linear.rows, next[m + 1]);
+    next[m + 1] += next[m];
+  }
+  int64_t x_step = from_end(b->x.strides, b->x, 2) * bz_itemsize(b->x.dtype),
+          y_step = extent(b->y, 1) * bz_itemsize(b->y.dtype);
+  for (int64_t i = 0; i < items; i++) {
+    const char *x = matrix_at(b->x, source_of(b, 0, i));
+    for (int64_t row = 0, *at = &next[source_of(b, 1, i)]; row < rows; row++, ++*at) {
+      b->x_rows[*at] = x + row * x_step;
+      b->y_rows[*at] = b->y.data + (i * rows + row) * y_step;
+    }
+  }
+  return true;
+}
+
+/* ---- Multiplying ---- */
+
+static void describe_weights(Linear *l, const Batch *b) {
+  Tensor w = b->stored[0];
+  int64_t down = from_end(w.strides, w, 2), across = from_end(w.strides, w, 1);
+  if (b->how.format.coding != CODING_PLAIN) {
+    l->w = (Rows){b->how.format, b->stored[1].dtype, .length = l->transposed ? l->depth : l->columns,
+                  .row_bytes = extent(w, 1) * 4};
+    return;
+  }
+  /* Plain weights are read along whichever axis lies closer together. */
+  bool turned = extent(w, 1) == 1 || (extent(w, 2) > 1 && llabs(down) < llabs(across));
+  l->transposed ^= turned;
+  l->w = bz_plain_rows(NULL, w.dtype, extent(w, 1 + turned), turned ? across : down, turned ? down : across);
+}
+
+static void run_share(void *context, int64_t task, int worker) {
+  const Batch *b = context;
+  Linear l = b->linear;
+  for (int64_t m = task * b->share; m < MIN((task + 1) * b->share, b->matrices); m++) {
+    int64_t first = m ? b->ends[m - 1] : 0;
+    if (!(l.rows = b->ends[m] - first)) continue;
+    l.x = b->x_rows + first;
+    l.y = b->y_rows + first;
+    l.w.data = matrix_at(b->stored[0], m);
+    if (b->stored_count > 1) l.w.scales = matrix_at(b->stored[1], m);
+    if (b->stored_count > 2) l.w.biases = matrix_at(b->stored[2], m);
+    bz_linear(&l, b->threads_each, b->memory->data + (size_t)worker * b->memory_each);
+  }
+}
+
+/* Threads take whole matrices when those are small or many, and otherwise share each. */
+static bool multiply(Batch *b, int64_t items) {
+  const Linear *l = &b->linear;
+  int64_t used = MIN(items, b->matrices);
+  double work = ((double)(items * extent(b->y, 2)) / (double)used + READ_WORK) * (double)l->columns * (double)l->depth;
+  int threads = work * (double)used < PARALLEL_WORK ? 1 : bz_thread_count();
+  bool whole = work < PARALLEL_WORK || used >= 8 * (int64_t)threads;
+  b->threads_each = whole ? 1 : threads;
+  b->share = (int64_t)(PARALLEL_WORK / 4.0 / work) + 1;
+  b->memory_each = bz_linear_memory(l, b->threads_each);
+  if (!(b->memory = bz_buffer_new(b->memory_each * (size_t)(whole ? threads : 1)))) return false;
+  bz_parallel_for(whole ? threads : 1, bz_ceil_div(b->matrices, b->share), run_share, b);
+  return true;
+}
+
+static Error *run_batch(Batch *b, Isa isa) {
+  int64_t items = bz_product(batch_of(b->y)), strides[3][BZ_MAX_RANK];
+  b->matrices = bz_product(batch_of(b->stored[0]));
+  Error *error = check_indices(b, items);
+  if (error || extent(b->x, 1) == 0) {
+    memset(b->y.data, 0, (size_t)(bz_product(b->y.shape) * bz_itemsize(b->y.dtype)));
+    return error;
+  }
+  b->linear = (Linear){bz_row_kernels(isa),
+                       bz_gemm_kernels(isa, BZ_F32),
+                       .transposed = b->how.transposed,
+                       .columns = extent(b->y, 1),
+                       .depth = extent(b->x, 1),
+                       .x_dtype = b->x.dtype,
+                       .y_dtype = b->y.dtype,
+                       .x_step = from_end(b->x.strides, b->x, 1)};
+  bool ready = true;
+  for (int k = 0; b->stored_count > 1 && k < b->stored_count; k++) ready &= make_dense(b, k, strides[k]);
+  describe_weights(&b->linear, b);
+  return ready && list_rows(b, items) && multiply(b, items) ? NULL : bz_error("matmul", "out of memory");
+}
+
+Error *bz_project(const Invocation *run, Projection how) {
+  Batch b = {how, bz_argument(run, 0), bz_output(run), .stored_count = bz_stored_count(how.format)};
+  for (int k = 0; k < b.stored_count; k++) b.stored[k] = bz_argument(run, 1 + k);
+  for (int k = 0; how.gathered && k < 2; k++) b.indices[k] = bz_argument(run, 1 + b.stored_count + k);
+  Error *error = run_batch(&b, run->isa);
+  for (int k = 0; k < 3; k++) bz_unref(b.copies[k]);
+  bz_unref(b.lists);
+  bz_unref(b.memory);
+  return error;
+}
+
+Error *bz_run_projection(const Invocation *run) { return bz_project(run, ATTR(Projection, run->call)); }

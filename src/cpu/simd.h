@@ -1,0 +1,130 @@
+/* Vectors of eight lanes, for kernels that are written once and compiled for each instruction set. */
+#pragma once
+
+#include "base/dtype.h"
+
+#include <string.h>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+/* These vectors never cross a call between files, so it does not matter how they would be passed. */
+#pragma GCC diagnostic ignored "-Wpsabi"
+
+enum { LANES = 8 };
+
+typedef float Floats __attribute__((vector_size(32)));
+typedef uint32_t Words __attribute__((vector_size(32)));
+typedef int32_t Signed __attribute__((vector_size(32)));
+typedef uint16_t Halves __attribute__((vector_size(16)));
+
+/* Inlined with constant arguments, such a function becomes a kernel for just that case. */
+#define TEMPLATE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 8")
+
+TEMPLATE Words load_words(const void *from) {
+  Words w;
+  memcpy(&w, from, sizeof w);
+  return w;
+}
+
+TEMPLATE Floats load(const float *from) { return (Floats)load_words(from); }
+TEMPLATE void store(float *to, Floats x) { memcpy(to, &x, sizeof x); }
+TEMPLATE Floats splat(float x) { return (Floats){x, x, x, x, x, x, x, x}; }
+TEMPLATE Floats to_floats(Words w) { return __builtin_convertvector((Signed)w, Floats); }
+TEMPLATE Words choose(Signed mask, Words a, Words b) { return ((Words)mask & a) | (~(Words)mask & b); }
+
+#ifdef __AVX2__
+
+TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+/* `b` if either is NaN. */
+TEMPLATE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+TEMPLATE Words extend(Halves h) { return (Words)_mm256_cvtepu16_epi32((__m128i)h); }
+TEMPLATE Floats from_float16(Halves h) { return _mm256_cvtph_ps((__m128i)h); }
+TEMPLATE Halves to_float16(Floats x) { return (Halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
+
+/* The first 8 / `times` floats, each `times` times over. It may read eight. */
+TEMPLATE Floats load_repeated(const float *from, int times) {
+  if (times == 4) return _mm256_blend_ps(splat(from[0]), splat(from[1]), 0xf0);
+  return times == 2 ? (Floats)_mm256_permutevar8x32_ps(load(from), (__m256i)(Words){0, 0, 1, 1, 2, 2, 3, 3})
+                    : splat(*from);
+}
+
+/* The sum of each of four vectors. */
+TEMPLATE void store_sums(float *to, const Floats *four) {
+  __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(four[0], four[1]), _mm256_hadd_ps(four[2], four[3]));
+  _mm_storeu_ps(to, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
+}
+
+/* Replaces each byte, which is below 16, by that entry of a table. */
+TEMPLATE Words look_up_bytes(Words bytes, const int8_t *table) {
+  return (Words)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table)),
+                                    (__m256i)bytes);
+}
+
+/* Byte `which` of each lane, in the top of an otherwise empty lane. */
+TEMPLATE Words byte_on_top(Words w, int which) {
+  Words places = ((Words){0, 4, 8, 12, 0, 4, 8, 12} + (uint32_t)which) << 24 | 0x808080;
+  return which == 0 ? w << 24 : which == 3 ? w & 0xff000000 : (Words)_mm256_shuffle_epi8((__m256i)w, (__m256i)places);
+}
+
+#else
+
+TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
+TEMPLATE Floats larger(Floats a, Floats b) { return (Floats)choose(a > b, (Words)a, (Words)b); }
+TEMPLATE Words extend(Halves h) { return __builtin_convertvector(h, Words); }
+TEMPLATE Words byte_on_top(Words w, int which) { return w >> 8 * which << 24; }
+
+TEMPLATE Floats from_float16(Halves h) {
+  Floats x = {0};
+  for (int i = 0; i < LANES; i++) x[i] = bz_half_to_float(h[i]);
+  return x;
+}
+
+TEMPLATE Halves to_float16(Floats x) {
+  Halves h = {0};
+  for (int i = 0; i < LANES; i++) h[i] = bz_float_to_half(x[i]);
+  return h;
+}
+
+TEMPLATE Floats load_repeated(const float *from, int times) {
+  Floats x = {0};
+  UNROLLED for (int i = 0; i < LANES; i++) x[i] = from[i / times];
+  return x;
+}
+
+TEMPLATE void store_sums(float *to, const Floats *four) {
+  UNROLLED for (int i = 0; i < 4; i++) {
+    Floats x = four[i];
+    to[i] = ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]));
+  }
+}
+
+TEMPLATE Words look_up_bytes(Words bytes, const int8_t *table) {
+  uint8_t each[sizeof bytes];
+  memcpy(each, &bytes, sizeof bytes);
+  for (size_t i = 0; i < sizeof each; i++) each[i] = (uint8_t)table[each[i]];
+  return load_words(each);
+}
+
+#endif
+
+/* Eight items of float32, float16 or bfloat16. */
+TEMPLATE Floats load_as(const char *from, Dtype dtype) {
+  if (dtype == BZ_F32) return (Floats)load_words(from);
+  Halves h;
+  memcpy(&h, from, sizeof h);
+  return dtype == BZ_F16 ? from_float16(h) : (Floats)(extend(h) << 16);
+}
+
+TEMPLATE Halves to_bfloat16(Floats x) {
+  Words bits = (Words)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
+  return __builtin_convertvector(choose((Signed)(bits & 0x7fffffff) > 0x7f800000, bits | 0x400000, rounded) >> 16,
+                                 Halves);
+}
+
+TEMPLATE void store_as(char *to, Floats x, Dtype dtype) {
+  Halves h = dtype == BZ_F16 ? to_float16(x) : to_bfloat16(x);
+  memcpy(to, dtype == BZ_F32 ? (void *)&x : &h, dtype == BZ_F32 ? sizeof x : sizeof h);
+}

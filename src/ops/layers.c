@@ -1,0 +1,77 @@
+#include "ops/layers.h"
+
+#include "ops/ops.h"
+#include "prims/model.h"
+
+#include <math.h>
+
+/* ---- Norms ---- */
+
+static Dtype with_vector(Scope *s, Dtype dtype, Node *x, Node *vector, const char *what) {
+  if (!vector) return dtype;
+  if (vector->rank != 1 || bz_dim(s, vector, 0) != bz_dim(s, x, -1))
+    bz_fail(s, "the %s must be a vector as long as the last axis of %s, got shape %s", what, bz_shape_text(s, x),
+            bz_shape_text(s, vector));
+  return bz_promote(dtype, vector->dtype);
+}
+
+Node *bz_norm(Scope *s, Node *x, bool centred, Node *weight, Node *bias, float eps) {
+  if (x->rank == 0) return bz_fail(s, "needs at least one axis, got a scalar");
+  Dtype dtype = with_vector(s, with_vector(s, x->dtype, x, weight, "weight"), x, bias, "bias");
+  if (!bz_is_float(dtype)) return bz_fail(s, "needs real floats, got %s", bz_dtype_name(dtype));
+  x = bz_astype(s, x, bz_wide(dtype));
+  if (centred) x = bz_sub(s, x, bz_mean(s, x, INTS(-1), KEEP_DIMS));
+  Node *variance = bz_mean(s, bz_square(s, x), INTS(-1), KEEP_DIMS);
+  x = bz_astype(s, bz_mul(s, x, bz_rsqrt(s, bz_add(s, variance, bz_scalar_like(s, x, eps)))), dtype);
+  if (weight) x = bz_mul(s, x, bz_astype(s, weight, dtype));
+  return bias ? bz_add(s, x, bz_astype(s, bias, dtype)) : x;
+}
+
+/* ---- RoPE ---- */
+
+static void check_rope(Scope *s, Node *x, Rope rope, Node *offset, Node *periods) {
+  if (x->rank < 3 || !bz_is_float(x->dtype))
+    bz_fail(s, "needs real floats with at least 3 axes, got %s %s", bz_dtype_name(x->dtype), bz_shape_text(s, x));
+  else if (rope.dims <= 0 || rope.dims % 2 || rope.dims > bz_dim(s, x, -1))
+    bz_fail(s, "dims must be even, positive and within the last axis of %s, got %d", bz_shape_text(s, x), rope.dims);
+  else if (!bz_is_integer(offset->dtype) || offset->rank > 1 ||
+           (bz_size(s, offset) != 1 && bz_size(s, offset) != bz_dim(s, x, 0)))
+    bz_fail(s, "the offset must be one integer, or one for each index of axis 0 of %s, got %s %s", bz_shape_text(s, x),
+            bz_dtype_name(offset->dtype), bz_shape_text(s, offset));
+  else if (periods && (periods->rank != 1 || bz_dim(s, periods, 0) != rope.dims / 2))
+    bz_fail(s, "freqs must have shape (%d), got %s", rope.dims / 2, bz_shape_text(s, periods));
+}
+
+/* With x's rank: an angle for each position and pair. */
+static Node *angles_for(Scope *s, Node *x, Rope rope, Node *offset, Node *periods) {
+  Dtype wide = bz_wide(x->dtype);
+  Shape others = bz_axis_range(offset->rank, offset->rank ? x->rank : 0);
+  Node *positions = bz_add(s, bz_astype(s, bz_iota_like(s, x, -2), wide),
+                           bz_astype(s, bz_expand_dims(s, offset, bz_ints(&others)), wide));
+  positions = bz_mul(s, positions, bz_scalar(s, wide, rope.scale));
+  if (periods) return bz_mul(s, positions, bz_reciprocal(s, bz_astype(s, periods, wide)));
+  Node *exponents = bz_sequence(s, BZ_F64, 0, -2 * log((double)rope.base) / rope.dims, rope.dims / 2);
+  return bz_mul(s, positions, bz_astype(s, bz_exp(s, exponents), wide));
+}
+
+/* Each pair gets an axis of its own. Reversing that axis is a view, so one loop turns both members. */
+static Node *rotate(Scope *s, Node *x, Node *angles, Rope rope) {
+  int axis = rope.traditional ? -1 : -2, half = rope.dims / 2;
+  Node *pairs = bz_unflatten(s, x, -1, rope.traditional ? INTS(half, 2) : INTS(2, half));
+  Node *signs = bz_from_data(s, BZ_F32, rope.traditional ? INTS(2) : INTS(2, 1), (const float[]){-1, 1});
+  angles = bz_expand_dims(s, angles, INTS(axis));
+  Node *cosines = bz_astype(s, bz_cos(s, angles), x->dtype),
+       *sines = bz_astype(s, bz_mul(s, bz_sin(s, angles), signs), x->dtype);
+  Node *straight = bz_mul(s, pairs, cosines);
+  return bz_flatten(s, bz_add(s, straight, bz_mul(s, bz_flip(s, pairs, axis), sines)), -2, -1);
+}
+
+Node *bz_rope(Scope *s, Node *x, Rope rope, Node *offset, Node *periods) {
+  check_rope(s, x, rope, offset, periods);
+  if (bz_failed(s)) return bz_poison();
+  Node *angles = angles_for(s, x, rope, offset, periods);
+  int features = bz_dim(s, x, -1);
+  if (rope.dims == features) return rotate(s, x, angles, rope);
+  Node *turned = rotate(s, bz_slice_axis(s, x, -1, 0, rope.dims), angles, rope);
+  return bz_concatenate(s, NODES(turned, bz_slice_axis(s, x, -1, rope.dims, features)), -1);
+}

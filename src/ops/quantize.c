@@ -1,0 +1,94 @@
+/* Quantizing and dequantizing. Checkpoints depend on every rounding here: docs/quantization.md has the formats. */
+#include "ops/quantize.h"
+
+#include "ops/ops.h"
+
+static Node *in_groups(Scope *s, Node *x, Format f) {
+  return bz_unflatten(s, x, -1, INTS(bz_dim(s, x, -1) / f.group, f.group));
+}
+static Node *ungrouped(Scope *s, Node *x) { return bz_flatten(s, x, -2, -1); }
+static Node *single(Scope *s, double value) { return bz_scalar(s, BZ_F32, value); }
+
+/* What nvfp4's scales and values are multiplied by, so that the largest scale of a tensor is the largest E4M3. */
+static Node *global_factor(Scope *s, Format f, Node *global_scale, bool inverted) {
+  if (f.coding != CODING_NVFP4) return bz_fail(s, "only nvfp4 takes a global scale");
+  if (global_scale->dtype != BZ_F32 || bz_size(s, global_scale) != 1)
+    return bz_fail(s, "a global scale is one float32, got %s %s", bz_dtype_name(global_scale->dtype),
+                   bz_shape_text(s, global_scale));
+  Node *largest = single(s, 448 * 6), *scale = bz_reshape(s, global_scale, NO_INTS);
+  return inverted ? bz_div(s, scale, largest) : bz_div(s, largest, scale);
+}
+
+/* ---- Quantizing. Each of these gives the codes and the scales, and any biases, by groups. ---- */
+
+/* The end that is further from zero is the bias, and the step is adjusted so that zero has a code too. */
+static void quantize_affine(Scope *s, Node *groups, Weights *w) {
+  Node *x = bz_astype(s, groups, BZ_F32), *levels = single(s, (1 << w->format.bits) - 1), *zero = single(s, 0);
+  Node *low = bz_min(s, x, INTS(-1), KEEP_DIMS), *high = bz_max(s, x, INTS(-1), KEEP_DIMS);
+  Node *from_low = bz_greater(s, bz_abs(s, low), bz_abs(s, high)), *anchor = bz_where(s, from_low, low, high);
+  Node *step = bz_maximum(s, bz_div(s, bz_sub(s, high, low), levels), single(s, 1e-7));
+  step = bz_where(s, from_low, step, bz_neg(s, step));
+  Node *steps = bz_rint(s, bz_div(s, anchor, step)), *anchored = bz_not_equal(s, steps, zero);
+  Node *scale = bz_where(s, anchored, bz_div(s, anchor, steps), step), *bias = bz_where(s, anchored, anchor, zero);
+  w->stored[0] = bz_astype(s, bz_clip(s, bz_rint(s, bz_div(s, bz_sub(s, x, bias), scale)), zero, levels), BZ_U8);
+  w->stored[1] = bz_astype(s, scale, groups->dtype);
+  w->stored[2] = bz_astype(s, bias, groups->dtype);
+}
+
+static Node *decode_scales(Scope *s, Node *bytes, Format f) {
+  return f.coding == CODING_NVFP4 ? bz_from_e4m3(s, bytes) : bz_from_e8m0(s, bytes);
+}
+
+static Node *nearest_power_of_two(Scope *s, Node *x) {
+  Node *zero = bz_scalar_like(s, x, 0), *exponent = bz_where(s, bz_equal(s, x, zero), zero, bz_rint(s, bz_log2(s, x)));
+  return bz_astype(s, bz_clip(s, bz_add(s, exponent, single(s, 127)), single(s, 0), single(s, 254)), BZ_U8);
+}
+
+static void quantize_floats(Scope *s, Node *x, Weights *w, Node *global_scale) {
+  Format f = w->format;
+  Node *largest = bz_max(s, bz_abs(s, x), INTS(-1), KEEP_DIMS);
+  Node *ratio = bz_div(s, largest, bz_scalar_like(s, x, f.bits == 4 ? 6 : 448));
+  Node *factor = global_scale ? global_factor(s, f, global_scale, false) : NULL;
+  w->stored[1] = f.coding == CODING_NVFP4 ? bz_to_e4m3(s, factor ? bz_mul(s, ratio, factor) : ratio)
+                                          : nearest_power_of_two(s, ratio);
+  Node *scale = bz_astype(s, decode_scales(s, w->stored[1], f), x->dtype), *scaled = bz_div(s, x, scale);
+  if (factor) scaled = bz_mul(s, scaled, factor);
+  scaled = bz_where(s, bz_equal(s, scale, bz_scalar_like(s, x, 0)), bz_scalar_like(s, scaled, 0), scaled);
+  w->stored[0] = f.bits == 4 ? bz_to_e2m1(s, scaled) : bz_to_e4m3(s, scaled);
+}
+
+Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale) {
+  Weights w = {format, {bz_poison(), bz_poison(), NULL}};
+  if (!bz_check_format(s, format)) return w;
+  if (!bz_is_float(x->dtype) || x->rank < 2 || bz_dim(s, x, -1) % format.group)
+    bz_fail(s, "needs matrices of real floats whose rows are a multiple of the group size %d, got %s %s", format.group,
+            bz_dtype_name(x->dtype), bz_shape_text(s, x));
+  if (global_scale) global_factor(s, format, global_scale, false);
+  Node *groups = in_groups(s, bz_stop_gradient(s, x), format);
+  if (format.coding == CODING_AFFINE)
+    quantize_affine(s, groups, &w);
+  else
+    quantize_floats(s, groups, &w, global_scale);
+  w.stored[0] = bz_pack_codes(s, ungrouped(s, w.stored[0]), format.bits);
+  for (int k = 1; k < bz_stored_count(format); k++) w.stored[k] = ungrouped(s, w.stored[k]);
+  return w;
+}
+
+/* ---- Dequantizing ---- */
+
+Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype *dtype) {
+  if (dtype && !bz_is_float(*dtype))
+    return bz_fail(s, "the result must be a real float, got %s", bz_dtype_name(*dtype));
+  if (!bz_check_weights(s, w)) return bz_poison();
+  Format f = w->format;
+  Node *factor = global_scale ? global_factor(s, f, global_scale, true) : NULL;
+  Node *codes = in_groups(s, bz_unpack_codes(s, w->stored[0], f.bits), f),
+       *scales = bz_expand_dims(s, w->stored[1], INTS(-1));
+  if (f.coding == CODING_AFFINE) {
+    Node *values =
+        bz_add(s, bz_mul(s, bz_astype(s, codes, scales->dtype), scales), bz_expand_dims(s, w->stored[2], INTS(-1)));
+    return ungrouped(s, bz_astype(s, values, dtype ? *dtype : values->dtype));
+  }
+  Node *values = bz_mul(s, f.bits == 4 ? bz_from_e2m1(s, codes) : bz_from_e4m3(s, codes), decode_scales(s, scales, f));
+  return ungrouped(s, bz_astype(s, factor ? bz_mul(s, values, factor) : values, dtype ? *dtype : BZ_BF16));
+}

@@ -1,0 +1,15 @@
+/* Quantization, and the products that read quantized or gathered matrices. */
+#pragma once
+
+#include "prims/model.h"
+
+/* `global_scale` may be null. These pin the last axis. */
+Weights bz_quantize(Scope *s, Node *w, Format format, Node *global_scale);
+/* A null `dtype` is that of affine scales, and otherwise bfloat16. */
+Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype *dtype);
+
+/* Either index array may be null, which stands for every matrix in turn, and pins. */
+Node *bz_gather_mm(Scope *s, Node *a, Node *b, Node *a_indices, Node *b_indices);
+Node *bz_quantized_matmul(Scope *s, Node *x, Weights w, bool transposed, Node *x_indices, Node *w_indices);
+/* Without scales, the weights are plain and are rounded to the format, as x is. Rounding passes derivatives on. */
+Node *bz_qqmm(Scope *s, Node *x, Weights w, Node *x_scale, Node *w_scale);

@@ -1,0 +1,260 @@
+/* Quantization against the formats' definitions, and the products that read quantized or gathered matrices. */
+#include "support/catalogue.h"
+
+#define SOME(n) ((mlx_optional_int){n, true})
+#define USUAL ((mlx_optional_int){0, false})
+#define AS(dtype) ((mlx_optional_dtype){dtype, true})
+#define OWN_DTYPE ((mlx_optional_dtype){0, false})
+
+typedef struct {
+  const char *mode;
+  int bits, group;
+} Format;
+
+static const Format formats[] = {{"affine", 2, 128}, {"affine", 3, 32}, {"affine", 4, 32}, {"affine", 4, 64},
+                                 {"affine", 4, 128}, {"affine", 5, 64}, {"affine", 6, 32}, {"affine", 8, 32},
+                                 {"affine", 8, 64},  {"mxfp4", 4, 32},  {"mxfp8", 8, 32},  {"nvfp4", 4, 16}};
+static const mlx_dtype single_and_half[] = {MLX_FLOAT32, MLX_FLOAT16, MLX_BFLOAT16};
+
+#define FORMAT(f) SOME((f)->group), SOME((f)->bits), (f)->mode
+#define STORED(w) (w).at[0], (w).at[1], (w).count > 2 ? (w).at[2] : NO_ARRAY
+
+static Arrays quantized(mlx_array w, const Format *f) { return OPS(mlx_quantize, w, FORMAT(f), NO_ARRAY); }
+
+/* ---- The formats, decoded by hand ---- */
+
+static double minifloat(unsigned code, int bits) {
+  int fraction = bits == 4 ? 1 : 3, bias = bits == 4 ? 1 : 7, magnitude = (int)(code & ((1u << (bits - 1)) - 1));
+  int exponent = magnitude >> fraction, mantissa = magnitude % (1 << fraction);
+  double value = ldexp(exponent ? mantissa + (1 << fraction) : mantissa, (exponent ? exponent : 1) - bias - fraction);
+  return code >> (bits - 1) ? -value : value;
+}
+
+static unsigned code_at(const uint8_t *bytes, size_t i, int bits) {
+  unsigned code = 0;
+  for (size_t bit = 0, at = i * bits; bit < (size_t)bits; bit++, at++) code |= (bytes[at / 8] >> at % 8 & 1u) << bit;
+  return code;
+}
+
+static Host decoded(Arrays w, const Format *f) {
+  Shape shape = shape_of(w.at[0]);
+  shape.dim[shape.rank - 1] = shape.dim[shape.rank - 1] * 32 / f->bits;
+  Host values = host_zeros(MLX_FLOAT64, shape), scales = host_of(w.at[1]), biases = host_of(w.at[w.count - 1]);
+  const uint8_t *bytes = data_of(w.at[0]);
+  for (size_t i = 0; bytes && i < values.size; i++) {
+    unsigned code = code_at(bytes, i, f->bits);
+    double scale = (double)creall(scales.at[i / f->group]);
+    if (w.count == 3)
+      values.at[i] = code * scale + biases.at[i / f->group];
+    else
+      values.at[i] =
+          minifloat(code, f->bits) * (f->group == 16 ? minifloat((unsigned)scale, 8) : ldexp(1, (int)scale - 127));
+  }
+  return values;
+}
+
+TEST(codes_decode_to_near_what_was_quantized) {
+  FOR_EACH(f, formats)
+    FOR_EACH(dtype, single_and_half) {
+      describe("%s %d %d %s", f->mode, f->bits, f->group, dtypes[*dtype].name);
+      Host x = host_random(*dtype, SHAPE(2, 2, 256), -1, 1);
+      Arrays w = quantized(array_in_layout(x, TRANSPOSED), f);
+      Host values = decoded(w, f);
+      /* The nearest power of two may be too small a scale, by up to a factor of root 2. */
+      double step = w.count == 3 ? 2.0 / ((1 << f->bits) - 1) : 0.3;
+      EXPECT_CLOSE(array_of(values), OP(mlx_astype, array_of(x), MLX_FLOAT64), step + 3 * epsilon_of(*dtype));
+      values.dtype = *dtype;
+      EXPECT_HOST(OP(mlx_dequantize, STORED(w), FORMAT(f), NO_ARRAY, AS(*dtype)), values,
+                  w.count == 3 ? 2 * epsilon_of(*dtype) : 0);
+    }
+}
+
+static mlx_array padded_row(const char *start, int length) {
+  Host row = host_zeros(MLX_FLOAT32, SHAPE(1, length)), given = host_parse(MLX_FLOAT32, start);
+  memcpy(row.at, given.at, given.size * sizeof *row.at);
+  return array_of(row);
+}
+
+TEST(the_affine_bias_is_the_end_further_from_zero) {
+  Arrays w = quantized(padded_row("[12, -3, 4.5, 5.5]", 32), &(Format){"affine", 4, 32});
+  EXPECT(w.at[0], MLX_UINT32, "[[3435948272, 3435973836, 3435973836, 3435973836]]"); /* 0xcccc68f0: ties go to even. */
+  EXPECT_F32(w.at[1], "[[-1]]");
+  EXPECT_F32(w.at[2], "[[12]]");
+  w = quantized(padded_row("[-2, 1]", 32), &(Format){"affine", 2, 32});
+  EXPECT_F32(w.at[1], "[[1]]");
+  EXPECT_F32(w.at[2], "[[-2]]");
+}
+
+TEST(four_bit_floats_break_ties_towards_zero) {
+  const Format f = {"nvfp4", 4, 16};
+  Arrays w = quantized(padded_row("[6, 0.75, 3.5, -0.1, -5, -5.1, 0.25, 1.3]", 16), &f);
+  EXPECT(w.at[1], MLX_UINT8, "[[56]]");
+  mlx_array values = OP(mlx_dequantize, STORED(w), USUAL, USUAL, "nvfp4", NO_ARRAY, OWN_DTYPE);
+  EXPECT_SAME(values, OP(mlx_astype, padded_row("[6, 0.5, 3, 0, -4, -6, 0, 1.5]", 16), MLX_BFLOAT16));
+  w = quantized(padded_row("[0]", 16), &f);
+  EXPECT(w.at[0], MLX_UINT32, "[[0, 0]]");
+  EXPECT(w.at[1], MLX_UINT8, "[[0]]");
+}
+
+TEST(a_global_scale_keeps_tiny_values) {
+  mlx_array x = padded_row("[6e-6, -3e-6, 1e-6]", 16), scale = F32("6e-6");
+  Arrays w = OPS(mlx_quantize, x, USUAL, USUAL, "nvfp4", scale);
+  EXPECT(w.at[1], MLX_UINT8, "[[126]]");
+  EXPECT_CLOSE(times(OP(mlx_dequantize, STORED(w), USUAL, USUAL, "nvfp4", scale, AS(MLX_FLOAT32)), 1e6), times(x, 1e6),
+               1e-6);
+}
+
+TEST(every_fp8_code_and_every_tie) {
+  Host values = host_zeros(MLX_FLOAT32, SHAPE(256)), ties = host_zeros(MLX_FLOAT32, SHAPE(126)),
+       even = host_zeros(MLX_UINT8, SHAPE(126));
+  for (unsigned code = 0; code < 256; code++) values.at[code] = minifloat(code, 8);
+  for (unsigned code = 0; code < 126; code++) {
+    ties.at[code] = (values.at[code] + values.at[code + 1]) / 2;
+    even.at[code] = code + code % 2;
+  }
+  FOR_EACH_ISA {
+    EXPECT_HOST(OP(mlx_from_fp8, counting(MLX_UINT8, SHAPE(256)), MLX_FLOAT32), values, 0);
+    EXPECT_HOST(OP(mlx_to_fp8, array_of(ties)), even, 0);
+    EXPECT(OP(mlx_to_fp8, F32("[448, 500, inf, -inf, nan, -0.0, -1]")), MLX_UINT8,
+           "[126, 126, 126, 254, 126, 128, 184]");
+  }
+}
+
+/* ---- Products, against float64 matmul ---- */
+
+static Host product(mlx_array x, mlx_array values, bool transpose) {
+  Host want =
+      host_of(OP(mlx_matmul, OP(mlx_astype, x, MLX_FLOAT64), transpose ? OP(mlx_swapaxes, values, -1, -2) : values));
+  want.dtype = mlx_array_dtype(x);
+  return want;
+}
+
+static double tolerance_for(mlx_dtype dtype) { return dtype == MLX_FLOAT32 ? 3e-5 : epsilon_of(dtype); }
+
+static void check_quantized_products(const Format *f, mlx_dtype dtype, Shape shape) {
+  size_t mark = pool_mark();
+  Arrays w = quantized(random_array(dtype, shape, -1, 1), f);
+  mlx_array values = array_of(decoded(w, f));
+  const int rows[] = {1, 3, 19};
+  FOR_EACH(m, rows)
+    for (int transpose = 0; transpose < 2; transpose++) {
+      describe("%s %d %d %s: %d rows by %s, %d", f->mode, f->bits, f->group, dtypes[dtype].name, *m, shape_text(shape),
+               transpose);
+      mlx_array x = random_array(dtype, SHAPE(*m, shape.dim[transpose]), -1, 1);
+      Host want = product(x, values, transpose);
+      FOR_EACH_ISA
+        EXPECT_HOST(OP(mlx_quantized_matmul, x, STORED(w), transpose, FORMAT(f)), want, tolerance_for(dtype));
+    }
+  pool_release(mark);
+}
+
+TEST(every_format_at_one_row_a_few_and_many) {
+  FOR_EACH(f, formats) {
+    check_quantized_products(f, MLX_FLOAT32, SHAPE(37, 640));
+    check_quantized_products(f, MLX_BFLOAT16, SHAPE(50, 3 * f->group));
+    check_quantized_products(f, MLX_FLOAT16, SHAPE(5, 128));
+  }
+}
+
+TEST(large_products_do_not_depend_on_the_threads) {
+  const Format f = {"affine", 4, 64};
+  Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(200, 1088), -1, 1), &f);
+  mlx_array values = array_of(decoded(w, &f));
+  const int rows[] = {2, 270};
+  FOR_EACH(m, rows)
+    for (int transpose = 0; transpose < 2; transpose++) {
+      mlx_array x = random_array(MLX_FLOAT32, SHAPE(*m, transpose ? 1088 : 200), -1, 1), results[2];
+      for (int i = 0; i < 2; i++) {
+        OK(braze_set_threads(1 + 2 * i));
+        results[i] = evaluated(OP(mlx_quantized_matmul, x, STORED(w), transpose, FORMAT(&f)));
+      }
+      EXPECT_SAME(results[0], results[1]);
+      EXPECT_HOST(results[0], product(x, values, transpose), 1e-4);
+    }
+}
+
+TEST(batches_broadcast_in_any_layout) {
+  const Format f = {"affine", 8, 32};
+  Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(3, 5, 64), -1, 1), &f), moved = w;
+  FOR_EACH_LAYOUT(layout) {
+    for (int k = 0; k < 3; k++) moved.at[k] = array_in_layout(host_of(w.at[k]), layout);
+    mlx_array x = array_in_layout(host_random(MLX_FLOAT32, SHAPE(2, 1, 6, 64), -1, 1), layout);
+    EXPECT_HOST(OP(mlx_quantized_matmul, x, STORED(moved), true, FORMAT(&f)),
+                product(x, array_of(decoded(w, &f)), true), 1e-5);
+  }
+  w = quantized(random_array(MLX_FLOAT64, SHAPE(5, 64), -1, 1), &f);
+  mlx_array vector = random_array(MLX_FLOAT64, SHAPE(64), -1, 1);
+  EXPECT_HOST(OP(mlx_quantized_matmul, vector, STORED(w), true, FORMAT(&f)),
+              product(vector, array_of(decoded(w, &f)), true), 1e-13);
+}
+
+TEST(gathered_products_choose_their_matrices) {
+  const Format f = {"mxfp4", 4, 32};
+  mlx_array left = random_array(MLX_UINT32, SHAPE(30, 1), 0, 4), right = random_array(MLX_INT32, SHAPE(30, 2), 0, 3);
+  FOR_EACH(dtype, single_and_half) {
+    mlx_array x = random_array(*dtype, SHAPE(4, 1, 64), -1, 1), plain = random_array(*dtype, SHAPE(3, 64, 9), -1, 1);
+    Arrays w = quantized(OP(mlx_swapaxes, plain, 1, 2), &f);
+    mlx_array rows = OP(mlx_take_axis, x, left, 0);
+    EXPECT_HOST(OP(mlx_gather_mm, x, plain, left, right, false),
+                product(rows, OP(mlx_take_axis, plain, right, 0), false), tolerance_for(*dtype));
+    Host want = product(rows, OP(mlx_take_axis, array_of(decoded(w, &f)), right, 0), true);
+    EXPECT_HOST(OP(mlx_gather_qmm, x, STORED(w), left, right, true, FORMAT(&f), false), want, tolerance_for(*dtype));
+    EXPECT_HOST(OP(mlx_gather_qmm, rows, STORED(w), NO_ARRAY, right, true, FORMAT(&f), true), want,
+                tolerance_for(*dtype));
+  }
+}
+
+TEST(qqmm_rounds_both_factors) {
+  const Format f = {"nvfp4", 4, 16};
+  mlx_array x = random_array(MLX_FLOAT32, SHAPE(3, 64), -1, 1), plain = random_array(MLX_FLOAT32, SHAPE(5, 64), -1, 1);
+  Arrays w = quantized(plain, &f);
+  Host want =
+      product(OP(mlx_astype, array_of(decoded(quantized(x, &f), &f)), MLX_FLOAT32), array_of(decoded(w, &f)), true);
+  EXPECT_HOST(OP(mlx_qqmm, x, w.at[0], w.at[1], FORMAT(&f), NO_ARRAY, NO_ARRAY), want, 1e-5);
+  EXPECT_HOST(OP(mlx_qqmm, x, plain, NO_ARRAY, FORMAT(&f), NO_ARRAY, NO_ARRAY), want, 1e-5);
+}
+
+TEST(bad_formats_shapes_and_indices_are_named) {
+  mlx_array x = random_array(MLX_FLOAT32, SHAPE(2, 64), -1, 1), out = NO_ARRAY;
+  mlx_vector_array list = {0};
+  Arrays w = OPS(mlx_quantize, x, USUAL, USUAL, "affine", NO_ARRAY);
+  FAILS("quantize|'int4'", mlx_quantize(&list, x, USUAL, USUAL, "int4", NO_ARRAY, cpu));
+  FAILS("mode", mlx_quantize(&list, x, USUAL, USUAL, NULL, NO_ARRAY, cpu));
+  FAILS("bits|7", mlx_quantize(&list, x, USUAL, SOME(7), "affine", NO_ARRAY, cpu));
+  FAILS("group size|0", mlx_quantize(&list, x, SOME(0), USUAL, "mxfp4", NO_ARRAY, cpu));
+  FAILS("128|(2,64)", mlx_quantize(&list, x, SOME(128), USUAL, "affine", NO_ARRAY, cpu));
+  FAILS("only nvfp4", mlx_quantize(&list, x, USUAL, USUAL, "affine", F32("1"), cpu));
+  FAILS("needs biases",
+        mlx_dequantize(&out, w.at[0], w.at[1], NO_ARRAY, USUAL, USUAL, "affine", NO_ARRAY, OWN_DTYPE, cpu));
+  FAILS("(2,8)|(2,1)|8 bits", mlx_quantized_matmul(&out, x, STORED(w), true, USUAL, SOME(8), "affine", cpu));
+  FAILS("inner extents", mlx_quantized_matmul(&out, x, STORED(w), false, USUAL, USUAL, "affine", cpu));
+  FAILS("integers|float32",
+        mlx_gather_qmm(&out, x, STORED(w), NO_ARRAY, F32("0"), true, USUAL, USUAL, "affine", false, cpu));
+  FAILS("index 1 is out of range",
+        mlx_array_eval(OP(mlx_gather_qmm, x, STORED(w), NO_ARRAY, I32("[0, 1]"), true, USUAL, USUAL, "affine", false)));
+  FAILS("uint8|float32", mlx_from_fp8(&out, x, MLX_FLOAT32, cpu));
+}
+
+/* ---- For the transforms ---- */
+
+#define SINGLE(x) OP(mlx_astype, x, MLX_FLOAT32)
+#define DOUBLE(x) OP(mlx_astype, x, MLX_FLOAT64)
+#define WORDS(...) ((Input){MLX_UINT32, 0, 4e9, SHAPE(__VA_ARGS__)})
+#define SMALL(...) WITHIN(-0.1, 0.1, __VA_ARGS__)
+#define TWO_BITS SOME(32), SOME(2), "affine"
+
+USE(dequantize, OP(mlx_dequantize, x[0], x[1], x[2], TWO_BITS, NO_ARRAY, OWN_DTYPE), WORDS(2, 4), ANY(2, 2), ANY(2, 2))
+USE(quantize, OPS(mlx_quantize, OP(mlx_astype, x[0], MLX_FLOAT32), TWO_BITS, NO_ARRAY).at[0], WHOLE(-99, 99, 2, 32))
+USE(fp8, OP(mlx_from_fp8, OP(mlx_to_fp8, SINGLE(x[0])), MLX_FLOAT64), WHOLE(-99, 99, 2, 3))
+SINGLE_USE(quantized_matmul,
+           DOUBLE(OP(mlx_quantized_matmul, SINGLE(x[0]), x[1], SINGLE(x[2]), SINGLE(x[3]), true, TWO_BITS)),
+           SMALL(2, 1, 64), WORDS(3, 4), SMALL(3, 2), SMALL(3, 2))
+SINGLE_USE(gather_qmm,
+           DOUBLE(OP(mlx_gather_qmm, needing(x[4], SINGLE(x[0])), x[1], SINGLE(x[2]), SINGLE(x[3]), NO_ARRAY, x[4],
+                     false, TWO_BITS, false)),
+           SMALL(2, 1, 3), WORDS(2, 3, 2), SMALL(2, 3, 1), SMALL(2, 3, 1), WHOLE(0, 2, 3, 2))
+SINGLE_USE(gather_mm,
+           DOUBLE(OP(mlx_gather_mm, needing(x[2], needing(x[3], SINGLE(x[0]))), SINGLE(x[1]), x[2], x[3], false)),
+           WITHIN(-1, 1, 2, 2, 2, 3), WITHIN(-1, 1, 3, 3, 2), WHOLE(0, 4, 2), WHOLE(0, 3, 3, 1))
+USE(gather_mm_in_float64, OP(mlx_gather_mm, needing(x[2], x[0]), x[1], NO_ARRAY, x[2], false), ANY(2, 2, 3),
+    ANY(3, 3, 2), WHOLE(0, 3, 2))
