@@ -25,14 +25,19 @@ typedef struct {
 } Block;
 
 typedef struct {
+  uint16_t scale, bias; /* float16 */
+} Affine;
+
+typedef struct {
   uint32_t id;
   Dtype dtype; /* Of the loaded array. */
   const char *name;
 
-  /* Quantized types only. */
-  void (*unpack)(const uint8_t *bytes, Block *block); /* Leaves the minima alone if the type has none. */
+  /* Quantized types only. Each has one of the two functions. */
   int block_values, block_bytes, group_values;
-  int affine_bits; /* Not 0 if it loads as the codes, scales and biases of MLX's affine quantization. */
+  void (*unpack)(const uint8_t *bytes, Block *block);     /* Leaves the minima alone if the type has none. */
+  Affine (*repack)(const uint8_t *bytes, uint8_t *codes); /* To one group of MLX's affine quantization. */
+  int bits;                                               /* Of a repacked code. */
 } TensorType;
 
 /* Both are null if there is none. */

@@ -110,7 +110,7 @@ typedef struct {
 static void measure(Scope *s, const Source *source, Stored *stored, const TensorType *type) {
   stored->dtype = type->dtype;
   stored->size = bz_dense_bytes(stored);
-  if (!type->unpack) return;
+  if (!type->block_bytes) return;
   Ints shape = bz_ints(&stored->shape);
   if (!shape.n || shape.v[shape.n - 1] % type->block_values)
     bz_refuse(s, source, "%s of shape %s is %s, whose rows must be a multiple of %d long", stored->what,
@@ -164,8 +164,8 @@ static Entries read_tensors(Scope *s, const Source *source, Tensors tensors) {
   entries.n = 0;
   for (int i = 0; i < tensors.count && !bz_failed(s); i++) {
     const Stored *stored = &tensors.stored[i];
-    Nodes parts = tensors.types[i]->unpack ? bz_read_quantized(s, source, stored, tensors.types[i])
-                                           : NODES(bz_read_stored(s, source, stored));
+    Nodes parts = tensors.types[i]->block_bytes ? bz_read_quantized(s, source, stored, tensors.types[i])
+                                                : NODES(bz_read_stored(s, source, stored));
     for (int k = 0; k < parts.n; k++)
       entries.v[entries.n++] = (Entry){part_name(s, tensors.names[i], k), .array = parts.v[k]};
   }

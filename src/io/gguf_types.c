@@ -22,7 +22,8 @@ int64_t bz_gguf_alignment(Entries metadata) {
 
 /* ---- The parts of blocks ---- */
 
-static float half_at(const uint8_t *bytes) { return bz_half_to_float((uint16_t)(bytes[0] | bytes[1] << 8)); }
+static uint16_t bits_at(const uint8_t *bytes) { return (uint16_t)(bytes[0] | bytes[1] << 8); }
+static float half_at(const uint8_t *bytes) { return bz_half_to_float(bits_at(bytes)); }
 
 static inline void fill(int16_t *codes, int count, int value) {
   for (int i = 0; i < count; i++) codes[i] = (int16_t)value;
@@ -68,21 +69,41 @@ static void scales_and_minima(Block *b, const uint8_t *bytes) {
   }
 }
 
-/* ---- Blocks of 32 ---- */
+/* ---- Blocks of 32 that are affine groups ---- */
+
+/* The file pairs code i with code i + 16, and MLX pairs neighbours. */
+static void pair_neighbours(const uint8_t *restrict from, uint8_t *restrict to) {
+  uint16_t pairs[8];
+  memcpy(pairs, from, sizeof pairs);
+  for (int i = 0; i < 8; i++) to[i] = (uint8_t)((pairs[i] & 15) | (pairs[i] >> 4 & 0xf0));
+  for (int i = 0; i < 8; i++) to[8 + i] = (uint8_t)((pairs[i] >> 4 & 15) | (pairs[i] >> 8 & 0xf0));
+}
+
+/* The bias that makes code 2^power stand for 0. For most scales, only the sign and the exponent change. */
+static uint16_t centring_bias(uint16_t scale, int power) {
+  int exponent = scale >> 10 & 31;
+  if (exponent > 0 && exponent + power < 31) return (uint16_t)((scale ^ 0x8000) + (power << 10));
+  return bz_float_to_half(-(float)(1 << power) * bz_half_to_float(scale));
+}
+
+static Affine q4_0(const uint8_t *bytes, uint8_t *codes) {
+  pair_neighbours(bytes + 2, codes);
+  return (Affine){bits_at(bytes), centring_bias(bits_at(bytes), 3)};
+}
+
+static Affine q4_1(const uint8_t *bytes, uint8_t *codes) {
+  pair_neighbours(bytes + 4, codes);
+  return (Affine){bits_at(bytes), bits_at(bytes + 2)};
+}
+
+static Affine q8_0(const uint8_t *restrict bytes, uint8_t *restrict codes) {
+  for (int i = 0; i < 32; i++) codes[i] = bytes[2 + i] ^ 128;
+  return (Affine){bits_at(bytes), centring_bias(bits_at(bytes), 7)};
+}
+
+/* ---- Other blocks of 32 ---- */
 
 static const int8_t nonlinear_levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
-
-static void q4_0(const uint8_t *bytes, Block *b) {
-  b->scales[0] = half_at(bytes);
-  b->minima[0] = 8 * b->scales[0];
-  set_fields(b->codes, 32, bytes + 2, 4, 16, 0);
-}
-
-static void q4_1(const uint8_t *bytes, Block *b) {
-  b->scales[0] = half_at(bytes);
-  b->minima[0] = -half_at(bytes + 2);
-  set_fields(b->codes, 32, bytes + 4, 4, 16, 0);
-}
 
 static void q5_0(const uint8_t *bytes, Block *b) {
   b->scales[0] = half_at(bytes);
@@ -95,12 +116,6 @@ static void q5_1(const uint8_t *bytes, Block *b) {
   b->minima[0] = -half_at(bytes + 2);
   set_fields(b->codes, 32, bytes + 8, 4, 16, 0);
   add_fields(b->codes, 32, bytes + 4, 1, 1, 4);
-}
-
-static void q8_0(const uint8_t *bytes, Block *b) {
-  b->scales[0] = half_at(bytes);
-  b->minima[0] = 128 * b->scales[0];
-  for (int i = 0; i < 32; i++) b->codes[i] = bytes[2 + i] ^ 128;
 }
 
 static void iq4_nl(const uint8_t *bytes, Block *b) {
@@ -173,20 +188,20 @@ static const TensorType types[] = {
     {27, BZ_I64, .name = "I64"},
     {28, BZ_F64, .name = "F64"},
     {30, BZ_BF16, .name = "BF16"},
-    {2, BZ_U32, "Q4_0", q4_0, 32, 18, 32, 4},
-    {3, BZ_U32, "Q4_1", q4_1, 32, 20, 32, 4},
-    {8, BZ_U32, "Q8_0", q8_0, 32, 34, 32, 8},
-    {6, BZ_F16, "Q5_0", q5_0, 32, 22, 32, 0},
-    {7, BZ_F16, "Q5_1", q5_1, 32, 24, 32, 0},
-    {10, BZ_F16, "Q2_K", q2_k, 256, 84, 16, 0},
-    {11, BZ_F16, "Q3_K", q3_k, 256, 110, 16, 0},
-    {12, BZ_F16, "Q4_K", q4_k, 256, 144, 32, 0},
-    {13, BZ_F16, "Q5_K", q5_k, 256, 176, 32, 0},
-    {14, BZ_F16, "Q6_K", q6_k, 256, 210, 16, 0},
-    {20, BZ_F16, "IQ4_NL", iq4_nl, 32, 18, 32, 0},
-    {23, BZ_F16, "IQ4_XS", iq4_xs, 256, 136, 32, 0},
-    {35, BZ_F16, "TQ2_0", tq2_0, 256, 66, 256, 0},
-    {39, BZ_F16, "MXFP4", mxfp4, 32, 17, 32, 0},
+    {2, BZ_U32, "Q4_0", 32, 18, 32, .repack = q4_0, .bits = 4},
+    {3, BZ_U32, "Q4_1", 32, 20, 32, .repack = q4_1, .bits = 4},
+    {8, BZ_U32, "Q8_0", 32, 34, 32, .repack = q8_0, .bits = 8},
+    {6, BZ_F16, "Q5_0", 32, 22, 32, .unpack = q5_0},
+    {7, BZ_F16, "Q5_1", 32, 24, 32, .unpack = q5_1},
+    {10, BZ_F16, "Q2_K", 256, 84, 16, .unpack = q2_k},
+    {11, BZ_F16, "Q3_K", 256, 110, 16, .unpack = q3_k},
+    {12, BZ_F16, "Q4_K", 256, 144, 32, .unpack = q4_k},
+    {13, BZ_F16, "Q5_K", 256, 176, 32, .unpack = q5_k},
+    {14, BZ_F16, "Q6_K", 256, 210, 16, .unpack = q6_k},
+    {20, BZ_F16, "IQ4_NL", 32, 18, 32, .unpack = iq4_nl},
+    {23, BZ_F16, "IQ4_XS", 256, 136, 32, .unpack = iq4_xs},
+    {35, BZ_F16, "TQ2_0", 256, 66, 256, .unpack = tq2_0},
+    {39, BZ_F16, "MXFP4", 32, 17, 32, .unpack = mxfp4},
 };
 
 const TensorType *bz_gguf_type(uint32_t id) {
@@ -197,6 +212,6 @@ const TensorType *bz_gguf_type(uint32_t id) {
 
 const TensorType *bz_gguf_type_for(Dtype dtype) {
   for (size_t i = 0; i < COUNT(types); i++)
-    if (types[i].dtype == dtype && !types[i].unpack) return &types[i];
+    if (types[i].dtype == dtype && !types[i].block_bytes) return &types[i];
   return NULL;
 }
