@@ -3,9 +3,9 @@
 #include "io/stored.h"
 #include "io/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
-#include <stdlib.h>
 
 enum { DEEPEST_JSON = 16 }; /* The format needs 3. */
 
@@ -47,11 +47,12 @@ static json_t *read_header(Scope *s, Source *source) {
   if (text && nests_too_deeply(text)) bz_refuse(s, source, "its header nests more than %d deep", DEEPEST_JSON);
   if (!text || bz_failed(s)) return NULL;
   json_error_t error;
+  errno = 0;
   json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
   if (json_is_object(header)) return header;
   if (header)
     bz_refuse(s, source, "its header is not a JSON object");
-  else if (!*error.text) /* Jansson's sign of a failed allocation. */
+  else if (errno == ENOMEM) /* Jansson reports it as bad syntax. */
     bz_out_of_memory(s);
   else
     bz_refuse(s, source, "its header is not valid JSON: %s at byte %d", bz_printable(s, error.text), error.position);
@@ -169,8 +170,15 @@ static json_t *describe_tensor(Scope *s, const Node *x, json_int_t begin, json_i
   return json_pack("{s:s, s:o, s:[I, I]}", "dtype", types[type].name, "shape", shape, "data_offsets", begin, end);
 }
 
-/* From malloc, or null on failure. */
-static char *header_for(Scope *s, const Sink *sink, Archive archive) {
+/* Not json_dumps, which leaves a key out, and reports nothing, if an allocation fails. */
+static Bytes dump(Scope *s, const json_t *json) {
+  size_t flags = JSON_COMPACT | JSON_SORT_KEYS, size = bz_failed(s) ? 0 : json_dumpb(json, NULL, 0, flags);
+  char *text = size ? bz_alloc(s, size) : NULL;
+  if (!text || json_dumpb(json, text, size, flags) != size) bz_out_of_memory(s);
+  return (Bytes){text, size};
+}
+
+static Bytes header_for(Scope *s, const Sink *sink, Archive archive) {
   json_t *header = json_object();
   put(s, sink, header, metadata_key, describe_metadata(s, sink, archive.metadata));
   json_int_t offset = 0;
@@ -183,21 +191,19 @@ static char *header_for(Scope *s, const Sink *sink, Archive archive) {
       bz_fail(s, "cannot save %s: it would be too large", sink->label);
     put(s, sink, header, tensor->name, describe_tensor(s, tensor->array, begin, offset));
   }
-  char *text = bz_failed(s) ? NULL : json_dumps(header, JSON_COMPACT | JSON_SORT_KEYS);
-  if (!text) bz_out_of_memory(s);
+  Bytes text = dump(s, header);
   json_decref(header);
   return text;
 }
 
 void bz_save_safetensors(Scope *s, Sink *sink, Archive archive) {
-  char *header = bz_failed(s) ? NULL : header_for(s, sink, archive);
-  if (!header) return;
-  uint64_t length = strlen(header);
+  if (bz_failed(s)) return;
+  Bytes header = header_for(s, sink, archive);
+  uint64_t length = header.size;
   bz_check_header_size(s, sink, length);
   Nodes arrays = bz_arrays_in(s, archive.tensors);
   bz_eval(s, arrays);
   bz_sink_write(s, sink, BYTES_OF(length));
-  bz_sink_write(s, sink, (Bytes){header, length});
-  free(header);
+  bz_sink_write(s, sink, header);
   for (int i = 0; i < arrays.n; i++) bz_sink_write_array(s, sink, arrays.v[i]);
 }
