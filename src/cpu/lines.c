@@ -4,49 +4,85 @@
 
 enum { TASK_WORK = 100000 };
 
+/* In bytes. */
+typedef struct {
+  int64_t in, last, out;
+} Offsets;
+
+/* Lines are taken in groups, which lie on a grid. */
 typedef struct {
   LineVisitor visitor;
-  Tensor in, last, out;
-  Along along;
-  const void *attr;
-  Shape starts;                   /* The input's shape, with the axis cut to 1. */
-  int64_t columns, width, groups; /* The lines in each row of `starts` are taken in groups. */
+  Line first;
+  Shape grid;
+  Offsets steps[BZ_MAX_RANK];
+  int last_width; /* Of the last group in each row of the grid. */
   int64_t count, share;
   Buffer *scratch;
 } Lines;
 
-static char *start_in(const Lines *l, Tensor t, int64_t line) {
-  return t.data + bz_offset_of(bz_ints(&l->starts), t.strides, line) * bz_itemsize(t.dtype);
+static Offsets moved(Offsets at, Offsets step, int64_t count) {
+  return (Offsets){at.in + count * step.in, at.last + count * step.last, at.out + count * step.out};
 }
 
+/* Only the start of a row is found by division, which costs more than a short line does. */
 static void visit_share(void *context, int64_t task, int worker) {
   const Lines *l = context;
-  int axis = l->along.axis;
-  char *scratch = l->scratch ? l->scratch->data + (size_t)worker * l->visitor.scratch_bytes : NULL;
-  for (int64_t group = task * l->share; group < MIN((task + 1) * l->share, l->count); group++) {
-    int64_t column = group % l->groups * l->width, first = group / l->groups * l->columns + column;
-    l->visitor.visit((Line){start_in(l, l->in, first), start_in(l, l->last, first), start_in(l, l->out, first),
-                            l->in.shape.v[axis], l->in.strides[axis], l->last.strides[axis], l->out.strides[axis],
-                            (int)MIN(l->width, l->columns - column), l->in.dtype, l->along, l->attr, scratch});
+  int inner = l->grid.rank - 1, columns = l->grid.dim[inner];
+  Line line = l->first;
+  if (l->scratch) line.scratch = l->scratch->data + (size_t)worker * l->visitor.scratch_bytes;
+  for (int64_t group = task * l->share, end = MIN(group + l->share, l->count); group < end;) {
+    Offsets at = {0};
+    for (int64_t axis = inner, rest = group; axis >= 0; rest /= l->grid.dim[axis--])
+      at = moved(at, l->steps[axis], rest % l->grid.dim[axis]);
+    for (int64_t column = group % columns; column < columns && group < end; column++, group++) {
+      line.in = l->first.in + at.in;
+      line.last = l->first.last + at.last;
+      line.out = l->first.out + at.out;
+      line.width = column == columns - 1 ? l->last_width : l->first.width;
+      l->visitor.visit(line);
+      at = moved(at, l->steps[inner], 1);
+    }
   }
 }
 
+static int64_t byte_stride(Tensor t, int axis) { return t.strides[axis] * bz_itemsize(t.dtype); }
+
+static void lay_out(Lines *l, const Invocation *run) {
+  Tensor in = bz_argument(run, 0), last = bz_argument(run, run->call->input_count - 1), out = bz_output(run);
+  Along along = ATTR(Along, run->call);
+  int axis = along.axis, inner = in.shape.n - 1, columns = axis == inner ? 1 : in.shape.v[inner];
+  int width = in.strides[inner] == 1 ? MIN(columns, l->visitor.widest) : 1;
+  l->first = (Line){in.data,
+                    last.data,
+                    out.data,
+                    in.shape.v[axis],
+                    in.strides[axis],
+                    last.strides[axis],
+                    out.strides[axis],
+                    width,
+                    in.dtype,
+                    along,
+                    run->call->attr.data,
+                    NULL};
+  l->last_width = (columns - 1) % width + 1;
+  l->grid.rank = 0;
+  for (int i = 0; i <= inner; i++) {
+    if (i == axis) continue;
+    int span = i == inner ? width : 1;
+    Offsets step = {byte_stride(in, i), byte_stride(last, i), byte_stride(out, i)};
+    l->steps[l->grid.rank] = moved((Offsets){0}, step, span);
+    l->grid.dim[l->grid.rank++] = (int)bz_ceil_div(in.shape.v[i], span);
+  }
+  if (l->grid.rank == 0) l->grid.dim[l->grid.rank++] = 1;
+}
+
 Error *bz_for_each_line(const Invocation *run, LineVisitor visitor) {
-  Lines l = {visitor,
-             bz_argument(run, 0),
-             bz_argument(run, run->call->input_count - 1),
-             bz_output(run),
-             .along = ATTR(Along, run->call),
-             .attr = run->call->attr.data};
-  l.starts = bz_shape_from(l.in.shape);
-  l.starts.dim[l.along.axis] = 1;
-  l.columns = l.starts.dim[l.starts.rank - 1];
-  l.width = l.in.strides[l.starts.rank - 1] == 1 ? MIN(l.columns, visitor.widest) : 1;
-  l.groups = bz_ceil_div(l.columns, l.width);
-  l.count = bz_product(bz_ints(&l.starts)) / l.columns * l.groups;
-  l.share = bz_ceil_div(TASK_WORK, l.in.shape.v[l.along.axis] * l.width * visitor.cost + 20);
+  Lines l = {.visitor = visitor};
+  lay_out(&l, run);
+  l.count = bz_product(bz_ints(&l.grid));
+  l.share = bz_ceil_div(TASK_WORK, l.first.length * l.first.width * visitor.cost + 20);
   int64_t tasks = bz_ceil_div(l.count, l.share);
-  int threads = tasks > 1 ? bz_thread_count() : 1;
+  int threads = tasks > 1 ? (int)MIN(bz_thread_count(), tasks) : 1;
   if (visitor.scratch_bytes && !(l.scratch = bz_buffer_new((size_t)threads * visitor.scratch_bytes)))
     return bz_error("eval", "out of memory");
   bz_parallel_for(threads, tasks, visit_share, &l);

@@ -1,16 +1,13 @@
 #include "cpu/radix.h"
 
-#include <string.h>
+#include "cpu/floats.h"
 
 enum {
   SHORT_LIST = 64,  /* Up to here, comparing all pairs costs less than clearing and summing counters. */
   LONG_LIST = 2048, /* From here on, wide digits repay their larger tables. */
   NARROW_DIGIT = 8,
   WIDE_DIGIT = 11,
-  LANES = 4,
 };
-
-typedef int32_t Lanes __attribute__((vector_size(4 * LANES)));
 
 static KeyedList swapped(KeyedList list) { return (KeyedList){list.spare, list.items, list.count}; }
 static inline uint32_t digit_of(Keyed item, int shift, int bits) { return item >> (32 + shift) & ((1u << bits) - 1); }
@@ -24,12 +21,12 @@ void bz_return_keyed(KeyedList list, Keyed *home) {
 /* An item's place is the number of items that belong before it. */
 static KeyedList sort_by_counting(KeyedList list) {
   int count = (int)list.count;
-  Lanes keys[SHORT_LIST]; /* Each in every lane, and signed, since those compare fastest. */
-  for (int i = 0; i < count; i++) keys[i] = (Lanes){0} + (int32_t)(bz_key_of(list.items[i]) ^ 1u << 31);
-  for (int first = 0; first < count; first += LANES) {
-    int end = MIN(first + LANES, count);
-    Lanes own = {keys[first][0], keys[MIN(first + 1, end - 1)][0], keys[MIN(first + 2, end - 1)][0], keys[end - 1][0]};
-    Lanes places = (Lanes){0} + first, index = (Lanes){0, 1, 2, 3} + first;
+  Words keys[SHORT_LIST]; /* Each in every lane, and signed, since those compare fastest. */
+  for (int i = 0; i < count; i++) keys[i] = (Words){0} + (int32_t)(bz_key_of(list.items[i]) ^ 1u << 31);
+  for (int first = 0; first < count; first += FLOAT_LANES) {
+    int end = MIN(first + FLOAT_LANES, count);
+    Words own = {keys[first][0], keys[MIN(first + 1, end - 1)][0], keys[MIN(first + 2, end - 1)][0], keys[end - 1][0]};
+    Words places = (Words){0} + first, index = (Words){0, 1, 2, 3} + first;
     for (int j = 0; j < first; j++) places += keys[j] > own; /* True is -1. */
     for (int j = first; j < end; j++) places -= (keys[j] < own) | ((keys[j] == own) & (j < index));
     for (int j = end; j < count; j++) places -= keys[j] < own;

@@ -1,5 +1,6 @@
 /* Routines that find a position: that of an extreme, and that of a value among sorted ones. */
 #include "base/pool.h"
+#include "cpu/floats.h"
 #include "cpu/keys.h"
 #include "cpu/lines.h"
 #include "prims/order.h"
@@ -8,7 +9,8 @@
 
 /* ---- Extremes. As in MLX: the first of equals wins, and NaN wins only by coming first. ---- */
 
-enum { PEAKS = 32, BLOCK = 16 * PEAKS };
+/* Independent chains hide the latency of a comparison. */
+enum { CHAINS = 8, STRIP = CHAINS * FLOAT_LANES, BLOCK = 16 * STRIP };
 
 static uint32_t extreme_by_keys(const Line *l) {
   uint64_t flip = l->along.combine == COMBINE_MAX ? 0 : UINT64_MAX, best = bz_key_at(l->in, 0, l->dtype);
@@ -24,22 +26,24 @@ static uint32_t extreme_by_keys(const Line *l) {
   return place;
 }
 
-/* Passes over a NaN in `x`, as the processor's own maximum and minimum do. */
-static inline float better(float x, float best, bool largest) { return (largest ? x > best : x < best) ? x : best; }
+/* A NaN never beats anything. */
+static inline bool beats(float x, float best, bool largest) { return largest ? x > best : x < best; }
 
-/* The best of `best` and the values. Independent peaks let the compiler use vectors. */
+static inline Floats better(Floats x, Floats best, bool largest) {
+  return largest ? bz_larger_floats(x, best) : bz_smaller_floats(x, best);
+}
+
+/* The best of `best` and a whole number of strips. */
 static inline __attribute__((always_inline)) float best_of(const float *x, int64_t count, float best, bool largest) {
-  int64_t i = 0;
-  if (count >= PEAKS) {
-    float peaks[PEAKS];
-    for (int k = 0; k < PEAKS; k++) peaks[k] = best;
-    for (; i + PEAKS <= count; i += PEAKS)
-      for (int k = 0; k < PEAKS; k++) peaks[k] = better(x[i + k], peaks[k], largest);
-    for (int half = PEAKS / 2; half > 0; half /= 2)
-      for (int k = 0; k < half; k++) peaks[k] = better(peaks[k + half], peaks[k], largest);
-    best = peaks[0];
-  }
-  for (; i < count; i++) best = better(x[i], best, largest);
+  Floats peaks[CHAINS];
+#pragma GCC unroll 8
+  for (int k = 0; k < CHAINS; k++) peaks[k] = (Floats){best, best, best, best};
+  for (int64_t i = 0; i < count; i += STRIP)
+#pragma GCC unroll 8
+    for (int k = 0; k < CHAINS; k++) peaks[k] = better(bz_load_floats(x + i + k * FLOAT_LANES), peaks[k], largest);
+#pragma GCC unroll 8
+  for (int k = 1; k < CHAINS; k++) peaks[0] = better(peaks[k], peaks[0], largest);
+  for (int k = 0; k < FLOAT_LANES; k++) best = beats(peaks[0][k], best, largest) ? peaks[0][k] : best;
   return best;
 }
 
@@ -47,13 +51,18 @@ static inline __attribute__((always_inline)) float best_of(const float *x, int64
 static inline __attribute__((always_inline)) uint32_t extreme_of_floats(const float *x, int64_t count, bool largest) {
   float best = x[0];
   if (isnan(best)) return 0;
-  int64_t place = 0;
-  for (int64_t start = 0; start < count; start += BLOCK) {
-    float here = best_of(x + start, MIN(BLOCK, count - start), best, largest);
+  int64_t place = 0, whole = count / STRIP * STRIP;
+  for (int64_t start = 0; start < whole; start += BLOCK) {
+    float here = best_of(x + start, MIN(BLOCK, whole - start), best, largest);
     if (here != best) place = start;
     best = here;
   }
+  while (whole && !bz_any_lane(bz_load_floats(x + place) == best)) place += FLOAT_LANES;
   while (x[place] != best) place++;
+  for (int64_t i = whole; i < count; i++) {
+    place += (i - place) & -(int64_t)beats(x[i], best, largest);
+    best = beats(x[i], best, largest) ? x[i] : best;
+  }
   return (uint32_t)place;
 }
 

@@ -32,7 +32,9 @@ Node *bz_degrees(Scope *s, Node *x) { return scaled(s, x, 180 / M_PI); }
 Node *bz_radians(Scope *s, Node *x) { return scaled(s, x, M_PI / 180); }
 
 Node *bz_floor_divide(Scope *s, Node *a, Node *b) {
-  return bz_is_inexact(bz_promote(a->dtype, b->dtype)) ? bz_floor(s, bz_div(s, a, b)) : bz_quotient(s, a, b);
+  Dtype dtype = bz_promote(a->dtype, b->dtype);
+  if (dtype == BZ_C64) return bz_div(s, a, b); /* As in MLX: a complex number has no floor. */
+  return bz_is_float(dtype) ? bz_floor(s, bz_div(s, a, b)) : bz_quotient(s, a, b);
 }
 
 /* Only positive powers of ten are exact, so the scale is one of those whatever the sign of `decimals`. */

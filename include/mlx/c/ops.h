@@ -98,8 +98,9 @@ int mlx_reciprocal(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_sqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_rsqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
 
-/* On integers `floor_divide` truncates, as in MLX. `remainder` takes the divisor's sign. `divmod` gives the
- * truncated quotient, then a remainder with the dividend's sign. Unlike in MLX, an integer divided by 0 gives 0. */
+/* On integers `floor_divide` truncates, and on complex numbers it only divides, as in MLX. `remainder` takes the
+ * divisor's sign. `divmod` gives the truncated quotient, then a remainder with the dividend's sign. Unlike in MLX, an
+ * integer divided by 0 gives 0. */
 int mlx_floor_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_remainder(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_divmod(mlx_vector_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
