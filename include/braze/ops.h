@@ -14,7 +14,7 @@ extern "C" {
 
 /* ---- Special functions of real numbers. Integers give float32. ---- */
 
-/* log |gamma(a)|, and its derivative. */
+/* log |gamma(a)|, and its derivative. Near their zeros on the negative axis, only the absolute error is small. */
 int braze_lgamma(mlx_array *res, const mlx_array a, const mlx_stream s);
 int braze_digamma(mlx_array *res, const mlx_array a, const mlx_stream s);
 

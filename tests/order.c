@@ -1,0 +1,166 @@
+/* Long sorts, partitions, medians and searches, against qsort and plain loops. */
+#include "braze/ops.h"
+#include "support/catalogue.h"
+
+#include <stdlib.h>
+
+USE(partition, OP(mlx_partition_axis, x[0], 2, 0), ANY(5, 2))
+USE(partition_of_all, OP(mlx_partition, x[0], -2), ANY(2, 3))
+USE(argpartition, OP(mlx_argpartition_axis, x[0], 1, -1), ANY(2, 5))
+USE(topk, OP(mlx_topk_axis, x[0], 2, 1), ANY(2, 5))
+USE(median_of_odd_count, OP(mlx_median, x[0], INTS(0), false), ANY(5, 2))
+USE(median_of_even_count, OP(mlx_median, x[0], INTS(2, 0), true), ANY(2, 2, 3))
+USE(searchsorted, OP(braze_searchsorted, OP(mlx_sort, x[0]), x[1], false), ANY(5), ANY(2, 3))
+
+typedef struct {
+  Number value;
+  int position;
+} Entry;
+
+static int compare_values(Number a, Number b) {
+  bool a_nan = isnan(creall(a)), b_nan = isnan(creall(b));
+  return a_nan || b_nan ? a_nan - b_nan : precedes(b, a) - precedes(a, b);
+}
+
+static int compare_entries(const void *a, const void *b) {
+  const Entry *x = a, *y = b;
+  int order = compare_values(x->value, y->value);
+  return order ? order : x->position - y->position;
+}
+
+static Host stable_order(Host x) {
+  Entry *entries = pool_alloc(x.size, sizeof *entries);
+  for (size_t i = 0; i < x.size; i++) entries[i] = (Entry){x.at[i], (int)i};
+  qsort(entries, x.size, sizeof *entries, compare_entries);
+  Host order = host_zeros(MLX_UINT32, x.shape);
+  for (size_t i = 0; i < x.size; i++) order.at[i] = entries[i].position;
+  return order;
+}
+
+/* A vector with wide and narrow gaps, many ties, and the special values. */
+static Host mixed_line(mlx_dtype dtype, int length) {
+  static const double specials[] = {NAN, -0.0, 0, INFINITY, -INFINITY};
+  double range = fmin(highest_of(dtype), 1e15);
+  Host x = host_random(dtype, SHAPE(length), -range, range);
+  for (int i = 0; i < length; i++) {
+    int kind = random_below(8);
+    if (kind < 2) x.at[i] = x.at[random_below(length)];
+    if (kind == 2 || kind == 3) x.at[i] = round_to(dtype, 1 + random_below(50) * (is_inexact(dtype) ? 1e-9 : 1));
+    if (kind == 4 && is_inexact(dtype)) x.at[i] = specials[random_below(COUNT(specials))];
+  }
+  return x;
+}
+
+/* The positions on each side of kth must be those that a stable sort puts there. */
+static void check_partition(mlx_array x, Host order, int kth) {
+  mlx_array positions = OP(mlx_argpartition, x, kth);
+  Host got = host_of(positions);
+  int *side = pool_alloc(order.size, sizeof *side), wrong = 0;
+  for (int i = 0; i < (int)order.size; i++) side[(int)creall(order.at[i])] = 2 + (i > kth) - (i < kth);
+  for (int i = 0; i < (int)order.size; i++) {
+    int *unused = &side[(size_t)creall(got.at[i]) % order.size];
+    wrong += *unused != 2 + (i > kth) - (i < kth);
+    *unused = 0;
+  }
+  CHECK_EQUAL(wrong, 0);
+  EXPECT_SAME(OP(mlx_partition, x, kth - (int)order.size), OP(mlx_take, x, positions));
+}
+
+TEST(sorts_and_partitions_of_every_length_are_stable) {
+  static const int lengths[] = {1, 7, 64, 65, 2100};
+  FOR_EACH_DTYPE(dtype)
+    FOR_EACH(length, lengths) {
+      describe("%d of %s", *length, dtypes[dtype].name);
+      Host x = mixed_line(dtype, *length), order = stable_order(x);
+      mlx_array input = array_in_layout(x, (Layout)random_below(LAYOUT_COUNT));
+      EXPECT_HOST(OP(mlx_argsort, input), order, 0);
+      EXPECT_SAME(OP(mlx_sort, input), OP(mlx_take, input, array_of(order)));
+      check_partition(input, order, random_below(*length));
+      check_partition(input, order, *length / 2);
+    }
+}
+
+static double noise(int i) { return random_between(-9, 9); }
+static double rising(int i) { return i; }
+static double falling(int i) { return -i; }
+static double few_values(int i) { return random_below(3); }
+static double mostly_masked(int i) { return random_below(200) ? -INFINITY : noise(i); }
+static double some_nans(int i) { return random_below(50) || i == 0 ? noise(i) : NAN; }
+static double extremes_at_intervals(int i) { return i % 61 ? noise(i) : (i % 2 ? 1 : -1) * (100 + i); }
+
+TEST(the_ends_of_long_lines_of_floats_are_found) {
+  enum { LENGTH = 3001 };
+  static double (*const patterns[])(int) = {
+      noise, rising, falling, few_values, mostly_masked, some_nans, extremes_at_intervals};
+  FOR_EACH(pattern, patterns) {
+    describe("pattern %d", (int)(pattern - patterns));
+    Host x = host_zeros(MLX_FLOAT32, SHAPE(LENGTH));
+    int largest = 0, smallest = 0;
+    for (int i = 0; i < LENGTH; i++) {
+      x.at[i] = (float)(*pattern)(i);
+      if (creall(x.at[i]) > creall(x.at[largest])) largest = i;
+      if (creall(x.at[i]) < creall(x.at[smallest])) smallest = i;
+    }
+    mlx_array input = array_of(x);
+    CHECK_EQUAL(item_of(OP(mlx_argmax, input, false)), largest);
+    CHECK_EQUAL(item_of(OP(mlx_argmin, input, false)), smallest);
+    Host order = stable_order(x);
+    static const int places[] = {0, 150, LENGTH - 150, LENGTH - 1};
+    FOR_EACH(kth, places) check_partition(input, order, *kth);
+  }
+}
+
+TEST(partitions_and_topk_work_along_an_axis) {
+  mlx_array x = I32("[[5, 1, 9], [2, 8, 3], [7, 4, 6]]");
+  EXPECT_I32(OP(mlx_partition_axis, x, 1, 0), "[[2, 1, 3], [5, 4, 6], [7, 8, 9]]");
+  EXPECT(OP(mlx_argpartition_axis, x, -2, 1), MLX_UINT32, "[[1, 0, 2], [0, 2, 1], [1, 2, 0]]");
+  EXPECT_I32(OP(mlx_topk_axis, x, 1, 0), "[[7, 8, 9]]");
+  EXPECT_I32(OP(mlx_sort, OP(mlx_topk, x, 4)), "[6, 7, 8, 9]");
+  EXPECT_SHAPE(OP(mlx_topk_axis, x, 0, 1), 3, 0);
+  EXPECT_SAME(OP(mlx_topk_axis, x, 3, 1), x);
+}
+
+TEST(the_median_is_the_middle_or_the_mean_of_two) {
+  mlx_array x = I32("[[5, 1, 9, 0], [2, 8, 3, 3], [7, 4, 6, 1]]");
+  EXPECT_F32(OP(mlx_median, x, INTS(0), false), "[5, 4, 6, 1]");
+  EXPECT_F32(OP(mlx_median, x, INTS(-1), true), "[[3], [3], [5]]");
+  EXPECT_F32(OP(mlx_median, x, INTS(1, 0), false), "3.5");
+  EXPECT_F32(OP(mlx_median, I32("3"), NO_INTS, false), "3");
+  EXPECT_F32(OP(mlx_median, F32("[[1, nan, 3], [1, inf, inf]]"), INTS(1), false), "[nan, inf]");
+  EXPECT_F32(OP(mlx_median, F32("[3e38, 3e38]"), INTS(0), false), "3e38");
+  EXPECT(OP(mlx_median, ARRAY(MLX_FLOAT16, "[61440, 40960]"), INTS(0), false), MLX_FLOAT16, "51200");
+  EXPECT(OP(mlx_median, C64("[1+2j, 0+3j]"), INTS(0), false), MLX_COMPLEX64, "0.5+2.5j");
+}
+
+static void check_search(Host line, Host values, bool right) {
+  Host want = host_zeros(MLX_UINT32, values.shape);
+  for (size_t i = 0; i < values.size; i++)
+    for (size_t k = 0; k < line.size; k++) want.at[i] += compare_values(line.at[k], values.at[i]) < (int)right;
+  mlx_array sorted = array_in_layout(host_of(OP(mlx_sort, array_of(line))), REVERSED);
+  EXPECT_HOST(OP(braze_searchsorted, sorted, array_in_layout(values, STRIDED), right), want, 0);
+}
+
+TEST(searchsorted_counts_the_elements_before) {
+  FOR_EACH_DTYPE(dtype)
+    for (int right = 0; right < 2; right++) {
+      describe("%s", dtypes[dtype].name);
+      Host line = mixed_line(dtype, 37);
+      check_search(line, line, right);
+      check_search(line, mixed_line(dtype, dtype == MLX_FLOAT32 ? 2100 : 20), right);
+    }
+  EXPECT(OP(braze_searchsorted, I32("[]"), I32("[[1], [2]]"), true), MLX_UINT32, "[[0], [0]]");
+  EXPECT(OP(braze_searchsorted, I32("[1, 2, 3]"), F32("2.5"), false), MLX_UINT32, "2");
+}
+
+TEST(bad_positions_and_axes_are_refused) {
+  mlx_array result = {0}, x = F32("[[1, 2, 3]]");
+  FAILS("partition|position 3|(1,3)", mlx_partition_axis(&result, x, 3, 1, cpu));
+  FAILS("argpartition|-4", mlx_argpartition(&result, x, -4, cpu));
+  FAILS("partition|axis", mlx_partition_axis(&result, F32("1"), 0, 0, cpu));
+  FAILS("topk|4 of 3", mlx_topk(&result, x, 4, cpu));
+  FAILS("topk|-1", mlx_topk_axis(&result, x, -1, 0, cpu));
+  FAILS("median|at least one axis", mlx_median(&result, x, NO_INTS, false, cpu));
+  FAILS("median|7", mlx_median(&result, x, INTS(7), false, cpu));
+  FAILS("median|no elements", mlx_median(&result, F32("[]"), INTS(0), false, cpu));
+  FAILS("searchsorted|(1,3)", braze_searchsorted(&result, x, x, false, cpu));
+}
