@@ -96,6 +96,15 @@ TEST(four_bit_floats_break_ties_towards_zero) {
   EXPECT(w.at[1], MLX_UINT8, "[[0]]");
 }
 
+TEST(the_later_rounding_takes_scales_up_and_ties_to_even) {
+  mlx_array x = padded_row("[6.5, 1.5, 7, -0.2]", 32), ones = OP(mlx_ones_like, x);
+  EXPECT(OPS(mlx_quantize, x, USUAL, USUAL, "mxfp4", NO_ARRAY).at[1], MLX_UINT8, "[[127]]");
+  Arrays w = OPS(braze_quantize, x, USUAL, USUAL, "mxfp4", NO_ARRAY);
+  EXPECT(w.at[1], MLX_UINT8, "[[128]]");
+  EXPECT(w.at[0], MLX_UINT32, "[[34341, 0, 0, 0]]"); /* 0x8625 */
+  EXPECT_F32(OP(braze_qqmm, x, ones, NO_ARRAY, USUAL, USUAL, "mxfp4", NO_ARRAY, NO_ARRAY), "[[16]]");
+}
+
 TEST(a_global_scale_keeps_tiny_values) {
   mlx_array x = padded_row("[6e-6, -3e-6, 1e-6]", 16), scale = F32("6e-6");
   Arrays w = OPS(mlx_quantize, x, USUAL, USUAL, "nvfp4", scale);

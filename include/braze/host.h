@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #include "mlx/c/array.h"
+#include "mlx/c/optional.h"
+#include "mlx/c/stream.h"
 #include "mlx/c/vector.h"
 
 #ifdef __cplusplus
@@ -29,6 +31,13 @@ int braze_array_pinned(mlx_array *res, const mlx_array arr);
 /* This thread's global random key. */
 int braze_get_random_state(mlx_array *res);
 int braze_set_random_state(const mlx_array key);
+
+/* As mlx_quantize and mlx_qqmm, but with the float modes' rounding of MLX 0.32: see docs/quantization.md. */
+int braze_quantize(mlx_vector_array *res, const mlx_array w, mlx_optional_int group_size, mlx_optional_int bits,
+                   const char *mode, const mlx_array global_scale, const mlx_stream s);
+int braze_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array w_scales,
+               mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
+               const mlx_array global_scale_w, const mlx_stream s);
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,7 @@
 /* Quantization, and the products that read quantized or gathered matrices. */
 #include "ops/quantize.h"
 
+#include "braze/host.h"
 #include "capi/vector.h"
 
 static Format arg_format(Scope *s, mlx_optional_int group_size, mlx_optional_int bits, const char *mode) {
@@ -17,12 +18,17 @@ static Weights arg_weights(Scope *s, Format format, mlx_array w, mlx_array scale
   return (Weights){format, {bz_arg(s, w), bz_arg(s, scales), bz_optional_arg(biases)}};
 }
 
-int mlx_quantize(mlx_vector_array *res, const mlx_array w, mlx_optional_int group_size, mlx_optional_int bits,
-                 const char *mode, const mlx_array global_scale, const mlx_stream stream) {
-  Scope s = bz_enter("quantize", stream);
-  Weights made = bz_quantize(&s, bz_arg(&s, w), arg_format(&s, group_size, bits, mode), bz_optional_arg(global_scale));
-  return bz_leave_list(&s, res, (Nodes){made.stored, bz_failed(&s) ? 0 : bz_stored_count(made.format)});
-}
+#define QUANTIZE(function, rounding)                                                                         \
+  int function(mlx_vector_array *res, const mlx_array w, mlx_optional_int group_size, mlx_optional_int bits, \
+               const char *mode, const mlx_array global_scale, const mlx_stream stream) {                    \
+    Scope s = bz_enter("quantize", stream);                                                                  \
+    Weights made = bz_quantize(&s, bz_arg(&s, w), arg_format(&s, group_size, bits, mode),                    \
+                               bz_optional_arg(global_scale), rounding);                                     \
+    return bz_leave_list(&s, res, (Nodes){made.stored, bz_failed(&s) ? 0 : bz_stored_count(made.format)});   \
+  }
+
+QUANTIZE(mlx_quantize, ROUNDING_0_31)
+QUANTIZE(braze_quantize, ROUNDING_0_32)
 
 int mlx_dequantize(mlx_array *res, const mlx_array w, const mlx_array scales, const mlx_array biases,
                    mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale,
@@ -61,14 +67,19 @@ int mlx_gather_mm(mlx_array *res, const mlx_array a, const mlx_array b, const ml
       bz_gather_mm(&s, bz_arg(&s, a), bz_arg(&s, b), bz_optional_arg(lhs_indices), bz_optional_arg(rhs_indices)));
 }
 
-int mlx_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array w_scales,
-             mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
-             const mlx_array global_scale_w, const mlx_stream stream) {
-  Scope s = bz_enter("qqmm", stream);
-  Weights weights = {arg_format(&s, group_size, bits, mode), {bz_arg(&s, w), bz_optional_arg(w_scales), NULL}};
-  return bz_leave(
-      &s, res, bz_qqmm(&s, bz_arg(&s, x), weights, bz_optional_arg(global_scale_x), bz_optional_arg(global_scale_w)));
-}
+#define QQMM(function, rounding)                                                                                     \
+  int function(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array w_scales,                       \
+               mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x, \
+               const mlx_array global_scale_w, const mlx_stream stream) {                                            \
+    Scope s = bz_enter("qqmm", stream);                                                                              \
+    Weights weights = {arg_format(&s, group_size, bits, mode), {bz_arg(&s, w), bz_optional_arg(w_scales), NULL}};    \
+    return bz_leave(&s, res,                                                                                         \
+                    bz_qqmm(&s, bz_arg(&s, x), weights, bz_optional_arg(global_scale_x),                             \
+                            bz_optional_arg(global_scale_w), rounding));                                             \
+  }
+
+QQMM(mlx_qqmm, ROUNDING_0_31)
+QQMM(braze_qqmm, ROUNDING_0_32)
 
 int mlx_to_fp8(mlx_array *res, const mlx_array x, const mlx_stream stream) {
   Scope s = bz_enter("to_fp8", stream);

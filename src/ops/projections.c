@@ -58,17 +58,18 @@ Node *bz_quantized_matmul(Scope *s, Node *x, Weights w, bool transposed, Node *x
   return project(s, bz_astype(s, x, dtype), &w, transposed, x_indices, w_indices);
 }
 
-static Node *round_to(Scope *s, Node *x, Format format, Node *global_scale) {
-  Weights codes = bz_quantize(s, bz_atleast_2d(s, x), format, global_scale);
+static Node *round_to(Scope *s, Node *x, Format format, Node *global_scale, Rounding rounding) {
+  Weights codes = bz_quantize(s, bz_atleast_2d(s, x), format, global_scale, rounding);
   Node *rounded = bz_reshape_like(s, bz_dequantize(s, &codes, global_scale, &x->dtype), x);
   return bz_add(s, bz_stop_gradient(s, rounded), bz_sub(s, x, bz_stop_gradient(s, x)));
 }
 
-Node *bz_qqmm(Scope *s, Node *x, Weights w, Node *x_scale, Node *w_scale) {
+Node *bz_qqmm(Scope *s, Node *x, Weights w, Node *x_scale, Node *w_scale, Rounding rounding) {
   if (w.format.coding == CODING_AFFINE) return bz_fail(s, "needs a float mode, got affine");
   if (!w.stored[1] && w.stored[0]->dtype == BZ_U32) return bz_fail(s, "quantized weights need their scales");
-  x = round_to(s, x, w.format, x_scale);
+  x = round_to(s, x, w.format, x_scale, rounding);
   if (w.stored[1] && !w_scale) return bz_quantized_matmul(s, x, w, true, NULL, NULL);
-  Node *values = w.stored[1] ? bz_dequantize(s, &w, w_scale, &x->dtype) : round_to(s, w.stored[0], w.format, w_scale);
+  Node *values =
+      w.stored[1] ? bz_dequantize(s, &w, w_scale, &x->dtype) : round_to(s, w.stored[0], w.format, w_scale, rounding);
   return bz_astype(s, bz_matmul(s, x, bz_swapaxes(s, values, -1, -2)), x->dtype);
 }

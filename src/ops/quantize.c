@@ -44,20 +44,29 @@ static Node *nearest_power_of_two(Scope *s, Node *x) {
   return bz_astype(s, bz_clip(s, bz_add(s, exponent, single(s, 127)), single(s, 0), single(s, 254)), BZ_U8);
 }
 
-static void quantize_floats(Scope *s, Node *x, Weights *w, Node *global_scale) {
+/* Any fraction carries into the exponent. */
+static Node *next_power_of_two(Scope *s, Node *x) {
+  Node *carried = bz_add(s, bz_bitcast(s, bz_astype(s, x, BZ_F32), BZ_U32), bz_int_scalar(s, BZ_U32, 0x7fffff));
+  Node *exponent = bz_right_shift(s, carried, bz_int_scalar(s, BZ_U32, 23));
+  return bz_astype(s, bz_minimum(s, exponent, bz_int_scalar(s, BZ_U32, 254)), BZ_U8);
+}
+
+static void quantize_floats(Scope *s, Node *x, Weights *w, Node *global_scale, Rounding rounding) {
   Format f = w->format;
   Node *largest = bz_max(s, bz_abs(s, x), INTS(-1), KEEP_DIMS);
   Node *ratio = bz_div(s, largest, bz_scalar_like(s, x, f.bits == 4 ? 6 : 448));
   Node *factor = global_scale ? global_factor(s, f, global_scale, false) : NULL;
-  w->stored[1] = f.coding == CODING_NVFP4 ? bz_to_e4m3(s, factor ? bz_mul(s, ratio, factor) : ratio)
-                                          : nearest_power_of_two(s, ratio);
-  Node *scale = bz_astype(s, decode_scales(s, w->stored[1], f), x->dtype), *scaled = bz_div(s, x, scale);
-  if (factor) scaled = bz_mul(s, scaled, factor);
-  scaled = bz_where(s, bz_equal(s, scale, bz_scalar_like(s, x, 0)), bz_scalar_like(s, scaled, 0), scaled);
-  w->stored[0] = f.bits == 4 ? bz_to_e2m1(s, scaled) : bz_to_e4m3(s, scaled);
+  w->stored[1] = f.coding == CODING_NVFP4
+                     ? bz_to_e4m3(s, factor ? bz_mul(s, ratio, factor) : ratio)
+                     : (rounding == ROUNDING_0_31 ? nearest_power_of_two : next_power_of_two)(s, ratio);
+  Node *scale = decode_scales(s, w->stored[1], f);
+  Node *scaled = bz_div(s, x, factor ? bz_div(s, scale, factor) : bz_astype(s, scale, x->dtype));
+  scaled = bz_where(s, bz_equal(s, bz_astype(s, scale, x->dtype), bz_scalar_like(s, x, 0)),
+                    bz_scalar_like(s, scaled, 0), scaled);
+  w->stored[0] = (f.bits == 8 ? bz_to_e4m3 : rounding == ROUNDING_0_31 ? bz_to_e2m1 : bz_to_even_e2m1)(s, scaled);
 }
 
-Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale) {
+Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale, Rounding rounding) {
   Weights w = {format, {bz_poison(), bz_poison(), NULL}};
   if (!bz_check_format(s, format)) return w;
   if (!bz_is_float(x->dtype) || x->rank < 2 || bz_dim(s, x, -1) % format.group)
@@ -68,7 +77,7 @@ Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale) {
   if (format.coding == CODING_AFFINE)
     quantize_affine(s, groups, &w);
   else
-    quantize_floats(s, groups, &w, global_scale);
+    quantize_floats(s, groups, &w, global_scale, rounding);
   w.stored[0] = bz_pack_codes(s, ungrouped(s, w.stored[0]), format.bits);
   for (int k = 1; k < bz_stored_count(format); k++) w.stored[k] = ungrouped(s, w.stored[k]);
   return w;
@@ -89,6 +98,8 @@ Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype 
         bz_add(s, bz_mul(s, bz_astype(s, codes, scales->dtype), scales), bz_expand_dims(s, w->stored[2], INTS(-1)));
     return ungrouped(s, bz_astype(s, values, dtype ? *dtype : values->dtype));
   }
-  Node *values = bz_mul(s, f.bits == 4 ? bz_from_e2m1(s, codes) : bz_from_e4m3(s, codes), decode_scales(s, scales, f));
-  return ungrouped(s, bz_astype(s, factor ? bz_mul(s, values, factor) : values, dtype ? *dtype : BZ_BF16));
+  scales = decode_scales(s, scales, f);
+  Node *values = bz_mul(s, f.bits == 4 ? bz_from_e2m1(s, codes) : bz_from_e4m3(s, codes),
+                        factor ? bz_mul(s, scales, factor) : scales);
+  return ungrouped(s, bz_astype(s, values, dtype ? *dtype : BZ_BF16));
 }

@@ -62,14 +62,18 @@ static V el_to_e4m3(Args x) {
               v_shr(v_as(v_sign_bit(x.a), LANE_U32), 24));
 }
 
-/* Ties go towards zero, and there is no negative zero. */
-static V el_to_e2m1(Args x) {
+/* Ties go towards zero, and there is no negative zero; or they go to even, and there is. */
+static V to_e2m1(V x, bool even) {
   static const double midpoints[] = {0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5};
-  V code = v_bits(x.a.ir, LANE_U32, 0);
+  V code = v_bits(x.ir, LANE_U32, 0);
   for (size_t i = 0; i < COUNT(midpoints); i++)
-    code = v_select(v_less(v_const(x.a, midpoints[i]), v_abs(x.a)), v_int(code, i + 1), code);
-  return v_select(v_less(x.a, v_const(x.a, -midpoints[0])), v_or(code, v_int(code, 8)), code);
+    code = v_select(v_compare(even && i % 2 ? IR_LE : IR_LT, v_const(x, midpoints[i]), v_abs(x)), v_int(code, i + 1),
+                    code);
+  return v_select(v_less(x, v_const(x, even ? 0 : -midpoints[0])), v_or(code, v_int(code, 8)), code);
 }
+
+static V el_to_e2m1(Args x) { return to_e2m1(x.a, false); }
+static V el_to_even_e2m1(Args x) { return to_e2m1(x.a, true); }
 
 #define CONVERSION(name, from, to)                                                        \
   static const Prim prim_##name = ELEMENT_PRIM(#name, el_##name, COSTLY / 2, NULL, NULL); \
@@ -77,6 +81,7 @@ static V el_to_e2m1(Args x) {
 
 CONVERSION(to_e4m3, BZ_F32, BZ_U8)
 CONVERSION(to_e2m1, BZ_F32, BZ_U8)
+CONVERSION(to_even_e2m1, BZ_F32, BZ_U8)
 CONVERSION(from_e4m3, BZ_U8, BZ_F32)
 CONVERSION(from_e2m1, BZ_U8, BZ_F32)
 CONVERSION(from_e8m0, BZ_U8, BZ_F32)
