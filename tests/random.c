@@ -135,3 +135,17 @@ TEST(the_global_key_advances_when_a_draw_is_made_not_when_it_is_evaluated) {
   EXPECT_F32(unit_uniform(3, NO_ARRAY), "[0.584717035, 0.436813712, 0.706478179]");
   EXPECT_F32(earlier, "[0.0777458325, 0.174454302, 0.83264631]");
 }
+
+/* The values are MLX's. */
+TEST(multivariate_normal_matches_mlx) {
+  mlx_array key = GET(mlx_array, mlx_random_key, 1), mean = F32("[1, -2]"), cov = F32("[[2, 1], [1, 3]]"),
+            out = NO_ARRAY;
+  mlx_array covs = F32("[[[2, 1], [1, 3]], [[4, 0], [0, 0]]]");
+  EXPECT_NEAR(OP(mlx_random_multivariate_normal, mean, cov, INTS(2), MLX_FLOAT32, key), MLX_FLOAT32,
+              "[[1.087951, -2.72792], [2.6602, -1.723457]]", 1e-5);
+  EXPECT_NEAR(OP(mlx_random_multivariate_normal, mean, covs, INTS(2, 1), MLX_FLOAT32, key), MLX_FLOAT32,
+              "[[[0.431354, 0.754845], [-2.094752, -2.0]], [[1.847517, -4.33788], [-2.994181, -2.0]]]", 1e-5);
+  FAILS("float16", mlx_random_multivariate_normal(&out, mean, cov, NO_INTS, MLX_FLOAT16, key, cpu));
+  FAILS("(1)|(2,2)", mlx_random_multivariate_normal(&out, F32("[1]"), cov, NO_INTS, MLX_FLOAT32, key, cpu));
+  FAILS("(3)|broadcast", mlx_random_multivariate_normal(&out, mean, covs, INTS(3), MLX_FLOAT32, key, cpu));
+}

@@ -1,3 +1,20 @@
+/* Linear algebra beyond MLX's C API. What mlx/c/linalg.h says of batches, dtypes and LAPACK holds here too. */
 #ifndef BRAZE_LINALG_H
 #define BRAZE_LINALG_H
+
+#include "mlx/c/array.h"
+#include "mlx/c/stream.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The determinant, as sign * exp(log_magnitude), which does not overflow. The sign has the dtype of `a`, and the
+ * logarithm is real. A singular matrix gives 0 and -inf. */
+int braze_slogdet(mlx_array *sign, mlx_array *log_magnitude, const mlx_array a, const mlx_stream s);
+
+#ifdef __cplusplus
+}
+#endif
+
 #endif

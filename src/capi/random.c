@@ -3,6 +3,7 @@
 
 #include "capi/call.h"
 #include "graph/random_state.h"
+#include "linalg/linalg.h"
 
 /* ---- Keys ---- */
 
@@ -95,6 +96,15 @@ int mlx_random_normal_broadcast(mlx_array *res, const int *shape, size_t shape_n
   Draw draw = bz_begin_draw(&s, bz_optional_arg(key));
   Node *out = bz_random_normal(&s, draw.key, bz_arg_ints(&s, shape, shape_num), bz_arg_dtype(&s, dtype),
                                bz_optional_arg(loc), bz_optional_arg(scale));
+  return leave_draw(&s, res, draw, out);
+}
+
+int mlx_random_multivariate_normal(mlx_array *res, const mlx_array mean, const mlx_array cov, const int *shape,
+                                   size_t shape_num, mlx_dtype dtype, const mlx_array key, const mlx_stream stream) {
+  Scope s = bz_enter("multivariate_normal", stream);
+  Draw draw = bz_begin_draw(&s, bz_optional_arg(key));
+  Node *out = bz_random_multivariate_normal(&s, draw.key, bz_arg_ints(&s, shape, shape_num), bz_arg_dtype(&s, dtype),
+                                            bz_arg(&s, mean), bz_arg(&s, cov));
   return leave_draw(&s, res, draw, out);
 }
 

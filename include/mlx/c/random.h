@@ -57,6 +57,11 @@ int mlx_random_normal(mlx_array *res, const int *shape, size_t shape_num, mlx_dt
 int mlx_random_normal_broadcast(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype,
                                 const mlx_array loc, const mlx_array scale, const mlx_array key, const mlx_stream s);
 
+/* Vectors, on a new last axis. The batch axes of `mean` and `cov` broadcast with `shape`, and may enlarge it.
+ * `dtype` must be float32. Needs LAPACK, as linalg.h does. */
+int mlx_random_multivariate_normal(mlx_array *res, const mlx_array mean, const mlx_array cov, const int *shape,
+                                   size_t shape_num, mlx_dtype dtype, const mlx_array key, const mlx_stream s);
+
 int mlx_random_truncated_normal(mlx_array *res, const mlx_array lower, const mlx_array upper, const int *shape,
                                 size_t shape_num, mlx_dtype dtype, const mlx_array key, const mlx_stream s);
 int mlx_random_laplace(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, float loc, float scale,

@@ -1,0 +1,86 @@
+/* Eigenvalues and eigenvectors. */
+#include "linalg/parts.h"
+
+#include <float.h>
+
+/* The routines give the adjoint of the vectors. */
+static Nodes eigenpairs(Scope *s, const Slope *slope, Node *a, Method method, bool upper) {
+  Nodes pair = bz_factorize(s, a, method, upper);
+  if (pair.n) pair.v[1] = bz_adjoint(s, pair.v[1]);
+  return bz_with_slope(s, slope, a, pair, upper);
+}
+
+/* `coupling` is inv(V) dA V. Each vector turns toward each other one by their coupling over the gap between their
+ * values, and does not move along itself. */
+static Node *turning(Scope *s, Node *values, Node *vectors, Node *coupling) {
+  Node *gaps = bz_sub(s, bz_as_row(s, values), bz_as_column(s, values));
+  return bz_matmul(s, vectors, bz_over_gap(s, coupling, gaps, bz_on_diagonal(s, gaps), REPEATED_EIGENVALUE));
+}
+
+/* ---- Hermitian matrices ---- */
+
+static void eigh_push(Scope *s, Point at, Node *da, Node **tangents) {
+  Node *vectors = at.results[1], *moved = bz_matmul(s, bz_hermitian(s, da, at.upper), vectors);
+  tangents[0] = bz_real(s, bz_column_dots(s, vectors, moved));
+  tangents[1] = turning(s, at.results[0], vectors, bz_matmul(s, bz_adjoint(s, vectors), moved));
+}
+SLOPE(eigh);
+
+Nodes bz_eigh(Scope *s, Node *a, bool upper) { return eigenpairs(s, &eigh_slope, a, METHOD_EIGH, upper); }
+
+static void eigvalsh_push(Scope *s, Point at, Node *da, Node **tangents) {
+  Nodes pair = bz_eigh(s, at.a, at.upper);
+  Node *both[2] = {0};
+  if (pair.n) eigh_push(s, (Point){at.a, pair.v, at.upper}, da, both);
+  tangents[0] = both[0];
+}
+SLOPE(eigvalsh);
+
+Node *bz_eigvalsh(Scope *s, Node *a, bool upper) {
+  return bz_only(bz_with_slope(s, &eigvalsh_slope, a, bz_factorize(s, a, METHOD_EIGVALSH, upper), upper));
+}
+
+/* ---- Any square matrices ---- */
+
+static Node *coupling_of(Scope *s, Node *vectors, Node *da) { return bz_solve(s, vectors, bz_matmul(s, da, vectors)); }
+
+/* LAPACK gives each vector length 1 and makes its largest entry real. Moving it along itself keeps both true. */
+static Node *normalized(Scope *s, Node *vectors, Node *change) {
+  Node *largest = bz_arg_reduce(s, COMBINE_MAX, bz_abs(s, vectors), -2, KEEP_DIMS);
+  Node *entry = bz_take_along_axis(s, vectors, largest, -2);
+  Node *turn = bz_imag(s, bz_div(s, bz_take_along_axis(s, change, largest, -2), entry));
+  Node *stretch = bz_as_row(s, bz_real(s, bz_column_dots(s, vectors, change)));
+  return bz_sub(s, change, bz_mul(s, vectors, bz_complex(s, stretch, turn)));
+}
+
+static void eig_push(Scope *s, Point at, Node *da, Node **tangents) {
+  if (bz_size(s, da) == 0) return;
+  Node *vectors = at.results[1], *coupling = coupling_of(s, vectors, bz_astype(s, da, BZ_C64));
+  tangents[0] = bz_diagonal(s, coupling, 0, -2, -1);
+  tangents[1] = normalized(s, vectors, turning(s, at.results[0], vectors, coupling));
+}
+SLOPE(eig);
+
+Nodes bz_eig(Scope *s, Node *a) { return eigenpairs(s, &eig_slope, a, METHOD_EIG, false); }
+
+/* For each of `values`, the place of the nearest of `others`. Its own place wins a tie, up to rounding. */
+static Node *matching(Scope *s, Node *values, Node *others) {
+  Node *distances = bz_abs(s, bz_sub(s, bz_as_column(s, values), bz_as_row(s, others)));
+  Node *scale = bz_max(s, bz_as_row(s, bz_abs(s, values)), INTS(-1), KEEP_DIMS);
+  Node *slack = bz_add(s, bz_mul(s, scale, bz_scalar_like(s, scale, 0x1p-20)), bz_scalar_like(s, scale, FLT_MIN));
+  slack = bz_zero_unless(s, bz_on_diagonal(s, distances), slack);
+  return bz_arg_reduce(s, COMBINE_MIN, bz_sub(s, distances, slack), -1, DROP_DIMS);
+}
+
+/* LAPACK may find the values in another order when it is asked for the vectors too. */
+static void eigvals_push(Scope *s, Point at, Node *da, Node **tangents) {
+  Nodes pair = bz_size(s, da) ? bz_eig(s, at.a) : NO_NODES;
+  if (pair.n == 0) return;
+  Node *changes = bz_diagonal(s, coupling_of(s, pair.v[1], bz_astype(s, da, BZ_C64)), 0, -2, -1);
+  tangents[0] = bz_take_along_axis(s, changes, matching(s, at.results[0], pair.v[0]), -1);
+}
+SLOPE(eigvals);
+
+Node *bz_eigvals(Scope *s, Node *a) {
+  return bz_only(bz_with_slope(s, &eigvals_slope, a, bz_factorize(s, a, METHOD_EIGVALS, false), false));
+}

@@ -1,0 +1,90 @@
+/* What the ops of this folder are written with. */
+#pragma once
+
+#include "lapack/lapack.h"
+#include "linalg/linalg.h"
+#include "prims/rules.h"
+
+/* ---- Calling LAPACK ---- */
+
+/* Checks the dtype and the shape, and that LAPACK can be loaded. */
+bool bz_check_matrices(Scope *s, const Node *a, Method method);
+/* The method's results, which have no derivative. Empty after a failure. */
+Nodes bz_factorize(Scope *s, Node *a, Method method, bool upper);
+/* X, where X T = B and T is a triangle of `a`. */
+Node *bz_solve_from_right(Scope *s, Node *b, Node *a, bool upper);
+
+/* ---- Derivatives ---- */
+
+/* An op's input and its results. All can be differentiated again. */
+typedef struct {
+  Node *a;
+  Node *const *results;
+  bool upper;
+} Point;
+
+/* The derivative of an op of one input. Its transpose is found by bz_vjp, so it serves for both modes. */
+typedef struct {
+  Prim prim;
+  /* Linear in `da`. Leaves null a tangent that is zero. */
+  void (*push)(Scope *s, Point at, Node *da, Node **tangents);
+} Slope;
+
+extern const TupleRules bz_slope_rules;
+#define SLOPE(op) \
+  static const Slope op##_slope = {{.name = #op, .lowering = LOWER_FORWARD, .tuple = &bz_slope_rules}, op##_push}
+
+/* The same results, which have no derivative yet, with `slope` as their derivative in `a`. Each has its own cotangent,
+ * so an unused one costs nothing, and need not be differentiable. */
+Nodes bz_with_slope(Scope *s, const Slope *slope, Node *a, Nodes results, bool upper);
+
+typedef enum { REPEATED_EIGENVALUE, REPEATED_SINGULAR_VALUE, SPARE_SINGULAR_VECTORS, SINGULAR_MATRIX } Obstacle;
+
+/* Marks the entries of a tangent that do not exist. They become NaN, since the caller may yet slice them away.
+ * In reverse, a cotangent that is not zero there is an error of evaluation. */
+Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle);
+/* tangent / gap, undefined where the gap is 0. Where `skipped`, which may be null, it is 0. */
+Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle);
+
+/* ---- Notation ---- */
+
+static inline Node *bz_only(Nodes results) { return results.n ? results.v[0] : bz_poison(); }
+/* A copy of the list that lasts as long as the scope. */
+static inline Nodes bz_listed(Scope *s, Nodes list) { return bz_join(s, list, NO_NODES); }
+
+static inline Node *bz_adjoint(Scope *s, Node *x) { return bz_conjugate(s, bz_swapaxes(s, x, -1, -2)); }
+static inline Node *bz_as_row(Scope *s, Node *x) { return bz_expand_dims(s, x, INTS(-2)); }
+static inline Node *bz_as_column(Scope *s, Node *x) { return bz_expand_dims(s, x, INTS(-1)); }
+static inline Node *bz_is_zero(Scope *s, Node *x) { return bz_equal(s, x, bz_scalar_like(s, x, 0)); }
+static inline Node *bz_halved(Scope *s, Node *x) { return bz_mul(s, x, bz_scalar_like(s, x, 0.5)); }
+static inline Node *bz_first_rows(Scope *s, Node *x, int count) { return bz_slice_axis(s, x, -2, 0, count); }
+static inline Node *bz_first_columns(Scope *s, Node *x, int count) { return bz_slice_axis(s, x, -1, 0, count); }
+
+static inline Node *bz_product_of(Scope *s, Node *a, Node *b, Node *c) { return bz_matmul(s, bz_matmul(s, a, b), c); }
+
+static inline Node *bz_replaced_where(Scope *s, Node *mask, double value, Node *x) {
+  return bz_where(s, mask, bz_scalar_like(s, x, value), x);
+}
+
+static inline Node *bz_triangle(Scope *s, Node *x, bool upper) { return upper ? bz_triu(s, x, 0) : bz_tril(s, x, 0); }
+
+static inline Node *bz_on_diagonal(Scope *s, Node *x) {
+  return bz_equal(s, bz_iota_like(s, x, -1), bz_iota_like(s, x, -2));
+}
+
+/* The triangle with half the diagonal: what gives a Hermitian matrix back when added to its own adjoint. */
+static inline Node *bz_half_triangle(Scope *s, Node *x, bool upper) {
+  return bz_where(s, bz_on_diagonal(s, x), bz_halved(s, x), bz_triangle(s, x, upper));
+}
+
+static inline Node *bz_plus_adjoint(Scope *s, Node *x) { return bz_add(s, x, bz_adjoint(s, x)); }
+
+/* The Hermitian matrix that one triangle stands for. */
+static inline Node *bz_hermitian(Scope *s, Node *x, bool upper) {
+  return bz_plus_adjoint(s, bz_half_triangle(s, x, upper));
+}
+
+/* For each column, the sum of the products of its entries in `a` and `b`. */
+static inline Node *bz_column_dots(Scope *s, Node *a, Node *b) {
+  return bz_sum(s, bz_mul(s, bz_conjugate(s, a), b), INTS(-2), DROP_DIMS);
+}

@@ -1,0 +1,75 @@
+/* Attaching a derivative to results that were computed without one. A tuple forwards them, as for a custom function,
+ * so evaluation and compile see through it. Its inputs are the op's input and then the results. */
+#include "linalg/parts.h"
+#include "transforms/transforms.h"
+
+typedef struct {
+  int count; /* First, as LOWER_FORWARD asks. */
+  int upper;
+} Forwarding;
+
+Nodes bz_with_slope(Scope *s, const Slope *slope, Node *a, Nodes results, bool upper) {
+  Forwarding forwarding = {results.n, upper};
+  Nodes inputs = bz_join(s, NODES(a), results);
+  Node *tuple = bz_shaped_node(s, &slope->prim, BZ_BOOL, NO_INTS, inputs, BYTES_OF(forwarding), NULL);
+  Nodes forwarded = bz_nodes(s, results.n);
+  for (int i = 0; i < forwarded.n; i++)
+    forwarded.v[i] = bz_result(s, tuple, i, results.v[i]->dtype, bz_extents(results.v[i]));
+  return bz_failed(s) ? NO_NODES : forwarded;
+}
+
+static const Slope *slope_at(const Site *at) { return (const Slope *)at->out->prim; }
+
+static Nodes attach_again(Scope *s, const Site *at, Nodes in) {
+  if (in.n == 0) return NO_NODES;
+  return bz_with_slope(s, slope_at(at), in.v[0], (Nodes){in.v + 1, in.n - 1}, ATTR(Forwarding, at->out).upper);
+}
+
+/* The rule sees results that have this same rule, so that a second derivative passes through them. */
+static void push(Scope *s, const Site *at, Node *da, Node **tangents) {
+  Nodes results = attach_again(s, at, at->in);
+  if (results.n) slope_at(at)->push(s, (Point){at->in.v[0], results.v, ATTR(Forwarding, at->out).upper}, da, tangents);
+}
+
+static void slope_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents) {
+  if (tangents.v[0]) push(s, at, tangents.v[0], result_tangents.v);
+}
+
+/* The linear map from the input's tangent to those of the results that have a cotangent. */
+typedef struct {
+  Function function;
+  const Site *at;
+  Nodes cotangents;
+} Pushing;
+
+static Nodes push_used(Scope *s, Function *self, Nodes inputs) {
+  const Pushing *pushing = (const Pushing *)self;
+  Node *tangents[MAX_RESULTS] = {0};
+  push(s, pushing->at, inputs.v[0], tangents);
+  Nodes used = bz_nodes(s, MAX_RESULTS);
+  used.n = 0;
+  for (int i = 0; used.v && i < pushing->cotangents.n; i++)
+    if (pushing->cotangents.v[i])
+      used.v[used.n++] = tangents[i] ? tangents[i] : bz_zeros_like(s, pushing->cotangents.v[i]);
+  return used;
+}
+
+/* The vjp of a linear map is its transpose at any point, and never reads the point. */
+static void slope_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents) {
+  Node *given[MAX_RESULTS];
+  int count = 0;
+  for (int i = 0; i < result_cotangents.n; i++)
+    if (result_cotangents.v[i]) given[count++] = result_cotangents.v[i];
+  Pushing pushing = {{.call = push_used}, at, result_cotangents};
+  Nodes found = bz_vjp(s, &pushing.function, NODES(bz_zeros_like(s, at->in.v[0])), (Nodes){given, count}).derivatives;
+  if (found.n) cotangents.v[0] = found.v[0];
+}
+
+static void slope_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) {
+  Nodes inputs = bz_nodes(s, at->in.n);
+  for (int i = 0; i < inputs.n; i++) inputs.v[i] = bz_batched_input(s, at, batched.v, i);
+  Nodes forwarded = attach_again(s, at, inputs);
+  for (int i = 0; i < forwarded.n; i++) results.v[i] = forwarded.v[i];
+}
+
+const TupleRules bz_slope_rules = {slope_jvp, slope_vjp, slope_vmap};

@@ -1,0 +1,273 @@
+/* Linear algebra against the identities that define it, against known values, and on matrices that have no answer. */
+#include "support/matrices.h"
+
+static const mlx_dtype matrix_dtypes[] = {MLX_FLOAT32, MLX_FLOAT64, MLX_COMPLEX64};
+
+/* ---- Identities ---- */
+
+static double tolerance;
+
+static void expect_identity(mlx_array x) {
+  mlx_array identity = OP(mlx_identity, extent(x, -1), mlx_array_dtype(x));
+  EXPECT_CLOSE(x, OP(mlx_broadcast_to, identity, DIMS(shape_of(x))), tolerance);
+}
+
+static mlx_array triangle(mlx_array x, bool upper) { return upper ? OP(mlx_triu, x, 0) : OP(mlx_tril, x, 0); }
+
+/* NaN wherever the op must not read. */
+static mlx_array only_triangle(mlx_array x, bool upper) {
+  return OP(mlx_where, triangle(OP(mlx_ones_like, x), upper), x, scalar_like(x, NAN));
+}
+
+static void check_lu(mlx_array a) {
+  Arrays plu = OPS(mlx_linalg_lu, a), packed = PAIR(mlx_linalg_lu_factor, a);
+  mlx_array lower = plu.at[1], upper = plu.at[2], rows = OP(mlx_expand_dims, plu.at[0], -1);
+  EXPECT_CLOSE(MATMUL(OP(mlx_take_along_axis, lower, rows, -2), upper), a, tolerance);
+  EXPECT_CLOSE(lower, triangle(lower, false), 0);
+  EXPECT_CLOSE(upper, triangle(upper, true), 0);
+  EXPECT_CLOSE(OP(mlx_tril, first_columns(packed.at[0], extent(lower, -1)), -1), OP(mlx_tril, lower, -1), 0);
+}
+
+static void check_rectangular(mlx_array a) {
+  check_lu(a);
+  Arrays qr = PAIR(mlx_linalg_qr, a), usv = OPS(mlx_linalg_svd, a, true);
+  EXPECT_CLOSE(MATMUL(qr.at[0], qr.at[1]), a, tolerance);
+  EXPECT_CLOSE(qr.at[1], triangle(qr.at[1], true), 0);
+  expect_identity(MATMUL(ADJOINT(qr.at[0]), qr.at[0]));
+  int k = extent(usv.at[1], -1);
+  mlx_array scaled = MUL(first_columns(usv.at[0], k), AS_ROW(usv.at[1]));
+  EXPECT_CLOSE(MATMUL(scaled, ADJOINT(first_columns(ADJOINT(usv.at[2]), k))), a, tolerance);
+  expect_identity(MATMUL(usv.at[0], ADJOINT(usv.at[0])));
+  expect_identity(MATMUL(ADJOINT(usv.at[2]), usv.at[2]));
+  EXPECT_CLOSE(first(OPS(mlx_linalg_svd, a, false)), usv.at[1], tolerance);
+  mlx_array x = OP(mlx_linalg_pinv, a);
+  expect_identity(extent(a, -1) == k ? MATMUL(x, a) : MATMUL(a, x));
+}
+
+static void check_triangle(mlx_array a, mlx_array b, bool upper) {
+  mlx_array t = triangle(a, upper), positive = ADD(a, ADJOINT(a)), half = only_triangle(positive, upper);
+  expect_identity(MATMUL(OP(mlx_linalg_tri_inv, only_triangle(a, upper), upper), t));
+  EXPECT_CLOSE(MATMUL(t, OP(mlx_linalg_solve_triangular, only_triangle(a, upper), b, upper)), b, tolerance);
+  mlx_array factor = OP(mlx_linalg_cholesky, half, upper);
+  EXPECT_CLOSE(factor, triangle(factor, upper), 0);
+  EXPECT_CLOSE(upper ? MATMUL(ADJOINT(factor), factor) : MATMUL(factor, ADJOINT(factor)), positive, tolerance);
+  expect_identity(MATMUL(OP(mlx_linalg_cholesky_inv, factor, upper), positive));
+  Arrays pair = PAIR(mlx_linalg_eigh, half, upper ? "U" : "L");
+  EXPECT_CLOSE(MATMUL(MUL(pair.at[1], AS_ROW(pair.at[0])), ADJOINT(pair.at[1])), positive, 4 * tolerance);
+  expect_identity(MATMUL(ADJOINT(pair.at[1]), pair.at[1]));
+  EXPECT_CLOSE(OP(mlx_linalg_eigvalsh, half, upper ? "U" : "L"), pair.at[0], tolerance);
+}
+
+/* The raw matrix has complex eigenvalues, and the reversed one needs its rows swapped. */
+static void check_square(mlx_array raw) {
+  int n = extent(raw, -1);
+  mlx_array a = dominant(raw), b = OP(mlx_sin, OP(mlx_concatenate_axis, VECTOR(raw, first_columns(raw, n / 2)), -1));
+  mlx_array reversed = OP(mlx_take_axis, a, OP(mlx_arange, n - 1, -1, -1, MLX_INT32), -2);
+  expect_identity(MATMUL(OP(mlx_linalg_inv, reversed), reversed));
+  EXPECT_CLOSE(MATMUL(reversed, OP(mlx_linalg_solve, reversed, b)), b, tolerance);
+  check_triangle(a, b, false);
+  check_triangle(a, b, true);
+  Arrays pair = PAIR(mlx_linalg_eig, raw);
+  EXPECT_CLOSE(MATMUL(raw, pair.at[1]), MUL(pair.at[1], AS_ROW(pair.at[0])), 2e-5);
+  mlx_array lengths = OP(mlx_linalg_norm_l2, pair.at[1], INTS(-2), false);
+  EXPECT_CLOSE(lengths, OP(mlx_ones_like, lengths), 2e-5);
+  EXPECT_CLOSE(OP(mlx_linalg_eigvals, raw), pair.at[0], 2e-5);
+}
+
+TEST(factors_and_solutions_satisfy_their_definitions) {
+  const Shape shapes[] = {SHAPE(1, 1), SHAPE(2, 3, 4, 4), SHAPE(2, 19, 19), SHAPE(3, 5, 3),
+                          SHAPE(3, 5), SHAPE(20, 9),      SHAPE(2, 9, 20),  SHAPE(0, 0),
+                          SHAPE(3, 0), SHAPE(2, 0, 3),    SHAPE(0, 2, 2)};
+  int turn = 0;
+  FOR_EACH(dtype, matrix_dtypes) {
+    FOR_EACH(shape, shapes) {
+      describe("%s %s", dtypes[*dtype].name, shape_text(*shape));
+      size_t mark = pool_mark();
+      tolerance = 500 * epsilon_of(*dtype);
+      mlx_array a = array_in_layout(host_random(*dtype, *shape, -1, 1), (Layout)(turn++ % LAYOUT_COUNT));
+      check_rectangular(a);
+      if (extent(a, -1) == extent(a, -2)) check_square(a);
+      pool_release(mark);
+    }
+  }
+}
+
+/* ---- Known values ---- */
+
+TEST(conventions_are_those_of_mlx) {
+  mlx_array a = F32("[[1, 2], [3, 14]]"), cycle = F32("[[0, 0, 1], [2, 0, 0], [0, 4, 0]]");
+  EXPECT_NEAR(PAIR(mlx_linalg_qr, a).at[1], MLX_FLOAT32, "[[-3.162278, -13.914022], [0, 2.529822]]", 1e-5);
+  EXPECT_NEAR(OP(mlx_linalg_eigvalsh, a, "U"), MLX_FLOAT32, "[0.699265, 14.300735]", 1e-5);
+  EXPECT_NEAR(OP(mlx_linalg_eigvals, F32("[[1, -2], [2, 1]]")), MLX_COMPLEX64, "[1+2j, 1-2j]", 1e-6);
+  EXPECT(first(OPS(mlx_linalg_lu, cycle)), MLX_UINT32, "[2, 0, 1]");
+  EXPECT(PAIR(mlx_linalg_lu_factor, cycle).at[1], MLX_UINT32, "[1, 2, 2]");
+  EXPECT_NEAR(OP(mlx_linalg_pinv, F32("[[1, 1], [1, 1]]")), MLX_FLOAT32, "[[0.25, 0.25], [0.25, 0.25]]", 1e-6);
+  EXPECT_F32(OP(mlx_linalg_pinv, F32("[[1, 0], [0, 2e-6]]")), "[[1, 0], [0, 0]]");
+  EXPECT_F32(OP(mlx_linalg_pinv, F32("[[0, 0]]")), "[[0], [0]]");
+}
+
+TEST(systems_broadcast_and_promote) {
+  mlx_array one = F32("[[2, 0], [0, 4]]"), two = F32("[[[2, 0], [0, 4]], [[0, 1], [1, 0]]]");
+  EXPECT_F32(OP(mlx_linalg_solve, one, I32("[2, 8]")), "[1, 2]");
+  EXPECT_F32(OP(mlx_linalg_solve, two, F32("[2, 8]")), "[[1, 2], [8, 2]]");
+  EXPECT_F32(OP(mlx_linalg_solve, one, F32("[[[2], [8]], [[4], [4]]]")), "[[[1], [2]], [[2], [1]]]");
+  EXPECT_F32(OP(mlx_linalg_solve, two, F32("[[[[2], [8]]], [[[4], [4]]]]")),
+             "[[[[1], [2]], [[8], [2]]], [[[2], [1]], [[4], [4]]]]");
+  EXPECT(OP(mlx_linalg_solve_triangular, one, C64("[2+2j, 8]"), true), MLX_COMPLEX64, "[1+1j, 2]");
+}
+
+TEST(determinants) {
+  Arrays real =
+      PAIR(braze_slogdet, F32("[[[1, 2], [3, 4]], [[1e30, 0], [0, 1e30]], [[1, 2], [2, 4]], [[nan, 0], [0, 1]]]"));
+  EXPECT_F32(real.at[0], "[-1, 1, 0, nan]");
+  EXPECT_NEAR(real.at[1], MLX_FLOAT32, "[0.693147, 138.155106, -inf, nan]", 1e-6);
+  Arrays turned = PAIR(braze_slogdet, C64("[[0, 3+4j], [1, 7]]"));
+  EXPECT_NEAR(turned.at[0], MLX_COMPLEX64, "-0.6-0.8j", 1e-6);
+  EXPECT_NEAR(turned.at[1], MLX_FLOAT32, "1.609438", 1e-6);
+  Arrays empty = PAIR(braze_slogdet, counting(MLX_FLOAT32, SHAPE(0, 0)));
+  EXPECT_F32(empty.at[0], "1");
+  EXPECT_F32(empty.at[1], "0");
+}
+
+/* The values are NumPy's. */
+TEST(norms) {
+  static const struct {
+    double order;
+    const char *of_rows, *of_matrix;
+  } cases[] = {
+      {1, "[7, 15]", "12"},
+      {-1, "[0, 1.212121]", "5"},
+      {2, "[5, 9.643651]", "10.089691"},
+      {-2, "[0, 1.808863]", "4.024690"},
+      {INFINITY, "[4, 8]", "15"},
+      {-INFINITY, "[0, 2]", "7"},
+      {0, "[2, 3]", NULL},
+      {3, "[4.497941, 8.640123]", NULL},
+  };
+  mlx_array a = I32("[[3, 0, -4], [2, -5, 8]]");
+  FOR_EACH(c, cases) {
+    describe("order %g", c->order);
+    EXPECT_NEAR(OP(mlx_linalg_norm, a, c->order, INTS(1), false), MLX_FLOAT32, c->of_rows, 1e-5);
+    if (c->of_matrix) EXPECT_NEAR(OP(mlx_linalg_norm, a, c->order, NO_INTS, false), MLX_FLOAT32, c->of_matrix, 1e-5);
+  }
+  describe("named norms");
+  EXPECT_NEAR(OP(mlx_linalg_norm_matrix, a, "fro", NO_INTS, true), MLX_FLOAT32, "[[10.862780]]", 1e-5);
+  EXPECT_NEAR(OP(mlx_linalg_norm_matrix, a, "nuc", NO_INTS, false), MLX_FLOAT32, "14.114381", 1e-5);
+  EXPECT_F32(OP(mlx_linalg_norm, a, 1, INTS(1, 0), false), "15");
+  EXPECT_SHAPE(OP(mlx_linalg_norm, counting(MLX_FLOAT32, SHAPE(2, 3, 4)), 2, INTS(2, 0), true), 1, 3, 1);
+  EXPECT_F32(OP(mlx_linalg_norm_l2, C64("[[[3+4j, 12]]]"), NO_INTS, false), "13");
+  EXPECT(OP(mlx_linalg_norm_l2, ARRAY(MLX_FLOAT16, "[300, 400]"), NO_INTS, false), MLX_FLOAT16, "500");
+}
+
+TEST(cross_products) {
+  EXPECT_I32(OP(mlx_linalg_cross, I32("[[1, 2, 3], [1, 0, 0]]"), I32("[4, 5, 6]"), -1), "[[-3, 6, -3], [0, -6, 5]]");
+  EXPECT_F32(OP(mlx_linalg_cross, F32("[1, 2]"), F32("[4, 5, 6]"), 0), "[12, -6, -3]");
+  EXPECT_F32(OP(mlx_linalg_cross, F32("[1, inf]"), F32("[4, 5]"), 0), "[0, 0, -inf]");
+  EXPECT_I32(OP(mlx_linalg_cross, I32("[[1, 1], [2, 0], [3, 0]]"), I32("[4, 5, 6]"), 0), "[[-3, 0], [6, -6], [-3, 5]]");
+}
+
+/* ---- Matrices that have no answer ---- */
+
+static Arrays all_results(mlx_array a, int op) {
+  switch (op) {
+  case 0:
+    return ARRAYS(OP(mlx_linalg_inv, a), OP(mlx_linalg_tri_inv, a, false), OP(mlx_linalg_cholesky_inv, a, false),
+                  OP(mlx_linalg_pinv, a));
+  case 1:
+    return ARRAYS(OP(mlx_linalg_solve, a, a), OP(mlx_linalg_solve_triangular, a, a, false),
+                  OP(mlx_linalg_cholesky, a, false));
+  case 2:
+    return ARRAYS(first(PAIR(mlx_linalg_lu_factor, a)), first(PAIR(mlx_linalg_qr, a)), PAIR(braze_slogdet, a).at[1]);
+  case 3:
+    return ARRAYS(OP(mlx_linalg_eigvals, a), OP(mlx_linalg_eigvalsh, a, "L"), first(OPS(mlx_linalg_svd, a, false)));
+  case 4:
+    return ARRAYS(PAIR(mlx_linalg_eig, a).at[1], PAIR(mlx_linalg_eigh, a, "L").at[1],
+                  first(OPS(mlx_linalg_svd, a, true)));
+  default: return NO_ARRAYS;
+  }
+}
+
+static mlx_array member(mlx_array batch, int place) { return OP(mlx_take_axis, batch, scalar(MLX_INT32, place), 0); }
+
+static void check_spoiled(mlx_dtype dtype, int n, double bad) {
+  describe("%s, %d rows, with %g", dtypes[dtype].name, n, bad);
+  mlx_array good = evaluated(dominant(random_array(dtype, SHAPE(n, n), -0.5, 0.5)));
+  Host spoiled = host_of(good);
+  spoiled.at[n] = bad;
+  mlx_array batch = OP(mlx_stack, VECTOR(array_of(spoiled), good));
+  Arrays got;
+  for (int op = 0; (got = all_results(batch, op)).count; op++) {
+    Arrays want = all_results(good, op);
+    for (int i = 0; i < got.count; i++) {
+      EXPECT_BOOLS(OP(mlx_all, OP(mlx_isnan, member(got.at[i], 0)), false), "1");
+      EXPECT_CLOSE(member(got.at[i], 1), want.at[i], 1e-5);
+    }
+  }
+}
+
+TEST(a_matrix_that_is_not_finite_gives_nan_and_spares_its_batch) {
+  check_spoiled(MLX_FLOAT32, 2, INFINITY);
+  check_spoiled(MLX_FLOAT64, 9, NAN);
+  check_spoiled(MLX_COMPLEX64, 3, -INFINITY);
+  EXPECT_F32(OP(mlx_linalg_inv, F32("[[3e38, 3e38], [-3e38, 3e38]]")), "[[nan, nan], [nan, nan]]");
+}
+
+TEST(a_failed_cholesky_or_solve_gives_nan_for_that_matrix) {
+  mlx_array a = F32("[[[4, 0], [0, 1]], [[1, 2], [2, 4]], [[1, 0], [0, 0]]]"), b = F32("[4, 2]");
+  EXPECT_F32(OP(mlx_linalg_cholesky, a, false),
+             "[[[2, 0], [0, 1]], [[nan, nan], [nan, nan]], [[nan, nan], [nan, nan]]]");
+  EXPECT_F32(OP(mlx_linalg_solve, a, b), "[[1, 2], [nan, nan], [nan, nan]]");
+  EXPECT_F32(OP(mlx_linalg_solve_triangular, a, b, false), "[[1, 2], [4, -1.5], [nan, nan]]");
+  mlx_array negative = OP(mlx_negative, OP(mlx_identity, 12, MLX_FLOAT64));
+  EXPECT_BOOLS(OP(mlx_all, OP(mlx_isnan, OP(mlx_linalg_cholesky, negative, true)), false), "1");
+}
+
+TEST(a_singular_inverse_names_the_op_and_the_matrix) {
+  mlx_array a = F32("[[[[1, 0], [0, 1]], [[2, 0], [0, 1]]], [[[1, 0], [1, 0]], [[0, 0], [0, 0]]]]");
+  FAILS("[inv]|2 by 2 matrix at (1,0) is singular", mlx_array_eval(OP(mlx_linalg_inv, a)));
+  FAILS("[tri_inv]|at (1,0) is singular", mlx_array_eval(OP(mlx_linalg_tri_inv, a, false)));
+  FAILS("[cholesky_inv]|at (1,0) is singular", mlx_array_eval(OP(mlx_linalg_cholesky_inv, a, true)));
+  FAILS("[inv]|the 12 by 12 matrix is singular",
+        mlx_array_eval(OP(mlx_linalg_inv, OP(mlx_ones, INTS(12, 12), MLX_COMPLEX64))));
+}
+
+TEST(bad_arguments) {
+  mlx_array out = NO_ARRAY, other = NO_ARRAY, square = F32("[[1, 0], [0, 1]]"), wide = F32("[[1, 2, 3], [4, 5, 6]]");
+  mlx_array vast = OP(mlx_zeros, INTS(50000, 50000), MLX_FLOAT32);
+  FAILS("[inv]|int32", mlx_linalg_inv(&out, I32("[[1]]"), cpu));
+  FAILS("[qr]|2 axes|(2)", mlx_linalg_qr(&out, &other, F32("[1, 2]"), cpu));
+  FAILS("[slogdet]|square|(2,3)", braze_slogdet(&out, &other, wide, cpu));
+  FAILS("32-bit|(50000,50000)", mlx_linalg_cholesky(&out, vast, false, cpu));
+  FAILS("UPLO|'X'", mlx_linalg_eigh(&out, &other, square, "X", cpu));
+  FAILS("null", mlx_linalg_eigvalsh(&out, square, NULL, cpu));
+  FAILS("null", mlx_linalg_eig(&out, NULL, square, cpu));
+  FAILS("rows differ", mlx_linalg_solve(&out, square, F32("[1, 2, 3]"), cpu));
+  FAILS("scalar", mlx_linalg_solve_triangular(&out, square, F32("1"), false, cpu));
+  FAILS("broadcast",
+        mlx_linalg_solve(&out, counting(MLX_FLOAT32, SHAPE(2, 1, 1)), counting(MLX_FLOAT32, SHAPE(3, 1, 1)), cpu));
+  FAILS("order|3", mlx_linalg_norm(&out, square, 3, NO_INTS, false, cpu));
+  FAILS("repeated", mlx_linalg_norm(&out, square, 1, INTS(0, -2), false, cpu));
+  FAILS("one axis or two", mlx_linalg_norm(&out, F32("1"), 1, NO_INTS, false, cpu));
+  FAILS("'max'", mlx_linalg_norm_matrix(&out, square, "max", NO_INTS, false, cpu));
+  FAILS("two axes", mlx_linalg_norm_matrix(&out, square, "fro", INTS(0), false, cpu));
+  FAILS("two axes|3", mlx_linalg_norm_l2(&out, square, INTS(0, 1, 2), false, cpu));
+  FAILS("2 or 3|(4)", mlx_linalg_cross(&out, F32("[1, 2, 3, 4]"), F32("[1, 2, 3]"), 0, cpu));
+  CHECK(!out.ctx && !other.ctx);
+}
+
+/* ---- Threads ---- */
+
+TEST(results_do_not_depend_on_the_thread_count) {
+  const Shape shapes[] = {SHAPE(700, 2, 2), SHAPE(5, 36, 36)};
+  FOR_EACH(shape, shapes) {
+    mlx_array a = evaluated(dominant(random_array(MLX_FLOAT32, *shape, -0.5, 0.5)));
+    Arrays alone;
+    for (int op = 0; (alone = all_results(a, op)).count; op++) {
+      OK(braze_set_threads(1));
+      OK(mlx_eval(vector_of(alone)));
+      OK(braze_set_threads(3));
+      Arrays shared = all_results(a, op);
+      for (int i = 0; i < alone.count; i++) EXPECT_SAME(shared.at[i], alone.at[i]);
+    }
+  }
+}
