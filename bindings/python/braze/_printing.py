@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ._core import _corners, array
+from ._dtypes import name_of
 
 __all__ = ["PrintOptions", "get_printoptions", "printoptions", "set_printoptions"]
 
@@ -66,4 +67,4 @@ def _text(item: object, indent: int, axes: int) -> str:
 def array_text(a: array) -> str:
     """What repr gives. A long axis shows only its ends."""
     items = _text(_corners(a, _EDGE_ITEMS), len(_OPENING), a.ndim)
-    return f"{_OPENING}{items}, dtype={str(a.dtype).rpartition('.')[2]})"
+    return f"{_OPENING}{items}, dtype={name_of(a.dtype)})"

@@ -26,8 +26,7 @@ from .._types import ArrayInput, Ints, Operand
 
 ARITHMETIC = "add sub mul truediv floordiv mod matmul pow and or xor lshift rshift".split()
 
-# What the array type fills slots for, and so has no declaration of.
-SLOTS = [
+ARRAY_SLOTS = [
     *(f"__{form}{name}__(self, other: Operand, /) -> array" for name in ARITHMETIC for form in ("", "r", "i")),
     *(f"__{name}__(self, other: Operand, /) -> array" for name in ("lt", "le", "gt", "ge")),
     *(f"__{name}__(self, other: object, /) -> Any" for name in ("eq", "ne")),
@@ -36,10 +35,17 @@ SLOTS = [
     "__float__(self) -> float",
     "__bool__(self) -> bool",
     "__buffer__(self, flags: int, /) -> memoryview",
-    "__iter__(self) -> Iterator[array]",
+    "__iter__(self) -> ArrayIterator",
     "__getitem__(self, index: object, /) -> array",
     "__setitem__(self, index: object, value: ArrayInput, /) -> None",
 ]
+
+# What the types fill slots for, and so have no declarations of.
+SLOTS = {
+    "array": ARRAY_SLOTS,
+    "ArrayAt": ["__getitem__(self, index: object, /) -> ArrayAt"],
+    "ArrayIterator": ["__iter__(self) -> ArrayIterator", "__next__(self) -> array"],
+}
 
 
 def signature_of(function: Any) -> inspect.Signature:
@@ -57,8 +63,7 @@ def _class_lines(kind: type) -> Iterator[str]:
         elif isinstance(member, GetSetDescriptorType) and member.__doc__ and not name.startswith("_"):
             yield "@property"
             yield f"def {name}(self) -> {member.__doc__.partition(': ')[0]}: ..."
-    if kind is _core.array:
-        yield from (f"def {slot}: ..." for slot in SLOTS)
+    yield from (f"def {slot}: ..." for slot in SLOTS.get(kind.__name__, []))
 
 
 def _module_lines(module: ModuleType) -> Iterator[str]:

@@ -23,6 +23,12 @@ PyObject *wrap_item(mlx_vector_array vector, size_t index) {
   return mlx_vector_array_get(&x, vector, index) ? raise_library_error() : wrap_array(x);
 }
 
+mlx_array item_of(Call *c, mlx_vector_array vector, size_t index) {
+  mlx_array x = NO_ARRAY;
+  check(c, mlx_vector_array_get(&x, vector, index));
+  return own_array(c, x);
+}
+
 bool assign(Call *c, PyObject *array, mlx_array x) {
   return !c->failed && check(c, mlx_array_set(&((Array *)array)->handle, x));
 }
@@ -91,6 +97,7 @@ static PyGetSetDef attributes[] = {
     {"real", get_derived, NULL, "array: The real part.", mlx_real},
     {"imag", get_derived, NULL, "array: The imaginary part.", mlx_imag},
     {"T", get_derived, NULL, "array: The array with its axes reversed.", mlx_transpose},
+    {"at", array_at, NULL, "ArrayAt: For updates that make a new array, such as x.at[index].add(1).", NULL},
     {"mT", get_matrix_transpose, NULL, "array: The array with its last two axes swapped.", NULL},
     {0},
 };
@@ -151,7 +158,7 @@ static const PyType_Slot own_slots[] = {
 };
 
 int add_array_type(PyObject *module) {
-  const PyType_Slot *parts[] = {own_slots, operator_slots, conversion_slots, buffer_slots};
+  const PyType_Slot *parts[] = {own_slots, operator_slots, conversion_slots, buffer_slots, index_slots};
   PyType_Slot slots[80] = {{0}}, *next = slots;
   for (int i = 0; i < COUNT(parts); i++)
     for (const PyType_Slot *slot = parts[i]; slot->slot; slot++) *next++ = *slot;

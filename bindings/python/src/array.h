@@ -18,6 +18,7 @@ static inline mlx_array handle_of(PyObject *array) { return ((Array *)array)->ha
 /* Takes over the handle, even when it fails. */
 PyObject *wrap_array(mlx_array x);
 PyObject *wrap_item(mlx_vector_array vector, size_t index);
+mlx_array item_of(Call *c, mlx_vector_array vector, size_t index);
 /* A handle to `x` that outlives the call. */
 mlx_array detach(Call *c, mlx_array x);
 /* Gives the array object a new value. */
@@ -98,9 +99,10 @@ PyObject *give_nested_lists(Call *c, mlx_array x);
 
 int python_floor_divide(mlx_array *res, mlx_array a, mlx_array b, mlx_stream stream);
 
-/* ---- The parts of the type ---- */
+/* ---- The parts of the module ---- */
 
 int add_array_type(PyObject *module);
 int add_index_types(PyObject *module);
+int prepare_compile(void);
 extern const PyType_Slot operator_slots[], conversion_slots[], buffer_slots[], index_slots[];
 PyObject *array_at(PyObject *self, void *unused);

@@ -2,27 +2,52 @@
 #include "op.h"
 #include "tree.h"
 
-typedef struct {
-  PyThreadState *thread;
-  bool interrupted;
-} Watch;
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
-/* Only notes the signal. Its handler might evaluate something, so it runs once this evaluation has stopped. */
-static bool was_interrupted(void *payload) {
-  Watch *watch = payload;
-  PyEval_RestoreThread(watch->thread);
-  watch->interrupted |= PyOS_InterruptOccurred() != 0;
-  watch->thread = PyEval_SaveThread();
-  return watch->interrupted;
+/* ---- Noticing Ctrl-C ----
+ * Asking Python would need the GIL, whose holder may be waiting for this very evaluation. So a handler in front of
+ * Python's counts the interrupts. */
+
+static void (*_Atomic next_handler)(int);
+static atomic_uint interrupts;
+
+static void count_interrupt(int number) {
+  next_handler(number);
+  interrupts++;
 }
 
+/* signal.signal puts Python's handler back. Any other may lead to this one, so it is left alone. */
+static void watch_interrupts(void) {
+  struct sigaction action;
+  if (sigaction(SIGINT, NULL, &action) || action.sa_flags & SA_SIGINFO) return;
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return;
+  if (next_handler && action.sa_handler != next_handler) return;
+  next_handler = action.sa_handler;
+  action.sa_handler = count_interrupt;
+  sigaction(SIGINT, &action, NULL);
+}
+
+/* Python handles signals only in the main thread. */
+static bool was_interrupted(void *earlier_count) {
+  if (gettid() != getpid()) return false;
+  watch_interrupts();
+  return interrupts != *(unsigned *)earlier_count;
+}
+
+/* ---- Evaluating ---- */
+
 bool evaluate(Call *c, mlx_vector_array arrays) {
+  static bool has_watched;
+  if (!has_watched) watch_interrupts();
+  has_watched = true;
   while (!c->failed) {
-    Watch watch = {PyEval_SaveThread(), false};
-    int status = braze_eval_until(arrays, was_interrupted, &watch);
-    PyEval_RestoreThread(watch.thread);
-    if (!watch.interrupted) return check(c, status);
-    PyErr_SetInterrupt();
+    unsigned earlier_count = interrupts;
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = braze_eval_until(arrays, was_interrupted, &earlier_count);
+    PyEval_RestoreThread(thread);
+    if (!status || interrupts == earlier_count) return check(c, status);
     check(c, PyErr_CheckSignals()); /* If the handler raises nothing, the work starts again. */
   }
   return false;

@@ -1,6 +1,5 @@
 /* The extension module, braze._core. */
 #include "op.h"
-#include "tree.h"
 
 /* Functions that are methods of arrays too, with the array as their first argument. */
 static const char *const shared_methods[] = {
@@ -14,7 +13,8 @@ static int fill_module(PyObject *module) {
   install_error_handler();
   any_stream = mlx_default_cpu_stream_new();
   if (!any_stream.ctx) return raise_library_error(), -1;
-  if (add_dtypes(module) < 0 || add_array_type(module) < 0 || add_ops(module) < 0) return -1;
+  if (add_dtypes(module) < 0 || add_array_type(module) < 0 || add_index_types(module) < 0) return -1;
+  if (prepare_compile() < 0 || add_ops(module) < 0) return -1;
   for (int i = 0; i < COUNT(shared_methods); i++)
     if (add_method(module, shared_methods[i]) < 0) return -1;
   return 0;

@@ -7,7 +7,7 @@ typedef struct {
   PyObject ob_base;
   vectorcallfunc vectorcall;
   Op *op;
-  char owner[16]; /* "" for the top level, a submodule's name, or "array". */
+  char owner[16]; /* "" for the top level, or the name of a submodule or a class. */
   char name[48];
 } Function;
 
@@ -32,13 +32,13 @@ static PyObject *call_op(PyObject *self, PyObject *const *args, size_t count, Py
 
 /* ---- Introspection ---- */
 
-static bool is_method(const Function *f) { return !strcmp(f->owner, "array"); }
+static bool is_method(const Function *f) { return f->ob_base.ob_type->tp_flags & Py_TPFLAGS_METHOD_DESCRIPTOR; }
 
 static PyObject *get_name(PyObject *self, void *unused) { return PyUnicode_FromString(((Function *)self)->name); }
 
 static PyObject *get_qualified_name(PyObject *self, void *unused) {
   Function *f = (Function *)self;
-  return PyUnicode_FromFormat("%s%s", is_method(f) ? "array." : "", f->name);
+  return is_method(f) ? PyUnicode_FromFormat("%s.%s", f->owner, f->name) : get_name(self, NULL);
 }
 
 static PyObject *get_module(PyObject *self, void *unused) {
@@ -111,14 +111,14 @@ static PyObject *find_owner(PyObject *module, const char *owner) {
 }
 
 static int add_function(PyObject *module, Op *op, const char *owner, const char *name) {
-  Function *f = PyObject_New(Function, strcmp(owner, "array") ? &function_type : &method_type);
+  PyObject *target = find_owner(module, owner);
+  Function *f = target ? PyObject_New(Function, PyType_Check(target) ? &method_type : &function_type) : NULL;
   if (!f) return -1;
   f->vectorcall = call_op;
   f->op = op;
   snprintf(f->owner, sizeof f->owner, "%s", owner);
   snprintf(f->name, sizeof f->name, "%.*s", (int)strcspn(name, "("), name);
-  PyObject *target = find_owner(module, owner);
-  int status = target ? PyObject_SetAttrString(target, f->name, (PyObject *)f) : -1;
+  int status = PyObject_SetAttrString(target, f->name, (PyObject *)f);
   Py_DECREF(f);
   return status;
 }

@@ -30,7 +30,7 @@ typedef struct {
 typedef struct Parameters Parameters;
 
 typedef struct Op {
-  const char *signature; /* "name(...) -> type", where the name may follow "submodule." or "array.". */
+  const char *signature; /* "name(...) -> type", where the name may follow "submodule." or "class.". */
   const char *doc;
   PyObject *(*body)(Call *c, const Arg *a);
   Parameters *parameters; /* Parsed at the first call. */

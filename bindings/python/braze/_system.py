@@ -1,0 +1,43 @@
+"""What hardware there is, and what memory arrays occupy."""
+
+from __future__ import annotations
+
+from ._core import _cpu_info, _flatten, _memory_span
+from ._streams import Device, DeviceType, as_device, cpu, default_device
+
+__all__ = ["ArrayLike", "device_count", "device_info", "get_array_buffer_size", "is_available"]
+
+
+class ArrayLike:
+    """Names, in annotations, an object that becomes an array through its `__mlx_array__` method."""
+
+    def __init__(self, wrapped: object, /) -> None:
+        self._wrapped = wrapped
+
+    def __mlx_array__(self) -> object:
+        return self._wrapped.__mlx_array__()  # type: ignore[attr-defined]
+
+
+def is_available(device: Device | DeviceType) -> bool:
+    """Whether the device exists. Only the CPU does."""
+    return as_device(device).type is cpu
+
+
+def device_count(device_type: DeviceType) -> int:
+    """How many devices of a kind there are."""
+    return int(is_available(device_type))
+
+
+def device_info(d: Device | DeviceType | None = None) -> dict[str, str | int]:
+    """The name and architecture of a device, or of the default one. Empty for a device that does not exist."""
+    exists = is_available(default_device() if d is None else d)
+    return {key: _cpu_info(key) for key in ("architecture", "device_name") if exists}
+
+
+def get_array_buffer_size(*args: object) -> int:
+    """The bytes of memory that the evaluated arrays in these trees span, counting what they share once."""
+    total = reached = 0
+    for low, high in sorted(map(_memory_span, _flatten(args))):
+        total += max(high - max(low, reached), 0)
+        reached = max(reached, high)
+    return total

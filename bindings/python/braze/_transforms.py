@@ -1,0 +1,176 @@
+"""Derivatives, batching, checkpoints and compile, for functions of trees."""
+
+from __future__ import annotations
+
+from . import _core
+from ._core import _flatten, _rebuild, _refill, _skeleton, array
+from ._trees import FlatCall, named_after, only_arrays, spread
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any, ParamSpec, TypeVar
+
+    P = ParamSpec("P")
+    R = TypeVar("R")
+
+__all__ = ["checkpoint", "compile", "grad", "jvp", "value_and_grad", "vjp", "vmap"]
+
+
+class _Gradient:
+    """Which arguments to differentiate by."""
+
+    def __init__(self, op: str, argnums: int | Sequence[int] | None, argnames: str | Sequence[str]) -> None:
+        self._op = op
+        self._names = [argnames] if isinstance(argnames, str) else list(dict.fromkeys(argnames))
+        if argnums is None:
+            argnums = [] if self._names else [0]
+        self._numbers = [argnums] if isinstance(argnums, int) else sorted(argnums)
+        if not self._numbers and not self._names:
+            raise ValueError(f"[{op}] needs an argument to differentiate by, got no argnums or argnames")
+        if min(self._numbers, default=0) < 0 or len(set(self._numbers)) < len(self._numbers):
+            raise ValueError(f"[{op}] argnums cannot be negative or repeated, got {argnums}")
+
+    def _choose(self, args: Sequence[object], kwargs: dict[str, object]) -> list[object]:
+        if self._numbers and self._numbers[-1] >= len(args):
+            raise ValueError(f"[{self._op}] argnums has {self._numbers[-1]}, but there are {len(args)} arguments")
+        for name in self._names:
+            if name not in kwargs:
+                raise ValueError(f"[{self._op}] argnames has {name!r}, but the keyword arguments are {list(kwargs)}")
+        return [args[i] for i in self._numbers] + [kwargs[name] for name in self._names]
+
+    def _check(self, value: object) -> None:
+        has_extras = self._op == "value_and_grad" and isinstance(value, tuple) and value
+        loss = value[0] if has_extras else value  # type: ignore[index]
+        if not isinstance(loss, array):
+            raise ValueError(f"[{self._op}] the function must return a scalar array, got {type(loss).__name__}")
+
+    def _arrange(self, gradients: list[object]) -> object:
+        count = len(self._numbers)
+        positional = tuple(gradients[:count]) if count > 1 else gradients[0] if count else None
+        return (positional, dict(zip(self._names, gradients[count:], strict=True))) if self._names else positional
+
+    def compute(self, fun: Callable[..., Any], args: list[object], kwargs: dict[str, object]) -> tuple[Any, Any]:
+        chosen = self._choose(args, kwargs)
+        primals = only_arrays(self._op, chosen)
+        shape = _skeleton(chosen)
+        returned = None
+
+        # Containers are filled in place, since a model is a dict with methods.
+        def traced(tracers: list[array]) -> object:
+            nonlocal returned
+            try:
+                _refill(chosen, tracers)
+                for number, tree in zip(self._numbers, chosen, strict=False):
+                    args[number] = tree
+                kwargs.update(zip(self._names, chosen[len(self._numbers) :], strict=True))
+                value = fun(*args, **kwargs)
+                self._check(value)
+                returned = _skeleton(value)
+                return _flatten(value)
+            finally:
+                originals = dict(zip(map(id, tracers), primals, strict=True))
+                _refill(chosen, [originals.get(id(a), a) for a in _flatten(chosen)])
+
+        values, gradients = _core._value_and_grad(traced, primals)
+        return _rebuild(returned, values), self._arrange(_rebuild(shape, gradients))
+
+
+def value_and_grad(
+    fun: Callable[P, R], argnums: int | Sequence[int] | None = None, argnames: str | Sequence[str] = ()
+) -> Callable[P, tuple[R, Any]]:
+    """A function that gives what `fun` does, and the gradient that `grad` would.
+
+    `fun` returns a scalar array, or a tuple that starts with one.
+    """
+    gradient = _Gradient("value_and_grad", argnums, argnames)
+    return named_after(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs))
+
+
+def grad(
+    fun: Callable[P, Any], argnums: int | Sequence[int] | None = None, argnames: str | Sequence[str] = ()
+) -> Callable[P, Any]:
+    """A function that gives the gradient of `fun`, which returns a scalar array.
+
+    `argnums` and `argnames` choose the positional and keyword arguments, by default the first. Each is a tree of arrays,
+    and its gradient has the same structure. Several `argnums` give a tuple, in ascending order. With `argnames` the
+    result is a pair: the positional gradients or None, and a dict.
+    """
+    gradient = _Gradient("grad", argnums, argnames)
+    return named_after(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs)[1])
+
+
+def jvp(fun: Callable[..., Any], primals: Sequence[array], tangents: Sequence[array]) -> tuple[list[array], list[array]]:
+    """Forward mode: the outputs of `fun(*primals)`, and their tangents, given one for each primal."""
+    return _core._jvp(lambda arrays: only_arrays("jvp", fun(*arrays)), primals, tangents)
+
+
+def vjp(
+    fun: Callable[..., Any], primals: Sequence[array], cotangents: Sequence[array]
+) -> tuple[list[array], list[array]]:
+    """Reverse mode: the outputs of `fun(*primals)`, and the primals' cotangents, given one for each output."""
+    return _core._vjp(lambda arrays: only_arrays("vjp", fun(*arrays)), primals, cotangents)
+
+
+def _batch_axes(axes: object, tree: object, added: int) -> list[int]:
+    """An axis for each array of the tree, or -1 for None. Each array will have `added` more axes."""
+    if isinstance(axes, tuple) and len(axes) == 1 and not (isinstance(tree, tuple) and len(tree) == 1):
+        axes = axes[0]
+    found = []
+    for axis, leaf in spread("vmap", axes, tree):
+        if axis is None:
+            found += [-1] * isinstance(leaf, array)
+        elif not isinstance(axis, int):
+            raise ValueError(f"[vmap] an axis is an int or None, got {axis!r}")
+        elif not isinstance(leaf, array):
+            raise ValueError(f"[vmap] can map only arrays, got an object of type {type(leaf).__name__}")
+        elif not -(leaf.ndim + added) <= axis < leaf.ndim + added:
+            raise IndexError(f"[vmap] axis {axis} is out of range for an array with {leaf.ndim + added} axes")
+        else:
+            found.append(axis % (leaf.ndim + added))
+    return found
+
+
+def vmap(fun: Callable[P, R], in_axes: object = 0, out_axes: object = 0) -> Callable[P, R]:
+    """A function that applies `fun` to each item of a batch, all at once.
+
+    `in_axes` says where the batch lies in the arguments, with None for one that has no batch, and `out_axes` where it
+    goes in the results. Each is one axis for all, or a tree of them that matches the top of the arguments or results.
+    """
+
+    def mapped(*args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            raise TypeError(f"[vmap] takes no keyword arguments, got {list(kwargs)}")
+        inputs = _flatten(args)
+        sources = _batch_axes(in_axes, args[0] if len(args) == 1 else args, 0)
+        call = FlatCall(fun, args, {})
+        placeholders, outputs = _core._vmap_trace(call, inputs, sources)
+        targets = _batch_axes(out_axes, call.result(outputs), 1)
+        return call.result(_core._vmap_replace(inputs, placeholders, outputs, sources, targets))
+
+    return named_after(fun, mapped)
+
+
+def checkpoint(fun: Callable[P, R]) -> Callable[P, R]:
+    """The same function, but its gradient runs it again instead of keeping its intermediate values."""
+
+    def checkpointed(*args: Any, **kwargs: Any) -> Any:
+        call = FlatCall(fun, args, kwargs)
+        return call.result(_core._checkpoint(call, _flatten((args, kwargs))))
+
+    return named_after(fun, checkpointed)
+
+
+def compile(
+    fun: Callable[P, R], inputs: object = None, outputs: object = None, shapeless: bool = False
+) -> Callable[P, R]:
+    """A function that traces `fun` once for each set of shapes, dtypes and constants, and then replays the trace.
+
+    Arguments are trees of arrays and constants: numbers, strings, dtypes and None. Arrays that `fun` reaches in any
+    other way are frozen, unless they are in the lists and dicts of `inputs`. Those in `outputs` are updated by each
+    call. Draws from the global random key need neither.
+
+    With `shapeless`, one trace serves all shapes of the same ranks, except where `fun` has read an extent.
+    """
+    compiled: Callable[P, R] = _core._compile(fun, inputs, outputs, shapeless)
+    return named_after(fun, compiled)

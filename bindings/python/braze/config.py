@@ -1,0 +1,45 @@
+"""Named integer settings that start from the environment. MLX tunes its GPU back ends so; braze reads none of them."""
+
+import os as _os
+
+_values: dict[str, int] = {}
+
+
+def get(name: str, default_value: int) -> int:
+    """A setting's value. The first reading fixes it: from the environment variable `name`, or else as the default."""
+    if name not in _values:
+        try:
+            _values[name] = int(_os.environ.get(name, default_value))
+        except ValueError:
+            _values[name] = 0
+    return _values[name]
+
+
+def update(name: str, value: int) -> None:
+    """Change a setting. The environment stays as it is."""
+    if not isinstance(value, int):
+        raise TypeError(f"[config] a setting is an int, got {value!r}")
+    _values[name] = value
+
+
+class ScopedUpdate:
+    """Changes settings inside a `with` block."""
+
+    def __init__(self, **configs: int) -> None:
+        self._inner = configs
+
+    def __enter__(self) -> "ScopedUpdate":
+        self._outer = {name: _values[name] for name in self._inner if name in _values}
+        for name, value in self._inner.items():
+            update(name, value)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for name in self._inner:
+            del _values[name]
+        _values.update(self._outer)
+
+
+def scoped_update(**configs: int) -> ScopedUpdate:
+    """A context manager that changes settings."""
+    return ScopedUpdate(**configs)

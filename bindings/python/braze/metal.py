@@ -1,0 +1,33 @@
+"""Apple's GPUs, of which there are none. The memory functions are the older names of the top-level ones."""
+
+from ._core import clear_cache as clear_cache
+from ._core import get_active_memory as get_active_memory
+from ._core import get_cache_memory as get_cache_memory
+from ._core import get_peak_memory as get_peak_memory
+from ._core import reset_peak_memory as reset_peak_memory
+from ._core import set_cache_limit as set_cache_limit
+from ._core import set_memory_limit as set_memory_limit
+from ._core import set_wired_limit as set_wired_limit
+
+
+def is_available() -> bool:
+    """Whether there is a Metal device: never."""
+    return False
+
+
+def is_nax_available() -> bool:
+    """Whether there is a neural accelerator: never."""
+    return False
+
+
+def device_info() -> dict[str, str | int]:
+    """Empty, since there is no device to describe."""
+    return {}
+
+
+def start_capture(path: str) -> None:
+    """Does nothing, since there is no GPU work to record."""
+
+
+def stop_capture() -> None:
+    """Does nothing, like start_capture."""

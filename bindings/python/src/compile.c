@@ -1,0 +1,283 @@
+/* Compiled functions.
+ *
+ * The library's cache tells calls apart by their arrays. Above it, a function has a *variant* for each arrangement of
+ * its arguments and constants. Each of a variant's traces has an *outcome*: the tree that it returned, less the arrays.
+ * Nearly always all traces have the same one. A trace with another says so through an extra last output, an empty array
+ * whose shape holds the outcome's number, and sees to it that its count of outputs differs from the first outcome's. */
+#include "op.h"
+#include "tree.h"
+
+enum { MAX_VARIANTS = 1024, MAX_OUTCOMES = 256 };
+
+/* Both are tuples, so that the collector sees into them. */
+enum { VARIANT_KEY, VARIANT_CLOSURE, VARIANT_OUTCOMES, VARIANT_ARGUMENTS };
+enum { OUTCOME_KEY, OUTCOME_SKELETON, OUTCOME_COUNT, OUTCOME_STATE_COUNT };
+
+typedef struct {
+  PyObject ob_base;
+  vectorcallfunc vectorcall;
+  PyObject *fun;
+  PyObject *inputs, *outputs; /* Captured state, or None. */
+  PyObject *variants;         /* A dict by key, oldest first. */
+  PyObject *latest;           /* The variant of the last call, or null. */
+  PyObject *attributes, *weak_references;
+  bool shapeless;
+} Compiled;
+
+typedef struct {
+  Compiled *f;
+  PyObject *const *args;
+  Py_ssize_t count;
+  PyObject *names;
+  PyObject *variant;
+  PyObject *undo; /* Set by a trace: puts the captured state back as it was. */
+} Invocation;
+
+static _Thread_local Invocation *innermost;
+static bool is_disabled;
+
+static Py_ssize_t field(PyObject *outcome, int which) { return PyLong_AsSsize_t(PyTuple_GET_ITEM(outcome, which)); }
+static Py_ssize_t name_count(const Invocation *call) { return call->names ? PyTuple_GET_SIZE(call->names) : 0; }
+
+/* The values of the keyword arguments come last. */
+static PyObject *all_arguments(Call *c, const Invocation *call) {
+  PyObject *tuple = own_object(c, PyTuple_New(call->count + name_count(call)));
+  for (Py_ssize_t i = 0; tuple && i < PyTuple_GET_SIZE(tuple); i++)
+    PyTuple_SET_ITEM(tuple, i, Py_NewRef(call->args[i]));
+  return tuple;
+}
+
+/* ---- Tracing ---- */
+
+static Py_ssize_t find_outcome(PyObject *outcomes, const Description *d, Py_ssize_t count) {
+  Py_ssize_t number = 0;
+  for (; number < PyList_GET_SIZE(outcomes); number++) {
+    PyObject *outcome = PyList_GET_ITEM(outcomes, number);
+    if (description_is(d, PyTuple_GET_ITEM(outcome, OUTCOME_KEY)) && field(outcome, OUTCOME_COUNT) == count) break;
+  }
+  return number;
+}
+
+static void record_outcome(Call *c, PyObject *outcomes, PyObject *result, PyObject *state, mlx_vector_array outputs) {
+  Description d;
+  begin_description(&d, false);
+  describe_tree(c, result, &d, outputs);
+  collect_arrays(c, state, outputs);
+  Py_ssize_t count = (Py_ssize_t)mlx_vector_array_size(outputs);
+  PyObject *skeleton = own_object(c, rebuild(c, result, &(Leaves){0})), *key = description_bytes(c, &d);
+  PyObject *outcome = c->failed ? NULL : own_object(c, Py_BuildValue("OOnn", key, skeleton, count, PyList_Size(state)));
+  if (!outcome) return;
+  Py_ssize_t number = find_outcome(outcomes, &d, count);
+  if (number == PyList_GET_SIZE(outcomes)) check(c, PyList_Append(outcomes, outcome));
+  if (!number || c->failed) return;
+  mlx_array tag = own_array(c, mlx_array_new_data(NULL, (int[]){0, (int)number}, 2, MLX_BOOL));
+  int copies = count + 1 == field(PyList_GET_ITEM(outcomes, 0), OUTCOME_COUNT) ? 2 : 1;
+  for (int i = 0; i < copies; i++) check(c, mlx_vector_array_append_value(outputs, tag));
+}
+
+/* The library calls this for a new trace, and for every call under another transform. */
+static int trace(mlx_vector_array *res, mlx_vector_array placeholders) {
+  Invocation *call = innermost;
+  Call scope, *c = &scope;
+  begin_call(c, "compile");
+  PyObject *run = own_object(c, import_name("braze._capture", "run_traced"));
+  PyObject *arguments = all_arguments(c, call), *arrays = own_object(c, give_list(c, placeholders));
+  PyObject *ran = NULL, *result, *state, *undo;
+  if (!c->failed)
+    ran = own_object(c, PyObject_CallFunctionObjArgs(run, call->f->fun, arguments, call->names ? call->names : Py_None,
+                                                     call->f->inputs, call->f->outputs, arrays, NULL));
+  if (ran && check(c, !PyArg_ParseTuple(ran, "OO!O", &result, &PyList_Type, &state, &undo))) {
+    Py_XSETREF(call->undo, Py_NewRef(undo));
+    if (check(c, !(*res = mlx_vector_array_new()).ctx))
+      record_outcome(c, PyTuple_GET_ITEM(call->variant, VARIANT_OUTCOMES), result, state, *res);
+  }
+  end_call(c, NULL);
+  return c->failed;
+}
+
+/* ---- Variants ---- */
+
+static void free_closure(PyObject *capsule) { mlx_closure_free((mlx_closure){PyCapsule_GetPointer(capsule, NULL)}); }
+
+static PyObject *new_closure(Call *c, bool shapeless) {
+  mlx_closure traced = mlx_closure_new_func(trace), compiled = {NULL};
+  check(c, !traced.ctx || mlx_compile(&compiled, traced, shapeless));
+  mlx_closure_free(traced);
+  PyObject *capsule = c->failed ? NULL : PyCapsule_New(compiled.ctx, NULL, free_closure);
+  if (!capsule) mlx_closure_free(compiled);
+  return own_object(c, capsule);
+}
+
+static void forget(Call *c, Compiled *f, PyObject *variant) {
+  PyObject *key = own_object(c, Py_NewRef(PyTuple_GET_ITEM(variant, VARIANT_KEY)));
+  if (key && PyDict_GetItem(f->variants, key)) check(c, PyDict_DelItem(f->variants, key));
+  Py_CLEAR(f->latest);
+}
+
+static PyObject *new_variant(Call *c, const Invocation *call, PyObject *key) {
+  Compiled *f = call->f;
+  PyObject *oldest;
+  if (PyDict_GET_SIZE(f->variants) >= MAX_VARIANTS && PyDict_Next(f->variants, &(Py_ssize_t){0}, NULL, &oldest))
+    forget(c, f, oldest);
+  PyObject *closure = new_closure(c, f->shapeless);
+  PyObject *skeleton = own_object(c, rebuild(c, all_arguments(c, call), &(Leaves){0}));
+  PyObject *variant = c->failed ? NULL : own_object(c, Py_BuildValue("OO[]O", key, closure, skeleton));
+  return variant && check(c, PyDict_SetItem(f->variants, key, variant)) ? variant : NULL;
+}
+
+/* A temporary, since another thread or a nested call may evict it. */
+static PyObject *variant_for(Call *c, const Invocation *call, const Description *d) {
+  Compiled *f = call->f;
+  if (c->failed) return NULL;
+  if (f->latest && description_is(d, PyTuple_GET_ITEM(f->latest, VARIANT_KEY)))
+    return own_object(c, Py_NewRef(f->latest));
+  PyObject *key = description_bytes(c, d);
+  PyObject *variant = key ? PyDict_GetItem(f->variants, key) : NULL;
+  variant = variant ? own_object(c, Py_NewRef(variant)) : key ? new_variant(c, call, key) : NULL;
+  Py_XSETREF(f->latest, Py_XNewRef(variant));
+  return variant;
+}
+
+/* ---- Calling ---- */
+
+static mlx_vector_array apply(Call *c, Invocation *call) {
+  Description d;
+  begin_description(&d, true);
+  mlx_vector_array inputs = own_vector(c, mlx_vector_array_new()), outputs = {NULL};
+  for (Py_ssize_t i = 0; i < call->count + name_count(call); i++) describe_tree(c, call->args[i], &d, inputs);
+  describe_tree(c, call->names ? call->names : Py_None, &d, inputs);
+  if (call->f->inputs != Py_None) collect_arrays(c, call->f->inputs, inputs);
+  if (!(call->variant = variant_for(c, call, &d))) return outputs;
+
+  mlx_closure closure = {PyCapsule_GetPointer(PyTuple_GET_ITEM(call->variant, VARIANT_CLOSURE), NULL)};
+  Invocation *outer = innermost;
+  innermost = call;
+  check(c, mlx_closure_apply(&outputs, closure, inputs));
+  innermost = outer;
+  return own_vector(c, outputs);
+}
+
+static PyObject *outcome_of(Call *c, const Invocation *call, mlx_vector_array outputs) {
+  if (c->failed) return NULL;
+  PyObject *outcomes = PyTuple_GET_ITEM(call->variant, VARIANT_OUTCOMES), *first = PyList_GET_ITEM(outcomes, 0);
+  if (PyList_GET_SIZE(outcomes) == 1) return first;
+  if (PyList_GET_SIZE(outcomes) > MAX_OUTCOMES) forget(c, call->f, call->variant);
+  size_t count = mlx_vector_array_size(outputs);
+  if ((Py_ssize_t)count == field(first, OUTCOME_COUNT)) return first;
+  int number = mlx_array_dim(item_of(c, outputs, count - 1), 1);
+  return c->failed ? NULL : PyList_GET_ITEM(outcomes, number);
+}
+
+/* A trace may have added places to the state, which the caller has since taken away. */
+static bool fits_state(Call *c, const Invocation *call, PyObject *outcome) {
+  if (!outcome || call->undo || call->f->outputs == Py_None) return true;
+  return count_arrays(c, call->f->outputs) == field(outcome, OUTCOME_STATE_COUNT);
+}
+
+static PyObject *invoke(Call *c, Invocation *call) {
+  mlx_vector_array outputs = apply(c, call);
+  PyObject *outcome = outcome_of(c, call, outputs);
+  if (!fits_state(c, call, outcome)) {
+    forget(c, call->f, call->variant);
+    outputs = apply(c, call);
+    outcome = outcome_of(c, call, outputs);
+  }
+  if (c->failed) return NULL;
+  PyObject *skeleton = PyTuple_GET_ITEM(outcome, OUTCOME_SKELETON);
+  if (skeleton == hole && call->f->outputs == Py_None) return wrap_item(outputs, 0);
+  Leaves leaves = {own_object(c, give_list(c, outputs)), 0};
+  PyObject *result = rebuild(c, skeleton, &leaves);
+  if (call->f->outputs != Py_None) own_object(c, refill(c, call->f->outputs, &leaves));
+  return result;
+}
+
+/* Runs `undo` without disturbing the exception that is on its way out. */
+static void roll_back(PyObject *undo) {
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  Py_XDECREF(PyObject_CallNoArgs(undo));
+  PyErr_Restore(type, value, traceback);
+}
+
+static PyObject *call_compiled(PyObject *self, PyObject *const *args, size_t count, PyObject *names) {
+  Invocation call = {(Compiled *)self, args, PyVectorcall_NARGS(count), names, NULL, NULL};
+  if (is_disabled) return PyObject_Vectorcall(call.f->fun, args, count, names);
+  Call c;
+  begin_call(&c, "compile");
+  PyObject *result = end_call(&c, invoke(&c, &call));
+  if (!result && call.undo) roll_back(call.undo);
+  Py_XDECREF(call.undo);
+  return result;
+}
+
+/* ---- The type ---- */
+
+/* The collector breaks cycles at the dicts, lists and functions that these lead to, so there is no tp_clear. */
+static int traverse(PyObject *self, visitproc visit, void *arg) {
+  Compiled *f = (Compiled *)self;
+  PyObject *members[] = {f->fun, f->inputs, f->outputs, f->variants, f->latest, f->attributes};
+  for (int i = 0; i < COUNT(members); i++) Py_VISIT(members[i]);
+  return 0;
+}
+
+static int release_member(PyObject *member, void *unused) { return Py_DECREF(member), 0; }
+
+static void dealloc(PyObject *self) {
+  PyObject_GC_UnTrack(self);
+  if (((Compiled *)self)->weak_references) PyObject_ClearWeakRefs(self);
+  traverse(self, release_member, NULL);
+  PyObject_GC_Del(self);
+}
+
+static PyObject *repr(PyObject *self) { return PyUnicode_FromFormat("<compiled %R>", ((Compiled *)self)->fun); }
+static PyObject *itself(PyObject *self, PyObject *unused) { return Py_NewRef(self); }
+static PyObject *reduce(PyObject *self, PyObject *unused) { return PyObject_GetAttrString(self, "__qualname__"); }
+
+static PyTypeObject compiled_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "braze.compiled",
+    .tp_basicsize = sizeof(Compiled),
+    .tp_flags =
+        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .tp_vectorcall_offset = offsetof(Compiled, vectorcall),
+    .tp_dictoffset = offsetof(Compiled, attributes),
+    .tp_weaklistoffset = offsetof(Compiled, weak_references),
+    .tp_call = PyVectorcall_Call,
+    .tp_traverse = traverse,
+    .tp_dealloc = dealloc,
+    .tp_repr = repr,
+    .tp_getset = (PyGetSetDef[]){{.name = "__dict__", .get = PyObject_GenericGetDict}, {0}},
+    /* Like any function, it is copied by reference and pickled by name. */
+    .tp_methods = (PyMethodDef[]){{"__deepcopy__", itself, METH_O, NULL},
+                                  {"__copy__", itself, METH_NOARGS, NULL},
+                                  {"__reduce__", reduce, METH_NOARGS, NULL},
+                                  {0}},
+};
+
+int prepare_compile(void) {
+  is_disabled = getenv("MLX_DISABLE_COMPILE") != NULL;
+  return PyType_Ready(&compiled_type);
+}
+
+OP("_compile(fun: object, inputs: object, outputs: object, shapeless: bool) -> Any", "A compiled function.") {
+  PyObject *variants = own_object(c, PyDict_New());
+  Compiled *f = variants ? (Compiled *)PyType_GenericAlloc(&compiled_type, 0) : NULL;
+  if (!f) return NULL;
+  f->vectorcall = call_compiled;
+  f->fun = Py_NewRef(a[0].object);
+  f->inputs = Py_NewRef(a[1].object);
+  f->outputs = Py_NewRef(a[2].object);
+  f->variants = Py_NewRef(variants);
+  f->shapeless = a[3].flag;
+  return (PyObject *)f;
+}
+
+OP("disable_compile() -> None",
+   "Make compiled functions run as plain ones, as MLX_DISABLE_COMPILE does from the start.") {
+  is_disabled = true;
+  return give_none(c, mlx_disable_compile());
+}
+
+OP("enable_compile() -> None", "Undo disable_compile, or MLX_DISABLE_COMPILE.") {
+  is_disabled = false;
+  return give_none(c, mlx_enable_compile());
+}

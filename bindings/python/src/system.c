@@ -1,0 +1,78 @@
+/* Memory, threads, counters and the hardware. */
+#include "op.h"
+
+/* ---- Memory ---- */
+
+static PyObject *give_size(Call *c, int status, const size_t *size) {
+  return check(c, status) ? PyLong_FromSize_t(*size) : NULL;
+}
+
+#define READING(name, doc)                           \
+  OP(#name "() -> int", doc) {                       \
+    size_t bytes;                                    \
+    return give_size(c, mlx_##name(&bytes), &bytes); \
+  }
+
+#define LIMIT(name, doc)                                                                        \
+  OP(#name "(limit: SupportsIndex) -> int", doc " Gives the previous limit.") {                 \
+    int64_t limit = to_int64(c, a[0].object);                                                   \
+    if (limit < 0) fail(c, PyExc_TypeError, "a limit cannot be negative, got %R", a[0].object); \
+    size_t previous;                                                                            \
+    return c->failed ? NULL : give_size(c, mlx_##name(&previous, (size_t)limit), &previous);    \
+  }
+
+READING(get_active_memory, "The bytes that live arrays hold.")
+READING(get_peak_memory, "The most bytes that live arrays have held, since the start or the last reset.")
+READING(get_cache_memory, "The bytes in freed buffers that are kept for reuse.")
+READING(get_memory_limit, "The bytes beyond which no freed buffer is kept.")
+LIMIT(set_memory_limit, "Keep no freed buffer once this many bytes are in use. Using more is no error.")
+LIMIT(set_cache_limit, "Keep at most this many bytes of freed buffers.")
+LIMIT(set_wired_limit, "Has no effect on Linux.")
+
+OP("reset_peak_memory() -> None", "Put the peak at 0.") { return give_none(c, mlx_reset_peak_memory()); }
+OP("clear_cache() -> None", "Return the kept buffers to the system.") { return give_none(c, mlx_clear_cache()); }
+
+OP("_memory_span(a: array) -> tuple[int, int]", "The addresses between which an evaluated array's elements lie.") {
+  bool ready;
+  Layout layout;
+  if (check(c, _mlx_array_is_available(&ready, a[0].array)) && !ready)
+    return PyErr_Format(PyExc_ValueError, "an array has no buffer until it is evaluated");
+  if (!read_layout(c, a[0].array, &layout)) return NULL;
+  int64_t low = 0, high = 1, size = mlx_array_size(layout.array) ? dtypes[layout.dtype].size : 0;
+  for (size_t axis = 0; axis < layout.shape.n; axis++)
+    *(layout.strides[axis] < 0 ? &low : &high) += (layout.shape.v[axis] - 1) * layout.strides[axis];
+  return Py_BuildValue("nn", layout.data + low * size, layout.data + high * size);
+}
+
+/* ---- The hardware ---- */
+
+static void free_device(void *ctx) { mlx_device_free((mlx_device){ctx}); }
+static void free_info(void *ctx) { mlx_device_info_free((mlx_device_info){ctx}); }
+
+OP("_cpu_info(key: str) -> str", "The processor's \"device_name\" or \"architecture\".") {
+  mlx_device cpu = {own(c, free_device, mlx_device_new_type(MLX_CPU, 0).ctx)};
+  mlx_device_info info = {NULL};
+  check(c, mlx_device_info_get(&info, cpu));
+  const char *value = "";
+  if (own(c, free_info, info.ctx)) mlx_device_info_get_string(&value, info, a[0].text);
+  return c->failed ? NULL : PyUnicode_DecodeFSDefault(value);
+}
+
+/* ---- What braze adds ---- */
+
+OP("get_threads() -> int", "How many threads a computation may use.") {
+  int count;
+  return check(c, braze_get_threads(&count)) ? PyLong_FromLong(count) : NULL;
+}
+
+OP("set_threads(count: int) -> None", "Let a computation use 1 to 256 threads, the caller included.") {
+  return give_none(c, braze_set_threads(a[0].integer));
+}
+
+OP("stats() -> dict[str, int]", "Totals since the import. Subtract two readings to measure a piece of work.") {
+  braze_counters n;
+  if (!check(c, braze_stats(&n))) return NULL;
+#define COUNTER(name) #name, (unsigned long long)n.name
+  return Py_BuildValue("{sKsKsKsKsKsKsK}", COUNTER(traces), COUNTER(cache_hits), COUNTER(plans), COUNTER(plan_hits),
+                       COUNTER(kernels_emitted), COUNTER(launches), COUNTER(bytes_allocated));
+}
