@@ -133,6 +133,7 @@ TEST(layers_past_the_sizes_of_blocks_and_slices) {
       {SHAPE(1, 9, 8, 85), SHAPE(85, 3, 3, 1), .low = {1, 1}, .high = {1, 1}, .groups = 85},
       {SHAPE(1, 1100, 16), SHAPE(16, 4, 1), .low = {3}, .groups = 16},
       {SHAPE(2, 9, 12), SHAPE(24, 3, 1), .low = {1}, .groups = 12},
+      {SHAPE(1, 6, 5, 200), SHAPE(150, 3, 3, 4), .low = {1, 1}, .groups = 50},
       {SHAPE(1, 900, 1), SHAPE(1, 300, 1), .flip = true},
       {SHAPE(1, 6, 7, 48), SHAPE(3, 4, 4, 48), .low = {2, 2}, .high = {2, 2}, .spacing = {2, 2}, .flip = true},
   };

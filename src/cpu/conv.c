@@ -6,13 +6,23 @@
 
 #include <string.h>
 
-enum { LANEWISE_GROUP = 64 };
+enum {
+  LANEWISE_SIBLINGS = 4,
+  LANEWISE_CHANNELS = 8,
+  LANEWISE_ITEMS = 128, /* What a group reads of each pixel. */
+};
 
 static const ConvKernels *kernels_for(Isa isa, bool is_double) {
 #ifdef __x86_64__
   if (isa == ISA_AVX2) return is_double ? &bz_conv_avx2_double : &bz_conv_avx2_float;
 #endif
   return is_double ? &bz_conv_portable_double : &bz_conv_portable_float;
+}
+
+/* Each sibling needs a copy of the input in its own lane, which only enough taps repay. */
+static bool suits_lanes(const Conv *conv, int64_t taps) {
+  if (conv->siblings == conv->features || conv->channels > LANEWISE_CHANNELS) return false;
+  return conv->siblings == 1 || conv->siblings <= MIN(LANEWISE_SIBLINGS, taps / 2);
 }
 
 static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int groups) {
@@ -23,8 +33,10 @@ static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int grou
   conv->y_feature_step = y.strides[last];
   conv->channels = w.shape.v[last];
   conv->features = w.shape.v[0];
-  conv->lanewise = groups > 1 && conv->channels == 1 && conv->features == groups;
-  conv->group_features = conv->lanewise ? MIN(groups, LANEWISE_GROUP) : conv->features / groups;
+  conv->siblings = conv->features / groups;
+  conv->lanewise = suits_lanes(conv, bz_product(bz_sublist(w.shape, 1, last)));
+  int64_t lanes = bz_round_up(LANEWISE_ITEMS / conv->channels, conv->kernels->width);
+  conv->group_features = conv->lanewise ? MIN(conv->features, lanes) : conv->siblings;
   conv->groups = bz_ceil_div(conv->features, conv->group_features);
 }
 

@@ -33,10 +33,12 @@ typedef struct {
   int64_t columns, column_step;
 } Strip;
 
-/* Channel c of pixel i is at data[i * step + c * channel_step]. */
+/* Item j of pixel i is at data[i * step + items[j]]. The first `adjacent` of those offsets are 0, 1, 2 and so on. */
 typedef struct {
   const char *data;
-  int64_t count, step, channels, channel_step;
+  int64_t count, step;
+  Offsets items;
+  int64_t adjacent;
 } Pixels;
 
 typedef struct {
@@ -69,10 +71,12 @@ typedef struct {
   char *x, *w, *y;
   ConvAxis axis[CONV_AXES];
   int64_t x_channel_step, w_channel_step, w_feature_step, y_feature_step;
-  /* A depthwise convolution is `lanewise`: its groups here are runs of channels, and the last may be short. */
+  int64_t features, channels; /* All the features, and the channels that each reads. */
+  int64_t siblings;           /* How many features read the same channels. */
+  /* Siblings form a group, unless they are too few to fill a vector, as in a depthwise convolution. Then each lane
+   * reads channels of its own, and a group is any run of features, of which the last may be short. */
   bool lanewise;
-  int64_t features, groups, group_features;
-  int64_t channels; /* That each feature reads. */
+  int64_t groups, group_features;
 
   /* From bz_divide_conv. A task works on a block of pixels and a slice of one group's channels at a time. */
   int64_t taps, pixels, blocks, block_pixels, slices, slice_channels, group_strips;
@@ -87,15 +91,14 @@ bool bz_conv_weights(const Conv *conv);
 
 void bz_divide_conv(Conv *conv);
 
-/* What a thread has in hand. The tables and the room are its own. */
+/* What a thread has in hand. The memory, for its tables and its copy of the input, is its own. */
 typedef struct {
   int64_t first[CONV_AXES], count[CONV_AXES];
   char *y;
   Offsets y_pixels;
   const char *x;
   Offsets x_pixels, x_taps;
-  int64_t *tables;
-  char *room;
+  char *memory;
 } Block;
 
 /* A multiple of CACHE_LINE. */

@@ -6,9 +6,11 @@
 
 enum {
   BLOCK_PIXELS = 384,
-  BLOCK_SIDE = 32,   /* Of a block that overlaps those above and below it. */
-  SLICE_DEPTH = 288, /* Taps times channels: a packed strip this deep stays in the first cache. */
+  BLOCK_ITEMS = 32768,    /* A block of the input stays in the second cache, */
+  LANEWISE_ITEMS = 12288, /* or nearer the first if each item is used only once for each tap. */
+  SLICE_DEPTH = 288,      /* Taps times channels: a packed strip this deep stays in the first cache. */
   SLICE_UNIT = 16,
+  LEAST_ROWS = 6,          /* Of a block that shares inputs with those above and below it. */
   PARALLEL_WORK = 1 << 16, /* In multiply-adds of a whole strip. */
   ALIASING_BYTES = 256,    /* Pixels a multiple of this apart crowd into a few sets of the cache. */
 };
@@ -16,22 +18,32 @@ enum {
 /* The size of the parts when `total` is cut evenly into as few as have at most `limit`. */
 static int64_t even_part(int64_t total, int64_t limit) { return bz_ceil_div(total, bz_ceil_div(total, limit)); }
 
-void bz_divide_conv(Conv *conv) {
-  conv->taps = conv->pixels = conv->blocks = conv->block_pixels = 1;
-  for (int i = 0; i < CONV_AXES; i++) conv->taps *= conv->axis[i].taps;
+/* How many items a copy of the input has for each channel of a pixel. */
+static int64_t lanes_of(const Conv *conv) { return conv->lanewise ? conv->group_strips * conv->kernels->width : 1; }
+static int64_t pixel_items(const Conv *conv) { return conv->slice_channels * lanes_of(conv); }
+
+static void divide_pixels(Conv *conv) {
+  int64_t limit = MIN((conv->lanewise ? LANEWISE_ITEMS : BLOCK_ITEMS) / pixel_items(conv), BLOCK_PIXELS);
+  conv->pixels = conv->blocks = conv->block_pixels = 1;
   for (int64_t i = CONV_AXES - 1, outer_taps = conv->taps; i >= 0; i--) {
     ConvAxis *a = &conv->axis[i];
     outer_taps /= a->taps;
-    int64_t room = BLOCK_PIXELS / conv->block_pixels;
-    a->block = even_part(a->outputs, outer_taps > 1 ? MIN(room, BLOCK_SIDE) : room);
+    int64_t room = limit / conv->block_pixels;
+    a->block = even_part(a->outputs, outer_taps > 1 ? MIN(room, limit / LEAST_ROWS) : room);
     conv->pixels *= a->outputs;
     conv->blocks *= bz_ceil_div(a->outputs, a->block);
     conv->block_pixels *= a->block;
   }
+}
+
+void bz_divide_conv(Conv *conv) {
+  conv->taps = 1;
+  for (int i = 0; i < CONV_AXES; i++) conv->taps *= conv->axis[i].taps;
   int64_t units = even_part(bz_ceil_div(conv->channels, SLICE_UNIT), MAX(SLICE_DEPTH / SLICE_UNIT / conv->taps, 1));
   conv->slice_channels = MIN(units * SLICE_UNIT, conv->channels);
   conv->slices = bz_ceil_div(conv->channels, conv->slice_channels);
   conv->group_strips = bz_ceil_div(conv->group_features, conv->kernels->width);
+  divide_pixels(conv);
   double work = (double)conv->pixels * (double)(conv->taps * conv->channels * conv->groups * conv->group_strips);
   conv->threads = work < PARALLEL_WORK ? 1 : bz_thread_count();
 }
@@ -90,13 +102,13 @@ static Cover cover_of(const ConvAxis *a, int64_t count) {
 }
 
 static int64_t copied_pixel_step(const Conv *conv) {
-  int64_t step = conv->lanewise ? conv->group_strips * conv->kernels->width : conv->slice_channels;
+  int64_t step = pixel_items(conv);
   return step * conv->size % ALIASING_BYTES ? step : step + CACHE_LINE / conv->size;
 }
 
 typedef struct {
   const Conv *conv;
-  int64_t channels;
+  Pixels pixel;
   /* Along each axis. */
   struct {
     Cover cover;
@@ -104,11 +116,13 @@ typedef struct {
   } axis[CONV_AXES];
 } Staging;
 
-static void stage(const Staging *s, int i, char *to, const char *from) {
+static void stage(const Staging *s, int i, char *to, const char *x) {
   const Conv *conv = s->conv;
   const ConvAxis *a = &conv->axis[i];
   const Cover *cover = &s->axis[i].cover;
-  int64_t bytes = s->axis[i].step * conv->size, from_step = cover->spacing * a->x_step;
+  Pixels from = s->pixel;
+  from.step = cover->spacing * a->x_step;
+  int64_t bytes = s->axis[i].step * conv->size;
   for (int64_t run = 0; run < cover->runs; run++, to += cover->length * bytes) {
     int64_t start = s->axis[i].start + run * a->dilation, begin = MAX(-start, 0), end = MAX(a->inputs - start, 0);
     if (cover->spacing > 1) begin = bz_ceil_div(begin, cover->spacing), end = bz_ceil_div(end, cover->spacing);
@@ -117,21 +131,34 @@ static void stage(const Staging *s, int i, char *to, const char *from) {
     if (begin > 0) memset(to, 0, (size_t)(begin * bytes));
     if (end < cover->length) memset(to + end * bytes, 0, (size_t)((cover->length - end) * bytes));
     if (begin == end) continue;
-    const char *first = from + (start + begin * cover->spacing) * a->x_step * conv->size;
+    from.data = x + (start + begin * cover->spacing) * a->x_step * conv->size;
+    from.count = end - begin;
     if (i == CONV_AXES - 1)
-      conv->kernels->copy(to + begin * bytes, s->axis[i].step,
-                          (Pixels){first, end - begin, from_step, s->channels, conv->x_channel_step});
+      conv->kernels->copy(to + begin * bytes, s->axis[i].step, from);
     else
-      for (int64_t k = begin; k < end; k++)
-        stage(s, i + 1, to + k * bytes, first + (k - begin) * from_step * conv->size);
+      for (int64_t k = 0; k < from.count; k++)
+        stage(s, i + 1, to + (begin + k) * bytes, from.data + k * from.step * conv->size);
   }
 }
 
 /* ---- Blocks ---- */
 
-static int64_t table_bytes(const Conv *conv) {
-  return bz_round_up((2 * conv->block_pixels + bz_slice_depth(conv)) * (int64_t)sizeof(int64_t), CACHE_LINE);
+/* A block's memory starts with these tables, and its copy of the input follows. */
+typedef enum { Y_PIXELS, X_PIXELS, X_TAPS, X_ITEMS, TABLE_COUNT } Table;
+
+static int64_t table_start(const Conv *conv, Table table) {
+  const int64_t lengths[TABLE_COUNT] = {conv->block_pixels, conv->block_pixels, bz_slice_depth(conv),
+                                        pixel_items(conv)};
+  int64_t start = 0;
+  for (Table earlier = 0; earlier < table; earlier++) start += lengths[earlier] * (int64_t)sizeof(int64_t);
+  return start;
 }
+
+static int64_t *table_of(const Conv *conv, const Block *block, Table table) {
+  return (int64_t *)(block->memory + table_start(conv, table));
+}
+
+static int64_t table_bytes(const Conv *conv) { return bz_round_up(table_start(conv, TABLE_COUNT), CACHE_LINE); }
 
 int64_t bz_block_memory(const Conv *conv) {
   int64_t items = copied_pixel_step(conv);
@@ -143,7 +170,7 @@ int64_t bz_block_memory(const Conv *conv) {
 }
 
 Block bz_conv_block(const Conv *conv, int64_t index, char *memory) {
-  Block block = {.y = conv->y, .tables = (int64_t *)memory, .room = memory + table_bytes(conv)};
+  Block block = {.y = conv->y, .memory = memory};
   int64_t steps[CONV_AXES];
   for (int i = CONV_AXES - 1; i >= 0; i--) {
     const ConvAxis *a = &conv->axis[i];
@@ -154,62 +181,75 @@ Block bz_conv_block(const Conv *conv, int64_t index, char *memory) {
     steps[i] = a->y_step;
     index /= blocks;
   }
-  block.y_pixels = grid_offsets(block.tables, CONV_AXES, block.count, steps);
+  block.y_pixels = grid_offsets(table_of(conv, &block, Y_PIXELS), CONV_AXES, block.count, steps);
   return block;
 }
 
 static int64_t start_of(const ConvAxis *a, int64_t output) { return a->start + output * a->stride; }
 
-static bool reads_in_place(const Conv *conv, const Block *block, int64_t channels) {
+/* What a slice reads of the input's first pixel, in the order of a copy: by channel, and then by lane. */
+static Pixels first_pixel(const Conv *conv, int64_t group, int64_t slice, int64_t *table) {
+  int64_t feature = bz_first_feature(conv, group, 0), lanes = lanes_of(conv), channels = channels_of(conv, slice);
+  int64_t first = feature / conv->siblings * conv->channels + slice * conv->slice_channels;
+  Pixels pixel = {conv->x + first * conv->x_channel_step * conv->size, .items = {table, channels * lanes}};
+  for (int64_t lane = 0, sibling = feature % conv->siblings, channel = 0; lane < lanes; lane++) {
+    for (int64_t c = 0; c < channels; c++) table[c * lanes + lane] = (channel + c) * conv->x_channel_step;
+    if (feature + lane + 1 >= conv->features) continue; /* Spare lanes repeat the last. */
+    if (++sibling == conv->siblings) sibling = 0, channel += conv->channels;
+  }
+  while (pixel.adjacent < pixel.items.count && table[pixel.adjacent] == pixel.adjacent) pixel.adjacent++;
+  return pixel;
+}
+
+static bool reads_in_place(const Conv *conv, const Block *block, Pixels pixel) {
   for (int i = 0; i < CONV_AXES; i++) {
     const ConvAxis *a = &conv->axis[i];
     int64_t start = start_of(a, block->first[i]);
     if (start < 0 || start + reach_of(a, block->count[i]) > a->inputs) return false;
   }
-  if (conv->x_channel_step != 1 && channels > 1) return false;
-  if (conv->lanewise) return channels % conv->kernels->width == 0;
-  return conv->axis[CONV_AXES - 1].x_step * conv->size % ALIASING_BYTES != 0;
+  if (pixel.adjacent < pixel.items.count) return false;
+  return conv->lanewise || conv->axis[CONV_AXES - 1].x_step * conv->size % ALIASING_BYTES != 0;
 }
 
-/* Both of these set block->x, and give the steps of pixels and of taps on each axis. */
-static void point_at_input(const Conv *conv, Block *block, const char *x, int64_t *pixel_steps, int64_t *tap_steps) {
+/* The input of a block, in place or copied. */
+typedef struct {
+  const char *data;
+  int64_t pixel_steps[CONV_AXES], tap_steps[CONV_AXES + 1];
+} Window;
+
+static Window window_in_place(const Conv *conv, const Block *block, Pixels pixel) {
+  Window window = {.data = pixel.data};
   for (int i = 0; i < CONV_AXES; i++) {
     const ConvAxis *a = &conv->axis[i];
-    x += start_of(a, block->first[i]) * a->x_step * conv->size;
-    pixel_steps[i] = a->stride * a->x_step;
-    tap_steps[i] = a->dilation * a->x_step;
+    window.data += start_of(a, block->first[i]) * a->x_step * conv->size;
+    window.pixel_steps[i] = a->stride * a->x_step;
+    window.tap_steps[i] = a->dilation * a->x_step;
   }
-  block->x = x;
+  return window;
 }
 
-static void copy_input(const Conv *conv, Block *block, const char *x, int64_t channels, int64_t *pixel_steps,
-                       int64_t *tap_steps) {
-  Staging s = {conv, .channels = channels};
-  int64_t step = copied_pixel_step(conv);
-  for (int i = CONV_AXES - 1; i >= 0; i--) {
+static Window copied_window(const Conv *conv, const Block *block, Pixels pixel) {
+  char *room = block->memory + table_bytes(conv);
+  Window window = {.data = room};
+  Staging s = {conv, .pixel = pixel};
+  for (int64_t i = CONV_AXES - 1, step = copied_pixel_step(conv); i >= 0; i--) {
     Cover cover = cover_of(&conv->axis[i], block->count[i]);
     s.axis[i].cover = cover;
     s.axis[i].start = start_of(&conv->axis[i], block->first[i]);
     s.axis[i].step = step;
-    pixel_steps[i] = cover.pixel_step * step;
-    tap_steps[i] = cover.tap_step * step;
+    window.pixel_steps[i] = cover.pixel_step * step;
+    window.tap_steps[i] = cover.tap_step * step;
     step *= cover.runs * cover.length;
   }
-  /* Spare lanes are multiplied too, and stray subnormals there would be slow. */
-  if (conv->lanewise && channels % conv->kernels->width) memset(block->room, 0, (size_t)(step * conv->size));
-  stage(&s, 0, block->room, x);
-  block->x = block->room;
+  stage(&s, 0, room, pixel.data);
+  return window;
 }
 
 void bz_load_slice(const Conv *conv, Block *block, int64_t group, int64_t slice) {
-  int64_t first = group * (conv->lanewise ? conv->group_features : conv->channels) + slice * conv->slice_channels;
-  int64_t channels = conv->lanewise ? MIN(conv->features - first, conv->group_features) : channels_of(conv, slice);
-  const char *x = conv->x + first * conv->x_channel_step * conv->size;
-  int64_t pixel_steps[CONV_AXES], tap_steps[CONV_AXES + 1] = {[CONV_AXES] = 1};
-  if (reads_in_place(conv, block, channels))
-    point_at_input(conv, block, x, pixel_steps, tap_steps);
-  else
-    copy_input(conv, block, x, channels, pixel_steps, tap_steps);
-  block->x_pixels = grid_offsets(block->tables + conv->block_pixels, CONV_AXES, block->count, pixel_steps);
-  block->x_taps = tap_offsets(conv, slice, tap_steps, block->tables + 2 * conv->block_pixels);
+  Pixels pixel = first_pixel(conv, group, slice, table_of(conv, block, X_ITEMS));
+  Window window = (reads_in_place(conv, block, pixel) ? window_in_place : copied_window)(conv, block, pixel);
+  window.tap_steps[CONV_AXES] = lanes_of(conv);
+  block->x = window.data;
+  block->x_pixels = grid_offsets(table_of(conv, block, X_PIXELS), CONV_AXES, block->count, window.pixel_steps);
+  block->x_taps = tap_offsets(conv, slice, window.tap_steps, table_of(conv, block, X_TAPS));
 }

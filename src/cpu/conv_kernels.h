@@ -69,6 +69,7 @@ static void NAMED(pack)(void *packed, Strip from) {
   const Real *data = (const Real *)from.data;
   if (from.column_step == 1 && from.columns == WIDTH) {
     for (int64_t k = 0; k < from.rows.count; k++, to += WIDTH) {
+      __builtin_prefetch(data + from.rows.at[k] + WIDTH, 0, 2); /* The next strip. */
       AT(to) = AT(data + from.rows.at[k]);
       AT(to + LANES) = AT(data + from.rows.at[k] + LANES);
     }
@@ -92,16 +93,17 @@ static void NAMED(unpack_sum)(Strip to, void *packed, int64_t count, int64_t ste
 static void NAMED(copy)(void *target, int64_t to_step, Pixels from) {
   Real *to = target;
   const Real *data = (const Real *)from.data;
-  bool adjacent = from.channel_step == 1 || from.channels == 1;
-  if (adjacent && from.step == from.channels && to_step == from.channels) {
-    memcpy(to, data, (size_t)(from.count * from.channels) * sizeof(Real));
+  if (from.adjacent == from.step && from.adjacent == to_step) {
+    memcpy(to, data, (size_t)(from.count * to_step) * sizeof(Real));
     return;
   }
-  int64_t whole = adjacent ? from.channels - from.channels % LANES : 0;
-  for (int64_t i = 0; i < from.count; i++)
-    for (int64_t c = 0; c < whole; c += LANES) AT(to + i * to_step + c) = AT(data + i * from.step + c);
-  for (int64_t c = whole; c < from.channels; c++)
-    for (int64_t i = 0; i < from.count; i++) to[i * to_step + c] = data[i * from.step + c * from.channel_step];
+  for (int64_t i = 0; i < from.count; i++, to += to_step) {
+    const Real *pixel = data + i * from.step;
+    int64_t j = 0;
+    for (; j + LANES <= from.adjacent; j += LANES) AT(to + j) = AT(pixel + j);
+#pragma GCC unroll 4
+    for (; j < from.items.count; j++) to[j] = pixel[from.items.at[j]];
+  }
 }
 
 const ConvKernels KERNELS = {WIDTH, NAMED(contract), NAMED(pack), NAMED(unpack_sum), NAMED(copy)};

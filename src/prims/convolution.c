@@ -80,23 +80,39 @@ static Node *transposed_weights(Scope *s, Node *w, int groups) {
   return bz_flatten(s, bz_swapaxes(s, grouped, 1, -1), 0, 1);
 }
 
-static Node *input_cotangent(Scope *s, Convolution c, Node *x, Node *w, Node *y) {
+static bool has_no_positions(Scope *s, Node *x) {
+  for (int i = 1; i < x->rank - 1; i++)
+    if (bz_dim(s, x, i) == 0) return true;
+  return false;
+}
+
+/* The convolution that takes the cotangent `y`, with transposed weights, to that of `x`. */
+static Convolution transposed(Scope *s, Convolution c, Node *x, Node *w, Node *y) {
   for (int i = 1; i < x->rank - 1; i++) {
     Sweep a = c.axis[i - 1];
-    if (bz_dim(s, x, i) == 0) return NULL;
     int64_t low = bz_dilated(bz_dim(s, w, i), a.kernel_dilation) - 1 - a.low;
     int64_t high = bz_dilated(bz_dim(s, x, i), a.input_dilation) - bz_dilated(bz_dim(s, y, i), a.stride) + a.low;
     c.axis[i - 1] =
         (Sweep){a.input_dilation, bz_checked_padding(s, low), bz_checked_padding(s, high), a.kernel_dilation, a.stride};
   }
   c.flip = !c.flip;
-  return bz_convolve(s, y, transposed_weights(s, w, c.groups), c);
+  return c;
 }
 
+static Node *input_cotangent(Scope *s, Convolution c, Node *x, Node *w, Node *y) {
+  if (has_no_positions(s, x)) return NULL;
+  return bz_convolve(s, y, transposed_weights(s, w, c.groups), transposed(s, c, x, w, y));
+}
+
+/* The routine spreads features over a vector's lanes. If they are few, the transposed problem has more. */
 static Node *weights_cotangent(Scope *s, Convolution c, Node *x, Node *w, Node *y) {
+  enum { FEW_FEATURES = 8 };
+  if (has_no_positions(s, x)) return NULL;
   c.finds_weights = true;
   for (int i = 1; i < w->rank - 1; i++) c.taps[i - 1] = bz_dim(s, w, i);
-  return bz_convolve(s, x, y, c);
+  if (c.groups > 1 || bz_dim(s, w, 0) > FEW_FEATURES || bz_dim(s, w, -1) <= FEW_FEATURES)
+    return bz_convolve(s, x, y, c);
+  return bz_swapaxes(s, bz_convolve(s, y, x, transposed(s, c, x, w, y)), 0, -1);
 }
 
 static Node *convolve_jvp(Scope *s, const Site *at, Node *const *tangents) {
