@@ -267,6 +267,11 @@ TEST(bad_arguments_are_named) {
   CHECK(!out.ctx);
 }
 
+TEST(weights_too_many_to_pack_fail_at_evaluation) {
+  mlx_array huge = OP(mlx_broadcast_to, F32("1"), INTS(1, 1 << 29, 1 << 29, 1));
+  FAILS("out of memory", mlx_array_eval(OP(mlx_conv2d, huge, huge, 1, 1, 0, 0, 1, 1, 1)));
+}
+
 /* ---- Transforms ---- */
 
 static mlx_array weights_gradient(const mlx_array *x, int groups) {
@@ -276,6 +281,7 @@ static mlx_array weights_gradient(const mlx_array *x, int groups) {
 }
 
 USE(conv1d, OP(mlx_conv1d, x[0], x[1], 2, 1, 1, 1), ANY(2, 5, 3), ANY(2, 3, 3))
+USE(conv1d_to_few_features, OP(mlx_conv1d, x[0], x[1], 2, 0, 1, 1), ANY(1, 3, 9), ANY(1, 2, 9))
 USE(conv2d_in_groups, OP(mlx_conv2d, x[0], x[1], 1, 2, 1, 1, 1, 1, 2), ANY(1, 2, 3, 4), ANY(4, 2, 1, 2))
 USE(conv_transpose1d, OP(mlx_conv_transpose1d, x[0], x[1], 2, 1, 1, 1, 3), ANY(2, 2, 3), ANY(3, 3, 1))
 USE(conv_weights_gradient, weights_gradient(x, 1), ANY(1, 6, 4), ANY(1, 3, 4))

@@ -12,6 +12,9 @@ enum {
   LANEWISE_ITEMS = 128, /* What a group reads of each pixel. */
 };
 
+/* Only a broadcast has more weights. They could not be packed, and the size of the memory for that might overflow. */
+static const int64_t MOST_WEIGHTS = (int64_t)1 << 38;
+
 static const ConvKernels *kernels_for(Isa isa, bool is_double) {
 #ifdef __x86_64__
   if (isa == ISA_AVX2) return is_double ? &bz_conv_avx2_double : &bz_conv_avx2_float;
@@ -122,6 +125,7 @@ Error *bz_run_convolve(const Invocation *run) {
     memset(out.data, 0, bytes);
     return NULL;
   }
+  if (bz_product(w.shape) > MOST_WEIGHTS) return bz_error("convolve", "out of memory");
   int64_t spacings[CONV_AXES];
   describe_channels(&conv, x, w, y, c->groups);
   describe_axes(&conv, spacings, x, w, y, c);

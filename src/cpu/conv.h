@@ -91,6 +91,9 @@ bool bz_conv_weights(const Conv *conv);
 
 void bz_divide_conv(Conv *conv);
 
+/* How many of a group's strips a task takes: all, unless that would leave threads short of the `tasks` there are. */
+int64_t bz_strips_per_task(const Conv *conv, int64_t tasks);
+
 /* What a thread has in hand. The memory, for its tables and its copy of the input, is its own. */
 typedef struct {
   int64_t first[CONV_AXES], count[CONV_AXES];
@@ -118,7 +121,11 @@ static inline int64_t bz_first_feature(const Conv *conv, int64_t group, int64_t 
   return group * conv->group_features + strip * conv->kernels->width;
 }
 
-/* Not positive for a strip that a short group lacks. */
+/* The last group may have fewer than group_strips. */
+static inline int64_t bz_strip_count(const Conv *conv, int64_t group) {
+  return MIN(bz_ceil_div(conv->features - bz_first_feature(conv, group, 0), conv->kernels->width), conv->group_strips);
+}
+
 static inline int64_t bz_strip_columns(const Conv *conv, int64_t group, int64_t strip) {
   int64_t end = MIN((group + 1) * conv->group_features, conv->features);
   return MIN(end - bz_first_feature(conv, group, strip), conv->kernels->width);

@@ -12,7 +12,8 @@ enum {
   SLICE_UNIT = 16,
   LEAST_ROWS = 6,          /* Of a block that shares inputs with those above and below it. */
   PARALLEL_WORK = 1 << 16, /* In multiply-adds of a whole strip. */
-  ALIASING_BYTES = 256,    /* Pixels a multiple of this apart crowd into a few sets of the cache. */
+  TASKS_PER_THREAD = 2,
+  ALIASING_BYTES = 256, /* Pixels a multiple of this apart crowd into a few sets of the cache. */
 };
 
 /* The size of the parts when `total` is cut evenly into as few as have at most `limit`. */
@@ -46,6 +47,11 @@ void bz_divide_conv(Conv *conv) {
   divide_pixels(conv);
   double work = (double)conv->pixels * (double)(conv->taps * conv->channels * conv->groups * conv->group_strips);
   conv->threads = work < PARALLEL_WORK ? 1 : bz_thread_count();
+}
+
+int64_t bz_strips_per_task(const Conv *conv, int64_t tasks) {
+  int64_t wanted = conv->threads > 1 ? (int64_t)conv->threads * TASKS_PER_THREAD : 1;
+  return bz_ceil_div(conv->group_strips, bz_ceil_div(wanted, tasks));
 }
 
 /* ---- Tables ---- */

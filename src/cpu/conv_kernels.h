@@ -83,8 +83,9 @@ static void NAMED(pack)(void *packed, Strip from) {
 
 static void NAMED(unpack_sum)(Strip to, void *packed, int64_t count, int64_t step) {
   Real *sum = packed, *data = (Real *)to.data;
+  int64_t to_next = to.columns > LANES ? LANES : WIDTH; /* Skips vectors that hold no column. */
   for (int64_t term = 1; term < count; term++)
-    for (int64_t i = 0; i < to.rows.count * WIDTH; i += LANES) AT(sum + i) += AT(sum + term * step + i);
+    for (int64_t i = 0; i < to.rows.count * WIDTH; i += to_next) AT(sum + i) += AT(sum + term * step + i);
   for (int64_t j = 0; j < to.columns; j++)
 #pragma GCC unroll 4
     for (int64_t k = 0; k < to.rows.count; k++) data[to.rows.at[k] + j * to.column_step] = sum[k * WIDTH + j];

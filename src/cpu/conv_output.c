@@ -3,8 +3,6 @@
 #include "cpu/conv.h"
 #include "graph/buffer.h"
 
-enum { TASKS_PER_THREAD = 4 };
-
 typedef struct {
   const Conv *conv;
   int64_t parts, part_strips; /* Each group's strips are shared among this many tasks. */
@@ -21,7 +19,7 @@ static void pack_weights(void *context, int64_t task, int worker) {
   const Conv *conv = job->conv;
   int64_t group = task / conv->group_strips, strip = task % conv->group_strips;
   int64_t *table = (int64_t *)(job->workers + worker * job->worker_bytes);
-  if (bz_strip_columns(conv, group, strip) <= 0) return;
+  if (strip >= bz_strip_count(conv, group)) return;
   for (int64_t slice = 0; slice < conv->slices; slice++)
     conv->kernels->pack(packed_strip(job, group, slice, strip), bz_weights_strip(conv, group, slice, strip, table));
 }
@@ -29,12 +27,12 @@ static void pack_weights(void *context, int64_t task, int worker) {
 static void run_block(void *context, int64_t task, int worker) {
   const Job *job = context;
   const Conv *conv = job->conv;
-  int64_t first = task % job->parts * job->part_strips, end = MIN(first + job->part_strips, conv->group_strips);
-  int64_t group = task / job->parts % conv->groups;
+  int64_t group = task / job->parts % conv->groups, first = task % job->parts * job->part_strips;
+  int64_t end = MIN(first + job->part_strips, bz_strip_count(conv, group));
   Block block = bz_conv_block(conv, task / job->parts / conv->groups, job->workers + worker * job->worker_bytes);
   for (int64_t slice = 0; slice < conv->slices; slice++) {
     bz_load_slice(conv, &block, group, slice);
-    for (int64_t strip = first; strip < end && bz_strip_columns(conv, group, strip) > 0; strip++)
+    for (int64_t strip = first; strip < end; strip++)
       conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, &block, strip),
                                              .b = packed_strip(job, group, slice, strip),
                                              .c = block.y + bz_first_feature(conv, group, strip) * conv->size,
@@ -49,8 +47,7 @@ static void run_block(void *context, int64_t task, int worker) {
 
 bool bz_conv_output(const Conv *conv) {
   int64_t tasks = conv->blocks * conv->groups, strips = conv->groups * conv->group_strips;
-  int64_t wanted = conv->threads > 1 ? (int64_t)conv->threads * TASKS_PER_THREAD : 1;
-  Job job = {conv, .part_strips = bz_ceil_div(conv->group_strips, bz_ceil_div(wanted, tasks)),
+  Job job = {conv, .part_strips = bz_strips_per_task(conv, tasks),
              .strip_bytes = bz_slice_depth(conv) * conv->kernels->width * conv->size,
              .worker_bytes = bz_block_memory(conv)};
   job.parts = bz_ceil_div(conv->group_strips, job.part_strips);

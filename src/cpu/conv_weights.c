@@ -12,6 +12,7 @@ enum {
 typedef struct {
   const Conv *conv;
   int64_t shares;
+  int64_t parts, part_strips; /* Each group's strips are shared among this many tasks. */
   int64_t strip_bytes, share_bytes, block_bytes, worker_bytes;
   char *sums, *workers;
   int64_t *sum_rows;
@@ -22,29 +23,39 @@ static char *sums_of(const Job *job, int64_t share, int64_t section, int64_t str
   return job->sums + share * job->share_bytes + (section * job->conv->group_strips + strip) * job->strip_bytes;
 }
 
+/* `packed` has room for a strip of the block's cotangents. */
+static void sum_strip(const Job *job, const Block *block, int64_t group, int64_t strip, char *packed, char *sums,
+                      bool adds) {
+  const Conv *conv = job->conv;
+  char *y = block->y + bz_first_feature(conv, group, strip) * conv->y_feature_step * conv->size;
+  int64_t columns = bz_strip_columns(conv, group, strip);
+  conv->kernels->pack(packed, (Strip){y, block->y_pixels, columns, conv->y_feature_step});
+  conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, block, strip),
+                                         .b = packed,
+                                         .c = sums,
+                                         .rows = block->x_taps,
+                                         .depths = block->x_pixels,
+                                         .c_rows = job->sum_rows,
+                                         .columns = bz_round_up(columns, conv->kernels->width / 2), /* Whole vectors. */
+                                         .adds = adds,
+                                         .lanewise = conv->lanewise});
+}
+
 static void sum_share(void *context, int64_t task, int worker) {
   const Job *job = context;
   const Conv *conv = job->conv;
-  int64_t sections = conv->groups * conv->slices, share = task / sections, section = task % sections;
-  int64_t group = section / conv->slices, first = share * conv->blocks / job->shares;
-  char *memory = job->workers + worker * job->worker_bytes, *packed = memory + job->block_bytes;
-  for (int64_t index = first; index < (share + 1) * conv->blocks / job->shares; index++) {
+  int64_t sections = conv->groups * conv->slices, section = task / job->parts % sections;
+  int64_t group = section / conv->slices, share = task / job->parts / sections;
+  int64_t first_block = share * conv->blocks / job->shares, end_block = (share + 1) * conv->blocks / job->shares;
+  int64_t first = task % job->parts * job->part_strips,
+          end = MIN(first + job->part_strips, bz_strip_count(conv, group));
+  char *memory = job->workers + worker * job->worker_bytes;
+  for (int64_t index = first_block; index < end_block; index++) {
     Block block = bz_conv_block(conv, index, memory);
     bz_load_slice(conv, &block, group, section % conv->slices);
-    for (int64_t strip = 0; strip < conv->group_strips && bz_strip_columns(conv, group, strip) > 0; strip++) {
-      char *y = block.y + bz_first_feature(conv, group, strip) * conv->y_feature_step * conv->size;
-      int64_t columns = bz_strip_columns(conv, group, strip);
-      conv->kernels->pack(packed, (Strip){y, block.y_pixels, columns, conv->y_feature_step});
-      conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, &block, strip),
-                                             .b = packed,
-                                             .c = sums_of(job, share, section, strip),
-                                             .rows = block.x_taps,
-                                             .depths = block.x_pixels,
-                                             .c_rows = job->sum_rows,
-                                             .columns = bz_round_up(columns, conv->kernels->width / 2),
-                                             .adds = index > first,
-                                             .lanewise = conv->lanewise});
-    }
+    for (int64_t strip = first; strip < end; strip++)
+      sum_strip(job, &block, group, strip, memory + job->block_bytes, sums_of(job, share, section, strip),
+                index > first_block);
   }
 }
 
@@ -53,7 +64,7 @@ static void add_shares(void *context, int64_t task, int worker) {
   const Conv *conv = job->conv;
   int64_t group = task / conv->group_strips, strip = task % conv->group_strips;
   int64_t *table = (int64_t *)(job->workers + worker * job->worker_bytes);
-  if (bz_strip_columns(conv, group, strip) <= 0) return;
+  if (strip >= bz_strip_count(conv, group)) return;
   for (int64_t slice = 0; slice < conv->slices; slice++)
     conv->kernels->unpack_sum(bz_weights_strip(conv, group, slice, strip, table),
                               sums_of(job, 0, group * conv->slices + slice, strip), job->shares,
@@ -65,6 +76,8 @@ bool bz_conv_weights(const Conv *conv) {
   int64_t most_shares = MIN(conv->blocks, bz_ceil_div(conv->pixels, SHARE_PIXELS));
   Job job = {conv, .shares = MIN(bz_ceil_div(WANTED_TASKS, sections), most_shares),
              .strip_bytes = depth * width * conv->size, .block_bytes = bz_block_memory(conv)};
+  job.part_strips = bz_strips_per_task(conv, job.shares * sections);
+  job.parts = bz_ceil_div(conv->group_strips, job.part_strips);
   job.share_bytes = sections * conv->group_strips * job.strip_bytes;
   job.worker_bytes = job.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
   int64_t workers_bytes = conv->threads * job.worker_bytes, sums_bytes = job.shares * job.share_bytes;
@@ -74,7 +87,7 @@ bool bz_conv_weights(const Conv *conv) {
   job.sums = job.workers + workers_bytes;
   job.sum_rows = (int64_t *)(job.sums + sums_bytes);
   for (int64_t k = 0; k < depth; k++) job.sum_rows[k] = k * width;
-  bz_parallel_for(conv->threads, job.shares * sections, sum_share, &job);
+  bz_parallel_for(conv->threads, job.shares * sections * job.parts, sum_share, &job);
   bz_parallel_for(conv->threads, conv->groups * conv->group_strips, add_shares, &job);
   bz_unref(memory);
   return true;
