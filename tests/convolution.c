@@ -72,8 +72,9 @@ static Host slope_of(Operand o) {
 }
 
 static void find_slopes(const Case *c, Operand x, Operand w, Operand y) {
-  if (w.host.size == 0) return;
-  size_t features = c->w.dim[0], channels = c->w.dim[c->w.rank - 1], taps = w.host.size / features / channels;
+  size_t features = c->w.dim[0], channels = c->w.dim[c->w.rank - 1];
+  if (features == 0 || channels == 0) return;
+  size_t taps = w.host.size / features / channels;
   for (size_t p = 0; p < y.host.size / features; p++)
     for (size_t k = 0; k < taps; k++) {
       long pixel = pixel_met(c, position_of(y.host.shape, p * features), position_of(c->w, k * channels));
@@ -268,7 +269,7 @@ TEST(bad_arguments_are_named) {
 }
 
 TEST(weights_too_many_to_pack_fail_at_evaluation) {
-  mlx_array huge = OP(mlx_broadcast_to, F32("1"), INTS(1, 1 << 29, 1 << 29, 1));
+  mlx_array huge = OP(mlx_broadcast_to, F32("1"), INTS(1, 1 << 27, 1 << 27, 1));
   FAILS("out of memory", mlx_array_eval(OP(mlx_conv2d, huge, huge, 1, 1, 0, 0, 1, 1, 1)));
 }
 
