@@ -78,6 +78,8 @@ TEST(graphviz_labels_are_escaped) {
              "{ rank=sink; a1 [label=\"B\"]; }\n"
              "op1 -> a1\n"
              "}\n");
+  OK(mlx_node_namer_set_name(namer, x, memset(pool_alloc(20001, 1), 'x', 20000)));
+  CHECK(strstr(printed(mlx_export_to_dot, namer, VECTOR(x)), "x\" + \"x") != NULL);
   OK(mlx_node_namer_free(namer));
 }
 

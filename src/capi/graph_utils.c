@@ -47,7 +47,6 @@ static const char *find_name(void *namer, const Node *x) {
 }
 
 static void set_name(Scope *s, Map *namer, Node *x, const char *name) {
-  if (bz_failed(s)) return;
   Address key = address_of(x);
   Named given = {x, (char *)name}, *place = find(namer, x);
   if (!place) {
@@ -67,7 +66,7 @@ int mlx_node_namer_set_name(mlx_node_namer namer, const mlx_array arr, const cha
   Scope s = bz_scope(__func__);
   Map *map = bz_slot(&s, namer.ctx, named_items.type);
   Node *x = bz_arg(&s, arr);
-  set_name(&s, map, x, bz_require(&s, name, "name"));
+  if (bz_require(&s, name, "name")) set_name(&s, map, x, name);
   return bz_finish(&s);
 }
 

@@ -3,7 +3,12 @@
 
 #include "io/stored.h"
 
-enum { GGUF_MAGIC = 0x46554747 /* "GGUF" */, GGUF_VERSION = 3, GGUF_DEFAULT_ALIGNMENT = 32 };
+enum {
+  GGUF_MAGIC = 0x46554747 /* "GGUF" */,
+  GGUF_VERSION = 3,
+  GGUF_DEFAULT_ALIGNMENT = 32,
+  GGUF_LARGEST_ALIGNMENT = 1 << 21
+};
 
 /* ---- Metadata ---- */
 
@@ -11,7 +16,7 @@ enum { GGUF_STRING = 8, GGUF_LIST = 9, GGUF_VALUE_TYPES = 13 };
 
 /* The dtype of a value, or BZ_DTYPE_COUNT unless it is a number. */
 Dtype bz_gguf_value_dtype(uint32_t type);
-/* What the metadata asks for, or 0 if that is not a uint32 power of two. Its arrays are evaluated. */
+/* What the metadata asks for, or 0 if that is not a uint32 power of two within the limit. Its arrays are evaluated. */
 int64_t bz_gguf_alignment(Entries metadata);
 
 /* ---- Tensors ---- */
@@ -35,9 +40,9 @@ typedef struct {
 
   /* Quantized types only. Each has one of the two functions. */
   int block_values, block_bytes, group_values;
+  int bits;                                               /* Of a repacked code. */
   void (*unpack)(const uint8_t *bytes, Block *block);     /* Leaves the minima alone if the type has none. */
   Affine (*repack)(const uint8_t *bytes, uint8_t *codes); /* To one group of MLX's affine quantization. */
-  int bits;                                               /* Of a repacked code. */
 } TensorType;
 
 /* Both are null if there is none. */

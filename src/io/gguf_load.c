@@ -138,7 +138,7 @@ static void place_tensors(Scope *s, const Source *source, Tensors tensors, Entri
   if (bz_failed(s)) return;
   int64_t alignment = bz_gguf_alignment(metadata);
   if (!alignment) {
-    bz_refuse(s, source, "general.alignment is not a uint32 power of two");
+    bz_refuse(s, source, "general.alignment is not a uint32 power of two up to %d", GGUF_LARGEST_ALIGNMENT);
     return;
   }
   uint64_t start = (uint64_t)bz_round_up(source->position, alignment);

@@ -69,7 +69,8 @@ void bz_save_gguf(Scope *s, Sink *sink, Archive archive) {
   if (bz_failed(s)) return;
   int64_t alignment = bz_gguf_alignment(archive.metadata);
   if (!alignment) {
-    bz_fail(s, "cannot save %s: general.alignment is not a uint32 power of two", sink->label);
+    bz_fail(s, "cannot save %s: general.alignment is not a uint32 power of two up to %d", sink->label,
+            GGUF_LARGEST_ALIGNMENT);
     return;
   }
   write_number(s, sink, GGUF_MAGIC, 4);

@@ -15,7 +15,7 @@ int64_t bz_gguf_alignment(Entries metadata) {
     if (strcmp(metadata.v[i].name, "general.alignment") != 0) continue;
     const Node *x = metadata.v[i].array;
     int64_t alignment = x && x->dtype == BZ_U32 && x->rank == 0 ? bz_read_int(x->data, BZ_U32) : 0;
-    return alignment & (alignment - 1) ? 0 : alignment;
+    return alignment & (alignment - 1) || alignment > GGUF_LARGEST_ALIGNMENT ? 0 : alignment;
   }
   return GGUF_DEFAULT_ALIGNMENT;
 }

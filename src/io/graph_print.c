@@ -109,14 +109,25 @@ void bz_print_graph(Scope *s, FILE *to, Names names, Nodes outputs) {
 
 /* ---- Graphviz. Vertices go by number and names are only labels, so arrays with the same name stay apart. ---- */
 
+/* Graphviz expands entities as well as escapes. It refuses a very long string, but joins short ones. */
+static void print_label(Printer *p, const char *text) {
+  enum { LONGEST_PIECE = 2048 };
+  for (const char *piece = text; *text; text++) {
+    if (text - piece >= LONGEST_PIECE && !bz_continues_character(*text)) {
+      print(p, "\" + \"");
+      piece = text;
+    }
+    if (*text == '&')
+      print(p, "&amp;");
+    else
+      print(p, "%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
+  }
+}
+
 static void draw_array(Printer *p, int i) {
   const Shown *shown = &p->shown[i];
   print(p, "{ %sa%d [label=\"", shown->is_input ? "rank=source; " : shown->is_output ? "rank=sink; " : "", i);
-  for (const char *c = name_of(p, i); *c; c++)
-    if (*c == '&') /* Graphviz expands entities. */
-      print(p, "&amp;");
-    else
-      print(p, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+  print_label(p, name_of(p, i));
   print(p, "\"]; }\n");
 }
 

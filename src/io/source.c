@@ -33,13 +33,14 @@ static void destroy(Object *object) {
 
 static Source *new_source(Scope *s, const char *name) {
   const char *label = bz_quoted(s, name);
-  Source *source = bz_failed(s) ? NULL : calloc(1, sizeof *source + strlen(label) + 1);
+  size_t size = strlen(label) + 1;
+  Source *source = bz_failed(s) ? NULL : calloc(1, sizeof *source + size);
   if (!source) {
     bz_out_of_memory(s);
     return NULL;
   }
   bz_object_init(&source->object, destroy);
-  strcpy(source->label, label);
+  memcpy(source->label, label, size);
   return source;
 }
 

@@ -4,8 +4,6 @@
 
 enum { LONGEST_QUOTE = 240 };
 
-static bool continues(unsigned char byte) { return (byte & 0xc0) == 0x80; }
-
 /* The bytes in the character at `text`, or 0 if it is malformed, overlong, a surrogate or beyond Unicode. */
 static int character_length(const char *text) {
   static const uint32_t lowest[] = {[2] = 0x80, 0x800, 0x10000};
@@ -15,7 +13,7 @@ static int character_length(const char *text) {
   int length = 2 + (first >= 0xe0) + (first >= 0xf0);
   uint32_t code = first & (0x7f >> length);
   for (int i = 1; i < length; i++) {
-    if (!continues(text[i])) return 0;
+    if (!bz_continues_character(text[i])) return 0;
     code = code << 6 | (text[i] & 0x3f);
   }
   return code >= lowest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
@@ -58,7 +56,7 @@ const char *bz_quoted(Scope *s, const char *text) {
   if (length <= LONGEST_QUOTE) return bz_format(s, "'%s'", text);
   int head = LONGEST_QUOTE / 4;
   const char *tail = text + length - (LONGEST_QUOTE - head);
-  while (continues(text[head])) head--;
-  while (continues(*tail)) tail++;
+  while (bz_continues_character(text[head])) head--;
+  while (bz_continues_character(*tail)) tail++;
   return bz_format(s, "'%.*s...%s'", head, text, tail);
 }

@@ -4,6 +4,7 @@
 #include "graph/scope.h"
 
 bool bz_is_utf8(const char *text);
+static inline bool bz_continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
 /* A copy that lasts as long as the scope, or "" on failure. */
 const char *bz_format(Scope *s, const char *format, ...) BZ_PRINTF(2, 3);
