@@ -170,6 +170,16 @@ static void check_splits(void) {
   OK(mlx_distributed_group_free(world));
 }
 
+/* Rank 0's queue is busy, which must not let its second collective overtake the first. */
+static void check_order_after_async(void) {
+  mlx_array busy = OP(mlx_cumsum, OP(mlx_ones, INTS(rank == 0 ? 1 << 23 : 1), MLX_INT32), 0, false, true);
+  mlx_array earlier = ALL(all_sum, I32("1")), later = ALL(all_sum, I32("100"));
+  OK(mlx_async_eval(VECTOR(busy, earlier)));
+  if (rank > 0) evaluated(earlier);
+  CHECK_EQUAL(item_of(later), 100 * size);
+  CHECK_EQUAL(item_of(earlier), size);
+}
+
 static void check_disagreements(void) {
   mlx_array res = NO_ARRAY;
   FAILS("cannot share|(1)", mlx_distributed_sum_scatter(&res, F32("[1]"), WORLD, cpu));
@@ -185,6 +195,7 @@ CHILD(talk) {
   if (rank < 2) check_messages();
   if (rank < 2) check_compiled_messages();
   check_disagreements();
+  check_order_after_async();
   check_splits();
   check_long_arrays();
   if (end_test() > 0) exit(EXIT_FAILURE);

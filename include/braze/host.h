@@ -16,7 +16,7 @@ extern "C" {
 
 /* As mlx_eval, but calls `stop` between kernels, on this thread, about 50 times a second. If it says so the call fails,
  * and the arrays can be evaluated again later. It must not evaluate anything, and is no longer asked once the
- * evaluation has begun to update an array in place. */
+ * evaluation has begun to update an array in place, or to communicate. */
 int braze_eval_until(const mlx_vector_array outputs, bool (*stop)(void *payload), void *payload);
 
 /* Evaluates the array and gives its memory as it lies, valid while the array lives. `strides` needs room for an entry

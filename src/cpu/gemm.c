@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
   const Product *p;
-  int64_t size, from_size; /* Of an item of c, and of a factor. */
+  int64_t size; /* Of an item. */
   int64_t k, depth, column, columns, strips;
   int64_t block_rows, block_strips, column_blocks;
   char *slab, *blocks;
@@ -27,12 +27,12 @@ static int64_t slab_depth(const Product *p) { return bz_ceil_div(p->depth, bz_ce
 
 static int64_t slab_bytes(const Product *p) {
   int64_t columns = bz_round_up(MIN(p->columns, SLAB_COLUMNS), p->kernels->tile_columns);
-  return bz_round_up(slab_depth(p) * columns * bz_itemsize(bz_wide(p->dtype)), 64);
+  return bz_round_up(slab_depth(p) * columns * bz_itemsize(p->dtype), 64);
 }
 
 static int64_t block_bytes(const Product *p) {
   int64_t rows = bz_round_up(MIN(p->rows, BLOCK_ROWS), TILE_ROWS);
-  return bz_round_up(slab_depth(p) * rows * bz_itemsize(bz_wide(p->dtype)), 64);
+  return bz_round_up(slab_depth(p) * rows * bz_itemsize(p->dtype), 64);
 }
 
 size_t bz_gemm_memory(const Product *product, int threads) {
@@ -49,7 +49,7 @@ static void pack_strips(void *context, int64_t task, int worker) {
   int width = s->p->kernels->tile_columns;
   for (int64_t strip = task * STRIPS_PER_PACKING_TASK; strip < MIN((task + 1) * STRIPS_PER_PACKING_TASK, s->strips);
        strip++) {
-    const char *first = b->data + (s->k * b->row_step + (s->column + strip * width) * b->column_step) * s->from_size;
+    const char *first = b->data + (s->k * b->row_step + (s->column + strip * width) * b->column_step) * s->size;
     bz_pack(strip_at(s, strip), width, (Matrix){first, b->column_step, b->row_step}, s->p->dtype,
             MIN(s->columns - strip * width, width), s->depth);
   }
@@ -57,9 +57,8 @@ static void pack_strips(void *context, int64_t task, int worker) {
 
 static Panel panel_for(const Slab *s, int64_t row, char *room) {
   const Product *p = s->p;
-  Matrix a = {p->a.data + (row * p->a.row_step + s->k * p->a.column_step) * s->from_size, p->a.row_step,
-              p->a.column_step};
-  if (p->columns <= FEW_COLUMNS && s->size == s->from_size && a.column_step == 1 && row + TILE_ROWS <= p->rows)
+  Matrix a = {p->a.data + (row * p->a.row_step + s->k * p->a.column_step) * s->size, p->a.row_step, p->a.column_step};
+  if (p->columns <= FEW_COLUMNS && a.column_step == 1 && row + TILE_ROWS <= p->rows)
     return (Panel){a.data, a.row_step, 1};
   bz_pack(room, TILE_ROWS, a, p->dtype, MIN(p->rows - row, TILE_ROWS), s->depth);
   return (Panel){room, 1, TILE_ROWS};
@@ -108,8 +107,7 @@ static int64_t divide(Slab *s, int threads) {
 }
 
 void bz_gemm(const Product *product, int threads, char *memory) {
-  Slab s = {product, bz_itemsize(bz_wide(product->dtype)), bz_itemsize(product->dtype), .slab = memory,
-            .blocks = memory + slab_bytes(product)};
+  Slab s = {product, bz_itemsize(product->dtype), .slab = memory, .blocks = memory + slab_bytes(product)};
   for (s.column = 0; s.column < product->columns; s.column += SLAB_COLUMNS) {
     s.columns = MIN(product->columns - s.column, SLAB_COLUMNS);
     s.strips = bz_ceil_div(s.columns, product->kernels->tile_columns);

@@ -32,7 +32,7 @@ typedef struct {
   int64_t row_step, column_step;
 } Matrix;
 
-/* c = a b, where c is dense and has the wide dtype. No extent is 0. */
+/* c = a b, in float32 or float64, where c is dense. No extent is 0. */
 typedef struct {
   const GemmKernels *kernels;
   Dtype dtype;
@@ -50,5 +50,5 @@ bool bz_suits_gemv(const Product *product);
 size_t bz_gemv_memory(const Product *product);
 void bz_gemv(const Product *product, int threads, char *memory);
 
-/* Copies `count` rows of `from`, widened, so that row i's item k is at to[k * width + i]. Other rows are zero. */
+/* Copies `count` rows of `from`, so that row i's item k is at to[k * width + i]. Other rows are zero. */
 void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64_t depth);

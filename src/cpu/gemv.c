@@ -9,7 +9,7 @@ enum { FEW_ROWS = 4, TASK_ITEMS = 32768, ROWS_AT_A_TIME = 8, TASK_COLUMNS = 512,
 
 /* Adding rows of b one after another is not blocked, so it is left to sums of moderate length. */
 bool bz_suits_gemv(const Product *p) {
-  if (p->rows > FEW_ROWS || p->dtype != bz_wide(p->dtype)) return false;
+  if (p->rows > FEW_ROWS) return false;
   return p->b.row_step == 1 || (p->b.column_step == 1 && p->depth <= DEEPEST_IN_PLACE);
 }
 

@@ -62,19 +62,20 @@ static void run_share(void *context, int64_t task, int worker) {
     Product p = batch->first;
     (batch->transposed ? &p.b : &p.a)->data += bz_offset_of(batch->shape, batch->a_strides, i) * bz_itemsize(p.dtype);
     (batch->transposed ? &p.a : &p.b)->data += bz_offset_of(batch->shape, batch->b_strides, i) * bz_itemsize(p.dtype);
-    p.c += i * p.rows * p.columns * bz_itemsize(bz_wide(p.dtype));
+    p.c += i * p.rows * p.columns * bz_itemsize(p.dtype);
     (bz_suits_gemv(&p) ? bz_gemv : bz_gemm)(&p, batch->threads_each,
                                             batch->memory + (size_t)worker * batch->memory_each);
   }
 }
 
 Error *bz_run_matmul(const Invocation *run) {
+  /* Half types are decoded as they are read, like quantized weights. */
   if (bz_itemsize(bz_argument(run, 0).dtype) == 2) return bz_project(run, (Projection){0});
   Batch batch;
   describe(&batch, run);
   const Product *p = &batch.first;
   if (p->depth == 0) {
-    memset(p->c, 0, (size_t)(batch.count * p->rows * p->columns * bz_itemsize(bz_wide(p->dtype))));
+    memset(p->c, 0, (size_t)(batch.count * p->rows * p->columns * bz_itemsize(p->dtype)));
     return NULL;
   }
   /* Threads take whole products when those are small or many, and otherwise share each. */

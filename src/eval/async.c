@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "eval/eval.h"
+#include "eval/mpi.h"
 #include "graph/tape.h"
 #include "graph/trace.h"
 
@@ -121,7 +122,9 @@ static uint64_t last_job_behind(Nodes outputs) {
 }
 
 void bz_await_queue(Nodes outputs) {
-  if (queue.done < queue.queued && !bz_all_finished(outputs)) await(last_job_behind(outputs), &outputs);
+  if (queue.done >= queue.queued || bz_all_finished(outputs)) return;
+  /* Every rank must run its collectives in one order, so under a launcher no eval overtakes the queue. */
+  await(bz_mpi_was_launched() ? queue.queued : last_job_behind(outputs), &outputs);
 }
 
 void bz_synchronize(void) { await(queue.queued, NULL); }

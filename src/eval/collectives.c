@@ -72,6 +72,7 @@ static Node *exchange_vmap(Scope *s, const Site *at, Node *const *batched) {
 static const Prim prim_exchange = {.name = "exchange",
                                    .lowering = LOWER_ROUTINE,
                                    .routine = ROUTINE_ON_HOST,
+                                   .has_effect = true,
                                    .shape = exchange_shape,
                                    .perform = exchange_perform,
                                    .jvp = exchange_jvp,

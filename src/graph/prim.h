@@ -69,9 +69,10 @@ struct Prim {
   int cost;                                                          /* LOWER_ELEMENT: about how many instructions. */
   Routine routine;                                                   /* LOWER_ROUTINE */
   Error *(*perform)(const Performance *work); /* ROUTINE_ON_HOST: calls a library, such as LAPACK, or reads a file. */
-  bool updates;   /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
-  bool elastic;   /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run. */
-  bool has_spans; /* Its attribute is a Span for each axis. */
+  bool updates;    /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
+  bool has_effect; /* LOWER_ROUTINE: it communicates, so it must run even if nothing reads it, and never twice. */
+  bool elastic;    /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run. */
+  bool has_spans;  /* Its attribute is a Span for each axis. */
   Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
 
   /* Null stands for zero, among the tangents and as a result. Without these or `decompose` there is no derivative. */

@@ -132,8 +132,7 @@ void bz_fuse(Planner *p) {
     if (bz_value(p, id)->kind == VALUE_ELEMENT && !bz_value(p, id)->alone) weigh(p, bz_value(p, id));
   for (int id = p->values.n - 1; id >= 0; id--) {
     Value *v = bz_value(p, id);
-    /* A routine on the host may be wanted for its effect alone, as a send is when a result `depends` on it. */
-    v->kept |= v->kind == VALUE_ROUTINE && v->routine == ROUTINE_ON_HOST && first_use(v) == NOWHERE;
+    v->kept |= v->op.prim->has_effect && first_use(v) == NOWHERE;
     if (v->kind != VALUE_LEAF && v->size > 0 && (v->kept || first_use(v) != NOWHERE)) place_value(p, id);
   }
   reverse_tasks(p);

@@ -110,7 +110,7 @@ typedef struct {
   LIST(Result) results;
   LIST(Object *) codes;
   int64_t temporary_bytes;
-  int harmless_steps; /* How many run before any overwrites an input. */
+  int harmless_steps; /* How many run before any overwrites an input or has an effect. */
 } Plan;
 
 /* What an eval wants of each entry of its tape. */
