@@ -49,6 +49,7 @@ TEST(floats_and_signed_integers_come_back) {
       if (layout == STRIDED) OK(mlx_io_gguf_set_metadata_array(io, "general.alignment", ARRAY(MLX_UINT32, "128")));
       io = reloaded(io);
       CHECK_EQUAL(mlx_vector_string_size(GET(mlx_vector_string, mlx_io_gguf_get_keys, io)), 8);
+      CHECK_EQUAL(mlx_vector_string_size(GET(mlx_vector_string, braze_gguf_get_metadata_keys, io)), layout == STRIDED);
       FOR_EACH_DTYPE(dtype)
         if (dtypes[dtype].kind == REAL || dtypes[dtype].kind == SIGNED)
           EXPECT_HOST(tensor(io, dtypes[dtype].name), want[dtype], 0);

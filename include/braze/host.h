@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "mlx/c/array.h"
+#include "mlx/c/io_types.h"
 #include "mlx/c/optional.h"
 #include "mlx/c/stream.h"
 #include "mlx/c/vector.h"
@@ -38,6 +39,9 @@ int braze_quantize(mlx_vector_array *res, const mlx_array w, mlx_optional_int gr
 int braze_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array w_scales,
                mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
                const mlx_array global_scale_w, const mlx_stream s);
+
+/* The names of a GGUF file's metadata, in the order of the file. */
+int braze_gguf_get_metadata_keys(mlx_vector_string *keys, mlx_io_gguf io);
 
 #ifdef __cplusplus
 }

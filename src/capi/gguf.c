@@ -133,6 +133,13 @@ int mlx_io_gguf_get_keys(mlx_vector_string *keys, mlx_io_gguf io) {
   return leave_texts(&s, keys, bz_item(&contents->tensors.keys, &bz_string_items, 0), contents->tensors.keys.count);
 }
 
+int braze_gguf_get_metadata_keys(mlx_vector_string *keys, mlx_io_gguf io) {
+  Scope s = bz_scope(__func__);
+  Contents *contents = contents_of(&s, io);
+  if (!contents) return bz_finish(&s);
+  return leave_texts(&s, keys, bz_item(&contents->metadata.keys, &bz_string_items, 0), contents->metadata.keys.count);
+}
+
 int mlx_io_gguf_get_array(mlx_array *arr, mlx_io_gguf io, const char *key) {
   Scope s = bz_scope(__func__);
   Contents *contents = contents_for(&s, io, key);

@@ -21,7 +21,8 @@ from os import PathLike
 from typing import IO, Any, Literal, SupportsIndex
 
 from .._streams import Device, DeviceType, StreamOrDevice
-from .._types import ArrayInput, Ints, Operand
+from .._types import ArrayInput, Ints, Operand, Scalar
+from ..distributed import Group
 """
 
 ARITHMETIC = "add sub mul truediv floordiv mod matmul pow and or xor lshift rshift".split()

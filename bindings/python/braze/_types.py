@@ -1,7 +1,7 @@
 """Names for what arguments may be. Only the stubs and type checkers import this."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias
 
 
 class SupportsDLPack(Protocol):
@@ -16,6 +16,7 @@ class SupportsMlxArray(Protocol):
     def __mlx_array__(self) -> Any: ...
 
 
+Scalar: TypeAlias = SupportsIndex | SupportsFloat
 Operand: TypeAlias = complex | SupportsDLPack | SupportsBuffer | SupportsMlxArray
 ArrayInput: TypeAlias = Operand | Sequence[Any]
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]

@@ -1,24 +1,177 @@
 /* Ops that work on each element. */
-#include "op.h"
+#include "ops.h"
 
+/* As in MLX, only some ops take their operands by keyword too. */
 #define UNARY(name, function, doc) ROW(name "(a: Operand, /, " TO_ARRAY, doc, function, operand(c, a[0].object))
+#define NAMED_UNARY(name, function, doc) ROW(name "(a: Operand, " TO_ARRAY, doc, function, operand(c, a[0].object))
 
-#define BINARY(name, function, doc)                        \
-  OP(name "(a: Operand, b: Operand, " TO_ARRAY, doc) {     \
+#define OF_PAIR(signature, function, doc)                  \
+  OP(signature, doc) {                                     \
     Pair pair = operand_pair(c, a[0].object, a[1].object); \
     return give(c, CALL(function, pair.a, pair.b));        \
   }
+#define BINARY(name, function, doc) OF_PAIR(name "(a: Operand, b: Operand, /, " TO_ARRAY, function, doc)
+#define NAMED_BINARY(name, function, doc) OF_PAIR(name "(a: Operand, b: Operand, " TO_ARRAY, function, doc)
 
 UNARY("abs", mlx_abs, "The magnitude of each element.")
-UNARY("exp", mlx_exp, "e to the power of each element.")
+UNARY("negative", mlx_negative, "Each element with its sign changed.")
+UNARY("sign", mlx_sign, "-1, 0 or 1 for each element, or the direction of a complex one.")
 UNARY("square", mlx_square, "Each element times itself.")
+UNARY("reciprocal", mlx_reciprocal, "1 over each element.")
+UNARY("sqrt", mlx_sqrt, "The square root of each element.")
+UNARY("rsqrt", mlx_rsqrt, "1 over the square root of each element.")
+UNARY("floor", mlx_floor, "Each element rounded down.")
+UNARY("ceil", mlx_ceil, "Each element rounded up.")
+UNARY("real", mlx_real, "The real part of each element.")
+UNARY("imag", mlx_imag, "The imaginary part of each element.")
+UNARY("exp", mlx_exp, "e to the power of each element.")
+UNARY("expm1", mlx_expm1, "exp(a) - 1, accurate near zero.")
+UNARY("log", mlx_log, "The natural logarithm of each element.")
+UNARY("log2", mlx_log2, "The logarithm of each element to base 2.")
+UNARY("log10", mlx_log10, "The logarithm of each element to base 10.")
+UNARY("log1p", mlx_log1p, "log(1 + a), accurate near zero.")
+UNARY("sigmoid", mlx_sigmoid, "The logistic function, 1 / (1 + exp(-a)).")
+UNARY("erf", mlx_erf, "The error function of each element.")
+UNARY("erfinv", mlx_erfinv, "The inverse of the error function.")
+UNARY("sin", mlx_sin, "The sine of each element.")
+UNARY("cos", mlx_cos, "The cosine of each element.")
+UNARY("tan", mlx_tan, "The tangent of each element.")
+UNARY("arcsin", mlx_arcsin, "The inverse sine of each element.")
+UNARY("arccos", mlx_arccos, "The inverse cosine of each element.")
+UNARY("arctan", mlx_arctan, "The inverse tangent of each element.")
+UNARY("sinh", mlx_sinh, "The hyperbolic sine of each element.")
+UNARY("cosh", mlx_cosh, "The hyperbolic cosine of each element.")
+UNARY("tanh", mlx_tanh, "The hyperbolic tangent of each element.")
+UNARY("arcsinh", mlx_arcsinh, "The inverse hyperbolic sine of each element.")
+UNARY("arccosh", mlx_arccosh, "The inverse hyperbolic cosine of each element.")
+UNARY("arctanh", mlx_arctanh, "The inverse hyperbolic tangent of each element.")
+UNARY("degrees", mlx_degrees, "Angles in radians, converted to degrees.")
+UNARY("radians", mlx_radians, "Angles in degrees, converted to radians.")
+UNARY("logical_not", mlx_logical_not, "Whether each element is zero.")
+UNARY("erfc", braze_erfc, "1 - erf(a), accurate where that is tiny. Not in MLX.")
+UNARY("lgamma", braze_lgamma, "The logarithm of the magnitude of the gamma function. Not in MLX.")
+UNARY("digamma", braze_digamma, "The derivative of lgamma. Not in MLX.")
 
-BINARY("add", mlx_add, "The sums of elements, after broadcasting.")
-BINARY("floor_divide", python_floor_divide, "The quotients of elements, rounded down.")
+NAMED_UNARY("conj", mlx_conjugate, "The complex conjugate of each element.")
+NAMED_UNARY("conjugate", mlx_conjugate, "The complex conjugate of each element.")
+NAMED_UNARY("bitwise_invert", mlx_bitwise_invert, "Each element with its bits flipped.")
+NAMED_UNARY("isnan", mlx_isnan, "Whether each element is NaN.")
+NAMED_UNARY("isinf", mlx_isinf, "Whether each element is infinite.")
+NAMED_UNARY("isposinf", mlx_isposinf, "Whether each element is positive infinity.")
+NAMED_UNARY("isneginf", mlx_isneginf, "Whether each element is negative infinity.")
+NAMED_UNARY("isfinite", mlx_isfinite, "Whether each element is neither infinite nor NaN.")
+
+NAMED_BINARY("add", mlx_add, "The sums of elements, after broadcasting.")
+NAMED_BINARY("subtract", mlx_subtract, "The differences of elements, after broadcasting.")
+NAMED_BINARY("multiply", mlx_multiply, "The products of elements, after broadcasting.")
+NAMED_BINARY("divide", mlx_divide, "The quotients of elements, as floats.")
+NAMED_BINARY("floor_divide", python_floor_divide, "The quotients of elements, rounded down.")
+NAMED_BINARY("remainder", mlx_remainder, "What floor division leaves, which has the sign of `b`.")
+NAMED_BINARY("equal", mlx_equal, "Whether a == b, for each pair of elements.")
+NAMED_BINARY("not_equal", mlx_not_equal, "Whether a != b, for each pair of elements.")
+NAMED_BINARY("less", mlx_less, "Whether a < b, for each pair of elements.")
+NAMED_BINARY("less_equal", mlx_less_equal, "Whether a <= b, for each pair of elements.")
+NAMED_BINARY("greater", mlx_greater, "Whether a > b, for each pair of elements.")
+NAMED_BINARY("greater_equal", mlx_greater_equal, "Whether a >= b, for each pair of elements.")
+NAMED_BINARY("bitwise_and", mlx_bitwise_and, "The bits that both elements have.")
+NAMED_BINARY("bitwise_or", mlx_bitwise_or, "The bits that either element has.")
+NAMED_BINARY("bitwise_xor", mlx_bitwise_xor, "The bits that just one of the elements has.")
+NAMED_BINARY("left_shift", mlx_left_shift, "The bits of `a`, moved up by `b` places.")
+NAMED_BINARY("right_shift", mlx_right_shift, "The bits of `a`, moved down by `b` places.")
+
+BINARY("power", mlx_power, "`a` to the power of `b`, for each pair of elements.")
+BINARY("maximum", mlx_maximum, "The larger of each pair of elements. NaN wins.")
+BINARY("minimum", mlx_minimum, "The smaller of each pair of elements. NaN wins.")
+BINARY("logaddexp", mlx_logaddexp, "log(exp(a) + exp(b)), without overflow.")
+BINARY("arctan2", mlx_arctan2, "The angle of the point (b, a), from -pi to pi.")
+BINARY("logical_and", mlx_logical_and, "Whether neither element is zero.")
+BINARY("logical_or", mlx_logical_or, "Whether either element is not zero.")
+
+OP("positive(a: array, /, " TO_ARRAY, "The same values.") { return give(c, a[0].array); }
+
+OP("trunc(a: array, /, " TO_ARRAY, "Each element rounded toward zero.") {
+  mlx_array x = a[0].array;
+  if (kind_of(x) == KIND_COMPLEX) return fail(c, PyExc_ValueError, "is not defined for complex64");
+  if (kind_of(x) != KIND_FLOAT) return give(c, x);
+  return give(c, CALL(mlx_where, CALL(mlx_less, x, int_scalar(c, 0)), CALL(mlx_ceil, x), CALL(mlx_floor, x)));
+}
+
+ROW("round(a: Operand, /, decimals: int = 0, " TO_ARRAY, "Round to that many decimals. Ties go to the even digit.",
+    mlx_round, operand(c, a[0].object), a[1].integer)
+
+ROW("nan_to_num(a: Operand, nan: float = 0, posinf: float | None = None, neginf: float | None = None, " TO_ARRAY,
+    "Replace NaN and the infinities, by default with zero and the dtype's limits.", mlx_nan_to_num,
+    operand(c, a[0].object), (float)a[1].real, optional_float(a[2]), optional_float(a[3]))
+
+OP("logical_xor(a: Operand, b: Operand, /, " TO_ARRAY, "Whether just one of the elements is zero.") {
+  Pair pair = operand_pair(c, a[0].object, a[1].object);
+  return give(c, CALL(mlx_not_equal, CALL(mlx_astype, pair.a, MLX_BOOL), CALL(mlx_astype, pair.b, MLX_BOOL)));
+}
+
+OP("divmod(a: Operand, b: Operand, " TO_LIST, "The results of floor_divide and of remainder.") {
+  Pair pair = operand_pair(c, a[0].object, a[1].object);
+  mlx_vector_array both = CALL_VECTOR(mlx_divmod, pair.a, pair.b);
+  mlx_array results[] = {CALL(python_floor_divide, pair.a, pair.b), CALL(mlx_remainder, pair.a, pair.b)};
+  check(c, mlx_vector_array_set_data(&both, results, 2));
+  return give_list(c, both);
+}
+
+OP("clip(a: array, /, a_min: Operand | None, a_max: Operand | None, " TO_ARRAY,
+   "Limit each element to a range. One of the limits may be None.") {
+  mlx_array low = operand_like(c, a[1].object, dtype_of(a[0].array));
+  mlx_array high = operand_like(c, a[2].object, dtype_of(a[0].array));
+  return give(c, CALL(mlx_clip, a[0].array, low, high));
+}
 
 OP("where(condition: Operand, x: Operand, y: Operand, /, " TO_ARRAY,
    "`x` where the condition holds, and `y` elsewhere.") {
   mlx_array condition = operand(c, a[0].object);
   Pair pair = operand_pair(c, a[1].object, a[2].object);
   return give(c, CALL(mlx_where, condition, pair.a, pair.b));
+}
+
+#define CLOSENESS(name, doc)                                                                                        \
+  ROW(#name "(a: array, b: array, /, rtol: float = 1e-05, atol: float = 1e-08, *, equal_nan: bool = False, " STREAM \
+            ") -> array",                                                                                           \
+      doc, mlx_##name, a[0].array, a[1].array, a[2].real, a[3].real, a[4].flag)
+
+CLOSENESS(isclose, "Whether abs(a - b) <= atol + rtol * abs(b), for each pair of elements.")
+CLOSENESS(allclose, "Whether isclose holds everywhere.")
+
+OP("array_equal(a: Operand, b: Operand, *, equal_nan: bool = False, " STREAM ") -> array",
+   "Whether the shapes and all the elements are equal. The dtypes may differ.") {
+  Pair pair = operand_pair(c, a[0].object, a[1].object);
+  return give(c, CALL(mlx_array_equal, pair.a, pair.b, a[2].flag));
+}
+
+/* ---- The same values, seen another way ---- */
+
+ROW("astype(a: array, /, dtype: Dtype, " TO_ARRAY, "The elements converted to a dtype.", mlx_astype, a[0].array,
+    a[1].dtype)
+
+ROW("view(a: Operand, /, dtype: Dtype, " TO_ARRAY,
+    "The same bytes as another dtype. The last axis grows or shrinks to fit.", mlx_view, operand(c, a[0].object),
+    a[1].dtype)
+
+ROW("contiguous(a: array, /, allow_col_major: bool = False, " TO_ARRAY,
+    "The same values, dense and in row-major order.", mlx_contiguous, a[0].array, a[1].flag)
+
+ROW("stop_gradient(a: array, /, " TO_ARRAY, "The same values, as a constant for derivatives.", mlx_stop_gradient,
+    a[0].array)
+
+static mlx_vector_array one_or_more(Call *c, PyObject *object) {
+  if (is_array(object)) return to_vector(c, &object, 1);
+  if (!PyList_Check(object) && !PyTuple_Check(object))
+    fail(c, PyExc_ValueError, "expected an array or a list of arrays, got %s", Py_TYPE(object)->tp_name);
+  return c->failed ? to_vector(c, NULL, 0)
+                   : to_vector(c, PySequence_Fast_ITEMS(object), PySequence_Fast_GET_SIZE(object));
+}
+
+OP("depends(inputs: array | Sequence[array], dependencies: array | Sequence[array]) -> Any",
+   "The inputs again, as arrays whose evaluation also evaluates the dependencies.") {
+  mlx_vector_array inputs = one_or_more(c, a[0].object), dependencies = one_or_more(c, a[1].object);
+  mlx_vector_array results = {NULL};
+  check(c, mlx_depends(&results, inputs, dependencies));
+  results = own_vector(c, results);
+  return is_array(a[0].object) ? give(c, item_of(c, results, 0)) : give_list(c, results);
 }

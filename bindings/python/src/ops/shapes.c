@@ -1,20 +1,138 @@
-/* Ops that make arrays, or rearrange their elements. */
-#include "op.h"
-
-ROW("zeros(shape: Ints, dtype: Dtype | None = float32, " TO_ARRAY, "An array of zeros.", mlx_zeros, SPREAD(a[0].ints),
-    dtype_or(a[1], MLX_FLOAT32))
+/* Ops that rearrange an array's axes, and that join, cut and extend arrays. */
+#include "ops.h"
 
 ROW("reshape(a: array, /, shape: Sequence[int], " TO_ARRAY, "The same elements in another shape. One extent may be -1.",
     mlx_reshape, a[0].array, SPREAD(a[1].ints))
 
-OP("concatenate(arrays: Sequence[array], axis: int | None = 0, " TO_ARRAY,
+ROW("flatten(a: array, /, start_axis: int = 0, end_axis: int = -1, " TO_ARRAY,
+    "Merge a run of axes, both ends included.", mlx_flatten, a[0].array, a[1].integer, a[2].integer)
+
+ROW("unflatten(a: array, /, axis: int, shape: Sequence[int], " TO_ARRAY,
+    "Split an axis into several. One extent may be -1.", mlx_unflatten, a[0].array, a[1].integer, SPREAD(a[2].ints))
+
+ROW("expand_dims(a: array, /, axis: Ints, " TO_ARRAY, "Insert axes of extent 1, at those places in the result.",
+    mlx_expand_dims_axes, a[0].array, SPREAD(a[1].ints))
+
+OP("squeeze(a: array, /, axis: Ints | None = None, " TO_ARRAY, "Remove the given axes of extent 1, or all such.") {
+  return give(c, a[1].object ? CALL(mlx_squeeze_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_squeeze, a[0].array));
+}
+
+static PyObject *give_raised(Call *c, int (*raise)(mlx_array *, mlx_array, mlx_stream), Arg arrays) {
+  mlx_vector_array given = to_vector(c, arrays.items, arrays.count), raised = to_vector(c, NULL, 0);
+  for (Py_ssize_t i = 0; i < arrays.count && !c->failed; i++)
+    check(c, mlx_vector_array_append_value(raised, CALL(raise, item_of(c, given, (size_t)i))));
+  return arrays.count == 1 ? give(c, item_of(c, raised, 0)) : give_list(c, raised);
+}
+
+#define AT_LEAST(rank)                                                                          \
+  OP("atleast_" #rank "d(*arys: array, " STREAM ") -> Any",                                     \
+     "Each array with a rank of at least " #rank ". One gives an array, and several a list.") { \
+    return give_raised(c, mlx_atleast_##rank##d, a[0]);                                         \
+  }
+
+AT_LEAST(1)
+AT_LEAST(2)
+AT_LEAST(3)
+
+OP("transpose(a: array, /, axes: Sequence[int] | None = None, " TO_ARRAY, "The axes in the given order, or reversed.") {
+  return give(c,
+              a[1].object ? CALL(mlx_transpose_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_transpose, a[0].array));
+}
+
+OP("matrix_transpose(a: array, /, " TO_ARRAY, "Swap the last two axes.") {
+  int rank = rank_of(a[0].array);
+  if (rank < 2) return fail(c, PyExc_ValueError, "needs at least 2 axes, got %d", rank);
+  return give(c, CALL(mlx_swapaxes, a[0].array, -1, -2));
+}
+
+ROW("moveaxis(a: array, /, source: int, destination: int, " TO_ARRAY, "Move one axis, and keep the others in order.",
+    mlx_moveaxis, a[0].array, a[1].integer, a[2].integer)
+
+ROW("swapaxes(a: array, /, axis1: int, axis2: int, " TO_ARRAY, "Exchange two axes.", mlx_swapaxes, a[0].array,
+    a[1].integer, a[2].integer)
+
+ROW("broadcast_to(a: Operand, /, shape: Sequence[int], " TO_ARRAY,
+    "Repeat along new leading axes and axes of extent 1.", mlx_broadcast_to, operand(c, a[0].object), SPREAD(a[1].ints))
+
+OP("broadcast_arrays(*arrays: array, " STREAM ") -> tuple[array, ...]", "The arrays, broadcast to one shape.") {
+  return give_tuple(c, CALL_VECTOR(mlx_broadcast_arrays, to_vector(c, a[0].items, a[0].count)));
+}
+
+/* ---- Joining and cutting ---- */
+
+OP("concatenate(arrays: Sequence[array], /, axis: int | None = 0, " TO_ARRAY,
    "Join arrays along an axis. With None, they are flattened first.") {
   return give(c,
               a[1].object ? CALL(mlx_concatenate_axis, a[0].arrays, a[1].integer) : CALL(mlx_concatenate, a[0].arrays));
 }
 
-OP("split(a: array, /, indices_or_sections: Ints, axis: int = 0, *, " STREAM ") -> list[array]",
+ROW("stack(arrays: Sequence[array], /, axis: int | None = 0, " TO_ARRAY, "Join arrays of one shape along a new axis.",
+    mlx_stack_axis, a[0].arrays, a[1].integer)
+
+OP("split(a: array, /, indices_or_sections: Ints, axis: int = 0, " TO_LIST,
    "Cut along an axis: into that many equal parts, or at those positions.") {
   if (a[1].is_single) return give_list(c, CALL_VECTOR(mlx_split, a[0].array, a[1].ints.v[0], a[2].integer));
   return give_list(c, CALL_VECTOR(mlx_split_sections, a[0].array, SPREAD(a[1].ints), a[2].integer));
+}
+
+/* ---- Extending ---- */
+
+OP("repeat(array: array, /, repeats: int, axis: int | None = None, " TO_ARRAY,
+   "Each element that many times in a row, along an axis or in the flattened array.") {
+  if (!a[2].object) return give(c, CALL(mlx_repeat, a[0].array, a[1].integer));
+  return give(c, CALL(mlx_repeat_axis, a[0].array, a[1].integer, a[2].integer));
+}
+
+ROW("tile(a: array, reps: Ints, /, " TO_ARRAY, "The whole array that many times along each of the last axes.", mlx_tile,
+    a[0].array, SPREAD(a[1].ints))
+
+OP("roll(a: array, /, shift: Ints, axis: Ints | None = None, " TO_ARRAY,
+   "Move elements along axes, or along the flattened array. Those that leave one end enter at the other.") {
+  Ints shifts = a[1].ints, axes = a[2].ints;
+  if (!a[2].object) return give(c, CALL(mlx_roll, a[0].array, SPREAD(shifts)));
+  if (a[2].is_single) return give(c, CALL(mlx_roll_axis, a[0].array, SPREAD(shifts), axes.v[0]));
+  if (a[1].is_single) shifts = one_for_each(c, shifts, axes.n, "the shift");
+  return give(c, CALL(mlx_roll_axes, a[0].array, SPREAD(shifts), SPREAD(axes)));
+}
+
+/* Appends the integers of a number or of nested sequences, and gives how deeply they were nested. */
+static int collect_widths(Call *c, PyObject *object, PyObject *widths, int depth) {
+  if (!(object = to_plain(c, object))) return 0;
+  if (depth == 2 || !PySequence_Check(object) || PySequence_Size(object) < 0) {
+    PyErr_Clear();
+    check(c, PyList_Append(widths, object));
+    return depth;
+  }
+  PyObject *items = own_object(c, PySequence_Tuple(object));
+  if (items && depth == 1 && PyTuple_GET_SIZE(items) != 2)
+    fail(c, PyExc_TypeError, "the widths of an axis must be a pair, got %R", object);
+  int deepest = depth + 1;
+  for (Py_ssize_t i = 0; !c->failed && i < PyTuple_GET_SIZE(items); i++) {
+    int found = collect_widths(c, PyTuple_GET_ITEM(items, i), widths, depth + 1);
+    if (i && found != deepest) fail(c, PyExc_TypeError, "the widths %R mix numbers and pairs", object);
+    deepest = found;
+  }
+  return deepest;
+}
+
+OP("pad(a: array, /, pad_width: Ints | Sequence[Ints], mode: str = 'constant', constant_values: Operand = 0, " TO_ARRAY,
+   "Extend each axis at both ends.\n\n"
+   "The widths are one number, one (before, after) pair, or a pair for each axis, in lists, tuples or arrays. The mode "
+   "is 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'.") {
+  PyObject *found = own_object(c, PyList_New(0));
+  int depth = found ? collect_widths(c, a[1].object, found, 0) : 0, rank = rank_of(a[0].array);
+  Ints widths = to_ints(c, found), axes = axes_or_all(c, (Arg){NULL}, a[0].array);
+  bool is_shared = widths.n == 1 || widths.n == 2;
+  if (!is_shared && (widths.n != 2 * (size_t)rank || (depth < 2 && widths.n)))
+    fail(c, depth < 2 && widths.n ? PyExc_TypeError : PyExc_ValueError, "the widths %R do not suit an array of %d axes",
+         a[1].object, rank);
+  int *before = allocate(c, 2 * (size_t)rank * sizeof *before);
+  if (!before) return NULL;
+  int *after = before + rank;
+  for (size_t axis = 0; axis < axes.n; axis++) {
+    before[axis] = widths.v[2 * axis % widths.n];
+    after[axis] = widths.v[(2 * axis + 1) % widths.n];
+  }
+  mlx_array fill = operand_like(c, a[3].object, dtype_of(a[0].array));
+  return give(c, CALL(mlx_pad, a[0].array, SPREAD(axes), before, axes.n, after, axes.n, fill, a[2].text));
 }

@@ -1,0 +1,13 @@
+# Written by `python -m braze._stubs`.
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from os import PathLike
+from typing import IO, Any, Literal, SupportsIndex
+
+from .._streams import Device, DeviceType, StreamOrDevice
+from .._types import ArrayInput, Ints, Operand, Scalar
+from ..distributed import Group
+from . import Dtype, array, bfloat16, bool_, complex64, float16, float32, float64, int16, int32, int64, int8, uint16, uint32, uint64, uint8
+def layer_norm(x: array, weight: array | None, bias: array | None, eps: float, *, stream: StreamOrDevice = None) -> array: ...
+def rms_norm(x: array, weight: array | None, eps: float, *, stream: StreamOrDevice = None) -> array: ...
+def rope(a: array, dims: int, *, traditional: bool, base: float | None, scale: float, offset: SupportsIndex | array, freqs: array | None = None, stream: StreamOrDevice = None) -> array: ...
+def scaled_dot_product_attention(q: array, k: array, v: array, *, scale: float, window_size: int = -1, mask: str | array | None = None, sinks: array | None = None, force_fused: bool = False, stream: StreamOrDevice = None) -> array: ...

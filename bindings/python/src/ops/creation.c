@@ -1,0 +1,115 @@
+/* Ops that make arrays. */
+#include "ops.h"
+
+#define FLOAT32 "dtype: Dtype | None = float32, "
+#define SAME_DTYPE "dtype: Dtype | None = None, "
+
+ROW("zeros(shape: Ints, " FLOAT32 TO_ARRAY, "An array of zeros.", mlx_zeros, SPREAD(a[0].ints),
+    dtype_or(a[1], MLX_FLOAT32))
+ROW("ones(shape: Ints, " FLOAT32 TO_ARRAY, "An array of ones.", mlx_ones, SPREAD(a[0].ints),
+    dtype_or(a[1], MLX_FLOAT32))
+
+OP("full(shape: Ints, vals: Operand, " SAME_DTYPE TO_ARRAY,
+   "An array of a value, or of values broadcast to the shape.") {
+  mlx_array values = a[2].object ? operand_as(c, a[1].object, a[2].dtype) : operand(c, a[1].object);
+  return give(c, CALL(mlx_full, SPREAD(a[0].ints), values, dtype_of(values)));
+}
+
+static PyObject *give_filled(Call *c, mlx_array like, PyObject *values, Arg dtype) {
+  mlx_dtype type = dtype_or(dtype, dtype_of(like));
+  return give(c, CALL(mlx_full_like, like, operand_as(c, values, type), type));
+}
+
+OP("zeros_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Zeros in the shape of `a`, and by default in its dtype.") {
+  return give_filled(c, a[0].array, Py_False, a[1]);
+}
+
+OP("ones_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Ones in the shape of `a`, and by default in its dtype.") {
+  return give_filled(c, a[0].array, Py_True, a[1]);
+}
+
+OP("full_like(a: array, /, vals: Operand, " SAME_DTYPE TO_ARRAY,
+   "Values broadcast to the shape of `a`, and by default in its dtype.") {
+  return give_filled(c, a[0].array, a[1].object, a[2]);
+}
+
+/* ---- Ranges ---- */
+
+/* A limit or step of arange. Each widens the dtype that the range has by default. */
+static double range_number(Call *c, PyObject *object, mlx_dtype *dtype) {
+  if (!(object = to_plain(c, object))) return 0;
+  double value = PyFloat_AsDouble(object);
+  if (!check(c, value == -1 && PyErr_Occurred())) return 0;
+  if (!PyIndex_Check(object))
+    *dtype = MLX_FLOAT32;
+  else if (*dtype == MLX_INT32 && (value < INT32_MIN || value > INT32_MAX))
+    *dtype = MLX_INT64;
+  return value;
+}
+
+OP("arange(start: Scalar | None = None, stop: Scalar | None = None, step: Scalar | Dtype | None = None, " SAME_DTYPE
+       TO_ARRAY,
+   "Numbers from `start` up to but without `stop`, `step` apart. Given only one limit, it counts from 0.") {
+  PyObject *start = a[0].object, *stop = a[1].object, *step = a[2].object;
+  Arg dtype = a[3];
+  if (step && is_dtype(step) && !dtype.object) { /* The form arange(stop, step, dtype). */
+    dtype = (Arg){.object = step, .dtype = dtype_code(step)};
+    step = stop;
+    stop = NULL;
+  }
+  if (!start && !stop) return fail(c, PyExc_TypeError, "is missing the argument 'stop'");
+  mlx_dtype natural = MLX_INT32;
+  double first = start && stop ? range_number(c, start, &natural) : 0;
+  double limit = range_number(c, stop ? stop : start, &natural);
+  double stride = step ? range_number(c, step, &natural) : 1;
+  return give(c, CALL(mlx_arange, first, limit, stride, dtype_or(dtype, natural)));
+}
+
+OP("linspace(start: float, stop: float, num: int = 50, endpoint: bool = True, " FLOAT32 STREAM ") -> array",
+   "`num` evenly spaced numbers from `start` to `stop`, which is left out unless `endpoint`.") {
+  int count = a[2].integer;
+  bool has_spare = !a[3].flag && count > 0 && count < INT_MAX;
+  mlx_array points = CALL(mlx_linspace, a[0].real, a[1].real, count + has_spare, dtype_or(a[4], MLX_FLOAT32));
+  return give(c, has_spare ? CALL(mlx_slice, points, &(int){0}, 1, &count, 1, &(int){1}, 1) : points);
+}
+
+#define WINDOW(name, doc) ROW(#name "(M: int, " TO_ARRAY, doc, mlx_##name, a[0].integer)
+
+WINDOW(bartlett, "The triangular window of `M` points.")
+WINDOW(blackman, "The Blackman window of `M` points.")
+WINDOW(hamming, "The Hamming window of `M` points.")
+WINDOW(hanning, "The Hann window of `M` points.")
+
+OP("meshgrid(*arrays: array, sparse: bool = False, indexing: str = 'xy', " STREAM ") -> tuple[array, ...]",
+   "The coordinates of a grid, from the points of each axis. 'xy' swaps the first two axes, and 'ij' does not.") {
+  return give_tuple(c, CALL_VECTOR(mlx_meshgrid, to_vector(c, a[0].items, a[0].count), a[1].flag, a[2].text));
+}
+
+/* ---- Matrices and their diagonals ---- */
+
+#define BAND(name, doc)                                                                                    \
+  ROW(#name "(n: int, m: int | None = None, k: int = 0, " FLOAT32 TO_ARRAY, doc, mlx_##name, a[0].integer, \
+      a[a[1].object ? 1 : 0].integer, a[2].integer, dtype_or(a[3], MLX_FLOAT32))
+
+BAND(eye, "An `n` by `m` matrix with ones on diagonal `k`, and zeros elsewhere.")
+BAND(tri, "An `n` by `m` matrix with ones on and below diagonal `k`, and zeros above.")
+
+ROW("identity(n: int, " FLOAT32 TO_ARRAY, "The `n` by `n` identity matrix.", mlx_identity, a[0].integer,
+    dtype_or(a[1], MLX_FLOAT32))
+ROW("tril(x: array, k: int = 0, " TO_ARRAY, "The matrices with zeros above diagonal `k`.", mlx_tril, a[0].array,
+    a[1].integer)
+ROW("triu(x: array, k: int = 0, " TO_ARRAY, "The matrices with zeros below diagonal `k`.", mlx_triu, a[0].array,
+    a[1].integer)
+
+ROW("diag(a: array, /, k: int = 0, " TO_ARRAY, "Diagonal `k` of a matrix, or a matrix with a vector on that diagonal.",
+    mlx_diag, a[0].array, a[1].integer)
+
+#define DIAGONAL "offset: int = 0, axis1: int = 0, axis2: int = 1, "
+
+ROW("diagonal(a: array, " DIAGONAL STREAM ") -> array", "A diagonal of two axes, as a new last axis in their place.",
+    mlx_diagonal, a[0].array, a[1].integer, a[2].integer, a[3].integer)
+
+OP("trace(a: array, /, " DIAGONAL SAME_DTYPE TO_ARRAY, "The sum along a diagonal of two axes.") {
+  return give(
+      c, CALL(mlx_trace, a[0].array, a[1].integer, a[2].integer, a[3].integer, dtype_or(a[4], dtype_of(a[0].array))));
+}

@@ -1,0 +1,126 @@
+/* Products of matrices and tensors, and convolutions. */
+#include "ops.h"
+
+#define PRODUCT(name, slash, doc) \
+  ROW(#name "(a: array, b: array, " slash TO_ARRAY, doc, mlx_##name, a[0].array, a[1].array)
+
+PRODUCT(matmul, "/, ", "The matrix product. Leading axes broadcast, and a vector counts as one row or one column.")
+PRODUCT(inner, "/, ", "The sums of products over the last axis of each.")
+PRODUCT(outer, "/, ", "The matrix of the products of every pair of elements.")
+PRODUCT(kron, "", "The Kronecker product: a copy of `b` for each element of `a`, scaled by it.")
+
+ROW("addmm(c: array, a: array, b: array, /, alpha: float = 1.0, beta: float = 1.0, " TO_ARRAY,
+    "alpha * (a @ b) + beta * c.", mlx_addmm, a[0].array, a[1].array, a[2].array, (float)a[3].real, (float)a[4].real)
+
+ROW("gather_mm(a: array, b: array, /, lhs_indices: array | None = None, rhs_indices: array | None = None, *, "
+    "sorted_indices: bool = False, " STREAM ") -> array",
+    "The products of chosen matrices. The indices count along the flattened leading axes of each side.", mlx_gather_mm,
+    a[0].array, a[1].array, a[2].array, a[3].array, a[4].flag)
+
+ROW("block_masked_mm(a: array, b: array, /, block_size: int = 64, mask_out: array | None = None, "
+    "mask_lhs: array | None = None, mask_rhs: array | None = None, " TO_ARRAY,
+    "a @ b, where each mask has a factor for every square block of the result or of an operand.", mlx_block_masked_mm,
+    a[0].array, a[1].array, a[2].integer, a[3].array, a[4].array, a[5].array)
+
+ROW("segmented_mm(a: array, b: array, /, segments: array, " TO_ARRAY,
+    "For each (start, stop) in `segments`, the product a[:, start:stop] @ b[start:stop].", mlx_segmented_mm, a[0].array,
+    a[1].array, a[2].array)
+
+ROW("hadamard_transform(a: array, /, scale: float | None = None, " TO_ARRAY,
+    "The Walsh-Hadamard transform of the last axis. The default scale makes it orthonormal.", mlx_hadamard_transform,
+    a[0].array, optional_float(a[1]))
+
+/* Reads a sequence of two lists of integers. */
+static bool read_two_lists(Call *c, PyObject *object, Ints lists[2]) {
+  PyObject *items = c->failed ? NULL : own_object(c, PySequence_Tuple(object));
+  if (items && PyTuple_GET_SIZE(items) != 2) fail(c, PyExc_ValueError, "expected two lists, got %R", object);
+  for (int i = 0; i < 2 && !c->failed; i++) lists[i] = to_ints(c, PyTuple_GET_ITEM(items, i));
+  return !c->failed;
+}
+
+OP("tensordot(a: array, b: array, /, axes: SupportsIndex | Sequence[Ints] = 2, " TO_ARRAY,
+   "The sums of products over the last `axes` axes of `a` and the first of `b`, or over two lists of axes.") {
+  PyObject *axes = to_plain(c, a[2].object);
+  if (axes && !PySequence_Check(axes))
+    return give(c, CALL(mlx_tensordot_axis, a[0].array, a[1].array, to_int(c, axes)));
+  Ints lists[2];
+  if (!read_two_lists(c, axes, lists)) return NULL;
+  return give(c, CALL(mlx_tensordot, a[0].array, a[1].array, SPREAD(lists[0]), SPREAD(lists[1])));
+}
+
+ROW("einsum(subscripts: str, *operands: array, " STREAM ") -> array",
+    "Sums of products in Einstein's notation, such as 'ij,jk->ik'.", mlx_einsum, a[0].text,
+    to_vector(c, a[1].items, a[1].count))
+
+/* ---- Convolutions ---- */
+
+#define CONV_DOC(layout) " The input is (N, " layout ", C_in), and the weight (C_out, " layout ", C_in / groups)."
+#define CONV(name, type, more)                                                                                        \
+#name "(input: array, weight: array, /, stride: " type " = 1, padding: " type " = 0, dilation: " type " = 1, " more \
+        "groups: int = 1, " TO_ARRAY
+#define TRANSPOSED(name, type) CONV(name, type, "output_padding: " type " = 0, ")
+
+/* Reads the settings that follow the two arrays, each with an entry per spatial axis. */
+static void read_settings(Call *c, const Arg *a, int count, size_t rank, const int *settings[]) {
+  static const char *const names[] = {"stride", "padding", "dilation", "output_padding"};
+  for (int i = 0; i < count; i++) {
+    if (!a[2 + i].is_single && a[2 + i].ints.n != rank)
+      fail(c, PyExc_TypeError, "%s must be an integer or %zu of them, got %R", names[i], rank, a[2 + i].object);
+    settings[i] = one_for_each(c, a[2 + i].ints, rank, names[i]).v;
+  }
+}
+
+#define TWO(values) (values)[0], (values)[1]
+#define THREE(values) TWO(values), (values)[2]
+
+ROW(CONV(conv1d, "int", ""), "Slide weights along one axis." CONV_DOC("L"), mlx_conv1d, a[0].array, a[1].array,
+    a[2].integer, a[3].integer, a[4].integer, a[5].integer)
+
+OP(CONV(conv2d, "Ints", ""), "Slide weights over two axes." CONV_DOC("H, W")) {
+  const int *s[3];
+  read_settings(c, a, 3, 2, s);
+  return give(c, CALL(mlx_conv2d, a[0].array, a[1].array, TWO(s[0]), TWO(s[1]), TWO(s[2]), a[5].integer));
+}
+
+OP(CONV(conv3d, "Ints", ""), "Slide weights over three axes." CONV_DOC("D, H, W")) {
+  const int *s[3];
+  read_settings(c, a, 3, 3, s);
+  return give(c, CALL(mlx_conv3d, a[0].array, a[1].array, THREE(s[0]), THREE(s[1]), THREE(s[2]), a[5].integer));
+}
+
+ROW(TRANSPOSED(conv_transpose1d, "int"), "The transpose of conv1d." CONV_DOC("L"), mlx_conv_transpose1d, a[0].array,
+    a[1].array, a[2].integer, a[3].integer, a[4].integer, a[5].integer, a[6].integer)
+
+OP(TRANSPOSED(conv_transpose2d, "Ints"), "The transpose of conv2d." CONV_DOC("H, W")) {
+  const int *s[4];
+  read_settings(c, a, 4, 2, s);
+  return give(
+      c, CALL(mlx_conv_transpose2d, a[0].array, a[1].array, TWO(s[0]), TWO(s[1]), TWO(s[2]), TWO(s[3]), a[6].integer));
+}
+
+OP(TRANSPOSED(conv_transpose3d, "Ints"), "The transpose of conv3d." CONV_DOC("D, H, W")) {
+  const int *s[4];
+  read_settings(c, a, 4, 3, s);
+  return give(c, CALL(mlx_conv_transpose3d, a[0].array, a[1].array, THREE(s[0]), THREE(s[1]), THREE(s[2]), THREE(s[3]),
+                      a[6].integer));
+}
+
+static bool holds_lists(PyObject *object) {
+  if (!PyList_Check(object) && !PyTuple_Check(object)) return false;
+  PyObject *first = PySequence_Fast_GET_SIZE(object) ? PySequence_Fast_GET_ITEM(object, 0) : Py_None;
+  return PyList_Check(first) || PyTuple_Check(first);
+}
+
+OP("conv_general(input: array, weight: array, /, stride: Ints = 1, padding: Ints | tuple[Ints, Ints] = 0, "
+   "kernel_dilation: Ints = 1, input_dilation: Ints = 1, groups: int = 1, flip: bool = False, " TO_ARRAY,
+   "A convolution over one to three axes. The padding may be two lists, for before and after. `flip` reverses the "
+   "weights, which turns a correlation into a true convolution." CONV_DOC("...")) {
+  PyObject *given = to_plain(c, a[3].object);
+  Ints padding[2] = {{NULL, 0}, {NULL, 0}};
+  if (given && holds_lists(given))
+    read_two_lists(c, given, padding);
+  else
+    padding[0] = padding[1] = to_ints(c, given);
+  return give(c, CALL(mlx_conv_general, a[0].array, a[1].array, SPREAD(a[2].ints), SPREAD(padding[0]),
+                      SPREAD(padding[1]), SPREAD(a[4].ints), SPREAD(a[5].ints), a[6].integer, a[7].flag));
+}
