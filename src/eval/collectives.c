@@ -78,6 +78,7 @@ static const Prim prim_exchange = {.name = "exchange",
                                    .jvp = exchange_jvp,
                                    .vjp = exchange_vjp,
                                    .vmap = exchange_vmap};
+REGISTER(prim_exchange, .unsaved = "a collective or a message belongs to a group of running processes");
 
 /* ---- Collectives ---- */
 

@@ -1,6 +1,6 @@
 #include "graph/build.h"
 
-#include "graph/prim.h"
+#include "graph/registry.h"
 #include "graph/trace.h"
 
 #include <string.h>
@@ -11,6 +11,9 @@ static const int64_t largest_size = (int64_t)1 << 56;
 const Prim bz_prim_data = {.name = "data", .lowering = LOWER_LEAF};
 const Prim bz_prim_placeholder = {.name = "placeholder", .lowering = LOWER_LEAF};
 const Prim bz_prim_result = {.name = "result", .lowering = LOWER_RESULT};
+REGISTER(bz_prim_data, .unsaved = "it is stored as a constant");
+REGISTER(bz_prim_placeholder, .unsaved = "it is stored as an argument");
+REGISTER(bz_prim_result, .unsaved = "it is stored with its tuple");
 
 static void inherit(Node *x, Nodes inputs) {
   Trace *outermost = NULL;

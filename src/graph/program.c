@@ -2,10 +2,13 @@
 
 #include "base/key.h"
 #include "graph/build.h"
+#include "graph/registry.h"
 
 #include <stdlib.h>
 
 static const Prim prim_call = {.name = "compiled", .lowering = LOWER_CALL};
+REGISTER(prim_call, .no_derivative = true, .unsaved = "a trace never holds one");
+
 static _Atomic uint64_t last_id;
 
 static void destroy(Object *object) {

@@ -51,6 +51,7 @@ static const Prim prim_factorize = {.name = "factorize",
                                     .perform = bz_perform_lapack,
                                     .shape = factorize_shape,
                                     .vmap = factorize_vmap};
+REGISTER(prim_factorize, .no_derivative = true, .unsaved = "it is part of an op that is stored whole");
 
 static Node *unpack(Scope *s, Node *packed, const Node *a, const struct Result *result) {
   Node *words = bz_slice_axis(s, packed, -1, (int)result->first_word, (int)(result->first_word + result->words));

@@ -24,7 +24,7 @@ static void eigh_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[0] = bz_real(s, bz_column_dots(s, vectors, moved));
   tangents[1] = turning(s, at.results[0], vectors, bz_matmul(s, bz_adjoint(s, vectors), moved));
 }
-SLOPE(eigh);
+SLOPE(eigh, bz_eigh(s, a, upper));
 
 Nodes bz_eigh(Scope *s, Node *a, bool upper) { return eigenpairs(s, &eigh_slope, a, METHOD_EIGH, upper); }
 
@@ -34,7 +34,7 @@ static void eigvalsh_push(Scope *s, Point at, Node *da, Node **tangents) {
   if (pair.n) eigh_push(s, (Point){at.a, pair.v, at.upper}, da, both);
   tangents[0] = both[0];
 }
-SLOPE(eigvalsh);
+SLOPE(eigvalsh, NODES(bz_eigvalsh(s, a, upper)));
 
 Node *bz_eigvalsh(Scope *s, Node *a, bool upper) {
   return bz_only(bz_with_slope(s, &eigvalsh_slope, a, bz_factorize(s, a, METHOD_EIGVALSH, upper), upper));
@@ -59,7 +59,7 @@ static void eig_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[0] = bz_diagonal(s, coupling, 0, -2, -1);
   tangents[1] = normalized(s, vectors, turning(s, at.results[0], vectors, coupling));
 }
-SLOPE(eig);
+SLOPE(eig, bz_eig(s, a));
 
 Nodes bz_eig(Scope *s, Node *a) { return eigenpairs(s, &eig_slope, a, METHOD_EIG, false); }
 
@@ -79,7 +79,7 @@ static void eigvals_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *changes = bz_diagonal(s, coupling_of(s, pair.v[1], bz_astype(s, da, BZ_C64)), 0, -2, -1);
   tangents[0] = bz_take_along_axis(s, changes, matching(s, at.results[0], pair.v[0]), -1);
 }
-SLOPE(eigvals);
+SLOPE(eigvals, NODES(bz_eigvals(s, a)));
 
 Node *bz_eigvals(Scope *s, Node *a) {
   return bz_only(bz_with_slope(s, &eigvals_slope, a, bz_factorize(s, a, METHOD_EIGVALS, false), false));

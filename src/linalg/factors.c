@@ -26,7 +26,7 @@ static void cholesky_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *change = bz_matmul(s, lower, bz_half_triangle(s, whole, false));
   tangents[0] = at.upper ? bz_adjoint(s, change) : change;
 }
-SLOPE(cholesky);
+SLOPE(cholesky, NODES(bz_cholesky(s, a, upper)));
 
 Node *bz_cholesky(Scope *s, Node *a, bool upper) {
   return bz_only(bz_with_slope(s, &cholesky_slope, a, bz_factorize(s, a, METHOD_CHOLESKY, upper), upper));
@@ -59,7 +59,8 @@ static void lu_push(Scope *s, Point at, Node *da, Node **tangents) {
   }
   tangents[0] = bz_undefined_where(s, singular, change, SINGULAR_MATRIX);
 }
-SLOPE(lu);
+static Nodes lu_parts(Scope *s, Node *a);
+SLOPE(lu, lu_parts(s, a));
 
 static Nodes lu_parts(Scope *s, Node *a) {
   return bz_with_slope(s, &lu_slope, a, bz_factorize(s, a, METHOD_LU, false), false);
@@ -96,7 +97,7 @@ static void qr_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[0] = bz_undefined_where(s, singular, dq, SINGULAR_MATRIX);
   tangents[1] = bz_triu(s, bz_undefined_where(s, singular, dr, SINGULAR_MATRIX), 0);
 }
-SLOPE(qr);
+SLOPE(qr, bz_qr(s, a));
 
 Nodes bz_qr(Scope *s, Node *a) { return bz_with_slope(s, &qr_slope, a, bz_factorize(s, a, METHOD_QR, false), false); }
 
@@ -111,7 +112,7 @@ static void slogdet_push(Scope *s, Point at, Node *da, Node **tangents) {
   if (sign->dtype == BZ_C64) tangents[0] = bz_mul(s, sign, bz_complex(s, bz_scalar(s, BZ_F32, 0), bz_imag(s, trace)));
   tangents[1] = bz_real(s, trace);
 }
-SLOPE(slogdet);
+SLOPE(slogdet, bz_slogdet(s, a));
 
 Nodes bz_slogdet(Scope *s, Node *a) {
   Nodes lu = bz_check_matrices(s, a, METHOD_INV) ? bz_factorize(s, a, METHOD_LU, false) : NO_NODES;

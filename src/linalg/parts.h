@@ -31,8 +31,23 @@ typedef struct {
 } Slope;
 
 extern const TupleRules bz_slope_rules;
-#define SLOPE(op) \
-  static const Slope op##_slope = {{.name = #op, .lowering = LOWER_FORWARD, .tuple = &bz_slope_rules}, op##_push}
+
+/* The attribute of a slope's tuple. */
+typedef struct {
+  int count; /* First, as LOWER_FORWARD asks. */
+  int upper;
+} Forwarding;
+
+/* An exported function stores the op whole. `rebuilt` gives its results again, from `a` and `upper`. */
+#define SLOPE(op, rebuilt)                                                                                         \
+  static const Slope op##_slope = {{.name = #op, .lowering = LOWER_FORWARD, .tuple = &bz_slope_rules}, op##_push}; \
+  static Node *op##_form(Scope *s, Form *f) {                                                                      \
+    Node *a = f->in.v[0];                                                                                          \
+    __attribute__((unused)) bool upper = bz_form_flag(s, f, SAVED(Forwarding, f).upper);                           \
+    f->results = bz_listed(s, rebuilt);                                                                            \
+    return NULL;                                                                                                   \
+  }                                                                                                                \
+  REGISTER_AS(op, &op##_slope.prim, op##_form, 1)
 
 /* The same results, which have no derivative yet, with `slope` as their derivative in `a`. Each has its own cotangent,
  * so an unused one costs nothing, and need not be differentiable. */

@@ -3,11 +3,6 @@
 #include "linalg/parts.h"
 #include "transforms/transforms.h"
 
-typedef struct {
-  int count; /* First, as LOWER_FORWARD asks. */
-  int upper;
-} Forwarding;
-
 Nodes bz_with_slope(Scope *s, const Slope *slope, Node *a, Nodes results, bool upper) {
   Forwarding forwarding = {results.n, upper};
   Nodes inputs = bz_join(s, NODES(a), results);

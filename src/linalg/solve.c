@@ -83,6 +83,16 @@ static Node *solve_by(Scope *s, Node *a, Node *b, Problem problem) {
   return b->rank == 1 ? bz_squeeze(s, x, INTS(-1)) : x;
 }
 
+/* The factors are not stored, since LAPACK would trust the row swaps. */
+static Node *solve_form(Scope *s, Form *f) {
+  Problem problem = SAVED(Problem, f);
+  problem.method = bz_form_choice(s, f, problem.method, INTS(METHOD_SOLVE, METHOD_SOLVE_TRIANGULAR));
+  problem.upper = bz_form_flag(s, f, problem.upper);
+  problem.adjoint = bz_form_flag(s, f, problem.adjoint);
+  return solve_by(s, f->in.v[0], f->in.v[1], problem);
+}
+REGISTER(prim_solve, solve_form, 2);
+
 Node *bz_solve(Scope *s, Node *a, Node *b) { return solve_by(s, a, b, (Problem){.method = METHOD_SOLVE}); }
 
 Node *bz_solve_triangular(Scope *s, Node *a, Node *b, bool upper) {
@@ -98,7 +108,7 @@ Node *bz_solve_from_right(Scope *s, Node *b, Node *a, bool upper) {
 static void inv_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[0] = bz_neg(s, bz_product_of(s, at.results[0], da, at.results[0]));
 }
-SLOPE(inv);
+SLOPE(inv, NODES(bz_inv(s, a)));
 
 Node *bz_inv(Scope *s, Node *a) {
   return bz_only(bz_with_slope(s, &inv_slope, a, bz_factorize(s, a, METHOD_INV, false), false));
@@ -107,7 +117,7 @@ Node *bz_inv(Scope *s, Node *a) {
 static void tri_inv_push(Scope *s, Point at, Node *da, Node **tangents) {
   inv_push(s, at, bz_triangle(s, da, at.upper), tangents);
 }
-SLOPE(tri_inv);
+SLOPE(tri_inv, NODES(bz_tri_inv(s, a, upper)));
 
 static Node *triangular_inverse(Scope *s, Node *a, Method method, bool upper) {
   return bz_only(bz_with_slope(s, &tri_inv_slope, a, bz_factorize(s, a, method, upper), upper));

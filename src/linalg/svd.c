@@ -47,10 +47,15 @@ static void svd_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *moved_back = bz_matmul(s, bz_adjoint(s, da), u);
   tangents[2] = bz_adjoint(s, vectors_change(s, all_v, values, moved_back, bz_sub(s, together, apart)));
 }
-SLOPE(svd);
+SLOPE(svd, bz_svd(s, a));
+
+static void thin_svd_push(Scope *s, Point at, Node *da, Node **tangents) { svd_push(s, at, da, tangents); }
+static Nodes svd_by(Scope *s, Node *a, Method method);
+SLOPE(thin_svd, svd_by(s, a, METHOD_THIN_SVD));
 
 static Nodes svd_by(Scope *s, Node *a, Method method) {
-  return bz_with_slope(s, &svd_slope, a, bz_factorize(s, a, method, false), false);
+  return bz_with_slope(s, method == METHOD_SVD ? &svd_slope : &thin_svd_slope, a, bz_factorize(s, a, method, false),
+                       false);
 }
 
 Nodes bz_svd(Scope *s, Node *a) { return svd_by(s, a, METHOD_SVD); }
@@ -59,7 +64,7 @@ static void singular_values_push(Scope *s, Point at, Node *da, Node **tangents) 
   Nodes usv = svd_by(s, at.a, METHOD_THIN_SVD);
   if (usv.n) tangents[0] = bz_real(s, bz_column_dots(s, usv.v[0], bz_matmul(s, da, bz_adjoint(s, usv.v[2]))));
 }
-SLOPE(singular_values);
+SLOPE(singular_values, NODES(bz_singular_values(s, a)));
 
 Node *bz_singular_values(Scope *s, Node *a) {
   return bz_only(bz_with_slope(s, &singular_values_slope, a, bz_factorize(s, a, METHOD_SINGULAR_VALUES, false), false));
@@ -83,7 +88,7 @@ static void pinv_push(Scope *s, Point at, Node *da, Node **tangents) {
   else
     tangents[0] = bz_adjoint(s, pinv_change(s, bz_adjoint(s, at.a), bz_adjoint(s, x), bz_adjoint(s, da)));
 }
-SLOPE(pinv);
+SLOPE(pinv, NODES(bz_pinv(s, a)));
 
 /* Singular values count as 0 up to MLX's cutoff: the largest, times 10 epsilons for each row or column. */
 Node *bz_pinv(Scope *s, Node *a) {
@@ -108,7 +113,8 @@ static void root_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *apart = bz_over_gap(s, bz_mul(s, skew_part(s, coupling), roots), pair_sums(s, usv.v[1]), NULL, SINGULAR_MATRIX);
   tangents[0] = bz_product_of(s, usv.v[0], bz_add(s, together, apart), usv.v[2]);
 }
-SLOPE(root);
+static Node *square_root(Scope *s, Node *a);
+SLOPE(root, NODES(square_root(s, a)));
 
 static Node *square_root(Scope *s, Node *a) {
   Nodes usv = bz_factorize(s, a, METHOD_SVD, false);

@@ -36,6 +36,7 @@ static const Prim prim_refuse = {.name = "refuse",
                                  .perform = refuse_perform,
                                  .shape = refuse_shape,
                                  .vmap = refuse_vmap};
+REGISTER(prim_refuse, .no_derivative = true, .unsaved = "it is part of an op that is stored whole");
 
 /* ---- A tuple of the mask, the tangent, and the one result that it forwards ---- */
 
@@ -77,6 +78,19 @@ static void undefined_vmap(Scope *s, const Site *at, Nodes batched, Nodes result
 
 static const TupleRules undefined_rules = {undefined_jvp, undefined_vjp, undefined_vmap};
 static const Prim prim_undefined = {.name = "undefined", .lowering = LOWER_FORWARD, .tuple = &undefined_rules};
+
+static Node *undefined_form(Scope *s, Form *f) {
+  Marking marking = SAVED(Marking, f);
+  marking.count = 1;
+  marking.obstacle =
+      bz_form_choice(s, f, marking.obstacle,
+                     INTS(REPEATED_EIGENVALUE, REPEATED_SINGULAR_VALUE, SPARE_SINGULAR_VECTORS, SINGULAR_MATRIX));
+  marking.reverse = bz_form_flag(s, f, marking.reverse);
+  Node *mask = f->in.v[0], *t = f->in.v[1];
+  bz_form_needs(s, mask->dtype == BZ_BOOL && bz_is_inexact(t->dtype), "a mask of bools and a tangent of floats");
+  return mark(s, bz_same_shape(s, mask, t), t, marking);
+}
+REGISTER(prim_undefined, undefined_form, 2);
 
 Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle) {
   return mark(s, mask, tangent, (Marking){1, obstacle, false});

@@ -73,6 +73,9 @@ static const Prim prim_sum = {.name = "sum_like",
                               .jvp = adaptive_jvp,
                               .vjp = sum_vjp};
 
+REGISTER_PLAIN(prim_broadcast, bz_broadcast_like(s, x[0], x[1]), 2);
+REGISTER_PLAIN(prim_sum, bz_sum_like(s, x[0], x[1]), 2);
+
 Node *bz_broadcast_like(Scope *s, Node *x, Node *like) {
   return adapt(s, &prim_broadcast, x->dtype, NODES(x, like), NO_BYTES);
 }
@@ -96,6 +99,7 @@ static const Prim prim_reshape = {.name = "reshape_like",
                                   .resolve = reshape_resolve,
                                   .jvp = adaptive_jvp,
                                   .vjp = reshape_vjp};
+REGISTER_PLAIN(prim_reshape, bz_reshape_like(s, x[0], x[1]), 2);
 
 Node *bz_reshape_like(Scope *s, Node *x, Node *like) {
   return adapt(s, &prim_reshape, x->dtype, NODES(x, like), NO_BYTES);
@@ -115,6 +119,7 @@ static const Prim prim_same = {.name = "same_shape",
                                .resolve = same_resolve,
                                .jvp = adaptive_jvp,
                                .vjp = reshape_vjp};
+REGISTER_PLAIN(prim_same, bz_same_shape(s, x[0], x[1]), 2);
 
 Node *bz_same_shape(Scope *s, Node *x, Node *like) { return adapt(s, &prim_same, x->dtype, NODES(x, like), NO_BYTES); }
 
@@ -160,6 +165,16 @@ Node *bz_part_like(Scope *s, Node *whole, Nodes parts, int index, int axis) {
   return adapt(s, &prim_part, whole->dtype, bz_join(s, NODES(whole), parts), BYTES_OF(part));
 }
 
+static Node *part_form(Scope *s, Form *f) {
+  Part part = SAVED(Part, f);
+  FORM_INTS(s, f, &part.index, &part.axis);
+  Nodes parts = {f->in.v + 1, f->in.n - 1};
+  Node *whole = bz_same_shape(s, f->in.v[0], bz_concatenate(s, parts, part.axis));
+  if (!bz_form_needs(s, part.index >= 0 && part.index < parts.n, "the number of one of its parts")) return whole;
+  return bz_part_like(s, whole, parts, part.index, part.axis);
+}
+REGISTER(prim_part, part_form, 2, .or_more = true);
+
 /* ---- number_of_elements ---- */
 
 typedef struct {
@@ -184,6 +199,12 @@ Node *bz_number_of_elements(Scope *s, Node *like, Ints axes, bool inverted, Dtyp
   return adapt(s, &prim_count, dtype, NODES(like), BYTES_OF(count));
 }
 
+static Node *count_form(Scope *s, Form *f) {
+  Shape axes = bz_form_list(s, f, bz_axis_list(SAVED(Count, f).axes));
+  return bz_number_of_elements(s, f->in.v[0], bz_ints(&axes), bz_form_flag(s, f, SAVED(Count, f).inverted), f->dtype);
+}
+REGISTER(prim_count, count_form, 1, .no_derivative = true);
+
 /* ---- iota_like: the attribute is the axis ---- */
 
 static void iota_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
@@ -204,3 +225,4 @@ Node *bz_iota_like(Scope *s, Node *like, int axis) {
   axis = bz_axis(s, axis, like->rank);
   return adapt(s, &prim_iota, BZ_I32, NODES(like), BYTES_OF(axis));
 }
+REGISTER_PLAIN(prim_iota, bz_iota_like(s, x[0], bz_form_int(s, f, SAVED(int, f))), 1, .no_derivative = true);

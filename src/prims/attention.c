@@ -87,12 +87,16 @@ static void check_promotes(Scope *s, const char *what, const Node *x, Dtype dtyp
     bz_fail(s, "the %s must promote to %s, got %s", what, bz_dtype_name(dtype), bz_dtype_name(x->dtype));
 }
 
-Node *bz_attention(Scope *s, Node *q, Node *k, Node *v, float scale, bool causal, Node *mask, Node *sinks) {
-  Dtype dtype = bz_promote(bz_promote(q->dtype, k->dtype), v->dtype);
+static Dtype common_type(const Node *q, const Node *k, const Node *v) {
+  return bz_promote(bz_promote(q->dtype, k->dtype), v->dtype);
+}
+
+/* The sinks may have any dtype. */
+static Node *attend(Scope *s, Node *q, Node *k, Node *v, float scale, bool causal, Node *mask, Node *sinks) {
+  Dtype dtype = common_type(q, k, v);
   if (!bz_is_float(dtype)) return bz_fail(s, "needs real floats, got %s", bz_dtype_name(dtype));
   if (causal && mask) return bz_fail(s, "a causal mask cannot be combined with a mask array");
   check_promotes(s, "mask", mask, dtype);
-  check_promotes(s, "sinks", sinks, dtype);
   Attention how = {scale, causal, mask != NULL, sinks != NULL};
   Node *list[5] = {bz_astype(s, q, dtype), bz_astype(s, k, dtype), bz_astype(s, v, dtype)};
   Nodes in = {list, 3};
@@ -102,3 +106,19 @@ Node *bz_attention(Scope *s, Node *q, Node *k, Node *v, float scale, bool causal
   return dtype == BZ_F64 && !bz_failed(s) ? attention_parts(s, &(Op){.attr = BYTES_OF(how), .dtype = dtype}, in)
                                           : fused;
 }
+
+Node *bz_attention(Scope *s, Node *q, Node *k, Node *v, float scale, bool causal, Node *mask, Node *sinks) {
+  if (bz_is_float(common_type(q, k, v))) check_promotes(s, "sinks", sinks, common_type(q, k, v));
+  return attend(s, q, k, v, scale, causal, mask, sinks);
+}
+
+static Node *attention_form(Scope *s, Form *f) {
+  Attention how = SAVED(Attention, f);
+  float scale = (float)bz_form_real(s, f, how.scale);
+  bool causal = bz_form_flag(s, f, how.causal), masks = bz_form_flag(s, f, how.has_mask),
+       sinks = bz_form_flag(s, f, how.has_sinks);
+  if (!bz_form_needs(s, f->in.n == 3 + masks + sinks, "an input for each of its mask and sinks")) return bz_poison();
+  Node *const *x = f->in.v;
+  return attend(s, x[0], x[1], x[2], scale, causal, masks ? x[3] : NULL, sinks ? x[3 + masks] : NULL);
+}
+REGISTER(prim_attention, attention_form, 3, .or_more = true);

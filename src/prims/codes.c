@@ -34,6 +34,11 @@ static Node *repack(Scope *s, Node *x, Dtype from, Dtype to, int bits) {
 Node *bz_pack_codes(Scope *s, Node *codes, int bits) { return repack(s, codes, BZ_U8, BZ_U32, bits); }
 Node *bz_unpack_codes(Scope *s, Node *words, int bits) { return repack(s, words, BZ_U32, BZ_U8, bits); }
 
+static Node *repack_form(Scope *s, Form *f) {
+  return (f->dtype == BZ_U32 ? bz_pack_codes : bz_unpack_codes)(s, f->in.v[0], bz_form_int(s, f, SAVED(int, f)));
+}
+REGISTER(prim_repack, repack_form, 1, .no_derivative = true);
+
 /* ---- Small floats ---- */
 
 static V from_minifloat(V code, unsigned bits, unsigned fraction, unsigned bias) {
@@ -77,6 +82,7 @@ static V el_to_even_e2m1(Args x) { return to_e2m1(x.a, true); }
 
 #define CONVERSION(name, from, to)                                                        \
   static const Prim prim_##name = ELEMENT_PRIM(#name, el_##name, COSTLY / 2, NULL, NULL); \
+  REGISTER_PLAIN(prim_##name, bz_##name(s, x[0]), 1, .no_derivative = true);              \
   Node *bz_##name(Scope *s, Node *x) { return bz_node(s, &prim_##name, to, NODES(bz_astype(s, x, from)), NO_BYTES); }
 
 CONVERSION(to_e4m3, BZ_F32, BZ_U8)

@@ -25,6 +25,7 @@ static Node *astype_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
 }
 
 static const Prim prim_astype = ELEMENT_PRIM("astype", el_astype, CHEAP, astype_jvp, astype_vjp);
+REGISTER_PLAIN(prim_astype, bz_astype(s, x[0], f->dtype), 1);
 
 static Node *cast_real(Scope *s, Node *x, Dtype dtype) {
   return x->dtype == dtype ? x : bz_node(s, &prim_astype, dtype, NODES(x), NO_BYTES);
@@ -55,6 +56,7 @@ static Node *where_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
 }
 
 static const Prim prim_where = ELEMENT_PRIM("where", el_where, CHEAP, where_jvp, where_vjp);
+REGISTER_PLAIN(prim_where, bz_where(s, x[0], x[1], x[2]), 3);
 
 Node *bz_where(Scope *s, Node *condition, Node *a, Node *b) {
   Dtype dtype = bz_promote(a->dtype, b->dtype);
@@ -85,6 +87,9 @@ static Node *complex_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
 static const Prim prim_real = ELEMENT_PRIM("real", el_real, CHEAP, bz_jvp_linear, real_vjp);
 static const Prim prim_imag = ELEMENT_PRIM("imag", el_imag, CHEAP, bz_jvp_linear, imag_vjp);
 static const Prim prim_complex = ELEMENT_PRIM("complex", el_complex, CHEAP, bz_jvp_all_linear, complex_vjp);
+REGISTER_PLAIN(prim_real, bz_real(s, x[0]), 1);
+REGISTER_PLAIN(prim_imag, bz_imag(s, x[0]), 1);
+REGISTER_PLAIN(prim_complex, bz_complex(s, x[0], x[1]), 2);
 
 Node *bz_real(Scope *s, Node *x) { return x->dtype == BZ_C64 ? bz_node(s, &prim_real, BZ_F32, NODES(x), NO_BYTES) : x; }
 

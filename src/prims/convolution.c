@@ -172,3 +172,22 @@ static const Prim prim_convolve = {.name = "convolve",
 Node *bz_convolve(Scope *s, Node *x, Node *other, Convolution c) {
   return bz_node(s, &prim_convolve, x->dtype, NODES(x, other), BYTES_OF(c));
 }
+
+static Node *convolve_form(Scope *s, Form *f) {
+  Convolution c = SAVED(Convolution, f);
+  Node *x = f->in.v[0], *other = f->in.v[1];
+  bz_form_needs(s, x->rank == other->rank && x->rank > 2 && x->rank <= MAX_SPATIAL_RANK + 2,
+                "inputs of one rank, 3 to 5");
+  bz_form_needs(s, x->dtype == other->dtype && (x->dtype == BZ_F32 || x->dtype == BZ_F64),
+                "two float32 or two float64");
+  c.groups = bz_form_int(s, f, c.groups);
+  c.flip = bz_form_flag(s, f, c.flip);
+  c.finds_weights = bz_form_flag(s, f, c.finds_weights);
+  for (int i = 0; i < x->rank - 2 && !bz_failed(s); i++) {
+    Sweep *a = &c.axis[i];
+    FORM_INTS(s, f, &a->stride, &a->low, &a->high, &a->kernel_dilation, &a->input_dilation);
+    if (c.finds_weights) c.taps[i] = bz_form_int(s, f, c.taps[i]);
+  }
+  return bz_convolve(s, x, other, c);
+}
+REGISTER(prim_convolve, convolve_form, 2);

@@ -55,3 +55,12 @@ Node *bz_fourier(Scope *s, Node *x, Fourier f) {
   Dtype dtype = f.kind == FOURIER_TO_REAL ? BZ_F32 : BZ_C64;
   return bz_node(s, &prim_fourier, dtype, NODES(bz_fourier_input(s, x, f.kind)), BYTES_OF(f));
 }
+
+static Node *fourier_form(Scope *s, Form *f) {
+  Fourier how = SAVED(Fourier, f);
+  how.kind = bz_form_choice(s, f, how.kind, INTS(FOURIER_FORWARD, FOURIER_INVERSE, FOURIER_FROM_REAL, FOURIER_TO_REAL));
+  FORM_INTS(s, f, &how.axis, &how.length);
+  how.scale = (float)bz_form_real(s, f, how.scale);
+  return bz_fourier(s, f->in.v[0], how);
+}
+REGISTER(prim_fourier, fourier_form, 1);

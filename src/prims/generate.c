@@ -7,6 +7,7 @@ static void sequence_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 
 static const Prim prim_sequence = {
     .name = "arange", .lowering = LOWER_ROUTINE, .routine = ROUTINE_SEQUENCE, .shape = sequence_shape};
+REGISTER(prim_sequence, .unsaved = "it has no inputs, so it is stored as a constant");
 
 Node *bz_sequence(Scope *s, Dtype dtype, double start, double step, int count) {
   if (!bz_is_integer(dtype) && !bz_is_float(dtype)) return bz_fail(s, "cannot count in %s", bz_dtype_name(dtype));
@@ -39,3 +40,10 @@ Node *bz_threefry(Scope *s, Node *keys, Dtype dtype, Ints shape) {
   Shape drawn = bz_shape_from(shape);
   return bz_node(s, &prim_threefry, dtype, NODES(keys), bz_bytes_of_shape(&drawn));
 }
+
+static Node *threefry_form(Scope *s, Form *f) {
+  Shape drawn = bz_form_list(s, f, SAVED(Shape, f));
+  bz_form_needs(s, bz_is_unsigned(f->dtype) && f->dtype != BZ_U64, "a result of uint8, uint16 or uint32");
+  return bz_threefry(s, f->in.v[0], f->dtype, bz_ints(&drawn));
+}
+REGISTER(prim_threefry, threefry_form, 1, .no_derivative = true);

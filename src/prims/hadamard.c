@@ -21,6 +21,14 @@ static Node *sylvester(Scope *s, Node *x) {
   return bz_node(s, &prim_hadamard, x->dtype, NODES(x), BYTES_OF(along));
 }
 
+static Node *hadamard_form(Scope *s, Form *f) {
+  Node *x = f->in.v[0];
+  bz_form_needs(s, x->dtype == BZ_F32 || x->dtype == BZ_F64, "float32 or float64");
+  bz_form_needs(s, __builtin_popcount((unsigned)bz_dim(s, x, -1)) == 1, "a length that is a power of two");
+  return sylvester(s, x);
+}
+REGISTER(prim_hadamard, hadamard_form, 1);
+
 /* Of the many Hadamard matrices of these orders, the ones that give MLX's results. Bit j of a row is set for -1. */
 static const uint32_t order_12[] = {0x002, 0xaab, 0x3c8, 0x96e, 0xf20, 0x5ba, 0xc8c, 0x6e6, 0x23c, 0xb96, 0x8f0, 0xe5a};
 static const uint32_t order_20[] = {0x933de, 0x2e3bd, 0x5477b, 0xa0ef7, 0x499ef, 0x637c1, 0xc6ba2,

@@ -26,13 +26,21 @@ static Indexing make_indexing(Scope *s, Combine combine, const Node *x, Nodes in
   return indexing;
 }
 
+/* The axis of each index array. */
+static Shape indexed_axes(const Indexing *indexing, int rank) {
+  Shape axes = {0};
+  for (int i = 0; i < rank; i++) {
+    if (indexing->axis[i].index < 0) continue;
+    axes.dim[indexing->axis[i].index] = i;
+    axes.rank++;
+  }
+  return axes;
+}
+
 static Access access_at(const Site *at) {
   bool scatters = at->out->prim->updates;
   Access a = {at->in.v[0], scatters ? at->in.v[at->in.n - 1] : NULL, {at->in.v + 1, at->in.n - 1 - scatters}, {0}};
-  const Indexing *indexing = at->out->attr.data;
-  a.axes.rank = a.indices.n;
-  for (int i = 0; i < a.x->rank; i++)
-    if (indexing->axis[i].index >= 0) a.axes.dim[indexing->axis[i].index] = i;
+  a.axes = indexed_axes(at->out->attr.data, a.x->rank);
   return a;
 }
 
@@ -130,6 +138,14 @@ Node *bz_gather(Scope *s, Node *x, Nodes indices, Ints axes, Ints block) {
   for (int i = 0; i < x->rank; i++) indexing.axis[i].block = block.v[i];
   return bz_node(s, &prim_gather, x->dtype, bz_join(s, NODES(x), indices), bytes_of_indexing(&indexing, x->rank));
 }
+
+static Node *gather_form(Scope *s, Form *f) {
+  Indexing indexing = SAVED(Indexing, f);
+  Shape block = {.rank = f->in.v[0]->rank}, axes = bz_form_list(s, f, indexed_axes(&indexing, block.rank));
+  for (int i = 0; i < block.rank; i++) block.dim[i] = bz_form_int(s, f, indexing.axis[i].block);
+  return bz_gather(s, f->in.v[0], (Nodes){f->in.v + 1, f->in.n - 1}, bz_ints(&axes), bz_ints(&block));
+}
+REGISTER(prim_gather, gather_form, 1, .or_more = true);
 
 /* ---- scatter ---- */
 
@@ -261,3 +277,12 @@ Node *bz_scatter(Scope *s, Combine combine, Node *x, Nodes indices, Ints axes, N
   inputs = bz_join(s, inputs, NODES(bz_astype(s, bz_astype(s, updates, x->dtype), dtype)));
   return bz_astype(s, bz_node(s, &prim_scatter, dtype, inputs, bytes_of_indexing(&indexing, x->rank)), x->dtype);
 }
+
+static Node *scatter_form(Scope *s, Form *f) {
+  Indexing indexing = SAVED(Indexing, f);
+  Combine combine = bz_form_choice(s, f, indexing.combine,
+                                   INTS(COMBINE_SUM, COMBINE_PROD, COMBINE_MAX, COMBINE_MIN, COMBINE_REPLACE));
+  Shape axes = bz_form_list(s, f, indexed_axes(&indexing, f->in.v[0]->rank));
+  return bz_scatter(s, combine, f->in.v[0], (Nodes){f->in.v + 1, f->in.n - 2}, bz_ints(&axes), f->in.v[f->in.n - 1]);
+}
+REGISTER(prim_scatter, scatter_form, 2, .or_more = true);

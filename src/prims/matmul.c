@@ -40,11 +40,16 @@ static const Prim prim_matmul = {.name = "matmul",
                                  .vjp = matmul_vjp,
                                  .vmap = matmul_vmap};
 
-Node *bz_batched_matmul(Scope *s, Node *a, Node *b) {
+static Node *wide_product(Scope *s, Node *a, Node *b) {
   Dtype dtype = bz_promote(a->dtype, b->dtype);
   if (a->rank < 2 || b->rank < 2 || !bz_is_float(dtype))
     return bz_fail(s, "needs matrices of floats, got %s %s and %s %s", bz_dtype_name(a->dtype), bz_shape_text(s, a),
                    bz_dtype_name(b->dtype), bz_shape_text(s, b));
   Nodes operands = NODES(bz_astype(s, a, dtype), bz_astype(s, b, dtype));
-  return bz_astype(s, bz_node(s, &prim_matmul, bz_wide(dtype), operands, NO_BYTES), dtype);
+  return bz_node(s, &prim_matmul, bz_wide(dtype), operands, NO_BYTES);
+}
+REGISTER_PLAIN(prim_matmul, wide_product(s, x[0], x[1]), 2);
+
+Node *bz_batched_matmul(Scope *s, Node *a, Node *b) {
+  return bz_astype(s, wide_product(s, a, b), bz_promote(a->dtype, b->dtype));
 }

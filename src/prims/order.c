@@ -36,6 +36,12 @@ Node *bz_sort(Scope *s, Node *x, int axis) {
   return bz_astype(s, bz_node(s, &prim_sort, bz_wide(x->dtype), NODES(widened(s, x)), BYTES_OF(along)), x->dtype);
 }
 
+static Node *sort_form(Scope *s, Form *f) {
+  return (f->prim == &prim_sort ? bz_sort : bz_argsort)(s, f->in.v[0], bz_form_int(s, f, SAVED(Along, f).axis));
+}
+REGISTER(prim_sort, sort_form, 1);
+REGISTER(prim_argsort, sort_form, 1, .no_derivative = true);
+
 /* ---- partition ---- */
 
 static void partition_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
@@ -80,10 +86,22 @@ Node *bz_partition(Scope *s, Node *x, int kth, int axis) {
   return bz_astype(s, bz_node(s, &prim_partition, bz_wide(x->dtype), NODES(widened(s, x)), BYTES_OF(p)), x->dtype);
 }
 
+static Node *partition_form(Scope *s, Form *f) {
+  Partition p = SAVED(Partition, f);
+  FORM_INTS(s, f, &p.along.axis, &p.kth);
+  return (f->prim == &prim_partition ? bz_partition : bz_argpartition)(s, f->in.v[0], p.kth, p.along.axis);
+}
+REGISTER(prim_partition, partition_form, 1);
+REGISTER(prim_argpartition, partition_form, 1, .no_derivative = true);
+
 /* ---- searchsorted ---- */
 
 static void search_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
-  *out = bz_shape_from(bz_extents(in.v[1]));
+  Ints lines = bz_extents(in.v[0]), values = bz_extents(in.v[1]);
+  if (!lines.n || lines.n != values.n ||
+      !bz_ints_equal(bz_sublist(lines, 0, lines.n - 1), bz_sublist(values, 0, lines.n - 1)))
+    bz_fail(s, "cannot search %s for %s: the batch axes differ", bz_ints_text(s, lines), bz_ints_text(s, values));
+  *out = bz_shape_from(values);
 }
 
 static Node *search_vmap(Scope *s, const Site *at, Node *const *batched) {
@@ -103,3 +121,12 @@ Node *bz_searchsorted(Scope *s, Node *sorted, Node *values, bool after_equals) {
   Nodes inputs = NODES(widened(s, bz_astype(s, sorted, dtype)), widened(s, bz_astype(s, bz_ravel(s, values), dtype)));
   return bz_reshape_like(s, bz_node(s, &prim_search, BZ_U32, inputs, BYTES_OF(search)), values);
 }
+
+static Node *search_form(Scope *s, Form *f) {
+  Search search = SAVED(Search, f);
+  search.after_equals = bz_form_flag(s, f, search.after_equals);
+  Dtype dtype = f->in.v[0]->dtype;
+  bz_form_needs(s, f->in.v[1]->dtype == dtype && bz_wide(dtype) == dtype, "inputs of one dtype, of 32 bits or more");
+  return bz_node(s, &prim_search, BZ_U32, f->in, BYTES_OF(search));
+}
+REGISTER(prim_search, search_form, 2, .no_derivative = true);

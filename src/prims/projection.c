@@ -210,3 +210,17 @@ Node *bz_projection(Scope *s, Node *x, const Weights *w, bool transposed, Nodes 
   Projection how = {w->format, transposed, indices.n > 0};
   return bz_node(s, &prim_projection, x->dtype, (Nodes){in, count}, BYTES_OF(how));
 }
+
+static Node *projection_form(Scope *s, Form *f) {
+  Projection how = SAVED(Projection, f);
+  how.format.coding = bz_form_choice(s, f, how.format.coding,
+                                     INTS(CODING_PLAIN, CODING_AFFINE, CODING_MXFP4, CODING_MXFP8, CODING_NVFP4));
+  FORM_INTS(s, f, &how.format.bits, &how.format.group);
+  how.transposed = bz_form_flag(s, f, how.transposed);
+  int indices = f->in.n - 1 - bz_stored_count(how.format);
+  if (!bz_form_needs(s, indices == 0 || indices == 2, "x, the weights' arrays, and two indices or none"))
+    return bz_poison();
+  Factors factors = factors_of(&how, f->in);
+  return multiply(s, &factors);
+}
+REGISTER(prim_projection, projection_form, 2, .or_more = true);

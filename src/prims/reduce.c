@@ -93,6 +93,14 @@ Node *bz_reduce(Scope *s, Combine combine, Node *x, Ints axes, bool keepdims) {
   return keepdims ? reduced : bz_squeeze(s, reduced, axes);
 }
 
+static Node *reduce_form(Scope *s, Form *f) {
+  Reduction r = SAVED(Reduction, f);
+  r.combine = bz_form_choice(s, f, r.combine, INTS(COMBINE_SUM, COMBINE_PROD, COMBINE_MAX, COMBINE_MIN));
+  Shape axes = bz_form_list(s, f, axes_of(r));
+  return bz_reduce(s, r.combine, f->in.v[0], bz_ints(&axes), KEEP_DIMS);
+}
+REGISTER(prim_reduce, reduce_form, 1);
+
 /* ---- The position of the greatest or least ---- */
 
 static void arg_reduce_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
@@ -111,3 +119,9 @@ Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims)
   Node *places = bz_node(s, &prim_arg_reduce, BZ_U32, NODES(bz_astype(s, x, bz_wide(x->dtype))), BYTES_OF(along));
   return keepdims ? places : bz_squeeze(s, places, INTS(along.axis));
 }
+
+static Node *arg_reduce_form(Scope *s, Form *f) {
+  Combine combine = bz_form_choice(s, f, SAVED(Along, f).combine, INTS(COMBINE_MAX, COMBINE_MIN));
+  return bz_arg_reduce(s, combine, f->in.v[0], bz_form_int(s, f, SAVED(Along, f).axis), KEEP_DIMS);
+}
+REGISTER(prim_arg_reduce, arg_reduce_form, 1, .no_derivative = true);

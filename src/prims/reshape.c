@@ -49,6 +49,12 @@ Node *bz_reshape(Scope *s, Node *x, Ints shape) {
   return bz_node(s, &prim_reshape, x->dtype, NODES(x), bz_bytes_of_shape(&wanted));
 }
 
+static Node *reshape_form(Scope *s, Form *f) {
+  Shape shape = bz_form_list(s, f, SAVED(Shape, f));
+  return bz_reshape(s, f->in.v[0], bz_ints(&shape));
+}
+REGISTER(prim_reshape, reshape_form, 1);
+
 /* ---- flatten: the attribute is the first axis and the one after the last ---- */
 
 static void flatten_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
@@ -69,6 +75,14 @@ Node *bz_flatten(Scope *s, Node *x, int first, int last) {
   if (from > to) return bz_fail(s, "no axes lie from %d to %d in an array with %d axes", first, last, x->rank);
   return from == to ? x : bz_node(s, &prim_flatten, x->dtype, NODES(x), bz_bytes_of_ints(INTS(from, to + 1)));
 }
+
+static Node *flatten_form(Scope *s, Form *f) {
+  int range[2] = {0};
+  bz_form_attr(f, range, sizeof range);
+  int first = bz_form_int(s, f, range[0]), last = bz_form_int(s, f, range[1] - 1);
+  return bz_flatten(s, f->in.v[0], first, last);
+}
+REGISTER(prim_flatten, flatten_form, 1);
 
 /* ---- expand_dims and squeeze: the attribute is the set of axes ---- */
 
@@ -101,3 +115,10 @@ Node *bz_squeeze(Scope *s, Node *x, Ints axes) {
   uint32_t dropped = bz_axes(s, axes, x->rank);
   return axes.n == 0 ? x : bz_node(s, &prim_squeeze, x->dtype, NODES(x), BYTES_OF(dropped));
 }
+
+static Node *axes_form(Scope *s, Form *f) {
+  Shape axes = bz_form_list(s, f, bz_axis_list(SAVED(uint32_t, f)));
+  return (f->prim == &prim_expand ? bz_expand_dims : bz_squeeze)(s, f->in.v[0], bz_ints(&axes));
+}
+REGISTER(prim_expand, axes_form, 1);
+REGISTER(prim_squeeze, axes_form, 1);

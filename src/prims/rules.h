@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/prim.h"
+#include "graph/registry.h"
 #include "graph/routine.h"
 #include "ops/ops.h"
 

@@ -42,6 +42,14 @@ static const Prim prim_recurrence = {.name = "recurrence",
                                      .vjp = recurrence_vjp,
                                      .vmap = bz_vmap_along};
 
+static Node *recurrence_form(Scope *s, Form *f) {
+  Along along = SAVED(Along, f);
+  along.axis = bz_axis(s, bz_form_int(s, f, along.axis), f->in.v[0]->rank);
+  along.reverse = bz_form_flag(s, f, along.reverse);
+  return recurrence(s, f->in.v[0], bz_same_shape(s, f->in.v[1], f->in.v[0]), along);
+}
+REGISTER(prim_recurrence, recurrence_form, 2);
+
 /* ---- Scans ---- */
 
 /* An inclusive product is x times the exclusive one. */
@@ -130,3 +138,12 @@ Node *bz_scan(Scope *s, Combine combine, Node *x, int axis, bool reverse, bool i
     running = clamp_identity(s, running, combine, x->dtype);
   return bz_astype(s, running, x->dtype);
 }
+
+static Node *scan_form(Scope *s, Form *f) {
+  Along a = SAVED(Along, f);
+  a.combine =
+      bz_form_choice(s, f, a.combine, INTS(COMBINE_SUM, COMBINE_PROD, COMBINE_MAX, COMBINE_MIN, COMBINE_LOGADDEXP));
+  FORM_INTS(s, f, &a.axis, &a.reverse, &a.inclusive);
+  return scan(s, a.combine, f->in.v[0], a);
+}
+REGISTER(prim_scan, scan_form, 1);

@@ -45,6 +45,26 @@ static Spans spans_at(Scope *s, const Site *at, Node *batched) {
   return spans;
 }
 
+/* Whether clamp_span could have given it. */
+static bool span_fits(Span span, int extent) {
+  int64_t last = span.start + ((int64_t)span.count - 1) * span.step;
+  if (span.count == 0) return span.start == 0 && span.step == 1;
+  return span.count > 0 && (span.count > 1 ? span.step != 0 : span.step == 1) && MIN(span.start, last) >= 0 &&
+         MAX(span.start, last) < extent;
+}
+
+static Spans form_spans(Scope *s, Form *f) {
+  Spans spans = SAVED(Spans, f);
+  spans.n = f->in.v[0]->rank;
+  for (int i = 0; i < spans.n; i++) {
+    Span *span = &spans.v[i];
+    FORM_INTS(s, f, &span->start, &span->step, &span->count);
+    bool whole = span->count == WHOLE_SPAN && span->start == 0 && span->step == 1;
+    bz_form_needs(s, whole || span_fits(*span, bz_dim(s, f->in.v[0], i)), "spans that lie within its input");
+  }
+  return spans;
+}
+
 static Node *take_spans(Scope *s, Node *x, const Spans *spans);
 static Node *put_spans(Scope *s, Node *x, Node *update, const Spans *spans);
 
@@ -112,6 +132,12 @@ Node *bz_slice_axis(Scope *s, Node *x, int axis, int start, int stop) {
 }
 Node *bz_flip(Scope *s, Node *x, int axis) { return slice_one_axis(s, x, axis, -1, INT_MIN, -1); }
 
+static Node *slice_form(Scope *s, Form *f) {
+  Spans spans = form_spans(s, f);
+  return take_spans(s, f->in.v[0], &spans);
+}
+REGISTER(prim_slice, slice_form, 1);
+
 /* ---- slice_update: the update has the slice's shape ---- */
 
 static void update_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
@@ -155,6 +181,14 @@ Node *bz_slice_update(Scope *s, Node *x, Node *update, Bounds bounds) {
   update = bz_astype(s, bz_squeeze(s, update, bz_ints(&extra)), x->dtype);
   return put_spans(s, x, bz_broadcast_to(s, update, bz_ints(&slice)), &spans);
 }
+
+static Node *update_form(Scope *s, Form *f) {
+  Spans spans = form_spans(s, f);
+  Node *x = f->in.v[0], *update = f->in.v[1];
+  bz_form_needs(s, update->dtype == x->dtype && update->rank == x->rank, "an update of the array's dtype and rank");
+  return put_spans(s, x, update, &spans);
+}
+REGISTER(prim_update, update_form, 2);
 
 /* ---- concatenate ---- */
 
@@ -224,3 +258,6 @@ Node *bz_concatenate(Scope *s, Nodes parts, int axis) {
   for (int i = 0; i < cast.n; i++) cast.v[i] = bz_astype(s, parts.v[i], dtype);
   return join_in_groups(s, cast, axis, dtype);
 }
+
+static Node *concatenate_form(Scope *s, Form *f) { return bz_concatenate(s, f->in, bz_form_int(s, f, SAVED(int, f))); }
+REGISTER(prim_concatenate, concatenate_form, 1, .or_more = true);

@@ -51,6 +51,14 @@ Node *bz_transpose(Scope *s, Node *x, Ints order) {
   return moves ? bz_node(s, &prim_transpose, x->dtype, NODES(x), bz_bytes_of_ints(bz_ints(&from))) : x;
 }
 
+static Node *transpose_form(Scope *s, Form *f) {
+  Shape order = {.rank = f->in.v[0]->rank};
+  bz_form_attr(f, order.dim, sizeof order.dim);
+  order = bz_form_list(s, f, order);
+  return bz_transpose(s, f->in.v[0], bz_ints(&order));
+}
+REGISTER(prim_transpose, transpose_form, 1);
+
 Node *bz_moveaxis(Scope *s, Node *x, int from, int to) {
   from = bz_axis(s, from, x->rank);
   to = bz_axis(s, to, x->rank);
@@ -110,6 +118,12 @@ Node *bz_broadcast_to(Scope *s, Node *x, Ints shape) {
   return bz_node(s, &prim_broadcast, x->dtype, NODES(x), bz_bytes_of_shape(&wanted));
 }
 
+static Node *broadcast_form(Scope *s, Form *f) {
+  Shape shape = bz_form_list(s, f, SAVED(Shape, f));
+  return bz_broadcast_to(s, f->in.v[0], bz_ints(&shape));
+}
+REGISTER(prim_broadcast, broadcast_form, 1);
+
 /* ---- The same values ---- */
 
 static Node *identity_jvp(Scope *s, const Site *at, Node *const *tangents) { return tangents[0]; }
@@ -152,6 +166,10 @@ Node *bz_depends(Scope *s, Node *x, Nodes earlier) {
   return bz_node(s, &prim_copy, x->dtype, bz_join(s, NODES(x), earlier), NO_BYTES);
 }
 
+REGISTER_PLAIN(prim_contiguous, bz_contiguous(s, x[0]), 1);
+REGISTER_PLAIN(prim_copy, bz_depends(s, x[0], (Nodes){f->in.v + 1, f->in.n - 1}), 1, .or_more = true);
+REGISTER_PLAIN(bz_prim_stop_gradient, bz_stop_gradient(s, x[0]), 1, .no_derivative = true);
+
 /* ---- The same bytes: the attribute is the new dtype ---- */
 
 static void bitcast_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
@@ -170,6 +188,7 @@ static void bitcast_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 
 static const Prim prim_bitcast = {
     .name = "view", .lowering = LOWER_ROUTINE, .routine = ROUTINE_COPY, .shape = bitcast_shape, .vmap = identity_vmap};
+REGISTER_PLAIN(prim_bitcast, bz_bitcast(s, x[0], f->dtype), 1, .no_derivative = true);
 
 Node *bz_bitcast(Scope *s, Node *x, Dtype dtype) {
   if (x->dtype == dtype) return x;

@@ -179,6 +179,7 @@ static void custom_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) 
 
 static const TupleRules custom_rules = {custom_jvp, custom_vjp, custom_vmap};
 static const Prim prim_custom = {.name = "a custom function", .lowering = LOWER_FORWARD, .tuple = &custom_rules};
+REGISTER(prim_custom, .unsaved = "its rules are the host's, so only the ops of its function are stored");
 
 /* ---- The function ---- */
 
