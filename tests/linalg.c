@@ -106,6 +106,12 @@ TEST(conventions_are_those_of_mlx) {
   EXPECT_F32(OP(mlx_linalg_pinv, F32("[[0, 0]]")), "[[0], [0]]");
 }
 
+TEST(qr_of_columns_that_are_huge_tiny_or_zero) {
+  Arrays qr = PAIR(mlx_linalg_qr, F32("[[[3e30], [4e30]], [[-3e-30], [4e-30]], [[0], [0]]]"));
+  EXPECT_NEAR(qr.at[0], MLX_FLOAT32, "[[[-0.6], [-0.8]], [[-0.6], [0.8]], [[1], [0]]]", 1e-6);
+  EXPECT_NEAR(MUL(qr.at[1], F32("[[[1e-30]], [[1e30]], [[1]]]")), MLX_FLOAT32, "[[[-5]], [[5]], [[0]]]", 1e-6);
+}
+
 TEST(systems_broadcast_and_promote) {
   mlx_array one = F32("[[2, 0], [0, 4]]"), two = F32("[[[2, 0], [0, 4]], [[0, 1], [1, 0]]]");
   EXPECT_F32(OP(mlx_linalg_solve, one, I32("[2, 8]")), "[1, 2]");
@@ -207,7 +213,7 @@ static void check_spoiled(mlx_dtype dtype, int n, double bad) {
 
 TEST(a_matrix_that_is_not_finite_gives_nan_and_spares_its_batch) {
   check_spoiled(MLX_FLOAT32, 2, INFINITY);
-  check_spoiled(MLX_FLOAT64, 9, NAN);
+  check_spoiled(MLX_FLOAT64, 13, NAN);
   check_spoiled(MLX_COMPLEX64, 3, -INFINITY);
   EXPECT_F32(OP(mlx_linalg_inv, F32("[[3e38, 3e38], [-3e38, 3e38]]")), "[[nan, nan], [nan, nan]]");
 }
@@ -218,7 +224,7 @@ TEST(a_failed_cholesky_or_solve_gives_nan_for_that_matrix) {
              "[[[2, 0], [0, 1]], [[nan, nan], [nan, nan]], [[nan, nan], [nan, nan]]]");
   EXPECT_F32(OP(mlx_linalg_solve, a, b), "[[1, 2], [nan, nan], [nan, nan]]");
   EXPECT_F32(OP(mlx_linalg_solve_triangular, a, b, false), "[[1, 2], [4, -1.5], [nan, nan]]");
-  mlx_array negative = OP(mlx_negative, OP(mlx_identity, 12, MLX_FLOAT64));
+  mlx_array negative = OP(mlx_negative, OP(mlx_identity, 13, MLX_FLOAT64));
   EXPECT_BOOLS(OP(mlx_all, OP(mlx_isnan, OP(mlx_linalg_cholesky, negative, true)), false), "1");
 }
 
@@ -227,8 +233,8 @@ TEST(a_singular_inverse_names_the_op_and_the_matrix) {
   FAILS("[inv]|2 by 2 matrix at (1,0) is singular", mlx_array_eval(OP(mlx_linalg_inv, a)));
   FAILS("[tri_inv]|at (1,0) is singular", mlx_array_eval(OP(mlx_linalg_tri_inv, a, false)));
   FAILS("[cholesky_inv]|at (1,0) is singular", mlx_array_eval(OP(mlx_linalg_cholesky_inv, a, true)));
-  FAILS("[inv]|the 12 by 12 matrix is singular",
-        mlx_array_eval(OP(mlx_linalg_inv, OP(mlx_ones, INTS(12, 12), MLX_COMPLEX64))));
+  FAILS("[inv]|the 13 by 13 matrix is singular",
+        mlx_array_eval(OP(mlx_linalg_inv, OP(mlx_ones, INTS(13, 13), MLX_FLOAT32))));
 }
 
 TEST(bad_arguments) {

@@ -168,6 +168,7 @@ static void describe(Batch *batch, const Performance *work) {
   w->m = (int)w->in[0].rows;
   w->n = (int)w->in[0].columns;
   w->k = MIN(w->m, w->n);
+  w->small = bz_small_routines(w->dtype, w->m, w->n);
   int columns = batch->input_count > 1 ? (int)w->in[1].columns : w->n;
   batch->results = bz_lapack_results(method, w->dtype, w->m, columns);
   batch->count = bz_product(batch->shape);

@@ -6,7 +6,7 @@
 
 #include "lapack/lapack.h"
 #include "lapack/library.h"
-#include "lapack/matrix.h"
+#include "lapack/small.h"
 
 typedef enum { SOLVED, UNDEFINED /* The results become NaN. */, SINGULAR, UNCONVERGED, REJECTED } Verdict;
 
@@ -18,6 +18,7 @@ typedef struct {
 /* One thread's view of the matrix in hand. */
 typedef struct {
   const Lapack *lapack;
+  const Small *small; /* Null unless the matrices are small. */
   Problem problem;
   Dtype dtype;
   int m, n, k; /* The first input's rows and columns, and the smaller of the two. None is 0. */

@@ -24,18 +24,24 @@ static int64_t work_for(const Worker *w, int (*call)(const Worker *)) {
 
 static int geqrf(const Worker *w) {
   int info = 0;
-  w->lapack->geqrf(&w->m, &w->n, w->copy, &w->m, w->spare, w->work, &w->lwork, &info);
+  if (w->small)
+    w->small->geqrf(w->copy, w->m, w->n, w->spare);
+  else
+    w->lapack->geqrf(&w->m, &w->n, w->copy, &w->m, w->spare, w->work, &w->lwork, &info);
   return info;
 }
 
 static int orgqr(const Worker *w) {
   int info = 0;
-  w->lapack->orgqr(&w->m, &w->k, &w->k, w->copy, &w->m, w->spare, w->work, &w->lwork, &info);
+  if (w->small)
+    w->small->orgqr(w->copy, w->m, w->k, w->spare);
+  else
+    w->lapack->orgqr(&w->m, &w->k, &w->k, w->copy, &w->m, w->spare, w->work, &w->lwork, &info);
   return info;
 }
 
 Needs bz_measure_qr(const Worker *w) {
-  int64_t to_factor = work_for(w, geqrf), to_expand = work_for(w, orgqr);
+  int64_t to_factor = w->small ? 0 : work_for(w, geqrf), to_expand = w->small ? 0 : work_for(w, orgqr);
   return (Needs){.copy = (int64_t)w->m * w->n, .spare = w->k, .work = MAX(to_factor, to_expand)};
 }
 

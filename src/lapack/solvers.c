@@ -1,34 +1,13 @@
 /* Methods that eliminate: LU, Cholesky, inverses and linear systems. */
 #include "lapack/methods.h"
 
-#include <math.h>
-
-/* One triangle of a dense square matrix, as the left side of a system. */
-typedef struct {
-  const char *data;
-  int n;
-  Triangle triangle;
-  bool unit, adjoint;
-} Triangular;
-
-#define Real float
-#define NAME(name) name##_float
-#include "lapack/small.h"
-#define Real double
-#define NAME(name) name##_double
-#include "lapack/small.h" /* NOLINT(readability-duplicate-include) */
-
-enum { SMALL = 8 };
-
-static bool is_small(const Worker *w) { return w->dtype != BZ_C64 && w->m <= SMALL && w->n <= SMALL; }
-
 /* ---- Steps ---- */
 
 /* Factors the first input into `lu`, by way of `spare`. Elimination may overflow, so its result is checked too. */
 static Verdict factor(const Worker *w, char *lu, int *swaps) {
-  if (is_small(w)) {
+  if (w->small) {
     if (!bz_load_matrix(lu, w->in[0], WHOLE)) return UNDEFINED;
-    (w->dtype == BZ_F32 ? lu_float : lu_double)(lu, w->m, w->n, swaps);
+    w->small->lu(lu, w->m, w->n, swaps);
   } else {
     if (!bz_load_matrix(w->spare, bz_transposed(w->in[0]), WHOLE)) return UNDEFINED;
     int info = 0;
@@ -42,8 +21,8 @@ static Verdict factor(const Worker *w, char *lu, int *swaps) {
 
 /* Solves T X = B in place. Transposed, that is a system with T on the right. */
 static void substitute(const Worker *w, Triangular t, char *x, int columns) {
-  if (is_small(w) && columns <= SMALL) {
-    (w->dtype == BZ_F32 ? substitute_float : substitute_double)(t, x, columns);
+  if (w->small && columns <= SMALL_EXTENT) {
+    w->small->substitute(t, x, columns);
     return;
   }
   const void *one = w->dtype == BZ_F64 ? (const void *)&(double){1} : (const void *)(float[]){1, 0};
@@ -79,8 +58,7 @@ Verdict bz_run_lu(const Worker *w) {
 Verdict bz_run_cholesky(const Worker *w) {
   Triangle triangle = bz_triangle_read(w);
   if (!bz_load_matrix(w->out[0], w->in[0], triangle)) return UNDEFINED;
-  if (is_small(w))
-    return (w->dtype == BZ_F32 ? cholesky_float : cholesky_double)(w->out[0], w->n, triangle) ? SOLVED : UNDEFINED;
+  if (w->small) return w->small->cholesky(w->out[0], w->n, triangle) ? SOLVED : UNDEFINED;
   int info = 0;
   w->lapack->potrf(bz_uplo(triangle), &w->n, w->out[0], &w->n, &info, 1);
   return bz_verdict(info, UNDEFINED);
