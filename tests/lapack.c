@@ -1,4 +1,4 @@
-/* Finding LAPACK, and sharing a process with OpenBLAS's threads. */
+/* Finding LAPACK, sharing a process with OpenBLAS's threads, and what only large matrices show. */
 #include "support/matrices.h"
 
 #include <dlfcn.h>
@@ -44,4 +44,13 @@ TEST(the_child_of_a_fork_can_go_on) {
   CHECK(waitpid(child, &status, 0) == child);
   CHECK_EQUAL(status, 0);
   CHECK_EQUAL(checksum_of_an_inverse(), want);
+}
+
+FORMULA(spectrum, OP(mlx_linalg_eigvals, x[0]))
+
+/* Scaling a matrix scales its eigenvalues. At this size LAPACK's order can depend on whether it finds vectors too. */
+TEST(each_eigenvalue_gets_its_own_tangent) {
+  mlx_array a = random_array(MLX_FLOAT32, SHAPE(150, 150), -1, 1);
+  Derived found = jvp(closure(spectrum), ARRAYS(a), ARRAYS(a));
+  EXPECT_CLOSE(first(found.derivatives), first(found.values), 1e-3);
 }

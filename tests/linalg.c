@@ -216,6 +216,7 @@ TEST(a_matrix_that_is_not_finite_gives_nan_and_spares_its_batch) {
   check_spoiled(MLX_FLOAT64, 13, NAN);
   check_spoiled(MLX_COMPLEX64, 3, -INFINITY);
   EXPECT_F32(OP(mlx_linalg_inv, F32("[[3e38, 3e38], [-3e38, 3e38]]")), "[[nan, nan], [nan, nan]]");
+  EXPECT_BOOLS(OP(mlx_isnan, OP(mlx_linalg_solve, C64("[[3e38+3e38j]]"), C64("[3e38]"))), "[1]");
 }
 
 TEST(a_failed_cholesky_or_solve_gives_nan_for_that_matrix) {

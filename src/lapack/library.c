@@ -40,13 +40,9 @@ static struct {
 
 /* ---- Loading ---- */
 
-static bool reject(const char *format, ...) BZ_PRINTF(1, 2);
-static bool reject(const char *format, ...) {
+static bool reject(const char *subject, const char *fault, const char *detail) {
   size_t used = strlen(library.reasons);
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(library.reasons + used, sizeof library.reasons - used, format, arguments);
-  va_end(arguments);
+  snprintf(library.reasons + used, sizeof library.reasons - used, "; %s%s%s", subject, fault, detail);
   return false;
 }
 
@@ -68,12 +64,12 @@ static bool has_wide_integers(void *handle) {
 /* A file that will not do stays open, since it may have started threads. */
 static bool load_from(const char *file) {
   void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-  if (!handle) return reject("; %s", dlerror());
+  if (!handle) return reject(dlerror(), "", "");
   for (size_t r = 0; r < COUNT(routines); r++)
     for (size_t t = 0; t < COUNT(dtypes); t++)
       if (!find(handle, routines[r].names[t], (char *)&library.by_dtype[dtypes[t]] + routines[r].offset))
-        return reject("; %s lacks %s", file, routines[r].names[t]);
-  if (has_wide_integers(handle)) return reject("; %s has 64-bit integers", file);
+        return reject(file, " lacks ", routines[r].names[t]);
+  if (has_wide_integers(handle)) return reject(file, " has 64-bit integers", "");
   if (find(handle, "openblas_get_num_threads", &library.get_threads) &&
       find(handle, "openblas_get_parallel", &library.get_parallel))
     find(handle, "openblas_set_num_threads", &library.set_threads);

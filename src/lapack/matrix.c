@@ -37,12 +37,13 @@ void bz_copy_matrix(char *to, Matrix from, Triangle triangle) {
 static int64_t floats_in(Dtype dtype, int64_t count) { return dtype == BZ_C64 ? 2 * count : count; }
 
 bool bz_all_finite(const char *items, Dtype dtype, int64_t count) {
+  float largest = dtype == BZ_C64 ? FLT_MAX / 2 : FLT_MAX;
   int finite = 1;
   if (dtype == BZ_F64)
     for (int64_t i = 0; i < count; i++) finite &= fabs(((const double *)items)[i]) <= DBL_MAX;
   else
     for (int64_t i = 0, end = floats_in(dtype, count); i < end; i++)
-      finite &= fabsf(((const float *)items)[i]) <= FLT_MAX;
+      finite &= fabsf(((const float *)items)[i]) <= largest;
   return finite;
 }
 

@@ -22,6 +22,7 @@ static inline Matrix bz_transposed(Matrix x) {
 
 /* Makes a dense copy, with zeros outside the triangle. */
 void bz_copy_matrix(char *to, Matrix from, Triangle triangle);
+/* A complex part above half the largest float counts as infinite: OpenBLAS would take its reciprocal for 0. */
 bool bz_all_finite(const char *items, Dtype dtype, int64_t count);
 
 /* The same copy, for LAPACK to read. False if it is not finite: LAPACK may then loop, print, or stop the process. */
