@@ -58,7 +58,8 @@ static double cotangent_derivative(int n, double x) {
   double r = x - rint(x), scale = M_PI, c[MAX_ORDER + 3];
   double cot = fabs(r) < 0.25 ? 1 / tan(M_PI * r) : tan(M_PI * (copysign(0.5, r) - r));
   for (int k = 0; k < n + 3; k++) c[k] = k == 1;
-  for (int order = 1; order <= n; order++, scale *= M_PI) {
+  for (int order = 1; order <= n; order++) {
+    scale *= M_PI;
     double below = 0;
     for (int k = 0; k <= order + 1; k++) {
       double old = c[k];

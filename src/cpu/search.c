@@ -38,9 +38,10 @@ static inline __attribute__((always_inline)) float best_of(const float *x, int64
   Floats peaks[CHAINS];
 #pragma GCC unroll 8
   for (int k = 0; k < CHAINS; k++) peaks[k] = (Floats){best, best, best, best};
-  for (int64_t i = 0; i < count; i += STRIP)
+  for (int64_t i = 0; i < count; i += STRIP) {
 #pragma GCC unroll 8
     for (int k = 0; k < CHAINS; k++) peaks[k] = better(bz_load_floats(x + i + k * FLOAT_LANES), peaks[k], largest);
+  }
 #pragma GCC unroll 8
   for (int k = 1; k < CHAINS; k++) peaks[0] = better(peaks[k], peaks[0], largest);
   for (int k = 0; k < FLOAT_LANES; k++) best = beats(peaks[0][k], best, largest) ? peaks[0][k] : best;

@@ -141,8 +141,7 @@ typedef struct {
 
 static void find_routes(const Network *net, Route *routes) {
   unsigned all = (1u << net->equation.count) - 1;
-  LabelSet within[1 << SEARCHED_FACTORS];
-  within[0] = 0;
+  LabelSet within[1 << SEARCHED_FACTORS] = {0};
   for (unsigned set = 1; set <= all; set++)
     within[set] = within[set & (set - 1)] | bz_label_set(&net->equation.factors[__builtin_ctz(set)].labels);
   for (unsigned set = 1; set <= all; set++) {
