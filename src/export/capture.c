@@ -1,0 +1,191 @@
+/* Traces a function into a signature.
+ *
+ * It reads the trace's own graph. The program that compile makes of that has lost what only derivatives need, such as
+ * stop_gradient and the rules of the factorisations, and an imported function can still be differentiated. */
+#include "export/export.h"
+#include "graph/random_state.h"
+#include "graph/trace.h"
+#include "prims/prims.h"
+#include "transforms/record.h"
+
+/* What is known of each entry of the tape. */
+typedef struct {
+  const Registered *op;
+  int source;      /* The entry that stands for it in the file: itself, unless it is a custom function's result. */
+  uint32_t pinned; /* The axes that the trace assumed, and that no earlier assumption settles. */
+  bool settled;    /* Its extents are the same at every call that keeps the assumptions. */
+  bool live;
+  int value; /* Its number, or that of its first result. Negative until it has one. */
+} Note;
+
+typedef struct {
+  Function function;
+  Function *inner;
+  bool shapeless;
+  Scope *s;
+  Signature *t;
+  Tape tape;
+  Note *notes;
+} Capture;
+
+static const Registered *entry_for(const Prim *prim) {
+  Registry registry = bz_registry();
+  for (int i = 0; i < registry.n; i++)
+    if (registry.v[i]->prim == prim) return registry.v[i];
+  return NULL;
+}
+
+static Lowering lowering_at(const Capture *c, int i) { return c->tape.v[i].op.prim->lowering; }
+static uint32_t all_axes_of(const Node *x) { return (uint32_t)(((uint64_t)1 << x->rank) - 1); }
+
+/* ---- Choosing what to store ---- */
+
+/* A custom function hides its results behind stop_gradient, since its rules take over. Here they are gone. */
+static int source_of(const Capture *c, int i) {
+  const Op *op = &c->tape.v[i].op;
+  if (op->prim->lowering != LOWER_RESULT) return i;
+  const TapeEntry *tuple = &c->tape.v[op->inputs.v[0]];
+  const Registered *entry = c->notes[op->inputs.v[0]].op;
+  if (!entry || entry->form) return i;
+  int held = tuple->op.inputs.v[bz_forwarded_input(tuple->node, tuple->op.inputs.n, ATTR(int, op))];
+  const Op *hidden = &c->tape.v[held].op;
+  return c->notes[hidden->prim == &bz_prim_stop_gradient ? hidden->inputs.v[0] : held].source;
+}
+
+/* Dropping the pins that follow from others also drops those on the inner parts of an op that is stored whole. */
+static void settle(Capture *c, int i) {
+  const TapeEntry *entry = &c->tape.v[i];
+  Note *note = &c->notes[i];
+  bool follows = entry->op.inputs.n > 0;
+  for (int k = 0; k < entry->op.inputs.n; k++) follows &= c->notes[entry->op.inputs.v[k]].settled;
+  if (follows) note->pinned = 0;
+  bool all_pinned = lowering_at(c, i) != LOWER_FORWARD && note->pinned == all_axes_of(entry->node);
+  note->settled = follows || all_pinned || !(entry->node->flags & NODE_OPEN);
+  c->notes[note->source].pinned |= note->pinned;
+}
+
+static Ints stored_inputs(const Capture *c, int i) {
+  const Registered *op = c->notes[i].op;
+  Ints all = c->tape.v[i].op.inputs;
+  return op && op->form && !op->or_more ? bz_sublist(all, 0, op->inputs) : all;
+}
+
+static Note *source_note(const Capture *c, int i) { return &c->notes[c->notes[i].source]; }
+
+static void find_live(Capture *c, Ints outputs) {
+  for (int i = 0; i < outputs.n; i++) source_note(c, outputs.v[i])->live = true;
+  for (int i = c->tape.n - 1; i >= 0; i--) {
+    Note *note = &c->notes[i];
+    note->live |= note->pinned && note->source == i;
+    Ints inputs = note->live ? stored_inputs(c, i) : NO_INTS;
+    for (int k = 0; k < inputs.n; k++) source_note(c, inputs.v[k])->live = true;
+  }
+}
+
+/* ---- Storing it ---- */
+
+static int add_value(Capture *c, const Node *x) {
+  c->t->types[c->t->value_count] = (Type){x->dtype, bz_extents(x), 0};
+  return c->t->value_count++;
+}
+
+static Ints values_of(Capture *c, Ints entries) {
+  int *values = bz_alloc(c->s, (size_t)entries.n * sizeof(int));
+  for (int i = 0; values && i < entries.n; i++) values[i] = source_note(c, entries.v[i])->value;
+  return (Ints){values, values ? entries.n : 0};
+}
+
+static void add_step(Capture *c, int i) {
+  Scope *s = c->s;
+  const Op *op = &c->tape.v[i].op;
+  const Registered *entry = c->notes[i].op;
+  if (!entry || !entry->form) {
+    bz_fail(s, "cannot export the op %s: %s", op->prim->name, entry ? entry->unsaved : "it is not registered");
+    return;
+  }
+  Ints inputs = stored_inputs(c, i);
+  Nodes all = bz_site(s, &c->tape, i).in;
+  if (bz_failed(s)) return;
+  Form form = {op->prim, {all.v, inputs.n}, op->dtype, .exports = true, .attr = op->attr};
+  entry->form(s, &form);
+  double *numbers = bz_alloc(s, (size_t)form.count * sizeof(double));
+  if (numbers) memcpy(numbers, form.numbers, (size_t)form.count * sizeof(double));
+  c->t->steps[c->t->step_count++] = (Step){entry, values_of(c, inputs), numbers, form.count};
+  c->notes[i].value = c->t->value_count;
+  if (op->prim->lowering != LOWER_FORWARD)
+    add_value(c, c->tape.v[i].node);
+  else
+    for (int k = all.n - ATTR(int, op); k < all.n; k++) add_value(c, all.v[k]);
+}
+
+static void add_entries(Capture *c, Ints arguments) {
+  Signature *t = c->t;
+  Nodes constants = bz_nodes(c->s, c->tape.n);
+  size_t most_values = 0;
+  for (int i = 0; i < c->tape.n; i++)
+    most_values += lowering_at(c, i) == LOWER_FORWARD ? ATTR(int, &c->tape.v[i].op) : 1;
+  t->types = bz_alloc(c->s, most_values * sizeof *t->types);
+  t->steps = bz_alloc(c->s, (size_t)c->tape.n * sizeof *t->steps);
+  if (bz_failed(c->s)) return;
+  for (int i = 0; i < arguments.n; i++) c->notes[arguments.v[i]].value = add_value(c, c->tape.v[arguments.v[i]].node);
+  t->constants.v = constants.v;
+  for (int i = 0; i < c->tape.n; i++)
+    if (c->notes[i].live && c->notes[i].value < 0 && lowering_at(c, i) == LOWER_LEAF)
+      c->notes[i].value = add_value(c, constants.v[t->constants.n++] = c->tape.v[i].node);
+  for (int i = 0; i < c->tape.n && !bz_failed(c->s); i++) {
+    const Op *op = &c->tape.v[i].op;
+    Note *note = &c->notes[i];
+    if (!note->live) continue;
+    if (op->prim->lowering == LOWER_RESULT)
+      note->value = c->notes[op->inputs.v[0]].value + ATTR(int, op);
+    else if (note->value < 0)
+      add_step(c, i);
+    if (!bz_failed(c->s)) t->types[note->value].fixed |= note->pinned;
+  }
+  for (int i = 0; !c->shapeless && i < t->argument_count; i++)
+    t->types[i].fixed = all_axes_of(c->tape.v[arguments.v[i]].node);
+}
+
+/* The tape's outputs are the arguments, the key, the function's outputs, the next key, and the node of each pin. */
+static void read_graph(Capture *c, Nodes arguments, Node *key, Nodes outputs) {
+  Scope *s = c->s;
+  const Trace *trace = key->trace;
+  Node *next_key = bz_random_state(s);
+  Nodes pinned = bz_nodes(s, trace->pin_count);
+  for (int i = 0; i < pinned.n; i++) pinned.v[i] = trace->pins[i].node;
+  Nodes ends = bz_join(s, bz_join(s, arguments, NODES(key)), bz_join(s, outputs, NODES(next_key)));
+  c->tape = bz_tape(s, bz_join(s, ends, pinned), (Walk){.trace = trace->id});
+  c->notes = bz_alloc(s, (size_t)c->tape.n * sizeof *c->notes);
+  if (bz_failed(s)) return;
+  Ints places = c->tape.outputs;
+  for (int i = 0; i < pinned.n; i++) c->notes[places.v[ends.n + i]].pinned |= 1u << trace->pins[i].axis;
+  for (int i = 0; i < c->tape.n; i++) {
+    c->notes[i].op = entry_for(c->tape.v[i].op.prim);
+    c->notes[i].source = source_of(c, i);
+    c->notes[i].value = -1;
+    settle(c, i);
+  }
+  Ints results = bz_sublist(places, arguments.n + 1, ends.n - (next_key == key));
+  find_live(c, results);
+  c->t->draws = next_key != key || c->notes[places.v[arguments.n]].live;
+  add_entries(c, bz_sublist(places, 0, bz_first_constant(c->t)));
+  c->t->outputs = values_of(c, bz_sublist(places, arguments.n + 1, ends.n - !c->t->draws));
+}
+
+static Nodes call_and_read(Scope *s, Function *self, Nodes arguments) {
+  Capture *c = (Capture *)self;
+  Node *key = bz_random_state(s);
+  Nodes outputs = bz_call(s, c->inner, arguments);
+  if (!bz_failed(s)) read_graph(c, arguments, key, outputs);
+  return outputs;
+}
+
+/* bz_record makes the placeholders, swaps the global key for one, and refuses a function that captures an argument. */
+Signature *bz_capture(Scope *s, Function *f, Call call, bool shapeless) {
+  Signature *t = bz_alloc(s, sizeof *t);
+  if (bz_failed(s)) return NULL;
+  *t = (Signature){.keywords = call.keywords, .keyword_count = call.keyword_count, .argument_count = call.arrays.n};
+  Capture c = {{.call = call_and_read}, f, shapeless, s, .t = t};
+  bz_unref(bz_record(s, &c.function, call.arrays, shapeless, COMPILE_NO_SIMPLIFY, NULL));
+  return bz_failed(s) ? NULL : t;
+}

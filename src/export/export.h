@@ -1,0 +1,66 @@
+/* Exported functions: traces in the terms of their file, which docs/export.md describes. */
+#pragma once
+
+#include "graph/registry.h"
+#include "io/formats.h"
+#include "transforms/transforms.h"
+
+/* What a value was like when it was traced. */
+typedef struct {
+  Dtype dtype;
+  Ints shape;
+  uint32_t fixed; /* The axes whose extents the trace assumed. */
+} Type;
+
+typedef struct {
+  const Registered *op;
+  Ints inputs;
+  const double *numbers;
+  int number_count;
+} Step;
+
+/* A trace. Its values are numbered: the arguments, the global random key if it draws, the constants, and then the
+ * results of each step. */
+typedef struct Signature {
+  struct Signature *next;
+  const char **keywords; /* Ascending. They name the last arguments. */
+  int keyword_count, argument_count;
+  bool draws;      /* If so, its last output is the next key. */
+  Nodes constants; /* Each broadcasts to its value's shape. */
+  Type *types;
+  int value_count;
+  Step *steps;
+  int step_count;
+  Ints outputs;
+} Signature;
+
+static inline int bz_first_constant(const Signature *t) { return t->argument_count + t->draws; }
+
+/* The arguments of one call. */
+typedef struct {
+  Nodes arrays;
+  const char **keywords; /* As in a Signature. */
+  int keyword_count;
+} Call;
+
+/* Pins what it compares, so that an enclosing shapeless trace does not keep this choice for other extents. */
+bool bz_accepts(Scope *s, const Signature *t, Call call);
+/* For messages: "[float32 (2,3), 'scale': int32 ()]". */
+const char *bz_call_text(Scope *s, Call call);
+const char *bz_signature_text(Scope *s, const Signature *t);
+
+/* Signatures belong to the scope. These give null after a failure. */
+Signature *bz_capture(Scope *s, Function *f, Call call, bool shapeless);
+Signature *bz_read_signatures(Scope *s, Source *source); /* Validates them in full. */
+void bz_write_signatures(Scope *s, Sink *sink, const Signature *first);
+
+/* Builds the trace again, on arguments that it accepts. Fails the scope if an assumption does not hold for them. */
+Nodes bz_rebuild_trace(Scope *s, const Signature *t, Nodes arguments);
+/* Builds it on placeholders, and fails the scope unless each value has its recorded type. */
+void bz_check_trace(Scope *s, const Signature *t);
+
+/* The file's first bytes. As in PNG, they show up a transfer that has changed line ends or high bits. */
+#define EXPORT_MAGIC \
+  "\x89"             \
+  "BZF\r\n\x1a\n"
+enum { EXPORT_VERSION = 1 };

@@ -1,0 +1,174 @@
+#include "export/function.h"
+
+#include "graph/trace.h"
+#include "io/text.h"
+
+#include <stdlib.h>
+
+/* A scope that outlives its call, to own signatures. */
+typedef struct Store {
+  Object object;
+  Scope scope;
+  struct Store *earlier;
+} Store;
+
+static void free_store(Object *object) {
+  for (Store *store = (Store *)object, *earlier; store; store = earlier) {
+    earlier = store->earlier;
+    bz_unref(bz_scope_close(&store->scope));
+    free(store);
+  }
+}
+
+/* Zeroed, but for its Object. */
+static void *new_object(Scope *s, size_t size, void (*destroy)(Object *)) {
+  Object *object = bz_failed(s) ? NULL : calloc(1, size);
+  if (object)
+    bz_object_init(object, destroy);
+  else
+    bz_out_of_memory(s);
+  return object;
+}
+
+static Store *new_store(Scope *s) {
+  Store *store = new_object(s, sizeof *store, free_store);
+  if (store) store->scope = bz_scope(s->name);
+  return store;
+}
+
+static void pass_error(Scope *s, const Store *store) {
+  if (bz_failed(&store->scope)) bz_fail_with(s, bz_ref(store->scope.error));
+}
+
+/* ---- Exporting ---- */
+
+struct Exporter {
+  Object object;
+  Store *stores; /* One for each signature. */
+  Signature *first;
+  bool shapeless;
+  char path[];
+};
+
+static void free_exporter(Object *object) {
+  bz_unref(((Exporter *)object)->stores);
+  free(object);
+}
+
+Exporter *bz_exporter_new(Scope *s, const char *path, bool shapeless) {
+  Exporter *e = bz_failed(s) ? NULL : new_object(s, sizeof *e + strlen(path) + 1, free_exporter);
+  if (!e) return NULL;
+  e->shapeless = shapeless;
+  strcpy(e->path, path);
+  return e;
+}
+
+static Call with_own_keywords(Scope *s, Call call) {
+  const char **copies = bz_alloc(s, (size_t)call.keyword_count * sizeof *copies);
+  for (int i = 0; copies && i < call.keyword_count; i++) copies[i] = bz_format(s, "%s", call.keywords[i]);
+  return (Call){call.arrays, copies, call.keyword_count};
+}
+
+static void save(Scope *s, const Exporter *e) {
+  if (bz_failed(s)) return;
+  Sink sink = bz_file_sink(s, e->path, "");
+  bz_write_signatures(s, &sink, e->first);
+  bz_sink_close(s, &sink);
+}
+
+void bz_exporter_add(Scope *s, Exporter *e, Function *f, Call call) {
+  if (bz_tracing()) bz_fail(s, "cannot export inside a function that is being transformed");
+  Signature **end = &e->first;
+  for (; *end; end = &(*end)->next)
+    if (bz_accepts(s, *end, call)) bz_fail(s, "the signature %s has been exported already", bz_signature_text(s, *end));
+  Store *store = new_store(s);
+  if (!store) return;
+  *end = bz_capture(&store->scope, f, with_own_keywords(&store->scope, call), e->shapeless);
+  pass_error(s, store);
+  save(s, e);
+  if (bz_failed(s)) {
+    *end = NULL;
+    bz_unref(store);
+    return;
+  }
+  store->earlier = e->stores;
+  e->stores = store;
+}
+
+/* ---- Importing ---- */
+
+/* One signature as a function. Compiled, it is built once for each set of extents, and is then a single node. */
+typedef struct {
+  Function function;
+  Store *store;
+  const Signature *signature;
+} Replay;
+
+struct Imported {
+  Object object;
+  int count;
+  struct Choice {
+    const Signature *signature;
+    Function *compiled;
+  } choices[];
+};
+
+static Nodes call_replay(Scope *s, Function *self, Nodes arguments) {
+  return bz_rebuild_trace(s, ((Replay *)self)->signature, arguments);
+}
+
+static void free_replay(Object *object) {
+  bz_unref(((Replay *)object)->store);
+  free(object);
+}
+
+static Function *compiled_replay(Scope *s, Store *store, const Signature *t) {
+  Replay *replay = new_object(s, sizeof *replay, free_replay);
+  if (!replay) return NULL;
+  replay->function.call = call_replay;
+  replay->store = bz_ref(store);
+  replay->signature = t;
+  Function *compiled = bz_compile(s, &replay->function, false);
+  bz_unref(replay);
+  return compiled;
+}
+
+static void free_imported(Object *object) {
+  Imported *f = (Imported *)object;
+  for (int i = 0; i < f->count; i++) bz_unref(f->choices[i].compiled);
+  free(f);
+}
+
+Imported *bz_import(Scope *s, const char *path) {
+  Store *store = new_store(s);
+  if (!store) return NULL;
+  Source *source = bz_file_source(&store->scope, path);
+  const Signature *first = bz_read_signatures(&store->scope, source);
+  bz_unref(source);
+  pass_error(s, store);
+  size_t count = 0;
+  for (const Signature *t = first; t; t = t->next) count++;
+  Imported *f = new_object(s, sizeof *f + count * sizeof *f->choices, free_imported);
+  for (const Signature *t = first; f && t; t = t->next)
+    f->choices[f->count++] = (struct Choice){t, compiled_replay(s, store, t)};
+  bz_unref(store);
+  if (!bz_failed(s)) return f;
+  bz_unref(f);
+  return NULL;
+}
+
+static void refuse_call(Scope *s, const Imported *f, Call call) {
+  enum { MOST_LISTED = 4 };
+  const char *known = "";
+  for (int i = 0; i < MIN(f->count, MOST_LISTED); i++)
+    known = bz_format(s, "%s%s%s", known, i ? " or " : "", bz_signature_text(s, f->choices[i].signature));
+  bz_fail(s, "no signature matches %s: the function was traced assuming %s%s", bz_call_text(s, call), known,
+          f->count > MOST_LISTED ? " or others" : "");
+}
+
+Nodes bz_call_imported(Scope *s, Imported *f, Call call) {
+  for (int i = 0; i < f->count; i++)
+    if (bz_accepts(s, f->choices[i].signature, call)) return bz_call(s, f->choices[i].compiled, call.arrays);
+  refuse_call(s, f, call);
+  return NO_NODES;
+}

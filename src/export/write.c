@@ -1,0 +1,102 @@
+/* Writes signatures in the format of docs/export.md. */
+#include "base/key.h"
+#include "eval/eval.h"
+#include "export/export.h"
+#include "prims/prims.h"
+
+typedef struct {
+  Scope *s;
+  Sink *sink;
+  Nodes constants; /* Of every signature in turn. */
+  int *numbers;    /* For each, the array that stores it. Arrays are numbered as they first appear. */
+  int array_count;
+} Writer;
+
+static void put(Writer *w, uint32_t word) { bz_sink_write(w->s, w->sink, BYTES_OF(word)); }
+
+static void put_list(Writer *w, const void *items, int count, size_t size) {
+  put(w, (uint32_t)count);
+  if (count) bz_sink_write(w->s, w->sink, (Bytes){items, (size_t)count * size});
+}
+
+static void put_ints(Writer *w, Ints list) { put_list(w, list.v, list.n, sizeof(int)); }
+static void put_text(Writer *w, const char *text) { put_list(w, text, (int)strlen(text), 1); }
+
+/* ---- Arrays ---- */
+
+/* Each trace folds its own view of a captured array, so constants are the same if they view the same memory alike. */
+static void number_constants(void *writer) {
+  Writer *w = writer;
+  Table seen = {.arena = &w->s->arena};
+  Key key = {.arena = &w->s->arena};
+  w->numbers = ARENA_NEW(key.arena, int, w->constants.n);
+  for (int i = 0; i < w->constants.n; i++) {
+    const Node *x = w->constants.v[i];
+    key.count = 0;
+    bz_key_add_wide(&key, (uintptr_t)x->data);
+    bz_key_add(&key, x->dtype);
+    bz_key_add_ints(&key, bz_extents(x));
+    bz_key_add_bytes(&key, (Bytes){x->strides, (size_t)x->rank * sizeof *x->strides});
+    w->numbers[i] = bz_table_intern(&seen, bz_key_bytes(&key), w->array_count);
+    w->array_count += w->numbers[i] == w->array_count;
+  }
+}
+
+/* An axis that only repeats is stored once. */
+static void put_array(Writer *w, Node *x) {
+  Node *compact = x;
+  for (int axis = 0; axis < x->rank; axis++)
+    if (x->strides[axis] == 0 && x->extents[axis] > 1) compact = bz_slice_axis(w->s, compact, axis, 0, 1);
+  put(w, compact->dtype);
+  put_ints(w, bz_extents(compact));
+  bz_sink_write_array(w->s, w->sink, compact);
+}
+
+static void put_arrays(Writer *w) {
+  bz_eval(w->s, w->constants);
+  if (!bz_failed(w->s) && !bz_arena_try(&w->s->arena, NULL, number_constants, w)) bz_out_of_memory(w->s);
+  put(w, (uint32_t)w->array_count);
+  for (int i = 0, written = 0; i < w->constants.n && !bz_failed(w->s); i++) {
+    if (w->numbers[i] < written) continue;
+    put_array(w, w->constants.v[i]);
+    written++;
+  }
+}
+
+/* ---- Signatures ---- */
+
+static void put_signature(Writer *w, const Signature *t, const int *arrays) {
+  put(w, (uint32_t)t->argument_count);
+  put(w, (uint32_t)t->keyword_count);
+  for (int i = 0; i < t->keyword_count; i++) put_text(w, t->keywords[i]);
+  put(w, t->draws);
+  put_ints(w, (Ints){arrays, t->constants.n});
+  put(w, (uint32_t)t->value_count);
+  for (const Type *type = t->types; type < t->types + t->value_count; type++) {
+    put(w, type->dtype);
+    put_ints(w, type->shape);
+    put(w, type->fixed);
+  }
+  put(w, (uint32_t)t->step_count);
+  for (const Step *step = t->steps; step < t->steps + t->step_count; step++) {
+    put_text(w, step->op->prim->name);
+    put_ints(w, step->inputs);
+    put_list(w, step->numbers, step->number_count, sizeof(double));
+  }
+  put_ints(w, t->outputs);
+}
+
+void bz_write_signatures(Scope *s, Sink *sink, const Signature *first) {
+  Writer w = {.s = s, .sink = sink};
+  uint32_t count = 0;
+  for (const Signature *t = first; t; t = t->next, count++) w.constants = bz_join(s, w.constants, t->constants);
+  bz_sink_write(s, sink, (Bytes){EXPORT_MAGIC, sizeof EXPORT_MAGIC - 1});
+  put(&w, EXPORT_VERSION);
+  put_arrays(&w);
+  put(&w, count);
+  const int *arrays = w.numbers;
+  for (const Signature *t = first; t && !bz_failed(s); t = t->next) {
+    put_signature(&w, t, arrays);
+    arrays += t->constants.n;
+  }
+}

@@ -1,0 +1,24 @@
+#include "exported.h"
+
+static int apply_imported(mlx_vector_array *res, const mlx_vector_array inputs, void *ctx) {
+  return mlx_imported_function_apply(res, (mlx_imported_function){ctx}, inputs);
+}
+
+static void free_imported(void *ctx) { mlx_imported_function_free((mlx_imported_function){ctx}); }
+
+mlx_closure imported(const char *path) {
+  return OWN(mlx_closure_new_func_payload(apply_imported, mlx_imported_function_new(path).ctx, free_imported));
+}
+
+mlx_closure round_trip(mlx_closure f, Arrays arguments, bool is_shapeless) {
+  const char *path = scratch("round_trip.mlxfn");
+  remove(path); /* Replacing a file waits for the disk. */
+  OK(mlx_export_function(path, f, vector_of(arguments), is_shapeless));
+  return imported(path);
+}
+
+bool imports(const char *path) {
+  mlx_imported_function f = mlx_imported_function_new(path);
+  mlx_imported_function_free(f);
+  return f.ctx != NULL;
+}

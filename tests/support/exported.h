@@ -1,0 +1,12 @@
+/* Exporting and importing, as functions from closure to closure. Everything returned belongs to the pool. */
+#pragma once
+
+#include "files.h"
+#include "functions.h"
+
+/* The function in the file. Its applications fail if the import did. */
+mlx_closure imported(const char *path);
+/* `f`, exported for these arguments and imported again. */
+mlx_closure round_trip(mlx_closure f, Arrays arguments, bool is_shapeless);
+/* Whether importing gives a function, which is freed at once. */
+bool imports(const char *path);
