@@ -41,7 +41,9 @@ class _Axis(int):
     """Tells an axis from an integer argument."""
 
 
-def _apply_vjp(rule: Rule, call: FlatCall, primals: list[array], cotangents: list[array], outputs: list[array]) -> object:
+def _apply_vjp(
+    rule: Rule, call: FlatCall, primals: list[array], cotangents: list[array], outputs: list[array]
+) -> object:
     args, kwargs = call.arguments(primals)
     gradients = _flatten(rule(_lone(args), call.result(cotangents), call.result(outputs), **kwargs))
     if len(gradients) == len(_flatten(args)):
@@ -49,7 +51,9 @@ def _apply_vjp(rule: Rule, call: FlatCall, primals: list[array], cotangents: lis
     return gradients
 
 
-def _apply_jvp(rule: Rule, call: FlatCall, primals: list[array], tangents: list[array], places: tuple[int, ...]) -> object:
+def _apply_jvp(
+    rule: Rule, call: FlatCall, primals: list[array], tangents: list[array], places: tuple[int, ...]
+) -> object:
     given = dict(zip(places, tangents, strict=True))
     spaced = _positional("jvp", call, [given.get(i) for i in range(len(primals))])
     return rule(_positional("jvp", call, primals), _only(spaced, array))

@@ -25,10 +25,11 @@ from .._types import ArrayInput, Ints, Operand, Scalar
 from ..distributed import Group
 """
 
-ARITHMETIC = "add sub mul truediv floordiv mod matmul pow and or xor lshift rshift".split()
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "matmul", "pow"]
+BITWISE = ["and", "or", "xor", "lshift", "rshift"]
 
 ARRAY_SLOTS = [
-    *(f"__{form}{name}__(self, other: Operand, /) -> array" for name in ARITHMETIC for form in ("", "r", "i")),
+    *(f"__{form}{op}__(self, other: Operand, /) -> array" for op in ARITHMETIC + BITWISE for form in ("", "r", "i")),
     *(f"__{name}__(self, other: Operand, /) -> array" for name in ("lt", "le", "gt", "ge")),
     *(f"__{name}__(self, other: object, /) -> Any" for name in ("eq", "ne")),
     *(f"__{name}__(self) -> array" for name in ("neg", "pos", "abs", "invert")),

@@ -92,15 +92,17 @@ def grad(
 ) -> Callable[P, Any]:
     """A function that gives the gradient of `fun`, which returns a scalar array.
 
-    `argnums` and `argnames` choose the positional and keyword arguments, by default the first. Each is a tree of arrays,
-    and its gradient has the same structure. Several `argnums` give a tuple, in ascending order. With `argnames` the
-    result is a pair: the positional gradients or None, and a dict.
+    `argnums` and `argnames` choose the positional and keyword arguments, by default the first. Each is a tree of
+    arrays, and its gradient has the same structure. Several `argnums` give a tuple, in ascending order. With `argnames`
+    the result is a pair: the positional gradients or None, and a dict.
     """
     gradient = _Gradient("grad", argnums, argnames)
     return named_after(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs)[1])
 
 
-def jvp(fun: Callable[..., Any], primals: Sequence[array], tangents: Sequence[array]) -> tuple[list[array], list[array]]:
+def jvp(
+    fun: Callable[..., Any], primals: Sequence[array], tangents: Sequence[array]
+) -> tuple[list[array], list[array]]:
     """Forward mode: the outputs of `fun(*primals)`, and their tangents, given one for each primal."""
     return _core._jvp(lambda arrays: only_arrays("jvp", fun(*arrays)), primals, tangents)
 

@@ -1,0 +1,89 @@
+"""Memory that is shared with other libraries, or copied from them."""
+
+import array
+import ctypes
+import hashlib
+
+import numpy as np
+import pytest
+
+import braze as mx
+from cases import DTYPES
+
+VIEWS = [lambda a: a, lambda a: a.T, lambda a: a[::-1, ::2], lambda a: a[1, 2, ...], lambda a: a[:0]]
+
+
+@pytest.mark.parametrize("name", [name for name in DTYPES if name != "bfloat16"])
+def test_both_protocols_both_ways(name):
+    data, dtype = (np.arange(12).reshape(3, 4) % 5).astype(name), getattr(mx, name)
+    for view in VIEWS:
+        expected = view(data)
+        for exported in (np.array, np.asarray, np.from_dlpack, mx.array.__array__):
+            np.testing.assert_array_equal(exported(view(mx.array(data, dtype))), expected, strict=True)
+        for imported in (mx.array(expected), mx.from_dlpack(expected), mx.from_dlpack(expected.__dlpack__())):
+            assert imported.dtype == (mx.float32 if name == "float64" else dtype)
+            assert (imported.shape, imported.tolist()) == (expected.shape, expected.tolist())
+
+
+def test_unusual_buffers():
+    assert mx.array(np.array([1.5, -2], ">f4")).tolist() == [1.5, -2]
+    assert mx.array(np.array([1 + 2j], ">c16")).tolist() == [1 + 2j]
+    assert mx.array(np.broadcast_to(np.int16([1, 2]), (2, 2))).tolist() == [[1, 2], [1, 2]]
+    assert mx.array(np.frombuffer(b"\0\1\0\0\0", np.int32, offset=1)).tolist() == [1]
+    assert mx.array(array.array("l", [3])).dtype == mx.int64
+    assert mx.array((ctypes.c_float * 2)(1, 2)).tolist() == [1, 2]
+    assert mx.array([np.float32(1), np.float32(2)]).tolist() == [1, 2]
+    for unusable in (np.array(["text"]), np.array([None]), np.zeros(1, np.longdouble)):
+        with pytest.raises(ValueError, match="format"):
+            mx.array(unusable)
+
+
+def test_bfloat16_crosses_by_dlpack():
+    x = mx.array([1.5, -2], mx.bfloat16)
+    again = mx.from_dlpack(x.__dlpack__(max_version=(1, 0)))
+    assert (again.dtype, again.tolist(), bytes(x)) == (mx.bfloat16, [1.5, -2], b"\xc0\x3f\x00\xc0")
+
+
+def test_imports_are_copies():
+    data = np.ones(3, np.float32)
+    copies = [mx.array(data), mx.asarray(data), mx.from_dlpack(data)]
+    data[:] = 0
+    assert [x.tolist() for x in copies] == [[1, 1, 1]] * 3
+
+
+def test_exports_share_memory_and_keep_real_strides():
+    x = mx.array([[1, 2, 3], [4, 5, 6]])
+    assert memoryview(x.T).strides == (4, 12)
+    np.asarray(x)[0, 0] = 9
+    assert x[0, 0].item() == 9
+    assert np.shares_memory(np.from_dlpack(x), np.asarray(x))
+    assert not np.shares_memory(np.from_dlpack(x, copy=True), np.asarray(x))
+
+
+def test_a_reader_that_needs_rows_gets_them():
+    x = mx.array([[1, 2], [3, 4]]).T
+    assert hashlib.sha1(x).digest() == hashlib.sha1(np.int32([1, 3, 2, 4])).digest()
+
+
+@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack])
+def test_an_export_outlives_its_array_and_then_frees_it(export):
+    before = mx.get_active_memory()
+    x = mx.zeros(100_000) + 1
+    view = export(x)
+    x[0] = 5
+    mx.eval(x)
+    del x
+    assert view.sum() == 100_000
+    del view
+    assert mx.get_active_memory() == before
+
+
+def test_an_unclaimed_capsule_frees_its_array():
+    before = mx.get_active_memory()
+    (mx.zeros(100_000) + 1).__dlpack__()
+    assert mx.get_active_memory() == before
+
+
+def test_numpy_sees_an_error_in_evaluation():
+    with pytest.raises(IndexError):
+        np.array(mx.array([1])[mx.array([5])])

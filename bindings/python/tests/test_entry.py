@@ -1,0 +1,65 @@
+"""The three ways in."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import braze
+
+PROGRAM = """
+import sys
+import mlx.core as mx, mlx.core.random
+from mlx.core.metal import is_available
+print(__name__, sys.argv[1:], mx.__name__, (mx.array(1) + 1).item(), "libmlx" in open("/proc/self/maps").read())
+"""
+EXPECTED = "__main__ ['a', '-m'] braze 2 False"
+
+
+@pytest.fixture(params=["with the wheel", "without it"])
+def run(request, python, tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    if request.param == "with the wheel":
+        return lambda *arguments: python(*arguments, cwd=tmp_path)
+    (tmp_path / "alone").mkdir()
+    (tmp_path / "alone/braze").symlink_to(Path(braze.__file__).parent)
+    return lambda *arguments: python("-S", *arguments, cwd=tmp_path, env=os.environ | {"PYTHONPATH": "alone"})
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-m", "braze", "program.py"],
+        ["-m", "braze", "-m", "program"],
+        ["-m", "braze", "-c", PROGRAM],
+        ["-c", "import braze; braze.install(); braze.install()" + PROGRAM],
+    ],
+)
+def test_mlx_core_is_braze(run, arguments):
+    assert run(*arguments, "a", "-m") == EXPECTED
+
+
+def test_a_script_finds_its_neighbours_and_sets_the_status(tmp_path):
+    (tmp_path / "neighbour.py").write_text("STATUS = 7")
+    (tmp_path / "main.py").write_text("import neighbour; raise SystemExit(neighbour.STATUS)")
+    for arguments, status in (([tmp_path / "main.py"], 7), ([tmp_path / "missing.py"], 1), ([], 2), (["--help"], 0)):
+        assert subprocess.run([sys.executable, "-m", "braze", *arguments], capture_output=True).returncode == status
+
+
+def test_the_wheels_python_runs_on_braze(python):
+    program = "import mlx.nn, mlx.optimizers, mlx.utils; print(type(mlx.nn.Linear(2, 2).weight).__module__)"
+    assert python("-m", "braze", "-c", program) == "braze"
+
+
+def test_installing_too_late_is_an_error():
+    program = "import mlx.core, braze; braze.install()"
+    assert b"ImportError" in subprocess.run([sys.executable, "-c", program], capture_output=True).stderr
+
+
+def test_importing_loads_little(python):
+    program = (
+        "import sys, braze; print([name for name in ('numpy', 'mlx', 'inspect', 'typing') if name in sys.modules])"
+    )
+    assert python("-S", "-c", program, env={"PYTHONPATH": str(Path(braze.__file__).parents[1])}) == "[]"

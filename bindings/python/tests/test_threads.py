@@ -1,0 +1,101 @@
+"""Threads, the GIL and Ctrl-C."""
+
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import braze as mx
+
+
+def long_product(steps):
+    """Identity matrices multiplied together: a lazy chain of many kernels, each of a millisecond or so."""
+    x = identity = mx.eye(256)
+    for _ in range(steps):
+        x = x @ identity
+    return x
+
+
+def during_eval(action):
+    """Runs `action` in another thread once kernels are running, which it can see only if eval releases the GIL."""
+    before = mx.stats()["plans"] + mx.stats()["plan_hits"]
+
+    def wait():
+        while mx.stats()["plans"] + mx.stats()["plan_hits"] == before:
+            pass
+        action()
+
+    thread = threading.Thread(target=wait)
+    thread.start()
+    return thread
+
+
+def interrupt():
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
+@pytest.mark.parametrize("read", [mx.eval, mx.array.tolist, memoryview])
+def test_ctrl_c_stops_an_eval(read):
+    mx.eval(long_product(100))
+    x = long_product(20_000)
+    thread = during_eval(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        read(x)
+    thread.join()
+    with pytest.raises(ValueError, match="until it is evaluated"):
+        mx.get_array_buffer_size(x)
+    assert long_product(2).sum().item() == 256
+
+
+def test_an_eval_goes_on_if_the_handler_raises_nothing():
+    handled = []
+    previous = signal.signal(signal.SIGINT, lambda *_: handled.append((mx.array(1) + 1).item()))
+    try:
+        mx.eval(long_product(200))
+        x = long_product(500).sum()
+        thread = during_eval(interrupt)
+        assert x.item() == 256
+        thread.join()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert handled == [2]
+
+
+def test_the_holder_of_the_gil_may_wait_for_another_threads_eval():
+    size = (long_product(500).sum() / 128).astype(mx.int32)
+    shapes = []
+    thread = during_eval(lambda: shapes.append(mx.zeros(size).shape))
+    mx.eval(size)
+    thread.join()
+    assert shapes == [(2,)]
+
+
+def test_threads_share_lazy_arrays_and_compiled_functions():
+    shared = mx.array([1.0, 2.0]) * 2
+    f = mx.compile(lambda a, n: {n: (a * n).sum()})
+    g = mx.grad(lambda a, n: f(a, n)[n])
+
+    def work(thread):
+        for n in range(200):
+            assert f(shared, n % 7 + thread)[n % 7 + thread].item() == 6 * (n % 7 + thread)
+            assert g(shared, n).tolist() == [n, n]
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+
+
+def test_each_thread_gets_its_own_errors():
+    def work(extent):
+        for _ in range(200):
+            with pytest.raises(IndexError, match=f"extent {extent}"):
+                mx.eval(mx.zeros(extent)[mx.array([99])])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(1, 5)))
+
+
+def test_reading_waits_for_async_eval():
+    x = long_product(20).sum()
+    mx.async_eval({"result": [x], "other": "ignored"})
+    assert x.item() == 256
