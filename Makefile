@@ -3,6 +3,7 @@
 #   make                  build/libmlxc.so
 #   make demo             train a small transformer; TEXT=file for your own text, DURATION=seconds
 #   make test             the test suite; FILTER=name for a part of it
+#   make test-python      install the Python package in an environment of its own, and test it; FILTER as above
 #   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul', PEERS='jax torch' or none
 #   make lint, format     check the sources, or lay them out
 #   make install          the library, headers and braze.pc, under PREFIX (and DESTDIR)
@@ -26,7 +27,7 @@ need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libjansson-dev
 configure = cmake -S . -B '$(BUILD)' $(CMAKE_FLAGS) >/dev/null
 compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
 
-.PHONY: all demo build-tests test bench lint format install clean
+.PHONY: all demo build-tests test test-python bench lint format install clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -48,6 +49,11 @@ build-tests:
 
 test: build-tests
 	'$(BUILD)/tests/braze-tests' $(if $(FILTER),'$(FILTER)')
+
+test-python:
+	$(need) g++ libopenblas0-pthread
+	CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	  scripts/test-python '$(BUILD)/python' $(if $(FILTER),-k '$(FILTER)')
 
 bench:
 	$(need) python3
