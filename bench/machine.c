@@ -2,12 +2,14 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "system.h"
 
-enum { COPY_BYTES = 64 << 20, COPIES = 4, TRIES = 8, CHAINS = 12, ROUNDS = 1 << 22 };
+enum { COPY_BYTES = 64 << 20, COPIES = 4, READ_BYTES = 1 << 30, STREAMS = 4, TRIES = 8, CHAINS = 12, ROUNDS = 1 << 22 };
 
 /* One thread's part of a measurement. */
 typedef struct {
@@ -51,6 +53,45 @@ double machine_copy_seconds(int threads) {
   free(shares);
   free(memory);
   return seconds;
+}
+
+/* Several streams at once keep more cache lines in flight than one does. */
+#define READ(share, width)                                                                  \
+  typedef uint32_t Vector __attribute__((vector_size(width)));                              \
+  const Vector *from = (const Vector *)(share)->from;                                       \
+  size_t length = (share)->bytes / sizeof(Vector) / STREAMS;                                \
+  Vector sum = {0};                                                                         \
+  for (size_t at = 0; at < length; at++) {                                                  \
+    _Pragma("GCC unroll 4") for (int i = 0; i < STREAMS; i++) sum ^= from[i * length + at]; \
+  }                                                                                         \
+  memcpy((share)->result, &sum, sizeof sum);                                                \
+  return NULL
+
+static void *read_16(void *share) { READ((Share *)share, 16); }
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void *read_32(void *share) { READ((Share *)share, 32); }
+#endif
+
+static Job widest_read(void) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return read_32;
+#endif
+  return read_16;
+}
+
+double machine_read_bandwidth(int threads) {
+  char *memory = mmap(NULL, READ_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) die("cannot allocate %d bytes", READ_BYTES);
+  madvise(memory, READ_BYTES, MADV_HUGEPAGE);
+  memset(memory, 1, READ_BYTES); /* Untouched pages would all be the kernel's one page of zeros. */
+  Share *shares = resize(NULL, threads, sizeof(Share));
+  size_t bytes = (size_t)READ_BYTES / threads / 4096 * 4096; /* Whole pages, so that every vector is aligned. */
+  for (int i = 0; i < threads; i++) shares[i] = (Share){.from = memory + i * bytes, .bytes = bytes};
+  double seconds = best_seconds(widest_read(), shares, threads);
+  free(shares);
+  munmap(memory, READ_BYTES);
+  return (double)bytes * threads / seconds;
 }
 
 /* Enough independent chains to hide the instruction's latency, and few enough to stay in 16 registers. */

@@ -5,6 +5,9 @@
 /* The seconds it takes to copy 64 MB, which is about the least that any op on 64 MB can take. */
 double machine_copy_seconds(int threads);
 
+/* Bytes a second, when nothing is written and nothing is in cache. That bounds a pass over a model's weights. */
+double machine_read_bandwidth(int threads);
+
 /* float32 operations a second, counting a fused multiply-add as two. */
 double machine_peak_flops(int threads);
 

@@ -49,11 +49,12 @@ def measure(row: Row, braze: Worker, peers: list[Worker]) -> Result:
 
 def describe_machine(braze: Worker) -> int:
     """Returns the number of threads."""
-    isa, threads, copy_seconds, flops = braze.ask("about")
+    isa, threads, copy_seconds, flops, read_bandwidth = braze.ask("about")
     copy, peak = float(copy_seconds), float(flops)
     print(f"braze: {isa}; threads: {threads}")
     print(f"Memory: {2 * (64 << 20) / copy / 1e9:.1f} GB/s read plus written, so copying 64 MB takes {duration(copy)}")
     print(f"FMA peak: {peak / 1e9:.0f} GFLOP/s, so a matmul of 1024 cubed takes at least {duration(2**31 / peak)}")
+    print(f"Reading alone: {float(read_bandwidth) / 1e9:.1f} GB/s")
     return int(threads)
 
 

@@ -158,7 +158,8 @@ static void answer_about(void) {
   int threads;
   braze_get_isa(&isa);
   braze_get_threads(&threads);
-  printf("%s %d %g %g\n", isa, threads, machine_copy_seconds(threads), machine_peak_flops(threads));
+  printf("%s %d %g %g %g\n", isa, threads, machine_copy_seconds(threads), machine_peak_flops(threads),
+         machine_read_bandwidth(threads));
 }
 
 static void answer(Case **c, char *request) {

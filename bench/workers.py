@@ -1,6 +1,7 @@
 """Each library runs in a process of its own, which answers a request on one line with another line.
 
-about                               a peer's version; or braze's ISA, its threads and the machine's limits
+about                               a peer's version; or braze's ISA and threads, then the machine's seconds to copy
+                                    64 MB, its peak FLOP/s and the bytes a second that it can read
 prepare MODE FUNCTION ROWS COLUMNS  the ways in which it can compute the function
 time WAY                            seconds a call; braze adds how many kernels it emitted meanwhile
 save WAY FILE                       braze writes its result
