@@ -189,6 +189,7 @@ TEST(segments_choose_ranges_of_the_inner_axis) {
   }
   mlx_array a = random_array(MLX_FLOAT64, SHAPE(9, 300), -1, 1), b = random_array(MLX_FLOAT64, SHAPE(300, 20), -1, 1);
   mlx_array parts = OP(mlx_segmented_mm, a, b, I32("[[0, 7], [7, 290], [290, 300]]"));
+  EXPECT_SHAPE(OP(mlx_segmented_mm, a, b, I32("[[[0, 1]], [[1, 2]]]")), 2, 1, 9, 20);
   EXPECT_CLOSE(OP(mlx_sum_axis, parts, 0, false), OP(mlx_matmul, a, b), 1e-13);
 }
 

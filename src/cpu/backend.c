@@ -31,6 +31,7 @@ static Error *call(const Backend *self, const Call *what, char *const *slots) {
       [ROUTINE_CONVOLVE] = bz_run_convolve,
       [ROUTINE_FFT] = bz_run_fft,
       [ROUTINE_HADAMARD] = bz_run_hadamard,
+      [ROUTINE_SEGMENTED_MATMUL] = bz_run_segmented_matmul,
   };
   return routines[what->routine](&(Invocation){what, slots, isa_of(self)});
 }

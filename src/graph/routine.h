@@ -31,6 +31,7 @@ typedef enum {
   ROUTINE_CONVOLVE,     /* See graph/convolution.h. */
   ROUTINE_FFT,          /* See graph/fourier.h. */
   ROUTINE_HADAMARD,
+  ROUTINE_SEGMENTED_MATMUL,
   ROUTINE_CODES,      /* The width of a code, as an int. From uint8 codes to uint32 words, or back. */
   ROUTINE_PROJECTION, /* Projection */
   ROUTINE_ATTENTION,  /* Attention */

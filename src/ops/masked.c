@@ -36,13 +36,6 @@ Node *bz_masked_scatter(Scope *s, Node *x, Node *mask, Node *source) {
 
 /* ---- Matrix products ---- */
 
-static Dtype real_product_type(Scope *s, const Node *a, const Node *b) {
-  Dtype dtype = bz_promote(a->dtype, b->dtype);
-  if (!bz_is_float(dtype))
-    bz_fail(s, "needs real floating-point operands, got %s and %s", bz_dtype_name(a->dtype), bz_dtype_name(b->dtype));
-  return dtype;
-}
-
 /* Clears or scales each block of `x`. The mask's batch axes broadcast to those of `product`. */
 static Node *mask_blocks(Scope *s, Node *x, Node *mask, int block_size, Node *product) {
   if (!mask || bz_failed(s)) return x;
@@ -63,27 +56,12 @@ Node *bz_block_masked_matmul(Scope *s, Node *a, Node *b, int block_size, BlockMa
   Node *plain = bz_matmul(s, a, b);
   if (!masks.out && !masks.left && !masks.right) return plain;
   if (block_size != 32 && block_size != 64) return bz_fail(s, "the block size must be 32 or 64, got %d", block_size);
-  Dtype dtype = real_product_type(s, a, b);
+  Dtype dtype = plain->dtype;
+  if (dtype == BZ_C64) return bz_fail(s, "needs real operands, got complex64");
   Node *left = bz_astype(s, bz_atleast_2d(s, a), dtype);
   Node *right = bz_astype(s, b->rank == 1 ? bz_expand_dims(s, b, INTS(1)) : b, dtype);
   Node *outline = bz_matmul(s, left, right);
   left = mask_blocks(s, left, masks.left, block_size, outline);
   right = mask_blocks(s, right, masks.right, block_size, outline);
   return bz_reshape_like(s, mask_blocks(s, bz_matmul(s, left, right), masks.out, block_size, outline), plain);
-}
-
-Node *bz_segmented_matmul(Scope *s, Node *a, Node *b, Node *segments) {
-  if (a->rank != 2 || b->rank != 2 || bz_dim(s, a, 1) != bz_dim(s, b, 0))
-    return bz_fail(s, "needs two matrices that multiply, got shapes %s and %s", bz_shape_text(s, a),
-                   bz_shape_text(s, b));
-  if (!bz_is_integer(segments->dtype) || segments->rank == 0 || bz_dim(s, segments, -1) != 2)
-    return bz_fail(s, "segments must be pairs of integers, got %s %s", bz_dtype_name(segments->dtype),
-                   bz_shape_text(s, segments));
-  Node *zero = bz_scalar(s, real_product_type(s, a, b), 0);
-  Nodes ends = bz_split(s, bz_expand_dims(s, bz_astype(s, segments, BZ_I64), INTS(-2)), 2, -1);
-  if (bz_failed(s)) return bz_poison();
-  /* Both factors are cleared outside the segment, so that nothing there can turn the sum into NaN. */
-  Node *k = bz_iota_like(s, a, 1);
-  Node *inside = bz_logical_and(s, bz_less_equal(s, ends.v[0], k), bz_less(s, k, ends.v[1]));
-  return bz_matmul(s, bz_where(s, inside, a, zero), bz_where(s, bz_swapaxes(s, inside, -1, -2), b, zero));
 }

@@ -141,9 +141,8 @@ typedef struct {
   Node *out, *left, *right;
 } BlockMasks;
 
-/* These pin. */
+/* Pins. */
 Node *bz_block_masked_matmul(Scope *s, Node *a, Node *b, int block_size, BlockMasks masks);
-Node *bz_segmented_matmul(Scope *s, Node *a, Node *b, Node *segments);
 
 /* ---- Products of any rank and dtype ---- */
 

@@ -123,6 +123,8 @@ Node *bz_searchsorted(Scope *s, Node *sorted, Node *values, bool after_equals);
 
 /* Both have rank 2 or more and a real float dtype; batch axes broadcast. */
 Node *bz_batched_matmul(Scope *s, Node *a, Node *b);
+/* mlx_segmented_mm. Pins segments that have more than two axes. */
+Node *bz_segmented_matmul(Scope *s, Node *a, Node *b, Node *segments);
 /* Along the last axis, which it pins. A null scale makes it orthonormal. */
 Node *bz_hadamard(Scope *s, Node *x, const float *scale);
 /* `count` values from `start`, `step` apart. Any dtype but bool and complex64. */
