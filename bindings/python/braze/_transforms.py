@@ -37,7 +37,11 @@ class _Gradient:
         for name in self._names:
             if name not in kwargs:
                 raise ValueError(f"[{self._op}] argnames has {name!r}, but the keyword arguments are {list(kwargs)}")
-        return [args[i] for i in self._numbers] + [kwargs[name] for name in self._names]
+        chosen: list[object] = []
+        for tree in [args[i] for i in self._numbers] + [kwargs[name] for name in self._names]:
+            is_repeat = any(tree is earlier for earlier in chosen)  # Each place needs tracers of its own.
+            chosen.append(_rebuild(tree, _flatten(tree)) if is_repeat else tree)
+        return chosen
 
     def _check(self, value: object) -> None:
         has_extras = self._op == "value_and_grad" and isinstance(value, tuple) and value

@@ -92,6 +92,8 @@ typedef struct {
 } Layout;
 
 bool read_layout(Call *c, mlx_array x, Layout *layout);
+/* The same, for lending. An array that holds one element for all its places is first given one for each. */
+bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout);
 PyObject *give_item(Call *c, mlx_array x);
 PyObject *give_nested_lists(Call *c, mlx_array x);
 

@@ -22,7 +22,7 @@ static void copy_element(char *to, const char *from, const Foreign *memory) {
   int size = dtypes[memory->dtype].size, parts = memory->dtype == MLX_COMPLEX64 ? 2 : 1;
   int part_size = memory->is_complex128 ? (int)sizeof(double) : size / parts;
   double element[2];
-  memcpy(element, from, (size_t)(parts * part_size));
+  memcpy(element, from, (size_t)parts * (size_t)part_size);
   for (int i = 0; memory->is_swapped && i < parts; i++) reverse_bytes((char *)element + i * part_size, part_size);
   float narrow[] = {memory->is_complex128 ? (float)element[0] : 0, memory->is_complex128 ? (float)element[1] : 0};
   memcpy(to, memory->is_complex128 ? (void *)narrow : element, (size_t)size);
@@ -148,9 +148,9 @@ static void describe(Py_buffer *view, Loan *loan, const Layout *layout) {
 static bool asks(int flags, int request) { return (flags & request) == request; }
 
 /* A reader that cannot follow the strides gets a row-major copy. */
-static bool lend(Call *c, Py_buffer *view, Loan *loan, mlx_array x, int flags) {
+static bool lend(Call *c, Py_buffer *view, Loan *loan, PyObject *array, int flags) {
   Layout layout;
-  if (!read_layout(c, x, &layout)) return false;
+  if (!read_layout_to_lend(c, array, &layout)) return false;
   describe(view, loan, &layout);
   bool needs_rows = !asks(flags, PyBUF_STRIDES) || asks(flags, PyBUF_C_CONTIGUOUS) ||
                     (asks(flags, PyBUF_ANY_CONTIGUOUS) && !PyBuffer_IsContiguous(view, 'F'));
@@ -169,7 +169,7 @@ static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
   Call c;
   begin_call(&c, "buffer");
   Loan *loan = PyMem_Malloc(sizeof *loan);
-  bool lent = loan ? lend(&c, view, loan, handle_of(self), flags) : PyErr_NoMemory() != NULL;
+  bool lent = loan ? lend(&c, view, loan, self, flags) : PyErr_NoMemory() != NULL;
   end_call(&c, NULL);
   view->obj = lent ? Py_NewRef(self) : NULL;
   if (!lent) return PyMem_Free(loan), -1;
@@ -205,6 +205,12 @@ OP("array.__getstate__(self: array, /) -> tuple[bytes, int, tuple[int, ...]]",
   PyObject *bytes = own_object(c, PyBytes_FromObject(a[0].object));
   PyObject *shape = own_object(c, give_ints(c, shape_of(a[0].array)));
   return shape ? Py_BuildValue("OiO", bytes, (int)dtype_of(a[0].array), shape) : NULL;
+}
+
+OP("array.__reduce__(self: array, /) -> tuple[Any, ...]", "How to make the array again, under any pickle protocol.") {
+  PyObject *make = own_object(c, import_name("copyreg", "__newobj__"));
+  PyObject *state = make ? own_object(c, PyObject_CallMethod(a[0].object, "__getstate__", NULL)) : NULL;
+  return state ? Py_BuildValue("O(O)O", make, Py_TYPE(a[0].object), state) : NULL;
 }
 
 OP("array.__setstate__(self: array, /, state: tuple[Any, ...]) -> None",

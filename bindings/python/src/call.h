@@ -55,8 +55,9 @@ PyObject *end_call(Call *c, PyObject *result);
 /* ---- Failing. All of these keep an exception that is already set. ---- */
 
 void install_error_handler(void);
-/* Raises the library's latest error on this thread. Gives null. */
-PyObject *raise_library_error(void);
+/* Raises the library's latest error on this thread. `name` stands in for the name of a C function. Gives null. */
+PyObject *raise_library_error_in(const char *name);
+static inline PyObject *raise_library_error(void) { return raise_library_error_in("array"); }
 /* The exception type for the library's message "[op] cause". */
 PyObject *error_type(const char *op, const char *cause);
 
@@ -65,7 +66,7 @@ PyObject *fail(Call *c, PyObject *type, const char *format, ...);
 
 /* Takes a status from the library. False if the call has failed, now or earlier. */
 static inline bool check(Call *c, int status) {
-  if (status) raise_library_error();
+  if (status) raise_library_error_in(c->name);
   c->failed |= status != 0;
   return !c->failed;
 }

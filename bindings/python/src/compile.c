@@ -229,6 +229,14 @@ static void dealloc(PyObject *self) {
   PyObject_GC_Del(self);
 }
 
+/* What it lacks, it takes from the function, which may be an object with methods. */
+static PyObject *get_attribute(PyObject *self, PyObject *name) {
+  PyObject *value = PyObject_GenericGetAttr(self, name);
+  if (value || !PyErr_ExceptionMatches(PyExc_AttributeError)) return value;
+  PyErr_Clear();
+  return PyObject_GetAttr(((Compiled *)self)->fun, name);
+}
+
 static PyObject *repr(PyObject *self) { return PyUnicode_FromFormat("<compiled %R>", ((Compiled *)self)->fun); }
 static PyObject *itself(PyObject *self, PyObject *unused) { return Py_NewRef(self); }
 static PyObject *reduce(PyObject *self, PyObject *unused) { return PyObject_GetAttrString(self, "__qualname__"); }
@@ -244,6 +252,7 @@ static PyTypeObject compiled_type = {
     .tp_call = PyVectorcall_Call,
     .tp_traverse = traverse,
     .tp_dealloc = dealloc,
+    .tp_getattro = get_attribute,
     .tp_repr = repr,
     .tp_getset = (PyGetSetDef[]){{.name = "__dict__", .get = PyObject_GenericGetDict}, {0}},
     /* Like any function, it is copied by reference and pickled by name. */

@@ -170,7 +170,7 @@ OP("array.__dlpack__(self: array, /, *, stream: object = None, max_version: Sequ
   if (a[3].ints.n && a[3].ints.v[0] != DEVICE_CPU)
     return fail(c, PyExc_BufferError, "can export only to the CPU, got the device %R", a[3].object);
   Layout layout;
-  if (!read_layout(c, a[0].array, &layout)) return NULL;
+  if (!read_layout_to_lend(c, a[0].object, &layout)) return NULL;
   bool copies = a[4].object ? a[4].flag : runs_backwards(&layout);
   if (copies && !read_layout(c, from_buffer(c, a[0].object, some_dtype(layout.dtype)), &layout)) return NULL;
   return export_layout(c, &layout, a[2].ints.n && a[2].ints.v[0] >= 1, copies ? FLAG_COPIED : FLAG_READ_ONLY);

@@ -44,6 +44,6 @@ bool read_number(Call *c, PyObject *object, Number *number);
 /* The dtype that the number has when nothing else decides: bool, int32 or wider, float32, or complex64. */
 mlx_dtype natural_dtype(const Number *number);
 bool fits(const Number *integer, mlx_dtype dtype);
-/* Integers wrap, and floats are truncated and clamped. */
+/* In an integer type, a float is truncated and what does not fit wraps. */
 void store_number(Call *c, void *element, mlx_dtype dtype, const Number *number);
 PyObject *load_element(const void *element, mlx_dtype dtype);

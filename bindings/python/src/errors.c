@@ -14,12 +14,14 @@ static void drop_place(char *message) {
   if (place && strchr(place, ':') && !strchr(place + strlen(" at "), ' ')) *place = '\0';
 }
 
-PyObject *raise_library_error(void) {
+PyObject *raise_library_error_in(const char *name) {
   if (PyErr_Occurred()) return NULL;
   char op[64] = "";
   drop_place(latest);
   sscanf(latest, "[%63[^]]", op);
-  return PyErr_Format(error_type(op, latest), "%s", latest);
+  if (strncmp(op, "mlx_", 4) != 0 && strncmp(op, "braze_", 6) != 0)
+    return PyErr_Format(error_type(op, latest), "%s", latest);
+  return PyErr_Format(error_type(op, latest), "[%s%s", name, latest + 1 + strlen(op));
 }
 
 PyObject *fail(Call *c, PyObject *type, const char *format, ...) {

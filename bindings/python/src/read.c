@@ -13,6 +13,14 @@ bool read_layout(Call *c, mlx_array x, Layout *layout) {
   return true;
 }
 
+bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout) {
+  if (!read_layout(c, handle_of(array), layout)) return false;
+  for (size_t axis = 0; axis < layout->shape.n; axis++)
+    if (layout->shape.v[axis] > 1 && layout->strides[axis]) return true;
+  if (mlx_array_size(layout->array) <= 1) return true;
+  return assign(c, array, CALL(mlx_contiguous, layout->array, false)) && read_layout(c, handle_of(array), layout);
+}
+
 PyObject *give_item(Call *c, mlx_array x) {
   Layout layout;
   size_t size = c->failed ? 1 : mlx_array_size(x);

@@ -20,8 +20,10 @@ static int set_subscript(PyObject *self, PyObject *index, PyObject *value) {
   Call c;
   begin_call(&c, "index");
   mlx_array x = handle_of(self);
-  if (!value || value == Py_None) fail(&c, PyExc_TypeError, "an array's items cannot be deleted or set to None");
-  if (!c.failed) assign(&c, self, set_items(&c, x, index, value_for(&c, x, value)));
+  if (!value || value == Py_None)
+    fail(&c, PyExc_TypeError, "an array's items cannot be deleted or set to None");
+  else
+    assign(&c, self, set_items(&c, x, index, value_for(&c, x, value)));
   end_call(&c, NULL);
   return c.failed ? -1 : 0;
 }

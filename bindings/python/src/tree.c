@@ -64,8 +64,13 @@ static PyObject *next_leaf(Call *c, Leaves *leaves) {
 
 /* Takes over `items`. */
 static PyObject *tuple_like(PyObject *model, PyObject *items) {
-  bool is_named = !PyTuple_CheckExact(model) && PyObject_HasAttrString(model, "_make");
-  PyObject *tuple = is_named ? PyObject_CallMethod(model, "_make", "(O)", items) : PyList_AsTuple(items);
+  PyObject *tuple;
+  if (PyTuple_CheckExact(model))
+    tuple = PyList_AsTuple(items);
+  else if (PyObject_HasAttrString(model, "_make"))
+    tuple = PyObject_CallMethod(model, "_make", "(O)", items);
+  else
+    tuple = PyObject_CallOneArg((PyObject *)Py_TYPE(model), items);
   Py_DECREF(items);
   return tuple;
 }

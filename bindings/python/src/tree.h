@@ -16,8 +16,8 @@ typedef struct {
   Py_ssize_t used;
 } Leaves;
 
-/* Both give a new reference. `rebuild` makes plain lists and dicts, and keeps namedtuples. `refill` changes lists and
- * dicts in place, and makes only tuples anew. */
+/* Both give a new reference. `rebuild` makes plain lists and dicts, and keeps a tuple's type. `refill` changes lists
+ * and dicts in place, and makes only tuples anew. */
 PyObject *rebuild(Call *c, PyObject *tree, Leaves *leaves);
 PyObject *refill(Call *c, PyObject *tree, Leaves *leaves);
 

@@ -171,7 +171,7 @@ def test_pickling_and_copying(dtype):
                 original.tolist(),
             )
             duplicate[...] = 0
-    assert x.tolist() == [[1, 0, 1], [0, 0, 1]]
+    assert pickle.loads(pickle.dumps(x, protocol=0)).tolist() == [[1, 0, 1], [0, 0, 1]]
     assert pickle.loads(pickle.dumps(x.dtype)) is copy.deepcopy(x.dtype) is x.dtype
 
 

@@ -60,6 +60,13 @@ def test_exports_share_memory_and_keep_real_strides():
     assert not np.shares_memory(np.from_dlpack(x, copy=True), np.asarray(x))
 
 
+def test_a_constant_array_is_lent_with_an_element_for_each_place():
+    x = mx.zeros((2, 2))
+    np.asarray(x)[0, 0] = 1
+    assert x.tolist() == [[1, 0], [0, 0]]
+    assert np.from_dlpack(mx.zeros(3)).strides == (4,)
+
+
 def test_a_reader_that_needs_rows_gets_them():
     x = mx.array([[1, 2], [3, 4]]).T
     assert hashlib.sha1(x).digest() == hashlib.sha1(np.int32([1, 3, 2, 4])).digest()

@@ -164,7 +164,7 @@ def test_state_is_as_it_was_after_the_library_refuses_a_trace():
     def step():
         state[0] = state[0] + leaked[0]
 
-    with pytest.raises(ValueError):
+    with pytest.raises(ValueError, match="has no value"):
         mx.compile(step, inputs=state, outputs=state)()
     assert state[0].item() == 1
 
@@ -201,6 +201,7 @@ def test_it_looks_like_the_function():
     f = mx.compile(shift)
     assert (f.__name__, f.__doc__, inspect.signature(f)) == ("shift", "Adds.", inspect.signature(shift))
     assert copy.deepcopy([f])[0] is f
+    assert f.__defaults__ == (1,)
 
 
 def test_a_cycle_through_it_is_collected_with_its_constants():

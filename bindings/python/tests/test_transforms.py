@@ -24,6 +24,8 @@ t = {"w": x}; g = mx.grad(lambda p: p["w"] * t["w"])(t)
   g, t["w"] is x
 mx.grad(lambda a: a * a.item())(x), mx.grad(lambda a, b: a * b)(x, x)
 mx.vjp(lambda a, b: (a * b, a), (x, x + 1), [x, x]), mx.jvp(lambda a: a * a, [v], [v])
+Row = type("Row", (tuple,), {})
+  [type(t(lambda r: r[0] if t is mx.grad else r)(Row([x]))).__name__ for t in (mx.grad, mx.compile)]
 mx.grad(lambda a: a, ())
 mx.grad(lambda a: a, (0, 0))
 mx.grad(lambda a: a, -1)
@@ -95,6 +97,11 @@ def test_a_dict_with_methods_keeps_them_under_grad():
     weight = model["weight"]
     assert mx.grad(lambda m: m(3.0))(model)["weight"].item() == 3
     assert model["weight"] is weight
+
+
+def test_a_list_that_is_passed_twice_has_two_gradients():
+    both = [mx.array(2.0)]
+    assert mx.grad(lambda p, q: p[0] * q[0] ** 3, (0, 1))(both, both) == ([8], [24])
 
 
 def test_vmap_passes_on_what_it_does_not_map():
