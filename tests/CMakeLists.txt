@@ -3,4 +3,12 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB test_sources CONFIGURE_DEPENDS *.c support/*.c)
 add_executable(braze-tests ${test_sources})
 target_link_libraries(braze-tests PRIVATE mlxc PkgConfig::CMOCKA Threads::Threads m)
+target_compile_definitions(braze-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data/")
 add_test(NAME braze-tests COMMAND braze-tests)
+
+# For scripts/check-rules. It looks inside the library, so it is linked from the library's objects.
+add_executable(braze-rules EXCLUDE_FROM_ALL rules/main.c $<TARGET_OBJECTS:mlxc>)
+add_dependencies(braze-rules mlxc)
+target_include_directories(braze-rules PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(braze-rules PRIVATE $<TARGET_PROPERTY:mlxc,LINK_LIBRARIES>)
+set_property(TARGET braze-rules PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ${link_whole})

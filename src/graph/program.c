@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static const Prim prim_call = {.name = "compiled", .lowering = LOWER_CALL};
-REGISTER(prim_call, .no_derivative = true, .unsaved = "a trace never holds one");
+REGISTER(prim_call, .unsaved = "a trace never holds one");
 
 static _Atomic uint64_t last_id;
 

@@ -7,7 +7,7 @@ static void sequence_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 
 static const Prim prim_sequence = {
     .name = "arange", .lowering = LOWER_ROUTINE, .routine = ROUTINE_SEQUENCE, .shape = sequence_shape};
-REGISTER(prim_sequence, .unsaved = "it has no inputs, so it is stored as a constant");
+REGISTER(prim_sequence, .no_inputs = true, .unsaved = "it is stored as a constant");
 
 Node *bz_sequence(Scope *s, Dtype dtype, double start, double step, int count) {
   if (!bz_is_integer(dtype) && !bz_is_float(dtype)) return bz_fail(s, "cannot count in %s", bz_dtype_name(dtype));
