@@ -5,7 +5,7 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from rows import Row
+from rows import BRAZE_C, BRAZE_PYTHON, PEERS, Row
 
 TOLERANCE = 1e-4
 
@@ -26,6 +26,12 @@ class Result:
     def best(self, peer: str) -> float:
         return min(self.median(library, way) for library, way in self.samples if library == peer and self.ranks(way))
 
+    def libraries(self) -> set[str]:
+        return {library for library, _ in self.samples}
+
+    def cells(self, libraries: list[str]) -> list[str]:
+        return [duration(self.best(library)) if library in self.libraries() else "" for library in libraries]
+
     def disagreements(self) -> list[str]:
         return [pair for pair, value in self.differences.items() if value > TOLERANCE or math.isnan(value)]
 
@@ -45,11 +51,12 @@ def print_details(result: Result) -> None:
     for (library, way), samples in result.samples.items():
         spread = f"{duration(min(samples))} to {duration(max(samples))}"
         note = "" if result.ranks(way) else "  not ranked"
-        print(f"  {library:6} {way:17} {duration(result.median(library, way)):>8}  ({spread}){note}")
+        print(f"  {library:8} {way:17} {duration(result.median(library, way)):>8}  ({spread}){note}")
     for pair in result.disagreements():
         print(f"  RESULTS DIFFER: {pair}, by {result.differences[pair]:.1e}")
     if result.differences and not result.disagreements():
-        print(f"  results agree within {max(result.differences.values()):.0e}")
+        worst = max(result.differences.values())
+        print(f"  results agree within {worst:.0e}" if worst else "  results are equal")
 
 
 def judge(ratio: float, target: float | None) -> list[str]:
@@ -58,14 +65,14 @@ def judge(ratio: float, target: float | None) -> list[str]:
     return [figure(ratio), f"{target:.3g}", "met" if ratio >= target else "MISSED"]
 
 
-def table_lines(result: Result, peers: list[str]) -> list[list[str]]:
-    row, compiled = result.row, result.median("braze", "compiled")
-    times = [result.best(peer) for peer in peers]
-    verdict = judge(min(times) / compiled, row.target) if peers else ["", "", ""]
-    lines = [[row.title, duration(compiled), *map(duration, times), *verdict]]
-    blanks = [""] * len(peers)
+def c_lines(result: Result, others: list[str]) -> list[list[str]]:
+    row, compiled = result.row, result.median(BRAZE_C, "compiled")
+    times = [result.best(peer) for peer in others if peer in PEERS]
+    verdict = judge(min(times) / compiled, row.target) if times else ["", "", ""]
+    lines = [[row.title, duration(compiled), *result.cells(others), *verdict]]
+    blanks = [""] * len(others)
     if row.eager_target:
-        eager = result.median("braze", "eager")
+        eager = result.median(BRAZE_C, "eager")
         lines.append(["  uncompiled", duration(eager), *blanks, *judge(compiled / eager, row.eager_target)])
     if row.mode == "growing":
         lines.append(
@@ -74,11 +81,46 @@ def table_lines(result: Result, peers: list[str]) -> list[list[str]]:
     return lines
 
 
-def print_table(results: list[Result], peers: list[str]) -> None:
-    lines = [["Work", "braze", *peers, "ratio", "target", ""]]
-    lines += [line for result in results for line in table_lines(result, peers)]
+def python_lines(result: Result, libraries: list[str]) -> list[list[str]]:
+    """A line for each target that has a rival in this run."""
+    verdicts = []
+    for target in result.row.python_targets:
+        if rivals := result.libraries().intersection(target.rivals):
+            rival = min(rivals, key=result.best)
+            verdicts.append([rival, *judge(result.best(rival) / result.best(BRAZE_PYTHON), target.least)])
+    times = [result.row.title, *result.cells(libraries)]
+    first, *rest = verdicts or [[""] * 4]
+    return [times + first, *([""] * len(times) + verdict for verdict in rest)]
+
+
+def print_lines(lines: list[list[str]]) -> None:
     print()
     for title, *cells, verdict in lines:
         print(f"{title:26}{''.join(cell.rjust(9) for cell in cells)}  {verdict}".rstrip())
-    print("\nTimes are medians, each peer's for its best way. A ratio is the best peer's time over braze's;")
-    print("for uncompiled code it is braze's compiled time over its uncompiled time.")
+
+
+def present(results: list[Result]) -> list[str]:
+    """The libraries that ran in Python, in the order of their columns."""
+    return [name for name in (BRAZE_PYTHON, *PEERS, "numpy") if any(name in result.libraries() for result in results)]
+
+
+def print_c_table(results: list[Result]) -> None:
+    others = present(results)
+    heading = ["Work", BRAZE_C, *others, "ratio", "target", ""]
+    print_lines([heading, *(line for result in results for line in c_lines(result, others))])
+    print("\nTimes are medians, each Python library's for its best way. A ratio is the best peer's time over braze's")
+    print("from C; for uncompiled code it is braze's compiled time over its uncompiled time.")
+
+
+def print_python_table(results: list[Result]) -> None:
+    libraries = present(results)
+    heading = ["Through Python", *libraries, "rival", "ratio", "target", ""]
+    print_lines([heading, *(line for result in results for line in python_lines(result, libraries))])
+    print("\nTimes are medians, each library's for its best way. A ratio is the rival's time over braze's.")
+
+
+def print_tables(results: list[Result]) -> None:
+    if from_c := [result for result in results if BRAZE_C in result.libraries()]:
+        print_c_table(from_c)
+    if from_python := [result for result in results if result.row.python_targets and present([result])]:
+        print_python_table(from_python)

@@ -1,6 +1,7 @@
-"""Times braze beside MLX, JAX and torch.compile, and checks that their results agree.
+"""Times braze, from C and from Python, beside MLX, JAX and torch.compile, and checks that their results agree.
 
 The peers are installed under the build folder, unless BRAZE_BENCH_ENV names an environment that has them.
+braze's Python package is built for their interpreter, and is left out when there are no peers.
 All use as many threads as braze does, so BRAZE_THREADS sets the number for all.
 """
 
@@ -10,40 +11,48 @@ import os
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from report import Result, duration, print_details, print_table
-from rows import ROWS, Row
-from workers import Worker, braze_worker, peer_worker, peers_environment
+from imports import measure_imports
+from package import build_package
+from report import Result, duration, print_details, print_tables
+from rows import BRAZE_C, BRAZE_PYTHON, PEERS, ROWS, Row
+from workers import Python, Worker, braze_worker, peers_interpreter
 
-PEERS = ["mlx", "jax", "torch"]
 
-
-def compare(result: Result, braze: Worker, ways: dict[Worker, list[str]]) -> None:
+def compare(result: Result, ways: dict[Worker, list[str]]) -> None:
+    braze, *others = ways
     for ours in ways[braze]:
         braze.ask(f"save {ours} result")
-        for peer in (worker for worker in ways if worker is not braze):
-            for theirs in ways[peer]:
-                [difference] = peer.ask(f"compare {theirs} result")
-                result.differences[f"braze {ours} and {peer.name} {theirs}"] = float(difference)
+        for other in others:
+            for theirs in ways[other]:
+                [difference] = other.ask(f"compare {theirs} result")
+                result.differences[f"{braze.name} {ours} and {other.name} {theirs}"] = float(difference)
 
 
-def measure(row: Row, braze: Worker, peers: list[Worker]) -> Result:
-    """The libraries take turns, so that a busy spell on the machine falls on them all."""
+def prepare(worker: Worker, request: str) -> list[str]:
+    if worker.name in (BRAZE_C, BRAZE_PYTHON):
+        worker.end()  # Its plan cache would know the shapes that it has met, even under a new function.
+    return worker.ask(request)
+
+
+def measure(row: Row, workers: list[Worker]) -> Result:
+    """The libraries take turns, so that a busy spell on the machine falls on them all. The first worker is braze."""
     result = Result(row)
     ways: dict[Worker, list[str]] = {}
     for round_number in range(row.rounds):
-        afresh = round_number == 0 or row.mode != "steady"
-        if afresh:
-            braze.end()  # Its plan cache would know the last round's shapes, even under a new function.
-        for worker in (braze, *peers):
-            if afresh:
-                ways[worker] = worker.ask(row.request(round_number))
-            for way in ways[worker]:
+        request, afresh = row.request(round_number), row.mode != "steady"
+        for worker in workers:
+            if afresh or round_number == 0:
+                ways[worker] = prepare(worker, request)
+            for index, way in enumerate(ways[worker]):
+                if afresh and index and worker.name == BRAZE_PYTHON:
+                    prepare(worker, request)  # Or it could reuse the plans of the way before.
                 seconds, *kernels = worker.ask(f"time {way}")
                 result.samples[worker.name, way].append(float(seconds))
                 result.new_kernels = max([result.new_kernels, *map(int, kernels)])
-    compare(result, braze, ways)
+    compare(result, ways)
     return result
 
 
@@ -54,7 +63,7 @@ def describe_machine(braze: Worker) -> int:
     print(f"braze: {isa}; threads: {threads}")
     print(f"Memory: {2 * (64 << 20) / copy / 1e9:.1f} GB/s read plus written, so copying 64 MB takes {duration(copy)}")
     print(f"FMA peak: {peak / 1e9:.0f} GFLOP/s, so a matmul of 1024 cubed takes at least {duration(2**31 / peak)}")
-    print(f"Reading alone: {float(read_bandwidth) / 1e9:.1f} GB/s")
+    print(f"Reading alone: {float(read_bandwidth) / 1e9:.1f} GB/s", flush=True)
     return int(threads)
 
 
@@ -74,28 +83,41 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     options.rows = select_rows(parser, options.rows)
     options.peers = [name for name in PEERS if name in options.peers]
+    if not options.peers:
+        options.rows = [row for row in options.rows if not row.python_only]
+        if not options.rows:
+            parser.error("those rows run in the peers' Python, so they need at least one peer")
     options.build = options.build.resolve()
     return options
 
 
-def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> list[Result]:
+def start_python(options: argparse.Namespace, python: Python, cleanup: contextlib.ExitStack) -> list[Worker]:
+    """braze's worker, and then the peers'."""
+    peers = [python.peer_worker(name, options.stock_malloc) for name in options.peers]
+    workers = [python.braze_worker(), *peers]
+    for worker in workers:
+        cleanup.callback(worker.end)
+    for peer in peers:
+        print(f"{peer.name}: {peer.ask('about')[0]}", flush=True)
+    return workers
+
+
+def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Iterator[Result]:
     scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="braze-bench-")))
-    environment = peers_environment(options.build) if options.peers else Path()
     braze = braze_worker(options.build, scratch)
     cleanup.callback(braze.end)
     threads = describe_machine(braze)
+    if options.peers:
+        executable = peers_interpreter(options.build)
+        python = Python(executable, build_package(options.build, executable), scratch, threads)
     if "BRAZE_THREADS" in os.environ:  # JAX sizes its pool by the affinity mask alone.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
-    peers = [peer_worker(name, environment, scratch, threads, options.stock_malloc) for name in options.peers]
-    for peer in peers:
-        cleanup.callback(peer.end)
-        print(f"{peer.name}: {peer.ask('about')[0]}", flush=True)
-    results = []
+    in_python = start_python(options, python, cleanup) if options.peers else []
     for row in options.rows:
-        results.append(measure(row, braze, peers))
-        print_details(results[-1])
-        sys.stdout.flush()
-    return results
+        if row.mode == "import":
+            yield measure_imports(row, python)
+        else:
+            yield measure(row, in_python if row.python_only else [braze, *in_python])
 
 
 def main() -> None:
@@ -103,9 +125,13 @@ def main() -> None:
     # Leaving by an exception ends the workers, which are stopped and would otherwise stay for ever.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
+    results = []
     with contextlib.ExitStack() as cleanup:
-        results = run(options, cleanup)
-    print_table(results, options.peers)
+        for result in run(options, cleanup):
+            results.append(result)
+            print_details(result)
+            sys.stdout.flush()
+    print_tables(results)
     if any(result.disagreements() for result in results):
         sys.exit("Some results differ: see above.")
 

@@ -1,4 +1,4 @@
-/* The functions that are timed, and their inputs. peer.py has the same for the other libraries. */
+/* The functions that are timed, and their inputs. formulas.py has the same in Python. */
 #ifndef BENCH_WORK_H
 #define BENCH_WORK_H
 

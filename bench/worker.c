@@ -1,4 +1,4 @@
-/* braze's side of the benchmark. It answers the requests that workers.py describes, a line at a time. To profile:
+/* braze's side of the benchmark, from C. It answers the requests that workers.py describes. To profile:
  *   printf 'prepare steady gelu 16384 1024\ntime compiled\n' | build/bench/braze-bench */
 #include <braze/braze.h>
 #include <inttypes.h>

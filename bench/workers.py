@@ -2,10 +2,11 @@
 
 about                               a peer's version; or braze's ISA and threads, then the machine's seconds to copy
                                     64 MB, its peak FLOP/s and the bytes a second that it can read
-prepare MODE FUNCTION ROWS COLUMNS  the ways in which it can compute the function
-time WAY                            seconds a call; braze adds how many kernels it emitted meanwhile
-save WAY FILE                       braze writes its result
-compare WAY FILE                    a peer's greatest difference from that, over its greatest magnitude
+prepare MODE FUNCTION EXTENT...     the ways in which it can compute the function; most take ROWS and COLUMNS
+time WAY                            seconds a call; the C worker adds how many kernels it emitted meanwhile
+save WAY FILE                       braze writes its results as float32, one after another
+compare WAY FILE                    a result's greatest difference from that, over its greatest magnitude; or 1 for
+                                    any difference where results must be equal
 
 The modes are `first` (one call, never made before), `steady` (the mean of a batch of repeated calls), `growing` (the
 mean of one call for each number of rows from 3 to ROWS, after an untimed call at 2) and `grown` (the same after untimed
@@ -17,7 +18,10 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
+
+from rows import BRAZE_C, BRAZE_PYTHON
 
 HERE = Path(__file__).resolve().parent
 
@@ -76,32 +80,52 @@ class Worker:
 
 
 def braze_worker(build: Path, scratch: Path) -> Worker:
-    return Worker("braze", [build / "bench" / "braze-bench"], scratch, dict(os.environ))
+    return Worker(BRAZE_C, [build / "bench" / "braze-bench"], scratch, dict(os.environ))
 
 
-def peers_environment(build: Path) -> Path:
+def peers_interpreter(build: Path) -> Path:
     if ready := os.environ.get("BRAZE_BENCH_ENV"):
         if not Path(ready, "bin", "python").exists():
             sys.exit(f"BRAZE_BENCH_ENV names {ready}, which has no bin/python")
-        return Path(ready).absolute()
+        return Path(ready, "bin", "python").absolute()
     if subprocess.call([HERE.parent / "scripts" / "install-peers", build / "peers"]):
         sys.exit("The peers are not installed. `make bench PEERS=none` times braze alone.")
-    return build / "peers"
+    return build / "peers" / "bin" / "python"
 
 
-def peer_worker(name: str, environment: Path, scratch: Path, threads: int, stock_malloc: bool) -> Worker:
-    variables = {
-        **os.environ,
-        "PATH": f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}",  # For its g++.
-        "CUDA_VISIBLE_DEVICES": "",
-        "JAX_PLATFORMS": "cpu",
-        # An empty home for the compilers' disk caches.
-        "TMPDIR": str(scratch),
-        "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
-        **{f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")},
-    }
-    for handicap in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        variables.pop(handicap, None)
-    if not stock_malloc:
-        variables["GLIBC_TUNABLES"] = POOLED_MALLOC
-    return Worker(name, [environment / "bin" / "python", HERE / "peer.py", name], scratch, variables)
+@dataclass(frozen=True)
+class Python:
+    """The peers' interpreter, which runs braze's package too."""
+
+    executable: Path
+    package: Path  # The folder that holds braze's.
+    scratch: Path
+    threads: int
+
+    def variables(self) -> dict[str, str]:
+        variables = {
+            **os.environ,
+            "PATH": f"{self.executable.parent}{os.pathsep}{os.environ['PATH']}",  # For its g++.
+            "CUDA_VISIBLE_DEVICES": "",
+            "JAX_PLATFORMS": "cpu",
+            # An empty home for the compilers' disk caches.
+            "TMPDIR": str(self.scratch),
+            "TORCHINDUCTOR_CACHE_DIR": str(self.scratch / "inductor"),
+            **{f"{library}_NUM_THREADS": str(self.threads) for library in ("OMP", "MKL", "OPENBLAS")},
+        }
+        for handicap in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+            variables.pop(handicap, None)
+        return variables
+
+    def variables_with_braze(self) -> dict[str, str]:
+        return {**self.variables(), "PYTHONPATH": str(self.package)}
+
+    def peer_worker(self, name: str, stock_malloc: bool) -> Worker:
+        variables = self.variables()
+        if not stock_malloc:
+            variables["GLIBC_TUNABLES"] = POOLED_MALLOC
+        return Worker(name, [self.executable, HERE / "peer.py", name], self.scratch, variables)
+
+    def braze_worker(self) -> Worker:
+        command: list[Path | str] = [self.executable, "-m", "braze", HERE / "peer.py", "mlx"]
+        return Worker(BRAZE_PYTHON, command, self.scratch, self.variables_with_braze())
