@@ -85,7 +85,7 @@ static void find_live(Capture *c, Ints outputs) {
 /* ---- Storing it ---- */
 
 static int add_value(Capture *c, const Node *x) {
-  c->t->types[c->t->value_count] = (Type){x->dtype, bz_extents(x), 0};
+  c->t->types[c->t->value_count] = (Type){bz_extents(x), x->dtype, 0};
   return c->t->value_count++;
 }
 

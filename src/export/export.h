@@ -7,8 +7,8 @@
 
 /* What a value was like when it was traced. */
 typedef struct {
-  Dtype dtype;
   Ints shape;
+  Dtype dtype;
   uint32_t fixed; /* The axes whose extents the trace assumed. */
 } Type;
 

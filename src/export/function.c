@@ -59,7 +59,7 @@ Exporter *bz_exporter_new(Scope *s, const char *path, bool shapeless) {
   Exporter *e = bz_failed(s) ? NULL : new_object(s, sizeof *e + strlen(path) + 1, free_exporter);
   if (!e) return NULL;
   e->shapeless = shapeless;
-  strcpy(e->path, path);
+  memcpy(e->path, path, strlen(path) + 1);
   return e;
 }
 

@@ -80,6 +80,7 @@ static void add_steps(Rebuilding *r) {
 /* `inputs` ends with the key, if it draws. */
 static Nodes rebuild(Scope *s, const Signature *t, Nodes inputs, bool exact) {
   Rebuilding r = {s, t, exact, bz_nodes(s, t->value_count), 0};
+  if (!r.values.v) return NO_NODES;
   for (int i = 0; i < inputs.n; i++) add_value(&r, inputs.v[i], NULL);
   for (int i = 0; i < t->constants.n && !bz_failed(s); i++)
     add_value(&r, bz_broadcast_to(s, t->constants.v[i], t->types[r.count].shape), "a constant");

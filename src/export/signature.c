@@ -46,7 +46,7 @@ const char *bz_signature_text(Scope *s, const Signature *t) {
 const char *bz_call_text(Scope *s, Call call) {
   Type types[MOST_SHOWN];
   for (int i = 0; i < MIN(call.arrays.n, MOST_SHOWN); i++)
-    types[i] = (Type){call.arrays.v[i]->dtype, bz_extents(call.arrays.v[i]), UINT32_MAX};
+    types[i] = (Type){bz_extents(call.arrays.v[i]), call.arrays.v[i]->dtype, UINT32_MAX};
   Signature t = {
       .keywords = call.keywords, .keyword_count = call.keyword_count, .argument_count = call.arrays.n, .types = types};
   return bz_signature_text(s, &t);

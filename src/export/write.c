@@ -54,7 +54,10 @@ static void put_array(Writer *w, Node *x) {
 
 static void put_arrays(Writer *w) {
   bz_eval(w->s, w->constants);
-  if (!bz_failed(w->s) && !bz_arena_try(&w->s->arena, NULL, number_constants, w)) bz_out_of_memory(w->s);
+  if (bz_failed(w->s) || !bz_arena_try(&w->s->arena, NULL, number_constants, w)) {
+    bz_out_of_memory(w->s);
+    return;
+  }
   put(w, (uint32_t)w->array_count);
   for (int i = 0, written = 0; i < w->constants.n && !bz_failed(w->s); i++) {
     if (w->numbers[i] < written) continue;
