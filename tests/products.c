@@ -12,8 +12,8 @@ USE(outer, OP(mlx_outer, x[0], x[1]), ANY(2, 2), ANY(3))
 USE(kron, OP(mlx_kron, x[0], x[1]), ANY(2, 3), ANY(2))
 USE(hadamard, OP(mlx_hadamard_transform, x[0], default_scale), ANY(2, 8))
 USE(hadamard_with_odd_factor, OP(mlx_hadamard_transform, x[0], default_scale), ANY(40))
-USE(block_masked_mm, OP(mlx_block_masked_mm, x[0], x[1], 32, x[2], NO_ARRAY, x[3]), ANY(2, 33), ANY(33, 1), ANY(1, 1),
-    ANY(2, 1))
+USE(block_masked_mm, OP(mlx_block_masked_mm, needing(x[2], needing(x[3], x[0])), x[1], 32, x[2], NO_ARRAY, x[3]),
+    ANY(2, 33), ANY(33, 1), ANY(1, 1), ANY(2, 1))
 USE(segmented_mm, OP(mlx_segmented_mm, x[0], x[1], OP(mlx_sort_axis, x[2], -1)), ANY(2, 4), ANY(4, 3),
     WHOLE(0, 5, 3, 2))
 
