@@ -250,6 +250,7 @@ TEST(memory_does_not_grow_with_the_taps) {
 TEST(bad_arguments_are_named) {
   mlx_array out = NO_ARRAY, x = counting(MLX_FLOAT32, SHAPE(1, 5, 4)), w = counting(MLX_FLOAT32, SHAPE(3, 2, 4));
   FAILS("conv1d|floating-point|int32", mlx_conv1d(&out, counting(MLX_INT32, SHAPE(1, 5, 4)), w, 1, 0, 1, 1, cpu));
+  FAILS("conv1d|complex64", mlx_conv1d(&out, counting(MLX_COMPLEX64, SHAPE(1, 5, 4)), w, 1, 0, 1, 1, cpu));
   FAILS("spatial axes|(2)", mlx_conv1d(&out, F32("[1, 2]"), w, 1, 0, 1, 1, cpu));
   FAILS("as many axes|(2)", mlx_conv1d(&out, x, F32("[1, 2]"), 1, 0, 1, 1, cpu));
   FAILS("non-empty", mlx_conv1d(&out, x, NO_ARRAY, 1, 0, 1, 1, cpu));

@@ -22,7 +22,7 @@ static int setting(Scope *s, const char *name, Ints list, int axis, int rank, in
 
 static Node *convolve_promoted(Scope *s, Node *x, Node *w, Convolution c) {
   Dtype dtype = bz_promote(x->dtype, w->dtype), wide = bz_wide(dtype);
-  if (dtype == BZ_C64)
+  if (dtype == BZ_C64 && !bz_failed(s))
     return bz_complex(s, convolve_promoted(s, x, bz_real(s, w), c), convolve_promoted(s, x, bz_imag(s, w), c));
   Node *out = bz_convolve(s, bz_astype(s, x, wide), bz_astype(s, bz_astype(s, w, dtype), wide), c);
   return bz_astype(s, out, dtype);
