@@ -115,6 +115,20 @@ TEST(a_shapeless_compile_does_not_keep_the_choice_of_a_signature) {
   FAILS("no signature", apply_status(f, ARRAYS(F32("[5, 6, 7]"))));
 }
 
+TEST(metadata_comes_back) {
+  const char *const texts[] = {"", "{\"layers\": 2}"};
+  FOR_EACH(text, texts) {
+    mlx_function_exporter e = mlx_function_exporter_new(PATH, closure(by_length), false);
+    FAILS("null pointer", braze_function_exporter_set_metadata(e, NULL));
+    OK(braze_function_exporter_set_metadata(e, *text));
+    OK(mlx_function_exporter_apply(e, VECTOR(F32("[0]"))));
+    mlx_function_exporter_free(e);
+    mlx_imported_function f = mlx_imported_function_new(PATH);
+    CHECK(!strcmp(mlx_string_data(GET(mlx_string, braze_imported_function_metadata, f)), *text));
+    mlx_imported_function_free(f);
+  }
+}
+
 /* ---- Calls and transforms ---- */
 
 FORMULA(noisy, ADD(x[0], OP(mlx_random_uniform, F32("0"), F32("1"), INTS(3), MLX_FLOAT32, NO_ARRAY)))
@@ -189,8 +203,9 @@ TEST(a_failed_export_leaves_the_old_file) {
 #define SLICING(name, input, start, length)                                                                       \
   HEADER("\1")                                                                                                    \
   WORD("\0")                                                                                                      \
-  WORD("\1") WORD("\1") WORD("\0") WORD("\0") WORD("\0") WORD("\2") VECTOR_OF("\4", "\1") VECTOR_OF(length, "\0") \
-      WORD("\1") WORD("\5") name WORD("\1") WORD(input) WORD("\3") start TWO TWO WORD("\1") WORD("\1")
+  WORD("\1")                                                                                                      \
+  WORD("\1") WORD("\0") WORD("\0") WORD("\0") WORD("\2") VECTOR_OF("\4", "\1") VECTOR_OF(length, "\0") WORD("\1") \
+      WORD("\5") name WORD("\1") WORD(input) WORD("\3") start TWO TWO WORD("\1") WORD("\1")
 
 TEST(files_are_read_as_the_manual_says_or_refused_with_the_cause) {
   static const struct {

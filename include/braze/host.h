@@ -40,6 +40,10 @@ int braze_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_a
                mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
                const mlx_array global_scale_w, const mlx_stream s);
 
+/* As mlx_argmax_axis and mlx_argmin_axis, but the first NaN wins wherever it lies, as in MLX 0.32 and NumPy. */
+int braze_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int braze_argmin_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+
 /* The names of a GGUF file's metadata, in the order of the file. */
 int braze_gguf_get_metadata_keys(mlx_vector_string *keys, mlx_io_gguf io);
 

@@ -141,6 +141,13 @@ int mlx_function_exporter_apply_kwargs(const mlx_function_exporter xfunc, const 
   return add_signature(&s, arg_exporting(&s, xfunc), call);
 }
 
+int braze_function_exporter_set_metadata(mlx_function_exporter xfunc, const char *text) {
+  Scope s = bz_scope("exporter");
+  const Exporting *e = bz_slot(&s, xfunc.ctx, "mlx_function_exporter");
+  if (e && bz_require(&s, text, "metadata")) bz_exporter_set_metadata(&s, e->exporter, text);
+  return bz_finish(&s);
+}
+
 /* ---- Importing ---- */
 
 mlx_imported_function mlx_imported_function_new(const char *file) {
@@ -154,6 +161,12 @@ int mlx_imported_function_free(mlx_imported_function xfunc) {
   if (xfunc.ctx) bz_unref(*(Imported **)xfunc.ctx);
   free(xfunc.ctx);
   return 0;
+}
+
+int braze_imported_function_metadata(mlx_string *res, const mlx_imported_function xfunc) {
+  Scope s = bz_scope("imported_function");
+  Imported *f = bz_arg_object(&s, xfunc.ctx, "mlx_imported_function");
+  return f ? bz_leave_text(&s, res, "%s", bz_imported_metadata(f)) : bz_finish(&s);
 }
 
 static int apply_imported(Scope *s, mlx_vector_array *res, mlx_imported_function xfunc, Call call) {

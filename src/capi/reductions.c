@@ -66,6 +66,16 @@ int mlx_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, 
   return bz_leave(&s, res, bz_arg_reduce(&s, COMBINE_MAX, bz_arg(&s, a), axis, keepdims));
 }
 
+int braze_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream stream) {
+  Scope s = bz_enter("argmax", stream);
+  return bz_leave(&s, res, bz_arg_reduce_or_nan(&s, COMBINE_MAX, bz_arg(&s, a), axis, keepdims));
+}
+
+int braze_argmin_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream stream) {
+  Scope s = bz_enter("argmin", stream);
+  return bz_leave(&s, res, bz_arg_reduce_or_nan(&s, COMBINE_MIN, bz_arg(&s, a), axis, keepdims));
+}
+
 int mlx_argmin(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream stream) {
   Scope s = bz_enter("argmin", stream);
   return bz_leave(&s, res, bz_arg_reduce_all(&s, COMBINE_MIN, bz_arg(&s, a), keepdims));

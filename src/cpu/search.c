@@ -67,9 +67,28 @@ static inline __attribute__((always_inline)) uint32_t extreme_of_floats(const fl
   return (uint32_t)place;
 }
 
+/* Gives the line's length if it has none. */
+static int64_t first_nan(const Line *l) {
+  int64_t i = 0;
+  for (; l->dtype == BZ_F32 && l->in_step == 1 && i + STRIP <= l->length; i += STRIP) {
+    Words found = {0};
+#pragma GCC unroll 8
+    for (int k = 0; k < CHAINS; k++) {
+      Floats x = bz_load_floats((const float *)l->in + i + k * FLOAT_LANES);
+      found |= ~(x >= -INFINITY);
+    }
+    if (bz_any_lane(found)) break;
+  }
+  while (i < l->length && !bz_is_nan_key(bz_key_at(l->in, i * l->in_step, l->dtype), l->dtype)) i++;
+  return i;
+}
+
 static void find_extreme(Line l) {
   uint32_t *place = (uint32_t *)l.out;
-  if (l.dtype != BZ_F32 || l.in_step != 1)
+  int64_t nan = l.along.nan_wins ? first_nan(&l) : l.length;
+  if (nan < l.length)
+    *place = (uint32_t)nan;
+  else if (l.dtype != BZ_F32 || l.in_step != 1)
     *place = extreme_by_keys(&l);
   else if (l.along.combine == COMBINE_MAX)
     *place = extreme_of_floats((const float *)l.in, l.length, true);

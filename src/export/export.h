@@ -51,8 +51,8 @@ const char *bz_signature_text(Scope *s, const Signature *t);
 
 /* Signatures belong to the scope. These give null after a failure. */
 Signature *bz_capture(Scope *s, Function *f, Call call, bool shapeless);
-Signature *bz_read_signatures(Scope *s, Source *source); /* Validates them in full. */
-void bz_write_signatures(Scope *s, Sink *sink, const Signature *first);
+Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata); /* Validates them in full. */
+void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const char *metadata);
 
 /* Builds the trace again, on arguments that it accepts. Fails the scope if an assumption does not hold for them. */
 Nodes bz_rebuild_trace(Scope *s, const Signature *t, Nodes arguments);
@@ -63,4 +63,4 @@ void bz_check_trace(Scope *s, const Signature *t);
 #define EXPORT_MAGIC \
   "\x89"             \
   "BZF\r\n\x1a\n"
-enum { EXPORT_VERSION = 1 };
+enum { EXPORT_VERSION = 1, METADATA_MARK = 0x4154454d /* "META" */ };

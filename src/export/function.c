@@ -46,12 +46,14 @@ struct Exporter {
   Object object;
   Store *stores; /* One for each signature. */
   Signature *first;
+  char *metadata;
   bool shapeless;
   char path[];
 };
 
 static void free_exporter(Object *object) {
   bz_unref(((Exporter *)object)->stores);
+  free(((Exporter *)object)->metadata);
   free(object);
 }
 
@@ -63,6 +65,16 @@ Exporter *bz_exporter_new(Scope *s, const char *path, bool shapeless) {
   return e;
 }
 
+void bz_exporter_set_metadata(Scope *s, Exporter *e, const char *text) {
+  char *copy = malloc(strlen(text) + 1);
+  if (!copy) {
+    bz_out_of_memory(s);
+    return;
+  }
+  free(e->metadata);
+  e->metadata = strcpy(copy, text);
+}
+
 static Call with_own_keywords(Scope *s, Call call) {
   const char **copies = bz_alloc(s, (size_t)call.keyword_count * sizeof *copies);
   for (int i = 0; copies && i < call.keyword_count; i++) copies[i] = bz_format(s, "%s", call.keywords[i]);
@@ -72,7 +84,7 @@ static Call with_own_keywords(Scope *s, Call call) {
 static void save(Scope *s, const Exporter *e) {
   if (bz_failed(s)) return;
   Sink sink = bz_file_sink(s, e->path, "");
-  bz_write_signatures(s, &sink, e->first);
+  bz_write_signatures(s, &sink, e->first, e->metadata);
   bz_sink_close(s, &sink);
 }
 
@@ -106,6 +118,7 @@ typedef struct {
 
 struct Imported {
   Object object;
+  const char *metadata; /* In the store, which the choices keep alive. */
   int count;
   struct Choice {
     const Signature *signature;
@@ -143,12 +156,14 @@ Imported *bz_import(Scope *s, const char *path) {
   Store *store = new_store(s);
   if (!store) return NULL;
   Source *source = bz_file_source(&store->scope, path);
-  const Signature *first = bz_read_signatures(&store->scope, source);
+  const char *metadata = "";
+  const Signature *first = bz_read_signatures(&store->scope, source, &metadata);
   bz_unref(source);
   pass_error(s, store);
   size_t count = 0;
   for (const Signature *t = first; t; t = t->next) count++;
   Imported *f = new_object(s, sizeof *f + count * sizeof *f->choices, free_imported);
+  if (f) f->metadata = metadata;
   for (const Signature *t = first; f && t; t = t->next)
     f->choices[f->count++] = (struct Choice){t, compiled_replay(s, store, t)};
   bz_unref(store);
@@ -156,6 +171,8 @@ Imported *bz_import(Scope *s, const char *path) {
   bz_unref(f);
   return NULL;
 }
+
+const char *bz_imported_metadata(const Imported *f) { return f->metadata; }
 
 static void refuse_call(Scope *s, const Imported *f, Call call) {
   enum { MOST_LISTED = 4 };

@@ -145,7 +145,17 @@ static void check(Reader *r, const Signature *t) {
   bz_unref(error);
 }
 
-Signature *bz_read_signatures(Scope *s, Source *source) {
+/* Reads to the end of the file, where there may be metadata. */
+static const char *get_metadata(Reader *r) {
+  int64_t left = r->source->size - r->source->position;
+  bool is_marked = left >= (int64_t)sizeof(uint32_t) && get(r, UINT32_MAX, "the mark of the metadata") == METADATA_MARK;
+  const char *text = is_marked ? get_text(r, "the metadata") : "";
+  if (is_marked) left = r->source->size - r->source->position;
+  if (left > 0) REFUSE(r, "%" PRId64 " bytes follow its end", left);
+  return text;
+}
+
+Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata) {
   if (bz_failed(s)) return NULL;
   Reader r = {.s = s, .source = source};
   get_header(&r);
@@ -163,6 +173,6 @@ Signature *bz_read_signatures(Scope *s, Source *source) {
     all[i].outputs = get_ints(&r, INT_MAX, "the number of outputs");
     check(&r, &all[i]);
   }
-  if (source->position < source->size) REFUSE(&r, "%" PRId64 " bytes follow its end", source->size - source->position);
+  *metadata = get_metadata(&r);
   return bz_failed(s) ? NULL : all;
 }

@@ -89,7 +89,7 @@ static void put_signature(Writer *w, const Signature *t, const int *arrays) {
   put_ints(w, t->outputs);
 }
 
-void bz_write_signatures(Scope *s, Sink *sink, const Signature *first) {
+void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const char *metadata) {
   Writer w = {.s = s, .sink = sink};
   uint32_t count = 0;
   for (const Signature *t = first; t; t = t->next, count++) w.constants = bz_join(s, w.constants, t->constants);
@@ -102,4 +102,7 @@ void bz_write_signatures(Scope *s, Sink *sink, const Signature *first) {
     put_signature(&w, t, arrays);
     arrays += t->constants.n;
   }
+  if (!metadata || !*metadata) return;
+  put(&w, METADATA_MARK);
+  put_text(&w, metadata);
 }

@@ -109,6 +109,7 @@ Node *bz_reduce(Scope *s, Combine combine, Node *x, Ints axes, bool keepdims);
 Node *bz_scan(Scope *s, Combine combine, Node *x, int axis, bool reverse, bool inclusive);
 /* uint32 positions, for every dtype. `combine` is COMBINE_MAX or COMBINE_MIN. */
 Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims);
+Node *bz_arg_reduce_or_nan(Scope *s, Combine combine, Node *x, int axis, bool keepdims);
 
 /* ---- Order: ascending and stable, with NaN last. Positions are uint32. ---- */
 

@@ -114,14 +114,26 @@ static const Prim prim_arg_reduce = {.name = "arg_reduce",
                                      .shape = arg_reduce_shape,
                                      .vmap = bz_vmap_along};
 
-Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims) {
-  Along along = {.combine = combine, .axis = bz_axis(s, axis, x->rank)};
+static Node *arg_reduce(Scope *s, Along along, Node *x, bool keepdims) {
+  along.axis = bz_axis(s, along.axis, x->rank);
   Node *places = bz_node(s, &prim_arg_reduce, BZ_U32, NODES(bz_astype(s, x, bz_wide(x->dtype))), BYTES_OF(along));
   return keepdims ? places : bz_squeeze(s, places, INTS(along.axis));
 }
 
+Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims) {
+  return arg_reduce(s, (Along){.combine = combine, .axis = axis}, x, keepdims);
+}
+
+Node *bz_arg_reduce_or_nan(Scope *s, Combine combine, Node *x, int axis, bool keepdims) {
+  return arg_reduce(s, (Along){.combine = combine, .axis = axis, .nan_wins = bz_is_inexact(x->dtype)}, x, keepdims);
+}
+
 static Node *arg_reduce_form(Scope *s, Form *f) {
-  Combine combine = bz_form_choice(s, f, SAVED(Along, f).combine, INTS(COMBINE_MAX, COMBINE_MIN));
-  return bz_arg_reduce(s, combine, f->in.v[0], bz_form_int(s, f, SAVED(Along, f).axis), KEEP_DIMS);
+  enum { OR_NAN = 256 }; /* A file has one choice for both. */
+  Along saved = SAVED(Along, f);
+  Ints choices = INTS(COMBINE_MAX, COMBINE_MIN, COMBINE_MAX + OR_NAN, COMBINE_MIN + OR_NAN);
+  int choice = bz_form_choice(s, f, (int)saved.combine + saved.nan_wins * OR_NAN, choices);
+  Along along = {.combine = choice % OR_NAN, .axis = bz_form_int(s, f, saved.axis), .nan_wins = choice / OR_NAN};
+  return arg_reduce(s, along, f->in.v[0], KEEP_DIMS);
 }
 REGISTER(prim_arg_reduce, arg_reduce_form, 1, .no_derivative = true);
