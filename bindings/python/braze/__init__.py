@@ -13,6 +13,8 @@ from ._array_api import __array_namespace_info__ as __array_namespace_info__
 from ._core import *
 from ._custom import *
 from ._dtypes import *
+from ._einsum import einsum_path as einsum_path
+from ._export import *
 from ._files import *
 from ._install import install as install
 from ._ops import *

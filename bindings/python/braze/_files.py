@@ -113,7 +113,7 @@ def _load_npz(file: Any) -> dict[str, array]:
 
 
 def _format_of(file: Any) -> str:
-    name = os.fspath(file) if _is_path("load", file, "read") else getattr(file, "name", None)
+    name = os.fspath(file) if _is_path("load", file, "read") else file.name
     if not isinstance(name, str) or "." not in name:
         raise ValueError(f"[load] needs a format, since {file!r} has no extension to tell it")
     return name.rpartition(".")[2]
@@ -187,12 +187,12 @@ def _save_npz(file: Any, unnamed: tuple[array, ...], named: dict[str, array], co
             os.remove(draft)
 
 
-def savez(file: File, /, *args: array, **kwargs: array) -> None:
+def savez(file: File, *args: array, **kwargs: array) -> None:
     """Write arrays to an npz archive, under their keywords or else as arr_0, arr_1 and so on."""
     _save_npz(file, args, kwargs, compressed=False)
 
 
-def savez_compressed(file: File, /, *args: array, **kwargs: array) -> None:
+def savez_compressed(file: File, *args: array, **kwargs: array) -> None:
     """As savez, with compression."""
     _save_npz(file, args, kwargs, compressed=True)
 

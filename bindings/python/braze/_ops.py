@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_left_shift", "bitwise_right_shift",
-    "broadcast_shapes", "concat", "convolve", "cumulative_prod", "cumulative_sum", "diff", "empty", "empty_like", "flip",
-    "gather_qqmm", "matrix_norm", "permute_dims", "pow", "unique", "unstack", "vecdot",
+    "broadcast_shapes", "concat", "convolve", "cumulative_prod", "cumulative_sum", "diff", "empty", "empty_like",
+    "flip", "gather_qqmm", "matrix_norm", "permute_dims", "pow", "unique", "unstack", "vecdot",
 ]  # fmt: skip
 
 acos, acosh, asin, asinh = _core.arccos, _core.arccosh, _core.arcsin, _core.arcsinh
@@ -37,7 +37,7 @@ def _require_arrays(op: str, *given: object) -> None:
 def _axis(op: str, axis: Any, a: array) -> int:
     number: int = _core._integers(axis)[0]
     if not -a.ndim <= number < a.ndim:
-        raise ValueError(f"[{op}] axis {number} is out of range for an array with {a.ndim} axes")
+        raise IndexError(f"[{op}] axis {number} is out of range for an array with {a.ndim} axes")
     return number % a.ndim
 
 
@@ -79,6 +79,8 @@ def diff(a: array, /, n: int = 1, axis: int = -1, *, stream: StreamOrDevice = No
 def vecdot(a: array, b: array, /, axis: int = -1, *, stream: StreamOrDevice = None) -> array:
     """The dot products of vectors along an axis, with those of `a` conjugated. The other axes broadcast."""
     _require_arrays("vecdot", a, b)
+    if not a.ndim or not b.ndim:
+        raise ValueError(f"[vecdot] needs vectors, got shapes {a.shape} and {b.shape}")
     a, b = (_core.moveaxis(x, _axis("vecdot", axis, x), -1) for x in (a, b))
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"[vecdot] the vectors must have one length, got {a.shape[-1]} and {b.shape[-1]}")
@@ -128,9 +130,9 @@ def gather_qqmm(
     codes, steps = _core.quantize(_core.stop_gradient(x), *layout, global_scale=global_scale_x)
     rounded = _core.dequantize(codes, steps, None, *layout, global_scale_x, x.dtype)
     rounded = rounded + (x - _core.stop_gradient(x))  # Derivatives pass straight through the rounding, as in qqmm.
-    chosen = lhs_indices, rhs_indices
+
     options: dict[str, Any] = {"global_scale": global_scale_w, "sorted_indices": sorted_indices, "stream": stream}
-    return _core.gather_qmm(rounded, w, scales, None, *chosen, True, *layout, **options)
+    return _core.gather_qmm(rounded, w, scales, None, lhs_indices, rhs_indices, True, *layout, **options)
 
 
 def _unique_to_size(a: array, size: int, fill_value: Operand | None) -> tuple[array, ...]:
@@ -169,7 +171,7 @@ def unique(
 ) -> Any:
     """The distinct elements in ascending order, or a tuple of those and of what else is asked for.
 
-    That is each one's first position in the flattened array, each element's place among them, and how often each occurs.
+    That is each one's first position in the flattened array, each element's place among them, and each one's count.
     With a `size`, the largest are dropped, or entries of `fill_value` (by default the smallest) and count 0 are added,
     and every NaN is distinct. Without one, which MLX does not allow, `a` is evaluated and all NaNs count as one.
     """

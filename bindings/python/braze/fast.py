@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from . import _core
 from ._core.fast import *
+from ._dtypes import floating as _floating
 from ._dtypes import integer as _integer
 from ._dtypes import issubdtype as _issubdtype
 
@@ -19,8 +20,8 @@ def cross_entropy(logits: array, targets: array, *, stream: StreamOrDevice = Non
     """For each row of logits, minus the log-probability of the class that `targets` names, in float32."""
     if not logits.ndim or targets.shape != logits.shape[:-1]:
         raise ValueError(f"[cross_entropy] logits of shape {logits.shape} do not suit targets of shape {targets.shape}")
-    if not _issubdtype(targets.dtype, _integer):
-        raise ValueError(f"[cross_entropy] the targets must be integers, got {targets.dtype}")
+    if not _issubdtype(logits.dtype, _floating) or not _issubdtype(targets.dtype, _integer):
+        raise ValueError(f"[cross_entropy] needs float logits and integer targets, got {logits.dtype}, {targets.dtype}")
     logits = _core.astype(logits, _core.float32, stream=stream)
     chosen = _core.take_along_axis(logits, _core.expand_dims(targets, -1), -1).squeeze(-1)
     return _core.logsumexp(logits, -1) - chosen
@@ -30,7 +31,7 @@ def _check_gated_delta(q: array, v: array, **others: array | None) -> None:
     if q.ndim != 4 or v.ndim != 4 or q.shape[:2] != v.shape[:2] or not q.shape[2] or v.shape[2] % q.shape[2]:
         raise ValueError(f"[gated_delta_update] queries of shape {q.shape} do not suit values of shape {v.shape}")
     batch, steps, heads, width = v.shape
-    allowed = {
+    allowed: dict[str, list[tuple[int, ...]]] = {
         "k": [q.shape],
         "gamma": [(batch, steps, heads), (batch, steps, heads, q.shape[3])],
         "beta": [(batch, steps, heads)],

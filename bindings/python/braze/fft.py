@@ -15,13 +15,11 @@ if TYPE_CHECKING:
 def _framing(op: str, n_fft: int, hop: int | None, width: int | None, window: array | None) -> tuple[int, array]:
     """The hop, and the window centred among `n_fft` points."""
     hop = n_fft // 4 if hop is None else hop
-    width = n_fft if width is None else width
-    if hop < 1 or not 0 < width <= n_fft:
-        raise ValueError(f"[{op}] needs hop_length > 0 and 0 < win_length <= n_fft, got {hop}, {width} and {n_fft}")
     if window is None:
-        window = _core.ones(width)
-    if window.shape != (width,):
-        raise ValueError(f"[{op}] the window must have shape ({width},), got {window.shape}")
+        window = _core.ones(n_fft if width is None else width)
+    if hop < 1 or window.ndim != 1 or window.size > n_fft:
+        raise ValueError(f"[{op}] frames of {n_fft} points cannot have hop {hop} and a window of shape {window.shape}")
+    width = window.size
     before = (n_fft - width) // 2
     return hop, _core.pad(window, (before, n_fft - width - before))
 
@@ -44,21 +42,22 @@ def stft(
 ) -> array:
     """The Fourier transforms of overlapping frames of the last axis, with shape (..., frequencies, frames).
 
-    Frames have `n_fft` points and start `hop_length` apart, by default a quarter of that. The window, by default flat,
-    covers the middle `win_length` of them. `center` first pads both ends by half a frame. `onesided`, the default for
-    real input, leaves out the negative frequencies.
+    Frames have `n_fft` points and start `hop_length` apart, by default a quarter of that. The window covers the
+    middle of them, and by default is `win_length` ones. `center` first pads both ends by half a frame.
+    `onesided`, the default for real input, leaves out the negative frequencies.
     """
     hop, window = _framing("stft", n_fft, hop_length, win_length, window)
-    is_complex = _core.complex64 in (x.dtype, window.dtype)
-    if not x.ndim or (onesided and is_complex):
-        raise ValueError(f"[stft] cannot transform shape {x.shape} of {x.dtype} with onesided={onesided}")
+    if not x.ndim:
+        raise ValueError("[stft] needs an array with at least one axis, got a scalar")
     if center:
         x = _core.pad(x, [(0, 0)] * (x.ndim - 1) + [(n_fft // 2, n_fft // 2)], pad_mode)
     if x.shape[-1] < n_fft:
         raise ValueError(f"[stft] a signal of {x.shape[-1]} points is shorter than a frame of {n_fft}")
     frames = _core.take(x, _frame_positions((x.shape[-1] - n_fft) // hop + 1, n_fft, hop), -1)
-    transform = fft if is_complex or onesided is False else rfft
-    return transform(frames * window, norm=norm, stream=stream).swapaxes(-1, -2)
+    frames = frames * window
+    if onesided is None:
+        onesided = frames.dtype != _core.complex64
+    return (rfft if onesided else fft)(frames, norm=norm, stream=stream).swapaxes(-1, -2)
 
 
 def _overlap_add(frames: array, hop: int) -> array:
@@ -79,24 +78,21 @@ def istft(
     length: int | None = None,
     stream: StreamOrDevice = None,
 ) -> array:
-    """The signal whose stft, with the same settings, is closest to the given one. `length` cuts it or pads it.
+    """The real signal whose stft, with the same settings, is closest to the given one. `length` cuts it or pads it.
 
     It is taken to be `onesided` unless that is False, and then by default `n_fft` is even.
     """
-    if stft_matrix.ndim < 2 or not stft_matrix.shape[-1] or (length or 0) < 0:
-        raise ValueError(f"[istft] cannot invert shape {stft_matrix.shape} to length {length}")
+    if stft_matrix.ndim < 2 or not stft_matrix.shape[-1]:
+        raise ValueError(f"[istft] needs frequencies and at least one frame, got shape {stft_matrix.shape}")
     frequencies, count = stft_matrix.shape[-2:]
     is_real = onesided is not False
     if n_fft is None:
         n_fft = 2 * (frequencies - 1) if is_real else frequencies
-    if frequencies != (n_fft // 2 + 1 if is_real else n_fft):
-        raise ValueError(f"[istft] {frequencies} frequencies do not suit frames of {n_fft} points")
     hop, window = _framing("istft", n_fft, hop_length, win_length, window)
-    frames = (irfft if is_real else ifft)(stft_matrix.swapaxes(-1, -2), n_fft, norm=norm, stream=stream)
+    frames = (irfft if is_real else ifft)(stft_matrix.swapaxes(-1, -2), n_fft, norm=norm, stream=stream).real
     weight = _overlap_add(_core.broadcast_to(window.abs().square(), (count, n_fft)), hop)
     signal = _overlap_add(frames * window.conj(), hop) / _core.where(weight > 1e-11, weight, 1)
     margin = n_fft // 2 if center else 0
-    if length is None:
-        length = signal.shape[-1] - 2 * margin
+    length = max(signal.shape[-1] - 2 * margin if length is None else length, 0)
     signal = signal[..., margin : margin + length]
     return _core.pad(signal, [(0, 0)] * (signal.ndim - 1) + [(0, length - signal.shape[-1])])

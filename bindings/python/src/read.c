@@ -57,6 +57,8 @@ OP("_corners(a: array, edge: int) -> Any", "As tolist, but with an Ellipsis for 
 OP("array.item(self: array, /) -> Any", "The only element, as a Python number.") { return give_item(c, a[0].array); }
 
 OP("array.tolist(self: array, /) -> Any", "The elements as nested lists, or as a number if there are no axes.") {
+  /* Programs turn shapes and widths into lists before they pass them to an op, so integers are pinned here too. */
+  if (kind_of(a[0].array) == KIND_INTEGER) return Py_XNewRef(to_plain(c, a[0].object));
   return give_nested_lists(c, a[0].array);
 }
 

@@ -102,7 +102,7 @@ def test_a_traced_integer_can_be_a_shape_an_axis_or_a_bound(use):
     assert len(traces) == 2
 
 
-@pytest.mark.parametrize("read", [mx.eval, bool, int, repr, mx.array.tolist, memoryview])
+@pytest.mark.parametrize("read", [mx.eval, bool, int, repr, mx.array.item, lambda n: (n / 2).tolist(), memoryview])
 def test_reading_a_traced_array_has_the_text_that_clients_match(read):
     with pytest.raises(ValueError, match=r"^\[eval\] Attempting to eval an array during function transformations"):
         mx.compile(read)(mx.array(1))

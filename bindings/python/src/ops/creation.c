@@ -28,7 +28,7 @@ OP("ones_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Ones in the shape of `a`, and
   return give_filled(c, a[0].array, Py_True, a[1]);
 }
 
-OP("full_like(a: array, /, vals: Operand, " SAME_DTYPE TO_ARRAY,
+OP("full_like(a: array, vals: Operand, " SAME_DTYPE TO_ARRAY,
    "Values broadcast to the shape of `a`, and by default in its dtype.") {
   return give_filled(c, a[0].array, a[1].object, a[2]);
 }
@@ -62,6 +62,7 @@ OP("arange(start: Scalar | None = None, stop: Scalar | None = None, step: Scalar
   double first = start && stop ? range_number(c, start, &natural) : 0;
   double limit = range_number(c, stop ? stop : start, &natural);
   double stride = step ? range_number(c, step, &natural) : 1;
+  if (isinf(stride)) stride = copysign(fabs(limit - first) + 1, stride); /* It passes the limit at once. */
   return give(c, CALL(mlx_arange, first, limit, stride, dtype_or(dtype, natural)));
 }
 

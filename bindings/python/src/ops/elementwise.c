@@ -73,19 +73,38 @@ NAMED_BINARY("less", mlx_less, "Whether a < b, for each pair of elements.")
 NAMED_BINARY("less_equal", mlx_less_equal, "Whether a <= b, for each pair of elements.")
 NAMED_BINARY("greater", mlx_greater, "Whether a > b, for each pair of elements.")
 NAMED_BINARY("greater_equal", mlx_greater_equal, "Whether a >= b, for each pair of elements.")
-NAMED_BINARY("bitwise_and", mlx_bitwise_and, "The bits that both elements have.")
-NAMED_BINARY("bitwise_or", mlx_bitwise_or, "The bits that either element has.")
-NAMED_BINARY("bitwise_xor", mlx_bitwise_xor, "The bits that just one of the elements has.")
-NAMED_BINARY("left_shift", mlx_left_shift, "The bits of `a`, moved up by `b` places.")
-NAMED_BINARY("right_shift", mlx_right_shift, "The bits of `a`, moved down by `b` places.")
 
 BINARY("power", mlx_power, "`a` to the power of `b`, for each pair of elements.")
 BINARY("maximum", mlx_maximum, "The larger of each pair of elements. NaN wins.")
 BINARY("minimum", mlx_minimum, "The smaller of each pair of elements. NaN wins.")
 BINARY("logaddexp", mlx_logaddexp, "log(exp(a) + exp(b)), without overflow.")
 BINARY("arctan2", mlx_arctan2, "The angle of the point (b, a), from -pi to pi.")
-BINARY("logical_and", mlx_logical_and, "Whether neither element is zero.")
-BINARY("logical_or", mlx_logical_or, "Whether either element is not zero.")
+
+/* MLX's operators raise ValueError here, but its functions do not. */
+static PyObject *give_bits(Call *c, int (*op)(mlx_array *, mlx_array, mlx_array, mlx_stream), const Arg *a) {
+  Pair pair = operand_pair(c, a[0].object, a[1].object);
+  bool has_floats = kind_of(pair.a) > KIND_INTEGER || kind_of(pair.b) > KIND_INTEGER;
+  bool lacks_integer = dtypes[dtype_of(pair.a)].is_signed != dtypes[dtype_of(pair.b)].is_signed &&
+                       (dtype_of(pair.a) == MLX_UINT64 || dtype_of(pair.b) == MLX_UINT64);
+  if (!has_floats && !lacks_integer) return give(c, CALL(op, pair.a, pair.b));
+  return fail(c, PyExc_RuntimeError, "needs a common integer dtype, got %s and %s", dtypes[dtype_of(pair.a)].name,
+              dtypes[dtype_of(pair.b)].name);
+}
+
+#define BITWISE(name, doc) \
+  OP(#name "(a: Operand, b: Operand, " TO_ARRAY, doc) { return give_bits(c, mlx_##name, a); }
+
+BITWISE(bitwise_and, "The bits that both elements have.")
+BITWISE(bitwise_or, "The bits that either element has.")
+BITWISE(bitwise_xor, "The bits that just one of the elements has.")
+BITWISE(left_shift, "The bits of `a`, moved up by `b` places.")
+BITWISE(right_shift, "The bits of `a`, moved down by `b` places.")
+
+#define LOGICAL(name, doc) \
+  ROW(#name "(a: Operand, b: Operand, /, " TO_ARRAY, doc, mlx_##name, operand(c, a[0].object), operand(c, a[1].object))
+
+LOGICAL(logical_and, "Whether neither element is zero.")
+LOGICAL(logical_or, "Whether either element is not zero.")
 
 OP("positive(a: array, /, " TO_ARRAY, "The same values.") { return give(c, a[0].array); }
 
@@ -149,7 +168,7 @@ OP("array_equal(a: Operand, b: Operand, *, equal_nan: bool = False, " STREAM ") 
 ROW("astype(a: array, /, dtype: Dtype, " TO_ARRAY, "The elements converted to a dtype.", mlx_astype, a[0].array,
     a[1].dtype)
 
-ROW("view(a: Operand, /, dtype: Dtype, " TO_ARRAY,
+ROW("view(a: Operand, dtype: Dtype, " TO_ARRAY,
     "The same bytes as another dtype. The last axis grows or shrinks to fit.", mlx_view, operand(c, a[0].object),
     a[1].dtype)
 

@@ -9,9 +9,15 @@ typedef struct {
 
 static const Rule rules[] = {
     {NULL, "] out of memory", &PyExc_MemoryError},
-    {" all any logsumexp max mean min moveaxis prod std sum swapaxes var ", "is out of range for an array",
-     &PyExc_IndexError},
-    {NULL, "is out of range for axis", &PyExc_IndexError},
+    {" flatten slice slice_update tensordot transpose ", "is out of range for an array", &PyExc_ValueError},
+    {" argpartition partition ", "is out of range for axis", &PyExc_ValueError},
+    {NULL, "is out of range for a", &PyExc_IndexError},
+    {" gumbel truncated_normal uniform ", "not float64", &PyExc_RuntimeError},
+    {" cholesky_inv inv tri_inv ", "singular", &PyExc_RuntimeError},
+    {" load_gguf ", "No such file", &PyExc_ValueError},
+    {" load load_gguf load_safetensors save save_gguf save_safetensors import_function ", "", &PyExc_RuntimeError},
+    {" export_function exporter ", "cannot save", &PyExc_RuntimeError},
+    {" export_function ", "already", &PyExc_RuntimeError},
 };
 
 PyObject *error_type(const char *op, const char *cause) {

@@ -32,7 +32,7 @@ static mlx_array windowed(Call *c, mlx_array mask, bool is_causal, int queries, 
                         CALL(mlx_greater, behind, int_scalar(c, is_causal ? -1 : -size)));
   if (!mask.ctx) return near;
   if (dtype_of(mask) == MLX_BOOL) return CALL(mlx_logical_and, mask, near);
-  return CALL(mlx_where, near, mask, CALL(mlx_astype, own_array(c, mlx_array_new_float(-INFINITY)), dtype_of(mask)));
+  return CALL(mlx_where, near, mask, float_scalar(c, -INFINITY, dtype_of(mask)));
 }
 
 OP("fast.scaled_dot_product_attention(q: array, k: array, v: array, *, scale: float, window_size: int = -1, "

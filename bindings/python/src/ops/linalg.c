@@ -4,8 +4,8 @@
 #define PLAIN(name, doc) ROW("linalg." #name "(a: array, " TO_ARRAY, doc, mlx_linalg_##name, a[0].array)
 #define TRIANGULAR(name, doc) \
   ROW("linalg." #name "(a: array, upper: bool = False, " TO_ARRAY, doc, mlx_linalg_##name, a[0].array, a[1].flag)
-#define TWO_FACTORS(name, function, doc) \
-  OP("linalg." name "(a: array, " TO_PAIR, doc) { return GIVE_BOTH(function, a[0].array); }
+#define TWO_FACTORS(name, doc) \
+  OP("linalg." #name "(a: array, " TO_PAIR, doc) { return GIVE_BOTH(mlx_linalg_##name, a[0].array); }
 
 PLAIN(inv, "The inverse of each square matrix.")
 PLAIN(pinv, "The Moore-Penrose pseudo-inverse of each matrix.")
@@ -16,10 +16,18 @@ TRIANGULAR(cholesky,
            "The triangular L with a = L @ L.T, or U with a = U.T @ U. It is NaN unless `a` is positive definite.")
 TRIANGULAR(cholesky_inv, "The inverse of a matrix, from its Cholesky factor.")
 
-TWO_FACTORS("qr", mlx_linalg_qr, "Q with orthonormal columns and upper triangular R, such that a = Q @ R.")
-TWO_FACTORS("eig", mlx_linalg_eig, "The complex eigenvalues of each square matrix, and its eigenvectors as columns.")
-TWO_FACTORS("lu_factor", mlx_linalg_lu_factor, "L and U in one matrix, and the row that each step swapped in.")
-TWO_FACTORS("slogdet", braze_slogdet, "The sign of each determinant, and the logarithm of its magnitude.")
+TWO_FACTORS(qr, "Q with orthonormal columns and upper triangular R, such that a = Q @ R.")
+TWO_FACTORS(eig, "The complex eigenvalues of each square matrix, and its eigenvectors as columns.")
+TWO_FACTORS(lu_factor, "L and U in one matrix, and the row that each step swapped in.")
+
+OP("linalg.slogdet(a: array, " TO_PAIR, "The sign of each determinant, and the logarithm of its magnitude.") {
+  mlx_array x = a[0].array, sign = NO_ARRAY, logarithm = NO_ARRAY;
+  bool is_half = kind_of(x) == KIND_FLOAT && dtypes[dtype_of(x)].size == 2;
+  if (!is_half) return GIVE_BOTH(braze_slogdet, kind_of(x) < KIND_FLOAT ? CALL(mlx_astype, x, MLX_FLOAT32) : x);
+  check(c, braze_slogdet(&sign, &logarithm, CALL(mlx_astype, x, MLX_FLOAT32), any_stream));
+  return give_pair(c, CALL(mlx_astype, own_array(c, sign), dtype_of(x)),
+                   CALL(mlx_astype, own_array(c, logarithm), dtype_of(x)));
+}
 
 OP("linalg.lu(a: array, *, " STREAM ") -> tuple[array, array, array]",
    "A row order p, and triangular L and U, such that a = L[p] @ U.") {

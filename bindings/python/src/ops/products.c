@@ -26,7 +26,7 @@ ROW("segmented_mm(a: array, b: array, /, segments: array, " TO_ARRAY,
     "For each (start, stop) in `segments`, the product a[:, start:stop] @ b[start:stop].", mlx_segmented_mm, a[0].array,
     a[1].array, a[2].array)
 
-ROW("hadamard_transform(a: array, /, scale: float | None = None, " TO_ARRAY,
+ROW("hadamard_transform(a: array, scale: float | None = None, " TO_ARRAY,
     "The Walsh-Hadamard transform of the last axis. The default scale makes it orthonormal.", mlx_hadamard_transform,
     a[0].array, optional_float(a[1]))
 

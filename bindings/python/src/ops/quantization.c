@@ -11,10 +11,12 @@ OP("quantize(w: array, /, " FORMAT("affine") "*, global_scale: array | None = No
   return give_list(c, CALL_VECTOR(braze_quantize, a[0].array, FORMAT_AT(1), a[4].array));
 }
 
-ROW("dequantize(w: array, /, scales: array, biases: array | None = None, " FORMAT(
-        "affine") "global_scale: array | None = None, dtype: Dtype | None = None, " TO_ARRAY,
-    "The values that the results of quantize stand for.", mlx_dequantize, a[0].array, a[1].array, a[2].array,
-    FORMAT_AT(3), a[6].array, optional_dtype(a[7]))
+OP("dequantize(w: array, /, scales: array, biases: array | None = None, " FORMAT(
+       "affine") "global_scale: array | None = None, dtype: Dtype | None = None, " TO_ARRAY,
+   "The values that the results of quantize stand for.") {
+  mlx_optional_dtype dtype = a[6].object ? some_dtype(dtype_or(a[7], MLX_FLOAT32)) : optional_dtype(a[7]);
+  return give(c, CALL(mlx_dequantize, a[0].array, a[1].array, a[2].array, FORMAT_AT(3), a[6].array, dtype));
+}
 
 ROW("quantized_matmul(x: array, w: array, /, scales: array, biases: array | None = None, transpose: bool = "
     "True, " FORMAT("affine") TO_ARRAY,
@@ -35,11 +37,21 @@ OP("gather_qmm(x: array, w: array, /, scales: array, biases: array | None = None
                       FORMAT_AT(7), a[11].flag));
 }
 
-ROW("qqmm(x: array, w: array, /, scales: array | None = None, " FORMAT(
+ROW("qqmm(x: array, w: array, scales: array | None = None, " FORMAT(
         "nvfp4") "global_scale_x: array | None = None, global_scale_w: array | None = None, " TO_ARRAY,
     "x @ w.T with both sides quantized. `w` is quantized here unless it comes with its scales.", braze_qqmm, a[0].array,
     a[1].array, a[2].array, FORMAT_AT(3), a[6].array, a[7].array)
 
-ROW("to_fp8(x: array, " TO_ARRAY, "The nearest E4M3 floats, as uint8.", mlx_to_fp8, a[0].array)
-ROW("from_fp8(x: array, dtype: Dtype = bfloat16, " TO_ARRAY, "The values of E4M3 floats that are held as uint8.",
-    mlx_from_fp8, a[0].array, a[1].dtype)
+/* The C API has no code for NaN. In Python the highest magnitude, with either sign, stands for it. */
+static mlx_array nan_code(Call *c) { return own_array(c, mlx_array_new_data(&(uint8_t){0x7f}, NULL, 0, MLX_UINT8)); }
+
+OP("to_fp8(x: array, " TO_ARRAY, "The nearest E4M3 floats, as uint8.") {
+  mlx_array codes = CALL(mlx_to_fp8, a[0].array);
+  return give(c, CALL(mlx_where, CALL(mlx_isnan, a[0].array), CALL(mlx_bitwise_or, codes, nan_code(c)), codes));
+}
+
+OP("from_fp8(x: array, dtype: Dtype = bfloat16, " TO_ARRAY, "The values of E4M3 floats that are held as uint8.") {
+  mlx_array values = CALL(mlx_from_fp8, a[0].array, a[1].dtype), magnitude = nan_code(c);
+  mlx_array is_nan = CALL(mlx_equal, CALL(mlx_bitwise_and, a[0].array, magnitude), magnitude);
+  return give(c, CALL(mlx_where, is_nan, float_scalar(c, NAN, a[1].dtype), values));
+}

@@ -89,12 +89,39 @@ ROW("random.laplace(" SHAPE FLOAT32 "loc: float = 0.0, scale: float = 1.0, " KEY
     "Numbers from a Laplace distribution.", mlx_random_laplace, SPREAD(a[0].ints), dtype_or(a[1], MLX_FLOAT32),
     (float)a[2].real, (float)a[3].real, a[4].array)
 
+/* Each draw looks up a uniform number among the running sums of the weights. MLX 0.32 does so when there is one
+ * distribution and the result has axes, and the same key must give the same draws. */
+static mlx_array draw_from_one(Call *c, mlx_array logits, Ints shape, mlx_array key) {
+  logits = CALL(mlx_astype, CALL(mlx_flatten, logits, 0, -1), MLX_FLOAT32);
+  mlx_array peak = CALL(mlx_max, logits, false), one = float_scalar(c, 1, MLX_FLOAT32);
+  mlx_array weights =
+      CALL(mlx_where, CALL(mlx_equal, logits, peak), one, CALL(mlx_exp, CALL(mlx_subtract, logits, peak)));
+  mlx_array sums = CALL(mlx_cumsum, weights, 0, false, true);
+  mlx_array fractions = CALL(mlx_random_uniform, int_scalar(c, 0), one, SPREAD(shape), MLX_FLOAT32, key);
+  mlx_array found = CALL(braze_searchsorted, sums, CALL(mlx_multiply, fractions, CALL(mlx_max, sums, false)), true);
+  return CALL(mlx_minimum, found, CALL(mlx_astype, int_scalar(c, extent_of(sums, 0) - 1), MLX_UINT32));
+}
+
+/* Whether every axis but `axis`, which must exist and hold something, has extent 1. */
+static bool is_one_distribution(mlx_array logits, int axis) {
+  int rank = rank_of(logits);
+  if (axis < -rank || axis >= rank || !extent_of(logits, axis)) return false;
+  return mlx_array_size(logits) == (size_t)extent_of(logits, axis);
+}
+
 OP("random.categorical(logits: array, axis: int = -1, shape: Sequence[int] | None = None, num_samples: int | None = "
    "None, " KEY,
    "Positions along an axis, drawn with the probabilities softmax(logits).\n\n"
    "The result has the other axes of the logits, and then one of `num_samples` if that is given. Or it has `shape`.") {
   mlx_array logits = a[0].array, key = a[4].array;
   if (a[2].object && a[3].object) return fail(c, PyExc_ValueError, "takes either shape or num_samples, not both");
+  int rank = rank_of(logits);
+  if (is_one_distribution(logits, a[1].integer)) {
+    int own_shape[MAX_RANK];
+    for (int i = 0; i < rank; i++) own_shape[i] = i < rank - 1 ? 1 : a[3].integer;
+    Ints shape = a[2].object ? a[2].ints : (Ints){own_shape, (size_t)rank - !a[3].object};
+    if (shape.n && shape.n + 1 >= (size_t)rank) return give(c, draw_from_one(c, logits, shape, key));
+  }
   if (a[2].object) return give(c, CALL(mlx_random_categorical_shape, logits, a[1].integer, SPREAD(a[2].ints), key));
   if (a[3].object) return give(c, CALL(mlx_random_categorical_num_samples, logits, a[1].integer, a[3].integer, key));
   return give(c, CALL(mlx_random_categorical, logits, a[1].integer, key));

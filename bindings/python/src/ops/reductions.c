@@ -9,8 +9,15 @@
 #define REDUCTION(name, doc) \
   OP(#name OVER_AXES TO_ARRAY, doc) { return give(c, REDUCE(name)); }
 
-REDUCTION(sum, "The sum over the given axes, or over all.")
-REDUCTION(prod, "The product over the given axes, or over all.")
+/* With no axis to reduce, these two leave even the dtype alone. */
+#define WIDENING(name, doc)                                                  \
+  OP(#name OVER_AXES TO_ARRAY, doc) {                                        \
+    bool has_axes = a[1].object ? a[1].ints.n > 0 : rank_of(a[0].array) > 0; \
+    return give(c, has_axes ? REDUCE(name) : a[0].array);                    \
+  }
+
+WIDENING(sum, "The sum over the given axes, or over all.")
+WIDENING(prod, "The product over the given axes, or over all.")
 REDUCTION(mean, "The mean over the given axes, or over all.")
 REDUCTION(max, "The largest element over the given axes, or over all.")
 REDUCTION(min, "The smallest element over the given axes, or over all.")
@@ -51,10 +58,19 @@ OP("softmax(a: array, /, axis: Ints | None = None, *, precise: bool = False, " S
   return give(c, CALL(mlx_softmax_axes, a[0].array, SPREAD(a[1].ints), a[2].flag));
 }
 
-#define POSITION(name, doc)                                                                   \
-  OP(#name "(a: array, /, axis: int | None = None, keepdims: bool = False, " TO_ARRAY, doc) { \
-    if (!a[1].object) return give(c, CALL(mlx_##name, a[0].array, a[2].flag));                \
-    return give(c, CALL(mlx_##name##_axis, a[0].array, a[1].integer, a[2].flag));             \
+typedef int Finder(mlx_array *res, mlx_array x, int axis, bool keepdims, mlx_stream stream);
+
+static PyObject *give_position(Call *c, Finder *find, const Arg *a) {
+  if (a[1].object) return give(c, CALL(find, a[0].array, a[1].integer, a[2].flag));
+  mlx_array position = CALL(find, CALL(mlx_flatten, a[0].array, 0, -1), 0, false);
+  if (!a[2].flag) return give(c, position);
+  Ints ones = one_for_each(c, INTS(1), (size_t)rank_of(a[0].array), "the shape");
+  return give(c, CALL(mlx_reshape, position, SPREAD(ones)));
+}
+
+#define POSITION(name, doc)                                                                                \
+  OP(#name "(a: array, /, axis: int | None = None, keepdims: bool = False, " TO_ARRAY, doc " NaN wins.") { \
+    return give_position(c, braze_##name##_axis, a);                                                       \
   }
 
 POSITION(argmax, "The position of the first largest element along an axis, or in the flattened array.")

@@ -22,11 +22,11 @@ OP("put_along_axis(a: array, /, indices: array, values: array, axis: int | None 
   return give(c, CALL(mlx_reshape, flat, SPREAD(shape)));
 }
 
-ROW("slice(a: array, /, start_indices: array, axes: Sequence[int], slice_size: Sequence[int], " TO_ARRAY,
+ROW("slice(a: array, start_indices: array, axes: Sequence[int], slice_size: Sequence[int], " TO_ARRAY,
     "A block of shape `slice_size`, whose start on the given axes is an array and so may be computed.",
     mlx_slice_dynamic, a[0].array, a[1].array, SPREAD(a[2].ints), SPREAD(a[3].ints))
 
-ROW("slice_update(a: array, /, update: array, start_indices: array, axes: Sequence[int], " TO_ARRAY,
+ROW("slice_update(a: array, update: array, start_indices: array, axes: Sequence[int], " TO_ARRAY,
     "A copy of `a` with a block replaced. Its start on the given axes is an array, and so may be computed.",
     mlx_slice_update_dynamic, a[0].array, a[1].array, a[2].array, SPREAD(a[3].ints))
 

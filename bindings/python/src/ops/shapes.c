@@ -60,13 +60,14 @@ OP("broadcast_arrays(*arrays: array, " STREAM ") -> tuple[array, ...]", "The arr
 
 /* ---- Joining and cutting ---- */
 
-OP("concatenate(arrays: Sequence[array], /, axis: int | None = 0, " TO_ARRAY,
+OP("concatenate(arrays: Sequence[array], axis: int | None = 0, " TO_ARRAY,
    "Join arrays along an axis. With None, they are flattened first.") {
+  if (a[1].object && mlx_vector_array_size(a[0].arrays) == 1) return give(c, item_of(c, a[0].arrays, 0));
   return give(c,
               a[1].object ? CALL(mlx_concatenate_axis, a[0].arrays, a[1].integer) : CALL(mlx_concatenate, a[0].arrays));
 }
 
-ROW("stack(arrays: Sequence[array], /, axis: int | None = 0, " TO_ARRAY, "Join arrays of one shape along a new axis.",
+ROW("stack(arrays: Sequence[array], axis: int | None = 0, " TO_ARRAY, "Join arrays of one shape along a new axis.",
     mlx_stack_axis, a[0].arrays, a[1].integer)
 
 OP("split(a: array, /, indices_or_sections: Ints, axis: int = 0, " TO_LIST,
@@ -77,7 +78,7 @@ OP("split(a: array, /, indices_or_sections: Ints, axis: int = 0, " TO_LIST,
 
 /* ---- Extending ---- */
 
-OP("repeat(array: array, /, repeats: int, axis: int | None = None, " TO_ARRAY,
+OP("repeat(array: array, repeats: int, axis: int | None = None, " TO_ARRAY,
    "Each element that many times in a row, along an axis or in the flattened array.") {
   if (!a[2].object) return give(c, CALL(mlx_repeat, a[0].array, a[1].integer));
   return give(c, CALL(mlx_repeat_axis, a[0].array, a[1].integer, a[2].integer));
@@ -115,7 +116,7 @@ static int collect_widths(Call *c, PyObject *object, PyObject *widths, int depth
   return deepest;
 }
 
-OP("pad(a: array, /, pad_width: Ints | Sequence[Ints], mode: str = 'constant', constant_values: Operand = 0, " TO_ARRAY,
+OP("pad(a: array, pad_width: Ints | Sequence[Ints], mode: str = 'constant', constant_values: Operand = 0, " TO_ARRAY,
    "Extend each axis at both ends.\n\n"
    "The widths are one number, one (before, after) pair, or a pair for each axis, in lists, tuples or arrays. The mode "
    "is 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'.") {

@@ -34,10 +34,8 @@ OP("searchsorted(sorted_sequence: array, values: array, /, side: str = 'left', "
 /* These two read their argument, to learn the shape of the result. */
 static PyObject *give_found(Call *c, int (*find)(mlx_vector_array *, mlx_array, mlx_stream), mlx_array x) {
   mlx_vector_array found = {NULL};
-  PyThreadState *thread = PyEval_SaveThread();
-  int status = find(&found, x, any_stream);
-  PyEval_RestoreThread(thread);
-  check(c, status);
+  x = own_array(c, detach(c, x)); /* Another thread may assign to the argument. */
+  UNLOCKED(find(&found, x, any_stream));
   return give_tuple(c, own_vector(c, found));
 }
 

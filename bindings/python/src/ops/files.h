@@ -1,0 +1,30 @@
+/* What the ops that read and write files share: paths, text, and dicts of arrays. */
+#pragma once
+
+#include "ops.h"
+
+/* Defines own_TYPE, which makes a handle of the type mlx_TYPE last as long as the call. */
+#define OWNED(type)                                                                   \
+  static inline void free_##type(void *ctx) { mlx_##type##_free((mlx_##type){ctx}); } \
+  static inline mlx_##type own_##type(Call *c, mlx_##type handle) {                   \
+    return (mlx_##type){own(c, free_##type, handle.ctx)};                             \
+  }
+
+OWNED(map_string_to_array)
+OWNED(string)
+
+/* Visits a dict with the caller's `key` and `value`, until the call fails. */
+#define FOR_ITEMS(dict) for (Py_ssize_t at = 0; !c->failed && PyDict_Next(dict, &at, &key, &value);)
+
+/* Null unless the object is bytes. */
+const char *path_of(Call *c, PyObject *object);
+/* Empty after a failure. */
+const char *text_of(Call *c, PyObject *object);
+PyObject *new_text(const char *text);
+mlx_array array_of(Call *c, PyObject *object);
+
+/* Takes over the reference to the value. */
+void put(Call *c, PyObject *dict, const char *key, PyObject *value);
+/* Both give temporaries. */
+PyObject *array_dict(Call *c, mlx_map_string_to_array map);
+mlx_map_string_to_array array_map(Call *c, PyObject *dict);

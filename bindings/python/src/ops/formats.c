@@ -1,0 +1,209 @@
+/* The formats that the library reads and writes. braze/_files.py chooses among them, and adapts file objects.
+ * A source or a target is either a path, as bytes, or a Python function that moves the data. */
+#include "files.h"
+
+/* ---- Python's functions as readers and writers ---- */
+
+/* `move(buffer, offset)` fills or drains the buffer. It raises nothing, and gives whether it succeeded. */
+typedef struct {
+  PyObject *move;
+  size_t position, size;
+  _Atomic bool failed;
+} Channel;
+
+static void move_data(Channel *channel, char *data, size_t count, size_t offset, int access) {
+  PyGILState_STATE state = PyGILState_Ensure();
+  PyObject *view = PyMemoryView_FromMemory(data, (Py_ssize_t)count, access);
+  PyObject *done = view ? PyObject_CallFunction(channel->move, "On", view, (Py_ssize_t)offset) : NULL;
+  if (done != Py_True) channel->failed = true;
+  if (!done) PyErr_WriteUnraisable(channel->move);
+  Py_XDECREF(done);
+  Py_XDECREF(view);
+  PyGILState_Release(state);
+}
+
+static bool is_good(void *channel) { return !((Channel *)channel)->failed; }
+static size_t tell(void *channel) { return ((Channel *)channel)->position; }
+
+static void seek(void *descriptor, int64_t offset, int whence) {
+  Channel *channel = descriptor;
+  channel->position = (whence == SEEK_SET   ? 0
+                       : whence == SEEK_CUR ? channel->position
+                                            : channel->size) +
+                      (size_t)offset;
+}
+
+static void read_at(void *channel, char *data, size_t count, size_t offset) {
+  move_data(channel, data, count, offset, PyBUF_WRITE);
+}
+
+static void read_next(void *channel, char *data, size_t count) {
+  read_at(channel, data, count, tell(channel));
+  seek(channel, (int64_t)count, SEEK_CUR);
+}
+
+static void write_next(void *channel, const char *data, size_t count) {
+  move_data(channel, (char *)data, count, 0, PyBUF_READ);
+}
+
+static void free_channel(void *channel) {
+  release_object(((Channel *)channel)->move);
+  free(channel);
+}
+
+static const mlx_io_vtable channel_vtable = {.good = is_good,
+                                             .tell = tell,
+                                             .seek = seek,
+                                             .read = read_next,
+                                             .read_at_offset = read_at,
+                                             .write = write_next,
+                                             .free = free_channel};
+
+static Channel *new_channel(Call *c, PyObject *move, size_t size) {
+  Channel *channel = c->failed ? NULL : malloc(sizeof *channel);
+  if (!channel) return (Channel *)fail(c, PyExc_MemoryError, "out of memory");
+  *channel = (Channel){.move = Py_NewRef(move), .size = size};
+  return channel;
+}
+
+OWNED(io_reader)
+OWNED(io_writer)
+
+static mlx_io_reader reader_for(Call *c, const Arg *a) {
+  Channel *channel = new_channel(c, a[0].object, (size_t)to_int64(c, a[1].object));
+  return own_io_reader(c, channel ? mlx_io_reader_new(channel, channel_vtable) : (mlx_io_reader){NULL});
+}
+
+static mlx_io_writer writer_for(Call *c, PyObject *move) {
+  Channel *channel = new_channel(c, move, 0);
+  return own_io_writer(c, channel ? mlx_io_writer_new(channel, channel_vtable) : (mlx_io_writer){NULL});
+}
+
+/* ---- npy ---- */
+
+OP("_load_npy(source: object, size: object = 0, /) -> array",
+   "Read an npy file, whose data is left until it is needed.") {
+  mlx_array x = NO_ARRAY;
+  const char *path = path_of(c, a[0].object);
+  mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a);
+  UNLOCKED(path ? mlx_load(&x, path, any_stream) : mlx_load_reader(&x, reader, any_stream));
+  return give(c, own_array(c, x));
+}
+
+OP("_save_npy(target: object, arr: array, /) -> None", "Write an npy file.") {
+  const char *path = path_of(c, a[0].object);
+  mlx_io_writer writer = path ? (mlx_io_writer){NULL} : writer_for(c, a[0].object);
+  mlx_array x = own_array(c, detach(c, a[1].array));
+  return give_none(c, !UNLOCKED(path ? mlx_save(path, x) : mlx_save_writer(writer, x)));
+}
+
+/* ---- safetensors ---- */
+
+OWNED(map_string_to_string)
+
+static PyObject *text_dict(Call *c, mlx_map_string_to_string map) {
+  PyObject *dict = own_object(c, PyDict_New());
+  if (!dict) return NULL;
+  mlx_map_string_to_string_iterator entries = mlx_map_string_to_string_iterator_new(map);
+  const char *key, *value;
+  int status = 0;
+  while (!c->failed && !(status = mlx_map_string_to_string_iterator_next(&key, &value, entries)))
+    put(c, dict, key, new_text(value));
+  check(c, status == 1);
+  mlx_map_string_to_string_iterator_free(entries);
+  return dict;
+}
+
+OP("_load_safetensors(source: object, size: object = 0, /) -> tuple[dict[str, array], dict[str, str]]",
+   "Read the arrays and the metadata of a safetensors file. The data is left until it is needed.") {
+  mlx_map_string_to_array arrays = own_map_string_to_array(c, mlx_map_string_to_array_new());
+  mlx_map_string_to_string notes = own_map_string_to_string(c, mlx_map_string_to_string_new());
+  const char *path = path_of(c, a[0].object);
+  mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a);
+  UNLOCKED(path ? mlx_load_safetensors(&arrays, &notes, path, any_stream)
+                : mlx_load_safetensors_reader(&arrays, &notes, reader, any_stream));
+  PyObject *first = array_dict(c, arrays), *second = text_dict(c, notes);
+  return c->failed ? NULL : PyTuple_Pack(2, first, second);
+}
+
+OP("_save_safetensors(target: object, arrays: dict[str, array], metadata: dict[str, str], /) -> None",
+   "Write a safetensors file.") {
+  mlx_map_string_to_array arrays = array_map(c, a[1].object);
+  mlx_map_string_to_string notes = own_map_string_to_string(c, mlx_map_string_to_string_new());
+  PyObject *key, *value;
+
+  FOR_ITEMS(a[2].object) check(c, mlx_map_string_to_string_insert(notes, text_of(c, key), text_of(c, value)));
+  const char *path = path_of(c, a[0].object);
+  mlx_io_writer writer = path ? (mlx_io_writer){NULL} : writer_for(c, a[0].object);
+  return give_none(c, !UNLOCKED(path ? mlx_save_safetensors(path, arrays, notes)
+                                     : mlx_save_safetensors_writer(writer, arrays, notes)));
+}
+
+/* ---- GGUF ---- */
+
+OWNED(io_gguf)
+OWNED(vector_string)
+
+static const char *text_at(Call *c, mlx_vector_string texts, size_t index) {
+  char *text = NULL;
+  return check(c, mlx_vector_string_get(&text, texts, index)) ? text : "";
+}
+
+static PyObject *new_gguf_note(Call *c, mlx_io_gguf file, const char *key) {
+  mlx_array x = NO_ARRAY;
+  if (!mlx_io_gguf_get_metadata_array(&x, file, key)) return wrap_array(x);
+  mlx_string text = own_string(c, mlx_string_new_data(""));
+  if (!c->failed && !mlx_io_gguf_get_metadata_string(&text, file, key)) return new_text(mlx_string_data(text));
+  mlx_vector_string texts = own_vector_string(c, mlx_vector_string_new());
+  if (c->failed || !check(c, mlx_io_gguf_get_metadata_vector_string(&texts, file, key))) return NULL;
+  PyObject *list = PyList_New((Py_ssize_t)mlx_vector_string_size(texts));
+  for (Py_ssize_t i = 0; list && i < PyList_GET_SIZE(list); i++)
+    if (!(PySequence_Fast_ITEMS(list)[i] = new_text(text_at(c, texts, (size_t)i)))) Py_CLEAR(list);
+  return list;
+}
+
+static PyObject *new_gguf_tensor(Call *c, mlx_io_gguf file, const char *key) {
+  mlx_array x = NO_ARRAY;
+  return check(c, mlx_io_gguf_get_array(&x, file, key)) ? wrap_array(x) : NULL;
+}
+
+static PyObject *gguf_dict(Call *c, mlx_io_gguf file, int (*list_keys)(mlx_vector_string *, mlx_io_gguf),
+                           PyObject *(*new_value)(Call *, mlx_io_gguf, const char *)) {
+  PyObject *dict = own_object(c, PyDict_New());
+  mlx_vector_string keys = own_vector_string(c, mlx_vector_string_new());
+  if (c->failed || !check(c, list_keys(&keys, file))) return NULL;
+  for (size_t i = 0; !c->failed && i < mlx_vector_string_size(keys); i++) {
+    const char *key = text_at(c, keys, i);
+    put(c, dict, key, new_value(c, file, key));
+  }
+  return dict;
+}
+
+OP("_load_gguf(path: bytes, /) -> tuple[dict[str, array], dict[str, Any]]",
+   "Read the arrays and the metadata of a GGUF file.") {
+  mlx_io_gguf file = own_io_gguf(c, mlx_io_gguf_new());
+  const char *path = path_of(c, a[0].object);
+  UNLOCKED(mlx_load_gguf(&file, path, any_stream));
+  PyObject *arrays = gguf_dict(c, file, mlx_io_gguf_get_keys, new_gguf_tensor);
+  PyObject *notes = gguf_dict(c, file, braze_gguf_get_metadata_keys, new_gguf_note);
+  return c->failed ? NULL : PyTuple_Pack(2, arrays, notes);
+}
+
+static int set_gguf_note(Call *c, mlx_io_gguf file, const char *key, PyObject *value) {
+  if (is_array(value)) return mlx_io_gguf_set_metadata_array(file, key, handle_of(value));
+  if (!PyList_Check(value) && !PyTuple_Check(value))
+    return mlx_io_gguf_set_metadata_string(file, key, text_of(c, value));
+  mlx_vector_string texts = own_vector_string(c, mlx_vector_string_new());
+  for (Py_ssize_t i = 0; !c->failed && i < PySequence_Fast_GET_SIZE(value); i++)
+    check(c, mlx_vector_string_append_value(texts, text_of(c, PySequence_Fast_GET_ITEM(value, i))));
+  return mlx_io_gguf_set_metadata_vector_string(file, key, texts);
+}
+
+OP("_save_gguf(path: bytes, arrays: dict[str, array], metadata: dict[str, Any], /) -> None", "Write a GGUF file.") {
+  mlx_io_gguf file = own_io_gguf(c, mlx_io_gguf_new());
+  PyObject *key, *value;
+  FOR_ITEMS(a[1].object) check(c, mlx_io_gguf_set_array(file, text_of(c, key), array_of(c, value)));
+  FOR_ITEMS(a[2].object) check(c, set_gguf_note(c, file, text_of(c, key), value));
+  const char *path = path_of(c, a[0].object);
+  return give_none(c, !UNLOCKED(mlx_save_gguf(path, file)));
+}
