@@ -22,7 +22,7 @@ nonzero zeros ones zeros_like ones_like full full_like identity bartlett blackma
 arange reshape expand_dims squeeze flip transpose permute_dims matrix_transpose moveaxis swapaxes atleast_1d atleast_2d
 atleast_3d broadcast_to broadcast_arrays broadcast_shapes unstack repeat tile roll tril triu diag diagonal trace
 concatenate concat stack split pad take take_along_axis matmul inner outer kron vecdot tensordot einsum convolve
-searchsorted partition argpartition logaddexp fft.fft fft.ifft fft.rfft fft.irfft fft.fft2 fft.ifft2 fft.rfft2
+searchsorted argpartition logaddexp fft.fft fft.ifft fft.rfft fft.irfft fft.fft2 fft.ifft2 fft.rfft2
 fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn fft.fftshift fft.ifftshift fft.fftfreq fft.rfftfreq linalg.inv
 linalg.pinv linalg.det linalg.slogdet linalg.eig linalg.eigvals linalg.eigh linalg.eigvalsh linalg.qr linalg.svd
 linalg.cholesky linalg.solve linalg.norm
@@ -96,6 +96,9 @@ class References:
 
     def argsort(self, a, axis=-1):
         return self.np.argsort(a, axis, stable=True)
+
+    def partition(self, a, kth, axis):
+        return self.np.sort(a, axis)
 
     def topk(self, a, k, axis):
         ranked = self.np.sort(a, axis)
