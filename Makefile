@@ -4,14 +4,18 @@
 #   make demo             train a small transformer; TEXT=file for your own text, DURATION=seconds
 #   make test             the test suite; FILTER=name for a part of it
 #   make test-python      install the Python package in an environment of its own, and test it; FILTER as above
+#   make test-clients     the same with ollama and mlx-lm, on real models, which it downloads
 #   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul', PEERS='jax torch' or none
+#   make bench-models     the part of it that times language models beside ggml; MODELS=135m, BITS='8 4'
 #   make lint, format     check the sources, or lay them out
 #   make install          the library, headers and braze.pc, under PREFIX (and DESTDIR)
+#   make install-ollama   put the library where ollama finds it; OLLAMA=path if that is not on PATH
 #   make clean
 #
 # BUILD=folder builds elsewhere, and CMAKE_FLAGS=-D... goes to CMake.
 
 BUILD := build
+CLIENTS ?= $(BUILD)/clients
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
@@ -27,7 +31,7 @@ need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libjansson-dev
 configure = cmake -S . -B '$(BUILD)' $(CMAKE_FLAGS) >/dev/null
 compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
 
-.PHONY: all demo build-tests test test-python bench lint format install clean
+.PHONY: all demo build-tests test test-python clients test-clients bench bench-models lint format install install-ollama clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -55,11 +59,24 @@ test-python:
 	CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
 	  scripts/test-python '$(BUILD)/python' $(if $(FILTER),-k '$(FILTER)')
 
+clients: all
+	$(need) g++
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/install-clients '$(CLIENTS)' '$(BUILD)/libmlxc.so'
+
+test-clients: clients
+	'$(CLIENTS)/bin/pytest' --quiet tests/clients $(if $(FILTER),-k '$(FILTER)')
+
+bench-models: clients
+	$(compile) braze-bench
+	'$(CLIENTS)/bin/python' bench/models/compare.py --build '$(BUILD)' $(if $(MODELS),--models $(MODELS)) \
+	  $(if $(BITS),--bits $(BITS))
+
 bench:
 	$(need) python3
 	$(configure)
 	$(compile) braze-bench
 	python3 bench/run.py --build '$(BUILD)' $(ROWS) $(if $(PEERS),--peers $(PEERS))
+	$(if $(ROWS)$(PEERS),,$(MAKE) --no-print-directory bench-models)
 
 lint:
 	$(need) libcmocka-dev
@@ -78,6 +95,9 @@ install: all
 	  >'$(DESTDIR)$(PREFIX)/lib/pkgconfig/braze.pc'
 	if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 	echo 'Installed braze $(VERSION) under $(DESTDIR)$(PREFIX)'
+
+install-ollama: all
+	scripts/add-to-ollama '$(BUILD)/libmlxc.so' $(if $(OLLAMA),'$(OLLAMA)')
 
 clean:
 	rm -rf '$(BUILD)'

@@ -20,7 +20,8 @@ static Span clamp_span(int64_t start, int64_t stop, int64_t step, int64_t extent
   return count > 0 ? (Span){(int)start, count > 1 ? (int)step : 1, (int)count} : (Span){0, 1, 0};
 }
 
-static Spans spans_of(Scope *s, Node *x, Bounds bounds) {
+/* If it `adapts`, an axis that is taken whole, whatever its extent, is not pinned. */
+static Spans spans_of(Scope *s, Node *x, Bounds bounds, bool adapts) {
   Spans spans = {.n = 0};
   if (bounds.start.n != x->rank || bounds.stop.n != x->rank || bounds.step.n != x->rank)
     bz_fail(s, "needs a start, a stop and a stride for each of %d axes, got %d, %d and %d", x->rank, bounds.start.n,
@@ -28,6 +29,8 @@ static Spans spans_of(Scope *s, Node *x, Bounds bounds) {
   for (int i = 0; i < x->rank && !bz_failed(s); i++) {
     if (bounds.step.v[i] == 0)
       bz_fail(s, "the stride of axis %d is 0", i);
+    else if (bounds.start.v[i] == 0 && bounds.stop.v[i] == INT_MAX && bounds.step.v[i] == 1 && adapts)
+      spans.v[spans.n++] = (Span){0, 1, WHOLE_SPAN};
     else
       spans.v[spans.n++] = clamp_span(bounds.start.v[i], bounds.stop.v[i], bounds.step.v[i], bz_dim(s, x, i));
   }
@@ -115,7 +118,7 @@ static Node *take_spans(Scope *s, Node *x, const Spans *spans) {
 }
 
 Node *bz_slice(Scope *s, Node *x, Bounds bounds) {
-  Spans spans = spans_of(s, x, bounds);
+  Spans spans = spans_of(s, x, bounds, true);
   return take_spans(s, x, &spans);
 }
 
@@ -175,7 +178,7 @@ static Node *put_spans(Scope *s, Node *x, Node *update, const Spans *spans) {
 }
 
 Node *bz_slice_update(Scope *s, Node *x, Node *update, Bounds bounds) {
-  Spans spans = spans_of(s, x, bounds);
+  Spans spans = spans_of(s, x, bounds, false);
   Shape slice = {.rank = spans.n}, extra = bz_axis_range(0, update->rank - x->rank);
   for (int i = 0; i < spans.n; i++) slice.dim[i] = spans.v[i].count;
   update = bz_astype(s, bz_squeeze(s, update, bz_ints(&extra)), x->dtype);
