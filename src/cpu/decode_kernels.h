@@ -57,9 +57,13 @@ TEMPLATE Floats from_minifloats(Words codes, int bits) {
 
 /* Eight codes, which take `bits` bytes. */
 TEMPLATE Words load_codes(const char *from, int bits) {
-  uint64_t all = 0;
-  memcpy(&all, from, (size_t)bits);
+  uint64_t all = 0; /* An odd size is put together in registers, since a copy of it would go through memory. */
+  if (bits & (bits - 1))
+    UNROLLED for (int i = 0; i < bits; i++) all |= (uint64_t)(uint8_t)from[i] << 8 * i;
+  else
+    memcpy(&all, from, (size_t)bits);
   uint32_t low = (uint32_t)all, high = (uint32_t)(all >> 4 * bits), mask = (1u << bits) - 1;
+  if (bits == 8) return extend_bytes(all);
   if (bits <= 4) return ((Words){0} + low) >> (Words){0, 1, 2, 3, 4, 5, 6, 7} * (uint32_t)bits & mask;
   return (Words){low, low, low, low, high, high, high, high} >> (Words){0, 1, 2, 3, 0, 1, 2, 3} * (uint32_t)bits & mask;
 }

@@ -41,6 +41,7 @@ TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd
 /* `b` if either is NaN. */
 TEMPLATE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 TEMPLATE Words extend(Halves h) { return (Words)_mm256_cvtepu16_epi32((__m128i)h); }
+TEMPLATE Words extend_bytes(uint64_t b) { return (Words)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)b)); }
 TEMPLATE Floats from_float16(Halves h) { return _mm256_cvtph_ps((__m128i)h); }
 TEMPLATE Halves to_float16(Floats x) { return (Halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 
@@ -75,6 +76,12 @@ TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 TEMPLATE Floats larger(Floats a, Floats b) { return (Floats)choose(a > b, (Words)a, (Words)b); }
 TEMPLATE Words extend(Halves h) { return __builtin_convertvector(h, Words); }
 TEMPLATE Words byte_on_top(Words w, int which) { return w >> 8 * which << 24; }
+
+TEMPLATE Words extend_bytes(uint64_t b) {
+  Words w = {0};
+  UNROLLED for (int i = 0; i < LANES; i++) w[i] = (uint8_t)(b >> 8 * i);
+  return w;
+}
 
 TEMPLATE Floats from_float16(Halves h) {
   Floats x = {0};
