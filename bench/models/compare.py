@@ -76,8 +76,17 @@ def prompt_for(number: int) -> str:
 
 
 def through_mlx_lm(model: Model, tokens: int, prompts: list[str]) -> list[dict[str, Any]]:
-    command = [sys.executable, "-m", "braze", str(Path(__file__).with_name("through_mlx_lm.py")), str(model.folder), str(tokens)]
-    return [json.loads(line) for line in subprocess.check_output(command, input="\n".join(prompts), text=True).splitlines()]
+    command = [
+        sys.executable,
+        "-m",
+        "braze",
+        str(Path(__file__).with_name("through_mlx_lm.py")),
+        str(model.folder),
+        str(tokens),
+    ]
+    return [
+        json.loads(line) for line in subprocess.check_output(command, input="\n".join(prompts), text=True).splitlines()
+    ]
 
 
 def measure(server: Server, model: Model, threads: int) -> dict[tuple[str, str], float]:
@@ -103,7 +112,10 @@ def speed_limits(model: Model, limits: Limits) -> dict[str, float]:
     assert isinstance(arrays, dict)
     matrices = [x for name, x in arrays.items() if ".layers." in name and name.endswith(".weight") and x.ndim == 2]
     weights = sum(x.nbytes for x in matrices) * 8 / model.bits
-    return {"prefill": limits.flops / (2 * weights), "decode": limits.read_speed / sum(x.nbytes for x in arrays.values())}
+    return {
+        "prefill": limits.flops / (2 * weights),
+        "decode": limits.read_speed / sum(x.nbytes for x in arrays.values()),
+    }
 
 
 def verdict(met: bool) -> str:
@@ -140,7 +152,7 @@ def main() -> None:
     with serving(options.build.resolve() / "models") as server:
         models = [prepare(server, name, bits) for name in options.models for bits in options.bits]
         limits = measure_limits(options.build)
-        print(f"{limits.threads} threads read {limits.read_speed / 1e9:.1f} GB/s, and peak at {limits.flops / 1e9:.0f} GFLOP/s.")
+        print(f"{limits.threads} threads: {limits.read_speed / 1e9:.1f} GB/s read, {limits.flops / 1e9:.0f} GFLOP/s")
         print("After each speed come its ratio to ggml's, and its share of the limit.")
         print(f"{'Tokens a second':22}{'limit':>7}{'ggml':>7}{'ollama':>9}{'mlx-lm':>27}")
         for model in models:

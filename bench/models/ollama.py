@@ -51,7 +51,9 @@ class Server:
     def generate(self, name: str, prompt: str, tokens: int, **options: int) -> dict[str, Any]:
         """Greedy, and with no template."""
         settings = {"temperature": 0, "repeat_penalty": 1, "num_predict": tokens, **options}
-        return self.ask("generate", {"model": name, "prompt": prompt, "raw": True, "stream": False, "options": settings})
+        return self.ask(
+            "generate", {"model": name, "prompt": prompt, "raw": True, "stream": False, "options": settings}
+        )
 
     def unload(self, name: str) -> None:
         self.ask("generate", {"model": name, "keep_alive": 0})
@@ -72,7 +74,9 @@ def serving(home: Path) -> Iterator[Server]:
     home.mkdir(parents=True, exist_ok=True)
     server = Server(home)
     with server.log.open("wb") as log:
-        process = subprocess.Popen([PROGRAM, "serve"], env=server.variables, stdout=log, stderr=log, start_new_session=True)
+        process = subprocess.Popen(
+            [PROGRAM, "serve"], env=server.variables, stdout=log, stderr=log, start_new_session=True
+        )
     try:
         server.wait_until_ready(process)
         yield server

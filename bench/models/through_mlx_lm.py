@@ -7,10 +7,11 @@ import json
 import sys
 from typing import Any
 
-import braze as mx
 import mlx_lm
 from mlx.utils import tree_flatten
 from mlx_lm.models.cache import make_prompt_cache
+
+import braze as mx
 
 
 def nbytes(tree: Any) -> int:  # noqa: ANN401

@@ -6,10 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import braze as mx
 import gguf
 import numpy as np
 from huggingface_hub import snapshot_download
+
+import braze as mx
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BILLION = {
@@ -64,17 +65,24 @@ def write_billion(folder: Path) -> None:
     for layer in range(config["num_hidden_layers"]):
         shapes |= {f"layers.{layer}.{name}": shape for name, shape in layer_shapes(config).items()}
     mx.random.seed(0)
-    drawn = {name: mx.random.normal(shape, scale=0.02) if len(shape) > 1 else mx.ones(shape) for name, shape in shapes.items()}
-    mx.save_safetensors(folder / "model.safetensors", {f"model.{name}.weight": x.astype(mx.bfloat16) for name, x in drawn.items()})
+    drawn = {
+        name: mx.random.normal(shape, scale=0.02) if len(shape) > 1 else mx.ones(shape)
+        for name, shape in shapes.items()
+    }
+    mx.save_safetensors(
+        folder / "model.safetensors", {f"model.{name}.weight": x.astype(mx.bfloat16) for name, x in drawn.items()}
+    )
 
 
 def requantize(source: Path, target: Path, bits: int) -> None:
-    """ollama cannot write Q4_0 itself. Its Q4_K_M has more bits, and more again for rows that are not a multiple of 256."""
+    """ollama cannot write Q4_0 itself. Its Q4_K_M has more bits."""
     kind = {8: gguf.GGMLQuantizationType.Q8_0, 4: gguf.GGMLQuantizationType.Q4_0}[bits]
     reader, writer = gguf.GGUFReader(source), gguf.GGUFWriter(target, "llama")
     for name, field in reader.fields.items():
         if not name.startswith("GGUF.") and name not in ("general.architecture", "general.file_type"):
-            writer.add_key_value(name, field.contents(), field.types[0], field.types[-1] if len(field.types) > 1 else None)
+            writer.add_key_value(
+                name, field.contents(), field.types[0], field.types[-1] if len(field.types) > 1 else None
+            )
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind.name}"])
     for tensor in reader.tensors:
         if tensor.data.ndim == 2:

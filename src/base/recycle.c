@@ -76,7 +76,8 @@ static bool make_room(Shelf *own, size_t c) {
 void bz_give_block(void *block, size_t size) {
   size_t c = class_of(size);
   Shelf *own = &shelf;
-  if (c >= CLASS_COUNT || !RECYCLES || ((!own->lists[c] || own->lists[c]->bytes >= most_bytes(c)) && !make_room(own, c))) {
+  if (c >= CLASS_COUNT || !RECYCLES ||
+      ((!own->lists[c] || own->lists[c]->bytes >= most_bytes(c)) && !make_room(own, c))) {
     free(block);
     return;
   }

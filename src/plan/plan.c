@@ -19,8 +19,8 @@ static Place place_of(const Planner *p, int id) {
   Arena *arena = &p->plan->arena;
   size_t rank = (size_t)v->op.shape.n;
   return (Place){bz_value(p, v->origin)->slot,
-                 v->layout.offset * bz_itemsize(v->op.dtype),
                  v->op.dtype,
+                 v->layout.offset * bz_itemsize(v->op.dtype),
                  {bz_arena_copy(arena, v->op.shape.v, rank * sizeof(int)), v->op.shape.n},
                  bz_arena_copy(arena, v->layout.strides, rank * sizeof(int64_t))};
 }

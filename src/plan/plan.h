@@ -27,8 +27,8 @@ typedef struct {
 /* An array in a slot. */
 typedef struct {
   int slot;
-  int64_t offset; /* In bytes. */
   Dtype dtype;
+  int64_t offset; /* In bytes. */
   Ints shape;
   const int64_t *strides;
 } Place;

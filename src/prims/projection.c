@@ -49,7 +49,7 @@ static void check_scales(Scope *s, const Weights *w) {
 bool bz_check_weights(Scope *s, const Weights *w) {
   if (w->stored[0]->rank < 2)
     bz_fail(s, "the weights need at least 2 axes, got shape %s", bz_shape_text(s, w->stored[0]));
-  if (bz_check_format(s, w->format) && w->format.coding != CODING_PLAIN) check_scales(s, w);
+  if (bz_check_format(s, w->format) && w->stored[1]) check_scales(s, w);
   return !bz_failed(s);
 }
 

@@ -69,6 +69,7 @@ static Node *checked(Scope *s, const Prim *prim, Node *batched, const Node *memb
 static Node *vmap_by_parts(Scope *s, const Op *op, const Site *at, Nodes batched) {
   int *axes = bz_alloc(s, (size_t)batched.n * sizeof(int));
   Nodes inputs = bz_nodes(s, batched.n);
+  if (!axes || !inputs.v) return NULL;
   for (int k = 0; k < inputs.n; k++) {
     inputs.v[k] = batched.v[k] ? batched.v[k] : at->in.v[k];
     axes[k] = batched.v[k] ? 0 : NOT_MAPPED;

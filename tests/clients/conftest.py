@@ -3,8 +3,9 @@
 import sys
 from pathlib import Path
 
-import braze
 import pytest
+
+import braze
 
 braze.install()
 sys.path.insert(0, str(Path(__file__).parents[2] / "bench" / "models"))

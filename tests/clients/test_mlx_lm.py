@@ -1,16 +1,17 @@
 import json
 import re
 
-import braze as mx
 import numpy as np
 import pytest
-import reference
 import torch
 from mlx import nn
 from mlx_lm import load
 from mlx_lm.generate import generate_step
 from mlx_lm.utils import load_model
 from transformers import Qwen3MoeConfig, Qwen3MoeForCausalLM
+
+import braze as mx
+import reference
 from weights import download, mlx_lm
 
 # The greatest difference of any logit from float32's, over the greatest logit.
@@ -54,12 +55,20 @@ def experts(tmp_path_factory):
     """A mixture of experts with generated weights."""
     folder = tmp_path_factory.mktemp("experts")
     torch.manual_seed(0)
-    sizes = {"vocab_size": 256, "hidden_size": 128, "intermediate_size": 64, "moe_intermediate_size": 64, "head_dim": 32}
+    sizes = {
+        "vocab_size": 256,
+        "hidden_size": 128,
+        "intermediate_size": 64,
+        "moe_intermediate_size": 64,
+        "head_dim": 32,
+    }
     counts = {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2, "num_experts": 8}
     config = Qwen3MoeConfig(**sizes, **counts, num_experts_per_tok=2, initializer_range=0.1, eos_token_id=None)
     Qwen3MoeForCausalLM(config).save_pretrained(folder)
     saved = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps({**saved, **counts, "rope_theta": saved["rope_parameters"]["rope_theta"]}))
+    (folder / "config.json").write_text(
+        json.dumps({**saved, **counts, "rope_theta": saved["rope_parameters"]["rope_theta"]})
+    )
     return folder
 
 
@@ -92,6 +101,8 @@ def test_the_command_line_converts_generates_and_fine_tunes(llama, tmp_path):
     for part in ("train", "valid"):
         (tmp_path / f"{part}.jsonl").write_text(lines)
     settings = ["--iters", 20, "--batch-size", 2, "--num-layers", 4, "--learning-rate", "3e-4", "--val-batches", 1]
-    printed = mlx_lm("lora", "--model", model, "--train", "--data", tmp_path, "--adapter-path", tmp_path / "adapters", *settings)
+    printed = mlx_lm(
+        "lora", "--model", model, "--train", "--data", tmp_path, "--adapter-path", tmp_path / "adapters", *settings
+    )
     before, after = map(float, re.findall(r"val (\d+\.\d+)", re.sub(r"\x1b\[[\d;]*m", "", printed)))
     assert after < before / 2

@@ -1,7 +1,8 @@
 import pytest
+from transformers import AutoTokenizer
+
 import reference
 from ollama import serving
-from transformers import AutoTokenizer
 
 
 @pytest.fixture(scope="module")
