@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "braze/export.h"
 #include "braze/host.h"
 #include "braze/linalg.h"
 #include "braze/ops.h"

@@ -2,10 +2,18 @@
 #ifndef MLX_FAST_H
 #define MLX_FAST_H
 
+#include <stdio.h>
+
 #include "mlx/c/array.h"
+#include "mlx/c/closure.h"
+#include "mlx/c/distributed_group.h"
 #include "mlx/c/fast_kernels.h"
+#include "mlx/c/io_types.h"
+#include "mlx/c/map.h"
 #include "mlx/c/optional.h"
 #include "mlx/c/stream.h"
+#include "mlx/c/string.h"
+#include "mlx/c/vector.h"
 
 #ifdef __cplusplus
 extern "C" {
