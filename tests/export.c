@@ -205,7 +205,18 @@ TEST(a_failed_export_leaves_the_old_file) {
   WORD("\0")                                                                                                      \
   WORD("\1")                                                                                                      \
   WORD("\1") WORD("\0") WORD("\0") WORD("\0") WORD("\2") VECTOR_OF("\4", "\1") VECTOR_OF(length, "\0") WORD("\1") \
-      WORD("\5") name WORD("\1") WORD(input) WORD("\3") start TWO TWO WORD("\1") WORD("\1")
+      WORD("\5") name WORD("\1") WORD(input) WORD("\3") start TWO TWO WORD("\1") WORD("\1") WORD("\0")
+
+/* With its CRC-32 after it. */
+static Blob sealed(Blob contents) {
+  uint32_t crc = UINT32_MAX;
+  for (size_t i = 0; i < contents.size; i++) {
+    crc ^= (uint8_t)contents.data[i];
+    for (int bit = 0; bit < 8; bit++) crc = crc & 1 ? crc >> 1 ^ 0xedb88320 : crc >> 1;
+  }
+  crc = ~crc;
+  return blob_join(contents, (Blob){(char *)&crc, sizeof crc});
+}
 
 TEST(files_are_read_as_the_manual_says_or_refused_with_the_cause) {
   static const struct {
@@ -228,11 +239,22 @@ TEST(files_are_read_as_the_manual_says_or_refused_with_the_cause) {
       {BLOB(SLICING("where", "\0", ONE, "\2")), "where|needs 3 inputs, got 1"},
       {BLOB(SLICING("slice", "\0", ONE, "\2") "!"), "1 bytes follow"},
   };
-  EXPECT_F32(CALL(imported(put_file("good", (Blob)BLOB(SLICING("slice", "\0", ONE, "\2")))), F32("[1, 2, 3, 4]")),
-             "[2, 4]");
-  FOR_EACH(row, bad) FAILS_WITH(row->words, !imports(put_file("bad", row->contents)));
+  EXPECT_F32(
+      CALL(imported(put_file("good", sealed((Blob)BLOB(SLICING("slice", "\0", ONE, "\2"))))), F32("[1, 2, 3, 4]")),
+      "[2, 4]");
+  FOR_EACH(row, bad) FAILS_WITH(row->words, !imports(put_file("bad", sealed(row->contents))));
   FAILS_WITH("absent|No such file", !imports(scratch("absent")));
   FAILS_WITH("null pointer", !imports(NULL));
+}
+
+TEST(the_checksum_finds_a_wrong_bit_in_an_array) {
+  captured = random_array(MLX_FLOAT32, SHAPE(200, 100), -1, 1);
+  OK(mlx_export_function(PATH, closure_with(only_captured, NULL), vector_of(NO_ARRAYS), false));
+  Blob file = file_contents(PATH);
+  CHECK(blobs_equal(file, sealed((Blob){file.data, file.size - sizeof(uint32_t)})));
+  CHECK(imports(PATH));
+  file.data[file.size - 1000] ^= 1;
+  FAILS_WITH("bit.mlxfn|damaged|checksum", !imports(put_file("bit.mlxfn", file)));
 }
 
 FORMULA(tangled, OP(mlx_cumsum, OP(mlx_take_axis, OP(mlx_transpose, x[0]), I32("[2, 0]"), 0), 1, true, false))
@@ -240,18 +262,20 @@ FORMULA(tangled, OP(mlx_cumsum, OP(mlx_take_axis, OP(mlx_transpose, x[0]), I32("
 TEST(a_file_that_is_cut_short_or_has_a_wrong_byte_does_no_harm) {
   Arrays x = ARRAYS(counting(MLX_FLOAT32, SHAPE(2, 3)));
   OK(mlx_export_function(PATH, closure(tangled), vector_of(x), true));
-  Blob good = file_contents(PATH);
+  Blob good = file_contents(PATH), body = {good.data, good.size - sizeof(uint32_t)};
   size_t refused = 0;
   for (size_t i = 0; i < good.size; i++) {
     size_t mark = pool_mark();
     FAILS_WITH("truncated", !imports(put_file("short", (Blob){good.data, i})));
     good.data[i] ^= 0x42;
+    FAILS_WITH("unsealed", !imports(put_file("unsealed", good)));
     expect_errors();
-    mlx_eval(vector_of(apply(imported(put_file("wrong", good)), x)));
+    mlx_eval(vector_of(apply(imported(put_file("wrong", sealed(body))), x)));
     refused += stop_expecting_errors() > 0;
     good.data[i] ^= 0x42;
     pool_release(mark);
     remove(scratch("short")); /* Overwriting a file waits for the disk. */
+    remove(scratch("unsealed"));
     remove(scratch("wrong"));
   }
   CHECK_RANGE(refused, good.size * 9 / 10, good.size);

@@ -63,4 +63,4 @@ void bz_check_trace(Scope *s, const Signature *t);
 #define EXPORT_MAGIC \
   "\x89"             \
   "BZF\r\n\x1a\n"
-enum { EXPORT_VERSION = 1, METADATA_MARK = 0x4154454d /* "META" */ };
+enum { EXPORT_VERSION = 1 };

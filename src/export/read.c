@@ -1,5 +1,6 @@
 /* Reads the format of docs/export.md. Memory and time are bounded by a multiple of the file's size. */
 #include "export/export.h"
+#include "io/checksum.h"
 #include "io/stored.h"
 #include "io/text.h"
 
@@ -68,6 +69,27 @@ static void get_header(Reader *r) {
   uint32_t version = get(r, UINT32_MAX, "the version");
   if (version != EXPORT_VERSION)
     REFUSE(r, "its format has version %" PRIu32 ", and this release reads version %d", version, EXPORT_VERSION);
+}
+
+/* Comes before the rest is read, so that damage is not mistaken for something else, such as an unknown op. */
+static void verify_checksum(Reader *r) {
+  enum { CHUNK_BYTES = 1 << 16 };
+  uint32_t recorded = 0, actual = 0;
+  int64_t end = r->source->size - (int64_t)sizeof recorded;
+  Buffer *chunk = bz_buffer_new(CHUNK_BYTES);
+  if (!chunk) {
+    bz_out_of_memory(r->s);
+    return;
+  }
+  for (int64_t done = 0; done < end && !bz_failed(r->s); done += CHUNK_BYTES) {
+    int64_t size = MIN(CHUNK_BYTES, end - done);
+    if (bz_read_at(r->s, r->source, chunk->data, size, done))
+      actual = bz_crc32(actual, (Bytes){chunk->data, (size_t)size});
+  }
+  bz_unref(chunk);
+  if (bz_read_at(r->s, r->source, &recorded, sizeof recorded, end) && recorded != actual)
+    REFUSE(r, "it is truncated or damaged: its checksum is %08" PRIx32 ", but its contents give %08" PRIx32, recorded,
+           actual);
 }
 
 static Node *get_array(Reader *r) {
@@ -145,20 +167,11 @@ static void check(Reader *r, const Signature *t) {
   bz_unref(error);
 }
 
-/* Reads to the end of the file, where there may be metadata. */
-static const char *get_metadata(Reader *r) {
-  int64_t left = r->source->size - r->source->position;
-  bool is_marked = left >= (int64_t)sizeof(uint32_t) && get(r, UINT32_MAX, "the mark of the metadata") == METADATA_MARK;
-  const char *text = is_marked ? get_text(r, "the metadata") : "";
-  if (is_marked) left = r->source->size - r->source->position;
-  if (left > 0) REFUSE(r, "%" PRId64 " bytes follow its end", left);
-  return text;
-}
-
 Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata) {
   if (bz_failed(s)) return NULL;
   Reader r = {.s = s, .source = source};
   get_header(&r);
+  verify_checksum(&r);
   r.arrays.v = begin_list(&r, &r.arrays.n, INT_MAX, sizeof(Node *), "the number of arrays");
   for (int i = 0; i < r.arrays.n && !bz_failed(s); i++) r.arrays.v[i] = get_array(&r);
   int count;
@@ -173,6 +186,8 @@ Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata) {
     all[i].outputs = get_ints(&r, INT_MAX, "the number of outputs");
     check(&r, &all[i]);
   }
-  *metadata = get_metadata(&r);
+  *metadata = get_text(&r, "the metadata");
+  bz_skip(s, source, sizeof(uint32_t), "the checksum");
+  if (source->position < source->size) REFUSE(&r, "%" PRId64 " bytes follow its end", source->size - source->position);
   return bz_failed(s) ? NULL : all;
 }

@@ -91,8 +91,9 @@ static void put_signature(Writer *w, const Signature *t, const int *arrays) {
 
 void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const char *metadata) {
   Writer w = {.s = s, .sink = sink};
-  uint32_t count = 0;
+  uint32_t count = 0, checksum = 0;
   for (const Signature *t = first; t; t = t->next, count++) w.constants = bz_join(s, w.constants, t->constants);
+  sink->checksum = &checksum;
   bz_sink_write(s, sink, (Bytes){EXPORT_MAGIC, sizeof EXPORT_MAGIC - 1});
   put(&w, EXPORT_VERSION);
   put_arrays(&w);
@@ -102,7 +103,7 @@ void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const cha
     put_signature(&w, t, arrays);
     arrays += t->constants.n;
   }
-  if (!metadata || !*metadata) return;
-  put(&w, METADATA_MARK);
-  put_text(&w, metadata);
+  put_text(&w, metadata ? metadata : "");
+  sink->checksum = NULL;
+  put(&w, checksum);
 }

@@ -2,6 +2,7 @@
 
 #include "cpu/copy.h"
 #include "eval/eval.h"
+#include "io/checksum.h"
 #include "io/text.h"
 
 #include <errno.h>
@@ -102,6 +103,7 @@ void bz_sink_write(Scope *s, Sink *sink, Bytes bytes) {
   } else if (fwrite_unlocked(bytes.data, 1, bytes.size, sink->file) != bytes.size) {
     fail_with_errno(s, sink);
   }
+  if (sink->checksum) *sink->checksum = bz_crc32(*sink->checksum, bytes);
   sink->written += (int64_t)bytes.size;
 }
 

@@ -12,6 +12,7 @@
 typedef struct {
   const char *label; /* Quoted. */
   int64_t written;
+  uint32_t *checksum; /* Unless it is null, each write continues this CRC-32. */
   FILE *file;
   const char *target, *temporary; /* The second is null for a device or a pipe, which is written directly. */
   bool replaces;
