@@ -7,18 +7,15 @@
 
 /* ---- Calls ---- */
 
-static int by_name(const void *a, const void *b) { return strcmp(((const Entry *)a)->name, ((const Entry *)b)->name); }
-
 static Map *arg_map(Scope *s, mlx_map_string_to_array map) { return bz_slot(s, map.ctx, "mlx_map_string_to_array"); }
 
 /* `kwargs` may be null. */
 static Call arg_call(Scope *s, mlx_vector_array args, Map *kwargs) {
   Nodes unnamed = bz_copy_list(s, args);
-  Entries named = bz_map_entries(s, kwargs, &bz_array_items);
+  Entries named = bz_sorted_entries(s, bz_map_entries(s, kwargs, &bz_array_items));
   if (named.n == 0) return (Call){.arrays = unnamed};
   const char **keywords = bz_alloc(s, (size_t)named.n * sizeof *keywords);
   Nodes arrays = bz_nodes(s, named.n);
-  qsort(named.v, (size_t)named.n, sizeof *named.v, by_name);
   for (int i = 0; i < arrays.n; i++) {
     keywords[i] = named.v[i].name;
     arrays.v[i] = named.v[i].array;

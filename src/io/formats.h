@@ -30,6 +30,15 @@ static inline Entries bz_entries(Scope *s, int count) {
   return (Entries){list, list ? count : 0};
 }
 
+/* A copy, in the bytewise order of the names. */
+Entries bz_sorted_entries(Scope *s, Entries entries);
+/* The arrays among `entries`, for evaluating them together. */
+Nodes bz_arrays_in(Scope *s, Entries entries);
+/* Fails the scope unless `text` is UTF-8. */
+void bz_check_savable(Scope *s, const Sink *sink, const char *text);
+/* Fails the scope if loading would refuse a header of this size. */
+void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size);
+
 /* Names are distinct within each list. */
 typedef struct {
   Entries tensors, metadata;

@@ -4,7 +4,6 @@
 #include "io/text.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* The fewest bytes of the header that one of each takes. */
 enum { STRING_BYTES = 8, METADATA_BYTES = STRING_BYTES + 4 + 1, TENSOR_BYTES = STRING_BYTES + 4 + 4 + 8 };
@@ -51,14 +50,10 @@ static void read_preamble(Scope *s, Source *source) {
   if (version < 2 || version > GGUF_VERSION) bz_refuse(s, source, "GGUF version %" PRIu32 " is not supported", version);
 }
 
-static int by_name(const void *a, const void *b) { return strcmp(((const Entry *)a)->name, ((const Entry *)b)->name); }
-
 static void check_distinct(Scope *s, const Source *source, Entries entries, const char *what) {
-  Entries sorted = bz_entries(s, entries.n);
-  if (!sorted.n) return;
-  qsort(memcpy(sorted.v, entries.v, (size_t)sorted.n * sizeof(Entry)), (size_t)sorted.n, sizeof(Entry), by_name);
+  Entries sorted = bz_sorted_entries(s, entries);
   for (int i = 1; i < sorted.n && !bz_failed(s); i++)
-    if (by_name(&sorted.v[i - 1], &sorted.v[i]) == 0)
+    if (strcmp(sorted.v[i - 1].name, sorted.v[i].name) == 0)
       bz_refuse(s, source, "%s %s appears twice", what, bz_quoted(s, sorted.v[i].name));
 }
 

@@ -4,7 +4,6 @@
 #include "base/settings.h"
 #include "graph/build.h"
 #include "graph/registry.h"
-#include "io/text.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -158,24 +157,4 @@ Node *bz_load_stored(Scope *s, Source *source, const Stored *stored) {
   Node *x = bz_shaped_node(s, &prim_load, stored->dtype, bz_ints(&stored->shape), NO_NODES, NO_BYTES, load);
   bz_unref(load);
   return x;
-}
-
-/* ---- Saving ---- */
-
-Nodes bz_arrays_in(Scope *s, Entries entries) {
-  Nodes arrays = bz_nodes(s, entries.n);
-  int count = 0;
-  for (int i = 0; i < arrays.n; i++)
-    if (entries.v[i].kind == ENTRY_ARRAY) arrays.v[count++] = entries.v[i].array;
-  return (Nodes){arrays.v, count};
-}
-
-void bz_check_savable(Scope *s, const Sink *sink, const char *text) {
-  if (!bz_is_utf8(text)) bz_fail(s, "cannot save %s: %s is not valid UTF-8", sink->label, bz_quoted(s, text));
-}
-
-void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size) {
-  if (size > LARGEST_HEADER)
-    bz_fail(s, "cannot save %s: its header of %" PRIu64 " bytes is over the limit of %d", sink->label, size,
-            LARGEST_HEADER);
 }

@@ -33,10 +33,3 @@ Node *bz_load_stored(Scope *s, Source *source, const Stored *stored);
 /* Calls `read` for runs of `count` items, each run about a megabyte long. A file's are read on several threads. */
 typedef void ReadRun(Scope *s, const void *context, int64_t first, int64_t count);
 void bz_read_in_runs(Scope *s, const Source *source, int64_t count, int item_bytes, ReadRun *read, const void *context);
-
-/* The arrays among `entries`, for evaluating them together. */
-Nodes bz_arrays_in(Scope *s, Entries entries);
-/* Fails the scope unless `text` is UTF-8. */
-void bz_check_savable(Scope *s, const Sink *sink, const char *text);
-/* Fails the scope if loading would refuse a header of this size. */
-void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size);
