@@ -74,6 +74,13 @@ TEST(reads_padding_escapes_and_8_bit_floats) {
   EXPECT(tensor(m, "b"), MLX_UINT8, "56");
 }
 
+TEST(long_names_do_not_cut_a_message_short) {
+  char *stem = memset(pool_alloc(300, 1), 'x', 299), header[1000];
+  snprintf(header, sizeof header, "{" TENSOR("%s1", "U8", "2", "0,2") "," TENSOR("%s2", "U8", "2", "1,3") "}", stem,
+           stem);
+  FAILS("x2' overlaps|x1'", load(empty_model(), put_file("long", with_header(header, (Blob)BLOB("abc")))));
+}
+
 TEST(bad_headers_are_refused) {
   static const struct {
     const char *header, *words;

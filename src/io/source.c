@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 bool bz_refuse_at(Scope *s, const Source *source, const char *file, int line, const char *format, ...) {
-  char cause[512];
+  char cause[sizeof(Error)];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(cause, sizeof cause, format, arguments);
