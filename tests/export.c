@@ -86,6 +86,22 @@ TEST(a_broadcast_constant_is_stored_once) {
   EXPECT_SAME(first(apply(imported(PATH), NO_ARRAYS)), captured);
 }
 
+static Arrays turned(Arrays x, void *unused) {
+  return ARRAYS(OP(mlx_transpose_axes, captured, INTS(2, 0, 1)), captured, OP(mlx_transpose, captured));
+}
+
+TEST(an_array_and_its_transposes_are_stored_once_and_share_memory) {
+  enum { BYTES = 4 * 10 * 30 * 40 };
+  captured = evaluated(random_array(MLX_FLOAT32, SHAPE(10, 30, 40), -1, 1));
+  OK(mlx_export_function(PATH, closure_with(turned, NULL), vector_of(NO_ARRAYS), false));
+  CHECK_RANGE(file_contents(PATH).size, BYTES, BYTES + 1000);
+  size_t before = active_memory();
+  Arrays got = apply(imported(PATH), NO_ARRAYS), want = turned(NO_ARRAYS, NULL);
+  OK(mlx_eval(vector_of(got)));
+  CHECK_RANGE(active_memory() - before, BYTES, 1.25 * BYTES);
+  for (int i = 0; i < want.count; i++) EXPECT_SAME(got.at[i], want.at[i]);
+}
+
 /* ---- Shapeless traces ---- */
 
 FORMULA(centred, SUB(x[0], OP(mlx_mean, x[0], false)))
@@ -196,16 +212,22 @@ TEST(a_failed_export_leaves_the_old_file) {
 #define WORD(byte) byte "\0\0\0"
 #define ONE "\0\0\0\0\0\0\xf0\x3f"
 #define TWO "\0\0\0\0\0\0\0\x40"
-#define HEADER(version) \
-  "\x89"                \
-  "BZF\r\n\x1a\n" WORD(version)
+/* clang-format off */
+#define HEADER(version) "\x89" "BZF\r\n\x1a\n" WORD(version)
 #define VECTOR_OF(length, fixed) WORD("\x0a") WORD("\1") WORD(length) WORD(fixed)
-#define SLICING(name, input, start, length)                                                                       \
-  HEADER("\1")                                                                                                    \
-  WORD("\0")                                                                                                      \
-  WORD("\1")                                                                                                      \
-  WORD("\1") WORD("\0") WORD("\0") WORD("\0") WORD("\2") VECTOR_OF("\4", "\1") VECTOR_OF(length, "\0") WORD("\1") \
-      WORD("\5") name WORD("\1") WORD(input) WORD("\3") start TWO TWO WORD("\1") WORD("\1") WORD("\0")
+#define SLICING(name, input, start, length) HEADER("\1") \
+  WORD("\0") WORD("\1")                                                     /* No array, one signature. */ \
+  WORD("\1") WORD("\0") WORD("\0") WORD("\0")                               /* One argument, and nothing else. */ \
+  WORD("\2") VECTOR_OF("\4", "\1") VECTOR_OF(length, "\0")                  /* Values. */ \
+  WORD("\1") WORD("\5") name WORD("\1") WORD(input) WORD("\3") start TWO TWO /* Ops. */ \
+  WORD("\1") WORD("\1") WORD("\0")                                          /* One output, no metadata. */
+
+/* Ends after the first constant. */
+#define CONSTANT(array, axes) HEADER("\1") \
+  WORD("\1") WORD("\0") WORD("\2") WORD("\1") WORD("\1") "\1" /* One array: a bool matrix of 1 by 1. */ \
+  WORD("\1") WORD("\0") WORD("\0") WORD("\0")                 /* One signature, without arguments. */ \
+  WORD("\1") WORD(array) WORD("\2") axes
+/* clang-format on */
 
 /* With its CRC-32 after it. */
 static Blob sealed(Blob contents) {
@@ -231,6 +253,8 @@ TEST(files_are_read_as_the_manual_says_or_refused_with_the_cause) {
       {BLOB(HEADER("\2")), "version 2"},
       {BLOB(HEADER("\1") "\xff\xff\xff\x7f"), "truncated"},
       {BLOB(HEADER("\1") WORD("\0") WORD("\0")), "no signature"},
+      {BLOB(CONSTANT("\1", WORD("\1") WORD("\0"))), "array 1, but there are only 1"},
+      {BLOB(CONSTANT("\0", WORD("\1") WORD("\1"))), "(1,1) is not an order of the 2 axes"},
       {BLOB(SLICING("slic\n", "\0", ONE, "\2")), "'slic\\x0a'|does not know"},
       {BLOB(SLICING("slice", "\1", ONE, "\2")), "value 1 is used before it is made"},
       {BLOB(SLICING("slice", "\0", TWO, "\2")), "slice|within its input"},
@@ -248,7 +272,7 @@ TEST(files_are_read_as_the_manual_says_or_refused_with_the_cause) {
 }
 
 TEST(the_checksum_finds_a_wrong_bit_in_an_array) {
-  captured = random_array(MLX_FLOAT32, SHAPE(200, 100), -1, 1);
+  captured = random_array(MLX_FLOAT32, SHAPE(120, 100), -1, 1);
   OK(mlx_export_function(PATH, closure_with(only_captured, NULL), vector_of(NO_ARRAYS), false));
   Blob file = file_contents(PATH);
   CHECK(blobs_equal(file, sealed((Blob){file.data, file.size - sizeof(uint32_t)})));

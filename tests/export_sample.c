@@ -59,6 +59,7 @@ static void shapes(mlx_vector_array all, mlx_array x, mlx_array y) {
   KEEP(mlx_contiguous, OP(mlx_slice, x, INTS(3, 1), INTS(0, 4), INTS(-1, 2)), false);
   KEEP(mlx_slice_update, x, F32("[7, 8]"), INTS(1, 0), INTS(3, 4), INTS(1, 3));
   KEEP(mlx_view, x, MLX_UINT16);
+  KEEP(mlx_transpose_axes, counting(MLX_FLOAT32, SHAPE(2, 3, 4)), INTS(2, 0, 1)); /* A constant. */
   KEEP_GRADIENT(joined, x, y);
   KEEP_GRADIENT(scaled, x);
   keep_all(all, jvp(closure(scaled), ARRAYS(x), ARRAYS(y)).derivatives);
@@ -76,6 +77,8 @@ static void along_axes(mlx_vector_array all, mlx_array x, mlx_array y) {
   FOR_EACH(op, reductions) KEEP(*op, x, 1, false);
   FOR_EACH(op, scans) KEEP(*op, x, 0, false, true);
   FOR_EACH(op, scatters) KEEP(*op, x, VECTOR(I32("[2, 0, 2, 1]")), OP(mlx_expand_dims, y, 2), INTS(1));
+  KEEP(braze_argmax_axis, OP(mlx_sqrt, x), 1, false); /* Some are NaN. */
+  KEEP(braze_argmin_axis, OP(mlx_sqrt, x), 1, false);
   KEEP(mlx_gather, x, VECTOR(I32("[2, 0]"), I32("[1, 3]")), INTS(1, 0), INTS(1, 2));
   KEEP(mlx_take_along_axis, y, OP(mlx_argsort_axis, x, 0), 0);
   KEEP(mlx_partition_axis, x, 2, 1);
@@ -159,6 +162,7 @@ static mlx_map_string_to_array with_y(mlx_array y) {
 CHILD(write_sample) {
   mlx_function_exporter e =
       braze_function_exporter_new_kwargs("sample.mlxfn", OWN(mlx_closure_kwargs_new_func(every_op)), true);
+  OK(braze_function_exporter_set_metadata(e, "a sample"));
   OK(mlx_function_exporter_apply_kwargs(e, VECTOR(X), with_y(Y)));
   OK(mlx_function_exporter_apply_kwargs(e, VECTOR(F32("0")), with_y(F32("0"))));
   mlx_function_exporter_free(e);
@@ -166,6 +170,7 @@ CHILD(write_sample) {
 
 TEST(version_1_gives_the_values_of_the_function_that_it_was_traced_from) {
   mlx_imported_function f = mlx_imported_function_new(SAMPLE);
+  CHECK_TEXT(mlx_string_data(GET(mlx_string, braze_imported_function_metadata, f)), "a sample");
   OK(mlx_random_seed(3));
   mlx_vector_array got = GET(mlx_vector_array, mlx_imported_function_apply_kwargs, f, VECTOR(X), with_y(Y));
   OK(mlx_random_seed(3));

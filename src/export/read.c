@@ -3,6 +3,7 @@
 #include "io/checksum.h"
 #include "io/stored.h"
 #include "io/text.h"
+#include "prims/prims.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -73,7 +74,7 @@ static void get_header(Reader *r) {
 
 /* Comes before the rest is read, so that damage is not mistaken for something else, such as an unknown op. */
 static void verify_checksum(Reader *r) {
-  enum { CHUNK_BYTES = 1 << 16 };
+  enum { CHUNK_BYTES = 1 << 15 };
   uint32_t recorded = 0, actual = 0;
   int64_t end = r->source->size - (int64_t)sizeof recorded;
   Buffer *chunk = bz_buffer_new(CHUNK_BYTES);
@@ -113,15 +114,27 @@ static void get_arguments(Reader *r, Signature *t) {
   t->draws = get(r, 1, "the flag for random draws");
 }
 
+static bool is_order_of(Ints axes, int rank) {
+  uint64_t seen = 0;
+  for (int i = 0; i < axes.n; i++)
+    if (axes.v[i] < rank) seen |= (uint64_t)1 << axes.v[i];
+  return axes.n == rank && __builtin_popcountll(seen) == rank;
+}
+
+static Node *get_constant(Reader *r) {
+  int array = (int)get(r, INT_MAX, "a constant");
+  Ints axes = get_ints(r, BZ_MAX_RANK, "the rank of a constant");
+  if (array >= r->arrays.n) REFUSE(r, "a constant is array %d, but there are only %d", array, r->arrays.n);
+  if (bz_failed(r->s)) return bz_poison();
+  Node *x = r->arrays.v[array];
+  if (!is_order_of(axes, x->rank))
+    REFUSE(r, "%s is not an order of the %d axes of array %d", bz_ints_text(r->s, axes), x->rank, array);
+  return bz_transpose(r->s, x, axes);
+}
+
 static void get_constants(Reader *r, Signature *t) {
   t->constants.v = begin_list(r, &t->constants.n, INT_MAX, sizeof(Node *), "the number of constants");
-  for (int i = 0; i < t->constants.n && !bz_failed(r->s); i++) {
-    int array = (int)get(r, INT_MAX, "a constant");
-    if (array < r->arrays.n)
-      t->constants.v[i] = r->arrays.v[array];
-    else
-      REFUSE(r, "a constant is array %d, but there are only %d", array, r->arrays.n);
-  }
+  for (int i = 0; i < t->constants.n && !bz_failed(r->s); i++) t->constants.v[i] = get_constant(r);
 }
 
 static void get_types(Reader *r, Signature *t) {

@@ -4,10 +4,12 @@
 #include "export/export.h"
 #include "prims/prims.h"
 
+#include <stdlib.h>
+
 typedef struct {
   Scope *s;
   Sink *sink;
-  Nodes constants; /* Of every signature in turn. */
+  Nodes constants; /* Of every signature in turn, each with its axes in memory order. */
   int *numbers;    /* For each, the array that stores it. Arrays are numbered as they first appear. */
   int array_count;
 } Writer;
@@ -23,6 +25,19 @@ static void put_ints(Writer *w, Ints list) { put_list(w, list.v, list.n, sizeof(
 static void put_text(Writer *w, const char *text) { put_list(w, text, (int)strlen(text), 1); }
 
 /* ---- Arrays ---- */
+
+/* The axes of an evaluated array, from the longest stride to the shortest. Storing it in this order lets a matrix and
+ * its transpose, such as tied embeddings, share one array. */
+static Shape axes_by_stride(const Node *x) {
+  Shape order = {.rank = x->rank};
+  for (int axis = 0; axis < x->rank; axis++) {
+    int place = axis;
+    for (; place && llabs(x->strides[order.dim[place - 1]]) < llabs(x->strides[axis]); place--)
+      order.dim[place] = order.dim[place - 1];
+    order.dim[place] = axis;
+  }
+  return order;
+}
 
 /* Each trace folds its own view of a captured array, so constants are the same if they view the same memory alike. */
 static void number_constants(void *writer) {
@@ -52,8 +67,18 @@ static void put_array(Writer *w, Node *x) {
   bz_sink_write_array(w->s, w->sink, compact);
 }
 
-static void put_arrays(Writer *w) {
+static void reorder_constants(Writer *w) {
   bz_eval(w->s, w->constants);
+  Nodes reordered = bz_nodes(w->s, w->constants.n);
+  for (int i = 0; i < reordered.n && !bz_failed(w->s); i++) {
+    Shape order = axes_by_stride(w->constants.v[i]);
+    reordered.v[i] = bz_transpose(w->s, w->constants.v[i], bz_ints(&order));
+  }
+  if (!bz_failed(w->s)) bz_eval(w->s, w->constants = reordered);
+}
+
+static void put_arrays(Writer *w) {
+  reorder_constants(w);
   if (bz_failed(w->s) || !bz_arena_try(&w->s->arena, NULL, number_constants, w)) {
     bz_out_of_memory(w->s);
     return;
@@ -68,12 +93,20 @@ static void put_arrays(Writer *w) {
 
 /* ---- Signatures ---- */
 
+static void put_constant(Writer *w, const Node *x, int array) {
+  Shape order = axes_by_stride(x), back = order;
+  for (int i = 0; i < order.rank; i++) back.dim[order.dim[i]] = i;
+  put(w, (uint32_t)array);
+  put_ints(w, bz_ints(&back));
+}
+
 static void put_signature(Writer *w, const Signature *t, const int *arrays) {
   put(w, (uint32_t)t->argument_count);
   put(w, (uint32_t)t->keyword_count);
   for (int i = 0; i < t->keyword_count; i++) put_text(w, t->keywords[i]);
   put(w, t->draws);
-  put_ints(w, (Ints){arrays, t->constants.n});
+  put(w, (uint32_t)t->constants.n);
+  for (int i = 0; i < t->constants.n; i++) put_constant(w, t->constants.v[i], arrays[i]);
   put(w, (uint32_t)t->value_count);
   for (const Type *type = t->types; type < t->types + t->value_count; type++) {
     put(w, type->dtype);
