@@ -65,7 +65,8 @@ static Signature *read_samples(Scope *s, char **paths) {
   Signature *first = NULL;
   for (Signature **end = &first; *paths; paths++) {
     Source *source = bz_file_source(s, *paths);
-    for (*end = bz_read_signatures(s, source); *end;) end = &(*end)->next;
+    const char *metadata;
+    for (*end = bz_read_signatures(s, source, &metadata); *end;) end = &(*end)->next;
     bz_unref(source);
   }
   return first;
