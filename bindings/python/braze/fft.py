@@ -82,6 +82,8 @@ def istft(
 
     It is taken to be `onesided` unless that is False, and then by default `n_fft` is even.
     """
+    if length is not None and length < 0:
+        raise ValueError(f"[istft] negative extent {length} for the length")
     if stft_matrix.ndim < 2 or not stft_matrix.shape[-1]:
         raise ValueError(f"[istft] needs frequencies and at least one frame, got shape {stft_matrix.shape}")
     frequencies, count = stft_matrix.shape[-2:]

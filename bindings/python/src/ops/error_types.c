@@ -14,6 +14,7 @@ static const Rule rules[] = {
     {NULL, "is out of range for a", &PyExc_IndexError},
     {" gumbel truncated_normal uniform ", "not float64", &PyExc_RuntimeError},
     {" cholesky_inv inv tri_inv ", "singular", &PyExc_RuntimeError},
+    {" distributed split ", " group ", &PyExc_RuntimeError},
     {" load_gguf ", "No such file", &PyExc_ValueError},
     {" load load_gguf load_safetensors save save_gguf save_safetensors import_function ", "", &PyExc_RuntimeError},
     {" export_function exporter ", "cannot save", &PyExc_RuntimeError},
