@@ -403,6 +403,12 @@ TEST(closeness_and_equality) {
   EXPECT_BOOLS(OP(mlx_array_equal, I32("[1, 1]"), I32("[1]"), false), "0");
 }
 
+TEST(complex_numbers_divide_by_zero_and_infinity_as_in_c) {
+  mlx_array quotients = OP(mlx_divide, C64("1-2j"), F32("[0, inf, 2]"));
+  EXPECT_F32(OP(mlx_real, quotients), "[inf, 0, 0.5]");
+  EXPECT_F32(OP(mlx_abs, OP(mlx_imag, quotients)), "[inf, 0, 1]");
+}
+
 TEST(parts_of_complex_numbers_are_float32) {
   mlx_array z = C64("[3-4j, 3e30+4e30j, 0]");
   EXPECT_F32(OP(mlx_real, z), "[3, 3e30, 0]");

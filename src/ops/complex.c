@@ -52,7 +52,14 @@ static Parts product(Scope *s, Parts a, Parts b) {
                  bz_add(s, bz_mul(s, a.re, b.im), bz_mul(s, a.im, b.re))};
 }
 
-static Parts ratio(Scope *s, Parts a, Parts b) { return divided(s, product(s, a, conjugated(s, b)), norm(s, b)); }
+/* A divisor of zero or infinity counts as real, since multiplying by it would give only NaN. */
+static Parts ratio(Scope *s, Parts a, Parts b) {
+  Node *size = norm(s, b);
+  Node *is_extreme = bz_logical_or(s, is_zero(s, size), bz_isinf(s, size));
+  Parts direction = {unless(s, is_extreme, 1, b.re), unless(s, is_extreme, 0, b.im)};
+  return divided(s, product(s, a, conjugated(s, direction)), size);
+}
+
 static Parts inverse(Scope *s, Parts z) { return divided(s, conjugated(s, z), norm(s, z)); }
 
 /* |z|, but 1 at the origin, so that dividing by it is safe there, in the gradient too. */
