@@ -66,13 +66,14 @@ Exporter *bz_exporter_new(Scope *s, const char *path, bool shapeless) {
 }
 
 void bz_exporter_set_metadata(Scope *s, Exporter *e, const char *text) {
-  char *copy = malloc(strlen(text) + 1);
+  size_t size = strlen(text) + 1;
+  char *copy = malloc(size);
   if (!copy) {
     bz_out_of_memory(s);
     return;
   }
   free(e->metadata);
-  e->metadata = strcpy(copy, text);
+  e->metadata = memcpy(copy, text, size);
 }
 
 static Call with_own_keywords(Scope *s, Call call) {

@@ -5,9 +5,13 @@ ROW("fast.rms_norm(x: array, weight: array | None, eps: float, " TO_ARRAY,
     "Divide by the root mean square of the last axis, then multiply by the weight.", mlx_fast_rms_norm, a[0].array,
     a[1].array, (float)a[2].real)
 
-ROW("fast.layer_norm(x: array, weight: array | None, bias: array | None, eps: float, " TO_ARRAY,
-    "Give the last axis mean 0 and variance 1, then apply the weight and the bias.", mlx_fast_layer_norm, a[0].array,
-    a[1].array, a[2].array, (float)a[3].real)
+OP("fast.layer_norm(x: array, weight: array | None, bias: array | None, eps: float, " TO_ARRAY,
+   "Give the last axis mean 0 and variance 1, then apply the weight and the bias.") {
+  mlx_array x = a[0].array, bias = a[2].array;
+  /* Without a weight, the bias does not widen the result. */
+  if (bias.ctx && !a[1].object && dtype_of(bias) != dtype_of(x)) bias = CALL(mlx_astype, bias, dtype_of(x));
+  return give(c, CALL(mlx_fast_layer_norm, x, a[1].array, bias, (float)a[3].real));
+}
 
 OP("fast.rope(a: array, dims: int, *, traditional: bool, base: float | None, scale: float, offset: SupportsIndex | "
    "array, "

@@ -7,7 +7,7 @@ typedef int Transform(mlx_array *res, mlx_array x, const int *lengths, size_t le
 static mlx_fft_norm to_norm(Call *c, Arg norm) {
   if (!strcmp(norm.text, "ortho")) return MLX_FFT_NORM_ORTHO;
   if (!strcmp(norm.text, "forward")) return MLX_FFT_NORM_FORWARD;
-  if (strcmp(norm.text, "backward"))
+  if (strcmp(norm.text, "backward") != 0)
     fail(c, PyExc_ValueError, "the norm must be 'backward', 'ortho' or 'forward', got %R", norm.object);
   return MLX_FFT_NORM_BACKWARD;
 }

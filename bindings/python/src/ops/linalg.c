@@ -65,8 +65,8 @@ OP("linalg.norm(a: array, /, ord: float | str | None = None, axis: Ints | None =
   PyObject *order = to_plain(c, a[1].object ? a[1].object : Py_None);
   Ints axes = a[2].ints;
   if (!order || order == Py_None) return give(c, CALL(mlx_linalg_norm_l2, a[0].array, SPREAD(axes), a[3].flag));
-  const char *name;
-  double power;
+  const char *name = "";
+  double power = 0;
   if (!check(c, !(PyUnicode_Check(order) ? PyArg_Parse(order, "s", &name) : PyArg_Parse(order, "d", &power))))
     return NULL;
   if (PyUnicode_Check(order)) return give(c, CALL(mlx_linalg_norm_matrix, a[0].array, name, SPREAD(axes), a[3].flag));

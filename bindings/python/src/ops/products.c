@@ -33,7 +33,8 @@ ROW("hadamard_transform(a: array, scale: float | None = None, " TO_ARRAY,
 /* Reads a sequence of two lists of integers. */
 static bool read_two_lists(Call *c, PyObject *object, Ints lists[2]) {
   PyObject *items = c->failed ? NULL : own_object(c, PySequence_Tuple(object));
-  if (items && PyTuple_GET_SIZE(items) != 2) fail(c, PyExc_ValueError, "expected two lists, got %R", object);
+  if (!items) return false;
+  if (PyTuple_GET_SIZE(items) != 2) fail(c, PyExc_ValueError, "expected two lists, got %R", object);
   for (int i = 0; i < 2 && !c->failed; i++) lists[i] = to_ints(c, PyTuple_GET_ITEM(items, i));
   return !c->failed;
 }
@@ -43,7 +44,7 @@ OP("tensordot(a: array, b: array, /, axes: SupportsIndex | Sequence[Ints] = 2, "
   PyObject *axes = to_plain(c, a[2].object);
   if (axes && !PySequence_Check(axes))
     return give(c, CALL(mlx_tensordot_axis, a[0].array, a[1].array, to_int(c, axes)));
-  Ints lists[2];
+  Ints lists[2] = {{NULL, 0}, {NULL, 0}};
   if (!read_two_lists(c, axes, lists)) return NULL;
   return give(c, CALL(mlx_tensordot, a[0].array, a[1].array, SPREAD(lists[0]), SPREAD(lists[1])));
 }

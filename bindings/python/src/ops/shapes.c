@@ -130,7 +130,7 @@ OP("pad(a: array, pad_width: Ints | Sequence[Ints], mode: str = 'constant', cons
   int *before = allocate(c, 2 * (size_t)rank * sizeof *before);
   if (!before) return NULL;
   int *after = before + rank;
-  for (size_t axis = 0; axis < axes.n; axis++) {
+  for (size_t axis = 0; widths.n && axis < axes.n; axis++) {
     before[axis] = widths.v[2 * axis % widths.n];
     after[axis] = widths.v[(2 * axis + 1) % widths.n];
   }

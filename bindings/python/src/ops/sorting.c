@@ -26,7 +26,7 @@ SELECTION(topk, "k", "The `k` largest elements along an axis, in no particular o
 OP("searchsorted(sorted_sequence: array, values: array, /, side: str = 'left', " TO_ARRAY,
    "Where each value would go in a sorted vector: on the 'left' or the 'right' of the elements that equal it.") {
   bool right = !strcmp(a[2].text, "right");
-  if (!right && strcmp(a[2].text, "left"))
+  if (!right && strcmp(a[2].text, "left") != 0)
     return fail(c, PyExc_ValueError, "the side must be 'left' or 'right', got %R", a[2].object);
   return give(c, CALL(braze_searchsorted, a[0].array, a[1].array, right));
 }
