@@ -41,6 +41,15 @@ int bz_leave(Scope *s, mlx_array *res, Node *x) {
   return bz_finish(s);
 }
 
+int bz_leave_pair(Scope *s, mlx_array *res_0, mlx_array *res_1, Nodes pair) {
+  if (bz_failed(s)) return bz_finish(s);
+  Node *first = bz_retain(pair.v[0]), *second = bz_retain(pair.v[1]);
+  bz_exchange_pair(s, res_0, &first, res_1, &second, sizeof(Node *));
+  bz_release(first);
+  bz_release(second);
+  return bz_finish(s);
+}
+
 int bz_leave_bytes(Scope *s, void *res, Bytes value) {
   if (bz_require(s, res, "result")) memcpy(res, value.data, value.size);
   return bz_finish(s);

@@ -90,6 +90,7 @@ static inline int bz_finish(Scope *s) {
 
 /* Each stores a result and finishes. */
 int bz_leave(Scope *s, mlx_array *res, Node *x);
+int bz_leave_pair(Scope *s, mlx_array *res_0, mlx_array *res_1, Nodes pair); /* Reads the list only on success. */
 int bz_leave_text(Scope *s, mlx_string *res, const char *format, ...) BZ_PRINTF(3, 4);
 int bz_leave_bytes(Scope *s, void *res, Bytes value);
 #define LEAVE_VALUE(s, res, value) bz_leave_bytes(s, res, (Bytes){(__typeof__(*(res))[]){value}, sizeof *(res)})

@@ -6,16 +6,6 @@
 
 #include <strings.h>
 
-/* The list has two nodes, unless the scope has failed. */
-static int leave_both(Scope *s, mlx_array *res_0, mlx_array *res_1, Nodes pair) {
-  if (bz_failed(s)) return bz_finish(s);
-  Node *first = bz_retain(pair.v[0]), *second = bz_retain(pair.v[1]);
-  bz_exchange_pair(s, res_0, &first, res_1, &second, sizeof(Node *));
-  bz_release(first);
-  bz_release(second);
-  return bz_finish(s);
-}
-
 /* ---- Inverses and systems ---- */
 
 int mlx_linalg_inv(mlx_array *res, const mlx_array a, const mlx_stream stream) {
@@ -63,17 +53,17 @@ int mlx_linalg_lu(mlx_vector_array *res, const mlx_array a, const mlx_stream str
 
 int mlx_linalg_lu_factor(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
   Scope s = bz_enter("lu_factor", stream);
-  return leave_both(&s, res_0, res_1, bz_lu_factor(&s, bz_arg(&s, a)));
+  return bz_leave_pair(&s, res_0, res_1, bz_lu_factor(&s, bz_arg(&s, a)));
 }
 
 int mlx_linalg_qr(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
   Scope s = bz_enter("qr", stream);
-  return leave_both(&s, res_0, res_1, bz_qr(&s, bz_arg(&s, a)));
+  return bz_leave_pair(&s, res_0, res_1, bz_qr(&s, bz_arg(&s, a)));
 }
 
 int braze_slogdet(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
   Scope s = bz_enter("slogdet", stream);
-  return leave_both(&s, res_0, res_1, bz_slogdet(&s, bz_arg(&s, a)));
+  return bz_leave_pair(&s, res_0, res_1, bz_slogdet(&s, bz_arg(&s, a)));
 }
 
 /* ---- Spectra ---- */
@@ -87,7 +77,7 @@ static bool is_upper(Scope *s, const char *triangle) {
 
 int mlx_linalg_eigh(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const char *UPLO, const mlx_stream stream) {
   Scope s = bz_enter("eigh", stream);
-  return leave_both(&s, res_0, res_1, bz_eigh(&s, bz_arg(&s, a), is_upper(&s, UPLO)));
+  return bz_leave_pair(&s, res_0, res_1, bz_eigh(&s, bz_arg(&s, a), is_upper(&s, UPLO)));
 }
 
 int mlx_linalg_eigvalsh(mlx_array *res, const mlx_array a, const char *UPLO, const mlx_stream stream) {
@@ -97,7 +87,7 @@ int mlx_linalg_eigvalsh(mlx_array *res, const mlx_array a, const char *UPLO, con
 
 int mlx_linalg_eig(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
   Scope s = bz_enter("eig", stream);
-  return leave_both(&s, res_0, res_1, bz_eig(&s, bz_arg(&s, a)));
+  return bz_leave_pair(&s, res_0, res_1, bz_eig(&s, bz_arg(&s, a)));
 }
 
 int mlx_linalg_eigvals(mlx_array *res, const mlx_array a, const mlx_stream stream) {

@@ -26,11 +26,7 @@ int mlx_random_split_num(mlx_array *res, const mlx_array key, int num, const mlx
 int mlx_random_split(mlx_array *res_0, mlx_array *res_1, const mlx_array key, const mlx_stream stream) {
   Scope s = bz_enter("split", stream);
   Node *keys = bz_random_split(&s, bz_arg(&s, key), 2);
-  Node *first = bz_retain(bz_random_row(&s, keys, 0)), *second = bz_retain(bz_random_row(&s, keys, 1));
-  bz_exchange_pair(&s, res_0, &first, res_1, &second, sizeof(Node *));
-  bz_release(first);
-  bz_release(second);
-  return bz_finish(&s);
+  return bz_leave_pair(&s, res_0, res_1, NODES(bz_random_row(&s, keys, 0), bz_random_row(&s, keys, 1)));
 }
 
 /* ---- Draws ---- */
