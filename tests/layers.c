@@ -178,6 +178,8 @@ TEST(norms_divide_by_the_root_of_the_variance_and_eps) {
     EXPECT(OP(mlx_fast_layer_norm, x, NO_ARRAY, bias, 12), *dtype, "[[9.5, 20.5], [10, 20]]");
   }
   EXPECT(OP(mlx_fast_rms_norm, ARRAY(MLX_FLOAT16, "[1000, -1000]"), NO_ARRAY, 0), MLX_FLOAT16, "[1, -1]");
+  EXPECT(OP(mlx_fast_layer_norm, ARRAY(MLX_FLOAT16, "[1, 5]"), NO_ARRAY, F32("[10, 20]"), 12), MLX_FLOAT16,
+         "[9.5, 20.5]");
   mlx_array out = NO_ARRAY;
   FAILS("rms_norm|weight|(3)", mlx_fast_rms_norm(&out, F32("[1, 2]"), F32("[1, 2, 3]"), 0, cpu));
   FAILS("layer_norm|int32", mlx_fast_layer_norm(&out, I32("[1, 2]"), NO_ARRAY, NO_ARRAY, 0, cpu));

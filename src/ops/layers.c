@@ -1,7 +1,6 @@
 #include "ops/layers.h"
 
 #include "ops/ops.h"
-#include "prims/model.h"
 
 #include <math.h>
 
@@ -18,6 +17,7 @@ static Dtype with_vector(Scope *s, Dtype dtype, Node *x, Node *vector, const cha
 Node *bz_norm(Scope *s, Node *x, bool centred, Node *weight, Node *bias, float eps) {
   if (x->rank == 0) return bz_fail(s, "needs at least one axis, got a scalar");
   Dtype dtype = with_vector(s, with_vector(s, x->dtype, x, weight, "weight"), x, bias, "bias");
+  if (!weight) dtype = x->dtype; /* As in MLX, a bias alone does not widen the result. */
   if (!bz_is_float(dtype)) return bz_fail(s, "needs real floats, got %s", bz_dtype_name(dtype));
   x = bz_astype(s, x, bz_wide(dtype));
   if (centred) x = bz_sub(s, x, bz_mean(s, x, INTS(-1), KEEP_DIMS));

@@ -4,8 +4,6 @@
 #include "graph/routine.h"
 #include "prims/prims.h"
 
-Node *bz_flip(Scope *s, Node *x, int axis);
-
 /* ---- Codes ---- */
 
 /* Between uint8 codes and uint32 words, along the last axis. */

@@ -87,6 +87,7 @@ typedef struct {
 
 Node *bz_slice(Scope *s, Node *x, Bounds bounds);
 Node *bz_slice_axis(Scope *s, Node *x, int axis, int start, int stop); /* Pins that axis alone. */
+Node *bz_flip(Scope *s, Node *x, int axis);
 /* Casts the update to x's dtype, drops its extra leading axes of extent 1, and broadcasts it to the slice. */
 Node *bz_slice_update(Scope *s, Node *x, Node *update, Bounds bounds);
 Node *bz_concatenate(Scope *s, Nodes parts, int axis);
