@@ -109,6 +109,34 @@ FORMULA(orthogonal_factor, first(PAIR(mlx_linalg_qr, x[0])))
 FORMULA(triangular_factors, lu_of(x[0]))
 FORMULA(length, OP(mlx_linalg_norm_l2, x[0], NO_INTS, false))
 
+/* Each multiplies the factors back together. At 0 the entry below the diagonal gives them all a cotangent of 0. */
+static mlx_array lower_entry(mlx_array a) { return OP(mlx_tril, a, -1); }
+
+static mlx_array eigh_product(const mlx_array *x) {
+  Arrays wv = PAIR(mlx_linalg_eigh, x[0], "L");
+  return lower_entry(MATMUL(MUL(wv.at[1], wv.at[0]), ADJOINT(wv.at[1])));
+}
+
+static mlx_array svd_product(const mlx_array *x) {
+  Arrays usv = OPS(mlx_linalg_svd, x[0], true);
+  return lower_entry(MATMUL(MUL(usv.at[0], usv.at[1]), usv.at[2]));
+}
+
+static mlx_array qr_product(const mlx_array *x) {
+  Arrays qr = PAIR(mlx_linalg_qr, x[0]);
+  return lower_entry(MATMUL(qr.at[0], qr.at[1]));
+}
+
+static mlx_array lu_product(const mlx_array *x) {
+  Arrays plu = OPS(mlx_linalg_lu, x[0]);
+  return lower_entry(MATMUL(plu.at[1], plu.at[2]));
+}
+
+static mlx_array determinant(const mlx_array *x) {
+  Arrays parts = PAIR(braze_slogdet, x[0]);
+  return MUL(parts.at[0], OP(mlx_exp, parts.at[1]));
+}
+
 TEST(what_has_a_gradient_keeps_it_beside_what_has_none) {
   static const struct {
     Formula f;
@@ -138,6 +166,11 @@ TEST(a_missing_gradient_is_an_error_and_a_missing_tangent_is_nan) {
       {log_determinant, "[[1, 2], [2, 4]]", "slogdet|full rank"},
       {orthogonal_factor, "[[1, 0], [2, 0]]", "qr|full rank"},
       {triangular_factors, "[[0, 1], [0, 2]]", "lu|full rank"},
+      {eigh_product, "[[0, 0], [0, 0]]", "eigenvalue is repeated"},
+      {svd_product, "[[0, 0], [0, 0]]", "singular vector|repeated"},
+      {qr_product, "[[0, 0], [0, 0]]", "qr|full rank"},
+      {lu_product, "[[0, 0], [0, 0]]", "lu|full rank"},
+      {determinant, "[[1, 2], [2, 4]]", "slogdet|full rank"},
   };
   FOR_EACH(c, cases) {
     describe("at %s", c->at);

@@ -12,9 +12,11 @@ static Nodes eigenpairs(Scope *s, const Slope *slope, Node *a, Method method, bo
 
 /* `coupling` is inv(V) dA V. Each vector turns toward each other one by their coupling over the gap between their
  * values, and does not move along itself. */
-static Node *turning(Scope *s, Node *values, Node *vectors, Node *coupling) {
+static Node *turning(Scope *s, Point at, Node *coupling) {
+  Node *values = at.results[0], *vectors = at.results[1];
   Node *gaps = bz_sub(s, bz_as_row(s, values), bz_as_column(s, values));
-  return bz_matmul(s, vectors, bz_over_gap(s, coupling, gaps, bz_on_diagonal(s, gaps), REPEATED_EIGENVALUE));
+  return bz_matmul(s, vectors,
+                   bz_over_gap(s, coupling, gaps, bz_on_diagonal(s, gaps), REPEATED_EIGENVALUE, at.jointly));
 }
 
 /* ---- Hermitian matrices ---- */
@@ -22,7 +24,7 @@ static Node *turning(Scope *s, Node *values, Node *vectors, Node *coupling) {
 static void eigh_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *vectors = at.results[1], *moved = bz_matmul(s, bz_hermitian(s, da, at.upper), vectors);
   tangents[0] = bz_real(s, bz_column_dots(s, vectors, moved));
-  tangents[1] = turning(s, at.results[0], vectors, bz_matmul(s, bz_adjoint(s, vectors), moved));
+  tangents[1] = turning(s, at, bz_matmul(s, bz_adjoint(s, vectors), moved));
 }
 SLOPE(eigh, bz_eigh(s, a, upper));
 
@@ -31,7 +33,7 @@ Nodes bz_eigh(Scope *s, Node *a, bool upper) { return eigenpairs(s, &eigh_slope,
 static void eigvalsh_push(Scope *s, Point at, Node *da, Node **tangents) {
   Nodes pair = bz_eigh(s, at.a, at.upper);
   Node *both[2] = {0};
-  if (pair.n) eigh_push(s, (Point){at.a, pair.v, at.upper}, da, both);
+  if (pair.n) eigh_push(s, (Point){at.a, pair.v, at.upper, false}, da, both);
   tangents[0] = both[0];
 }
 SLOPE(eigvalsh, NODES(bz_eigvalsh(s, a, upper)));
@@ -57,7 +59,7 @@ static void eig_push(Scope *s, Point at, Node *da, Node **tangents) {
   if (bz_size(s, da) == 0) return;
   Node *vectors = at.results[1], *coupling = coupling_of(s, vectors, bz_astype(s, da, BZ_C64));
   tangents[0] = bz_diagonal(s, coupling, 0, -2, -1);
-  tangents[1] = normalized(s, vectors, turning(s, at.results[0], vectors, coupling));
+  tangents[1] = normalized(s, vectors, turning(s, at, coupling));
 }
 SLOPE(eig, bz_eig(s, a));
 

@@ -57,7 +57,7 @@ static void lu_push(Scope *s, Point at, Node *da, Node **tangents) {
     Node *rest = bz_matmul(s, of_l, bz_slice_axis(s, lu, -1, k, columns));
     change = bz_concatenate(s, NODES(change, bz_sub(s, over_l, rest)), -1);
   }
-  tangents[0] = bz_undefined_where(s, singular, change, SINGULAR_MATRIX);
+  tangents[0] = bz_undefined_where(s, singular, change, SINGULAR_MATRIX, true); /* One result holds both factors. */
 }
 static Nodes lu_parts(Scope *s, Node *a);
 SLOPE(lu, lu_parts(s, a));
@@ -94,8 +94,8 @@ static void qr_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *dr = k == bz_dim(s, r, -1)
                  ? bz_matmul(s, of_r, r)
                  : bz_sub(s, bz_matmul(s, bz_adjoint(s, q), da), bz_matmul(s, bz_sub(s, both, of_r), r));
-  tangents[0] = bz_undefined_where(s, singular, dq, SINGULAR_MATRIX);
-  tangents[1] = bz_triu(s, bz_undefined_where(s, singular, dr, SINGULAR_MATRIX), 0);
+  tangents[0] = bz_undefined_where(s, singular, dq, SINGULAR_MATRIX, at.jointly);
+  tangents[1] = bz_triu(s, bz_undefined_where(s, singular, dr, SINGULAR_MATRIX, at.jointly), 0);
 }
 SLOPE(qr, bz_qr(s, a));
 
@@ -108,7 +108,7 @@ static void slogdet_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *sign = at.results[0], *singular = bz_is_zero(s, sign);
   Node *inverse = bz_inv(s, regular(s, bz_expand_dims(s, singular, INTS(-2, -1)), at.a));
   Node *trace = bz_sum(s, bz_mul(s, bz_swapaxes(s, inverse, -1, -2), da), INTS(-2, -1), DROP_DIMS);
-  trace = bz_undefined_where(s, singular, trace, SINGULAR_MATRIX);
+  trace = bz_undefined_where(s, singular, trace, SINGULAR_MATRIX, at.jointly);
   if (sign->dtype == BZ_C64) tangents[0] = bz_mul(s, sign, bz_complex(s, bz_scalar(s, BZ_F32, 0), bz_imag(s, trace)));
   tangents[1] = bz_real(s, trace);
 }

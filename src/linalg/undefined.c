@@ -92,13 +92,16 @@ static Node *undefined_form(Scope *s, Form *f) {
 }
 REGISTER(prim_undefined, undefined_form, 2);
 
-Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle) {
-  return mark(s, mask, tangent, (Marking){1, obstacle, false});
+Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle, bool strict) {
+  Node *marked = mark(s, mask, tangent, (Marking){1, obstacle, false});
+  /* No cotangent is still zero after a product with NaN. */
+  return strict ? bz_mul(s, marked, bz_replaced_where(s, mask, NAN, bz_scalar_like(s, tangent, 1))) : marked;
 }
 
-Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle) {
+Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle, bool strict) {
   if (skipped) gap = bz_replaced_where(s, skipped, 1, gap);
   Node *closed = bz_is_zero(s, gap);
-  Node *ratio = bz_undefined_where(s, closed, bz_div(s, tangent, bz_replaced_where(s, closed, 1, gap)), obstacle);
+  Node *ratio =
+      bz_undefined_where(s, closed, bz_div(s, tangent, bz_replaced_where(s, closed, 1, gap)), obstacle, strict);
   return skipped ? bz_replaced_where(s, skipped, 0, ratio) : ratio;
 }
