@@ -78,11 +78,6 @@ static void reorder_constants(Writer *w) {
 }
 
 static void put_arrays(Writer *w) {
-  reorder_constants(w);
-  if (bz_failed(w->s) || !bz_arena_try(&w->s->arena, NULL, number_constants, w)) {
-    bz_out_of_memory(w->s);
-    return;
-  }
   put(w, (uint32_t)w->array_count);
   for (int i = 0, written = 0; i < w->constants.n && !bz_failed(w->s); i++) {
     if (w->numbers[i] < written) continue;
@@ -126,6 +121,11 @@ void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const cha
   Writer w = {.s = s, .sink = sink};
   uint32_t count = 0, checksum = 0;
   for (const Signature *t = first; t; t = t->next, count++) w.constants = bz_join(s, w.constants, t->constants);
+  reorder_constants(&w);
+  if (bz_failed(s) || !bz_arena_try(&s->arena, NULL, number_constants, &w)) {
+    bz_out_of_memory(s);
+    return;
+  }
   sink->checksum = &checksum;
   bz_sink_write(s, sink, (Bytes){EXPORT_MAGIC, sizeof EXPORT_MAGIC - 1});
   put(&w, EXPORT_VERSION);
