@@ -182,6 +182,18 @@ TEST(a_missing_gradient_is_an_error_and_a_missing_tangent_is_nan) {
   }
 }
 
+FORMULA(squared_eigenvalues, OP(mlx_square, eigenvalues(x)))
+FORMULA(squared_eigvalsh, OP(mlx_square, OP(mlx_linalg_eigvalsh, x[0], "L")))
+FORMULA(squared_eigvals, OP(mlx_square, any_eigenvalues(x)))
+FORMULA(squared_singular_values, OP(mlx_square, singular_values(x)))
+
+TEST(a_second_derivative_of_repeated_values_is_an_error) {
+  static const Formula formulas[] = {squared_eigenvalues, squared_eigvalsh, squared_eigvals, squared_singular_values};
+  FOR_EACH(f, formulas) {
+    FAILS("repeated", mlx_array_eval(CALL(gradient(gradient(closure(*f))), F32("[[0, 0], [0, 0]]"))));
+  }
+}
+
 /* At the identity, the square root of a symmetric matrix changes half as fast as the matrix. */
 FORMULA(draw, OP(mlx_random_multivariate_normal, F32("[0, 0]"), x[0], NO_INTS, MLX_FLOAT32, KEY_ONE))
 

@@ -19,10 +19,16 @@ static Node *turning(Scope *s, Point at, Node *coupling) {
                    bz_over_gap(s, coupling, gaps, bz_on_diagonal(s, gaps), REPEATED_EIGENVALUE, at.jointly));
 }
 
+/* The vectors, as a rule for the values reads them. The second derivative is then a product of both, and adding 0 times
+ * the values says so: where they repeat, it is refused even if the vectors' cotangent is 0. */
+static Node *vectors_with_values(Scope *s, Node *const *pair) {
+  return bz_add(s, pair[1], bz_mul(s, bz_as_row(s, pair[0]), bz_scalar_like(s, pair[0], 0)));
+}
+
 /* ---- Hermitian matrices ---- */
 
 static void eigh_push(Scope *s, Point at, Node *da, Node **tangents) {
-  Node *vectors = at.results[1], *moved = bz_matmul(s, bz_hermitian(s, da, at.upper), vectors);
+  Node *vectors = vectors_with_values(s, at.results), *moved = bz_matmul(s, bz_hermitian(s, da, at.upper), vectors);
   tangents[0] = bz_real(s, bz_column_dots(s, vectors, moved));
   tangents[1] = turning(s, at, bz_matmul(s, bz_adjoint(s, vectors), moved));
 }
@@ -57,7 +63,7 @@ static Node *normalized(Scope *s, Node *vectors, Node *change) {
 
 static void eig_push(Scope *s, Point at, Node *da, Node **tangents) {
   if (bz_size(s, da) == 0) return;
-  Node *vectors = at.results[1], *coupling = coupling_of(s, vectors, bz_astype(s, da, BZ_C64));
+  Node *vectors = vectors_with_values(s, at.results), *coupling = coupling_of(s, vectors, bz_astype(s, da, BZ_C64));
   tangents[0] = bz_diagonal(s, coupling, 0, -2, -1);
   tangents[1] = normalized(s, vectors, turning(s, at, coupling));
 }
@@ -78,7 +84,7 @@ static Node *matching(Scope *s, Node *values, Node *others) {
 static void eigvals_push(Scope *s, Point at, Node *da, Node **tangents) {
   Nodes pair = bz_size(s, da) ? bz_eig(s, at.a) : NO_NODES;
   if (pair.n == 0) return;
-  Node *changes = bz_diagonal(s, coupling_of(s, pair.v[1], bz_astype(s, da, BZ_C64)), 0, -2, -1);
+  Node *changes = bz_diagonal(s, coupling_of(s, vectors_with_values(s, pair.v), bz_astype(s, da, BZ_C64)), 0, -2, -1);
   tangents[0] = bz_take_along_axis(s, changes, matching(s, at.results[0], pair.v[0]), -1);
 }
 SLOPE(eigvals, NODES(bz_eigvals(s, a)));
