@@ -105,6 +105,12 @@ TEST(the_later_rounding_takes_scales_up_and_ties_to_even) {
   EXPECT_F32(OP(braze_qqmm, x, ones, NO_ARRAY, USUAL, USUAL, "mxfp4", NO_ARRAY, NO_ARRAY), "[[16]]");
 }
 
+TEST(a_group_too_small_for_a_float16_scale_keeps_its_signs) {
+  mlx_array x = OP(mlx_astype, padded_row("[1e-7, -1e-7]", 32), MLX_FLOAT16);
+  EXPECT(OPS(braze_quantize, x, USUAL, USUAL, "mxfp4", NO_ARRAY).at[0], MLX_UINT32, "[[128, 0, 0, 0]]");
+  EXPECT(OPS(braze_quantize, x, USUAL, USUAL, "mxfp8", NO_ARRAY).at[0], MLX_UINT32, "[[32768, 0, 0, 0, 0, 0, 0, 0]]");
+}
+
 TEST(a_global_scale_keeps_tiny_values) {
   mlx_array x = padded_row("[6e-6, -3e-6, 1e-6]", 16), scale = F32("6e-6");
   Arrays w = OPS(mlx_quantize, x, USUAL, USUAL, "nvfp4", scale);

@@ -61,7 +61,9 @@ static void quantize_floats(Scope *s, Node *x, Weights *w, Node *global_scale, R
                      : (rounding == ROUNDING_0_31 ? nearest_power_of_two : next_power_of_two)(s, ratio);
   Node *scale = bz_astype(s, decode_scales(s, w->stored[1], f), x->dtype), *scaled = bz_div(s, x, scale);
   if (factor) scaled = bz_mul(s, scaled, factor);
-  scaled = bz_where(s, bz_equal(s, scale, bz_scalar_like(s, x, 0)), bz_scalar_like(s, scaled, 0), scaled);
+  /* A power of two is 0 only where float16 cannot hold it. The values then round to zeros that keep their signs. */
+  Node *unscaled = f.coding == CODING_NVFP4 ? bz_scalar_like(s, scaled, 0) : x;
+  scaled = bz_where(s, bz_equal(s, scale, bz_scalar_like(s, x, 0)), unscaled, scaled);
   w->stored[0] = (f.bits == 8 ? bz_to_e4m3 : rounding == ROUNDING_0_31 ? bz_to_e2m1 : bz_to_even_e2m1)(s, scaled);
 }
 
