@@ -15,13 +15,14 @@ LIMITS = re.compile(
     r"|only supports float32|Unsupported type|got unsupported data type|Weights must be quantized|NYI"
     r"|\[matmul\] Only inexact types|\[linalg::\w+\] Arrays must have type"
     r"|Received empty array|not support empty arrays|cannot be empty|zero size array|shape of an empty array"
-    r"|\[take_along_axis\] Indices of dimension|Start indices must be integers"
+    r"|\[take_along_axis\] Indices of dimension|Start indices must be integers|non-empty take"
 )
 
 # MLX fails by accident here, so any exception will do.
 ACCIDENTS = re.compile(
     r"SmallVector out of range|bad_cast|NYI|must be quantized"
-    r"|Invalid axis 0 for array with 0|\[moveaxis\]|Received non-empty axes"
+    r"|Invalid axis 0 for array with 0|\[moveaxis\]|Received non-empty axes|All arrays must have the same shape"
+    r"|zero size array"
 )
 
 # The start of what braze says of mistakes that MLX lets pass.
@@ -71,6 +72,7 @@ def mlx_has_another_form(f):
     """MLX's dtype or shape."""
     return (
         (f.is_any("softmax hadamard_transform") and f.kinds <= set("iub"))  # Integers, when there is nothing to do.
+        or (f.op == "hadamard_transform" and "c" in f.kinds)  # It drops the imaginary part.
         or (f.op == "quantized_matmul" and f.data[0].ndim < f.data[1].ndim)  # It drops the weights' batch.
         or (f.is_any("vecdot linalg.cross") and f.data[0].ndim != f.data[1].ndim)  # It counts the axis in one array.
         or (f.op == "dequantize" and {"dtype", "global_scale"} <= f.call.kwargs.keys())  # It ignores the dtype.
@@ -87,10 +89,19 @@ def numpy_differs(f):
     )
 
 
+def meets_complex_infinity(f):
+    """Which parts of such a result are NaN is up to each library."""
+    may_overflow = f.is_any("prod cumprod cumulative_prod") and f.data[0].size > 100
+    return "c" in f.kinds and (may_overflow or (f.is_any("power pow") and f.has_specials()))
+
+
 def excuse(op, call, got, theirs):
     """What not to compare: some of "numpy", "mlx" and "mlx values"."""
     facts = Facts(op, call)
     waived = {"numpy"} if numpy_differs(facts) else set()
+    truncates_a_tie = op == "linspace" and "int" in str(call.kwargs.get("dtype"))  # 1 may come out as 0.99999.
+    if truncates_a_tie or meets_complex_infinity(facts):
+        waived |= {"numpy", "mlx values"}
     if isinstance(theirs, Raised):
         accepted = ACCIDENTS if isinstance(got, Raised) else LIMITS
         if theirs.type == "crash" or accepted.search(theirs.message):

@@ -123,8 +123,8 @@ ROW("nan_to_num(a: Operand, nan: float = 0, posinf: float | None = None, neginf:
     operand(c, a[0].object), (float)a[1].real, optional_float(a[2]), optional_float(a[3]))
 
 OP("logical_xor(a: Operand, b: Operand, /, " TO_ARRAY, "Whether just one of the elements is zero.") {
-  Pair pair = operand_pair(c, a[0].object, a[1].object);
-  return give(c, CALL(mlx_not_equal, CALL(mlx_astype, pair.a, MLX_BOOL), CALL(mlx_astype, pair.b, MLX_BOOL)));
+  mlx_array first = CALL(mlx_astype, operand(c, a[0].object), MLX_BOOL);
+  return give(c, CALL(mlx_not_equal, first, CALL(mlx_astype, operand(c, a[1].object), MLX_BOOL)));
 }
 
 OP("divmod(a: Operand, b: Operand, " TO_LIST, "The results of floor_divide and of remainder.") {

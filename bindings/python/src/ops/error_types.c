@@ -9,7 +9,7 @@ typedef struct {
 
 static const Rule rules[] = {
     {NULL, "] out of memory", &PyExc_MemoryError},
-    {" flatten slice slice_update tensordot transpose ", "is out of range for an array", &PyExc_ValueError},
+    {" flatten slice slice_update tensordot  ", "is out of range for an array", &PyExc_ValueError},
     {" argpartition partition ", "is out of range for axis", &PyExc_ValueError},
     {NULL, "is out of range for a", &PyExc_IndexError},
     {" gumbel truncated_normal uniform ", "not float64", &PyExc_RuntimeError},

@@ -35,6 +35,9 @@ AT_LEAST(2)
 AT_LEAST(3)
 
 OP("transpose(a: array, /, axes: Sequence[int] | None = None, " TO_ARRAY, "The axes in the given order, or reversed.") {
+  if (a[1].object && (int)a[1].ints.n != rank_of(a[0].array))
+    return fail(c, PyExc_ValueError, "the order %R does not suit an array of %d axes", a[1].object,
+                rank_of(a[0].array));
   return give(c,
               a[1].object ? CALL(mlx_transpose_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_transpose, a[0].array));
 }
@@ -105,7 +108,8 @@ static int collect_widths(Call *c, PyObject *object, PyObject *widths, int depth
     return depth;
   }
   PyObject *items = own_object(c, PySequence_Tuple(object));
-  if (items && depth == 1 && PyTuple_GET_SIZE(items) != 2)
+  if (!items) return 0;
+  if (depth == 1 && PyTuple_GET_SIZE(items) != 2)
     fail(c, PyExc_TypeError, "the widths of an axis must be a pair, got %R", object);
   int deepest = depth + 1;
   for (Py_ssize_t i = 0; !c->failed && i < PyTuple_GET_SIZE(items); i++) {
