@@ -29,7 +29,7 @@ ACCIDENTS = re.compile(
 STRICTER = re.compile(
     r"\[\w+\] (converting -1 to uint64|negative extent|needs a stride for each axis|UPLO is|axis -?\d+ is repeated"
     r"|the output of .* has the label|cannot extend the empty axis"
-    r"|cannot broadcast .* to \(\)|shapes .*\b0\b.* cannot be broadcast)"
+    r"|(?<=full_like\] )cannot broadcast|shapes .*\b0\b.* cannot be broadcast)"
 )
 
 
