@@ -62,7 +62,6 @@ FORMULA(joined, OP(mlx_square, OP(mlx_concatenate_axis, VECTOR(x[0], OP(mlx_exp,
 FORMULA(flattened, OP(mlx_cumsum, OP(mlx_flatten, OP(mlx_transpose, x[0]), 0, -1), 0, false, true))
 FORMULA(outer_product, MUL(OP(mlx_sum_axis, x[0], 1, true), OP(mlx_sum_axis, x[0], 0, false)))
 FORMULA(per_element, MUL(x[0], OP(mlx_number_of_elements, x[0], INTS(0, 1), true, MLX_FLOAT64)))
-FORMULA(whole_slice, OP(mlx_slice, x[0], INTS(0, 0), INTS(INT32_MAX, INT32_MAX), INTS(1, 1)))
 
 #define NAMED(formula) \
   { #formula, formula }
@@ -88,7 +87,6 @@ static const struct {
     NAMED(flattened),
     NAMED(outer_product),
     NAMED(per_element),
-    NAMED(whole_slice),
 };
 
 /* Returns the number of traces. */
@@ -177,6 +175,16 @@ TEST(reading_an_extent_pins_it) {
     }
     CHECK_RANGE(counted().traces, c->least_traces, c->most_traces);
   }
+}
+
+FORMULA(first_column, OP(mlx_slice, x[0], INTS(0, 0), INTS(INT32_MAX, 1), INTS(1, 1)))
+
+TEST(a_slice_does_not_pin_an_axis_that_it_takes_whole) {
+  mlx_closure f = shapeless(closure(first_column));
+  start_counting();
+  EXPECT_F32(CALL(f, F32("[[1, 2]]")), "[[1]]");
+  EXPECT_F32(CALL(f, F32("[[1, 2], [3, 4]]")), "[[1], [3]]");
+  CHECK_EQUAL(counted().traces, 1);
 }
 
 TEST(a_new_rank_or_dtype_traces_again) {

@@ -76,7 +76,8 @@ static Node *vmap_by_parts(Scope *s, const Op *op, const Site *at, Nodes batched
   }
   Decomposition parts = bz_decomposition(op);
   Ints in_axes = {axes, inputs.n};
-  Nodes found = bz_vmap_replace(s, inputs, bz_vmap_trace(s, &parts.function, inputs, in_axes), in_axes, INTS(0));
+  Traced traced = bz_vmap_trace(s, &parts.function, inputs, in_axes);
+  Nodes found = traced.outputs.v ? bz_vmap_replace(s, inputs, traced, in_axes, INTS(0)) : NO_NODES;
   return found.n ? found.v[0] : NULL;
 }
 
