@@ -3,13 +3,14 @@
 
 #include <limits.h>
 
-enum { WHOLE_SPAN = -1 }; /* As a slice's count: the axis as it is, whatever its extent. */
+enum { WHOLE_SPAN = -1 }; /* As a count: the axis as it is, whatever its extent. */
 
 typedef struct {
   Span v[BZ_MAX_RANK];
   int n;
 } Spans;
 
+static int count_of(Span span, int extent) { return span.count == WHOLE_SPAN ? extent : span.count; }
 static Bytes bytes_of_spans(const Spans *spans) { return (Bytes){spans->v, (size_t)spans->n * sizeof(Span)}; }
 
 static Span clamp_span(int64_t start, int64_t stop, int64_t step, int64_t extent) {
@@ -38,13 +39,11 @@ static Spans spans_of(Scope *s, Node *x, Bounds bounds, bool adapts) {
 }
 
 /* The spans of a slice or an update, after as many whole axes as `batched` has more. */
-static Spans spans_at(Scope *s, const Site *at, Node *batched) {
+static Spans spans_at(const Site *at, const Node *batched) {
   const Span *given = at->out->attr.data;
   Spans spans = {.n = batched->rank};
-  for (int i = 0, added = batched->rank - at->out->rank; i < spans.n; i++) {
-    bool whole = i < added || given[i - added].count == WHOLE_SPAN;
-    spans.v[i] = whole ? (Span){0, 1, bz_dim(s, batched, i)} : given[i - added];
-  }
+  for (int i = 0, added = batched->rank - at->out->rank; i < spans.n; i++)
+    spans.v[i] = i < added ? (Span){0, 1, WHOLE_SPAN} : given[i - added];
   return spans;
 }
 
@@ -76,7 +75,7 @@ static Node *put_spans(Scope *s, Node *x, Node *update, const Spans *spans);
 static void slice_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   const Span *spans = attr;
   out->rank = in.v[0]->rank;
-  for (int i = 0; i < out->rank; i++) out->dim[i] = spans[i].count == WHOLE_SPAN ? in.v[0]->extents[i] : spans[i].count;
+  for (int i = 0; i < out->rank; i++) out->dim[i] = count_of(spans[i], in.v[0]->extents[i]);
 }
 
 static bool slice_view(const Op *op, Ints in_shape, Layout in, Layout *out) {
@@ -89,17 +88,17 @@ static bool slice_view(const Op *op, Ints in_shape, Layout in, Layout *out) {
 }
 
 static Node *slice_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
-  Spans spans = spans_at(s, at, at->in.v[0]);
+  Spans spans = spans_at(at, at->in.v[0]);
   return put_spans(s, bz_zeros_like(s, at->in.v[0]), cotangent, &spans);
 }
 
 static Node *slice_add_vjp(Scope *s, const Site *at, Node *cotangent, Node *total) {
-  Spans spans = spans_at(s, at, at->in.v[0]);
+  Spans spans = spans_at(at, at->in.v[0]);
   return put_spans(s, total, bz_add(s, take_spans(s, total, &spans), cotangent), &spans);
 }
 
 static Node *slice_vmap(Scope *s, const Site *at, Node *const *batched) {
-  Spans spans = spans_at(s, at, batched[0]);
+  Spans spans = spans_at(at, batched[0]);
   return take_spans(s, batched[0], &spans);
 }
 
@@ -147,19 +146,19 @@ static void update_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   const Span *spans = attr;
   *out = bz_shape_from(bz_extents(in.v[0]));
   for (int i = 0; i < out->rank; i++)
-    if (in.v[1]->extents[i] != spans[i].count)
+    if (in.v[1]->extents[i] != count_of(spans[i], out->dim[i]))
       bz_fail(s, "an update of shape %s does not fit its slice", bz_shape_text(s, in.v[1]));
 }
 
 static Node *update_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
-  Spans spans = spans_at(s, at, at->out);
+  Spans spans = spans_at(at, at->out);
   return arg == 0 ? put_spans(s, cotangent, bz_zeros_like(s, at->in.v[1]), &spans) : take_spans(s, cotangent, &spans);
 }
 
 static Node *update_vmap(Scope *s, const Site *at, Node *const *batched) {
   Node *x = bz_batched_input(s, at, batched, 0);
   if (bz_failed(s)) return x;
-  Spans spans = spans_at(s, at, x);
+  Spans spans = spans_at(at, x);
   return put_spans(s, x, bz_batched_input(s, at, batched, 1), &spans);
 }
 
