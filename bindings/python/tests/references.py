@@ -22,8 +22,8 @@ nonzero zeros ones zeros_like ones_like full full_like identity bartlett blackma
 arange reshape expand_dims squeeze flip transpose permute_dims matrix_transpose moveaxis swapaxes atleast_1d atleast_2d
 atleast_3d broadcast_to broadcast_arrays broadcast_shapes unstack repeat tile roll tril triu diag diagonal trace
 concatenate concat stack split pad take take_along_axis matmul inner outer kron vecdot tensordot einsum convolve
-searchsorted argpartition logaddexp fft.fft fft.ifft fft.rfft fft.irfft fft.fft2 fft.ifft2 fft.rfft2
-fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn fft.fftshift fft.ifftshift fft.fftfreq fft.rfftfreq linalg.inv
+searchsorted argpartition logaddexp fft.fft fft.ifft fft.rfft fft.irfft fft.rfft2
+fft.fftn fft.ifftn fft.rfftn fft.irfftn fft.fftshift fft.ifftshift fft.fftfreq fft.rfftfreq linalg.inv
 linalg.pinv linalg.det linalg.slogdet linalg.eig linalg.eigvals linalg.eigh linalg.eigvalsh linalg.qr linalg.svd
 linalg.cholesky linalg.solve linalg.norm
 """
@@ -47,6 +47,8 @@ class References:
 
     def find(self, op):
         module, _, name = op.rpartition(".")
+        if name.endswith("fft2"):  # JAX's take only two axes.
+            return partial(getattr(self.np.fft, name.replace("2", "n")), axes=(-2, -1))
         if op in SAME.split():
             return getattr(getattr(self.np, module) if module else self.np, name)
         if op in ("erf", "erfc", "erfinv", "digamma", "logsumexp"):

@@ -138,7 +138,8 @@ def test_derivatives(op):
         got += mx.vjp(mine, primals, [mx.array(cotangent, mx.float64)])[1]
         expected = jax_derivatives(as_function(op, jnp, JAX.find(op), call, widened), floats, tangents, cotangent)
 
-        is_single = op.startswith("fft.") or "dtype" in call.kwargs or any(x.dtype != "float64" for x in floats)
+        gives_single = op.startswith(("fft.", "linalg.eigvals")) and op != "linalg.eigvalsh"  # complex64
+        is_single = gives_single or "dtype" in call.kwargs or any(x.dtype != "float64" for x in floats)
         for result, answer in zip(got, expected, strict=True):
             result, answer = meaningful(op, np.array(result)), meaningful(op, np.asarray(answer))
             defined = np.isfinite(answer) & (np.isfinite(value).all() | np.isfinite(result))
