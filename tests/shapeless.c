@@ -62,6 +62,7 @@ FORMULA(joined, OP(mlx_square, OP(mlx_concatenate_axis, VECTOR(x[0], OP(mlx_exp,
 FORMULA(flattened, OP(mlx_cumsum, OP(mlx_flatten, OP(mlx_transpose, x[0]), 0, -1), 0, false, true))
 FORMULA(outer_product, MUL(OP(mlx_sum_axis, x[0], 1, true), OP(mlx_sum_axis, x[0], 0, false)))
 FORMULA(per_element, MUL(x[0], OP(mlx_number_of_elements, x[0], INTS(0, 1), true, MLX_FLOAT64)))
+FORMULA(whole_slice, OP(mlx_slice, x[0], INTS(0, 0), INTS(INT32_MAX, INT32_MAX), INTS(1, 1)))
 
 #define NAMED(formula) \
   { #formula, formula }
@@ -87,6 +88,7 @@ static const struct {
     NAMED(flattened),
     NAMED(outer_product),
     NAMED(per_element),
+    NAMED(whole_slice),
 };
 
 /* Returns the number of traces. */
