@@ -77,7 +77,7 @@ static Node *vmap_by_parts(Scope *s, const Op *op, const Site *at, Nodes batched
   Decomposition parts = bz_decomposition(op);
   Ints in_axes = {axes, inputs.n};
   Traced traced = bz_vmap_trace(s, &parts.function, inputs, in_axes);
-  Nodes found = traced.outputs.v ? bz_vmap_replace(s, inputs, traced, in_axes, INTS(0)) : NO_NODES;
+  Nodes found = traced.outputs.n == 1 ? bz_vmap_replace(s, inputs, traced, in_axes, INTS(0)) : NO_NODES;
   return found.n ? found.v[0] : NULL;
 }
 
@@ -118,7 +118,7 @@ Nodes bz_vmap_replace(Scope *s, Nodes inputs, Traced traced, Ints in_axes, Ints 
   for (int i = 0; i < inputs.n && !bz_failed(s); i++)
     if (in_axes.v[i] != NOT_MAPPED) carried.nodes[tape.outputs.v[i]] = bz_moveaxis(s, inputs.v[i], in_axes.v[i], 0);
   for (int i = 0; i < tape.n && !bz_failed(s); i++) batch_entry(s, &tape, &carried, i, size);
-  Nodes outputs = bz_nodes(s, traced.outputs.n);
+  Nodes outputs = bz_nodes(s, MIN(traced.outputs.n, out_axes.n));
   for (int i = 0; i < outputs.n; i++)
     outputs.v[i] =
         place_batch(s, traced.outputs.v[i], carried.nodes[tape.outputs.v[inputs.n + i]], out_axes.v[i], size);
