@@ -4,10 +4,13 @@
 
 #include "base/lock.h"
 
+#include <sched.h>
 #include <time.h>
 
 /* Long enough to bridge the gap between one eval and the next; waking a sleeper costs about half as much. */
 enum { SPIN_NANOSECONDS = 100000 };
+/* After this long, the thread that is awaited may be waiting for this very core. */
+enum { YIELD_NANOSECONDS = 5000 };
 
 typedef struct {
   _Alignas(CACHE_LINE) _Atomic int64_t next;
@@ -62,14 +65,14 @@ static void set_float_mode(uint64_t mode) {
 }
 
 static void wait_until(bool (*done)(unsigned), unsigned argument) {
-  int64_t deadline = 0;
+  int64_t start = 0;
   for (unsigned spins = 1; !done(argument); spins++) {
     relax();
     if (spins % 64) continue;
-    if (!deadline)
-      deadline = now() + SPIN_NANOSECONDS;
-    else if (now() > deadline)
-      break;
+    int64_t time = now();
+    if (!start) start = time;
+    if (time - start > SPIN_NANOSECONDS) break;
+    if (time - start > YIELD_NANOSECONDS) sched_yield();
   }
   if (done(argument)) return;
   bz_lock(LOCK_POOL);

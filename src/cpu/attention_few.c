@@ -25,7 +25,7 @@ static Part *part_at(const Work *work, int64_t head, int64_t segment, int64_t qu
 
 static void score(float scores[][SEGMENT], const Attending *a, int64_t head, Patch keys, float *scratch) {
   Rows k = bz_head_rows(a, a->k, head);
-  float *queries = scratch, out[FEW_QUERIES * DOT_ROWS];
+  float *queries = scratch, out[FEW_QUERIES * DOT_STEP];
   scratch += a->queries * bz_arranged_length(a->features);
   for (int64_t i = 0; i < a->queries; i++) {
     bz_read_query(scratch, a, bz_query(a, head, i));
@@ -34,7 +34,7 @@ static void score(float scores[][SEGMENT], const Attending *a, int64_t head, Pat
   for (int64_t done = 0; done < keys.rows; done += DOT_ROWS) {
     a->kernels->dots(out, &k, (Patch){keys.row + done, MIN(keys.rows - done, DOT_ROWS), 0, a->features}, queries,
                      a->queries, scratch);
-    for (int64_t i = 0; i < a->queries; i++) memcpy(&scores[i][done], out + i * DOT_ROWS, DOT_ROWS * sizeof(float));
+    for (int64_t i = 0; i < a->queries; i++) memcpy(&scores[i][done], out + i * DOT_STEP, DOT_ROWS * sizeof(float));
   }
 }
 

@@ -45,88 +45,138 @@ TEMPLATE float factor_of(int j, Reading r) {
   return has_biases(r) && j < items_per_word(r) - 1 ? (float)(1 << j * (32 / items_per_word(r))) : 1;
 }
 
-/* With biases, each chunk is followed by what they multiply: the sum for each word. */
 TEMPLATE void arrange_as(float *to, const float *from, int64_t length, Reading r) {
   int64_t n = items_per_word(r);
-  for (const float *end = from + length; from < end; from += LANES * n) {
-    Floats sums = {0};
+  for (const float *end = from + length; from < end; from += LANES * n)
     UNROLLED for (int j = 0; j < n; j++, to += LANES) {
       const float *x = from + j;
-      Floats items = {x[0], x[n], x[2 * n], x[3 * n], x[4 * n], x[5 * n], x[6 * n], x[7 * n]};
-      sums += items;
-      store(to, items * (1 / factor_of(j, r)));
+      store(to, (Floats){x[0], x[n], x[2 * n], x[3 * n], x[4 * n], x[5 * n], x[6 * n], x[7 * n]} * (1 / factor_of(j, r)));
     }
-    if (has_biases(r)) store(to, sums);
-    if (has_biases(r)) to += LANES;
+}
+
+/* What the biases multiply, and then zeros up to a whole vector. */
+static void sum_groups(float *to, const float *from, int64_t length, int group) {
+  for (const float *end = from + length; from < end; to++) {
+    Floats sums = {0};
+    for (int i = 0; i < group; i += LANES, from += LANES) sums += load(from);
+    store(to, (Floats){((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))});
   }
 }
 
 static void arrange(float *to, const float *from, const Rows *w) {
-  switch (reading_of(w)) {
+  Reading r = reading_of(w);
+  switch (r) {
   case AS_BFLOAT16: arrange_as(to, from, w->length, AS_BFLOAT16); break;
   case AS_AFFINE4: arrange_as(to, from, w->length, AS_AFFINE4); break;
   case AS_AFFINE8: arrange_as(to, from, w->length, AS_AFFINE8); break;
   case AS_FP4: arrange_as(to, from, w->length, AS_FP4); break;
   default: memcpy(to, from, (size_t)w->length * sizeof(float));
   }
+  if (has_biases(r)) sum_groups(to + w->length, from, w->length, w->format.group);
 }
 
 /* ---- Dot products ---- */
 
+/* Rows, with their scales and biases widened. The steps lead from one row to the next. */
 typedef struct {
   const char *data;
   const float *scales, *biases;
-  int64_t rows, row_bytes, length;
-  int group_shift;
+  int64_t rows, length, groups, row_bytes, group_step;
 } Block;
 
-/* AT_ONCE rows from `first` on, of which those past the block repeat its last. A group spans `words` words, or at
- * least that many if it is LANES. */
-TEMPLATE void dot_rows(float *out, const Block *b, int64_t first, const float *x, Reading r, int words) {
-  const char *rows[AT_ONCE], *ahead = b->data + (first + AT_ONCE) * b->row_bytes + PREFETCH_BYTES;
-  int64_t groups[AT_ONCE], n = items_per_word(r);
-  Floats totals[AT_ONCE] = {{0}};
-  UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-    rows[i] = b->data + MIN(first + i, b->rows - 1) * b->row_bytes;
-    groups[i] = MIN(first + i, b->rows - 1) * (b->length >> b->group_shift);
+/* The last vector of a row's biases runs on into the next row's, which are masked off. */
+TEMPLATE void add_biases(Floats *totals, const Block *b, const float *sums) {
+  for (int64_t g = 0; g < b->groups; g += LANES) {
+    Words own = (Words)((Signed){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)(b->groups - g));
+    UNROLLED for (int i = 0; i < AT_ONCE; i++)
+      totals[i] = multiply_add((Floats)(load_words(b->biases + i * b->group_step + g) & own), load(sums + g), totals[i]);
   }
-  for (int64_t k = 0, at = 0; k < b->length; k += LANES * n, at += chunk_bytes(r), x += LANES * (n + has_biases(r))) {
-    __builtin_prefetch(ahead + at * AT_ONCE);
-    __builtin_prefetch(ahead + at * AT_ONCE + CACHE_LINE);
-    Floats sums[AT_ONCE];
-    UNROLLED for (int j = 0; j < n; j++) {
-      UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-        Floats items = items_of(rows[i] + at, j, r), vector = load(x + (ptrdiff_t)j * LANES);
-        sums[i] = j == 0 && r >= AS_AFFINE4 ? items * vector : multiply_add(items, vector, j ? sums[i] : totals[i]);
-      }
-    }
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-      int64_t group = groups[i] + (k >> b->group_shift);
-      totals[i] = r >= AS_AFFINE4 ? multiply_add(sums[i], load_repeated(b->scales + group, words), totals[i]) : sums[i];
-      if (has_biases(r))
-        totals[i] = multiply_add(load(x + n * LANES), load_repeated(b->biases + group, words), totals[i]);
-    }
-  }
-  store_sums(out + first, totals);
 }
 
-TEMPLATE void dots_as(float *out, const Block *b, const float *vectors, int64_t count, Reading r, int words) {
-  for (int64_t first = 0; first < b->rows; first += AT_ONCE)
-    for (int64_t v = 0; v < count; v++)
-      dot_rows(out + v * DOT_ROWS, b, first, vectors + v * bz_arranged_length(b->length), r, words);
+/* Adds the products of one chunk of each row to `sums`, or starts them. */
+TEMPLATE void add_chunks(Floats *sums, bool starts, const char *chunk, int64_t row_bytes, const float *x, Reading r) {
+  UNROLLED for (int j = 0; j < items_per_word(r); j++) {
+    UNROLLED for (int i = 0; i < AT_ONCE; i++) {
+      Floats items = items_of(chunk + i * row_bytes, j, r), vector = load(x + (ptrdiff_t)j * LANES);
+      sums[i] = starts && j == 0 ? items * vector : multiply_add(items, vector, sums[i]);
+    }
+  }
 }
+
+/* The block's first AT_ONCE rows. A group spans `words` words, and each step takes whole groups and whole chunks. */
+TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Reading r, int words) {
+  const char *chunk = b->data, *ahead = chunk + AT_ONCE * b->row_bytes + PREFETCH_BYTES;
+  const float *scales = b->scales, *end = x + b->length;
+  int64_t row_bytes = b->row_bytes, group_step = b->group_step;
+  bool scaled = r >= AS_AFFINE4;
+  Floats totals[AT_ONCE] = {{0}}, sums[AT_ONCE];
+  while (x < end) {
+    UNROLLED for (int word = 0; word < words; word += LANES) {
+      for (int line = 0; line < AT_ONCE * chunk_bytes(r); line += CACHE_LINE, ahead += CACHE_LINE) __builtin_prefetch(ahead);
+      add_chunks(scaled ? sums : totals, scaled && word == 0, chunk, row_bytes, x, r);
+      chunk += chunk_bytes(r);
+      x += (ptrdiff_t)LANES * items_per_word(r);
+    }
+    if (!scaled) continue;
+    UNROLLED for (int i = 0; i < AT_ONCE; i++) totals[i] = multiply_add(sums[i], load_repeated(scales + i * group_step, words), totals[i]);
+    scales += MAX(LANES / words, 1);
+  }
+  if (has_biases(r)) add_biases(totals, b, end);
+  store_sums(out, totals);
+}
+
+/* Rows that do not fill a turn are each taken AT_ONCE times over. */
+TEMPLATE void dots_as(float *out, Block b, const float *vectors, int64_t count, Reading r, int words) {
+  for (int64_t row = 0, taken; row < b.rows; row += taken) {
+    taken = b.rows - row < AT_ONCE ? 1 : AT_ONCE;
+    Block turn = b;
+    turn.data += row * b.row_bytes;
+    if (r >= AS_AFFINE4) turn.scales += row * b.groups;
+    if (has_biases(r)) turn.biases += row * b.groups;
+    if (taken == 1) turn.row_bytes = turn.group_step = 0;
+    for (int64_t v = 0; v < count; v++) dot_rows(out + v * DOT_STEP + row, &turn, vectors + v * bz_arranged_length(b.length), r, words);
+  }
+}
+
+/* A function for each case, so that each has all the registers to itself. */
+typedef void Dots(float *out, const Block *b, const float *vectors, int64_t count);
+#define DOTS(name, reading, words)                                                    \
+  static void name(float *out, const Block *b, const float *vectors, int64_t count) { \
+    dots_as(out, *b, vectors, count, reading, words);                                 \
+  }
+
+DOTS(float32_dots, AS_FLOAT32, LANES)
+DOTS(float16_dots, AS_FLOAT16, LANES)
+DOTS(bfloat16_dots, AS_BFLOAT16, LANES)
+DOTS(affine4_by_32, AS_AFFINE4, 4)
+DOTS(affine4_by_64, AS_AFFINE4, 8)
+DOTS(affine4_by_128, AS_AFFINE4, 16)
+DOTS(affine8_by_32, AS_AFFINE8, 8)
+DOTS(affine8_by_64, AS_AFFINE8, 16)
+DOTS(affine8_by_128, AS_AFFINE8, 32)
+DOTS(fp4_by_16, AS_FP4, 2)
+DOTS(fp4_by_32, AS_FP4, 4)
+
+/* By reading, and by the group size over 32. */
+static Dots *const all_dots[][5] = {
+    [AS_FLOAT32] = {float32_dots},
+    [AS_FLOAT16] = {float16_dots},
+    [AS_BFLOAT16] = {bfloat16_dots},
+    [AS_AFFINE4] = {[1] = affine4_by_32, [2] = affine4_by_64, [4] = affine4_by_128},
+    [AS_AFFINE8] = {[1] = affine8_by_32, [2] = affine8_by_64, [4] = affine8_by_128},
+    [AS_FP4] = {fp4_by_16, fp4_by_32},
+};
 
 /* For any other rows: they are decoded a few at a time. */
-static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count,
-                            float *scratch) {
+static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch) {
   int64_t whole = w->length - w->length % LANES;
   for (int64_t first = 0; first < patch.rows; first += AT_ONCE) {
     Block b = {(char *)scratch, .rows = MIN(patch.rows - first, AT_ONCE), .row_bytes = w->length * 4, .length = whole};
     decode(scratch, w->length, w, (Patch){patch.row + first, b.rows, 0, w->length});
     for (int64_t v = 0; v < count; v++) {
       const float *x = vectors + v * bz_arranged_length(w->length);
-      float *sums = out + v * DOT_ROWS + first;
-      dot_rows(sums, &b, 0, x, AS_FLOAT32, LANES);
+      float *sums = out + v * DOT_STEP + first;
+      float32_dots(sums, &b, x, 1);
       for (int64_t i = 0; i < b.rows; i++)
         for (int64_t k = whole; k < w->length; k++) sums[i] += scratch[i * w->length + k] * x[k];
     }
@@ -134,9 +184,8 @@ static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float 
 }
 
 static void widen_groups(Block *b, const Rows *w, Patch patch, float *scratch) {
-  b->group_shift = __builtin_ctz((unsigned)w->format.group);
-  int64_t groups = w->length >> b->group_shift, first = patch.row * groups, count = patch.rows * groups;
-  int64_t size = w->biases ? size_of(w->dtype) : 1;
+  b->groups = b->group_step = w->length / w->format.group;
+  int64_t first = patch.row * b->groups, count = patch.rows * b->groups, size = w->biases ? size_of(w->dtype) : 1;
   for (int64_t at = (first + count) * size; at < (first + 2 * count) * size; at += CACHE_LINE) {
     __builtin_prefetch(w->scales + at);
     if (w->biases) __builtin_prefetch(w->biases + at);
@@ -150,21 +199,11 @@ static void widen_groups(Block *b, const Rows *w, Patch patch, float *scratch) {
 static void dots(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch) {
   Block b = {w->data + patch.row * w->row_bytes, .rows = patch.rows, .row_bytes = w->row_bytes, .length = w->length};
   Reading r = reading_of(w);
-  int group = w->format.group;
   if (r >= AS_AFFINE4) widen_groups(&b, w, patch, scratch);
-  switch (r) {
-  case AS_FLOAT32: dots_as(out, &b, vectors, count, AS_FLOAT32, LANES); break;
-  case AS_FLOAT16: dots_as(out, &b, vectors, count, AS_FLOAT16, LANES); break;
-  case AS_BFLOAT16: dots_as(out, &b, vectors, count, AS_BFLOAT16, LANES); break;
-  case AS_AFFINE8: dots_as(out, &b, vectors, count, AS_AFFINE8, LANES); break;
-  case AS_AFFINE4:
-    group == 32 ? dots_as(out, &b, vectors, count, AS_AFFINE4, 4) : dots_as(out, &b, vectors, count, AS_AFFINE4, LANES);
-    break;
-  case AS_FP4:
-    group == 32 ? dots_as(out, &b, vectors, count, AS_FP4, 4) : dots_as(out, &b, vectors, count, AS_FP4, 2);
-    break;
-  default: dots_of_decoded(out, w, patch, vectors, count, scratch);
-  }
+  if (r == AS_DECODED)
+    dots_of_decoded(out, w, patch, vectors, count, scratch);
+  else
+    all_dots[r][w->format.group / 32](out, &b, vectors, count);
 }
 
 /* ---- Sums of rows ---- */

@@ -10,6 +10,7 @@
 enum {
   FEW_ROWS = 8,
   TASK_BYTES = 256 << 10, /* Of weights, at most, when there are few rows. */
+  SMALL_SCRATCH = 8208,
   SUM_COLUMNS = 1024,
   SUM_DEPTH = 16,
   SLAB_ROWS = 256,
@@ -40,11 +41,13 @@ static void write_output(const Linear *l, int64_t row, int64_t column, const flo
 static void take_dots(void *context, int64_t task, int worker) {
   const Work *work = context;
   const Linear *l = work->l;
-  float out[FEW_ROWS * DOT_ROWS];
+  /* The shared scratch memory may have been another core's in the last product, and small products notice. */
+  _Alignas(CACHE_LINE) float out[FEW_ROWS * DOT_STEP], own[SMALL_SCRATCH];
+  float *scratch = bz_dots_scratch(l->depth) <= SMALL_SCRATCH ? own : work->scratch + worker * work->scratch_each;
   for (int64_t first = task * work->share, end = MIN(first + work->share, l->columns); first < end; first += DOT_ROWS) {
     Patch patch = {first, MIN(end - first, DOT_ROWS), 0, l->depth};
-    l->kernels->dots(out, &l->w, patch, work->inputs, l->rows, work->scratch + worker * work->scratch_each);
-    for (int64_t i = 0; i < l->rows; i++) write_output(l, i, first, out + i * DOT_ROWS, patch.rows);
+    l->kernels->dots(out, &l->w, patch, work->inputs, l->rows, scratch);
+    for (int64_t i = 0; i < l->rows; i++) write_output(l, i, first, out + i * DOT_STEP, patch.rows);
   }
 }
 

@@ -22,7 +22,8 @@ typedef struct {
   int64_t row, rows, column, columns;
 } Patch;
 
-enum { DOT_ROWS = 32 }; /* The most rows that `dots` takes at a time. */
+/* The most rows that `dots` takes at a time, and the room that their products need. */
+enum { DOT_ROWS = 32, DOT_STEP = DOT_ROWS + 4 };
 
 /* In floats: a vector as `arrange` leaves it, and the scratch memory of `dots`. */
 static inline int64_t bz_arranged_length(int64_t length) { return bz_round_up(length + length / 4, 16); }
@@ -41,7 +42,7 @@ typedef struct {
 
   /* Puts a vector in the order in which `dots` meets the items of these rows. */
   void (*arrange)(float *to, const float *from, const Rows *w);
-  /* out[v * DOT_ROWS + i] is the product of arranged vector v and row i of the patch, which spans every column. */
+  /* out[v * DOT_STEP + i] is the product of arranged vector v and row i of the patch, which spans every column. */
   void (*dots)(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch);
   /* Adds the rows of the patch, each times its factor, to `out`. `scratch` has room for the patch. */
   void (*add_rows)(float *out, const Rows *w, Patch patch, const float *factors, float *scratch);
