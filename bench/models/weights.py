@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import gguf
-import numpy as np
 from huggingface_hub import snapshot_download
 
 import braze as mx
@@ -86,7 +85,7 @@ def requantize(source: Path, target: Path, bits: int) -> None:
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind.name}"])
     for tensor in reader.tensors:
         if tensor.data.ndim == 2:
-            writer.add_tensor(tensor.name, gguf.quantize(tensor.data.astype(np.float32), kind), raw_dtype=kind)
+            writer.add_tensor(tensor.name, gguf.quantize(gguf.dequantize(tensor.data, tensor.tensor_type), kind), raw_dtype=kind)
         else:
             writer.add_tensor(tensor.name, tensor.data)
     writer.write_header_to_file()
