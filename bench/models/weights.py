@@ -85,7 +85,9 @@ def requantize(source: Path, target: Path, bits: int) -> None:
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind.name}"])
     for tensor in reader.tensors:
         if tensor.data.ndim == 2:
-            writer.add_tensor(tensor.name, gguf.quantize(gguf.dequantize(tensor.data, tensor.tensor_type), kind), raw_dtype=kind)
+            writer.add_tensor(
+                tensor.name, gguf.quantize(gguf.dequantize(tensor.data, tensor.tensor_type), kind), raw_dtype=kind
+            )
         else:
             writer.add_tensor(tensor.name, tensor.data)
     writer.write_header_to_file()

@@ -95,17 +95,19 @@ enum { PIECE = 512, SMALLEST_GROUP = 16 };
 
 /* At most a PIECE of one row. */
 TEMPLATE void decode_as(float *to, const Rows *w, Patch patch, int bits, bool affine) {
-  float scales[PIECE / SMALLEST_GROUP + 2 * LANES] = {0}, biases[COUNT(scales)] = {0};
+  float scales[PIECE / SMALLEST_GROUP + 2 * LANES], biases[COUNT(scales)];
   int shift = __builtin_ctz((unsigned)w->format.group);
   int64_t first = patch.column >> shift, count = ((patch.column + patch.columns - 1) >> shift) + 1 - first;
   widen_scales(scales, w, patch.row * (w->length >> shift) + first, count);
   widen_biases(biases, w, patch.row * (w->length >> shift) + first, count);
   const char *from = w->data + patch.row * w->row_bytes + patch.column / LANES * bits;
-  for (int64_t i = 0; i < patch.columns; i += LANES, from += bits) {
-    int64_t group = ((patch.column + i) >> shift) - first;
-    Words codes = load_codes(from, bits);
-    store(to + i, affine ? multiply_add(to_floats(codes), splat(scales[group]), splat(biases[group]))
-                         : from_minifloats(codes, bits) * scales[group]);
+  for (int64_t group = 0, i = 0; group < count; group++) {
+    Floats scale = splat(scales[group]), bias = splat(affine ? biases[group] : 0);
+    for (int64_t end = MIN(((first + group + 1) << shift) - patch.column, patch.columns); i < end;
+         i += LANES, from += bits) {
+      Words codes = load_codes(from, bits);
+      store(to + i, affine ? multiply_add(to_floats(codes), scale, bias) : from_minifloats(codes, bits) * scale);
+    }
   }
 }
 
@@ -122,8 +124,17 @@ static void decode_piece(float *to, const Rows *w, Patch patch) {
   }
 }
 
+/* A patch's rows are too short for the processor to see the next one coming. */
+static void prefetch_row(const Rows *w, int64_t row, Patch patch) {
+  int64_t bits = w->format.coding != CODING_PLAIN ? w->format.bits : w->step == 1 ? 8 * size_of(w->dtype) : 0;
+  const char *start = w->data + row * w->row_bytes + patch.column * bits / 8;
+  for (int64_t at = 0; at < patch.columns * bits / 8; at += CACHE_LINE) __builtin_prefetch(start + at);
+}
+
 static void decode(float *to, int64_t to_step, const Rows *w, Patch patch) {
+  enum { AHEAD = 4 };
   for (int64_t row = patch.row; row < patch.row + patch.rows; row++, to += to_step) {
+    if (row + AHEAD < patch.row + patch.rows) prefetch_row(w, row + AHEAD, patch);
     if (w->format.coding == CODING_PLAIN)
       widen(to, w->data + row * w->row_bytes + patch.column * w->step * size_of(w->dtype), w->dtype, w->step,
             patch.columns);

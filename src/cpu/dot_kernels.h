@@ -50,7 +50,8 @@ TEMPLATE void arrange_as(float *to, const float *from, int64_t length, Reading r
   for (const float *end = from + length; from < end; from += LANES * n)
     UNROLLED for (int j = 0; j < n; j++, to += LANES) {
       const float *x = from + j;
-      store(to, (Floats){x[0], x[n], x[2 * n], x[3 * n], x[4 * n], x[5 * n], x[6 * n], x[7 * n]} * (1 / factor_of(j, r)));
+      store(to,
+            (Floats){x[0], x[n], x[2 * n], x[3 * n], x[4 * n], x[5 * n], x[6 * n], x[7 * n]} * (1 / factor_of(j, r)));
     }
 }
 
@@ -88,8 +89,8 @@ typedef struct {
 TEMPLATE void add_biases(Floats *totals, const Block *b, const float *sums) {
   for (int64_t g = 0; g < b->groups; g += LANES) {
     Words own = (Words)((Signed){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)(b->groups - g));
-    UNROLLED for (int i = 0; i < AT_ONCE; i++)
-      totals[i] = multiply_add((Floats)(load_words(b->biases + i * b->group_step + g) & own), load(sums + g), totals[i]);
+    UNROLLED for (int i = 0; i < AT_ONCE; i++) totals[i] =
+        multiply_add((Floats)(load_words(b->biases + i * b->group_step + g) & own), load(sums + g), totals[i]);
   }
 }
 
@@ -112,13 +113,15 @@ TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Reading r, in
   Floats totals[AT_ONCE] = {{0}}, sums[AT_ONCE];
   while (x < end) {
     UNROLLED for (int word = 0; word < words; word += LANES) {
-      for (int line = 0; line < AT_ONCE * chunk_bytes(r); line += CACHE_LINE, ahead += CACHE_LINE) __builtin_prefetch(ahead);
+      for (int line = 0; line < AT_ONCE * chunk_bytes(r); line += CACHE_LINE, ahead += CACHE_LINE)
+        __builtin_prefetch(ahead);
       add_chunks(scaled ? sums : totals, scaled && word == 0, chunk, row_bytes, x, r);
       chunk += chunk_bytes(r);
       x += (ptrdiff_t)LANES * items_per_word(r);
     }
     if (!scaled) continue;
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) totals[i] = multiply_add(sums[i], load_repeated(scales + i * group_step, words), totals[i]);
+    UNROLLED for (int i = 0; i < AT_ONCE; i++) totals[i] =
+        multiply_add(sums[i], load_repeated(scales + i * group_step, words), totals[i]);
     scales += MAX(LANES / words, 1);
   }
   if (has_biases(r)) add_biases(totals, b, end);
@@ -134,7 +137,8 @@ TEMPLATE void dots_as(float *out, Block b, const float *vectors, int64_t count, 
     if (r >= AS_AFFINE4) turn.scales += row * b.groups;
     if (has_biases(r)) turn.biases += row * b.groups;
     if (taken == 1) turn.row_bytes = turn.group_step = 0;
-    for (int64_t v = 0; v < count; v++) dot_rows(out + v * DOT_STEP + row, &turn, vectors + v * bz_arranged_length(b.length), r, words);
+    for (int64_t v = 0; v < count; v++)
+      dot_rows(out + v * DOT_STEP + row, &turn, vectors + v * bz_arranged_length(b.length), r, words);
   }
 }
 
@@ -168,7 +172,8 @@ static Dots *const all_dots[][5] = {
 };
 
 /* For any other rows: they are decoded a few at a time. */
-static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch) {
+static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count,
+                            float *scratch) {
   int64_t whole = w->length - w->length % LANES;
   for (int64_t first = 0; first < patch.rows; first += AT_ONCE) {
     Block b = {(char *)scratch, .rows = MIN(patch.rows - first, AT_ONCE), .row_bytes = w->length * 4, .length = whole};

@@ -41,6 +41,9 @@ TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd
 /* `b` if either is NaN. */
 TEMPLATE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 TEMPLATE Words extend(Halves h) { return (Words)_mm256_cvtepu16_epi32((__m128i)h); }
+TEMPLATE Halves narrow(Words w) {
+  return (Halves)_mm_packus_epi32(_mm256_castsi256_si128((__m256i)w), _mm256_extracti128_si256((__m256i)w, 1));
+}
 TEMPLATE Words extend_bytes(uint64_t b) { return (Words)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)b)); }
 TEMPLATE Floats from_float16(Halves h) { return _mm256_cvtph_ps((__m128i)h); }
 TEMPLATE Halves to_float16(Floats x) { return (Halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
@@ -75,6 +78,7 @@ TEMPLATE Words byte_on_top(Words w, int which) {
 TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 TEMPLATE Floats larger(Floats a, Floats b) { return (Floats)choose(a > b, (Words)a, (Words)b); }
 TEMPLATE Words extend(Halves h) { return __builtin_convertvector(h, Words); }
+TEMPLATE Halves narrow(Words w) { return __builtin_convertvector(w, Halves); }
 TEMPLATE Words byte_on_top(Words w, int which) { return w >> 8 * which << 24; }
 
 TEMPLATE Words extend_bytes(uint64_t b) {
@@ -127,8 +131,7 @@ TEMPLATE Floats load_as(const char *from, Dtype dtype) {
 
 TEMPLATE Halves to_bfloat16(Floats x) {
   Words bits = (Words)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
-  return __builtin_convertvector(choose((Signed)(bits & 0x7fffffff) > 0x7f800000, bits | 0x400000, rounded) >> 16,
-                                 Halves);
+  return narrow(choose((Signed)(bits & 0x7fffffff) > 0x7f800000, bits | 0x400000, rounded) >> 16);
 }
 
 TEMPLATE void store_as(char *to, Floats x, Dtype dtype) {

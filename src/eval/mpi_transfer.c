@@ -69,7 +69,7 @@ static Error *collective(const Transfer *t, void *communicator, int (*run)(const
   if (!code && memcmp(mine, most, sizeof mine) != 0)
     return bz_error(op,
                     "rank %d gave %" PRId64 " items of %s, but another rank is at a different op, size or dtype: all "
-                                            "must evaluate the same collectives in the same order",
+                    "must evaluate the same collectives in the same order",
                     t->group.rank, t->count, bz_dtype_name(t->dtype));
   return bz_mpi_error(op, code ? code : run(t, communicator));
 }

@@ -29,7 +29,7 @@ typedef struct {
   int inputs; /* How many are stored. The form makes any others again. */
   bool or_more;
   bool no_derivative;
-  bool no_inputs; /* So no transform reaches it, and a trace holds only its value. */
+  bool no_inputs;      /* So no transform reaches it, and a trace holds only its value. */
   const char *unsaved; /* In place of a form: why no file holds it. */
 } Registered;
 

@@ -118,8 +118,8 @@ Nodes bz_vmap_replace(Scope *s, Nodes inputs, Traced traced, Ints in_axes, Ints 
   for (int i = 0; i < inputs.n && !bz_failed(s); i++)
     if (in_axes.v[i] != NOT_MAPPED) carried.nodes[tape.outputs.v[i]] = bz_moveaxis(s, inputs.v[i], in_axes.v[i], 0);
   for (int i = 0; i < tape.n && !bz_failed(s); i++) batch_entry(s, &tape, &carried, i, size);
-  Nodes outputs = bz_nodes(s, out_axes.n);
-  for (int i = 0; i < outputs.n; i++)
+  Nodes outputs = bz_nodes(s, traced.outputs.n);
+  for (int i = 0; i < outputs.n && i < out_axes.n; i++)
     outputs.v[i] =
         place_batch(s, traced.outputs.v[i], carried.nodes[tape.outputs.v[inputs.n + i]], out_axes.v[i], size);
   return bz_failed(s) ? NO_NODES : outputs;
