@@ -32,6 +32,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 if(BRAZE_PYTHON)
@@ -42,7 +43,7 @@ else()
 endif()
 target_include_directories(mlxc PUBLIC include PRIVATE src)
 target_compile_options(mlxc PRIVATE -fno-math-errno -fno-strict-aliasing -fno-semantic-interposition -ftree-vectorize -fno-plt)
-target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF PkgConfig::JANSSON PkgConfig::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 # nodelete: the pool's threads outlive a dlclose.
 target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/capi/exports.map
                     LINKER:-Bsymbolic LINKER:-z,nodelete)

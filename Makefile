@@ -27,7 +27,7 @@ MAKEOVERRIDES :=
 OWN_TEXT = $(wildcard README.md docs/*.md src/*/*.[ch] examples/*/*.[ch])
 VERSION = $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 
-need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libjansson-dev
+need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libjansson-dev zlib1g-dev
 configure = cmake -S . -B '$(BUILD)' $(CMAKE_FLAGS) >/dev/null
 compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
 
