@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from . import _core
+from ._checks import require_arrays
 from ._core import array
 from ._core.linalg import norm
 
@@ -28,12 +29,6 @@ empty, empty_like = _core.zeros, _core.zeros_like
 concat, matrix_norm, permute_dims, pow = _core.concatenate, norm, _core.transpose, _core.power
 
 
-def _require_arrays(op: str, *given: object) -> None:
-    for one in given:
-        if not isinstance(one, array):
-            raise TypeError(f"[{op}] expected an array, got {type(one).__name__}")
-
-
 def _axis(op: str, axis: Any, a: array) -> int:
     number: int = _core._integers(axis)[0]
     if not -a.ndim <= number < a.ndim:
@@ -54,20 +49,20 @@ def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]:
 
 def flip(a: array, /, axis: Ints | None = None, *, stream: StreamOrDevice = None) -> array:
     """Reverse the given axes, or all."""
-    _require_arrays("flip", a)
+    require_arrays("flip", a)
     axes = range(a.ndim) if axis is None else [_axis("flip", one, a) for one in _core._integers(axis)]
     return a[tuple(slice(None, None, -1 if i in axes else 1) for i in range(a.ndim))]
 
 
 def unstack(x: array, /, *, axis: int = 0, stream: StreamOrDevice = None) -> tuple[array, ...]:
     """The entries of an axis, each as an array without that axis."""
-    _require_arrays("unstack", x)
+    require_arrays("unstack", x)
     return tuple(_core.moveaxis(x, _axis("unstack", axis, x), 0, stream=stream))
 
 
 def diff(a: array, /, n: int = 1, axis: int = -1, *, stream: StreamOrDevice = None) -> array:
     """The differences between neighbours along an axis, taken `n` times."""
-    _require_arrays("diff", a)
+    require_arrays("diff", a)
     axis, (n,) = _axis("diff", axis, a), _core._integers(n)
     if n < 0:
         raise ValueError(f"[diff] the order must not be negative, got {n}")
@@ -78,7 +73,7 @@ def diff(a: array, /, n: int = 1, axis: int = -1, *, stream: StreamOrDevice = No
 
 def vecdot(a: array, b: array, /, axis: int = -1, *, stream: StreamOrDevice = None) -> array:
     """The dot products of vectors along an axis, with those of `a` conjugated. The other axes broadcast."""
-    _require_arrays("vecdot", a, b)
+    require_arrays("vecdot", a, b)
     if not a.ndim or not b.ndim:
         raise ValueError(f"[vecdot] needs vectors, got shapes {a.shape} and {b.shape}")
     a, b = (_core.moveaxis(x, _axis("vecdot", axis, x), -1) for x in (a, b))
@@ -92,7 +87,7 @@ def convolve(a: array, v: array, /, mode: str = "full", *, stream: StreamOrDevic
 
     'full' keeps every overlap, 'valid' only the complete ones, and 'same' as many as the longer vector has elements.
     """
-    _require_arrays("convolve", a, v)
+    require_arrays("convolve", a, v)
     if a.ndim != 1 or v.ndim != 1 or not a.size or not v.size:
         raise ValueError(f"[convolve] needs two vectors that are not empty, got shapes {a.shape} and {v.shape}")
     if a.size < v.size:
@@ -175,7 +170,7 @@ def unique(
     With a `size`, the largest are dropped, or entries of `fill_value` (by default the smallest) and count 0 are added,
     and every NaN is distinct. Without one, which MLX does not allow, `a` is evaluated and all NaNs count as one.
     """
-    _require_arrays("unique", a)
+    require_arrays("unique", a)
     if size is None:
         values, index, inverse, counts = _core._unique(a)
     elif (size := _core._integers(size)[0]) < 0:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from . import _core
+from ._checks import require_arrays as _require_arrays
 from ._core.fast import *
 from ._dtypes import floating as _floating
 from ._dtypes import integer as _integer
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 def cross_entropy(logits: array, targets: array, *, stream: StreamOrDevice = None) -> array:
     """For each row of logits, minus the log-probability of the class that `targets` names, in float32."""
+    _require_arrays("cross_entropy", logits, targets)
     if not logits.ndim or targets.shape != logits.shape[:-1]:
         raise ValueError(f"[cross_entropy] logits of shape {logits.shape} do not suit targets of shape {targets.shape}")
     if not _issubdtype(logits.dtype, _floating) or not _issubdtype(targets.dtype, _integer):
@@ -59,6 +61,7 @@ def gated_delta_update(
     state, (batch, heads, width, key width), decays by `gamma`, and what it recalls for the key moves toward the value
     by the fraction `beta`. Steps where the mask is False leave the state alone and give zeros.
     """
+    _require_arrays("gated_delta_update", q, k, v, gamma, beta, optional=(initial_state, mask))
     _check_gated_delta(q, v, k=k, gamma=gamma, beta=beta, initial_state=initial_state, mask=mask)
     dtype, (batch, steps, heads, width) = q.dtype, v.shape
     if initial_state is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from . import _core
+from ._checks import require_arrays as _require_arrays
 from ._core.fft import *
 from ._core.fft import fft, ifft, irfft, rfft
 
@@ -46,6 +47,7 @@ def stft(
     middle of them, and by default is `win_length` ones. `center` first pads both ends by half a frame.
     `onesided`, the default for real input, leaves out the negative frequencies.
     """
+    _require_arrays("stft", x, optional=(window,))
     hop, window = _framing("stft", n_fft, hop_length, win_length, window)
     if not x.ndim:
         raise ValueError("[stft] needs an array with at least one axis, got a scalar")
@@ -82,6 +84,7 @@ def istft(
 
     It is taken to be `onesided` unless that is False, and then by default `n_fft` is even.
     """
+    _require_arrays("istft", stft_matrix, optional=(window,))
     if length is not None and length < 0:
         raise ValueError(f"[istft] negative extent {length} for the length")
     if stft_matrix.ndim < 2 or not stft_matrix.shape[-1]:

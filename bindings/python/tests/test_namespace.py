@@ -99,3 +99,18 @@ def test_the_thread_count_can_be_set():
 def test_running_out_of_memory_is_an_exception():
     with pytest.raises(MemoryError):
         mx.eval(mx.zeros((1 << 30, 1 << 20)) + mx.zeros((1 << 30, 1)))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: mx.fft.stft([1.0], 4),
+        lambda x: mx.fft.stft(x, 4, window=[1.0]),
+        lambda x: mx.fft.istft(1),
+        lambda x: mx.fast.cross_entropy(x, 1),
+        lambda x: mx.fast.gated_delta_update(x, x, x, x, x, mask=True),
+    ],
+)
+def test_ops_that_are_written_in_python_refuse_what_is_not_an_array(call):
+    with pytest.raises(TypeError, match="expected an array"):
+        call(mx.ones(8))
