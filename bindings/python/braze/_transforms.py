@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import _core
 from ._core import _flatten, _rebuild, _refill, _skeleton, array
-from ._trees import FlatCall, named_after, only_arrays, spread
+from ._trees import FlatCall, Transformed, named_after, only_arrays, spread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def value_and_grad(
     `fun` returns a scalar array, or a tuple that starts with one.
     """
     gradient = _Gradient("value_and_grad", argnums, argnames)
-    return named_after(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs))
+    return Transformed(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs))
 
 
 def grad(
@@ -101,7 +101,7 @@ def grad(
     the result is a pair: the positional gradients or None, and a dict.
     """
     gradient = _Gradient("grad", argnums, argnames)
-    return named_after(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs)[1])
+    return Transformed(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs)[1])
 
 
 def jvp(
@@ -154,7 +154,7 @@ def vmap(fun: Callable[P, R], in_axes: object = 0, out_axes: object = 0) -> Call
         targets = _batch_axes(out_axes, call.result(outputs), 1)
         return call.result(_core._vmap_replace(inputs, placeholders, outputs, sources, targets))
 
-    return named_after(fun, mapped)
+    return Transformed(fun, mapped)
 
 
 def checkpoint(fun: Callable[P, R]) -> Callable[P, R]:
@@ -164,7 +164,7 @@ def checkpoint(fun: Callable[P, R]) -> Callable[P, R]:
         call = FlatCall(fun, args, kwargs)
         return call.result(_core._checkpoint(call, _flatten((args, kwargs))))
 
-    return named_after(fun, checkpointed)
+    return Transformed(fun, checkpointed)
 
 
 def compile(

@@ -22,6 +22,22 @@ def named_after(fun: object, wrapper: Wrapper) -> Wrapper:
     return wrapper
 
 
+class Transformed:
+    """What a transform returns. Like MLX's, and unlike a Python function, it does not bind as a method."""
+
+    def __init__(self, fun: object, call: Callable[..., Any]) -> None:
+        self._call = call
+        self.__qualname__ = call.__qualname__
+        named_after(fun, self)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        """Like any function, it is copied by reference and pickled by name."""
+        return self.__qualname__
+
+
 def leaves(tree: object) -> Iterator[object]:
     if isinstance(tree, list | tuple | dict):
         for child in dict.values(tree) if isinstance(tree, dict) else tree:

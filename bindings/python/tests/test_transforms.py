@@ -1,5 +1,6 @@
 """Derivatives, vmap, checkpoints and custom functions over trees."""
 
+import copy
 import gc
 import weakref
 
@@ -145,6 +146,17 @@ def test_an_exception_comes_out_unchanged(name, kind):
     assert caught.value is error
     assert caught.traceback[-1].name == "failing"
     assert mx.compile(lambda a: a + 1)(x).tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "transform", [mx.grad, mx.value_and_grad, mx.vmap, mx.checkpoint, mx.compile, mx.custom_function]
+)
+def test_a_transformed_function_does_not_bind_as_a_method(transform):
+    class Holder:
+        f = transform(mx.sum)
+
+    x = mx.array([1.0, 2.0])
+    assert repr(Holder().f(x)) == repr(Holder.f(x)) == repr(copy.deepcopy(Holder.f)(x))
 
 
 @pytest.mark.parametrize("evaluate", [mx.eval, mx.async_eval, lambda _: None])
