@@ -84,6 +84,15 @@ def test_shapeless_traces_once_unless_an_extent_is_read():
         assert [g(vector(n)).item() for n in (1, 2, 5)] == [1, 2, 5]
 
 
+@pytest.mark.parametrize("index", [(..., slice(2)), (..., 0), (slice(None), slice(None, None, 2))])
+def test_shapeless_indexing_does_not_pin_an_axis_that_it_takes_whole(index):
+    f, traces = counted(lambda a: a[index], shapeless=True)
+    for rows in (3, 1, 5):
+        a = mx.arange(rows * 4).reshape(rows, 4)
+        assert f(a).tolist() == a[index].tolist()
+    assert len(traces) == 1
+
+
 @pytest.mark.parametrize(
     "use",
     [
