@@ -1,6 +1,7 @@
 """Runs a program in which `import mlx.core` gives braze."""
 
 import os
+import pkgutil
 import runpy
 import sys
 
@@ -9,27 +10,48 @@ from ._install import install
 USAGE = "usage: python -m braze (script.py | -m module | -c code) [argument ...]"
 
 
+def _begin(argv: list[str]) -> dict[str, object]:
+    """The globals of a new `__main__`, which stays in place for the threads and exit handlers that outlive its code."""
+    sys.argv = argv
+    install()
+    program = sys.modules["__main__"] = type(sys)("__main__")
+    return vars(program)
+
+
+def _run_module(name: str, *, sets_argv: bool) -> None:
+    # What `python -m` calls. The public run_module takes `__main__` away again when it returns.
+    runpy._run_module_as_main(name, sets_argv)  # type: ignore[attr-defined]
+
+
+def _run_script(script: str, variables: dict[str, object]) -> None:
+    if not os.path.exists(script):
+        sys.exit(f"braze: cannot open {script!r}: no such file")
+    if not sys.flags.safe_path:
+        del sys.path[0]  # The working folder, which `python script.py` does not search.
+    path = os.path.abspath(script)
+    if pkgutil.get_importer(path):  # A folder or a zip file.
+        sys.path.insert(0, path)
+        _run_module("__main__", sets_argv=False)
+        return
+    if not sys.flags.safe_path:
+        sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec")
+    variables["__file__"] = path
+    exec(code, variables)
+
+
 def main(arguments: list[str]) -> None:
     match arguments:
         case ["-h" | "--help", *_]:
             print(USAGE)
         case ["-m", module, *rest]:
-            sys.argv = [module, *rest]
-            install()
-            runpy.run_module(module, run_name="__main__", alter_sys=True)
+            _begin(["-m", *rest])
+            _run_module(module, sets_argv=True)
         case ["-c", code, *rest]:
-            sys.argv = ["-c", *rest]
-            install()
-            program = sys.modules["__main__"] = type(sys)("__main__")
-            exec(compile(code, "<string>", "exec"), vars(program))
+            exec(compile(code, "<string>", "exec"), _begin(["-c", *rest]))
         case [script, *_] if not script.startswith("-"):
-            if not os.path.exists(script):
-                sys.exit(f"braze: cannot open {script!r}: no such file")
-            sys.argv = arguments
-            if not sys.flags.safe_path:  # As for `python script.py`, the script's folder comes first.
-                sys.path[0] = os.path.dirname(os.path.realpath(script))
-            install()
-            runpy.run_path(script, run_name="__main__")
+            _run_script(script, _begin(arguments))
         case _:
             print(USAGE, file=sys.stderr)
             sys.exit(2)

@@ -48,6 +48,18 @@ def test_a_script_finds_its_neighbours_and_sets_the_status(tmp_path):
         assert subprocess.run([sys.executable, "-m", "braze", *arguments], capture_output=True).returncode == status
 
 
+@pytest.mark.parametrize("arguments", [["app/__main__.py"], ["app"], ["-m", "app"]])
+def test_a_program_sees_what_python_would_show_it(python, tmp_path, arguments):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/__main__.py").write_text(
+        "import atexit, sys\n"
+        "atexit.register(lambda: print(sys.argv, sys.path, vars(sys.modules['__main__']) is globals()))\n"
+        "print(__file__, __name__, __package__)\n"
+        "sys.exit()"
+    )
+    assert python("-m", "braze", *arguments, cwd=tmp_path) == python(*arguments, cwd=tmp_path)
+
+
 def test_the_wheels_python_runs_on_braze(python):
     program = "import mlx.nn, mlx.optimizers, mlx.utils; print(type(mlx.nn.Linear(2, 2).weight).__module__)"
     assert python("-m", "braze", "-c", program) == "braze"
