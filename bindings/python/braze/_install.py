@@ -1,20 +1,16 @@
 """Standing in for `mlx.core`."""
 
+import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 
 def _mlx_package() -> ModuleType:
-    """The `mlx` namespace package: the wheel's pure Python if that is installed, and otherwise empty."""
-    if "mlx" not in sys.modules:
-        if PathFinder.find_spec("mlx"):
-            __import__("mlx")
-        else:
-            package = sys.modules["mlx"] = ModuleType("mlx")
-            package.__spec__ = ModuleSpec("mlx", None, is_package=True)
-            package.__path__ = []
-    return sys.modules["mlx"]
+    """The `mlx` namespace package: our stand-in for `core`, and then the wheel's pure Python if that is installed."""
+    folder = os.path.join(os.path.dirname(__file__), "_stand_in")
+    if folder not in sys.path:
+        sys.path.insert(0 if sys.flags.safe_path else 1, folder)  # After the program's own folder.
+    return __import__("mlx")
 
 
 def install() -> None:

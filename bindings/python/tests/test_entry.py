@@ -41,6 +41,21 @@ def test_mlx_core_is_braze(run, arguments):
     assert run(*arguments, "a", "-m") == EXPECTED
 
 
+SPAWNING = """
+import multiprocessing
+import mlx.core as mx
+def name(): return mx.__name__
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(pool.apply(name))
+"""
+
+
+def test_a_spawned_child_gets_braze_too(run, tmp_path):
+    (tmp_path / "spawning.py").write_text(SPAWNING)
+    assert run("-m", "braze", "spawning.py") == "braze"
+
+
 def test_a_script_finds_its_neighbours_and_sets_the_status(tmp_path):
     (tmp_path / "neighbour.py").write_text("STATUS = 7")
     (tmp_path / "main.py").write_text("import neighbour; raise SystemExit(neighbour.STATUS)")
@@ -53,7 +68,8 @@ def test_a_program_sees_what_python_would_show_it(python, tmp_path, arguments):
     (tmp_path / "app").mkdir()
     (tmp_path / "app/__main__.py").write_text(
         "import atexit, sys\n"
-        "atexit.register(lambda: print(sys.argv, sys.path, vars(sys.modules['__main__']) is globals()))\n"
+        "path = [folder for folder in sys.path if not folder.endswith('_stand_in')]\n"
+        "atexit.register(lambda: print(sys.argv, path, vars(sys.modules['__main__']) is globals()))\n"
         "print(__file__, __name__, __package__)\n"
         "sys.exit()"
     )

@@ -1,14 +1,12 @@
 """What NumPy, safetensors, gguf and MLX write, braze reads, and the reverse."""
 
+import gguf
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import braze as mx
 from oracle import Raised, Value, assert_same, describe, outcome
-
-gguf = pytest.importorskip("gguf")
-safetensors = pytest.importorskip("safetensors")
-pytest.importorskip("safetensors.numpy")
 
 NUMPY_DTYPES = ["?", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8", "c8"]
 GGUF_DTYPES = ["i1", "i2", "i4", "i8", "f2", "f4", "f8"]

@@ -35,8 +35,16 @@ def interrupt():
     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
 
+@pytest.fixture
+def usual_handler():
+    """A process that a shell starts in the background ignores SIGINT."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.parametrize("read", [mx.eval, mx.array.tolist, memoryview])
-def test_ctrl_c_stops_an_eval(read):
+def test_ctrl_c_stops_an_eval(read, usual_handler):
     mx.eval(long_product(100))
     x = long_product(20_000)
     thread = during_eval(interrupt)
