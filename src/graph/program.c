@@ -142,7 +142,7 @@ static Nodes pick(Scope *s, Nodes from, Ints places) {
 
 Node *bz_rebuild(Scope *s, const Op *op, Nodes in) {
   if (bz_failed(s)) return bz_poison();
-  if (op->prim->lowering == LOWER_RESULT) return in.v[0]; /* A tape that skips tuples links it to its value. */
+  if (op->prim->lowering == LOWER_RESULT && in.n) return in.v[0]; /* A tape that skips tuples links it to its value. */
   return op->prim->resolve ? op->prim->resolve(s, op, in) : bz_node(s, op->prim, op->dtype, in, op->attr);
 }
 
