@@ -6,8 +6,8 @@
 
 enum {
   BLOCK_PIXELS = 384,
-  BLOCK_ITEMS = 32768,    /* A block of the input stays in the second cache, */
-  LANEWISE_ITEMS = 12288, /* or nearer the first if each item is used only once for each tap. */
+  BLOCK_ITEMS = 32768,    /* A block of the input stays in the second cache. */
+  LANEWISE_ITEMS = 49152, /* With no packed weights to share it with, it may be larger. */
   SLICE_DEPTH = 288,      /* Taps times channels: a packed strip this deep stays in the first cache. */
   SLICE_UNIT = 16,
   LEAST_ROWS = 6,          /* Of a block that shares inputs with those above and below it. */

@@ -19,13 +19,14 @@ SPECIALISED void NAMED(store)(Real *to, Vector sum, int64_t count, bool adds) {
   for (int64_t j = 0; j < MIN(count, LANES - 1); j++) to[j] = adds ? to[j] + lanes[j] : lanes[j];
 }
 
-/* Up to 6 rows by 2 vectors of sums, in registers. Rows past the end repeat the last, and are not stored. */
-SPECIALISED void NAMED(tile)(const Contraction *t, int64_t first, int rows, int vectors, bool lanewise) {
+/* Up to 6 rows by 2 vectors of sums, in registers. Rows past the end repeat the last, and are not stored. A `plain`
+ * tile has all its rows and columns and does not add, which spares a shallow one much of its time. */
+SPECIALISED void NAMED(tile)(const Contraction *t, int64_t first, int rows, int vectors, bool lanewise, bool plain) {
   const Real *a[6], *b = t->b;
   Vector sums[6][2];
 #pragma GCC unroll 6
   for (int i = 0; i < rows; i++) {
-    int64_t row = MIN(first + i, t->rows.count - 1);
+    int64_t row = plain ? first + i : MIN(first + i, t->rows.count - 1);
     a[i] = (const Real *)t->a + t->rows.at[row];
     __asm__("" : "+r"(a[i])); /* Keeps the sum in a register: the compiler would redo it in the loop. */
     __builtin_prefetch((Real *)t->c + t->c_rows[row], 1);
@@ -44,17 +45,19 @@ SPECIALISED void NAMED(tile)(const Contraction *t, int64_t first, int rows, int 
   }
 #pragma GCC unroll 6
   for (int i = 0; i < rows; i++) {
-    if (first + i >= t->rows.count) return;
+    if (!plain && first + i >= t->rows.count) return;
     Real *c = (Real *)t->c + t->c_rows[first + i];
-    NAMED(store)(c, sums[i][0], vectors == 2 ? LANES : t->columns, t->adds);
-    if (vectors == 2) NAMED(store)(c + LANES, sums[i][1], t->columns - LANES, t->adds);
+    NAMED(store)(c, sums[i][0], vectors == 2 ? LANES : t->columns, !plain && t->adds);
+    if (vectors == 2) NAMED(store)(c + LANES, sums[i][1], plain ? LANES : t->columns - LANES, !plain && t->adds);
   }
 }
 
 SPECIALISED void NAMED(tiles)(Contraction t, int vectors, bool lanewise) {
   int64_t row = 0;
-  for (; row + 3 < t.rows.count; row += 6) NAMED(tile)(&t, row, 6, vectors, lanewise);
-  if (row < t.rows.count) NAMED(tile)(&t, row, 3, vectors, lanewise);
+  if (lanewise && vectors == 2 && t.columns == WIDTH && !t.adds)
+    for (; row + 6 <= t.rows.count; row += 6) NAMED(tile)(&t, row, 6, 2, true, true);
+  for (; row + 3 < t.rows.count; row += 6) NAMED(tile)(&t, row, 6, vectors, lanewise, false);
+  if (row < t.rows.count) NAMED(tile)(&t, row, 3, vectors, lanewise, false);
 }
 
 static void NAMED(contract)(const Contraction *t) {

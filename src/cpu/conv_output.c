@@ -3,6 +3,9 @@
 #include "cpu/conv.h"
 #include "graph/buffer.h"
 
+/* Lanewise work is bound by memory, so it finishes a few pixels at a time, and passes through both arrays in order. */
+enum { LANEWISE_RUN = 48 };
+
 typedef struct {
   const Conv *conv;
   int64_t parts, part_strips; /* Each group's strips are shared among this many tasks. */
@@ -24,6 +27,22 @@ static void pack_weights(void *context, int64_t task, int worker) {
     conv->kernels->pack(packed_strip(job, group, slice, strip), bz_weights_strip(conv, group, slice, strip, table));
 }
 
+static void run_strips(const Job *job, const Block *block, int64_t group, int64_t slice, int64_t first, int64_t end) {
+  const Conv *conv = job->conv;
+  int64_t pixels = block->x_pixels.count, run = conv->lanewise ? LANEWISE_RUN : pixels;
+  for (int64_t pixel = 0; pixel < pixels; pixel += run)
+    for (int64_t strip = first; strip < end; strip++)
+      conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, block, strip),
+                                             .b = packed_strip(job, group, slice, strip),
+                                             .c = block->y + bz_first_feature(conv, group, strip) * conv->size,
+                                             .rows = {block->x_pixels.at + pixel, MIN(pixels - pixel, run)},
+                                             .depths = block->x_taps,
+                                             .c_rows = block->y_pixels.at + pixel,
+                                             .columns = bz_strip_columns(conv, group, strip),
+                                             .adds = slice > 0,
+                                             .lanewise = conv->lanewise});
+}
+
 static void run_block(void *context, int64_t task, int worker) {
   const Job *job = context;
   const Conv *conv = job->conv;
@@ -32,16 +51,7 @@ static void run_block(void *context, int64_t task, int worker) {
   Block block = bz_conv_block(conv, task / job->parts / conv->groups, job->workers + worker * job->worker_bytes);
   for (int64_t slice = 0; slice < conv->slices; slice++) {
     bz_load_slice(conv, &block, group, slice);
-    for (int64_t strip = first; strip < end; strip++)
-      conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, &block, strip),
-                                             .b = packed_strip(job, group, slice, strip),
-                                             .c = block.y + bz_first_feature(conv, group, strip) * conv->size,
-                                             .rows = block.x_pixels,
-                                             .depths = block.x_taps,
-                                             .c_rows = block.y_pixels.at,
-                                             .columns = bz_strip_columns(conv, group, strip),
-                                             .adds = slice > 0,
-                                             .lanewise = conv->lanewise});
+    run_strips(job, &block, group, slice, first, end);
   }
 }
 
