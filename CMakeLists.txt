@@ -19,6 +19,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter -ffp-contract=off
                     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_definitions(_GNU_SOURCE)
+# The kernels' vectors never cross a call between files, so it does not matter how they would be passed.
+add_compile_options(-Wno-psabi)
 if(BRAZE_WERROR)
   add_compile_options(-Werror)
 endif()

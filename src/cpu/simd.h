@@ -9,9 +9,6 @@
 #include <immintrin.h>
 #endif
 
-/* These vectors never cross a call between files, so it does not matter how they would be passed. */
-#pragma GCC diagnostic ignored "-Wpsabi"
-
 enum { LANES = 8 };
 
 typedef float Floats __attribute__((vector_size(32)));
