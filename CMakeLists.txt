@@ -43,7 +43,7 @@ if(BRAZE_PYTHON)
 else()
   add_library(mlxc SHARED ${sources})
 endif()
-target_include_directories(mlxc PUBLIC include PRIVATE src)
+target_include_directories(mlxc PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_compile_options(mlxc PRIVATE -fno-math-errno -fno-strict-aliasing -fno-semantic-interposition -ftree-vectorize -fno-plt)
 target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF PkgConfig::JANSSON PkgConfig::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 # nodelete: the pool's threads outlive a dlclose.
@@ -77,6 +77,9 @@ if(BRAZE_PYTHON)
   add_subdirectory(bindings/python)
   return()
 endif()
+
+include(cmake/static.cmake)
+include(cmake/install.cmake)
 
 foreach(folder examples bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)

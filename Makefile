@@ -5,11 +5,13 @@
 #   make test             the test suite; FILTER=name for a part of it
 #   make test-python      install the Python package in an environment of its own, and test it; FILTER as above
 #   make test-clients     the same with ollama and mlx-lm, on real models, which it downloads
+#   make test-install     install the library and the wheel away from here, and use them; FILTER as above
 #   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul', PEERS='jax torch' or none
 #   make bench-models     the part of it that times language models beside ggml; MODELS=135m, BITS='8 4'
 #   make lint, format     check the sources, or lay them out
-#   make install          the library, headers and braze.pc, under PREFIX (and DESTDIR)
+#   make install          the libraries, headers, braze.pc and CMake packages, under PREFIX (and DESTDIR)
 #   make install-ollama   put the library where ollama finds it; OLLAMA=path if that is not on PATH
+#   make wheel            a wheel that carries all it needs, in build/dist; PYTHON=program
 #   make clean
 #
 # BUILD=folder builds elsewhere, and CMAKE_FLAGS=-D... goes to CMake.
@@ -18,6 +20,8 @@ BUILD := build
 CLIENTS ?= $(BUILD)/clients
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+PYTHON ?= python3
+TOOLS = $(BUILD)/wheel-tools
 
 # TEXT reaches the demo through the environment, so neither make nor the shell reads anything into a file's name.
 override TEXT := $(value TEXT)
@@ -28,10 +32,12 @@ OWN_TEXT = $(wildcard README.md docs/*.md src/*/*.[ch] examples/*/*.[ch])
 VERSION = $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 
 need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libjansson-dev zlib1g-dev
-configure = cmake -S . -B '$(BUILD)' $(CMAKE_FLAGS) >/dev/null
+configure = cmake -S . -B '$(BUILD)' -DCMAKE_INSTALL_LIBDIR=lib $(CMAKE_FLAGS) >/dev/null
 compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
+for_pip = CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) WHEELS='$(BUILD)/wheels'
 
-.PHONY: all demo build-tests test test-python clients test-clients bench bench-models lint format install install-ollama clean
+.PHONY: all libraries demo build-tests test test-python clients test-clients test-install bench bench-models
+.PHONY: lint format install install-ollama wheel clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -39,6 +45,9 @@ all:
 	$(need)
 	$(configure)
 	$(compile) mlxc
+
+libraries: all
+	$(compile) mlxc-static
 
 demo:
 	$(need)
@@ -56,15 +65,18 @@ test: build-tests
 
 test-python:
 	$(need) g++ libopenblas0-pthread
-	CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
-	  scripts/test-python '$(BUILD)/python' $(if $(FILTER),-k '$(FILTER)')
+	$(for_pip) scripts/test-python '$(BUILD)/python' $(if $(FILTER),-k '$(FILTER)')
 
 clients: all
 	$(need) g++
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/install-clients '$(CLIENTS)' '$(BUILD)/libmlxc.so'
+	$(for_pip) scripts/install-clients '$(CLIENTS)' '$(BUILD)/libmlxc.so'
 
 test-clients: clients
 	'$(CLIENTS)/bin/pytest' --quiet tests/clients $(if $(FILTER),-k '$(FILTER)')
+
+test-install: libraries wheel
+	$(need) git lld libopenblas0-pthread
+	BUILD='$(BUILD)' '$(TOOLS)/bin/pytest' --quiet tests/install $(if $(FILTER),-k '$(FILTER)')
 
 bench-models: clients
 	$(compile) braze-bench
@@ -86,18 +98,19 @@ lint:
 format:
 	scripts/lint format '$(BUILD)'
 
-install: all
-	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/lib' '$(BUILD)/libmlxc.so'
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/mlx/c' include/mlx/c/*.h
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include/braze' include/braze/*.h
-	install -d '$(DESTDIR)$(PREFIX)/lib/pkgconfig'
-	{ echo 'prefix=$(PREFIX)'; sed 's/@VERSION@/$(VERSION)/' scripts/braze.pc.in; } \
-	  >'$(DESTDIR)$(PREFIX)/lib/pkgconfig/braze.pc'
+install: libraries
+	DESTDIR='$(DESTDIR)' cmake --install '$(BUILD)' --prefix '$(or $(PREFIX),/)' >/dev/null
 	if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 	echo 'Installed braze $(VERSION) under $(DESTDIR)$(PREFIX)'
 
 install-ollama: all
 	scripts/add-to-ollama '$(BUILD)/libmlxc.so' $(if $(OLLAMA),'$(OLLAMA)')
+
+wheel:
+	$(need) python3 python3-dev
+	scripts/make-environment '$(TOOLS)' scripts/wheel-requirements.txt '$(PYTHON)'
+	wheel=$$($(for_pip) scripts/build-wheel '$(TOOLS)/bin/python') && \
+	  scripts/repair-wheel '$(TOOLS)' "$$wheel" '$(BUILD)/dist'
 
 clean:
 	rm -rf '$(BUILD)'

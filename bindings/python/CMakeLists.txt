@@ -10,7 +10,9 @@ target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE
 set_property(TARGET _core PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ${link_whole})
 install(TARGETS _core DESTINATION braze)
 
-# Outside a wheel, the module goes beside the Python sources, so that they run where they lie.
-if(NOT SKBUILD)
+if(SKBUILD)
+  include(${PROJECT_SOURCE_DIR}/cmake/bundle_lapack.cmake)
+else()
+  # Outside a wheel, the module goes beside the Python sources, so that they run where they lie.
   set_property(TARGET _core PROPERTY LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/braze)
 endif()

@@ -76,14 +76,23 @@ static bool load_from(const char *file) {
   return true;
 }
 
+/* A wheel carries a library beside the module. */
+static bool load_bundled(void) {
+#ifdef BUNDLED_LAPACK
+  return load_from("$ORIGIN/" BUNDLED_LAPACK);
+#else
+  return false;
+#endif
+}
+
 /* OpenBLAS starts its threads as it loads. They inherit a mask that keeps the host's signals from them. */
 static void load(void) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const char *chosen = secure_getenv("BRAZE_LAPACK");
-  library.loaded =
-      (chosen && *chosen && load_from(chosen)) || load_from("libopenblas.so.0") || load_from("liblapack.so.3");
+  library.loaded = (chosen && *chosen && load_from(chosen)) || load_bundled() || load_from("libopenblas.so.0") ||
+                   load_from("liblapack.so.3");
   pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 

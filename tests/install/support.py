@@ -1,0 +1,16 @@
+"""`make test-install` builds the libraries and the wheel in BUILD. The tests use them from folders of their own."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
+
+
+def run(*command, cwd="/", **variables):
+    """Gives what the command printed. Nothing in its environment leads it back to the checkout."""
+    kept = {name: value for name, value in os.environ.items() if name not in ("LD_LIBRARY_PATH", "PYTHONPATH")}
+    done = subprocess.run(command, cwd=cwd, env=kept | variables, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
