@@ -15,7 +15,7 @@ set(registry_script ${CMAKE_CURRENT_LIST_DIR}/registry.ld)
 add_custom_command(
   OUTPUT mlxc.o
   COMMAND ${CMAKE_C_COMPILER} ${merge_flags} -r -nostdlib -T ${registry_script} $<TARGET_OBJECTS:mlxc> -o mlxc.o
-  COMMAND ${CMAKE_OBJCOPY} --wildcard -G mlx_* -G _mlx_* -G braze_* mlxc.o
+  COMMAND ${CMAKE_OBJCOPY} --wildcard -G mlx_* -G _mlx_* -G braze_* -G !*.* mlxc.o # LTO derives names with dots.
   DEPENDS mlxc ${registry_script}
   COMMENT "Merging the library into one object"
   COMMAND_EXPAND_LISTS VERBATIM)

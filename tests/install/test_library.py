@@ -30,7 +30,9 @@ def built(prefix, project):
 
 def pkg_config(prefix, *options):
     """No other package is in sight, so that none can be needed."""
-    return shlex.split(run("pkg-config", "--cflags", "--libs", *options, "braze", PKG_CONFIG_LIBDIR=prefix / "lib/pkgconfig"))
+    return shlex.split(
+        run("pkg-config", "--cflags", "--libs", *options, "braze", PKG_CONFIG_LIBDIR=prefix / "lib/pkgconfig")
+    )
 
 
 def check_host(program, prefix, *, is_static, **variables):
@@ -57,7 +59,9 @@ def test_pkg_config_shared(prefix, project, tmp_path):
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_pkg_config_static(prefix, project, tmp_path, linker):
     flags = ["-l:libmlxc.a", "-Wl,--as-needed", *pkg_config(prefix, "--static")]
-    run("cc", project / "main.c", *flags, f"-fuse-ld={linker}", "-fno-lto", "-Wl,--gc-sections", "-o", tmp_path / "host")
+    run(
+        "cc", project / "main.c", *flags, f"-fuse-ld={linker}", "-fno-lto", "-Wl,--gc-sections", "-o", tmp_path / "host"
+    )
     check_host(tmp_path / "host", prefix, is_static=True)
 
 
