@@ -1,0 +1,3 @@
+module braze
+
+go 1.18
