@@ -226,6 +226,27 @@ static mlx_array async_reader(mlx_array cache) {
   return total;
 }
 
+TEST(growing_many_caches_frees_each_old_one_before_making_the_next) {
+  enum { LAYERS = 16, OLD = 1 << 17, NEW = OLD + OLD / 8 };
+  mlx_vector_array grown = OWN(mlx_vector_array_new());
+  mlx_array kept = evaluated(OP(mlx_arange, 0, OLD, 1, MLX_INT32));
+  for (int layer = 0; layer < LAYERS; layer++) {
+    size_t mark = pool_mark();
+    mlx_array old = layer ? evaluated(ADD(kept, scalar(MLX_INT32, layer))) : kept;
+    mlx_array cache = OP(mlx_concatenate, VECTOR(old, OP(mlx_zeros, INTS(NEW - OLD), MLX_INT32)));
+    OK(mlx_vector_array_append_value(grown, OP(mlx_slice, cache, INTS(OLD - 1), INTS(OLD + 1), INTS(1))));
+    pool_release(mark);
+  }
+  size_t before = active_memory(), peak;
+  OK(mlx_reset_peak_memory() || mlx_eval(grown) || mlx_get_peak_memory(&peak));
+  CHECK_RANGE(peak - before, 0, 4 * 4 * NEW); /* All at once would be 16 new ones. */
+  for (int layer = 0; layer < LAYERS; layer++) {
+    Host ends = host_of(GET(mlx_array, mlx_vector_array_get, grown, layer));
+    CHECK(ends.at[0] == OLD - 1 + layer && ends.at[1] == 0);
+  }
+  EXPECT_I32(OP(mlx_max, kept, false), "131071");
+}
+
 TEST(an_update_never_shows_through_another_reference) {
   mlx_array (*const witnesses[])(mlx_array) = {second_handle, lazy_view, evaluated_view, lazy_reader, async_reader};
   FOR_EACH(writer, writers)

@@ -90,3 +90,17 @@ TEST(the_random_key_can_be_saved_and_put_back) {
   EXPECT_SAME(OP(mlx_random_bits, INTS(4), 4, NO_ARRAY), drawn);
   FAILS("uint32|float32", braze_set_random_state(F32("[1, 2]")));
 }
+
+static mlx_array peek_at_the_key(const mlx_array *x) {
+  mlx_array key = mlx_array_new();
+  OK(braze_get_random_state(&key));
+  return OP(mlx_bitwise_xor, OWN(key), x[0]);
+}
+
+TEST(a_compiled_function_may_read_the_global_key_without_drawing) {
+  mlx_closure f = compiled(closure(peek_at_the_key));
+  for (int seed = 1; seed < 3; seed++) {
+    OK(mlx_random_seed(seed));
+    EXPECT(CALL(f, ARRAY(MLX_UINT32, "8")), MLX_UINT32, seed == 1 ? "[8, 9]" : "[8, 10]");
+  }
+}

@@ -4,10 +4,12 @@
 
 #include <stdint.h>
 
+#include "braze/control.h"
 #include "braze/export.h"
 #include "braze/host.h"
 #include "braze/linalg.h"
 #include "braze/ops.h"
+#include "braze/symbolic.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -140,7 +140,7 @@ size_t mlx_array_size(const mlx_array arr) {
 
 size_t mlx_array_nbytes(const mlx_array arr) {
   const Node *x = measure(__func__, arr);
-  return x ? (size_t)x->size * (size_t)bz_itemsize(x->dtype) : 0;
+  return x ? bz_byte_count(x) : 0;
 }
 
 const int *mlx_array_shape(const mlx_array arr) {

@@ -36,6 +36,7 @@ static bool install(Code *code, Machine machine) {
   code->pages = pages;
   code->page_bytes = machine.image.size;
   code->workspace_bytes = machine.workspace_bytes;
+  code->most_columns = machine.most_columns;
   return true;
 }
 

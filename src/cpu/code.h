@@ -19,7 +19,8 @@ struct Code {
   Object object;
   RunFn *run;
   size_t workspace_bytes;
-  void *pages; /* Of machine code. */
+  int most_columns; /* That a call may have, if there is a limit. Otherwise 0. */
+  void *pages;      /* Of machine code. */
   size_t page_bytes;
   Arena arena; /* Holds the IR, if that is interpreted. */
   Ir ir;

@@ -13,7 +13,7 @@ typedef struct {
   Assembler a;
   int *home; /* For each constant and reduction: its offset in the image. */
 
-  /* The first registers hold reductions' partial results. The next is a spare. */
+  /* The first registers hold reductions' partial results, or what a recurrence carries. The next is a spare. */
   int partials_each, spare, first_free;
 
   /* The copy of the body being written. */
@@ -128,7 +128,9 @@ static void write_native(Emitter *e, int i) {
   for (int copy = 0; copy < e->copies; copy++) {
     Loc in[3];
     for (int k = 0; k < 3; k++) in[k] = inst->in[k] == shared ? bz_register(e->spare) : where(e, inst->in[k], copy);
-    if (inst->op == IR_LOAD)
+    if (bz_carry_of(inst))
+      e->target->move(&e->a, bz_register(register_of(e, group, copy)), bz_register(bz_carry_of(inst) - 1));
+    else if (inst->op == IR_LOAD)
       e->target->load(&e->a, inst, register_of(e, group, copy), columns_of(e, copy));
     else
       e->target->compute(&e->a, inst, register_of(e, group, copy), in);
@@ -206,6 +208,12 @@ static void begin_body(Emitter *e, int copies, bool tail) {
   for (int group = 0; group < e->group_count; group++) e->holder[group] = NO_VALUE;
 }
 
+static void write_store(Emitter *e, const Inst *inst) {
+  if (bz_carry_of(inst)) e->target->move(&e->a, bz_register(bz_carry_of(inst) - 1), where(e, inst->in[0], 0));
+  for (int copy = 0; copy < e->copies; copy++)
+    e->target->store(&e->a, inst, where(e, inst->in[0], copy), bz_carry_of(inst) ? (Columns){0} : columns_of(e, copy));
+}
+
 static void write_body(Emitter *e, int copies, bool tail) {
   begin_body(e, copies, tail);
   for (int i = 0, partial = 0; i < e->ir->code.n; i++) {
@@ -215,8 +223,7 @@ static void write_body(Emitter *e, int copies, bool tail) {
       write_reduce(e, inst, partial);
       partial += e->partials_each;
     } else if (inst->op == IR_STORE) {
-      for (int copy = 0; copy < copies; copy++)
-        e->target->store(&e->a, inst, where(e, inst->in[0], copy), columns_of(e, copy));
+      write_store(e, inst);
     } else if (inst->op == IR_PREFETCH) {
       if (!tail) e->target->prefetch(&e->a, inst, copies * e->a.lanes);
     } else {
@@ -270,6 +277,32 @@ static void write_constants(Emitter *e) {
   }
 }
 
+static void write_rows(Emitter *e) {
+  int copies = choose_copies(e);
+  Block rows = e->target->begin_rows(&e->a);
+  begin_row(e);
+  if (copies > 1) write_columns(e, copies);
+  write_columns(e, 1);
+  Block tail = e->target->begin_tail(&e->a);
+  write_body(e, 1, true);
+  e->target->end_tail(&e->a, tail);
+  end_row(e);
+  e->target->end_rows(&e->a, rows, e->ir);
+}
+
+/* Each row is one vector at most, so all of it is a tail, and the same one. */
+static void write_recurrence(Emitter *e) {
+  Block rows = e->target->begin_rows(&e->a);
+  e->target->end_tail(&e->a, e->target->begin_tail(&e->a));
+  for (const Inst *inst = e->ir->code.v; inst < e->ir->code.v + e->ir->code.n; inst++)
+    if (inst->op == IR_LOAD && bz_carry_of(inst))
+      e->target->load(&e->a, inst, bz_carry_of(inst) - 1, (Columns){0, true});
+  rows.top = e->a.size;
+  begin_row(e);
+  write_body(e, 1, true);
+  e->target->end_rows(&e->a, rows, e->ir);
+}
+
 Machine bz_emit(const Target *target, const Ir *ir) {
   Emitter e = {target,
                ir,
@@ -277,20 +310,14 @@ Machine bz_emit(const Target *target, const Ir *ir) {
                ARENA_NEW(ir->arena, int, ir->code.n),
                .group = ARENA_NEW(ir->arena, int, ir->code.n)};
   e.partials_each = REDUCE_LANES / e.a.lanes;
-  e.spare = ir->reduction_count * e.partials_each;
+  e.spare = ir->reduction_count * e.partials_each + ir->carry_count;
   e.first_free = e.spare + 1;
   write_constants(&e);
 
-  int entry = e.a.size, copies = choose_copies(&e);
-  Block rows = target->begin_rows(&e.a);
-  begin_row(&e);
-  if (copies > 1) write_columns(&e, copies);
-  write_columns(&e, 1);
-  Block tail = target->begin_tail(&e.a);
-  write_body(&e, 1, true);
-  target->end_tail(&e.a, tail);
-  end_row(&e);
-  target->end_rows(&e.a, rows, ir);
-  return (Machine){
-      {e.a.bytes, (size_t)e.a.size}, entry, (size_t)in_workspace(&e, FIRST_SLOT + ir->slot_count * MOST_COPIES).at};
+  int entry = e.a.size;
+  (ir->carry_count ? write_recurrence : write_rows)(&e);
+  return (Machine){{e.a.bytes, (size_t)e.a.size},
+                   entry,
+                   (size_t)in_workspace(&e, FIRST_SLOT + ir->slot_count * MOST_COPIES).at,
+                   ir->carry_count ? e.a.lanes : 0};
 }

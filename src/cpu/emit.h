@@ -74,6 +74,7 @@ typedef struct {
   Bytes image; /* In the IR's arena. Runs at any address that is a multiple of 64. */
   int entry;
   size_t workspace_bytes;
+  int most_columns; /* See Code. */
 } Machine;
 
 Machine bz_emit(const Target *target, const Ir *ir);

@@ -29,3 +29,4 @@ Error *bz_project(const Invocation *run, Projection how);
 void bz_start_from_input(const Invocation *run);
 
 Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots);
+Error *bz_repeat_kernel(const Backend *self, const Kernel *kernel, Repetition steps);

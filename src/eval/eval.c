@@ -6,7 +6,7 @@
 #include "cpu/cpu.h"
 #include "eval/async.h"
 #include "eval/roles.h"
-#include "graph/program.h"
+#include "graph/flow.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
 
@@ -49,19 +49,10 @@ static bool lock_and_record(Eval *e, Nodes outputs) {
   }
 }
 
-static void spread_errors(Eval *e) {
-  for (int i = 0; i < e->tape.n; i++) {
-    const TapeEntry *entry = &e->tape.v[i];
-    if (!e->errors[i] && entry->op.prim->lowering == LOWER_LEAF) e->errors[i] = bz_ref(entry->node->error);
-    for (int k = 0; k < entry->op.inputs.n && !e->errors[i]; k++)
-      e->errors[i] = bz_ref(e->errors[entry->op.inputs.v[k]]);
-  }
-}
-
 static bool claim(Eval *e, Nodes outputs) {
   if (lock_and_record(e, outputs) && (e->recipes = ARENA_NEW(&e->arena, Recipe, e->tape.n)) &&
       (e->errors = ARENA_NEW(&e->arena, Error *, e->tape.n))) {
-    spread_errors(e);
+    bz_spread_errors(&e->tape, e->errors);
     e->roles = bz_assign_roles(&e->tape, e->errors, &e->arena);
   }
   for (int i = 0; e->roles && i < e->tape.n; i++)
@@ -79,7 +70,7 @@ static void bind(const Eval *e, Node *x, const Place *place) {
 /* A tuple's results are leaves of their own. It gets all of them, or an error. */
 static void publish_tuple(Eval *e, const Result *results) {
   const TapeEntry *entry = &e->tape.v[results->entry];
-  int count = ((const Program *)entry->op.payload)->outputs.n, made = 0;
+  int count = bz_result_count(&entry->op), made = 0;
   Node **leaves = malloc((size_t)count * sizeof(Node *));
   for (; leaves && made < count; made++) {
     const Place *place = &results[made].place;
@@ -138,7 +129,7 @@ static void publish(Eval *e, bool ran) {
 }
 
 static Error *compute(Eval *e, Stop stop) {
-  e->plan = bz_plan_for((Request){&e->tape, e->roles, bz_cpu_backend(), NULL}, &e->arena);
+  e->plan = bz_plan_for((Request){&e->tape, e->roles, bz_cpu_backend(), NULL, NULL}, &e->arena);
   Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_error("eval", "out of memory");
   if (error) {
     publish(e, false);
@@ -148,7 +139,7 @@ static Error *compute(Eval *e, Stop stop) {
   /* A run that fails half-way may have overwritten its inputs, so it cannot be tried again. */
   for (int i = 0; error && !e->run.stopped && i < e->tape.n; i++)
     if (e->roles[i] == ROLE_STORED && !e->errors[i]) e->errors[i] = bz_ref(error);
-  spread_errors(e);
+  bz_spread_errors(&e->tape, e->errors);
   publish(e, !e->run.stopped);
   bz_run_end(&e->run, e->plan);
   return error;
@@ -184,10 +175,14 @@ bool bz_all_finished(Nodes nodes) {
 bool bz_check_concrete(Scope *s, Nodes outputs) {
   for (int i = 0; i < outputs.n; i++)
     if (outputs.v[i]->flags & NODE_ABSTRACT) /* Python clients recognise the start of this text. */
-      bz_fail_with(s, bz_error("eval",
-                               "Attempting to eval an array during function transformations: under compile or "
-                               "vmap, this array of shape %s has no value",
-                               bz_shape_text(s, outputs.v[i])));
+      bz_fail_with(
+          s, bz_error(
+                 "eval",
+                 "Attempting to eval an array during function transformations: %s, this array of shape %s has no value",
+                 outputs.v[i]->flags & NODE_SYMBOLIC
+                     ? "since it depends on a placeholder, or on the arguments of a branch or a loop"
+                     : "under compile or vmap",
+                 bz_shape_text(s, outputs.v[i])));
   return !bz_failed(s);
 }
 

@@ -154,6 +154,14 @@ Buffer *bz_buffer_new(size_t size) {
   return buffer;
 }
 
+Buffer *bz_buffer_in_exchange(size_t size) {
+  size_t capacity = MAX(size, (size_t)SMALLEST_POOLED);
+  int c = size_class(&capacity);
+  lock_pool();
+  trim_and_unlock(pool.free[c] ? pool.bytes : pool.bytes - MIN(pool.bytes, capacity));
+  return bz_buffer_new(size);
+}
+
 static void give_back(Object *object) {
   Buffer buffer = *(Buffer *)object;
   free(object);

@@ -14,8 +14,10 @@ typedef struct Buffer {
   struct Buffer *next; /* In the pool. */
 } Buffer;
 
-/* Both are null when memory runs out; `release`, which may be null, has then not been called. */
+/* These are null when memory runs out; `release`, which may be null, has then not been called. */
 Buffer *bz_buffer_new(size_t size);
+/* For when as much has just been freed: if the pool has nothing that fits, it first gives up as much. */
+Buffer *bz_buffer_in_exchange(size_t size);
 Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *payload);
 
 /* For the library's own tables, which no host can free. No other thread may have the buffer yet. */

@@ -2,6 +2,7 @@
 
 #include "graph/registry.h"
 #include "graph/trace.h"
+#include "graph/unsized.h"
 
 #include <string.h>
 
@@ -28,14 +29,16 @@ static void inherit(Node *x, Nodes inputs) {
 }
 
 static void pin_all(Scope *s, Node *x) {
-  for (int axis = 0; (x->flags & NODE_OPEN) && axis < x->rank; axis++) bz_pin(s, x, axis);
+  for (int axis = 0; bz_may_resize(x) && axis < x->rank; axis++) bz_pin(s, x, axis);
 }
 
-/* A mapped node is thrown away once vmap has rebuilt it, so it cannot carry a pin. It pins its inputs instead. */
-static void close_if_mapped(Scope *s, Node *x) {
-  if (!(x->flags & NODE_MAPPED) || !(x->flags & NODE_OPEN)) return;
-  for (int i = 0; i < x->inputs.n; i++) pin_all(s, x->inputs.v[i]);
-  x->flags &= ~(unsigned)NODE_OPEN;
+/* A mapped or symbolic node is thrown away once it has been rebuilt, so it cannot carry a shapeless trace's pin. It
+ * pins its inputs instead. Batching rules cannot leave a placeholder's extent open either. */
+static void close_if_rebuilt(Scope *s, Node *x) {
+  unsigned closed = x->flags & NODE_MAPPED ? NODE_OPEN | NODE_UNSIZED : x->flags & NODE_SYMBOLIC ? NODE_OPEN : 0;
+  for (int i = 0; (x->flags & closed) && i < x->inputs.n; i++)
+    if (x->inputs.v[i]->flags & closed) pin_all(s, x->inputs.v[i]);
+  x->flags &= ~closed;
 }
 
 Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes inputs, Bytes attr, void *payload) {
@@ -43,7 +46,8 @@ Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes 
   Node *x = bz_node_alloc(prim, dtype, shape, inputs.n, attr);
   if (x) {
     inherit(x, inputs);
-    close_if_mapped(s, x);
+    close_if_rebuilt(s, x);
+    bz_add_to_branch(x);
     x->payload = bz_ref(payload);
   }
   return bz_own(s, x);
@@ -54,18 +58,27 @@ Node *bz_node(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr)
   Shape shape;
   shape.rank = 0;
   prim->shape(s, inputs, attr.data, &shape);
-  return bz_shaped_node(s, prim, dtype, bz_ints(&shape), inputs, attr, NULL);
+  Node *x = bz_shaped_node(s, prim, dtype, bz_ints(&shape), inputs, attr, NULL);
+  return x->flags & NODE_UNSIZED ? bz_infer_twin(s, x) : x;
 }
 
 Node *bz_result(Scope *s, Node *tuple, int place, Dtype dtype, Ints shape) {
   return bz_shaped_node(s, &bz_prim_result, dtype, shape, NODES(tuple), BYTES_OF(place), NULL);
 }
 
+Nodes bz_forward(Scope *s, const Prim *prim, Nodes inputs, Bytes attr, void *payload) {
+  Node *tuple = bz_shaped_node(s, prim, BZ_BOOL, NO_INTS, inputs, attr, payload);
+  Nodes results = bz_nodes(s, *(const int *)attr.data);
+  for (int i = 0; i < results.n; i++) {
+    const Node *x = inputs.v[inputs.n - results.n + i];
+    results.v[i] = bz_with_twin(s, bz_result(s, tuple, i, x->dtype, bz_extents(x)), bz_twin_extents(x));
+  }
+  return bz_failed(s) ? NO_NODES : results;
+}
+
 static Node *unbound_leaf(Scope *s, Dtype dtype, Ints shape) {
   return bz_shaped_node(s, &bz_prim_data, dtype, shape, NO_NODES, NO_BYTES, NULL);
 }
-
-static size_t byte_count(const Node *x) { return (size_t)x->size * (size_t)bz_itemsize(x->dtype); }
 
 static Node *bind(Scope *s, Node *x, Buffer *buffer) {
   if (!buffer) return bz_fail(s, "out of memory for an array of shape %s", bz_shape_text(s, x));
@@ -76,12 +89,12 @@ static Node *bind(Scope *s, Node *x, Buffer *buffer) {
 
 Node *bz_new_array(Scope *s, Dtype dtype, Ints shape) {
   Node *x = unbound_leaf(s, dtype, shape);
-  return bz_failed(s) ? x : bind(s, x, bz_buffer_new(byte_count(x)));
+  return bz_failed(s) ? x : bind(s, x, bz_buffer_new(bz_byte_count(x)));
 }
 
 Node *bz_from_data(Scope *s, Dtype dtype, Ints shape, const void *data) {
   Node *x = bz_new_array(s, dtype, shape);
-  if (!bz_failed(s) && x->size) memcpy(x->data, data, byte_count(x));
+  if (!bz_failed(s) && x->size) memcpy(x->data, data, bz_byte_count(x));
   return x;
 }
 
@@ -90,7 +103,7 @@ Node *bz_from_managed(Scope *s, Dtype dtype, Ints shape, void *data, void (*rele
   Node *x = unbound_leaf(s, dtype, shape);
   if (bz_failed(s)) return x;
   if ((uintptr_t)data % (uintptr_t)(dtype == BZ_C64 ? 4 : bz_itemsize(dtype)) == 0)
-    return bind(s, x, bz_buffer_adopt(data ? data : &nothing, byte_count(x), release, payload));
+    return bind(s, x, bz_buffer_adopt(data ? data : &nothing, bz_byte_count(x), release, payload));
   /* Routines read whole elements, so misaligned memory is copied. */
   x = bz_from_data(s, dtype, shape, data);
   if (!bz_failed(s) && release) release(payload);

@@ -59,6 +59,7 @@ void bz_release(Node *x) {
     for (int i = 0; i < x->inputs.n; i++) drop(x->inputs.v[i], &dead);
     for (int i = 0; i < x->results.n; i++) drop(x->results.v[i], &dead);
     drop(atomic_load_explicit(&x->dense, memory_order_relaxed), &dead);
+    drop(x->twin, &dead);
     bz_unref(x->buffer);
     bz_unref(x->payload);
     bz_unref(x->trace);

@@ -27,6 +27,8 @@ enum {
   NODE_ABSTRACT = 1, /* Depends on a placeholder, so it has no value. */
   NODE_OPEN = 2,     /* Depends on an input of a shapeless trace, so its extents may differ at the next call. */
   NODE_MAPPED = 4,   /* Depends on a placeholder of vmap. */
+  NODE_SYMBOLIC = 8, /* Depends on a placeholder of the host's, or of a branch's or a loop's body. */
+  NODE_UNSIZED = 16, /* Depends on such a placeholder that has an open extent: see graph/unsized.h. */
 };
 
 struct Node {
@@ -42,6 +44,7 @@ struct Node {
   const size_t *dense_strides; /* Row-major, whatever the real layout. */
   const Prim *prim;
   Bytes attr;
+  Node *twin;            /* If an extent is open: a leaf with this node's other shape. */
   Trace *trace;          /* The outermost transform that was following an input. */
   uint64_t newest_trace; /* The highest id of any trace that reaches this node. */
 
@@ -65,6 +68,9 @@ struct Node {
 };
 
 static inline Ints bz_extents(const Node *x) { return (Ints){x->extents, x->rank}; }
+static inline size_t bz_byte_count(const Node *x) { return (size_t)x->size * (size_t)bz_itemsize(x->dtype); }
+/* Whether its graph may be built again with other extents. */
+static inline bool bz_may_resize(const Node *x) { return x->flags & (NODE_OPEN | NODE_UNSIZED); }
 static inline NodeState bz_state(const Node *x) { return atomic_load_explicit(&x->state, memory_order_acquire); }
 static inline bool bz_is_ready(const Node *x) { return bz_state(x) == NODE_READY; }
 

@@ -30,6 +30,7 @@ typedef enum {
   LOWER_ADAPTIVE, /* Exists only under a shapeless trace, and becomes other primitives once extents are known. */
   LOWER_CALL,     /* The Program in its payload. With several results it is a tuple. */
   LOWER_FORWARD,  /* A tuple whose results are its last inputs. Its attribute is their number, as an int. */
+  LOWER_FLOW,     /* A tuple that runs the programs in its payload: see graph/flow.h. */
   LOWER_RESULT,   /* One result of the tuple that is its input. Its attribute is the result's place, as an int. */
 } Lowering;
 
@@ -38,6 +39,7 @@ typedef struct {
   Node *out;
   Nodes in;
   Object *payload;
+  const bool *varies; /* For the vjp of a tuple: which inputs want a cotangent. */
 } Site;
 
 /* The rules of a tuple. Each is given, and fills in, a list in which null stands for zero or for unmapped. */
@@ -45,12 +47,13 @@ typedef struct {
   void (*jvp)(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents);
   void (*vjp)(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);
   void (*vmap)(Scope *s, const Site *at, Nodes batched, Nodes results);
+  Nodes (*rebuild)(Scope *s, const Op *op, Nodes in); /* LOWER_FLOW: the same op on other inputs. */
 } TupleRules;
 
 /* One run of a ROUTINE_ON_HOST. The output is dense, and not empty. */
 typedef struct {
   Bytes attr;
-  Object *payload; /* Programs hold none, so only a primitive without inputs, which compile folds, may have one. */
+  Object *payload; /* Only a primitive without inputs, which compile folds, may have one. */
   Tensor in[4], out;
 } Performance;
 
@@ -102,6 +105,8 @@ extern const Prim bz_prim_data, bz_prim_placeholder, bz_prim_result;
 /* A node that no shape rule describes: a placeholder, a call, a tuple or a result. Adds a reference to `payload`. */
 Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes inputs, Bytes attr, void *payload);
 Node *bz_result(Scope *s, Node *tuple, int place, Dtype dtype, Ints shape);
+/* Adds a LOWER_FORWARD tuple, and gives its results. */
+Nodes bz_forward(Scope *s, const Prim *prim, Nodes inputs, Bytes attr, void *payload);
 /* Which input of a LOWER_FORWARD tuple is its result `place`. */
 static inline int bz_forwarded_input(const Node *tuple, int input_count, int place) {
   return input_count - ATTR(int, tuple) + place;

@@ -1,19 +1,18 @@
 #include "graph/program.h"
 
 #include "base/key.h"
-#include "graph/build.h"
-#include "graph/registry.h"
+#include "graph/flow.h"
 
 #include <stdlib.h>
-
-static const Prim prim_call = {.name = "compiled", .lowering = LOWER_CALL};
-REGISTER(prim_call, .unsaved = "a trace never holds one");
 
 static _Atomic uint64_t last_id;
 
 static void destroy(Object *object) {
   Program *program = (Program *)object;
-  for (int i = 0; i < program->op_count; i++) bz_release(program->constants[i]);
+  for (int i = 0; i < program->op_count; i++) {
+    bz_release(program->constants[i]);
+    bz_unref(program->ops[i].payload);
+  }
   bz_unref(program->advance);
   bz_arena_free(&program->arena);
   free(program);
@@ -34,24 +33,39 @@ static Ints copy_ints(Arena *arena, Ints list) {
   return (Ints){bz_arena_copy(arena, list.v, (size_t)list.n * sizeof(int)), list.n};
 }
 
+static void note_traits(Program *program, const Op *op) {
+  Lowering lowering = op->prim->lowering;
+  program->cheap &= lowering != LOWER_ROUTINE && lowering != LOWER_FLOW;
+  program->adapts |= lowering == LOWER_ADAPTIVE;
+  program->has_effect |= bz_op_has_effect(op);
+  const Bodies *bodies = (const Bodies *)op->payload;
+  for (int b = 0; lowering == LOWER_FLOW && b < bodies->count; b++) program->adapts |= bodies->v[b]->adapts;
+}
+
 static int append(Program *program, Op op, Node *constant) {
   op.attr.data = bz_arena_copy(&program->arena, op.attr.data, op.attr.size);
   Ints inherited = op.inputs.n ? program->ops[op.inputs.v[0]].shape : NO_INTS;
   op.shape = bz_ints_equal(op.shape, inherited) ? inherited : copy_ints(&program->arena, op.shape);
   op.inputs = copy_ints(&program->arena, op.inputs);
-  program->cheap &= op.prim->lowering != LOWER_ROUTINE;
+  note_traits(program, &op);
+  bz_ref(op.payload);
   program->borrows |= constant && constant->buffer->managed;
   program->ops[program->op_count] = op;
   program->constants[program->op_count] = constant ? bz_retain(constant) : NULL;
   return program->op_count++;
 }
 
-/* Scalars are told apart by value, and other leaves by identity. */
+/* Scalars are told apart by value, and other leaves by identity. Loops that differ only in how many of their results
+ * they offer are the same. */
 static Bytes identify(Builder *b, const Op *op, const Node *leaf) {
   b->key.count = 0;
   bz_key_add_wide(&b->key, (uintptr_t)op->prim);
   bz_key_add(&b->key, op->dtype);
   bz_key_add_ints(&b->key, op->inputs);
+  if (op->prim->lowering == LOWER_FLOW) {
+    bz_key_add_wide(&b->key, (uintptr_t)op->payload);
+    return bz_key_bytes(&b->key);
+  }
   bool scalar = leaf && leaf->rank == 0 && bz_is_ready(leaf) && !leaf->buffer->managed;
   bz_key_add_bytes(&b->key, scalar ? (Bytes){leaf->data, (size_t)bz_itemsize(leaf->dtype)} : op->attr);
   if (leaf && !scalar) bz_key_add_wide(&b->key, (uintptr_t)leaf);
@@ -60,7 +74,8 @@ static Bytes identify(Builder *b, const Op *op, const Node *leaf) {
 
 static void add_input(Builder *b, const Node *placeholder) {
   Op op = {.prim = &bz_prim_data, .dtype = placeholder->dtype, .shape = bz_extents(placeholder)};
-  bz_table_intern(&b->seen, identify(b, &op, placeholder), append(b->program, op, NULL));
+  int place = append(b->program, op, NULL);
+  if (!b->recording->closed) bz_table_intern(&b->seen, identify(b, &op, placeholder), place);
 }
 
 /* The op that this one repeats, or the place that it will take. Duplicates share their first input, and most values
@@ -75,18 +90,31 @@ static int find_duplicate(Builder *b, const Op *op, const Node *leaf) {
   return bz_table_intern(&b->seen, identify(b, op, leaf), next);
 }
 
+/* An identity with further inputs stays: it keeps a checkpoint's second run from merging with the first. */
+static bool passes_on_input(const Builder *b, const Op *op) {
+  if (b->recording->verbatim) return false;
+  if (op->prim->lowering == LOWER_RESULT) return !b->recording->tape->v[op->inputs.v[0]].op.prim->tuple;
+  return op->prim->lowering == LOWER_IDENTITY && op->inputs.n == 1;
+}
+
+static int merge(Builder *b, int earlier, const Op *op) {
+  if (op->prim->lowering == LOWER_FLOW && bz_result_count(op) > bz_result_count(&b->program->ops[earlier]))
+    b->program->ops[earlier].attr.data = bz_arena_copy(&b->program->arena, op->attr.data, op->attr.size);
+  return earlier;
+}
+
 static int add_entry(Builder *b, const TapeEntry *entry) {
   Op op = entry->op;
   Lowering lowering = op.prim->lowering;
-  /* An identity with further inputs stays: it keeps a checkpoint's second run from merging with the first. */
-  if (lowering == LOWER_RESULT || (lowering == LOWER_IDENTITY && op.inputs.n == 1)) return b->place[op.inputs.v[0]];
+  if (passes_on_input(b, &op)) return b->place[op.inputs.v[0]];
+  if (lowering == LOWER_FLOW && !b->recording->verbatim) op.payload = &bz_lean_bodies(&op)->object;
   int *inputs = ARENA_NEW(b->key.arena, int, op.inputs.n);
   for (int k = 0; k < op.inputs.n; k++) inputs[k] = b->place[op.inputs.v[k]];
   op.inputs.v = inputs;
   Node *leaf = lowering == LOWER_LEAF ? entry->node : NULL;
   if (leaf || b->recording->simplifies) {
     int earlier = find_duplicate(b, &op, leaf);
-    if (earlier < b->program->op_count) return earlier;
+    if (earlier < b->program->op_count) return merge(b, earlier, &op);
   }
   return append(b->program, op, leaf);
 }
@@ -111,7 +139,7 @@ static void build(void *builder) {
   b->program->ops = bz_arena_take(&b->program->arena, (size_t)(inputs.n + tape->n) * sizeof(Op));
   b->program->constants = ARENA_NEW(&b->program->arena, Node *, inputs.n + tape->n);
   for (int i = 0; i < inputs.n; i++) add_input(b, inputs.v[i]);
-  for (int i = 0; i < tape->n; i++) b->place[i] = add_entry(b, &tape->v[i]);
+  for (int i = 0; i < tape->n; i++) b->place[i] = b->recording->closed && i < inputs.n ? i : add_entry(b, &tape->v[i]);
   add_outputs(b);
 }
 
@@ -132,45 +160,4 @@ Program *bz_program_new(Scope *s, const Recording *recording) {
   bz_unref(program);
   bz_out_of_memory(s);
   return NULL;
-}
-
-static Nodes pick(Scope *s, Nodes from, Ints places) {
-  Nodes picked = from.v ? bz_nodes(s, places.n) : NO_NODES;
-  for (int i = 0; i < picked.n; i++) picked.v[i] = from.v[places.v[i]];
-  return picked;
-}
-
-Node *bz_rebuild(Scope *s, const Op *op, Nodes in) {
-  if (bz_failed(s)) return bz_poison();
-  if (op->prim->lowering == LOWER_RESULT && in.n) return in.v[0]; /* A tape that skips tuples links it to its value. */
-  return op->prim->resolve ? op->prim->resolve(s, op, in) : bz_node(s, op->prim, op->dtype, in, op->attr);
-}
-
-Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const Assumption **broken) {
-  Nodes values = bz_nodes(s, program->op_count);
-  for (int i = 0; i < values.n && !bz_failed(s); i++) {
-    if (i < program->input_count)
-      values.v[i] = inputs.v[i];
-    else
-      values.v[i] = program->constants[i] ? program->constants[i]
-                                          : bz_rebuild(s, &program->ops[i], pick(s, values, program->ops[i].inputs));
-  }
-  *broken = NULL;
-  for (int i = 0; i < program->assumption_count && values.n && !*broken; i++) {
-    const Assumption *a = &program->assumptions[i];
-    const Node *x = values.v[a->op];
-    if (x && x != bz_poison() && x->extents[a->axis] != program->ops[a->op].shape.v[a->axis]) *broken = a;
-  }
-  return pick(s, values, program->outputs);
-}
-
-Nodes bz_program_call(Scope *s, Program *program, Nodes inputs) {
-  Nodes results = bz_nodes(s, program->outputs.n);
-  Node *tuple = results.n > 1 ? bz_shaped_node(s, &prim_call, BZ_BOOL, NO_INTS, inputs, NO_BYTES, program) : NULL;
-  for (int i = 0; i < results.n; i++) {
-    const Op *op = &program->ops[program->outputs.v[i]];
-    results.v[i] = tuple ? bz_result(s, tuple, i, op->dtype, op->shape)
-                         : bz_shaped_node(s, &prim_call, op->dtype, op->shape, inputs, NO_BYTES, program);
-  }
-  return results;
 }

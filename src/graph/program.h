@@ -1,4 +1,5 @@
-/* A program is a traced function, apart from the nodes that it was traced on. It holds no closure. */
+/* A program is a traced function, apart from the nodes that it was traced on. It holds no closure, unless it is
+ * verbatim. */
 #pragma once
 
 #include "graph/tape.h"
@@ -20,6 +21,8 @@ typedef struct Program {
   int assumption_count;
   bool fuses;          /* False makes each op a kernel of its own. */
   bool cheap;          /* Element ops, views and reductions only. */
+  bool adapts;         /* Some op, perhaps in a body, is waiting for its extents. */
+  bool has_effect;     /* Some op, perhaps in a body, has one. */
   bool borrows;        /* A constant lies in memory that the host manages. */
   size_t folded_bytes; /* Of the constants that were computed for it. */
   /* If it draws from the global random key, that is its last input, and this gives the next key from it. The two are
@@ -32,15 +35,20 @@ typedef struct {
   Nodes inputs;     /* Placeholders. */
   Ints pinned_axes;
   bool simplifies, fuses;
+  bool closed;   /* The inputs, which may be any nodes, are the tape's first entries and its only leaves. */
+  bool verbatim; /* Keeps all that the transforms need. Such a program can only be replayed. */
 } Recording;
 
-/* Merges duplicates and drops identities. Null if the scope has failed. */
+/* Null if the scope has failed. */
 Program *bz_program_new(Scope *s, const Recording *recording);
 
+/* Whether an adaptive op on these inputs has to wait for their extents. */
+bool bz_must_wait(Nodes inputs);
 /* The same op on other inputs. */
 Node *bz_rebuild(Scope *s, const Op *op, Nodes in);
 /* Builds the program's ops again on inputs that may have other extents. Fails the scope if they do not suit an op.
- * `broken` receives the first assumption that does not hold, or null; the outputs mean nothing after one. */
+ * `broken`, unless null, receives the first assumption that does not hold, or null; the outputs mean nothing after one.
+ */
 Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const Assumption **broken);
 
 /* Adds one node that runs the program, and gives its results. */

@@ -1,5 +1,7 @@
 #include "graph/scope.h"
 
+#include "graph/unsized.h"
+
 #include "graph/prim.h"
 
 #include <stdio.h>
@@ -83,13 +85,18 @@ Nodes bz_join(Scope *s, Nodes a, Nodes b) {
   return both;
 }
 
-const char *bz_ints_text(Scope *s, Ints list) {
+static const char *list_text(Scope *s, Ints list, const Node *owner) {
   int shown = MIN(list.n, BZ_MAX_RANK);
   size_t room = (size_t)shown * sizeof ",-2147483648" + sizeof "(,...)", at = 1;
   char *text = bz_alloc(s, room);
   if (!text) return "";
   text[0] = '(';
-  for (int i = 0; i < shown; i++) at += (size_t)snprintf(text + at, room - at, "%s%d", i ? "," : "", list.v[i]);
+  for (int i = 0; i < shown; i++)
+    at +=
+        (size_t)snprintf(text + at, room - at, owner && bz_is_open(owner, i) ? "%s?" : "%s%d", i ? "," : "", list.v[i]);
   snprintf(text + at, room - at, "%s)", shown < list.n ? ",..." : "");
   return text;
 }
+
+const char *bz_ints_text(Scope *s, Ints list) { return list_text(s, list, NULL); }
+const char *bz_shape_text(Scope *s, const Node *x) { return list_text(s, bz_extents(x), x); }

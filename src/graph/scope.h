@@ -46,4 +46,4 @@ Nodes bz_join(Scope *s, Nodes a, Nodes b);
 
 /* For messages: "(2,3)". */
 const char *bz_ints_text(Scope *s, Ints list);
-static inline const char *bz_shape_text(Scope *s, const Node *x) { return bz_ints_text(s, bz_extents(x)); }
+const char *bz_shape_text(Scope *s, const Node *x); /* An open extent is a question mark. */

@@ -26,7 +26,7 @@ static bool goes_through(Walk walk, const Node *x) {
 static Node *input_of(Walk walk, const Node *x, int i) {
   Node *input = x->inputs.v[i];
   if (!walk.skip_tuples || x->prim->lowering != LOWER_RESULT) return input;
-  if (input->results.n) return input->results.v[ATTR(int, x)];
+  if (input->results.n && !walk.trace) return input->results.v[ATTR(int, x)];
   if (input->prim->lowering != LOWER_FORWARD) return input;
   return input->inputs.v[bz_forwarded_input(input, input->inputs.n, ATTR(int, x))];
 }
@@ -72,6 +72,7 @@ static int visit(Walker *w, Node *output) {
 static void visit_all(void *walker) {
   Walker *w = walker;
   w->places = ARENA_NEW(w->arena, int, w->outputs.n);
+  for (int i = 0; i < w->walk.ends.n; i++) append_leaf(w, w->walk.ends.v[i]);
   /* An update goes after the other outputs, which may read the old value, so that it can be done in place. */
   for (int late = 0; late < 2; late++)
     for (int i = 0; i < w->outputs.n; i++)
@@ -98,6 +99,14 @@ void bz_tape_release(Tape *tape) {
   *tape = (Tape){0};
 }
 
+void bz_spread_errors(const Tape *tape, Error **errors) {
+  for (int i = 0; i < tape->n; i++) {
+    const TapeEntry *entry = &tape->v[i];
+    if (!errors[i] && entry->op.prim->lowering == LOWER_LEAF) errors[i] = bz_ref(entry->node->error);
+    for (int k = 0; k < entry->op.inputs.n && !errors[i]; k++) errors[i] = bz_ref(errors[entry->op.inputs.v[k]]);
+  }
+}
+
 Tape bz_tape(Scope *s, Nodes outputs, Walk walk) {
   Tape tape = {0};
   if (bz_failed(s)) return tape;
@@ -116,7 +125,7 @@ Site bz_site(Scope *s, const Tape *tape, int i) {
   const Op *op = &tape->v[i].op;
   Nodes in = bz_nodes(s, op->inputs.n);
   for (int k = 0; k < in.n; k++) in.v[k] = tape->v[op->inputs.v[k]].node;
-  return (Site){tape->v[i].node, in, op->payload};
+  return (Site){tape->v[i].node, in, op->payload, NULL};
 }
 
 Nodes bz_inputs_in(Scope *s, const Tape *tape, int i, Node *const *per_entry) {

@@ -21,6 +21,7 @@ typedef struct {
   uint64_t trace;
   /* Links a result straight to the node that holds its value, when there is one, and leaves its tuple out. */
   bool skip_tuples;
+  Nodes ends; /* Distinct nodes to stop at. They are the tape's first entries. */
 } Walk;
 
 /* The caller holds LOCK_GRAPH. The tape holds a reference to each node and payload. False when memory runs out. */
@@ -28,8 +29,11 @@ bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk);
 /* The caller holds no lock. */
 void bz_tape_release(Tape *tape);
 
-/* A tape whose memory and nodes belong to the scope. Empty on failure. It does not hold payloads: that of a tuple that
- * forwards lasts as long as its node, and no other may be read. */
+/* Gives each entry that has no error that of its node, if it is a leaf, or else that of an input. */
+void bz_spread_errors(const Tape *tape, Error **errors);
+
+/* A tape whose memory and nodes belong to the scope. Empty on failure. It does not hold payloads: that of a traced
+ * tuple lasts as long as the trace, and no other may be read. */
 Tape bz_tape(Scope *s, Nodes outputs, Walk walk);
 /* What the rules of entry `i` are given. */
 Site bz_site(Scope *s, const Tape *tape, int i);

@@ -2,11 +2,13 @@
 
 #include "base/lock.h"
 #include "graph/prim.h"
+#include "graph/unsized.h"
 
 #include <stdlib.h>
 
 static _Atomic uint64_t last_id;
 static _Thread_local int depth;
+static _Thread_local Trace *branch;
 
 static void destroy(Object *trace) { free(trace); }
 
@@ -36,11 +38,22 @@ void bz_trace_end(Trace *trace) {
 
 bool bz_tracing(void) { return depth > 0; }
 
-Node *bz_follow(Scope *s, Trace *trace, Node *fresh) {
-  if (bz_failed(s)) return bz_poison();
+static Node *follow(Trace *trace, Node *fresh) {
   fresh->newest_trace = MAX(fresh->newest_trace, trace->id);
   if (!fresh->trace) fresh->trace = bz_ref(trace);
   return fresh;
+}
+
+Node *bz_follow(Scope *s, Trace *trace, Node *fresh) { return bz_failed(s) ? bz_poison() : follow(trace, fresh); }
+
+Trace *bz_enter_branch(Trace *trace) {
+  Trace *outer = branch;
+  branch = trace;
+  return outer;
+}
+
+void bz_add_to_branch(Node *fresh) {
+  if (branch && fresh->inputs.n) follow(branch, fresh);
 }
 
 Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned flags) {
@@ -63,6 +76,8 @@ static bool add_pin(Trace *trace, Node *x, int axis) {
 
 /* A shapeless trace is never inside another trace, so it is the outermost of every node that it leaves open. */
 void bz_pin(Scope *s, Node *x, int axis) {
+  if (bz_is_open(x, axis))
+    bz_fail(s, "needs the extent of axis %d in shape %s, which is open", axis, bz_shape_text(s, x));
   if (!(x->flags & NODE_OPEN) || !x->trace) return;
   bz_lock(LOCK_GRAPH);
   bool recorded = !x->trace->active || add_pin(x->trace, x, axis);

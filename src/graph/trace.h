@@ -44,4 +44,10 @@ static inline bool bz_any_traced(Nodes list) {
 Node *bz_follow(Scope *s, Trace *trace, Node *fresh);
 Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned flags);
 
+/* A branch of a cond takes in every op that this thread makes meanwhile, so that none runs unless the branch is taken.
+ * Gives the branch that it replaces, for the caller to enter again. Both may be null. */
+Trace *bz_enter_branch(Trace *trace);
+void bz_add_to_branch(Node *fresh);
+
+/* Records that an extent was assumed. That fails the scope if a placeholder left it open. */
 void bz_pin(Scope *s, Node *x, int axis);

@@ -129,7 +129,7 @@ void bz_sink_write_array(Scope *s, Sink *sink, Node *x) {
   bz_eval(s, NODES(x));
   if (bz_failed(s) || !x->size) return;
   if (bz_is_dense(bz_extents(x), x->strides))
-    bz_sink_write(s, sink, (Bytes){x->data, (size_t)(x->size * bz_itemsize(x->dtype))});
+    bz_sink_write(s, sink, (Bytes){x->data, bz_byte_count(x)});
   else
     write_strided(s, sink, x);
 }

@@ -121,6 +121,7 @@ static void survey(Ir *ir) {
     for (int k = 0; k < 3 && inst->in[k] != NO_VALUE; k++) ir->last_use[inst->in[k]] = i;
     ir->operand_count = MAX(ir->operand_count, inst->operand + 1);
     ir->reduction_count += inst->op == IR_REDUCE;
+    ir->carry_count = MAX(ir->carry_count, bz_carry_of(inst));
     ir->bypasses |= inst->op == IR_STORE && inst->bypass;
     ir->wide |= bz_lane_size(inst->result) == 8;
   }

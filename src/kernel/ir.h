@@ -80,6 +80,11 @@ typedef struct {
   uint64_t bits;
 } Inst;
 
+/* See Term. */
+static inline int bz_carry_of(const Inst *inst) {
+  return inst->op == IR_LOAD || inst->op == IR_STORE ? (int)inst->bits : 0;
+}
+
 static inline bool bz_has_effect(const Inst *inst) {
   return inst->op == IR_STORE || inst->op == IR_REDUCE || inst->op == IR_PREFETCH;
 }
@@ -93,7 +98,7 @@ typedef struct {
   int *slot;     /* Where each value may be kept: no two that are live at once, or meet in an instruction, share one. */
   int slot_count;
   int pressure; /* The most values live at once, invariants aside. */
-  int operand_count, reduction_count;
+  int operand_count, reduction_count, carry_count;
   bool bypasses;
   bool wide; /* Some value has 64-bit lanes. */
 } Ir;

@@ -56,7 +56,8 @@ static Inst memory_inst(MicroOp op, const Term *term, int value) {
                 .operand = term->operand,
                 .width = bz_itemsize(term->dtype),
                 .bypass = term->kind == TERM_BYPASS,
-                .invariant = term->kind == TERM_BROADCAST};
+                .invariant = term->kind == TERM_BROADCAST,
+                .bits = term->kind == TERM_LOAD || term->kind == TERM_STORE ? term->carry : 0};
 }
 
 static V load(Ir *ir, const Term *term) {
@@ -92,6 +93,9 @@ static V apply(const Term *term, Terms terms, const V *values) {
 
 void bz_lower_terms(Ir *ir, Terms terms) {
   V *values = ARENA_NEW(ir->arena, V, terms.n);
+  /* Carries are loaded before any is stored, so that each needs only one register. */
+  for (int i = 0; i < terms.n; i++)
+    if (terms.v[i].kind == TERM_LOAD && terms.v[i].carry) load(ir, &terms.v[i]);
   for (int i = 0; i < terms.n; i++) {
     const Term *term = &terms.v[i];
     switch (term->kind) {

@@ -18,6 +18,10 @@ typedef enum {
 
 enum { BYPASS_ALIGNMENT = 16 };
 
+/* In a recurrence, some loads read what a store wrote in the row before: those with the same `carry`, from 1 up. Its
+ * rows are narrow, and those operands have 64 bytes for each. A consumer may ignore all this. */
+enum { MOST_CARRIES = 6, WIDEST_RECURRENCE = 8 };
+
 typedef struct {
   TermKind kind;
   Dtype dtype;
@@ -25,6 +29,7 @@ typedef struct {
   int operand;
   union {
     Body *body;
+    uintptr_t carry;   /* Of a load or a store, or 0. */
     uintptr_t combine; /* A Combine, as wide as the pointer so that terms can be compared bytewise. */
   };
 } Term;

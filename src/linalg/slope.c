@@ -5,12 +5,7 @@
 
 Nodes bz_with_slope(Scope *s, const Slope *slope, Node *a, Nodes results, bool upper) {
   Forwarding forwarding = {results.n, upper};
-  Nodes inputs = bz_join(s, NODES(a), results);
-  Node *tuple = bz_shaped_node(s, &slope->prim, BZ_BOOL, NO_INTS, inputs, BYTES_OF(forwarding), NULL);
-  Nodes forwarded = bz_nodes(s, results.n);
-  for (int i = 0; i < forwarded.n; i++)
-    forwarded.v[i] = bz_result(s, tuple, i, results.v[i]->dtype, bz_extents(results.v[i]));
-  return bz_failed(s) ? NO_NODES : forwarded;
+  return bz_forward(s, &slope->prim, bz_join(s, NODES(a), results), BYTES_OF(forwarding), NULL);
 }
 
 static const Slope *slope_at(const Site *at) { return (const Slope *)at->out->prim; }
@@ -69,4 +64,4 @@ static void slope_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) {
   for (int i = 0; i < forwarded.n; i++) results.v[i] = forwarded.v[i];
 }
 
-const TupleRules bz_slope_rules = {slope_jvp, slope_vjp, slope_vmap};
+const TupleRules bz_slope_rules = {slope_jvp, slope_vjp, slope_vmap, NULL};

@@ -56,9 +56,8 @@ static Node *masked(Scope *s, Node *mask, Node *t, Marking marking) {
 
 static Node *mark(Scope *s, Node *mask, Node *t, Marking marking) {
   Nodes inputs = NODES(bz_broadcast_onto(s, mask, t), t, masked(s, mask, bz_stop_gradient(s, t), marking));
-  Node *tuple = bz_shaped_node(s, &prim_undefined, BZ_BOOL, NO_INTS, inputs, BYTES_OF(marking), NULL);
-  Shape shape = bz_shape(s, t);
-  return bz_result(s, tuple, 0, t->dtype, bz_ints(&shape));
+  Nodes results = bz_forward(s, &prim_undefined, inputs, BYTES_OF(marking), NULL);
+  return results.n ? results.v[0] : bz_poison();
 }
 
 static void undefined_jvp(Scope *s, const Site *at, Nodes tangents, Nodes results) {
@@ -76,7 +75,7 @@ static void undefined_vmap(Scope *s, const Site *at, Nodes batched, Nodes result
   results.v[0] = mark(s, mask, bz_batched_input(s, at, batched.v, 1), ATTR(Marking, at->out));
 }
 
-static const TupleRules undefined_rules = {undefined_jvp, undefined_vjp, undefined_vmap};
+static const TupleRules undefined_rules = {undefined_jvp, undefined_vjp, undefined_vmap, NULL};
 static const Prim prim_undefined = {.name = "undefined", .lowering = LOWER_FORWARD, .tuple = &undefined_rules};
 
 static Node *undefined_form(Scope *s, Form *f) {

@@ -66,7 +66,7 @@ Node *bz_unflatten(Scope *s, Node *x, int axis, Ints shape) {
 Node *bz_broadcast_onto(Scope *s, Node *x, Node *like) {
   if (x->rank == 0) return bz_broadcast_like(s, x, like);
   /* Where extents may change, the reshape is what fails at each call in which `x` is the larger. */
-  if (x->rank <= like->rank && ((x->flags | like->flags) & NODE_OPEN))
+  if (x->rank <= like->rank && (bz_may_resize(x) || bz_may_resize(like)))
     return bz_reshape_like(s, bz_broadcast_like(s, x, like), like);
   Shape shape = bz_shape(s, like);
   return bz_broadcast_to(s, x, bz_ints(&shape));

@@ -99,10 +99,32 @@ static int task_for_reduction(Planner *p, int id) {
   return shares ? p->tasks.n - 1 : new_task(p, id, shape);
 }
 
+/* Its task stores the results that are read, and the states that those need. */
+static void place_flow(Planner *p, int id) {
+  Value *v = bz_value(p, id);
+  FlowValue *f = v->flow;
+  int task = new_task(p, id, NO_INTS), *inputs = ARENA_NEW(p->arena, int, f->inputs.n), count = 0;
+  bz_find_live(p->arena, f);
+  for (int k = 0; k < f->inputs.n; k++)
+    if (f->live_inputs[k]) inputs[count++] = f->inputs.v[k];
+  v->op.inputs = (Ints){inputs, count};
+  for (int k = 0; k < f->flow.result_count; k++)
+    if (f->live_outputs[k]) join(p, id + 1 + k, task);
+  join(p, id, task);
+  v->stored = false;
+}
+
 static void place_value(Planner *p, int id) {
   Value *v = bz_value(p, id);
   if (v->kind == VALUE_VIEW) {
     need_inputs(p, v, first_use(v));
+  } else if (v->kind == VALUE_PART) {
+    int place = ATTR(int, &v->op);
+    Value *whole = bz_value(p, id - 1 - place);
+    whole->flow->live_outputs[place] = true;
+    whole->first_barrier = id;
+  } else if (v->flow) {
+    place_flow(p, id);
   } else if (v->kind == VALUE_ROUTINE) {
     join(p, id, new_task(p, id, v->op.shape));
   } else if (v->kind == VALUE_REDUCE) {
@@ -132,6 +154,7 @@ void bz_fuse(Planner *p) {
     if (bz_value(p, id)->kind == VALUE_ELEMENT && !bz_value(p, id)->alone) weigh(p, bz_value(p, id));
   for (int id = p->values.n - 1; id >= 0; id--) {
     Value *v = bz_value(p, id);
+    if (v->flow && bz_op_has_effect(&v->op)) v->first_barrier = id;
     v->kept |= v->op.prim->has_effect && first_use(v) == NOWHERE;
     if (v->kind != VALUE_LEAF && v->size > 0 && (v->kept || first_use(v) != NOWHERE)) place_value(p, id);
   }

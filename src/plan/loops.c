@@ -1,8 +1,7 @@
 /* Gives a loop the fewest axes that its operands' strides allow, and its code. */
 #include "plan/planner.h"
 
-/* Whether the last axes, with `count` indices between them, have a single stride of 0 or 1. */
-static bool is_one_row(Ints shape, const int64_t *strides, int64_t count) {
+bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t count) {
   int64_t covered = 1, step = -1;
   for (int axis = shape.n - 1; axis >= 0 && covered < count; axis--) {
     if (shape.v[axis] == 1) continue;
@@ -20,7 +19,7 @@ static Operand describe(Planner *p, Task *t, const Use *use, int64_t *seen_strid
   if (operand.reduced) operand.identity = bz_identity(ATTR(Reduction, &v->op).combine, v->op.dtype);
   memcpy(seen_strides, use->strides, stride_bytes);
   int64_t row = t->loop.segment && t->loop.inner == 1 ? t->loop.length : 2;
-  if (use->kind == TERM_LOAD && t->loop.size > 0 && !is_one_row(t->shape, use->strides, row)) {
+  if (use->kind == TERM_LOAD && t->loop.size > 0 && !bz_is_one_row(t->shape, use->strides, row)) {
     operand.staged_strides = bz_arena_copy(&p->plan->arena, use->strides, stride_bytes);
     bz_dense_strides(t->shape, seen_strides);
     t->loop.staged_count++;
@@ -74,10 +73,10 @@ void bz_finish_loop(Planner *p, Task *task) {
   Loop *loop = &task->loop;
   for (int i = 0; i < task->terms.n; i++) {
     Term *term = &task->terms.v[i];
-    if (term->kind == TERM_LOAD && loop->operands[term->operand].strides[loop->rank - 1] == 0)
+    if (term->kind == TERM_LOAD && !term->carry && loop->operands[term->operand].strides[loop->rank - 1] == 0)
       term->kind = TERM_BROADCAST;
   }
-  Object **code = PUSH(&p->plan->arena, p->plan->codes); /* First, so that the reference cannot be lost. */
+  Object **code = PUSH(&p->plan->arena, p->plan->held); /* First, so that the reference cannot be lost. */
   loop->code = *code = p->plan->backend->compile(p->plan->backend, (Terms){task->terms.v, task->terms.n});
   if (!loop->code) bz_arena_fail(p->arena);
 }

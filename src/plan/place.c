@@ -31,7 +31,8 @@ static void assign_storage(Planner *p, int id) {
   Value *v = bz_value(p, id);
   int step = v->task == NOWHERE ? 0 : p->tasks.v[v->task].step;
   const Value *old = overwritten_by(p, v, step);
-  if (old ? old->kind == VALUE_LEAF : v->op.prim->has_effect)
+  if (old ? old->kind == VALUE_LEAF
+          : v->task != NOWHERE && bz_op_has_effect(&bz_value(p, p->tasks.v[v->task].position)->op))
     p->plan->harmless_steps = MIN(p->plan->harmless_steps, step);
   if (!old) *PUSH(p->arena, p->storages) = (Storage){.value = id, .first_step = step};
   v->storage = old ? old->storage : p->storages.n - 1;

@@ -5,7 +5,7 @@
 
 static void destroy(Object *object) {
   Plan *plan = (Plan *)object;
-  for (int i = 0; i < plan->codes.n; i++) bz_unref(plan->codes.v[i]);
+  for (int i = 0; i < plan->held.n; i++) bz_unref(plan->held.v[i]);
   bz_arena_free(&plan->arena);
   free(plan);
 }
@@ -14,7 +14,7 @@ static const Storage *storage_of(const Planner *p, const Value *v) {
   return &p->storages.v[bz_value(p, v->base)->storage];
 }
 
-static Place place_of(const Planner *p, int id) {
+Place bz_place_of(const Planner *p, int id) {
   const Value *v = bz_value(p, id);
   Arena *arena = &p->plan->arena;
   size_t rank = (size_t)v->op.shape.n;
@@ -32,10 +32,10 @@ static const Call *write_call(const Planner *p, int id) {
   *call = (Call){v->routine,
                  {bz_arena_copy(arena, v->op.attr.data, v->op.attr.size), v->op.attr.size},
                  ARENA_NEW(arena, Place, v->op.inputs.n),
-                 place_of(p, id),
+                 bz_place_of(p, id),
                  v->op.inputs.n,
                  v->op.prim};
-  for (int k = 0; k < call->input_count; k++) call->inputs[k] = place_of(p, v->op.inputs.v[k]);
+  for (int k = 0; k < call->input_count; k++) call->inputs[k] = bz_place_of(p, v->op.inputs.v[k]);
   return call;
 }
 
@@ -72,13 +72,22 @@ static void write_plan(Planner *p) {
     step->movable = p->request->movable[step->entry];
     if (bz_is_loop(p, t))
       step->kernel = write_kernel(p, &p->groups.v[i]);
+    else if (bz_value(p, t->position)->flow)
+      step->flow = bz_write_flow(p, t->position);
     else
       step->call = write_call(p, t->position);
   }
   for (int i = 0; i < p->wanted.n; i++) {
     Wanted wanted = p->wanted.v[i];
-    *PUSH(&plan->arena, plan->results) = (Result){wanted.entry, wanted.index, place_of(p, wanted.value)};
+    *PUSH(&plan->arena, plan->results) = (Result){wanted.entry, wanted.index, bz_place_of(p, wanted.value)};
   }
+}
+
+/* A body's inputs are its first values. */
+static void list_input_slots(Planner *p) {
+  int count = p->request->body->program->input_count, *slots = ARENA_NEW(&p->plan->arena, int, count);
+  for (int k = 0; k < count; k++) slots[k] = bz_value(p, k)->storage < 0 ? NO_SLOT : bz_value(p, k)->slot;
+  p->plan->input_slots = slots;
 }
 
 static void run_passes(void *planner) {
@@ -87,8 +96,10 @@ static void run_passes(void *planner) {
   bz_fuse(p);
   for (int i = 0; i < p->tasks.n; i++)
     if (bz_is_loop(p, &p->tasks.v[i])) bz_write_terms(p, i);
+  if (p->request->body) bz_mark_recurrence(p);
   bz_group(p);
   bz_place(p);
+  (p->request->body ? list_input_slots : bz_choose_handovers)(p);
   write_plan(p);
 }
 

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "base/stop.h"
+#include "graph/flow.h"
 #include "graph/routine.h"
-#include "graph/tape.h"
 #include "kernel/loop.h"
 
 /* ---- Memory ---- */
 
 typedef enum {
-  SLOT_INPUT,     /* A leaf of the tape, or a constant of a program that the tape calls. */
+  SLOT_INPUT,     /* A leaf of the tape, a constant of a program that the tape calls, or an input of a body. */
   SLOT_RESULT,    /* A buffer of its own, which outlives the run. */
   SLOT_TEMPORARY, /* A part of the run's one arena. */
   SLOT_SLICE,     /* An earlier slot, from where a slice on the tape starts. */
@@ -17,12 +17,18 @@ typedef enum {
 
 typedef struct {
   SlotKind kind;
-  int entry;              /* Inputs and slices: the place on the tape. */
+  int entry;              /* Inputs and slices: the place on the tape, or among a body's inputs. */
   int constant;           /* Inputs: the program's op, or -1. */
   int64_t bytes;          /* Results: the size. Temporaries: the offset. */
   int parent;             /* Slices: the slot that is sliced, */
   const int64_t *strides; /* and its strides in bytes. */
+  bool late;              /* A handover binds it. */
 } Slot;
+
+/* Before a step, a donated input is freed, or a late slot is bound. */
+typedef struct {
+  int step, slot;
+} Handover;
 
 /* An array in a slot. */
 typedef struct {
@@ -40,7 +46,7 @@ static inline Tensor bz_tensor(char *const *slots, const Place *place) {
 /* ---- Kernels ---- */
 
 /* The slot of a value that never leaves its kernel. Each thread keeps one block of it, in memory that stays cached. */
-enum { BLOCK_SLOT = -1 };
+enum { BLOCK_SLOT = -1, NO_SLOT = -2 };
 
 typedef struct {
   int slot, itemsize;
@@ -87,9 +93,19 @@ typedef struct {
   const Prim *prim;
 } Call;
 
+typedef struct Plan Plan;
+
+/* A branch or a loop. Only the inputs and outputs that its bodies have slots for are filled in. */
 typedef struct {
-  const Kernel *kernel; /* One of these two. */
+  Flow flow; /* With the length of any scan. */
+  const Plan *bodies[2];
+  const Place *inputs, *outputs;
+} FlowCall;
+
+typedef struct {
+  const Kernel *kernel; /* One of these three. */
   const Call *call;
+  const FlowCall *flow;
   int entry;    /* The place on the tape that a failure belongs to. */
   bool movable; /* The call's attribute is that entry's, in each run. */
 } Step;
@@ -101,17 +117,22 @@ typedef struct {
 
 typedef struct Backend Backend;
 
-typedef struct {
+struct Plan {
   Object object;
   Arena arena;
   const Backend *backend;
   LIST(Step) steps;
   LIST(Slot) slots;
   LIST(Result) results;
-  LIST(Object *) codes;
+  LIST(Handover) handovers;
+  LIST(Object *) held; /* Its code, and the plans of its bodies. */
+  size_t body_bytes;
+  const int *input_slots; /* Of a body: for each input, or NO_SLOT. */
   int64_t temporary_bytes;
-  int harmless_steps; /* How many run before any overwrites an input or has an effect. */
-} Plan;
+  int harmless_steps; /* How many run before any overwrites or frees an input, or has an effect. */
+};
+
+static inline size_t bz_plan_bytes(const Plan *plan) { return plan->arena.bytes + plan->body_bytes; }
 
 /* What an eval wants of each entry of its tape. */
 typedef enum {
@@ -120,11 +141,22 @@ typedef enum {
   ROLE_DONATED, /* Nothing, and nobody will read this leaf again, so its buffer may be overwritten. */
 } Role;
 
+/* A body, in place of a tape. Each live output becomes a dense result with a slot of its own, or that of its own state.
+ */
+typedef struct {
+  const Program *program;
+  Flow flow;
+  const int64_t *const *strides; /* For each input. Null means dense. */
+  const bool *live;
+  bool in_place; /* It may overwrite its state. */
+} BodyRequest;
+
 typedef struct {
   const Tape *tape;
   const Role *roles;
   const Backend *backend;
   const bool *movable; /* Filled in by bz_plan_for: the entries whose starts are arguments of the plan. */
+  const BodyRequest *body;
 } Request;
 
 /* A reference to a plan, from the cache if it has one. Null when memory runs out. */
@@ -138,7 +170,7 @@ typedef struct {
   bool stopped; /* It ended early, on request, with its inputs untouched. */
 } Run;
 
-/* Takes all the memory that the run needs, or none, and then gives an error. */
+/* Takes the memory of all but the late slots, or none, and then gives an error. */
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
 /* A routine's failure goes in `errors`, which has an item for each entry, and the run goes on. A kernel serves many
  * entries, so its failure ends the run and is returned. */

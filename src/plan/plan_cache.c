@@ -3,7 +3,6 @@
  * lengths of slices that only attention reads. */
 #include "base/cache.h"
 #include "base/settings.h"
-#include "graph/program.h"
 #include "plan/planner.h"
 
 /* A plan settles when its key comes round again. So a run of shapes that never recur pushes out nothing useful, and
@@ -58,6 +57,7 @@ static void add_entry(Key *key, const Request *request, int i, bool elastic) {
   if (leaf) return;
   bz_key_add_wide(key, (uintptr_t)op->prim);
   bz_key_add_ints(key, op->inputs);
+  if (op->prim->lowering == LOWER_FLOW) bz_key_add_wide(key, bz_lean_bodies(op)->v[0]->id);
   if (op->prim->lowering == LOWER_CALL)
     bz_key_add_wide(key, ((const Program *)op->payload)->id);
   else if (!request->movable[i])
@@ -101,7 +101,7 @@ Plan *bz_plan_for(Request request, Arena *scratch) {
   if (!plan) plan = bz_cache_find(&newcomers, key);
   bz_count(plan ? STAT_PLAN_HITS : STAT_PLANS, 1);
   if (!plan) plan = bz_plan_new(&request);
-  if (plan && !is_settled && plan->arena.bytes + key.size < settled.limits.max_bytes / 4)
-    bz_cache_store(seen_before(key) ? &settled : &newcomers, key, plan, plan->arena.bytes);
+  if (plan && !is_settled && bz_plan_bytes(plan) + key.size < settled.limits.max_bytes / 4)
+    bz_cache_store(seen_before(key) ? &settled : &newcomers, key, plan, bz_plan_bytes(plan));
   return plan;
 }

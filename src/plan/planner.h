@@ -5,9 +5,17 @@
 
 #include <limits.h>
 
-typedef enum { VALUE_LEAF, VALUE_VIEW, VALUE_ELEMENT, VALUE_REDUCE, VALUE_ROUTINE } ValueKind;
+typedef enum { VALUE_LEAF, VALUE_VIEW, VALUE_ELEMENT, VALUE_REDUCE, VALUE_ROUTINE, VALUE_PART } ValueKind;
 
 enum { NOWHERE = INT_MAX, INLINED = -1 };
+
+/* A branch or a loop is a routine without a result. A VALUE_PART follows it for each of its own. */
+typedef struct {
+  Flow flow;
+  const Bodies *bodies;
+  Ints inputs; /* Its op is left with only the live ones. */
+  bool *live_inputs, *live_outputs;
+} FlowValue;
 
 /* An op of the graph, with programs spliced in and identities gone. Inputs are earlier values. */
 typedef struct {
@@ -22,6 +30,7 @@ typedef struct {
   bool alone; /* It must not be fused. */
   bool donated;
   Routine routine;
+  FlowValue *flow;
   int64_t segment; /* See Loop. */
 
   /* Fusion. A task's position is the number of its last value, and tasks run in that order. */
@@ -92,17 +101,30 @@ typedef struct {
 void bz_list_values(Planner *p);
 /* Decides which loop computes each value, and which values are stored. */
 void bz_fuse(Planner *p);
+/* From the outputs that are marked as live already, to the inputs and states that they need. */
+void bz_find_live(Arena *arena, FlowValue *f);
 /* Writes the terms of a task's loop, and lists its operands. */
 void bz_write_terms(Planner *p, int task);
+/* If a scan's body is one narrow loop, lets it keep the state in registers. */
+void bz_mark_recurrence(Planner *p);
 /* Gathers consecutive loops into kernels. */
 void bz_group(Planner *p);
 /* Gives each stored value a slot. */
 void bz_place(Planner *p);
+/* Chooses the results to allocate late, and the inputs to free early. */
+void bz_choose_handovers(Planner *p);
 /* Adds prefetches to a kernel's loops, and chooses the stores that bypass the cache. */
 void bz_tune_streams(Planner *p, const Group *group);
 
 /* Lays out a task's loop, all but where its operands are, and compiles it. */
 void bz_finish_loop(Planner *p, Task *task);
+
+/* Whether the last axes, with `count` indices between them, have a single stride of 0 or 1. */
+bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t count);
+
+Place bz_place_of(const Planner *p, int value);
+/* Plans the bodies too. */
+const FlowCall *bz_write_flow(Planner *p, int value);
 
 Plan *bz_plan_new(const Request *request);
 

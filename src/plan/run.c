@@ -1,11 +1,12 @@
 /* Binds a plan's slots to memory, and runs its steps. */
 #include "base/settings.h"
-#include "graph/program.h"
-#include "plan/backend.h"
+#include "plan/steps.h"
 
 #include <time.h>
 
-static const Node *input_of(const Slot *slot, const Tape *tape) {
+/* ---- Memory ---- */
+
+static Node *input_of(const Slot *slot, const Tape *tape) {
   const TapeEntry *entry = &tape->v[slot->entry];
   return slot->constant < 0 ? entry->node : ((const Program *)entry->op.payload)->constants[slot->constant];
 }
@@ -18,79 +19,45 @@ static int64_t start_of(const Slot *slice, const Tape *tape) {
   return offset;
 }
 
-static Error *give_up(Run *run, const Plan *plan, int64_t bytes) {
-  bz_run_end(run, plan);
+static Error *no_memory(int64_t bytes) {
   return bz_error("eval", "out of memory: cannot allocate %lld bytes", (long long)bytes);
 }
 
-Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch) {
+static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
   static max_align_t nothing; /* The address of temporaries when all are empty. */
-  *run = (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), NULL, false};
-  if (!run->data || !run->buffers) return bz_error("eval", "out of memory");
-  if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
-    return give_up(run, plan, plan->temporary_bytes);
-  for (int i = 0; i < plan->slots.n; i++) {
-    const Slot *slot = &plan->slots.v[i];
-    if (slot->kind == SLOT_INPUT) {
-      run->buffers[i] = input_of(slot, tape)->buffer;
-      run->data[i] = input_of(slot, tape)->data;
-    } else if (slot->kind == SLOT_SLICE) {
-      run->buffers[i] = run->buffers[slot->parent];
-      run->data[i] = run->data[slot->parent] + start_of(slot, tape);
-    } else if (slot->kind == SLOT_TEMPORARY) {
-      run->data[i] = run->temporaries ? run->temporaries->data + slot->bytes : (char *)&nothing;
-    } else {
-      if (!(run->buffers[i] = bz_buffer_new((size_t)slot->bytes))) return give_up(run, plan, slot->bytes);
-      run->data[i] = run->buffers[i]->data;
-    }
+  if (slot->kind == SLOT_INPUT) {
+    run->buffers[i] = input_of(slot, tape)->buffer;
+    run->data[i] = input_of(slot, tape)->data;
+  } else if (slot->kind == SLOT_SLICE) {
+    run->buffers[i] = run->buffers[slot->parent];
+    run->data[i] = run->data[slot->parent] + start_of(slot, tape);
+  } else if (slot->kind == SLOT_TEMPORARY) {
+    run->data[i] = run->temporaries ? run->temporaries->data + slot->bytes : (char *)&nothing;
+  } else {
+    run->buffers[i] = (slot->late ? bz_buffer_in_exchange : bz_buffer_new)((size_t)slot->bytes);
+    if (!run->buffers[i]) return no_memory(slot->bytes);
+    run->data[i] = run->buffers[i]->data;
   }
   return NULL;
 }
 
-static Error *perform(const Run *run, const Call *call, const Op *entry) {
-  Performance work = {call->attr, entry->prim == call->prim ? entry->payload : NULL,
-                      .out = bz_tensor(run->data, &call->output)};
-  for (int k = 0; k < call->input_count; k++) work.in[k] = bz_tensor(run->data, &call->inputs[k]);
-  return call->prim->perform(&work);
+Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch) {
+  *run = (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), NULL, false};
+  if (!run->data || !run->buffers) return bz_error("eval", "out of memory");
+  if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
+    return no_memory(plan->temporary_bytes);
+  Error *error = NULL;
+  for (int i = 0; i < plan->slots.n && !error; i++)
+    if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
+  if (error) bz_run_end(run, plan);
+  return error;
 }
 
-static Error *run_step(const Run *run, const Backend *backend, const Step *step, const Tape *tape) {
-  if (step->kernel) return backend->launch(backend, step->kernel, run->data);
-  if (step->call->routine == ROUTINE_ON_HOST) return perform(run, step->call, &tape->v[step->entry].op);
-  Call call = *step->call;
-  const Op *op = &tape->v[step->entry].op;
-  if (step->movable) call.attr = op->attr;
-  Place inputs[MOST_ELASTIC_INPUTS];
-  if (op->prim->elastic && op->prim == call.prim) {
-    call.inputs = memcpy(inputs, call.inputs, (size_t)call.input_count * sizeof(Place));
-    for (int k = 0; k < call.input_count; k++) inputs[k].shape = tape->v[op->inputs.v[k]].op.shape;
-  }
-  return backend->call(backend, &call, run->data);
-}
-
-/* Asking may be slow, so it is done at most once in each tick of 20 ms after the first. */
-static bool should_stop(Stop stop, int64_t *last_tick) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  int64_t before = *last_tick;
-  *last_tick = now.tv_sec * 50 + now.tv_nsec / 20000000;
-  return before && before != *last_tick && stop.asks(stop.payload);
-}
-
-Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop) {
-  bz_count(STAT_LAUNCHES, (uint64_t)plan->steps.n);
-  int64_t tick = 0;
-  for (int i = 0; i < plan->steps.n; i++) {
-    run->stopped = stop.asks && plan->steps.n > 1 && i <= plan->harmless_steps && should_stop(stop, &tick);
-    if (run->stopped) return bz_error("eval", "interrupted");
-    const Step *step = &plan->steps.v[i];
-    Error *error = run_step(run, plan->backend, step, tape);
-    if (error && step->kernel) return error;
-    if (error && !errors[step->entry])
-      errors[step->entry] = error;
-    else
-      bz_unref(error);
-  }
+/* A donated leaf is this eval's alone, so nothing else can notice that its buffer has gone. */
+static Error *hand_over(Run *run, const Slot *slot, int i, const Tape *tape) {
+  if (slot->late) return bind_slot(run, slot, i, tape);
+  bz_unref(run->buffers[i]);
+  input_of(slot, tape)->buffer = NULL;
   return NULL;
 }
 
@@ -98,4 +65,70 @@ void bz_run_end(Run *run, const Plan *plan) {
   for (int i = 0; i < plan->slots.n; i++)
     if (plan->slots.v[i].kind == SLOT_RESULT) bz_unref(run->buffers[i]);
   bz_unref(run->temporaries);
+}
+
+/* ---- Steps ---- */
+
+/* Asking may be slow, so it is done at most once in each tick of 20 ms after the first. */
+Error *bz_interruption(Watch *watch) {
+  if (!watch->stop.asks) return NULL;
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  int64_t before = watch->tick;
+  watch->tick = now.tv_sec * 50 + now.tv_nsec / 20000000;
+  watch->stopped = before && before != watch->tick && watch->stop.asks(watch->stop.payload);
+  return watch->stopped ? bz_error("eval", "interrupted") : NULL;
+}
+
+static Error *perform(const Call *call, char *const *slots, const Op *entry) {
+  Performance work = {call->attr, entry ? entry->payload : NULL, .out = bz_tensor(slots, &call->output)};
+  for (int k = 0; k < call->input_count; k++) work.in[k] = bz_tensor(slots, &call->inputs[k]);
+  return call->prim->perform(&work);
+}
+
+Error *bz_run_step(const Backend *backend, const Step *step, char *const *slots, const Op *entry, Watch *watch) {
+  if (step->kernel) return backend->launch(backend, step->kernel, slots);
+  if (step->flow) return bz_run_flow(backend, step->flow, slots, watch);
+  if (step->call->routine == ROUTINE_ON_HOST) return perform(step->call, slots, entry);
+  return backend->call(backend, step->call, slots);
+}
+
+/* Gives a call the attribute and the extents that are arguments of the plan. */
+static Error *run_on_tape(const Run *run, const Backend *backend, Step step, const Tape *tape, Watch *watch) {
+  const Op *op = step.call && step.call->prim == tape->v[step.entry].op.prim ? &tape->v[step.entry].op : NULL;
+  Call call;
+  Place inputs[MOST_ELASTIC_INPUTS];
+  if (op) step.call = memcpy(&call, step.call, sizeof call);
+  if (op && step.movable) call.attr = op->attr;
+  if (op && op->prim->elastic) {
+    call.inputs = memcpy(inputs, call.inputs, (size_t)call.input_count * sizeof(Place));
+    for (int k = 0; k < call.input_count; k++) inputs[k].shape = tape->v[op->inputs.v[k]].op.shape;
+  }
+  return bz_run_step(backend, &step, run->data, op, watch);
+}
+
+Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop) {
+  bz_count(STAT_LAUNCHES, (uint64_t)plan->steps.n);
+  Watch watch = {.stop = stop};
+  bool any_failed = false;
+  for (int i = 0, h = 0; i < plan->steps.n; i++) {
+    const Step *step = &plan->steps.v[i];
+    Error *error = plan->steps.n > 1 ? bz_interruption(&watch) : NULL;
+    if (i == plan->harmless_steps) watch.stop = NEVER_STOP;
+    for (; !error && h < plan->handovers.n && plan->handovers.v[h].step == i; h++)
+      error = hand_over(run, &plan->slots.v[plan->handovers.v[h].slot], plan->handovers.v[h].slot, tape);
+    bool ends_run = error || step->kernel;
+    /* A loop might never end on what a failed step left behind. */
+    if (step->flow && any_failed) bz_spread_errors(tape, errors);
+    if (!error && !(step->flow && errors[step->entry])) error = run_on_tape(run, plan->backend, *step, tape, &watch);
+    if (!error) continue;
+    run->stopped = watch.stopped;
+    if (ends_run || run->stopped) return error;
+    any_failed = true;
+    if (errors[step->entry])
+      bz_unref(error);
+    else
+      errors[step->entry] = error;
+  }
+  return NULL;
 }

@@ -62,7 +62,7 @@ static bool contains(const int *list, int count, int value) {
 
 void bz_tune_streams(Planner *p, const Group *g) {
   if (g->largest < FITS_IN_CACHE) return;
-  choose_bypasses(p, g);
+  if (!p->request->body) choose_bypasses(p, g); /* A body's results need not be aligned. */
   if (g->task_count < 2) return;
   int streams[MOST_STREAMS], count = 0;
   for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)

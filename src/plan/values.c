@@ -1,4 +1,3 @@
-#include "graph/program.h"
 #include "plan/planner.h"
 
 /* Longer reductions are split in segments, whose results are reduced in turn. That keeps sums accurate, and gives
@@ -109,12 +108,34 @@ static Op translate(Arena *arena, Op op, const int *value_of) {
   return op;
 }
 
+static int add_flow(const Lister *l, Op op) {
+  Arena *arena = l->p->arena;
+  Flow flow = ATTR(Flow, &op);
+  const Bodies *bodies = bz_lean_bodies(&op);
+  const Program *body = bodies->v[0];
+  FlowValue *f = ARENA_NEW(arena, FlowValue, 1);
+  *f = (FlowValue){flow, bodies, op.inputs, ARENA_NEW(arena, bool, op.inputs.n),
+                   ARENA_NEW(arena, bool, body->outputs.n)};
+  int id = add_value(l, VALUE_ROUTINE, op);
+  bz_value(l->p, id)->flow = f;
+  int length = bz_scan_length(flow, flow.slices ? bz_value(l->p, op.inputs.v[flow.states])->op.shape : NO_INTS);
+  for (int k = 0; k < flow.result_count; k++) {
+    const Op *output = &body->ops[body->outputs.v[k]];
+    Ints shape = flow.kind == FLOW_SCAN && k >= flow.states ? list_of(arena, length, output->shape) : output->shape;
+    Bytes place = {bz_arena_copy(arena, &k, sizeof k), sizeof k};
+    add_value(l, VALUE_PART, (Op){.prim = &bz_prim_result, .attr = place, .dtype = output->dtype, .shape = shape});
+  }
+  return id;
+}
+
 static int add_op(const Lister *l, Op op) {
   switch (op.prim->lowering) {
   case LOWER_VIEW: return add_view(l, op);
   case LOWER_ELEMENT: return add_value(l, VALUE_ELEMENT, op);
   case LOWER_REDUCE: return add_reduction(l, op);
   case LOWER_ROUTINE: return add_value(l, VALUE_ROUTINE, op);
+  case LOWER_FLOW: return add_flow(l, op);
+  case LOWER_RESULT: return op.inputs.v[0] + (bz_value(l->p, op.inputs.v[0])->flow ? 1 + ATTR(int, &op) : 0);
   default: return op.inputs.v[0];
   }
 }
@@ -139,7 +160,44 @@ static void want(Planner *p, int entry, int index, int value) {
   bz_value(p, bz_value(p, value)->base)->kept = true;
 }
 
-void bz_list_values(Planner *p) {
+/* ---- Bodies ---- */
+
+static V same(Args x) { return x.a; }
+/* Unlike the routine, this copy fuses. No node has it, so it is not a registered primitive. */
+static const Prim *const element_copy =
+    &(const Prim){.name = "copy", .lowering = LOWER_ELEMENT, .body = same, .cost = 1};
+
+static bool fills_own_memory(const Planner *p, const Value *v) {
+  const Value *base = bz_value(p, v->base);
+  return base->kind != VALUE_LEAF && !base->kept && v->size == base->size && v->layout.offset == 0 &&
+         bz_is_dense(v->op.shape, v->layout.strides);
+}
+
+static void list_body(Planner *p, const BodyRequest *body) {
+  const Program *program = body->program;
+  int *inputs = ARENA_NEW(p->arena, int, program->input_count);
+  for (int k = 0; k < program->input_count; k++) {
+    Value *v = bz_value(p, inputs[k] = add_value(&(Lister){p, k, false}, VALUE_LEAF, program->ops[k]));
+    if (body->strides[k]) memcpy(v->layout.strides, body->strides[k], (size_t)v->op.shape.n * sizeof(int64_t));
+    v->donated = body->in_place && k < body->flow.states;
+  }
+  Lister l = {p, 0, false};
+  const int *outputs = splice(l, program, (Ints){inputs, program->input_count});
+  for (int k = 0; k < program->outputs.n; k++) {
+    if (!body->live[k]) continue;
+    const Value *v = bz_value(p, outputs[k]);
+    Op copy = {.prim = element_copy,
+               .dtype = v->op.dtype,
+               .shape = v->op.shape,
+               .inputs = list_of(p->arena, outputs[k], NO_INTS)};
+    bool will_do = (k < body->flow.states && outputs[k] == k) || fills_own_memory(p, v);
+    want(p, 0, k, will_do ? outputs[k] : add_op(&l, copy));
+  }
+}
+
+/* ---- Tapes ---- */
+
+static void list_tape(Planner *p) {
   const Tape *tape = p->request->tape;
   int *value_of = ARENA_NEW(p->arena, int, tape->n);
   const int **results_of = ARENA_NEW(p->arena, const int *, tape->n);
@@ -162,9 +220,17 @@ void bz_list_values(Planner *p) {
     else
       value_of[i] = add_op(&l, translate(p->arena, *op, value_of));
     if (p->request->roles[i] != ROLE_STORED) continue;
-    if (!bz_is_tuple_call(op))
+    if (!bz_computes_tuple(op))
       want(p, i, -1, value_of[i]);
     else
-      for (int k = 0; k < program->outputs.n; k++) want(p, i, k, results_of[i][k]);
+      for (int k = 0; k < bz_result_count(op); k++)
+        want(p, i, k, results_of[i] ? results_of[i][k] : value_of[i] + 1 + k);
   }
+}
+
+void bz_list_values(Planner *p) {
+  if (p->request->body)
+    list_body(p, p->request->body);
+  else
+    list_tape(p);
 }

@@ -1,20 +1,13 @@
 /* Ops that take their extents from another array.
  *
- * When the extents are known, each builds ordinary primitives at once. When a shapeless trace has left them open, it
- * is a node of its own, which builds them when the trace is replayed on new extents. Under vmap it pins instead, so
- * none of these needs a batching rule. */
+ * When the extents are known, each builds ordinary primitives at once. When a shapeless trace or a placeholder has
+ * left them open, it is a node of its own, which builds them when the graph is replayed on new extents. Under vmap it
+ * pins instead, so none of these needs a batching rule. */
+#include "graph/program.h"
 #include "prims/rules.h"
 
-static bool must_wait(Nodes inputs) {
-  unsigned flags = 0;
-  for (int i = 0; i < inputs.n; i++) flags |= inputs.v[i]->flags;
-  return (flags & NODE_OPEN) && !(flags & NODE_MAPPED);
-}
-
 static Node *adapt(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr) {
-  if (bz_failed(s)) return bz_poison();
-  if (must_wait(inputs)) return bz_node(s, prim, dtype, inputs, attr);
-  return prim->resolve(s, &(Op){.prim = prim, .attr = attr, .dtype = dtype}, inputs);
+  return bz_rebuild(s, &(Op){.prim = prim, .attr = attr, .dtype = dtype}, inputs);
 }
 
 /* Linear in the first input. The tangent may be mapped where the primal was not, so it goes through `adapt` again. */
@@ -161,7 +154,7 @@ static const Prim prim_part = {.name = "part_like",
 Node *bz_part_like(Scope *s, Node *whole, Nodes parts, int index, int axis) {
   Part part = {index, axis};
   /* Asking first spares a copy of the list for each of many parts. */
-  if (!must_wait(NODES(whole)) && !must_wait(parts)) return slice_part(s, whole, parts, part);
+  if (!bz_must_wait(NODES(whole)) && !bz_must_wait(parts)) return slice_part(s, whole, parts, part);
   return adapt(s, &prim_part, whole->dtype, bz_join(s, NODES(whole), parts), BYTES_OF(part));
 }
 

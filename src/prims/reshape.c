@@ -44,7 +44,7 @@ static const Prim prim_reshape = RESHAPE_PRIM("reshape", reshape_shape);
 
 Node *bz_reshape(Scope *s, Node *x, Ints shape) {
   if (!bz_check_rank(s, shape.n)) return bz_poison();
-  if (!(x->flags & NODE_OPEN) && bz_ints_equal(bz_extents(x), shape)) return x;
+  if (!bz_may_resize(x) && bz_ints_equal(bz_extents(x), shape)) return x;
   Shape wanted = bz_shape_from(shape);
   return bz_node(s, &prim_reshape, x->dtype, NODES(x), bz_bytes_of_shape(&wanted));
 }

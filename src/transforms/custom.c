@@ -45,11 +45,7 @@ static Nodes wrap(Scope *s, Wrapped w) {
   Wrapping wrapping = {w.outputs.n, w.batches};
   Nodes inputs = bz_join(s, bz_join(s, NODES(w.key), w.primals), w.outputs);
   for (int i = 1 + w.primals.n; i < inputs.n; i++) inputs.v[i] = bz_stop_gradient(s, inputs.v[i]);
-  Node *tuple = bz_shaped_node(s, &prim_custom, BZ_BOOL, NO_INTS, inputs, BYTES_OF(wrapping), w.custom);
-  Nodes results = bz_nodes(s, w.outputs.n);
-  for (int i = 0; i < results.n; i++)
-    results.v[i] = bz_result(s, tuple, i, w.outputs.v[i]->dtype, bz_extents(w.outputs.v[i]));
-  return results;
+  return bz_forward(s, &prim_custom, inputs, BYTES_OF(wrapping), w.custom);
 }
 
 /* ---- Rules as functions of one list, so that vmap can be applied to them ---- */
@@ -177,7 +173,7 @@ static void custom_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) 
   for (int i = 0; i < found.n; i++) results.v[i] = found.v[i];
 }
 
-static const TupleRules custom_rules = {custom_jvp, custom_vjp, custom_vmap};
+static const TupleRules custom_rules = {custom_jvp, custom_vjp, custom_vmap, NULL};
 static const Prim prim_custom = {.name = "a custom function", .lowering = LOWER_FORWARD, .tuple = &custom_rules};
 REGISTER(prim_custom, .unsaved = "its rules are the host's, so only the ops of its function are stored");
 

@@ -45,16 +45,19 @@ static Nodes mark_inputs(Derivation *d, Nodes inputs, const bool *chosen) {
   return marked;
 }
 
+static void read_graph(Derivation *d, uint64_t trace) {
+  d->tape = bz_tape(d->s, bz_join(d->s, d->followed, d->outputs), (Walk){.trace = trace});
+  d->varies = bz_alloc(d->s, (size_t)d->tape.n);
+  d->is_input = bz_alloc(d->s, (size_t)d->tape.n);
+  d->carried = bz_carried(d->s, &d->tape);
+  if (!bz_failed(d->s)) find_varying(d);
+}
+
 /* The caller ends the trace, even after a failure. */
 static Derivation derive(Scope *s, Function *f, Nodes inputs, const bool *chosen) {
   Derivation d = {.s = s, .trace = bz_trace_begin(s)};
   d.outputs = bz_call(s, f, mark_inputs(&d, inputs, chosen));
-  if (bz_failed(s)) return d;
-  d.tape = bz_tape(s, bz_join(s, d.followed, d.outputs), (Walk){.trace = d.trace->id});
-  d.varies = bz_alloc(s, (size_t)d.tape.n);
-  d.is_input = bz_alloc(s, (size_t)d.tape.n);
-  d.carried = bz_carried(s, &d.tape);
-  if (!bz_failed(s)) find_varying(&d);
+  if (!bz_failed(s)) read_graph(&d, d.trace->id);
   return d;
 }
 
@@ -130,26 +133,27 @@ static void add_cotangent(Derivation *d, int entry, Node *cotangent) {
   if (d->varies[entry]) d->carried.nodes[entry] = bz_add_or_keep(d->s, d->carried.nodes[entry], cotangent);
 }
 
+static const bool *varying_inputs(const Derivation *d, const Op *op) {
+  bool *varies = bz_alloc(d->s, (size_t)op->inputs.n);
+  for (int k = 0; varies && k < op->inputs.n; k++) varies[k] = d->varies[op->inputs.v[k]];
+  return varies;
+}
+
 static void pull_through_tuple(Derivation *d, int i) {
   const Op *op = &d->tape.v[i].op;
   Site at = bz_site(d->s, &d->tape, i);
+  at.varies = varying_inputs(d, op);
   Nodes cotangents = bz_nodes(d->s, at.in.n);
   if (bz_failed(d->s) || !bz_has_any(d->carried.tuples[i])) return;
   op->prim->tuple->vjp(d->s, &at, d->carried.tuples[i], cotangents);
   for (int k = 0; k < cotangents.n; k++) add_cotangent(d, op->inputs.v[k], cotangents.v[k]);
 }
 
-static Derived pull_back(Derivation *d);
-
 static void pull_through_parts(Derivation *d, const Op *op, const Site *at, Node *cotangent) {
-  bool *chosen = bz_alloc(d->s, (size_t)at->in.n);
+  const bool *chosen = varying_inputs(d, op);
   if (!chosen) return;
-  for (int k = 0; k < at->in.n; k++) chosen[k] = d->varies[op->inputs.v[k]];
   Decomposition parts = bz_decomposition(op);
-  Derivation inner = derive(d->s, &parts.function, at->in, chosen);
-  Ints entries = output_entries(&inner);
-  if (entries.n && !bz_failed(d->s)) add_cotangent(&inner, entries.v[0], cotangent);
-  Nodes found = pull_back(&inner).derivatives;
+  Nodes found = bz_vjp_of_some(d->s, &parts.function, at->in, chosen, NODES(cotangent));
   for (int k = 0, next = 0; next < found.n; k++)
     if (chosen[k]) add_cotangent(d, op->inputs.v[k], found.v[next++]);
 }
@@ -201,6 +205,21 @@ Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents) {
   Derivation d = derive(s, f, primals, NULL);
   seed(&d, cotangents);
   return pull_back(&d);
+}
+
+Nodes bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents) {
+  Derivation d = derive(s, f, primals, chosen);
+  Ints entries = output_entries(&d);
+  for (int i = 0; i < MIN(entries.n, cotangents.n) && !bz_failed(s); i++)
+    add_cotangent(&d, entries.v[i], cotangents.v[i]);
+  return pull_back(&d).derivatives;
+}
+
+Nodes bz_pull_back_graph(Scope *s, uint64_t trace, Nodes inputs, Nodes outputs, Nodes cotangents) {
+  Derivation d = {.s = s, .followed = inputs, .outputs = outputs};
+  read_graph(&d, trace);
+  seed(&d, cotangents);
+  return pull_back(&d).derivatives;
 }
 
 static const bool *choose_inputs(Scope *s, Ints argnums, int count) {

@@ -7,12 +7,10 @@
 
 enum { LARGEST_PINNED = 4096 }; /* Bytes. They become part of a key. */
 
-static size_t byte_count(const Node *x) { return (size_t)x->size * (size_t)bz_itemsize(x->dtype); }
-
 /* Null if the placeholder's value cannot be pinned. */
 static Node *pin_input(Scope *s, const Arguments *arguments, Node *placeholder) {
   for (int i = 0; i < arguments->values.n; i++) {
-    if (arguments->placeholders.v[i] != placeholder || byte_count(placeholder) > LARGEST_PINNED) continue;
+    if (arguments->placeholders.v[i] != placeholder || bz_byte_count(placeholder) > LARGEST_PINNED) continue;
     arguments->pinned[i] = true;
     return arguments->values.v[i];
   }
@@ -25,6 +23,7 @@ static Node *substitute(Scope *s, Node *x, const Trace *trace) {
   Nodes values = bz_nodes(s, tape.n);
   for (int i = 0; i < values.n; i++) {
     const TapeEntry *entry = &tape.v[i];
+    if (entry->op.prim->tuple) return NULL;
     if (entry->op.inputs.n)
       values.v[i] = bz_rebuild(s, &entry->op, bz_inputs_in(s, &tape, i, values.v));
     else
@@ -48,14 +47,16 @@ static char *append(char *to, const void *from, size_t size) { return (char *)me
 Bytes bz_pinned_bytes(Scope *s, Nodes inputs, const bool *marked) {
   size_t room = 0;
   for (int i = 0; i < inputs.n; i++)
-    if (marked[i]) room += (size_t)(1 + inputs.v[i]->rank) * sizeof(int) + MIN(byte_count(inputs.v[i]), LARGEST_PINNED);
+    if (marked[i])
+      room += (size_t)(1 + inputs.v[i]->rank) * sizeof(int) + MIN(bz_byte_count(inputs.v[i]), LARGEST_PINNED);
   char *start = bz_alloc(s, room), *end = start;
   for (int i = 0; i < inputs.n && start; i++) {
     Node *x = inputs.v[i];
     if (!marked[i]) continue;
     end = append(append(end, &i, sizeof i), x->extents, (size_t)x->rank * sizeof(int));
-    const void *data = byte_count(x) <= LARGEST_PINNED ? bz_dense_data(s, x) : NULL; /* No trace pins a larger one. */
-    if (data) end = append(end, data, byte_count(x));
+    const void *data =
+        bz_byte_count(x) <= LARGEST_PINNED ? bz_dense_data(s, x) : NULL; /* No trace pins a larger one. */
+    if (data) end = append(end, data, bz_byte_count(x));
   }
   return bz_failed(s) ? NO_BYTES : (Bytes){start, (size_t)(end - start)};
 }

@@ -78,16 +78,25 @@ static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, 
   reject_captured_inputs(s, constants, lazy, r.inputs);
   size_t folded_bytes = fold(s, lazy);
   Recording recording = {
-      &tape, placeholders, {axes, pinned.n}, r.mode != COMPILE_NO_SIMPLIFY, r.mode != COMPILE_NO_FUSE};
+      &tape, placeholders, {axes, pinned.n}, r.mode != COMPILE_NO_SIMPLIFY, r.mode != COMPILE_NO_FUSE, false, false};
   Program *program = bz_program_new(s, &recording);
   if (program) program->folded_bytes = folded_bytes;
   return program;
 }
 
-/* The global random key is swapped for a placeholder. If the function replaces that, it has drawn from it. */
+static bool is_read(Scope *s, const Node *key, Nodes outputs) {
+  enum { OWN_REFERENCES = 2 };
+  if (bz_failed(s) || key->refs <= OWN_REFERENCES) return false;
+  Tape tape = bz_tape(s, outputs, (Walk){.trace = key->trace->id, .skip_tuples = true});
+  for (int i = 0; i < tape.n; i++)
+    if (tape.v[i].node == key) return true;
+  return false;
+}
+
+/* The global random key is swapped for a placeholder, which is an input if the function replaces it or reads it. */
 Program *bz_record(Scope *s, Function *f, Nodes inputs, bool shapeless, CompileMode mode, bool *pinned) {
   Node *real_key = bz_random_state(s);
-  Recorder r = {bz_trace_begin(s), mode, inputs};
+  Recorder r = {bz_trace_begin(s), mode, f->captures_on_purpose ? NO_NODES : inputs};
   if (!r.trace) return NULL;
   Nodes placeholders = placeholders_for(s, r.trace, inputs, shapeless ? NODE_OPEN : 0);
   if (pinned && !bz_failed(s)) r.trace->arguments = (Arguments){placeholders, inputs, pinned};
@@ -96,7 +105,8 @@ Program *bz_record(Scope *s, Function *f, Nodes inputs, bool shapeless, CompileM
   Nodes outputs = bz_call(s, f, placeholders);
   Node *next_key = bz_random_state(s);
   bz_set_random_state(s, real_key);
-  Program *advance = next_key == key ? NULL : finish(s, r, NODES(key), NODES(next_key), false);
+  Program *advance =
+      next_key == key && !is_read(s, key, outputs) ? NULL : finish(s, r, NODES(key), NODES(next_key), false);
   Program *program = finish(s, r, advance ? bz_join(s, placeholders, NODES(key)) : placeholders, outputs, true);
   if (program) program->advance = bz_ref(advance);
   bz_unref(advance);

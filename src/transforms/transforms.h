@@ -7,6 +7,7 @@
 typedef struct Function {
   Object object;
   Nodes (*call)(Scope *s, struct Function *self, Nodes inputs);
+  bool captures_on_purpose; /* An array that it holds may also be given to it, and that is no mistake. */
 } Function;
 
 static inline Nodes bz_call(Scope *s, Function *f, Nodes inputs) {
@@ -24,6 +25,10 @@ Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents);
 /* The tangents are known to suit the primals, and null stands for zero. */
 Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents);
 Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents);
+/* The cotangents of the chosen primals. Those given are known to suit the first outputs, and null stands for zero. */
+Nodes bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents);
+/* For a graph that exists already. No trace before `trace` reaches the inputs. */
+Nodes bz_pull_back_graph(Scope *s, uint64_t trace, Nodes inputs, Nodes outputs, Nodes cotangents);
 Derived bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums);
 
 /* ---- Batching, in two steps ---- */

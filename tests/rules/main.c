@@ -44,7 +44,7 @@ static void check_rules(const Registered *entry) {
   const Prim *p = entry->prim;
   require(!entry->form != !entry->unsaved, p, "either a form or a reason why it is not saved");
   require(can_run(p), p, "what its lowering needs");
-  if (p->lowering == LOWER_FORWARD) {
+  if (p->lowering == LOWER_FORWARD || p->lowering == LOWER_FLOW) {
     require(p->tuple && p->tuple->jvp && p->tuple->vjp && p->tuple->vmap, p, "the rules of a tuple");
   } else if (p->lowering != LOWER_LEAF && p->lowering != LOWER_CALL && p->lowering != LOWER_RESULT &&
              !entry->no_inputs) {

@@ -1,0 +1,54 @@
+/* Branches and loops: tuples that hold programs, their bodies, and run them inside a plan.
+ *
+ * A body holds no array. It has an input for each of the tuple's: first the state, then the arrays that it is given a
+ * slice at a time, then whatever else it uses. It gives the next state, and then the arrays that are stacked.
+ *
+ * A cond has two bodies and no state, and its first input chooses between them. A while loop goes on for as long as
+ * its first piece of state is true. A scan's body also gives the state that it was given: only the tuples that
+ * derivatives make have results for that. */
+#pragma once
+
+#include "graph/program.h"
+
+typedef enum { FLOW_COND, FLOW_WHILE, FLOW_SCAN } FlowKind;
+
+/* The tuple's attribute. */
+typedef struct {
+  int result_count; /* First, as for every tuple. */
+  FlowKind kind;
+  int states, slices;
+  int length; /* Of a scan without slices. */
+  int reverse;
+} Flow;
+
+/* The tuple's payload. */
+typedef struct Bodies {
+  Object object;
+  int count;
+  Program *v[2]; /* A cond's first is for true. */
+  /* These are verbatim, for the transforms. The lean ones are for running, and hold none of the host's closures. */
+  struct Bodies *lean;
+} Bodies;
+
+static inline Bodies *bz_lean_bodies(const Op *op) {
+  Bodies *bodies = (Bodies *)op->payload;
+  return bodies->lean ? bodies->lean : bodies;
+}
+
+static inline bool bz_is_sliced(Flow flow, int input) {
+  return input >= flow.states && input < flow.states + flow.slices;
+}
+/* Of a scan. `first_sliced` is the shape of its input after the state, which is read only if it has slices. */
+static inline int bz_scan_length(Flow flow, Ints first_sliced) { return flow.slices ? first_sliced.v[0] : flow.length; }
+
+static inline bool bz_op_has_effect(const Op *op) {
+  if (op->prim->lowering != LOWER_FLOW) return op->prim->has_effect;
+  const Bodies *bodies = (const Bodies *)op->payload;
+  return bodies->v[0]->has_effect || bodies->v[bodies->count - 1]->has_effect;
+}
+
+/* Whether the op is a tuple that has to be computed, unlike one that forwards. */
+static inline bool bz_computes_tuple(const Op *op) { return op->prim->lowering == LOWER_FLOW || bz_is_tuple_call(op); }
+static inline int bz_result_count(const Op *op) {
+  return op->prim->lowering == LOWER_CALL ? ((const Program *)op->payload)->outputs.n : ATTR(int, op);
+}

@@ -1,0 +1,91 @@
+/* Planning the bodies of branches and loops. Each is a plan of its own, whose results the step that runs it places. */
+#include "plan/planner.h"
+
+/* A state that lies in another's memory could not be handed on to the next step. */
+static bool keeps_states_apart(const Plan *plan) {
+  for (int i = 0; i < plan->results.n; i++) {
+    const Slot *slot = &plan->slots.v[plan->results.v[i].place.slot];
+    if (slot->kind == SLOT_INPUT && slot->entry != plan->results.v[i].index) return false;
+  }
+  return true;
+}
+
+static const Plan *plan_body(Planner *p, BodyRequest body) {
+  Request request = {.backend = p->request->backend,
+                     .movable = ARENA_NEW(p->arena, bool, body.program->input_count + 1),
+                     .body = &body};
+  Object **held = PUSH(&p->plan->arena, p->plan->held); /* First, so that the reference cannot be lost. */
+  Plan *plan = bz_plan_new(&request);
+  if (plan && !keeps_states_apart(plan)) {
+    bz_unref(plan);
+    body.in_place = false;
+    plan = bz_plan_new(&request);
+  }
+  *held = (Object *)plan;
+  if (!plan) bz_arena_fail(p->arena);
+  p->plan->body_bytes += bz_plan_bytes(plan);
+  return plan;
+}
+
+const FlowCall *bz_write_flow(Planner *p, int id) {
+  const Value *v = bz_value(p, id);
+  const FlowValue *f = v->flow;
+  Arena *arena = &p->plan->arena;
+  Flow flow = f->flow;
+  Place *inputs = ARENA_NEW(arena, Place, f->inputs.n), *outputs = ARENA_NEW(arena, Place, flow.result_count);
+  const int64_t **strides = ARENA_NEW(p->arena, const int64_t *, f->inputs.n);
+  for (int k = 0; k < f->inputs.n; k++) {
+    if (f->live_inputs[k]) inputs[k] = bz_place_of(p, f->inputs.v[k]);
+    if (f->live_inputs[k] && k >= flow.states) strides[k] = inputs[k].strides + bz_is_sliced(flow, k);
+  }
+  for (int k = 0; k < flow.result_count; k++)
+    if (f->live_outputs[k]) outputs[k] = bz_place_of(p, id + 1 + k);
+  FlowCall *call = ARENA_NEW(arena, FlowCall, 1);
+  *call = (FlowCall){flow, .inputs = inputs, .outputs = outputs};
+  if (flow.slices) call->flow.length = bz_value(p, f->inputs.v[flow.states])->op.shape.v[0];
+  for (int b = 0; b < f->bodies->count; b++)
+    call->bodies[b] = plan_body(p, (BodyRequest){f->bodies->v[b], flow, strides, f->live_outputs, true});
+  return call;
+}
+
+/* ---- Recurrences ---- */
+
+/* The state that a value is the memory of, or -1. */
+static int state_in(const Planner *p, int value, TermKind kind) {
+  const Value *base = bz_value(p, bz_value(p, value)->base);
+  int state = kind == TERM_LOAD && base->kind == VALUE_LEAF ? base->entry : -1;
+  for (int i = 0; kind == TERM_STORE && i < p->wanted.n; i++)
+    if (bz_value(p, p->wanted.v[i].value)->base == value) state = p->wanted.v[i].index;
+  return state < p->request->body->flow.states ? state : -1;
+}
+
+/* Whether each column of the loop's state depends on that column alone, and the loop stores all the state. */
+static bool is_recurrence(const Planner *p, const Task *t) {
+  int stored = 0;
+  for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
+    int state = state_in(p, use->value, use->kind);
+    const Value *v = bz_value(p, use->value);
+    if (!bz_is_one_row(t->shape, use->strides, t->loop.size)) return false;
+    if (state >= 0 &&
+        (v->layout.offset || bz_value(p, v->base)->size != t->loop.size || !bz_is_dense(t->shape, use->strides)))
+      return false;
+    stored += state >= 0 && use->kind == TERM_STORE;
+  }
+  for (int i = 0; i < p->wanted.n; i++) stored -= p->wanted.v[i].index < p->request->body->flow.states;
+  return stored == 0;
+}
+
+void bz_mark_recurrence(Planner *p) {
+  const Flow *flow = &p->request->body->flow;
+  Task *t = p->tasks.v;
+  if (flow->kind != FLOW_SCAN || p->tasks.n != 1 || !bz_is_loop(p, t) || t->reduction_count ||
+      t->loop.size > WIDEST_RECURRENCE || !is_recurrence(p, t))
+    return;
+  int *carry = ARENA_NEW(p->arena, int, flow->states), count = 0;
+  for (int i = 0; i < p->wanted.n; i++)
+    if (p->wanted.v[i].index < flow->states) carry[p->wanted.v[i].index] = ++count;
+  for (Term *term = t->terms.v; count <= MOST_CARRIES && term < t->terms.v + t->terms.n; term++) {
+    int state = term->kind == TERM_APPLY ? -1 : state_in(p, t->uses.v[term->operand].value, term->kind);
+    if (state >= 0) term->carry = (uintptr_t)carry[state];
+  }
+}

@@ -1,0 +1,49 @@
+/* Making the tuples of graph/flow.h, and what their rules share. Failure is as in transforms.h. */
+#pragma once
+
+#include "graph/flow.h"
+#include "transforms/subgraph.h"
+
+/* ---- For hosts ---- */
+
+Nodes bz_cond(Scope *s, Node *predicate, Function *on_true, Function *on_false, Nodes operands);
+Nodes bz_while_loop(Scope *s, Function *test, Function *body, Nodes state);
+/* Gives the last state and then the stacked outputs. A negative length stands for that of `xs`. */
+Nodes bz_scan_loop(Scope *s, Function *body, Nodes state, Nodes xs, int length, bool reverse);
+
+/* ---- For rules ---- */
+
+/* Traces the bodies on the likes of `given`, and adds the tuple. Whatever else they use becomes a further input.
+ * A cond has two bodies. The flow's result count is not read. */
+Nodes bz_trace_flow(Scope *s, Flow flow, Function *const *bodies, Nodes given);
+/* Adds a tuple with bodies that suit these inputs. */
+Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes inputs);
+
+static inline Nodes bz_first_nodes(Nodes list, int count) { return (Nodes){list.v, MIN(count, list.n)}; }
+static inline Nodes bz_nodes_after(Nodes list, int count) {
+  return count < list.n ? (Nodes){list.v + count, list.n - count} : NO_NODES;
+}
+
+/* One body of a tuple that a rule is transforming, as the function that the new tuple runs. Rules extend it. */
+typedef struct {
+  Function function;
+  Flow flow;
+  const Program *program;
+  Nodes in;           /* The old tuple's. */
+  const bool *marked; /* For each input: whether it carries what the transform adds, in any step. */
+  const bool *marked_results;
+} Transformed;
+
+/* Follows `marked` through the bodies, and fills in one Transformed for each. Booleans carry no derivative, so a mark
+ * passes through them only if `through_bools`. False if the scope has failed. */
+bool bz_follow_marks(Scope *s, const Site *at, const bool *marked, bool through_bools, Transformed bodies[2]);
+/* Which items of a list are not null. */
+const bool *bz_present(Scope *s, Nodes list);
+/* The items from `first` to `end` that are marked. */
+Nodes bz_marked(Scope *s, Nodes list, const bool *marks, int first, int end);
+/* The reverse: fills those places of `list` from the start of `items`, and gives the items that are left. */
+Nodes bz_fill_marked(Nodes list, const bool *marks, int first, int end, Nodes items);
+
+void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents);
+void bz_flow_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);
+void bz_flow_vmap(Scope *s, const Site *at, Nodes batched, Nodes results);

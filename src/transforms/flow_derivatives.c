@@ -1,0 +1,138 @@
+/* The derivatives of branches and loops: each is another of the same kind, whose bodies are derivatives. */
+#include "prims/rules.h"
+#include "transforms/flow.h"
+
+typedef struct {
+  Transformed body;
+  Nodes derivatives; /* The tangents of the old tuple's inputs, or the cotangents of its results. */
+} Derivative;
+
+static Nodes trace_derivatives(Scope *s, Flow flow, const Transformed bodies[2],
+                               Nodes (*call)(Scope *, Function *, Nodes), Nodes derivatives, Nodes given) {
+  Derivative both[] = {{bodies[0], derivatives}, {bodies[1], derivatives}};
+  both[0].body.function.call = both[1].body.function.call = call;
+  return bz_trace_flow(s, flow, (Function *[]){&both[0].body.function, &both[1].body.function}, given);
+}
+
+static Nodes copy_of(Scope *s, Nodes list) { return bz_join(s, list, NO_NODES); }
+
+/* Fills places of `list` from the start of `items`, and gives the items that are left. */
+static Nodes fill(Nodes list, int first, int end, Nodes items) {
+  for (int i = first; i < MIN(end, list.n) && i - first < items.n; i++) list.v[i] = items.v[i - first];
+  return bz_nodes_after(items, end - first);
+}
+
+/* The marked derivatives of the first `end` arrays, with zeros spelled out. */
+static Nodes spelled_out(Scope *s, Nodes derivatives, Nodes arrays, const bool *marks, int end) {
+  Nodes all = copy_of(s, derivatives);
+  for (int i = 0; i < MIN(end, all.n); i++)
+    if (marks[i] && !all.v[i]) all.v[i] = bz_zeros_like(s, arrays.v[i]);
+  return bz_marked(s, all, marks, 0, end);
+}
+
+/* ---- Forward. The state and the slices are each followed by their tangents. ---- */
+
+static Nodes push_through_body(Scope *s, Function *self, Nodes given) {
+  const Derivative *d = (const Derivative *)self;
+  int states = d->body.flow.states, sliced = states + d->body.flow.slices;
+  Nodes primals = copy_of(s, d->body.in), tangents = copy_of(s, d->derivatives);
+  given = bz_fill_marked(tangents, d->body.marked, 0, states, fill(primals, 0, states, given));
+  bz_fill_marked(tangents, d->body.marked, states, sliced, fill(primals, states, sliced, given));
+  for (int i = 0; i < tangents.n; i++) tangents.v[i] = d->body.marked[i] ? tangents.v[i] : NULL;
+  Partial body = bz_partial(d->body.program, NO_NODES);
+  Derived found = bz_jvp_of_some(s, &body.function, primals, tangents);
+  return bz_join(s, bz_first_nodes(found.values, states),
+                 bz_marked(s, found.derivatives, d->body.marked_results, 0, d->body.flow.result_count));
+}
+
+void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents) {
+  Transformed bodies[2];
+  if (!bz_follow_marks(s, at, bz_present(s, tangents), false, bodies)) return;
+  Flow old = bodies->flow, flow = old;
+  int sliced = old.states + old.slices;
+  Nodes state =
+      bz_join(s, bz_first_nodes(at->in, old.states), spelled_out(s, tangents, at->in, bodies->marked, old.states));
+  Nodes slices = bz_join(s, bz_nodes_after(bz_first_nodes(at->in, sliced), old.states),
+                         bz_marked(s, tangents, bodies->marked, old.states, sliced));
+  flow.states = state.n;
+  flow.slices = slices.n;
+  Nodes given = old.kind == FLOW_COND ? bz_first_nodes(at->in, 1) : bz_join(s, state, slices);
+  Nodes results = trace_derivatives(s, flow, bodies, push_through_body, tangents, given);
+  bz_fill_marked(result_tangents, bodies->marked_results, 0, old.result_count, bz_nodes_after(results, old.states));
+}
+
+/* ---- Reverse. The body is run again, so nothing of it is kept but a scan's state. ---- */
+
+/* With a cotangent for each marked input. */
+static Nodes pull_through(Scope *s, const Derivative *d, Nodes primals, Nodes cotangents) {
+  Partial body = bz_partial(d->body.program, NO_NODES);
+  Nodes found = bz_nodes(s, primals.n);
+  bz_fill_marked(found, d->body.marked, 0, found.n,
+                 bz_vjp_of_some(s, &body.function, primals, d->body.marked, cotangents));
+  return found;
+}
+
+static Nodes pull_through_branch(Scope *s, Function *self, Nodes predicate) {
+  const Derivative *d = (const Derivative *)self;
+  return bz_marked(s, pull_through(s, d, d->body.in, d->derivatives), d->body.marked, 0, d->body.in.n);
+}
+
+/* The state is the cotangents of the old state, and the running totals of those of the captures. The slices are the old
+ * state as each step met it, the old slices, and the cotangents of what was stacked. */
+static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
+  const Derivative *d = (const Derivative *)self;
+  const bool *marked = d->body.marked;
+  int states = d->body.flow.states, sliced = states + d->body.flow.slices, count = d->body.in.n;
+  Nodes primals = copy_of(s, d->body.in), totals = bz_nodes(s, count), cotangents = bz_nodes(s, d->derivatives.n);
+  const bool *stacked = bz_present(s, d->derivatives);
+  if (bz_failed(s)) return NO_NODES;
+  given = bz_fill_marked(totals, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, states, given));
+  bz_fill_marked(cotangents, stacked, states, cotangents.n, fill(primals, 0, sliced, given));
+  Nodes found = pull_through(s, d, primals, cotangents);
+  for (int i = sliced; i < found.n; i++) found.v[i] = bz_add_or_keep(s, totals.v[i], found.v[i]);
+  Nodes state = bz_join(s, bz_marked(s, found, marked, 0, states), bz_marked(s, found, marked, sliced, count));
+  return bz_join(s, state, bz_marked(s, found, marked, states, sliced));
+}
+
+static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies[2], Nodes derivatives,
+                              Nodes cotangents) {
+  Flow old = bodies->flow, flow = old, recording = old;
+  const bool *marked = bodies->marked;
+  int sliced = old.states + old.slices, count = at->in.n;
+  recording.result_count = bodies->program->outputs.n; /* Compile merges this tuple with the old one. */
+  Nodes history =
+      bz_nodes_after(bz_apply_flow(s, recording, (Bodies *)at->payload, at->in), recording.result_count - old.states);
+  Nodes totals = bz_marked(s, at->in, marked, sliced, count);
+  for (int i = 0; i < totals.n; i++) totals.v[i] = bz_zeros_like(s, totals.v[i]);
+  Nodes state = bz_join(s, spelled_out(s, derivatives, at->in, marked, old.states), totals);
+  Nodes slices = bz_join(s, bz_join(s, history, bz_nodes_after(bz_first_nodes(at->in, sliced), old.states)),
+                         bz_marked(s, derivatives, bz_present(s, derivatives), old.states, derivatives.n));
+  flow.states = state.n;
+  flow.slices = slices.n;
+  flow.reverse = !old.reverse;
+  Nodes results = trace_derivatives(s, flow, bodies, pull_through_step, derivatives, bz_join(s, state, slices));
+  results =
+      bz_fill_marked(cotangents, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, old.states, results));
+  bz_fill_marked(cotangents, marked, old.states, sliced, results);
+}
+
+void bz_flow_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents) {
+  Transformed bodies[2];
+  if (!bz_follow_marks(s, at, at->varies, false, bodies)) return;
+  Nodes derivatives = copy_of(s, result_cotangents);
+  bool reached = false;
+  for (int i = 0; i < derivatives.n; i++) {
+    if (!bodies->marked_results[i]) derivatives.v[i] = NULL;
+    reached |= derivatives.v[i] != NULL;
+  }
+  if (!reached) return;
+  if (bodies->flow.kind == FLOW_WHILE) {
+    bz_fail(s, "while_loop has no reverse derivative, since its length is unknown: use scan, or jvp");
+  } else if (bodies->flow.kind == FLOW_SCAN) {
+    pull_through_scan(s, at, bodies, derivatives, cotangents);
+  } else {
+    Nodes found =
+        trace_derivatives(s, bodies->flow, bodies, pull_through_branch, derivatives, bz_first_nodes(at->in, 1));
+    bz_fill_marked(cotangents, bodies->marked, 0, cotangents.n, found);
+  }
+}

@@ -1,0 +1,26 @@
+/* The part of a graph that lies between some placeholders and some outputs, cut out as a program. */
+#pragma once
+
+#include "graph/program.h"
+#include "transforms/transforms.h"
+
+typedef struct {
+  Nodes placeholders;
+  uint64_t trace; /* The id of the earliest that reaches one. */
+  /* Takes in all that the trace reaches. Otherwise it takes only what depends on a placeholder. */
+  bool whole;
+} Region;
+
+/* What else the region reads, or gives as an output: its captures. */
+Nodes bz_captures(Scope *s, Region region, Nodes outputs);
+/* `inputs` includes the captures. Gives a reference, or null with the scope failed. See Recording for `verbatim`. */
+Program *bz_cut_out(Scope *s, Region region, Nodes inputs, Nodes outputs, bool verbatim);
+
+/* A program as a function of its first inputs, with the rest given. It borrows both. */
+typedef struct {
+  Function function;
+  const Program *program;
+  Nodes rest;
+} Partial;
+
+Partial bz_partial(const Program *program, Nodes rest);
