@@ -63,7 +63,8 @@ fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
 impl Bindings {
     fn add(&mut self, declaration: &str) -> Option<()> {
         match declaration.split_once(' ')? {
-            ("static", _) => Some(()), // Not in the library.
+            ("static", rest) => (!rest.contains('{')).then_some(()), // A variable that is not in the library.
+            ("enum", body) => self.add_constants("", "c_int", body.strip_prefix('{')?.strip_suffix('}')?),
             ("typedef", definition) => self.add_type(definition),
             _ => self.add_function(declaration),
         }
@@ -103,16 +104,21 @@ impl Bindings {
     }
 
     fn add_enum(&mut self, tag: &str, body: &str) -> Option<()> {
-        let mut next = 0_u32;
+        writeln!(self.source, "pub type {tag} = c_uint;").ok()?;
+        self.add_constants(&format!("{tag}_"), tag, body)
+    }
+
+    fn add_constants(&mut self, prefix: &str, of_type: &str, body: &str) -> Option<()> {
+        let mut next = 0_i64;
         for item in split(body, ',') {
             let (name, value) = match item.split_once(" = ") {
                 Some((name, value)) => (name, value.parse().ok()?),
                 None => (item, next),
             };
-            writeln!(self.source, "pub const {tag}_{name}: {tag} = {value};").ok()?;
+            writeln!(self.source, "pub const {prefix}{name}: {of_type} = {value};").ok()?;
             next = value + 1;
         }
-        writeln!(self.source, "pub type {tag} = c_uint;").ok()
+        Some(())
     }
 }
 
