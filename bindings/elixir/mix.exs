@@ -1,0 +1,71 @@
+defmodule Mix.Tasks.Compile.BrazeNif do
+  @moduledoc """
+  Builds the NIF with `$CC` and `$CFLAGS`: against the library in the folder `$BRAZE_LIBRARY` and this checkout's
+  headers, or else against the installed braze that pkg-config finds.
+  """
+  use Mix.Task.Compiler
+
+  # Never unloaded, since the library keeps pointers to its error handler and destructors.
+  @flags ~w(-std=c11 -D_POSIX_C_SOURCE=200809L -O2 -Wall -Wextra -Wshadow -Wno-unused-parameter
+            -fPIC -fvisibility=hidden -shared -pthread -Wl,-z,nodelete)
+
+  @impl true
+  def run(arguments) do
+    target = Path.join(Mix.Project.app_path(), "priv/braze_nif.so")
+    manifest = Path.join(Mix.Project.manifest_path(), "compile.braze_nif")
+    command = command(target, "--warnings-as-errors" in arguments)
+    inputs = Path.wildcard(Path.join(__DIR__, "c_src/*"))
+    signature = Enum.join(command -- ["-Werror"], "\n")
+
+    if "--force" in arguments or Mix.Utils.stale?(inputs, [target]) or File.read(manifest) != {:ok, signature} do
+      Enum.each([target, manifest], &File.mkdir_p!(Path.dirname(&1)))
+      Mix.shell().info("Compiling the NIF")
+      IO.write(run!(command, "the NIF did not compile"))
+      File.write!(manifest, signature)
+      {:ok, []}
+    else
+      {:noop, []}
+    end
+  end
+
+  defp command(target, strict?) do
+    erts = Path.join(:code.root_dir(), "erts-#{:erlang.system_info(:version)}/include")
+    sources = Path.wildcard(Path.join(__DIR__, "c_src/*.c"))
+    flags = @flags ++ if(strict?, do: ["-Werror"], else: []) ++ words("CFLAGS", "")
+    words("CC", "cc") ++ flags ++ ["-isystem", erts, "-o", target] ++ sources ++ braze_flags()
+  end
+
+  defp braze_flags do
+    flags =
+      case System.get_env("BRAZE_LIBRARY") do
+        nil -> installed_flags()
+        folder -> ["-I" <> Path.expand("../../include", __DIR__), "-L" <> Path.expand(folder), "-lmlxc"]
+      end
+
+    flags ++ for "-L" <> folder <- flags, do: "-Wl,-rpath," <> folder
+  end
+
+  defp installed_flags do
+    ~w(pkg-config --cflags --libs braze)
+    |> run!("install braze, or set BRAZE_LIBRARY to the folder that holds libmlxc.so")
+    |> OptionParser.split()
+    |> Enum.map(&String.trim/1)
+    |> Enum.reject(&(&1 == ""))
+  end
+
+  defp words(variable, default), do: OptionParser.split(System.get_env(variable, default))
+
+  defp run!([program | arguments], advice) do
+    System.find_executable(program) || Mix.raise("#{advice}: there is no #{program}")
+    {output, status} = System.cmd(program, arguments, stderr_to_stdout: true)
+    if status == 0, do: output, else: Mix.raise("#{advice}:\n#{output}")
+  end
+end
+
+defmodule Braze.MixProject do
+  use Mix.Project
+
+  def project do
+    [app: :braze, version: "0.1.0", elixir: "~> 1.14", compilers: [:braze_nif | Mix.compilers()]]
+  end
+end
