@@ -87,7 +87,19 @@ TEST(bodies_made_of_placeholders_may_use_those_of_the_function_around_them) {
     EXPECT_F32(got.at[2], "2");
     EXPECT_F32(CALL(*f, F32("[[1], [1]]"), F32("2")), "[3]");
   }
-  FAILS("placeholder that is not an input", apply_status(step, ARRAYS(F32("[1]"), F32("[1]"))));
+}
+
+TEST(a_function_that_uses_an_outer_placeholder_may_be_given_constants) {
+  mlx_array k = SCALAR_PLACEHOLDER(MLX_FLOAT32), x = SCALAR_PLACEHOLDER(MLX_FLOAT32);
+  mlx_closure scale = graph(ARRAYS(x), ARRAYS(MUL(x, k))), below = graph(ARRAYS(x), ARRAYS(OP(mlx_less, x, k)));
+  mlx_closure twice = graph(ARRAYS(x), ARRAYS(ADD(x, x)));
+  mlx_array scaled = CALL(scale, F32("2"));
+  Arrays power = while_loop(below, twice, ARRAYS(F32("1")));
+  Arrays got = apply(compiled(graph(ARRAYS(k), ARRAYS(scaled, first(power)))), ARRAYS(F32("5")));
+  EXPECT_F32(got.at[0], "10");
+  EXPECT_F32(got.at[1], "8");
+  FAILS("depends on a placeholder", mlx_array_eval(scaled));
+  FAILS("placeholder", apply_status(compiled(scale), ARRAYS(F32("2"))));
 }
 
 static void *square_it(void *x) { return (void *)(intptr_t)mlx_square(x, *(mlx_array *)x, cpu); }

@@ -56,20 +56,11 @@ static void check_argument(Scope *s, int i, Node *given, const Node *symbol) {
             bz_shape_text(s, given), bz_dtype_name(symbol->dtype), bz_shape_text(s, symbol));
 }
 
-/* Other placeholders are fine while an enclosing function is being built, which will have them as inputs. */
-static void check_captures(Scope *s, Nodes captures, Nodes arguments) {
-  for (int i = 0; i < captures.n && !bz_tracing() && !bz_any_traced(arguments); i++)
-    if (captures.v[i]->flags & NODE_ABSTRACT)
-      bz_fail(s, "the outputs depend on a placeholder that is not an input, through an array of shape %s",
-              bz_shape_text(s, captures.v[i]));
-}
-
 static Nodes call_symbolic(Scope *s, Function *self, Nodes arguments) {
   Symbolic *f = (Symbolic *)self;
   Nodes captures = {f->inputs + f->symbol_count, f->count - f->symbol_count};
   if (arguments.n != f->symbol_count) bz_fail(s, "got %d inputs for %d placeholders", arguments.n, f->symbol_count);
   for (int i = 0; i < arguments.n && !bz_failed(s); i++) check_argument(s, i, arguments.v[i], f->inputs[i]);
-  check_captures(s, captures, arguments);
   Partial whole = bz_partial(f->program, captures);
   return bz_call(s, &whole.function, arguments);
 }
