@@ -1,5 +1,5 @@
 /* No walk of a graph may recurse: everything here runs on a 256 KB stack. */
-#include "support/functions.h"
+#include "support/control.h"
 
 #include <pthread.h>
 
@@ -92,4 +92,16 @@ SMALL_STACK_TEST(a_shared_node_is_visited_once_and_not_once_per_path) {
   mlx_closure f = closure(double_100_times);
   EXPECT_F32(CALL(f, F32("1")), "0x1p100");
   EXPECT_F32(CALL(compiled(batched(gradient(f))), F32("[1]")), "[0x1p100]");
+}
+
+SMALL_STACK_TEST(branches_nest_to_a_limit_under_every_transform) {
+  mlx_array x = SCALAR_PLACEHOLDER(MLX_FLOAT32);
+  mlx_closure same = graph(ARRAYS(x), ARRAYS(x)), f = graph(ARRAYS(x), ARRAYS(MUL(x, x)));
+  for (int level = 0; level < 32; level++) f = graph(ARRAYS(x), cond(x, f, same, ARRAYS(x)));
+  EXPECT_F32(CALL(compiled(f), F32("3")), "9");
+  EXPECT_F32(CALL(gradient(f), F32("3")), "6");
+  EXPECT_F32(first(jvp(f, ARRAYS(F32("3")), ARRAYS(F32("1"))).derivatives), "6");
+  EXPECT_F32(CALL(batched(f), F32("[3, 0]")), "[9, 0]");
+  mlx_vector_array res = {0};
+  FAILS("at most 32 deep", braze_cond(&res, x, f, same, VECTOR(x), cpu));
 }

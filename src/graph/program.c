@@ -39,7 +39,10 @@ static void note_traits(Program *program, const Op *op) {
   program->adapts |= lowering == LOWER_ADAPTIVE;
   program->has_effect |= bz_op_has_effect(op);
   const Bodies *bodies = (const Bodies *)op->payload;
-  for (int b = 0; lowering == LOWER_FLOW && b < bodies->count; b++) program->adapts |= bodies->v[b]->adapts;
+  for (int b = 0; lowering == LOWER_FLOW && b < bodies->count; b++) {
+    program->adapts |= bodies->v[b]->adapts;
+    program->nesting = MAX(program->nesting, bodies->v[b]->nesting + 1);
+  }
 }
 
 static int append(Program *program, Op op, Node *constant) {

@@ -19,6 +19,7 @@ typedef struct Program {
   Ints outputs;
   Assumption *assumptions;
   int assumption_count;
+  int nesting;         /* How deep its branches and loops go. */
   bool fuses;          /* False makes each op a kernel of its own. */
   bool cheap;          /* Element ops, views and reductions only. */
   bool adapts;         /* Some op, perhaps in a body, is waiting for its extents. */

@@ -103,17 +103,25 @@ static void run_passes(void *planner) {
   write_plan(p);
 }
 
+static bool fill_in(Plan *plan, const Request *request, Arena arena) {
+  bool complete =
+      bz_arena_try(&arena, &plan->arena, run_passes, &(Planner){.request = request, .arena = &arena, .plan = plan});
+  bz_arena_free(&arena);
+  return complete;
+}
+
+/* Not inlined, so that bodies, which nest, do not each take this much stack. */
+__attribute__((noinline)) static bool fill_in_on_stack(Plan *plan, const Request *request) {
+  _Alignas(16) char memory[32768];
+  return fill_in(plan, request, bz_arena_in(memory, sizeof memory));
+}
+
 Plan *bz_plan_new(const Request *request) {
   Plan *plan = malloc(sizeof *plan);
   if (!plan) return NULL;
   *plan = (Plan){.backend = request->backend};
   bz_object_init(&plan->object, destroy);
-  _Alignas(16) char memory[32768];
-  Arena arena = bz_arena_in(memory, sizeof memory);
-  bool complete =
-      bz_arena_try(&arena, &plan->arena, run_passes, &(Planner){.request = request, .arena = &arena, .plan = plan});
-  bz_arena_free(&arena);
-  if (complete) return plan;
+  if (request->body ? fill_in(plan, request, (Arena){0}) : fill_in_on_stack(plan, request)) return plan;
   bz_unref(plan);
   return NULL;
 }

@@ -48,6 +48,13 @@ static void check_slices(Scope *s, Flow flow, Nodes in) {
   }
 }
 
+/* Planning, running and transforming all recurse into bodies, and a host's thread may have only 256 KB of stack. */
+static void check_nesting(Scope *s, const Bodies *bodies) {
+  enum { MOST_LEVELS = 32 };
+  for (int b = 0; !bz_failed(s) && b < bodies->count; b++)
+    if (bodies->v[b]->nesting >= MOST_LEVELS) bz_fail(s, "branches and loops may nest at most %d deep", MOST_LEVELS);
+}
+
 static Shape result_shape(Scope *s, Flow flow, int i, Ints from_body, Ints first_sliced) {
   Shape shape = bz_shape_from(from_body);
   if (flow.kind == FLOW_SCAN && i >= flow.states) bz_shape_insert(s, &shape, 0, bz_scan_length(flow, first_sliced));
@@ -70,6 +77,7 @@ static void add_twins(Scope *s, Flow flow, const Program *body, Nodes in, Nodes 
 Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes in) {
   static const Prim *const prims[] = {[FLOW_COND] = &prim_cond, [FLOW_WHILE] = &prim_while, [FLOW_SCAN] = &prim_scan};
   check_slices(s, flow, in);
+  check_nesting(s, bodies);
   pin_inputs(s, flow, in);
   Node *tuple = bz_shaped_node(s, prims[flow.kind], BZ_BOOL, NO_INTS, in, BYTES_OF(flow), bodies);
   Nodes results = bz_nodes(s, flow.result_count);
