@@ -130,7 +130,7 @@ defmodule Braze.TransformsTest do
     end
 
     test "needs a scalar result" do
-      assert_raise ArgumentError, ~r/a scalar.*f32{2}/, fn -> Braze.grad(&Ops.exp/1).(tensor([1.0, 2.0])) end
+      assert_raise ArgumentError, ~r/a scalar.*f32\{2}/, fn -> Braze.grad(&Ops.exp/1).(tensor([1.0, 2.0])) end
     end
   end
 

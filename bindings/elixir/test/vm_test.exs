@@ -68,10 +68,10 @@ defmodule Braze.VmTest do
     assert to_list(f.(0)) == 500
   end
 
-  test "deep nesting of control flow is an error" do
+  test "control flow nests only as deep as the stack allows" do
     nest = fn depth -> Enum.reduce(1..depth, & &1, fn _, inner -> &Braze.cond(&1, &1, inner, fn x -> x end) end) end
-    assert to_list(Braze.grad(nest.(8)).(2.0)) == 1.0
-    assert_raise Braze.Error, ~r/deep/, fn -> to_list(nest.(5000).(2.0)) end
+    assert to_list(Braze.grad(nest.(32)).(2.0)) == 1.0
+    assert_raise Braze.Error, ~r/at most 32 deep/, fn -> to_list(nest.(33).(2.0)) end
   end
 
   test "endless evaluations leave the normal schedulers free, and end when their processes are killed" do
@@ -129,5 +129,16 @@ defmodule Braze.VmTest do
     x = Enum.reduce(1..100, Ops.arange(4_000_000), fn _, x -> Braze.eval(Ops.add(x, 1)) end)
     assert resident_megabytes() - before < 400, "of the 1,600 MB that were made"
     assert to_list(Ops.min(x)) == 100
+  end
+
+  test "a compiled function's cache, and what it captured, go with the function" do
+    before = resident_megabytes()
+
+    for i <- 1..100 do
+      weights = Braze.eval(Ops.add(Ops.arange(4_000_000), i))
+      assert to_list(Braze.compile(&Ops.take(weights, &1)).(5)) == i + 5
+    end
+
+    assert resident_megabytes() - before < 400, "of the 1,600 MB that were made"
   end
 end

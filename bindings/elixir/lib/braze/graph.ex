@@ -34,8 +34,9 @@ defmodule Braze.Graph do
   Calls the graph on the tensors of its arguments, in order. If they have values, so has the result: it is computed at
   once. Inside another trace, the call becomes part of that.
   """
-  @spec call(t, [Tensor.t()]) :: Braze.tree()
-  def call(%__MODULE__{} = graph, tensors) do
+  @spec call(t, [Braze.operand()]) :: Braze.tree()
+  def call(%__MODULE__{} = graph, operands) do
+    tensors = Enum.map(operands, &Tensor.of/1)
     inputs = Tensor.refs(tensors)
 
     case Tensor.traces([graph | tensors]) do
