@@ -188,6 +188,54 @@ TEST(large_products_do_not_depend_on_the_threads) {
     }
 }
 
+TEST(half_activations_keep_their_small_items_beside_large_ones) {
+  const Format f = {"affine", 4, 64};
+  Arrays w =
+      quantized(OP(mlx_astype, OP(mlx_remainder, counting(MLX_INT32, SHAPE(5, 128)), I32("16")), MLX_BFLOAT16), &f);
+  const double sizes[] = {1, 255.0 / 128, 0x1p100, 0x1p-90};
+  FOR_EACH_ISA
+    FOR_EACH(size, sizes) {
+      Host x = host_zeros(MLX_BFLOAT16, SHAPE(1, 128));
+      x.at[1] = *size; /* With weights of 1, these two cancel, and leave the third. */
+      x.at[17] = -*size;
+      x.at[33] = *size * 0x1p-13;
+      Host got = host_of(OP(mlx_quantized_matmul, array_of(x), STORED(w), true, FORMAT(&f)));
+      CHECK_RANGE(creall(got.at[4] / x.at[33]), 0.99, 1.01);
+      x.at[70] = NAN;
+      CHECK(isnan(item_of(OP(mlx_min, OP(mlx_quantized_matmul, array_of(x), STORED(w), true, FORMAT(&f)), false))));
+    }
+}
+
+/* Each group is whole multiples of a unit, and reaches 127 of them, so rounding to 8 bits loses nothing. */
+static mlx_array whole_bytes(int rows, int depth, int group) {
+  Host x = host_random(MLX_INT8, SHAPE(rows, depth), -127, 128);
+  for (size_t i = 0; i < x.size; i++) x.at[i] = (i % (size_t)group ? x.at[i] : -127) / (256 << i / (size_t)group % 3);
+  x.dtype = MLX_FLOAT32;
+  return array_of(x);
+}
+
+TEST(activations_are_rounded_to_eight_bits_only_on_request) {
+  const int rows[] = {1, 3, 35};
+  FOR_EACH(f, formats)
+    FOR_EACH(m, rows) {
+      size_t mark = pool_mark();
+      describe("%s %d %d: %d rows", f->mode, f->bits, f->group, *m);
+      Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(53, 1152), -1, 1), f);
+      mlx_array values = array_of(decoded(w, f)), whole = whole_bytes(*m, 1152, f->group);
+      mlx_array any = random_array(MLX_FLOAT32, SHAPE(*m, 1152), -0.1, 0.1);
+      OK(braze_set_activations("int8"));
+      EXPECT_HOST(OP(mlx_quantized_matmul, whole, STORED(w), true, FORMAT(f)), product(whole, values, true), 3e-5);
+      EXPECT_HOST(OP(mlx_quantized_matmul, any, STORED(w), true, FORMAT(f)), product(any, values, true), 0.03);
+      OK(braze_set_activations("exact"));
+      EXPECT_HOST(OP(mlx_quantized_matmul, any, STORED(w), true, FORMAT(f)), product(any, values, true), 3e-5);
+      pool_release(mark);
+    }
+  const char *name = "";
+  FAILS("exact|int8|int4", braze_set_activations("int4"));
+  OK(braze_get_activations(&name));
+  CHECK_TEXT(name, "exact");
+}
+
 TEST(batches_broadcast_in_any_layout) {
   const Format f = {"affine", 8, 32};
   Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(3, 5, 64), -1, 1), &f), moved = w;

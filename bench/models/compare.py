@@ -5,6 +5,8 @@ It runs in the environment that scripts/install-clients makes, and keeps its mod
 
 import argparse
 import json
+import os
+import re
 import statistics
 import subprocess
 import sys
@@ -75,7 +77,7 @@ def prompt_for(number: int) -> str:
     return "".join(f"{100 * (number + 1) + i}," for i in range(PROMPT_TOKENS // 4))
 
 
-def through_mlx_lm(model: Model, tokens: int, prompts: list[str]) -> list[dict[str, Any]]:
+def through_mlx_lm(model: Model, tokens: int, prompts: list[str], activations: str = "exact") -> list[dict[str, Any]]:
     command = [
         sys.executable,
         "-m",
@@ -84,9 +86,9 @@ def through_mlx_lm(model: Model, tokens: int, prompts: list[str]) -> list[dict[s
         str(model.folder),
         str(tokens),
     ]
-    return [
-        json.loads(line) for line in subprocess.check_output(command, input="\n".join(prompts), text=True).splitlines()
-    ]
+    env = os.environ | {"BRAZE_ACTIVATIONS": activations}
+    output = subprocess.check_output(command, input="\n".join(prompts), text=True, env=env)
+    return [json.loads(line) for line in output.splitlines()]
 
 
 def measure(server: Server, model: Model, threads: int) -> dict[tuple[str, str], float]:
@@ -100,9 +102,11 @@ def measure(server: Server, model: Model, threads: int) -> dict[tuple[str, str],
             samples[engine, "decode"].append(reply["eval_count"] / reply["eval_duration"] * 1e9)
     for name in (model.on_ggml, model.on_braze):
         server.unload(name)
-    for figures in through_mlx_lm(model, tokens, [prompt_for(number) for number in range(1 + rounds)]):
-        for phase in ("prefill", "decode"):
-            samples["mlx-lm", phase].append(figures[phase])
+    prompts = [prompt_for(number) for number in range(1 + rounds)]
+    for engine, activations in [("mlx-lm", "exact"), ("int8", "int8")][: 1 + (model.bits < 16)]:
+        for figures in through_mlx_lm(model, tokens, prompts, activations):
+            for phase in ("prefill", "decode"):
+                samples[engine, phase].append(figures[phase])
     return {key: statistics.median(values[1:]) for key, values in samples.items()}
 
 
@@ -126,8 +130,7 @@ def report(model: Model, speeds: dict[tuple[str, str], float], limits: dict[str,
     for phase, least_share in (("prefill", 0.5), ("decode", 0.6)):
         ggml, limit = speeds["ggml", phase], limits[phase]
         line = f"{model.name:5}{model.bits:3} bits {phase:8}{limit:7.1f}{ggml:7.1f}"
-        for engine in ("ollama", "mlx-lm"):
-            speed = speeds[engine, phase]
+        for speed in (speeds[key] for engine in ("ollama", "mlx-lm", "int8") if (key := (engine, phase)) in speeds):
             met = speed > ggml and speed >= least_share * limit
             line += f"{speed:9.1f}{speed / ggml:6.2f}{speed / limit:5.0%} {verdict(met):6}"
         print(line.rstrip(), flush=True)
@@ -135,10 +138,11 @@ def report(model: Model, speeds: dict[tuple[str, str], float], limits: dict[str,
 
 def report_memory(model: Model) -> None:
     [figures] = through_mlx_lm(model, 2000, [prompt_for(0)])
-    share, beside, totals = figures["peak_share"], figures["beside_cache"], figures["allocated"]
+    beside, totals = figures["beside_cache"], figures["allocated"]
     early, late = (min(totals[i + 1] - totals[i] for i in span) / 100 for span in (range(3), range(-4, -1)))
     print(f"\nOver 2,000 tokens of mlx-lm at {model.bits} bits:")
-    print(f"  peak memory is {share:.2f} times the weights and the cache; target 1.2, {verdict(share <= 1.2)}")
+    for what, share in figures["peak_shares"].items():
+        print(f"  peak {what} memory is {share:.2f} times the weights and the cache; target 1.2, {verdict(share <= 1.2)}")
     print(f"  memory beside the cache goes from {beside[0] / 1e6:.1f} to {beside[-1] / 1e6:.1f} MB")
     print(f"  a token allocates {early / 1e6:.2f} MB at first, and {late / 1e6:.2f} MB at the end")
 
@@ -154,11 +158,13 @@ def main() -> None:
         limits = measure_limits(options.build)
         print(f"{limits.threads} threads: {limits.read_speed / 1e9:.1f} GB/s read, {limits.flops / 1e9:.0f} GFLOP/s")
         print("After each speed come its ratio to ggml's, and its share of the limit.")
-        print(f"{'Tokens a second':22}{'limit':>7}{'ggml':>7}{'ollama':>9}{'mlx-lm':>27}")
+        print(f"{'Tokens a second':22}{'limit':>7}{'ggml':>7}{'ollama':>9}{'mlx-lm':>27}{'mlx-lm, int8':>27}")
         for model in models:
             report(model, measure(server, model, limits.threads), speed_limits(model, limits))
         if "AVX2=1" not in server.log.read_text():
             print("ggml did not use AVX2.")
+        if re.search(r"(VNNI|AMX_INT8|BF16)=1", server.log.read_text()):
+            print("ggml used VNNI, AMX or bfloat16 instructions, so the column to compare with its prefill is int8.")
     report_memory(min(models, key=lambda model: (model.name != "135m", model.bits)))
 
 

@@ -38,6 +38,11 @@ int braze_set_threads(int count);
 int braze_get_isa(const char **res);
 int braze_set_isa(const char *name);
 
+/* "exact", or "int8", which lets later quantized products round their activations to 8 bits where that is faster. It
+ * changes results: see docs/quantization.md. BRAZE_ACTIVATIONS sets the first value. */
+int braze_get_activations(const char **res);
+int braze_set_activations(const char *name);
+
 #ifdef __cplusplus
 }
 #endif

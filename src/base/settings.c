@@ -17,6 +17,7 @@ static const char *const isa_names[ISA_COUNT] = {"portable", "avx2"};
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_int threads, current_isa;
 static Isa best_isa;
+static atomic_bool rounds_activations;
 static unsigned topics;
 
 static Isa detect_isa(void) {
@@ -74,6 +75,13 @@ static bool choose_isa(const char *name) {
   return false;
 }
 
+static bool choose_activations(const char *name) {
+  bool rounds = strcmp(name, "int8") == 0;
+  if (!rounds && strcmp(name, "exact") != 0) return false;
+  rounds_activations = rounds;
+  return true;
+}
+
 static bool parse_topics(const char *text) {
   topics = (strstr(text, "compile") ? LOG_COMPILE : 0u) | (strstr(text, "kernels") ? LOG_KERNELS : 0u);
   return topics != 0;
@@ -90,6 +98,7 @@ static void start(void) {
   threads = usable_cores();
   read_variable("BRAZE_THREADS", parse_threads, "a number from 1 to 256");
   read_variable("BRAZE_ISA", choose_isa, best_isa == ISA_AVX2 ? "portable or avx2" : "portable on this processor");
+  read_variable("BRAZE_ACTIVATIONS", choose_activations, "exact or int8");
   read_variable("BRAZE_LOG", parse_topics, "compile, kernels, or both");
 }
 
@@ -118,6 +127,16 @@ bool bz_isa_supported(Isa isa) {
 bool bz_set_isa(const char *name) {
   pthread_once(&once, start);
   return choose_isa(name);
+}
+
+bool bz_rounds_activations(void) {
+  pthread_once(&once, start);
+  return rounds_activations;
+}
+
+bool bz_set_activations(const char *name) {
+  pthread_once(&once, start);
+  return choose_activations(name);
 }
 
 bool bz_logs(LogTopic topic) {

@@ -18,6 +18,11 @@ bool bz_isa_supported(Isa isa);
 /* False, with nothing changed, if the name is unknown or this processor lacks the instruction set. */
 bool bz_set_isa(const char *name);
 
+/* Whether quantized products may round their activations to 8 bits. */
+bool bz_rounds_activations(void);
+/* False, with nothing changed, unless it is "exact" or "int8". */
+bool bz_set_activations(const char *name);
+
 bool bz_logs(LogTopic topic);
 
 typedef enum {

@@ -42,3 +42,15 @@ int braze_set_isa(const char *name) {
     bz_fail(&s, "\"%s\" is not an instruction set that braze can use on this processor", name);
   return bz_finish(&s);
 }
+
+int braze_get_activations(const char **res) {
+  Scope s = bz_scope(__func__);
+  return LEAVE_VALUE(&s, res, bz_rounds_activations() ? "int8" : "exact");
+}
+
+int braze_set_activations(const char *name) {
+  Scope s = bz_scope(__func__);
+  if (bz_require(&s, name, "name") && !bz_set_activations(name))
+    bz_fail(&s, "expected \"exact\" or \"int8\", got \"%s\"", name);
+  return bz_finish(&s);
+}

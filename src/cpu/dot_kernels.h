@@ -78,24 +78,80 @@ static void arrange(float *to, const float *from, const Rows *w) {
 
 /* ---- Dot products ---- */
 
-/* Rows, with their scales and biases widened. The steps lead from one row to the next. */
+/* The steps lead from one row to the next. */
 typedef struct {
+  const Rows *w;
   const char *data;
-  const float *scales, *biases;
-  int64_t rows, length, groups, row_bytes, group_step;
+  int64_t rows, length, row_bytes;
+  int64_t first_group, groups, group_step; /* Counted through all the rows. */
+  float *scales;                           /* Room for those of AT_ONCE rows. */
 } Block;
 
-/* The last vector of a row's biases runs on into the next row's, which are masked off. */
-TEMPLATE void add_biases(Floats *totals, const Block *b, const float *sums) {
-  for (int64_t g = 0; g < b->groups; g += LANES) {
+/* Adds the products of one chunk of each row to `sums`, or starts them. */
+typedef void AddChunks(Floats *sums, bool starts, const char *chunk, int64_t row_bytes, const float *x, Reading r,
+                       Digits digits);
+
+/* The constants of a kernel. */
+typedef struct {
+  Reading reading;
+  int words; /* That a group spans. */
+  Digits digits;
+  AddChunks *add_chunks;
+} Method;
+
+enum { FP4_OFFSET = 12 }; /* See raised_e2m1. */
+
+/* A vector is followed by the sum of each group, and then by each group's unit, if it has digits. */
+TEMPLATE int64_t units_at(int64_t length) { return length + length / 8 + LANES; }
+
+/* Eight scales or biases. They may run on into the next row, but not past the last. */
+TEMPLATE Floats load_groups(const Rows *w, const char *all, int64_t first, int64_t total, Dtype dtype) {
+  int size = dtype == BZ_U8 ? 1 : size_of(dtype);
+  char last[sizeof(Floats)];
+  const char *from = all + first * size;
+  if (__builtin_expect(first + LANES > total, 0)) {
+    for (int64_t i = 0; i < (int64_t)LANES * size; i++) last[i] = i < (total - first) * size ? from[i] : 0;
+    from = last;
+  }
+  return dtype == BZ_U8 ? from_scale_bytes(load_codes(from, 8), w->format.coding) : load_as(from, dtype);
+}
+
+/* Widens the rows' scales, and starts their totals from the biases. Doing so for more rows at a time would leave memory
+ * idle meanwhile. */
+TEMPLATE void begin_rows_as(Floats *totals, const Block *b, const float *x, Method m, Dtype dtype) {
+  const Rows *w = b->w;
+  const char *scales = w->scales, *biases = w->biases;
+  int64_t total = w->count * b->groups,
+          ahead = (b->first_group + 3 * AT_ONCE * b->groups + 64) * (dtype == BZ_U8 ? 1 : size_of(dtype));
+  for (int64_t g = 0; g < b->groups; g += LANES, ahead += AT_ONCE * LANES * (dtype == BZ_U8 ? 1 : size_of(dtype))) {
     Words own = (Words)((Signed){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)(b->groups - g));
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) totals[i] =
-        multiply_add((Floats)(load_words(b->biases + i * b->group_step + g) & own), load(sums + g), totals[i]);
+    __builtin_prefetch(scales + ahead);
+    if (has_biases(m.reading)) __builtin_prefetch(biases + ahead);
+    UNROLLED for (int i = 0; i < AT_ONCE; i++) {
+      int64_t first = b->first_group + i * b->group_step + g;
+      Floats scale = load_groups(w, scales, first, total, dtype), bias = scale * (-0.5f * FP4_OFFSET);
+      if (has_biases(m.reading)) bias = load_groups(w, biases, first, total, dtype);
+      if (m.digits) scale *= load(x + units_at(b->length) + g) * (m.reading == AS_FP4 ? 0.5f : 1);
+      store(b->scales + g * AT_ONCE + (ptrdiff_t)i * LANES, scale);
+      if (has_biases(m.reading) || m.digits)
+        totals[i] = multiply_add((Floats)((Words)bias & own), load(x + b->length + g), totals[i]);
+    }
   }
 }
 
-/* Adds the products of one chunk of each row to `sums`, or starts them. */
-TEMPLATE void add_chunks(Floats *sums, bool starts, const char *chunk, int64_t row_bytes, const float *x, Reading r) {
+TEMPLATE void begin_rows(Floats *totals, const Block *b, const float *x, Method m) {
+  if (m.reading == AS_FP4)
+    begin_rows_as(totals, b, x, m, BZ_U8);
+  else if (b->w->dtype == BZ_BF16)
+    begin_rows_as(totals, b, x, m, BZ_BF16);
+  else if (b->w->dtype == BZ_F16)
+    begin_rows_as(totals, b, x, m, BZ_F16);
+  else
+    begin_rows_as(totals, b, x, m, BZ_F32);
+}
+
+TEMPLATE void add_chunks(Floats *sums, bool starts, const char *chunk, int64_t row_bytes, const float *x, Reading r,
+                         Digits digits) {
   UNROLLED for (int j = 0; j < items_per_word(r); j++) {
     UNROLLED for (int i = 0; i < AT_ONCE; i++) {
       Floats items = items_of(chunk + i * row_bytes, j, r), vector = load(x + (ptrdiff_t)j * LANES);
@@ -104,49 +160,49 @@ TEMPLATE void add_chunks(Floats *sums, bool starts, const char *chunk, int64_t r
   }
 }
 
-/* The block's first AT_ONCE rows. A group spans `words` words, and each step takes whole groups and whole chunks. */
-TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Reading r, int words) {
+/* The block's first AT_ONCE rows. Each step takes whole groups and whole chunks. */
+TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
+  Reading r = m.reading;
   const char *chunk = b->data, *ahead = chunk + AT_ONCE * b->row_bytes + PREFETCH_BYTES;
-  const float *scales = b->scales, *end = x + b->length;
-  int64_t row_bytes = b->row_bytes, group_step = b->group_step;
+  const float *end = x + b->length;
+  int64_t row_bytes = b->row_bytes;
   bool scaled = r >= AS_AFFINE4;
   Floats totals[AT_ONCE] = {{0}}, sums[AT_ONCE];
-  while (x < end) {
-    UNROLLED for (int word = 0; word < words; word += LANES) {
+  if (scaled) begin_rows(totals, b, x, m);
+  for (size_t g = 0; x < end; g += (size_t)MAX(LANES / m.words, 1)) {
+    UNROLLED for (int word = 0; word < m.words; word += LANES) {
       for (int line = 0; line < AT_ONCE * chunk_bytes(r); line += CACHE_LINE, ahead += CACHE_LINE)
         __builtin_prefetch(ahead);
-      add_chunks(scaled ? sums : totals, scaled && word == 0, chunk, row_bytes, x, r);
+      m.add_chunks(scaled ? sums : totals, scaled && word == 0, chunk, row_bytes, x, r, m.digits);
       chunk += chunk_bytes(r);
       x += (ptrdiff_t)LANES * items_per_word(r);
     }
     if (!scaled) continue;
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) totals[i] =
-        multiply_add(sums[i], load_repeated(scales + i * group_step, words), totals[i]);
-    scales += MAX(LANES / words, 1);
+    const float *scales = b->scales + g / LANES * LANES * AT_ONCE + g % LANES;
+    UNROLLED for (ptrdiff_t i = 0; i < AT_ONCE; i++) totals[i] =
+        multiply_add(sums[i], load_repeated(scales + i * LANES, m.words), totals[i]);
   }
-  if (has_biases(r)) add_biases(totals, b, end);
   store_sums(out, totals);
 }
 
 /* Rows that do not fill a turn are each taken AT_ONCE times over. */
-TEMPLATE void dots_as(float *out, Block b, const float *vectors, int64_t count, Reading r, int words) {
+TEMPLATE void dots_as(float *out, Block b, const float *vectors, int64_t count, Method m) {
+  int64_t room = bz_arranged_length(b.length);
   for (int64_t row = 0, taken; row < b.rows; row += taken) {
     taken = b.rows - row < AT_ONCE ? 1 : AT_ONCE;
     Block turn = b;
     turn.data += row * b.row_bytes;
-    if (r >= AS_AFFINE4) turn.scales += row * b.groups;
-    if (has_biases(r)) turn.biases += row * b.groups;
+    turn.first_group += row * b.groups;
     if (taken == 1) turn.row_bytes = turn.group_step = 0;
-    for (int64_t v = 0; v < count; v++)
-      dot_rows(out + v * DOT_STEP + row, &turn, vectors + v * bz_arranged_length(b.length), r, words);
+    for (int64_t v = 0; v < count; v++) dot_rows(out + v * DOT_STEP + row, &turn, vectors + v * room, m);
   }
 }
 
 /* A function for each case, so that each has all the registers to itself. */
 typedef void Dots(float *out, const Block *b, const float *vectors, int64_t count);
-#define DOTS(name, reading, words)                                                    \
-  static void name(float *out, const Block *b, const float *vectors, int64_t count) { \
-    dots_as(out, *b, vectors, count, reading, words);                                 \
+#define DOTS(name, reading, words)                                                     \
+  static void name(float *out, const Block *b, const float *vectors, int64_t count) {  \
+    dots_as(out, *b, vectors, count, (Method){reading, words, NO_DIGITS, add_chunks}); \
   }
 
 DOTS(float32_dots, AS_FLOAT32, LANES)
@@ -176,7 +232,8 @@ static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float 
                             float *scratch) {
   int64_t whole = w->length - w->length % LANES;
   for (int64_t first = 0; first < patch.rows; first += AT_ONCE) {
-    Block b = {(char *)scratch, .rows = MIN(patch.rows - first, AT_ONCE), .row_bytes = w->length * 4, .length = whole};
+    Block b = {w, (char *)scratch, .rows = MIN(patch.rows - first, AT_ONCE), .row_bytes = w->length * 4,
+               .length = whole};
     decode(scratch, w->length, w, (Patch){patch.row + first, b.rows, 0, w->length});
     for (int64_t v = 0; v < count; v++) {
       const float *x = vectors + v * bz_arranged_length(w->length);
@@ -188,66 +245,24 @@ static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float 
   }
 }
 
-static void widen_groups(Block *b, const Rows *w, Patch patch, float *scratch) {
-  b->groups = b->group_step = w->length / w->format.group;
-  int64_t first = patch.row * b->groups, count = patch.rows * b->groups, size = w->biases ? size_of(w->dtype) : 1;
-  for (int64_t at = (first + count) * size; at < (first + 2 * count) * size; at += CACHE_LINE) {
-    __builtin_prefetch(w->scales + at);
-    if (w->biases) __builtin_prefetch(w->biases + at);
-  }
-  widen_scales(scratch, w, first, count);
-  widen_biases(scratch + count, w, first, count);
-  b->scales = scratch;
-  b->biases = scratch + count;
+static Block block_of(const Rows *w, Patch patch, float *scratch) {
+  int64_t groups = w->format.group ? w->length >> __builtin_ctz((unsigned)w->format.group) : 0;
+  return (Block){w,
+                 w->data + patch.row * w->row_bytes,
+                 patch.rows,
+                 w->length,
+                 w->row_bytes,
+                 patch.row * groups,
+                 groups,
+                 groups,
+                 scratch};
 }
 
 static void dots(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch) {
-  Block b = {w->data + patch.row * w->row_bytes, .rows = patch.rows, .row_bytes = w->row_bytes, .length = w->length};
+  Block b = block_of(w, patch, scratch);
   Reading r = reading_of(w);
-  if (r >= AS_AFFINE4) widen_groups(&b, w, patch, scratch);
   if (r == AS_DECODED)
     dots_of_decoded(out, w, patch, vectors, count, scratch);
   else
     all_dots[r][w->format.group / 32](out, &b, vectors, count);
-}
-
-/* ---- Sums of rows ---- */
-
-TEMPLATE void add_columns(float *out, const char *from, const Rows *w, int64_t rows, const float *factors, Dtype dtype,
-                          int vectors) {
-  Floats sums[8] = {{0}};
-  for (int64_t k = 0; k < rows; k++, from += w->row_bytes)
-    UNROLLED for (int64_t v = 0; v < vectors; v++) sums[v] =
-        multiply_add(load_as(from + v * LANES * size_of(dtype), dtype), splat(factors[k]), sums[v]);
-  UNROLLED for (int64_t v = 0; v < vectors; v++) store(out + v * LANES, load(out + v * LANES) + sums[v]);
-}
-
-TEMPLATE void add_rows_as(float *out, const Rows *w, Patch patch, const float *factors, Dtype dtype) {
-  const char *from = w->data + patch.row * w->row_bytes + patch.column * size_of(dtype);
-  int64_t j = 0, wide = 8 * (int64_t)LANES;
-  for (; j + wide <= patch.columns; j += wide)
-    add_columns(out + j, from + j * size_of(dtype), w, patch.rows, factors, dtype, 8);
-  for (; j + LANES <= patch.columns; j += LANES)
-    add_columns(out + j, from + j * size_of(dtype), w, patch.rows, factors, dtype, 1);
-  for (; j < patch.columns; j++) {
-    float sum = 0;
-    for (int64_t k = 0; k < patch.rows; k++)
-      sum += item_as(from + k * w->row_bytes + j * size_of(dtype), dtype) * factors[k];
-    out[j] += sum;
-  }
-}
-
-static void add_rows(float *out, const Rows *w, Patch patch, const float *factors, float *scratch) {
-  Rows decoded = bz_plain_rows(scratch, BZ_F32, patch.columns, patch.columns, 1);
-  if (w->format.coding != CODING_PLAIN || w->step != 1) {
-    decode(scratch, patch.columns, w, patch);
-    w = &decoded;
-    patch.row = patch.column = 0;
-  }
-  if (w->dtype == BZ_BF16)
-    add_rows_as(out, w, patch, factors, BZ_BF16);
-  else if (w->dtype == BZ_F16)
-    add_rows_as(out, w, patch, factors, BZ_F16);
-  else
-    add_rows_as(out, w, patch, factors, BZ_F32);
 }

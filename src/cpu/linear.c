@@ -16,7 +16,7 @@ enum {
   SLAB_ROWS = 256,
   SLAB_BYTES = 8 << 20,
   SLAB_DEPTH = 320,
-  BLOCK_COLUMNS = 8 * TILE_ROWS,
+  BLOCK_COLUMNS = UNPACKED_ROWS,
   WIDEST_STRIP = 16,
 };
 
@@ -46,7 +46,7 @@ static void take_dots(void *context, int64_t task, int worker) {
   float *scratch = bz_dots_scratch(l->depth) <= SMALL_SCRATCH ? own : work->scratch + worker * work->scratch_each;
   for (int64_t first = task * work->share, end = MIN(first + work->share, l->columns); first < end; first += DOT_ROWS) {
     Patch patch = {first, MIN(end - first, DOT_ROWS), 0, l->depth};
-    l->kernels->dots(out, &l->w, patch, work->inputs, l->rows, scratch);
+    (l->w.digits ? l->kernels->bytes->dots : l->kernels->dots)(out, &l->w, patch, work->inputs, l->rows, scratch);
     for (int64_t i = 0; i < l->rows; i++) write_output(l, i, first, out + i * DOT_STEP, patch.rows);
   }
 }
@@ -71,7 +71,10 @@ static void multiply_few(Work *work, int threads) {
   for (int64_t i = 0; i < l->rows; i++) {
     float *input = work->inputs + i * bz_arranged_length(l->depth);
     read_input(l->transposed ? work->scratch : input, l, i, 0, l->depth);
-    if (l->transposed) l->kernels->arrange(input, work->scratch, &l->w);
+    if (l->w.digits)
+      l->kernels->bytes->arrange(input, work->scratch, &l->w);
+    else if (l->transposed)
+      l->kernels->arrange(input, work->scratch, &l->w);
   }
   /* Each thread's tasks are few and long, since every new one has to start memory streaming again. */
   int64_t longest = l->transposed ? MAX(TASK_BYTES / MAX(l->w.row_bytes, 1), 1) : SUM_COLUMNS;
@@ -117,32 +120,88 @@ static Panel decode_block(float *to, const Linear *l, int64_t column, int64_t co
   return (Panel){to, 1, BLOCK_COLUMNS};
 }
 
+/* `sums` has a row for each column of the block, and a lane for each input. */
+static void multiply_floats(float *sums, const Work *work, Patch block, float *weights) {
+  const Linear *l = work->l;
+  int64_t width = l->gemm->tile_columns, step = slab_depth(l), padded = bz_round_up(work->rows, width);
+  for (int64_t k = 0; k < l->depth; k += step) {
+    int64_t depth = MIN(l->depth - k, step);
+    Panel all = decode_block(weights, l, block.column, block.columns, k, depth);
+    for (int64_t row = 0; row < work->rows; row += width)
+      for (int64_t i = 0; i < block.columns; i += TILE_ROWS)
+        l->gemm->tile(depth, (Panel){weights + i * all.row_step, all.row_step, all.depth_step},
+                      work->inputs + row * l->depth + k * width, sums + i * padded + row, padded, k > 0);
+  }
+}
+
+/* ---- The same, with inputs rounded to bytes ---- */
+
+static int64_t record_floats(const Linear *l) { return l->depth / 4 + 2 * (l->depth / l->w.format.group); }
+
+static void round_strip(void *context, int64_t strip, int worker) {
+  const Work *work = context;
+  const Linear *l = work->l;
+  int64_t count = MIN(work->rows - strip * BYTE_STRIP, BYTE_STRIP), size = record_floats(l);
+  float *widened = work->scratch + worker * work->scratch_each, *records = widened + l->depth;
+  for (int64_t i = 0; i < count; i++) {
+    read_input(widened, l, work->first_row + strip * BYTE_STRIP + i, 0, l->depth);
+    l->kernels->bytes->round(records + i * size, widened, &l->w);
+  }
+  bz_pack((char *)(work->inputs + strip * BYTE_STRIP * size), BYTE_STRIP, (Matrix){(char *)records, size, 1}, BZ_F32,
+          count, size);
+}
+
+/* The biases meet the sums of the groups in an ordinary tile. */
+static void multiply_unpacked(float *sums, const Work *work, Patch patch, const Unpacked *weights, int part) {
+  const Linear *l = work->l;
+  int shift = __builtin_ctz((unsigned)l->w.format.group);
+  int64_t padded = bz_round_up(work->rows, BYTE_STRIP);
+  for (int64_t row = 0; row < work->rows; row += BYTE_STRIP) {
+    const float *strip = work->inputs + row * record_floats(l),
+                *units = strip + (l->depth / 4 + (patch.column >> shift)) * BYTE_STRIP;
+    for (int64_t i = 0; i < patch.rows; i += TILE_ROWS) {
+      float *tile = sums + i * padded + row;
+      if (part == 0)
+        l->gemm->tile(patch.columns >> shift, (Panel){weights->biases[i], UNPACKED_GROUPS, 1},
+                      units + (l->depth >> shift) * BYTE_STRIP, tile, padded, patch.column > 0);
+      l->kernels->bytes->tile(
+          (ByteTile){weights, i, patch.columns, shift, strip + patch.column / 4 * BYTE_STRIP, units, tile, padded},
+          &l->w);
+    }
+  }
+}
+
+static void multiply_bytes(float *sums, const Work *work, Patch block, float *room) {
+  const Linear *l = work->l;
+  for (int64_t k = 0; k < l->depth; k += UNPACKED_DEPTH) {
+    Patch patch = {block.column, block.columns, k, MIN(l->depth - k, UNPACKED_DEPTH)};
+    for (int part = 0; part < l->w.format.bits / 4; part++) {
+      l->kernels->bytes->unpack((Unpacked *)room, &l->w, patch, part);
+      multiply_unpacked(sums, work, patch, (Unpacked *)room, part);
+    }
+  }
+}
+
+/* ---- Either way ---- */
+
 static void multiply_block(void *context, int64_t task, int worker) {
   const Work *work = context;
   const Linear *l = work->l;
-  int64_t width = l->gemm->tile_columns, column = task * BLOCK_COLUMNS,
-          columns = MIN(l->columns - column, BLOCK_COLUMNS);
-  int64_t step = slab_depth(l), padded = bz_round_up(work->rows, width);
-  float *sums = work->scratch + worker * work->scratch_each, *weights = sums + BLOCK_COLUMNS * padded;
-  for (int64_t k = 0; k < l->depth; k += step) {
-    int64_t depth = MIN(l->depth - k, step);
-    Panel block = decode_block(weights, l, column, columns, k, depth);
-    for (int64_t row = 0; row < work->rows; row += width)
-      for (int64_t i = 0; i < columns; i += TILE_ROWS)
-        l->gemm->tile(depth, (Panel){weights + i * block.row_step, block.row_step, block.depth_step},
-                      work->inputs + row * l->depth + k * width, sums + i * padded + row, padded, k > 0);
-  }
-  float *results = weights;
-  bz_pack((char *)results, BLOCK_COLUMNS, (Matrix){(char *)sums, padded, 1}, BZ_F32, columns, work->rows);
+  Patch block = {.column = task * BLOCK_COLUMNS, .columns = MIN(l->columns - task * BLOCK_COLUMNS, BLOCK_COLUMNS)};
+  int64_t padded = bz_round_up(work->rows, l->gemm->tile_columns);
+  float *sums = work->scratch + worker * work->scratch_each, *room = sums + BLOCK_COLUMNS * padded;
+  (l->w.digits ? multiply_bytes : multiply_floats)(sums, work, block, room);
+  bz_pack((char *)room, BLOCK_COLUMNS, (Matrix){(char *)sums, padded, 1}, BZ_F32, block.columns, work->rows);
   for (int64_t i = 0; i < work->rows; i++)
-    write_output(l, work->first_row + i, column, results + i * BLOCK_COLUMNS, columns);
+    write_output(l, work->first_row + i, block.column, room + i * BLOCK_COLUMNS, block.columns);
 }
 
 static void multiply_many(Work *work, int threads) {
   const Linear *l = work->l;
   for (; work->first_row < l->rows; work->first_row += work->rows) {
     work->rows = MIN(l->rows - work->first_row, slab_rows(l));
-    bz_parallel_for(threads, bz_ceil_div(work->rows, l->gemm->tile_columns), pack_strip, work);
+    bz_parallel_for(threads, bz_ceil_div(work->rows, l->gemm->tile_columns), l->w.digits ? round_strip : pack_strip,
+                    work);
     bz_parallel_for(threads, bz_ceil_div(l->columns, BLOCK_COLUMNS), multiply_block, work);
   }
 }
@@ -156,14 +215,27 @@ static int64_t input_floats(const Linear *l) {
 
 static int64_t scratch_floats(const Linear *l) {
   int64_t few = l->transposed ? bz_dots_scratch(l->depth) : (FEW_ROWS + SUM_DEPTH) * (int64_t)SUM_COLUMNS;
-  return l->rows <= FEW_ROWS ? few : MAX(few, BLOCK_COLUMNS * (slab_rows(l) + MAX(slab_rows(l), slab_depth(l))));
+  if (l->rows <= FEW_ROWS) return few;
+  int64_t room = MAX(BLOCK_COLUMNS * MAX(slab_rows(l), slab_depth(l)), l->rounds ? (int64_t)sizeof(Unpacked) / 4 : 0);
+  return MAX(MAX(few, l->rounds ? l->depth * (1 + BYTE_STRIP / 2) : 0), BLOCK_COLUMNS * slab_rows(l) + room);
 }
 
 size_t bz_linear_memory(const Linear *l, int threads) {
   return (size_t)(input_floats(l) + threads * scratch_floats(l)) * sizeof(float);
 }
 
-void bz_linear(const Linear *l, int threads, char *memory) {
+/* With few rows, 8-bit codes are bound by memory, and would gain nothing. */
+static Digits choose_digits(const Linear *l) {
+  Format f = l->w.format;
+  bool few = l->rows <= FEW_ROWS, affine = f.coding == CODING_AFFINE;
+  if (!l->kernels->bytes || !l->transposed || l->depth % 64 || !(f.bits == 4 || (affine && f.bits == 8 && !few)))
+    return NO_DIGITS;
+  return l->rounds ? ONE_BYTE : few && affine && l->x_dtype != BZ_F32 ? THREE_BYTES : NO_DIGITS;
+}
+
+void bz_linear(const Linear *linear, int threads, char *memory) {
+  Linear chosen = *linear, *l = &chosen;
+  l->w.digits = choose_digits(l);
   Work work = {l, .inputs = (float *)memory, .scratch = (float *)memory + input_floats(l),
                .scratch_each = scratch_floats(l)};
   (l->rows <= FEW_ROWS ? multiply_few : multiply_many)(&work, threads);

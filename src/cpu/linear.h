@@ -15,6 +15,7 @@ typedef struct {
   char *const *y;
   Dtype x_dtype, y_dtype;
   int64_t x_step;
+  bool rounds; /* The inputs may be rounded to 8 bits. */
 } Linear;
 
 /* The order of each sum depends on the shape alone. `memory` is aligned to 64 bytes, and also suits fewer rows. */

@@ -99,7 +99,7 @@ static void describe_weights(Linear *l, const Batch *b) {
   int64_t down = from_end(w.strides, w, 2), across = from_end(w.strides, w, 1);
   if (b->how.format.coding != CODING_PLAIN) {
     l->w = (Rows){b->how.format, b->stored[1].dtype, .length = l->transposed ? l->depth : l->columns,
-                  .row_bytes = extent(w, 1) * 4};
+                  .row_bytes = extent(w, 1) * 4, .count = extent(w, 2)};
     return;
   }
   /* Plain weights are read along whichever axis lies closer together. */
@@ -153,7 +153,8 @@ static Error *run_batch(Batch *b, Isa isa) {
                        .depth = extent(b->x, 1),
                        .x_dtype = b->x.dtype,
                        .y_dtype = b->y.dtype,
-                       .x_step = from_end(b->x.strides, b->x, 1)};
+                       .x_step = from_end(b->x.strides, b->x, 1),
+                       .rounds = bz_rounds_activations()};
   bool ready = true;
   for (int k = 0; b->stored_count > 1 && k < b->stored_count; k++) ready &= make_dense(b, k, strides[k]);
   describe_weights(&b->linear, b);

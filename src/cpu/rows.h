@@ -2,14 +2,20 @@
 #pragma once
 
 #include "base/settings.h"
+#include "cpu/gemm.h"
 #include "graph/routine.h"
+
+/* The form in which vectors meet codes: as floats, or as integers of some bytes. */
+typedef enum { NO_DIGITS, ONE_BYTE = 1, THREE_BYTES = 3 } Digits;
 
 typedef struct {
   Format format;
   Dtype dtype; /* Of plain items, or of the scales and biases. Never float64. */
   const char *data, *scales, *biases;
   int64_t length, row_bytes;
-  int64_t step; /* Between plain items, in items. Codes are adjacent, and so are the rows of scales and biases. */
+  int64_t step;  /* Between plain items, in items. Codes are adjacent, and so are the rows of scales and biases. */
+  int64_t count; /* Of rows, if they have codes. */
+  Digits digits; /* With any, the length is a multiple of 64. */
 } Rows;
 
 static inline Rows bz_plain_rows(const void *data, Dtype dtype, int64_t length, int64_t row_step, int64_t step) {
@@ -26,7 +32,7 @@ typedef struct {
 enum { DOT_ROWS = 32, DOT_STEP = DOT_ROWS + 4 };
 
 /* In floats: a vector as `arrange` leaves it, and the scratch memory of `dots`. */
-static inline int64_t bz_arranged_length(int64_t length) { return bz_round_up(length + length / 4, 16); }
+static inline int64_t bz_arranged_length(int64_t length) { return bz_round_up(length + length / 4 + 16, 16); }
 static inline int64_t bz_dots_scratch(int64_t length) { return bz_round_up(length * 4 + 16, 16); }
 
 /* A strip of attention scores, with a row for each key and a lane for each query, and each query's running softmax. */
@@ -35,6 +41,42 @@ typedef struct {
   float *peaks, *totals;
   int64_t keys, features, width;
 } Strip;
+
+enum {
+  BYTE_STRIP = 16,
+  UNPACKED_ROWS = 8 * TILE_ROWS,
+  UNPACKED_DEPTH = 1024,
+  UNPACKED_GROUPS = UNPACKED_DEPTH / 16 + 8
+};
+
+/* A patch with a byte for each code, so that a weight is code * scale + bias. Rows fill whole tiles. */
+typedef struct {
+  uint8_t codes[UNPACKED_ROWS][UNPACKED_DEPTH + CACHE_LINE];
+  float scales[UNPACKED_ROWS][UNPACKED_GROUPS], biases[UNPACKED_ROWS][UNPACKED_GROUPS];
+} Unpacked;
+
+/* Some rows of weights, and a strip of vectors: a lane for each, with four bytes or one group's unit in it. */
+typedef struct {
+  const Unpacked *weights;
+  int64_t row, depth;
+  int group_shift;
+  const float *codes, *units;
+  float *sums;
+  int64_t sums_step;
+} ByteTile;
+
+/* For rows with digits. The first two are as in RowKernels, and need 4-bit codes. `from` is overwritten. */
+typedef struct {
+  void (*arrange)(float *to, float *from, const Rows *w);
+  void (*dots)(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch);
+
+  /* A record is a vector's bytes, then the unit of each group, then the sum of each. */
+  void (*round)(float *record, float *from, const Rows *w);
+  /* 8-bit codes come in two parts, of 4 bits each. */
+  void (*unpack)(Unpacked *to, const Rows *w, Patch patch, int part);
+  /* Adds the products to the tile's sums, all but those of the biases. */
+  void (*tile)(ByteTile tile, const Rows *w);
+} ByteKernels;
 
 typedef struct {
   void (*decode)(float *to, int64_t to_step, const Rows *from, Patch patch);
@@ -51,6 +93,8 @@ typedef struct {
   float (*exponentiate)(float *scores, int64_t count, float *peak);
   /* The same down each lane, with the peaks raised as needed, and what was summed so far scaled to suit. */
   void (*exponentiate_strip)(const Strip *strip);
+
+  const ByteKernels *bytes; /* Null unless the processor multiplies bytes faster than floats. */
 } RowKernels;
 
 extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2;
