@@ -5,7 +5,7 @@
 #   make test             the test suite; FILTER=name for a part of it
 #   make test-python      install the Python package in an environment of its own, and test it; FILTER as above
 #   make test-clients     the same with ollama and mlx-lm, on real models, which it downloads
-#   make test-go          lint and test the Go package
+#   make test-go          lint and test the Go package; also test-rust and test-elixir
 #   make test-install     install the library and the wheel away from here, and use them; FILTER as above
 #   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul', PEERS='jax torch' or none
 #   make bench-models     the part of it that times language models beside ggml; MODELS=135m, BITS='8 4'
@@ -38,7 +38,7 @@ compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(J
 for_pip = CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) WHEELS='$(BUILD)/wheels'
 
 .PHONY: all libraries demo build-tests test test-python clients test-clients test-install bench bench-models
-.PHONY: test-go lint format install install-ollama wheel clean
+.PHONY: test-go test-rust test-elixir lint format install install-ollama wheel clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -75,7 +75,7 @@ clients: all
 test-clients: clients
 	'$(CLIENTS)/bin/pytest' --quiet tests/clients $(if $(FILTER),-k '$(FILTER)')
 
-test-go: all
+test-go test-rust test-elixir: all
 	scripts/$@ '$(BUILD)'
 
 test-install: libraries wheel
