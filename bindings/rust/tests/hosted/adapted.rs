@@ -139,3 +139,10 @@ refusals! {
     categorical_bad_axis: categorical(a(), 2, None, &key()) => "axis 2";
     categorical_negative_count: draw(wave(&[3]), ShapeOrCount::Count(-2)) => "-2";
 }
+
+// MLX refuses these.
+cases! {
+    vecdot_of_different_ranks: ops::vecdot(a(), array!([1, 2]), 0) => Float32 [3] [6.5, -1.5, 1.5];
+    det_slope_of_a_larger_matrix: grad(|x: &Array| linalg::det(x))(&array!([1.0, 2.0, 3.0, 4.0]).diag(0)?)?.diag(0)
+        => Float32 [4] [24, 12, 8, 6];
+}
