@@ -82,6 +82,16 @@ TEST(few_rows_against_large_weights) {
   check_product(MLX_FLOAT32, SHAPE(601, 517), SHAPE(517, 1), DENSE, DENSE);
 }
 
+TEST(a_row_meets_matrices_of_every_width_and_of_great_depth) {
+  OK(braze_set_threads(3));
+  for (int n = 1; n < 80; n++) {
+    check_product(n % 3 ? MLX_FLOAT32 : MLX_FLOAT64, SHAPE(1, 21), SHAPE(21, n), DENSE, DENSE);
+    check_product(n % 3 ? MLX_FLOAT32 : MLX_FLOAT64, SHAPE(1, n), SHAPE(n, 6), DENSE, TRANSPOSED);
+  }
+  check_product(MLX_FLOAT64, SHAPE(2, 20001), SHAPE(20001, 3), STRIDED, DENSE);
+  check_product(MLX_FLOAT64, SHAPE(1, 4097), SHAPE(4097, 5), DENSE, TRANSPOSED);
+}
+
 TEST(sizes_past_the_cache_blocks) {
   OK(braze_set_threads(3));
   check_product(MLX_FLOAT32, SHAPE(301, 531), SHAPE(531, 149), DENSE, DENSE);

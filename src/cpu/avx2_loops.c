@@ -7,9 +7,10 @@
 #define VMOVD_STORE OP_0F(PREFIX_66, 0x7E)
 #define VMOVQ_STORE OP_0F(PREFIX_66, 0xD6)
 #define VPMASKMOVD OP_38(0x8C)
-#define VPMASKMOVD_STORE OP_38(0x8E)
+#define VPEXTRB OP_3A(0x14)
+#define VPEXTRW OP_3A(0x15)
 #define VPSHUFB OP_38(0x00)
-#define VPSHUFD OP_0F(PREFIX_66, 0x70)
+#define VPSRLDQ OP_0F(PREFIX_66, 0x73) /* With 3 in place of a register. */
 #define VPUNPCKLDQ OP_0F(PREFIX_66, 0x62)
 #define VPUNPCKLQDQ OP_0F(PREFIX_66, 0x6C)
 
@@ -25,6 +26,47 @@ static void write_tables(Assembler *a) {
   bz_put_bytes(a, &t, sizeof t);
 }
 
+/* ---- Addresses. A few stay in registers, and the rest are fetched from their cursors for each access. ---- */
+
+static const int holders[] = {RDI, R8, R9, R10, R11}; /* Calls change them. */
+
+static Rm cursor_field(int operand, size_t field) {
+  return x86_at(CURSORS, operand * (int)sizeof(Cursor) + (int)field);
+}
+
+static int holder_of(const Assembler *a, int operand) {
+  for (int i = 0; i < a->held_count; i++)
+    if (a->held[i] == operand) return holders[i];
+  return NO_REGISTER;
+}
+
+/* Stores come first. Where speculation past them is switched off, as on many shared hosts, every load waits for their
+ * addresses. */
+static void choose_held(Assembler *a) {
+  for (int stores = 1; stores >= 0; stores--)
+    for (const Inst *inst = a->ir->code.v; inst < a->ir->code.v + a->ir->code.n; inst++) {
+      bool wanted = stores ? inst->op == IR_STORE || inst->op == IR_REDUCE
+                           : inst->op == IR_LOAD && (!inst->invariant || a->ir->carry_count);
+      if (wanted && a->held_count < (int)COUNT(holders) && holder_of(a, inst->operand) == NO_REGISTER)
+        a->held[a->held_count++] = inst->operand;
+    }
+}
+
+static void move_held(Assembler *a, IntegerOp op) {
+  for (int i = 0; i < a->held_count; i++) x86_op(a, op, holders[i], cursor_field(a->held[i], offsetof(Cursor, data)));
+}
+
+/* The register with the address of the operand's row. RAX keeps it from one vector to the next. */
+static int row_of(Assembler *a, const Inst *inst, int ahead) {
+  if (holder_of(a, inst->operand) != NO_REGISTER) return holder_of(a, inst->operand);
+  if (ahead == 0) x86_op(a, X86_MOV, RAX, cursor_field(inst->operand, offsetof(Cursor, data)));
+  return RAX;
+}
+
+static Rm address(Assembler *a, const Inst *inst, int ahead) {
+  return x86_indexed(row_of(a, inst, ahead), COLUMN, inst->width, ahead * inst->width);
+}
+
 /* ---- Control flow ---- */
 
 static const int saved[] = {CURSORS, LIMIT, COLUMN, COLUMNS, ROWS, WORKSPACE, RAX /* Aligns the stack. */};
@@ -35,19 +77,18 @@ static Block begin_rows(Assembler *a) {
   x86_op(a, X86_MOV, ROWS, x86_register(RSI));
   x86_op(a, X86_MOV, COLUMNS, x86_register(RDX));
   x86_op(a, X86_MOV, WORKSPACE, x86_register(RCX));
+  choose_held(a);
+  move_held(a, X86_MOV);
   Block rows = {.top = a->size};
   x86_op(a, X86_XOR, COLUMN, x86_register(COLUMN));
   return rows;
 }
 
-static Rm cursor_field(int operand, size_t field) {
-  return x86_at(CURSORS, operand * (int)sizeof(Cursor) + (int)field);
-}
-
 static void end_rows(Assembler *a, Block rows, const Ir *ir) {
   for (int k = 0; k < ir->operand_count; k++) {
-    x86_op(a, X86_MOV, RAX, cursor_field(k, offsetof(Cursor, row_stride)));
-    x86_op(a, X86_ADD_TO_RM, RAX, cursor_field(k, offsetof(Cursor, data)));
+    bool held = holder_of(a, k) != NO_REGISTER;
+    x86_op(a, held ? X86_ADD : X86_MOV, held ? holder_of(a, k) : RAX, cursor_field(k, offsetof(Cursor, row_stride)));
+    if (!held) x86_op(a, X86_ADD_TO_RM, RAX, cursor_field(k, offsetof(Cursor, data)));
   }
   x86_add(a, ROWS, -1);
   x86_jump_back(a, X86_NOT_ZERO, rows.top);
@@ -81,11 +122,13 @@ static void end_tail(Assembler *a, Block tail) { x86_land(a, tail.exit_jump); }
 
 static void call(Assembler *a, LaneFn *function, const int arguments[4], int count) {
   static const int registers[] = {RDI, RSI, RDX, RCX};
+  move_held(a, X86_MOV_TO_RM);
   for (int k = 0; k < 4; k++) x86_op(a, X86_LEA, registers[k], x86_at(WORKSPACE, arguments[k]));
   x86_set(a, R8, (uint64_t)count);
   x86_set(a, RAX, (uintptr_t)function);
   x86_vzeroupper(a);
   x86_call(a, RAX);
+  move_held(a, X86_MOV);
 }
 
 /* ---- Between registers and the workspace ---- */
@@ -116,15 +159,10 @@ static void shift_down(Assembler *a, int to, int from, int bytes) {
   if (bytes == 16)
     x86_vex(a, VEXTRACTF128, true, from, 0, x86_register(to), 1);
   else
-    x86_vex(a, VPSHUFD, false, to, 0, x86_register(from), bytes == 8 ? 0xEE : 0x55);
+    x86_vex(a, VPSRLDQ, false, 3, to, x86_register(from), bytes);
 }
 
-/* ---- Operands. A row's address is fetched for each access, which leaves no limit on their number. ---- */
-
-static Rm address(Assembler *a, const Inst *inst, int ahead) {
-  if (ahead == 0) x86_op(a, X86_MOV, RAX, cursor_field(inst->operand, offsetof(Cursor, data)));
-  return x86_indexed(RAX, COLUMN, inst->width, ahead * inst->width);
-}
+/* ---- Operands ---- */
 
 /* Into TEMP1, for lanes of `width` bytes. */
 static void load_tail_mask(Assembler *a, int width) {
@@ -137,16 +175,16 @@ static void merge_tail(Assembler *a, Lane type, int to, int from) {
   x86_vex(a, VBLENDVPS, true, to, to, x86_register(from), TEMP1 << 4);
 }
 
-/* AVX2 cannot mask items of one or two bytes, so a tail of those goes through the scratch vector bytewise. */
-static void copy_tail(Assembler *a, const Inst *inst, bool loading) {
+/* AVX2 cannot mask items of one or two bytes, so a tail of those is loaded through the scratch vector bytewise. */
+static void copy_tail(Assembler *a, const Inst *inst, int row) {
   x86_op(a, X86_LEA, RCX, x86_at(LIMIT, 0));
   if (inst->width == 2) x86_op(a, X86_ADD_TO_RM, RCX, x86_register(RCX));
-  x86_op(a, X86_LEA, RAX, x86_indexed(RAX, COLUMNS, inst->width, 0));
+  x86_op(a, X86_LEA, RAX, x86_indexed(row, COLUMNS, inst->width, 0));
   x86_op(a, X86_LEA, RSI, x86_at(WORKSPACE, TARGET_SCRATCH));
   x86_op(a, X86_SUB, RSI, x86_register(RCX));
   int top = a->size; /* RCX counts up to 0, from the ends of both. */
-  x86_op(a, X86_LOAD_BYTE, RDX, x86_indexed(loading ? RAX : RSI, RCX, 1, 0));
-  x86_op(a, X86_STORE_BYTE, RDX, x86_indexed(loading ? RSI : RAX, RCX, 1, 0));
+  x86_op(a, X86_LOAD_BYTE, RDX, x86_indexed(RAX, RCX, 1, 0));
+  x86_op(a, X86_STORE_BYTE, RDX, x86_indexed(RSI, RCX, 1, 0));
   x86_add(a, RCX, 1);
   x86_jump_back(a, X86_NOT_ZERO, top);
 }
@@ -161,10 +199,10 @@ static void load(Assembler *a, const Inst *inst, int to, Columns columns) {
   bool full = avx2_is_full(a, inst->type), narrow = inst->width < 4;
   Rm from = address(a, inst, columns.ahead);
   if (inst->invariant) {
-    x86_vex(a, OP_38(vpbroadcast[inst->width]), true, to, 0, x86_at(RAX, 0), NO_IMMEDIATE);
+    x86_vex(a, OP_38(vpbroadcast[inst->width]), true, to, 0, x86_at(from.base, 0), NO_IMMEDIATE);
     if (narrow) extend(a, inst, to, x86_register(to));
   } else if (narrow) {
-    if (columns.tail) copy_tail(a, inst, true);
+    if (columns.tail) copy_tail(a, inst, from.base);
     extend(a, inst, to, columns.tail ? x86_at(WORKSPACE, TARGET_SCRATCH) : from);
   } else if (columns.tail) {
     load_tail_mask(a, inst->width);
@@ -176,22 +214,47 @@ static void load(Assembler *a, const Inst *inst, int to, Columns columns) {
 
 static void store_bytes(Assembler *a, Rm to, int from, int bytes, bool bypass) {
   Opcode op = bytes == 4 ? VMOVD_STORE : bytes == 8 ? VMOVQ_STORE : bypass ? VMOVNTPS : VMOVUPS_STORE;
-  x86_vex(a, op, bytes == 32, from, 0, to, NO_IMMEDIATE);
+  if (bytes < 4)
+    x86_vex(a, bytes == 1 ? VPEXTRB : VPEXTRW, false, from, 0, to, 0);
+  else
+    x86_vex(a, op, bytes == 32, from, 0, to, NO_IMMEDIATE);
+}
+
+static void store_piece(Assembler *a, int bytes, bool is_last) {
+  store_bytes(a, x86_at(RAX, 0), TEMP0, bytes, false);
+  if (is_last) return;
+  x86_add(a, RAX, bytes);
+  shift_down(a, TEMP0, TEMP0, bytes);
+}
+
+/* A piece for each bit of the tail's length. AMD's masked stores are slow, and later loads have to wait for them. */
+static void store_tail(Assembler *a, const Inst *inst, Rm to) {
+  int known = a->ir->columns <= a->lanes ? a->ir->columns : 0;
+  x86_op(a, X86_LEA, RAX, to);
+  for (int count = a->lanes; known && count > 0; count /= 2)
+    if (known & count) store_piece(a, count * inst->width, known % count == 0);
+  if (known) return;
+  x86_op(a, X86_MOV, RCX, x86_register(COLUMNS));
+  x86_op(a, X86_SUB, RCX, x86_register(COLUMN));
+  for (int count = a->ir->carry_count ? a->lanes : a->lanes / 2; count > 0; count /= 2) {
+    x86_test(a, RCX, count);
+    int skip = x86_jump_ahead(a, X86_ZERO);
+    store_piece(a, count * inst->width, count == 1 || count == a->lanes);
+    x86_land(a, skip);
+  }
 }
 
 static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
   Rm to = address(a, inst, columns.ahead);
-  int bytes = a->lanes * inst->width;
-  if (inst->width < 4) {
+  if (inst->width < 4)
     avx2_pack(a, from, inst->width);
-    store_bytes(a, columns.tail ? x86_at(WORKSPACE, TARGET_SCRATCH) : to, TEMP0, bytes, inst->bypass && !columns.tail);
-    if (columns.tail) copy_tail(a, inst, false);
-  } else if (columns.tail) {
-    load_tail_mask(a, inst->width);
-    x86_vex(a, VPMASKMOVD_STORE, bytes == 32, avx2_in_register(a, from, TEMP0), TEMP1, to, NO_IMMEDIATE);
-  } else {
-    store_bytes(a, to, avx2_in_register(a, from, TEMP0), bytes, inst->bypass);
-  }
+  else if (columns.tail)
+    move(a, bz_register(TEMP0), from);
+  if (columns.tail)
+    store_tail(a, inst, to);
+  else
+    store_bytes(a, to, inst->width < 4 ? TEMP0 : avx2_in_register(a, from, TEMP0), a->lanes * inst->width,
+                inst->bypass);
 }
 
 static void prefetch(Assembler *a, const Inst *inst, int columns) {
@@ -199,8 +262,7 @@ static void prefetch(Assembler *a, const Inst *inst, int columns) {
 }
 
 static void store_first_lane(Assembler *a, const Inst *inst, int from) {
-  address(a, inst, 0);
-  store_bytes(a, x86_at(RAX, 0), from, inst->width, false);
+  store_bytes(a, x86_at(row_of(a, inst, 0), 0), from, inst->width, false);
 }
 
 const Target bz_target_avx2 = {

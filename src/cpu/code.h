@@ -4,7 +4,7 @@
 #include "base/settings.h"
 #include "kernel/loop.h"
 
-/* An operand's first row, and the bytes from one row to the next. The code moves `data` along as it goes. */
+/* An operand's first row, and the bytes from one row to the next. The code may change `data`. */
 typedef struct {
   char *data;
   int64_t row_stride;

@@ -306,7 +306,7 @@ static void write_recurrence(Emitter *e) {
 Machine bz_emit(const Target *target, const Ir *ir) {
   Emitter e = {target,
                ir,
-               {.arena = ir->arena, .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
+               {.arena = ir->arena, .ir = ir, .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
                ARENA_NEW(ir->arena, int, ir->code.n),
                .group = ARENA_NEW(ir->arena, int, ir->code.n)};
   e.partials_each = REDUCE_LANES / e.a.lanes;

@@ -3,12 +3,16 @@
 
 #include "cpu/lanes.h"
 
+enum { MOST_HELD = 8 };
+
 /* The image being written: constants first, then code. */
 typedef struct {
   Arena *arena;
   uint8_t *bytes;
   int size, room;
-  int lanes; /* In every vector of this loop: half as many if any value has 64-bit lanes. */
+  const Ir *ir;
+  int held[MOST_HELD], held_count; /* For the target: the operands whose addresses it keeps in registers. */
+  int lanes;                       /* In every vector of this loop: half as many if any value has 64-bit lanes. */
 } Assembler;
 
 /* The offset of one vector's room in the workspace, for the target's own use. */

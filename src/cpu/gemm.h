@@ -3,8 +3,9 @@
 
 #include "base/dtype.h"
 #include "base/settings.h"
+#include "cpu/template.h"
 
-enum { TILE_ROWS = 6, LARGEST_TILE_BYTES = TILE_ROWS * 64 };
+enum { TILE_ROWS = 6, LARGEST_TILE_BYTES = TILE_ROWS * 64, DOT_BLOCK = 2048 };
 
 /* The first factor of a tile: item (i, k) is at data[i * row_step + k * depth_step]. */
 typedef struct {
@@ -19,8 +20,8 @@ typedef struct {
   void (*tile)(int64_t depth, Panel a, const void *b, void *c, int64_t c_step, bool adds);
   /* c[j] = the sum of a[k] b[j * b_step + k], for j < count. */
   void (*dots)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);
-  /* c[j] += the sum of a[k] b[k * b_step + j], for j < count. */
-  void (*add_rows)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);
+  /* c[j] = the sum, or c[j] += the sum, of a[k] b[k * b_step + j], for j < count. */
+  void (*add_rows)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count, bool adds);
 } GemmKernels;
 
 extern const GemmKernels bz_gemm_portable_float, bz_gemm_portable_double, bz_gemm_avx2_float, bz_gemm_avx2_double;

@@ -36,46 +36,7 @@ static void NAMED(tile)(int64_t depth, Panel panel, const void *packed, void *ou
   }
 }
 
-static Real NAMED(dot)(int64_t depth, const Real *a, const Real *b) {
-  Vector sums[4] = {{0}};
-  int64_t k = 0;
-  for (; k + 4 * LANES <= depth; k += 4 * LANES)
-#pragma GCC unroll 4
-    for (int u = 0; u < 4; u++) sums[u] = MULTIPLY_ADD(AT(a + k + u * LANES), AT(b + k + u * LANES), sums[u]);
-  for (; k + LANES <= depth; k += LANES) sums[0] = MULTIPLY_ADD(AT(a + k), AT(b + k), sums[0]);
-  Vector lanes = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-  Real total = 0;
-  for (int i = 0; i < LANES; i++) total += lanes[i];
-  for (; k < depth; k++) total += a[k] * b[k];
-  return total;
-}
-
-static void NAMED(dots)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count) {
-  enum { BLOCK = 4096 }; /* A long sum is made in blocks, which keeps it accurate. */
-  for (int64_t j = 0; j < count; j++) {
-    Real total = 0;
-    for (int64_t k = 0; k < depth; k += BLOCK)
-      total += NAMED(dot)(MIN(depth - k, BLOCK), (const Real *)a + k, (const Real *)b + j * b_step + k);
-    ((Real *)c)[j] = total;
-  }
-}
-
-static void NAMED(add_rows)(int64_t depth, const void *factors, const void *rows, int64_t b_step, void *out,
-                            int64_t count) {
-  const Real *a = factors, *b = rows;
-  Real *c = out;
-  int64_t j = 0;
-  for (; j + LANES <= count; j += LANES) {
-    Vector sum = {0};
-    for (int64_t k = 0; k < depth; k++) sum = MULTIPLY_ADD(SPLAT(a[k]), AT(b + k * b_step + j), sum);
-    AT(c + j) += sum;
-  }
-  for (; j < count; j++) {
-    Real sum = 0;
-    for (int64_t k = 0; k < depth; k++) sum += a[k] * b[k * b_step + j];
-    c[j] += sum;
-  }
-}
+#include "cpu/gemv_kernels.h"
 
 const GemmKernels KERNELS = {2 * LANES, NAMED(tile), NAMED(dots), NAMED(add_rows)};
 

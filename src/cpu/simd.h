@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/dtype.h"
+#include "cpu/template.h"
 
 #include <string.h>
 
@@ -15,10 +16,6 @@ typedef float Floats __attribute__((vector_size(32)));
 typedef uint32_t Words __attribute__((vector_size(32)));
 typedef int32_t Signed __attribute__((vector_size(32)));
 typedef uint16_t Halves __attribute__((vector_size(16)));
-
-/* Inlined with constant arguments, such a function becomes a kernel for just that case. */
-#define TEMPLATE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 8")
 
 TEMPLATE Words load_words(const void *from) {
   Words w;

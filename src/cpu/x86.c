@@ -52,11 +52,14 @@ void x86_op(Assembler *a, IntegerOp op, int reg, Rm rm) {
   finish(a, &e);
 }
 
-void x86_add(Assembler *a, int reg, int32_t amount) {
-  Encoding e = integer(a, 0x81, 0, x86_register(reg));
-  word(&e, amount);
+static void with_constant(Assembler *a, int code, int reg, int32_t value) {
+  Encoding e = integer(a, code, 0, x86_register(reg));
+  word(&e, value);
   finish(a, &e);
 }
+
+void x86_add(Assembler *a, int reg, int32_t amount) { with_constant(a, 0x81, reg, amount); }
+void x86_test(Assembler *a, int reg, int32_t bits) { with_constant(a, 0xF7, reg, bits); }
 
 void x86_set(Assembler *a, int reg, uint64_t value) {
   finish(a, &(Encoding){{(uint8_t)(0x48 | high_bit(reg)), (uint8_t)(0xB8 | (reg & 7))}, 2});

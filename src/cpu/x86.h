@@ -21,19 +21,28 @@ static inline Rm x86_indexed(int base, int index, int scale, int offset) {
 
 typedef enum {
   X86_ADD_TO_RM = 0x01,
+  X86_ADD = 0x03,
   X86_SUB = 0x2B,
   X86_XOR = 0x33,
   X86_CMP = 0x3B,
   X86_STORE_BYTE = 0x88,
+  X86_MOV_TO_RM = 0x89,
   X86_LOAD_BYTE = 0x8A,
   X86_MOV = 0x8B,
   X86_LEA = 0x8D,
 } IntegerOp;
 
-typedef enum { X86_NOT_ZERO = 0x5, X86_GREATER_EQUAL = 0xD, X86_LESS_EQUAL = 0xE, X86_GREATER = 0xF } Condition;
+typedef enum {
+  X86_ZERO = 0x4,
+  X86_NOT_ZERO = 0x5,
+  X86_GREATER_EQUAL = 0xD,
+  X86_LESS_EQUAL = 0xE,
+  X86_GREATER = 0xF
+} Condition;
 
 void x86_op(Assembler *a, IntegerOp op, int reg, Rm rm);
 void x86_add(Assembler *a, int reg, int32_t amount);
+void x86_test(Assembler *a, int reg, int32_t bits);
 void x86_set(Assembler *a, int reg, uint64_t value);
 void x86_push(Assembler *a, int reg);
 void x86_pop(Assembler *a, int reg);

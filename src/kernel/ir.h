@@ -99,6 +99,7 @@ typedef struct {
   int slot_count;
   int pressure; /* The most values live at once, invariants aside. */
   int operand_count, reduction_count, carry_count;
+  int columns; /* If that is known. Otherwise 0. */
   bool bypasses;
   bool wide; /* Some value has 64-bit lanes. */
 } Ir;

@@ -14,6 +14,7 @@ typedef enum {
   TERM_BYPASS,     /* The same, past the cache. Rows start at a multiple of BYPASS_ALIGNMENT items. */
   TERM_REDUCE,     /* Combines a row, and stores one item. */
   TERM_ACCUMULATE, /* Combines into what the operand holds already. */
+  TERM_COLUMNS,    /* Of a recurrence: `operand` is how many there are. */
 } TermKind;
 
 enum { BYPASS_ALIGNMENT = 16 };

@@ -84,8 +84,10 @@ void bz_mark_recurrence(Planner *p) {
   int *carry = ARENA_NEW(p->arena, int, flow->states), count = 0;
   for (int i = 0; i < p->wanted.n; i++)
     if (p->wanted.v[i].index < flow->states) carry[p->wanted.v[i].index] = ++count;
-  for (Term *term = t->terms.v; count <= MOST_CARRIES && term < t->terms.v + t->terms.n; term++) {
+  if (count == 0 || count > MOST_CARRIES) return;
+  for (Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++) {
     int state = term->kind == TERM_APPLY ? -1 : state_in(p, t->uses.v[term->operand].value, term->kind);
     if (state >= 0) term->carry = (uintptr_t)carry[state];
   }
+  *PUSH(p->arena, t->terms) = (Term){.kind = TERM_COLUMNS, .operand = (int)t->loop.size};
 }
