@@ -229,17 +229,6 @@ TEST(a_failed_export_leaves_the_old_file) {
   WORD("\1") WORD(array) WORD("\2") axes
 /* clang-format on */
 
-/* With its CRC-32 after it. */
-static Blob sealed(Blob contents) {
-  uint32_t crc = UINT32_MAX;
-  for (size_t i = 0; i < contents.size; i++) {
-    crc ^= (uint8_t)contents.data[i];
-    for (int bit = 0; bit < 8; bit++) crc = crc & 1 ? crc >> 1 ^ 0xedb88320 : crc >> 1;
-  }
-  crc = ~crc;
-  return blob_join(contents, (Blob){(char *)&crc, sizeof crc});
-}
-
 TEST(files_are_read_as_the_manual_says_or_refused_with_the_cause) {
   static const struct {
     Blob contents;
@@ -250,7 +239,7 @@ TEST(files_are_read_as_the_manual_says_or_refused_with_the_cause) {
       {BLOB("\6\0\0\0\0\0\0\0"
             "0.32.5\1\0\0\0\0"),
        "exported by MLX"},
-      {BLOB(HEADER("\2")), "version 2"},
+      {BLOB(HEADER("\3")), "version 3"},
       {BLOB(HEADER("\1") "\xff\xff\xff\x7f"), "truncated"},
       {BLOB(HEADER("\1") WORD("\0") WORD("\0")), "no signature"},
       {BLOB(CONSTANT("\1", WORD("\1") WORD("\0"))), "array 1, but there are only 1"},

@@ -1,5 +1,5 @@
 /* Naming arrays, and printing graphs. */
-#include "support/functions.h"
+#include "support/control.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -105,5 +105,20 @@ TEST(bad_arguments_and_failed_writes_are_errors) {
   FAILS("null pointer", mlx_node_namer_set_name(namer, x, NULL));
   FAILS("non-empty mlx_array", mlx_node_namer_get_name(&(const char *){0}, namer, NO_ARRAY));
   fclose(small);
+  OK(mlx_node_namer_free(namer));
+}
+
+static Arrays swapped(Arrays x, void *unused) { return ARRAYS(x.at[1], x.at[0]); }
+
+TEST(a_loop_is_one_op_with_several_results_and_an_open_extent_is_a_question_mark) {
+  mlx_node_namer namer = mlx_node_namer_new();
+  mlx_array xs = PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN);
+  mlx_vector_array out = vector_of(scan(closure_with(swapped, NULL), ARRAYS(F32("0")), ARRAYS(xs), NO_LENGTH, false));
+  CHECK_TEXT(printed(mlx_print_graph, namer, out),
+             "Inputs: A [(), float32], B [(?), float32]\n"
+             "Outputs: C [(), float32], D [(?), float32]\n"
+             "ScanLoop A [(), float32], B [(?), float32] -> C [(), float32], D [(?), float32]\n");
+  CHECK(strstr(printed(mlx_export_to_dot, namer, out),
+               "{ op2 [label=\"ScanLoop\", shape=rectangle]; }\na0 -> op2\na1 -> op2"));
   OK(mlx_node_namer_free(namer));
 }

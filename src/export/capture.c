@@ -3,6 +3,7 @@
  * It reads the trace's own graph. The program that compile makes of that has lost what only derivatives need, such as
  * stop_gradient and the rules of the factorisations, and an imported function can still be differentiated. */
 #include "export/export.h"
+#include "graph/flow.h"
 #include "graph/random_state.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
@@ -36,6 +37,9 @@ static const Registered *entry_for(const Prim *prim) {
 }
 
 static Lowering lowering_at(const Capture *c, int i) { return c->tape.v[i].op.prim->lowering; }
+static bool is_tuple(const Capture *c, int i) {
+  return lowering_at(c, i) == LOWER_FORWARD || lowering_at(c, i) == LOWER_FLOW;
+}
 static uint32_t all_axes_of(const Node *x) { return (uint32_t)(((uint64_t)1 << x->rank) - 1); }
 
 /* ---- Choosing what to store ---- */
@@ -59,7 +63,7 @@ static void settle(Capture *c, int i) {
   bool follows = entry->op.inputs.n > 0;
   for (int k = 0; k < entry->op.inputs.n; k++) follows &= c->notes[entry->op.inputs.v[k]].settled;
   if (follows) note->pinned = 0;
-  bool all_pinned = lowering_at(c, i) != LOWER_FORWARD && note->pinned == all_axes_of(entry->node);
+  bool all_pinned = !is_tuple(c, i) && note->pinned == all_axes_of(entry->node);
   note->settled = follows || all_pinned || !(entry->node->flags & NODE_OPEN);
   c->notes[note->source].pinned |= note->pinned;
 }
@@ -73,6 +77,12 @@ static Ints stored_inputs(const Capture *c, int i) {
 static Note *source_note(const Capture *c, int i) { return &c->notes[c->notes[i].source]; }
 
 static void find_live(Capture *c, Ints outputs) {
+  for (int i = 0; i < c->tape.n; i++) {
+    c->notes[i].op = entry_for(c->tape.v[i].op.prim);
+    c->notes[i].source = source_of(c, i);
+    c->notes[i].value = -1;
+    settle(c, i);
+  }
   for (int i = 0; i < outputs.n; i++) source_note(c, outputs.v[i])->live = true;
   for (int i = c->tape.n - 1; i >= 0; i--) {
     Note *note = &c->notes[i];
@@ -95,6 +105,13 @@ static Ints values_of(Capture *c, Ints entries) {
   return (Ints){values, values ? entries.n : 0};
 }
 
+static Signature *capture_bodies(Scope *s, const Op *op);
+
+static Nodes results_of_tuple(Scope *s, const Op *op, Nodes in) {
+  int count = ATTR(int, op);
+  return op->prim->lowering == LOWER_FLOW ? op->prim->tuple->rebuild(s, op, in) : (Nodes){in.v + in.n - count, count};
+}
+
 static void add_step(Capture *c, int i) {
   Scope *s = c->s;
   const Op *op = &c->tape.v[i].op;
@@ -110,20 +127,17 @@ static void add_step(Capture *c, int i) {
   entry->form(s, &form);
   double *numbers = bz_alloc(s, (size_t)form.count * sizeof(double));
   if (numbers) memcpy(numbers, form.numbers, (size_t)form.count * sizeof(double));
-  c->t->steps[c->t->step_count++] = (Step){entry, values_of(c, inputs), numbers, form.count};
+  c->t->steps[c->t->step_count++] = (Step){entry, values_of(c, inputs), numbers, form.count, capture_bodies(s, op)};
   c->notes[i].value = c->t->value_count;
-  if (op->prim->lowering != LOWER_FORWARD)
-    add_value(c, c->tape.v[i].node);
-  else
-    for (int k = all.n - ATTR(int, op); k < all.n; k++) add_value(c, all.v[k]);
+  Nodes results = is_tuple(c, i) ? results_of_tuple(s, op, all) : (Nodes){&c->tape.v[i].node, 1};
+  for (int k = 0; k < results.n; k++) add_value(c, results.v[k]);
 }
 
 static void add_entries(Capture *c, Ints arguments) {
   Signature *t = c->t;
   Nodes constants = bz_nodes(c->s, c->tape.n);
   size_t most_values = 0;
-  for (int i = 0; i < c->tape.n; i++)
-    most_values += lowering_at(c, i) == LOWER_FORWARD ? ATTR(int, &c->tape.v[i].op) : 1;
+  for (int i = 0; i < c->tape.n; i++) most_values += is_tuple(c, i) ? ATTR(int, &c->tape.v[i].op) : 1;
   t->types = bz_alloc(c->s, most_values * sizeof *t->types);
   t->steps = bz_alloc(c->s, (size_t)c->tape.n * sizeof *t->steps);
   if (bz_failed(c->s)) return;
@@ -146,6 +160,43 @@ static void add_entries(Capture *c, Ints arguments) {
     t->types[i].fixed = all_axes_of(c->tape.v[arguments.v[i]].node);
 }
 
+/* ---- Bodies. Each is replayed on placeholders, and then read as any graph is. ---- */
+
+/* A scan's body has further outputs, which only derivatives ask for. */
+static void capture_body(Capture *c, const Program *body, int result_count) {
+  Scope *s = c->s;
+  Trace *trace = bz_trace_begin(s);
+  Nodes inputs = bz_nodes(s, body->input_count);
+  for (int i = 0; i < inputs.n; i++) inputs.v[i] = bz_placeholder(s, trace, body->ops[i].dtype, body->ops[i].shape, 0);
+  Nodes outputs = bz_program_replay(s, body, inputs, NULL);
+  outputs.n = MIN(outputs.n, result_count);
+  c->tape = bz_tape(s, outputs, (Walk){.trace = trace ? trace->id : 0, .ends = inputs});
+  c->notes = bz_alloc(s, (size_t)c->tape.n * sizeof *c->notes);
+  int *places = bz_alloc(s, (size_t)inputs.n * sizeof *places);
+  if (!bz_failed(s)) {
+    for (int i = 0; i < inputs.n; i++) places[i] = i;
+    c->t->argument_count = inputs.n;
+    find_live(c, c->tape.outputs);
+    add_entries(c, (Ints){places, inputs.n});
+    c->t->outputs = values_of(c, c->tape.outputs);
+  }
+  if (c->t->constants.n) bz_fail(s, "cannot export a body that holds an array");
+  bz_trace_end(trace);
+}
+
+static Signature *capture_bodies(Scope *s, const Op *op) {
+  if (op->prim->lowering != LOWER_FLOW) return NULL;
+  const Bodies *bodies = (const Bodies *)op->payload;
+  Signature *all = bz_alloc(s, (size_t)bodies->count * sizeof *all);
+  for (int b = 0; b < bodies->count && !bz_failed(s); b++) {
+    Capture inner = {.shapeless = true, .s = s, .t = &all[b]};
+    capture_body(&inner, bodies->v[b], bz_result_count(op));
+  }
+  return all;
+}
+
+/* ---- The function ---- */
+
 /* The tape's outputs are the arguments, the key, the function's outputs, the next key, and the node of each pin. */
 static void read_graph(Capture *c, Nodes arguments, Node *key, Nodes outputs) {
   Scope *s = c->s;
@@ -159,12 +210,6 @@ static void read_graph(Capture *c, Nodes arguments, Node *key, Nodes outputs) {
   if (bz_failed(s)) return;
   Ints places = c->tape.outputs;
   for (int i = 0; i < pinned.n; i++) c->notes[places.v[ends.n + i]].pinned |= 1u << trace->pins[i].axis;
-  for (int i = 0; i < c->tape.n; i++) {
-    c->notes[i].op = entry_for(c->tape.v[i].op.prim);
-    c->notes[i].source = source_of(c, i);
-    c->notes[i].value = -1;
-    settle(c, i);
-  }
   Ints results = bz_sublist(places, arguments.n + 1, ends.n - (next_key == key));
   find_live(c, results);
   c->t->draws = next_key != key || c->notes[places.v[arguments.n]].live;

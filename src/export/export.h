@@ -17,6 +17,7 @@ typedef struct {
   Ints inputs;
   const double *numbers;
   int number_count;
+  struct Signature *bodies; /* As many as the op has. Each takes the step's inputs, and has no constants. */
 } Step;
 
 /* A trace. Its values are numbered: the arguments, the global random key if it draws, the constants, and then the
@@ -63,4 +64,7 @@ void bz_check_trace(Scope *s, const Signature *t);
 #define EXPORT_MAGIC \
   "\x89"             \
   "BZF\r\n\x1a\n"
-enum { EXPORT_VERSION = 1 };
+/* A file has the lowest version that can hold it. */
+enum { FIRST_VERSION = 1, VERSION_WITH_BODIES = 2 };
+/* Of bodies within bodies. The format fixes it, to bound the stack and how often tracing passes over an op. */
+enum { DEEPEST_NESTING = 32 };

@@ -14,6 +14,7 @@ typedef struct {
   Scope *s;
   Source *source;
   Nodes arrays;
+  uint32_t version;
 } Reader;
 
 #define REFUSE(r, ...) bz_refuse((r)->s, (r)->source, __VA_ARGS__)
@@ -67,9 +68,10 @@ static void get_header(Reader *r) {
            is_from_mlx(r, magic)
                ? "it was exported by MLX, whose format braze does not read: export the function again with braze"
                : "it is not an exported function: the magic number is wrong");
-  uint32_t version = get(r, UINT32_MAX, "the version");
-  if (version != EXPORT_VERSION)
-    REFUSE(r, "its format has version %" PRIu32 ", and this release reads version %d", version, EXPORT_VERSION);
+  r->version = get(r, UINT32_MAX, "the version");
+  if (r->version < FIRST_VERSION || r->version > VERSION_WITH_BODIES)
+    REFUSE(r, "its format has version %" PRIu32 ", and this release reads versions %d to %d", r->version, FIRST_VERSION,
+           VERSION_WITH_BODIES);
 }
 
 /* Comes before the rest is read, so that damage is not mistaken for something else, such as an unknown op. */
@@ -158,7 +160,22 @@ static const Registered *get_op(Reader *r) {
   return NULL;
 }
 
-static void get_steps(Reader *r, Signature *t) {
+static void get_graph(Reader *r, Signature *t, int depth);
+
+static void get_bodies(Reader *r, Step *step, int depth) {
+  if (bz_failed(r->s) || !step->op->bodies) return;
+  if (r->version < VERSION_WITH_BODIES)
+    REFUSE(r, "it uses the op %s, which version %" PRIu32 " does not have", step->op->prim->name, r->version);
+  if (depth > DEEPEST_NESTING) REFUSE(r, "its branches and loops are nested more than %d deep", DEEPEST_NESTING);
+  step->bodies = bz_alloc(r->s, (size_t)step->op->bodies * sizeof *step->bodies);
+  for (int b = 0; b < step->op->bodies && !bz_failed(r->s); b++) {
+    step->bodies[b].argument_count = step->inputs.n;
+    get_graph(r, &step->bodies[b], depth);
+  }
+}
+
+static void get_graph(Reader *r, Signature *t, int depth) {
+  get_types(r, t);
   t->steps = begin_list(r, &t->step_count, INT_MAX, sizeof *t->steps, "the number of ops");
   for (int i = 0; i < t->step_count && !bz_failed(r->s); i++) {
     Step *step = &t->steps[i];
@@ -167,7 +184,9 @@ static void get_steps(Reader *r, Signature *t) {
     double *numbers = begin_list(r, &step->number_count, MOST_NUMBERS, sizeof(double), "the count of an op's numbers");
     bz_read_next(r->s, r->source, numbers, (size_t)step->number_count * sizeof(double), "an op's numbers");
     step->numbers = numbers;
+    get_bodies(r, step, depth + 1);
   }
+  t->outputs = get_ints(r, INT_MAX, "the number of outputs");
 }
 
 /* The nodes that this builds go with a scope of their own. */
@@ -194,9 +213,7 @@ Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata) {
     all[i].next = i + 1 < count ? &all[i + 1] : NULL;
     get_arguments(&r, &all[i]);
     get_constants(&r, &all[i]);
-    get_types(&r, &all[i]);
-    get_steps(&r, &all[i]);
-    all[i].outputs = get_ints(&r, INT_MAX, "the number of outputs");
+    get_graph(&r, &all[i], 0);
     check(&r, &all[i]);
   }
   *metadata = get_text(&r, "the metadata");

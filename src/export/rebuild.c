@@ -51,6 +51,19 @@ static bool has_room(Rebuilding *r, int count) {
   return !bz_failed(r->s);
 }
 
+static Nodes rebuild(Scope *s, const Signature *t, Nodes inputs, bool exact);
+
+typedef struct {
+  Function function;
+  const Signature *t;
+  bool exact;
+} StoredBody;
+
+static Nodes call_body(Scope *s, Function *self, Nodes inputs) {
+  const StoredBody *body = (const StoredBody *)self;
+  return rebuild(s, body->t, inputs, body->exact);
+}
+
 static void add_step(Rebuilding *r, const Step *step) {
   Scope *s = r->s;
   const Registered *op = step->op;
@@ -60,6 +73,11 @@ static void add_step(Rebuilding *r, const Step *step) {
   if (!has_room(r, 1)) return;
   Form form = {op->prim, in, r->t->types[r->count].dtype, .count = step->number_count};
   memcpy(form.numbers, step->numbers, (size_t)form.count * sizeof(double));
+  StoredBody bodies[2];
+  for (int b = 0; b < op->bodies; b++) {
+    bodies[b] = (StoredBody){{.call = call_body}, &step->bodies[b], r->exact};
+    form.bodies[b] = &bodies[b].function;
+  }
   Node *only = op->form(s, &form);
   if (form.used < form.count) bz_fail(s, "needs %d numbers, got %d", form.used, form.count);
   Nodes results = only ? (Nodes){&only, 1} : form.results;

@@ -95,13 +95,7 @@ static void put_constant(Writer *w, const Node *x, int array) {
   put_ints(w, bz_ints(&back));
 }
 
-static void put_signature(Writer *w, const Signature *t, const int *arrays) {
-  put(w, (uint32_t)t->argument_count);
-  put(w, (uint32_t)t->keyword_count);
-  for (int i = 0; i < t->keyword_count; i++) put_text(w, t->keywords[i]);
-  put(w, t->draws);
-  put(w, (uint32_t)t->constants.n);
-  for (int i = 0; i < t->constants.n; i++) put_constant(w, t->constants.v[i], arrays[i]);
+static void put_graph(Writer *w, const Signature *t) {
   put(w, (uint32_t)t->value_count);
   for (const Type *type = t->types; type < t->types + t->value_count; type++) {
     put(w, type->dtype);
@@ -113,8 +107,26 @@ static void put_signature(Writer *w, const Signature *t, const int *arrays) {
     put_text(w, step->op->prim->name);
     put_ints(w, step->inputs);
     put_list(w, step->numbers, step->number_count, sizeof(double));
+    for (int b = 0; b < step->op->bodies; b++) put_graph(w, &step->bodies[b]);
   }
   put_ints(w, t->outputs);
+}
+
+static void put_signature(Writer *w, const Signature *t, const int *arrays) {
+  put(w, (uint32_t)t->argument_count);
+  put(w, (uint32_t)t->keyword_count);
+  for (int i = 0; i < t->keyword_count; i++) put_text(w, t->keywords[i]);
+  put(w, t->draws);
+  put(w, (uint32_t)t->constants.n);
+  for (int i = 0; i < t->constants.n; i++) put_constant(w, t->constants.v[i], arrays[i]);
+  put_graph(w, t);
+}
+
+static uint32_t version_for(const Signature *first) {
+  for (const Signature *t = first; t; t = t->next)
+    for (int i = 0; i < t->step_count; i++)
+      if (t->steps[i].op->bodies) return VERSION_WITH_BODIES;
+  return FIRST_VERSION;
 }
 
 void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const char *metadata) {
@@ -128,7 +140,7 @@ void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const cha
   }
   sink->checksum = &checksum;
   bz_sink_write(s, sink, (Bytes){EXPORT_MAGIC, sizeof EXPORT_MAGIC - 1});
-  put(&w, EXPORT_VERSION);
+  put(&w, version_for(first));
   put_arrays(&w);
   put(&w, count);
   const int *arrays = w.numbers;

@@ -76,8 +76,8 @@ static void print_op_name(Printer *p, const Prim *prim) {
 /* ---- Text ---- */
 
 static void print_array(Printer *p, int i, bool first) {
-  const Op *op = &p->tape.v[i].op;
-  print(p, "%s %s [%s, %s]", first ? "" : ",", name_of(p, i), bz_ints_text(p->s, op->shape), bz_dtype_name(op->dtype));
+  const Node *x = p->tape.v[i].node;
+  print(p, "%s %s [%s, %s]", first ? "" : ",", name_of(p, i), bz_shape_text(p->s, x), bz_dtype_name(x->dtype));
 }
 
 static void print_arrays(Printer *p, Ints list) {

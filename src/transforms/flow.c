@@ -16,9 +16,9 @@ static const TupleRules flow_rules = {bz_flow_jvp, bz_flow_vjp, bz_flow_vmap, re
 static const Prim prim_cond = {.name = "cond", .lowering = LOWER_FLOW, .tuple = &flow_rules};
 static const Prim prim_while = {.name = "while_loop", .lowering = LOWER_FLOW, .tuple = &flow_rules};
 static const Prim prim_scan = {.name = "scan_loop", .lowering = LOWER_FLOW, .tuple = &flow_rules};
-REGISTER(prim_cond, .unsaved = "it holds functions");
-REGISTER(prim_while, .unsaved = "it holds functions");
-REGISTER(prim_scan, .unsaved = "it holds functions");
+REGISTER(prim_cond, bz_cond_form, .inputs = 1, .or_more = true, .bodies = 2);
+REGISTER(prim_while, bz_while_form, .inputs = 1, .or_more = true, .bodies = 1);
+REGISTER(prim_scan, bz_scan_loop_form, .or_more = true, .bodies = 1);
 
 static Ints seen_by_body(Flow flow, int i, Ints shape) { return bz_sublist(shape, bz_is_sliced(flow, i), shape.n); }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/flow.h"
+#include "graph/registry.h"
 #include "transforms/subgraph.h"
 
 /* ---- For hosts ---- */
@@ -47,3 +48,9 @@ Nodes bz_fill_marked(Nodes list, const bool *marks, int first, int end, Nodes it
 void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents);
 void bz_flow_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);
 void bz_flow_vmap(Scope *s, const Site *at, Nodes batched, Nodes results);
+
+/* ---- For files ---- */
+
+Node *bz_cond_form(Scope *s, Form *f);
+Node *bz_while_form(Scope *s, Form *f);
+Node *bz_scan_loop_form(Scope *s, Form *f);

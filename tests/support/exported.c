@@ -22,3 +22,13 @@ bool imports(const char *path) {
   mlx_imported_function_free(f);
   return f.ctx != NULL;
 }
+
+Blob sealed(Blob contents) {
+  uint32_t crc = UINT32_MAX;
+  for (size_t i = 0; i < contents.size; i++) {
+    crc ^= (uint8_t)contents.data[i];
+    for (int bit = 0; bit < 8; bit++) crc = crc & 1 ? crc >> 1 ^ 0xedb88320 : crc >> 1;
+  }
+  crc = ~crc;
+  return blob_join(contents, (Blob){(char *)&crc, sizeof crc});
+}

@@ -10,3 +10,5 @@ mlx_closure imported(const char *path);
 mlx_closure round_trip(mlx_closure f, Arrays arguments, bool is_shapeless);
 /* Whether importing gives a function, which is freed at once. */
 bool imports(const char *path);
+/* With its CRC-32 after it. */
+Blob sealed(Blob contents);
