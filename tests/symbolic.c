@@ -117,6 +117,60 @@ TEST(building_may_move_between_threads_and_a_function_holds_what_it_needs) {
   EXPECT_F32(CALL(f, F32("1")), "16");
 }
 
+static void *apply_many(void *f) {
+  intptr_t wrong = 0;
+  for (int rows = 1; rows < 40; rows++) {
+    mlx_array x = {0}, y = {0};
+    mlx_vector_array out = {0};
+    float got = 0;
+    mlx_ones(&x, &rows, 1, MLX_FLOAT32, cpu);
+    mlx_vector_array in = mlx_vector_array_new_value(x);
+    wrong += mlx_closure_apply(&out, *(mlx_closure *)f, in) || mlx_vector_array_get(&y, out, 0) ||
+             mlx_array_item_float32(&got, y) || got != (float)rows;
+    mlx_vector_array_free(in);
+    mlx_vector_array_free(out);
+    mlx_array_free(x);
+    mlx_array_free(y);
+  }
+  return (void *)wrong;
+}
+
+TEST(threads_may_apply_one_function_to_different_extents) {
+  mlx_array x = PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN);
+  mlx_closure plain = graph(ARRAYS(x), ARRAYS(SUM(x))), ways[] = {plain, plain, compiled(plain), shapeless(plain)};
+  pthread_t threads[2 * COUNT(ways)];
+  for (size_t i = 0; i < COUNT(threads); i++) CHECK(!pthread_create(&threads[i], NULL, apply_many, &ways[i / 2]));
+  FOR_EACH(thread, threads) {
+    void *wrong = thread;
+    CHECK(!pthread_join(*thread, &wrong) && !wrong);
+  }
+}
+
+TEST(a_deep_graph_of_placeholders_has_a_value_and_a_gradient) {
+  mlx_array x = PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN), y = ADD(x, x);
+  for (int i = 2; i < 50000; i++) OK(mlx_add(&y, y, x, cpu));
+  mlx_closure f = graph(ARRAYS(x), joined(ARRAYS(y), gradients(ARRAYS(SUM(y)), ARRAYS(x), NO_VECTOR)));
+  Arrays got = apply(f, ARRAYS(F32("[1, 2]")));
+  EXPECT_F32(got.at[0], "[50000, 100000]");
+  EXPECT_F32(got.at[1], "[50000, 50000]");
+}
+
+/* The gradient of sum(w p p) in p, at w, where w is whatever the transform gives. */
+static mlx_array slope_at(const mlx_array *x) {
+  mlx_array p = PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN), w = SUM(x[0]);
+  return CALL(graph(ARRAYS(p), gradients(ARRAYS(SUM(MUL(w, MUL(p, p)))), ARRAYS(p), NO_VECTOR)), x[0]);
+}
+
+TEST(placeholders_may_be_made_inside_a_transform_and_meet_its_arrays) {
+  mlx_closure plain = closure(slope_at), ways[] = {plain, compiled(plain), shapeless(plain), checkpointed(plain)};
+  FOR_EACH(f, ways) {
+    EXPECT_F32(CALL(*f, F32("[1, 2]")), "[6, 12]");
+    EXPECT_F32(CALL(*f, F32("[1, 0, 1]")), "[4, 0, 4]");
+    EXPECT_F32(CALL(gradient(*f), F32("[1, 2]")), "[12, 12]");
+    EXPECT_F32(first(jvp(*f, ARRAYS(F32("[1, 2]")), ARRAYS(F32("[1, 0]"))).derivatives), "[8, 4]");
+  }
+}
+
 TEST(placeholders_name_what_is_wrong_with_their_use) {
   mlx_array x = PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN, 2), y = PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN, 2), res = {0};
   mlx_closure sum = graph(ARRAYS(x, y), ARRAYS(ADD(x, y))), f = {0};

@@ -58,6 +58,7 @@ Node *bz_node(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr)
   Shape shape;
   shape.rank = 0;
   prim->shape(s, inputs, attr.data, &shape);
+  if (bz_failed(s)) return bz_hide_stand_ins(s, prim, inputs, attr);
   Node *x = bz_shaped_node(s, prim, dtype, bz_ints(&shape), inputs, attr, NULL);
   return x->flags & NODE_UNSIZED ? bz_infer_twin(s, x) : x;
 }

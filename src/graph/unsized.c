@@ -1,6 +1,9 @@
 #include "graph/unsized.h"
 
+#include "graph/build.h"
 #include "graph/prim.h"
+
+#include <string.h>
 
 /* Large enough for windows and the like, and with many divisors, so that reshapes can split them. */
 enum { FIRST_STAND_IN = 240, SECOND_STAND_IN = 720 };
@@ -28,6 +31,35 @@ Node *bz_with_twin(Scope *s, Node *fresh, Ints extents) {
   return fresh;
 }
 
+static Node *refuse_shapes(Scope *s, const Prim *prim, Nodes inputs) {
+  const char *shapes[3];
+  for (int i = 0; i < 3; i++) shapes[i] = i < inputs.n ? bz_shape_text(s, inputs.v[i]) : "";
+  return bz_fail(s, "%s cannot take %s%s%s%s%s%s for every value of an open extent", prim->name, shapes[0],
+                 inputs.n > 1 ? ", " : "", shapes[1], inputs.n > 2 ? ", " : "", shapes[2], inputs.n > 3 ? ", ..." : "");
+}
+
+/* The rule runs again with the stand-ins swapped, and a message that stays the same names neither. */
+Node *bz_hide_stand_ins(Scope *s, const Prim *prim, Nodes inputs, Bytes attr) {
+  bool any_open = false;
+  for (int i = 0; i < inputs.n; i++) any_open |= inputs.v[i]->twin != NULL;
+  if (!any_open) return bz_poison();
+  Scope trial = bz_scope(s->name);
+  Nodes swapped = bz_nodes(&trial, inputs.n);
+  for (int i = 0; i < swapped.n; i++) {
+    const Node *x = inputs.v[i];
+    Node *other = bz_shaped_node(&trial, &bz_prim_placeholder, x->dtype, bz_twin_extents(x), NO_NODES, NO_BYTES, NULL);
+    swapped.v[i] = bz_with_twin(&trial, other, bz_extents(x));
+  }
+  if (!bz_failed(&trial)) prim->shape(&trial, swapped, attr.data, &(Shape){0});
+  Error *again = bz_scope_close(&trial);
+  bool same = again && strcmp(again->text, s->error->text) == 0;
+  bz_unref(again);
+  if (same) return bz_poison();
+  bz_unref(s->error);
+  s->error = NULL;
+  return refuse_shapes(s, prim, inputs);
+}
+
 Node *bz_infer_twin(Scope *s, Node *fresh) {
   Nodes twins = bz_nodes(s, fresh->inputs.n);
   if (bz_failed(s)) return bz_poison();
@@ -36,8 +68,7 @@ Node *bz_infer_twin(Scope *s, Node *fresh) {
   Scope trial = bz_scope(s->name); /* Its message would name the stand-in. */
   Shape shape = {0};
   fresh->prim->shape(&trial, twins, fresh->attr.data, &shape);
-  bool suits = !bz_failed(&trial) && shape.rank == fresh->rank;
+  bool suits = bz_check_shape(&trial, bz_ints(&shape)) && shape.rank == fresh->rank;
   bz_unref(bz_scope_close(&trial));
-  return suits ? bz_with_twin(s, fresh, bz_ints(&shape))
-               : bz_fail(s, "the shapes suit only some values of an open extent");
+  return suits ? bz_with_twin(s, fresh, bz_ints(&shape)) : refuse_shapes(s, fresh->prim, fresh->inputs);
 }

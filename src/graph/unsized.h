@@ -19,3 +19,6 @@ Shape bz_stand_in(Ints shape, bool second);
 /* These are for a node that nobody else has seen yet, and give it back. */
 Node *bz_with_twin(Scope *s, Node *fresh, Ints extents);
 Node *bz_infer_twin(Scope *s, Node *fresh);
+
+/* For a scope that the shape rule has just failed: replaces a message that depends on the stand-ins. Gives poison. */
+Node *bz_hide_stand_ins(Scope *s, const Prim *prim, Nodes inputs, Bytes attr);

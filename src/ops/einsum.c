@@ -1,4 +1,5 @@
 /* Einstein summation: each factor is simplified alone, and then they are contracted in pairs, in a cheap order. */
+#include "graph/unsized.h"
 #include "ops/ops.h"
 #include "ops/subscripts.h"
 
@@ -11,6 +12,7 @@ typedef struct {
   Equation equation;
   LabelSet output;
   int extents[LABEL_COUNT];
+  bool open[LABEL_COUNT];
 } Network;
 
 /* ---- Factors ---- */
@@ -86,7 +88,12 @@ static Factor contract(Scope *s, const Factor *a, const Factor *b, LabelSet kept
 static void note_extents(Scope *s, Network *net, const Factor *f) {
   for (int axis = 0; axis < f->labels.rank && !bz_failed(s); axis++) {
     int label = f->labels.dim[axis], extent = f->x->extents[axis], *known = &net->extents[label];
-    if (*known != 1 && extent != 1 && extent != *known)
+    bool differs = *known != 1 && extent != 1 && extent != *known;
+    net->open[label] |= bz_is_open(f->x, axis);
+    if (differs && net->open[label])
+      bz_fail(s, "the label %s has an open extent and a different one, in shape %s", bz_label_text(s, label),
+              bz_shape_text(s, f->x));
+    else if (differs)
       bz_fail(s, "the label %s has the extents %d and %d", bz_label_text(s, label), *known, extent);
     if (extent != 1) *known = extent;
   }

@@ -90,6 +90,9 @@ Node *bz_move_axes(Scope *s, Node *x, Ints axes, bool to_front);
 Node *bz_with_rank(Scope *s, Node *x, int rank);
 /* Broadcasts `x` to exactly the shape of `like`. */
 Node *bz_broadcast_onto(Scope *s, Node *x, Node *like);
+/* Broadcasts to `extents`, in which SAME_EXTENT stands for that of `like` and does not pin it. */
+enum { SAME_EXTENT = -1 };
+Node *bz_broadcast_around(Scope *s, Node *x, Node *like, Ints extents);
 Nodes bz_broadcast_arrays(Scope *s, Nodes arrays);
 Node *bz_atleast_1d(Scope *s, Node *x);
 Node *bz_atleast_2d(Scope *s, Node *x);

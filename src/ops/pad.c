@@ -57,7 +57,7 @@ static Margins margins_of(Scope *s, Node *x, Ints axes, Ints before, Ints after)
     int axis = bz_axis(s, axes.v[i], x->rank);
     if (before.v[i] < 0 || after.v[i] < 0)
       bz_fail(s, "widths cannot be negative, got %d and %d for axis %d", before.v[i], after.v[i], axis);
-    if ((int64_t)bz_dim(s, x, axis) + before.v[i] + after.v[i] > INT_MAX)
+    if ((before.v[i] || after.v[i]) && (int64_t)bz_dim(s, x, axis) + before.v[i] + after.v[i] > INT_MAX)
       bz_fail(s, "widths of %d and %d make axis %d too long", before.v[i], after.v[i], axis);
     margins.before.dim[axis] = before.v[i];
     margins.after.dim[axis] = after.v[i];
@@ -67,13 +67,14 @@ static Margins margins_of(Scope *s, Node *x, Ints axes, Ints before, Ints after)
 
 static Node *pad_with_constant(Scope *s, Node *x, const Margins *margins, Node *fill) {
   if (bz_size(s, fill) != 1) return bz_fail(s, "the fill must be one value, got shape %s", bz_shape_text(s, fill));
-  Shape stop = bz_shape(s, x), padded = stop, step = stop;
+  Shape stop = {.rank = x->rank}, padded = stop, step = stop;
   for (int axis = 0; axis < stop.rank; axis++) {
-    stop.dim[axis] += margins->before.dim[axis];
-    padded.dim[axis] = stop.dim[axis] + margins->after.dim[axis];
+    bool grows = margins->before.dim[axis] || margins->after.dim[axis];
+    stop.dim[axis] = grows ? margins->before.dim[axis] + bz_dim(s, x, axis) : INT_MAX;
+    padded.dim[axis] = grows ? stop.dim[axis] + margins->after.dim[axis] : SAME_EXTENT;
     step.dim[axis] = 1;
   }
-  Node *canvas = bz_full(s, bz_ints(&padded), bz_with_rank(s, fill, 0), x->dtype);
+  Node *canvas = bz_broadcast_around(s, bz_astype(s, bz_with_rank(s, fill, 0), x->dtype), x, bz_ints(&padded));
   return bz_slice_update(s, canvas, x, (Bounds){bz_ints(&margins->before), bz_ints(&stop), bz_ints(&step)});
 }
 

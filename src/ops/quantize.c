@@ -89,6 +89,8 @@ Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale, Roundi
 Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype *dtype) {
   if (dtype && !bz_is_float(*dtype))
     return bz_fail(s, "the result must be a real float, got %s", bz_dtype_name(*dtype));
+  for (int k = 0; k < 3; k++)
+    if (w->stored[k]) bz_shape(s, w->stored[k]); /* Pins them: the ops below would broadcast what this check refuses. */
   if (!bz_check_weights(s, w)) return bz_poison();
   Format f = w->format;
   Node *factor = global_scale ? global_factor(s, f, global_scale, true) : NULL;

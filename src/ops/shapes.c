@@ -53,9 +53,22 @@ static Shape factors_of(Scope *s, int extent, Ints wanted) {
   return factors;
 }
 
+/* Reshapes to an array whose values are never read, so that the other axes are not pinned. */
+static Node *unflatten_open(Scope *s, Node *x, int axis, Shape factors) {
+  Shape added = bz_axis_range(axis + 1, axis + factors.rank);
+  Node *like = bz_expand_dims(s, x, bz_ints(&added));
+  if (bz_failed(s)) return like;
+  Shape extents = {.rank = like->rank};
+  for (int i = 0; i < like->rank; i++)
+    extents.dim[i] = i >= axis && i < axis + factors.rank ? factors.dim[i - axis] : SAME_EXTENT;
+  return bz_reshape_like(s, x, bz_broadcast_around(s, bz_scalar(s, BZ_BOOL, 0), like, bz_ints(&extents)));
+}
+
 Node *bz_unflatten(Scope *s, Node *x, int axis, Ints shape) {
   axis = bz_axis(s, axis, x->rank);
-  Shape out = bz_shape(s, x), factors = factors_of(s, bz_dim(s, x, axis), shape);
+  Shape factors = factors_of(s, bz_dim(s, x, axis), shape);
+  if (bz_may_resize(x)) return unflatten_open(s, x, axis, factors);
+  Shape out = bz_shape(s, x);
   out.dim[axis] = factors.dim[0];
   for (int i = 1; i < factors.rank && !bz_failed(s); i++) bz_shape_insert(s, &out, axis + i, factors.dim[i]);
   return bz_reshape(s, x, bz_ints(&out));
@@ -70,6 +83,19 @@ Node *bz_broadcast_onto(Scope *s, Node *x, Node *like) {
     return bz_reshape_like(s, bz_broadcast_like(s, x, like), like);
   Shape shape = bz_shape(s, like);
   return bz_broadcast_to(s, x, bz_ints(&shape));
+}
+
+Node *bz_broadcast_around(Scope *s, Node *x, Node *like, Ints extents) {
+  if (bz_failed(s)) return bz_poison();
+  bool adapts = bz_may_resize(like);
+  Shape shape = bz_shape_from(extents), replaced = {0};
+  for (int axis = 0; axis < shape.rank; axis++)
+    if (shape.dim[axis] == SAME_EXTENT)
+      shape.dim[axis] = adapts ? 1 : bz_dim(s, like, axis);
+    else
+      bz_shape_append(s, &replaced, axis);
+  x = bz_broadcast_to(s, x, bz_ints(&shape));
+  return adapts ? bz_broadcast_like(s, x, bz_sum(s, like, bz_ints(&replaced), KEEP_DIMS)) : x;
 }
 
 Nodes bz_broadcast_arrays(Scope *s, Nodes arrays) {
@@ -145,10 +171,12 @@ static int repeated_extent(Scope *s, int extent, int repeats) {
 Node *bz_repeat(Scope *s, Node *x, int repeats, int axis) {
   axis = bz_axis(s, axis, x->rank);
   if (bz_failed(s)) return bz_poison();
-  Shape spread = bz_shape(s, x), out = spread;
-  out.dim[axis] = repeated_extent(s, out.dim[axis], repeats);
-  bz_shape_insert(s, &spread, axis + 1, repeats);
-  return bz_reshape(s, bz_broadcast_to(s, bz_expand_dims(s, x, INTS(axis + 1)), bz_ints(&spread)), bz_ints(&out));
+  repeated_extent(s, bz_may_resize(x) ? 1 : bz_dim(s, x, axis), repeats);
+  x = bz_expand_dims(s, x, INTS(axis + 1));
+  Shape copies = {.rank = x->rank};
+  for (int i = 0; i < x->rank; i++) copies.dim[i] = i == axis + 1 ? repeats : 1;
+  Node *spread = bz_broadcast_like(s, x, bz_broadcast_to(s, bz_scalar(s, BZ_BOOL, 0), bz_ints(&copies)));
+  return bz_flatten(s, spread, axis, axis + 1);
 }
 
 Node *bz_tile(Scope *s, Node *x, Ints repeats) {

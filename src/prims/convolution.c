@@ -2,6 +2,7 @@
  * differentiation, since the gradient for the input is a convolution with stride and input dilation exchanged. */
 #include "prims/convolution.h"
 
+#include "graph/unsized.h"
 #include "prims/rules.h"
 
 #include <limits.h>
@@ -52,11 +53,24 @@ static void weights_shape(Scope *s, const Convolution *c, Ints x, Ints y, Shape 
     bz_fail(s, "expected a cotangent of shape %s, got %s", bz_ints_text(s, bz_ints(&expected)), bz_ints_text(s, y));
 }
 
+/* A long stride can take both stand-ins for an open extent to one count, which would then pass for a known extent. */
+static void check_stays_open(Scope *s, const Convolution *c, const Node *x, const Node *w, const Shape *out) {
+  Scope trial = bz_scope(s->name);
+  Shape other;
+  output_shape(&trial, c, bz_twin_extents(x), bz_twin_extents(w), &other);
+  for (int i = 1; i < x->rank - 1 && !bz_failed(&trial); i++)
+    if ((bz_is_open(x, i) || bz_is_open(w, i)) && other.dim[i] == out->dim[i])
+      bz_fail(s, "cannot leave axis %d of %s open, since the strides along it are too long", i, bz_shape_text(s, x));
+  bz_unref(bz_scope_close(&trial));
+}
+
 static void convolve_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   const Convolution *c = attr;
   check_settings(s, c, in.v[0]->rank - 2);
   if (bz_failed(s)) return;
   (c->finds_weights ? weights_shape : output_shape)(s, c, bz_extents(in.v[0]), bz_extents(in.v[1]), out);
+  if (!bz_failed(s) && !c->finds_weights && (in.v[0]->twin || in.v[1]->twin))
+    check_stays_open(s, c, in.v[0], in.v[1], out);
 }
 
 int bz_checked_padding(Scope *s, int64_t padding) {

@@ -5,9 +5,11 @@ static void matmul_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   Ints a = bz_extents(in.v[0]), b = bz_extents(in.v[1]);
   *out = bz_shape_from(bz_sublist(a, 0, a.n - 2));
   if (a.v[a.n - 1] != b.v[b.n - 2])
-    bz_fail(s, "cannot multiply %s by %s: the inner extents differ", bz_ints_text(s, a), bz_ints_text(s, b));
+    bz_fail(s, "cannot multiply %s by %s: the inner extents differ", bz_shape_text(s, in.v[0]),
+            bz_shape_text(s, in.v[1]));
   if (!bz_broadcast_with(out, bz_sublist(b, 0, b.n - 2)))
-    bz_fail(s, "cannot multiply %s by %s: the batch axes do not broadcast", bz_ints_text(s, a), bz_ints_text(s, b));
+    bz_fail(s, "cannot multiply %s by %s: the batch axes do not broadcast", bz_shape_text(s, in.v[0]),
+            bz_shape_text(s, in.v[1]));
   bz_shape_append(s, out, a.v[a.n - 2]);
   bz_shape_append(s, out, b.v[b.n - 1]);
 }

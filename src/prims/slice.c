@@ -177,11 +177,17 @@ static Node *put_spans(Scope *s, Node *x, Node *update, const Spans *spans) {
 }
 
 Node *bz_slice_update(Scope *s, Node *x, Node *update, Bounds bounds) {
-  Spans spans = spans_of(s, x, bounds, false);
+  Spans spans = spans_of(s, x, bounds, bz_may_resize(x));
   Shape slice = {.rank = spans.n}, extra = bz_axis_range(0, update->rank - x->rank);
-  for (int i = 0; i < spans.n; i++) slice.dim[i] = spans.v[i].count;
+  bool adapts = false;
+  for (int i = 0; i < spans.n; i++) {
+    slice.dim[i] = spans.v[i].count;
+    adapts |= spans.v[i].count == WHOLE_SPAN;
+  }
   update = bz_astype(s, bz_squeeze(s, update, bz_ints(&extra)), x->dtype);
-  return put_spans(s, x, bz_broadcast_to(s, update, bz_ints(&slice)), &spans);
+  if (!adapts) return put_spans(s, x, bz_broadcast_to(s, update, bz_ints(&slice)), &spans);
+  Node *old = take_spans(s, x, &spans);
+  return put_spans(s, x, bz_same_shape(s, bz_broadcast_like(s, update, old), old), &spans);
 }
 
 static Node *update_form(Scope *s, Form *f) {
