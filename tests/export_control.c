@@ -35,11 +35,13 @@ static Arrays rows(int count) { return ARRAYS(random_array(MLX_FLOAT32, SHAPE(co
 TEST(an_imported_scan_takes_any_length_under_every_transform) {
   mlx_closure plain = closure(recurrence), f = round_trip(plain, rows(3), true), again = round_trip(f, rows(2), true);
   mlx_closure slope = round_trip(gradient(plain), rows(3), true);
+  Arrays symbols = ARRAYS(PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN, 2), SCALAR_PLACEHOLDER(MLX_FLOAT32));
+  mlx_closure ways[] = {f, again, shapeless(f), graph(symbols, apply(f, symbols)),
+                        round_trip(graph(symbols, apply(plain, symbols)), rows(3), true)};
   for (int length = 0; length < 6; length++) {
     Arrays in = rows(length),
            batch = ARRAYS(random_array(MLX_FLOAT32, SHAPE(4, length, 2), -2, 2), F32("[1, 2, 0, 1]"));
-    expect_agreement(apply(f, in), apply(plain, in));
-    expect_agreement(apply(again, in), apply(plain, in));
+    FOR_EACH(way, ways) expect_agreement(apply(*way, in), apply(plain, in));
     expect_agreement(apply(gradient(f), in), apply(gradient(plain), in));
     expect_agreement(apply(slope, in), apply(gradient(plain), in));
     expect_agreement(jvp(f, in, in).derivatives, jvp(plain, in, in).derivatives);
@@ -115,6 +117,8 @@ TEST(only_a_file_with_bodies_has_version_2) {
 
 static Blob words(const int *list, size_t count) { return blob_join((Blob)BLOB(""), (Blob){(char *)list, count * 4}); }
 #define WORDS(...) words(INTS(__VA_ARGS__))
+/* Version 2, no array, and one signature with one argument. */
+#define START blob_join((Blob)BLOB("\x89\x42ZF\r\n\x1a\n"), WORDS(2, 0, 1, 1, 0, 0, 0))
 #define BOOL_TYPE MLX_BOOL, 0, 0
 
 /* Written by hand from docs/export.md: conds on a bool, each in the first body of the last, that all give it back. */
@@ -122,8 +126,7 @@ static Blob nested_conds(int depth) {
   Blob plain = WORDS(1, BOOL_TYPE, 0, 1, 0), inner = plain;
   Blob op = blob_join(blob_join(WORDS(2, BOOL_TYPE, BOOL_TYPE, 1, 4), (Blob)BLOB("cond")), WORDS(1, 0, 0));
   for (int i = 0; i < depth; i++) inner = blob_join(blob_join(op, inner), blob_join(plain, WORDS(1, 1)));
-  Blob start = blob_join((Blob)BLOB("\x89\x42ZF\r\n\x1a\n"), WORDS(2, 0, 1, 1, 0, 0, 0));
-  return sealed(blob_join(blob_join(start, inner), WORDS(0)));
+  return sealed(blob_join(blob_join(START, inner), WORDS(0)));
 }
 
 TEST(bodies_are_read_as_the_manual_says_to_a_bounded_depth) {
@@ -131,21 +134,47 @@ TEST(bodies_are_read_as_the_manual_says_to_a_bounded_depth) {
   FAILS_WITH("nested more than 32 deep", !imports(put_file("deeper", nested_conds(33))));
 }
 
-/* A while loop may have become endless, so a file that imports is built but not run. */
-TEST(a_wrong_byte_in_a_branch_or_a_loop_does_no_harm) {
+static void try_wrong_bytes(mlx_closure f, bool runs) {
   Arrays in = rows(2);
-  Blob file = exported(closure_with(tangle, NULL), in);
+  Blob file = exported(f, in);
   size_t refused = 0;
   for (size_t i = 0; i < file.size; i++) {
     if (!file.data[i] && i % 4) continue;
     size_t mark = pool_mark();
     file.data[i] ^= 1;
     expect_errors();
-    apply(imported(put_file("wrong", sealed(file))), in);
+    Arrays out = apply(imported(put_file("wrong", sealed(file))), in);
+    if (runs) mlx_eval(vector_of(out));
     refused += stop_expecting_errors() > 0;
     file.data[i] ^= 1;
     pool_release(mark);
     remove(scratch("wrong")); /* Overwriting a file waits for the disk. */
   }
   CHECK_RANGE(refused, file.size / 4, file.size);
+}
+
+TEST(a_wrong_byte_in_a_branch_or_a_loop_does_no_harm) {
+  try_wrong_bytes(closure(recurrence), true);
+  try_wrong_bytes(closure_with(tangle, NULL), false); /* Its while loops may have become endless. */
+}
+
+/* A loop on a bool, whose body gives it back. */
+static Blob lone_loop(Blob name, Blob numbers) {
+  Blob op =
+      blob_join(blob_join(WORDS(2, BOOL_TYPE, BOOL_TYPE, 1, (int)name.size), name), WORDS(1, 0, (int)numbers.size / 8));
+  return sealed(blob_join(blob_join(START, op), blob_join(numbers, WORDS(1, BOOL_TYPE, 0, 1, 0, 1, 1, 0))));
+}
+#define LOOP(name, ...) \
+  put_file("loop",      \
+           lone_loop((Blob)BLOB(name), (Blob){(char *)(double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__})}))
+
+TEST(the_numbers_of_a_loop_are_checked) {
+  EXPECT_SAME(CALL(imported(LOOP("scan_loop", 1, 0, 3, 0)), BOOLS("1")), BOOLS("1"));
+  EXPECT_SAME(CALL(imported(LOOP("while_loop", 1)), BOOLS("0")), BOOLS("0"));
+  FAILS_WITH("a state of 2|1 inputs", !imports(LOOP("scan_loop", 2, 0, 3, 0)));
+  FAILS_WITH("-1 arrays to scan", !imports(LOOP("scan_loop", 1, -1, 3, 0)));
+  FAILS_WITH("is a scalar", !imports(LOOP("scan_loop", 0, 1, 0, 0)));
+  FAILS_WITH("-3|negative", !imports(LOOP("scan_loop", 1, 0, -3, 0)));
+  FAILS_WITH("needs a state", !imports(LOOP("while_loop", 0)));
+  FAILS_WITH("a state of 2", !imports(LOOP("while_loop", 2)));
 }

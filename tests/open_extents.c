@@ -18,12 +18,11 @@ static Use resized(const Use *use, Opening open, int extent) {
   return copy;
 }
 
-/* No results if the call or its evaluation fails. */
-static Arrays attempt(mlx_closure f, Arrays inputs) {
-  expect_errors();
-  Arrays outputs = apply(f, inputs);
-  mlx_eval(vector_of(outputs));
-  return stop_expecting_errors() == 0 ? outputs : NO_ARRAYS;
+static bool has_open_axis(const Use *use) {
+  for (const Input *input = use->inputs; input < use->inputs + use->input_count; input++)
+    for (int axis = 0; axis < input->shape.rank; axis++)
+      if (input->shape.dim[axis] == BRAZE_OPEN) return true;
+  return false;
 }
 
 static void check_refusal(const char *message) {
@@ -34,7 +33,7 @@ static void check_refusal(const char *message) {
 /* Whether it adapts. */
 static bool check_opening(const Use *use, mlx_closure plain, Opening open, const char *what) {
   Use symbolic = resized(use, open, BRAZE_OPEN);
-  if (!memcmp(symbolic.inputs, use->inputs, sizeof use->inputs)) return false;
+  if (!has_open_axis(&symbolic)) return false;
   Arrays symbols = {.count = use->input_count};
   for (int i = 0; i < symbols.count; i++)
     symbols.at[i] = GET(mlx_array, braze_placeholder, DIMS(symbolic.inputs[i].shape), use->inputs[i].dtype);

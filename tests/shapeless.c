@@ -11,14 +11,6 @@ static Arrays inputs_with(const Use *use, int in_place_of_two) {
   return sample_inputs(&resized);
 }
 
-/* No results if the call or its evaluation fails. */
-static Arrays attempt(mlx_closure f, Arrays inputs) {
-  expect_errors();
-  Arrays outputs = apply(f, inputs);
-  mlx_eval(vector_of(outputs));
-  return stop_expecting_errors() == 0 ? outputs : NO_ARRAYS;
-}
-
 /* Whatever length the trace saw, each later call succeeds or fails as the plain function does. */
 static void check_against_plain(const Use *use, mlx_closure plain) {
   static const int sequences[][4] = {{2, 3, 1, 0}, {1, 2, 6, 2}, {0, 2, 1, 4}};

@@ -45,6 +45,13 @@ Arrays apply(mlx_closure f, Arrays inputs) {
   return unpack(out);
 }
 
+Arrays attempt(mlx_closure f, Arrays inputs) {
+  expect_errors();
+  Arrays outputs = apply(f, inputs);
+  mlx_eval(vector_of(outputs));
+  return stop_expecting_errors() == 0 ? outputs : NO_ARRAYS;
+}
+
 int apply_status(mlx_closure f, Arrays inputs) {
   mlx_vector_array out = OWN(mlx_vector_array_new());
   return mlx_closure_apply(&out, f, vector_of(inputs));

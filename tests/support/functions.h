@@ -21,6 +21,8 @@ Arrays apply(mlx_closure f, Arrays inputs);
 static inline mlx_array first(Arrays arrays) { return arrays.at[0]; }
 /* For a call that should fail: the status alone. */
 int apply_status(mlx_closure f, Arrays inputs);
+/* No results if the call or its evaluation fails. */
+Arrays attempt(mlx_closure f, Arrays inputs);
 
 typedef struct {
   Arrays values, derivatives;
