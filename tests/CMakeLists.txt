@@ -2,7 +2,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.c support/*.c)
 add_executable(braze-tests ${test_sources})
-target_link_libraries(braze-tests PRIVATE mlxc PkgConfig::CMOCKA Threads::Threads m)
+target_link_libraries(braze-tests PRIVATE mlxc PkgConfig::CMOCKA PkgConfig::JANSSON Threads::Threads m)
 target_compile_definitions(braze-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data/")
 add_test(NAME braze-tests COMMAND braze-tests)
 

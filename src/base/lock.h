@@ -13,6 +13,7 @@ typedef enum {
   LOCK_KERNELS,
   LOCK_POOL,
   LOCK_BUFFERS,
+  LOCK_PROFILE,
   LOCK_COUNT
 } Lock;
 

@@ -1,6 +1,8 @@
 #include "cpu/code.h"
 
 #include "base/cache.h"
+#include "base/profile.h"
+#include "cpu/announce.h"
 #include "cpu/emit.h"
 
 #include <stdlib.h>
@@ -74,12 +76,14 @@ Code *bz_code_for(Isa isa, Terms terms) {
   Code *code = bz_cache_find(&caches[isa], key);
   if (code || !(code = calloc(1, sizeof *code))) return code;
   bz_object_init(&code->object, destroy);
+  int64_t start = bz_profile_start();
   if (!bz_arena_try(&code->arena, NULL, build, &(Order){code, isa, terms})) {
     bz_unref(code);
     return NULL;
   }
   if (code->pages) bz_arena_free(&code->arena);
   bz_count(STAT_KERNELS_EMITTED, 1);
+  bz_announce_code(code, terms, start);
   bz_cache_store(&caches[isa], key, code, code->page_bytes + code->arena.bytes);
   return code;
 }

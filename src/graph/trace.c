@@ -1,6 +1,7 @@
 #include "graph/trace.h"
 
 #include "base/lock.h"
+#include "base/profile.h"
 #include "graph/prim.h"
 #include "graph/unsized.h"
 
@@ -21,6 +22,8 @@ Trace *bz_trace_begin(Scope *s) {
   bz_object_init(&trace->object, destroy);
   trace->id = ++last_id;
   trace->active = true;
+  trace->caller = s->name;
+  trace->start = bz_profile_start();
   depth++;
   return trace;
 }
@@ -28,6 +31,8 @@ Trace *bz_trace_begin(Scope *s) {
 void bz_trace_end(Trace *trace) {
   if (!trace) return;
   depth--;
+  if (trace->start)
+    bz_profile(&(Event){"trace", "trace", trace->start, bz_profile_clock(), .notes = {{"caller", trace->caller}}});
   bz_lock(LOCK_GRAPH);
   trace->active = false;
   bz_unlock(LOCK_GRAPH);

@@ -22,6 +22,8 @@ struct Trace {
   Pin *pins; /* Guarded by LOCK_GRAPH. Each holds its node until the trace ends. */
   int pin_count, pin_room;
   Arguments arguments; /* Borrowed while the trace is active. Empty if no value may be pinned. */
+  const char *caller;
+  int64_t start; /* For the profiler, or 0. */
 };
 
 /* Null if the scope has failed. Traces nest on each thread. */

@@ -1,4 +1,5 @@
 /* Runs the planner's passes, and copies what they decided into a plan. */
+#include "base/profile.h"
 #include "plan/planner.h"
 
 #include <stdlib.h>
@@ -92,6 +93,7 @@ static void list_input_slots(Planner *p) {
 
 static void run_passes(void *planner) {
   Planner *p = planner;
+  int64_t start = bz_profile_start();
   bz_list_values(p);
   bz_fuse(p);
   for (int i = 0; i < p->tasks.n; i++)
@@ -101,6 +103,7 @@ static void run_passes(void *planner) {
   bz_place(p);
   (p->request->body ? list_input_slots : bz_choose_handovers)(p);
   write_plan(p);
+  if (start) bz_profile_plan(p, start);
 }
 
 static bool fill_in(Plan *plan, const Request *request, Arena arena) {

@@ -108,6 +108,8 @@ typedef struct {
   const FlowCall *flow;
   int entry;    /* The place on the tape that a failure belongs to. */
   bool movable; /* The call's attribute is that entry's, in each run. */
+  /* Of a kernel or a flow, while the profiler is on. */
+  const struct Description *description;
 } Step;
 
 typedef struct {

@@ -126,6 +126,9 @@ Place bz_place_of(const Planner *p, int value);
 /* Plans the bodies too. */
 const FlowCall *bz_write_flow(Planner *p, int value);
 
+/* Records the planning that began at `start`, and describes the plan's steps. */
+__attribute__((cold)) void bz_profile_plan(Planner *p, int64_t start);
+
 Plan *bz_plan_new(const Request *request);
 
 static inline Value *bz_value(const Planner *p, int v) { return &p->values.v[v]; }

@@ -1,4 +1,5 @@
 /* Binds a plan's slots to memory, and runs its steps. */
+#include "base/profile.h"
 #include "base/settings.h"
 #include "plan/steps.h"
 
@@ -104,6 +105,7 @@ static Error *run_on_tape(const Run *run, const Backend *backend, Step step, con
     call.inputs = memcpy(inputs, call.inputs, (size_t)call.input_count * sizeof(Place));
     for (int k = 0; k < call.input_count; k++) inputs[k].shape = tape->v[op->inputs.v[k]].op.shape;
   }
+  if (bz_profiling()) return bz_profile_step(backend, &step, run->data, op, watch);
   return bz_run_step(backend, &step, run->data, op, watch);
 }
 

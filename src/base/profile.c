@@ -1,0 +1,168 @@
+/* The file is a JSON array of Chrome's trace events. Each event overwrites the closing bracket and brings a new one, so
+ * nothing waits in memory, and the file is whole whenever the process dies. */
+#include "base/profile.h"
+
+#include "base/lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Processes that share the file lock these bytes of it: one while they write, and one for as long as they live. */
+enum { WRITER_BYTE, USER_BYTE };
+enum { LONGEST_EVENT = 4096 };
+
+static const char ending[] = "\n]\n";
+static const off_t ending_size = sizeof ending - 1;
+
+atomic_bool bz_may_profile = true;
+
+/* Guarded by LOCK_PROFILE. */
+static struct {
+  const char *setting;
+  int descriptor;
+  struct stat identity;
+  rlim_t size_limit;
+  pid_t named; /* The process whose name has been written. */
+} file;
+
+static void give_up(const char *reason) {
+  if (atomic_exchange(&bz_may_profile, false))
+    fprintf(stderr, "braze: cannot write BRAZE_PROFILE=%s: %s\n", file.setting, reason);
+}
+
+/* ---- The file. These give null, or what went wrong. ---- */
+
+static const char *lock_byte(int command, short type, int byte) {
+  struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+  while (fcntl(file.descriptor, command, &range) != 0)
+    if (errno != EINTR) return strerror(errno);
+  return NULL;
+}
+
+static const char *write_at(off_t offset, const char *text, size_t size) {
+  if ((rlim_t)offset + size > file.size_limit) return strerror(EFBIG); /* Trying would raise SIGXFSZ. */
+  ssize_t written = pwrite(file.descriptor, text, size, offset);
+  return written == (ssize_t)size ? NULL : strerror(written < 0 ? errno : ENOSPC);
+}
+
+/* Cuts the file short, and closes the array there. */
+static const char *end_at(off_t offset) {
+  return ftruncate(file.descriptor, offset) ? strerror(errno) : write_at(offset, ending, (size_t)ending_size);
+}
+
+/* Starts the trace afresh, unless a living process has it. A forked child inherits its parent's claim. */
+static const char *join(void) {
+  bool alone = !lock_byte(F_OFD_SETLK, F_WRLCK, USER_BYTE);
+  const char *fault = alone ? write_at(0, "[", 1) : NULL;
+  if (alone && !fault) fault = end_at(1);
+  return fault ? fault : lock_byte(F_OFD_SETLKW, F_RDLCK, USER_BYTE);
+}
+
+static const char *open_file(const char *setting) {
+  char path[PATH_MAX];
+  const char *mark = strstr(setting, "%p");
+  int length = mark ? snprintf(path, sizeof path, "%.*s%d%s", (int)(mark - setting), setting, getpid(), mark + 2)
+                    : snprintf(path, sizeof path, "%s", setting);
+  if (length >= PATH_MAX) return strerror(ENAMETOOLONG);
+  struct rlimit limit;
+  file.size_limit = getrlimit(RLIMIT_FSIZE, &limit) ? RLIM_INFINITY : limit.rlim_cur;
+  file.descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+  if (file.descriptor < 0) return strerror(errno);
+  bool regular = fstat(file.descriptor, &file.identity) == 0 && S_ISREG(file.identity.st_mode);
+  const char *fault = regular ? join() : "Not a regular file";
+  if (fault) close(file.descriptor);
+  return fault;
+}
+
+/* A host that closes every descriptor may have reused the number for a file of its own. */
+static bool is_still_open(void) {
+  struct stat now;
+  return fstat(file.descriptor, &now) == 0 && now.st_dev == file.identity.st_dev && now.st_ino == file.identity.st_ino;
+}
+
+/* `text` starts with a comma, which the first item goes without. */
+static const char *write_item(const char *text, size_t size) {
+  off_t offset = lseek(file.descriptor, 0, SEEK_END) - ending_size;
+  if (offset < 1) return "Something else has emptied the file";
+  bool first = offset == 1;
+  const char *fault = write_at(offset, text + first, size - first);
+  if (fault) end_at(offset);
+  return fault;
+}
+
+/* Takes over `item`. One that is null, for want of memory, is dropped. */
+static void append(json_t *item) {
+  char text[LONGEST_EVENT] = ",\n";
+  size_t room = sizeof text - 2 - sizeof ending;
+  size_t size = json_dumpb(item, text + 2, room, JSON_COMPACT | JSON_REAL_PRECISION(15));
+  json_decref(item);
+  if (size == 0 || size > room || !bz_may_profile) return;
+  memcpy(text + 2 + size, ending, sizeof ending);
+  const char *fault = is_still_open() ? lock_byte(F_SETLKW, F_WRLCK, WRITER_BYTE) : "The program has closed the file";
+  if (!fault) {
+    fault = write_item(text, 2 + size + (size_t)ending_size);
+    lock_byte(F_SETLK, F_UNLCK, WRITER_BYTE);
+  }
+  if (fault) give_up(fault);
+}
+
+static void start(void) {
+  file.setting = secure_getenv("BRAZE_PROFILE");
+  if (!file.setting || !*file.setting) bz_may_profile = false;
+  const char *fault = bz_may_profile ? open_file(file.setting) : NULL;
+  if (fault) give_up(fault);
+}
+
+bool bz_open_profile(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, start);
+  return bz_may_profile;
+}
+
+/* ---- Events ---- */
+
+int64_t bz_profile_clock(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000 + now.tv_nsec + 1;
+}
+
+static void add_rate(json_t *args, const char *amount_key, const char *rate_key, double amount, int64_t nanoseconds) {
+  if (amount <= 0 || amount >= 0x1p63) return;
+  json_object_set_new(args, amount_key, json_integer((json_int_t)amount));
+  json_object_set_new(args, rate_key, json_real(round(amount / (double)MAX(nanoseconds, 1) * 1e3) / 1e3));
+}
+
+static json_t *arguments_of(const Event *event) {
+  json_t *args = json_object();
+  for (const Note *note = event->notes; note < event->notes + COUNT(event->notes); note++)
+    if (note->text && *note->text) json_object_set_new(args, note->key, json_string(note->text));
+  add_rate(args, "bytes", "GB/s", event->bytes, event->end - event->start);
+  add_rate(args, "flops", "GFLOP/s", event->flops, event->end - event->start);
+  return args;
+}
+
+void bz_profile(const Event *event) {
+  pid_t process = getpid();
+  json_t *item = json_pack("{ss ss ss sf sf si si so}", "name", event->name, "cat", event->category, "ph", "X", "ts",
+                           (double)event->start / 1e3, "dur", (double)(event->end - event->start) / 1e3, "pid", process,
+                           "tid", (int)syscall(SYS_gettid), "args", arguments_of(event));
+  bz_lock(LOCK_PROFILE);
+  if (file.named != process)
+    append(json_pack("{ss ss si s{ss}}", "name", "process_name", "ph", "M", "pid", process, "args", "name",
+                     program_invocation_short_name));
+  file.named = process;
+  append(item);
+  bz_unlock(LOCK_PROFILE);
+}

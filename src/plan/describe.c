@@ -1,0 +1,117 @@
+#include "plan/describe.h"
+
+#include "graph/convolution.h"
+#include "graph/registry.h"
+
+#include <stdarg.h>
+
+/* ---- Text ---- */
+
+void bz_add_text(Text *text, const char *format, ...) {
+  int last = (int)sizeof text->v - 1;
+  va_list arguments;
+  va_start(arguments, format);
+  text->n += vsnprintf(text->v + text->n, sizeof text->v - (size_t)text->n, format, arguments);
+  va_end(arguments);
+  if (text->n > last) memset(text->v + last - 3, '.', 3);
+  text->n = MIN(text->n, last);
+}
+
+void bz_add_array(Text *list, Dtype dtype, Ints shape) {
+  bz_add_text(list, "%s%s[", list->n ? " " : "", bz_dtype_name(dtype));
+  for (int axis = 0; axis < shape.n; axis++) bz_add_text(list, "%s%d", axis ? "," : "", shape.v[axis]);
+  bz_add_text(list, "]");
+}
+
+void bz_add_word(Text *list, const char *word) {
+  size_t size = strlen(word);
+  for (const char *at = list->v; (at = strstr(at, word)); at++)
+    if ((at == list->v || at[-1] == ' ') && (at[size] == ' ' || !at[size])) return;
+  bz_add_text(list, "%s%s", list->n ? " " : "", word);
+}
+
+/* The planner's own copy is the one element op that is not registered. */
+static const char *name_of(Body *body) {
+  Registry all = bz_registry();
+  for (int i = 0; i < all.n; i++)
+    if (all.v[i]->prim->body == body) return all.v[i]->prim->name;
+  return "copy";
+}
+
+void bz_add_ops(Text *list, Terms body) {
+  static const char *const reductions[] = {
+      [COMBINE_SUM] = "sum", [COMBINE_PROD] = "prod", [COMBINE_MAX] = "max", [COMBINE_MIN] = "min"};
+  for (const Term *term = body.v; term < body.v + body.n; term++) {
+    if (term->kind == TERM_APPLY) bz_add_word(list, name_of(term->body));
+    if (term->kind == TERM_REDUCE || term->kind == TERM_ACCUMULATE) bz_add_word(list, reductions[term->combine]);
+  }
+}
+
+/* ---- Routines ---- */
+
+static double size_of(const Place *x) { return (double)bz_product(x->shape); }
+static double extent_from_end(const Place *x, int back) { return x->shape.v[x->shape.n - back]; }
+
+/* What is repeated along an axis counts once. */
+static double bytes_of(const Place *x) {
+  double bytes = bz_itemsize(x->dtype);
+  for (int axis = 0; axis < x->shape.n; axis++) bytes *= x->strides[axis] ? x->shape.v[axis] : MIN(x->shape.v[axis], 1);
+  return bytes;
+}
+
+/* A gathered projection reads no more matrices than it has indices. */
+static double weight_bytes(const Call *call, int k) {
+  const Place *stored = &call->inputs[k];
+  double matrix = extent_from_end(stored, 1) * extent_from_end(stored, 2) * bz_itemsize(stored->dtype);
+  return MIN(bytes_of(stored), matrix * size_of(&call->inputs[call->input_count - 1]));
+}
+
+static double bytes_read(const Call *call, int k) {
+  const Projection *projection = call->routine == ROUTINE_PROJECTION ? call->attr.data : NULL;
+  if (projection && projection->gathered && k > 0 && k <= bz_stored_count(projection->format))
+    return weight_bytes(call, k);
+  if (call->routine == ROUTINE_GATHER && k == 0) return bytes_of(&call->output);
+  return bytes_of(&call->inputs[k]);
+}
+
+static double bytes_moved(const Call *call) {
+  const Place *in = call->inputs, *out = &call->output;
+  bool in_place = call->prim->updates && call->input_count > 1 && in->slot == out->slot && in->offset == out->offset;
+  double bytes = in_place ? size_of(&in[call->input_count - 1]) * bz_itemsize(out->dtype) : bytes_of(out);
+  for (int k = in_place; k < call->input_count; k++) bytes += bytes_read(call, k);
+  return bytes;
+}
+
+static double attention_products(const Call *call) {
+  const Place *q = call->inputs, *k = q + 1, *v = q + 2;
+  double queries = extent_from_end(q, 2), keys = extent_from_end(k, 2), pairs = queries * keys;
+  double diagonal = MIN(queries, keys);
+  if (ATTR(Attention, call).causal) pairs = diagonal * keys - diagonal * (diagonal - 1) / 2;
+  return extent_from_end(q, 4) * extent_from_end(q, 3) * pairs * (extent_from_end(q, 1) + extent_from_end(v, 1));
+}
+
+static double convolution_products(const Call *call) {
+  bool finds_weights = ATTR(Convolution, call).finds_weights;
+  const Place *weights = finds_weights ? &call->output : &call->inputs[1];
+  const Place *features = finds_weights ? &call->inputs[1] : &call->output;
+  return size_of(features) * (double)bz_product(bz_sublist(weights->shape, 1, weights->shape.n));
+}
+
+/* Multiply-adds. */
+static double products_of(const Call *call) {
+  switch (call->routine) {
+  case ROUTINE_MATMUL:
+  case ROUTINE_PROJECTION: return size_of(&call->output) * extent_from_end(call->inputs, 1);
+  case ROUTINE_ATTENTION: return attention_products(call);
+  case ROUTINE_CONVOLVE: return convolution_products(call);
+  default: return 0;
+  }
+}
+
+void bz_describe_call(Description *d, const Call *call) {
+  bz_add_word(&d->ops, call->routine == ROUTINE_COPY ? "copy" : call->prim->name);
+  for (int k = 0; k < call->input_count; k++) bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
+  bz_add_array(&d->outputs, call->output.dtype, call->output.shape);
+  d->bytes = bytes_moved(call);
+  d->flops = 2 * products_of(call);
+}
