@@ -209,7 +209,8 @@ TEST(an_unwritable_path_is_reported_once) {
 }
 
 CHILD(run_out_of_room) {
-  setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096});
+  take_sines(NULL);
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096}); /* The trace is longer already. */
   take_sines(NULL);
 }
 
@@ -217,7 +218,7 @@ TEST(a_trace_that_runs_out_of_room_stays_whole) {
   Outcome outcome = profile("run_out_of_room");
   CHECK_EQUAL(outcome.status, 0);
   CHECK_EQUAL(lines_in(outcome.err), 1);
-  CHECK_RANGE(find("sin", NULL), 1, ROUNDS - 1);
+  CHECK_EQUAL(find("sin", NULL), ROUNDS);
 }
 
 /* ---- perf ---- */

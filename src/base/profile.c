@@ -1,5 +1,5 @@
 /* The file is a JSON array of Chrome's trace events. Each event overwrites the closing bracket and brings a new one, so
- * nothing waits in memory, and the file is whole whenever the process dies. */
+ * nothing waits in memory, and the file is whole between any two writes. */
 #include "base/profile.h"
 
 #include "base/lock.h"
@@ -32,7 +32,6 @@ static struct {
   const char *setting;
   int descriptor;
   struct stat identity;
-  rlim_t size_limit;
   pid_t named; /* The process whose name has been written. */
 } file;
 
@@ -51,14 +50,17 @@ static const char *lock_byte(int command, short type, int byte) {
 }
 
 static const char *write_at(off_t offset, const char *text, size_t size) {
-  if ((rlim_t)offset + size > file.size_limit) return strerror(EFBIG); /* Trying would raise SIGXFSZ. */
+  struct rlimit limit; /* Passing it would raise SIGXFSZ. */
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)offset + size > limit.rlim_cur) return strerror(EFBIG);
   ssize_t written = pwrite(file.descriptor, text, size, offset);
   return written == (ssize_t)size ? NULL : strerror(written < 0 ? errno : ENOSPC);
 }
 
-/* Cuts the file short, and closes the array there. */
+/* Closes the array, and only then cuts the file short, so that a failure cannot take the bracket away. */
 static const char *end_at(off_t offset) {
-  return ftruncate(file.descriptor, offset) ? strerror(errno) : write_at(offset, ending, (size_t)ending_size);
+  const char *fault = write_at(offset, ending, (size_t)ending_size);
+  if (fault) return fault;
+  return ftruncate(file.descriptor, offset + ending_size) ? strerror(errno) : NULL;
 }
 
 /* Starts the trace afresh, unless a living process has it. A forked child inherits its parent's claim. */
@@ -75,8 +77,6 @@ static const char *open_file(const char *setting) {
   int length = mark ? snprintf(path, sizeof path, "%.*s%d%s", (int)(mark - setting), setting, getpid(), mark + 2)
                     : snprintf(path, sizeof path, "%s", setting);
   if (length >= PATH_MAX) return strerror(ENAMETOOLONG);
-  struct rlimit limit;
-  file.size_limit = getrlimit(RLIMIT_FSIZE, &limit) ? RLIM_INFINITY : limit.rlim_cur;
   file.descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
   if (file.descriptor < 0) return strerror(errno);
   bool regular = fstat(file.descriptor, &file.identity) == 0 && S_ISREG(file.identity.st_mode);
@@ -119,8 +119,11 @@ static void append(json_t *item) {
 
 static void start(void) {
   file.setting = secure_getenv("BRAZE_PROFILE");
-  if (!file.setting || !*file.setting) bz_may_profile = false;
-  const char *fault = bz_may_profile ? open_file(file.setting) : NULL;
+  if (!file.setting || !*file.setting) {
+    bz_may_profile = false;
+    return;
+  }
+  const char *fault = open_file(file.setting);
   if (fault) give_up(fault);
 }
 
