@@ -13,7 +13,9 @@ from convolution import convolution_ways
 from formulas import formula_ways
 from libraries import LOADERS, Array, Peer
 from routines import ROUTINES, routine_ways
+from training import training_ways
 from way import Way
+from workloads import WORKLOADS, linear_ways, workload_ways
 
 BATCH_SECONDS = 0.025
 FIRST_TIMED_ROWS = 3
@@ -22,6 +24,13 @@ UNTIMED_CALLS = {"growing": 1, "grown": 2}
 
 def list_ways(peer: Peer, function: str, shape: tuple[int, ...], untimed: int) -> dict[str, Way]:
     name, _, details = function.partition(":")
+    peer.allow_float64("float64" in details)
+    if name in WORKLOADS:
+        return workload_ways(peer, name, details, shape)
+    if name == "linear":
+        return linear_ways(peer, details, shape)
+    if name == "train":
+        return training_ways(peer, details, shape)
     if name in ("conv", "conv_vjp"):
         return convolution_ways(peer, details, shape, gradients=name == "conv_vjp")
     if name in ROUTINES:
@@ -32,15 +41,19 @@ def list_ways(peer: Peer, function: str, shape: tuple[int, ...], untimed: int) -
 
 
 class Case:
-    """A function with its inputs, warmed up as far as its mode allows."""
+    """A function with its inputs, in each way that the library can compute it."""
 
     def __init__(self, peer: Peer, mode: str, function: str, shape: tuple[int, ...]) -> None:
         self.untimed = UNTIMED_CALLS.get(mode, 0)
         self.mode = mode
         self.ways = list_ways(peer, function, shape, self.untimed)
-        for way in self.ways:
-            if mode == "steady":
+
+    def warm_up(self) -> "Case":
+        """As far as its mode allows."""
+        if self.mode == "steady":
+            for way in self.ways:
                 self.settle(way)
+        return self
 
     def settle(self, way: str) -> None:
         """The first call compiles, and malloc takes several more before it reuses its large blocks."""
@@ -84,19 +97,27 @@ class Case:
         return float(np.max([np.abs(a - b).max() / np.abs(a).max() for a, b in pairs]))
 
 
+def start_compiler(peer: Peer) -> None:
+    """Leaves the library's own start-up out of a first call."""
+    for function in ("softmax", "gelu"):
+        Case(peer, "steady", function, (8, 24)).warm_up()
+
+
 def main() -> None:
     # The libraries and their compilers may print, and that must not pass for an answer.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     peer = LOADERS[sys.argv[1]]()
-    for function in ("softmax", "gelu"):  # Leaves the library's own start-up out of a first call.
-        case = Case(peer, "steady", function, (8, 24))
+    started = False
     for request in sys.stdin:
         match request.split():
             case ["about"]:
                 print(peer.version, file=answers)
             case ["prepare", mode, function, *extents]:
-                case = Case(peer, mode, function, tuple(map(int, extents)))
+                if mode != "steady" and not started:
+                    start_compiler(peer)
+                    started = True
+                case = Case(peer, mode, function, tuple(map(int, extents))).warm_up()
                 print(*case.ways, file=answers)
             case ["time", way]:
                 print(case.time(way), file=answers)

@@ -5,9 +5,7 @@ import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from rows import BRAZE_C, BRAZE_PYTHON, PEERS, Row
-
-TOLERANCE = 1e-4
+from rows import BRAZE_C, BRAZE_PYTHON, PEERS, ROWS, STEADY_MEAN_TARGET, PythonTarget, Row
 
 
 @dataclass
@@ -20,20 +18,29 @@ class Result:
     def median(self, library: str, way: str) -> float:
         return statistics.median(self.samples[library, way])
 
-    def ranks(self, way: str) -> bool:
+    def ranks(self, library: str, way: str) -> bool:
+        if library == BRAZE_PYTHON and way.endswith("builtin"):
+            return False  # The row is about the formula as a user writes it out.
         return way.startswith("compiled") or not self.row.compilers_only
 
     def best(self, peer: str) -> float:
-        return min(self.median(library, way) for library, way in self.samples if library == peer and self.ranks(way))
+        return min(
+            self.median(library, way) for library, way in self.samples if library == peer and self.ranks(peer, way)
+        )
 
     def libraries(self) -> set[str]:
         return {library for library, _ in self.samples}
+
+    def against(self, target: PythonTarget) -> tuple[str, float] | None:
+        """The best of the target's rivals in this run, and its time over braze's through Python."""
+        rival = min(self.libraries().intersection(target.rivals), key=self.best, default=None)
+        return (rival, self.best(rival) / self.best(BRAZE_PYTHON)) if rival else None
 
     def cells(self, libraries: list[str]) -> list[str]:
         return [duration(self.best(library)) if library in self.libraries() else "" for library in libraries]
 
     def disagreements(self) -> list[str]:
-        return [pair for pair, value in self.differences.items() if value > TOLERANCE or math.isnan(value)]
+        return [pair for pair, value in self.differences.items() if value > self.row.tolerance or math.isnan(value)]
 
 
 def duration(seconds: float) -> str:
@@ -50,7 +57,7 @@ def print_details(result: Result) -> None:
     print(f"\n{result.row.title} ({result.row.name})")
     for (library, way), samples in result.samples.items():
         spread = f"{duration(min(samples))} to {duration(max(samples))}"
-        note = "" if result.ranks(way) else "  not ranked"
+        note = "" if result.ranks(library, way) else "  not ranked"
         print(f"  {library:8} {way:17} {duration(result.median(library, way)):>8}  ({spread}){note}")
     for pair in result.disagreements():
         print(f"  RESULTS DIFFER: {pair}, by {result.differences[pair]:.1e}")
@@ -85,18 +92,33 @@ def python_lines(result: Result, libraries: list[str]) -> list[list[str]]:
     """A line for each target that has a rival in this run."""
     verdicts = []
     for target in result.row.python_targets:
-        if rivals := result.libraries().intersection(target.rivals):
-            rival = min(rivals, key=result.best)
-            verdicts.append([rival, *judge(result.best(rival) / result.best(BRAZE_PYTHON), target.least)])
+        if standing := result.against(target):
+            rival, ratio = standing
+            verdicts.append([rival, *judge(ratio, target.least)])
     times = [result.row.title, *result.cells(libraries)]
     first, *rest = verdicts or [[""] * 4]
     return [times + first, *([""] * len(times) + verdict for verdict in rest)]
 
 
+def steady_ratios(results: list[Result]) -> list[float]:
+    standings = [result.against(result.row.python_targets[0]) for result in results if result.row.in_mean]
+    return [ratio for _, ratio in filter(None, standings)]
+
+
+def mean_lines(results: list[Result], libraries: list[str]) -> list[list[str]]:
+    """The target is for all the steady rows together, so a part of them gets no verdict."""
+    ratios = steady_ratios(results)
+    if len(ratios) < 2:
+        return []
+    target = STEADY_MEAN_TARGET if len(ratios) == sum(row.in_mean for row in ROWS) else None
+    verdict = judge(statistics.geometric_mean(ratios), target)
+    return [[f"Geometric mean, {len(ratios)} steady", *[""] * len(libraries), "", *verdict]]
+
+
 def print_lines(lines: list[list[str]]) -> None:
     print()
     for title, *cells, verdict in lines:
-        print(f"{title:26}{''.join(cell.rjust(9) for cell in cells)}  {verdict}".rstrip())
+        print(f"{title:28}{''.join(cell.rjust(9) for cell in cells)}  {verdict}".rstrip())
 
 
 def present(results: list[Result]) -> list[str]:
@@ -115,7 +137,13 @@ def print_c_table(results: list[Result]) -> None:
 def print_python_table(results: list[Result]) -> None:
     libraries = present(results)
     heading = ["Through Python", *libraries, "rival", "ratio", "target", ""]
-    print_lines([heading, *(line for result in results for line in python_lines(result, libraries))])
+    print_lines(
+        [
+            heading,
+            *(line for result in results for line in python_lines(result, libraries)),
+            *mean_lines(results, libraries),
+        ]
+    )
     print("\nTimes are medians, each library's for its best way. A ratio is the rival's time over braze's.")
 
 

@@ -1,11 +1,13 @@
 """What is timed, and each row's target."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 BRAZE_C = "braze"
 BRAZE_PYTHON = "braze-py"
 PEERS = ("mlx", "jax", "torch")
+STEADY = "steady"  # Selects the rows that make up the geometric mean.
+STEADY_MEAN_TARGET = 1.5
 
 
 @dataclass(frozen=True)
@@ -27,24 +29,84 @@ class Row:
     eager_target: float | None = None  # The least that braze's compiled time over its uncompiled time may be.
     python_targets: tuple[PythonTarget, ...] = ()
     python_only: bool = False
+    in_mean: bool = False
+    skipped: tuple[str, ...] = ()  # Peers that lack the function, or take seconds over a call and are never the best.
+    tolerance: float = 1e-4  # Of a result's greatest magnitude.
+
+    def matches(self, word: str) -> bool:
+        return word in self.name or (word == STEADY and self.in_mean)
 
     def request(self, round_number: int) -> str:
         function = new_chain(round_number) if self.function == "chain" else self.function
         return f"prepare {self.mode} {function} {' '.join(map(str, self.shape))}"
 
 
-def new_chain(seed: int) -> str:
-    """40 element ops in an order of their own, so that no cache has met them. work.c explains the letters."""
-    steps = list("asmxtg" * 6 + "asma")
+def new_chain(seed: int, length: int = 40) -> str:
+    """Element ops in an order of their own, so that no cache has met them. work.c explains the letters."""
+    steps = list(("asmxtg" * (length // 6) + "asmaa")[:length])
     random.Random(seed).shuffle(steps)
     return "chain:" + "".join(steps)
 
 
-def layer_rows(name: str, title: str, function: str) -> list[Row]:
+def against_all(least: float) -> tuple[PythonTarget, ...]:
+    return (PythonTarget(PEERS, least),)
+
+
+def python_row(name: str, title: str, function: str, shape: tuple[int, ...], least: float) -> Row:
+    return Row(name, title, "steady", function, shape, rounds=7, python_targets=against_all(least), python_only=True)
+
+
+def steady_row(name: str, title: str, function: str, shape: tuple[int, ...]) -> Row:
+    return replace(python_row(name, title, function, shape, 1), in_mean=True)
+
+
+def without_mlx(row: Row) -> Row:
+    return replace(row, skipped=("mlx",))
+
+
+def sized_rows(name: str, title: str, function: str) -> list[Row]:
     return [
-        Row(f"{name}-cache", f"{title}, 1 MB", "steady", function, (256, 1024), 1),
-        Row(f"{name}-64mb", f"{title}, 64 MB", "steady", function, (16384, 1024), 1, eager_target=1 / 1.1),
+        steady_row(f"{name}-cache", f"{title}, 1 MB", function, (256, 1024)),
+        steady_row(f"{name}-64mb", f"{title}, 64 MB", function, (16384, 1024)),
     ]
+
+
+def training_row(name: str, title: str, shape: tuple[int, ...]) -> Row:
+    """Rounding can switch a ReLU, which moves a gradient by one example's share."""
+    return replace(steady_row(f"train-{name}", f"Adam step, {title}", f"train:{name}", shape), tolerance=1e-2)
+
+
+def half_rows(short: str, dtype: str, precision: int) -> list[Row]:
+    """Results may round to neighbouring values, and a library may round its partial sums too."""
+    one = steady_row(f"half-{short}-one", f"{dtype} matmul, 1 row", f"linear:{dtype}", (1, 2048, 2048))
+    many = steady_row(f"half-{short}-128", f"{dtype} matmul, 128 rows", f"linear:{dtype}", (128, 2048, 2048))
+    return [replace(row, tolerance=4 / 2**precision) for row in (one, without_mlx(many))]
+
+
+def product_rows(short: str, dtype: str) -> list[Row]:
+    kinds = {
+        "square": ("1024 cubed", "nn", (1024, 1024, 1024)),
+        "skinny": ("16 rows", "nn", (16, 2048, 2048)),
+        "narrow": ("16 columns", "nn", (8192, 512, 16)),
+        "batched": ("64 of 128 cubed", "nn", (64, 128, 128, 128)),
+        "tn": ("a.T @ b", "tn", (768, 768, 768)),
+        "nt": ("a @ b.T", "nt", (768, 768, 768)),
+    }
+    return [
+        python_row(f"gemm-{short}-{kind}", f"{dtype}, {title}", f"product:{dtype},{layout}", shape, 0.95)
+        for kind, (title, layout, shape) in kinds.items()
+    ]
+
+
+def quantized_row(bits: int) -> Row:
+    row = python_row(f"quantized-{bits}", f"{bits}-bit matrix by vector", f"quantized:{bits}", (4096, 4096), 15)
+    return replace(row, skipped=("jax", "torch"))
+
+
+def layer_rows(name: str, title: str, function: str) -> list[Row]:
+    """These run from C too."""
+    small, large = (replace(row, target=1, rounds=9, python_only=False) for row in sized_rows(name, title, function))
+    return [small, replace(large, eager_target=1 / 1.1)]
 
 
 def routine_row(name: str, title: str, function: str, shape: tuple[int, ...], *more: PythonTarget) -> Row:
@@ -58,7 +120,17 @@ def convolution_row(name: str, title: str, function: str, shape: tuple[int, ...]
 
 
 ROWS = [
-    Row("first", "First call, 40 ops", "first", "chain", (32, 32), 100, rounds=5, compilers_only=True),
+    Row(
+        "first",
+        "First call, 40 ops",
+        "first",
+        "chain",
+        (32, 32),
+        100,
+        rounds=5,
+        compilers_only=True,
+        python_targets=against_all(100),
+    ),
     Row(
         "tiny",
         "Cached a + b + c",
@@ -67,13 +139,48 @@ ROWS = [
         (1, 4),
         5,
         compilers_only=True,
-        python_targets=(PythonTarget(PEERS, 3),),
+        python_targets=against_all(3),
     ),
-    Row("growing", "Layer norm, 3 to 52 rows", "growing", "layer_norm", (52, 64), 10, rounds=7, compilers_only=True),
+    Row(
+        "growing",
+        "Layer norm, 3 to 52 rows",
+        "growing",
+        "layer_norm",
+        (52, 64),
+        10,
+        rounds=7,
+        compilers_only=True,
+        python_targets=against_all(10),
+    ),
     Row("grown", "  after an earlier change", "grown", "layer_norm", (52, 64), None, rounds=3, compilers_only=True),
     *layer_rows("gelu", "GELU", "gelu"),
     *layer_rows("softmax", "Softmax", "softmax"),
     *layer_rows("norm", "Layer norm", "layer_norm"),
+    *sized_rows("arithmetic", "Arithmetic", "arithmetic"),
+    *sized_rows("transcendental", "Transcendentals", "transcendental"),
+    steady_row("chain-250", "250 ops on 16 elements", f"long_{new_chain(0, 250)}", (16,)),
+    steady_row("reduce-rows", "Row sums", "reduction:rows", (2048, 1024)),
+    steady_row("reduce-columns", "Column sums", "reduction:columns", (2048, 1024)),
+    steady_row("reduce-all", "Full sum", "reduction:all", (2048, 1024)),
+    steady_row("softmax-grad", "Softmax gradient", "gradient:softmax", (1024, 1024)),
+    steady_row("norm-grad", "Layer norm gradient", "gradient:layer_norm", (1024, 1024)),
+    steady_row("broadcast", "Broadcasts", "broadcast", (1024, 1024)),
+    steady_row("transposed", "A transposed input", "transposed", (1024, 1024)),
+    steady_row("embedding-lookup", "Embedding lookup", "embedding:lookup", (16384, 256, 4096)),
+    steady_row("embedding-grad", "Embedding gradient", "embedding:gradient", (16384, 256, 4096)),
+    steady_row("logistic-f32", "Logistic gradient, float32", "logistic:float32", (1000, 32)),
+    steady_row("logistic-f64", "Logistic gradient, float64", "logistic:float64", (1000, 32)),
+    training_row("mlp", "MLP", (128, 784, 512, 512)),
+    without_mlx(training_row("transformer", "transformer", (8, 128, 128, 2))),
+    without_mlx(training_row("cnn", "CNN", (32, 32, 3, 32, 64, 128))),
+    *half_rows("f16", "float16", 11),
+    *half_rows("bf16", "bfloat16", 8),
+    steady_row("vmap", "Per-example gradients", "per_example", (128, 64, 128, 10)),
+    without_mlx(python_row("uncompiled", "40 uncompiled ops, 64 MB", f"uncompiled_{new_chain(0)}", (16384, 1024), 10)),
+    quantized_row(4),
+    quantized_row(8),
+    *product_rows("f32", "float32"),
+    *product_rows("f64", "float64"),
     Row("matmul", "Matmul, 1024 cubed", "steady", "matmul", (1024, 1024), 0.85),
     Row("import", "Import", "import", "", (), python_targets=(PythonTarget(("numpy",), 1),), python_only=True),
     convolution_row("3x3", "Conv 3x3, 64 to 64", "conv:64,3,1,1", (8, 28, 28, 64)),

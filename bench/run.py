@@ -12,12 +12,13 @@ import signal
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from imports import measure_imports
 from package import build_package
 from report import Result, duration, print_details, print_tables
-from rows import BRAZE_C, BRAZE_PYTHON, PEERS, ROWS, Row
+from rows import BRAZE_C, BRAZE_PYTHON, PEERS, ROWS, STEADY, Row
 from workers import Python, Worker, braze_worker, peers_interpreter
 
 
@@ -40,6 +41,7 @@ def prepare(worker: Worker, request: str) -> list[str]:
 def measure(row: Row, workers: list[Worker]) -> Result:
     """The libraries take turns, so that a busy spell on the machine falls on them all. The first worker is braze."""
     result = Result(row)
+    workers = [worker for worker in workers if worker.name not in row.skipped]
     ways: dict[Worker, list[str]] = {}
     for round_number in range(row.rounds):
         request, afresh = row.request(round_number), row.mode != "steady"
@@ -69,20 +71,30 @@ def describe_machine(braze: Worker) -> int:
 
 def select_rows(parser: argparse.ArgumentParser, words: list[str]) -> list[Row]:
     for word in words:
-        if not any(word in row.name for row in ROWS):
+        if not any(row.matches(word) for row in ROWS):
             parser.error(f"no row's name contains '{word}'; the rows are {', '.join(row.name for row in ROWS)}")
-    return [row for row in ROWS if not words or any(word in row.name for word in words)]
+    return [row for row in ROWS if not words or any(map(row.matches, words))]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"parts of the names of rows: {', '.join(row.name for row in ROWS)}")
+    parser.add_argument(
+        "rows", nargs="*", help=f"{STEADY}, or parts of the names of rows: {', '.join(row.name for row in ROWS)}"
+    )
     parser.add_argument("--peers", nargs="+", choices=[*PEERS, "none"], default=PEERS)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the folder that holds bench/braze-bench")
     parser.add_argument("--stock-malloc", action="store_true", help="do not have the peers' malloc keep freed memory")
+    parser.add_argument("--package", type=Path, help="a folder that holds a built `braze`: time it, and nothing from C")
+    parser.add_argument("--rounds", type=int, help="in place of each row's own number")
     options = parser.parse_args()
-    options.rows = select_rows(parser, options.rows)
+    if options.rounds is not None and options.rounds < 1:
+        parser.error(f"--rounds must be at least 1, not {options.rounds}")
+    options.rows = [replace(row, rounds=options.rounds or row.rounds) for row in select_rows(parser, options.rows)]
     options.peers = [name for name in PEERS if name in options.peers]
+    if options.package and not options.peers:
+        parser.error("--package needs at least one peer; bench/loop.py times a package alone")
+    if options.package and not any(options.package.glob("braze/_core*.so")):
+        parser.error(f"--package names {options.package}, which has no braze/_core*.so")
     if not options.peers:
         options.rows = [row for row in options.rows if not row.python_only]
         if not options.rows:
@@ -104,12 +116,15 @@ def start_python(options: argparse.Namespace, python: Python, cleanup: contextli
 
 def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Iterator[Result]:
     scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="braze-bench-")))
-    braze = braze_worker(options.build, scratch)
-    cleanup.callback(braze.end)
-    threads = describe_machine(braze)
+    in_c = [] if options.package else [braze_worker(options.build, scratch)]
+    threads = int(os.environ.get("BRAZE_THREADS") or len(os.sched_getaffinity(0))) if options.package else 0
+    for braze in in_c:
+        cleanup.callback(braze.end)
+        threads = describe_machine(braze)
     if options.peers:
         executable = peers_interpreter(options.build)
-        python = Python(executable, build_package(options.build, executable), scratch, threads)
+        package = options.package.resolve() if options.package else build_package(options.build, executable)
+        python = Python(executable, package, scratch, threads)
     if "BRAZE_THREADS" in os.environ:  # JAX sizes its pool by the affinity mask alone.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     in_python = start_python(options, python, cleanup) if options.peers else []
@@ -117,7 +132,7 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Iterator[
         if row.mode == "import":
             yield measure_imports(row, python)
         else:
-            yield measure(row, in_python if row.python_only else [braze, *in_python])
+            yield measure(row, in_python if row.python_only else [*in_c, *in_python])
 
 
 def main() -> None:

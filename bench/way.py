@@ -23,3 +23,7 @@ def noise(number: int, shape: tuple[int, ...]) -> Array:
     hashes = (np.arange(math.prod(shape), dtype=np.uint32) + 1 + (number << 26)) * 2654435761
     hashes = (hashes ^ hashes >> 15) * 2246822519
     return ((hashes >> 8).astype(np.float32) / (1 << 22) - 2).reshape(shape)
+
+
+def indices(number: int, shape: tuple[int, ...], limit: int) -> Array:
+    return ((noise(number, shape).astype(np.float64) + 2) / 4 * limit).astype(np.int32)

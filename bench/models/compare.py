@@ -142,7 +142,9 @@ def report_memory(model: Model) -> None:
     early, late = (min(totals[i + 1] - totals[i] for i in span) / 100 for span in (range(3), range(-4, -1)))
     print(f"\nOver 2,000 tokens of mlx-lm at {model.bits} bits:")
     for what, share in figures["peak_shares"].items():
-        print(f"  peak {what} memory is {share:.2f} times the weights and the cache; target 1.2, {verdict(share <= 1.2)}")
+        print(
+            f"  peak {what} memory is {share:.2f} times the weights and the cache; target 1.2, {verdict(share <= 1.2)}"
+        )
     print(f"  memory beside the cache goes from {beside[0] / 1e6:.1f} to {beside[-1] / 1e6:.1f} MB")
     print(f"  a token allocates {early / 1e6:.2f} MB at first, and {late / 1e6:.2f} MB at the end")
 
