@@ -9,11 +9,13 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 _Atomic uint64_t bz_stats[STAT_COUNT];
 
-static const char *const isa_names[ISA_COUNT] = {"portable", "avx2"};
+static const char *const isa_names[ISA_COUNT] = {"portable", "avx2", "neon"};
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_int threads, current_isa;
 static Isa best_isa;
@@ -25,9 +27,13 @@ static Isa detect_isa(void) {
   unsigned a, b, c, d;
   bool f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
   if (f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return ISA_AVX2;
+#elif defined(__aarch64__)
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMD) return ISA_NEON;
 #endif
   return ISA_PORTABLE;
 }
+
+static bool can_run(Isa isa) { return isa == ISA_PORTABLE || isa == best_isa; }
 
 /* The number that is word `word` of a file's first line, or 0. */
 static long number_in(const char *path, int word) {
@@ -68,7 +74,7 @@ static bool parse_threads(const char *text) {
 
 static bool choose_isa(const char *name) {
   for (int isa = 0; isa < ISA_COUNT; isa++) {
-    if (isa > (int)best_isa || strcmp(name, isa_names[isa]) != 0) continue;
+    if (!can_run((Isa)isa) || strcmp(name, isa_names[isa]) != 0) continue;
     current_isa = isa;
     return true;
   }
@@ -93,11 +99,12 @@ static void read_variable(const char *name, bool (*apply)(const char *), const c
 }
 
 static void start(void) {
+  static const char *const isa_choices[ISA_COUNT] = {"portable on this processor", "portable or avx2", "portable or neon"};
   best_isa = detect_isa();
   current_isa = (int)best_isa;
   threads = usable_cores();
   read_variable("BRAZE_THREADS", parse_threads, "a number from 1 to 256");
-  read_variable("BRAZE_ISA", choose_isa, best_isa == ISA_AVX2 ? "portable or avx2" : "portable on this processor");
+  read_variable("BRAZE_ISA", choose_isa, isa_choices[best_isa]);
   read_variable("BRAZE_ACTIVATIONS", choose_activations, "exact or int8");
   read_variable("BRAZE_LOG", parse_topics, "compile, kernels, or both");
 }
@@ -121,7 +128,7 @@ const char *bz_isa_name(Isa isa) { return isa_names[isa]; }
 
 bool bz_isa_supported(Isa isa) {
   pthread_once(&once, start);
-  return isa <= best_isa;
+  return can_run(isa);
 }
 
 bool bz_set_isa(const char *name) {

@@ -5,7 +5,7 @@
 
 enum { BZ_MAX_THREADS = 256 };
 
-typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_COUNT } Isa;
+typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_NEON, ISA_COUNT } Isa;
 typedef enum { LOG_COMPILE = 1, LOG_KERNELS = 2 } LogTopic;
 
 int bz_thread_count(void);

@@ -105,8 +105,9 @@ static Block begin_columns(Assembler *a, int step) {
   return (Block){a->size, exit_jump};
 }
 
-static void end_columns(Assembler *a, Block columns, int step) {
-  x86_add(a, COLUMN, step);
+static void advance(Assembler *a, int step) { x86_add(a, COLUMN, step); }
+
+static void end_columns(Assembler *a, Block columns) {
   x86_op(a, X86_CMP, COLUMN, x86_register(LIMIT));
   x86_jump_back(a, X86_LESS_EQUAL, columns.top);
   x86_land(a, columns.exit_jump);
@@ -272,6 +273,7 @@ const Target bz_target_avx2 = {
     .begin_rows = begin_rows,
     .end_rows = end_rows,
     .begin_columns = begin_columns,
+    .advance = advance,
     .end_columns = end_columns,
     .begin_tail = begin_tail,
     .end_tail = end_tail,

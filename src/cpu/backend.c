@@ -39,6 +39,7 @@ static Error *call(const Backend *self, const Call *what, char *const *slots) {
 static const Backend backends[ISA_COUNT] = {
     [ISA_PORTABLE] = {compile, bz_launch, call, bz_repeat_kernel},
     [ISA_AVX2] = {compile, bz_launch, call, bz_repeat_kernel},
+    [ISA_NEON] = {compile, bz_launch, call, bz_repeat_kernel},
 };
 
 const Backend *bz_cpu_backend(void) { return &backends[bz_isa()]; }

@@ -7,13 +7,15 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static Cache caches[ISA_COUNT] = {
     [ISA_PORTABLE] = {.limits = {LOCK_KERNELS, .max_entries = 4096, .max_bytes = 64 << 20}},
     [ISA_AVX2] = {.limits = {LOCK_KERNELS, .max_entries = 4096, .max_bytes = 64 << 20}},
+    [ISA_NEON] = {.limits = {LOCK_KERNELS, .max_entries = 4096, .max_bytes = 64 << 20}},
 };
 
-static const Target *const targets[ISA_COUNT] = {[ISA_AVX2] = &bz_target_avx2};
+static const Target *const targets[ISA_COUNT] = {[ISA_AVX2] = &bz_target_avx2, [ISA_NEON] = &bz_target_neon};
 
 static void destroy(Object *object) {
   Code *code = (Code *)object;
@@ -84,6 +86,7 @@ Code *bz_code_for(Isa isa, Terms terms) {
   if (code->pages) bz_arena_free(&code->arena);
   bz_count(STAT_KERNELS_EMITTED, 1);
   bz_announce_code(code, terms, start);
-  bz_cache_store(&caches[isa], key, code, code->page_bytes + code->arena.bytes);
+  size_t mapped = (size_t)bz_round_up((int64_t)code->page_bytes, sysconf(_SC_PAGESIZE)); /* A page may be 64 KB. */
+  bz_cache_store(&caches[isa], key, code, mapped + code->arena.bytes);
   return code;
 }

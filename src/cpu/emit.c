@@ -19,6 +19,7 @@ typedef struct {
   /* The copy of the body being written. */
   int copies;
   bool tail;
+  int pass, passes; /* One turn of a loop may hold the body several times over. */
   int group_count, holder[MOST_REGISTERS]; /* The value in each group of registers, or NO_VALUE. */
   int *group;                              /* For each value. */
 } Emitter;
@@ -82,17 +83,26 @@ static bool dies_in_registers(const Emitter *e, int value, int at) {
   return value != NO_VALUE && e->group[value] != NO_GROUP && e->ir->last_use[value] == at;
 }
 
+static int free_group(const Emitter *e) {
+  for (int group = 0; group < e->group_count; group++)
+    if (e->holder[group] == NO_VALUE) return group;
+  return NO_GROUP;
+}
+
 /* The group for the result of instruction `i`: a dying operand's, a free one, or that of the value that lives longest.
  */
 static int choose_group(Emitter *e, int i) {
   const int *in = inst_at(e, i)->in;
+  int vacant = free_group(e), victim = 0;
+  if (inst_at(e, i)->op == IR_FMA && e->target->overwrites_addend) {
+    if (dies_in_registers(e, in[2], i)) return e->group[in[2]];
+    if (vacant != NO_GROUP) return vacant;
+  }
   for (int k = 0; k < 3; k++)
     if (dies_in_registers(e, in[k], i)) return e->group[in[k]];
-  int victim = 0;
-  for (int group = 0; group < e->group_count; group++) {
-    if (e->holder[group] == NO_VALUE) return group;
+  if (vacant != NO_GROUP) return vacant;
+  for (int group = 1; group < e->group_count; group++)
     if (e->ir->last_use[e->holder[group]] > e->ir->last_use[e->holder[victim]]) victim = group;
-  }
   evict(e, victim);
   return victim;
 }
@@ -116,6 +126,7 @@ static Columns columns_of(const Emitter *e, int copy) { return (Columns){copy * 
 static int share_invariant(Emitter *e, const Inst *inst) {
   for (int k = 2; k >= 0 && e->copies > 1; k--) {
     if (inst->in[k] == NO_VALUE || !inst_at(e, inst->in[k])->invariant) continue;
+    if (e->target->prefers_memory && e->target->prefers_memory(inst, k)) continue;
     e->target->move(&e->a, bz_register(e->spare), where(e, inst->in[k], 0));
     return inst->in[k];
   }
@@ -183,10 +194,10 @@ static void write_reduce(Emitter *e, const Inst *inst, int first) {
     return;
   }
   for (int copy = 0; copy < e->copies; copy++) {
-    int partial = first + copy % e->partials_each;
+    int partial = first + (e->pass * e->copies + copy) % e->partials_each;
     fold(e, inst, partial, partial, where(e, inst->in[0], copy));
   }
-  for (int turn = 0; turn < e->copies % e->partials_each; turn++) rotate_partials(e, first);
+  for (int turn = 0; turn < e->passes * e->copies % e->partials_each; turn++) rotate_partials(e, first);
 }
 
 static void finish_reduce(Emitter *e, const Inst *inst, int first) {
@@ -233,10 +244,25 @@ static void write_body(Emitter *e, int copies, bool tail) {
   }
 }
 
-static void write_columns(Emitter *e, int copies) {
-  Block columns = e->target->begin_columns(&e->a, copies * e->a.lanes);
-  write_body(e, copies, false);
-  e->target->end_columns(&e->a, columns, copies * e->a.lanes);
+static void write_columns(Emitter *e, int copies, int passes) {
+  Block columns = e->target->begin_columns(&e->a, passes * copies * e->a.lanes);
+  e->passes = passes;
+  for (e->pass = 0; e->pass < passes; e->pass++) {
+    write_body(e, copies, false);
+    e->target->advance(&e->a, copies * e->a.lanes);
+  }
+  e->target->end_columns(&e->a, columns);
+}
+
+/* With more partial results than copies, rotating them would cost more than a short body. So the loop takes as many
+ * passes as meet each of them once. */
+static void write_main_columns(Emitter *e, int copies) {
+  if (!e->ir->reduction_count || e->partials_each <= MOST_COPIES) {
+    write_columns(e, copies, 1);
+    return;
+  }
+  while (e->partials_each % copies) copies--;
+  write_columns(e, copies, e->partials_each / copies);
 }
 
 static void begin_row(Emitter *e) {
@@ -281,8 +307,8 @@ static void write_rows(Emitter *e) {
   int copies = choose_copies(e);
   Block rows = e->target->begin_rows(&e->a);
   begin_row(e);
-  if (copies > 1) write_columns(e, copies);
-  write_columns(e, 1);
+  if (copies > 1) write_main_columns(e, copies);
+  write_columns(e, 1, 1);
   Block tail = e->target->begin_tail(&e->a);
   write_body(e, 1, true);
   e->target->end_tail(&e->a, tail);

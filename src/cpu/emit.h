@@ -42,14 +42,16 @@ typedef struct {
 typedef struct {
   int vector_bytes;
   int registers; /* Numbered from 0. Any others are the target's own. */
+  bool overwrites_addend; /* A multiply-add cannot leave its result in place of a factor without a copy. */
 
   void (*write_tables)(Assembler *a);
   /* The function is a RunFn. These loop over its rows, starting each at column 0. */
   Block (*begin_rows)(Assembler *a);
   void (*end_rows)(Assembler *a, Block rows, const Ir *ir);
-  /* Repeats while `step` columns are left. */
+  /* Repeats while `step` columns are left. The body must advance by that many. */
   Block (*begin_columns)(Assembler *a, int step);
-  void (*end_columns)(Assembler *a, Block columns, int step);
+  void (*advance)(Assembler *a, int step);
+  void (*end_columns)(Assembler *a, Block columns);
   /* Runs once if any columns are left. */
   Block (*begin_tail)(Assembler *a);
   void (*end_tail)(Assembler *a, Block tail);
@@ -60,6 +62,8 @@ typedef struct {
   void (*prefetch)(Assembler *a, const Inst *inst, int columns);
   /* Includes every op that a reduction folds with. */
   bool (*can_compute)(const Inst *inst);
+  /* Whether an invariant operand is better left in memory than loaded once for all the vectors. May be null. */
+  bool (*prefers_memory)(const Inst *inst, int operand);
   /* `to` may be any of the operands. */
   void (*compute)(Assembler *a, const Inst *inst, int to, const Loc in[3]);
   /* Changes every register. The arguments are offsets in the workspace. */
@@ -72,7 +76,7 @@ typedef struct {
   void (*store_first_lane)(Assembler *a, const Inst *inst, int from);
 } Target;
 
-extern const Target bz_target_avx2;
+extern const Target bz_target_avx2, bz_target_neon;
 
 typedef struct {
   Bytes image; /* In the IR's arena. Runs at any address that is a multiple of 64. */
