@@ -50,7 +50,7 @@ typedef struct {
   void (*copy)(void *to, int64_t to_step, Pixels from);
 } ConvKernels;
 
-extern const ConvKernels bz_conv_portable_float, bz_conv_portable_double, bz_conv_avx2_float, bz_conv_avx2_double;
+extern const ConvKernels bz_conv_portable_float, bz_conv_portable_double, bz_conv_avx2_float, bz_conv_avx2_double, bz_conv_neon_float, bz_conv_neon_double;
 
 /* ---- A convolution without input dilation ---- */
 

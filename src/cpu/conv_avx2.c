@@ -7,6 +7,7 @@
 #include <immintrin.h>
 
 #define VECTOR_BYTES 32
+#define TILE_VECTORS 2
 
 #define Real float
 #define NAMED(name) name##_float

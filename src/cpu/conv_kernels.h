@@ -2,7 +2,7 @@
  * gemm_kernels.h asks for. */
 
 #define LANES ((int64_t)(VECTOR_BYTES / sizeof(Real)))
-#define WIDTH (2 * LANES)
+#define WIDTH (TILE_VECTORS * LANES)
 #define Vector NAMED(Lanes)
 #define AT(pointer) (*(Vector *)(pointer))
 #define SPECIALISED static inline __attribute__((always_inline))
@@ -19,25 +19,26 @@ SPECIALISED void NAMED(store)(Real *to, Vector sum, int64_t count, bool adds) {
   for (int64_t j = 0; j < MIN(count, LANES - 1); j++) to[j] = adds ? to[j] + lanes[j] : lanes[j];
 }
 
-/* Up to 6 rows by 2 vectors of sums, in registers. Rows past the end repeat the last, and are not stored. A `plain`
+/* Up to 6 rows of sums, in registers. Rows past the end repeat the last, and are not stored. A `plain`
  * tile has all its rows and columns and does not add, which spares a shallow one much of its time. */
 SPECIALISED void NAMED(tile)(const Contraction *t, int64_t first, int rows, int vectors, bool lanewise, bool plain) {
   const Real *a[6], *b = t->b;
-  Vector sums[6][2];
+  Vector sums[6][TILE_VECTORS];
 #pragma GCC unroll 6
   for (int i = 0; i < rows; i++) {
     int64_t row = plain ? first + i : MIN(first + i, t->rows.count - 1);
     a[i] = (const Real *)t->a + t->rows.at[row];
     __asm__("" : "+r"(a[i])); /* Keeps the sum in a register: the compiler would redo it in the loop. */
     __builtin_prefetch((Real *)t->c + t->c_rows[row], 1);
-    sums[i][0] = sums[i][1] = (Vector){0};
+#pragma GCC unroll 4
+    for (int v = 0; v < TILE_VECTORS; v++) sums[i][v] = (Vector){0};
   }
 #pragma GCC unroll 2
   for (int64_t k = 0; k < t->depths.count; k++, b += WIDTH) {
     int64_t at = t->depths.at[k];
 #pragma GCC unroll 6
     for (int i = 0; i < rows; i++)
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int v = 0; v < vectors; v++) {
         Vector factor = lanewise ? AT(a[i] + at + v * LANES) : a[i][at] - (Vector){0};
         sums[i][v] = MULTIPLY_ADD(factor, AT(b + v * LANES), sums[i][v]);
@@ -47,21 +48,26 @@ SPECIALISED void NAMED(tile)(const Contraction *t, int64_t first, int rows, int 
   for (int i = 0; i < rows; i++) {
     if (!plain && first + i >= t->rows.count) return;
     Real *c = (Real *)t->c + t->c_rows[first + i];
-    NAMED(store)(c, sums[i][0], vectors == 2 ? LANES : t->columns, !plain && t->adds);
-    if (vectors == 2) NAMED(store)(c + LANES, sums[i][1], plain ? LANES : t->columns - LANES, !plain && t->adds);
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; v++) {
+      bool whole = plain || v < vectors / 2;
+      NAMED(store)(c + v * LANES, sums[i][v], whole ? LANES : t->columns - v * LANES, !plain && t->adds);
+    }
   }
 }
 
 SPECIALISED void NAMED(tiles)(Contraction t, int vectors, bool lanewise) {
   int64_t row = 0;
-  if (lanewise && vectors == 2 && t.columns == WIDTH && !t.adds)
-    for (; row + 6 <= t.rows.count; row += 6) NAMED(tile)(&t, row, 6, 2, true, true);
+  if (lanewise && vectors == TILE_VECTORS && t.columns == WIDTH && !t.adds)
+    for (; row + 6 <= t.rows.count; row += 6) NAMED(tile)(&t, row, 6, TILE_VECTORS, true, true);
   for (; row + 3 < t.rows.count; row += 6) NAMED(tile)(&t, row, 6, vectors, lanewise, false);
   if (row < t.rows.count) NAMED(tile)(&t, row, 3, vectors, lanewise, false);
 }
 
 static void NAMED(contract)(const Contraction *t) {
-  if (t->columns > LANES)
+  if (TILE_VECTORS > 2 && t->columns > 2 * LANES)
+    t->lanewise ? NAMED(tiles)(*t, TILE_VECTORS, true) : NAMED(tiles)(*t, TILE_VECTORS, false);
+  else if (t->columns > LANES)
     t->lanewise ? NAMED(tiles)(*t, 2, true) : NAMED(tiles)(*t, 2, false);
   else
     t->lanewise ? NAMED(tiles)(*t, 1, true) : NAMED(tiles)(*t, 1, false);
@@ -73,8 +79,8 @@ static void NAMED(pack)(void *packed, Strip from) {
   if (from.column_step == 1 && from.columns == WIDTH) {
     for (int64_t k = 0; k < from.rows.count; k++, to += WIDTH) {
       __builtin_prefetch(data + from.rows.at[k] + WIDTH, 0, 2); /* The next strip. */
-      AT(to) = AT(data + from.rows.at[k]);
-      AT(to + LANES) = AT(data + from.rows.at[k] + LANES);
+#pragma GCC unroll 4
+      for (int v = 0; v < TILE_VECTORS; v++) AT(to + v * LANES) = AT(data + from.rows.at[k] + v * LANES);
     }
     return;
   }
@@ -86,9 +92,10 @@ static void NAMED(pack)(void *packed, Strip from) {
 
 static void NAMED(unpack_sum)(Strip to, void *packed, int64_t count, int64_t step) {
   Real *sum = packed, *data = (Real *)to.data;
-  int64_t to_next = to.columns > LANES ? LANES : WIDTH; /* Skips vectors that hold no column. */
+  int64_t to_next = to.columns > WIDTH / 2 ? WIDTH / 2 : WIDTH; /* Skips halves of rows that hold no column. */
   for (int64_t term = 1; term < count; term++)
-    for (int64_t i = 0; i < to.rows.count * WIDTH; i += to_next) AT(sum + i) += AT(sum + term * step + i);
+    for (int64_t i = 0; i < to.rows.count * WIDTH; i += to_next)
+      for (int64_t j = i; j < i + WIDTH / 2; j += LANES) AT(sum + j) += AT(sum + term * step + j);
   for (int64_t j = 0; j < to.columns; j++)
 #pragma GCC unroll 4
     for (int64_t k = 0; k < to.rows.count; k++) data[to.rows.at[k] + j * to.column_step] = sum[k * WIDTH + j];

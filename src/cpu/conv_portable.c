@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define VECTOR_BYTES 16
+#define TILE_VECTORS 2
 
 #define Real float
 #define NAMED(name) name##_float

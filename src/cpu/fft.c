@@ -27,6 +27,8 @@ typedef struct {
 static const FftKernels *kernels_for(Isa isa) {
 #ifdef __x86_64__
   if (isa == ISA_AVX2) return &bz_fft_avx2;
+#elif defined(__aarch64__)
+  if (isa == ISA_NEON) return &bz_fft_neon;
 #endif
   return &bz_fft_portable;
 }

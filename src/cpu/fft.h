@@ -93,7 +93,7 @@ struct FftKernels {
   FftPassFn *fold;     /* Elements k and length - k of an FFT_FOLDED transform, for each k in the range. */
 };
 
-extern const FftKernels bz_fft_portable, bz_fft_avx2;
+extern const FftKernels bz_fft_portable, bz_fft_avx2, bz_fft_neon;
 
 /* A new reference, or null without memory. A line must have 64 complex numbers or more to be taken `alone`. */
 FftPlan *bz_fft_plan(const FftKernels *kernels, int64_t length, bool real, bool alone);

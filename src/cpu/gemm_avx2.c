@@ -5,6 +5,7 @@
 #include <immintrin.h>
 
 #define VECTOR_BYTES 32
+#define TILE_VECTORS 2
 
 TEMPLATE void sum_floats(float *to, __m256 a, __m256 b, __m256 c, __m256 d) {
   __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));

@@ -2,6 +2,7 @@
 #include "cpu/gemm.h"
 
 #define VECTOR_BYTES 16
+#define TILE_VECTORS 2
 
 #define Real float
 #define NAMED(name) name##_float

@@ -76,6 +76,9 @@ LaneFn *bz_math_function(MathFunction function, Lane type) {
 #ifdef __x86_64__
   LaneFn *vector = bz_isa_supported(ISA_AVX2) ? bz_sleef_avx2(function, type) : NULL;
   if (vector) return vector;
+#elif defined(__aarch64__)
+  LaneFn *vector = bz_isa_supported(ISA_NEON) ? bz_sleef_neon(function, type) : NULL;
+  if (vector) return vector;
 #endif
   return scalar_functions[function][type == LANE_F64];
 }
