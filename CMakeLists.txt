@@ -73,6 +73,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
 endif()
 
+# GCC moves loads up before it allocates registers, and then has to spill a tile's sums.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  file(GLOB neon_sources CONFIGURE_DEPENDS src/cpu/*_neon.c)
+  set_source_files_properties(${neon_sources} PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
+endif()
+
 if(BRAZE_PYTHON)
   add_subdirectory(bindings/python)
   return()

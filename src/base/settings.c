@@ -99,7 +99,8 @@ static void read_variable(const char *name, bool (*apply)(const char *), const c
 }
 
 static void start(void) {
-  static const char *const isa_choices[ISA_COUNT] = {"portable on this processor", "portable or avx2", "portable or neon"};
+  static const char *const isa_choices[ISA_COUNT] = {"portable on this processor", "portable or avx2",
+                                                     "portable or neon"};
   best_isa = detect_isa();
   current_isa = (int)best_isa;
   threads = usable_cores();

@@ -17,6 +17,7 @@ void a64_op(Assembler *a, uint32_t op, int to, int first, int second);
 #define A64_ADD_IMMEDIATE 0x91000000u
 #define A64_SUB_IMMEDIATE 0xD1000000u
 #define A64_SUBS_IMMEDIATE 0xF1000000u
+#define A64_OR_ONES 0xB2400000u /* Its immediate is the number of the highest of a run of low bits. */
 
 /* The second source is first multiplied by `scale`, a power of two. */
 void a64_scaled(Assembler *a, uint32_t op, int to, int first, int second, int scale);

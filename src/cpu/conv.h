@@ -50,7 +50,8 @@ typedef struct {
   void (*copy)(void *to, int64_t to_step, Pixels from);
 } ConvKernels;
 
-extern const ConvKernels bz_conv_portable_float, bz_conv_portable_double, bz_conv_avx2_float, bz_conv_avx2_double, bz_conv_neon_float, bz_conv_neon_double;
+extern const ConvKernels bz_conv_portable_float, bz_conv_portable_double, bz_conv_avx2_float, bz_conv_avx2_double,
+    bz_conv_neon_float, bz_conv_neon_double;
 
 /* ---- A convolution without input dilation ---- */
 
@@ -135,3 +136,31 @@ static inline int64_t bz_strip_columns(const Conv *conv, int64_t group, int64_t 
 static inline const char *bz_strip_input(const Conv *conv, const Block *block, int64_t strip) {
   return block->x + (conv->lanewise ? strip * conv->kernels->width * conv->size : 0);
 }
+
+/* ---- Packed weights: a strip for each section, which is one slice of one group, and each run of its features ---- */
+
+static inline int64_t bz_strip_bytes(const Conv *conv) {
+  return bz_slice_depth(conv) * conv->kernels->width * conv->size;
+}
+
+static inline int64_t bz_packed_bytes(const Conv *conv) {
+  return conv->groups * conv->slices * conv->group_strips * bz_strip_bytes(conv);
+}
+
+static inline char *bz_packed_strip(const Conv *conv, char *packed, int64_t section, int64_t strip) {
+  return packed + (section * conv->group_strips + strip) * bz_strip_bytes(conv);
+}
+
+/* Each thread's memory, which is at least bz_block_memory. */
+typedef struct {
+  char *memory;
+  int64_t bytes_each;
+} Workers;
+
+static inline char *bz_worker_memory(Workers workers, int worker) {
+  return workers.memory + worker * workers.bytes_each;
+}
+
+void bz_pack_weights(const Conv *conv, char *packed, Workers workers);
+/* Stores the sum of several whole sets of packed strips, which lie end to end, and spoils the first. */
+void bz_unpack_weights(const Conv *conv, char *sums, int64_t shares, Workers workers);

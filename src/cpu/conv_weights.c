@@ -13,15 +13,11 @@ typedef struct {
   const Conv *conv;
   int64_t shares;
   int64_t parts, part_strips; /* Each group's strips are shared among this many tasks. */
-  int64_t strip_bytes, share_bytes, block_bytes, worker_bytes;
-  char *sums, *workers;
+  int64_t block_bytes;
+  char *sums;
+  Workers workers;
   int64_t *sum_rows;
 } Job;
-
-/* A section is one slice of one group. */
-static char *sums_of(const Job *job, int64_t share, int64_t section, int64_t strip) {
-  return job->sums + share * job->share_bytes + (section * job->conv->group_strips + strip) * job->strip_bytes;
-}
 
 /* `packed` has room for a strip of the block's cotangents. */
 static void sum_strip(const Job *job, const Block *block, int64_t group, int64_t strip, char *packed, char *sums,
@@ -49,46 +45,33 @@ static void sum_share(void *context, int64_t task, int worker) {
   int64_t first_block = share * conv->blocks / job->shares, end_block = (share + 1) * conv->blocks / job->shares;
   int64_t first = task % job->parts * job->part_strips,
           end = MIN(first + job->part_strips, bz_strip_count(conv, group));
-  char *memory = job->workers + worker * job->worker_bytes;
+  char *memory = bz_worker_memory(job->workers, worker), *sums = job->sums + share * bz_packed_bytes(conv);
   for (int64_t index = first_block; index < end_block; index++) {
     Block block = bz_conv_block(conv, index, memory);
     bz_load_slice(conv, &block, group, section % conv->slices);
     for (int64_t strip = first; strip < end; strip++)
-      sum_strip(job, &block, group, strip, memory + job->block_bytes, sums_of(job, share, section, strip),
+      sum_strip(job, &block, group, strip, memory + job->block_bytes, bz_packed_strip(conv, sums, section, strip),
                 index > first_block);
   }
-}
-
-static void add_shares(void *context, int64_t task, int worker) {
-  const Job *job = context;
-  const Conv *conv = job->conv;
-  int64_t group = task / conv->group_strips, strip = task % conv->group_strips;
-  int64_t *table = (int64_t *)(job->workers + worker * job->worker_bytes);
-  if (strip >= bz_strip_count(conv, group)) return;
-  for (int64_t slice = 0; slice < conv->slices; slice++)
-    conv->kernels->unpack_sum(bz_weights_strip(conv, group, slice, strip, table),
-                              sums_of(job, 0, group * conv->slices + slice, strip), job->shares,
-                              job->share_bytes / conv->size);
 }
 
 bool bz_conv_weights(const Conv *conv) {
   int64_t sections = conv->groups * conv->slices, depth = bz_slice_depth(conv), width = conv->kernels->width;
   int64_t most_shares = MIN(conv->blocks, bz_ceil_div(conv->pixels, SHARE_PIXELS));
   Job job = {conv, .shares = MIN(bz_ceil_div(WANTED_TASKS, sections), most_shares),
-             .strip_bytes = depth * width * conv->size, .block_bytes = bz_block_memory(conv)};
+             .block_bytes = bz_block_memory(conv)};
   job.part_strips = bz_strips_per_task(conv, job.shares * sections);
   job.parts = bz_ceil_div(conv->group_strips, job.part_strips);
-  job.share_bytes = sections * conv->group_strips * job.strip_bytes;
-  job.worker_bytes = job.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
-  int64_t workers_bytes = conv->threads * job.worker_bytes, sums_bytes = job.shares * job.share_bytes;
+  job.workers.bytes_each = job.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
+  int64_t workers_bytes = conv->threads * job.workers.bytes_each, sums_bytes = job.shares * bz_packed_bytes(conv);
   Buffer *memory = bz_buffer_new((size_t)(workers_bytes + sums_bytes) + (size_t)depth * sizeof(int64_t));
   if (!memory) return false;
-  job.workers = memory->data;
-  job.sums = job.workers + workers_bytes;
+  job.workers.memory = memory->data;
+  job.sums = job.workers.memory + workers_bytes;
   job.sum_rows = (int64_t *)(job.sums + sums_bytes);
   for (int64_t k = 0; k < depth; k++) job.sum_rows[k] = k * width;
   bz_parallel_for(conv->threads, job.shares * sections * job.parts, sum_share, &job);
-  bz_parallel_for(conv->threads, conv->groups * conv->group_strips, add_shares, &job);
+  bz_unpack_weights(conv, job.sums, job.shares, job.workers);
   bz_unref(memory);
   return true;
 }

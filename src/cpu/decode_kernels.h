@@ -55,17 +55,27 @@ TEMPLATE Floats from_minifloats(Words codes, int bits) {
   return (Floats)(choose((Signed)magnitude < 1 << fraction, subnormal, normal) | codes >> (bits - 1) << 31);
 }
 
-/* Eight codes, which take `bits` bytes. */
-TEMPLATE Words load_codes(const char *from, int bits) {
+/* A byte for each lane. */
+TEMPLATE Words load_extended(const char *from) {
+  uint64_t all = 0;
+  memcpy(&all, from, LANES);
+  return extend_bytes(all);
+}
+
+enum { OCTET = 8 }; /* So many codes take `bits` whole bytes. */
+
+/* Codes `first` onwards, of the octet at `from`. */
+TEMPLATE Words load_codes(const char *from, int bits, int first) {
+  if (bits == 8) return load_extended(from + first);
   uint64_t all = 0; /* An odd size is put together in registers, since a copy of it would go through memory. */
   if (bits & (bits - 1))
     UNROLLED for (int i = 0; i < bits; i++) all |= (uint64_t)(uint8_t)from[i] << 8 * i;
   else
     memcpy(&all, from, (size_t)bits);
-  uint32_t low = (uint32_t)all, high = (uint32_t)(all >> 4 * bits), mask = (1u << bits) - 1;
-  if (bits == 8) return extend_bytes(all);
-  if (bits <= 4) return ((Words){0} + low) >> (Words){0, 1, 2, 3, 4, 5, 6, 7} * (uint32_t)bits & mask;
-  return (Words){low, low, low, low, high, high, high, high} >> (Words){0, 1, 2, 3, 0, 1, 2, 3} * (uint32_t)bits & mask;
+  all >>= first * bits;
+  uint32_t low = (uint32_t)all, high = (uint32_t)(all >> LANES / 2 * bits), mask = (1u << bits) - 1;
+  if (LANES * bits <= 32) return ((Words){0} + low) >> LANE_NUMBERS * (uint32_t)bits & mask;
+  return splat_halves(low, high) >> LANE_NUMBERS % (LANES / 2) * (uint32_t)bits & mask;
 }
 
 TEMPLATE Floats from_scale_bytes(Words bytes, Coding coding) {
@@ -81,7 +91,7 @@ static void widen_scales(float *to, const Rows *w, int64_t first, int64_t count)
   }
   int64_t i = 0;
   for (; i + LANES <= count; i += LANES)
-    store(to + i, from_scale_bytes(load_codes(w->scales + first + i, 8), w->format.coding));
+    store(to + i, from_scale_bytes(load_extended(w->scales + first + i), w->format.coding));
   Words rest = {0};
   for (int lane = 0; i + lane < count; lane++) rest[lane] = (uint8_t)w->scales[first + i + lane];
   if (i < count) store(to + i, from_scale_bytes(rest, w->format.coding));
@@ -100,14 +110,16 @@ TEMPLATE void decode_as(float *to, const Rows *w, Patch patch, int bits, bool af
   int64_t first = patch.column >> shift, count = ((patch.column + patch.columns - 1) >> shift) + 1 - first;
   widen_scales(scales, w, patch.row * (w->length >> shift) + first, count);
   widen_biases(biases, w, patch.row * (w->length >> shift) + first, count);
-  const char *from = w->data + patch.row * w->row_bytes + patch.column / LANES * bits;
+  const char *from = w->data + patch.row * w->row_bytes + patch.column / OCTET * bits;
   for (int64_t group = 0, i = 0; group < count; group++) {
     Floats scale = splat(scales[group]), bias = splat(affine ? biases[group] : 0);
     for (int64_t end = MIN(((first + group + 1) << shift) - patch.column, patch.columns); i < end;
-         i += LANES, from += bits) {
-      Words codes = load_codes(from, bits);
-      store(to + i, affine ? multiply_add(to_floats(codes), scale, bias) : from_minifloats(codes, bits) * scale);
-    }
+         i += OCTET, from += bits)
+      UNROLLED for (int part = 0; part < OCTET; part += LANES) {
+        Words codes = load_codes(from, bits, part);
+        store(to + i + part,
+              affine ? multiply_add(to_floats(codes), scale, bias) : from_minifloats(codes, bits) * scale);
+      }
   }
 }
 

@@ -1,8 +1,8 @@
 /* The kernels that multiply a few vectors by stored rows, which they read in place.
  *
- * A chunk of a row is eight 32-bit words, and a word may hold several items. Putting those in order would cost more
- * than multiplying them. So the vector is rearranged instead, once: item j of every word comes out with one mask, and
- * whatever power of two that leaves on it has been divided out of the vector. */
+ * A chunk of a row is a vector of 32-bit words, and a word may hold several items. Putting those in order would cost
+ * more than multiplying them. So the vector is rearranged instead, once: item j of every word comes out with one mask,
+ * and whatever power of two that leaves on it has been divided out of the vector. */
 #pragma once
 
 #include "cpu/decode_kernels.h"
@@ -15,7 +15,7 @@ TEMPLATE int items_per_word(Reading r) {
   return r == AS_AFFINE4 || r == AS_FP4 ? 8 : r == AS_AFFINE8 ? 4 : r == AS_BFLOAT16 ? 2 : 1;
 }
 TEMPLATE bool has_biases(Reading r) { return r == AS_AFFINE4 || r == AS_AFFINE8; }
-TEMPLATE int chunk_bytes(Reading r) { return r == AS_FLOAT16 ? 16 : 32; }
+TEMPLATE int chunk_bytes(Reading r) { return LANES * (r == AS_FLOAT16 ? 2 : 4); }
 
 static Reading reading_of(const Rows *w) {
   Format f = w->format;
@@ -48,11 +48,7 @@ TEMPLATE float factor_of(int j, Reading r) {
 TEMPLATE void arrange_as(float *to, const float *from, int64_t length, Reading r) {
   int64_t n = items_per_word(r);
   for (const float *end = from + length; from < end; from += LANES * n)
-    UNROLLED for (int j = 0; j < n; j++, to += LANES) {
-      const float *x = from + j;
-      store(to,
-            (Floats){x[0], x[n], x[2 * n], x[3 * n], x[4 * n], x[5 * n], x[6 * n], x[7 * n]} * (1 / factor_of(j, r)));
-    }
+    UNROLLED for (int j = 0; j < n; j++, to += LANES) store(to, load_every(from + j, n) * (1 / factor_of(j, r)));
 }
 
 /* What the biases multiply, and then zeros up to a whole vector. */
@@ -60,7 +56,7 @@ static void sum_groups(float *to, const float *from, int64_t length, int group) 
   for (const float *end = from + length; from < end; to++) {
     Floats sums = {0};
     for (int i = 0; i < group; i += LANES, from += LANES) sums += load(from);
-    store(to, (Floats){((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))});
+    store(to, (Floats){sum_lanes(sums)});
   }
 }
 
@@ -104,7 +100,7 @@ enum { FP4_OFFSET = 12 }; /* See raised_e2m1. */
 /* A vector is followed by the sum of each group, and then by each group's unit, if it has digits. */
 TEMPLATE int64_t units_at(int64_t length) { return length + length / 8 + LANES; }
 
-/* Eight scales or biases. They may run on into the next row, but not past the last. */
+/* A vector of scales or biases. They may run on into the next row, but not past the last. */
 TEMPLATE Floats load_groups(const Rows *w, const char *all, int64_t first, int64_t total, Dtype dtype) {
   int size = dtype == BZ_U8 ? 1 : size_of(dtype);
   char last[sizeof(Floats)];
@@ -113,7 +109,7 @@ TEMPLATE Floats load_groups(const Rows *w, const char *all, int64_t first, int64
     for (int64_t i = 0; i < (int64_t)LANES * size; i++) last[i] = i < (total - first) * size ? from[i] : 0;
     from = last;
   }
-  return dtype == BZ_U8 ? from_scale_bytes(load_codes(from, 8), w->format.coding) : load_as(from, dtype);
+  return dtype == BZ_U8 ? from_scale_bytes(load_extended(from), w->format.coding) : load_as(from, dtype);
 }
 
 /* Widens the rows' scales, and starts their totals from the biases. Doing so for more rows at a time would leave memory
@@ -124,7 +120,7 @@ TEMPLATE void begin_rows_as(Floats *totals, const Block *b, const float *x, Meth
   int64_t total = w->count * b->groups,
           ahead = (b->first_group + 3 * AT_ONCE * b->groups + 64) * (dtype == BZ_U8 ? 1 : size_of(dtype));
   for (int64_t g = 0; g < b->groups; g += LANES, ahead += AT_ONCE * LANES * (dtype == BZ_U8 ? 1 : size_of(dtype))) {
-    Words own = (Words)((Signed){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)(b->groups - g));
+    Words own = (Words)((Signed)LANE_NUMBERS < (int32_t)(b->groups - g));
     __builtin_prefetch(scales + ahead);
     if (has_biases(m.reading)) __builtin_prefetch(biases + ahead);
     UNROLLED for (int i = 0; i < AT_ONCE; i++) {
@@ -166,13 +162,13 @@ TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
   const char *chunk = b->data, *ahead = chunk + AT_ONCE * b->row_bytes + PREFETCH_BYTES;
   const float *end = x + b->length;
   int64_t row_bytes = b->row_bytes;
+  int stride = MIN(AT_ONCE * chunk_bytes(r), CACHE_LINE);
   bool scaled = r >= AS_AFFINE4;
   Floats totals[AT_ONCE] = {{0}}, sums[AT_ONCE];
   if (scaled) begin_rows(totals, b, x, m);
   for (size_t g = 0; x < end; g += (size_t)MAX(LANES / m.words, 1)) {
     UNROLLED for (int word = 0; word < m.words; word += LANES) {
-      for (int line = 0; line < AT_ONCE * chunk_bytes(r); line += CACHE_LINE, ahead += CACHE_LINE)
-        __builtin_prefetch(ahead);
+      for (int line = 0; line < AT_ONCE * chunk_bytes(r); line += stride, ahead += stride) __builtin_prefetch(ahead);
       m.add_chunks(scaled ? sums : totals, scaled && word == 0, chunk, row_bytes, x, r, m.digits);
       chunk += chunk_bytes(r);
       x += (ptrdiff_t)LANES * items_per_word(r);

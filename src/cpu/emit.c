@@ -19,7 +19,7 @@ typedef struct {
   /* The copy of the body being written. */
   int copies;
   bool tail;
-  int pass, passes; /* One turn of a loop may hold the body several times over. */
+  int pass, passes;                        /* One turn of a loop may hold the body several times over. */
   int group_count, holder[MOST_REGISTERS]; /* The value in each group of registers, or NO_VALUE. */
   int *group;                              /* For each value. */
 } Emitter;
@@ -180,7 +180,7 @@ static void fold(Emitter *e, const Inst *reduction, int to, int partial, Loc nex
 }
 
 /* The first partial register is always the one whose columns come next. The final folds are symmetric, so where the
- * rotation stops makes no difference. */
+ * rotation stops makes no difference to a fold that commutes. */
 static void rotate_partials(Emitter *e, int first) {
   int last = first + e->partials_each - 1;
   e->target->move(&e->a, bz_register(e->spare), bz_register(first));
@@ -277,7 +277,24 @@ static void begin_row(Emitter *e) {
   }
 }
 
+/* The least or greatest of 0 and -0 is whichever comes second. */
+static bool minds_order(const Inst *inst) {
+  return inst->op == IR_REDUCE && bz_lane_is_float(inst->type) && inst->fold != IR_ADD && inst->fold != IR_MUL;
+}
+
+/* Rotates the partial results on to where they started, if that matters. */
+static void restore_order(Emitter *e) {
+  bool matters = false;
+  for (int i = 0; i < e->ir->code.n; i++) matters |= minds_order(inst_at(e, i));
+  if (!matters || !e->target->begin_padding) return;
+  Block padding = e->target->begin_padding(&e->a);
+  for (int k = 0; k < e->ir->reduction_count; k++) rotate_partials(e, k * e->partials_each);
+  e->target->advance(&e->a, e->a.lanes);
+  e->target->end_columns(&e->a, padding);
+}
+
 static void end_row(Emitter *e) {
+  restore_order(e);
   for (int i = 0, partial = 0; i < e->ir->code.n; i++) {
     if (inst_at(e, i)->op != IR_REDUCE) continue;
     finish_reduce(e, inst_at(e, i), partial);

@@ -41,7 +41,7 @@ typedef struct {
 
 typedef struct {
   int vector_bytes;
-  int registers; /* Numbered from 0. Any others are the target's own. */
+  int registers;          /* Numbered from 0. Any others are the target's own. */
   bool overwrites_addend; /* A multiply-add cannot leave its result in place of a factor without a copy. */
 
   void (*write_tables)(Assembler *a);
@@ -52,6 +52,8 @@ typedef struct {
   Block (*begin_columns)(Assembler *a, int step);
   void (*advance)(Assembler *a, int step);
   void (*end_columns)(Assembler *a, Block columns);
+  /* Repeats, and ends, in the same way until the column is a multiple of REDUCE_LANES. May be null. */
+  Block (*begin_padding)(Assembler *a);
   /* Runs once if any columns are left. */
   Block (*begin_tail)(Assembler *a);
   void (*end_tail)(Assembler *a, Block tail);

@@ -24,7 +24,8 @@ typedef struct {
   void (*add_rows)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count, bool adds);
 } GemmKernels;
 
-extern const GemmKernels bz_gemm_portable_float, bz_gemm_portable_double, bz_gemm_avx2_float, bz_gemm_avx2_double, bz_gemm_neon_float, bz_gemm_neon_double;
+extern const GemmKernels bz_gemm_portable_float, bz_gemm_portable_double, bz_gemm_avx2_float, bz_gemm_avx2_double,
+    bz_gemm_neon_float, bz_gemm_neon_double;
 
 const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype);
 

@@ -1,5 +1,6 @@
 /* The GEMM kernels, written once. A file includes this for each precision, after defining Real, VECTOR_BYTES,
- * TILE_VECTORS (across a tile), MULTIPLY_ADD(a, b, c) on vectors, the name KERNELS, and NAMED(name), which makes a name its own. */
+ * TILE_VECTORS (across a tile), MULTIPLY_ADD(a, b, c) on vectors, the name KERNELS, and NAMED(name), which makes a name
+ * its own. */
 
 typedef Real NAMED(Vector) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real))));
 #define Vector NAMED(Vector)

@@ -27,7 +27,8 @@ typedef struct {
 void neon_move(Assembler *a, Loc to, Loc from);
 /* The register that holds `loc`, after loading it into `spare` if it is in memory. */
 int neon_in_register(Assembler *a, Loc loc, int spare);
-/* The bits of `chosen` where the mask has them set, and elsewhere those of `otherwise`. `to` may be any of the three. */
+/* The bits of `chosen` where the mask has them set, and elsewhere those of `otherwise`. `to` may be any of the three.
+ */
 void neon_select(Assembler *a, int to, int mask, int chosen, int otherwise);
 
 bool neon_can_compute(const Inst *inst);

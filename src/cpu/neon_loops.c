@@ -54,11 +54,21 @@ static void end_rows(Assembler *a, Block rows, const Ir *ir) {
   a64_return(a);
 }
 
-static Block begin_columns(Assembler *a, int step) {
-  a64_immediate(a, A64_SUB_IMMEDIATE, LIMIT, COLUMNS, step);
+static Block begin_up_to_limit(Assembler *a) {
   a64_op(a, A64_SUBS, A64_ZERO, COLUMN, LIMIT);
   int exit_jump = a64_jump_ahead(a, A64_GREATER);
   return (Block){a->size, exit_jump};
+}
+
+static Block begin_columns(Assembler *a, int step) {
+  a64_immediate(a, A64_SUB_IMMEDIATE, LIMIT, COLUMNS, step);
+  return begin_up_to_limit(a);
+}
+
+static Block begin_padding(Assembler *a) {
+  a64_immediate(a, A64_SUB_IMMEDIATE, LIMIT, COLUMN, 1);
+  a64_immediate(a, A64_OR_ONES, LIMIT, LIMIT, __builtin_ctz(REDUCE_LANES) - 1);
+  return begin_up_to_limit(a);
 }
 
 static void advance(Assembler *a, int step) { a64_immediate(a, A64_ADD_IMMEDIATE, COLUMN, COLUMN, step); }
@@ -185,6 +195,7 @@ const Target bz_target_neon = {
     .begin_columns = begin_columns,
     .advance = advance,
     .end_columns = end_columns,
+    .begin_padding = begin_padding,
     .begin_tail = begin_tail,
     .end_tail = end_tail,
     .move = neon_move,

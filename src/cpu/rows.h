@@ -97,11 +97,13 @@ typedef struct {
   const ByteKernels *bytes; /* Null unless the processor multiplies bytes faster than floats. */
 } RowKernels;
 
-extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2;
+extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2, bz_row_kernels_neon;
 
 static inline const RowKernels *bz_row_kernels(Isa isa) {
 #ifdef __x86_64__
   if (isa == ISA_AVX2) return &bz_row_kernels_avx2;
+#elif defined(__aarch64__)
+  if (isa == ISA_NEON) return &bz_row_kernels_neon;
 #endif
   return &bz_row_kernels_portable;
 }
