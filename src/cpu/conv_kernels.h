@@ -65,9 +65,11 @@ SPECIALISED void NAMED(tiles)(Contraction t, int vectors, bool lanewise) {
 }
 
 static void NAMED(contract)(const Contraction *t) {
-  if (TILE_VECTORS > 2 && t->columns > 2 * LANES)
+  if (TILE_VECTORS > 2 && t->columns > 2 * LANES) {
     t->lanewise ? NAMED(tiles)(*t, TILE_VECTORS, true) : NAMED(tiles)(*t, TILE_VECTORS, false);
-  else if (t->columns > LANES)
+    return;
+  }
+  if (t->columns > LANES)
     t->lanewise ? NAMED(tiles)(*t, 2, true) : NAMED(tiles)(*t, 2, false);
   else
     t->lanewise ? NAMED(tiles)(*t, 1, true) : NAMED(tiles)(*t, 1, false);
