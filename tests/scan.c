@@ -265,3 +265,10 @@ TEST(a_scan_names_what_is_wrong_with_its_arguments) {
   FAILS("mlx_closure", braze_scan(&last, &ys, (mlx_closure){0}, zero, row, NO_LENGTH, false, cpu));
   CHECK(!last.ctx && !ys.ctx);
 }
+
+FORMULA(adding_checkpoint, ADD(x[0], CALL(checkpointed(closure(summed)), F32("1"), F32("2"))))
+
+TEST(a_body_may_checkpoint_arrays_from_outside) {
+  Arrays last = scan(closure(adding_checkpoint), ARRAYS(F32("0")), NO_ARRAYS, LENGTH(4), false);
+  EXPECT_F32(first(last), "12");
+}

@@ -203,8 +203,9 @@ Nodes bz_trace_flow(Scope *s, Flow flow, Function *const *functions, Nodes given
   bool branches = flow.kind == FLOW_COND;
   Tracing t = {flow,
                1 + branches,
-               {placeholders_for(s, trace, flow, given), trace->id, branches},
+               {placeholders_for(s, trace, flow, given), trace->id, .whole = branches},
                .key = bz_placeholder(s, trace, BZ_U32, INTS(2), NODE_SYMBOLIC)};
+  t.region.key = t.key;
   call_bodies(s, &t, trace, functions);
   check_outputs(s, &t);
 

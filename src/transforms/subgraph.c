@@ -10,7 +10,7 @@ Nodes bz_captures(Scope *s, Region region, Nodes outputs) {
   for (int i = 0; i < tape.n; i++) {
     Ints inputs = tape.v[i].op.inputs;
     inside[i] = i < region.placeholders.n || (region.whole && inputs.n);
-    for (int k = 0; k < inputs.n; k++) inside[i] |= inside[inputs.v[k]];
+    for (int k = 0; k < inputs.n; k++) inside[i] |= inside[inputs.v[k]] || tape.v[inputs.v[k]].node == region.key;
     for (int k = 0; inside[i] && k < inputs.n; k++) read[inputs.v[k]] = true;
   }
   for (int i = 0; i < outputs.n; i++) read[tape.outputs.v[i]] = true;

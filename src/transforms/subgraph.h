@@ -9,6 +9,7 @@ typedef struct {
   uint64_t trace; /* The id of the earliest that reaches one. */
   /* Takes in all that the trace reaches. Otherwise it takes only what depends on a placeholder. */
   bool whole;
+  const Node *key; /* Optional. A placeholder that is captured, but whose readers cannot be moved outside. */
 } Region;
 
 /* What else the region reads, or gives as an output: its captures. */

@@ -28,7 +28,7 @@ Node *bz_symbol(Scope *s, Dtype dtype, Ints shape) {
 }
 
 static Region region_of(Scope *s, Nodes symbols) {
-  Region region = {symbols, UINT64_MAX, false};
+  Region region = {symbols, .trace = UINT64_MAX};
   for (int i = 0; i < symbols.n; i++) {
     if (symbols.v[i]->prim != &bz_prim_placeholder) bz_fail(s, "input %d is not a placeholder", i);
     region.trace = MIN(region.trace, symbols.v[i]->newest_trace);
