@@ -118,6 +118,15 @@ TEST(an_endless_loop_can_be_interrupted_and_never_starts_on_a_failed_input) {
   FAILS("out of range", mlx_array_eval(first(while_loop(closure(always), closure(negated), ARRAYS(failed)))));
 }
 
+TEST(an_endless_loop_can_be_interrupted_after_an_update_of_an_array_that_nobody_holds) {
+  mlx_array old = mlx_array_new_data((float[]){1, 2, 3}, (int[]){3}, 1, MLX_FLOAT32);
+  mlx_array updated = OP(mlx_slice_update, old, F32("[5]"), INTS(1), INTS(2), INTS(1));
+  mlx_array_free(old);
+  Arrays endless = while_loop(closure(always), closure(negated), ARRAYS(updated));
+  FAILS("interrupted", braze_eval_until(vector_of(endless), stop_at_once, NULL));
+  EXPECT_F32(updated, "[1, 5, 3]");
+}
+
 static Arrays two_results(Arrays x, void *unused) { return ARRAYS(x.at[0], x.at[0]); }
 static Arrays reading(Arrays x, void *unused) { return mlx_array_eval(x.at[0]) ? ARRAYS(NO_ARRAY) : x; }
 

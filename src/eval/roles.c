@@ -4,6 +4,7 @@
  * twice and the length of a lazy chain. */
 #include "eval/roles.h"
 
+#include "graph/flow.h"
 #include "graph/program.h"
 #include "graph/trace.h"
 
@@ -91,6 +92,13 @@ static void choose_stored(const Tape *tape, Error *const *errors, Status *status
   }
 }
 
+/* A run that has overwritten or freed an input cannot be interrupted, and one that may not end has to be. */
+static bool may_not_end(const Tape *tape) {
+  for (int i = 0; i < tape->n; i++)
+    if (bz_op_may_not_end(&tape->v[i].op)) return true;
+  return false;
+}
+
 static void choose_donated(const Tape *tape, Status *status, Role *roles) {
   for (int i = tape->n - 1; i >= 0; i--) {
     const TapeEntry *entry = &tape->v[i];
@@ -109,6 +117,6 @@ Role *bz_assign_roles(const Tape *tape, Error *const *errors, Arena *arena) {
   if (!roles || !status) return NULL;
   find_held(tape, status);
   choose_stored(tape, errors, status, roles);
-  choose_donated(tape, status, roles);
+  if (!may_not_end(tape)) choose_donated(tape, status, roles);
   return roles;
 }

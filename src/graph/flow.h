@@ -47,6 +47,13 @@ static inline bool bz_op_has_effect(const Op *op) {
   return bodies->v[0]->has_effect || bodies->v[bodies->count - 1]->has_effect;
 }
 
+static inline bool bz_op_may_not_end(const Op *op) {
+  if (op->prim->lowering == LOWER_CALL) return ((const Program *)op->payload)->may_not_end;
+  if (op->prim->lowering != LOWER_FLOW) return false;
+  const Bodies *bodies = (const Bodies *)op->payload;
+  return ATTR(Flow, op).kind == FLOW_WHILE || bodies->v[0]->may_not_end || bodies->v[bodies->count - 1]->may_not_end;
+}
+
 /* Whether the op is a tuple that has to be computed, unlike one that forwards. */
 static inline bool bz_computes_tuple(const Op *op) { return op->prim->lowering == LOWER_FLOW || bz_is_tuple_call(op); }
 static inline int bz_result_count(const Op *op) {

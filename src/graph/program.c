@@ -38,6 +38,7 @@ static void note_traits(Program *program, const Op *op) {
   program->cheap &= lowering != LOWER_ROUTINE && lowering != LOWER_FLOW;
   program->adapts |= lowering == LOWER_ADAPTIVE;
   program->has_effect |= bz_op_has_effect(op);
+  program->may_not_end |= bz_op_may_not_end(op);
   const Bodies *bodies = (const Bodies *)op->payload;
   for (int b = 0; lowering == LOWER_FLOW && b < bodies->count; b++) {
     program->adapts |= bodies->v[b]->adapts;

@@ -24,6 +24,7 @@ typedef struct Program {
   bool cheap;          /* Element ops, views and reductions only. */
   bool adapts;         /* Some op, perhaps in a body, is waiting for its extents. */
   bool has_effect;     /* Some op, perhaps in a body, has one. */
+  bool may_not_end;    /* Some op, perhaps in a body, is a while loop. */
   bool borrows;        /* A constant lies in memory that the host manages. */
   size_t folded_bytes; /* Of the constants that were computed for it. */
   /* If it draws from the global random key, that is its last input, and this gives the next key from it. The two are
