@@ -10,6 +10,7 @@ from . import metal as metal
 from . import random as random
 from ._array_api import __array_api_version__ as __array_api_version__
 from ._array_api import __array_namespace_info__ as __array_namespace_info__
+from ._control import *
 from ._core import *
 from ._custom import *
 from ._dtypes import *

@@ -1,5 +1,5 @@
 /* The library's transforms, for Python functions from a list of arrays to a list of arrays. braze/_transforms.py
- * builds the public ones, over trees, on these.
+ * and braze/_control.py build the public ones, over trees, on these.
  *
  * Callbacks run on the calling thread, which holds the GIL. One that raises leaves its exception set, and the failure
  * that follows in the library does not replace it. */
@@ -147,4 +147,28 @@ OP("_custom(" FUNCTION ", inputs: Sequence[array], vjp: " RULE ", jvp: " RULE ",
   check(c, mlx_custom_function(&closure, closure_of(c, a[0].object), vjp_rule(c, a[2].object), jvp_rule(c, a[3].object),
                                vmap_rule(c, a[4].object)));
   return apply_once(c, closure, a[1].arrays);
+}
+
+/* ---- Branches and loops ---- */
+
+#define BODY "Callable[[list[array]], object]"
+
+OP("_cond(pred: array, on_true: " BODY ", on_false: " BODY ", operands: Sequence[array]) -> list[array]",
+   "The outputs of the branch that is taken.") {
+  mlx_closure on_true = closure_of(c, a[1].object), on_false = closure_of(c, a[2].object);
+  return give_list(c, CALL_VECTOR(braze_cond, a[0].array, on_true, on_false, a[3].arrays));
+}
+
+OP("_while_loop(test: " BODY ", body: " BODY ", state: Sequence[array]) -> list[array]", "The final state.") {
+  mlx_closure test = closure_of(c, a[0].object), body = closure_of(c, a[1].object);
+  return give_list(c, CALL_VECTOR(braze_while_loop, test, body, a[2].arrays));
+}
+
+OP("_scan(body: " BODY ", state: Sequence[array], xs: Sequence[array], length: int | None, reverse: bool" TO_LISTS,
+   "The final state, and the stacked outputs.") {
+  Lists out = {0};
+  mlx_closure body = closure_of(c, a[0].object);
+  mlx_optional_int length = {a[3].integer, a[3].object != NULL};
+  return give_lists(
+      c, braze_scan(&out.first, &out.second, body, a[1].arrays, a[2].arrays, length, a[4].flag, any_stream), &out);
 }

@@ -56,6 +56,17 @@ def test_ctrl_c_stops_an_eval(read, usual_handler):
     assert long_product(2).sum().item() == 256
 
 
+@pytest.mark.parametrize("wrap", [lambda f: f, mx.compile, mx.vmap])
+@pytest.mark.parametrize("step", [lambda x: x + 1, lambda x: x.at[mx.argmin(x, axis=0)].add(1)])
+def test_ctrl_c_stops_an_endless_loop(wrap, step, usual_handler):
+    mx.eval(long_product(100))
+    endless = wrap(lambda start: mx.while_loop(lambda x: x.sum() >= 0, step, start + 1))(mx.ones((2, 3)))
+    thread = during_eval(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        mx.eval(endless)
+    thread.join()
+
+
 def test_an_eval_goes_on_if_the_handler_raises_nothing():
     handled = []
     previous = signal.signal(signal.SIGINT, lambda *_: handled.append((mx.array(1) + 1).item()))

@@ -1,0 +1,111 @@
+"""cond, while_loop and scan."""
+
+import collections
+
+import numpy as np
+import pytest
+
+import braze as mx
+import flow_programs
+
+Point = collections.namedtuple("Point", "x y")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_programs_match_their_unrolled_forms(seed):
+    flow_programs.check(seed)
+
+
+def test_trees_keep_their_structure_and_dicts_match_by_key():
+    def step(state, x):
+        point = Point(state["p"].y, state["p"].x + x["a"])
+        return {"none": None, "p": point, "n": state["n"] + 1}, [x["b"], None, 7]
+
+    init = {"n": 0, "p": Point(mx.array(1), 2), "none": None}
+    state, ys = mx.scan(step, init, {"a": mx.array([10, 20]), "b": np.array([1, 2], np.uint8)}, reverse=True)
+    assert list(state) == list(init)
+    assert (state["n"].item(), state["p"].x.item(), state["p"].y.item(), state["none"]) == (2, 21, 12, None)
+    assert (ys[0].tolist(), ys[0].dtype, ys[1], ys[2].tolist()) == ([1, 2], mx.uint8, None, [7, 7])
+
+
+def test_scans_without_state_inputs_or_steps():
+    assert mx.scan(lambda _, x: (None, x * 2), None, mx.arange(3))[1].tolist() == [0, 2, 4]
+    assert mx.scan(lambda n, _: (n * 2, n), 1, length=4)[1].tolist() == [1, 2, 4, 8]
+    state, ys = mx.scan(lambda n, x: (n + 1, x), 5, mx.zeros((0, 3)))
+    assert (state.item(), ys.shape) == (5, (0, 3))
+    assert mx.cond(True, lambda: None, lambda: None) is None
+
+
+def test_numbers_take_the_dtype_that_they_meet():
+    total, _ = mx.scan(lambda total, x: (total + x, None), 0, mx.array([0.5, 0.25], mx.float16))
+    assert (total.item(), total.dtype) == (0.75, mx.float16)
+    a, b, c = mx.while_loop(lambda s: s[0] < 1, lambda s: (s[1], s[2], s[2] + 0.5), (0, 0, 0))
+    assert [a.item(), b.item(), c.item()] == [1, 1.5, 2]
+    assert mx.while_loop(lambda x: x > 0, lambda _: 0, mx.array(3, mx.uint8)).dtype == mx.uint8
+    for branches in [(lambda _: 0, mx.abs), (mx.abs, lambda _: 0)]:
+        assert mx.cond(True, *branches, mx.array(1, mx.bfloat16)).dtype == mx.bfloat16
+    assert mx.cond(False, lambda: 1, lambda: 2.5).item() == 2.5
+
+
+def test_updating_the_state_in_place_leaves_the_start_alone():
+    def step(state):
+        state["squares"][state["i"]] = state["i"] ** 2
+        state["i"] += 1
+        return state
+
+    init = {"i": 0, "squares": mx.array([9, 9, 9, 9])}
+    assert mx.while_loop(lambda state: state["i"] < 3, step, init)["squares"].tolist() == [0, 1, 4, 9]
+    assert (init["i"], init["squares"].tolist()) == (0, [9, 9, 9, 9])
+
+
+def test_draws_differ_at_each_step_and_ignore_retracing():
+    def draws(init):
+        mx.random.seed(1)
+        _, ys = mx.scan(lambda total, _: (total + mx.random.uniform(), total), init, length=5)
+        return [*ys.tolist(), mx.random.uniform().item()]
+
+    assert draws(0) == draws(0.0)
+    assert len(set(np.diff(draws(0)).round(5))) == 5
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: mx.cond(True, lambda: (1, 2), lambda: 1), ValueError, "result is a tuple of 2 in true_fun, but a sin"),
+        (lambda: mx.cond(None, int, int), TypeError, "pred must be an array or a number, got NoneType"),
+        (lambda: mx.cond(mx.ones(2), int, int), ValueError, "one element"),
+        (lambda: mx.cond(True, lambda: mx.ones(2), lambda: mx.ones(3)), ValueError, "in the first branch"),
+        (lambda: mx.while_loop(lambda _: True, lambda _: [{"b": 1}], [{"a": 1}]), ValueError, r"state\[0\] is a dict"),
+        (lambda: mx.while_loop(lambda _: None, abs, 1), TypeError, "result of cond_fun"),
+        (lambda: mx.while_loop(lambda _: True, lambda _: None, 1), ValueError, "but None from body_fun"),
+        (lambda: mx.while_loop(lambda _: True, lambda x: x / 2, mx.array(1)), ValueError, "started as int32"),
+        (lambda: mx.while_loop(lambda x: bool(x), abs, 1), ValueError, "eval"),
+        (lambda: mx.scan(lambda a, _: a, 0, length=1), ValueError, "must return a pair"),
+        (lambda: mx.scan(lambda *a: a, {"a": "b"}, length=1), TypeError, r"state\['a'\] must be an array"),
+        (lambda: mx.scan(lambda *a: a, 0), ValueError, "needs a length"),
+        (lambda: mx.scan(lambda *a: a, 0, length=-1), ValueError, "-1"),
+        (lambda: mx.scan(lambda *a: a, 0, mx.ones(2), length=3), ValueError, "the length is 3"),
+    ],
+)
+def test_errors_name_the_cause(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_an_exception_comes_out_unchanged():
+    error, calls = KeyError("mine"), []
+
+    def bad(*_):
+        calls.append(None)
+        raise error
+
+    for call in [
+        lambda: mx.cond(True, bad, bad),
+        lambda: mx.while_loop(bad, bad, 0),
+        lambda: mx.while_loop(lambda _: True, bad, 0),
+        lambda: mx.scan(lambda *_: mx.cond(True, int, bad), 0, length=2),
+    ]:
+        with pytest.raises(KeyError) as caught:
+            call()
+        assert caught.value is error
+    assert len(calls) == 4
