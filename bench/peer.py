@@ -13,6 +13,7 @@ from convolution import convolution_ways
 from formulas import formula_ways
 from libraries import LOADERS, Array, Peer
 from routines import ROUTINES, routine_ways
+from scans import scan_ways
 from training import training_ways
 from way import Way
 from workloads import WORKLOADS, linear_ways, workload_ways
@@ -33,6 +34,8 @@ def list_ways(peer: Peer, function: str, shape: tuple[int, ...], untimed: int) -
         return training_ways(peer, details, shape)
     if name in ("conv", "conv_vjp"):
         return convolution_ways(peer, details, shape, gradients=name == "conv_vjp")
+    if name in ("scan", "scan_grad"):
+        return scan_ways(peer, details, shape, gradients=name == "scan_grad")
     if name in ROUTINES:
         return routine_ways(peer, name, shape)
     rows, columns = shape
@@ -77,6 +80,8 @@ class Case:
         calls = input_sets[self.untimed :]
         while (seconds := self.time_calls(way, calls)) < BATCH_SECONDS and self.mode == "steady":
             calls = calls * 2
+        if self.mode == "compile":
+            seconds -= min(self.time_calls(way, calls) for _ in range(5))
         return seconds / len(calls)
 
     def results(self, name: str) -> list[Array]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 BRAZE_C = "braze"
 BRAZE_PYTHON = "braze-py"
+SHORT_SCAN = "10 steps"  # As a rival: braze itself, on a scan of that length.
 PEERS = ("mlx", "jax", "torch")
 STEADY = "steady"  # Selects the rows that make up the geometric mean.
 STEADY_MEAN_TARGET = 1.5
@@ -119,6 +120,12 @@ def convolution_row(name: str, title: str, function: str, shape: tuple[int, ...]
     return routine_row(f"conv-{name}", title, function, shape, PythonTarget(("torch",), 0.7))
 
 
+def scan_row(name: str, title: str, function: str, state: tuple[int, ...], mode: str = "steady") -> Row:
+    target = PythonTarget((SHORT_SCAN,), 0.9) if mode == "compile" else PythonTarget(("jax",), 1)
+    shape = (10_000, *state)
+    return Row(f"scan-{name}", title, mode, function, shape, python_targets=(target,), python_only=True)
+
+
 ROWS = [
     Row(
         "first",
@@ -194,4 +201,12 @@ ROWS = [
     routine_row("fft-4096", "FFT, 256 of 4096", "fft", (256, 4096)),
     routine_row("fft-prime", "FFT, 64 of 4099", "fft", (64, 4099)),
     routine_row("fft-2d", "Real FFT, 1024 by 1024", "rfft2", (1024, 1024)),
+    scan_row("first", "Scan of 10,000, first call", "scan:linear", (), "first"),
+    scan_row("compile", "  less its running", "scan:linear", (), "compile"),
+    scan_row("scalar", "Scan of 10,000, scalar", "scan:linear", ()),
+    scan_row("scalar-grad", "  its gradient", "scan_grad:linear", ()),
+    scan_row("vector", "Scan of 10,000, 8 wide", "scan:linear", (8,)),
+    scan_row("vector-grad", "  its gradient", "scan_grad:linear", (8,)),
+    scan_row("rnn", "Scan of 10,000, RNN of 32", "scan:rnn", (32,)),
+    scan_row("rnn-grad", "  its gradient", "scan_grad:rnn", (32,)),
 ]

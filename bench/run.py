@@ -18,7 +18,7 @@ from pathlib import Path
 from imports import measure_imports
 from package import build_package
 from report import Result, duration, print_details, print_tables
-from rows import BRAZE_C, BRAZE_PYTHON, PEERS, ROWS, STEADY, Row
+from rows import BRAZE_C, BRAZE_PYTHON, PEERS, ROWS, SHORT_SCAN, STEADY, Row
 from workers import Python, Worker, braze_worker, peers_interpreter
 
 
@@ -55,6 +55,13 @@ def measure(row: Row, workers: list[Worker]) -> Result:
                 result.samples[worker.name, way].append(float(seconds))
                 result.new_kernels = max([result.new_kernels, *map(int, kernels)])
     compare(result, ways)
+    return result
+
+
+def measure_beside_short_scan(row: Row, workers: list[Worker]) -> Result:
+    result = measure(row, workers)
+    short = measure(replace(row, shape=(10, *row.shape[1:])), workers[:1])
+    result.samples[SHORT_SCAN, "compiled"] = short.samples[BRAZE_PYTHON, "compiled"]
     return result
 
 
@@ -131,6 +138,8 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Iterator[
     for row in options.rows:
         if row.mode == "import":
             yield measure_imports(row, python)
+        elif row.name in ("scan-first", "scan-compile"):
+            yield measure_beside_short_scan(row, in_python)
         else:
             yield measure(row, in_python if row.python_only else [*in_c, *in_python])
 

@@ -11,6 +11,7 @@ compare WAY FILE                    a result's greatest difference from that, ov
 The modes are `first` (one call, never made before), `steady` (the mean of a batch of repeated calls), `growing` (the
 mean of one call for each number of rows from 3 to ROWS, after an untimed call at 2) and `grown` (the same after untimed
 calls at 1 and 2, so that a compiler which turns to dynamic shapes at the first change has done so already).
+`compile`, in Python only, is `first` less the quickest of five more calls, which leaves out the running.
 """
 
 import contextlib
