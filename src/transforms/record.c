@@ -65,14 +65,17 @@ typedef struct {
   Nodes inputs; /* The real ones, if a callback could have captured them. */
 } Recorder;
 
+static Nodes pinned_nodes(Scope *s, const Trace *trace) {
+  Nodes pinned = bz_nodes(s, trace->pin_count);
+  for (int i = 0; i < pinned.n; i++) pinned.v[i] = trace->pins[i].node;
+  return pinned;
+}
+
 /* Takes the pins that the trace has so far, if `pins` is set. */
 static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, bool pins) {
-  Nodes pinned = bz_nodes(s, pins ? r.trace->pin_count : 0);
+  Nodes pinned = pins ? pinned_nodes(s, r.trace) : NO_NODES;
   int *axes = bz_alloc(s, (size_t)pinned.n * sizeof(int));
-  for (int i = 0; axes && i < pinned.n; i++) {
-    pinned.v[i] = r.trace->pins[i].node;
-    axes[i] = r.trace->pins[i].axis;
-  }
+  for (int i = 0; axes && i < pinned.n; i++) axes[i] = r.trace->pins[i].axis;
   Tape tape = bz_tape(s, bz_join(s, outputs, pinned), (Walk){.trace = r.trace->id, .skip_tuples = true});
   Nodes constants = constants_of(s, &tape, r.trace), lazy = lazy_among(s, constants);
   reject_captured_inputs(s, constants, lazy, r.inputs);
@@ -87,7 +90,8 @@ static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, 
 static bool is_read(Scope *s, const Node *key, Nodes outputs) {
   enum { OWN_REFERENCES = 2 };
   if (bz_failed(s) || key->refs <= OWN_REFERENCES) return false;
-  Tape tape = bz_tape(s, outputs, (Walk){.trace = key->trace->id, .skip_tuples = true});
+  Nodes recorded = bz_join(s, outputs, pinned_nodes(s, key->trace));
+  Tape tape = bz_tape(s, recorded, (Walk){.trace = key->trace->id, .skip_tuples = true});
   for (int i = 0; i < tape.n; i++)
     if (tape.v[i].node == key) return true;
   return false;

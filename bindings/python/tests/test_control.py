@@ -68,6 +68,14 @@ def test_draws_differ_at_each_step_and_ignore_retracing():
     assert len(set(np.diff(draws(0)).round(5))) == 5
 
 
+def test_a_loop_that_holds_the_random_key_may_be_used_for_its_shape_alone():
+    def f(x):
+        state, _ = mx.scan(lambda state, _: (mx.checkpoint(mx.sin)(state), None), x, length=2)
+        return x + state.shape[0]
+
+    assert mx.compile(f, shapeless=True)(mx.ones(2)).tolist() == [3, 3]
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
