@@ -1,5 +1,7 @@
 """Recurrences as scans, alone or with their gradients. Only braze and JAX have a scan, so the others offer no way."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from libraries import Array, Function, Peer
@@ -19,7 +21,7 @@ def recurrence(peer: Peer, scan: Function, kind: str) -> Function:
     return states
 
 
-def with_gradients(peer: Peer, grad: Function, states: Function) -> Function:
+def with_gradients(peer: Peer, grad: Callable[..., Function], states: Function) -> Function:
     return grad(lambda *inputs: peer.math.square(states(*inputs)).sum(), argnums=(0, 1, 2))
 
 

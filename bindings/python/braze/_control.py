@@ -27,7 +27,7 @@ def _as_array(op: str, place: str, leaf: Any) -> array:
     return array(leaf)
 
 
-def _dtype_beside(number: Any, dtype: _core.Dtype) -> _core.Dtype:
+def _dtype_beside(number: complex, dtype: _core.Dtype) -> _core.Dtype:
     """The dtype that the number takes in arithmetic with an array."""
     return (_core.zeros((), dtype) + number).dtype
 
@@ -67,7 +67,7 @@ class _Pattern:
     def __init__(self, op: str, name: str, first: str, second: str) -> None:
         self._op, self._name, self._first, self._second = op, name, first, second
         self._skeleton: Any = None
-        self._numbers: dict[str, object] = {}  # Those of the first tree, by place.
+        self._numbers: dict[str, complex] = {}  # Those of the first tree, by place.
         self._dtypes: dict[str, _core.Dtype] = {}
         self._retraces = 0
 

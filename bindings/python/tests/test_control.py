@@ -16,6 +16,19 @@ def test_random_programs_match_their_unrolled_forms(seed):
     flow_programs.check(seed)
 
 
+@pytest.mark.parametrize("dtype", [mx.bool_, mx.uint8, mx.int16, mx.int64, mx.float16, mx.bfloat16, mx.complex64])
+@pytest.mark.parametrize("shape", [(), (3,), (67,), (5, 9), (701,)])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_long_scans_are_exact_in_every_dtype(dtype, shape, reverse):
+    def step(state, x):
+        a, b = state
+        return [b, mx.where(a == b, x, a * x + (b == x))], a
+
+    xs = mx.array(np.random.default_rng(0).integers(0, 2, (600, *shape))).astype(dtype)
+    ours, theirs = (flow.scan(step, [xs[0], xs[1]], xs, reverse=reverse) for flow in (mx, flow_programs.Unrolled))
+    assert [x.tolist() for x in [*ours[0], ours[1]]] == [x.tolist() for x in [*theirs[0], theirs[1]]]
+
+
 def test_trees_keep_their_structure_and_dicts_match_by_key():
     def step(state, x):
         point = Point(state["p"].y, state["p"].x + x["a"])
