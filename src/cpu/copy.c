@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "base/settings.h"
 #include "cpu/grid.h"
+#include "cpu/quads.h"
 
 #include <string.h>
 
@@ -37,7 +38,7 @@ typedef struct {
 } Rectangle;
 
 /* Always inlined with a constant size, so that each memcpy is a single move. */
-static inline __attribute__((always_inline)) void copy_items(Rectangle r, char *to, const char *from, size_t size) {
+TEMPLATE void copy_items(Rectangle r, char *to, const char *from, size_t size) {
   if (r.from_column == 0 && r.to_column == (int64_t)size) {
     for (int64_t row = 0; row < r.rows; row++) {
       uint64_t item;
@@ -54,7 +55,56 @@ static inline __attribute__((always_inline)) void copy_items(Rectangle r, char *
         memcpy(to + row * r.to_row + c * r.to_column, from + row * r.from_row + c * r.from_column, size);
 }
 
+/* A tile of whole quads. Each line of the source is read at once, and few of the target are open at a time, since a
+ * stride that is a power of two would not leave them in the cache. */
+TEMPLATE void transpose_tile(Rectangle r, char *to, const char *from, int64_t rows, int64_t columns) {
+  _Alignas(CACHE_LINE) uint32_t tile[TRANSPOSE_TILE][TRANSPOSE_TILE];
+  for (int64_t c = 0; c < columns; c++) {
+    __builtin_prefetch(from + (c + 2 * (int64_t)TRANSPOSE_TILE) * r.from_column + CACHE_LINE - 4, 0, 2);
+    for (int64_t row = 0; row < rows; row += 4) memcpy(&tile[c][row], from + c * r.from_column + row * 4, sizeof(Quad));
+  }
+  for (int64_t row = 0; row < rows; row += 4)
+    UNROLLED for (int64_t c = 0; c < columns; c += 4)
+        bz_transpose_quads(to + row * r.to_row + c * 4, r.to_row, &tile[c][row], sizeof *tile);
+}
+
+/* Leaves out the last rows and columns, if they do not fill a quad. */
+static void transpose_words(Rectangle r, char *to, const char *from) {
+  for (int64_t row = 0; row < r.rows; row += TRANSPOSE_TILE)
+    for (int64_t c = 0; c < r.columns; c += TRANSPOSE_TILE) {
+      int64_t rows = MIN(r.rows - row, TRANSPOSE_TILE) / 4 * 4, columns = MIN(r.columns - c, TRANSPOSE_TILE) / 4 * 4;
+      char *target = to + row * r.to_row + c * 4;
+      if (rows == TRANSPOSE_TILE && columns == TRANSPOSE_TILE)
+        transpose_tile(r, target, from + row * 4 + c * r.from_column, TRANSPOSE_TILE, TRANSPOSE_TILE);
+      else
+        transpose_tile(r, target, from + row * 4 + c * r.from_column, rows, columns);
+    }
+}
+
+/* The first row is there already. */
+static void repeat_row(Rectangle r, char *to) {
+  for (int64_t done = 1, more; done < r.rows; done += more) {
+    more = MIN(MIN(done, r.rows - done), MAX(TASK_BYTES / 8 / r.to_row, 1));
+    memcpy(to + done * r.to_row, to, (size_t)(more * r.to_row));
+  }
+}
+
 static void copy_rectangle(Rectangle r, char *to, const char *from, int itemsize) {
+  if (r.rows > 1 && r.from_row == 0 && r.to_column == itemsize && r.to_row == r.columns * itemsize) {
+    copy_rectangle((Rectangle){1, r.columns, 0, r.to_column, 0, r.from_column}, to, from, itemsize);
+    repeat_row(r, to);
+    return;
+  }
+  if (itemsize == 4 && r.from_row == 4 && r.to_column == 4 && r.from_column && r.rows >= 4 && r.columns >= 4) {
+    transpose_words(r, to, from);
+    Rectangle right = r;
+    right.columns = r.columns % 4;
+    r.columns -= right.columns;
+    copy_items(right, to + r.columns * 4, from + r.columns * r.from_column, 4);
+    to += (r.rows - r.rows % 4) * r.to_row;
+    from += (r.rows - r.rows % 4) * 4;
+    r.rows %= 4;
+  }
   if (r.to_column == itemsize && r.from_column == itemsize) {
     for (int64_t row = 0; row < r.rows; row++)
       memcpy(to + row * r.to_row, from + row * r.from_row, (size_t)(r.columns * itemsize));

@@ -6,9 +6,9 @@
 #include "cpu/routines.h"
 
 enum {
-  STAGED_ELEMENTS = 16384, /* At least the longest row that a loop reduces at once. */
-  COLUMN_TILE = 2048,      /* A column reduction's partial results stay in the first-level cache. */
-  PARALLEL_WORK = 400000,  /* About 10 microseconds. */
+  SMALL_PLANE = 512,
+  COLUMN_TILE = 2048,     /* A column reduction's partial results stay in the first-level cache. */
+  PARALLEL_WORK = 400000, /* About 10 microseconds. */
   TASK_WORK = 1600000,
   TASKS_PER_THREAD = 4,
 };
@@ -31,7 +31,7 @@ typedef struct {
   int64_t segment;    /* Whose partial results are being made. */
 } Pass;
 
-static int64_t staging_bytes(const Loop *loop) { return bz_round_up(MIN(loop->size, STAGED_ELEMENTS) * 8, 64); }
+static int64_t staging_bytes(const Loop *loop) { return bz_round_up(loop->staged_elements * 8, 64); }
 
 /* The address `offset` bytes from where the operand's first element would be. */
 static char *address(const Pass *p, const Operand *operand, int64_t offset) {
@@ -54,26 +54,51 @@ static void stage(const Pass *p, int64_t begin, int64_t end) {
   }
 }
 
-static void run_pieces(const Pass *p, int64_t first, int64_t end) {
+/* The piece's rows lie along axis `along`. `place` is where it starts in the tiles of staged operands, in items. */
+static void run_piece(const Pass *p, const Piece *piece, int along, int64_t place) {
   const Loop *loop = p->loop;
   const Code *code = (const Code *)loop->code;
   Cursor *cursors = (Cursor *)(p->memory + p->launch->cursors_at);
-  Grid grid = {loop->rank, loop->extents};
-  Piece piece;
-  for (int64_t begin = first; begin < end; begin += piece.rows * piece.columns) {
-    bz_next_piece(grid, begin, end, &piece);
-    char *tile = p->memory + p->launch->staging_at;
-    for (int k = 0; k < loop->operand_count; k++) {
-      const Operand *operand = &loop->operands[k];
-      cursors[k].row_stride = bz_row_stride(grid, operand->strides);
-      if (operand->staged_strides) {
-        cursors[k].data = tile + (begin - first) * operand->itemsize;
-        tile += staging_bytes(loop);
-      } else {
-        cursors[k].data = address(p, operand, bz_piece_offset(grid, &piece, operand->strides));
-      }
+  char *tile = p->memory + p->launch->staging_at;
+  for (int k = 0; k < loop->operand_count; k++) {
+    const Operand *operand = &loop->operands[k];
+    cursors[k].row_stride = operand->strides[along];
+    if (operand->staged_strides) {
+      cursors[k].data = tile + place * operand->itemsize;
+      tile += staging_bytes(loop);
+    } else {
+      cursors[k].data =
+          address(p, operand, bz_piece_offset((Grid){loop->rank, loop->extents}, piece, operand->strides));
     }
-    code->run(cursors, piece.rows, piece.columns, p->memory + p->launch->workspace_at, code);
+  }
+  code->run(cursors, piece->rows, piece->columns, p->memory + p->launch->workspace_at, code);
+}
+
+/* Whether results add up both of the axes before the last, whose order then matters. */
+static bool sums_planes(const Loop *loop) {
+  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
+    if (operand->reduced) return !operand->strides[loop->rank - 2] && !operand->strides[loop->rank - 3];
+  return false;
+}
+
+/* Small planes are run across, with a row from each, which takes fewer calls. */
+static void run_pieces(const Pass *p, int64_t first, int64_t end) {
+  Grid grid = {p->loop->rank, p->loop->extents};
+  int down = MAX(grid.rank - 2, 0);
+  for (int64_t begin = first, planes, size; begin < end; begin += planes * size) {
+    Piece piece;
+    bz_next_piece(grid, begin, end, &piece);
+    int64_t rows = piece.rows;
+    size = rows * piece.columns;
+    bool small_plane = down > 0 && size <= SMALL_PLANE && rows == grid.extents[down] && !sums_planes(p->loop);
+    planes = small_plane ? MIN((end - begin) / size, grid.extents[down - 1] - piece.index[down - 1]) : 1;
+    if (planes <= rows) {
+      planes = 1;
+      run_piece(p, &piece, down, begin - first);
+      continue;
+    }
+    for (piece.rows = planes; piece.index[down] < rows; piece.index[down]++)
+      run_piece(p, &piece, down - 1, begin - first + piece.index[down] * piece.columns);
   }
 }
 
@@ -84,10 +109,19 @@ static void run_range(const Pass *p, int64_t begin, int64_t end) {
     run_pieces(p, begin, end);
     return;
   }
-  int64_t row = loop->segment && loop->inner == 1 ? loop->segment : 1, step = MAX(STAGED_ELEMENTS / row, 1) * row;
+  int64_t row = loop->segment && loop->inner == 1 ? loop->segment : 1, step = MAX(loop->staged_elements / row, 1) * row;
   for (; begin < end; begin += step) {
     stage(p, begin, MIN(begin + step, end));
     run_pieces(p, begin, MIN(begin + step, end));
+  }
+}
+
+static void start_from_identity(const Pass *p, int64_t first, int64_t count) {
+  for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
+    if (!operand->reduced) continue;
+    char *items = address(p, operand, first * operand->itemsize);
+    for (int64_t i = 0; operand->itemsize == 4 && i < count; i++) ((uint32_t *)items)[i] = (uint32_t)operand->identity;
+    for (int64_t i = 0; operand->itemsize == 8 && i < count; i++) ((uint64_t *)items)[i] = operand->identity;
   }
 }
 
@@ -99,6 +133,8 @@ static void run_block(Pass *p, int64_t block) {
   int64_t end_unit = MIN(p->first_unit + kernel->block_units, kernel->units);
   for (p->loop = kernel->loops; p->loop < kernel->loops + kernel->loop_count; p->loop++) {
     int64_t unit = p->loop->size / kernel->units;
+    int64_t results = p->loop->inner * p->loop->outer / kernel->units;
+    if (p->loop->inner > 1) start_from_identity(p, p->first_unit * results, (end_unit - p->first_unit) * results);
     run_range(p, p->first_unit * unit, end_unit * unit);
   }
 }
@@ -108,15 +144,6 @@ static void run_block(Pass *p, int64_t block) {
 static int64_t segment_count(const Loop *loop) { return MAX(bz_ceil_div(loop->length, loop->segment), 1); }
 static int64_t tile_count(const Loop *loop) { return bz_ceil_div(loop->inner, COLUMN_TILE); }
 
-static void start_from_identity(const Pass *p, int64_t first, int64_t count) {
-  for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
-    if (!operand->reduced) continue;
-    char *items = address(p, operand, first * operand->itemsize);
-    for (int64_t i = 0; operand->itemsize == 4 && i < count; i++) ((uint32_t *)items)[i] = (uint32_t)operand->identity;
-    for (int64_t i = 0; operand->itemsize == 8 && i < count; i++) ((uint64_t *)items)[i] = operand->identity;
-  }
-}
-
 static void run_segment(Pass *p, int64_t job) {
   const Loop *loop = p->loop = p->launch->kernel->loops;
   int64_t tiles = tile_count(loop), segments = segment_count(loop), outer = job / tiles / segments;
@@ -125,7 +152,7 @@ static void run_segment(Pass *p, int64_t job) {
   start_from_identity(p, outer * loop->inner + column, width);
   int64_t first = outer * loop->length + p->segment * loop->segment;
   int64_t end = MIN(first + loop->segment, (outer + 1) * loop->length);
-  if (tiles == 1) run_range(p, first * loop->inner, end * loop->inner);
+  if (tiles == 1) run_range(p, first * loop->inner, MIN(end * loop->inner, loop->size));
   for (int64_t row = first; tiles > 1 && row < end; row++)
     run_range(p, row * loop->inner + column, row * loop->inner + column + width);
 }

@@ -1,11 +1,11 @@
 /* Packing: a factor is copied into the order in which a tile reads it. */
 #include "cpu/gemm.h"
+#include "cpu/quads.h"
 
 #include <string.h>
 
 /* Always inlined with constants, so that the inner loop unrolls or becomes a vector copy. */
-static inline __attribute__((always_inline)) void pack_as(char *restrict to, int width, Matrix from, int64_t size,
-                                                          int64_t count, int64_t depth) {
+TEMPLATE void pack_as(char *restrict to, int width, Matrix from, int64_t size, int64_t count, int64_t depth) {
   for (int64_t k = 0; k < depth; k++) {
     const char *column = from.data + k * from.column_step * size;
     if (from.row_step == 1)
@@ -17,25 +17,12 @@ static inline __attribute__((always_inline)) void pack_as(char *restrict to, int
   }
 }
 
-typedef float Quad __attribute__((vector_size(16), aligned(4)));
-
-static inline Quad zip_low(Quad a, Quad b) { return (Quad){a[0], b[0], a[1], b[1]}; }
-static inline Quad zip_high(Quad a, Quad b) { return (Quad){a[2], b[2], a[3], b[3]}; }
-
 /* Rows that are contiguous are transposed four by four. The last group of rows may overlap the one before it. */
 static void transpose_floats(float *to, int width, const float *from, int64_t step, int64_t count, int64_t depth) {
   for (int64_t next = 0; next < count; next += 4) {
     int64_t i = MIN(next, count - 4);
     const float *row = from + i * step;
-    for (int64_t k = 0; k < depth; k += 4) {
-      Quad a = *(const Quad *)(row + k), b = *(const Quad *)(row + step + k);
-      Quad c = *(const Quad *)(row + 2 * step + k), d = *(const Quad *)(row + 3 * step + k);
-      float *out = to + k * width + i;
-      *(Quad *)out = zip_low(zip_low(a, c), zip_low(b, d));
-      *(Quad *)(out + width) = zip_high(zip_low(a, c), zip_low(b, d));
-      *(Quad *)(out + 2 * width) = zip_low(zip_high(a, c), zip_high(b, d));
-      *(Quad *)(out + 3 * width) = zip_high(zip_high(a, c), zip_high(b, d));
-    }
+    for (int64_t k = 0; k < depth; k += 4) bz_transpose_quads(to + k * width + i, width * 4, row + k, step * 4);
   }
 }
 

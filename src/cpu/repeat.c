@@ -17,7 +17,7 @@ static int64_t rows_of(const Loop *loop) { return loop->rank > 1 ? loop->extents
 
 static bool has_single_pieces(const Kernel *kernel) {
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++)
-    if (loop->rank > 2 || loop->staged_count) return false;
+    if (loop->rank > 2 || loop->staged_count || loop->inner > 1) return false;
   return kernel->units && kernel->block_units == kernel->units;
 }
 

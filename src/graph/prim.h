@@ -91,10 +91,10 @@ struct Prim {
   const TupleRules *tuple;
 };
 
-/* Merges the `count` axes from `first` on, and leaves them with extent 1. */
+/* Merges a set of axes, and leaves them with extent 1. */
 typedef struct {
   Combine combine;
-  int first, count;
+  uint32_t axes;
 } Reduction;
 
 extern const Prim bz_prim_data, bz_prim_placeholder, bz_prim_result;

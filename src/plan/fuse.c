@@ -85,7 +85,7 @@ static int task_for_element(Planner *p, int id) {
 }
 
 static bool same_axes(const Value *a, const Value *b) {
-  Reduction x = ATTR(Reduction, &a->op), y = ATTR(Reduction, &b->op);
+  AxisRun x = ATTR(AxisRun, &a->op), y = ATTR(AxisRun, &b->op);
   return x.first == y.first && x.count == y.count;
 }
 

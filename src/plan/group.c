@@ -23,7 +23,8 @@ static int64_t own_units(const Planner *p, const Task *t) {
   const Loop *loop = &t->loop;
   if (!bz_is_loop(p, t)) return 0;
   if (!loop->segment) return loop->size;
-  return loop->inner == 1 && loop->segment == loop->length ? loop->outer : 0;
+  bool whole = loop->segment == loop->length && loop->fold == 1 && loop->size > 0;
+  return whole && (loop->inner == 1 || loop->length * loop->inner <= LARGEST_UNIT) ? loop->outer : 0;
 }
 
 /* The most units for which the i-th part of the loop reads only the i-th part of the operand's memory. */
@@ -71,7 +72,10 @@ void bz_group(Planner *p) {
   }
   for (Group *g = p->groups.v; g && g < p->groups.v + p->groups.n; g++) {
     if (!g->units) continue;
-    int64_t fitting = (g->task_count > 1 ? BLOCK_ELEMENTS : LONE_BLOCK_ELEMENTS) / (g->largest / g->units);
+    int64_t elements = g->task_count > 1 ? BLOCK_ELEMENTS : LONE_BLOCK_ELEMENTS;
+    for (int i = 0; i < g->task_count; i++)
+      elements = MAX(elements, bz_transposing_block(&p->tasks.v[g->first_task + i]));
+    int64_t fitting = elements / (g->largest / g->units);
     g->block_units = MIN(MAX(fitting, 1), g->units);
   }
 }

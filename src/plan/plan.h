@@ -71,6 +71,8 @@ typedef struct {
   /* A loop that reduces sees itself as (outer, length, inner), and merges `segment` indices of the middle axis at a
    * time. Its results are laid out as (segments, outer, inner). Other loops have a segment of 0. */
   int64_t outer, length, inner, segment;
+  int fold;                /* If above 1, that many of the array's rows make one of these, and the last may be short. */
+  int64_t staged_elements; /* How many of each staged operand are copied at a time. */
 } Loop;
 
 /* Loops that divide into the same number of units, such as rows, where each unit reads only its own share of what
@@ -78,7 +80,7 @@ typedef struct {
 typedef struct {
   Loop *loops;
   int loop_count;
-  int64_t units; /* 0 for a lone loop that reduces columns, or long or empty rows. */
+  int64_t units; /* 0 for a lone loop whose reduction is long or empty. */
   int64_t block_units, block_bytes;
   int64_t work; /* About how many instructions a processor with one lane would run. */
 } Kernel;

@@ -9,6 +9,14 @@ typedef enum { VALUE_LEAF, VALUE_VIEW, VALUE_ELEMENT, VALUE_REDUCE, VALUE_ROUTIN
 
 enum { NOWHERE = INT_MAX, INLINED = -1 };
 
+/* The attribute of a VALUE_REDUCE, which merges the `count` axes from `first` on. See Loop for the rest. */
+typedef struct {
+  Combine combine;
+  int first, count;
+  int fold;
+  int64_t segment;
+} AxisRun;
+
 /* A branch or a loop is a routine without a result. A VALUE_PART follows it for each of its own. */
 typedef struct {
   Flow flow;
@@ -31,7 +39,6 @@ typedef struct {
   bool donated;
   Routine routine;
   FlowValue *flow;
-  int64_t segment; /* See Loop. */
 
   /* Fusion. A task's position is the number of its last value, and tasks run in that order. */
   int weight, streams;           /* If it is light: its cost, and how many arrays of its own size it reads. */
@@ -121,6 +128,9 @@ void bz_finish_loop(Planner *p, Task *task);
 
 /* Whether the last axes, with `count` indices between them, have a single stride of 0 or 1. */
 bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t count);
+
+/* If the loop reads a large array across its rows, how many elements use whole cache lines of it. Otherwise 0. */
+int64_t bz_transposing_block(const Task *t);
 
 Place bz_place_of(const Planner *p, int value);
 /* Plans the bodies too. */

@@ -18,7 +18,7 @@ static int add_access(Writer *w, TermKind kind, int id, int input) {
   *use = (Use){id, kind, ARENA_NEW(w->p->arena, int64_t, w->task->shape.n)};
   Term term = {kind, v->op.dtype, {input, NO_VALUE, NO_VALUE}, w->task->uses.n - 1, {NULL}};
   if (v->kind == VALUE_REDUCE && input != NO_VALUE)
-    term.combine = ATTR(Reduction, &v->op).combine;
+    term.combine = ATTR(AxisRun, &v->op).combine;
   else
     bz_broadcast_strides(v->op.shape, v->layout.strides, w->task->shape.n, use->strides);
   w->task->cost += 4;
@@ -39,13 +39,16 @@ static int term_of(Writer *w, int id) {
 
 static void add_reduction(Writer *w, int id) {
   const Value *v = bz_value(w->p, id);
-  Reduction r = ATTR(Reduction, &v->op);
+  AxisRun r = ATTR(AxisRun, &v->op);
   Ints shape = w->task->shape;
   Loop *loop = &w->task->loop;
   loop->outer = bz_product(bz_sublist(shape, 0, r.first));
   loop->length = bz_product(bz_sublist(shape, r.first, r.first + r.count));
   loop->inner = bz_product(bz_sublist(shape, r.first + r.count, shape.n));
-  loop->segment = v->segment;
+  loop->segment = r.segment;
+  loop->fold = r.fold;
+  loop->length = bz_ceil_div(loop->length, r.fold);
+  loop->inner *= r.fold;
   add_access(w, loop->inner == 1 ? TERM_REDUCE : TERM_ACCUMULATE, id, term_of(w, v->op.inputs.v[0]));
   int64_t *strides = w->task->uses.v[w->task->uses.n - 1].strides, stride = 1;
   for (int axis = shape.n - 1; axis >= 0; axis--) {

@@ -1,16 +1,7 @@
-#include "plan/planner.h"
+/* The first pass: from a tape or a body to values. */
+#include "plan/lister.h"
 
-/* Longer reductions are split in segments, whose results are reduced in turn. That keeps sums accurate, and gives
- * threads work whose order depends on the shape alone. */
-enum { LONGEST_ROW = 16384, ROW_SEGMENT = 4096, LONGEST_COLUMN = 256, COLUMN_SEGMENT = 128 };
-
-typedef struct {
-  Planner *p;
-  int entry;
-  bool alone;
-} Lister;
-
-static int add_value(const Lister *l, ValueKind kind, Op op) {
+int bz_add_value(const Lister *l, ValueKind kind, Op op) {
   int id = l->p->values.n;
   Value *v = PUSH(l->p->arena, l->p->values);
   *v = (Value){.kind = kind,
@@ -35,7 +26,7 @@ static int add_value(const Lister *l, ValueKind kind, Op op) {
 }
 
 static int add_leaf(const Lister *l, const Node *x, int constant) {
-  int id = add_value(l, VALUE_LEAF, (Op){.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)});
+  int id = bz_add_value(l, VALUE_LEAF, (Op){.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)});
   Value *v = bz_value(l->p, id);
   if (!bz_is_dense(v->op.shape, x->strides)) v->layout.strides = x->strides;
   v->constant = constant;
@@ -44,7 +35,7 @@ static int add_leaf(const Lister *l, const Node *x, int constant) {
 }
 
 static int add_view(const Lister *l, Op op) {
-  int id = add_value(l, VALUE_VIEW, op);
+  int id = bz_add_value(l, VALUE_VIEW, op);
   Value *v = bz_value(l->p, id);
   const Value *in = bz_input(l->p, v, 0);
   v->layout.offset = in->layout.offset;
@@ -63,43 +54,6 @@ static int add_view(const Lister *l, Op op) {
   return id;
 }
 
-static Ints list_of(Arena *arena, int first, Ints rest) {
-  int *list = ARENA_NEW(arena, int, rest.n + 1);
-  for (int i = 0; i <= rest.n; i++) list[i] = i ? rest.v[i - 1] : first;
-  return (Ints){list, rest.n + 1};
-}
-
-/* How many indices of the reduced axes to merge at a time. */
-static int64_t segment_for(Ints shape, Reduction r, int64_t length) {
-  bool rows = bz_product(bz_sublist(shape, r.first + r.count, shape.n)) == 1;
-  if (length <= (rows ? LONGEST_ROW : LONGEST_COLUMN)) return MAX(length, 1);
-  return MAX(rows ? ROW_SEGMENT : COLUMN_SEGMENT, bz_ceil_div(length, INT_MAX));
-}
-
-/* Its value is its input's. A leaf is copied all the same: it may be memory that the host goes on to change. */
-static int add_trivial_reduction(const Lister *l, Op op) {
-  if (bz_value(l->p, bz_value(l->p, op.inputs.v[0])->base)->kind != VALUE_LEAF) return op.inputs.v[0];
-  int id = add_value(l, VALUE_ROUTINE, op);
-  bz_value(l->p, id)->routine = ROUTINE_COPY;
-  return id;
-}
-
-static int add_reduction(const Lister *l, Op op) {
-  for (;;) {
-    Reduction r = ATTR(Reduction, &op);
-    Ints from = bz_value(l->p, op.inputs.v[0])->op.shape;
-    int64_t length = bz_product(bz_sublist(from, r.first, r.first + r.count)), segment = segment_for(from, r, length);
-    if (length == 1) return add_trivial_reduction(l, op);
-    Op part = op;
-    if (segment < length) part.shape = list_of(l->p->arena, (int)bz_ceil_div(length, segment), op.shape);
-    int id = add_value(l, VALUE_REDUCE, part);
-    bz_value(l->p, id)->segment = segment;
-    if (segment >= length) return id;
-    op.inputs = list_of(l->p->arena, id, NO_INTS);
-    op.attr.data = bz_arena_copy(l->p->arena, &(Reduction){r.combine, 0, 1}, sizeof r);
-  }
-}
-
 /* Gives `op` the values that its inputs became. */
 static Op translate(Arena *arena, Op op, const int *value_of) {
   int *inputs = ARENA_NEW(arena, int, op.inputs.n);
@@ -116,14 +70,14 @@ static int add_flow(const Lister *l, Op op) {
   FlowValue *f = ARENA_NEW(arena, FlowValue, 1);
   *f = (FlowValue){flow, bodies, op.inputs, ARENA_NEW(arena, bool, op.inputs.n),
                    ARENA_NEW(arena, bool, body->outputs.n)};
-  int id = add_value(l, VALUE_ROUTINE, op);
+  int id = bz_add_value(l, VALUE_ROUTINE, op);
   bz_value(l->p, id)->flow = f;
   int length = bz_scan_length(flow, flow.slices ? bz_value(l->p, op.inputs.v[flow.states])->op.shape : NO_INTS);
   for (int k = 0; k < flow.result_count; k++) {
     const Op *output = &body->ops[body->outputs.v[k]];
-    Ints shape = flow.kind == FLOW_SCAN && k >= flow.states ? list_of(arena, length, output->shape) : output->shape;
+    Ints shape = flow.kind == FLOW_SCAN && k >= flow.states ? bz_list_of(arena, length, output->shape) : output->shape;
     Bytes place = {bz_arena_copy(arena, &k, sizeof k), sizeof k};
-    add_value(l, VALUE_PART, (Op){.prim = &bz_prim_result, .attr = place, .dtype = output->dtype, .shape = shape});
+    bz_add_value(l, VALUE_PART, (Op){.prim = &bz_prim_result, .attr = place, .dtype = output->dtype, .shape = shape});
   }
   return id;
 }
@@ -131,9 +85,9 @@ static int add_flow(const Lister *l, Op op) {
 static int add_op(const Lister *l, Op op) {
   switch (op.prim->lowering) {
   case LOWER_VIEW: return add_view(l, op);
-  case LOWER_ELEMENT: return add_value(l, VALUE_ELEMENT, op);
-  case LOWER_REDUCE: return add_reduction(l, op);
-  case LOWER_ROUTINE: return add_value(l, VALUE_ROUTINE, op);
+  case LOWER_ELEMENT: return bz_add_value(l, VALUE_ELEMENT, op);
+  case LOWER_REDUCE: return bz_add_reduction(l, op);
+  case LOWER_ROUTINE: return bz_add_value(l, VALUE_ROUTINE, op);
   case LOWER_FLOW: return add_flow(l, op);
   case LOWER_RESULT: return op.inputs.v[0] + (bz_value(l->p, op.inputs.v[0])->flow ? 1 + ATTR(int, &op) : 0);
   default: return op.inputs.v[0];
@@ -177,7 +131,7 @@ static void list_body(Planner *p, const BodyRequest *body) {
   const Program *program = body->program;
   int *inputs = ARENA_NEW(p->arena, int, program->input_count);
   for (int k = 0; k < program->input_count; k++) {
-    Value *v = bz_value(p, inputs[k] = add_value(&(Lister){p, k, false}, VALUE_LEAF, program->ops[k]));
+    Value *v = bz_value(p, inputs[k] = bz_add_value(&(Lister){p, k, false}, VALUE_LEAF, program->ops[k]));
     if (body->strides[k]) memcpy(v->layout.strides, body->strides[k], (size_t)v->op.shape.n * sizeof(int64_t));
     v->donated = body->in_place && k < body->flow.states;
   }
@@ -189,7 +143,7 @@ static void list_body(Planner *p, const BodyRequest *body) {
     Op copy = {.prim = element_copy,
                .dtype = v->op.dtype,
                .shape = v->op.shape,
-               .inputs = list_of(p->arena, outputs[k], NO_INTS)};
+               .inputs = bz_list_of(p->arena, outputs[k], NO_INTS)};
     bool will_do = (k < body->flow.states && outputs[k] == k) || fills_own_memory(p, v);
     want(p, 0, k, will_do ? outputs[k] : add_op(&l, copy));
   }

@@ -1,12 +1,13 @@
-/* Reductions. The primitive merges adjacent axes, in a dtype of at least 32 bits; the builder does the rest. */
+/* Reductions. The primitive merges axes in a dtype of at least 32 bits; the builder does the rest. */
 #include "prims/rules.h"
 
-static Shape axes_of(Reduction r) { return bz_axis_range(r.first, r.first + r.count); }
+static Shape axes_of(Reduction r) { return bz_axis_list(r.axes); }
 
 static void reduce_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   const Reduction *r = attr;
   *out = bz_shape_from(bz_extents(in.v[0]));
-  for (int axis = r->first; axis < r->first + r->count; axis++) {
+  for (int axis = 0; axis < out->rank; axis++) {
+    if (!bz_has_axis(r->axes, axis)) continue;
     if (out->dim[axis] == 0 && (r->combine == COMBINE_MAX || r->combine == COMBINE_MIN))
       bz_fail(s, "axis %d of shape %s has no elements to choose from", axis, bz_shape_text(s, in.v[0]));
     out->dim[axis] = 1;
@@ -15,9 +16,10 @@ static void reduce_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 
 /* For each element, the product of the others. There is no division, so zeros need no care. */
 static Node *product_of_others(Scope *s, Node *x, Reduction r) {
-  Node *flat = bz_flatten(s, x, r.first, r.first + r.count - 1);
-  Node *before = bz_scan(s, COMBINE_PROD, flat, r.first, false, false);
-  Node *after = bz_scan(s, COMBINE_PROD, flat, r.first, true, false);
+  int first = __builtin_ctz(r.axes);
+  Node *flat = bz_flatten(s, x, first, first + __builtin_popcount(r.axes) - 1);
+  Node *before = bz_scan(s, COMBINE_PROD, flat, first, false, false);
+  Node *after = bz_scan(s, COMBINE_PROD, flat, first, true, false);
   return bz_reshape_like(s, bz_mul(s, before, after), x);
 }
 
@@ -45,7 +47,7 @@ static Node *reduce_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
 
 static Node *reduce_vmap(Scope *s, const Site *at, Node *const *batched) {
   Reduction r = ATTR(Reduction, at->out);
-  r.first += 1;
+  r.axes <<= 1;
   return bz_node(s, at->out->prim, at->out->dtype, NODES(batched[0]), BYTES_OF(r));
 }
 
@@ -56,40 +58,25 @@ static const Prim prim_reduce = {.name = "reduce",
                                  .vjp = reduce_vjp,
                                  .vmap = reduce_vmap};
 
-/* Max and min take the axes in one run, so that ties share a derivative equally across all of them. */
-static Node *reduce_together(Scope *s, Combine combine, Node *x, uint32_t axes) {
-  Shape order = {0}, back = {.rank = x->rank};
-  for (int pass = 0; pass < 2; pass++)
-    for (int i = 0; i < x->rank; i++)
-      if (bz_has_axis(axes, i) == pass) order.dim[back.dim[i] = order.rank++] = i;
-  Reduction r = {combine, x->rank - __builtin_popcount(axes), __builtin_popcount(axes)};
-  Node *reduced = bz_node(s, &prim_reduce, x->dtype, NODES(bz_transpose(s, x, bz_ints(&order))), BYTES_OF(r));
-  return bz_transpose(s, reduced, bz_ints(&back));
-}
-
-static Node *reduce_runs(Scope *s, Combine combine, Node *x, uint32_t axes) {
-  for (int end = x->rank; end > 0; end--) {
-    if (!bz_has_axis(axes, end - 1)) continue;
-    Reduction r = {combine, end - 1, 1};
-    for (; r.first > 0 && bz_has_axis(axes, r.first - 1); r.first--) r.count++;
+/* The derivative of a product needs adjacent axes, so it takes a run of them at a time. */
+static Node *reduce_axes(Scope *s, Combine combine, Node *x, uint32_t axes) {
+  while (axes) {
+    uint32_t first_run = axes & ~(axes + (axes & -axes));
+    Reduction r = {combine, combine == COMBINE_PROD ? first_run : axes};
     x = bz_node(s, &prim_reduce, x->dtype, NODES(x), BYTES_OF(r));
-    end = r.first + 1;
+    axes &= ~r.axes;
   }
   return x;
 }
-
-static bool is_one_run(uint32_t axes) { return ((axes + (axes & -axes)) & axes) == 0; }
 
 Node *bz_reduce(Scope *s, Combine combine, Node *x, Ints axes, bool keepdims) {
   uint32_t set = bz_axes(s, axes, x->rank);
   if (x->dtype == BZ_C64) return bz_fail(s, "this reduction is not defined for complex64");
   if (!set) return x;
   /* Counted in float32, a sum of bools cannot wrap round to false. */
-  bool any = x->dtype == BZ_BOOL && combine == COMBINE_SUM, chooses = combine == COMBINE_MAX || combine == COMBINE_MIN;
+  bool any = x->dtype == BZ_BOOL && combine == COMBINE_SUM;
   Node *wide = bz_astype(s, x, any ? BZ_F32 : bz_wide(x->dtype));
-  Node *reduced =
-      chooses && !is_one_run(set) ? reduce_together(s, combine, wide, set) : reduce_runs(s, combine, wide, set);
-  reduced = bz_astype(s, reduced, x->dtype);
+  Node *reduced = bz_astype(s, reduce_axes(s, combine, wide, set), x->dtype);
   return keepdims ? reduced : bz_squeeze(s, reduced, axes);
 }
 
@@ -105,7 +92,7 @@ REGISTER(prim_reduce, reduce_form, 1);
 
 static void arg_reduce_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   const Along *along = attr;
-  reduce_shape(s, in, &(Reduction){along->combine, along->axis, 1}, out);
+  reduce_shape(s, in, &(Reduction){along->combine, 1u << along->axis}, out);
 }
 
 static const Prim prim_arg_reduce = {.name = "arg_reduce",

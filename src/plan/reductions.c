@@ -1,0 +1,130 @@
+/* From a reduction over any axes to values that each reduce one run of adjacent axes, of a bounded length. */
+#include "plan/lister.h"
+
+#include <stdlib.h>
+
+/* Longer reductions are split in segments, whose results are reduced in turn. That keeps sums accurate, and gives
+ * threads work whose order does not depend on their number. */
+enum { LONGEST_ROW = 16384, ROW_SEGMENT = 4096, LONGEST_COLUMN = 256, COLUMN_SEGMENT = 128 };
+enum { NARROW = 32, FOLDED_WIDTH = 64, WORTH_REORDERING = 1024 };
+
+static Ints shape_of(const Lister *l, int id) { return bz_value(l->p, id)->op.shape; }
+
+/* How many indices of the reduced axes to merge at a time. */
+static int64_t segment_for(int64_t length, int64_t inner) {
+  if (length <= (inner == 1 ? LONGEST_ROW : LONGEST_COLUMN)) return MAX(length, 1);
+  return MAX(inner == 1 ? ROW_SEGMENT : COLUMN_SEGMENT, bz_ceil_div(length, INT_MAX / FOLDED_WIDTH));
+}
+
+/* The columns of a long, narrow matrix would each wait for their last sum. So several rows are taken as one, of whole
+ * vectors, and have partial results of their own. */
+static int fold_for(int64_t outer, int64_t length, int64_t inner) {
+  if (outer != 1 || inner < 2 || inner >= NARROW || length <= LONGEST_COLUMN) return 1;
+  return (int)bz_round_up(FOLDED_WIDTH / inner, 8);
+}
+
+/* Its value is its input's. A leaf is copied all the same: it may be memory that the host goes on to change. */
+static int add_trivial(const Lister *l, Op op) {
+  if (bz_value(l->p, bz_value(l->p, op.inputs.v[0])->base)->kind != VALUE_LEAF) return op.inputs.v[0];
+  int id = bz_add_value(l, VALUE_ROUTINE, op);
+  bz_value(l->p, id)->routine = ROUTINE_COPY;
+  return id;
+}
+
+static int add_run(const Lister *l, Op op, AxisRun run) {
+  for (;;) {
+    Ints from = shape_of(l, op.inputs.v[0]);
+    int64_t length = bz_product(bz_sublist(from, run.first, run.first + run.count));
+    int64_t inner = bz_product(bz_sublist(from, run.first + run.count, from.n));
+    if (length == 1) return add_trivial(l, op);
+    run.fold = fold_for(bz_product(bz_sublist(from, 0, run.first)), length, inner);
+    run.segment = segment_for(length, inner);
+    int64_t parts = MAX(bz_ceil_div(bz_ceil_div(length, run.fold), run.segment), 1) * run.fold;
+    Op part = op;
+    if (parts > 1) part.shape = bz_list_of(l->p->arena, (int)parts, op.shape);
+    part.attr = (Bytes){bz_arena_copy(l->p->arena, &run, sizeof run), sizeof run};
+    int id = bz_add_value(l, VALUE_REDUCE, part);
+    if (parts == 1) return id;
+    op.inputs = bz_list_of(l->p->arena, id, NO_INTS);
+    run = (AxisRun){.combine = run.combine, .first = 0, .count = 1};
+  }
+}
+
+/* The longest goes first, since it leaves least for the others. */
+static AxisRun longest_run(Ints shape, Reduction r) {
+  AxisRun best = {.combine = r.combine};
+  int64_t longest = -1;
+  for (int first = 0, end; first < shape.n; first = end + 1) {
+    for (end = first; end < shape.n && bz_has_axis(r.axes, end);) end++;
+    int64_t length = bz_product(bz_sublist(shape, first, end));
+    if (end == first || length <= longest) continue;
+    longest = length;
+    best.first = first;
+    best.count = end - first;
+  }
+  return best;
+}
+
+static int add_runs(const Lister *l, Op op, Reduction r) {
+  for (int id = op.inputs.v[0];; op.inputs = bz_list_of(l->p->arena, id, NO_INTS)) {
+    Ints from = shape_of(l, id);
+    AxisRun run = longest_run(from, r);
+    int *left = bz_arena_copy(l->p->arena, from.v, (size_t)from.n * sizeof(int));
+    for (int axis = run.first; axis < run.first + run.count; axis++) {
+      left[axis] = 1;
+      r.axes &= ~(1u << axis);
+    }
+    op.shape = (Ints){left, from.n};
+    id = add_run(l, op, run);
+    if (!r.axes) return id;
+  }
+}
+
+/* ---- A transposed array is reduced in the order in which it lies ---- */
+
+/* The axes, from the longest stride to the shortest. False if that would gain nothing. */
+static bool find_memory_order(const Value *v, Shape *order) {
+  const int64_t *strides = v->layout.strides;
+  int last = v->op.shape.n - 1;
+  while (last > 0 && v->op.shape.v[last] == 1) last--;
+  if (v->size < WORTH_REORDERING || llabs(strides[last]) <= 1) return false;
+  order->rank = v->op.shape.n;
+  for (int axis = 0, at; axis < order->rank; axis++) {
+    for (at = axis; at > 0; at--) {
+      int before = order->dim[at - 1];
+      if (v->op.shape.v[before] == 1 || (v->op.shape.v[axis] > 1 && llabs(strides[before]) >= llabs(strides[axis])))
+        break;
+      order->dim[at] = before;
+    }
+    order->dim[at] = axis;
+  }
+  return strides[order->dim[order->rank - 1]] == 1;
+}
+
+static int add_transpose(const Lister *l, int of, const Shape *order) {
+  Op op = bz_value(l->p, of)->op;
+  int *extents = ARENA_NEW(l->p->arena, int, order->rank);
+  for (int i = 0; i < order->rank; i++) extents[i] = op.shape.v[order->dim[i]];
+  int id = bz_add_value(
+      l, VALUE_VIEW,
+      (Op){&bz_prim_data, .dtype = op.dtype, {extents, order->rank}, bz_list_of(l->p->arena, of, NO_INTS)});
+  Value *v = bz_value(l->p, id), *in = bz_value(l->p, of);
+  v->base = in->base;
+  v->origin = in->origin;
+  v->layout.offset = in->layout.offset;
+  for (int i = 0; i < order->rank; i++) v->layout.strides[i] = in->layout.strides[order->dim[i]];
+  return id;
+}
+
+int bz_add_reduction(const Lister *l, Op op) {
+  Reduction r = ATTR(Reduction, &op), turned = {r.combine, 0};
+  Shape order = {0}, back;
+  if (!find_memory_order(bz_value(l->p, op.inputs.v[0]), &order)) return add_runs(l, op, r);
+  back.rank = order.rank;
+  for (int i = 0; i < order.rank; i++) {
+    back.dim[order.dim[i]] = i;
+    turned.axes |= (uint32_t)bz_has_axis(r.axes, order.dim[i]) << i;
+  }
+  op.inputs = bz_list_of(l->p->arena, add_transpose(l, op.inputs.v[0], &order), NO_INTS);
+  return add_transpose(l, add_runs(l, op, turned), &back);
+}
