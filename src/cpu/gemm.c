@@ -23,7 +23,11 @@ typedef struct {
   char *slab, *blocks;
 } Slab;
 
-static int64_t slab_depth(const Product *p) { return bz_ceil_div(p->depth, bz_ceil_div(p->depth, SLAB_DEPTH)); }
+/* With very few columns, a is best read in long runs. */
+static int64_t slab_depth(const Product *p) {
+  int64_t deepest = p->a.column_step == 1 && p->columns <= THIN_ROWS ? 4 * SLAB_DEPTH : SLAB_DEPTH;
+  return bz_ceil_div(p->depth, bz_ceil_div(p->depth, deepest));
+}
 
 static int64_t slab_bytes(const Product *p) {
   int64_t columns = bz_round_up(MIN(p->columns, SLAB_COLUMNS), p->kernels->tile_columns);
@@ -43,16 +47,18 @@ static char *strip_at(const Slab *s, int64_t strip) {
   return s->slab + strip * s->depth * s->p->kernels->tile_columns * s->size;
 }
 
+/* Contiguous rows are taken a few at a time, across all the task's strips, so that they are read in order. */
 static void pack_strips(void *context, int64_t task, int worker) {
   const Slab *s = context;
   const Matrix *b = &s->p->b;
   int width = s->p->kernels->tile_columns;
-  for (int64_t strip = task * STRIPS_PER_PACKING_TASK; strip < MIN((task + 1) * STRIPS_PER_PACKING_TASK, s->strips);
-       strip++) {
-    const char *first = b->data + (s->k * b->row_step + (s->column + strip * width) * b->column_step) * s->size;
-    bz_pack(strip_at(s, strip), width, (Matrix){first, b->column_step, b->row_step}, s->p->dtype,
-            MIN(s->columns - strip * width, width), s->depth);
-  }
+  int64_t end = MIN((task + 1) * STRIPS_PER_PACKING_TASK, s->strips), step = b->column_step == 1 ? 16 : s->depth;
+  for (int64_t k = 0; k < s->depth; k += step)
+    for (int64_t strip = task * STRIPS_PER_PACKING_TASK; strip < end; strip++) {
+      const char *first = b->data + ((s->k + k) * b->row_step + (s->column + strip * width) * b->column_step) * s->size;
+      bz_pack(strip_at(s, strip) + k * width * s->size, width, (Matrix){first, b->column_step, b->row_step}, s->p->dtype,
+              MIN(s->columns - strip * width, width), MIN(s->depth - k, step));
+    }
 }
 
 static Panel panel_for(const Slab *s, int64_t row, char *room) {

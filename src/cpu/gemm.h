@@ -18,6 +18,8 @@ typedef struct {
   int tile_columns;
   /* c = a b, or c += a b, for one whole tile. `b` is packed: a row of the tile for each k. */
   void (*tile)(int64_t depth, Panel a, const void *b, void *c, int64_t c_step, bool adds);
+  /* The same for the first `rows` of a tile, with `b` where it lies. */
+  void (*tile_in_place)(int rows, int64_t depth, Panel a, const void *b, int64_t b_step, void *c, int64_t c_step, bool adds);
   /* c[j] = the sum of a[k] b[j * b_step + k], for j < count. */
   void (*dots)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);
   /* c[j] = the sum, or c[j] += the sum, of a[k] b[k * b_step + j], for j < count. */
@@ -47,10 +49,12 @@ typedef struct {
 size_t bz_gemm_memory(const Product *product, int threads);
 void bz_gemm(const Product *product, int threads, char *memory);
 
-/* Products with a few rows read the second factor in place, once. */
-bool bz_suits_gemv(const Product *product);
-size_t bz_gemv_memory(const Product *product);
-void bz_gemv(const Product *product, int threads, char *memory);
+/* Products with few rows read the second factor in place, once. That needs its rows to be contiguous, or with the very
+ * fewest, its columns. */
+enum { THIN_ROWS = 8 * TILE_ROWS, DOTTED_ROWS = 4 };
+bool bz_is_thin(const Product *product);
+size_t bz_thin_memory(const Product *product, int threads);
+void bz_thin(const Product *product, int threads, char *memory);
 
 /* Copies `count` rows of `from`, so that row i's item k is at to[k * width + i]. Other rows are zero. */
 void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64_t depth);

@@ -1,10 +1,11 @@
 /* The matmul routine: chooses a method, and shares a batch of products among threads. */
 #include "base/pool.h"
+#include "cpu/copy.h"
 #include "cpu/gemm.h"
 #include "cpu/routines.h"
 
 /* In multiply-adds. Reading an item of a factor from memory counts as several. */
-enum { PARALLEL_WORK = 1 << 19, READ_WORK = 4, SMALL_SIDE = 256 };
+enum { PARALLEL_WORK = 1 << 19, READ_WORK = 4, SMALL_SIDE = 256, DEEP = 64 };
 
 typedef struct {
   Product first;
@@ -14,7 +15,7 @@ typedef struct {
   int64_t count, share;
   int threads_each;
   char *memory;
-  size_t memory_each;
+  size_t memory_each, turned_bytes; /* A transposed result is made at the start of a thread's memory. */
 } Batch;
 
 const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype) {
@@ -41,6 +42,21 @@ static void merge_batch_into_rows(Batch *batch) {
   }
 }
 
+/* Whether the transposed product would read the larger factor in place. Its result has to be turned back, which only a
+ * deep product repays. */
+static bool is_better_turned(const Product *p, const Product *turned) {
+  if (p->columns == 1) return true;
+  if (p->depth < DEEP || p->rows > INT32_MAX || bz_is_thin(p)) return false;
+  if (p->columns < p->rows) return bz_is_thin(turned);
+  return p->rows <= THIN_ROWS && p->b.row_step == 1 && p->columns >= 4 * p->rows;
+}
+
+static void turn_back(char *to, const Product *p) {
+  Copy copy;
+  bz_prepare_copy(&copy, INTS((int)p->columns, (int)p->rows), bz_itemsize(p->dtype), NULL, (int64_t[]){1, p->columns});
+  bz_copy_range(&copy, (CopyEnds){to, p->c, 0, 0}, 0, copy.size);
+}
+
 static void describe(Batch *batch, const Invocation *run) {
   Tensor a = bz_argument(run, 0), b = bz_argument(run, 1), c = bz_output(run);
   int rank = c.shape.n - 2;
@@ -52,10 +68,11 @@ static void describe(Batch *batch, const Invocation *run) {
   bz_broadcast_strides(bz_sublist(b.shape, 0, b.shape.n - 2), b.strides, rank, batch->b_strides);
   merge_batch_into_rows(batch);
   batch->count = bz_product(batch->shape);
+  Product turned = {p->kernels, p->dtype, p->columns, p->rows, p->depth, transpose(p->b), transpose(p->a), p->c};
+  batch->transposed = is_better_turned(p, &turned);
+  if (batch->transposed) *p = turned;
   /* One column lies in memory as one row does. */
-  batch->transposed = p->columns == 1;
-  if (batch->transposed)
-    *p = (Product){p->kernels, p->dtype, 1, p->rows, p->depth, transpose(p->b), transpose(p->a), p->c};
+  batch->turned_bytes = batch->transposed && p->rows > 1 ? (size_t)bz_round_up(p->rows * p->columns * bz_itemsize(p->dtype), 64) : 0;
 }
 
 static void run_share(void *context, int64_t task, int worker) {
@@ -64,9 +81,10 @@ static void run_share(void *context, int64_t task, int worker) {
     Product p = batch->first;
     (batch->transposed ? &p.b : &p.a)->data += bz_offset_of(batch->shape, batch->a_strides, i) * bz_itemsize(p.dtype);
     (batch->transposed ? &p.a : &p.b)->data += bz_offset_of(batch->shape, batch->b_strides, i) * bz_itemsize(p.dtype);
-    p.c += i * p.rows * p.columns * bz_itemsize(p.dtype);
-    (bz_suits_gemv(&p) ? bz_gemv : bz_gemm)(&p, batch->threads_each,
-                                            batch->memory + (size_t)worker * batch->memory_each);
+    char *result = p.c + i * p.rows * p.columns * bz_itemsize(p.dtype), *memory = batch->memory + (size_t)worker * batch->memory_each;
+    p.c = batch->turned_bytes ? memory : result;
+    (bz_is_thin(&p) ? bz_thin : bz_gemm)(&p, batch->threads_each, memory + batch->turned_bytes);
+    if (batch->turned_bytes) turn_back(result, &p);
   }
 }
 
@@ -104,7 +122,7 @@ Error *bz_run_matmul(const Invocation *run) {
   bool whole = work < PARALLEL_WORK || batch.count >= 4 * (int64_t)threads;
   batch.threads_each = whole ? 1 : threads;
   batch.share = (int64_t)(PARALLEL_WORK / 4.0 / work) + 1;
-  batch.memory_each = bz_suits_gemv(p) ? bz_gemv_memory(p) : bz_gemm_memory(p, batch.threads_each);
+  batch.memory_each = batch.turned_bytes + (bz_is_thin(p) ? bz_thin_memory : bz_gemm_memory)(p, batch.threads_each);
   Buffer *memory = bz_buffer_new(batch.memory_each * (size_t)(whole ? threads : 1));
   if (!memory) return bz_error("matmul", "out of memory");
   batch.memory = memory->data;
