@@ -97,10 +97,14 @@ static void begin(Indexer *x, const Invocation *run, Tensor array, Tensor blocks
   x->first_bad = INT64_MAX;
 }
 
+static bool is_contiguous(const Copy *copy) {
+ return copy->rank == 1 && copy->to_strides[0] == copy->itemsize && copy->from_strides[0] == copy->itemsize;
+}
+
 static void copy_block(const Copy *copy, char *to, const char *from) {
   if (copy->size == 1 && copy->itemsize == 4)
     memcpy(to, from, 4);
-  else if (copy->rank == 1 && copy->to_strides[0] == copy->itemsize && copy->from_strides[0] == copy->itemsize)
+  else if (is_contiguous(copy))
     memcpy(to, from, (size_t)(copy->size * copy->itemsize));
   else
     bz_copy_range(copy, (CopyEnds){to, from, 0, 0}, 0, copy->size);
@@ -129,9 +133,13 @@ Error *bz_run_gather(const Invocation *run) {
   return report(&x, "gather");
 }
 
-/* ---- Scatter: on one thread, since updates to one place apply in order ---- */
+/* ---- Scatter ---- */
 
 static void combine_block(const Copy *copy, LaneFn *combine, char *to, const char *from) {
+  if (is_contiguous(copy)) {
+ combine(to, to, from, NULL, copy->size);
+ return;
+}
   Grid grid = {copy->rank, copy->extents};
   int64_t to_step = copy->to_strides[grid.rank - 1], from_step = copy->from_strides[grid.rank - 1];
   int64_t width = copy->extents[grid.rank - 1], run = to_step == copy->itemsize && from_step == to_step ? width : 1;
@@ -145,28 +153,53 @@ static void combine_block(const Copy *copy, LaneFn *combine, char *to, const cha
   }
 }
 
-Error *bz_run_scatter(const Invocation *run) {
-  bz_start_from_input(run);
+typedef struct {
   Indexer x;
-  begin(&x, run, bz_output(run), bz_argument(run, run->call->input_count - 1));
-  int64_t update_strides[BZ_MAX_RANK], offsets[BATCH];
-  bz_broadcast_strides(bz_ints(&x.places), x.blocks.strides, x.places.rank, update_strides);
-  for (int k = 1; k < run->call->input_count - 1; k++) bz_broadcast_with(&x.places, bz_argument(run, k).shape);
-  int itemsize = bz_itemsize(x.array.dtype);
-  bz_prepare_copy(&x.block_copy, x.block, itemsize, x.array.strides, x.blocks.strides + x.places.rank);
-  Combine how = ATTR(Combine, run->call);
-  LaneFn *combine = how == COMBINE_REPLACE ? NULL : bz_lane_op(bz_fold_of(how), bz_lane_of(x.array.dtype));
-  int64_t total = x.block_copy.size ? bz_product(bz_ints(&x.places)) : 0;
-  for (int64_t first = 0; first < total; first += BATCH) {
-    int64_t count = MIN(total - first, BATCH);
-    find_offsets(&x, first, count, offsets);
+  LaneFn *combine; /* Null replaces. */
+  int64_t update_strides[BZ_MAX_RANK], total;
+  int owners;
+} Scatter;
+
+/* Updates to one place apply in order, so each place has one owner, which goes through all the indices. */
+static void scatter_owned(void *context, int64_t owner, int worker) {
+  Scatter *s = context;
+  const Indexer *x = &s->x;
+  int64_t offsets[BATCH];
+  for (int64_t first = 0; first < s->total; first += BATCH) {
+    int64_t count = MIN(s->total - first, BATCH);
+    find_offsets(&s->x, first, count, offsets);
     for (int64_t i = 0; i < count; i++) {
-      const char *update = x.blocks.data + bz_offset_of(bz_ints(&x.places), update_strides, first + i) * itemsize;
-      if (combine)
-        combine_block(&x.block_copy, combine, x.array.data + offsets[i], update);
+      if (s->owners > 1 && (int64_t)(((uint64_t)offsets[i] * 0x9E3779B97F4A7C15u >> 32) * (uint64_t)s->owners >> 32) != owner) continue;
+      const char *update = x->blocks.data + bz_offset_of(bz_ints(&x->places), s->update_strides, first + i) * x->block_copy.itemsize;
+      if (s->combine)
+        combine_block(&x->block_copy, s->combine, x->array.data + offsets[i], update);
       else
-        copy_block(&x.block_copy, x.array.data + offsets[i], update);
+        copy_block(&x->block_copy, x->array.data + offsets[i], update);
     }
   }
-  return report(&x, "scatter");
+}
+
+/* Several, if blocks are large and those at different places cannot overlap. */
+static int count_owners(const Scatter *s) {
+  const Indexing *indexing = s->x.run->call->attr.data;
+  for (int axis = 0; axis < s->x.block.n; axis++)
+    if (indexing->axis[axis].index >= 0 && s->x.block.v[axis] > 1) return 1;
+  int64_t block_bytes = s->x.block_copy.size * s->x.block_copy.itemsize;
+  return (int)MAX(MIN(MIN(block_bytes / CACHE_LINE, s->total / (TASK_BYTES / MAX(block_bytes, 1) + 1)), bz_thread_count()), 1);
+}
+
+Error *bz_run_scatter(const Invocation *run) {
+  bz_start_from_input(run);
+  Scatter s;
+  Indexer *x = &s.x;
+  begin(x, run, bz_output(run), bz_argument(run, run->call->input_count - 1));
+  bz_broadcast_strides(bz_ints(&x->places), x->blocks.strides, x->places.rank, s.update_strides);
+  for (int k = 1; k < run->call->input_count - 1; k++) bz_broadcast_with(&x->places, bz_argument(run, k).shape);
+  bz_prepare_copy(&x->block_copy, x->block, bz_itemsize(x->array.dtype), x->array.strides, x->blocks.strides + x->places.rank);
+  Combine how = ATTR(Combine, run->call);
+  s.combine = how == COMBINE_REPLACE ? NULL : bz_lane_op(bz_fold_of(how), bz_lane_of(x->array.dtype));
+  s.total = x->block_copy.size ? bz_product(bz_ints(&x->places)) : 0;
+  s.owners = count_owners(&s);
+  bz_parallel_for(s.owners, s.owners, scatter_owned, &s);
+  return report(x, "scatter");
 }

@@ -1,5 +1,6 @@
 /* The first pass: from a tape or a body to values. */
 #include "plan/lister.h"
+#include "prims/element.h"
 
 int bz_add_value(const Lister *l, ValueKind kind, Op op) {
   int id = l->p->values.n;
@@ -82,12 +83,21 @@ static int add_flow(const Lister *l, Op op) {
   return id;
 }
 
+/* A product of depth 1 is an outer one, which fuses. Mapping a gradient over examples makes many. */
+static int add_routine(const Lister *l, Op op) {
+  Ints left = op.prim->routine == ROUTINE_MATMUL ? bz_value(l->p, op.inputs.v[0])->op.shape : NO_INTS;
+  if (!left.n || left.v[left.n - 1] != 1 || bz_value(l->p, op.inputs.v[0])->op.dtype != op.dtype)
+    return bz_add_value(l, VALUE_ROUTINE, op);
+  op.prim = &bz_element_mul.prim;
+  return bz_add_value(l, VALUE_ELEMENT, op);
+}
+
 static int add_op(const Lister *l, Op op) {
   switch (op.prim->lowering) {
   case LOWER_VIEW: return add_view(l, op);
   case LOWER_ELEMENT: return bz_add_value(l, VALUE_ELEMENT, op);
   case LOWER_REDUCE: return bz_add_reduction(l, op);
-  case LOWER_ROUTINE: return bz_add_value(l, VALUE_ROUTINE, op);
+  case LOWER_ROUTINE: return add_routine(l, op);
   case LOWER_FLOW: return add_flow(l, op);
   case LOWER_RESULT: return op.inputs.v[0] + (bz_value(l->p, op.inputs.v[0])->flow ? 1 + ATTR(int, &op) : 0);
   default: return op.inputs.v[0];
