@@ -92,6 +92,24 @@ TEST(a_row_meets_matrices_of_every_width_and_of_great_depth) {
   check_product(MLX_FLOAT64, SHAPE(1, 4097), SHAPE(4097, 5), DENSE, TRANSPOSED);
 }
 
+TEST(thin_products_in_either_direction_do_not_depend_on_the_threads) {
+  const int sizes[][3] = {{2, 300, 1031}, {17, 130, 529}, {47, 20, 70}, {31, 2500, 17}, {203, 70, 3}, {203, 300, 10}};
+  FOR_EACH(size, sizes)
+    for (int turned = 0; turned < 4; turned++) {
+      size_t mark = pool_mark();
+      mlx_dtype dtype = (*size)[0] % 3 == 2 ? MLX_FLOAT64 : MLX_FLOAT32;
+      Shape a = SHAPE((*size)[0], (*size)[1]), b = SHAPE((*size)[1], (*size)[2]);
+      mlx_array left = array_in_layout(host_random(dtype, a, -1, 1), turned & 1 ? TRANSPOSED : DENSE);
+      mlx_array right = array_in_layout(host_random(dtype, b, -1, 1), turned & 2 ? TRANSPOSED : DENSE);
+      OK(braze_set_threads(1));
+      mlx_array alone = evaluated(OP(mlx_matmul, left, right));
+      OK(braze_set_threads(3));
+      EXPECT_SAME(OP(mlx_matmul, left, right), alone);
+      EXPECT_CLOSE(alone, OP(mlx_sum_axis, OP(mlx_multiply, OP(mlx_expand_dims, left, 2), right), 1, false), 3e-5);
+      pool_release(mark);
+    }
+}
+
 TEST(sizes_past_the_cache_blocks) {
   OK(braze_set_threads(3));
   check_product(MLX_FLOAT32, SHAPE(301, 531), SHAPE(531, 149), DENSE, DENSE);

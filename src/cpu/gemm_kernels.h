@@ -9,32 +9,39 @@ typedef Real NAMED(Vector) __attribute__((vector_size(VECTOR_BYTES), aligned(siz
 #define SPLAT(x) ((x) - (Vector){0}) /* Subtracting zero changes nothing, not even the sign of a zero. */
 
 /* The sums, a row of b and a factor must fit the registers: 12 + 2 + 1 of AVX2's 16, or 24 + 4 + 1 of NEON's 32. */
-static void NAMED(tile)(int64_t depth, Panel panel, const void *packed, void *out, int64_t c_step, bool adds) {
-  const Real *a = panel.data, *b = packed;
-  Real *c = out;
+TEMPLATE void NAMED(multiply_tile)(int rows, int64_t depth, Panel panel, const Real *b, int64_t b_step, Real *c,
+                                   int64_t c_step, bool adds, bool in_place) {
+  const Real *a = panel.data;
   Vector sums[TILE_ROWS][TILE_VECTORS], row[TILE_VECTORS];
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+  UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[i][v] = (Vector){0};
+    if (in_place) continue;
     __builtin_prefetch(c + i * c_step, 1);
     __builtin_prefetch(c + i * c_step + TILE_VECTORS * LANES - 1, 1);
   }
 #pragma GCC unroll 2
   for (int64_t k = 0; k < depth; k++) {
-    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) row[v] = AT(b + k * TILE_VECTORS * LANES + v * LANES);
-    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    if (in_place)
+      __builtin_prefetch((const char *)(b + k * b_step) + (ptrdiff_t)4 * CACHE_LINE, 0, 2); /* For later tiles. */
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) row[v] = AT(b + k * b_step + v * LANES);
+    UNROLLED for (int i = 0; i < rows; i++) {
       Vector factor = SPLAT(a[k * panel.depth_step + i * panel.row_step]);
       UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[i][v] = MULTIPLY_ADD(factor, row[v], sums[i][v]);
     }
   }
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+  UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
     Real *to = c + i * c_step + v * LANES;
     AT(to) = adds ? AT(to) + sums[i][v] : sums[i][v];
   }
 }
 
-#include "cpu/gemv_kernels.h"
+static void NAMED(tile)(int64_t depth, Panel a, const void *packed, void *c, int64_t c_step, bool adds) {
+  NAMED(multiply_tile)(TILE_ROWS, depth, a, packed, TILE_VECTORS * LANES, c, c_step, adds, false);
+}
 
-const GemmKernels KERNELS = {TILE_VECTORS * LANES, NAMED(tile), NAMED(dots), NAMED(add_rows)};
+#include "cpu/thin_kernels.h"
+
+const GemmKernels KERNELS = {TILE_VECTORS * LANES, NAMED(tile), NAMED(tile_in_place), NAMED(dots), NAMED(add_rows)};
 
 #undef Real
 #undef NAMED
