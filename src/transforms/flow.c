@@ -155,7 +155,7 @@ static void check_outputs(Scope *s, const Tracing *t) {
   Nodes got = t->outputs[0], model = branches ? t->outputs[1] : bz_first_nodes(t->region.placeholders, t->flow.states);
   if (branches && got.n != model.n) bz_fail(s, "the branches gave %d and %d arrays", got.n, model.n);
   if (got.n < model.n) bz_fail(s, "the body gave %d arrays for a state of %d", got.n, model.n);
-  for (int i = 0; i < model.n && !bz_failed(s); i++) {
+  for (int i = 0; i < MIN(got.n, model.n) && !bz_failed(s); i++) {
     if (same_type(got.v[i], model.v[i])) continue;
     bz_fail(s,
             branches ? "output %d is %s %s in the first branch, but %s %s in the second"
