@@ -101,7 +101,6 @@ TEST(recurrences_of_every_width_and_dtype) {
     }
 }
 
-#ifdef __aarch64__ /* The AVX2 target does not put its partial results back in order. */
 static Arrays extremes(Arrays in, void *unused) {
   return ARRAYS(OP(mlx_max_axis, in.at[0], 1, false), OP(mlx_min_axis, in.at[0], 1, false));
 }
@@ -114,4 +113,3 @@ TEST(the_extreme_of_both_zeros_has_the_interpreters_sign) {
       check_against_interpreter(extremes, ARRAYS(evaluated(times(signs, 0))));
     }
 }
-#endif

@@ -98,11 +98,22 @@ static void end_rows(Assembler *a, Block rows, const Ir *ir) {
   x86_return(a);
 }
 
-static Block begin_columns(Assembler *a, int step) {
-  x86_op(a, X86_LEA, LIMIT, x86_at(COLUMNS, -step));
+static Block begin_up_to_limit(Assembler *a) {
   x86_op(a, X86_CMP, COLUMN, x86_register(LIMIT));
   int exit_jump = x86_jump_ahead(a, X86_GREATER);
   return (Block){a->size, exit_jump};
+}
+
+static Block begin_columns(Assembler *a, int step) {
+  x86_op(a, X86_LEA, LIMIT, x86_at(COLUMNS, -step));
+  return begin_up_to_limit(a);
+}
+
+static Block begin_padding(Assembler *a) {
+  x86_op(a, X86_LEA, LIMIT, x86_at(COLUMN, -1));
+  x86_set(a, RAX, REDUCE_LANES - 1);
+  x86_op(a, X86_OR, LIMIT, x86_register(RAX));
+  return begin_up_to_limit(a);
 }
 
 static void advance(Assembler *a, int step) { x86_add(a, COLUMN, step); }
@@ -275,6 +286,7 @@ const Target bz_target_avx2 = {
     .begin_columns = begin_columns,
     .advance = advance,
     .end_columns = end_columns,
+    .begin_padding = begin_padding,
     .begin_tail = begin_tail,
     .end_tail = end_tail,
     .move = move,

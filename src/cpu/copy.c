@@ -41,9 +41,11 @@ typedef struct {
 TEMPLATE void copy_items(Rectangle r, char *to, const char *from, size_t size) {
   if (r.from_column == 0 && r.to_column == (int64_t)size) {
     for (int64_t row = 0; row < r.rows; row++) {
-      uint64_t item;
+      uint64_t item = 0;
       memcpy(&item, from + row * r.from_row, size);
-      for (int64_t c = 0; c < r.columns; c++) memcpy(to + row * r.to_row + c * (int64_t)size, &item, size);
+      bool clears = item == 0 && r.columns > CACHE_LINE;
+      if (clears) memset(to + row * r.to_row, 0, (size_t)r.columns * size);
+      for (int64_t c = 0; !clears && c < r.columns; c++) memcpy(to + row * r.to_row + c * (int64_t)size, &item, size);
     }
     return;
   }

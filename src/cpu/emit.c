@@ -286,7 +286,7 @@ static bool minds_order(const Inst *inst) {
 static void restore_order(Emitter *e) {
   bool matters = false;
   for (int i = 0; i < e->ir->code.n; i++) matters |= minds_order(inst_at(e, i));
-  if (!matters || !e->target->begin_padding) return;
+  if (!matters) return;
   Block padding = e->target->begin_padding(&e->a);
   for (int k = 0; k < e->ir->reduction_count; k++) rotate_partials(e, k * e->partials_each);
   e->target->advance(&e->a, e->a.lanes);

@@ -52,7 +52,7 @@ typedef struct {
   Block (*begin_columns)(Assembler *a, int step);
   void (*advance)(Assembler *a, int step);
   void (*end_columns)(Assembler *a, Block columns);
-  /* Repeats, and ends, in the same way until the column is a multiple of REDUCE_LANES. May be null. */
+  /* Repeats, and ends, in the same way until the column is a multiple of REDUCE_LANES. */
   Block (*begin_padding)(Assembler *a);
   /* Runs once if any columns are left. */
   Block (*begin_tail)(Assembler *a);

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { BATCH = 256, TASK_BYTES = 64 << 10 };
+enum { BATCH = 256, TASK_BYTES = 64 << 10, FETCHED_BYTES = 1024 };
 
 typedef struct {
   const Invocation *run;
@@ -98,7 +98,7 @@ static void begin(Indexer *x, const Invocation *run, Tensor array, Tensor blocks
 }
 
 static bool is_contiguous(const Copy *copy) {
- return copy->rank == 1 && copy->to_strides[0] == copy->itemsize && copy->from_strides[0] == copy->itemsize;
+  return copy->rank == 1 && copy->to_strides[0] == copy->itemsize && copy->from_strides[0] == copy->itemsize;
 }
 
 static void copy_block(const Copy *copy, char *to, const char *from) {
@@ -137,9 +137,9 @@ Error *bz_run_gather(const Invocation *run) {
 
 static void combine_block(const Copy *copy, LaneFn *combine, char *to, const char *from) {
   if (is_contiguous(copy)) {
- combine(to, to, from, NULL, copy->size);
- return;
-}
+    combine(to, to, from, NULL, copy->size);
+    return;
+  }
   Grid grid = {copy->rank, copy->extents};
   int64_t to_step = copy->to_strides[grid.rank - 1], from_step = copy->from_strides[grid.rank - 1];
   int64_t width = copy->extents[grid.rank - 1], run = to_step == copy->itemsize && from_step == to_step ? width : 1;
@@ -160,21 +160,33 @@ typedef struct {
   int owners;
 } Scatter;
 
+static int64_t owner_of(const Scatter *s, int64_t offset) {
+  return (int64_t)(((uint64_t)offset * 0x9E3779B97F4A7C15u >> 32) * (uint64_t)s->owners >> 32);
+}
+
 /* Updates to one place apply in order, so each place has one owner, which goes through all the indices. */
 static void scatter_owned(void *context, int64_t owner, int worker) {
   Scatter *s = context;
   const Indexer *x = &s->x;
-  int64_t offsets[BATCH];
+  const Copy *block = &x->block_copy;
+  int64_t offsets[BATCH], places[BATCH], fetched = MIN(block->size * block->itemsize, FETCHED_BYTES);
   for (int64_t first = 0; first < s->total; first += BATCH) {
-    int64_t count = MIN(s->total - first, BATCH);
+    int64_t count = MIN(s->total - first, BATCH), owned = 0;
     find_offsets(&s->x, first, count, offsets);
     for (int64_t i = 0; i < count; i++) {
-      if (s->owners > 1 && (int64_t)(((uint64_t)offsets[i] * 0x9E3779B97F4A7C15u >> 32) * (uint64_t)s->owners >> 32) != owner) continue;
-      const char *update = x->blocks.data + bz_offset_of(bz_ints(&x->places), s->update_strides, first + i) * x->block_copy.itemsize;
+      places[owned] = first + i;
+      offsets[owned] = offsets[i];
+      owned += owner_of(s, offsets[i]) == owner;
+    }
+    for (int64_t i = 0; i < owned; i++) {
+      for (int64_t at = 0; i + 2 < owned && at < fetched; at += CACHE_LINE)
+        __builtin_prefetch(x->array.data + offsets[i + 2] + at, 1);
+      const char *update =
+          x->blocks.data + bz_offset_of(bz_ints(&x->places), s->update_strides, places[i]) * block->itemsize;
       if (s->combine)
-        combine_block(&x->block_copy, s->combine, x->array.data + offsets[i], update);
+        combine_block(block, s->combine, x->array.data + offsets[i], update);
       else
-        copy_block(&x->block_copy, x->array.data + offsets[i], update);
+        copy_block(block, x->array.data + offsets[i], update);
     }
   }
 }
@@ -185,7 +197,8 @@ static int count_owners(const Scatter *s) {
   for (int axis = 0; axis < s->x.block.n; axis++)
     if (indexing->axis[axis].index >= 0 && s->x.block.v[axis] > 1) return 1;
   int64_t block_bytes = s->x.block_copy.size * s->x.block_copy.itemsize;
-  return (int)MAX(MIN(MIN(block_bytes / CACHE_LINE, s->total / (TASK_BYTES / MAX(block_bytes, 1) + 1)), bz_thread_count()), 1);
+  return (int)MAX(
+      MIN(MIN(block_bytes / CACHE_LINE, s->total / (TASK_BYTES / MAX(block_bytes, 1) + 1)), bz_thread_count()), 1);
 }
 
 Error *bz_run_scatter(const Invocation *run) {
@@ -195,7 +208,8 @@ Error *bz_run_scatter(const Invocation *run) {
   begin(x, run, bz_output(run), bz_argument(run, run->call->input_count - 1));
   bz_broadcast_strides(bz_ints(&x->places), x->blocks.strides, x->places.rank, s.update_strides);
   for (int k = 1; k < run->call->input_count - 1; k++) bz_broadcast_with(&x->places, bz_argument(run, k).shape);
-  bz_prepare_copy(&x->block_copy, x->block, bz_itemsize(x->array.dtype), x->array.strides, x->blocks.strides + x->places.rank);
+  bz_prepare_copy(&x->block_copy, x->block, bz_itemsize(x->array.dtype), x->array.strides,
+                  x->blocks.strides + x->places.rank);
   Combine how = ATTR(Combine, run->call);
   s.combine = how == COMBINE_REPLACE ? NULL : bz_lane_op(bz_fold_of(how), bz_lane_of(x->array.dtype));
   s.total = x->block_copy.size ? bz_product(bz_ints(&x->places)) : 0;

@@ -22,6 +22,7 @@ static inline Rm x86_indexed(int base, int index, int scale, int offset) {
 typedef enum {
   X86_ADD_TO_RM = 0x01,
   X86_ADD = 0x03,
+  X86_OR = 0x0B,
   X86_SUB = 0x2B,
   X86_XOR = 0x33,
   X86_CMP = 0x3B,
