@@ -11,7 +11,7 @@ from rows import ROWS
 
 
 def main() -> None:
-    rows = {row.name: row for row in ROWS if row.mode == "steady"}
+    rows = {row.name: row for row in ROWS if row.mode == "steady" and not row.is_growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("row", choices=rows)
     parser.add_argument("--seconds", type=float, default=3)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,7 @@ class Network:
     labels: Array
 
 
-def initial(shapes: list[tuple[int, ...]]) -> list[Array]:
+def initial(shapes: Sequence[tuple[int, ...]]) -> list[Array]:
     """Matrices are (inputs, outputs) and filters are OHWI. Each is scaled by its number of inputs."""
     fans = [math.prod(shape[1:]) if len(shape) == 4 else shape[0] for shape in shapes]
     return [noise(number + 2, shape) / fan**0.5 for number, (shape, fan) in enumerate(zip(shapes, fans, strict=True))]

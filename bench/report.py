@@ -36,8 +36,11 @@ class Result:
         rival = min(self.libraries().intersection(target.rivals), key=self.best, default=None)
         return (rival, self.best(rival) / self.best(BRAZE_PYTHON)) if rival else None
 
+    def show(self, value: float) -> str:
+        return size(value) if self.row.unit == "bytes" else duration(value)
+
     def cells(self, libraries: list[str]) -> list[str]:
-        return [duration(self.best(library)) if library in self.libraries() else "" for library in libraries]
+        return [self.show(self.best(library)) if library in self.libraries() else "" for library in libraries]
 
     def disagreements(self) -> list[str]:
         return [pair for pair, value in self.differences.items() if value > self.row.tolerance or math.isnan(value)]
@@ -48,6 +51,10 @@ def duration(seconds: float) -> str:
     return f"{figure(seconds / size)} {unit}"
 
 
+def size(count: float) -> str:
+    return f"{figure(count / 1e6)} MB" if count >= 1e6 else f"{count:.0f} B"
+
+
 def figure(value: float) -> str:
     """Three digits or more, and never an exponent."""
     return f"{value:.{max(0, 2 - math.floor(math.log10(value)))}f}"
@@ -56,9 +63,9 @@ def figure(value: float) -> str:
 def print_details(result: Result) -> None:
     print(f"\n{result.row.title} ({result.row.name})")
     for (library, way), samples in result.samples.items():
-        spread = f"{duration(min(samples))} to {duration(max(samples))}"
+        spread = f"{result.show(min(samples))} to {result.show(max(samples))}"
         note = "" if result.ranks(library, way) else "  not ranked"
-        print(f"  {library:8} {way:17} {duration(result.median(library, way)):>8}  ({spread}){note}")
+        print(f"  {library:11} {way:17} {result.show(result.median(library, way)):>8}  ({spread}){note}")
     for pair in result.disagreements():
         print(f"  RESULTS DIFFER: {pair}, by {result.differences[pair]:.1e}")
     if result.differences and not result.disagreements():
@@ -105,20 +112,24 @@ def steady_ratios(results: list[Result]) -> list[float]:
     return [ratio for _, ratio in filter(None, standings)]
 
 
+def steady_target(ratios: list[float]) -> float | None:
+    """The target is for all the steady rows together, so a part of them has none."""
+    return STEADY_MEAN_TARGET if len(ratios) == sum(row.in_mean for row in ROWS) else None
+
+
 def mean_lines(results: list[Result], libraries: list[str]) -> list[list[str]]:
-    """The target is for all the steady rows together, so a part of them gets no verdict."""
     ratios = steady_ratios(results)
     if len(ratios) < 2:
         return []
-    target = STEADY_MEAN_TARGET if len(ratios) == sum(row.in_mean for row in ROWS) else None
-    verdict = judge(statistics.geometric_mean(ratios), target)
+    verdict = judge(statistics.geometric_mean(ratios), steady_target(ratios))
     return [[f"Geometric mean, {len(ratios)} steady", *[""] * len(libraries), "", *verdict]]
 
 
-def print_lines(lines: list[list[str]]) -> None:
-    print()
-    for title, *cells, verdict in lines:
-        print(f"{title:28}{''.join(cell.rjust(9) for cell in cells)}  {verdict}".rstrip())
+def growth_line(result: Result) -> list[str]:
+    [target] = result.row.python_targets
+    standing = result.against(target)
+    verdict = judge(standing[1], target.least) if standing else ["", "", ""]
+    return [result.row.title, *result.cells([BRAZE_PYTHON, *target.rivals]), *target.rivals, *verdict]
 
 
 def present(results: list[Result]) -> list[str]:
@@ -126,29 +137,58 @@ def present(results: list[Result]) -> list[str]:
     return [name for name in (BRAZE_PYTHON, *PEERS, "numpy") if any(name in result.libraries() for result in results)]
 
 
-def print_c_table(results: list[Result]) -> None:
+@dataclass(frozen=True)
+class Table:
+    lines: list[list[str]]  # The first is the heading. Each has a title first and a verdict last.
+    note: str
+
+    def plain(self) -> str:
+        widths = [max(9, 2 + max(map(len, column))) for column in zip(*self.lines, strict=True)][1:]
+        lines = [
+            f"{title:28}{''.join(map(str.rjust, cells, widths))}  {verdict}" for title, *cells, verdict in self.lines
+        ]
+        return "\n".join([*map(str.rstrip, lines), "", self.note])
+
+    def markdown(self) -> str:
+        """A ratio that misses its target is in bold."""
+        lines = []
+        for title, *cells, ratio, target, verdict in self.lines:
+            shown = [f"… {title.strip()}" if title.startswith(" ") else title, *cells]
+            shown += [f"**{ratio}**" if verdict == "MISSED" else ratio, target]
+            lines.append(f"| {' | '.join(shown)} |".replace(" us |", " µs |"))
+        return "\n".join([lines[0], "|---|" + "--:|" * (len(self.lines[0]) - 2), *lines[1:], "", self.note])
+
+
+def c_table(results: list[Result]) -> Table:
     others = present(results)
     heading = ["Work", BRAZE_C, *others, "ratio", "target", ""]
-    print_lines([heading, *(line for result in results for line in c_lines(result, others))])
-    print("\nTimes are medians, each Python library's for its best way. A ratio is the best peer's time over braze's")
-    print("from C; for uncompiled code it is braze's compiled time over its uncompiled time.")
+    return Table(
+        [heading, *(line for result in results for line in c_lines(result, others))],
+        "Times are medians, each Python library's for its best way. A ratio is the best peer's time over braze's\n"
+        "from C; for uncompiled code it is braze's compiled time over its uncompiled time.",
+    )
 
 
-def print_python_table(results: list[Result]) -> None:
+def python_table(results: list[Result]) -> Table:
     libraries = present(results)
     heading = ["Through Python", *libraries, "rival", "ratio", "target", ""]
-    print_lines(
-        [
-            heading,
-            *(line for result in results for line in python_lines(result, libraries)),
-            *mean_lines(results, libraries),
-        ]
+    lines = [line for result in results for line in python_lines(result, libraries)]
+    return Table(
+        [heading, *lines, *mean_lines(results, libraries)],
+        "Times are medians, each library's for its best way. A ratio is the rival's time over braze's.",
     )
-    print("\nTimes are medians, each library's for its best way. A ratio is the rival's time over braze's.")
 
 
-def print_tables(results: list[Result]) -> None:
-    if from_c := [result for result in results if BRAZE_C in result.libraries()]:
-        print_c_table(from_c)
-    if from_python := [result for result in results if result.row.python_targets and present([result])]:
-        print_python_table(from_python)
+def growth_table(results: list[Result]) -> Table:
+    heading = ["Growth", BRAZE_PYTHON, "reference", "which is", "ratio", "target", ""]
+    return Table([heading, *map(growth_line, results)], "A ratio is the reference over braze's figure.")
+
+
+def tables(results: list[Result]) -> list[Table]:
+    timed = [result for result in results if not result.row.is_growth]
+    groups = (
+        (c_table, [result for result in timed if BRAZE_C in result.libraries()]),
+        (python_table, [result for result in timed if result.row.python_targets and present([result])]),
+        (growth_table, [result for result in results if result.row.is_growth]),
+    )
+    return [make_table(group) for make_table, group in groups if group]

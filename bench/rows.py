@@ -10,6 +10,11 @@ PEERS = ("mlx", "jax", "torch")
 STEADY = "steady"  # Selects the rows that make up the geometric mean.
 STEADY_MEAN_TARGET = 1.5
 
+# In the growth rows, braze is its own rival.
+FEWEST_NODES = 1000
+SMALL_GRAPH = f"{FEWEST_NODES:,} nodes"
+ONE_THREAD = "1 thread"
+
 
 @dataclass(frozen=True)
 class PythonTarget:
@@ -33,6 +38,11 @@ class Row:
     in_mean: bool = False
     skipped: tuple[str, ...] = ()  # Peers that lack the function, or take seconds over a call and are never the best.
     tolerance: float = 1e-4  # Of a result's greatest magnitude.
+    unit: str = "seconds"
+
+    @property
+    def is_growth(self) -> bool:
+        return self.name.startswith("growth-")
 
     def matches(self, word: str) -> bool:
         return word in self.name or (word == STEADY and self.in_mean)
@@ -94,7 +104,7 @@ def product_rows(short: str, dtype: str) -> list[Row]:
         "nt": ("a @ b.T", "nt", (768, 768, 768)),
     }
     return [
-        python_row(f"gemm-{short}-{kind}", f"{dtype}, {title}", f"product:{dtype},{layout}", shape, 0.95)
+        python_row(f"gemm-{short}-{kind}", f"{short} matmul, {title}", f"product:{dtype},{layout}", shape, 0.95)
         for kind, (title, layout, shape) in kinds.items()
     ]
 
@@ -125,6 +135,37 @@ def scan_row(name: str, title: str, function: str, state: tuple[int, ...], mode:
     shape = (10_000, *state)
     return Row(f"scan-{name}", title, mode, function, shape, python_targets=(target,), python_only=True)
 
+
+def graph_row(name: str, nodes: int, unit: str) -> Row:
+    """Linear growth is taken to mean that a node costs at most twice what it does in the smallest graph."""
+    row = Row(f"growth-{name}-{nodes // 1000}k", f"{name.title()} a node, of {nodes:,}", "graph", "graph", (nodes,))
+    return replace(row, rounds=5, python_targets=(PythonTarget((SMALL_GRAPH,), 0.5),), python_only=True, unit=unit)
+
+
+def peak_row(step: Row) -> Row:
+    network = step.function.removeprefix("train:")
+    row = replace(step, name=f"growth-peak-{network}", title=step.title.replace("Adam step", "Peak memory"))
+    return replace(
+        row,
+        mode="memory",
+        unit="bytes",
+        rounds=1,
+        in_mean=False,
+        skipped=("mlx", "torch"),
+        python_targets=(PythonTarget(("jax",), 1),),
+    )
+
+
+def busy_row(name: str, title: str, function: str, shape: tuple[int, ...]) -> Row:
+    row = python_row(f"growth-busy-{name}", f"Busy core, {title}", function, shape, 1)
+    return replace(row, rounds=15, tolerance=1e-2, python_targets=(PythonTarget((ONE_THREAD,), 1 / 1.1),))
+
+
+TRAINING_ROWS = [
+    training_row("mlp", "MLP", (128, 784, 512, 512)),
+    without_mlx(training_row("transformer", "transformer", (8, 128, 128, 2))),
+    without_mlx(training_row("cnn", "CNN", (32, 32, 3, 32, 64, 128))),
+]
 
 ROWS = [
     Row(
@@ -177,9 +218,7 @@ ROWS = [
     steady_row("embedding-grad", "Embedding gradient", "embedding:gradient", (16384, 256, 4096)),
     steady_row("logistic-f32", "Logistic gradient, float32", "logistic:float32", (1000, 32)),
     steady_row("logistic-f64", "Logistic gradient, float64", "logistic:float64", (1000, 32)),
-    training_row("mlp", "MLP", (128, 784, 512, 512)),
-    without_mlx(training_row("transformer", "transformer", (8, 128, 128, 2))),
-    without_mlx(training_row("cnn", "CNN", (32, 32, 3, 32, 64, 128))),
+    *TRAINING_ROWS,
     *half_rows("f16", "float16", 11),
     *half_rows("bf16", "bfloat16", 8),
     steady_row("vmap", "Per-example gradients", "per_example", (128, 64, 128, 10)),
@@ -209,4 +248,10 @@ ROWS = [
     scan_row("vector-grad", "  its gradient", "scan_grad:linear", (8,)),
     scan_row("rnn", "Scan of 10,000, RNN of 32", "scan:rnn", (32,)),
     scan_row("rnn-grad", "  its gradient", "scan_grad:rnn", (32,)),
+    *(graph_row("time", nodes, "seconds") for nodes in (10_000, 100_000)),
+    *(graph_row("memory", nodes, "bytes") for nodes in (10_000, 100_000)),
+    *map(peak_row, TRAINING_ROWS),
+    busy_row("chain", "1 MB chain", "transcendental", (256, 1024)),
+    busy_row("product", "matmul", "product:float32,nn", (512, 512, 512)),
+    busy_row("step", "MLP step", TRAINING_ROWS[0].function, TRAINING_ROWS[0].shape),
 ]

@@ -3,6 +3,7 @@
 The peers are installed under the build folder, unless BRAZE_BENCH_ENV names an environment that has them.
 braze's Python package is built for their interpreter, and is left out when there are no peers.
 All use as many threads as braze does, so BRAZE_THREADS sets the number for all.
+The tables go to bench/speed.md under the build folder, and the chart beside them or where BRAZE_BENCH_CHART says.
 """
 
 import argparse
@@ -15,9 +16,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from chart import draw, list_bars
+from growth import beside_busy_core, measure_graph, measure_memory
 from imports import measure_imports
 from package import build_package
-from report import Result, duration, print_details, print_tables
+from report import Result, duration, print_details, tables
 from rows import BRAZE_C, BRAZE_PYTHON, PEERS, ROWS, SHORT_SCAN, STEADY, Row
 from workers import Python, Worker, braze_worker, peers_interpreter
 
@@ -140,8 +143,26 @@ def run(options: argparse.Namespace, cleanup: contextlib.ExitStack) -> Iterator[
             yield measure_imports(row, python)
         elif row.name in ("scan-first", "scan-compile"):
             yield measure_beside_short_scan(row, in_python)
+        elif row.mode == "graph":
+            yield measure_graph(row, python)
+        elif row.mode == "memory":
+            yield measure_memory(row, python, options.peers)
+        elif row.is_growth:
+            with beside_busy_core(python) as workers:
+                yield measure(row, workers)
         else:
             yield measure(row, in_python if row.python_only else [*in_c, *in_python])
+
+
+def write_summaries(options: argparse.Namespace, results: list[Result]) -> None:
+    folder = options.build / "bench"
+    files = {folder / "speed.md": "\n\n".join(table.markdown() for table in tables(results)) + "\n"}
+    if bars := list_bars(results):
+        files[Path(os.environ.get("BRAZE_BENCH_CHART") or folder / "speed.svg")] = draw(bars, options.peers)
+    for path, contents in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(contents, encoding="utf-8")
+    print(f"\nWrote {' and '.join(map(str, files))}")
 
 
 def main() -> None:
@@ -155,9 +176,11 @@ def main() -> None:
             results.append(result)
             print_details(result)
             sys.stdout.flush()
-    print_tables(results)
+    for table in tables(results):
+        print(f"\n{table.plain()}")
     if any(result.disagreements() for result in results):
         sys.exit("Some results differ: see above.")
+    write_summaries(options, results)
 
 
 if __name__ == "__main__":
