@@ -7,6 +7,7 @@
 
 enum {
   SMALL_PLANE = 512,
+  STACK_BYTES = 24 << 10,
   COLUMN_TILE = 2048,     /* A column reduction's partial results stay in the first-level cache. */
   PARALLEL_WORK = 400000, /* About 10 microseconds. */
   TASK_WORK = 1600000,
@@ -180,7 +181,7 @@ static void lay_out_memory(Launch *launch) {
   launch->thread_bytes = launch->staging_at + staging;
 }
 
-Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots) {
+static Error *launch_in_jobs(const Kernel *kernel, char *const *slots, char *on_stack) {
   const Loop *first = kernel->loops;
   Launch launch = {.kernel = kernel, .slots = slots};
   launch.job_count = kernel->units ? bz_ceil_div(kernel->units, kernel->block_units)
@@ -190,13 +191,37 @@ Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots) 
   int64_t tasks = threads == 1 ? 1 : MAX(kernel->work / TASK_WORK, (int64_t)threads * TASKS_PER_THREAD);
   launch.jobs_per_task = bz_ceil_div(launch.job_count, tasks);
 
-  _Alignas(64) char on_stack[24 << 10];
   Buffer *buffer = NULL;
   size_t bytes = (size_t)(threads * launch.thread_bytes);
-  if (bytes > sizeof on_stack && !(buffer = bz_buffer_new(bytes)))
-    return bz_error("eval", "out of memory for a kernel");
+  if (bytes > STACK_BYTES && !(buffer = bz_buffer_new(bytes))) return bz_error("eval", "out of memory for a kernel");
   launch.memory = buffer ? buffer->data : on_stack;
   bz_parallel_for(threads, bz_ceil_div(launch.job_count, launch.jobs_per_task), run_task, &launch);
   bz_unref(buffer);
+  return NULL;
+}
+
+static bool fits_stack(const Kernel *kernel, int most_operands) {
+  for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++)
+    if (loop->operand_count > most_operands ||
+        kernel->block_bytes + (int64_t)((const Code *)loop->code)->workspace_bytes > STACK_BYTES)
+      return false;
+  return true;
+}
+
+/* A tiny kernel takes less time than dividing it into jobs would. */
+Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots) {
+  _Alignas(64) char memory[STACK_BYTES];
+  Cursor cursors[32];
+  if (!kernel->in_one_go || !fits_stack(kernel, COUNT(cursors))) return launch_in_jobs(kernel, slots, memory);
+  for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
+    for (int k = 0; k < loop->operand_count; k++) {
+      const Operand *operand = &loop->operands[k];
+      cursors[k] = (Cursor){(operand->slot == BLOCK_SLOT ? memory : slots[operand->slot]) + operand->offset,
+                            operand->strides[0]};
+    }
+    const Code *code = (const Code *)loop->code;
+    code->run(cursors, loop->rank > 1 ? loop->extents[0] : 1, loop->extents[loop->rank - 1],
+              memory + kernel->block_bytes, code);
+  }
   return NULL;
 }

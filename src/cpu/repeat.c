@@ -15,12 +15,6 @@ static const Code *code_of(const Loop *loop) { return (const Code *)loop->code; 
 static int64_t columns_of(const Loop *loop) { return loop->extents[loop->rank - 1]; }
 static int64_t rows_of(const Loop *loop) { return loop->rank > 1 ? loop->extents[0] : 1; }
 
-static bool has_single_pieces(const Kernel *kernel) {
-  for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++)
-    if (loop->rank > 2 || loop->staged_count || loop->inner > 1) return false;
-  return kernel->units && kernel->block_units == kernel->units;
-}
-
 static void aim(const Repeater *r, Repetition steps, char *block) {
   for (int i = 0, k = 0; i < r->kernel->loop_count; i++) {
     const Loop *loop = &r->kernel->loops[i];
@@ -82,7 +76,7 @@ static Error *repeat_pieces(const Kernel *kernel, Repetition steps) {
 }
 
 Error *bz_repeat_kernel(const Backend *self, const Kernel *kernel, Repetition steps) {
-  if (has_single_pieces(kernel)) return repeat_pieces(kernel, steps);
+  if (kernel->in_one_go) return repeat_pieces(kernel, steps);
   Error *error = NULL;
   for (int64_t i = 0; i < steps.count && !error; i++) {
     error = bz_launch(self, kernel, steps.slots);

@@ -52,12 +52,18 @@ static void locate(const Planner *p, const Group *g, const Use *use, Operand *op
 static const Kernel *write_kernel(Planner *p, const Group *g) {
   bz_tune_streams(p, g);
   Kernel *kernel = ARENA_NEW(&p->plan->arena, Kernel, 1);
-  *kernel = (Kernel){
-      ARENA_NEW(&p->plan->arena, Loop, g->task_count), g->task_count, g->units, g->block_units, g->block_bytes, 0};
+  *kernel = (Kernel){ARENA_NEW(&p->plan->arena, Loop, g->task_count),
+                     g->task_count,
+                     g->units,
+                     g->block_units,
+                     g->block_bytes,
+                     g->units && g->block_units == g->units,
+                     0};
   for (int i = 0; i < g->task_count; i++) {
     Task *t = &p->tasks.v[g->first_task + i];
     bz_finish_loop(p, t);
     kernel->loops[i] = t->loop;
+    kernel->in_one_go &= t->loop.rank <= 2 && !t->loop.staged_count && t->loop.inner <= 1;
     kernel->work += MIN(t->loop.size, INT32_MAX) * t->cost;
     for (int k = 0; k < t->uses.n; k++) locate(p, g, &t->uses.v[k], &t->loop.operands[k]);
   }

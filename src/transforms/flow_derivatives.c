@@ -5,11 +5,12 @@
 typedef struct {
   Transformed body;
   Nodes derivatives; /* The tangents of the old tuple's inputs, or the cotangents of its results. */
+  bool *factored;    /* For each input: whether a step gives the two factors of its cotangent. */
 } Derivative;
 
 static Nodes trace_derivatives(Scope *s, Flow flow, const Transformed bodies[2],
                                Nodes (*call)(Scope *, Function *, Nodes), Nodes derivatives, Nodes given) {
-  Derivative both[] = {{bodies[0], derivatives}, {bodies[1], derivatives}};
+  Derivative both[] = {{bodies[0], derivatives, NULL}, {bodies[1], derivatives, NULL}};
   both[0].body.function.call = both[1].body.function.call = call;
   return bz_trace_flow(s, flow, (Function *[]){&both[0].body.function, &both[1].body.function}, given);
 }
@@ -77,8 +78,22 @@ static Nodes pull_through_branch(Scope *s, Function *self, Nodes predicate) {
   return bz_marked(s, pull_through(s, d, d->body.in, d->derivatives), d->body.marked, 0, d->body.in.n);
 }
 
+/* The cotangent of a matrix of weights is a product at each step. Stacked, the factors make one large product, which is
+ * far faster. That is worth their memory unless they are larger than the matrix. */
+static bool is_thin_product(const Node *x) {
+  if (!(x->flags & NODE_SYMBOLIC) || x->prim->lowering != LOWER_ROUTINE || x->prim->routine != ROUTINE_MATMUL ||
+      x->rank != 2)
+    return false;
+  return x->inputs.v[0]->dtype == x->dtype && x->inputs.v[0]->size + x->inputs.v[1]->size <= x->size;
+}
+
+static Node *product_of_stacks(Scope *s, Node *left, Node *right) {
+  return bz_batched_matmul(s, bz_swapaxes(s, bz_flatten(s, left, 0, 1), 0, 1), bz_flatten(s, right, 0, 1));
+}
+
 /* The state is the cotangents of the old state, and the running totals of those of the captures. The slices are the old
- * state as each step met it, the old slices, and the cotangents of what was stacked. */
+ * state as each step met it, the old slices, and the cotangents of what was stacked. It gives those of the old
+ * slices, and then any factors. */
 static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   const Derivative *d = (const Derivative *)self;
   const bool *marked = d->body.marked;
@@ -89,9 +104,15 @@ static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   given = bz_fill_marked(totals, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, states, given));
   bz_fill_marked(cotangents, stacked, states, cotangents.n, fill(primals, 0, sliced, given));
   Nodes found = pull_through(s, d, primals, cotangents);
-  for (int i = sliced; i < found.n; i++) found.v[i] = bz_add_or_keep(s, totals.v[i], found.v[i]);
+  Nodes factors = NO_NODES;
+  for (int i = sliced; i < found.n; i++) {
+    d->factored[i] = found.v[i] && is_thin_product(found.v[i]);
+    if (d->factored[i])
+      factors = bz_join(s, factors, NODES(bz_swapaxes(s, found.v[i]->inputs.v[0], 0, 1), found.v[i]->inputs.v[1]));
+    found.v[i] = bz_add_or_keep(s, totals.v[i], d->factored[i] ? NULL : found.v[i]);
+  }
   Nodes state = bz_join(s, bz_marked(s, found, marked, 0, states), bz_marked(s, found, marked, sliced, count));
-  return bz_join(s, state, bz_marked(s, found, marked, states, sliced));
+  return bz_join(s, state, bz_join(s, bz_marked(s, found, marked, states, sliced), factors));
 }
 
 static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies[2], Nodes derivatives,
@@ -110,10 +131,17 @@ static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies
   flow.states = state.n;
   flow.slices = slices.n;
   flow.reverse = !old.reverse;
-  Nodes results = trace_derivatives(s, flow, bodies, pull_through_step, derivatives, bz_join(s, state, slices));
+  Derivative step = {*bodies, derivatives, bz_alloc(s, (size_t)count)};
+  step.body.function.call = pull_through_step;
+  Nodes results = bz_trace_flow(s, flow, (Function *[]){&step.body.function}, bz_join(s, state, slices));
   results =
       bz_fill_marked(cotangents, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, old.states, results));
-  bz_fill_marked(cotangents, marked, old.states, sliced, results);
+  Nodes factors = bz_fill_marked(cotangents, marked, old.states, sliced, results);
+  for (int i = sliced; i < count && factors.n; i++) {
+    if (!step.factored[i]) continue;
+    cotangents.v[i] = product_of_stacks(s, factors.v[0], factors.v[1]);
+    factors = bz_nodes_after(factors, 2);
+  }
 }
 
 void bz_flow_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents) {
