@@ -179,6 +179,55 @@ TEST(binary_functions_match_libm) {
   }
 }
 
+/* A scalar exponent picks a formula when the op is built. An array of the same value takes the general path. */
+static mlx_array power_both_ways(mlx_array x, mlx_dtype dtype, double exponent) {
+  Host scalar = host_parse(dtype, "0"), array = host_parse(dtype, "[0]");
+  scalar.at[0] = array.at[0] = exponent;
+  mlx_array result = OP(mlx_power, x, array_of(scalar));
+  FOR_EACH_ISA {
+    EXPECT_SAME(OP(mlx_power, x, array_of(scalar)), result);
+    EXPECT_SAME(OP(mlx_power, x, array_of(array)), result);
+  }
+  return result;
+}
+
+TEST(constant_exponents_match_libm_and_the_general_power) {
+  static const double exponents[] = {-3, -2, -1.5, -1, -0.5, -0.0, 0.5, 1, 1.5, 2, 3, 4};
+  FOR_EACH(dtype, real_dtypes) {
+    Host x = samples(*dtype, -4, 4);
+    long double *exact = pool_alloc(x.size, sizeof *exact);
+    FOR_EACH(exponent, exponents) {
+      describe("%s to the power %g", dtypes[*dtype].name, *exponent);
+      for (size_t i = 0; i < x.size; i++) exact[i] = powl(creall(x.at[i]), *exponent);
+      check_accuracy("power", power_both_ways(array_of(x), *dtype, *exponent), x, exact, 1);
+    }
+  }
+}
+
+TEST(constant_exponents_of_integers_match_the_general_power) {
+  for (mlx_dtype dtype = MLX_UINT8; dtype <= MLX_INT64; dtype++)
+    for (int exponent = dtype >= MLX_INT8 ? -2 : 0; exponent <= 5; exponent++) {
+      describe("%s to the power %d", dtypes[dtype].name, exponent);
+      power_both_ways(OP(mlx_negative, ARRAY(dtype, "[0, 1, 2, 7, 127]")), dtype, exponent);
+    }
+}
+
+/* Only a vector that holds a huge angle calls the library, and its other lanes must not notice. */
+TEST(a_huge_angle_leaves_its_neighbours_alone) {
+  Host x = host_random(MLX_FLOAT32, SHAPE(75), -100, 100), want = host_of(OP(mlx_sin, array_of(x)));
+  Number huge = 1e30f, sine = host_of(OP(mlx_sin, F32("[1e30]"))).at[0];
+  CHECK_RANGE(error_in_ulps(MLX_FLOAT32, creall(sine), sinl(1e30f)), 0, 1);
+  for (size_t i = 0; i < x.size; i++) {
+    Number angle = x.at[i], before = want.at[i];
+    x.at[i] = huge;
+    want.at[i] = sine;
+    FOR_EACH_ISA
+      EXPECT_SAME(OP(mlx_sin, array_of(x)), array_of(want));
+    x.at[i] = angle;
+    want.at[i] = before;
+  }
+}
+
 /* Its result can cancel to nothing, so the error is measured against 1 at the least. */
 TEST(logaddexp_neither_overflows_nor_loses_the_smaller_term) {
   FOR_EACH(dtype, real_dtypes) {

@@ -59,8 +59,13 @@ static void finish_fold(const Inst *inst, char *partials, char *item) {
   memcpy(item, partials, (size_t)inst->width);
 }
 
+static bool any_set(const char *mask, Lane type, int64_t count) {
+  return memchr(mask, 0xff, (size_t)(count * bz_lane_size(type)));
+}
+
 static void compute(const Interpreter *m, int i, int64_t count) {
   const Inst *inst = &m->ir->code.v[i];
+  if (bz_is_rare_call(inst) && !any_set(slot(m, inst->in[2]), inst->type, count)) return;
   bz_lane_function(inst)(slot(m, i), slot(m, inst->in[0]), slot(m, inst->in[1]), slot(m, inst->in[2]), count);
 }
 

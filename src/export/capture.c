@@ -29,10 +29,15 @@ typedef struct {
   Note *notes;
 } Capture;
 
+/* An element op's special cases are saved as the op whose name they share. */
+static bool stands_for(const Prim *known, const Prim *prim) {
+  return known == prim || (prim->lowering == LOWER_ELEMENT && strcmp(known->name, prim->name) == 0);
+}
+
 static const Registered *entry_for(const Prim *prim) {
   Registry registry = bz_registry();
   for (int i = 0; i < registry.n; i++)
-    if (registry.v[i]->prim == prim) return registry.v[i];
+    if (stands_for(registry.v[i]->prim, prim)) return registry.v[i];
   return NULL;
 }
 

@@ -81,6 +81,11 @@ V v_call2(MathFunction function, V a, V b) {
 
 V v_call(MathFunction function, V a) { return v_call2(function, a, (V){.id = NO_VALUE}); }
 
+V v_call_where(V mask, MathFunction function, V a, V otherwise) {
+  V called = v_add_inst(a.ir, (Inst){IR_CALL, a.type, a.type, {a.id, a.id, mask.id}, .function = function});
+  return v_select(mask, called, otherwise);
+}
+
 V v_not(V a) {
   V ones = v_int(a, UINT64_MAX);
   ones.mask = true;

@@ -39,7 +39,7 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(SELECT)               /* b where the mask a is set, else c */ \
   X(CONVERT)              /* From `type` to `result`: as bz_to_int32 and its kin for floats, wrapping for integers. */ \
   X(FROM_HALF) X(TO_HALF) /* Between float32 and the bits of a float16. */ \
-  X(CALL)                 /* The library's `function` of a, or of a and b. */
+  X(CALL)                 /* The library's `function` of a, or of a and b. Given a mask c, see v_call_where. */
 
 #define BZ_MATH_UNARY(X) \
   X(exp) X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) \
@@ -84,6 +84,9 @@ typedef struct {
 static inline int bz_carry_of(const Inst *inst) {
   return inst->op == IR_LOAD || inst->op == IR_STORE ? (int)inst->bits : 0;
 }
+
+/* Its result is read only in the lanes of the mask that is its last operand. */
+static inline bool bz_is_rare_call(const Inst *inst) { return inst->op == IR_CALL && inst->in[2] != NO_VALUE; }
 
 static inline bool bz_has_effect(const Inst *inst) {
   return inst->op == IR_STORE || inst->op == IR_REDUCE || inst->op == IR_PREFETCH;
@@ -130,6 +133,8 @@ V v_convert(V a, Lane type);
 V v_resize_mask(V mask, Lane like);
 V v_call(MathFunction function, V a);
 V v_call2(MathFunction function, V a, V b);
+/* The function of `a` where the mask is set, which should be rare: the call is skipped if no lane needs it. */
+V v_call_where(V mask, MathFunction function, V a, V otherwise);
 
 static inline V v_as(V a, Lane type) { return (V){a.ir, a.id, (uint8_t)type, a.mask}; }
 static inline V v_int(V like, uint64_t bits) { return v_bits(like.ir, like.type, bits); }

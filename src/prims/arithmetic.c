@@ -90,20 +90,6 @@ static V el_quotient(Args x) {
 }
 ELEMENT(quotient, COSTLY, .promote = ANY_TYPE);
 
-static V el_power(Args x) { return v_is_float(x.a) ? v_call2(MATH_pow, x.a, x.b) : v_binary(IR_POW, x.a, x.b); }
-/* Where the formula gives 0 times infinity, the operand at fault is replaced first, so that the product is 0. */
-static Node *chain_power(Scope *s, Chain d) {
-  Node *zero = bz_constant(s, d, 0), *one = bz_constant(s, d, 1);
-  if (d.arg == 1) {
-    Node *log = bz_log(s, bz_where(s, bz_equal(s, d.a, zero), one, d.a));
-    return bz_astype(s, bz_mul(s, d.t, bz_mul(s, d.y, log)), d.y->dtype);
-  }
-  Node *both_zero = bz_logical_and(s, bz_equal(s, d.a, zero), bz_equal(s, d.b, zero));
-  Node *lower = bz_power(s, d.a, bz_where(s, both_zero, one, bz_sub(s, d.b, one)));
-  return bz_mul(s, d.t, bz_mul(s, d.b, lower));
-}
-ELEMENT(power, COSTLY, .chain = chain_power, .on_complex = bz_complex_power);
-
 /* At a tie the second operand takes the whole derivative, as in MLX. */
 static Node *chain_choice(Scope *s, Chain d, Node *first_wins) {
   return bz_zero_unless(s, d.arg == 0 ? first_wins : bz_logical_not(s, first_wins), d.t);

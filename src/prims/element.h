@@ -27,6 +27,8 @@ struct Element {
   /* `t` times the partial derivative for operand `arg`. It serves as both jvp and vjp; null means zero. */
   Node *(*chain)(Scope *s, Chain d);
   Node *(*on_complex)(Scope *s, Node *const *operands);
+  /* A cheaper op that gives the same bits for these inputs in this dtype, or null. */
+  const Element *(*special_case)(Nodes inputs, Dtype dtype);
 };
 
 void bz_element_shape(Scope *s, Nodes in, const void *attr, Shape *out);

@@ -21,7 +21,7 @@ static V el_exp(Args x) { return v_exp(x.a); }
 static Node *chain_exp(Scope *s, Chain d) { return bz_mul(s, d.t, d.y); }
 FUNCTION(exp);
 
-static V el_expm1(Args x) { return v_call(MATH_expm1, x.a); }
+static V el_expm1(Args x) { return v_expm1(x.a); }
 static Node *chain_expm1(Scope *s, Chain d) { return bz_mul(s, d.t, bz_exp(s, d.a)); }
 FUNCTION(expm1);
 
@@ -29,15 +29,15 @@ static V el_log(Args x) { return v_log(x.a); }
 static Node *chain_log(Scope *s, Chain d) { return bz_div(s, d.t, d.a); }
 FUNCTION(log);
 
-static V el_log2(Args x) { return v_call(MATH_log2, x.a); }
+static V el_log2(Args x) { return v_log2(x.a); }
 static Node *chain_log2(Scope *s, Chain d) { return bz_div(s, d.t, times(s, d.a, M_LN2)); }
 FUNCTION(log2);
 
-static V el_log10(Args x) { return v_call(MATH_log10, x.a); }
+static V el_log10(Args x) { return v_log10(x.a); }
 static Node *chain_log10(Scope *s, Chain d) { return bz_div(s, d.t, times(s, d.a, M_LN10)); }
 FUNCTION(log10);
 
-static V el_log1p(Args x) { return v_call(MATH_log1p, x.a); }
+static V el_log1p(Args x) { return v_log1p(x.a); }
 static Node *chain_log1p(Scope *s, Chain d) { return bz_div(s, d.t, plus(s, d.a, 1)); }
 FUNCTION(log1p);
 
@@ -53,7 +53,7 @@ FUNCTION(sigmoid);
 static V el_logaddexp(Args x) {
   V gap = v_abs(v_sub(x.a, x.b));
   gap = v_zero_where(v_equal(x.a, x.b), gap); /* Equal infinities would give NaN. */
-  V rise = v_call(MATH_log1p, v_exp(v_neg(gap)));
+  V rise = v_log1p(v_exp(v_neg(gap)));
   return v_add(v_binary(IR_MAX, x.a, x.b), rise);
 }
 static Node *chain_logaddexp(Scope *s, Chain d) {
@@ -95,11 +95,11 @@ REAL_FUNCTION(polygamma);
 
 /* ---- Circular functions ---- */
 
-static V el_sin(Args x) { return v_call(MATH_sin, x.a); }
+static V el_sin(Args x) { return v_sin(x.a); }
 static Node *chain_sin(Scope *s, Chain d) { return bz_mul(s, d.t, bz_cos(s, d.a)); }
 FUNCTION(sin);
 
-static V el_cos(Args x) { return v_call(MATH_cos, x.a); }
+static V el_cos(Args x) { return v_cos(x.a); }
 static Node *chain_cos(Scope *s, Chain d) { return bz_mul(s, d.t, bz_neg(s, bz_sin(s, d.a))); }
 FUNCTION(cos);
 
@@ -136,11 +136,11 @@ REAL_FUNCTION(hypot);
 
 /* ---- Hyperbolic functions ---- */
 
-static V el_sinh(Args x) { return v_call(MATH_sinh, x.a); }
+static V el_sinh(Args x) { return v_sinh(x.a); }
 static Node *chain_sinh(Scope *s, Chain d) { return bz_mul(s, d.t, bz_cosh(s, d.a)); }
 FUNCTION(sinh);
 
-static V el_cosh(Args x) { return v_call(MATH_cosh, x.a); }
+static V el_cosh(Args x) { return v_cosh(x.a); }
 static Node *chain_cosh(Scope *s, Chain d) { return bz_mul(s, d.t, bz_sinh(s, d.a)); }
 FUNCTION(cosh);
 
