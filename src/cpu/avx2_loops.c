@@ -132,6 +132,12 @@ static Block begin_tail(Assembler *a) {
 
 static void end_tail(Assembler *a, Block tail) { x86_land(a, tail.exit_jump); }
 
+static Block begin_if_any(Assembler *a, Lane type, int mask) {
+  const Opcode vtestps = OP_38(0x0E);
+  x86_vex(a, vtestps, avx2_is_full(a, type), mask, 0, x86_register(mask), NO_IMMEDIATE);
+  return (Block){.exit_jump = x86_jump_ahead(a, X86_ZERO)};
+}
+
 static void call(Assembler *a, LaneFn *function, const int arguments[4], int count) {
   static const int registers[] = {RDI, RSI, RDX, RCX};
   move_held(a, X86_MOV_TO_RM);
@@ -289,6 +295,7 @@ const Target bz_target_avx2 = {
     .begin_padding = begin_padding,
     .begin_tail = begin_tail,
     .end_tail = end_tail,
+    .begin_if_any = begin_if_any,
     .move = move,
     .load = load,
     .store = store,

@@ -150,26 +150,56 @@ static void write_native(Emitter *e, int i) {
   occupy(e, group, i);
 }
 
-static void write_call(Emitter *e, int i) {
-  const Inst *inst = inst_at(e, i);
+static void pass_arguments(Emitter *e, const Inst *inst) {
   for (int k = 0; k < 3 && inst->in[k] != NO_VALUE; k++)
     for (int copy = 0; copy < e->copies; copy++)
       e->target->move(&e->a, argument(e, 1 + k, inst->type, copy), where(e, inst->in[k], copy));
-  retire_operands(e, i);
-  for (int group = 0; group < e->group_count; group++) evict(e, group);
-  for (int r = 0; r < e->spare; r++) e->target->move(&e->a, in_workspace(e, FIRST_SAVED + r), bz_register(r));
+}
+
+/* The first `kept` registers keep their values. */
+static void call(Emitter *e, const Inst *inst, int kept) {
+  for (int r = 0; r < kept; r++) e->target->move(&e->a, in_workspace(e, FIRST_SAVED + r), bz_register(r));
   int arguments[CALL_ARGUMENTS];
   for (int k = 0; k < CALL_ARGUMENTS; k++) arguments[k] = argument(e, k, inst->type, 0).at;
   e->target->call(&e->a, bz_lane_function(inst), arguments, e->copies * e->a.lanes);
-  for (int r = 0; r < e->spare; r++) e->target->move(&e->a, bz_register(r), in_workspace(e, FIRST_SAVED + r));
-  occupy(e, 0, i);
+  for (int r = 0; r < kept; r++) e->target->move(&e->a, bz_register(r), in_workspace(e, FIRST_SAVED + r));
+}
+
+static void take_result(Emitter *e, int i) {
   for (int copy = 0; copy < e->copies; copy++)
-    e->target->move(&e->a, where(e, i, copy), argument(e, 0, inst->result, copy));
+    e->target->move(&e->a, where(e, i, copy), argument(e, 0, inst_at(e, i)->result, copy));
+}
+
+static void write_call(Emitter *e, int i) {
+  pass_arguments(e, inst_at(e, i));
+  retire_operands(e, i);
+  for (int group = 0; group < e->group_count; group++) evict(e, group);
+  call(e, inst_at(e, i), e->spare);
+  occupy(e, 0, i);
+  take_result(e, i);
+}
+
+/* The registers are the same whether or not the call is made, so its result goes to memory. */
+static void write_rare_call(Emitter *e, int i) {
+  const Inst *inst = inst_at(e, i), either = {IR_OR, inst->type, inst->type, {0, 0, NO_VALUE}, .bits = 0};
+  Loc any = bz_register(e->spare);
+  e->target->move(&e->a, any, where(e, inst->in[2], 0));
+  for (int copy = 1; copy < e->copies; copy++)
+    e->target->compute(&e->a, &either, any.at, (const Loc[3]){any, where(e, inst->in[2], copy)});
+  Block needed = e->target->begin_if_any(&e->a, inst->type, any.at);
+  pass_arguments(e, inst);
+  call(e, inst, e->target->registers);
+  e->group[i] = NO_GROUP;
+  take_result(e, i);
+  e->target->end_tail(&e->a, needed);
 }
 
 static void write_value(Emitter *e, int i) {
-  if (inst_at(e, i)->op == IR_LOAD || e->target->can_compute(inst_at(e, i)))
+  const Inst *inst = inst_at(e, i);
+  if (inst->op == IR_LOAD || e->target->can_compute(inst))
     write_native(e, i);
+  else if (bz_is_rare_call(inst) && !inst->invariant)
+    write_rare_call(e, i);
   else
     write_call(e, i);
 }
