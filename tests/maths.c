@@ -179,6 +179,20 @@ TEST(binary_functions_match_libm) {
   }
 }
 
+/* The exponent magnifies any error in the base's logarithm, most of all where the result is about to leave the range.
+ */
+TEST(large_powers_match_libm) {
+  FOR_EACH(dtype, real_dtypes) {
+    Host x = samples(*dtype, 0.6, 1.5), y = host_random(*dtype, x.shape, -1.2, 1.01);
+    long double *exact = pool_alloc(x.size, sizeof *exact), reach = logl(highest_of(*dtype));
+    for (size_t i = 0; i < x.size; i++) {
+      y.at[i] = round_to(*dtype, creall(y.at[i]) * reach / logl(fabsl(creall(x.at[i]))));
+      exact[i] = powl(creall(x.at[i]), creall(y.at[i]));
+    }
+    check_accuracy("power", OP(mlx_power, array_of(x), array_of(y)), x, exact, 1);
+  }
+}
+
 /* A scalar exponent picks a formula when the op is built. An array of the same value takes the general path. */
 static mlx_array power_both_ways(mlx_array x, mlx_dtype dtype, double exponent) {
   Host scalar = host_parse(dtype, "0"), array = host_parse(dtype, "[0]");

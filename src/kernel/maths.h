@@ -1,7 +1,7 @@
 /* The hot functions. They expand into micro-ops, except where a comment says that they call the library. */
 #pragma once
 
-#include "kernel/ir.h"
+#include "kernel/series.h"
 
 V v_exp(V x);
 V v_expm1(V x);
@@ -12,6 +12,10 @@ V v_log(V x);
 V v_log2(V x);
 V v_log10(V x);
 V v_log1p(V x);
+
+/* With the ten or so extra bits that a power needs. */
+Pair v_precise_log(V x);
+V v_precise_exp(Pair x);
 
 /* On float64 these call the library. */
 V v_sin(V x);
@@ -27,7 +31,8 @@ V v_erfinv(V x);
 /* clang-format on */
 
 V v_common_power(V x, int halves);
-V v_power(V x, V exponent); /* Calls the library for any other exponent. */
+V v_uncommon_power(V x, V y); /* Of floats, for any other exponent. */
+V v_power(V x, V exponent);
 
 /* e^r on |r| <= ln 2 / 2, lowest power first, fitted for relative error. Attention's kernels use it too. */
 static const float bz_exp_series[] = {1, 1, 0.49999994f, 0.166665211f, 0.0416682586f, 0.00836866628f, 0.00138211728f};

@@ -1,6 +1,5 @@
 /* The sine and the cosine. Those of one angle share all but their last few steps. */
 #include "kernel/maths.h"
-#include "kernel/series.h"
 
 /* Up to here three floats hold enough of pi. Larger angles are left to the library. */
 static const double most_reduced = 0x1p17;

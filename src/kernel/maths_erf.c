@@ -1,6 +1,5 @@
 /* The error function and its inverse. */
 #include "kernel/maths.h"
-#include "kernel/series.h"
 
 /* erf a = 1 - 2^(a P(a)), with the subtraction done inside the exponential so that one formula serves every a. */
 V v_erf(V x) {

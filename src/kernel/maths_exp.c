@@ -1,6 +1,5 @@
 /* The exponential, and the functions that are made of one. */
 #include "kernel/maths.h"
-#include "kernel/series.h"
 
 /* x = n ln 2 + r, with |r| <= ln 2 / 2. The low bits of `rounded` hold n + bias. */
 static Pair reduce_by_ln2(V x, int bias, V *rounded) {
@@ -27,7 +26,6 @@ static Pair small_expm1(Pair r) {
 }
 
 static V small_exp(Pair r) {
-  if (v_is_single(r.high)) return POLYNOMIAL(r.high, bz_exp_series);
   Pair rise = small_expm1(r), sum = v_exact_sum(rise.high, v_const(r.high, 1));
   return v_add(sum.high, v_add(sum.low, rise.low));
 }
@@ -35,14 +33,28 @@ static V small_exp(Pair r) {
 /* Beyond this e^x overflows. */
 static V at_most_overflow(V x) { return v_at_most(x, v_is_single(x) ? 89 : 710); }
 
-V v_exp(V x) {
-  V rounded, y = small_exp(reduce_by_ln2(at_most_overflow(x), 2 * v_exponent_bias(x), &rounded));
-  /* 2^n goes on in two halves, so that results overflow and turn subnormal where they should. */
+/* Finishes e^x from y = e^r. 2^n goes on in two halves, so that results overflow and turn subnormal where they should.
+ * So the low bits of `rounded` hold n plus twice the bias. */
+static V restore_scale(V x, V y, V rounded) {
   V n = v_shl(v_as_bits(rounded), v_fraction_bits(x) - 1);
   V half = v_and(n, v_const(x, INFINITY));
   y = v_mul(y, v_as(half, x.type));
   y = v_mul(y, v_as(v_sub(v_add(n, n), half), x.type));
   return v_zero_where(v_less(x, v_const(x, v_is_single(x) ? -104 : -746)), y);
+}
+
+V v_exp(V x) {
+  V rounded;
+  Pair r = reduce_by_ln2(at_most_overflow(x), 2 * v_exponent_bias(x), &rounded);
+  return restore_scale(x, v_is_single(x) ? POLYNOMIAL(r.high, bz_exp_series) : small_exp(r), rounded);
+}
+
+V v_precise_exp(Pair x) {
+  V rounded;
+  Pair r = reduce_by_ln2(at_most_overflow(x.high), 2 * v_exponent_bias(x.high), &rounded);
+  V in_range = v_less(v_abs(x.high), v_const(x.high, 1000)); /* Beyond, the low part may be large or NaN. */
+  r.low = v_add(r.low, v_and(x.low, in_range));
+  return restore_scale(x.high, small_exp(v_tidy(r)), rounded);
 }
 
 /* (e^x - 1) / 2^halvings, for an x at which e^x / 2^halvings is a normal number. */

@@ -1,6 +1,5 @@
 /* Logarithms. */
 #include "kernel/maths.h"
-#include "kernel/series.h"
 
 /* x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2). */
 typedef struct {
@@ -46,12 +45,12 @@ static Pair small_log1p(V f) {
 }
 
 /* n log 2 + rest, in any base. The leading part of log 2 is cut short, so that its product with n is exact. */
-static V add_octaves(V n, Irrational octave, Pair rest) {
+static Pair add_octaves(V n, Irrational octave, Pair rest) {
   int kept = v_is_single(n) ? 16 : 42;
   double high = ldexp(rint(ldexp(octave.nearest, kept)), -kept);
   Pair sum = v_exact_sum(rest.high, v_mul(n, v_const(n, high)));
   V low = v_fma(n, v_const(n, octave.nearest - high + octave.rest), rest.low);
-  return v_add(sum.high, v_add(sum.low, low));
+  return (Pair){sum.high, v_add(sum.low, low)};
 }
 
 static V single_log(Split x) {
@@ -65,7 +64,8 @@ static V single_log(Split x) {
 
 V v_log(V x) {
   Split parts = split(x);
-  return with_limits(x, v_is_single(x) ? single_log(parts) : add_octaves(parts.n, bz_ln2, small_log1p(parts.f)));
+  if (v_is_single(x)) return with_limits(x, single_log(parts));
+  return with_limits(x, v_rounded(add_octaves(parts.n, bz_ln2, small_log1p(parts.f))));
 }
 
 /* Takes the base's logarithms of e and of 2. */
@@ -74,7 +74,7 @@ static V log_in_base(V x, Irrational of_e, Irrational of_two) {
   Pair natural = small_log1p(parts.f), factor = v_irrational(x, of_e);
   Pair rest = v_exact_product(natural.high, factor.high);
   rest.low = v_fma(natural.low, factor.high, v_fma(v_rounded(natural), factor.low, rest.low));
-  return with_limits(x, add_octaves(parts.n, of_two, rest));
+  return with_limits(x, v_rounded(add_octaves(parts.n, of_two, rest)));
 }
 
 V v_log2(V x) { return log_in_base(x, (Irrational){M_LOG2E, 2.0355273740931033e-17}, (Irrational){1, 0}); }
@@ -91,6 +91,38 @@ V v_log1p(V x) {
   V near = v_equal(parts.n, v_const(x, 0));
   Pair rest = small_log1p(v_select(near, x, parts.f));
   rest.low = v_add(rest.low, v_zero_where(near, v_div(sum.low, sum.high)));
-  V y = with_limits(sum.high, add_octaves(parts.n, bz_ln2, rest));
+  V y = with_limits(sum.high, v_rounded(add_octaves(parts.n, bz_ln2, rest)));
   return v_or(y, v_sign_bit(x));
+}
+
+/* The same series as small_log1p, 2 s + s^3 (2 / 3 + s^2 Q(s^2)), where only the term in Q rounds. */
+static Pair precise_log1p(V f) {
+  /* Q(s^2) = (2 atanh s - 2 s - 2 s^3 / 3) / s^5. */
+  static const float narrow[] = {0.400000006f, 0.285715312f, 0.222047627f, 0.191204488f};
+  static const double wide[] = {0.4,
+                                0.28571428571429364,
+                                0.22222222221655907,
+                                0.181818183353876,
+                                0.15384594963074136,
+                                0.13334804663624336,
+                                0.11706237148816372,
+                                0.11723170160799075};
+  V inverse = v_div(v_const(f, 1), v_add(f, v_const(f, 2))), s = v_mul(f, inverse);
+  V missed = v_mul(v_fma(v_neg(s), f, v_fma(s, v_const(f, -2), f)), inverse);
+  Pair square = v_exact_product(s, s), cube = v_exact_product(square.high, s);
+  V z = square.high, cube_low = v_fma(square.low, s, cube.low);
+  Pair third = v_irrational(f, (Irrational){2.0 / 3, 0x1p-53 / 3});
+  V series = v_is_single(f) ? POLYNOMIAL(z, narrow) : POLYNOMIAL(z, wide);
+  Pair factor = v_exact_fma(z, series, third.high);
+  V low = v_fma(missed, v_fma(z, z, z), missed); /* The slope of atanh is 1 + s^2 + s^4 + ... */
+  low = v_fma(cube_low, factor.high, v_add(low, low));
+  low = v_fma(cube.high, v_add(factor.low, third.low), low);
+  Pair sum = v_exact_fma(cube.high, factor.high, v_add(s, s));
+  return (Pair){sum.high, v_add(sum.low, low)};
+}
+
+Pair v_precise_log(V x) {
+  Split parts = split(x);
+  Pair y = v_tidy(add_octaves(parts.n, bz_ln2, precise_log1p(parts.f)));
+  return (Pair){with_limits(x, y.high), y.low};
 }

@@ -1,6 +1,5 @@
 /* Powers. Common exponents have formulas, which the general power uses too, so that the two give the same bits. */
 #include "kernel/maths.h"
-#include "kernel/series.h"
 
 /* a b + correction, rounded once. At zeros and infinities a correction is not finite, and is not needed. */
 static V corrected(V a, V b, V correction) {
@@ -74,11 +73,26 @@ V v_common_power(V x, int halves) {
   }
 }
 
+static V is_whole(V x) { return v_equal(v_unary(IR_RINT, x), x); }
+
+/* e^(y log |x|), with the signs and the special values of C's pow. */
+V v_uncommon_power(V x, V y) {
+  V zero = v_const(x, 0), a = v_abs(x);
+  Pair log = v_precise_log(a), product = v_exact_product(y, log.high);
+  product.low = v_fma(y, log.low, product.low);
+  V magnitude = v_precise_exp(product), one = v_const(x, 1);
+  magnitude = v_select(v_equal(a, one), one, magnitude);
+  V whole = is_whole(y), odd = v_zero_where(is_whole(v_mul(y, v_const(y, 0.5))), whole);
+  V negative = v_less(x, zero), finite = v_less(a, v_const(a, INFINITY));
+  V undefined = v_zero_where(whole, v_and(negative, finite));
+  return v_select(undefined, v_const(x, NAN), v_or(magnitude, v_and(v_sign_bit(x), odd)));
+}
+
 V v_power(V x, V exponent) {
 #define LIST_HALVES(name, halves) halves,
   static const int common[] = {BZ_COMMON_POWERS(LIST_HALVES)};
   if (!v_is_float(x)) return v_binary(IR_POW, x, exponent);
-  V y = v_call2(MATH_pow, x, exponent);
+  V y = v_uncommon_power(x, exponent);
   for (size_t i = 0; i < COUNT(common); i++) {
     V formula = v_common_power(x, common[i]);
     y = v_select(v_equal(exponent, v_const(x, common[i] / 2.0)), formula, y);

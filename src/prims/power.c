@@ -39,8 +39,8 @@ static Node *chain_uncommon(Scope *s, Chain d) {
 #define SPECIAL_CASE(body, cost, rule) \
   { ELEMENT_PRIM("power", body, cost, bz_element_jvp, bz_element_vjp), .chain = (rule) }
 
-static V el_uncommon(Args x) { return v_call2(MATH_pow, x.a, x.b); }
-static const Element uncommon_power = SPECIAL_CASE(el_uncommon, 3 * COSTLY, chain_uncommon);
+static V el_uncommon(Args x) { return v_uncommon_power(x.a, x.b); }
+static const Element uncommon_power = SPECIAL_CASE(el_uncommon, 4 * COSTLY, chain_uncommon);
 
 #define BODY(name, halves) \
   static V el_##name(Args x) { return v_common_power(x.a, halves); }
