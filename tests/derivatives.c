@@ -150,6 +150,21 @@ TEST(power_has_finite_derivatives_at_base_zero) {
   EXPECT_F32(slopes.at[1], "[0, 0, 0]");
 }
 
+static mlx_array exponent;
+FORMULA(raised, OP(mlx_power, x[0], exponent))
+
+TEST(a_constant_exponent_gives_the_slope_that_an_array_of_it_does) {
+  static const char *const values[] = {"-2", "-1.5", "-1", "-0.5", "0", "0.5", "1", "1.5", "2", "3", "4", "4.3"};
+  mlx_array x = F32("[0, -0, 0.3, -1.7, 1e20, inf]"), ones = OP(mlx_ones_like, x);
+  FOR_EACH(value, values) {
+    describe("to the power %s", *value);
+    exponent = F32(*value);
+    mlx_array slope = first(jvp(closure(raised), ARRAYS(x), ARRAYS(ones)).derivatives);
+    exponent = MUL(exponent, ones);
+    EXPECT_SAME(first(jvp(closure(raised), ARRAYS(x), ARRAYS(ones)).derivatives), slope);
+  }
+}
+
 FORMULA(cube, OP(mlx_power, x[0], F32("3")))
 
 TEST(a_constant_exponent_adds_no_nan_for_a_negative_base) {

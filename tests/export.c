@@ -71,6 +71,12 @@ TEST(a_function_may_lack_arguments_results_or_ops) {
 
 /* ---- Constants ---- */
 
+FORMULA(powers, ADD(OP(mlx_power, x[0], F32("2")), OP(mlx_power, x[0], F32("2.5"))))
+
+TEST(a_power_keeps_its_constant_exponent) {
+  EXPECT_F32(CALL(round_trip(closure(powers), ARRAYS(F32("0")), false), F32("4")), "48");
+}
+
 TEST(constants_keep_their_values_in_every_dtype_and_layout) {
   for (mlx_dtype dtype = MLX_BOOL; dtype <= MLX_COMPLEX64; dtype++)
     FOR_EACH_LAYOUT(layout) {
