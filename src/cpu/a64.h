@@ -30,7 +30,7 @@ void a64_address(Assembler *a, int reg, int64_t offset);
 
 /* ---- Control flow. Jumps reach 128 MB. ---- */
 
-typedef enum { A64_NOT_EQUAL = 0x1, A64_LESS_EQUAL = 0xD, A64_GREATER = 0xC } Condition;
+typedef enum { A64_EQUAL = 0x0, A64_NOT_EQUAL = 0x1, A64_LESS_EQUAL = 0xD, A64_GREATER = 0xC } Condition;
 
 /* Over at most a megabyte. */
 void a64_skip(Assembler *a, Condition condition, int instructions);

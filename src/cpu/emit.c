@@ -198,7 +198,7 @@ static void write_value(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i);
   if (inst->op == IR_LOAD || e->target->can_compute(inst))
     write_native(e, i);
-  else if (bz_is_rare_call(inst) && !inst->invariant && e->target->begin_if_any)
+  else if (bz_is_rare_call(inst) && !inst->invariant)
     write_rare_call(e, i);
   else
     write_call(e, i);

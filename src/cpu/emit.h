@@ -57,7 +57,7 @@ typedef struct {
   /* Runs once if any columns are left. */
   Block (*begin_tail)(Assembler *a);
   void (*end_tail)(Assembler *a, Block tail);
-  /* Runs once, and ends in the same way, if any lane of a mask is set. May change the mask. May be null. */
+  /* Runs once, and ends in the same way, if any lane of a mask is set. May change the mask. */
   Block (*begin_if_any)(Assembler *a, Lane type, int mask);
 
   void (*move)(Assembler *a, Loc to, Loc from);

@@ -25,7 +25,6 @@
 #define UNARY(name) BOTH(name, u10, (a[i]))
 
 BZ_MATH_UNARY(UNARY)
-BOTH(pow, u10, (a[i], b[i]))
 BOTH(hypot, u05, (a[i], b[i]))
 BOTH(erfc, u15, (a[i]))
 
@@ -69,7 +68,7 @@ POLYGAMMA(float)
 POLYGAMMA(double)
 
 #define ROW(name) [MATH_##name] = {name##_float, name##_double},
-static LaneFn *const scalar_functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(pow) ROW(atan2) ROW(hypot) ROW(erfc)
+static LaneFn *const scalar_functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(atan2) ROW(hypot) ROW(erfc)
                                                             ROW(polygamma)[MATH_erfinv] = {NULL, erfinv_double}};
 
 LaneFn *bz_math_function(MathFunction function, Lane type) {
@@ -84,9 +83,7 @@ LaneFn *bz_math_function(MathFunction function, Lane type) {
 }
 
 void bz_mend_extremes(MathFunction function, Lane type, void *out, const void *a, int64_t count) {
-  static long double (*const exact[MATH_COUNT])(long double) = {
-      [MATH_log1p] = log1pl, [MATH_sinh] = sinhl,   [MATH_cosh] = coshl, [MATH_asinh] = asinhl,
-      [MATH_acosh] = acoshl, [MATH_expm1] = expm1l, [MATH_exp] = expl};
+  static long double (*const exact[MATH_COUNT])(long double) = {[MATH_asinh] = asinhl, [MATH_acosh] = acoshl};
   if (!exact[function]) return;
   float *floats = out;
   double *doubles = out;

@@ -20,13 +20,12 @@ typedef double Vector_double __attribute__((vector_size(VECTOR_BYTES), aligned(8
 #define UNARY(name) BOTH(name, u10, ONE)
 
 BZ_MATH_UNARY(UNARY)
-BOTH(pow, u10, TWO)
 BOTH(atan2, u10, TWO)
 BOTH(hypot, u05, TWO)
 BOTH(erfc, u15, ONE)
 
 LaneFn *FUNCTIONS(MathFunction function, Lane type) {
 #define ROW(name) [MATH_##name] = {name##_float, name##_double},
-  static LaneFn *const functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(pow) ROW(atan2) ROW(hypot) ROW(erfc)};
+  static LaneFn *const functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(atan2) ROW(hypot) ROW(erfc)};
   return functions[function][type == LANE_F64];
 }

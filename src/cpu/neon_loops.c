@@ -86,6 +86,14 @@ static Block begin_tail(Assembler *a) {
 
 static void end_tail(Assembler *a, Block tail) { a64_land(a, tail.exit_jump); }
 
+static Block begin_if_any(Assembler *a, Lane type, int mask) {
+  const uint32_t umaxp = 0x6EA0A400, fmov_to_integer = 0x9E660000;
+  if (a->lanes * bz_lane_size(type) > 8) a64_op(a, umaxp, mask, mask, mask);
+  a64_op(a, fmov_to_integer, POINTER, mask, 0);
+  a64_immediate(a, A64_SUBS_IMMEDIATE, A64_ZERO, POINTER, 0);
+  return (Block){.exit_jump = a64_jump_ahead(a, A64_EQUAL)};
+}
+
 static void call(Assembler *a, LaneFn *function, const int arguments[4], int count) {
   for (int k = 0; k < 4; k++) a64_immediate(a, A64_ADD_IMMEDIATE, k, WORKSPACE, arguments[k]);
   a64_set(a, 4, (uint64_t)count);
@@ -198,6 +206,7 @@ const Target bz_target_neon = {
     .begin_padding = begin_padding,
     .begin_tail = begin_tail,
     .end_tail = end_tail,
+    .begin_if_any = begin_if_any,
     .move = neon_move,
     .load = load,
     .store = store,

@@ -42,8 +42,7 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(CALL)                 /* The library's `function` of a, or of a and b. Given a mask c, see v_call_where. */
 
 #define BZ_MATH_UNARY(X) \
-  X(exp) X(expm1) X(log) X(log2) X(log10) X(log1p) X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) \
-  X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(lgamma)
+  X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(asinh) X(acosh) X(atanh) X(lgamma)
 /* clang-format on */
 
 #define MICRO_OP_ENUM(name) IR_##name,
@@ -56,7 +55,6 @@ enum { REDUCE_LANES = 16 };
 #define MATH_ENUM(name) MATH_##name,
 typedef enum {
   BZ_MATH_UNARY(MATH_ENUM) MATH_erfinv,
-  MATH_pow,
   MATH_atan2,
   MATH_hypot,
   MATH_erfc,
