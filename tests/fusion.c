@@ -247,6 +247,36 @@ TEST(growing_many_caches_frees_each_old_one_before_making_the_next) {
   EXPECT_I32(OP(mlx_max, kept, false), "131071");
 }
 
+/* The new weights read the old momentum too, and the momentum reads the weights backwards. */
+static Arrays descend(Arrays state) {
+  mlx_array w = state.at[0], m = state.at[1];
+  mlx_array next_m = ADD(times(m, 0.5), OP(mlx_slice, state.at[2], INTS(-1), INTS(INT32_MIN), INTS(-1)));
+  return ARRAYS(SUB(SUB(w, next_m), m), next_m, times(state.at[2], 2));
+}
+
+TEST(an_optimizer_writes_over_its_old_state_unless_that_is_held_or_read_out_of_order) {
+  enum { SIZE = 50000 };
+  mlx_vector_array state = OWN(mlx_vector_array_new());
+  Arrays held = NO_ARRAYS;
+  size_t mark = pool_mark();
+  mlx_array first = counting(MLX_FLOAT32, SHAPE(SIZE));
+  OK(mlx_vector_array_set(&state,
+                          VECTOR(evaluated(times(first, 3)), evaluated(times(first, 5)), evaluated(times(first, 7)))));
+  OK(mlx_vector_array_set(&state, vector_of(descend(arrays_in(state)))));
+  pool_release(mark);
+  start_counting();
+  OK(mlx_eval(state));
+  CHECK_RANGE(counted().bytes_allocated, 4 * SIZE, 2.5 * 4 * SIZE); /* Not three. */
+  first = counting(MLX_FLOAT32, SHAPE(SIZE));
+  for (int factor = 3; factor <= 7; factor += 2) held.at[held.count++] = evaluated(times(first, factor));
+  Arrays want = descend(held);
+  OK(mlx_eval(vector_of(want)));
+  for (int i = 0; i < 3; i++) {
+    EXPECT_SAME(arrays_in(state).at[i], want.at[i]);
+    EXPECT_SAME(held.at[i], times(first, 3 + 2 * i));
+  }
+}
+
 TEST(an_update_never_shows_through_another_reference) {
   mlx_array (*const witnesses[])(mlx_array) = {second_handle, lazy_view, evaluated_view, lazy_reader, async_reader};
   FOR_EACH(writer, writers)

@@ -106,7 +106,8 @@ static void choose_donated(const Tape *tape, Status *status, Role *roles) {
     bool keeps_inputs = roles[i] != ROLE_STORED || bz_is_traced(x);
     status[i].pinned = keeps_inputs && (status[i].pinned || status[i].held);
     for (int k = 0; status[i].pinned && k < entry->op.inputs.n; k++) status[entry->op.inputs.v[k]].pinned = true;
-    if (is_leaf(entry) && !status[i].pinned && x->buffer && !x->buffer->managed && x->buffer->object.refs == 1)
+    if (is_leaf(entry) && !status[i].pinned && x->buffer && !x->buffer->managed && x->buffer->object.refs == 1 &&
+        x->buffer->size / 2 <= bz_byte_count(x) /* Or a result might keep far more alive. */)
       roles[i] = ROLE_DONATED;
   }
 }

@@ -14,23 +14,11 @@ static void find_last_reads(const Planner *p) {
   }
 }
 
-/* The value whose memory `v` can overwrite, because nothing else will read it. Null if there is none. */
-static const Value *overwritten_by(const Planner *p, const Value *v, int step) {
-  if (v->kind != VALUE_ROUTINE || !v->op.prim->updates || v->task == NOWHERE) return NULL;
-  const Value *in = bz_input(p, v, 0), *base = bz_value(p, in->base);
-  if (base->kept || base->last_step != step || (base->kind == VALUE_LEAF && !base->donated)) return NULL;
-  if (in->size != base->size || in->origin != in->base || in->layout.offset != 0 ||
-      !bz_is_dense(in->op.shape, in->layout.strides) || !bz_is_dense(base->op.shape, base->layout.strides))
-    return NULL;
-  for (int k = 1; k < v->op.inputs.n; k++)
-    if (bz_input(p, v, k)->base == in->base) return NULL;
-  return base;
-}
-
 static void assign_storage(Planner *p, int id) {
   Value *v = bz_value(p, id);
   int step = v->task == NOWHERE ? 0 : p->tasks.v[v->task].step;
-  const Value *old = overwritten_by(p, v, step);
+  Value *old = bz_overwritten_by(p, id);
+  if (old) old->overwritten = true;
   if (old ? old->kind == VALUE_LEAF
           : v->task != NOWHERE && bz_op_has_effect(&bz_value(p, p->tasks.v[v->task].position)->op))
     p->plan->harmless_steps = MIN(p->plan->harmless_steps, step);

@@ -51,6 +51,7 @@ typedef struct {
 
   /* Memory. */
   int last_step, storage;
+  bool overwritten;
   int slot; /* Of an origin. */
 } Value;
 
@@ -116,6 +117,8 @@ void bz_write_terms(Planner *p, int task);
 void bz_mark_recurrence(Planner *p);
 /* Gathers consecutive loops into kernels. */
 void bz_group(Planner *p);
+/* The value whose memory this one can take over. Null if there is none. */
+Value *bz_overwritten_by(const Planner *p, int value);
 /* Gives each stored value a slot. */
 void bz_place(Planner *p);
 /* Chooses the results to allocate late, and the inputs to free early. */

@@ -18,6 +18,7 @@ static bool is_read_within(const Planner *p, const Group *g, int value) {
 static bool bypasses_cache(const Planner *p, const Group *g, const Task *t, const Use *use) {
   const Value *v = bz_value(p, use->value);
   if (bz_value_bytes(v) < BYPASS_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
+  if (p->storages.v[v->storage].value != use->value) return false; /* It may have just been read from there. */
   return t->shape.v[t->shape.n - 1] % BYPASS_ALIGNMENT == 0 &&
          t->loop.size / g->units * g->block_units % BYPASS_ALIGNMENT == 0 && !is_read_within(p, g, use->value);
 }
