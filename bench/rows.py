@@ -52,9 +52,9 @@ class Row:
         return f"prepare {self.mode} {function} {' '.join(map(str, self.shape))}"
 
 
-def new_chain(seed: int, length: int = 40) -> str:
+def new_chain(seed: int, length: int = 40, kinds: str = "asmxtg") -> str:
     """Element ops in an order of their own, so that no cache has met them. work.c explains the letters."""
-    steps = list(("asmxtg" * (length // 6) + "asmaa")[:length])
+    steps = list((kinds * (length // len(kinds)) + "asmaa")[:length])
     random.Random(seed).shuffle(steps)
     return "chain:" + "".join(steps)
 
@@ -223,6 +223,7 @@ ROWS = [
     *half_rows("bf16", "bfloat16", 8),
     steady_row("vmap", "Per-example gradients", "per_example", (128, 64, 128, 10)),
     without_mlx(python_row("uncompiled", "40 uncompiled ops, 64 MB", f"uncompiled_{new_chain(0)}", (16384, 1024), 10)),
+    without_mlx(python_row("uncompiled-cheap", "  of arithmetic alone", f"uncompiled_{new_chain(0, kinds='asmx')}", (16384, 1024), 10)),
     quantized_row(4),
     quantized_row(8),
     *product_rows("f32", "float32"),

@@ -11,6 +11,7 @@ enum {
   LAYER_DEPTH = 256,
   SLAB_COLUMNS = 1024,
   SLAB_BYTES = 4 << 20,
+  SLAB_BYTES_A_ROW = 4 << 10,
   BLOCK_TILES = 8,
   STRIPS_PER_PACKING_TASK = 16,
   TASKS_PER_THREAD = 4,
@@ -36,8 +37,10 @@ static int64_t layer_bytes(const Product *p) {
   return layer_depth(p) * bz_round_up(MIN(p->columns, SLAB_COLUMNS), p->kernels->tile_columns) * bz_itemsize(p->dtype);
 }
 
+/* A slab that serves few rows is kept small, since it is soon done with. */
 static int64_t slab_layers(const Product *p) {
-  return MIN(SLAB_BYTES / layer_bytes(p), bz_ceil_div(p->depth, layer_depth(p)));
+  int64_t fitting = MIN(p->rows * SLAB_BYTES_A_ROW, SLAB_BYTES) / layer_bytes(p);
+  return MIN(MAX(fitting, 1), bz_ceil_div(p->depth, layer_depth(p)));
 }
 static int64_t slab_bytes(const Product *p) { return bz_round_up(slab_layers(p) * layer_bytes(p), 64); }
 

@@ -48,7 +48,9 @@ static bool is_better_turned(const Product *p, const Product *turned) {
   if (p->columns == 1) return true;
   if (p->depth < DEEP || p->rows > INT32_MAX || bz_is_thin(p)) return false;
   if (p->columns < p->rows) return bz_is_thin(turned);
-  return p->rows <= THIN_ROWS && p->b.row_step == 1 && p->columns >= 4 * p->rows;
+  /* Then a and the result are transposed in place of b. */
+  return p->b.row_step == 1 &&
+         1.5 * (double)p->rows * (double)(p->depth + p->columns) < (double)p->depth * (double)p->columns;
 }
 
 static void turn_back(char *to, const Product *p) {
@@ -72,7 +74,8 @@ static void describe(Batch *batch, const Invocation *run) {
   batch->transposed = is_better_turned(p, &turned);
   if (batch->transposed) *p = turned;
   /* One column lies in memory as one row does. */
-  batch->turned_bytes = batch->transposed && p->rows > 1 ? (size_t)bz_round_up(p->rows * p->columns * bz_itemsize(p->dtype), 64) : 0;
+  batch->turned_bytes =
+      batch->transposed && p->rows > 1 ? (size_t)bz_round_up(p->rows * p->columns * bz_itemsize(p->dtype), 64) : 0;
 }
 
 static void run_share(void *context, int64_t task, int worker) {
@@ -81,7 +84,8 @@ static void run_share(void *context, int64_t task, int worker) {
     Product p = batch->first;
     (batch->transposed ? &p.b : &p.a)->data += bz_offset_of(batch->shape, batch->a_strides, i) * bz_itemsize(p.dtype);
     (batch->transposed ? &p.a : &p.b)->data += bz_offset_of(batch->shape, batch->b_strides, i) * bz_itemsize(p.dtype);
-    char *result = p.c + i * p.rows * p.columns * bz_itemsize(p.dtype), *memory = batch->memory + (size_t)worker * batch->memory_each;
+    char *result = p.c + i * p.rows * p.columns * bz_itemsize(p.dtype),
+         *memory = batch->memory + (size_t)worker * batch->memory_each;
     p.c = batch->turned_bytes ? memory : result;
     (bz_is_thin(&p) ? bz_thin : bz_gemm)(&p, batch->threads_each, memory + batch->turned_bytes);
     if (batch->turned_bytes) turn_back(result, &p);

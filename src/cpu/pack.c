@@ -41,6 +41,10 @@ void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64
     pack_as(to, width, from, 4, 16, depth);
   else if (dtype == BZ_F32)
     pack_as(to, width, from, 4, count, depth);
+  else if (count == TILE_ROWS)
+    pack_as(to, width, from, 8, TILE_ROWS, depth);
+  else if (count == 8)
+    pack_as(to, width, from, 8, 8, depth);
   else
     pack_as(to, width, from, 8, count, depth);
 }
