@@ -99,6 +99,31 @@ TEST(a_row_of_minus_infinity_gives_nan) {
   }
 }
 
+static mlx_array attend_causally(mlx_array q, mlx_array k, Host v) {
+  return OP(mlx_fast_scaled_dot_product_attention, q, k, array_of(v), 1, "causal", NO_ARRAY, NO_ARRAY);
+}
+
+TEST(a_value_that_is_not_finite_reaches_no_earlier_query) {
+  static const struct {
+    int queries, keys, spoilt;
+  } cases[] = {{3, 3, 2}, {4, 130, 128}, {20, 20, 1}, {40, 120, 99}, {110, 110, 109}, {4, 3, 2}, {30, 20, 7}};
+  const double values[] = {NAN, INFINITY};
+  FOR_EACH(c, cases)
+    FOR_EACH(value, values)
+      FOR_EACH_ISA {
+        describe("%d queries, %d keys, %g at %d", c->queries, c->keys, *value, c->spoilt);
+        mlx_array q = random_array(MLX_FLOAT32, SHAPE(1, 2, c->queries, 8), -1, 1),
+                  k = random_array(MLX_FLOAT32, SHAPE(1, 1, c->keys, 8), -1, 1);
+        Host v = host_random(MLX_FLOAT32, SHAPE(1, 1, c->keys, 8), -1, 1), want = host_of(attend_causally(q, k, v));
+        v.at[c->spoilt * 8 + 5] = *value;
+        for (int row = 0; row < 2 * c->queries; row++) {
+          int last_seen = row % c->queries + c->keys - c->queries;
+          if (last_seen < 0 || last_seen >= c->spoilt) want.at[row * 8 + 5] = *value;
+        }
+        EXPECT_HOST(attend_causally(q, k, v), want, 1e-6);
+      }
+}
+
 TEST(a_growing_cache_reuses_the_plan_and_is_not_copied) {
   mlx_array cache = evaluated(random_array(MLX_FLOAT32, SHAPE(1, 2, 300, 16), -1, 1)),
             q = random_array(MLX_FLOAT32, SHAPE(1, 4, 1, 16), -1, 1);

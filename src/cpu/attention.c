@@ -36,6 +36,8 @@ static int64_t visible_keys(const Attending *a, Query q) {
 
 int64_t bz_keys_for(const Attending *a, Query q) { return a->q.shape.v[2] > a->keys ? a->keys : visible_keys(a, q); }
 
+int64_t bz_values_for(const Attending *a, Query q) { return visible_keys(a, q) > 0 ? visible_keys(a, q) : a->keys; }
+
 void bz_mask_scores(float *scores, int64_t step, const Attending *a, Query q, int64_t first, int64_t count) {
   for (int64_t i = MAX(visible_keys(a, q) - first, 0); i < count; i++) scores[i * step] = -FLT_MAX;
   if (!a->how.has_mask) return;

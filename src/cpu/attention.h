@@ -29,6 +29,8 @@ void bz_read_query(float *to, const Attending *a, Query q);
 float bz_sink_of(const Attending *a, Query q);
 /* How many keys need a score. A query that the causal mask leaves none averages over them all. */
 int64_t bz_keys_for(const Attending *a, Query q);
+/* How many values the result depends on. The rest are left out, since a weight of 0 would let a NaN through. */
+int64_t bz_values_for(const Attending *a, Query q);
 /* Masks the scores, `step` apart, of `count` keys from `first` on. */
 void bz_mask_scores(float *scores, int64_t step, const Attending *a, Query q, int64_t first, int64_t count);
 /* Divides `sums` by `total`, in place, and stores them as the query's result. */

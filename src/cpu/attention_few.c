@@ -51,11 +51,12 @@ static void run_segment(void *context, int64_t task, int worker) {
   score(scores, a, head, (Patch){.row = first, .rows = count}, scratch);
   for (int64_t i = 0; i < a->queries; i++) {
     Part *part = part_at(work, head, segment, i);
-    bz_mask_scores(scores[i], 1, a, bz_query(a, head, i), first, count);
+    Query q = bz_query(a, head, i);
+    bz_mask_scores(scores[i], 1, a, q, first, count);
     part->total = a->kernels->exponentiate(scores[i], count, &part->peak);
     memset(part->sums, 0, (size_t)v.length * sizeof(float));
-    for (int64_t done = 0; done < count; done += SUM_ROWS)
-      a->kernels->add_rows(part->sums, &v, (Patch){first + done, MIN(count - done, SUM_ROWS), 0, v.length},
+    for (int64_t done = 0, seen = MIN(bz_values_for(a, q) - first, count); done < seen; done += SUM_ROWS)
+      a->kernels->add_rows(part->sums, &v, (Patch){first + done, MIN(seen - done, SUM_ROWS), 0, v.length},
                            &scores[i][done], scratch);
   }
 }

@@ -59,20 +59,46 @@ static void start(const Block *b) {
   memset(b->sums, 0, (size_t)(BLOCK_QUERIES * b->sum_rows) * sizeof(float));
 }
 
+/* How many of these keys the causal mask surely hides from no query of the strip. */
+static int64_t shared_keys(const Block *b, int64_t strip, int64_t first_key, int64_t keys) {
+  const Attending *a = b->a;
+  if (a->how.causal && a->q.shape.v[2] > a->keys) return 0;
+  return MIN(MAX(bz_keys_for(a, query_of(b, strip)) - first_key, 0), keys);
+}
+
+static bool all_finite(const float *x, int64_t count) {
+  int finite = 1;
+  for (int64_t i = 0; i < count; i++) finite &= fabsf(x[i]) <= FLT_MAX;
+  return finite;
+}
+
+/* Adds values `from` to `to` of the block, each only for the queries that see it. */
+static void add_by_query(const Block *b, int64_t strip, int64_t first_key, int64_t from, int64_t to) {
+  int64_t features = b->a->value_features;
+  for (int64_t lane = 0; lane < b->width; lane++) {
+    float *sums = b->sums + strip * b->sum_rows + lane;
+    for (int64_t k = from; k < MIN(bz_values_for(b->a, query_of(b, strip + lane)) - first_key, to); k++)
+      for (int64_t i = 0; i < features; i++)
+        sums[i * b->width] += b->scores[k * b->width + lane] * b->values[k * features + i];
+  }
+}
+
 static void attend_strip(const Block *b, int64_t strip, int64_t first_key, int64_t keys) {
   const Attending *a = b->a;
   float *sums = b->sums + strip * b->sum_rows;
   for (int64_t k = 0; k < keys; k += TILE_ROWS)
     a->gemm->tile(a->features, (Panel){b->keys + k * a->features, a->features, 1}, b->queries + strip * a->features,
                   b->scores + k * b->width, b->width, false);
-  bool masked = a->how.has_mask ||
-                (a->how.causal && (a->q.shape.v[2] > a->keys || bz_keys_for(a, query_of(b, strip)) < first_key + keys));
-  for (int64_t i = 0; masked && i < b->width; i++)
+  int64_t shared = shared_keys(b, strip, first_key, keys);
+  for (int64_t i = 0; (a->how.has_mask || shared < keys) && i < b->width; i++)
     bz_mask_scores(b->scores + i, b->width, a, query_of(b, strip + i), first_key, keys);
   a->kernels->exponentiate_strip(
       &(Strip){b->scores, sums, b->peaks + strip, b->totals + strip, keys, a->value_features, b->width});
-  for (int64_t i = 0; i < a->value_features; i += TILE_ROWS)
-    a->gemm->tile(keys, (Panel){b->values + i, 1, a->value_features}, b->scores, sums + i * b->width, b->width, true);
+  int64_t tiled =
+      all_finite(b->values + shared * a->value_features, (keys - shared) * a->value_features) ? keys : shared;
+  for (int64_t i = 0; tiled && i < a->value_features; i += TILE_ROWS)
+    a->gemm->tile(tiled, (Panel){b->values + i, 1, a->value_features}, b->scores, sums + i * b->width, b->width, true);
+  if (tiled < keys) add_by_query(b, strip, first_key, tiled, keys);
 }
 
 static void finish(const Block *b) {
