@@ -54,8 +54,9 @@ static void unlock_and_free(Cache *cache, CacheEntry *removed) {
   }
 }
 
-void *bz_cache_find(Cache *cache, Bytes key) {
-  uint64_t hash = bz_hash(key);
+void *bz_cache_find(Cache *cache, Bytes key) { return bz_cache_find_hashed(cache, key, bz_hash(key)); }
+
+void *bz_cache_find_hashed(Cache *cache, Bytes key, uint64_t hash) {
   bz_lock(cache->limits.lock);
   CacheEntry *entry = cache->buckets ? *link_to(cache, key, hash) : NULL;
   if (entry && entry != cache->newest) {
@@ -83,10 +84,13 @@ static void insert(Cache *cache, CacheEntry *entry, CacheEntry **removed) {
 }
 
 void bz_cache_store(Cache *cache, Bytes key, void *object, size_t bytes) {
+  bz_cache_store_hashed(cache, key, bz_hash(key), object, bytes);
+}
+
+void bz_cache_store_hashed(Cache *cache, Bytes key, uint64_t hash, void *object, size_t bytes) {
   CacheEntry *entry = bz_take_block(sizeof *entry + key.size), *removed = NULL;
   if (!entry) return;
-  *entry =
-      (CacheEntry){.hash = bz_hash(key), .object = bz_ref(object), .bytes = bytes + key.size, .key_size = key.size};
+  *entry = (CacheEntry){.hash = hash, .object = bz_ref(object), .bytes = bytes + key.size, .key_size = key.size};
   memcpy(entry->key, key.data, key.size);
   bz_lock(cache->limits.lock);
   if (!cache->buckets) cache->buckets = calloc(CACHE_BUCKETS, sizeof(CacheEntry *));

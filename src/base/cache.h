@@ -22,6 +22,9 @@ typedef struct {
 void *bz_cache_find(Cache *cache, Bytes key);
 /* Adds a reference to `object`, which replaces any under the same key. Without memory, stores nothing. */
 void bz_cache_store(Cache *cache, Bytes key, void *object, size_t bytes);
+/* The same two, for a caller that uses one long key several times. `hash` is bz_hash(key). */
+void *bz_cache_find_hashed(Cache *cache, Bytes key, uint64_t hash);
+void bz_cache_store_hashed(Cache *cache, Bytes key, uint64_t hash, void *object, size_t bytes);
 /* Forgets every entry whose key starts with `prefix`. */
 void bz_cache_erase(Cache *cache, Bytes prefix);
 /* A new reference to the most recently used object whose key starts with `prefix`, or null. */

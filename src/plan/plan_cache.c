@@ -81,9 +81,8 @@ static void write_key(void *writing) {
 }
 
 /* A clash of hashes only makes a plan settle sooner or later. */
-static bool seen_before(Bytes key) {
+static bool seen_before(uint64_t hash) {
   static _Atomic uint32_t seen[1024][2];
-  uint64_t hash = bz_hash(key);
   _Atomic uint32_t *pair = seen[hash % COUNT(seen)];
   uint32_t mark = (uint32_t)(hash >> 32);
   if (pair[0] == mark || pair[1] == mark) return true;
@@ -96,12 +95,13 @@ Plan *bz_plan_for(Request request, Arena *scratch) {
   Key writing = {scratch, words, 0, COUNT(words)};
   if (!bz_arena_try(scratch, NULL, write_key, &(Writing){&writing, &request})) return NULL;
   Bytes key = bz_key_bytes(&writing);
-  Plan *plan = bz_cache_find(&settled, key);
+  uint64_t hash = bz_hash(key);
+  Plan *plan = bz_cache_find_hashed(&settled, key, hash);
   bool is_settled = plan != NULL;
-  if (!plan) plan = bz_cache_find(&newcomers, key);
+  if (!plan) plan = bz_cache_find_hashed(&newcomers, key, hash);
   bz_count(plan ? STAT_PLAN_HITS : STAT_PLANS, 1);
   if (!plan) plan = bz_plan_new(&request);
   if (plan && !is_settled && bz_plan_bytes(plan) + key.size < settled.limits.max_bytes / 4)
-    bz_cache_store(seen_before(key) ? &settled : &newcomers, key, plan, bz_plan_bytes(plan));
+    bz_cache_store_hashed(seen_before(hash) ? &settled : &newcomers, key, hash, plan, bz_plan_bytes(plan));
   return plan;
 }
