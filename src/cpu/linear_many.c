@@ -1,0 +1,146 @@
+/* A linear product of many rows. It is made transposed: the inputs are the factor that GEMM packs, and the weights, the
+ * larger by far, need only decoding. */
+#include "base/pool.h"
+#include "cpu/linear_methods.h"
+
+#include <string.h>
+
+enum { SLAB_ROWS = 256, SLAB_BYTES = 8 << 20, SLAB_DEPTH = 320, BLOCK_COLUMNS = UNPACKED_ROWS, WIDEST_STRIP = 16 };
+
+typedef struct {
+  const Linear *l;
+  int64_t first_row, rows; /* Those that `inputs` holds. */
+  float *inputs, *scratch;
+  int64_t scratch_each;
+} Work;
+
+static int64_t slab_rows(const Linear *l) {
+  int64_t fitting = MIN(MAX(SLAB_BYTES / (l->depth * 4 * WIDEST_STRIP), 1) * WIDEST_STRIP, SLAB_ROWS);
+  return MIN(bz_round_up(l->rows, WIDEST_STRIP), fitting);
+}
+
+static int64_t slab_depth(const Linear *l) {
+  return bz_round_up(bz_ceil_div(l->depth, bz_ceil_div(l->depth, SLAB_DEPTH)), 16);
+}
+
+/* ---- With inputs as floats ---- */
+
+static void pack_strip(void *context, int64_t strip, int worker) {
+  const Work *work = context;
+  const Linear *l = work->l;
+  int width = l->gemm->tile_columns;
+  int64_t count = MIN(work->rows - strip * width, width), step = slab_depth(l);
+  float *widened = work->scratch + worker * work->scratch_each;
+  for (int64_t k = 0; k < l->depth; k += step) {
+    int64_t depth = MIN(l->depth - k, step);
+    for (int64_t i = 0; i < count; i++)
+      read_input(widened + i * step, l, work->first_row + strip * width + i, k, depth);
+    bz_pack((char *)(work->inputs + (strip * l->depth + k) * width), width, (Matrix){(char *)widened, step, 1}, BZ_F32,
+            count, depth);
+  }
+}
+
+/* Decodes the weights of some output columns, with zeros up to a whole number of tiles. */
+static Panel decode_block(float *to, const Linear *l, int64_t column, int64_t columns, int64_t k, int64_t depth) {
+  if (columns % TILE_ROWS) memset(to, 0, (size_t)(BLOCK_COLUMNS * depth) * sizeof(float));
+  if (l->transposed) {
+    l->kernels->decode(to, depth, &l->w, (Patch){column, columns, k, depth});
+    return (Panel){to, depth, 1};
+  }
+  l->kernels->decode(to, BLOCK_COLUMNS, &l->w, (Patch){k, depth, column, columns});
+  return (Panel){to, 1, BLOCK_COLUMNS};
+}
+
+/* `sums` has a row for each column of the block, and a lane for each input. */
+static void multiply_floats(float *sums, const Work *work, Patch block, float *weights) {
+  const Linear *l = work->l;
+  int64_t width = l->gemm->tile_columns, step = slab_depth(l), padded = bz_round_up(work->rows, width);
+  for (int64_t k = 0; k < l->depth; k += step) {
+    int64_t depth = MIN(l->depth - k, step);
+    Panel all = decode_block(weights, l, block.column, block.columns, k, depth);
+    for (int64_t row = 0; row < work->rows; row += width)
+      for (int64_t i = 0; i < block.columns; i += TILE_ROWS)
+        l->gemm->tile(depth, (Panel){weights + i * all.row_step, all.row_step, all.depth_step},
+                      work->inputs + row * l->depth + k * width, sums + i * padded + row, padded, k > 0);
+  }
+}
+
+/* ---- With inputs rounded to bytes ---- */
+
+static int64_t record_floats(const Linear *l) { return l->depth / 4 + 2 * (l->depth / l->w.format.group); }
+
+static void round_strip(void *context, int64_t strip, int worker) {
+  const Work *work = context;
+  const Linear *l = work->l;
+  int64_t count = MIN(work->rows - strip * BYTE_STRIP, BYTE_STRIP), size = record_floats(l);
+  float *widened = work->scratch + worker * work->scratch_each, *records = widened + l->depth;
+  for (int64_t i = 0; i < count; i++) {
+    read_input(widened, l, work->first_row + strip * BYTE_STRIP + i, 0, l->depth);
+    l->kernels->bytes->round(records + i * size, widened, &l->w);
+  }
+  bz_pack((char *)(work->inputs + strip * BYTE_STRIP * size), BYTE_STRIP, (Matrix){(char *)records, size, 1}, BZ_F32,
+          count, size);
+}
+
+/* The biases meet the sums of the groups in an ordinary tile. */
+static void multiply_unpacked(float *sums, const Work *work, Patch patch, const Unpacked *weights, int part) {
+  const Linear *l = work->l;
+  int shift = __builtin_ctz((unsigned)l->w.format.group);
+  int64_t padded = bz_round_up(work->rows, BYTE_STRIP);
+  for (int64_t row = 0; row < work->rows; row += BYTE_STRIP) {
+    const float *strip = work->inputs + row * record_floats(l),
+                *units = strip + (l->depth / 4 + (patch.column >> shift)) * BYTE_STRIP;
+    for (int64_t i = 0; i < patch.rows; i += TILE_ROWS) {
+      float *tile = sums + i * padded + row;
+      if (part == 0)
+        l->gemm->tile(patch.columns >> shift, (Panel){weights->biases[i], UNPACKED_GROUPS, 1},
+                      units + (l->depth >> shift) * BYTE_STRIP, tile, padded, patch.column > 0);
+      l->kernels->bytes->tile(
+          (ByteTile){weights, i, patch.columns, shift, strip + patch.column / 4 * BYTE_STRIP, units, tile, padded},
+          &l->w);
+    }
+  }
+}
+
+static void multiply_bytes(float *sums, const Work *work, Patch block, float *room) {
+  const Linear *l = work->l;
+  for (int64_t k = 0; k < l->depth; k += UNPACKED_DEPTH) {
+    Patch patch = {block.column, block.columns, k, MIN(l->depth - k, UNPACKED_DEPTH)};
+    for (int part = 0; part < l->w.format.bits / 4; part++) {
+      l->kernels->bytes->unpack((Unpacked *)room, &l->w, patch, part);
+      multiply_unpacked(sums, work, patch, (Unpacked *)room, part);
+    }
+  }
+}
+
+/* ---- Either way ---- */
+
+static void multiply_block(void *context, int64_t task, int worker) {
+  const Work *work = context;
+  const Linear *l = work->l;
+  Patch block = {.column = task * BLOCK_COLUMNS, .columns = MIN(l->columns - task * BLOCK_COLUMNS, BLOCK_COLUMNS)};
+  int64_t padded = bz_round_up(work->rows, l->gemm->tile_columns);
+  float *sums = work->scratch + worker * work->scratch_each, *room = sums + BLOCK_COLUMNS * padded;
+  (l->w.digits ? multiply_bytes : multiply_floats)(sums, work, block, room);
+  bz_pack((char *)room, BLOCK_COLUMNS, (Matrix){(char *)sums, padded, 1}, BZ_F32, block.columns, work->rows);
+  for (int64_t i = 0; i < work->rows; i++)
+    write_output(l, work->first_row + i, block.column, room + i * BLOCK_COLUMNS, block.columns);
+}
+
+/* Scratch memory first holds a strip that is being packed, and later a block's sums and weights. */
+Room bz_room_for_many(const Linear *l) {
+  int64_t block = MAX(BLOCK_COLUMNS * MAX(slab_rows(l), slab_depth(l)), l->rounds ? (int64_t)sizeof(Unpacked) / 4 : 0);
+  int64_t strip = l->rounds ? l->depth + BYTE_STRIP * (l->depth / 2) : 0;
+  return (Room){slab_rows(l) * l->depth, bz_round_up(MAX(strip, BLOCK_COLUMNS * slab_rows(l) + block), 16)};
+}
+
+void bz_multiply_many(const Linear *l, int threads, float *memory) {
+  Room room = bz_room_for_many(l);
+  Work work = {l, .inputs = memory, .scratch = memory + room.inputs, .scratch_each = room.scratch_each};
+  for (; work.first_row < l->rows; work.first_row += work.rows) {
+    work.rows = MIN(l->rows - work.first_row, slab_rows(l));
+    bz_parallel_for(threads, bz_ceil_div(work.rows, l->gemm->tile_columns), l->w.digits ? round_strip : pack_strip,
+                    &work);
+    bz_parallel_for(threads, bz_ceil_div(l->columns, BLOCK_COLUMNS), multiply_block, &work);
+  }
+}

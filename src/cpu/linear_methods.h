@@ -1,0 +1,25 @@
+/* What the two methods of a linear product share. */
+#pragma once
+
+#include "cpu/linear.h"
+
+enum { FEW_ROWS = 8 };
+
+/* In floats: a method's copy of the inputs, and the scratch memory of each thread, which follows it. */
+typedef struct {
+  int64_t inputs, scratch_each;
+} Room;
+
+Room bz_room_for_few(const Linear *l);
+Room bz_room_for_many(const Linear *l);
+void bz_multiply_few(const Linear *l, int threads, float *memory);
+void bz_multiply_many(const Linear *l, int threads, float *memory);
+
+static inline void read_input(float *to, const Linear *l, int64_t row, int64_t first, int64_t count) {
+  Rows x = bz_plain_rows(l->x[row], l->x_dtype, l->depth, 0, l->x_step);
+  l->kernels->decode(to, 0, &x, (Patch){0, 1, first, count});
+}
+
+static inline void write_output(const Linear *l, int64_t row, int64_t column, const float *from, int64_t count) {
+  l->kernels->encode(l->y[row] + column * bz_itemsize(l->y_dtype), l->y_dtype, from, count);
+}
