@@ -1,6 +1,9 @@
 /* Quantization against the formats' definitions, and the products that read quantized or gathered matrices. */
 #include "support/catalogue.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #define SOME(n) ((mlx_optional_int){n, true})
 #define USUAL ((mlx_optional_int){0, false})
 #define AS(dtype) ((mlx_optional_dtype){dtype, true})
@@ -264,6 +267,60 @@ TEST(gathered_products_choose_their_matrices) {
     EXPECT_HOST(OP(mlx_gather_qmm, x, STORED(w), left, right, true, FORMAT(&f), false), want, tolerance_for(*dtype));
     EXPECT_HOST(OP(mlx_gather_qmm, rows, STORED(w), NO_ARRAY, right, true, FORMAT(&f), true), want,
                 tolerance_for(*dtype));
+  }
+}
+
+FORMULA(gathered, OP(mlx_gather_mm, x[0], x[1], NO_ARRAY, x[2], false))
+
+TEST(a_negative_index_counts_from_the_last_matrix) {
+  FOR_EACH(dtype, real_dtypes) {
+    mlx_array x = ARRAY(*dtype, "[[1]]"), w = ARRAY(*dtype, "[[[1]], [[2]], [[3]]]"),
+              both = OP(mlx_stack, VECTOR(w, OP(mlx_negative, w)));
+    EXPECT(OP(mlx_gather_mm, x, w, I32("-1"), I32("[-1, -3]"), false), *dtype, "[[[3]], [[1]]]");
+    FAILS("index -4 is out of range", mlx_array_eval(OP(mlx_gather_mm, x, w, NO_ARRAY, I32("-4"), false)));
+    const int axes[] = {-1, 0, 0};
+    EXPECT(vmap(closure(gathered), ARRAYS(x, both, I32("[-1, -3]")), axes, 0).at[0], *dtype, "[[[3]], [[-1]]]");
+    FAILS("out of range", mlx_array_eval(vmap(closure(gathered), ARRAYS(x, both, I32("[0, -4]")), axes, 0).at[0]));
+  }
+}
+
+enum { FENCED_BYTES = 1 << 20 };
+static void unmap(void *pages) { munmap(pages, 2 * (size_t)FENCED_BYTES); }
+
+/* A copy that ends where unreadable memory starts. */
+static mlx_array fenced(mlx_array x) {
+  char *pages = mmap(NULL, 2 * (size_t)FENCED_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(pages != MAP_FAILED && mprotect(pages, FENCED_BYTES, PROT_READ | PROT_WRITE) == 0);
+  size_t bytes = mlx_array_nbytes(x);
+  void *data = memcpy(pages + FENCED_BYTES - bytes, mlx_array_data_uint8(evaluated(x)), bytes);
+  return OWN(mlx_array_new_data_managed_payload(data, mlx_array_shape(x), (int)mlx_array_ndim(x), mlx_array_dtype(x),
+                                                pages, unmap));
+}
+
+static void check_fenced_products(const Format *f, mlx_dtype dtype, int columns, int depth) {
+  size_t mark = pool_mark();
+  describe("%s %d %d in %s: %d by %d", f->mode, f->bits, f->group, dtypes[dtype].name, columns, depth);
+  Arrays w = quantized(random_array(dtype, SHAPE(columns, depth), -1, 1), f), copy = w;
+  for (size_t k = 0; k < (size_t)w.count; k++) copy.at[k] = fenced(w.at[k]);
+  for (int rows = 1; rows < 10; rows += 8)
+    for (int transpose = 0; transpose < 2; transpose++) {
+      mlx_array x = random_array(dtype, SHAPE(rows, transpose ? depth : columns), -1, 1);
+      EXPECT_SAME(OP(mlx_quantized_matmul, fenced(x), STORED(copy), transpose, FORMAT(f)),
+                  OP(mlx_quantized_matmul, x, STORED(w), transpose, FORMAT(f)));
+    }
+  pool_release(mark);
+}
+
+TEST(products_read_nothing_past_their_arrays) {
+  const char *const activations[] = {"int8", "exact"};
+  FOR_EACH(name, activations) {
+    OK(braze_set_activations(*name));
+    FOR_EACH_ISA
+      FOR_EACH(f, formats)
+        FOR_EACH(dtype, single_and_half) {
+          check_fenced_products(f, *dtype, 4, f->group < 32 ? 32 : f->group);
+          check_fenced_products(f, *dtype, 7, 384);
+        }
   }
 }
 

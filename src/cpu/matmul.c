@@ -3,6 +3,7 @@
 #include "cpu/copy.h"
 #include "cpu/gemm.h"
 #include "cpu/routines.h"
+#include "cpu/sharing.h"
 
 /* In multiply-adds. Reading an item of a factor from memory counts as several. */
 enum { PARALLEL_WORK = 1 << 19, READ_WORK = 4, SMALL_SIDE = 256, DEEP = 64 };
@@ -12,8 +13,8 @@ typedef struct {
   Ints shape;
   int64_t a_strides[BZ_MAX_RANK], b_strides[BZ_MAX_RANK];
   bool transposed; /* The factors have changed places. */
-  int64_t count, share;
-  int threads_each;
+  int64_t count;
+  Sharing sharing;
   char *memory;
   size_t memory_each, turned_bytes; /* A transposed result is made at the start of a thread's memory. */
 } Batch;
@@ -80,14 +81,14 @@ static void describe(Batch *batch, const Invocation *run) {
 
 static void run_share(void *context, int64_t task, int worker) {
   const Batch *batch = context;
-  for (int64_t i = task * batch->share; i < MIN((task + 1) * batch->share, batch->count); i++) {
+  for (int64_t i = task * batch->sharing.per_task; i < MIN((task + 1) * batch->sharing.per_task, batch->count); i++) {
     Product p = batch->first;
     (batch->transposed ? &p.b : &p.a)->data += bz_offset_of(batch->shape, batch->a_strides, i) * bz_itemsize(p.dtype);
     (batch->transposed ? &p.a : &p.b)->data += bz_offset_of(batch->shape, batch->b_strides, i) * bz_itemsize(p.dtype);
     char *result = p.c + i * p.rows * p.columns * bz_itemsize(p.dtype),
          *memory = batch->memory + (size_t)worker * batch->memory_each;
     p.c = batch->turned_bytes ? memory : result;
-    (bz_is_thin(&p) ? bz_thin : bz_gemm)(&p, batch->threads_each, memory + batch->turned_bytes);
+    (bz_is_thin(&p) ? bz_thin : bz_gemm)(&p, batch->sharing.threads_each, memory + batch->turned_bytes);
     if (batch->turned_bytes) turn_back(result, &p);
   }
 }
@@ -120,17 +121,13 @@ Error *bz_run_matmul(const Invocation *run) {
     memset(p->c, 0, (size_t)(batch.count * p->rows * p->columns * bz_itemsize(p->dtype)));
     return NULL;
   }
-  /* Threads take whole products when those are small or many, and otherwise share each. */
   double work = (double)(p->rows + READ_WORK) * (double)(p->columns + READ_WORK) * (double)p->depth;
-  int threads = work * (double)batch.count < PARALLEL_WORK ? 1 : bz_thread_count();
-  bool whole = work < PARALLEL_WORK || batch.count >= 4 * (int64_t)threads;
-  batch.threads_each = whole ? 1 : threads;
-  batch.share = (int64_t)(PARALLEL_WORK / 4.0 / work) + 1;
-  batch.memory_each = batch.turned_bytes + (bz_is_thin(p) ? bz_thin_memory : bz_gemm_memory)(p, batch.threads_each);
-  Buffer *memory = bz_buffer_new(batch.memory_each * (size_t)(whole ? threads : 1));
+  batch.sharing = bz_share_batch(batch.count, work, PARALLEL_WORK, 4);
+  batch.memory_each = batch.turned_bytes + (bz_is_thin(p) ? bz_thin_memory : bz_gemm_memory)(p, batch.sharing.threads_each);
+  Buffer *memory = bz_buffer_new(batch.memory_each * (size_t)batch.sharing.workers);
   if (!memory) return bz_error("matmul", "out of memory");
   batch.memory = memory->data;
-  bz_parallel_for(whole ? threads : 1, bz_ceil_div(batch.count, batch.share), run_share, &batch);
+  bz_parallel_for(batch.sharing.workers, bz_ceil_div(batch.count, batch.sharing.per_task), run_share, &batch);
   bz_unref(memory);
   return NULL;
 }

@@ -4,6 +4,7 @@
 #include "cpu/copy.h"
 #include "cpu/linear.h"
 #include "cpu/routines.h"
+#include "cpu/sharing.h"
 
 #include <stdlib.h>
 
@@ -19,9 +20,8 @@ typedef struct {
   const char **x_rows;
   char **y_rows;
   Linear linear; /* With the most rows that any matrix meets. */
-  int threads_each;
+  Sharing sharing;
   size_t memory_each;
-  int64_t share;
 } Batch;
 
 static Ints batch_of(Tensor t) { return bz_sublist(t.shape, 0, t.shape.n - 2); }
@@ -47,7 +47,10 @@ static bool make_dense(Batch *b, int k, int64_t *strides) {
 
 /* ---- Sorting the rows ---- */
 
-/* Which matrix of x (side 0) or of the weights (side 1) makes matrix `item` of the result. */
+static int64_t matrices_on(const Batch *b, int side) { return side ? b->matrices : bz_product(batch_of(b->x)); }
+
+/* Which matrix of x (side 0) or of the weights (side 1) makes matrix `item` of the result. An index that is out of
+ * range comes back as it is. */
 static int64_t source_of(const Batch *b, int side, int64_t item) {
   Ints batch = batch_of(b->y), own = b->how.gathered ? b->indices[side].shape : batch_of(side ? b->stored[0] : b->x);
   int64_t dense[BZ_MAX_RANK], strides[BZ_MAX_RANK];
@@ -55,16 +58,17 @@ static int64_t source_of(const Batch *b, int side, int64_t item) {
   bz_broadcast_strides(own, b->how.gathered ? b->indices[side].strides : dense, batch.n, strides);
   int64_t offset = bz_offset_of(batch, strides, item);
   if (!b->how.gathered) return offset;
-  return bz_read_int(b->indices[side].data + offset * bz_itemsize(b->indices[side].dtype), b->indices[side].dtype);
+  Dtype dtype = b->indices[side].dtype;
+  int64_t index = bz_read_int(b->indices[side].data + offset * bz_itemsize(dtype), dtype);
+  return index < 0 && dtype != BZ_U64 && index >= -matrices_on(b, side) ? index + matrices_on(b, side) : index;
 }
 
 static Error *check_indices(const Batch *b, int64_t items) {
-  int64_t counts[] = {bz_product(batch_of(b->x)), b->matrices};
   for (int64_t i = 0; b->how.gathered && i < 2 * items; i++) {
-    int64_t index = source_of(b, (int)(i % 2), i / 2);
-    if (index < 0 || index >= counts[i % 2])
+    int64_t index = source_of(b, (int)(i % 2), i / 2), count = matrices_on(b, (int)(i % 2));
+    if (index < 0 || index >= count)
       return bz_error("gather_mm", "index %lld is out of range for a batch of %lld matrices", (long long)index,
-                      (long long)counts[i % 2]);
+                      (long long)count);
   }
   return NULL;
 }
@@ -111,7 +115,7 @@ static void describe_weights(Linear *l, const Batch *b) {
 static void run_share(void *context, int64_t task, int worker) {
   const Batch *b = context;
   Linear l = b->linear;
-  for (int64_t m = task * b->share; m < MIN((task + 1) * b->share, b->matrices); m++) {
+  for (int64_t m = task * b->sharing.per_task; m < MIN((task + 1) * b->sharing.per_task, b->matrices); m++) {
     int64_t first = m ? b->ends[m - 1] : 0;
     if (!(l.rows = b->ends[m] - first)) continue;
     l.x = b->x_rows + first;
@@ -119,22 +123,19 @@ static void run_share(void *context, int64_t task, int worker) {
     l.w.data = matrix_at(b->stored[0], m);
     if (b->stored_count > 1) l.w.scales = matrix_at(b->stored[1], m);
     if (b->stored_count > 2) l.w.biases = matrix_at(b->stored[2], m);
-    bz_linear(&l, b->threads_each, b->memory->data + (size_t)worker * b->memory_each);
+    bz_linear(&l, b->sharing.threads_each, b->memory->data + (size_t)worker * b->memory_each);
   }
 }
 
-/* Threads take whole matrices when those are small or many, and otherwise share each. */
+/* Matrices meet unequal numbers of rows, so it takes more of them to even out than in a plain batch. */
 static bool multiply(Batch *b, int64_t items) {
   const Linear *l = &b->linear;
   int64_t used = MIN(items, b->matrices);
   double work = ((double)(items * extent(b->y, 2)) / (double)used + READ_WORK) * (double)l->columns * (double)l->depth;
-  int threads = work * (double)used < PARALLEL_WORK ? 1 : bz_thread_count();
-  bool whole = work < PARALLEL_WORK || used >= 8 * (int64_t)threads;
-  b->threads_each = whole ? 1 : threads;
-  b->share = (int64_t)(PARALLEL_WORK / 4.0 / work) + 1;
-  b->memory_each = bz_linear_memory(l, b->threads_each);
-  if (!(b->memory = bz_buffer_new(b->memory_each * (size_t)(whole ? threads : 1)))) return false;
-  bz_parallel_for(whole ? threads : 1, bz_ceil_div(b->matrices, b->share), run_share, b);
+  b->sharing = bz_share_batch(used, work, PARALLEL_WORK, 8);
+  b->memory_each = bz_linear_memory(l, b->sharing.threads_each);
+  if (!(b->memory = bz_buffer_new(b->memory_each * (size_t)b->sharing.workers))) return false;
+  bz_parallel_for(b->sharing.workers, bz_ceil_div(b->matrices, b->sharing.per_task), run_share, b);
   return true;
 }
 

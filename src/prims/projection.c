@@ -153,17 +153,19 @@ static Node *projection_vjp(Scope *s, const Site *at, Node *cotangent, int arg) 
   return bz_astype(s, bz_sum(s, grouped, INTS(-1), DROP_DIMS), dtype);
 }
 
-/* An index into a mapped operand moves on by that operand's batch for each member. */
+/* An index into a mapped operand moves on by that operand's batch for each member. One that is out of range stays so.
+ */
 static Node *batch_index(Scope *s, const Site *at, Node *const *batched, int arg, Node *mapped) {
   int size = bz_batch_size(s, at, batched), rank = at->out->rank - 2;
   Node *index = bz_align_batch(s, bz_batched_input(s, at, batched, arg), rank);
   if (!mapped) return index;
   Shape shape = bz_shape(s, mapped);
   double each = (double)bz_product(bz_sublist(bz_ints(&shape), 1, shape.rank - 2));
-  Node *moved = bz_add(s, bz_astype(s, index, BZ_I64), bz_align_batch(s, bz_sequence(s, BZ_I64, 0, each, size), rank));
-  Node *inside = bz_logical_and(s, bz_less(s, index, bz_scalar(s, BZ_I64, each)),
-                                bz_greater_equal(s, index, bz_scalar(s, BZ_I64, 0)));
-  return bz_where(s, inside, moved, bz_scalar(s, BZ_I64, -1));
+  Node *count = bz_scalar(s, BZ_I64, each), *zero = bz_scalar(s, BZ_I64, 0), *own = bz_astype(s, index, BZ_I64);
+  if (index->dtype != BZ_U64) own = bz_where(s, bz_less(s, own, zero), bz_add(s, own, count), own);
+  Node *moved = bz_add(s, own, bz_align_batch(s, bz_sequence(s, BZ_I64, 0, each, size), rank));
+  Node *inside = bz_logical_and(s, bz_less(s, own, count), bz_greater_equal(s, own, zero));
+  return bz_where(s, inside, moved, bz_scalar(s, BZ_I64, each * size));
 }
 
 static Node *projection_vmap(Scope *s, const Site *at, Node *const *batched) {
