@@ -215,6 +215,26 @@ TEST(an_unshared_cache_is_updated_in_place) { check_updates_in_place(mlx_eval); 
 
 TEST(an_unshared_cache_is_updated_in_place_under_async_eval) { check_updates_in_place(mlx_async_eval); }
 
+/* The first job takes various times, so that the second may start just as the host looks for what to wait on. */
+TEST(waiting_for_a_queued_update_does_not_make_it_a_copy) {
+  mlx_array cache = empty_cache();
+  for (int step = 0; step < 12; step++) {
+    mlx_array delay = SUM(OP(mlx_sin, evaluated(OP(mlx_arange, 0, 256 << step, 1, MLX_FLOAT32)))), total = F32("0");
+    for (int i = 0; i < 10000; i++) OK(mlx_stop_gradient(&total, total, cpu));
+    update(&cache, writers->write, step);
+    mlx_array part = filled_part(cache, step + 1), sum = SUM(part);
+    OK(mlx_add(&total, total, sum, cpu));
+    DROP(part);
+    DROP(sum);
+    OK(mlx_reset_peak_memory());
+    size_t before = active_memory(), peak;
+    OK(mlx_async_eval(VECTOR(delay)) || mlx_async_eval(VECTOR(total)));
+    CHECK_EQUAL(item_of(total), ROW * (step + 1));
+    OK(mlx_get_peak_memory(&peak));
+    CHECK_RANGE(peak, 0, before + CACHE_BYTES / 2);
+  }
+}
+
 static mlx_array second_handle(mlx_array cache) { return GET(mlx_array, mlx_array_set, cache); }
 static mlx_array lazy_view(mlx_array cache) { return filled_part(cache, 9); }
 static mlx_array evaluated_view(mlx_array cache) { return evaluated(filled_part(cache, 9)); }

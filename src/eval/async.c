@@ -106,17 +106,22 @@ static void await(uint64_t job, const Nodes *outputs) {
   bz_unlock(LOCK_ASYNC);
 }
 
-/* The last job that the outputs depend on. A node that is running may belong to the one in progress. */
+/* The last job that the outputs depend on. A node that is running may belong to the one in progress.
+ * The tape is released under the lock: a job that saw its references would store every node, and donate none. */
 static uint64_t last_job_behind(Nodes outputs) {
-  Scope s = bz_scope("eval");
-  Tape tape = bz_tape(&s, outputs, (Walk){.skip_tuples = true});
+  Arena arena = {0};
+  Tape tape;
+  bz_lock(LOCK_GRAPH);
+  bz_tape_record(&tape, &arena, outputs, (Walk){.skip_tuples = true});
   uint64_t job = 0, current = queue.done + 1;
   for (int i = 0; i < tape.n; i++) {
     const Node *x = tape.v[i].node;
     uint64_t own = bz_state(x) == NODE_RUNNING ? current : x->job;
     job = MAX(job, own);
   }
-  bz_unref(bz_scope_close(&s));
+  bz_tape_release(&tape);
+  bz_unlock(LOCK_GRAPH);
+  bz_arena_free(&arena);
   uint64_t queued = queue.queued;
   return MIN(job, queued);
 }
