@@ -15,6 +15,13 @@ enum {
   CLASS_COUNT = 64 * CLASSES_PER_DOUBLING,
 };
 
+/* A sanitizer must see where each buffer ends, and when it is freed. It would abort at a size that it cannot have. */
+#ifdef BRAZE_SANITIZED
+static const size_t exact_below = 1 << 30;
+#else
+static const size_t exact_below = 0;
+#endif
+
 static atomic_size_t active, peak;
 
 static struct {
@@ -40,11 +47,19 @@ static int size_class(size_t *size) {
   return doubling * CLASSES_PER_DOUBLING + (int)(steps - CLASSES_PER_DOUBLING);
 }
 
+/* malloc keeps a hole resident, and a buffer that grows leaves one each time, too small for the next. */
+static void discard_pages(char *data, size_t size) {
+  size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)data % page;
+  if (size >= skipped + page) madvise(data + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+}
+
 static void free_pages(Buffer *buffer) {
-  if (buffer->capacity >= HUGE_PAGE)
+  if (buffer->capacity >= HUGE_PAGE) {
     munmap(buffer->data, buffer->capacity);
-  else
+  } else {
+    discard_pages(buffer->data, buffer->capacity);
     free(buffer->data);
+  }
   free(buffer);
 }
 
@@ -143,9 +158,27 @@ static Buffer *take_small(size_t size) {
   return buffer;
 }
 
+static void free_exact(Object *object) {
+  Buffer *buffer = (Buffer *)object;
+  bz_buffer_stop_counting(buffer);
+  free(buffer->data);
+  free(buffer);
+}
+
+static Buffer *take_exact(size_t size) {
+  Buffer *buffer = calloc(1, sizeof *buffer);
+  if (!buffer || posix_memalign((void **)&buffer->data, CACHE_LINE, size)) {
+    free(buffer);
+    return NULL;
+  }
+  buffer->capacity = size;
+  bz_object_init(&buffer->object, free_exact);
+  return buffer;
+}
+
 Buffer *bz_buffer_new(size_t size) {
   if (size > PTRDIFF_MAX / 2) return NULL;
-  Buffer *buffer = size < SMALLEST_POOLED ? take_small(size) : take_large(size);
+  Buffer *buffer = size < exact_below ? take_exact(size) : size < SMALLEST_POOLED ? take_small(size) : take_large(size);
   if (!buffer) return NULL;
   buffer->size = buffer->counted = size;
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
