@@ -19,10 +19,12 @@ typedef struct Spare {
 
 typedef struct {
   Spare *lists[CLASS_COUNT];
-  enum { UNOPENED, OPEN, CLOSED } state; /* Nothing is kept until the thread is known to empty its shelf at exit. */
 } Shelf;
 
-static _Thread_local Shelf shelf;
+/* A thread's shelf is on the heap, since a loaded library's thread-local data is fastest while it is small. These two
+ * stand for it before it is opened and after it is closed, and stay empty. */
+static Shelf unopened, closed;
+static _Thread_local Shelf *shelf = &unopened;
 /* A full list, for any thread to take. Under async eval one thread makes the nodes and another frees them. */
 static _Atomic(Spare *) surplus[CLASS_COUNT];
 static pthread_key_t exit_key;
@@ -37,14 +39,20 @@ static void free_list(Spare *spare) {
 
 static void close_shelf(void *own) {
   for (int c = 0; c < CLASS_COUNT; c++) free_list(((Shelf *)own)->lists[c]);
-  *(Shelf *)own = (Shelf){.state = CLOSED};
+  free(own);
+  shelf = &closed;
 }
 
 __attribute__((constructor)) static void set_up(void) { has_exit_key = !pthread_key_create(&exit_key, close_shelf); }
 
-static bool is_open(Shelf *own) {
-  if (own->state == UNOPENED) own->state = has_exit_key && !pthread_setspecific(exit_key, own) ? OPEN : CLOSED;
-  return own->state == OPEN;
+/* Nothing is kept until the thread is known to empty its shelf at exit. */
+static bool is_open(void) {
+  Shelf *fresh = shelf == &unopened && has_exit_key ? calloc(1, sizeof *fresh) : NULL;
+  if (fresh && pthread_setspecific(exit_key, fresh) == 0)
+    shelf = fresh;
+  else
+    free(fresh);
+  return shelf != &unopened && shelf != &closed;
 }
 
 static size_t class_of(size_t size) { return (size - 1) / STEP; }
@@ -55,32 +63,30 @@ static size_t most_bytes(size_t c) { return c < SMALL_CLASSES ? 256 << 10 : 32 <
 void *bz_take_block(size_t size) {
   size_t c = class_of(size);
   if (c >= CLASS_COUNT || !RECYCLES) return malloc(size);
-  Shelf *own = &shelf;
-  Spare *spare = own->lists[c];
-  if (!spare && atomic_load_explicit(&surplus[c], memory_order_relaxed) && is_open(own))
+  Spare *spare = shelf->lists[c];
+  if (!spare && atomic_load_explicit(&surplus[c], memory_order_relaxed) && is_open())
     spare = atomic_exchange(&surplus[c], NULL);
   if (!spare) return malloc(class_size(c));
-  own->lists[c] = spare->next;
+  shelf->lists[c] = spare->next;
   __builtin_prefetch(spare->next, 1);
   return spare;
 }
 
-static bool make_room(Shelf *own, size_t c) {
-  Spare *none = NULL;
-  if (!is_open(own)) return false;
-  if (own->lists[c] && (surplus[c] || !atomic_compare_exchange_strong(&surplus[c], &none, own->lists[c]))) return false;
-  own->lists[c] = NULL;
+static bool make_room(size_t c) {
+  Spare *none = NULL, *full = shelf->lists[c];
+  if (!is_open() || (full && (surplus[c] || !atomic_compare_exchange_strong(&surplus[c], &none, full)))) return false;
+  shelf->lists[c] = NULL;
   return true;
 }
 
 void bz_give_block(void *block, size_t size) {
   size_t c = class_of(size);
-  Shelf *own = &shelf;
   if (c >= CLASS_COUNT || !RECYCLES ||
-      ((!own->lists[c] || own->lists[c]->bytes >= most_bytes(c)) && !make_room(own, c))) {
+      ((!shelf->lists[c] || shelf->lists[c]->bytes >= most_bytes(c)) && !make_room(c))) {
     free(block);
     return;
   }
-  *(Spare *)block = (Spare){own->lists[c], class_size(c) + (own->lists[c] ? own->lists[c]->bytes : 0)};
-  own->lists[c] = block;
+  Spare **list = &shelf->lists[c];
+  *(Spare *)block = (Spare){*list, class_size(c) + (*list ? (*list)->bytes : 0)};
+  *list = block;
 }

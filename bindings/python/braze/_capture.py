@@ -52,10 +52,6 @@ def _children(branch: Any) -> dict[Any, Any]:
     return dict(dict.items(branch) if isinstance(branch, dict) else enumerate(branch))
 
 
-def _nothing() -> None:
-    pass
-
-
 def run_traced(
     fun: Callable[..., object],
     values: tuple[object, ...],
@@ -72,9 +68,6 @@ def run_traced(
     arguments = _rebuild(values, placeholders)
     count = len(arguments) - len(names)
     args, kwargs = arguments[:count], dict(zip(names, arguments[count:], strict=True))
-    if inputs is None and outputs is None:
-        return fun(*args, **kwargs), [], _nothing
-
     read, written = Snapshot(inputs), Snapshot(outputs)
 
     def undo() -> None:

@@ -75,22 +75,35 @@ static void record_outcome(Call *c, PyObject *outcomes, PyObject *result, PyObje
   for (int i = 0; i < copies; i++) check(c, mlx_vector_array_append_value(outputs, tag));
 }
 
+/* Gives the result. `state` receives the arrays that are now in the captured outputs. */
+static PyObject *run_with_state(Call *c, Invocation *call, PyObject *arguments, PyObject *arrays, PyObject **state) {
+  PyObject *run = own_object(c, import_name("braze._capture", "run_traced")), *ran = NULL, *result, *undo;
+  if (!c->failed)
+    ran = own_object(c, PyObject_CallFunctionObjArgs(run, call->f->fun, arguments, call->names ? call->names : Py_None,
+                                                     call->f->inputs, call->f->outputs, arrays, NULL));
+  if (!ran || !check(c, !PyArg_ParseTuple(ran, "OO!O", &result, &PyList_Type, state, &undo))) return NULL;
+  Py_XSETREF(call->undo, Py_NewRef(undo));
+  return result;
+}
+
+static PyObject *run_plainly(Call *c, Invocation *call, PyObject *arguments, PyObject *arrays, PyObject **state) {
+  PyObject *given = own_object(c, rebuild(c, arguments, &(Leaves){arrays, 0}));
+  *state = own_object(c, PyList_New(0));
+  if (c->failed) return NULL;
+  return own_object(c,
+                    PyObject_Vectorcall(call->f->fun, PySequence_Fast_ITEMS(given), (size_t)call->count, call->names));
+}
+
 /* The library calls this for a new trace, and for every call under another transform. */
 static int trace(mlx_vector_array *res, mlx_vector_array placeholders) {
   Invocation *call = innermost;
   Call scope, *c = &scope;
   begin_call(c, "compile");
-  PyObject *run = own_object(c, import_name("braze._capture", "run_traced"));
-  PyObject *arguments = all_arguments(c, call), *arrays = own_object(c, give_list(c, placeholders));
-  PyObject *ran = NULL, *result, *state, *undo;
-  if (!c->failed)
-    ran = own_object(c, PyObject_CallFunctionObjArgs(run, call->f->fun, arguments, call->names ? call->names : Py_None,
-                                                     call->f->inputs, call->f->outputs, arrays, NULL));
-  if (ran && check(c, !PyArg_ParseTuple(ran, "OO!O", &result, &PyList_Type, &state, &undo))) {
-    Py_XSETREF(call->undo, Py_NewRef(undo));
-    if (check(c, !(*res = mlx_vector_array_new()).ctx))
-      record_outcome(c, PyTuple_GET_ITEM(call->variant, VARIANT_OUTCOMES), result, state, *res);
-  }
+  PyObject *arguments = all_arguments(c, call), *arrays = own_object(c, give_list(c, placeholders)), *state = NULL;
+  bool has_state = call->f->inputs != Py_None || call->f->outputs != Py_None;
+  PyObject *result = c->failed ? NULL : (has_state ? run_with_state : run_plainly)(c, call, arguments, arrays, &state);
+  if (result && check(c, !(*res = mlx_vector_array_new()).ctx))
+    record_outcome(c, PyTuple_GET_ITEM(call->variant, VARIANT_OUTCOMES), result, state, *res);
   end_call(c, NULL);
   return c->failed;
 }
