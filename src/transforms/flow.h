@@ -19,6 +19,14 @@ Nodes bz_scan_loop(Scope *s, Function *body, Nodes state, Nodes xs, int length, 
 Nodes bz_trace_flow(Scope *s, Flow flow, Function *const *bodies, Nodes given);
 /* Adds a tuple with bodies that suit these inputs. */
 Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes inputs);
+/* The same for any inputs: bodies that do not suit them are traced again. */
+Nodes bz_apply_or_retrace(Scope *s, Flow flow, Bodies *bodies, Nodes inputs);
+/* Fails the scope unless the arrays to scan have one length. */
+void bz_check_slices(Scope *s, Flow flow, Nodes inputs);
+
+static inline Ints bz_seen_by_body(Flow flow, int input, Ints shape) {
+  return bz_sublist(shape, bz_is_sliced(flow, input), shape.n);
+}
 
 static inline Nodes bz_first_nodes(Nodes list, int count) { return (Nodes){list.v, MIN(count, list.n)}; }
 static inline Nodes bz_nodes_after(Nodes list, int count) {

@@ -80,7 +80,7 @@ static Nodes split_cond(Scope *s, Batched both[2]) {
 /* The state starts with whether any member goes on. */
 static Nodes step_those_left(Scope *s, Function *self, Nodes given) {
   const Batched *b = (const Batched *)self;
-  Nodes state = bz_nodes_after(given, 1);
+  Nodes state = {given.v + 1, given.n - 1};
   Nodes next = run_chosen(s, b, state.v[0], with_captures(s, b, state));
   for (int i = 0; i < next.n; i++) next.v[i] = choose(s, state.v[0], next.v[i], state.v[i]);
   return next.n ? bz_join(s, NODES(any_of(s, next.v[0])), next) : NO_NODES;
