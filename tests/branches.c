@@ -127,6 +127,25 @@ TEST(an_endless_loop_can_be_interrupted_after_an_update_of_an_array_that_nobody_
   EXPECT_F32(updated, "[1, 5, 3]");
 }
 
+FORMULA(plus_endless, ADD(x[0], plus(first(while_loop(closure(always), closure(negated), ARRAYS(F32("1")))), 1)))
+FORMULA(below_ten, LESS(x[0], F32("10")))
+FORMULA(doubled, times(x[0], 2))
+FORMULA(plus_sixteen, ADD(x[0], first(while_loop(closure(below_ten), closure(doubled), ARRAYS(F32("1"))))))
+
+TEST(a_compiled_loop_over_constants_waits_for_an_evaluation_which_can_be_interrupted) {
+  mlx_closure (*ways[])(mlx_closure) = {compiled, shapeless};
+  for (size_t i = 0; i < COUNT(ways); i++) {
+    mlx_closure endless = ways[i](closure(plus_endless)), f = ways[i](closure(plus_sixteen));
+    for (int call = 0; call < 2; call++)
+      FAILS("interrupted", braze_eval_until(VECTOR(CALL(endless, F32("1"))), stop_at_once, NULL));
+    mlx_array early = CALL(f, F32("[1]"));
+    EXPECT_F32(CALL(f, F32("[1, 2]")), "[17, 18]");
+    EXPECT_F32(CALL(f, F32("[3, 4]")), "[19, 20]");
+    EXPECT_F32(CALL(f, F32("[0, 1, 2]")), "[16, 17, 18]");
+    EXPECT_F32(early, "[17]");
+  }
+}
+
 static Arrays two_results(Arrays x, void *unused) { return ARRAYS(x.at[0], x.at[0]); }
 static Arrays reading(Arrays x, void *unused) { return mlx_array_eval(x.at[0]) ? ARRAYS(NO_ARRAY) : x; }
 

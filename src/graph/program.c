@@ -13,6 +13,7 @@ static void destroy(Object *object) {
     bz_release(program->constants[i]);
     bz_unref(program->ops[i].payload);
   }
+  for (int i = 0; i < program->deferred.n; i++) bz_release(program->deferred.v[i]);
   bz_unref(program->advance);
   bz_arena_free(&program->arena);
   free(program);
@@ -51,7 +52,6 @@ static int append(Program *program, Op op, Node *constant) {
   Ints inherited = op.inputs.n ? program->ops[op.inputs.v[0]].shape : NO_INTS;
   op.shape = bz_ints_equal(op.shape, inherited) ? inherited : copy_ints(&program->arena, op.shape);
   op.inputs = copy_ints(&program->arena, op.inputs);
-  note_traits(program, &op);
   bz_ref(op.payload);
   program->borrows |= constant && constant->buffer->managed;
   program->ops[program->op_count] = op;
@@ -120,6 +120,7 @@ static int add_entry(Builder *b, const TapeEntry *entry) {
     int earlier = find_duplicate(b, &op, leaf);
     if (earlier < b->program->op_count) return merge(b, earlier, &op);
   }
+  note_traits(b->program, &op);
   return append(b->program, op, leaf);
 }
 
@@ -134,6 +135,11 @@ static void add_outputs(Builder *b) {
   program->assumption_count = axes.n;
 }
 
+static void keep_deferred(Program *program, Nodes inputs, int count) {
+  program->deferred = (Nodes){ARENA_NEW(&program->arena, Node *, count), count};
+  for (int i = 0; i < count; i++) program->deferred.v[i] = bz_retain(inputs.v[inputs.n - count + i]);
+}
+
 static void build(void *builder) {
   Builder *b = builder;
   const Tape *tape = b->recording->tape;
@@ -145,6 +151,7 @@ static void build(void *builder) {
   for (int i = 0; i < inputs.n; i++) add_input(b, inputs.v[i]);
   for (int i = 0; i < tape->n; i++) b->place[i] = b->recording->closed && i < inputs.n ? i : add_entry(b, &tape->v[i]);
   add_outputs(b);
+  if (b->recording->deferred_count) keep_deferred(b->program, inputs, b->recording->deferred_count);
 }
 
 Program *bz_program_new(Scope *s, const Recording *recording) {

@@ -27,18 +27,22 @@ typedef struct Program {
   bool may_not_end;    /* Some op, perhaps in a body, is a while loop. */
   bool borrows;        /* A constant lies in memory that the host manages. */
   size_t folded_bytes; /* Of the constants that were computed for it. */
-  /* If it draws from the global random key, that is its last input, and this gives the next key from it. The two are
-   * apart so that the key neither keeps a call's arrays alive nor shares its failures. */
+  /* If it draws from the global random key, that follows its arguments, and this gives the next key from it. The two
+   * are apart so that the key neither keeps a call's arrays alive nor shares its failures. */
   struct Program *advance;
+  /* Constants that wait for a while loop. They are further inputs, after all the others, which each call supplies. So
+   * they are computed once, by an evaluation, which can be interrupted. */
+  Nodes deferred;
 } Program;
 
 typedef struct {
   const Tape *tape; /* Its outputs are the program's, and then the node of each pin. Its other leaves are evaluated. */
-  Nodes inputs;     /* Placeholders. */
+  Nodes inputs;     /* Placeholders, and then the deferred constants. */
   Ints pinned_axes;
   bool simplifies, fuses;
   bool closed;   /* The inputs, which may be any nodes, are the tape's first entries and its only leaves. */
   bool verbatim; /* Keeps all that the transforms need. Such a program can only be replayed. */
+  int deferred_count;
 } Recording;
 
 /* Null if the scope has failed. */
@@ -53,7 +57,7 @@ Node *bz_rebuild(Scope *s, const Op *op, Nodes in);
  */
 Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const Assumption **broken);
 
-/* Adds one node that runs the program, and gives its results. */
+/* Adds one node that runs the program, and gives its results. `inputs` leaves out the deferred constants. */
 Nodes bz_program_call(Scope *s, Program *program, Nodes inputs);
 static inline bool bz_is_tuple_call(const Op *op) {
   return op->prim->lowering == LOWER_CALL && ((const Program *)op->payload)->outputs.n != 1;

@@ -61,6 +61,7 @@ Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const As
 }
 
 Nodes bz_program_call(Scope *s, Program *program, Nodes inputs) {
+  if (program->deferred.n) inputs = bz_join(s, inputs, program->deferred);
   Nodes results = bz_nodes(s, program->outputs.n);
   Node *tuple = results.n > 1 ? bz_shaped_node(s, &prim_call, BZ_BOOL, NO_INTS, inputs, NO_BYTES, program) : NULL;
   for (int i = 0; i < results.n; i++) {

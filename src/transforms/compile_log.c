@@ -20,7 +20,7 @@ static void print_miss(const Miss *miss) {
 }
 
 static void print_difference(Scope *s, Nodes inputs, const Program *latest) {
-  int count = latest->input_count - (latest->advance != NULL);
+  int count = latest->input_count - (latest->advance != NULL) - latest->deferred.n;
   if (count != inputs.n) {
     fprintf(stderr, "%d inputs, was %d", inputs.n, count);
     return;

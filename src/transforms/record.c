@@ -1,7 +1,9 @@
 #include "transforms/record.h"
 
+#include "base/lock.h"
 #include "base/settings.h"
 #include "eval/eval.h"
+#include "graph/flow.h"
 #include "graph/random_state.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
@@ -51,7 +53,31 @@ static void reject_captured_inputs(Scope *s, Nodes constants, Nodes lazy, Nodes 
   if (error) bz_fail_with(s, error);
 }
 
-/* Whatever does not depend on an input is computed now, once. Gives the bytes that this took. */
+/* Takes the nodes that wait for a while loop out of `lazy`, and gives them. */
+static Nodes take_unbounded(Scope *s, Nodes *lazy) {
+  if (!lazy->n || bz_failed(s)) return NO_NODES;
+  Tape tape; /* It must hold the payloads, since another thread may evaluate these nodes. */
+  bz_lock(LOCK_GRAPH);
+  bool complete = bz_tape_record(&tape, &s->arena, *lazy, (Walk){0});
+  bz_unlock(LOCK_GRAPH);
+  if (!complete) bz_out_of_memory(s);
+  bool *waits = bz_alloc(s, (size_t)tape.n);
+  for (int i = 0; waits && i < tape.n; i++) {
+    const Op *op = &tape.v[i].op;
+    waits[i] = bz_op_may_not_end(op);
+    for (int k = 0; k < op->inputs.n; k++) waits[i] |= waits[op->inputs.v[k]];
+  }
+  Nodes taken = bz_nodes(s, lazy->n);
+  taken.n = lazy->n = 0;
+  for (int i = 0; waits && taken.v && i < tape.outputs.n; i++) {
+    Nodes *list = waits[tape.outputs.v[i]] && !bz_is_traced(lazy->v[i]) ? &taken : lazy;
+    list->v[list->n++] = lazy->v[i];
+  }
+  bz_tape_release(&tape);
+  return taken;
+}
+
+/* Whatever else does not depend on an input is computed now, once. Gives the bytes that this took. */
 static size_t fold(Scope *s, Nodes lazy) {
   size_t before = bz_stats[STAT_BYTES_ALLOCATED], held = 0;
   bz_eval(s, lazy);
@@ -79,9 +105,15 @@ static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, 
   Tape tape = bz_tape(s, bz_join(s, outputs, pinned), (Walk){.trace = r.trace->id, .skip_tuples = true});
   Nodes constants = constants_of(s, &tape, r.trace), lazy = lazy_among(s, constants);
   reject_captured_inputs(s, constants, lazy, r.inputs);
+  Nodes deferred = take_unbounded(s, &lazy);
   size_t folded_bytes = fold(s, lazy);
-  Recording recording = {
-      &tape, placeholders, {axes, pinned.n}, r.mode != COMPILE_NO_SIMPLIFY, r.mode != COMPILE_NO_FUSE, false, false};
+  for (int i = 0; i < deferred.n; i++) folded_bytes += bz_byte_count(deferred.v[i]);
+  Recording recording = {&tape,
+                         bz_join(s, placeholders, deferred),
+                         {axes, pinned.n},
+                         .simplifies = r.mode != COMPILE_NO_SIMPLIFY,
+                         .fuses = r.mode != COMPILE_NO_FUSE,
+                         .deferred_count = deferred.n};
   Program *program = bz_program_new(s, &recording);
   if (program) program->folded_bytes = folded_bytes;
   return program;
@@ -122,7 +154,7 @@ Program *bz_specialise(Scope *s, const Program *general, Nodes inputs, CompileMo
   Recorder r = {bz_trace_begin(s), mode, NO_NODES};
   Nodes placeholders = placeholders_for(s, r.trace, inputs, 0);
   if (general->advance) placeholders = bz_join(s, placeholders, NODES(key_placeholder(s, r.trace)));
-  Nodes outputs = bz_program_replay(s, general, placeholders, broken);
+  Nodes outputs = bz_program_replay(s, general, bz_join(s, placeholders, general->deferred), broken);
   Program *program = *broken || !r.trace ? NULL : finish(s, r, placeholders, outputs, false);
   if (program) program->advance = bz_ref(general->advance);
   bz_trace_end(r.trace);

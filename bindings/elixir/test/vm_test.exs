@@ -78,7 +78,9 @@ defmodule Braze.VmTest do
     compiled = Braze.compile(fn x -> Braze.while_loop(x, &Ops.greater(&1, 0), &Ops.add(&1, 1)) end)
     assert to_list(compiled.(0.0)) == 0.0
 
-    for evaluate <- [fn -> Braze.eval(endless()) end, fn -> compiled.(1.0) end] do
+    constant = Braze.compile(&Ops.add(&1, endless()))
+
+    for evaluate <- [fn -> Braze.eval(endless()) end, fn -> compiled.(1.0) end, fn -> constant.(1.0) end] do
       pids = for _ <- 1..:erlang.system_info(:dirty_cpu_schedulers_online), do: start_evaluating(evaluate)
       assert Ops.add(tensor([1, 2]), 1).shape == {2}
       Enum.each(pids, &Process.exit(&1, :kill))
