@@ -3,10 +3,11 @@
 #include "graph/trace.h"
 
 Nodes bz_captures(Scope *s, Region region, Nodes outputs) {
-  Tape tape = bz_tape(s, outputs, (Walk){.trace = region.trace, .ends = region.placeholders});
+  Tape tape =
+      bz_tape(s, outputs, (Walk){.trace = region.trace, .ends = bz_join(s, region.placeholders, region.outside)});
   bool *inside = bz_alloc(s, 2 * (size_t)tape.n), *read = inside + (inside ? tape.n : 0);
   Nodes captures = bz_nodes(s, tape.n);
-  if (bz_failed(s)) return NO_NODES;
+  if (!inside || !captures.v) return NO_NODES;
   for (int i = 0; i < tape.n; i++) {
     Ints inputs = tape.v[i].op.inputs;
     inside[i] = i < region.placeholders.n || (region.whole && inputs.n);
@@ -24,6 +25,32 @@ Program *bz_cut_out(Scope *s, Region region, Nodes inputs, Nodes outputs, bool v
   Tape tape = bz_tape(s, outputs, (Walk){.trace = region.trace, .skip_tuples = !verbatim, .ends = inputs});
   return bz_program_new(
       s, &(Recording){&tape, inputs, .simplifies = !verbatim, .fuses = true, .closed = true, .verbatim = verbatim});
+}
+
+static bool is_rebuilt(const Node *x) { return x->flags & (NODE_SYMBOLIC | NODE_MAPPED); }
+
+Nodes bz_sources(Scope *s, Nodes outputs) {
+  bool any = false;
+  for (int i = 0; i < outputs.n; i++) any |= is_rebuilt(outputs.v[i]);
+  if (!any) return NO_NODES;
+  Tape tape = bz_tape(s, outputs, (Walk){.trace = 1});
+  Nodes sources = bz_nodes(s, tape.n);
+  sources.n = 0;
+  for (int i = 0; sources.v && i < tape.n; i++) {
+    Node *x = tape.v[i].node;
+    if (x->prim == &bz_prim_placeholder && is_rebuilt(x) && !x->twin) sources.v[sources.n++] = x;
+  }
+  return sources;
+}
+
+Nodes bz_substitute(Scope *s, Nodes outputs, Nodes placeholders, Nodes values, Nodes outside) {
+  Region region = {placeholders, UINT64_MAX, .outside = outside};
+  for (int i = 0; i < placeholders.n; i++) region.trace = MIN(region.trace, placeholders.v[i]->newest_trace);
+  Nodes captures = bz_captures(s, region, outputs);
+  Program *program = bz_cut_out(s, region, bz_join(s, placeholders, captures), outputs, true);
+  Nodes again = program ? bz_program_replay(s, program, bz_join(s, values, captures), NULL) : NO_NODES;
+  bz_unref(program);
+  return again;
 }
 
 static Nodes call_partial(Scope *s, Function *self, Nodes first) {

@@ -1,6 +1,7 @@
 """cond, while_loop and scan."""
 
 import collections
+import functools
 
 import numpy as np
 import pytest
@@ -87,6 +88,38 @@ def test_a_loop_that_holds_the_random_key_may_be_used_for_its_shape_alone():
         return x + state.shape[0]
 
     assert mx.compile(f, shapeless=True)(mx.ones(2)).tolist() == [3, 3]
+
+
+def tripling_slopes(f, factor):
+    return mx.custom_function(f).vjp(lambda _, c, __: 3 * c * factor).jvp(lambda _, t: 3 * t * factor)
+
+
+@pytest.mark.parametrize("wrap", [lambda f, _: mx.checkpoint(f), tripling_slopes])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        mx.grad,
+        lambda f: mx.compile(mx.grad(f), shapeless=True),
+        lambda f: lambda x: mx.jvp(f, [x], [x])[1][0],
+        lambda f: mx.grad(lambda x: mx.grad(f)(x).sum()),
+        lambda f: mx.grad(lambda x: mx.vmap(f)(mx.stack([x, -x])).sum()),
+    ],
+)
+def test_a_function_and_its_rules_may_capture_the_arrays_of_nested_bodies(wrap, transform):
+    def loss(flow, w):
+        def step(state, x):
+            def branch(a):
+                factor = mx.cos(state * x) + w
+                return [wrap(lambda b: mx.sin(b) * factor, factor)(a)]
+
+            return flow.cond(x > 0, branch, lambda a: [-a], state)[0], x
+
+        return flow.scan(step, w, mx.array([1.0, -1.0, 0.5]), reverse=False)[0].sum()
+
+    ours, theirs = (
+        transform(functools.partial(loss, flow))(mx.array([0.3, -0.8])) for flow in (mx, flow_programs.Unrolled)
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
