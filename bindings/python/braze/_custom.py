@@ -73,7 +73,7 @@ class custom_function:  # noqa: N801
     """A decorator for a function that may be given its own vjp, jvp and vmap. Any that it lacks is derived as usual.
 
     A rule receives the positional arguments as a tuple, or a lone one as it is. Arrays that the function reaches in any
-    other way count as constants.
+    other way count as constants, unless it has no rule at all.
     """
 
     def __init__(self, f: Callable[..., Any]) -> None:
@@ -97,6 +97,8 @@ class custom_function:  # noqa: N801
         return self
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not self._rules:
+            return self._fun(*args, **kwargs)
         call = FlatCall(self._fun, args, kwargs)
         vjp, jvp, vmap = (
             functools.partial(apply, self._rules[apply], call) if apply in self._rules else None
