@@ -14,10 +14,9 @@ defmodule Mix.Tasks.Compile.BrazeNif do
     target = Path.join(Mix.Project.app_path(), "priv/braze_nif.so")
     manifest = Path.join(Mix.Project.manifest_path(), "compile.braze_nif")
     command = command(target, "--warnings-as-errors" in arguments)
-    inputs = Path.wildcard(Path.join(__DIR__, "c_src/*"))
     signature = Enum.join(command -- ["-Werror"], "\n")
 
-    if "--force" in arguments or Mix.Utils.stale?(inputs, [target]) or File.read(manifest) != {:ok, signature} do
+    if "--force" in arguments or Mix.Utils.stale?(c_files(), [target]) or File.read(manifest) != {:ok, signature} do
       Enum.each([target, manifest], &File.mkdir_p!(Path.dirname(&1)))
       Mix.shell().info("Compiling the NIF")
       IO.write(run!(command, "the NIF did not compile"))
@@ -30,9 +29,15 @@ defmodule Mix.Tasks.Compile.BrazeNif do
 
   defp command(target, strict?) do
     erts = Path.join(:code.root_dir(), "erts-#{:erlang.system_info(:version)}/include")
-    sources = Path.wildcard(Path.join(__DIR__, "c_src/*.c"))
+    sources = Enum.filter(c_files(), &String.ends_with?(&1, ".c"))
     flags = @flags ++ if(strict?, do: ["-Werror"], else: []) ++ words("CFLAGS", "")
     words("CC", "cc") ++ flags ++ ["-isystem", erts, "-o", target] ++ sources ++ braze_flags()
+  end
+
+  # Path.wildcard would read brackets in the checkout's own path as a pattern.
+  defp c_files do
+    folder = Path.join(__DIR__, "c_src")
+    for name <- Enum.sort(File.ls!(folder)), do: Path.join(folder, name)
   end
 
   defp braze_flags do
@@ -42,15 +47,14 @@ defmodule Mix.Tasks.Compile.BrazeNif do
         folder -> ["-I" <> Path.expand("../../include", __DIR__), "-L" <> Path.expand(folder), "-lmlxc"]
       end
 
-    flags ++ for "-L" <> folder <- flags, do: "-Wl,-rpath," <> folder
+    flags ++ for "-L" <> folder <- flags, word <- ["-Xlinker", "-rpath", "-Xlinker", folder], do: word
   end
 
+  # pkg-config puts a backslash before each unusual byte, even within a character.
   defp installed_flags do
-    ~w(pkg-config --cflags --libs braze)
-    |> run!("install braze, or set BRAZE_LIBRARY to the folder that holds libmlxc.so")
-    |> OptionParser.split()
-    |> Enum.map(&String.trim/1)
-    |> Enum.reject(&(&1 == ""))
+    advice = "install braze, or set BRAZE_LIBRARY to the folder that holds libmlxc.so"
+    text = run!(~w(pkg-config --cflags --libs braze), advice)
+    for [word] <- Regex.scan(~r/(?:\\.|[^ \n])+/, text), do: Regex.replace(~r/\\(.)/, word, "\\1")
   end
 
   defp words(variable, default), do: OptionParser.split(System.get_env(variable, default))
