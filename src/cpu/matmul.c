@@ -123,7 +123,8 @@ Error *bz_run_matmul(const Invocation *run) {
   }
   double work = (double)(p->rows + READ_WORK) * (double)(p->columns + READ_WORK) * (double)p->depth;
   batch.sharing = bz_share_batch(batch.count, work, PARALLEL_WORK, 4);
-  batch.memory_each = batch.turned_bytes + (bz_is_thin(p) ? bz_thin_memory : bz_gemm_memory)(p, batch.sharing.threads_each);
+  batch.memory_each =
+      batch.turned_bytes + (bz_is_thin(p) ? bz_thin_memory : bz_gemm_memory)(p, batch.sharing.threads_each);
   Buffer *memory = bz_buffer_new(batch.memory_each * (size_t)batch.sharing.workers);
   if (!memory) return bz_error("matmul", "out of memory");
   batch.memory = memory->data;
