@@ -332,9 +332,12 @@ static void end_row(Emitter *e) {
   }
 }
 
-/* Hiding latency is worth keeping a few values in memory, so long as three stay in registers. */
+/* Hiding latency is worth keeping values in memory, so long as three stay in registers, or four between calls. */
 static int choose_copies(const Emitter *e) {
-  int pressure = e->ir->pressure, groups = MAX(MIN(pressure, 3), MAX(pressure - 3, 1));
+  int fewest = 3;
+  for (int i = 0; i < e->ir->code.n; i++)
+    if (inst_at(e, i)->op == IR_CALL) fewest = 4;
+  int groups = MAX(MIN(e->ir->pressure, fewest), 1);
   return MAX(MIN((e->target->registers - e->first_free) / groups, MOST_COPIES), 1);
 }
 

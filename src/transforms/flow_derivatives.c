@@ -105,7 +105,7 @@ static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   bz_fill_marked(cotangents, stacked, states, cotangents.n, fill(primals, 0, sliced, given));
   Nodes found = pull_through(s, d, primals, cotangents);
   Nodes factors = NO_NODES;
-  for (int i = sliced; i < found.n; i++) {
+  for (int i = sliced; i < MIN(found.n, totals.n) && found.v && totals.v; i++) {
     d->factored[i] = found.v[i] && is_thin_product(found.v[i]);
     if (d->factored[i])
       factors = bz_join(s, factors, NODES(bz_swapaxes(s, found.v[i]->inputs.v[0], 0, 1), found.v[i]->inputs.v[1]));
