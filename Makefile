@@ -7,7 +7,7 @@
 #   make test-clients     the same with ollama and mlx-lm, on real models, which it downloads
 #   make test-go          lint and test the Go package; also test-rust and test-elixir
 #   make test-install     install the library and the wheel away from here, and use them; FILTER as above
-#   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul', PEERS='jax torch' or none
+#   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul' or steady, PEERS='jax torch' or none
 #   make bench-models     the part of it that times language models beside ggml; MODELS=135m, BITS='8 4'
 #   make lint, format     check the sources, or lay them out
 #   make install          the libraries, headers, braze.pc and CMake packages, under PREFIX (and DESTDIR)

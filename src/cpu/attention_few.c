@@ -83,7 +83,7 @@ bool bz_attend_few(const Attending *a, int threads) {
                .scratch_each = a->queries * bz_arranged_length(a->features) + bz_dots_scratch(a->features) +
                                SUM_ROWS * a->value_features};
   int64_t tasks = a->heads * work.segments, all_parts = tasks * a->queries * work.part_floats;
-  Buffer *memory = bz_buffer_new((size_t)(all_parts + threads * work.scratch_each) * sizeof(float));
+  Buffer *memory = bz_scratch_new((size_t)(all_parts + threads * work.scratch_each) * sizeof(float));
   if (!memory) return false;
   work.parts = (float *)memory->data;
   work.scratch = work.parts + all_parts;

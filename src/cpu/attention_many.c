@@ -138,7 +138,7 @@ bool bz_attend_many(const Attending *a, int threads) {
   Block sample;
   Work work = {a, bz_ceil_div(a->queries, BLOCK_QUERIES), lay_out(&sample, a, NULL), NULL};
   size_t bytes = (size_t)(threads * work.floats_each) * sizeof(float);
-  Buffer *memory = bz_buffer_new(bytes);
+  Buffer *memory = bz_scratch_new(bytes);
   if (!memory) return false;
   work.memory =
       memset(memory->data, 0, bytes); /* Partial tiles read past what was decoded, and stray bits may be slow. */

@@ -46,7 +46,7 @@ bool bz_conv_output(const Conv *conv) {
   int64_t tasks = conv->blocks * conv->groups;
   Job job = {conv, .part_strips = bz_strips_per_task(conv, tasks), .workers.bytes_each = bz_block_memory(conv)};
   job.parts = bz_ceil_div(conv->group_strips, job.part_strips);
-  Buffer *memory = bz_buffer_new((size_t)(conv->threads * job.workers.bytes_each + bz_packed_bytes(conv)));
+  Buffer *memory = bz_scratch_new((size_t)(conv->threads * job.workers.bytes_each + bz_packed_bytes(conv)));
   if (!memory) return false;
   job.workers.memory = memory->data;
   job.packed = bz_worker_memory(job.workers, conv->threads);

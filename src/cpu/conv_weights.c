@@ -64,7 +64,7 @@ bool bz_conv_weights(const Conv *conv) {
   job.parts = bz_ceil_div(conv->group_strips, job.part_strips);
   job.workers.bytes_each = job.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
   int64_t workers_bytes = conv->threads * job.workers.bytes_each, sums_bytes = job.shares * bz_packed_bytes(conv);
-  Buffer *memory = bz_buffer_new((size_t)(workers_bytes + sums_bytes) + (size_t)depth * sizeof(int64_t));
+  Buffer *memory = bz_scratch_new((size_t)(workers_bytes + sums_bytes) + (size_t)depth * sizeof(int64_t));
   if (!memory) return false;
   job.workers.memory = memory->data;
   job.sums = job.workers.memory + workers_bytes;

@@ -115,7 +115,7 @@ static bool run_job(Job *job) {
   job->line_threads = shares_lines ? 1 : bz_thread_count();
   job->line_bytes = job->alone ? line_bytes(&job->band) : 0;
   job->band_bytes = bz_fft_band_bytes(plan);
-  Buffer *scratch = bz_buffer_new((size_t)threads * (job->line_bytes + (size_t)job->line_threads * job->band_bytes));
+  Buffer *scratch = bz_scratch_new((size_t)threads * (job->line_bytes + (size_t)job->line_threads * job->band_bytes));
   if (!scratch) return false;
   job->scratch = scratch->data;
   bz_parallel_for(threads, tasks, run_share, job);

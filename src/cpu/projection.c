@@ -36,7 +36,7 @@ static char *matrix_at(Tensor t, int64_t index) {
 static bool make_dense(Batch *b, int k, int64_t *strides) {
   Tensor *t = &b->stored[k];
   if (bz_is_dense(bz_sublist(t->shape, t->shape.n - 2, t->shape.n), t->strides + t->shape.n - 2)) return true;
-  if (!(b->copies[k] = bz_buffer_new((size_t)(bz_product(t->shape) * bz_itemsize(t->dtype))))) return false;
+  if (!(b->copies[k] = bz_scratch_new((size_t)(bz_product(t->shape) * bz_itemsize(t->dtype))))) return false;
   Copy copy;
   bz_prepare_copy(&copy, t->shape, bz_itemsize(t->dtype), NULL, t->strides);
   bz_copy_all(&copy, b->copies[k]->data, t->data);
@@ -75,7 +75,7 @@ static Error *check_indices(const Batch *b, int64_t items) {
 
 static bool list_rows(Batch *b, int64_t items) {
   int64_t rows = extent(b->y, 2), total = items * rows;
-  if (!(b->lists = bz_buffer_new((size_t)(b->matrices + 1 + 2 * total) * 8))) return false;
+  if (!(b->lists = bz_scratch_new((size_t)(b->matrices + 1 + 2 * total) * 8))) return false;
   int64_t *next = b->ends = memset(b->lists->data, 0, (size_t)(b->matrices + 1) * 8);
   b->x_rows = (const char **)(b->ends + b->matrices + 1);
   b->y_rows = (char **)b->x_rows + total;
@@ -134,7 +134,7 @@ static bool multiply(Batch *b, int64_t items) {
   double work = ((double)(items * extent(b->y, 2)) / (double)used + READ_WORK) * (double)l->columns * (double)l->depth;
   b->sharing = bz_share_batch(used, work, PARALLEL_WORK, 8);
   b->memory_each = bz_linear_memory(l, b->sharing.threads_each);
-  if (!(b->memory = bz_buffer_new(b->memory_each * (size_t)b->sharing.workers))) return false;
+  if (!(b->memory = bz_scratch_new(b->memory_each * (size_t)b->sharing.workers))) return false;
   bz_parallel_for(b->sharing.workers, bz_ceil_div(b->matrices, b->sharing.per_task), run_share, b);
   return true;
 }

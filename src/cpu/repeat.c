@@ -60,7 +60,7 @@ static Error *repeat_pieces(const Kernel *kernel, Repetition steps) {
     workspace = MAX(workspace, (size_t)bz_round_up((int64_t)code_of(loop)->workspace_bytes, 64));
     operands += (size_t)loop->operand_count;
   }
-  Buffer *memory = bz_buffer_new((size_t)kernel->block_bytes + workspace + operands * (2 * sizeof(Cursor) + 8));
+  Buffer *memory = bz_scratch_new((size_t)kernel->block_bytes + workspace + operands * (2 * sizeof(Cursor) + 8));
   if (!memory) return bz_error("eval", "out of memory for a kernel");
   Cursor *cursors = (Cursor *)(memory->data + kernel->block_bytes + workspace);
   Repeater r = {kernel, memory->data + kernel->block_bytes, cursors, cursors + operands,

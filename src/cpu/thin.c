@@ -37,8 +37,8 @@ typedef struct {
   Matrix a;
 } Thin;
 
-/* Rows of b are added in segments, whose sums are then added. That keeps long sums accurate, and gives threads work when
- * there are few columns. It must not depend on the threads. */
+/* Rows of b are added in segments, whose sums are then added. That keeps long sums accurate, and gives threads work
+ * when there are few columns. It must not depend on the threads. */
 static int64_t segment_for(const Product *p, Method method) {
   if (method == BY_DOTS || p->depth <= LONGEST_STEP) return p->depth;
   if (p->columns > (method == BY_ROWS ? TASK_COLUMNS : 64)) return MIN(p->depth, DEEPEST_SEGMENT);
@@ -54,7 +54,8 @@ static int64_t share_for(const Product *p, Method method, int threads) {
 
 static Thin divide(const Product *p, int threads) {
   Method method = method_for(p);
-  Thin t = {p, method, bz_itemsize(p->dtype), share_for(p, method, threads), .segment = segment_for(p, method), .a = p->a};
+  Thin t = {p,        method, bz_itemsize(p->dtype), share_for(p, method, threads), .segment = segment_for(p, method),
+            .a = p->a};
   t.column_tasks = bz_ceil_div(p->columns, t.share);
   t.segments = bz_ceil_div(p->depth, t.segment);
   /* Prefetching follows only so many rows of a wide matrix, and the cache holds only so many of some strides. */
@@ -62,7 +63,8 @@ static Thin divide(const Product *p, int threads) {
   t.step = !wide ? LONGEST_STEP : method == BY_ROWS ? 8 : p->rows <= 2 * (int64_t)TILE_ROWS ? 16 : 32;
   t.sums_at = method == BY_TILES || p->a.column_step == 1 ? 0 : bz_round_up(p->rows * p->depth * t.size, 64);
   t.rooms_at = t.sums_at + (t.segments > 1 ? bz_round_up(t.segments * (p->rows * p->columns + 1) * t.size, 64) : 0);
-  if (method == BY_TILES && (p->depth > t.step || t.column_tasks > 1)) t.room_bytes = p->rows * (bz_round_up(MIN(t.share, p->columns) * t.size, 128) + 64);
+  if (method == BY_TILES && (p->depth > t.step || t.column_tasks > 1))
+    t.room_bytes = p->rows * (bz_round_up(MIN(t.share, p->columns) * t.size, 128) + 64);
   return t;
 }
 
@@ -79,7 +81,8 @@ typedef struct {
 
 static Part part_for(const Thin *t, int64_t task) {
   int64_t segment = t->segments > 1 ? task / t->column_tasks : 0, first = (task - segment * t->column_tasks) * t->share;
-  return (Part){first, MIN(t->p->columns - first, t->share), segment * t->segment, MIN((segment + 1) * t->segment, t->p->depth),
+  return (Part){first, MIN(t->p->columns - first, t->share), segment * t->segment,
+                MIN((segment + 1) * t->segment, t->p->depth),
                 t->sums + (segment * t->p->rows * t->p->columns + first) * t->size};
 }
 
@@ -92,7 +95,8 @@ static void take_dots(void *context, int64_t task, int worker) {
   const Product *p = t->p;
   Part part = part_for(t, task);
   for (int64_t i = 0; i < p->rows; i++)
-    p->kernels->dots(p->depth, item(t, t->a, i, 0), item(t, p->b, 0, part.first), p->b.column_step, part.sums + i * p->columns * t->size, part.count);
+    p->kernels->dots(p->depth, item(t, t->a, i, 0), item(t, p->b, 0, part.first), p->b.column_step,
+                     part.sums + i * p->columns * t->size, part.count);
 }
 
 static void add_rows(void *context, int64_t task, int worker) {
@@ -105,8 +109,8 @@ static void add_rows(void *context, int64_t task, int worker) {
                            part.sums + i * p->columns * t->size, part.count, k > part.start);
 }
 
-/* The last strip of the matrix may overlap the one before. With several steps or tasks, sums are therefore made in a room of the
- * thread's, where each strip has its own place. */
+/* The last strip of the matrix may overlap the one before. With several steps or tasks, sums are therefore made in a
+ * room of the thread's, where each strip has its own place. */
 static void add_tiles(void *context, int64_t task, int worker) {
   const Thin *t = context;
   const Product *p = t->p;
@@ -118,7 +122,8 @@ static void add_tiles(void *context, int64_t task, int worker) {
       int64_t column = MIN(j, part.count - width);
       for (int64_t i = 0; i < p->rows; i += TILE_ROWS)
         p->kernels->tile_in_place((int)MIN(p->rows - i, TILE_ROWS), MIN(part.end - k, t->step),
-                                  (Panel){item(t, p->a, i, k), p->a.row_step, p->a.column_step}, item(t, p->b, k, part.first + column), p->b.row_step,
+                                  (Panel){item(t, p->a, i, k), p->a.row_step, p->a.column_step},
+                                  item(t, p->b, k, part.first + column), p->b.row_step,
                                   c + (i * c_step + (t->room_bytes ? j : column)) * t->size, c_step, k > part.start);
     }
   int64_t rest = part.count % width * t->size, whole = part.count * t->size - rest;
@@ -135,7 +140,8 @@ static void add_segments(const Thin *t) {
   char *ones = t->sums + t->segments * count * t->size;
   for (int64_t i = 0; i < t->segments; i++) bz_write_double(ones + i * t->size, p->dtype, 1);
   for (int64_t i = 0; i < t->segments; i += LONGEST_STEP)
-    p->kernels->add_rows(MIN(t->segments - i, LONGEST_STEP), ones, t->sums + i * count * t->size, count, p->c, count, i > 0);
+    p->kernels->add_rows(MIN(t->segments - i, LONGEST_STEP), ones, t->sums + i * count * t->size, count, p->c, count,
+                         i > 0);
 }
 
 void bz_thin(const Product *p, int threads, char *memory) {
@@ -144,7 +150,8 @@ void bz_thin(const Product *p, int threads, char *memory) {
   t.sums = t.segments > 1 ? memory + t.sums_at : p->c;
   if (t.sums_at) t.a = (Matrix){memory, p->depth, 1};
   for (int64_t i = 0; t.sums_at && i < p->rows; i++)
-    bz_pack(memory + i * p->depth * t.size, 1, (Matrix){item(&t, p->a, i, 0), 0, p->a.column_step}, p->dtype, 1, p->depth);
+    bz_pack(memory + i * p->depth * t.size, 1, (Matrix){item(&t, p->a, i, 0), 0, p->a.column_step}, p->dtype, 1,
+            p->depth);
   bz_parallel_for(threads, t.segments * t.column_tasks, (TaskFn *[]){take_dots, add_rows, add_tiles}[t.method], &t);
   if (t.segments > 1) add_segments(&t);
 }

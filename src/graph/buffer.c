@@ -121,9 +121,11 @@ static void return_to_pool(Object *object) {
   trim_and_unlock(pool.cache_limit);
 }
 
-static Buffer *take_large(size_t size) {
+/* `leeway` is how many larger classes will do. */
+static Buffer *take_large(size_t size, int leeway) {
   int c = size_class(&size);
   lock_pool();
+  for (int last = MIN(c + leeway, CLASS_COUNT - 1); c < last && !pool.free[c];) c++;
   Buffer *buffer = pool.free[c];
   if (buffer) {
     pool.free[c] = buffer->next;
@@ -176,9 +178,11 @@ static Buffer *take_exact(size_t size) {
   return buffer;
 }
 
-Buffer *bz_buffer_new(size_t size) {
+static Buffer *take(size_t size, int leeway) {
   if (size > PTRDIFF_MAX / 2) return NULL;
-  Buffer *buffer = size < exact_below ? take_exact(size) : size < SMALLEST_POOLED ? take_small(size) : take_large(size);
+  Buffer *buffer = size < exact_below       ? take_exact(size)
+                   : size < SMALLEST_POOLED ? take_small(size)
+                                            : take_large(size, leeway);
   if (!buffer) return NULL;
   buffer->size = buffer->counted = size;
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
@@ -186,6 +190,9 @@ Buffer *bz_buffer_new(size_t size) {
   bz_count(STAT_BYTES_ALLOCATED, size);
   return buffer;
 }
+
+Buffer *bz_buffer_new(size_t size) { return take(size, 0); }
+Buffer *bz_scratch_new(size_t size) { return take(size, 5 * CLASSES_PER_DOUBLING); }
 
 Buffer *bz_buffer_in_exchange(size_t size) {
   size_t capacity = MAX(size, (size_t)SMALLEST_POOLED);

@@ -16,6 +16,8 @@ typedef struct Buffer {
 
 /* These are null when memory runs out; `release`, which may be null, has then not been called. */
 Buffer *bz_buffer_new(size_t size);
+/* For brief use, so a larger one from the pool will do. */
+Buffer *bz_scratch_new(size_t size);
 /* For when as much has just been freed: if the pool has nothing that fits, it first gives up as much. */
 Buffer *bz_buffer_in_exchange(size_t size);
 Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *payload);

@@ -65,6 +65,16 @@ OP("get_threads() -> int", "How many threads a computation may use.") {
   return check(c, braze_get_threads(&count)) ? PyLong_FromLong(count) : NULL;
 }
 
+OP("get_activations() -> str",
+   "Whether quantized products keep their activations 'exact', or may round them to 'int8'.") {
+  const char *name;
+  return check(c, braze_get_activations(&name)) ? PyUnicode_FromString(name) : NULL;
+}
+
+OP("set_activations(name: str) -> None", "Choose 'exact', or 'int8', which is faster and changes results.") {
+  return give_none(c, braze_set_activations(a[0].text));
+}
+
 OP("set_threads(count: int) -> None", "Let a computation use 1 to 256 threads, the caller included.") {
   return give_none(c, braze_set_threads(a[0].integer));
 }

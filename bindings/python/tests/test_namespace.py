@@ -114,3 +114,12 @@ def test_running_out_of_memory_is_an_exception():
 def test_ops_that_are_written_in_python_refuse_what_is_not_an_array(call):
     with pytest.raises(TypeError, match="expected an array"):
         call(mx.ones(8))
+
+
+def test_activations_are_exact_until_int8_is_chosen():
+    assert mx.get_activations() == "exact"
+    mx.set_activations("int8")
+    assert mx.get_activations() == "int8"
+    mx.set_activations("exact")
+    with pytest.raises(ValueError, match="int4"):
+        mx.set_activations("int4")
