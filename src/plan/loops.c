@@ -13,7 +13,7 @@ bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t count) {
 }
 
 enum {
-  STAGED_ELEMENTS = 16384 /* At least the longest row that a loop reduces at once. */,
+  STAGED_ELEMENTS = 16384,
   SHORT_ROW = 16,
   MANY_ROWS = 64
 };
@@ -113,7 +113,8 @@ static void lay_out(Planner *p, Task *t) {
   }
   merge_axes(loop, extents, strides, room);
   if (loop->fold > 1) fold_rows(loop, extents, strides, room);
-  loop->staged_elements = MIN(loop->size, MAX(bz_transposing_block(t), STAGED_ELEMENTS));
+  int64_t undivided = loop->inner == 1 ? loop->segment : 0; /* What is reduced at once is staged at once. */
+  loop->staged_elements = MIN(loop->size, MAX(MAX(bz_transposing_block(t), STAGED_ELEMENTS), undivided));
 }
 
 void bz_finish_loop(Planner *p, Task *task) {
