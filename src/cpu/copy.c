@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { TASK_BYTES = 128 << 10, TRANSPOSE_TILE = 16 };
+enum { TASK_BYTES = 128 << 10, REPEATED_BYTES = 16 << 10, TRANSPOSE_TILE = 16 };
 
 void bz_prepare_copy(Copy *copy, Ints shape, int itemsize, const int64_t *to_strides, const int64_t *from_strides) {
   int64_t dense[BZ_MAX_RANK + 1];
@@ -83,11 +83,11 @@ static void transpose_words(Rectangle r, char *to, const char *from) {
     }
 }
 
-/* The first row is there already. */
+/* The first row is there already. Doubling stops once the rows that are read would leave the first-level cache. */
 static void repeat_row(Rectangle r, char *to) {
-  for (int64_t done = 1, more; done < r.rows; done += more) {
-    more = MIN(MIN(done, r.rows - done), MAX(TASK_BYTES / 8 / r.to_row, 1));
-    memcpy(to + done * r.to_row, to, (size_t)(more * r.to_row));
+  for (int64_t done = 1, step = 1; done < r.rows; done += step) {
+    if (done * r.to_row <= REPEATED_BYTES) step = done;
+    memcpy(to + done * r.to_row, to, (size_t)(MIN(step, r.rows - done) * r.to_row));
   }
 }
 

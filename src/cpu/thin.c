@@ -152,6 +152,7 @@ void bz_thin(const Product *p, int threads, char *memory) {
   for (int64_t i = 0; t.sums_at && i < p->rows; i++)
     bz_pack(memory + i * p->depth * t.size, 1, (Matrix){item(&t, p->a, i, 0), 0, p->a.column_step}, p->dtype, 1,
             p->depth);
-  bz_parallel_for(threads, t.segments * t.column_tasks, (TaskFn *[]){take_dots, add_rows, add_tiles}[t.method], &t);
+  TaskFn *task = t.method == BY_DOTS ? take_dots : t.method == BY_ROWS ? add_rows : add_tiles;
+  bz_parallel_for(threads, t.segments * t.column_tasks, task, &t);
   if (t.segments > 1) add_segments(&t);
 }

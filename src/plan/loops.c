@@ -12,11 +12,7 @@ bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t count) {
   return true;
 }
 
-enum {
-  STAGED_ELEMENTS = 16384,
-  SHORT_ROW = 16,
-  MANY_ROWS = 64
-};
+enum { STAGED_ELEMENTS = 16384, SHORT_ROW = 16, MANY_ROWS = 64 };
 
 int64_t bz_transposing_block(const Task *t) {
   enum { ROWS = 16, LARGEST = 128 << 10 };
