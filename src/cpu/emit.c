@@ -30,7 +30,7 @@ static void write_main_columns(Emitter *e, int copies) {
     write_columns(e, copies, 1);
     return;
   }
-  while (e->partials_each % copies) copies--;
+  while (copies > 1 && e->partials_each % copies) copies--;
   write_columns(e, copies, e->partials_each / copies);
 }
 
