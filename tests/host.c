@@ -104,3 +104,11 @@ TEST(a_compiled_function_may_read_the_global_key_without_drawing) {
     EXPECT(CALL(f, ARRAY(MLX_UINT32, "8")), MLX_UINT32, seed == 1 ? "[8, 9]" : "[8, 10]");
   }
 }
+
+TEST(the_sum_of_a_transposed_array_lies_in_row_major_order) {
+  mlx_array sums = OP(mlx_sum_axis, OP(mlx_transpose, evaluated(counting(MLX_INT32, SHAPE(20, 10, 30)))), 1, false);
+  const void *data;
+  int64_t strides[2];
+  OK(braze_array_layout(&data, strides, sums));
+  CHECK(strides[0] == 20 && strides[1] == 1 && ((const int32_t *)data)[1] == 3000 + 45 * 30);
+}

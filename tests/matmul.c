@@ -131,6 +131,11 @@ TEST(batch_axes_broadcast) {
     }
 }
 
+TEST(an_outer_product_gives_zero_without_a_sign) {
+  FOR_EACH_ISA
+    EXPECT_SAME(OP(mlx_matmul, F32("[[-1], [2]]"), F32("[[0, 3]]")), F32("[[0, -3], [0, 6]]"));
+}
+
 TEST(empty_operands) {
   check_product(MLX_FLOAT32, SHAPE(3, 0), SHAPE(0, 4), DENSE, DENSE);
   check_product(MLX_FLOAT32, SHAPE(0, 3), SHAPE(3, 4), DENSE, DENSE);

@@ -1,15 +1,15 @@
 /* The convolution kernels, written once. A file includes this for each precision, with the definitions that
  * gemm_kernels.h asks for. */
+#include "cpu/template.h"
 
 #define LANES ((int64_t)(VECTOR_BYTES / sizeof(Real)))
 #define WIDTH (TILE_VECTORS * LANES)
 #define Vector NAMED(Lanes)
 #define AT(pointer) (*(Vector *)(pointer))
-#define SPECIALISED static inline __attribute__((always_inline))
 typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real))));
 
 /* Stores the first `count` lanes. */
-SPECIALISED void NAMED(store)(Real *to, Vector sum, int64_t count, bool adds) {
+TEMPLATE void NAMED(store)(Real *to, Vector sum, int64_t count, bool adds) {
   if (__builtin_expect(count >= LANES, true)) {
     AT(to) = adds ? AT(to) + sum : sum;
     return;
@@ -21,7 +21,7 @@ SPECIALISED void NAMED(store)(Real *to, Vector sum, int64_t count, bool adds) {
 
 /* Up to 6 rows of sums, in registers. Rows past the end repeat the last, and are not stored. A `plain`
  * tile has all its rows and columns and does not add, which spares a shallow one much of its time. */
-SPECIALISED void NAMED(tile)(const Contraction *t, int64_t first, int rows, int vectors, bool lanewise, bool plain) {
+TEMPLATE void NAMED(tile)(const Contraction *t, int64_t first, int rows, int vectors, bool lanewise, bool plain) {
   const Real *a[6], *b = t->b;
   Vector sums[6][TILE_VECTORS];
 #pragma GCC unroll 6
@@ -56,7 +56,7 @@ SPECIALISED void NAMED(tile)(const Contraction *t, int64_t first, int rows, int 
   }
 }
 
-SPECIALISED void NAMED(tiles)(Contraction t, int vectors, bool lanewise) {
+TEMPLATE void NAMED(tiles)(Contraction t, int vectors, bool lanewise) {
   int64_t row = 0;
   if (lanewise && vectors == TILE_VECTORS && t.columns == WIDTH && !t.adds)
     for (; row + 6 <= t.rows.count; row += 6) NAMED(tile)(&t, row, 6, TILE_VECTORS, true, true);
@@ -121,7 +121,6 @@ static void NAMED(copy)(void *target, int64_t to_step, Pixels from) {
 
 const ConvKernels KERNELS = {WIDTH, NAMED(contract), NAMED(pack), NAMED(unpack_sum), NAMED(copy)};
 
-#undef SPECIALISED
 #undef AT
 #undef Vector
 #undef WIDTH

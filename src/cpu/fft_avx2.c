@@ -1,5 +1,6 @@
 /* The Fourier kernels for AVX2 with FMA. */
 #include "cpu/fft.h"
+#include "cpu/template.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -45,7 +46,7 @@ static inline void transpose_halves(Vector v[4]) {
   interleave(&v[2], &v[3]);
 }
 
-static inline __attribute__((always_inline)) void transpose(Vector v[LANES]) {
+TEMPLATE void transpose(Vector v[LANES]) {
 #pragma GCC unroll 4
   for (int i = 0; i < 4; i++) swap_halves(&v[i], &v[i + 4]);
   transpose_halves(v);

@@ -1,43 +1,41 @@
 /* Complex arithmetic on a band, and the mixed-radix transform. A part of fft_kernels.h. */
+#include "cpu/template.h"
 
 typedef struct {
   Vector re, im;
 } Complex;
 
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 8")
+TEMPLATE Vector splat(float x) { return x - (Vector){0}; }
+TEMPLATE Complex spread(Pair z) { return (Complex){splat(z.re), splat(z.im)}; }
+TEMPLATE Complex add(Complex a, Complex b) { return (Complex){a.re + b.re, a.im + b.im}; }
+TEMPLATE Complex sub(Complex a, Complex b) { return (Complex){a.re - b.re, a.im - b.im}; }
+TEMPLATE Complex conjugate(Complex z) { return (Complex){z.re, -z.im}; }
+TEMPLATE Complex times_minus_i(Complex z) { return (Complex){z.im, -z.re}; }
+TEMPLATE Complex scaled(Complex z, float re, float im) { return (Complex){z.re * re, z.im * im}; }
 
-INLINE Vector splat(float x) { return x - (Vector){0}; }
-INLINE Complex spread(Pair z) { return (Complex){splat(z.re), splat(z.im)}; }
-INLINE Complex add(Complex a, Complex b) { return (Complex){a.re + b.re, a.im + b.im}; }
-INLINE Complex sub(Complex a, Complex b) { return (Complex){a.re - b.re, a.im - b.im}; }
-INLINE Complex conjugate(Complex z) { return (Complex){z.re, -z.im}; }
-INLINE Complex times_minus_i(Complex z) { return (Complex){z.im, -z.re}; }
-INLINE Complex scaled(Complex z, float re, float im) { return (Complex){z.re * re, z.im * im}; }
-
-INLINE Complex mul(Complex a, Complex b) {
+TEMPLATE Complex mul(Complex a, Complex b) {
   return (Complex){multiply_add(a.re, b.re, -(a.im * b.im)), multiply_add(a.re, b.im, a.im * b.re)};
 }
 
-INLINE Complex add_scaled(Complex total, Complex z, float factor) {
+TEMPLATE Complex add_scaled(Complex total, Complex z, float factor) {
   return (Complex){multiply_add(z.re, splat(factor), total.re), multiply_add(z.im, splat(factor), total.im)};
 }
 
 /* ---- Small transforms, from x to out[0], out[step], ... ---- */
 
-INLINE void dft_2(Complex a, Complex b, Complex *out, int64_t step) {
+TEMPLATE void dft_2(Complex a, Complex b, Complex *out, int64_t step) {
   out[0] = add(a, b);
   out[step] = sub(a, b);
 }
 
-INLINE void dft_4(Complex a, Complex b, Complex c, Complex d, Complex *out, int64_t step) {
+TEMPLATE void dft_4(Complex a, Complex b, Complex c, Complex d, Complex *out, int64_t step) {
   dft_2(add(a, c), add(b, d), out, 2 * step);
   dft_2(sub(a, c), times_minus_i(sub(b, d)), out + step, 2 * step);
 }
 
-INLINE Complex eighth_turn(Complex z) { return scaled(add(z, times_minus_i(z)), (float)M_SQRT1_2, (float)M_SQRT1_2); }
+TEMPLATE Complex eighth_turn(Complex z) { return scaled(add(z, times_minus_i(z)), (float)M_SQRT1_2, (float)M_SQRT1_2); }
 
-INLINE void dft_8(const Complex *x, Complex *out, int64_t step) {
+TEMPLATE void dft_8(const Complex *x, Complex *out, int64_t step) {
   Complex even[4], odd[4];
   dft_4(x[0], x[2], x[4], x[6], even, 1);
   dft_4(x[1], x[3], x[5], x[7], odd, 1);
@@ -48,7 +46,7 @@ INLINE void dft_8(const Complex *x, Complex *out, int64_t step) {
 }
 
 /* The cosines act on sums of opposite inputs and the sines on their differences, and serve two outputs each. */
-INLINE void dft_odd(int radix, const Pair *matrix, Complex *x, Complex *out, int64_t step) {
+TEMPLATE void dft_odd(int radix, const Pair *matrix, Complex *x, Complex *out, int64_t step) {
   int half = radix / 2;
   Complex total = x[0];
   UNROLLED for (int j = 1; j <= half; j++) {
@@ -76,7 +74,7 @@ typedef struct {
   int64_t count, in_step, in_next, out_next;
 } Butterflies;
 
-INLINE void butterflies_of(int radix, Complex *x, const FftStage *stage, Butterflies b, bool twiddled) {
+TEMPLATE void butterflies_of(int radix, Complex *x, const FftStage *stage, Butterflies b, bool twiddled) {
   const Pair *twiddles = stage->twiddles, *matrix = stage->matrix;
   int64_t span = twiddled ? stage->span : 1;
   for (int64_t i = 0; i < b.count; i++, b.in += b.in_next, b.out += b.out_next) {
@@ -93,7 +91,7 @@ INLINE void butterflies_of(int radix, Complex *x, const FftStage *stage, Butterf
 }
 
 /* Each common radix gets a loop of its own, whose operands stay in registers. */
-INLINE void butterflies(const FftStage *stage, Butterflies b, bool twiddled) {
+TEMPLATE void butterflies(const FftStage *stage, Butterflies b, bool twiddled) {
   Complex few[8], many[FFT_MAX_RADIX];
   switch (stage->radix) {
   case 1: b.out[0] = b.in[0]; break;

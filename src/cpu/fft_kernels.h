@@ -8,13 +8,13 @@
 #define AT(pointer) (*(Vector *)(pointer))
 
 /* A run of adjacent complex numbers, one in each lane. */
-INLINE Complex load_run(const void *from) {
+TEMPLATE Complex load_run(const void *from) {
   Vector v[2] = {AT(from), ((const Vector *)from)[1]};
   unzip(v);
   return (Complex){v[0], v[1]};
 }
 
-INLINE void store_run(void *to, Complex z) {
+TEMPLATE void store_run(void *to, Complex z) {
   Vector v[2] = {z.re, z.im};
   zip(v);
   AT(to) = v[0];
@@ -29,7 +29,7 @@ static bool are_adjacent(const FftLines *lines) {
   return true;
 }
 
-INLINE int64_t place_of(const FftLines *lines, int64_t j) {
+TEMPLATE int64_t place_of(const FftLines *lines, int64_t j) {
   return lines->width == 2 ? (j >> 1) * lines->step + (j & 1) : j * lines->step;
 }
 
@@ -97,7 +97,7 @@ static void complex_transform(const FftPlan *plan, Complex *a, Complex *b) {
 }
 
 /* From two opposite bins of the half-length transform to twice those of the real signal. On conjugates it goes back. */
-INLINE void fold_bins(Complex *low, Complex *high, Complex turn) {
+TEMPLATE void fold_bins(Complex *low, Complex *high, Complex turn) {
   Complex even = add(*low, conjugate(*high)), odd = mul(sub(*low, conjugate(*high)), turn);
   *low = add(even, odd);
   *high = conjugate(sub(even, odd));
@@ -163,7 +163,7 @@ static void multiply_line(const FftPass *pass, int64_t begin, int64_t end) {
   }
 }
 
-INLINE Complex backwards(Complex z) { return (Complex){reversed(z.re), reversed(z.im)}; }
+TEMPLATE Complex backwards(Complex z) { return (Complex){reversed(z.re), reversed(z.im)}; }
 
 static void fold_line(const FftPass *pass, int64_t begin, int64_t end) {
   FftPass p = *pass;

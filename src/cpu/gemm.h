@@ -19,7 +19,8 @@ typedef struct {
   /* c = a b, or c += a b, for one whole tile. `b` is packed: a row of the tile for each k. */
   void (*tile)(int64_t depth, Panel a, const void *b, void *c, int64_t c_step, bool adds);
   /* The same for the first `rows` of a tile, with `b` where it lies. */
-  void (*tile_in_place)(int rows, int64_t depth, Panel a, const void *b, int64_t b_step, void *c, int64_t c_step, bool adds);
+  void (*tile_in_place)(int rows, int64_t depth, Panel a, const void *b, int64_t b_step, void *c, int64_t c_step,
+                        bool adds);
   /* c[j] = the sum of a[k] b[j * b_step + k], for j < count. */
   void (*dots)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);
   /* c[j] = the sum, or c[j] += the sum, of a[k] b[k * b_step + j], for j < count. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/dtype.h"
+#include "cpu/template.h"
 
 #define NAN_KEY UINT64_MAX
 
@@ -22,7 +23,7 @@ static inline uint64_t bz_complex_key(const uint32_t *parts) {
 }
 
 /* The key of a 32-bit dtype is in the high half. */
-static inline __attribute__((always_inline)) uint64_t bz_key_at(const char *data, int64_t i, Dtype dtype) {
+TEMPLATE uint64_t bz_key_at(const char *data, int64_t i, Dtype dtype) {
   const uint32_t *narrow = (const uint32_t *)data;
   const uint64_t *wide = (const uint64_t *)data;
   switch (dtype) {

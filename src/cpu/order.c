@@ -1,6 +1,7 @@
 /* Sorts and partitions. Elements are ranked by the high halves of their keys, and ties among 64-bit ones again by the
  * low halves, so that one kind of item serves every dtype: 32 bits of key, and the element's position. */
 #include "prims/order.h"
+#include "cpu/template.h"
 
 #include "cpu/floats.h"
 #include "cpu/keys.h"
@@ -13,7 +14,7 @@ static inline Keyed keyed(uint64_t key, int64_t position) { return (key & ~(uint
 
 /* ---- Any line ---- */
 
-static inline __attribute__((always_inline)) void read_keys(Keyed *items, const Line *l, int64_t step, Dtype dtype) {
+TEMPLATE void read_keys(Keyed *items, const Line *l, int64_t step, Dtype dtype) {
   const char *in = l->in;
   for (int64_t i = 0, length = l->length; i < length; i++) items[i] = keyed(bz_key_at(in, i * step, dtype), i);
 }
@@ -105,7 +106,7 @@ static float sampled_bound(const Line *l, int64_t wanted, bool top) {
 /* For floats and for vectors of them. NaN belongs to the top. */
 #define REACHES(x, bound, top) ((top) ? ((x) < (bound)) == 0 : (x) <= (bound))
 
-static inline __attribute__((always_inline)) KeyedList tail_of(const Line *l, float bound, bool top) {
+TEMPLATE KeyedList tail_of(const Line *l, float bound, bool top) {
   const float *x = (const float *)l->in;
   KeyedList tail = room_for(l, 0);
   for (int64_t start = 0, length = l->length; start < length; start += STRIP) {

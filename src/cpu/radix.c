@@ -1,4 +1,5 @@
 #include "cpu/radix.h"
+#include "cpu/template.h"
 
 #include "cpu/floats.h"
 
@@ -36,7 +37,7 @@ static KeyedList sort_by_counting(KeyedList list) {
 }
 
 /* From the lowest digit up. One pass counts them all, and a digit that every item shares is skipped. */
-static inline __attribute__((always_inline)) KeyedList sort_by_digits(KeyedList list, int bits) {
+TEMPLATE KeyedList sort_by_digits(KeyedList list, int bits) {
   int digits = (32 + bits - 1) / bits, values = 1 << bits;
   uint32_t counts[3 << WIDE_DIGIT];
   memset(counts, 0, (size_t)(digits * values) * sizeof *counts);

@@ -1,5 +1,6 @@
 /* Scans. Floats run in double precision, so that a long sum of float32 stays accurate. */
 #include "cpu/lines.h"
+#include "cpu/template.h"
 
 #include <math.h>
 
@@ -29,7 +30,7 @@ static inline uint64_t next_integer(Combine combine, uint64_t total, uint64_t x,
 }
 
 /* Both are always inlined, so that a width of 1 keeps its total in a register. */
-static inline __attribute__((always_inline)) void scan_reals(Line l, int width, double *totals) {
+TEMPLATE void scan_reals(Line l, int width, double *totals) {
   uint64_t identity = bz_identity(l.along.combine, l.dtype);
   for (int c = 0; c < width; c++) totals[c] = bz_read_double(&identity, l.dtype);
   for (int64_t i = 0; i < l.length; i++)
@@ -44,7 +45,7 @@ static inline __attribute__((always_inline)) void scan_reals(Line l, int width, 
     }
 }
 
-static inline __attribute__((always_inline)) void scan_integers(Line l, int width, uint64_t *totals) {
+TEMPLATE void scan_integers(Line l, int width, uint64_t *totals) {
   bool wide = bz_itemsize(l.dtype) == 8;
   uint64_t sign = (uint64_t)bz_is_signed(l.dtype) << (wide ? 63 : 31);
   for (int c = 0; c < width; c++) totals[c] = bz_identity(l.along.combine, l.dtype);

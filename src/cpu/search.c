@@ -3,6 +3,7 @@
 #include "cpu/floats.h"
 #include "cpu/keys.h"
 #include "cpu/lines.h"
+#include "cpu/template.h"
 #include "prims/order.h"
 
 #include <math.h>
@@ -34,7 +35,7 @@ static inline Floats better(Floats x, Floats best, bool largest) {
 }
 
 /* The best of `best` and a whole number of strips. */
-static inline __attribute__((always_inline)) float best_of(const float *x, int64_t count, float best, bool largest) {
+TEMPLATE float best_of(const float *x, int64_t count, float best, bool largest) {
   Floats peaks[CHAINS];
 #pragma GCC unroll 8
   for (int k = 0; k < CHAINS; k++) peaks[k] = (Floats){best, best, best, best};
@@ -49,7 +50,7 @@ static inline __attribute__((always_inline)) float best_of(const float *x, int64
 }
 
 /* Finds the best value and its block at the speed of memory, and then its place in that block. */
-static inline __attribute__((always_inline)) uint32_t extreme_of_floats(const float *x, int64_t count, bool largest) {
+TEMPLATE uint32_t extreme_of_floats(const float *x, int64_t count, bool largest) {
   float best = x[0];
   if (isnan(best)) return 0;
   int64_t place = 0, whole = count / STRIP * STRIP;

@@ -23,12 +23,15 @@ static int fold_for(int64_t outer, int64_t length, int64_t inner) {
   return (int)bz_round_up(FOLDED_WIDTH / inner, 8);
 }
 
-/* Its value is its input's. A leaf is copied all the same: it may be memory that the host goes on to change. */
-static int add_trivial(const Lister *l, Op op) {
-  if (bz_value(l->p, bz_value(l->p, op.inputs.v[0])->base)->kind != VALUE_LEAF) return op.inputs.v[0];
+static int add_copy(const Lister *l, Op op) {
   int id = bz_add_value(l, VALUE_ROUTINE, op);
   bz_value(l->p, id)->routine = ROUTINE_COPY;
   return id;
+}
+
+/* Its value is its input's. A leaf is copied all the same: it may be memory that the host goes on to change. */
+static int add_trivial(const Lister *l, Op op) {
+  return bz_value(l->p, bz_value(l->p, op.inputs.v[0])->base)->kind == VALUE_LEAF ? add_copy(l, op) : op.inputs.v[0];
 }
 
 static int add_run(const Lister *l, Op op, AxisRun run) {
@@ -126,5 +129,8 @@ int bz_add_reduction(const Lister *l, Op op) {
     turned.axes |= (uint32_t)bz_has_axis(r.axes, order.dim[i]) << i;
   }
   op.inputs = bz_list_of(l->p->arena, add_transpose(l, op.inputs.v[0], &order), NO_INTS);
-  return add_transpose(l, add_runs(l, op, turned), &back);
+  int id = add_transpose(l, add_runs(l, op, turned), &back);
+  if (bz_is_dense(op.shape, bz_value(l->p, id)->layout.strides)) return id;
+  op.inputs = bz_list_of(l->p->arena, id, NO_INTS);
+  return add_copy(l, op);
 }

@@ -1,6 +1,5 @@
 /* The first pass: from a tape or a body to values. */
 #include "plan/lister.h"
-#include "prims/element.h"
 
 int bz_add_value(const Lister *l, ValueKind kind, Op op) {
   int id = l->p->values.n;
@@ -83,12 +82,17 @@ static int add_flow(const Lister *l, Op op) {
   return id;
 }
 
+/* A sum starts from 0, so it is never -0. No node has this or element_copy, so they are not registered primitives. */
+static V sum_of_one_product(Args x) { return v_fma(x.a, x.b, v_const(x.a, 0)); }
+static const Prim *const outer_product =
+    &(const Prim){.name = "mul", .lowering = LOWER_ELEMENT, .body = sum_of_one_product, .cost = 1};
+
 /* A product of depth 1 is an outer one, which fuses. Mapping a gradient over examples makes many. */
 static int add_routine(const Lister *l, Op op) {
   Ints left = op.prim->routine == ROUTINE_MATMUL ? bz_value(l->p, op.inputs.v[0])->op.shape : NO_INTS;
   if (!left.n || left.v[left.n - 1] != 1 || bz_value(l->p, op.inputs.v[0])->op.dtype != op.dtype)
     return bz_add_value(l, VALUE_ROUTINE, op);
-  op.prim = &bz_element_mul.prim;
+  op.prim = outer_product;
   return bz_add_value(l, VALUE_ELEMENT, op);
 }
 
@@ -127,7 +131,7 @@ static void want(Planner *p, int entry, int index, int value) {
 /* ---- Bodies ---- */
 
 static V same(Args x) { return x.a; }
-/* Unlike the routine, this copy fuses. No node has it, so it is not a registered primitive. */
+/* Unlike the routine, this copy fuses. */
 static const Prim *const element_copy =
     &(const Prim){.name = "copy", .lowering = LOWER_ELEMENT, .body = same, .cost = 1};
 

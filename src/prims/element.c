@@ -29,7 +29,8 @@ Node *bz_element(Scope *s, const Element *op, Nodes inputs) {
   if (bz_failed(s)) return bz_poison();
   if (dtype == BZ_C64) return op->on_complex(s, operands);
   const Element *special = op->special_case ? op->special_case(inputs, dtype) : NULL;
-  return bz_node(s, &(special ? special : op)->prim, op->predicate ? BZ_BOOL : dtype, (Nodes){operands, inputs.n}, NO_BYTES);
+  return bz_node(s, &(special ? special : op)->prim, op->predicate ? BZ_BOOL : dtype, (Nodes){operands, inputs.n},
+                 NO_BYTES);
 }
 
 static Node *chain(Scope *s, const Site *at, Node *t, int arg) {
