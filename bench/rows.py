@@ -109,6 +109,10 @@ def product_rows(short: str, dtype: str) -> list[Row]:
     ]
 
 
+def uncompiled_row(name: str, title: str, chain: str) -> Row:
+    return without_mlx(python_row(name, title, f"uncompiled_{chain}", (16384, 1024), 10))
+
+
 def quantized_row(bits: int) -> Row:
     row = python_row(f"quantized-{bits}", f"{bits}-bit matrix by vector", f"quantized:{bits}", (4096, 4096), 15)
     return replace(row, skipped=("jax", "torch"))
@@ -222,8 +226,8 @@ ROWS = [
     *half_rows("f16", "float16", 11),
     *half_rows("bf16", "bfloat16", 8),
     steady_row("vmap", "Per-example gradients", "per_example", (128, 64, 128, 10)),
-    without_mlx(python_row("uncompiled", "40 uncompiled ops, 64 MB", f"uncompiled_{new_chain(0)}", (16384, 1024), 10)),
-    without_mlx(python_row("uncompiled-cheap", "  of arithmetic alone", f"uncompiled_{new_chain(0, kinds='asmx')}", (16384, 1024), 10)),
+    uncompiled_row("uncompiled", "40 uncompiled ops, 64 MB", new_chain(0)),
+    uncompiled_row("uncompiled-cheap", "  of arithmetic alone", new_chain(0, kinds="asmx")),
     quantized_row(4),
     quantized_row(8),
     *product_rows("f32", "float32"),

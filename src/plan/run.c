@@ -89,7 +89,7 @@ static Error *perform(const Call *call, char *const *slots, const Op *entry) {
 
 Error *bz_run_step(const Backend *backend, const Step *step, char *const *slots, const Op *entry, Watch *watch) {
   if (step->kernel) return backend->launch(backend, step->kernel, slots);
-  if (step->flow) return bz_run_flow(backend, step->flow, slots, watch);
+  if (!step->call) return bz_run_flow(backend, step->flow, slots, watch);
   if (step->call->routine == ROUTINE_ON_HOST) return perform(step->call, slots, entry);
   return backend->call(backend, step->call, slots);
 }

@@ -159,7 +159,7 @@ static void list_body(Planner *p, const BodyRequest *body) {
                .shape = v->op.shape,
                .inputs = bz_list_of(p->arena, outputs[k], NO_INTS)};
     bool will_do = (k < body->flow.states && outputs[k] == k) || fills_own_memory(p, v);
-    want(p, 0, k, will_do ? outputs[k] : add_op(&l, copy));
+    want(p, 0, k, will_do ? outputs[k] : bz_add_value(&l, VALUE_ELEMENT, copy));
   }
 }
 
