@@ -36,7 +36,7 @@ class Row:
     python_targets: tuple[PythonTarget, ...] = ()
     python_only: bool = False
     in_mean: bool = False
-    skipped: tuple[str, ...] = ()  # Peers that lack the function, or take seconds over a call and are never the best.
+    skipped: tuple[str, ...] = ()  # Peers that lack the function, or are far from the best and slow or inexact.
     tolerance: float = 1e-4  # Of a result's greatest magnitude.
     unit: str = "seconds"
 
@@ -213,7 +213,7 @@ ROWS = [
     steady_row("chain-250", "250 ops on 16 elements", f"long_{new_chain(0, 250)}", (16,)),
     steady_row("reduce-rows", "Row sums", "reduction:rows", (2048, 1024)),
     steady_row("reduce-columns", "Column sums", "reduction:columns", (2048, 1024)),
-    steady_row("reduce-all", "Full sum", "reduction:all", (2048, 1024)),
+    without_mlx(steady_row("reduce-all", "Full sum", "reduction:all", (2048, 1024))),  # Its sum is 0.1% out.
     steady_row("softmax-grad", "Softmax gradient", "gradient:softmax", (1024, 1024)),
     steady_row("norm-grad", "Layer norm gradient", "gradient:layer_norm", (1024, 1024)),
     steady_row("broadcast", "Broadcasts", "broadcast", (1024, 1024)),
