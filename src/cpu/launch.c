@@ -1,8 +1,8 @@
 /* Runs a kernel: shares its blocks among threads, and points its loops' code at each piece. */
 #include "base/pool.h"
-#include "cpu/code.h"
 #include "cpu/copy.h"
 #include "cpu/grid.h"
+#include "cpu/loop_code.h"
 #include "cpu/routines.h"
 
 enum {
@@ -58,7 +58,7 @@ static void stage(const Pass *p, int64_t begin, int64_t end) {
 /* The piece's rows lie along axis `along`. `place` is where it starts in the tiles of staged operands, in items. */
 static void run_piece(const Pass *p, const Piece *piece, int along, int64_t place) {
   const Loop *loop = p->loop;
-  const Code *code = (const Code *)loop->code;
+  const Code *code = bz_code_of(loop);
   Cursor *cursors = (Cursor *)(p->memory + p->launch->cursors_at);
   char *tile = p->memory + p->launch->staging_at;
   for (int k = 0; k < loop->operand_count; k++) {
@@ -134,8 +134,10 @@ static void run_block(Pass *p, int64_t block) {
   int64_t end_unit = MIN(p->first_unit + kernel->block_units, kernel->units);
   for (p->loop = kernel->loops; p->loop < kernel->loops + kernel->loop_count; p->loop++) {
     int64_t unit = p->loop->size / kernel->units;
-    int64_t results = p->loop->inner * p->loop->outer / kernel->units;
-    if (p->loop->inner > 1) start_from_identity(p, p->first_unit * results, (end_unit - p->first_unit) * results);
+    if (p->loop->inner > 1) {
+      int64_t results = p->loop->inner * p->loop->outer / kernel->units;
+      start_from_identity(p, p->first_unit * results, (end_unit - p->first_unit) * results);
+    }
     run_range(p, p->first_unit * unit, end_unit * unit);
   }
 }
@@ -171,7 +173,7 @@ static void lay_out_memory(Launch *launch) {
   const Kernel *kernel = launch->kernel;
   int64_t workspace = 0, cursors = 0, staging = 0;
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
-    workspace = MAX(workspace, (int64_t)((const Code *)loop->code)->workspace_bytes);
+    workspace = MAX(workspace, (int64_t)bz_code_of(loop)->workspace_bytes);
     cursors = MAX(cursors, loop->operand_count * (int64_t)sizeof(Cursor));
     staging = MAX(staging, loop->staged_count * staging_bytes(loop));
   }
@@ -203,7 +205,7 @@ static Error *launch_in_jobs(const Kernel *kernel, char *const *slots, char *on_
 static bool fits_stack(const Kernel *kernel, int most_operands) {
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++)
     if (loop->operand_count > most_operands ||
-        kernel->block_bytes + (int64_t)((const Code *)loop->code)->workspace_bytes > STACK_BYTES)
+        kernel->block_bytes + (int64_t)bz_code_of(loop)->workspace_bytes > STACK_BYTES)
       return false;
   return true;
 }
@@ -219,9 +221,7 @@ Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots) 
       cursors[k] = (Cursor){(operand->slot == BLOCK_SLOT ? memory : slots[operand->slot]) + operand->offset,
                             operand->strides[0]};
     }
-    const Code *code = (const Code *)loop->code;
-    code->run(cursors, loop->rank > 1 ? loop->extents[0] : 1, loop->extents[loop->rank - 1],
-              memory + kernel->block_bytes, code);
+    bz_run_whole(loop, cursors, memory + kernel->block_bytes);
   }
   return NULL;
 }

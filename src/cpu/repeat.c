@@ -1,7 +1,7 @@
 /* Runs a kernel many times over, for a scan. If each of its loops is a single piece, their cursors are worked out once.
  * If it is a single row besides, the steps become the rows of one call. */
-#include "cpu/code.h"
 #include "cpu/grid.h"
+#include "cpu/loop_code.h"
 #include "cpu/routines.h"
 
 typedef struct {
@@ -10,10 +10,6 @@ typedef struct {
   Cursor *next, *moving; /* For the operands of each loop in turn: those of the next step, and the code's own copy. */
   int64_t *advances;
 } Repeater;
-
-static const Code *code_of(const Loop *loop) { return (const Code *)loop->code; }
-static int64_t columns_of(const Loop *loop) { return loop->extents[loop->rank - 1]; }
-static int64_t rows_of(const Loop *loop) { return loop->rank > 1 ? loop->extents[0] : 1; }
 
 static void aim(const Repeater *r, Repetition steps, char *block) {
   for (int i = 0, k = 0; i < r->kernel->loop_count; i++) {
@@ -29,7 +25,7 @@ static void aim(const Repeater *r, Repetition steps, char *block) {
 
 static void run_as_rows(const Repeater *r, int64_t count) {
   const Loop *loop = r->kernel->loops;
-  const Code *code = code_of(loop);
+  const Code *code = bz_code_of(loop);
   int64_t widest = code->most_columns ? code->most_columns : loop->size;
   for (int64_t column = 0; column < loop->size; column += widest) {
     for (int k = 0; k < loop->operand_count; k++)
@@ -46,7 +42,7 @@ static void run_once(const Repeater *r) {
       r->moving[k].data = r->next[k].data;
       r->next[k].data += r->advances[k];
     }
-    code_of(loop)->run(cursors, rows_of(loop), columns_of(loop), r->workspace, code_of(loop));
+    bz_run_whole(loop, cursors, r->workspace);
   }
 }
 
@@ -57,7 +53,7 @@ static void move_on(Repetition steps, int64_t count) {
 static Error *repeat_pieces(const Kernel *kernel, Repetition steps) {
   size_t workspace = 0, operands = 0;
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
-    workspace = MAX(workspace, (size_t)bz_round_up((int64_t)code_of(loop)->workspace_bytes, 64));
+    workspace = MAX(workspace, (size_t)bz_round_up((int64_t)bz_code_of(loop)->workspace_bytes, 64));
     operands += (size_t)loop->operand_count;
   }
   Buffer *memory = bz_scratch_new((size_t)kernel->block_bytes + workspace + operands * (2 * sizeof(Cursor) + 8));
