@@ -4,6 +4,8 @@
 
 #define VMOVUPS_STORE OP_0F(NO_PREFIX, 0x11)
 #define VMOVNTPS OP_0F(NO_PREFIX, 0x2B)
+#define VMOVD OP_0F(PREFIX_66, 0x6E)
+#define VMOVQ OP_0F(PREFIX_F3, 0x7E)
 #define VMOVD_STORE OP_0F(PREFIX_66, 0x7E)
 #define VMOVQ_STORE OP_0F(PREFIX_66, 0xD6)
 #define VPMASKMOVD OP_38(0x8C)
@@ -47,7 +49,8 @@ static void choose_held(Assembler *a) {
     for (const Inst *inst = a->ir->code.v; inst < a->ir->code.v + a->ir->code.n; inst++) {
       bool wanted = stores ? inst->op == IR_STORE || inst->op == IR_REDUCE
                            : inst->op == IR_LOAD && (!inst->invariant || a->ir->carry_count);
-      if (wanted && a->held_count < (int)COUNT(holders) && holder_of(a, inst->operand) == NO_REGISTER)
+      if (wanted && a->moves[inst->operand] && a->held_count < (int)COUNT(holders) &&
+          holder_of(a, inst->operand) == NO_REGISTER)
         a->held[a->held_count++] = inst->operand;
     }
 }
@@ -84,15 +87,19 @@ static Block begin_rows(Assembler *a) {
   return rows;
 }
 
-static void end_rows(Assembler *a, Block rows, const Ir *ir) {
-  for (int k = 0; k < ir->operand_count; k++) {
+static void end_rows(Assembler *a, Block rows) {
+  for (int k = 0; k < a->ir->operand_count; k++) {
+    if (!a->moves[k]) continue;
     bool held = holder_of(a, k) != NO_REGISTER;
     x86_op(a, held ? X86_ADD : X86_MOV, held ? holder_of(a, k) : RAX, cursor_field(k, offsetof(Cursor, row_stride)));
     if (!held) x86_op(a, X86_ADD_TO_RM, RAX, cursor_field(k, offsetof(Cursor, data)));
   }
   x86_add(a, ROWS, -1);
   x86_jump_back(a, X86_NOT_ZERO, rows.top);
-  if (ir->bypasses) x86_sfence(a);
+}
+
+static void leave(Assembler *a) {
+  if (a->ir->bypasses) x86_sfence(a);
   x86_vzeroupper(a);
   for (size_t i = COUNT(saved); i > 0; i--) x86_pop(a, saved[i - 1]);
   x86_return(a);
@@ -212,6 +219,21 @@ static void extend(Assembler *a, const Inst *inst, int to, Rm from) {
   x86_vex(a, vpmovx, avx2_is_full(a, inst->type), to, 0, from, NO_IMMEDIATE);
 }
 
+/* How many columns a tail has, if that is known. Otherwise 0. */
+static int known_tail(const Assembler *a) {
+  return a->ir->columns <= a->lanes ? a->ir->columns : a->ir->columns % a->lanes ? 0 : a->lanes;
+}
+
+static void load_tail(Assembler *a, const Inst *inst, int to, Rm from) {
+  int bytes = known_tail(a) * inst->width;
+  if (bytes && !(bytes & (bytes - 1))) {
+    x86_vex(a, bytes == 4 ? VMOVD : bytes == 8 ? VMOVQ : VMOVUPS, bytes == 32, to, 0, from, NO_IMMEDIATE);
+    return;
+  }
+  load_tail_mask(a, inst->width);
+  x86_vex(a, VPMASKMOVD, avx2_is_full(a, inst->type), to, TEMP1, from, NO_IMMEDIATE);
+}
+
 static void load(Assembler *a, const Inst *inst, int to, Columns columns) {
   static const uint8_t vpbroadcast[] = {[1] = 0x78, [2] = 0x79, [4] = 0x58, [8] = 0x59};
   bool full = avx2_is_full(a, inst->type), narrow = inst->width < 4;
@@ -223,8 +245,7 @@ static void load(Assembler *a, const Inst *inst, int to, Columns columns) {
     if (columns.tail) copy_tail(a, inst, from.base);
     extend(a, inst, to, columns.tail ? x86_at(WORKSPACE, TARGET_SCRATCH) : from);
   } else if (columns.tail) {
-    load_tail_mask(a, inst->width);
-    x86_vex(a, VPMASKMOVD, full, to, TEMP1, from, NO_IMMEDIATE);
+    load_tail(a, inst, to, from);
   } else {
     x86_vex(a, VMOVUPS, full, to, 0, from, NO_IMMEDIATE);
   }
@@ -247,7 +268,7 @@ static void store_piece(Assembler *a, int bytes, bool is_last) {
 
 /* A piece for each bit of the tail's length. AMD's masked stores are slow, and later loads have to wait for them. */
 static void store_tail(Assembler *a, const Inst *inst, Rm to) {
-  int known = a->ir->columns <= a->lanes ? a->ir->columns : 0;
+  int known = known_tail(a);
   x86_op(a, X86_LEA, RAX, to);
   for (int count = a->lanes; known && count > 0; count /= 2)
     if (known & count) store_piece(a, count * inst->width, known % count == 0);
@@ -289,6 +310,7 @@ const Target bz_target_avx2 = {
     .write_tables = write_tables,
     .begin_rows = begin_rows,
     .end_rows = end_rows,
+    .leave = leave,
     .begin_columns = begin_columns,
     .advance = advance,
     .end_columns = end_columns,

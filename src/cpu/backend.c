@@ -4,9 +4,9 @@
 
 static const Backend backends[ISA_COUNT];
 
-static Isa isa_of(const Backend *backend) { return (Isa)(backend - backends); }
+Isa bz_isa_of(const Backend *backend) { return (Isa)(backend - backends); }
 
-static Object *compile(const Backend *self, Terms body) { return (Object *)bz_code_for(isa_of(self), body); }
+static Object *compile(const Backend *self, Terms body) { return (Object *)bz_code_for(bz_isa_of(self), body); }
 
 static Error *call(const Backend *self, const Call *what, char *const *slots) {
   static RoutineFn *const routines[ROUTINE_COUNT] = {
@@ -33,13 +33,13 @@ static Error *call(const Backend *self, const Call *what, char *const *slots) {
       [ROUTINE_HADAMARD] = bz_run_hadamard,
       [ROUTINE_SEGMENTED_MATMUL] = bz_run_segmented_matmul,
   };
-  return routines[what->routine](&(Invocation){what, slots, isa_of(self)});
+  return routines[what->routine](&(Invocation){what, slots, bz_isa_of(self)});
 }
 
 static const Backend backends[ISA_COUNT] = {
-    [ISA_PORTABLE] = {compile, bz_launch, call, bz_repeat_kernel},
-    [ISA_AVX2] = {compile, bz_launch, call, bz_repeat_kernel},
-    [ISA_NEON] = {compile, bz_launch, call, bz_repeat_kernel},
+    [ISA_PORTABLE] = {compile, bz_launch, call, bz_repeat_body},
+    [ISA_AVX2] = {compile, bz_launch, call, bz_repeat_body},
+    [ISA_NEON] = {compile, bz_launch, call, bz_repeat_body},
 };
 
 const Backend *bz_cpu_backend(void) { return &backends[bz_isa()]; }

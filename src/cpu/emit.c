@@ -65,28 +65,48 @@ static void write_rows(Emitter *e) {
   bz_emit_body(e, 1, true);
   e->target->end_tail(&e->a, tail);
   bz_emit_row_end(e);
-  e->target->end_rows(&e->a, rows, e->ir);
+  e->target->end_rows(&e->a, rows);
+}
+
+/* Between their memory and the first registers. */
+static void transfer_carries(Emitter *e, MicroOp op) {
+  for (const Inst *inst = e->ir->code.v; inst < e->ir->code.v + e->ir->code.n; inst++) {
+    if (inst->op != op || !bz_carry_of(inst)) continue;
+    if (op == IR_LOAD)
+      e->target->load(&e->a, inst, bz_carry_of(inst) - 1, (Columns){0, true});
+    else
+      e->target->store(&e->a, inst, bz_register(bz_carry_of(inst) - 1), (Columns){0, true});
+  }
 }
 
 /* Each row is one vector at most, so all of it is a tail, and the same one. */
 static void write_recurrence(Emitter *e) {
   Block rows = e->target->begin_rows(&e->a);
   e->target->end_tail(&e->a, e->target->begin_tail(&e->a));
-  for (const Inst *inst = e->ir->code.v; inst < e->ir->code.v + e->ir->code.n; inst++)
-    if (inst->op == IR_LOAD && bz_carry_of(inst))
-      e->target->load(&e->a, inst, bz_carry_of(inst) - 1, (Columns){0, true});
+  transfer_carries(e, IR_LOAD);
+  if (e->ir->steady) bz_emit_row_start(e);
   rows.top = e->a.size;
-  bz_emit_row_start(e);
+  if (!e->ir->steady) bz_emit_row_start(e);
   bz_emit_body(e, 1, true);
-  e->target->end_rows(&e->a, rows, e->ir);
+  e->target->end_rows(&e->a, rows);
+  transfer_carries(e, IR_STORE);
+}
+
+static bool *find_moving(const Ir *ir) {
+  bool *moves = ARENA_NEW(ir->arena, bool, ir->operand_count);
+  for (const Inst *inst = ir->code.v; inst < ir->code.v + ir->code.n; inst++)
+    if (inst->op == IR_LOAD || bz_has_effect(inst))
+      moves[inst->operand] = !bz_carry_of(inst) && !(inst->invariant && ir->steady);
+  return moves;
 }
 
 Machine bz_emit(const Target *target, const Ir *ir) {
-  Emitter e = {target,
-               ir,
-               {.arena = ir->arena, .ir = ir, .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
-               ARENA_NEW(ir->arena, int, ir->code.n),
-               .group = ARENA_NEW(ir->arena, int, ir->code.n)};
+  Emitter e = {
+      target,
+      ir,
+      {.arena = ir->arena, .ir = ir, .moves = find_moving(ir), .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
+      ARENA_NEW(ir->arena, int, ir->code.n),
+      .group = ARENA_NEW(ir->arena, int, ir->code.n)};
   e.partials_each = REDUCE_LANES / e.a.lanes;
   e.spare = ir->reduction_count * e.partials_each + ir->carry_count;
   e.first_free = e.spare + 1;
@@ -94,5 +114,6 @@ Machine bz_emit(const Target *target, const Ir *ir) {
 
   int entry = e.a.size;
   (ir->carry_count ? write_recurrence : write_rows)(&e);
+  target->leave(&e.a);
   return (Machine){{e.a.bytes, (size_t)e.a.size}, entry, bz_workspace_bytes(&e), ir->carry_count ? e.a.lanes : 0};
 }

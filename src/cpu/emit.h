@@ -11,6 +11,7 @@ typedef struct {
   uint8_t *bytes;
   int size, room;
   const Ir *ir;
+  bool *moves;                     /* For each operand: whether it is needed a row at a time. */
   int held[MOST_HELD], held_count; /* For the target: the operands whose addresses it keeps in registers. */
   int lanes;                       /* In every vector of this loop: half as many if any value has 64-bit lanes. */
 } Assembler;
@@ -45,9 +46,10 @@ typedef struct {
   bool overwrites_addend; /* A multiply-add cannot leave its result in place of a factor without a copy. */
 
   void (*write_tables)(Assembler *a);
-  /* The function is a RunFn. These loop over its rows, starting each at column 0. */
+  /* Starts a RunFn, and a loop over its rows, each from column 0. */
   Block (*begin_rows)(Assembler *a);
-  void (*end_rows)(Assembler *a, Block rows, const Ir *ir);
+  void (*end_rows)(Assembler *a, Block rows);
+  void (*leave)(Assembler *a);
   /* Repeats while `step` columns are left. The body must advance by that many. */
   Block (*begin_columns)(Assembler *a, int step);
   void (*advance)(Assembler *a, int step);

@@ -225,9 +225,11 @@ static void begin_body(Emitter *e, int copies, bool tail) {
 }
 
 static void write_store(Emitter *e, const Inst *inst) {
-  if (bz_carry_of(inst)) e->target->move(&e->a, bz_register(bz_carry_of(inst) - 1), where(e, inst->in[0], 0));
-  for (int copy = 0; copy < e->copies; copy++)
-    e->target->store(&e->a, inst, where(e, inst->in[0], copy), bz_carry_of(inst) ? (Columns){0} : columns_of(e, copy));
+  if (bz_carry_of(inst))
+    e->target->move(&e->a, bz_register(bz_carry_of(inst) - 1), where(e, inst->in[0], 0));
+  else
+    for (int copy = 0; copy < e->copies; copy++)
+      e->target->store(&e->a, inst, where(e, inst->in[0], copy), columns_of(e, copy));
 }
 
 void bz_emit_body(Emitter *e, int copies, bool tail) {

@@ -1,12 +1,12 @@
 /* The matmul routine: chooses a method, and shares a batch of products among threads. */
 #include "base/pool.h"
 #include "cpu/copy.h"
-#include "cpu/gemm.h"
 #include "cpu/routines.h"
+#include "cpu/row_product.h"
 #include "cpu/sharing.h"
 
 /* In multiply-adds. Reading an item of a factor from memory counts as several. */
-enum { PARALLEL_WORK = 1 << 19, READ_WORK = 4, SMALL_SIDE = 256, DEEP = 64 };
+enum { PARALLEL_WORK = 1 << 19, READ_WORK = 4, DEEP = 64 };
 
 typedef struct {
   Product first;
@@ -93,27 +93,15 @@ static void run_share(void *context, int64_t task, int worker) {
   }
 }
 
-/* A vector and a small matrix, as in each step of a recurrence, take less time than finding a method would. */
-static bool ran_as_one_row(const Invocation *run) {
-  const Place *in = run->call->inputs;
-  if (in[0].shape.n != 2 || in[1].shape.n != 2) return false;
-  Tensor vector = bz_argument(run, 0), matrix = bz_argument(run, 1);
-  int row = vector.shape.v[0] == 1;
-  if (!row) vector = matrix, matrix = bz_argument(run, 0);
-  int64_t depth = vector.shape.v[row], count = matrix.shape.v[row];
-  if (vector.shape.v[!row] != 1 || vector.strides[row] != 1 || depth > SMALL_SIDE || count > SMALL_SIDE) return false;
-  const GemmKernels *kernels = bz_gemm_kernels(run->isa, vector.dtype);
-  if (matrix.strides[row] == 1)
-    kernels->add_rows(depth, vector.data, matrix.data, matrix.strides[!row], bz_output(run).data, count, false);
-  else if (matrix.strides[!row] == 1)
-    kernels->dots(depth, vector.data, matrix.data, matrix.strides[row], bz_output(run).data, count);
-  return matrix.strides[0] == 1 || matrix.strides[1] == 1;
-}
-
 Error *bz_run_matmul(const Invocation *run) {
   /* Half types are decoded as they are read, like quantized weights. */
   if (bz_itemsize(bz_argument(run, 0).dtype) == 2) return bz_project(run, (Projection){0});
-  if (ran_as_one_row(run)) return NULL;
+  RowProduct row;
+  if (bz_describe_row_product(&row, run->call, run->isa)) {
+    bz_multiply_row(&row, bz_tensor(run->slots, row.vector).data, bz_tensor(run->slots, row.matrix).data,
+                    bz_output(run).data);
+    return NULL;
+  }
   Batch batch;
   describe(&batch, run);
   const Product *p = &batch.first;

@@ -40,8 +40,9 @@ static Address cursor_field(int operand, size_t field) {
   return (Address){CURSORS, operand * (int)sizeof(Cursor) + (int)field};
 }
 
-static void end_rows(Assembler *a, Block rows, const Ir *ir) {
-  for (int k = 0; k < ir->operand_count; k++) {
+static void end_rows(Assembler *a, Block rows) {
+  for (int k = 0; k < a->ir->operand_count; k++) {
+    if (!a->moves[k]) continue;
     a64_transfer(a, A64_LOAD, POINTER, cursor_field(k, offsetof(Cursor, data)));
     a64_transfer(a, A64_LOAD, STRIDE, cursor_field(k, offsetof(Cursor, row_stride)));
     a64_op(a, A64_ADD, POINTER, POINTER, STRIDE);
@@ -49,6 +50,9 @@ static void end_rows(Assembler *a, Block rows, const Ir *ir) {
   }
   a64_immediate(a, A64_SUBS_IMMEDIATE, ROWS, ROWS, 1);
   a64_jump_back(a, A64_NOT_EQUAL, rows.top);
+}
+
+static void leave(Assembler *a) {
   for (size_t i = COUNT(saved); i > 0; i--) a64_pop(a, saved[i - 1]);
   a64_pop(a, frame);
   a64_return(a);
@@ -200,6 +204,7 @@ const Target bz_target_neon = {
     .write_tables = write_tables,
     .begin_rows = begin_rows,
     .end_rows = end_rows,
+    .leave = leave,
     .begin_columns = begin_columns,
     .advance = advance,
     .end_columns = end_columns,

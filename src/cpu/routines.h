@@ -28,5 +28,6 @@ Error *bz_project(const Invocation *run, Projection how);
 /* For a routine that `updates`: brings its first input to the output, unless it is there already. */
 void bz_start_from_input(const Invocation *run);
 
+Isa bz_isa_of(const Backend *backend);
 Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots);
-Error *bz_repeat_kernel(const Backend *self, const Kernel *kernel, Repetition steps);
+Error *bz_repeat_body(const Backend *self, const Plan *body, Repetition steps);

@@ -101,6 +101,7 @@ typedef struct {
   int pressure; /* The most values live at once, invariants aside. */
   int operand_count, reduction_count, carry_count;
   int columns; /* If that is known. Otherwise 0. */
+  bool steady; /* Its invariants are the same in every row. */
   bool bypasses;
   bool wide; /* Some value has 64-bit lanes. */
 } Ir;

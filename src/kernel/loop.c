@@ -105,7 +105,10 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     case TERM_PREFETCH: v_add_inst(ir, memory_inst(IR_PREFETCH, term, NO_VALUE)); break;
     case TERM_BYPASS:
     case TERM_STORE: store(term, values[term->in[0]]); break;
-    case TERM_COLUMNS: ir->columns = term->operand; break;
+    case TERM_RECURRENCE:
+      ir->columns = term->operand;
+      ir->steady = term->steady;
+      break;
     case TERM_REDUCE: reduce(term, values[term->in[0]]); break;
     case TERM_ACCUMULATE:
       store(term, v_binary(bz_fold_of((Combine)term->combine), load(ir, term), values[term->in[0]]));

@@ -14,13 +14,13 @@ typedef enum {
   TERM_BYPASS,     /* The same, past the cache. Rows start at a multiple of BYPASS_ALIGNMENT items. */
   TERM_REDUCE,     /* Combines a row, and stores one item. */
   TERM_ACCUMULATE, /* Combines into what the operand holds already. */
-  TERM_COLUMNS,    /* Of a recurrence: `operand` is how many there are. */
+  TERM_RECURRENCE, /* Says that the loop is one. `operand` is how many columns it has. */
 } TermKind;
 
 enum { BYPASS_ALIGNMENT = 16 };
 
-/* In a recurrence, some loads read what a store wrote in the row before: those with the same `carry`, from 1 up. Its
- * rows are narrow, and those operands have 64 bytes for each. A consumer may ignore all this. */
+/* A recurrence has narrow rows, and some of its loads read what a store wrote in the row before: those with the same
+ * `carry`, from 1 up. Such operands are one piece of memory, in every row. A consumer may ignore all this. */
 enum { MOST_CARRIES = 6, WIDEST_RECURRENCE = 8 };
 
 typedef struct {
@@ -31,6 +31,7 @@ typedef struct {
   union {
     Body *body;
     uintptr_t carry;   /* Of a load or a store, or 0. */
+    uintptr_t steady;  /* Of a recurrence: whether what it broadcasts is the same in every row. */
     uintptr_t combine; /* A Combine, as wide as the pointer so that terms can be compared bytewise. */
   };
 } Term;

@@ -85,9 +85,18 @@ void bz_mark_recurrence(Planner *p) {
   for (int i = 0; i < p->wanted.n; i++)
     if (p->wanted.v[i].index < flow->states) carry[p->wanted.v[i].index] = ++count;
   if (count == 0 || count > MOST_CARRIES) return;
+  bool steady = true;
   for (Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++) {
-    int state = term->kind == TERM_APPLY ? -1 : state_in(p, t->uses.v[term->operand].value, term->kind);
+    if (term->kind == TERM_APPLY) continue;
+    const Use *use = &t->uses.v[term->operand];
+    int state = state_in(p, use->value, term->kind);
     if (state >= 0) term->carry = (uintptr_t)carry[state];
+    if (state >= 0 || term->kind != TERM_LOAD) continue;
+    bool moves = bz_is_sliced(*flow, bz_value(p, bz_value(p, use->value)->base)->entry);
+    if (t->loop.size == 1 ? moves : bz_is_dense(t->shape, use->strides)) continue;
+    term->kind = TERM_BROADCAST;
+    steady &= !moves;
   }
-  *PUSH(p->arena, t->terms) = (Term){.kind = TERM_COLUMNS, .operand = (int)t->loop.size};
+  *PUSH(p->arena, t->terms) = (Term){.kind = TERM_RECURRENCE, .operand = (int)t->loop.size, .steady = steady};
+  p->plan->recurs = true;
 }

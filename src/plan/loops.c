@@ -116,9 +116,9 @@ static void lay_out(Planner *p, Task *t) {
 void bz_finish_loop(Planner *p, Task *task) {
   lay_out(p, task);
   Loop *loop = &task->loop;
-  for (int i = 0; i < task->terms.n; i++) {
+  for (int i = 0; i < task->terms.n && !p->plan->recurs; i++) { /* A recurrence has chosen its own. */
     Term *term = &task->terms.v[i];
-    if (term->kind == TERM_LOAD && !term->carry && loop->operands[term->operand].strides[loop->rank - 1] == 0)
+    if (term->kind == TERM_LOAD && loop->operands[term->operand].strides[loop->rank - 1] == 0)
       term->kind = TERM_BROADCAST;
   }
   Object **code = PUSH(&p->plan->arena, p->plan->held); /* First, so that the reference cannot be lost. */

@@ -133,6 +133,7 @@ struct Plan {
   LIST(Object *) held; /* Its code, and the plans of its bodies. */
   size_t body_bytes;
   const int *input_slots; /* Of a body: for each input, or NO_SLOT. */
+  bool recurs;            /* It is a recurrence (see Term), so each state goes back where it came from. */
   int64_t temporary_bytes;
   int harmless_steps; /* How many run before any overwrites or frees an input, or has an effect. */
 };

@@ -1,7 +1,7 @@
 /* Runs a branch or a loop: points the slots of its body at each step's memory, and runs the body's steps.
  *
- * A loop's state lies in the memory of its results, and in a spare copy that the two take turns to be. A scan whose
- * body is one small kernel instead writes a run of states one after another. Then every slot moves on by a fixed
+ * A loop's state lies in the memory of its results, and in a spare copy that the two take turns to be. A scan with a
+ * small state instead writes a run of states one after another. Then every slot moves on by a fixed
  * amount at each step, and the back end can make the whole run in one go. */
 #include "plan/steps.h"
 
@@ -9,6 +9,7 @@ enum {
   ALIGNMENT = 64,
   SMALL_STATE = 2048,
   HISTORY_BYTES = 32 << 10,
+  CALL_WORK_PER_ITEM = 16,
   RUN_WORK = 1 << 26 /* The host may interrupt after each. */
 };
 
@@ -49,16 +50,30 @@ static int count_states(const Frame *f) {
 }
 
 static int64_t spare_bytes(const Frame *f) {
+  if (f->body->recurs) return 0;
   int64_t bytes = 0;
   for (const Result *r = f->body->results.v; r < f->body->results.v + f->state_count; r++)
     if (f->body->slots.v[r->place.slot].kind == SLOT_RESULT) bytes += bz_round_up(bytes_of(&r->place), ALIGNMENT);
   return bytes;
 }
 
+/* A call's is a guess from the size of its arrays. */
+static double work_of(const Step *step) {
+  if (step->kernel) return (double)step->kernel->work;
+  double items = (double)bz_product(step->call->output.shape);
+  for (int k = 0; k < step->call->input_count; k++) items += (double)bz_product(step->call->inputs[k].shape);
+  return items * CALL_WORK_PER_ITEM;
+}
+
 static int64_t choose_run(const Frame *f, int64_t spare) {
-  if (f->call->flow.kind != FLOW_SCAN || f->body->steps.n != 1 || !f->body->steps.v->kernel) return 0;
-  int64_t longest = MIN(HISTORY_BYTES / MAX(spare, 1), RUN_WORK / MAX(f->body->steps.v->kernel->work, 1));
-  return spare > SMALL_STATE ? 0 : MAX(MIN(longest, f->call->flow.length), 1);
+  if (f->call->flow.kind != FLOW_SCAN || spare > SMALL_STATE) return 0;
+  double work = 1;
+  for (const Step *step = f->body->steps.v; step < f->body->steps.v + f->body->steps.n; step++) {
+    if (step->flow || (step->call && step->call->routine == ROUTINE_ON_HOST)) return 0;
+    work += work_of(step);
+  }
+  int64_t longest = MIN((int64_t)(RUN_WORK / work), spare ? HISTORY_BYTES / spare : INT64_MAX);
+  return MAX(MIN(longest, f->call->flow.length), 1);
 }
 
 /* ---- Binding ---- */
@@ -78,8 +93,9 @@ static void bind_state(Frame *f, int i) {
   if (f->body->input_slots[result->index] != NO_SLOT) state->in = f->body->input_slots[result->index];
   Call copy = {ROUTINE_COPY, .inputs = (Place *)first, .output = *last, .input_count = 1};
   if (state->bytes) f->backend->call(f->backend, &copy, f->outer);
-  if (state->in != state->out)
-    f->slots[state->out] = state->spare = take(f, bz_round_up(state->bytes, ALIGNMENT) * (f->run + 1));
+  if (state->in != state->out && !f->body->recurs)
+    state->spare = take(f, bz_round_up(state->bytes, ALIGNMENT) * (f->run + 1));
+  f->slots[state->out] = state->spare ? state->spare : state->home;
   f->slots[state->in] = state->home;
 }
 
@@ -140,7 +156,7 @@ static Error *step_in_runs(Frame *f) {
     }
     Repetition steps = {MIN(left, f->run), f->slots, f->advances, f->body->slots.n + f->state_count};
     error = bz_interruption(f->watch);
-    if (!error) error = f->backend->repeat(f->backend, f->body->steps.v->kernel, steps);
+    if (!error) error = f->backend->repeat(f->backend, f->body, steps);
   }
   return error;
 }
