@@ -153,7 +153,7 @@ static void pull_through_parts(Derivation *d, const Op *op, const Site *at, Node
   const bool *chosen = varying_inputs(d, op);
   if (!chosen) return;
   Decomposition parts = bz_decomposition(op);
-  Nodes found = bz_vjp_of_some(d->s, &parts.function, at->in, chosen, NODES(cotangent));
+  Nodes found = bz_vjp_of_some(d->s, &parts.function, at->in, chosen, NODES(cotangent)).derivatives;
   for (int k = 0, next = 0; next < found.n; k++)
     if (chosen[k]) add_cotangent(d, op->inputs.v[k], found.v[next++]);
 }
@@ -207,12 +207,12 @@ Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents) {
   return pull_back(&d);
 }
 
-Nodes bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents) {
+Derived bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents) {
   Derivation d = derive(s, f, primals, chosen);
   Ints entries = output_entries(&d);
   for (int i = 0; i < MIN(entries.n, cotangents.n) && !bz_failed(s); i++)
     add_cotangent(&d, entries.v[i], cotangents.v[i]);
-  return pull_back(&d).derivatives;
+  return pull_back(&d);
 }
 
 Nodes bz_pull_back_graph(Scope *s, uint64_t trace, Nodes inputs, Nodes outputs, Nodes cotangents) {

@@ -64,18 +64,29 @@ void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents
 
 /* ---- Reverse. The body is run again, so nothing of it is kept but a scan's state. ---- */
 
-/* With a cotangent for each marked input. */
-static Nodes pull_through(Scope *s, const Derivative *d, Nodes primals, Nodes cotangents) {
+static Derived pull_through(Scope *s, const Derivative *d, Nodes primals, Nodes cotangents) {
   Partial body = bz_partial(d->body.program, NO_NODES);
-  Nodes found = bz_nodes(s, primals.n);
-  bz_fill_marked(found, d->body.marked, 0, found.n,
-                 bz_vjp_of_some(s, &body.function, primals, d->body.marked, cotangents));
-  return found;
+  return bz_vjp_of_some(s, &body.function, primals, d->body.marked, cotangents);
 }
 
 static Nodes pull_through_branch(Scope *s, Function *self, Nodes predicate) {
   const Derivative *d = (const Derivative *)self;
-  return bz_marked(s, pull_through(s, d, d->body.in, d->derivatives), d->body.marked, 0, d->body.in.n);
+  return pull_through(s, d, d->body.in, d->derivatives).derivatives;
+}
+
+/* Rules that read a step's new state, as that of tanh does, are given the one that was kept. That may spare running
+ * the body again. */
+static Nodes reading_kept_state(Scope *s, Nodes derivatives, Nodes computed, Nodes kept) {
+  Nodes from = bz_nodes(s, kept.n), to = bz_nodes(s, kept.n);
+  if (bz_failed(s)) return NO_NODES;
+  from.n = to.n = 0;
+  for (int i = 0; i < MIN(computed.n, kept.n); i++) {
+    Node *x = computed.v[i];
+    bool fresh = x->flags & NODE_SYMBOLIC && x->prim->lowering == LOWER_ELEMENT;
+    for (int k = 0; k < from.n; k++) fresh &= from.v[k] != x;
+    if (fresh) from.v[from.n++] = x, to.v[to.n++] = kept.v[i];
+  }
+  return from.n ? bz_substitute(s, derivatives, from, to, NO_NODES) : derivatives;
 }
 
 /* The cotangent of a matrix of weights is a product at each step. Stacked, the factors make one large product, which is
@@ -91,9 +102,9 @@ static Node *product_of_stacks(Scope *s, Node *left, Node *right) {
   return bz_batched_matmul(s, bz_swapaxes(s, bz_flatten(s, left, 0, 1), 0, 1), bz_flatten(s, right, 0, 1));
 }
 
-/* The state is the cotangents of the old state, and the running totals of those of the captures. The slices are the old
- * state as each step met it, the old slices, and the cotangents of what was stacked. It gives those of the old
- * slices, and then any factors. */
+/* The state is the cotangents of the old state, the running totals of those of the captures, and the old state as the
+ * step left it. The slices are the old state as each step met it, the old slices, and the cotangents of what was
+ * stacked. It gives those of the old slices, and then any factors. */
 static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   const Derivative *d = (const Derivative *)self;
   const bool *marked = d->body.marked;
@@ -102,9 +113,12 @@ static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   const bool *stacked = bz_present(s, d->derivatives);
   if (bz_failed(s)) return NO_NODES;
   given = bz_fill_marked(totals, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, states, given));
-  bz_fill_marked(cotangents, stacked, states, cotangents.n, fill(primals, 0, sliced, given));
-  Nodes found = pull_through(s, d, primals, cotangents);
-  Nodes factors = NO_NODES;
+  Nodes kept = bz_first_nodes(given, bz_marked(s, primals, marked, 0, states).n);
+  bz_fill_marked(cotangents, stacked, states, cotangents.n, fill(primals, 0, sliced, bz_nodes_after(given, kept.n)));
+  Derived step = pull_through(s, d, primals, cotangents);
+  Nodes found = bz_nodes(s, count), factors = NO_NODES;
+  bz_fill_marked(found, marked, 0, found.n,
+                 reading_kept_state(s, step.derivatives, bz_marked(s, step.values, marked, 0, states), kept));
   for (int i = sliced; i < MIN(found.n, totals.n) && found.v && totals.v; i++) {
     d->factored[i] = found.v[i] && is_thin_product(found.v[i]);
     if (d->factored[i])
@@ -112,6 +126,7 @@ static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
     found.v[i] = bz_add_or_keep(s, totals.v[i], d->factored[i] ? NULL : found.v[i]);
   }
   Nodes state = bz_join(s, bz_marked(s, found, marked, 0, states), bz_marked(s, found, marked, sliced, count));
+  state = bz_join(s, state, bz_marked(s, primals, marked, 0, states));
   return bz_join(s, state, bz_join(s, bz_marked(s, found, marked, states, sliced), factors));
 }
 
@@ -121,11 +136,12 @@ static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies
   const bool *marked = bodies->marked;
   int sliced = old.states + old.slices, count = at->in.n;
   recording.result_count = bodies->program->outputs.n; /* Compile merges this tuple with the old one. */
-  Nodes history =
-      bz_nodes_after(bz_apply_flow(s, recording, (Bodies *)at->payload, at->in), recording.result_count - old.states);
+  Nodes recorded = bz_apply_flow(s, recording, (Bodies *)at->payload, at->in);
+  Nodes last = bz_marked(s, recorded, marked, 0, old.states),
+        history = bz_nodes_after(recorded, recording.result_count - old.states);
   Nodes totals = bz_marked(s, at->in, marked, sliced, count);
   for (int i = 0; i < totals.n; i++) totals.v[i] = bz_zeros_like(s, totals.v[i]);
-  Nodes state = bz_join(s, spelled_out(s, derivatives, at->in, marked, old.states), totals);
+  Nodes state = bz_join(s, spelled_out(s, derivatives, at->in, marked, old.states), bz_join(s, totals, last));
   Nodes slices = bz_join(s, bz_join(s, history, bz_nodes_after(bz_first_nodes(at->in, sliced), old.states)),
                          bz_marked(s, derivatives, bz_present(s, derivatives), old.states, derivatives.n));
   flow.states = state.n;
@@ -136,7 +152,7 @@ static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies
   Nodes results = bz_trace_flow(s, flow, (Function *[]){&step.body.function}, bz_join(s, state, slices));
   results =
       bz_fill_marked(cotangents, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, old.states, results));
-  Nodes factors = bz_fill_marked(cotangents, marked, old.states, sliced, results);
+  Nodes factors = bz_fill_marked(cotangents, marked, old.states, sliced, bz_nodes_after(results, last.n));
   for (int i = sliced; i < count && factors.n; i++) {
     if (!step.factored[i]) continue;
     cotangents.v[i] = product_of_stacks(s, factors.v[0], factors.v[1]);

@@ -25,8 +25,8 @@ Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents);
 /* The tangents are known to suit the primals, and null stands for zero. */
 Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents);
 Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents);
-/* The cotangents of the chosen primals. Those given are known to suit the first outputs, and null stands for zero. */
-Nodes bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents);
+/* For the chosen primals. The cotangents are known to suit the first outputs, and null stands for zero. */
+Derived bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents);
 /* For a graph that exists already. No trace before `trace` reaches the inputs. */
 Nodes bz_pull_back_graph(Scope *s, uint64_t trace, Nodes inputs, Nodes outputs, Nodes cotangents);
 Derived bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums);
