@@ -1,43 +1,11 @@
-/* Several callers at once, async eval, and fork. */
-#include "support/functions.h"
+/* Several callers at once. scripts/check-threads runs these under ThreadSanitizer. */
+#include "support/catalogue.h"
+#include "support/control.h"
+#include "support/exported.h"
+#include "support/parallel.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-enum { CALLERS = 4, LARGE = 300000 };
-
-typedef struct {
-  void (*work)(int number, void *shared);
-  void *shared;
-  int number;
-  pthread_barrier_t *start;
-} Caller;
-
-static void *run_caller(void *argument) {
-  const Caller *caller = argument;
-  pthread_barrier_wait(caller->start);
-  caller->work(caller->number, caller->shared);
-  pool_release(0);
-  return NULL;
-}
-
-static void in_parallel(void (*work)(int number, void *shared), void *shared) {
-  pthread_t threads[CALLERS];
-  Caller callers[CALLERS];
-  pthread_barrier_t start;
-  pthread_barrier_init(&start, NULL, CALLERS);
-  for (int i = 0; i < CALLERS; i++) {
-    callers[i] = (Caller){work, shared, i, &start};
-    if (pthread_create(&threads[i], NULL, run_caller, &callers[i]) != 0) abort();
-  }
-  FOR_EACH(thread, threads) pthread_join(*thread, NULL);
-  pthread_barrier_destroy(&start);
-}
-
-/* LARGE elements, each equal to `value`, that take real work to compute. */
-static mlx_array large(int value) { return plus(times(OP(mlx_arange, 0, LARGE, 1, MLX_INT32), 0), value); }
 
 /* ---- Sharing ---- */
 
@@ -85,6 +53,28 @@ TEST(threads_share_a_compiled_function_while_its_cache_is_cleared) {
   in_parallel(call_with_many_shapes, shapeless(gradient(closure(sum_of_squares))).ctx);
 }
 
+enum { SHARED_ID = 77 };
+
+/* Erases its own entry in the middle of being traced. */
+static mlx_array erasing(const mlx_array *x) {
+  OK(mlx_detail_compile_erase(SHARED_ID));
+  return sum_of_squares(x);
+}
+
+/* Each result outlives its closure and its entry, and some are running on another thread when those go. */
+static void call_and_erase(int number, void *f) {
+  for (int i = 0; i < 100; i++) {
+    mlx_closure own = GET(mlx_closure, mlx_detail_compile, (mlx_closure){f}, SHARED_ID, false, NULL, 0);
+    mlx_array y = CALL(own, I32("[1, 2, 3]"));
+    if (i % 2) OK(mlx_async_eval(VECTOR(y)));
+    DROP(own);
+    if (number == 0) OK(mlx_detail_compile_erase(SHARED_ID));
+    CHECK_EQUAL(item_of(y), 14);
+  }
+}
+
+TEST(a_function_may_be_erased_while_it_is_traced_or_runs) { in_parallel(call_and_erase, closure(erasing).ctx); }
+
 static void call_once(int number, void *f) { EXPECT_F32(CALL((mlx_closure){f}, F32("[1, 2]")), "5"); }
 
 TEST(the_compile_cache_is_process_wide) {
@@ -106,6 +96,42 @@ TEST(any_thread_may_free_an_array) {
   CHECK_EQUAL(active_memory(), before);
 }
 
+/* Takes whatever another thread left, which may be lazy, running or ready, and leaves something built on it. */
+static void pass_arrays_around(int number, void *shared) {
+  _Atomic(void *) *box = shared;
+  for (int i = 0; i < 200; i++) {
+    mlx_array taken = {atomic_exchange(box, NULL)}, next = {0};
+    OK(mlx_negative(&next, taken.ctx ? taken : I32("[2, -2]"), cpu));
+    OK(mlx_array_free(taken));
+    if (i % 3 == 0) OK(mlx_async_eval(VECTOR(next)));
+    if (i % 5 == 0) EXPECT_I32(OP(mlx_abs, next), "[2, 2]");
+    OK(mlx_array_free((mlx_array){atomic_exchange(box, next.ctx)}));
+  }
+}
+
+TEST(threads_free_each_others_arrays_at_any_stage) {
+  _Atomic(void *) box = NULL;
+  in_parallel(pass_arrays_around, &box);
+  OK(mlx_array_free((mlx_array){box}));
+}
+
+/* The last to hold the buffer may update it in place, and the others must not see that. */
+static void update_own_element(int number, void *copies) {
+  mlx_array *own = (mlx_array *)copies + number;
+  OK(mlx_scatter_add_single(own, *own, scalar(MLX_INT32, number), I32("[1]"), 0, cpu));
+  CHECK_EQUAL(item_of(SUM(*own)), 1);
+  OK(mlx_array_free(*own));
+}
+
+TEST(only_a_buffer_that_no_other_thread_holds_is_updated_in_place) {
+  for (int round = 0; round < 20; round++) {
+    mlx_array zeros = evaluated(large(0)), copies[CALLERS] = {0};
+    FOR_EACH(copy, copies) OK(mlx_array_set(copy, zeros));
+    pool_release(0);
+    in_parallel(update_own_element, copies);
+  }
+}
+
 static void seed_and_draw(int number, void *shared) {
   for (int i = 0; i < 50; i++) {
     OK(mlx_random_seed(7));
@@ -117,6 +143,22 @@ static void seed_and_draw(int number, void *shared) {
 
 TEST(each_thread_has_its_own_global_key_and_default_stream) { in_parallel(seed_and_draw, NULL); }
 
+FORMULA(noisy, OP(mlx_random_uniform, x[0], F32("1"), INTS(3), MLX_FLOAT32, NO_ARRAY))
+
+static void draw_through(int number, void *f) {
+  for (int i = 0; i < 20; i++) {
+    OK(mlx_random_seed((uint64_t)number));
+    mlx_array zero = F32("0"), one = noisy(&zero), two = noisy(&zero);
+    OK(mlx_random_seed((uint64_t)number));
+    EXPECT_SAME(CALL((mlx_closure){f}, zero), one);
+    EXPECT_SAME(CALL((mlx_closure){f}, zero), two);
+  }
+}
+
+TEST(a_shared_compiled_function_draws_from_each_callers_key) {
+  in_parallel(draw_through, compiled(closure(noisy)).ctx);
+}
+
 static void read_failed_array(int number, void *bad) { FAILS("55", mlx_array_eval(plus(*(mlx_array *)bad, number))); }
 
 TEST(an_evaluation_error_is_reported_on_each_calling_thread) {
@@ -125,111 +167,140 @@ TEST(an_evaluation_error_is_reported_on_each_calling_thread) {
   in_parallel(read_failed_array, &bad);
 }
 
-/* ---- Async eval ---- */
+/* ---- Transforms and files ---- */
 
-TEST(async_results_are_awaited_by_every_kind_of_read) {
-  mlx_array results[4];
-  for (int i = 0; i < 4; i++) {
-    results[i] = SUM(large(i));
-    OK(mlx_async_eval(VECTOR(results[i])));
-  }
-  CHECK_EQUAL(item_of(results[0]), 0);
-  CHECK_EQUAL(item_of(plus(results[1], 1)), LARGE + 1);
-  OK(_mlx_array_wait(results[2]));
-  CHECK(is_available(results[2]));
-  OK(mlx_synchronize(cpu));
-  CHECK(is_available(results[3]));
-  CHECK_EQUAL(item_of(results[3]), 3 * LARGE);
+typedef struct {
+  const Use *use;
+  Arrays inputs;
+  mlx_closure fast;
+  mlx_array results[CALLERS];
+} SharedUse;
+
+static void apply_use(int number, void *shared) {
+  SharedUse *u = shared;
+  mlx_array y = number % 2 ? first(apply(u->fast, u->inputs)) : u->use->formula(u->inputs.at);
+  OK(mlx_array_set(&u->results[number], evaluated(y)));
 }
 
-TEST(synchronize_starts_nothing_and_empty_lists_are_fine) {
-  mlx_array x = plus(I32("1"), 1);
-  OK(mlx_eval(vector_of(NO_ARRAYS)));
-  OK(mlx_async_eval(vector_of(NO_ARRAYS)));
-  OK(mlx_synchronize(cpu));
-  CHECK(!is_available(x));
-  OK(_mlx_array_wait(x));
-  EXPECT_I32(x, "2");
+static void check_in_parallel(const Use *use) {
+  SharedUse u = {use, sample_inputs(use), compiled(closure(use->formula)), {{0}}};
+  in_parallel(apply_use, &u);
+  FOR_EACH(y, u.results) EXPECT_CLOSE(OWN(*y), use->formula(u.inputs.at), rounding_of(use));
 }
 
-TEST(a_pipeline_of_async_steps_may_drop_its_handles) {
-  mlx_array state = large(0);
-  for (int step = 0; step < 100; step++) {
-    size_t mark = pool_mark();
-    OK(mlx_array_set(&state, plus(state, 1)));
-    OK(mlx_async_eval(VECTOR(state, SUM(state))));
-    pool_release(mark);
-  }
-  CHECK_EQUAL(item_of(SUM(state)), 100 * LARGE);
+TEST(every_op_runs_on_several_threads_at_once) { for_each_use(check_in_parallel); }
+
+static Arrays weighted_sum(Arrays x, void *weights) {
+  return ARRAYS(SUM(MUL(evaluated(ADD(x.at[0], x.at[0])), *(mlx_array *)weights)));
 }
 
-TEST(an_async_failure_is_reported_when_the_array_is_read) {
-  mlx_array bad = OP(mlx_take, F32("[1]"), large(55));
-  OK(mlx_async_eval(VECTOR(bad)));
-  FAILS("55", mlx_array_eval(bad));
-}
-
-/* ---- Fork ---- */
-
-static bool computes_on_threads(void) {
-  mlx_array total = SUM(large(2));
-  return mlx_async_eval(VECTOR(total)) == 0 && item_of(total) == 2 * LARGE && item_of(SUM(large(3))) == 3 * LARGE;
-}
-
-TEST(a_forked_child_can_keep_computing) {
-  OK(braze_set_threads(3));
-  CHECK(computes_on_threads());
-  mlx_array in_flight = SUM(large(4));
-  OK(mlx_async_eval(VECTOR(in_flight)));
-  pid_t child = fork();
-  if (child == 0) {
-    alarm(120); /* Turns a deadlock into a failure. */
-    _exit(computes_on_threads() && item_of(in_flight) == 4 * LARGE ? 0 : 1);
-  }
-  int status = -1;
-  assert_true(child > 0 && waitpid(child, &status, 0) == child);
-  CHECK_EQUAL(status, 0);
-  CHECK(computes_on_threads());
-}
-
-TEST(a_forked_child_never_sees_half_an_update) {
-  for (int delay = 0; delay < 8; delay++) {
-    mlx_array counts = evaluated(large(0)), square = OP(mlx_ones, INTS(300, 300), MLX_FLOAT32);
-    OK(mlx_scatter_add_single(&counts, counts, I32("0"), I32("[1]"), 0, cpu));
-    mlx_array slow = OP(mlx_matmul, ADD(square, OP(mlx_take, counts, I32("0"))), square);
-    OK(mlx_async_eval(VECTOR(slow)));
-    usleep(200 * delay);
-    pid_t child = fork();
-    if (child == 0) {
-      alarm(120);
-      _exit(item_of(SUM(counts)) == 1 ? 0 : 1);
-    }
-    int status = -1;
-    assert_true(child > 0 && waitpid(child, &status, 0) == child);
-    CHECK_EQUAL(status, 0);
-    OK(mlx_synchronize(cpu));
+/* One thread evaluates the lazy array that the others' traces capture. */
+static void differentiate(int number, void *weights) {
+  for (int i = 0; i < SHARED_COUNT; i++) {
+    mlx_array *w = (mlx_array *)weights + i;
+    if (number == 0) evaluated(*w);
+    mlx_closure f = closure_with(weighted_sum, w);
+    CHECK_EQUAL(item_of(CALL(gradient(number % 2 ? f : checkpointed(f)), F32("1"))), 2 * i);
   }
 }
 
-static void wait_for_the_host(void *lock) {
-  pthread_mutex_lock(lock);
-  pthread_mutex_unlock(lock);
+static Arrays scaled(Arrays x, void *weights) { return ARRAYS(MUL(x.at[0], *(mlx_array *)weights)); }
+
+static void compile_captures(int number, void *weights) {
+  for (int i = 0; i < SHARED_COUNT; i++) {
+    mlx_closure f = closure_with(scaled, (mlx_array *)weights + i);
+    CHECK_EQUAL(item_of(CALL(number == 0 ? f : number == 1 ? batched(f) : compiled(f), F32("[3]"))), 3 * i);
+  }
 }
 
-/* As a binding whose destructors take an interpreter's lock. */
-TEST(a_result_is_ready_before_its_inputs_destructors_run) {
-  static const int data[] = {1, 2};
-  pthread_mutex_t lock;
-  pthread_mutexattr_t reentrant;
-  pthread_mutexattr_init(&reentrant);
-  pthread_mutexattr_settype(&reentrant, PTHREAD_MUTEX_RECURSIVE);
-  pthread_mutex_init(&lock, &reentrant);
-  pthread_mutex_lock(&lock);
-  mlx_array x = mlx_array_new_data_managed_payload((void *)data, INTS(2), MLX_INT32, &lock, wait_for_the_host);
-  mlx_array total = SUM(x);
-  OK(mlx_array_free(x));
-  OK(mlx_async_eval(VECTOR(total)));
-  CHECK_EQUAL(item_of(total), 3);
-  pthread_mutex_unlock(&lock);
-  OK(mlx_synchronize(cpu));
+TEST(transforms_on_several_threads_capture_the_same_lazy_arrays) {
+  mlx_array weights[SHARED_COUNT];
+  for (int pass = 0; pass < 2; pass++) {
+    for (int i = 0; i < SHARED_COUNT; i++) weights[i] = i ? plus(weights[i - 1], 1) : F32("0");
+    in_parallel(pass ? compile_captures : differentiate, weights);
+  }
+}
+
+typedef struct {
+  mlx_array x, square, terms[CALLERS];
+} Building;
+
+static void build_term(int number, void *shared) {
+  Building *b = shared;
+  mlx_array term = SUM(times(b->square, number));
+  OK(mlx_array_set(&b->terms[number], term));
+  Arrays slope = arrays_in(GET(mlx_vector_array, braze_gradients, VECTOR(term), VECTOR(b->x), (mlx_vector_array){0}));
+  CHECK_EQUAL(item_of(CALL(graph(ARRAYS(b->x), slope), F32("[3]"))), 6 * number);
+}
+
+static void apply_to_ones(int number, void *f) {
+  for (int n = 1; n < 20; n++) CHECK_EQUAL(item_of(CALL((mlx_closure){f}, OP(mlx_ones, INTS(n), MLX_FLOAT32))), 6 * n);
+}
+
+TEST(threads_build_one_function_from_shared_placeholders) {
+  Building b = {.x = PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN)};
+  b.square = MUL(b.x, b.x);
+  in_parallel(build_term, &b);
+  mlx_array total = F32("0");
+  FOR_EACH(term, b.terms) total = ADD(total, OWN(*term));
+  mlx_closure f = graph(ARRAYS(b.x), ARRAYS(total));
+  in_parallel(apply_to_ones, f.ctx);
+  in_parallel(apply_to_ones, compiled(f).ctx);
+  in_parallel(apply_to_ones, round_trip(f, ARRAYS(F32("[1]")), true).ctx);
+}
+
+static void save_or_load(int number, void *path) {
+  for (int i = 0; i < 5; i++) {
+    if (number % 2) OK(mlx_save(path, large(number)));
+    mlx_array x = OP(mlx_load, path);
+    CHECK_EQUAL(item_of(OP(mlx_min, x, false)), item_of(OP(mlx_max, x, false)));
+  }
+}
+
+TEST(a_file_is_whole_while_threads_save_over_it) {
+  const char *path = scratch("shared.npy");
+  OK(mlx_save(path, large(0)));
+  in_parallel(save_or_load, (void *)path);
+}
+
+/* ---- Settings ---- */
+
+static void change_settings(int turn) {
+  size_t cache, memory;
+  use_isa(turn % 2);
+  OK(braze_set_threads(1 + turn % 5));
+  OK(braze_set_activations(turn % 2 ? "int8" : "exact") | braze_set_activations("exact"));
+  OK(turn % 3 ? mlx_enable_compile() : mlx_disable_compile());
+  OK(mlx_set_cache_limit(&cache, 0) | mlx_set_memory_limit(&memory, 1));
+  OK(mlx_set_cache_limit(&cache, cache) | mlx_set_memory_limit(&memory, memory));
+  OK(mlx_clear_cache() | mlx_reset_peak_memory());
+  install_recording_handler();
+}
+
+/* Large enough to be shared out. On zeros and ones every instruction set gives the same bits. */
+static mlx_array several_routines(const mlx_array *x) {
+  mlx_array product = OP(mlx_matmul, x[0], x[0]);
+  return OP(mlx_sum_axis, OP(mlx_cumsum, OP(mlx_sort_axis, product, -1), 0, false, true), 0, false);
+}
+
+typedef struct {
+  mlx_array x, want;
+  atomic_int busy;
+} Race;
+
+static void compute_or_change(int number, void *shared) {
+  Race *race = shared;
+  for (int turn = 0; number == 0 && race->busy; turn++) {
+    change_settings(turn);
+    usleep(100);
+  }
+  if (number == 0) return;
+  for (int i = 0; i < 5; i++) EXPECT_SAME(CALL(compiled(closure(several_routines)), race->x), race->want);
+  race->busy--;
+}
+
+TEST(settings_may_change_while_other_threads_compute) {
+  Race race = {OP(mlx_astype, random_array(MLX_BOOL, SHAPE(200, 200), 0, 2), MLX_FLOAT32), .busy = CALLERS - 1};
+  race.want = evaluated(several_routines(&race.x));
+  in_parallel(compute_or_change, &race);
 }

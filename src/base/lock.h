@@ -11,6 +11,7 @@ typedef enum {
   LOCK_COMPILE,
   LOCK_PLANS,
   LOCK_KERNELS,
+  LOCK_LAPACK,
   LOCK_POOL,
   LOCK_BUFFERS,
   LOCK_PROFILE,
@@ -23,10 +24,22 @@ void bz_unlock(Lock lock);
 void bz_wait(Lock lock);
 void bz_wake_all(Lock lock);
 
-/* A fork waits for each eval that has claimed nodes, since the child would inherit buffers that are half updated.
- * The caller holds LOCK_GRAPH. Yielding may release it for a while. Whoever lowers the count wakes the waiters. */
+/* Work in progress, which the child of a fork must not inherit half done. A fork waits for that of other threads,
+ * unless it can be abandoned. */
+typedef struct Work {
+  void (*abandon)(struct Work *self); /* Null, or what the child calls to undo it. */
+  pthread_t thread;
+  struct Work *next;
+} Work;
+
+/* For these three the caller holds LOCK_GRAPH. Yielding goes before beginning, and may release the lock for a while.
+ * Ending wakes those who wait on it. */
 void bz_yield_to_fork(void);
-void bz_count_running(int change);
+void bz_begin_work(Work *work);
+void bz_end_work(Work *work);
+
+/* Makes a fork wait for work before it runs the handlers of the libraries that have been loaded so far. */
+void bz_precede_fork_handlers(void);
 
 /* Rises in the child at each fork, where the threads of an earlier generation no longer exist. */
 unsigned bz_fork_generation(void);

@@ -20,6 +20,7 @@ typedef struct {
 } Recipe;
 
 typedef struct {
+  Work work; /* First, so that it leads back here. */
   Arena arena;
   Tape tape;
   Role *roles;
@@ -49,16 +50,31 @@ static bool lock_and_record(Eval *e, Nodes outputs) {
   }
 }
 
+static bool may_not_end(const Tape *tape) {
+  for (int i = 0; i < tape->n; i++)
+    if (tape->v[i].op.prim->may_block || bz_op_may_not_end(&tape->v[i].op)) return true;
+  return false;
+}
+
+static void set_claimed(const Eval *e, NodeState state) {
+  for (int i = 0; i < e->tape.n; i++)
+    if (e->roles[i] == ROLE_STORED) atomic_store_explicit(&e->tape.v[i].node->state, state, memory_order_relaxed);
+}
+
+static void abandon(Work *work) { set_claimed((const Eval *)work, NODE_LAZY); }
+
+/* Neither an interrupt nor a fork can wait for a run that may not end, so it must overwrite and free no input. */
 static bool claim(Eval *e, Nodes outputs) {
   if (lock_and_record(e, outputs) && (e->recipes = ARENA_NEW(&e->arena, Recipe, e->tape.n)) &&
       (e->errors = ARENA_NEW(&e->arena, Error *, e->tape.n))) {
     bz_spread_errors(&e->tape, e->errors);
-    e->roles = bz_assign_roles(&e->tape, e->errors, &e->arena);
+    e->work.abandon = may_not_end(&e->tape) ? abandon : NULL;
+    e->roles = bz_assign_roles(&e->tape, e->errors, !e->work.abandon, &e->arena);
   }
-  for (int i = 0; e->roles && i < e->tape.n; i++)
-    if (e->roles[i] == ROLE_STORED)
-      atomic_store_explicit(&e->tape.v[i].node->state, NODE_RUNNING, memory_order_relaxed);
-  if (e->roles) bz_count_running(1);
+  if (e->roles) {
+    set_claimed(e, NODE_RUNNING);
+    bz_begin_work(&e->work);
+  }
   bz_unlock(LOCK_GRAPH);
   return e->roles != NULL;
 }
@@ -123,8 +139,7 @@ static void publish(Eval *e, bool ran) {
   bz_lock(LOCK_GRAPH);
   if (ran) publish_results(e);
   for (int i = 0; i < e->tape.n; i++) settle(e, i);
-  bz_count_running(-1);
-  bz_wake_all(LOCK_GRAPH);
+  bz_end_work(&e->work);
   bz_unlock(LOCK_GRAPH);
 }
 
@@ -145,6 +160,17 @@ static Error *compute(Eval *e, Stop stop) {
   return error;
 }
 
+static void give_up(void *e) { publish(e, false); }
+
+/* An interpreter that is shutting down ends any thread that enters one of its readers. */
+static Error *compute_guarded(Eval *e, Stop stop) {
+  Error *error;
+  pthread_cleanup_push(give_up, e);
+  error = compute(e, stop);
+  pthread_cleanup_pop(false);
+  return error;
+}
+
 static void clean_up(Eval *e) {
   for (int i = 0; e->errors && i < e->tape.n; i++) {
     bz_unref(e->errors[i]);
@@ -160,7 +186,9 @@ static void clean_up(Eval *e) {
 Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void)) {
   _Alignas(16) char memory[8192];
   Eval e = {.arena = bz_arena_in(memory, sizeof memory)};
-  Error *error = claim(&e, outputs) ? compute(&e, stop) : bz_error("eval", "out of memory");
+  Error *error = !claim(&e, outputs) ? bz_error("eval", "out of memory")
+                 : e.work.abandon    ? compute_guarded(&e, stop)
+                                     : compute(&e, stop);
   if (published) published();
   clean_up(&e);
   return error;

@@ -92,13 +92,6 @@ static void choose_stored(const Tape *tape, Error *const *errors, Status *status
   }
 }
 
-/* A run that has overwritten or freed an input cannot be interrupted, and one that may not end has to be. */
-static bool may_not_end(const Tape *tape) {
-  for (int i = 0; i < tape->n; i++)
-    if (bz_op_may_not_end(&tape->v[i].op)) return true;
-  return false;
-}
-
 static void choose_donated(const Tape *tape, Status *status, Role *roles) {
   for (int i = tape->n - 1; i >= 0; i--) {
     const TapeEntry *entry = &tape->v[i];
@@ -112,12 +105,12 @@ static void choose_donated(const Tape *tape, Status *status, Role *roles) {
   }
 }
 
-Role *bz_assign_roles(const Tape *tape, Error *const *errors, Arena *arena) {
+Role *bz_assign_roles(const Tape *tape, Error *const *errors, bool donates, Arena *arena) {
   Role *roles = ARENA_NEW(arena, Role, tape->n);
   Status *status = ARENA_NEW(arena, Status, tape->n);
   if (!roles || !status) return NULL;
   find_held(tape, status);
   choose_stored(tape, errors, status, roles);
-  if (!may_not_end(tape)) choose_donated(tape, status, roles);
+  if (donates) choose_donated(tape, status, roles);
   return roles;
 }

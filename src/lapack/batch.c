@@ -144,8 +144,10 @@ static void run_task(void *context, int64_t task, int thread) {
   Batch *batch = context;
   Worker w = batch->model;
   place_scratch(&w, batch->needs, batch->scratch + thread * place_scratch(&w, batch->needs, NULL));
+  bz_begin_lapack_turn();
   for (int64_t i = task * batch->per_task; i < MIN((task + 1) * batch->per_task, batch->count); i++)
     run_matrix(batch, &w, i);
+  bz_end_lapack_turn();
 }
 
 /* ---- Setting up, and reporting ---- */
@@ -216,7 +218,8 @@ Error *bz_perform_lapack(const Performance *work) {
   if (error) return error;
   batch.model = (Worker){.lapack = bz_lapack(work->in[0].dtype), .problem = problem, .dtype = work->in[0].dtype};
   describe(&batch, work);
-  error = run_batch(&batch, bz_enter_lapack());
-  bz_leave_lapack();
+  Work calling = {0};
+  error = run_batch(&batch, bz_enter_lapack(&calling));
+  bz_leave_lapack(&calling);
   return error;
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* OpenBLAS has a table of at least 50 buffers, one for each call in progress, and some versions exit if it fills. */
-enum { MAX_CALLERS = 32 };
+enum { MAX_CALLERS = 48 };
 /* What openblas_get_parallel gives. */
 enum { BUILT_SERIAL, BUILT_FOR_PTHREADS, BUILT_FOR_OPENMP };
 
@@ -56,9 +56,13 @@ static bool find(void *handle, const char *name, void *function) {
   return address != NULL;
 }
 
+/* A library with 64-bit integers fills the whole of a place that has room for one. */
 static bool has_wide_integers(void *handle) {
+  void (*get_version)(int64_t * major, int64_t * minor, int64_t * patch);
+  int64_t major = -1, other;
+  if (find(handle, "ilaver_", &get_version)) get_version(&major, &other, &other);
   const char *(*configuration)(void);
-  return find(handle, "openblas_get_config", &configuration) && strstr(configuration(), "USE64BITINT");
+  return major >= 0 || (find(handle, "openblas_get_config", &configuration) && strstr(configuration(), "USE64BITINT"));
 }
 
 /* A file that will not do stays open, since it may have started threads. */
@@ -85,7 +89,8 @@ static bool load_bundled(void) {
 #endif
 }
 
-/* OpenBLAS starts its threads as it loads. They inherit a mask that keeps the host's signals from them. */
+/* OpenBLAS starts its threads as it loads. They inherit a mask that keeps the host's signals from them. It stops
+ * them for a fork, so no call of ours may be under way by then, which would start them again. */
 static void load(void) {
   sigset_t all, before;
   sigfillset(&all);
@@ -94,6 +99,7 @@ static void load(void) {
   library.loaded = (chosen && *chosen && load_from(chosen)) || load_bundled() || load_from("libopenblas.so.0") ||
                    load_from("liblapack.so.3");
   pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (library.loaded) bz_precede_fork_handlers();
 }
 
 Error *bz_load_lapack(const char *op) {
@@ -108,7 +114,7 @@ const Lapack *bz_lapack(Dtype dtype) { return &library.by_dtype[dtype]; }
 /* ---- Threads ---- */
 
 /* OpenBLAS's thread count belongs to the whole process, so the host gets its own back when the last user leaves.
- * The mutex is held only within an eval, which a fork waits for. */
+ * The mutex is held only within work that a fork waits for. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int users, host_threads;
 
@@ -116,7 +122,11 @@ static int users, host_threads;
  * no locks, so with those one caller at a time keeps the mutex. */
 static bool is_shared(void) { return library.get_parallel() == BUILT_FOR_PTHREADS; }
 
-int bz_enter_lapack(void) {
+int bz_enter_lapack(Work *work) {
+  bz_lock(LOCK_GRAPH);
+  bz_yield_to_fork();
+  bz_begin_work(work);
+  bz_unlock(LOCK_GRAPH);
   if (!library.set_threads) return MAX_CALLERS;
   pthread_mutex_lock(&mutex);
   if (users++ == 0 && (host_threads = library.get_threads()) != 1) library.set_threads(1);
@@ -125,9 +135,46 @@ int bz_enter_lapack(void) {
   return MAX_CALLERS;
 }
 
-void bz_leave_lapack(void) {
-  if (!library.set_threads) return;
+static void restore_threads(void) {
   if (is_shared()) pthread_mutex_lock(&mutex);
   if (--users == 0 && host_threads != 1) library.set_threads(host_threads);
   pthread_mutex_unlock(&mutex);
+}
+
+void bz_leave_lapack(Work *work) {
+  if (library.set_threads) restore_threads();
+  bz_lock(LOCK_GRAPH);
+  bz_end_work(work);
+  bz_unlock(LOCK_GRAPH);
+}
+
+/* ---- Turns ---- */
+
+static int callers; /* Guarded by LOCK_LAPACK, as is the next. */
+static bool is_closed;
+static _Thread_local bool has_turn;
+
+void bz_begin_lapack_turn(void) {
+  bz_lock(LOCK_LAPACK);
+  while (callers == MAX_CALLERS || is_closed) bz_wait(LOCK_LAPACK);
+  callers++;
+  has_turn = true;
+  bz_unlock(LOCK_LAPACK);
+}
+
+void bz_end_lapack_turn(void) {
+  bz_lock(LOCK_LAPACK);
+  callers--;
+  has_turn = false;
+  bz_wake_all(LOCK_LAPACK);
+  bz_unlock(LOCK_LAPACK);
+}
+
+/* OpenBLAS unmaps its buffers as the process exits, under any call that is still running. This comes before that, and
+ * after the host's own handlers. A signal handler may exit in the middle of its thread's turn. */
+__attribute__((destructor)) static void close_lapack(void) {
+  bz_lock(LOCK_LAPACK);
+  is_closed = true;
+  while (callers > has_turn) bz_wait(LOCK_LAPACK);
+  bz_unlock(LOCK_LAPACK);
 }

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/lock.h"
 
 /* Fortran takes everything by address, and then the length of each string by value. Integers have 32 bits. */
 typedef const int *Int;
@@ -44,5 +45,10 @@ const Lapack *bz_lapack(Dtype dtype);
 
 /* Between these, each routine runs on the thread that calls it. OpenBLAS's own threads would spin against the pool's,
  * and change the rounding with their number. The first gives how many threads may call routines at once. */
-int bz_enter_lapack(void);
-void bz_leave_lapack(void);
+int bz_enter_lapack(Work *work);
+void bz_leave_lapack(Work *work);
+
+/* Each of those threads takes a turn around its calls. It waits if too many are calling, or if the process is ending.
+ */
+void bz_begin_lapack_turn(void);
+void bz_end_lapack_turn(void);

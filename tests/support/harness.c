@@ -36,6 +36,8 @@ void report(Place place, const char *format, ...) {
   fprintf(stderr, "%s:%d: [%s] %s%s%s\n", place.file, place.line, isa, current_case, *current_case ? ": " : "", text);
 }
 
+int failure_count(void) { return failures; }
+
 void check_status(Place place, const char *what, int status) {
   if (status != 0 && !errors.expected) report(place, "%s returned %d", what, status);
 }

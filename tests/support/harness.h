@@ -55,6 +55,8 @@ Outcome run_child(const char *name, const char *setting);
 /* Names the case in hand, for the failures that follow. */
 __attribute__((format(printf, 1, 2))) void describe(const char *format, ...);
 __attribute__((format(printf, 2, 3))) void report(Place place, const char *format, ...);
+/* Since the test began. */
+int failure_count(void);
 void check_status(Place place, const char *what, int status);
 void check_equal(Place place, const char *what, long double got, long double want);
 void check_range(Place place, const char *what, long double got, long double low, long double high);
