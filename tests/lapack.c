@@ -1,9 +1,9 @@
 /* Finding LAPACK, sharing a process with OpenBLAS's threads, and what only large matrices show. */
 #include "support/matrices.h"
+#include "support/parallel.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Large enough that OpenBLAS would share the work out, if it were let. */
@@ -25,6 +25,7 @@ TEST(a_file_that_is_not_lapack_is_passed_over) {
   const char *usual = run_child("print_checksum", NULL).out;
   CHECK_TEXT(run_child("print_checksum", "BRAZE_LAPACK=/nowhere/liblapack.so").out, usual);
   CHECK_TEXT(run_child("print_checksum", "BRAZE_LAPACK=libm.so.6").out, usual);
+  CHECK_TEXT(run_child("print_checksum", "BRAZE_LAPACK=" WIDE_LAPACK).out, usual);
 }
 
 TEST(the_host_keeps_its_own_openblas_thread_count) {
@@ -36,14 +37,43 @@ TEST(the_host_keeps_its_own_openblas_thread_count) {
   CHECK_EQUAL(get(), before);
 }
 
+static void check_inverse(void *want) { CHECK_EQUAL(checksum_of_an_inverse(), *(uint32_t *)want); }
+
 TEST(the_child_of_a_fork_can_go_on) {
   uint32_t want = checksum_of_an_inverse();
-  pid_t child = fork();
-  if (child == 0) _exit(checksum_of_an_inverse() != want);
-  int status = -1;
-  CHECK(waitpid(child, &status, 0) == child);
-  CHECK_EQUAL(status, 0);
-  CHECK_EQUAL(checksum_of_an_inverse(), want);
+  CHECK_EQUAL(in_fork(check_inverse, &want), 0);
+  check_inverse(&want);
+}
+
+/* Long enough that OpenBLAS shares it out. */
+static void add_with_openblas(void *openblas) {
+  void (*axpy)(int, float, const float *, int, float *, int) = dlsym(openblas, "cblas_saxpy");
+  float *x = pool_alloc(2 * (size_t)LARGE, sizeof(float));
+  x[LARGE - 1] = 3;
+  axpy(LARGE, 2, x, 1, x + LARGE, 1);
+  CHECK_EQUAL(x[2 * LARGE - 1], 6);
+}
+
+/* OpenBLAS stops its threads before a fork. Giving it its setting back would start them again. */
+TEST(a_fork_during_a_factorisation_leaves_openblas_usable) {
+  mlx_array inverse = OP(mlx_linalg_inv, random_array(MLX_FLOAT32, SHAPE(4, 400, 400), -1, 1));
+  void *openblas = dlopen("libopenblas.so.0", RTLD_NOW);
+  if (!openblas) skip();
+  start_counting();
+  OK(mlx_async_eval(VECTOR(inverse)));
+  while (!counted().launches) usleep(100);
+  usleep(2000);
+  CHECK_EQUAL(in_fork(add_with_openblas, openblas), 0);
+}
+
+/* LAPACK would like 32 times the longer side as workspace, and works that out in an int. */
+TEST(a_wide_matrix_needs_little_workspace) {
+  mlx_array a = evaluated(random_array(MLX_FLOAT32, SHAPE(2, 1 << 14), -1, 1));
+  start_counting();
+  Arrays qr = PAIR(mlx_linalg_qr, a);
+  OK(mlx_eval(vector_of(qr)));
+  CHECK_RANGE(counted().bytes_allocated, 0, 5 * mlx_array_nbytes(a));
+  EXPECT_CLOSE(MATMUL(qr.at[0], qr.at[1]), a, 1e-5);
 }
 
 FORMULA(spectrum, OP(mlx_linalg_eigvals, x[0]))

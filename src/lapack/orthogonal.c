@@ -40,9 +40,11 @@ static int orgqr(const Worker *w) {
   return info;
 }
 
+/* The query multiplies the columns by a block size, in an int, however few the rows. The manual's least is n. */
 Needs bz_measure_qr(const Worker *w) {
+  int64_t items = (int64_t)w->m * w->n;
   int64_t to_factor = w->small ? 0 : work_for(w, geqrf), to_expand = w->small ? 0 : work_for(w, orgqr);
-  return (Needs){.copy = (int64_t)w->m * w->n, .spare = w->k, .work = MAX(to_factor, to_expand)};
+  return (Needs){.copy = items, .spare = w->k, .work = MIN(MAX(MAX(to_factor, to_expand), w->n), items)};
 }
 
 Verdict bz_run_qr(const Worker *w) {
