@@ -10,7 +10,7 @@
 #include <math.h>
 
 /* An integer of three bytes is first + 128 second - 32768 third: the products' 16-bit factors go no further. */
-enum { CHUNK = 64, CHUNK_BYTES = 32, WIDE_BITS = 22 };
+enum { CHUNK = 64, CHUNK_BYTES = 32, WIDE_BITS = 22, IS_SHORT = 6 * LANES };
 
 TEMPLATE __m256i load_bytes(const void *from) { return _mm256_loadu_si256(from); }
 TEMPLATE Signed signed_low_bits(Signed x, int bits) { return (Signed)((Words)x << (32 - bits)) >> (32 - bits); }
@@ -72,7 +72,8 @@ TEMPLATE __m256i evens_then_odds(__m256i bytes) {
       _mm256_shuffle_epi8(bytes, _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)order))), 0xd8);
 }
 
-/* Each chunk keeps its place. For each digit it has the bytes that meet the low codes, and then those for the high. */
+/* Each chunk keeps its place. For each digit it has the bytes that meet the low codes, and then those for the high.
+ * A flag follows, if the first of three digits is 0 throughout. Items of 8 bits often need no more than the others. */
 TEMPLATE void arrange_digits(float *to, const float *integers, int64_t length, Digits digits) {
   for (const float *end = integers + length; integers < end; integers += CHUNK, to += CHUNK)
     UNROLLED for (int digit = 0; digit < (int)digits; digit++) {
@@ -80,6 +81,7 @@ TEMPLATE void arrange_digits(float *to, const float *integers, int64_t length, D
       __m256i b = evens_then_odds(pack_digits(integers + CHUNK / 2, digit, digits));
       store(to + (ptrdiff_t)digit * 2 * LANES, (Floats)_mm256_permute2x128_si256(a, b, 0x20));
       store(to + (ptrdiff_t)digit * 2 * LANES + LANES, (Floats)_mm256_permute2x128_si256(a, b, 0x31));
+      if (digit == 0 && digits == THREE_BYTES) *(char *)(to + IS_SHORT) = (char)_mm256_testz_si256(a | b, a | b);
     }
 }
 
@@ -96,25 +98,40 @@ static void arrange_bytes(float *to, float *from, const Rows *w) {
 
 /* ---- Dot products ---- */
 
-TEMPLATE void add_byte_chunks(Floats *sums, bool starts, const char *chunk, int64_t row_bytes, const float *x,
-                              Reading r, Digits digits) {
+TEMPLATE Floats multiply_chunk(const char *chunk, const float *x, int first_digit, Method m) {
+  Words codes = load_words(chunk), total = {0};
+  __m256i low = (__m256i)(codes & 0x0f0f0f0f), high = (__m256i)(codes >> 4 & 0x0f0f0f0f);
+  if (m.reading == AS_FP4) low = raised_e2m1(low), high = raised_e2m1(high);
+  UNROLLED for (ptrdiff_t digit = first_digit; digit < (int)m.digits; digit++) {
+    __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16(low, load_bytes(x + digit * 2 * LANES)),
+                                     _mm256_maddubs_epi16(high, load_bytes(x + digit * 2 * LANES + LANES)));
+    total += (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16((int16_t[]){1, 128, INT16_MIN}[digit]));
+  }
+  return to_floats(total);
+}
+
+TEMPLATE void add_chunks(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x,
+                         int first_digit, Method m) {
   UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-    Words codes = load_words(chunk + i * row_bytes);
-    __m256i low = (__m256i)(codes & 0x0f0f0f0f), high = (__m256i)(codes >> 4 & 0x0f0f0f0f);
-    if (r == AS_FP4) low = raised_e2m1(low), high = raised_e2m1(high);
-    Words total = {0};
-    UNROLLED for (ptrdiff_t digit = 0; digit < (int)digits; digit++) {
-      __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16(low, load_bytes(x + digit * 2 * LANES)),
-                                       _mm256_maddubs_epi16(high, load_bytes(x + digit * 2 * LANES + LANES)));
-      total += (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16((int16_t[]){1, 128, INT16_MIN}[digit]));
-    }
-    sums[i] = starts ? to_floats(total) : sums[i] + to_floats(total);
+    totals[i] =
+        add_scaled(totals[i], multiply_chunk(chunk + i * row_bytes, x, first_digit, m), scales + i * row_bytes, m);
+    __asm__ volatile("" : "+x"(totals[i]) : : "memory"); /* Or the compiler keeps all of x in registers, and spills. */
   }
 }
 
-#define BYTE_DOTS(name, reading, words, digits)                                          \
-  static void name(float *out, const Block *b, const float *vectors, int64_t count) {    \
-    dots_as(out, *b, vectors, count, (Method){reading, words, digits, add_byte_chunks}); \
+TEMPLATE void step_in_bytes(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x,
+                            Method m) {
+  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += CHUNK_BYTES, x += CHUNK) {
+    if (m.digits == THREE_BYTES && *(const char *)(x + IS_SHORT))
+      add_chunks(totals, chunk, scales, row_bytes, x, 1, m);
+    else
+      add_chunks(totals, chunk, scales, row_bytes, x, 0, m);
+  }
+}
+
+#define BYTE_DOTS(name, reading, words, digits)                                        \
+  static void name(float *out, const Block *b, const float *vectors, int64_t count) {  \
+    dots_as(out, *b, vectors, count, (Method){reading, words, digits, step_in_bytes}); \
   }
 
 BYTE_DOTS(wide_by_32, AS_AFFINE4, 4, THREE_BYTES)
@@ -130,8 +147,10 @@ static void byte_dots(float *out, const Rows *w, Patch patch, const float *vecto
   static Dots *const kernels[][5] = {{[1] = wide_by_32, [2] = wide_by_64, [4] = wide_by_128},
                                      {[1] = narrow_by_32, [2] = narrow_by_64, [4] = narrow_by_128},
                                      {narrow_fp4_by_16, narrow_fp4_by_32}};
-  Block b = block_of(w, patch, scratch);
-  kernels[w->digits == THREE_BYTES ? 0 : w->biases ? 1 : 2][w->format.group / 32](out, &b, vectors, count);
+  dots_by(kernels[w->digits == THREE_BYTES ? 0
+                  : w->biases              ? 1
+                                           : 2][w->format.group / 32],
+          out, w, patch, vectors, count, scratch);
 }
 
 /* ---- Many vectors, of one byte an item ---- */

@@ -74,63 +74,56 @@ static void arrange(float *to, const float *from, const Rows *w) {
 
 /* ---- Dot products ---- */
 
-/* The steps lead from one row to the next. */
+/* Rows, which are taken AT_ONCE at a turn. A whole vector may be read from any of their scales and biases. */
 typedef struct {
   const Rows *w;
-  const char *data;
-  int64_t rows, length, row_bytes;
-  int64_t first_group, groups, group_step; /* Counted through all the rows. */
-  float *scales;                           /* Room for those of AT_ONCE rows. */
+  const char *data, *scales, *biases;
+  int64_t turns, length, groups;
+  int64_t row_bytes, scale_bytes; /* From one row to the next. */
+  char *widened;                  /* Room for a turn's scales, as floats. Its rows lie `row_bytes` apart too. */
 } Block;
 
-/* Adds the products of one chunk of each row to `sums`, or starts them. */
-typedef void AddChunks(Floats *sums, bool starts, const char *chunk, int64_t row_bytes, const float *x, Reading r,
-                       Digits digits);
+typedef struct Method Method;
+
+/* Adds the products of the next whole groups and whole chunks of each row to its total. */
+typedef void Step(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x, Method m);
 
 /* The constants of a kernel. */
-typedef struct {
+struct Method {
   Reading reading;
   int words; /* That a group spans. */
   Digits digits;
-  AddChunks *add_chunks;
-} Method;
+  Step *step;
+};
 
 enum { FP4_OFFSET = 12 }; /* See raised_e2m1. */
+
+TEMPLATE int chunks_per_step(Method m) { return MAX(m.words / LANES, 1); }
 
 /* A vector is followed by the sum of each group, and then by each group's unit, if it has digits. */
 TEMPLATE int64_t units_at(int64_t length) { return length + length / 8 + LANES; }
 
-/* A vector of scales or biases. They may run on into the next row, but not past the last. */
-TEMPLATE Floats load_groups(const Rows *w, const char *all, int64_t first, int64_t total, Dtype dtype) {
-  int size = dtype == BZ_U8 ? 1 : size_of(dtype);
-  char last[sizeof(Floats)];
-  const char *from = all + first * size;
-  if (__builtin_expect(first + LANES > total, 0)) {
-    for (int64_t i = 0; i < (int64_t)LANES * size; i++) last[i] = i < (total - first) * size ? from[i] : 0;
-    from = last;
-  }
+TEMPLATE Floats load_groups(const Rows *w, const char *from, Dtype dtype) {
   return dtype == BZ_U8 ? from_scale_bytes(load_extended(from), w->format.coding) : load_as(from, dtype);
 }
 
 /* Widens the rows' scales, and starts their totals from the biases. Doing so for more rows at a time would leave memory
  * idle meanwhile. */
 TEMPLATE void begin_rows_as(Floats *totals, const Block *b, const float *x, Method m, Dtype dtype) {
-  const Rows *w = b->w;
-  const char *scales = w->scales, *biases = w->biases;
-  int64_t total = w->count * b->groups,
-          ahead = (b->first_group + 3 * AT_ONCE * b->groups + 64) * (dtype == BZ_U8 ? 1 : size_of(dtype));
-  for (int64_t g = 0; g < b->groups; g += LANES, ahead += AT_ONCE * LANES * (dtype == BZ_U8 ? 1 : size_of(dtype))) {
-    Words own = (Words)((Signed)LANE_NUMBERS < (int32_t)(b->groups - g));
-    __builtin_prefetch(scales + ahead);
-    if (has_biases(m.reading)) __builtin_prefetch(biases + ahead);
+  int64_t size = dtype == BZ_U8 ? 1 : size_of(dtype), step = b->scale_bytes;
+  const float *sums = x + b->length, *units = x + units_at(b->length);
+  Signed left = (int32_t)b->groups - (Signed)LANE_NUMBERS;
+  for (int64_t g = 0; g < b->groups; g += LANES, left -= LANES) {
+    const char *scales = b->scales + g * size, *biases = b->biases + g * size;
+    __builtin_prefetch(scales + 4 * AT_ONCE * step + (AT_ONCE - 1) * g * size);
+    if (has_biases(m.reading)) __builtin_prefetch(biases + 4 * AT_ONCE * step + (AT_ONCE - 1) * g * size);
     UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-      int64_t first = b->first_group + i * b->group_step + g;
-      Floats scale = load_groups(w, scales, first, total, dtype), bias = scale * (-0.5f * FP4_OFFSET);
-      if (has_biases(m.reading)) bias = load_groups(w, biases, first, total, dtype);
-      if (m.digits) scale *= load(x + units_at(b->length) + g) * (m.reading == AS_FP4 ? 0.5f : 1);
-      store(b->scales + g * AT_ONCE + (ptrdiff_t)i * LANES, scale);
+      Floats scale = load_groups(b->w, scales + i * step, dtype), bias = scale * (-0.5f * FP4_OFFSET);
+      if (has_biases(m.reading)) bias = load_groups(b->w, biases + i * step, dtype);
+      if (m.digits) scale *= load(units + g) * (m.reading == AS_FP4 ? 0.5f : 1);
+      store((float *)(b->widened + i * b->row_bytes) + g, scale);
       if (has_biases(m.reading) || m.digits)
-        totals[i] = multiply_add((Floats)((Words)bias & own), load(x + b->length + g), totals[i]);
+        totals[i] = multiply_add((Floats)((Signed)bias & (left > 0)), load(sums + g), totals[i]);
     }
   }
 }
@@ -146,59 +139,54 @@ TEMPLATE void begin_rows(Floats *totals, const Block *b, const float *x, Method 
     begin_rows_as(totals, b, x, m, BZ_F32);
 }
 
-TEMPLATE void add_chunks(Floats *sums, bool starts, const char *chunk, int64_t row_bytes, const float *x, Reading r,
-                         Digits digits) {
-  UNROLLED for (int j = 0; j < items_per_word(r); j++) {
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-      Floats items = items_of(chunk + i * row_bytes, j, r), vector = load(x + (ptrdiff_t)j * LANES);
-      sums[i] = starts && j == 0 ? items * vector : multiply_add(items, vector, sums[i]);
-    }
-  }
+TEMPLATE Floats add_scaled(Floats total, Floats sum, const char *scales, Method m) {
+  return multiply_add(sum, load_repeated((const float *)scales, m.words), total);
 }
 
-/* The block's first AT_ONCE rows. Each step takes whole groups and whole chunks. */
-TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
+TEMPLATE void step_in_floats(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x,
+                             Method m) {
   Reading r = m.reading;
-  const char *chunk = b->data, *ahead = chunk + AT_ONCE * b->row_bytes + PREFETCH_BYTES;
-  const float *end = x + b->length;
-  int64_t row_bytes = b->row_bytes;
-  int stride = MIN(AT_ONCE * chunk_bytes(r), CACHE_LINE);
   bool scaled = r >= AS_AFFINE4;
-  Floats totals[AT_ONCE] = {{0}}, sums[AT_ONCE];
-  if (scaled) begin_rows(totals, b, x, m);
-  for (size_t g = 0; x < end; g += (size_t)MAX(LANES / m.words, 1)) {
-    UNROLLED for (int word = 0; word < m.words; word += LANES) {
-      for (int line = 0; line < AT_ONCE * chunk_bytes(r); line += stride, ahead += stride) __builtin_prefetch(ahead);
-      m.add_chunks(scaled ? sums : totals, scaled && word == 0, chunk, row_bytes, x, r, m.digits);
-      chunk += chunk_bytes(r);
-      x += (ptrdiff_t)LANES * items_per_word(r);
-    }
-    if (!scaled) continue;
-    const float *scales = b->scales + g / LANES * LANES * AT_ONCE + g % LANES;
-    UNROLLED for (ptrdiff_t i = 0; i < AT_ONCE; i++) totals[i] =
-        multiply_add(sums[i], load_repeated(scales + i * LANES, m.words), totals[i]);
+  Floats own[AT_ONCE], *sums = scaled ? own : totals;
+  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += chunk_bytes(r))
+      UNROLLED for (int j = 0; j < items_per_word(r); j++, x += LANES) UNROLLED for (int i = 0; i < AT_ONCE; i++) {
+    Floats items = items_of(chunk + i * row_bytes, j, r);
+    sums[i] = scaled && c == 0 && j == 0 ? items * load(x) : multiply_add(items, load(x), sums[i]);
+  }
+  UNROLLED for (int i = 0; scaled && i < AT_ONCE; i++) totals[i] =
+      add_scaled(totals[i], sums[i], scales + i * row_bytes, m);
+}
+
+/* The block's first turn. */
+TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
+  const char *chunk = b->data, *scales = b->widened, *ahead = chunk + AT_ONCE * b->row_bytes + PREFETCH_BYTES;
+  int bytes = chunks_per_step(m) * chunk_bytes(m.reading), stride = MIN(AT_ONCE * bytes, CACHE_LINE);
+  Floats totals[AT_ONCE] = {{0}};
+  if (m.reading >= AS_AFFINE4) begin_rows(totals, b, x, m);
+  for (const float *end = x + b->length; x < end;
+       x += (ptrdiff_t)chunks_per_step(m) * LANES * items_per_word(m.reading)) {
+    UNROLLED for (int line = 0; line < AT_ONCE * bytes; line += stride, ahead += stride) __builtin_prefetch(ahead);
+    m.step(totals, chunk, scales, b->row_bytes, x, m);
+    chunk += bytes;
+    scales += sizeof(float) * (size_t)MAX(LANES / m.words, 1);
   }
   store_sums(out, totals);
 }
 
-/* Rows that do not fill a turn are each taken AT_ONCE times over. */
 TEMPLATE void dots_as(float *out, Block b, const float *vectors, int64_t count, Method m) {
   int64_t room = bz_arranged_length(b.length);
-  for (int64_t row = 0, taken; row < b.rows; row += taken) {
-    taken = b.rows - row < AT_ONCE ? 1 : AT_ONCE;
-    Block turn = b;
-    turn.data += row * b.row_bytes;
-    turn.first_group += row * b.groups;
-    if (taken == 1) turn.row_bytes = turn.group_step = 0;
-    for (int64_t v = 0; v < count; v++) dot_rows(out + v * DOT_STEP + row, &turn, vectors + v * room, m);
+  for (const float *end = out + b.turns * AT_ONCE; out < end; out += AT_ONCE) {
+    for (int64_t v = 0; v < count; v++) dot_rows(out + v * DOT_STEP, &b, vectors + v * room, m);
+    b.data += AT_ONCE * b.row_bytes;
+    if (m.reading >= AS_AFFINE4) b.scales += AT_ONCE * b.scale_bytes, b.biases += AT_ONCE * b.scale_bytes;
   }
 }
 
 /* A function for each case, so that each has all the registers to itself. */
 typedef void Dots(float *out, const Block *b, const float *vectors, int64_t count);
-#define DOTS(name, reading, words)                                                     \
-  static void name(float *out, const Block *b, const float *vectors, int64_t count) {  \
-    dots_as(out, *b, vectors, count, (Method){reading, words, NO_DIGITS, add_chunks}); \
+#define DOTS(name, reading, words)                                                         \
+  static void name(float *out, const Block *b, const float *vectors, int64_t count) {      \
+    dots_as(out, *b, vectors, count, (Method){reading, words, NO_DIGITS, step_in_floats}); \
   }
 
 DOTS(float32_dots, AS_FLOAT32, LANES)
@@ -223,42 +211,67 @@ static Dots *const all_dots[][5] = {
     [AS_FP4] = {fp4_by_16, fp4_by_32},
 };
 
+/* Without biases, the scales stand in for them. */
+static Block block_at(const Rows *w, int64_t row, int64_t turns, float *scratch) {
+  Block b = {w,
+             w->data + row * w->row_bytes,
+             .turns = turns,
+             .length = w->length,
+             .row_bytes = w->row_bytes,
+             .widened = (char *)scratch};
+  if (w->format.coding == CODING_PLAIN) return b;
+  b.groups = w->length >> __builtin_ctz((unsigned)w->format.group);
+  b.scale_bytes = b.groups * (w->biases ? size_of(w->dtype) : 1);
+  b.scales = w->scales + row * b.scale_bytes;
+  b.biases = (w->biases ? w->biases : w->scales) + row * b.scale_bytes;
+  return b;
+}
+
+static const char *padded_copy(float *to, const char *from, int64_t bytes) {
+  memset((char *)to + bytes, 0, sizeof(Floats));
+  return memcpy(to, from, (size_t)bytes);
+}
+
+/* Rows that do not fill a turn are each taken AT_ONCE times over. The last of a matrix need copies of their scales. */
+static void dots_by(Dots *kernel, float *out, const Rows *w, Patch patch, const float *vectors, int64_t count,
+                    float *scratch) {
+  Block b = block_at(w, patch.row, patch.rows / AT_ONCE, scratch);
+  while (b.groups && b.turns && (w->count - patch.row - b.turns * AT_ONCE) * b.groups < LANES) b.turns--;
+  kernel(out, &b, vectors, count);
+  for (int64_t row = b.turns * AT_ONCE, taken; row < patch.rows; row += taken) {
+    taken = patch.rows - row < AT_ONCE ? 1 : AT_ONCE;
+    b = block_at(w, patch.row + row, 1, scratch);
+    if (b.groups) {
+      b.scales = padded_copy(scratch + 2 * w->length, b.scales, taken * b.scale_bytes);
+      b.biases = padded_copy(scratch + 3 * w->length, b.biases, taken * b.scale_bytes);
+    }
+    if (taken == 1) b.row_bytes = b.scale_bytes = 0;
+    kernel(out + row, &b, vectors, count);
+  }
+}
+
 /* For any other rows: they are decoded a few at a time. */
 static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count,
                             float *scratch) {
   int64_t whole = w->length - w->length % LANES;
+  Rows decoded = bz_plain_rows(scratch, BZ_F32, whole, w->length, 1);
   for (int64_t first = 0; first < patch.rows; first += AT_ONCE) {
-    Block b = {w, (char *)scratch, .rows = MIN(patch.rows - first, AT_ONCE), .row_bytes = w->length * 4,
-               .length = whole};
-    decode(scratch, w->length, w, (Patch){patch.row + first, b.rows, 0, w->length});
+    int64_t rows = MIN(patch.rows - first, AT_ONCE);
+    decode(scratch, w->length, w, (Patch){patch.row + first, rows, 0, w->length});
     for (int64_t v = 0; v < count; v++) {
       const float *x = vectors + v * bz_arranged_length(w->length);
       float *sums = out + v * DOT_STEP + first;
-      float32_dots(sums, &b, x, 1);
-      for (int64_t i = 0; i < b.rows; i++)
+      dots_by(float32_dots, sums, &decoded, (Patch){.rows = rows}, x, 1, scratch);
+      for (int64_t i = 0; i < rows; i++)
         for (int64_t k = whole; k < w->length; k++) sums[i] += scratch[i * w->length + k] * x[k];
     }
   }
 }
 
-static Block block_of(const Rows *w, Patch patch, float *scratch) {
-  int64_t groups = w->format.group ? w->length >> __builtin_ctz((unsigned)w->format.group) : 0;
-  return (Block){w,
-                 w->data + patch.row * w->row_bytes,
-                 patch.rows,
-                 w->length,
-                 w->row_bytes,
-                 patch.row * groups,
-                 groups,
-                 groups,
-                 scratch};
-}
-
 static void dots(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch) {
-  Block b = block_of(w, patch, scratch);
   Reading r = reading_of(w);
   if (r == AS_DECODED)
     dots_of_decoded(out, w, patch, vectors, count, scratch);
   else
-    all_dots[r][w->format.group / 32](out, &b, vectors, count);
+    dots_by(all_dots[r][w->format.group / 32], out, w, patch, vectors, count, scratch);
 }

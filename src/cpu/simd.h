@@ -34,6 +34,12 @@ TEMPLATE Words load_words(const void *from) {
   return w;
 }
 
+TEMPLATE Halves load_halves(const void *from) {
+  Halves h;
+  memcpy(&h, from, sizeof h);
+  return h;
+}
+
 TEMPLATE Floats load(const float *from) { return (Floats)load_words(from); }
 TEMPLATE void store(float *to, Floats x) { memcpy(to, &x, sizeof x); }
 TEMPLATE Floats splat(float x) { return x - (Floats){0}; } /* That keeps even the sign of a zero. */
@@ -72,6 +78,12 @@ TEMPLATE Words extend_bytes(uint64_t b) { return (Words)_mm256_cvtepu8_epi32(_mm
 TEMPLATE Floats from_float16(Halves h) { return _mm256_cvtph_ps((__m128i)h); }
 TEMPLATE Halves to_float16(Floats x) { return (Halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 
+/* Loading into both halves is free, which leaves one shuffle. */
+TEMPLATE Floats load_bfloat16(const void *from) {
+  return (Floats)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(from)),
+                                     (__m256i)(LANE_NUMBERS * 0x02020000 + 0x01008080));
+}
+
 /* The first LANES / `times` floats, each `times` times over. It may read a whole vector. */
 TEMPLATE Floats load_repeated(const float *from, int times) {
   if (times == 4) return _mm256_blend_ps(splat(from[0]), splat(from[1]), 0xf0);
@@ -81,7 +93,9 @@ TEMPLATE Floats load_repeated(const float *from, int times) {
 
 /* The sum of each of four vectors. */
 TEMPLATE void store_sums(float *to, const Floats *four) {
-  __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(four[0], four[1]), _mm256_hadd_ps(four[2], four[3]));
+  Floats first = _mm256_unpacklo_ps(four[0], four[1]) + _mm256_unpackhi_ps(four[0], four[1]);
+  Floats second = _mm256_unpacklo_ps(four[2], four[3]) + _mm256_unpackhi_ps(four[2], four[3]);
+  __m256 halves = _mm256_shuffle_ps(first, second, 0x4e) + _mm256_blend_ps(first, second, 0xcc);
   _mm_storeu_ps(to, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
 }
 
@@ -169,12 +183,15 @@ TEMPLATE Words look_up_bytes(Words bytes, const int8_t *table) {
 
 #endif
 
+#ifndef __AVX2__
+TEMPLATE Floats load_bfloat16(const void *from) { return (Floats)(extend(load_halves(from)) << 16); }
+#endif
+
 /* A vector of items of float32, float16 or bfloat16. */
 TEMPLATE Floats load_as(const char *from, Dtype dtype) {
   if (dtype == BZ_F32) return (Floats)load_words(from);
-  Halves h;
-  memcpy(&h, from, sizeof h);
-  return dtype == BZ_F16 ? from_float16(h) : (Floats)(extend(h) << 16);
+  if (dtype == BZ_BF16) return load_bfloat16(from);
+  return from_float16(load_halves(from));
 }
 
 TEMPLATE Halves to_bfloat16(Floats x) {
