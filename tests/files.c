@@ -1,38 +1,12 @@
-/* What the formats share: lazy loads, atomic saves, readers and writers. */
+/* What the formats share: lazy loads, readers and writers. */
 #include "support/files.h"
 #include "support/functions.h"
 
-#include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-static const char *saved(const char *name, mlx_array x) {
-  OK(mlx_save(scratch(name), x));
-  return scratch(name);
-}
-
-/* Gives the old limit. */
-static rlim_t set_limit(int resource, rlim_t value) {
-  struct rlimit limit;
-  OK(getrlimit(resource, &limit));
-  OK(setrlimit(resource, &(struct rlimit){value, limit.rlim_max}));
-  return limit.rlim_cur;
-}
-
 /* ---- Loading ---- */
-
-TEST(a_lazy_load_outlives_its_file) {
-  const char *path = saved("a.npy", I32("[1, 2]"));
-  mlx_array replaced = OP(mlx_load, path);
-  OK(mlx_save(path, OP(mlx_negative, OP(mlx_load, path))));
-  mlx_array deleted = OP(mlx_load, path);
-  OK(unlink(path));
-  CHECK(!is_available(replaced) && !is_available(deleted));
-  EXPECT_I32(replaced, "[1, 2]");
-  EXPECT_I32(deleted, "[-1, -2]");
-}
 
 TEST(a_file_changed_in_place_fails_the_arrays_that_need_it) {
   const char *path = saved("a.npy", I32("[1, 2]"));
@@ -146,43 +120,6 @@ TEST(every_truncation_is_refused_and_no_corruption_does_harm) {
       whole.data[i] = byte;
     }
   }
-}
-
-/* ---- Saving ---- */
-
-TEST(a_failed_save_leaves_the_old_file_and_nothing_else) {
-  const char *path = saved("a.npy", I32("[1, 2]"));
-  mlx_array small = counting(MLX_INT32, SHAPE(100)), large = OP(mlx_zeros, INTS(100000), MLX_INT32);
-  int files = scratch_count();
-  FAILS("out of range", mlx_save(path, OP(mlx_take, small, I32("100"))));
-  void (*handler)(int) = signal(SIGXFSZ, SIG_IGN);
-  rlim_t old = set_limit(RLIMIT_FSIZE, 200); /* As a full disk does, this fails a write half-way. */
-  expect_errors();
-  int failures = mlx_save(path, small) + mlx_save(path, large) + mlx_save(scratch("new"), small);
-  set_limit(RLIMIT_FSIZE, old);
-  signal(SIGXFSZ, handler);
-  CHECK(stop_expecting_errors() == 3 && failures == 3 && strstr(error_messages(), "a.npy': File too large"));
-  CHECK_EQUAL(scratch_count(), files);
-  EXPECT_I32(OP(mlx_load, path), "[1, 2]");
-}
-
-TEST(saving_follows_links_and_keeps_permissions) {
-  struct stat status;
-  OK(symlink("second", scratch("link.npy")));
-  OK(symlink(scratch("target"), scratch("second")));
-  mode_t mask = umask(027);
-  saved("link.npy", I32("1"));
-  CHECK(stat(scratch("target"), &status) == 0 && (status.st_mode & 0777) == 0640);
-  OK(chmod(scratch("target"), 0606));
-  saved("link.npy", I32("2"));
-  umask(mask);
-  CHECK(stat(scratch("target"), &status) == 0 && (status.st_mode & 0777) == 0606);
-  CHECK(lstat(scratch("link.npy"), &status) == 0 && S_ISLNK(status.st_mode));
-  EXPECT_I32(OP(mlx_load, scratch("target")), "2");
-  OK(chmod(scratch("target"), 0444));
-  if (geteuid() != 0) FAILS("Permission denied", mlx_save(scratch("link.npy"), I32("3")));
-  OK(symlink("loop.npy", scratch("loop.npy")));
-  FAILS("symbolic links", mlx_save(scratch("loop.npy"), I32("3")));
 }
 
 /* ---- Readers and writers ---- */

@@ -9,10 +9,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40, CHUNK_BYTES = 1 << 20 };
+enum { MOST_LINKS = 40, CHUNK_BYTES = 1 << 20, PENDING_BYTES = 16 << 10 };
 
 static void fail_with_errno(Scope *s, const Sink *sink) {
   bz_fail(s, "cannot save %s: %s", sink->label, strerror(errno));
@@ -76,10 +78,12 @@ Sink bz_file_sink(Scope *s, const char *path, const char *suffix) {
   if (bz_failed(s)) return (Sink){.label = ""};
   path = with_suffix(s, path, suffix);
   Sink sink = {.label = bz_quoted(s, path)};
-  int descriptor = bz_failed(s) ? -1 : open_target(s, &sink, path);
-  if (descriptor >= 0 && (sink.file = fdopen(descriptor, "wb"))) return sink;
-  fail_with_errno(s, &sink);
-  if (descriptor >= 0) close(descriptor);
+  char *pending = bz_alloc(s, PENDING_BYTES);
+  if (bz_failed(s)) return sink;
+  if ((sink.descriptor = open_target(s, &sink, path)) < 0)
+    fail_with_errno(s, &sink);
+  else
+    sink.pending = pending;
   return sink;
 }
 
@@ -93,6 +97,47 @@ Sink bz_writer_sink(Scope *s, Channel *writer) {
 
 /* ---- Writing ---- */
 
+static bool write_all(int descriptor, Bytes bytes) {
+  for (size_t done = 0; done < bytes.size;) {
+    ssize_t count = write(descriptor, (const char *)bytes.data + done, bytes.size - done);
+    if (count == 0) errno = ENOSPC;
+    if (count <= 0 && errno != EINTR) return false;
+    done += (size_t)MAX(count, 0);
+  }
+  return true;
+}
+
+/* A limit on the size of files, or a pipe with no reader, also raises a signal, which would end the host. */
+static void write_to_file(Scope *s, const Sink *sink, Bytes bytes) {
+  if (bz_failed(s) || !bytes.size) return;
+  sigset_t fatal, before;
+  sigemptyset(&fatal);
+  sigaddset(&fatal, SIGXFSZ);
+  sigaddset(&fatal, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &fatal, &before);
+  if (!write_all(sink->descriptor, bytes)) {
+    bool raised = errno == EFBIG || errno == EPIPE;
+    fail_with_errno(s, sink);
+    if (raised) sigtimedwait(&fatal, NULL, &(struct timespec){0});
+  }
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void flush(Scope *s, Sink *sink) {
+  write_to_file(s, sink, (Bytes){sink->pending, sink->pending_size});
+  sink->pending_size = 0;
+}
+
+static void write_buffered(Scope *s, Sink *sink, Bytes bytes) {
+  if (bytes.size > PENDING_BYTES - sink->pending_size) flush(s, sink);
+  if (bytes.size > PENDING_BYTES) {
+    write_to_file(s, sink, bytes);
+    return;
+  }
+  memcpy(sink->pending + sink->pending_size, bytes.data, bytes.size);
+  sink->pending_size += bytes.size;
+}
+
 void bz_sink_write(Scope *s, Sink *sink, Bytes bytes) {
   if (bz_failed(s) || !bytes.size) return;
   if (sink->writer) {
@@ -100,8 +145,8 @@ void bz_sink_write(Scope *s, Sink *sink, Bytes bytes) {
     if (!bz_channel_good(sink->writer))
       bz_fail(s, "cannot save %s: the writer failed to take %zu bytes at offset %" PRId64, sink->label, bytes.size,
               sink->written);
-  } else if (fwrite_unlocked(bytes.data, 1, bytes.size, sink->file) != bytes.size) {
-    fail_with_errno(s, sink);
+  } else {
+    write_buffered(s, sink, bytes);
   }
   if (sink->checksum) *sink->checksum = bz_crc32(*sink->checksum, bytes);
   sink->written += (int64_t)bytes.size;
@@ -143,11 +188,12 @@ void bz_sink_pad(Scope *s, Sink *sink, int64_t alignment, char fill) {
 }
 
 void bz_sink_close(Scope *s, Sink *sink) {
-  if (sink->file) {
+  if (sink->pending) {
+    flush(s, sink);
     /* Otherwise a power cut could keep the rename and lose the data. A new file has no old one to protect. */
     bool must_sync = sink->temporary && sink->replaces && !bz_failed(s);
-    if (must_sync && (fflush(sink->file) || fsync(fileno(sink->file)))) fail_with_errno(s, sink);
-    if (fclose(sink->file)) fail_with_errno(s, sink);
+    if (must_sync && fsync(sink->descriptor)) fail_with_errno(s, sink);
+    if (close(sink->descriptor)) fail_with_errno(s, sink);
   }
   if (!sink->temporary) return;
   if (!bz_failed(s) && rename(sink->temporary, sink->target)) fail_with_errno(s, sink);

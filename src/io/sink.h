@@ -7,13 +7,14 @@
 #include "graph/scope.h"
 #include "io/channel.h"
 
-#include <stdio.h>
-
 typedef struct {
   const char *label; /* Quoted. */
   int64_t written;
   uint32_t *checksum; /* Unless it is null, each write continues this CRC-32. */
-  FILE *file;
+  /* The buffer is not stdio's, which the child of a fork would flush into the same file when it exits. */
+  char *pending; /* Null unless a file is open. */
+  size_t pending_size;
+  int descriptor;
   const char *target, *temporary; /* The second is null for a device or a pipe, which is written directly. */
   bool replaces;
   Channel *writer; /* Borrowed. */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -26,7 +27,7 @@ static bool refuse_for_errno(Scope *s, const Source *source) { return bz_refuse(
 
 static void destroy(Object *object) {
   Source *source = (Source *)object;
-  if (source->file) fclose(source->file);
+  if (source->descriptor >= 0) close(source->descriptor);
   bz_unref(source->reader);
   free(source);
 }
@@ -40,19 +41,15 @@ static Source *new_source(Scope *s, const char *name) {
     return NULL;
   }
   bz_object_init(&source->object, destroy);
+  source->descriptor = -1;
   memcpy(source->label, label, size);
   return source;
 }
 
 static bool open_file(Scope *s, Source *source, const char *path) {
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A pipe must not block before it is refused. */
-  if (descriptor < 0) return refuse_for_errno(s, source);
+  source->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A pipe must not block before it is refused. */
   struct stat status;
-  if (fstat(descriptor, &status) || !(source->file = fdopen(descriptor, "rb"))) {
-    refuse_for_errno(s, source);
-    close(descriptor);
-    return false;
-  }
+  if (source->descriptor < 0 || fstat(source->descriptor, &status)) return refuse_for_errno(s, source);
   source->size = status.st_size;
   source->modified = status.st_mtim;
   return S_ISREG(status.st_mode) ||
@@ -92,7 +89,7 @@ Source *bz_reader_source(Scope *s, Channel *reader) {
 /* A new descriptor is the lowest that is free, so its number tells how many are in use. */
 bool bz_may_stay_open(const Source *source) {
   struct rlimit limit;
-  return !source->file || (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fileno(source->file) < limit.rlim_cur / 2);
+  return source->reader || (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)source->descriptor < limit.rlim_cur / 2);
 }
 
 /* ---- Reading ---- */
@@ -114,17 +111,39 @@ bool bz_check_span(Scope *s, const Source *source, uint64_t offset, uint64_t siz
   return !bz_failed(s);
 }
 
+static bool read_file_at(Scope *s, const Source *source, char *to, int64_t size, int64_t offset) {
+  for (int64_t done = 0; done < size;) {
+    ssize_t count = pread(source->descriptor, to + done, (size_t)(size - done), offset + done);
+    if (count == 0) return refuse_as_changed(s, source);
+    if (count < 0 && errno != EINTR) return refuse_for_errno(s, source);
+    done += MAX(count, 0);
+  }
+  struct stat now;
+  if (fstat(source->descriptor, &now)) return refuse_for_errno(s, source);
+  bool same = now.st_mtim.tv_sec == source->modified.tv_sec && now.st_mtim.tv_nsec == source->modified.tv_nsec;
+  return (same && now.st_size == source->size) || refuse_as_changed(s, source);
+}
+
+static bool read_file_ahead(Scope *s, Source *source, char *to, int64_t size, int64_t offset) {
+  const int64_t room = sizeof source->ahead.data;
+  if (size > room) return read_file_at(s, source, to, size, offset);
+  if (offset < source->ahead.offset || offset + size > source->ahead.offset + source->ahead.size) {
+    source->ahead.offset = offset;
+    source->ahead.size = MIN(room, source->size - offset);
+    if (!read_file_at(s, source, source->ahead.data, source->ahead.size, offset)) return false;
+  }
+  memcpy(to, source->ahead.data + (offset - source->ahead.offset), (size_t)size);
+  return true;
+}
+
 bool bz_read_next(Scope *s, Source *source, void *to, uint64_t size, const char *what) {
   int64_t offset = source->position;
   if (!bz_check_span(s, source, (uint64_t)offset, size, what)) return false;
   if (!size) return true;
   source->position += (int64_t)size;
-  if (source->reader) {
-    source->reader->calls.read(source->reader->descriptor, to, size);
-    return check_reader(s, source, (int64_t)size, offset);
-  }
-  if (fread_unlocked(to, 1, size, source->file) == size) return true;
-  return ferror(source->file) ? refuse_for_errno(s, source) : refuse_as_changed(s, source);
+  if (!source->reader) return read_file_ahead(s, source, to, (int64_t)size, offset);
+  source->reader->calls.read(source->reader->descriptor, to, size);
+  return check_reader(s, source, (int64_t)size, offset);
 }
 
 char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what) {
@@ -135,28 +154,14 @@ char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what) {
 bool bz_skip(Scope *s, Source *source, uint64_t size, const char *what) {
   if (!bz_check_span(s, source, (uint64_t)source->position, size, what)) return false;
   source->position += (int64_t)size;
-  if (source->file) return fseeko(source->file, source->position, SEEK_SET) == 0 || refuse_for_errno(s, source);
+  if (!source->reader) return true;
   source->reader->calls.seek(source->reader->descriptor, source->origin + source->position, SEEK_SET);
   return bz_channel_good(source->reader) || bz_refuse(s, source, "the reader cannot seek");
 }
 
-static bool read_file_at(Scope *s, const Source *source, char *to, int64_t size, int64_t offset) {
-  int descriptor = fileno(source->file);
-  for (int64_t done = 0; done < size;) {
-    ssize_t count = pread(descriptor, to + done, (size_t)(size - done), offset + done);
-    if (count == 0) return refuse_as_changed(s, source);
-    if (count < 0 && errno != EINTR) return refuse_for_errno(s, source);
-    done += MAX(count, 0);
-  }
-  struct stat now;
-  if (fstat(descriptor, &now)) return refuse_for_errno(s, source);
-  bool same = now.st_mtim.tv_sec == source->modified.tv_sec && now.st_mtim.tv_nsec == source->modified.tv_nsec;
-  return (same && now.st_size == source->size) || refuse_as_changed(s, source);
-}
-
 bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t offset) {
   if (bz_failed(s)) return false;
-  if (source->file) return read_file_at(s, source, to, size, offset);
+  if (!source->reader) return read_file_at(s, source, to, size, offset);
   source->reader->calls.read_at_offset(source->reader->descriptor, to, (size_t)size, (size_t)(source->origin + offset));
   return check_reader(s, source, size, offset);
 }

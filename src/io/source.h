@@ -7,7 +7,6 @@
 #include "graph/scope.h"
 #include "io/channel.h"
 
-#include <stdio.h>
 #include <time.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "little-endian numbers are read and written as they lie");
@@ -15,8 +14,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "little-endian numbers
 typedef struct {
   Object object;
   int64_t size, position;
-  FILE *file;
+  int descriptor; /* Or -1. Its own position is never used, since the child of a fork shares that. */
   struct timespec modified;
+  struct {
+    int64_t offset, size;
+    char data[4096];
+  } ahead; /* Of the file, for a header's many small reads. */
   Channel *reader;
   int64_t origin; /* Where the reader stood at first. */
   char label[];   /* Quoted. */

@@ -78,7 +78,7 @@ void bz_read_in_runs(Scope *s, const Source *source, int64_t count, int item_byt
   if (bz_failed(s)) return;
   Runs runs = {s->name, read, context, count, RUN_BYTES / item_bytes, NULL};
   int64_t tasks = bz_ceil_div(count, runs.step);
-  if (source->file)
+  if (!source->reader)
     bz_parallel_for(bz_thread_count(), tasks, read_run, &runs);
   else /* A host's callback never runs on the pool. */
     for (int64_t i = 0; i < tasks; i++) read_run(&runs, i, 0);

@@ -67,6 +67,18 @@ Blob file_contents(const char *path) {
   return contents;
 }
 
+const char *saved(const char *name, mlx_array x) {
+  OK(mlx_save(scratch(name), x));
+  return scratch(name);
+}
+
+rlim_t set_limit(int resource, rlim_t value) {
+  struct rlimit limit;
+  OK(getrlimit(resource, &limit));
+  OK(setrlimit(resource, &(struct rlimit){value, limit.rlim_max}));
+  return limit.rlim_cur;
+}
+
 /* ---- Streams ---- */
 
 static bool is_open(void *memory) { return true; }

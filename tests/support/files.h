@@ -3,6 +3,8 @@
 
 #include "arrays.h"
 
+#include <sys/resource.h>
+
 typedef struct {
   char *data;
   size_t size;
@@ -21,6 +23,10 @@ int scratch_count(void);
 /* Overwrites the scratch file in place, and gives its path. */
 const char *put_file(const char *name, Blob contents);
 Blob file_contents(const char *path);
+/* Saves the scratch file as npy, and gives its path. */
+const char *saved(const char *name, mlx_array x);
+/* Gives the old limit. */
+rlim_t set_limit(int resource, rlim_t value);
 
 typedef struct {
   char data[4096];
