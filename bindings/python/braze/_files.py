@@ -173,18 +173,10 @@ def _save_npz(file: Any, unnamed: tuple[array, ...], named: dict[str, array], co
     if not _is_path("savez", file, "write"):
         return _write_archive(file, arrays, compressed)
 
-    # As with the other formats, the old file survives a failure.
-    target = os.path.realpath(os.fspath(file).removesuffix(".npz") + ".npz")
-    draft = os.path.join(os.path.dirname(target), f".braze-{os.urandom(8).hex()}")
-    try:
-        with open(draft, "xb") as output:
-            _write_archive(output, arrays, compressed)
-        if os.path.exists(target):
-            os.chmod(draft, os.stat(target).st_mode)
-        return os.replace(draft, target)
-    finally:
-        if os.path.exists(draft):
-            os.remove(draft)
+    from ._replacing import replacing
+
+    with replacing(os.fspath(file).removesuffix(".npz") + ".npz") as output:
+        return _write_archive(output, arrays, compressed)
 
 
 def savez(file: File, *args: array, **kwargs: array) -> None:

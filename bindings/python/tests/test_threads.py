@@ -118,3 +118,51 @@ def test_reading_waits_for_async_eval():
     x = long_product(20).sum()
     mx.async_eval({"result": [x], "other": "ignored"})
     assert x.item() == 256
+
+
+FORK_DURING_A_READ = """
+import io, os, signal, threading
+import braze as mx
+
+class Slow(io.BytesIO):
+    def read(self, size):
+        if size == 400:
+            begun.set()
+            forked.wait()
+        return super().read(size)
+
+signal.alarm(120)
+file, begun, forked = Slow(), threading.Event(), threading.Event()
+mx.save(file, mx.ones(100))
+file.seek(0)
+threading.Thread(target=lambda: print(mx.load(file, "npy").sum().item())).start()
+begun.wait()
+if os.fork() == 0:
+    os._exit(mx.arange(4).sum().item())
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+forked.set()
+"""
+
+
+def test_a_fork_does_not_wait_for_a_thread_that_needs_the_gil(python):
+    assert python("-c", FORK_DURING_A_READ).split() == ["6", "100.0"]
+
+
+EXIT_DURING_WORK = """
+import threading, time
+import braze as mx
+
+def invert():
+    while True:
+        mx.eval(mx.linalg.inv(many))
+
+many = mx.broadcast_to(mx.random.normal((200, 200)), (300, 200, 200))
+mx.async_eval(mx.linalg.inv(many))
+threading.Thread(target=invert, daemon=True).start()
+time.sleep(0.05)
+print("leaving")
+"""
+
+
+def test_the_interpreter_may_exit_with_work_in_flight(python):
+    assert python("-c", EXIT_DURING_WORK) == "leaving"
