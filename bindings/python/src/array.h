@@ -65,6 +65,9 @@ mlx_array from_foreign(Call *c, const Foreign *memory, mlx_optional_dtype dtype)
 mlx_array from_buffer(Call *c, PyObject *object, mlx_optional_dtype dtype);
 mlx_array from_dlpack(Call *c, PyObject *object, mlx_optional_dtype dtype);
 bool set_foreign_rank(Call *c, Foreign *memory, int rank);
+void set_foreign_extent(Call *c, Foreign *memory, int axis, int64_t extent);
+/* After the extents. `strides` count in `unit` bytes, and null means row-major. */
+void set_foreign_strides(Foreign *memory, const int64_t *strides, int64_t unit, int64_t itemsize);
 
 /* ---- Numbers that ops need. An array among them is read, and pinned if it is being traced. ---- */
 

@@ -10,6 +10,19 @@ bool set_foreign_rank(Call *c, Foreign *memory, int rank) {
   return true;
 }
 
+void set_foreign_extent(Call *c, Foreign *memory, int axis, int64_t extent) {
+  if (extent < 0 || extent > INT_MAX)
+    fail(c, PyExc_OverflowError, "the extent %lld is not between 0 and %d", (long long)extent, INT_MAX);
+  memory->shape[axis] = (int)extent;
+}
+
+/* The products wrap, since a stride may be anything where no step is taken. */
+void set_foreign_strides(Foreign *memory, const int64_t *strides, int64_t unit, int64_t itemsize) {
+  uint64_t dense = (uint64_t)itemsize;
+  for (int axis = memory->rank - 1; axis >= 0; dense *= (uint64_t)memory->shape[axis--])
+    memory->strides[axis] = (int64_t)(strides ? (uint64_t)strides[axis] * (uint64_t)unit : dense);
+}
+
 static void reverse_bytes(char *bytes, int size) {
   for (char *end = bytes + size - 1; bytes < end; bytes++, end--) {
     char first = *bytes;
@@ -54,6 +67,7 @@ static const char *densify(Call *c, const Foreign *memory) {
   size_t bytes = (size_t)dtypes[memory->dtype].size;
   for (int axis = 0; axis < memory->rank; axis++)
     if (__builtin_mul_overflow(bytes, (size_t)memory->shape[axis], &bytes)) bytes = SIZE_MAX;
+  if (bytes && !memory->data) return (char *)fail(c, PyExc_ValueError, "got a null pointer to %zu bytes", bytes);
   if (!bytes || dense_bytes(memory, 0) >= 0) return memory->data;
   char *dense = allocate(c, bytes);
   if (dense) copy_axes(dense, memory->data, memory, 0);
@@ -73,10 +87,11 @@ mlx_array from_foreign(Call *c, const Foreign *memory, mlx_optional_dtype dtype)
 
 static bool read_format(Foreign *memory, const char *format, Py_ssize_t size) {
   memory->is_swapped = *format == '>' || *format == '!';
-  format += strspn(format, "@=<>!");
+  format += strspn(format, "@=<>!^");
   if (!strcmp(format, "l") || !strcmp(format, "n")) format = size == 8 ? "q" : "i";
   if (!strcmp(format, "L") || !strcmp(format, "N")) format = size == 8 ? "Q" : "I";
-  if ((memory->is_complex128 = !strcmp(format, "Zd"))) format = "Zf";
+  memory->is_complex128 = !strcmp(format, "Zd") || !strcmp(format, "D"); /* The latter is the struct module's. */
+  if (memory->is_complex128 || !strcmp(format, "F")) format = "Zf";
   for (memory->dtype = 0; memory->dtype < (mlx_dtype)DTYPE_COUNT; memory->dtype++)
     if (!strcmp(format, dtypes[memory->dtype].format))
       return size == dtypes[memory->dtype].size << memory->is_complex128;
@@ -85,6 +100,8 @@ static bool read_format(Foreign *memory, const char *format, Py_ssize_t size) {
 
 /* NumPy refuses to export the bfloat16 of ml_dtypes, but will export its bits. */
 static mlx_array from_unexported(Call *c, PyObject *object, mlx_optional_dtype dtype) {
+  bool is_refusal = PyErr_ExceptionMatches(PyExc_Exception) && !PyErr_ExceptionMatches(PyExc_MemoryError);
+  if (!check(c, !is_refusal)) return NO_ARRAY;
   PyErr_Clear();
   PyObject *type = PyObject_GetAttrString(object, "dtype");
   PyObject *name = type ? PyObject_Str(type) : NULL;
@@ -109,13 +126,8 @@ mlx_array from_buffer(Call *c, PyObject *object, mlx_optional_dtype dtype) {
   if (!read_format(&memory, format, view.itemsize))
     fail(c, PyExc_ValueError, "no dtype matches the buffer format '%s'", format);
   set_foreign_rank(c, &memory, view.ndim);
-  int64_t dense = view.itemsize;
-  for (int axis = memory.rank - 1; axis >= 0; dense *= view.shape[axis--]) {
-    if (view.shape[axis] > INT_MAX)
-      fail(c, PyExc_OverflowError, "the extent %zd exceeds %d", view.shape[axis], INT_MAX);
-    memory.shape[axis] = (int)view.shape[axis];
-    memory.strides[axis] = view.strides ? view.strides[axis] : dense;
-  }
+  for (int axis = 0; axis < memory.rank; axis++) set_foreign_extent(c, &memory, axis, view.shape[axis]);
+  set_foreign_strides(&memory, view.strides, 1, view.itemsize);
   mlx_array x = from_foreign(c, &memory, dtype);
   PyBuffer_Release(&view);
   return x;
@@ -174,7 +186,8 @@ static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
   view->obj = lent ? Py_NewRef(self) : NULL;
   if (!lent) return PyMem_Free(loan), -1;
   if (!asks(flags, PyBUF_FORMAT)) view->format = NULL;
-  if (!asks(flags, PyBUF_STRIDES)) view->strides = NULL;
+  if (!view->ndim) view->shape = NULL;
+  if (!view->ndim || !asks(flags, PyBUF_STRIDES)) view->strides = NULL;
   if (!asks(flags, PyBUF_ND)) view->shape = NULL, view->ndim = 1;
   return 0;
 }
@@ -191,7 +204,12 @@ OP("array.__array__(self: array, /, dtype: object = None, copy: bool | None = No
    "The elements as a NumPy array, which shares their memory if it may.") {
   PyObject *view = own_object(c, PyMemoryView_FromObject(a[0].object));
   PyObject *convert = view ? own_object(c, import_name("numpy", a[2].flag ? "array" : "asarray")) : NULL;
-  return convert ? PyObject_CallFunctionObjArgs(convert, view, a[1].object, NULL) : NULL;
+  PyObject *result = convert ? own_object(c, PyObject_CallFunctionObjArgs(convert, view, a[1].object, NULL)) : NULL;
+  if (!result || !a[2].object || a[2].flag) return Py_XNewRef(result);
+  /* NumPy 1 has no way to forbid a copy, but an array that owns its data has no base. */
+  if (own_object(c, PyObject_GetAttrString(result, "base")) == Py_None)
+    return fail(c, PyExc_ValueError, "cannot convert to %R without a copy, as copy=False asks", a[1].object);
+  return Py_NewRef(result);
 }
 
 /* ---- Pickling ---- */

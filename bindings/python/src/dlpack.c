@@ -53,15 +53,11 @@ static mlx_array from_tensor(Call *c, const Tensor *tensor, mlx_optional_dtype d
   if (tensor->device_type != DEVICE_CPU && tensor->device_type != DEVICE_CUDA_HOST)
     fail(c, PyExc_ValueError, "can read only the CPU's memory, got DLPack device type %d", tensor->device_type);
   if (!read_dtype(&memory, tensor))
-    fail(c, PyExc_ValueError, "no dtype matches DLPack's type %d of %d bits", tensor->code, tensor->bits);
+    fail(c, PyExc_ValueError, "no dtype matches DLPack's type %d of %d bits and %d lanes", tensor->code, tensor->bits,
+         tensor->lanes);
   set_foreign_rank(c, &memory, tensor->rank);
-  int64_t dense = 1;
-  for (int axis = memory.rank - 1; axis >= 0; dense *= tensor->shape[axis--]) {
-    if (tensor->shape[axis] < 0 || tensor->shape[axis] > INT_MAX)
-      fail(c, PyExc_OverflowError, "the extent %lld is not between 0 and %d", (long long)tensor->shape[axis], INT_MAX);
-    memory.shape[axis] = (int)tensor->shape[axis];
-    memory.strides[axis] = (tensor->strides ? tensor->strides[axis] : dense) * (tensor->bits / 8);
-  }
+  for (int axis = 0; axis < memory.rank; axis++) set_foreign_extent(c, &memory, axis, tensor->shape[axis]);
+  set_foreign_strides(&memory, tensor->strides, tensor->bits / 8, tensor->bits / 8);
   return from_foreign(c, &memory, dtype);
 }
 
@@ -126,10 +122,10 @@ static void free_export(void *export) {
 static void delete_unversioned(Unversioned *managed) { free_export(managed); }
 static void delete_versioned(Versioned *managed) { free_export(managed); }
 
-/* A consumer that claims the tensor renames the capsule. */
+/* A consumer that claims the tensor renames the capsule, and may rename it back if it then fails. */
 static void destroy_capsule(PyObject *capsule) {
-  const char *name = PyCapsule_GetName(capsule);
-  if (name == unversioned_name || name == versioned_name) free_export(PyCapsule_GetPointer(capsule, name));
+  if (PyCapsule_IsValid(capsule, unversioned_name) || PyCapsule_IsValid(capsule, versioned_name))
+    free_export(PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule)));
 }
 
 static PyObject *export_layout(Call *c, const Layout *layout, bool is_versioned, uint64_t flags) {
@@ -139,7 +135,7 @@ static PyObject *export_layout(Call *c, const Layout *layout, bool is_versioned,
     export->shape[axis] = layout->shape.v[axis];
     export->strides[axis] = layout->strides[axis];
   }
-  Tensor tensor = {.data = (void *)layout->data,
+  Tensor tensor = {.data = mlx_array_size(layout->array) ? (void *)layout->data : NULL,
                    .device_type = DEVICE_CPU,
                    .rank = (int32_t)layout->shape.n,
                    .code = code_of(layout->dtype),
@@ -152,7 +148,8 @@ static PyObject *export_layout(Call *c, const Layout *layout, bool is_versioned,
   else
     export->unversioned = (Unversioned){.tensor = tensor, .deleter = delete_unversioned};
   export->array = detach(c, layout->array);
-  PyObject *capsule = PyCapsule_New(export, is_versioned ? versioned_name : unversioned_name, destroy_capsule);
+  PyObject *capsule =
+      c->failed ? NULL : PyCapsule_New(export, is_versioned ? versioned_name : unversioned_name, destroy_capsule);
   if (!capsule) free_export(export);
   return capsule;
 }

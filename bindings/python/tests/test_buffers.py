@@ -94,3 +94,91 @@ def test_an_unclaimed_capsule_frees_its_array():
 def test_numpy_sees_an_error_in_evaluation():
     with pytest.raises(IndexError):
         np.array(mx.array([1])[mx.array([5])])
+
+
+def test_numpy_is_told_when_a_copy_cannot_be_avoided():
+    x = mx.array([1, 2])
+    assert np.shares_memory(x.__array__(np.int32, copy=False), np.asarray(x))
+    assert x.__array__(np.float32).tolist() == [1, 2]
+    with pytest.raises(ValueError, match="copy=False"):
+        x.__array__(np.float32, copy=False)
+
+
+def test_any_byte_but_zero_is_true():
+    odd = np.uint8([0, 2, 255]).view(bool)
+    for x in (mx.array(odd), mx.from_dlpack(odd), mx.array(odd[::-1])):
+        assert x.sum().item() == 2
+
+
+# ---- As a C extension sees them ----
+
+
+def c_function(name, result, *parameters):
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+def fields(kind, names):
+    return [(name, kind) for name in names.split()]
+
+
+class View(ctypes.Structure):
+    _fields_ = (
+        fields(ctypes.c_ssize_t, "buf obj len itemsize")
+        + fields(ctypes.c_int, "readonly ndim")
+        + fields(ctypes.c_void_p, "format shape strides suboffsets internal")
+    )
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        fields(ctypes.c_void_p, "data")
+        + fields(ctypes.c_int32, "device_type device_id rank")
+        + fields(ctypes.c_uint16, "code_and_bits lanes")
+        + fields(ctypes.POINTER(ctypes.c_int64), "shape strides")
+        + fields(ctypes.c_uint64, "byte_offset")
+    )
+
+
+def tensor_in(capsule):
+    get_pointer = c_function("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return Tensor.from_address(get_pointer(capsule, b"dltensor"))
+
+
+def test_the_buffer_of_a_scalar_has_no_shape():
+    view, all_fields = View(), 0x11C
+    get_buffer = c_function("PyObject_GetBuffer", ctypes.c_int, ctypes.py_object, ctypes.POINTER(View), ctypes.c_int)
+    get_buffer(mx.array(1), view, all_fields)
+    assert (view.len, view.ndim, view.shape, view.strides) == (4, 0, None, None)
+    c_function("PyBuffer_Release", None, ctypes.POINTER(View))(view)
+
+
+def test_an_empty_tensor_has_no_data():
+    capsule = mx.zeros((2, 0)).__dlpack__()
+    assert tensor_in(capsule).data is None
+    assert mx.from_dlpack(capsule).shape == (2, 0)
+
+
+def test_a_capsule_that_is_given_back_frees_its_array():
+    before, name = mx.get_active_memory(), b"dltensor"
+    capsule = (mx.zeros(100_000) + 1).__dlpack__()
+    c_function("PyCapsule_SetName", ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(capsule, name)
+    del capsule
+    assert mx.get_active_memory() == before
+
+
+def test_a_tensor_may_have_an_offset_and_no_strides():
+    capsule = mx.arange(6).reshape(3, 2).__dlpack__()
+    tensor = tensor_in(capsule)
+    tensor.shape[0], tensor.strides, tensor.byte_offset = 2, None, 8
+    assert mx.from_dlpack(capsule).tolist() == [[2, 3], [4, 5]]
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "words"),
+    [("data", None, "null"), ("device_type", 2, "device type 2"), ("lanes", 4, "4 lanes"), ("rank", -1, "-1")],
+)
+def test_a_tensor_that_cannot_be_read_is_refused(field, value, words):
+    capsule = mx.arange(6).reshape(3, 2).T.__dlpack__()
+    setattr(tensor_in(capsule), field, value)
+    with pytest.raises(ValueError, match=words):
+        mx.from_dlpack(capsule)
