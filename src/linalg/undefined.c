@@ -6,8 +6,9 @@
 static const char *const explanations[] = {
     [REPEATED_EIGENVALUE] = "an eigenvector has no derivative where its eigenvalue is repeated",
     [REPEATED_SINGULAR_VALUE] = "a singular vector has no derivative where its value is repeated, or is 0",
-    [SPARE_SINGULAR_VECTORS] = "two or more singular vectors without a singular value have no derivative: use only the "
-                               "first min(rows, columns) of them",
+    [SPARE_SINGULAR_VECTORS] =
+        ("two or more singular vectors without a singular value have no derivative: use only the "
+         "first min(rows, columns) of them"),
     [SINGULAR_MATRIX] = "lu, qr, slogdet and multivariate_normal have no derivative at a matrix that lacks full rank",
 };
 
