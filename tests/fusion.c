@@ -257,7 +257,7 @@ TEST(growing_many_caches_frees_each_old_one_before_making_the_next) {
     OK(mlx_vector_array_append_value(grown, OP(mlx_slice, cache, INTS(OLD - 1), INTS(OLD + 1), INTS(1))));
     pool_release(mark);
   }
-  size_t before = active_memory(), peak;
+  size_t before = active_memory(), peak = 0;
   OK(mlx_reset_peak_memory() || mlx_eval(grown) || mlx_get_peak_memory(&peak));
   CHECK_RANGE(peak - before, 0, 4 * 4 * NEW); /* All at once would be 16 new ones. */
   for (int layer = 0; layer < LAYERS; layer++) {

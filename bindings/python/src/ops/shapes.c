@@ -126,7 +126,7 @@ OP("pad(a: array, pad_width: Ints | Sequence[Ints], mode: str = 'constant', cons
    "is 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'.") {
   PyObject *found = own_object(c, PyList_New(0));
   int depth = found ? collect_widths(c, a[1].object, found, 0) : 0, rank = rank_of(a[0].array);
-  Ints widths = to_ints(c, found), axes = axes_or_all(c, (Arg){NULL}, a[0].array);
+  Ints widths = to_ints(c, found), axes = axes_or_all(c, (Arg){0}, a[0].array);
   bool is_shared = widths.n == 1 || widths.n == 2;
   if (!is_shared && (widths.n != 2 * (size_t)rank || (depth < 2 && widths.n)))
     fail(c, depth < 2 && widths.n ? PyExc_TypeError : PyExc_ValueError, "the widths %R do not suit an array of %d axes",
