@@ -136,6 +136,18 @@ TEST(an_outer_product_gives_zero_without_a_sign) {
     EXPECT_SAME(OP(mlx_matmul, F32("[[-1], [2]]"), F32("[[0, 3]]")), F32("[[0, -3], [0, 6]]"));
 }
 
+TEST(any_slice_of_an_outer_product_can_be_read) {
+  for (int row = 0; row < 3; row++) {
+    mlx_vector_array out = vector_of(NO_ARRAYS);
+    size_t mark = pool_mark();
+    mlx_array product = OP(mlx_matmul, F32("[[0], [1], [2]]"), F32("[[1, 10]]"));
+    OK(mlx_vector_array_append_value(
+        out, OP(mlx_negative, OP(mlx_slice, product, INTS(row, 1), INTS(row + 1, 2), INTS(1, 1)))));
+    pool_release(mark); /* So that the product is not stored. */
+    CHECK_EQUAL(item_of(arrays_in(out).at[0]), -10 * row);
+  }
+}
+
 TEST(empty_operands) {
   check_product(MLX_FLOAT32, SHAPE(3, 0), SHAPE(0, 4), DENSE, DENSE);
   check_product(MLX_FLOAT32, SHAPE(0, 3), SHAPE(3, 4), DENSE, DENSE);

@@ -52,9 +52,11 @@ static bool try_to_join(const Planner *p, Group *g, const Task *t) {
   if (bz_value(p, t->position)->alone || bz_value(p, p->tasks.v[g->first_task].position)->alone) return false;
   units = gcd(units, g->units);
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
-    int source = bz_value(p, bz_value(p, use->value)->base)->task;
-    if (use->kind == TERM_LOAD && source != NOWHERE && source >= g->first_task)
-      units = gcd(units, local_units(p, t, use));
+    const Value *v = bz_value(p, use->value);
+    int source = bz_value(p, v->base)->task;
+    if (use->kind != TERM_LOAD || source == NOWHERE || source < g->first_task) continue;
+    if (v->origin != v->base) return false; /* Where a movable slice reads is not known until the plan runs. */
+    units = gcd(units, local_units(p, t, use));
   }
   int64_t largest = MAX(g->largest, t->loop.size);
   if (largest / units > LARGEST_UNIT) return false;
