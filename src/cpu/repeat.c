@@ -98,7 +98,8 @@ static void run_once(const Repeater *r, int64_t step) {
 }
 
 static void move_on(Repetition steps, int64_t count) {
-  for (int i = 0; i < steps.slot_count; i++) steps.slots[i] += count * steps.advances[i];
+  for (int i = 0; i < steps.slot_count; i++)
+    if (steps.advances[i]) steps.slots[i] += count * steps.advances[i]; /* An unused slot is null. */
 }
 
 static Error *repeat_parts(Repeater r, const Plan *body, Isa isa) {
