@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _thread
-import io
 import os
 
 from . import _core
@@ -13,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import IO, Any
+    from zipfile import ZipFile, ZipInfo
 
     from ._streams import StreamOrDevice
 
@@ -57,7 +57,7 @@ def _is_path(op: str, file: object, method: str) -> bool:
     return False
 
 
-def _read(loader: Callable[..., Any], file: Any) -> Any:
+def _read(loader: Callable[..., Any], file: Any, size: int | None = None) -> Any:
     """A path is read when its arrays are needed. A file object is read at once, and left after what was read."""
     if _is_path("load", file, "read"):
         return loader(os.fsencode(file))
@@ -75,9 +75,11 @@ def _read(loader: Callable[..., Any], file: Any) -> Any:
             done += len(piece)
         end = max(end, start + offset + done)
 
-    file.seek(0, os.SEEK_END)
+    if size is None:
+        file.seek(0, os.SEEK_END)
+        size = max(file.tell() - start, 0)
     with _Channel(fill) as channel:
-        loaded = loader(channel, max(file.tell() - start, 0))
+        loaded = loader(channel, size)
         _core.eval(loaded)
     file.seek(end)
     return loaded
@@ -99,17 +101,49 @@ def _write(op: str, saver: Callable[..., None], file: Any, *contents: object) ->
         return saver(channel, *contents)
 
 
-def _load_npz(file: Any) -> dict[str, array]:
-    import zipfile
+def _check_sizes(archive: ZipFile, size: int) -> None:
+    """Keeps time and memory in proportion to the archive's size, whatever its directory claims."""
+    from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile
 
-    _is_path("load", file, "read")
-    if not zipfile.is_zipfile(file):
-        raise ValueError(f"[load] {file!r} is not a zip archive")
-    with zipfile.ZipFile(file) as archive:
-        return {
-            name.removesuffix(".npy"): _read(_core._load_npy, io.BytesIO(archive.read(name)))
-            for name in archive.namelist()
-        }
+    greatest_ratios = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}
+    if (total := sum(member.compress_size for member in archive.infolist())) > size:
+        raise BadZipFile(f"its members take {total} bytes, but it has only {size}")
+    for member in archive.infolist():
+        ratio = greatest_ratios.get(member.compress_type)
+        if ratio and member.file_size > ratio * member.compress_size:
+            raise BadZipFile(f"{member.filename!r} cannot hold {member.file_size} bytes in {member.compress_size}")
+        if not 0 <= member.header_offset < size:
+            raise BadZipFile(f"{member.filename!r} starts outside it, at {member.header_offset}")
+        if member.flag_bits & 1:
+            raise BadZipFile(f"{member.filename!r} is encrypted")
+
+
+def _load_member(archive: ZipFile, member: ZipInfo) -> Any:
+    with archive.open(member) as file:
+        loaded = _read(_core._load_npy, file, member.file_size)
+        while file.read(_PIECE):  # Only its end compares the checksum.
+            pass
+    return loaded
+
+
+def _load_npz(file: Any) -> dict[str, array]:
+    import struct
+    import zipfile
+    import zlib
+
+    if _is_path("load", file, "read") and os.path.isfile(file):
+        with open(file, "rb") as opened:
+            return _load_npz(opened)
+    try:
+        if not zipfile.is_zipfile(file):
+            raise ValueError(f"[load] {getattr(file, 'name', file)!r} is not a zip archive")
+        with zipfile.ZipFile(file) as archive:
+            file.seek(0, os.SEEK_END)
+            _check_sizes(archive, file.tell())
+            return {item.filename.removesuffix(".npy"): _load_member(archive, item) for item in archive.infolist()}
+    except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError, UnicodeError) as error:
+        cause = str(error) or "it is truncated"
+        raise RuntimeError(f"[load] cannot load {getattr(file, 'name', file)!r}: {cause}") from error
 
 
 def _format_of(file: Any) -> str:

@@ -1,6 +1,9 @@
 """Files of arrays and of functions."""
 
 import io
+import struct
+import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
@@ -124,6 +127,54 @@ def test_a_short_file_is_an_error():
     mx.save(file, mx.ones(100))
     with pytest.raises(RuntimeError):
         mx.load(io.BytesIO(file.getvalue()[:-1]), "npy")
+
+
+def archive_of(contents, method=zipfile.ZIP_DEFLATED):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        archive.writestr("a.npy", contents)
+    return bytearray(file.getvalue())
+
+
+def npy_of(x):
+    file = io.BytesIO()
+    mx.save(file, x)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("place", "layout", "value", "words"),
+    [
+        (8, "<H", 1, "'a.npy' is encrypted"),
+        (10, "<H", 77, "compression method"),
+        (16, "<I", 0, "CRC-32"),
+        (20, "<I", 1 << 30, "members take 1073741824 bytes"),
+        (20, "<I", 9, "CRC-32|early"),
+        (24, "<I", 1 << 31, "cannot hold 2147483648 bytes"),
+        (42, "<I", 1 << 31, "starts outside"),
+    ],
+)
+def test_a_damaged_directory_of_an_archive_is_refused(tmp_path, place, layout, value, words):
+    data = archive_of(npy_of(mx.arange(99)))
+    struct.pack_into(layout, data, data.rindex(b"PK\1\2") + place, value)
+    (tmp_path / "bad.npz").write_bytes(data)
+    with pytest.raises(RuntimeError, match=words):
+        mx.load(tmp_path / "bad.npz")
+
+
+def test_a_member_of_an_archive_is_never_held_whole():
+    data = archive_of(npy_of(mx.array(7)) + bytes(40 << 20))
+    tracemalloc.start()
+    loaded = mx.load(io.BytesIO(data), "npz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert loaded["a"].item() == 7
+    assert peak < 20 << 20
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_an_archive_may_be_compressed_in_other_ways(method):
+    assert mx.load(io.BytesIO(archive_of(npy_of(mx.arange(3)), method)), "npz")["a"].tolist() == [0, 1, 2]
 
 
 def test_a_failed_savez_keeps_the_old_file(tmp_path):
