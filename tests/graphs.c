@@ -1,6 +1,8 @@
 /* Seeded random graphs give the same bits however they are run. The reference runs them one op at a time, in the
  * interpreter, on one thread. */
-#include "support/functions.h"
+#include "support/control.h"
+
+#include <time.h>
 
 enum { INPUT_COUNT = 3, MAX_VALUES = 48, OUTPUT_COUNT = 4 };
 
@@ -150,10 +152,73 @@ static mlx_array matmul_step(const Graph *graph, mlx_array x) {
   return OP(mlx_matmul, x, random_array(MLX_FLOAT32, SHAPE(n, n), -0.5, 0.5));
 }
 
+static mlx_array product_step(const Graph *graph, mlx_array x) {
+  mlx_array y = partner_of(graph, x);
+  if (!graph->has_matmul || mlx_array_ndim(x) < 2 || mlx_array_ndim(y) < 2) return x;
+  if (mlx_array_dim(x, -1) != mlx_array_dim(y, -1) || mlx_array_dim(y, -2) > mlx_array_dim(x, -1)) return x;
+  /* The order of a product's sums depends on its factors' strides, so both are made dense. */
+  mlx_array left = finish(graph, OP(mlx_astype, x, MLX_FLOAT32)), right = OP(mlx_swapaxes, y, -1, -2);
+  return OP(mlx_matmul, OP(mlx_contiguous, left, false), OP(mlx_contiguous, right, false));
+}
+
+static mlx_array index_step(const Graph *graph, mlx_array x) {
+  if (mlx_array_ndim(x) == 0 || mlx_array_size(x) == 0) return x;
+  int axis = random_axis(x), n = mlx_array_dim(x, axis);
+  Shape picked = shape_of(x);
+  picked.dim[axis] = 1 + random_below(n < 3 ? n : 3);
+  mlx_array indices = random_array(MLX_INT32, picked, -n, n);
+  mlx_array updates = finish(graph, plus(finish(graph, OP(mlx_take_along_axis, x, indices, axis)), 1));
+  switch (random_below(4)) {
+  case 0: return OP(mlx_put_along_axis, x, indices, updates, axis);
+  case 1: return OP(mlx_scatter_add_axis, x, indices, updates, axis);
+  case 2: return OP(mlx_roll_axis, x, INTS(random_below(n)), axis);
+  default: return OP(mlx_take_along_axis, x, finish(graph, OP(mlx_argsort_axis, x, axis)), axis);
+  }
+}
+
+/* ---- Steps with bodies, which the reference calls directly ---- */
+
+FORMULA(damped, OP(mlx_astype, ADD(times(x[0], 0.5), x[1]), mlx_array_dtype(x[0])))
+FORMULA(kept, x[0])
+
+static Arrays damp_and_stack(Arrays x, void *unused) { return ARRAYS(damped(x.at), x.at[0]); }
+
+static mlx_array compiled_step(const Graph *graph, mlx_array x) {
+  Arrays in = ARRAYS(x, partner_of(graph, x));
+  mlx_closure (*wrap)(mlx_closure) = one_in(3) ? checkpointed : one_in(2) ? shapeless : compiled;
+  return graph->op_by_op ? damped(in.at) : first(apply(wrap(closure(damped)), in));
+}
+
+static mlx_array branch_step(const Graph *graph, mlx_array x) {
+  mlx_array predicate = OP(mlx_all, partner_of(graph, x), false);
+  if (graph->op_by_op) return item_of(predicate) != 0 ? damped(ARRAYS(x, x).at) : x;
+  return first(cond(predicate, closure(damped), closure(kept), ARRAYS(x, x)));
+}
+
+static mlx_array row_of(mlx_array x, int row) { return OP(mlx_take_axis, x, scalar(MLX_INT32, row), 0); }
+
+static mlx_array scan_step(const Graph *graph, mlx_array x) {
+  if (mlx_array_ndim(x) == 0 || mlx_array_size(x) == 0 || mlx_array_dim(x, 0) > 40) return x;
+  int n = mlx_array_dim(x, 0);
+  bool reverse = one_in(2), stacks = !one_in(3);
+  mlx_array state = row_of(x, 0), rows[40];
+  if (!graph->op_by_op)
+    return scan(closure_with(damp_and_stack, NULL), ARRAYS(state), ARRAYS(x), NO_LENGTH, reverse).at[stacks];
+  for (int i = 0; i < n; i++) {
+    int row = reverse ? n - 1 - i : i;
+    rows[row] = state;
+    state = evaluated(damped(ARRAYS(state, row_of(x, row)).at));
+  }
+  return stacks ? OP(mlx_stack, OWN(mlx_vector_array_new_data(rows, (size_t)n))) : state;
+}
+
+/* ---- Graphs ---- */
+
 static Arrays build(Arrays inputs, void *context) {
   static mlx_array (*const steps[])(const Graph *, mlx_array) = {
-      unary_step, unary_step,  unary_step,  binary_step, binary_step, binary_step, binary_step, select_step,
-      cast_step,  reduce_step, reduce_step, slice_step,  view_step,   axis_step,   matmul_step,
+      unary_step,  unary_step,   unary_step,  binary_step,   binary_step, binary_step, binary_step,
+      select_step, cast_step,    reduce_step, reduce_step,   slice_step,  view_step,   axis_step,
+      matmul_step, product_step, index_step,  compiled_step, branch_step, scan_step,
   };
   Graph *graph = context;
   seed_samples(graph->seed);
@@ -230,11 +295,38 @@ TEST(small_graphs_with_matmul) {
   for (int seed = 1000; seed < 1200; seed++) check_graph((Graph){seed, small_shape(seed), 30, .has_matmul = true});
 }
 
-TEST(large_graphs) {
+static Shape large_shape(uint64_t seed) {
   const Shape shapes[] = {SHAPE(100003), SHAPE(3, 40009), SHAPE(25013, 5), SHAPE(389, 301), SHAPE(7, 129, 131)};
+  return shapes[seed % COUNT(shapes)];
+}
+
+TEST(large_graphs) {
   for (int seed = 2000; seed < 2025; seed++)
-    check_graph((Graph){seed, shapes[seed % COUNT(shapes)], 14, .has_matmul = seed >= 2020});
+    check_graph((Graph){seed, large_shape(seed), 14, .has_matmul = seed >= 2020});
   check_graph((Graph){3000, SHAPE(1031, 1009), .steps = 10});
+}
+
+static Graph any_graph(int seed) {
+  bool is_large = seed % 101 == 0;
+  return (Graph){seed, is_large ? large_shape(seed) : small_shape(seed), is_large ? 14 : 2 + seed % 43,
+                 .has_matmul = seed % 4 == 0};
+}
+
+static int setting(const char *name, int otherwise) {
+  const char *text = getenv(name);
+  return text ? atoi(text) : otherwise;
+}
+
+/* For scripts/fuzz: graphs from GRAPH_SEED on, for GRAPH_SECONDS. Each is named before it runs, in case it crashes. */
+CHILD(more_graphs) {
+  time_t end = time(NULL) + setting("GRAPH_SECONDS", 0);
+  int seed = setting("GRAPH_SEED", 0);
+  do {
+    printf("GRAPH_SEED=%d\n", seed);
+    begin_test();
+    check_graph(any_graph(seed++));
+    if (end_test() > 0) exit(EXIT_FAILURE);
+  } while (time(NULL) < end);
 }
 
 /* ---- Width: more live values than there are registers, and more operands than one kernel takes ---- */
