@@ -73,6 +73,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
 endif()
 
+# A fuzzer learns nothing from the comparisons in the kernels' loops, and tracing them would take most of the time.
+if(BRAZE_SANITIZE MATCHES fuzzer)
+  file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*.c src/kernel/*.c)
+  set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
+endif()
+
 # GCC moves loads up before it allocates registers, and then has to spill a tile's sums.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   file(GLOB neon_sources CONFIGURE_DEPENDS src/cpu/*_neon.c)

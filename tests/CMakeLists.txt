@@ -1,5 +1,10 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+if(BRAZE_SANITIZE MATCHES fuzzer)
+  add_compile_options(-fno-sanitize=fuzzer-no-link) # Only the library's coverage counts.
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+endif()
+
 file(GLOB test_sources CONFIGURE_DEPENDS *.c support/*.c)
 add_executable(braze-tests ${test_sources})
 target_link_libraries(braze-tests PRIVATE mlxc PkgConfig::CMOCKA PkgConfig::JANSSON Threads::Threads m)
