@@ -66,7 +66,7 @@ def diff(a: array, /, n: int = 1, axis: int = -1, *, stream: StreamOrDevice = No
     axis, (n,) = _axis("diff", axis, a), _core._integers(n)
     if n < 0:
         raise ValueError(f"[diff] the order must not be negative, got {n}")
-    for _ in range(n):
+    for _ in range(min(n, a.shape[axis])):  # After that many nothing is left.
         a = _core.subtract(a[_along(axis, slice(1, None))], a[_along(axis, slice(-1))], stream=stream)
     return a
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 
 from ._core import _corners, array
 from ._dtypes import name_of
@@ -30,7 +31,7 @@ def get_printoptions() -> PrintOptions:
 
 def set_printoptions(precision: int = -1) -> None:
     """Print floats with that many digits after the point, or with -1 to six significant digits."""
-    _options.precision = precision.__index__()
+    _options.precision = operator.index(precision)
 
 
 class _PrintOptionsContext:

@@ -5,8 +5,14 @@ import os as _os
 _values: dict[str, int] = {}
 
 
+def _check(name: object, value: object) -> None:
+    if not isinstance(name, str) or not isinstance(value, int):
+        raise TypeError(f"[config] a setting has a str for its name and an int for its value, got {name!r}, {value!r}")
+
+
 def get(name: str, default_value: int) -> int:
     """A setting's value. The first reading fixes it: from the environment variable `name`, or else as the default."""
+    _check(name, default_value)
     if name not in _values:
         try:
             _values[name] = int(_os.environ.get(name, default_value))
@@ -17,8 +23,7 @@ def get(name: str, default_value: int) -> int:
 
 def update(name: str, value: int) -> None:
     """Change a setting. The environment stays as it is."""
-    if not isinstance(value, int):
-        raise TypeError(f"[config] a setting is an int, got {value!r}")
+    _check(name, value)
     _values[name] = value
 
 

@@ -42,7 +42,7 @@ PyTypeObject dtype_type = {
     .tp_getset = (PyGetSetDef[]){{.name = "size", .get = get_size, .doc = "int: The bytes in one element."},
                                  {.name = "__module__", .get = get_module},
                                  {0}},
-    .tp_methods = (PyMethodDef[]){{"__reduce__", reduce, METH_NOARGS, NULL}, {0}},
+    .tp_methods = (PyMethodDef[]){{"__reduce__", reduce, METH_NOARGS, "__reduce__($self, /)\n--\n\n"}, {0}},
 };
 
 int add_dtypes(PyObject *module) {
