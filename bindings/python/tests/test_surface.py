@@ -1,4 +1,4 @@
-"""braze has every name of the wheel, with its parameters and their defaults."""
+"""braze has every name of the wheel, with its parameters and their defaults, and every name that it ever offered."""
 
 import ast
 import inspect
@@ -6,6 +6,7 @@ import inspect
 import pytest
 
 import braze as mx
+import names
 from surface import members, ops
 
 # They take GPU source code, which braze refuses whatever the arguments.
@@ -18,6 +19,14 @@ SAME_DEFAULTS = {("tri", "dtype"), ("grad", "argnames"), ("value_and_grad", "arg
 @pytest.fixture(scope="module")
 def wheel(oracle):
     return oracle.run("import surface\nsurface.declarations(mx)")
+
+
+def test_nothing_offered_has_vanished():
+    assert sorted(names.listed() - names.offered()) == []
+
+
+def test_everything_offered_is_listed():
+    assert sorted(names.offered() - names.listed()) == [], "run bindings/python/tests/names.py"
 
 
 def test_every_name_is_here(wheel):
