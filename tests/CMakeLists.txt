@@ -20,3 +20,5 @@ add_dependencies(braze-rules mlxc)
 target_include_directories(braze-rules PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(braze-rules PRIVATE $<TARGET_PROPERTY:mlxc,LINK_LIBRARIES>)
 set_property(TARGET braze-rules PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ${link_whole})
+
+add_subdirectory(arguments)
