@@ -122,6 +122,35 @@ static mlx_array svd_product(const mlx_array *x) {
   return lower_entry(MATMUL(MUL(usv.at[0], usv.at[1]), usv.at[2]));
 }
 
+/* The same, with the values from elsewhere. */
+static mlx_array spectral_product(mlx_array vectors, mlx_array values) {
+  return lower_entry(MATMUL(MUL(vectors, values), ADJOINT(vectors)));
+}
+
+static mlx_array right_vectors(const mlx_array *x) { return ADJOINT(OPS(mlx_linalg_svd, x[0], true).at[2]); }
+static mlx_array values_alone(const mlx_array *x) { return first(OPS(mlx_linalg_svd, x[0], false)); }
+
+FORMULA(eigh_in_two_calls, spectral_product(eigenvectors(x), OP(mlx_linalg_eigvalsh, x[0], "L")))
+FORMULA(eigh_sliced, spectral_product(first_columns(eigenvectors(x), 2), first_columns(eigenvalues(x), 2)))
+FORMULA(eigh_checkpointed, spectral_product(CALL(checkpointed(closure(eigenvectors)), x[0]), eigenvalues(x)))
+FORMULA(svd_in_three_calls, lower_entry(MATMUL(MUL(left_vectors(x), values_alone(x)), ADJOINT(right_vectors(x)))))
+FORMULA(svd_on_the_right, spectral_product(right_vectors(x), values_alone(x)))
+
+static mlx_array eigh_without_values(const mlx_array *x) {
+  mlx_array v = eigenvectors(x);
+  return spectral_product(v, OP(mlx_sum_axis, MUL(v, MATMUL(x[0], v)), 0, false));
+}
+
+/* Each uses only the first vector, by a slice or a mask that comes after other ops. */
+static mlx_array corner(mlx_array a) { return OP(mlx_slice, a, INTS(1, 0), INTS(2, 1), INTS(1, 1)); }
+static mlx_array times_first_row(mlx_array v) { return MUL(v, OP(mlx_take_axis, v, I32("0"), 0)); }
+
+FORMULA(sliced_late, corner(times_first_row(eigenvectors(x))))
+FORMULA(masked_late, MUL(times_first_row(eigenvectors(x)), F32("[[0, 0, 0], [1, 0, 0], [0, 0, 0]]")))
+FORMULA(projected, corner(MATMUL(OP(mlx_identity, 3, MLX_FLOAT32), times_first_row(eigenvectors(x)))))
+FORMULA(first_left_vector, corner(times_first_row(left_vectors(x))))
+FORMULA(first_right_vector, corner(times_first_row(right_vectors(x))))
+
 static mlx_array qr_product(const mlx_array *x) {
   Arrays qr = PAIR(mlx_linalg_qr, x[0]);
   return lower_entry(MATMUL(qr.at[0], qr.at[1]));
@@ -146,12 +175,18 @@ TEST(what_has_a_gradient_keeps_it_beside_what_has_none) {
       {any_eigenvalues, "[[2, 0], [0, 2]]", "[[1, 0], [0, 1]]"},
       {singular_values, "[[2, 0, 0, 0], [0, 2, 0, 0]]", "[[1, 0, 0, 0], [0, 1, 0, 0]]"},
       {first_eigenvector, "[[1, 0, 0], [0, 2, 0], [0, 0, 2]]", "[[0, 0, 0], [-1, 0, 0], [-1, 0, 0]]"},
+      {sliced_late, "[[1, 0, 0], [0, 2, 0], [0, 0, 2]]", "[[0, 0, 0], [-1, 0, 0], [0, 0, 0]]"},
+      {masked_late, "[[1, 0, 0], [0, 2, 0], [0, 0, 2]]", "[[0, 0, 0], [-1, 0, 0], [0, 0, 0]]"},
+      {projected, "[[1, 0, 0], [0, 2, 0], [0, 0, 2]]", "[[0, 0, 0], [-1, 0, 0], [0, 0, 0]]"},
+      {first_left_vector, "[[3, 0, 0], [0, 1, 0], [0, 0, 1]]", "[[0, 0.125, 0], [0.375, 0, 0], [0, 0, 0]]"},
+      {first_right_vector, "[[3, 0, 0], [0, 1, 0], [0, 0, 1]]", "[[0, 0.375, 0], [0.125, 0, 0], [0, 0, 0]]"},
       {first_log_determinant, "[[[2]], [[0]]]", "[[[0.5]], [[0]]]"},
       {length, "[0, 0]", "[0, 0]"},
   };
   FOR_EACH(c, cases) {
-    describe("at %s", c->at);
-    EXPECT_NEAR(CALL(gradient(closure(c->f)), F32(c->at)), MLX_FLOAT32, c->want, 1e-6);
+    describe("case %td, at %s", c - cases, c->at);
+    mlx_closure slope = gradient(closure(c->f)), forms[] = {slope, compiled(slope), shapeless(slope)};
+    FOR_EACH(form, forms) EXPECT_NEAR(CALL(*form, F32(c->at)), MLX_FLOAT32, c->want, 1e-6);
   }
 }
 
@@ -168,12 +203,18 @@ TEST(a_missing_gradient_is_an_error_and_a_missing_tangent_is_nan) {
       {triangular_factors, "[[0, 1], [0, 2]]", "lu|full rank"},
       {eigh_product, "[[0, 0], [0, 0]]", "eigenvalue is repeated"},
       {svd_product, "[[0, 0], [0, 0]]", "singular vector|repeated"},
+      {eigh_in_two_calls, "[[0, 0], [0, 0]]", "eigenvalue is repeated"},
+      {eigh_sliced, "[[0, 0, 0], [0, 0, 0], [0, 0, 1]]", "eigenvalue is repeated"},
+      {eigh_checkpointed, "[[0, 0], [0, 0]]", "eigenvalue is repeated"},
+      {eigh_without_values, "[[0, 0], [0, 0]]", "eigenvalue is repeated"},
+      {svd_in_three_calls, "[[0, 0], [0, 0]]", "singular vector|repeated"},
+      {svd_on_the_right, "[[0, 0], [0, 0]]", "singular vector|repeated"},
       {qr_product, "[[0, 0], [0, 0]]", "qr|full rank"},
       {lu_product, "[[0, 0], [0, 0]]", "lu|full rank"},
       {determinant, "[[1, 2], [2, 4]]", "slogdet|full rank"},
   };
   FOR_EACH(c, cases) {
-    describe("at %s", c->at);
+    describe("case %td, at %s", c - cases, c->at);
     mlx_closure f = closure(c->f);
     mlx_array at = F32(c->at), tangent = first(jvp(f, ARRAYS(at), ARRAYS(OP(mlx_ones_like, at))).derivatives);
     EXPECT_BOOLS(OP(mlx_any, OP(mlx_isnan, tangent), false), "1");

@@ -15,8 +15,8 @@ static Nodes eigenpairs(Scope *s, const Slope *slope, Node *a, Method method, bo
 static Node *turning(Scope *s, Point at, Node *coupling) {
   Node *values = at.results[0], *vectors = at.results[1];
   Node *gaps = bz_sub(s, bz_as_row(s, values), bz_as_column(s, values));
-  return bz_matmul(s, vectors,
-                   bz_over_gap(s, coupling, gaps, bz_on_diagonal(s, gaps), REPEATED_EIGENVALUE, at.jointly));
+  Node *strict = !at.jointly && at.cotangents && at.cotangents[1] ? bz_used_along(s, at.cotangents[1], -2) : at.jointly;
+  return bz_matmul(s, vectors, bz_over_gap(s, coupling, gaps, bz_on_diagonal(s, gaps), REPEATED_EIGENVALUE, strict));
 }
 
 /* The vectors, as a rule for the values reads them. The second derivative is then a product of both, and adding 0 times
@@ -39,7 +39,7 @@ Nodes bz_eigh(Scope *s, Node *a, bool upper) { return eigenpairs(s, &eigh_slope,
 static void eigvalsh_push(Scope *s, Point at, Node *da, Node **tangents) {
   Nodes pair = bz_eigh(s, at.a, at.upper);
   Node *both[2] = {0};
-  if (pair.n) eigh_push(s, (Point){at.a, pair.v, at.upper, false}, da, both);
+  if (pair.n) eigh_push(s, (Point){at.a, pair.v, at.upper, NULL, NULL}, da, both);
   tangents[0] = both[0];
 }
 SLOPE(eigvalsh, NODES(bz_eigvalsh(s, a, upper)));

@@ -57,7 +57,8 @@ static void lu_push(Scope *s, Point at, Node *da, Node **tangents) {
     Node *rest = bz_matmul(s, of_l, bz_slice_axis(s, lu, -1, k, columns));
     change = bz_concatenate(s, NODES(change, bz_sub(s, over_l, rest)), -1);
   }
-  tangents[0] = bz_undefined_where(s, singular, change, SINGULAR_MATRIX, true); /* One result holds both factors. */
+  /* Strictly, since one result holds both factors. */
+  tangents[0] = bz_undefined_where(s, singular, change, SINGULAR_MATRIX, singular);
 }
 static Nodes lu_parts(Scope *s, Node *a);
 SLOPE(lu, lu_parts(s, a));

@@ -21,7 +21,8 @@ typedef struct {
   Node *a;
   Node *const *results;
   bool upper;
-  bool jointly; /* Several results have a cotangent. */
+  Node *jointly;           /* True if several results have a cotangent, and otherwise null. */
+  Node *const *cotangents; /* Null unless the rule is being transposed. */
 } Point;
 
 /* The derivative of an op of one input. Its transpose is found by bz_vjp, so it serves for both modes. */
@@ -57,11 +58,15 @@ Nodes bz_with_slope(Scope *s, const Slope *slope, Node *a, Nodes results, bool u
 typedef enum { REPEATED_EIGENVALUE, REPEATED_SINGULAR_VALUE, SPARE_SINGULAR_VECTORS, SINGULAR_MATRIX } Obstacle;
 
 /* Marks the entries of a tangent that do not exist. They become NaN, since the caller may yet slice them away.
- * In reverse, a cotangent that is not zero there is an error of evaluation. With `strict`, so is one that is zero:
- * in a product of results, such as V diag(w) V' at w = 0, that zero times an infinite slope is part of the gradient. */
-Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle, bool strict);
+ * In reverse, a cotangent that is not zero there is an error of evaluation. Where `strict`, which may be null, so is
+ * one that is zero: in a product of results, such as V diag(w) V' at w = 0, that zero times an infinite slope is part
+ * of the gradient. */
+Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle, Node *strict);
 /* tangent / gap, undefined where the gap is 0. Where `skipped`, which may be null, it is 0. */
-Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle, bool strict);
+Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle, Node *strict);
+
+/* Whether any entry along the axis, which is kept, may be other than 0 at this input or at one nearby. */
+Node *bz_used_along(Scope *s, Node *cotangent, int axis);
 
 /* ---- Notation ---- */
 

@@ -16,14 +16,14 @@ static Nodes attach_again(Scope *s, const Site *at, Nodes in) {
 }
 
 /* The rule sees results that have this same rule, so that a second derivative passes through them. */
-static void push(Scope *s, const Site *at, bool jointly, Node *da, Node **tangents) {
+static void push(Scope *s, const Site *at, Node *jointly, Node *const *cotangents, Node *da, Node **tangents) {
   Nodes results = attach_again(s, at, at->in);
-  Point point = {at->in.v[0], results.v, ATTR(Forwarding, at->out).upper, jointly};
+  Point point = {at->in.v[0], results.v, ATTR(Forwarding, at->out).upper, jointly, cotangents};
   if (results.n) slope_at(at)->push(s, point, da, tangents);
 }
 
 static void slope_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents) {
-  if (tangents.v[0]) push(s, at, false, tangents.v[0], result_tangents.v);
+  if (tangents.v[0]) push(s, at, NULL, NULL, tangents.v[0], result_tangents.v);
 }
 
 /* The linear map from the input's tangent to those of the results that have a cotangent. */
@@ -31,13 +31,13 @@ typedef struct {
   Function function;
   const Site *at;
   Nodes cotangents;
-  bool jointly;
+  Node *jointly;
 } Pushing;
 
 static Nodes push_used(Scope *s, Function *self, Nodes inputs) {
   const Pushing *pushing = (const Pushing *)self;
   Node *tangents[MAX_RESULTS] = {0};
-  push(s, pushing->at, pushing->jointly, inputs.v[0], tangents);
+  push(s, pushing->at, pushing->jointly, pushing->cotangents.v, inputs.v[0], tangents);
   Nodes used = bz_nodes(s, MAX_RESULTS);
   used.n = 0;
   for (int i = 0; used.v && i < pushing->cotangents.n; i++)
@@ -52,7 +52,7 @@ static void slope_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes c
   int count = 0;
   for (int i = 0; i < result_cotangents.n; i++)
     if (result_cotangents.v[i]) given[count++] = result_cotangents.v[i];
-  Pushing pushing = {{.call = push_used}, at, result_cotangents, count > 1};
+  Pushing pushing = {{.call = push_used}, at, result_cotangents, count > 1 ? bz_scalar(s, BZ_BOOL, 1) : NULL};
   Nodes found = bz_vjp(s, &pushing.function, NODES(bz_zeros_like(s, at->in.v[0])), (Nodes){given, count}).derivatives;
   if (found.n) cotangents.v[0] = found.v[0];
 }

@@ -15,22 +15,28 @@ static Node *pair_sums(Scope *s, Node *x) { return bz_add(s, bz_as_row(s, x), bz
 static Node *spare_change(Scope *s, Node *leading, Node *spare, Node *tilt) {
   if (bz_dim(s, spare, -1) == 1) return bz_neg(s, bz_matmul(s, leading, bz_matmul(s, bz_adjoint(s, tilt), spare)));
   Node *anything = bz_broadcast_like(s, bz_sum(s, tilt, INTS(-1), KEEP_DIMS), spare);
-  return bz_undefined_where(s, bz_scalar(s, BZ_BOOL, 1), anything, SPARE_SINGULAR_VECTORS, false);
+  return bz_undefined_where(s, bz_scalar(s, BZ_BOOL, 1), anything, SPARE_SINGULAR_VECTORS, NULL);
 }
 
 /* The tangent of U, or of V. `moved` is dA V, or dA' U, and `turn` is how the first k vectors mix with each other.
  * The rest of `moved` tilts them out of their span. */
-static Node *vectors_change(Scope *s, Point at, Node *vectors, Node *moved, Node *turn) {
-  Node *values = at.results[1];
+static Node *vectors_change(Scope *s, Node *values, Node *strict, Node *vectors, Node *moved, Node *turn) {
   int rows = bz_dim(s, vectors, -2), columns = bz_dim(s, vectors, -1), k = bz_dim(s, values, -1);
   Node *leading = bz_first_columns(s, vectors, k), *change = bz_matmul(s, leading, turn);
   if (rows == k) return change;
   Node *outside = bz_sub(s, moved, bz_matmul(s, leading, bz_matmul(s, bz_adjoint(s, leading), moved)));
-  Node *tilt = bz_over_gap(s, outside, bz_as_row(s, values), NULL, REPEATED_SINGULAR_VALUE, at.jointly);
+  Node *tilt = bz_over_gap(s, outside, bz_as_row(s, values), NULL, REPEATED_SINGULAR_VALUE, strict);
   change = bz_add(s, change, tilt);
   if (columns == k) return change;
   Node *spare = bz_slice_axis(s, vectors, -1, k, columns);
   return bz_concatenate(s, NODES(change, spare_change(s, leading, spare, tilt)), -1);
+}
+
+/* The first k vectors that must have a derivative even if their cotangent is 0, as a row. Null for none. */
+static Node *needed_vectors(Scope *s, Point at, int k) {
+  if (at.jointly || !at.cotangents || at.cotangents[1]) return at.jointly;
+  if (at.cotangents[0]) return bz_first_columns(s, bz_used_along(s, at.cotangents[0], -2), k);
+  return bz_first_columns(s, bz_swapaxes(s, bz_used_along(s, at.cotangents[2], -1), -1, -2), k);
 }
 
 /* The Hermitian part of U' dA V turns U and V together, and its skew part turns them apart. */
@@ -40,13 +46,14 @@ static void svd_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *u = bz_first_columns(s, at.results[0], k), *moved = bz_matmul(s, da, bz_first_columns(s, all_v, k));
   Node *coupling = bz_matmul(s, bz_adjoint(s, u), moved), *diagonal = bz_on_diagonal(s, coupling);
   Node *gaps = bz_sub(s, bz_as_row(s, values), bz_as_column(s, values));
-  Node *together = bz_over_gap(s, hermitian_part(s, coupling), gaps, diagonal, REPEATED_SINGULAR_VALUE, at.jointly);
+  Node *strict = needed_vectors(s, at, k);
+  Node *together = bz_over_gap(s, hermitian_part(s, coupling), gaps, diagonal, REPEATED_SINGULAR_VALUE, strict);
   Node *apart = bz_over_gap(s, skew_part(s, coupling), pair_sums(s, values), da->dtype == BZ_C64 ? NULL : diagonal,
-                            REPEATED_SINGULAR_VALUE, at.jointly);
-  tangents[0] = vectors_change(s, at, at.results[0], moved, bz_add(s, together, apart));
+                            REPEATED_SINGULAR_VALUE, strict);
+  tangents[0] = vectors_change(s, values, strict, at.results[0], moved, bz_add(s, together, apart));
   tangents[1] = bz_real(s, bz_column_dots(s, u, moved));
   Node *moved_back = bz_matmul(s, bz_adjoint(s, da), u);
-  tangents[2] = bz_adjoint(s, vectors_change(s, at, all_v, moved_back, bz_sub(s, together, apart)));
+  tangents[2] = bz_adjoint(s, vectors_change(s, values, strict, all_v, moved_back, bz_sub(s, together, apart)));
 }
 SLOPE(svd, bz_svd(s, a));
 
@@ -110,9 +117,9 @@ static void root_push(Scope *s, Point at, Node *da, Node **tangents) {
   if (usv.n == 0) return;
   Node *coupling = bz_product_of(s, bz_adjoint(s, usv.v[0]), da, bz_adjoint(s, usv.v[2]));
   Node *roots = pair_sums(s, bz_sqrt(s, usv.v[1]));
-  Node *together = bz_over_gap(s, hermitian_part(s, coupling), roots, NULL, SINGULAR_MATRIX, false);
+  Node *together = bz_over_gap(s, hermitian_part(s, coupling), roots, NULL, SINGULAR_MATRIX, NULL);
   Node *apart =
-      bz_over_gap(s, bz_mul(s, skew_part(s, coupling), roots), pair_sums(s, usv.v[1]), NULL, SINGULAR_MATRIX, false);
+      bz_over_gap(s, bz_mul(s, skew_part(s, coupling), roots), pair_sums(s, usv.v[1]), NULL, SINGULAR_MATRIX, NULL);
   tangents[0] = bz_product_of(s, usv.v[0], bz_add(s, together, apart), usv.v[2]);
 }
 static Node *square_root(Scope *s, Node *a);

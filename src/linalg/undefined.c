@@ -92,13 +92,14 @@ static Node *undefined_form(Scope *s, Form *f) {
 }
 REGISTER(prim_undefined, undefined_form, 2);
 
-Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle, bool strict) {
+Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle, Node *strict) {
   Node *marked = mark(s, mask, tangent, (Marking){1, obstacle, false});
+  if (!strict) return marked;
   /* No cotangent is still zero after a product with NaN. */
-  return strict ? bz_mul(s, marked, bz_replaced_where(s, mask, NAN, bz_scalar_like(s, tangent, 1))) : marked;
+  return bz_mul(s, marked, bz_replaced_where(s, bz_logical_and(s, mask, strict), NAN, bz_scalar_like(s, tangent, 1)));
 }
 
-Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle, bool strict) {
+Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle, Node *strict) {
   if (skipped) gap = bz_replaced_where(s, skipped, 1, gap);
   Node *closed = bz_is_zero(s, gap);
   Node *ratio =
