@@ -9,9 +9,13 @@ file(GLOB test_sources CONFIGURE_DEPENDS *.c support/*.c)
 add_executable(braze-tests ${test_sources})
 target_link_libraries(braze-tests PRIVATE mlxc PkgConfig::CMOCKA PkgConfig::JANSSON Threads::Threads m)
 target_compile_definitions(braze-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data/")
-add_library(wide-lapack MODULE fakes/wide_lapack.c)
-add_dependencies(braze-tests wide-lapack)
-set_property(SOURCE lapack.c PROPERTY COMPILE_DEFINITIONS WIDE_LAPACK="$<TARGET_FILE:wide-lapack>")
+# Libraries that braze must refuse. Each one's path is a macro: WIDE_LAPACK, OTHER_MPI.
+foreach(fake wide_lapack other_mpi)
+  add_library(${fake} MODULE fakes/${fake}.c)
+  add_dependencies(braze-tests ${fake})
+  string(TOUPPER ${fake} macro)
+  set_property(SOURCE lapack.c distributed.c APPEND PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${fake}>")
+endforeach()
 add_test(NAME braze-tests COMMAND braze-tests)
 
 # For scripts/check-rules. It looks inside the library, so it is linked from the library's objects.

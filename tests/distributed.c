@@ -1,7 +1,8 @@
 /* Communication. These tests hold in a group of any size: one in the suite, and more under scripts/check-distributed.
  * Every rank draws the same samples, so each can work out what the others hold. */
-#include "support/functions.h"
+#include "support/parallel.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #define WORLD ((mlx_distributed_group){0})
@@ -187,16 +188,69 @@ static void check_disagreements(void) {
   FAILS("same order", mlx_array_eval(rank == 0 ? ALL(all_sum, F32("[1]")) : ALL(all_gather, F32("[1]"))));
 }
 
+static void try_to_communicate(void *unused) {
+  mlx_array res = NO_ARRAY;
+  FAILS("child of a fork", mlx_distributed_all_sum(&res, I32("1"), WORLD, cpu));
+  EXPECT_I32(plus(I32("1"), 1), "2");
+}
+
+static void join_on_one_thread(int number, void *unused) {
+  if (number == 0) join();
+}
+
 /* Not a TEST, since a group of one can do none of this. */
 CHILD(talk) {
   begin_test();
-  join();
+  in_parallel(join_on_one_thread, NULL); /* Which has ended by the time that MPI does. */
   CHECK(size > 1);
+  CHECK_EQUAL(in_fork(try_to_communicate, NULL), 0);
   if (rank < 2) check_messages();
   if (rank < 2) check_compiled_messages();
   check_disagreements();
   check_order_after_async();
   check_splits();
   check_long_arrays();
+  if (end_test() > 0) exit(EXIT_FAILURE);
+}
+
+/* ---- A host that uses MPI itself ---- */
+
+enum { THREAD_FUNNELED = 1, THREAD_SERIALIZED = 2 };
+
+#define MPI(name, ...) ((int (*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, "MPI_" #name))
+
+static void start_mpi(int level) {
+  begin_test();
+  CHECK(dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL));
+  OK(MPI(Init_thread, int *, char ***, int, int *)(NULL, NULL, level, &level));
+}
+
+CHILD(host_that_ends_mpi) {
+  start_mpi(THREAD_SERIALIZED);
+  join();
+  CHECK_EQUAL(item_of(ALL(all_sum, I32("1"))), size);
+  void *handler = NULL;
+  OK(MPI(Comm_get_errhandler, void *, void **)(dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world"), &handler));
+  CHECK(handler == dlsym(RTLD_DEFAULT, "ompi_mpi_errors_are_fatal"));
+  mlx_array late = ALL(all_sum, I32("1"));
+  OK(MPI(Finalize, void)());
+  FAILS("finalised", mlx_array_eval(late));
+  if (end_test() > 0) exit(EXIT_FAILURE);
+}
+
+CHILD(host_without_threads) {
+  start_mpi(THREAD_FUNNELED);
+  mlx_distributed_group group = {0};
+  FAILS("MPI_THREAD_SERIALIZED|is 1", mlx_distributed_init(&group, true, "mpi"));
+  OK(MPI(Finalize, void)());
+  if (end_test() > 0) exit(EXIT_FAILURE);
+}
+
+/* MPICH's functions have the same names, and would be given Open MPI's objects. */
+CHILD(host_with_another_mpi) {
+  begin_test();
+  CHECK(dlopen(OTHER_MPI, RTLD_NOW | RTLD_GLOBAL));
+  mlx_distributed_group group = {0};
+  FAILS("another MPI", mlx_distributed_init(&group, true, "mpi"));
   if (end_test() > 0) exit(EXIT_FAILURE);
 }

@@ -32,8 +32,9 @@ static void load(void) {
       [BZ_U8] = "ompi_mpi_uint8_t",  [BZ_U32] = "ompi_mpi_uint32_t",       [BZ_U64] = "ompi_mpi_uint64_t",
       [BZ_I32] = "ompi_mpi_int32_t", [BZ_I64] = "ompi_mpi_int64_t",        [BZ_F32] = "ompi_mpi_float",
       [BZ_F64] = "ompi_mpi_double",  [BZ_C64] = "ompi_mpi_c_float_complex"};
-  if (!dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL)) { /* Its plug-ins need its symbols. */
-    snprintf(load_failure, sizeof load_failure, "%s", dlerror());
+  void *library = dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL); /* Its plug-ins need its symbols. */
+  if (!library || dlsym(library, "PMPI_Init") != dlsym(RTLD_DEFAULT, "PMPI_Init")) {
+    snprintf(load_failure, sizeof load_failure, "%s", library ? "this program has another MPI" : dlerror());
     return;
   }
 #define LOAD_FUNCTION(Result, name, ...) *(void **)&bz_mpi.name = symbol("MPI_" #name);
@@ -75,10 +76,22 @@ static void finalize(int status, void *unused) {
 }
 
 static int describe(void *communicator, Group *group) {
-  int code = bz_mpi.Comm_set_errhandler(communicator, bz_mpi.errors_return);
-  if (!code) code = bz_mpi.Comm_rank(communicator, &group->rank);
+  int code = bz_mpi.Comm_rank(communicator, &group->rank);
   if (!code) code = bz_mpi.Comm_size(communicator, &group->size);
   group->handle = bz_mpi.Comm_c2f(communicator);
+  return code;
+}
+
+/* The world's error handler, which would end the process, is set aside meanwhile. A new communicator inherits the
+ * handler of the old, so errors in this one and in all its parts are returned. */
+static int duplicate_world(void **communicator) {
+  void *usual;
+  int code = bz_mpi.Comm_get_errhandler(bz_mpi.comm_world, &usual);
+  if (code) return code;
+  code = bz_mpi.Comm_set_errhandler(bz_mpi.comm_world, bz_mpi.errors_return);
+  if (!code) code = bz_mpi.Comm_dup(bz_mpi.comm_world, communicator);
+  bz_mpi.Comm_set_errhandler(bz_mpi.comm_world, usual);
+  bz_mpi.Errhandler_free(&usual);
   return code;
 }
 
@@ -92,7 +105,7 @@ static Error *start(const char *op) {
   if (level < THREAD_SERIALIZED)
     return bz_error(op, "evals run on any thread, so MPI needs MPI_THREAD_SERIALIZED, but its level is %d", level);
   void *communicator;
-  code = bz_mpi.Comm_dup(bz_mpi.comm_world, &communicator);
+  code = duplicate_world(&communicator);
   return bz_mpi_error(op, code ? code : describe(communicator, &world));
 }
 

@@ -14,7 +14,9 @@
   X(int, Error_string, int, char *, int *) \
   X(int, Comm_dup, void *, void **) \
   X(int, Comm_split, void *, int, int, void **) \
+  X(int, Comm_get_errhandler, void *, void **) \
   X(int, Comm_set_errhandler, void *, void *) \
+  X(int, Errhandler_free, void **) \
   X(int, Comm_rank, void *, int *) \
   X(int, Comm_size, void *, int *) \
   X(int, Comm_c2f, void *) \

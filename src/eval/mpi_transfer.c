@@ -117,7 +117,8 @@ static Error *receive_array(const Transfer *t, void *communicator) {
   Header sent = {0};
   int code = receive_bytes(t, communicator, &sent, sizeof sent, true);
   if (code) return bz_mpi_error("recv", code);
-  if (sent.dtype < 0 || sent.dtype >= BZ_DTYPE_COUNT) return bz_error("recv", "rank %d is out of step", t->peer);
+  if (sent.dtype < 0 || sent.dtype >= BZ_DTYPE_COUNT || sent.count <= 0 || sent.count > INT64_MAX / 8)
+    return bz_error("recv", "rank %d is out of step", t->peer);
   if (sent.dtype != t->dtype || sent.count != t->count) return reject(t, communicator, sent);
   return bz_mpi_error("recv", receive_bytes(t, communicator, t->out, part_bytes(t), true));
 }
