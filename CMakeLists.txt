@@ -27,7 +27,9 @@ endif()
 if(BRAZE_SANITIZE)
   add_compile_options(-fsanitize=${BRAZE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
   add_link_options(-fsanitize=${BRAZE_SANITIZE})
-  add_compile_definitions(BRAZE_SANITIZED)
+  if(NOT BRAZE_SANITIZE STREQUAL thread) # Which should see how memory is pooled and passed between threads.
+    add_compile_definitions(BRAZE_SANITIZED)
+  endif()
 endif()
 
 find_package(Threads REQUIRED)

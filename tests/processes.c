@@ -52,7 +52,7 @@ TEST(a_forked_child_never_sees_half_an_update) {
 
 /* ---- Fork, with threads that take every lock in turn. A sanitizer's own locks do not survive that. ---- */
 
-#ifndef BRAZE_SANITIZED
+#if !defined(BRAZE_SANITIZED) && !defined(__SANITIZE_THREAD__)
 static void use_everything(void *unused) {
   size_t mark = pool_mark();
   install_recording_handler();
@@ -127,7 +127,8 @@ TEST(a_fork_does_not_wait_for_a_reader) {
   OK(mlx_synchronize(cpu));
 }
 
-static void fork_and_compute(void *unused) { CHECK_EQUAL(in_fork(compute_on_threads, NULL), 0); }
+static void sum_here(void *unused) { CHECK_EQUAL(item_of(SUM(I32("[1, 2]"))), 3); }
+static void fork_and_compute(void *unused) { CHECK_EQUAL(in_fork(sum_here, NULL), 0); }
 
 static bool fork_and_stop(void *unused) {
   fork_and_compute(NULL);

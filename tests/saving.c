@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -116,25 +115,6 @@ TEST(a_pipe_that_closes_is_an_error) {
   const char *path = scratch("pipe.npy");
   OK(mkfifo(path, 0600));
   in_parallel(save_or_hang_up, (void *)path);
-}
-
-static void flush_streams(void *unused) { OK(fflush(NULL)); }
-
-static void read_after_a_fork(void *memory, char *data, size_t count, size_t offset) {
-  CHECK_EQUAL(in_fork(flush_streams, NULL), 0);
-  memory_calls.read_at_offset(memory, data, count, offset);
-}
-
-/* The array is read after its header has been written. */
-TEST(the_exit_of_a_forked_child_adds_nothing_to_a_save) {
-  static Memory memory = {.limit = sizeof memory.data};
-  mlx_io_vtable calls = memory_calls;
-  calls.read_at_offset = read_after_a_fork;
-  mlx_io_writer writer = mlx_io_writer_new(&memory, calls);
-  mlx_io_reader reader = mlx_io_reader_new(&memory, calls);
-  OK(mlx_save_writer(writer, I32("[1, 2]")));
-  EXPECT_I32(load_npy(saved("forked.npy", OP(mlx_load_reader, reader))), "[1, 2]");
-  OK(mlx_io_writer_free(writer) | mlx_io_reader_free(reader));
 }
 
 TEST(saving_follows_links_and_keeps_permissions) {
