@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+import operator
 import threading
 
 __all__ = [
@@ -47,7 +48,7 @@ class Device:
         if not isinstance(type, DeviceType):
             raise TypeError(f"expected a Device or a DeviceType, got {type!r}")
         self._type = type
-        self._index = index
+        self._index = operator.index(index)
 
     @property
     def type(self) -> DeviceType:

@@ -39,6 +39,8 @@ UNCLEAR = (AssertionError, AttributeError, NameError, SystemError, ZeroDivisionE
 
 
 def use(result, depth=0):
+    if result is NotImplemented:
+        raise TypeError("Python would raise this")
     if isinstance(result, mx.array):
         if result.size <= MOST_ELEMENTS:
             bytes(result)
@@ -91,7 +93,9 @@ class Driver:
         args, kwargs = spell(signature, arguments)
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         try:
-            use(make_function()(*args, **kwargs))
+            function = make_function()
+            use(function(*args, **kwargs))
+            use(getattr(function, "__self__", None), depth=1)  # A method may have changed its array.
         except (*UNCLEAR, TooSlow) as error:
             self.complaints.setdefault(f"{self.current}, {label}", repr(error))
         except Exception:

@@ -47,6 +47,19 @@ static double range_number(Call *c, PyObject *object, mlx_dtype *dtype) {
   return value;
 }
 
+/* For 64-bit integers, which a double cannot hold exactly. `start` and `step` may be null. */
+static mlx_array exact_range(Call *c, PyObject *start, PyObject *stop, PyObject *step, mlx_dtype dtype) {
+  PyObject *first = start ? to_plain(c, start) : Py_False, *stride = step ? to_plain(c, step) : Py_True;
+  PyObject *limit = to_plain(c, stop);
+  if (c->failed) return NO_ARRAY;
+  PyObject *range = own_object(c, PyObject_CallFunctionObjArgs((PyObject *)&PyRange_Type, first, limit, stride, NULL));
+  Py_ssize_t count = range ? PyObject_Length(range) : -1;
+  if (!check(c, count < 0)) return NO_ARRAY;
+  mlx_array steps = CALL(mlx_arange, 0, (double)count, 1, MLX_INT64);
+  if (count > 1) steps = CALL(mlx_multiply, steps, operand_as(c, stride, MLX_INT64));
+  return CALL(mlx_add, CALL(mlx_astype, steps, dtype), operand_as(c, first, dtype));
+}
+
 OP("arange(start: Scalar | None = None, stop: Scalar | None = None, step: Scalar | Dtype | None = None, " SAME_DTYPE
        TO_ARRAY,
    "Numbers from `start` up to but without `stop`, `step` apart. Given only one limit, it counts from 0.") {
@@ -62,8 +75,12 @@ OP("arange(start: Scalar | None = None, stop: Scalar | None = None, step: Scalar
   double first = start && stop ? range_number(c, start, &natural) : 0;
   double limit = range_number(c, stop ? stop : start, &natural);
   double stride = step ? range_number(c, step, &natural) : 1;
+  mlx_dtype type = dtype_or(dtype, natural);
+  bool is_wide = natural == MLX_INT64 && (type == MLX_INT64 || type == MLX_UINT64);
+  if (is_wide && fmax(fabs(first), fabs(limit)) >= 0x1p53)
+    return give(c, exact_range(c, stop ? start : NULL, stop ? stop : start, step, type));
   if (isinf(stride)) stride = copysign(fabs(limit - first) + 1, stride); /* It passes the limit at once. */
-  return give(c, CALL(mlx_arange, first, limit, stride, dtype_or(dtype, natural)));
+  return give(c, CALL(mlx_arange, first, limit, stride, type));
 }
 
 OP("linspace(start: float, stop: float, num: int = 50, endpoint: bool = True, " FLOAT32 STREAM ") -> array",
