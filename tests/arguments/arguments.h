@@ -128,5 +128,8 @@ Call first_call(const Entry *entry);
 /* Why no call of the function can succeed here, or null. */
 const char *excuse_for(const Entry *entry);
 
+/* Whether the call has an argument that no function may accept. */
+bool is_never_valid(const Entry *entry, const Call *call);
+
 /* Tries each sample in each place, and then `rounds` random changes for each parameter. */
 void explore(const Entry *entry, int rounds, Progress *progress);

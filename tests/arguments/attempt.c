@@ -106,6 +106,7 @@ Outcome attempt(const Entry *entry, const Call *call, Progress *progress) {
     passed[i] = a->is_result ? (Value){.pointer = &a->value} : a->value;
   }
   Outcome outcome = call_and_use(entry, arguments, passed);
+  require(outcome == REFUSED || !is_never_valid(entry, call), "accepted an argument that is never valid");
   if (outcome == ACCEPTED) transform_call(entry, passed, &progress->seed);
   if (count > 0 && matches("*_free", entry->name)) memset(&arguments[0].value.largest, 0, sizeof(mlx_io_vtable));
   for (int i = 0; i < count; i++) drop_value(arguments[i].kind, &arguments[i].value);

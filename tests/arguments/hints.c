@@ -1,8 +1,8 @@
-/* What the headers cannot tell: good arguments for the functions that need several to agree. */
+/* What the headers cannot tell: which arguments are good together, and which are never good. */
 #include "arguments.h"
 
 typedef struct {
-  const char *functions, *text;
+  const char *pattern, *text;
 } Row;
 
 #define QUANTIZED "x:f32 2 64;w:u32 64 8;@(scales|biases):f32 64 1;"
@@ -68,14 +68,33 @@ static const Row excuses[] = {
     {0},
 };
 
+/* By type. */
+static const Row invalid[] = {
+    {"mlx_stream", "empty"},
+    {"mlx_?(optional_)dtype", "@(14|-*|2147483647)"},
+    {"mlx_@(fft_norm|compile_mode|device_type)", "@([4-9]*|-*|3?|2147483647)"},
+    {"*[[]]", "@(null|endless)"},
+    {0},
+};
+
+/* These leave an argument unread, as their headers say. A norm's null axes mean all of them. */
+static const char lenient[] = "@(*_free|mlx_fast_*_kernel_*|mlx_fast_scaled_dot_product_attention|mlx_linalg_norm*)";
+
+bool is_never_valid(const Entry *entry, const Call *call) {
+  for (int i = 0; i < entry->count; i++)
+    for (const Row *row = invalid; row->pattern; row++)
+      if (matches(row->pattern, entry->parameters[i].type) && matches(row->text, call->arguments[i].text))
+        return !matches(lenient, entry->name);
+  return false;
+}
+
 static void follow(const Row *hint, const Entry *entry, Call *call) {
-  Sample setting, pattern;
+  Sample setting, names;
   for (const char *settings = hint->text; next_part(&settings, ';', &setting);) {
     const char *sample = setting.text;
-    next_part(&sample, ':', &pattern);
+    next_part(&sample, ':', &names);
     for (int i = 0; sample && i < entry->count; i++)
-      if (matches(pattern.text, entry->parameters[i].name))
-        snprintf(call->arguments[i].text, SAMPLE_SIZE, "%s", sample);
+      if (matches(names.text, entry->parameters[i].name)) snprintf(call->arguments[i].text, SAMPLE_SIZE, "%s", sample);
   }
 }
 
@@ -86,13 +105,13 @@ Call first_call(const Entry *entry) {
     const char *samples = samples_of(&entry->parameters[i], &room);
     next_part(&samples, '|', &call.arguments[i]);
   }
-  for (const Row *hint = hints; hint->functions; hint++)
-    if (matches(hint->functions, entry->name)) follow(hint, entry, &call);
+  for (const Row *hint = hints; hint->pattern; hint++)
+    if (matches(hint->pattern, entry->name)) follow(hint, entry, &call);
   return call;
 }
 
 const char *excuse_for(const Entry *entry) {
-  for (const Row *excuse = excuses; excuse->functions; excuse++)
-    if (matches(excuse->functions, entry->name)) return excuse->text;
+  for (const Row *excuse = excuses; excuse->pattern; excuse++)
+    if (matches(excuse->pattern, entry->name)) return excuse->text;
   return NULL;
 }
