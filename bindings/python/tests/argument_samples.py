@@ -104,6 +104,7 @@ EXCUSED = {
     "it needs a second process": "distributed.send distributed.recv distributed.recv_like distributed.Group.split",
     "it takes a private handle": "FunctionExporter distributed.Group distributed.Group.__init__",
     "an array's size is fixed": "array.__delitem__",
+    "it takes only a view that its array gave out": "array.__release_buffer__",
     "there is no GPU": "fast.cuda_kernel fast.precompiled_cuda_kernel fast.metal_kernel",
 }
 
