@@ -12,14 +12,25 @@ enum { SPIN_NANOSECONDS = 100000 };
 /* After this long, the thread that is awaited may be waiting for this very core. */
 enum { YIELD_NANOSECONDS = 5000 };
 
+enum { MOST_STRETCHES = 64 };
+
 typedef struct {
   _Alignas(CACHE_LINE) _Atomic int64_t next;
-  TaskFn *run;
+  int64_t end;
+} Stretch;
+
+typedef struct {
+  _Alignas(CACHE_LINE) ShareFn *run;
   void *context;
-  int64_t count;
+  Stretch *stretches;
+  int stretch_count, threads;
   uint64_t float_mode;
-  int threads;
 } Job;
+
+struct Claims {
+  Stretch *stretches;
+  int count, at, left;
+};
 
 static struct {
   _Alignas(64) _Atomic(Job *) job;
@@ -93,9 +104,18 @@ static void wake_sleepers(void) {
 static bool has_new_job(unsigned seen) { return pool.posted != seen; }
 static bool workers_left(unsigned unused) { return pool.inside == 0; }
 
-static void run_tasks(Job *job, int worker) {
-  for (int64_t task; (task = atomic_fetch_add_explicit(&job->next, 1, memory_order_relaxed)) < job->count;)
-    job->run(job->context, task, worker);
+int64_t bz_claim(Claims *c) {
+  for (; c->left > 0; c->left--, c->at = (c->at + 1) % c->count) {
+    Stretch *stretch = &c->stretches[c->at];
+    int64_t task = atomic_fetch_add_explicit(&stretch->next, 1, memory_order_relaxed);
+    if (task < stretch->end) return task;
+  }
+  return -1;
+}
+
+static void run_share(const Job *job, int worker) {
+  job->run(job->context, &(Claims){job->stretches, job->stretch_count, worker % job->stretch_count, job->stretch_count},
+           worker);
 }
 
 static void *work(void *number) {
@@ -106,7 +126,7 @@ static void *work(void *number) {
     Job *job = pool.job;
     if (job && worker < job->threads) {
       set_float_mode(job->float_mode);
-      run_tasks(job, worker);
+      run_share(job, worker);
     }
     if (--pool.inside == 0 && !pool.job) wake_sleepers();
     wait_until(has_new_job, seen);
@@ -128,18 +148,43 @@ static bool acquire(int threads) {
   return true;
 }
 
-void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context) {
+static void run_job(Job *job) {
   /* A second caller finds the cores busy already, so it works alone. */
-  if (threads < 2 || count < 2 || !acquire(threads)) {
-    for (int64_t task = 0; task < count; task++) run(context, task, 0);
+  if (job->threads < 2 || !acquire(job->threads)) {
+    run_share(job, 0);
     return;
   }
-  Job job = {.run = run, .context = context, .count = count, .threads = threads, .float_mode = float_mode()};
-  pool.job = &job;
+  job->float_mode = float_mode();
+  pool.job = job;
   pool.posted++;
   wake_sleepers();
-  run_tasks(&job, 0);
+  run_share(job, 0);
   pool.job = NULL;
   wait_until(workers_left, 0);
   pool.owner = 0;
+}
+
+void bz_parallel_stretches(int threads, int64_t count, ShareFn *run, void *context) {
+  Stretch stretches[MOST_STRETCHES];
+  threads = (int)MIN(threads, count);
+  int parts = MIN(threads, (int)MOST_STRETCHES);
+  for (int i = 0; i < parts; i++) stretches[i] = (Stretch){count * i / parts, count * (i + 1) / parts};
+  if (count > 0) run_job(&(Job){run, context, stretches, parts, .threads = threads});
+}
+
+typedef struct {
+  TaskFn *run;
+  void *context;
+} Tasks;
+
+static void run_tasks(void *tasks, Claims *claims, int worker) {
+  const Tasks own = *(const Tasks *)tasks;
+  for (int64_t task; (task = bz_claim(claims)) >= 0;) own.run(own.context, task, worker);
+}
+
+void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context) {
+  if (threads < 2 || count < 2)
+    for (int64_t task = 0; task < count; task++) run(context, task, 0);
+  else
+    run_job(&(Job){run_tasks, &(Tasks){run, context}, &(Stretch){0, count}, 1, .threads = threads});
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
   const Attending *a;
-  int64_t segments, part_floats, scratch_each;
+  int64_t segments, length, part_floats, scratch_each;
   float *parts, *scratch;
 } Work;
 
@@ -23,8 +23,16 @@ static Part *part_at(const Work *work, int64_t head, int64_t segment, int64_t qu
   return (Part *)(work->parts + ((head * work->segments + segment) * work->a->queries + query) * work->part_floats);
 }
 
+static void prefetch_values(const Rows *v, Patch keys) {
+  for (int64_t row = keys.row; v->step == 1 && row < keys.row + keys.rows; row++)
+    for (int64_t at = 0; at < v->length * bz_itemsize(v->dtype); at += CACHE_LINE)
+      __builtin_prefetch(v->data + row * v->row_bytes + at, 0, 2);
+}
+
+/* The values arrive meanwhile. */
 static void score(float scores[][SEGMENT], const Attending *a, int64_t head, Patch keys, float *scratch) {
-  Rows k = bz_head_rows(a, a->k, head);
+  Rows k = bz_head_rows(a, a->k, head), v = bz_head_rows(a, a->v, head);
+  bz_prefetch_rows(&k, keys.row);
   float *queries = scratch, out[FEW_QUERIES * DOT_STEP];
   scratch += a->queries * bz_arranged_length(a->features);
   for (int64_t i = 0; i < a->queries; i++) {
@@ -32,8 +40,9 @@ static void score(float scores[][SEGMENT], const Attending *a, int64_t head, Pat
     a->kernels->arrange(queries + i * bz_arranged_length(a->features), scratch, &k);
   }
   for (int64_t done = 0; done < keys.rows; done += DOT_ROWS) {
-    a->kernels->dots(out, &k, (Patch){keys.row + done, MIN(keys.rows - done, DOT_ROWS), 0, a->features}, queries,
-                     a->queries, scratch);
+    Patch some = {keys.row + done, MIN(keys.rows - done, DOT_ROWS), 0, a->features};
+    prefetch_values(&v, some);
+    a->kernels->dots(out, &k, some, queries, a->queries, scratch);
     for (int64_t i = 0; i < a->queries; i++) memcpy(&scores[i][done], out + i * DOT_STEP, DOT_ROWS * sizeof(float));
   }
 }
@@ -42,12 +51,9 @@ static void run_segment(void *context, int64_t task, int worker) {
   const Work *work = context;
   const Attending *a = work->a;
   int64_t head = task / work->segments, segment = task % work->segments;
-  int64_t first = segment * SEGMENT, count = MIN(a->keys - first, SEGMENT);
+  int64_t first = segment * work->length, count = MIN(a->keys - first, work->length);
   float scores[FEW_QUERIES][SEGMENT], *scratch = work->scratch + worker * work->scratch_each;
   Rows v = bz_head_rows(a, a->v, head);
-  for (int64_t i = 0; i < count; i++) /* The values arrive while the keys are being scored. */
-    for (int64_t at = 0; v.step == 1 && at < v.length * bz_itemsize(v.dtype); at += CACHE_LINE)
-      __builtin_prefetch(v.data + (first + i) * v.row_bytes + at, 0, 2);
   score(scores, a, head, (Patch){.row = first, .rows = count}, scratch);
   for (int64_t i = 0; i < a->queries; i++) {
     Part *part = part_at(work, head, segment, i);
@@ -79,7 +85,8 @@ static void merge(const Work *work, int64_t head, int64_t query) {
 }
 
 bool bz_attend_few(const Attending *a, int threads) {
-  Work work = {a, bz_ceil_div(a->keys, SEGMENT), bz_round_up(2 + a->value_features, 16),
+  int64_t segments = bz_ceil_div(a->keys, SEGMENT), length = bz_round_up(bz_ceil_div(a->keys, segments), 4);
+  Work work = {a, segments, length, bz_round_up(2 + a->value_features, 16),
                .scratch_each = a->queries * bz_arranged_length(a->features) + bz_dots_scratch(a->features) +
                                SUM_ROWS * a->value_features};
   int64_t tasks = a->heads * work.segments, all_parts = tasks * a->queries * work.part_floats;

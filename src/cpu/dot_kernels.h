@@ -9,7 +9,7 @@
 
 typedef enum { AS_DECODED, AS_FLOAT32, AS_FLOAT16, AS_BFLOAT16, AS_AFFINE4, AS_AFFINE8, AS_FP4 } Reading;
 
-enum { AT_ONCE = 4, PREFETCH_BYTES = 2048 };
+enum { AT_ONCE = 4 };
 
 TEMPLATE int items_per_word(Reading r) {
   return r == AS_AFFINE4 || r == AS_FP4 ? 8 : r == AS_AFFINE8 ? 4 : r == AS_BFLOAT16 ? 2 : 1;
@@ -221,7 +221,7 @@ static Block block_at(const Rows *w, int64_t row, int64_t turns, float *scratch)
              .widened = (char *)scratch};
   if (w->format.coding == CODING_PLAIN) return b;
   b.groups = w->length >> __builtin_ctz((unsigned)w->format.group);
-  b.scale_bytes = b.groups * (w->biases ? size_of(w->dtype) : 1);
+  b.scale_bytes = bz_scale_bytes(w);
   b.scales = w->scales + row * b.scale_bytes;
   b.biases = (w->biases ? w->biases : w->scales) + row * b.scale_bytes;
   return b;

@@ -37,6 +37,8 @@ typedef struct {
   int64_t row_step, column_step;
 } Matrix;
 
+static inline Matrix bz_transposed(Matrix m) { return (Matrix){m.data, m.column_step, m.row_step}; }
+
 /* c = a b, in float32 or float64, where c is dense. No extent is 0. */
 typedef struct {
   const GemmKernels *kernels;
@@ -59,3 +61,5 @@ void bz_thin(const Product *product, int threads, char *memory);
 
 /* Copies `count` rows of `from`, so that row i's item k is at to[k * width + i]. Other rows are zero. */
 void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64_t depth);
+/* The same for any number of rows, in one strip after another. */
+void bz_pack_strips(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64_t depth);

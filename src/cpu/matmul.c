@@ -29,7 +29,6 @@ const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype) {
 }
 
 static Matrix matrix_of(Tensor t) { return (Matrix){t.data, t.strides[t.shape.n - 2], t.strides[t.shape.n - 1]}; }
-static Matrix transpose(Matrix m) { return (Matrix){m.data, m.column_step, m.row_step}; }
 
 /* Batch axes along which b stays the same, and a's rows go on evenly, are more rows of one product. */
 static void merge_batch_into_rows(Batch *batch) {
@@ -71,7 +70,8 @@ static void describe(Batch *batch, const Invocation *run) {
   bz_broadcast_strides(bz_sublist(b.shape, 0, b.shape.n - 2), b.strides, rank, batch->b_strides);
   merge_batch_into_rows(batch);
   batch->count = bz_product(batch->shape);
-  Product turned = {p->kernels, p->dtype, p->columns, p->rows, p->depth, transpose(p->b), transpose(p->a), p->c};
+  Product turned = {p->kernels,          p->dtype, p->columns, p->rows, p->depth, bz_transposed(p->b),
+                    bz_transposed(p->a), p->c};
   batch->transposed = is_better_turned(p, &turned);
   if (batch->transposed) *p = turned;
   /* One column lies in memory as one row does. */

@@ -48,3 +48,33 @@ void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64
   else
     pack_as(to, width, from, 8, count, depth);
 }
+
+/* Whole strips, of `bytes` across, from a matrix whose columns are contiguous. Those are read in order, a few at a
+ * time, and are too short for the processor to see the next ones coming. */
+TEMPLATE void pack_across(char *restrict to, int64_t bytes, const char *from, int64_t step, int64_t strips,
+                          int64_t depth) {
+  enum { AT_ONCE = 4, AHEAD = 16 };
+  for (int64_t k = 0; k < depth; k += AT_ONCE) {
+    int64_t end = MIN(k + AT_ONCE, depth);
+    for (int64_t i = k + AHEAD; i < MIN(end + AHEAD, depth); i++)
+      for (int64_t at = 0; at < MIN(strips * bytes, 8 * CACHE_LINE) + CACHE_LINE - 1; at += CACHE_LINE)
+        __builtin_prefetch(from + i * step + at, 0, 2);
+    for (int64_t strip = 0; strip < strips; strip++)
+      for (int64_t i = k; i < end; i++)
+        memcpy(to + (strip * depth + i) * bytes, from + i * step + strip * bytes, (size_t)bytes);
+  }
+}
+
+void bz_pack_strips(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64_t depth) {
+  int64_t size = bz_itemsize(dtype), done = from.row_step == 1 ? count / width : 0, step = from.column_step * size;
+  switch (done ? width * size : 0) {
+  case 24: pack_across(to, 24, from.data, step, done, depth); break;
+  case 48: pack_across(to, 48, from.data, step, done, depth); break;
+  case 64: pack_across(to, 64, from.data, step, done, depth); break;
+  default: done = 0;
+  }
+  for (int64_t i = done * width; i < count; i += width)
+    bz_pack(to + i * depth * size, width,
+            (Matrix){from.data + i * from.row_step * size, from.row_step, from.column_step}, dtype,
+            MIN(count - i, width), depth);
+}

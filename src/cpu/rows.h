@@ -35,6 +35,24 @@ enum { DOT_ROWS = 32, DOT_STEP = DOT_ROWS + 4 };
 static inline int64_t bz_arranged_length(int64_t length) { return bz_round_up(length + length / 4 + 16, 16); }
 static inline int64_t bz_dots_scratch(int64_t length) { return bz_round_up(length * 4 + 16, 16); }
 
+/* How far `dots` asks for memory ahead of its turn. */
+enum { PREFETCH_BYTES = 2048 };
+
+static inline int64_t bz_scale_bytes(const Rows *w) {
+  return (w->length >> __builtin_ctz((unsigned)w->format.group)) * (w->biases ? bz_itemsize(w->dtype) : 1);
+}
+
+static inline void bz_prefetch_bytes(const char *from, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch(from + at);
+}
+
+/* Asks for what `dots` will not have time to, when it starts at this row. */
+static inline void bz_prefetch_rows(const Rows *w, int64_t row) {
+  if (w->scales) bz_prefetch_bytes(w->scales + row * bz_scale_bytes(w), PREFETCH_BYTES / 8);
+  if (w->biases) bz_prefetch_bytes(w->biases + row * bz_scale_bytes(w), PREFETCH_BYTES / 8);
+  bz_prefetch_bytes(w->data + row * w->row_bytes, PREFETCH_BYTES);
+}
+
 /* A strip of attention scores, with a row for each key and a lane for each query, and each query's running softmax. */
 typedef struct {
   float *scores, *sums; /* `sums` has a row for each feature of the values. */

@@ -12,6 +12,8 @@
 
 #include <stdlib.h>
 
+enum { NODES_AHEAD = 8 };
+
 /* What a finished node no longer needs. It is released after the lock is. */
 typedef struct {
   Nodes inputs;
@@ -138,7 +140,10 @@ static void settle(Eval *e, int i) {
 static void publish(Eval *e, bool ran) {
   bz_lock(LOCK_GRAPH);
   if (ran) publish_results(e);
-  for (int i = 0; i < e->tape.n; i++) settle(e, i);
+  for (int i = 0; i < e->tape.n; i++) {
+    if (i + NODES_AHEAD < e->tape.n) bz_prefetch_node(e->tape.v[i + NODES_AHEAD].node);
+    settle(e, i);
+  }
   bz_end_work(&e->work);
   bz_unlock(LOCK_GRAPH);
 }

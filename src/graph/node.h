@@ -74,6 +74,11 @@ static inline bool bz_may_resize(const Node *x) { return x->flags & (NODE_OPEN |
 static inline NodeState bz_state(const Node *x) { return atomic_load_explicit(&x->state, memory_order_acquire); }
 static inline bool bz_is_ready(const Node *x) { return bz_state(x) == NODE_READY; }
 
+/* With its lists, if they are short. A model's weights push its graph out of the cache before each pass over it. */
+static inline void bz_prefetch_node(const Node *x) {
+  for (size_t at = 0; at < sizeof *x + 2 * CACHE_LINE; at += CACHE_LINE) __builtin_prefetch((const char *)x + at);
+}
+
 static inline Node *bz_retain(Node *x) {
   atomic_fetch_add_explicit(&x->refs, 1, memory_order_relaxed);
   return x;

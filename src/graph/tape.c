@@ -34,6 +34,7 @@ static Node *input_of(Walk walk, const Node *x, int i) {
 static void append_leaf(Walker *w, Node *x) {
   *PUSH(w->arena, w->entries) = (TapeEntry){{.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)}, x};
   x->mark = w->entries.n;
+  if (bz_is_ready(x)) __builtin_prefetch(x->buffer);
 }
 
 static void append_op(Walker *w, Frame frame) {
@@ -45,6 +46,7 @@ static void append_op(Walker *w, Frame frame) {
 
 static void enter(Walker *w, Node *x) {
   if (goes_through(w->walk, x)) {
+    for (int i = 0; i < x->inputs.n; i++) bz_prefetch_node(x->inputs.v[i]);
     int *inputs = ARENA_NEW(w->arena, int, x->inputs.n);
     *PUSH(w->arena, w->stack) = (Frame){x, inputs, 0, x->inputs.n};
   } else {

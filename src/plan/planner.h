@@ -37,6 +37,7 @@ typedef struct {
   bool kept;  /* It outlives the run. */
   bool alone; /* It must not be fused. */
   bool donated;
+  bool is_one; /* In every element. Only a program's constants are known to be. */
   Routine routine;
   FlowValue *flow;
 

@@ -1,5 +1,7 @@
 /* The first pass: from a tape or a body to values. */
 #include "plan/lister.h"
+#include "prims/element.h"
+#include "prims/prims.h"
 
 int bz_add_value(const Lister *l, ValueKind kind, Op op) {
   int id = l->p->values.n;
@@ -25,11 +27,18 @@ int bz_add_value(const Lister *l, ValueKind kind, Op op) {
   return id;
 }
 
+static bool is_all_ones(const Node *x) {
+  bool uniform = x->size > 0 && bz_is_float(x->dtype) && !x->buffer->managed;
+  for (int axis = 0; axis < x->rank; axis++) uniform &= x->extents[axis] == 1 || x->strides[axis] == 0;
+  return uniform && bz_read_double(x->data, x->dtype) == 1;
+}
+
 static int add_leaf(const Lister *l, const Node *x, int constant) {
   int id = bz_add_value(l, VALUE_LEAF, (Op){.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)});
   Value *v = bz_value(l->p, id);
   if (!bz_is_dense(v->op.shape, x->strides)) v->layout.strides = x->strides;
   v->constant = constant;
+  v->is_one = constant >= 0 && is_all_ones(x);
   v->donated = constant < 0 && l->p->request->roles[l->entry] == ROLE_DONATED;
   return id;
 }
@@ -96,10 +105,21 @@ static int add_routine(const Lister *l, Op op) {
   return bz_add_value(l, VALUE_ELEMENT, op);
 }
 
+/* The gradient of a sum starts by multiplying by 1, which would take a pass of its own if a routine came next. */
+static int add_element(const Lister *l, Op op) {
+  for (int k = 0; op.prim == &bz_element_mul.prim && k < 2; k++) {
+    const Value *other = bz_value(l->p, op.inputs.v[!k]);
+    if (bz_value(l->p, op.inputs.v[k])->is_one && bz_ints_equal(other->op.shape, op.shape) &&
+        bz_is_dense(op.shape, other->layout.strides))
+      return op.inputs.v[!k];
+  }
+  return bz_add_value(l, VALUE_ELEMENT, op);
+}
+
 static int add_op(const Lister *l, Op op) {
   switch (op.prim->lowering) {
   case LOWER_VIEW: return add_view(l, op);
-  case LOWER_ELEMENT: return bz_add_value(l, VALUE_ELEMENT, op);
+  case LOWER_ELEMENT: return add_element(l, op);
   case LOWER_REDUCE: return bz_add_reduction(l, op);
   case LOWER_ROUTINE: return add_routine(l, op);
   case LOWER_FLOW: return add_flow(l, op);
