@@ -164,7 +164,7 @@ static void run_job(Job *job) {
   pool.owner = 0;
 }
 
-void bz_parallel_stretches(int threads, int64_t count, ShareFn *run, void *context) {
+void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context) {
   Stretch stretches[MOST_STRETCHES];
   threads = (int)MIN(threads, count);
   int parts = MIN(threads, (int)MOST_STRETCHES);
@@ -186,5 +186,5 @@ void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context) {
   if (threads < 2 || count < 2)
     for (int64_t task = 0; task < count; task++) run(context, task, 0);
   else
-    run_job(&(Job){run_tasks, &(Tasks){run, context}, &(Stretch){0, count}, 1, .threads = threads});
+    bz_parallel_shares(threads, count, run_tasks, &(Tasks){run, context});
 }

@@ -1,4 +1,7 @@
-/* The thread pool. It starts on first need, and again in the child of a fork. */
+/* The thread pool. It starts on first need, and again in the child of a fork.
+ *
+ * Each thread starts with a stretch of consecutive tasks, and then helps with the others'. So tasks can be short, memory
+ * is read in long runs, and a thread meets again what it met in the last job. */
 #pragma once
 
 #include "base/common.h"
@@ -6,16 +9,15 @@
 /* `worker` is below the thread count given, and no two tasks that run at once share one. */
 typedef void TaskFn(void *context, int64_t task, int worker);
 
-/* Runs tasks 0 to count - 1, started in that order, on the caller and on up to threads - 1 others. */
+/* Runs tasks 0 to count - 1 in any order, on the caller and on up to threads - 1 others. */
 void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context);
 
 /* One thread's place among the tasks. */
 typedef struct Claims Claims;
 /* The next task, or -1 if none is left. */
 int64_t bz_claim(Claims *claims);
-/* Called once on each thread, to run tasks until it can claim no more. */
+/* Called at most once on each thread, to run tasks until it can claim no more. */
 typedef void ShareFn(void *context, Claims *claims, int worker);
 
-/* Each thread starts with a stretch of consecutive tasks, and then helps with the others'. So tasks can be short,
- * memory is read in long runs, and a thread meets again what it met in the last job of that size. */
-void bz_parallel_stretches(int threads, int64_t count, ShareFn *run, void *context);
+/* The same, for tasks that have something in common that each thread prepares. */
+void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context);

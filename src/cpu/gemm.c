@@ -159,6 +159,6 @@ void bz_gemm(const Product *product, int threads, char *memory) {
   n.memory = memory;
   for (; n.k < product->depth; n.k += n.depth) {
     n.depth = MIN(product->depth - n.k, n.slab_depth);
-    bz_parallel_stretches(threads, n.bands * n.blocks, run_blocks, &n);
+    bz_parallel_shares(threads, n.bands * n.blocks, run_blocks, &n);
   }
 }

@@ -68,7 +68,7 @@ void bz_multiply_few(const Linear *l, int threads, float *memory) {
   Room room = bz_room_for_few(l);
   Work work = {*l, .inputs = memory, .scratch = memory + room.inputs, .scratch_each = room.scratch_each};
   if (l->transposed) {
-    bz_parallel_stretches(threads, bz_ceil_div(l->columns, DOT_ROWS), take_dots, &work);
+    bz_parallel_shares(threads, bz_ceil_div(l->columns, DOT_ROWS), take_dots, &work);
     return;
   }
   for (int64_t i = 0; i < l->rows; i++) read_input(work.inputs + i * bz_arranged_length(l->depth), l, i, 0, l->depth);
