@@ -128,18 +128,27 @@ static void start_from_identity(const Pass *p, int64_t first, int64_t count) {
 
 /* ---- Jobs of an ordinary kernel: blocks ---- */
 
-static void run_block(Pass *p, int64_t block) {
+static int64_t units_per_job(const Kernel *kernel) { return kernel->segment ? kernel->segment : kernel->block_units; }
+
+static void run_block(Pass *p, int64_t job, int64_t end_unit) {
   const Kernel *kernel = p->launch->kernel;
-  p->first_unit = block * kernel->block_units;
-  int64_t end_unit = MIN(p->first_unit + kernel->block_units, kernel->units);
   for (p->loop = kernel->loops; p->loop < kernel->loops + kernel->loop_count; p->loop++) {
-    int64_t unit = p->loop->size / kernel->units;
-    if (p->loop->inner > 1) {
-      int64_t results = p->loop->inner * p->loop->outer / kernel->units;
+    const Loop *loop = p->loop;
+    int64_t unit = loop->size / kernel->units, results = loop->inner * loop->outer / kernel->units;
+    bool goes_on = loop->segment < loop->length;
+    p->segment = goes_on ? job : 0;
+    if (goes_on && p->first_unit == job * kernel->segment) start_from_identity(p, 0, loop->inner);
+    if (!goes_on && loop->inner > 1)
       start_from_identity(p, p->first_unit * results, (end_unit - p->first_unit) * results);
-    }
     run_range(p, p->first_unit * unit, end_unit * unit);
   }
+}
+
+static void run_blocks(Pass *p, int64_t job) {
+  const Kernel *kernel = p->launch->kernel;
+  int64_t end = MIN((job + 1) * units_per_job(kernel), kernel->units);
+  for (p->first_unit = job * units_per_job(kernel); p->first_unit < end; p->first_unit += kernel->block_units)
+    run_block(p, job, MIN(p->first_unit + kernel->block_units, end));
 }
 
 /* ---- Jobs of a lone reduction: one segment of one tile of columns ---- */
@@ -166,7 +175,7 @@ static void run_task(void *context, int64_t task, int worker) {
   const Launch *launch = context;
   Pass pass = {.launch = launch, .memory = launch->memory + worker * launch->thread_bytes};
   int64_t first = task * launch->jobs_per_task, end = MIN(first + launch->jobs_per_task, launch->job_count);
-  for (int64_t job = first; job < end; job++) (launch->kernel->units ? run_block : run_segment)(&pass, job);
+  for (int64_t job = first; job < end; job++) (launch->kernel->units ? run_blocks : run_segment)(&pass, job);
 }
 
 static void lay_out_memory(Launch *launch) {
@@ -186,7 +195,7 @@ static void lay_out_memory(Launch *launch) {
 static Error *launch_in_jobs(const Kernel *kernel, char *const *slots, char *on_stack) {
   const Loop *first = kernel->loops;
   Launch launch = {.kernel = kernel, .slots = slots};
-  launch.job_count = kernel->units ? bz_ceil_div(kernel->units, kernel->block_units)
+  launch.job_count = kernel->units ? bz_ceil_div(kernel->units, units_per_job(kernel))
                                    : first->outer * segment_count(first) * tile_count(first);
   lay_out_memory(&launch);
   int threads = kernel->work < PARALLEL_WORK ? 1 : (int)MIN(bz_thread_count(), launch.job_count);

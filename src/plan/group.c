@@ -7,6 +7,7 @@ enum {
   BLOCK_ELEMENTS = 4096,
   LONE_BLOCK_ELEMENTS = 16384, /* With one loop, nothing has to stay cached. */
   MOST_LOOPS = 32,
+  FEWEST_SEGMENTS = 8, /* Fewer would leave threads idle that the other loops could use. */
 };
 
 static int64_t gcd(int64_t a, int64_t b) {
@@ -18,11 +19,19 @@ static int64_t gcd(int64_t a, int64_t b) {
   return a;
 }
 
+/* If the loop reduces whole rows into one, a segment at a time, how many. It can then go on from block to block, as the
+ * gradient of a layer's gains does beside that of its inputs. */
+static int64_t rows_per_segment(const Loop *loop) {
+  bool suits = loop->outer == 1 && loop->inner > 1 && loop->inner <= LARGEST_UNIT && loop->fold == 1;
+  return suits && loop->length >= FEWEST_SEGMENTS * loop->segment ? loop->segment : 0;
+}
+
 /* The most units that a loop can be divided into, or 0 if it must run alone. */
 static int64_t own_units(const Planner *p, const Task *t) {
   const Loop *loop = &t->loop;
   if (!bz_is_loop(p, t)) return 0;
   if (!loop->segment) return loop->size;
+  if (rows_per_segment(loop)) return loop->length;
   bool whole = loop->segment == loop->length && loop->fold == 1 && loop->size > 0;
   return whole && (loop->inner == 1 || loop->length * loop->inner <= LARGEST_UNIT) ? loop->outer : 0;
 }
@@ -59,8 +68,10 @@ static bool try_to_join(const Planner *p, Group *g, const Task *t) {
     units = gcd(units, local_units(p, t, use));
   }
   int64_t largest = MAX(g->largest, t->loop.size);
-  if (largest / units > LARGEST_UNIT) return false;
-  *g = (Group){.first_task = g->first_task, .task_count = g->task_count + 1, .units = units, .largest = largest};
+  int64_t segment = rows_per_segment(&t->loop);
+  if (largest / units > LARGEST_UNIT || (g->segment && units != g->units)) return false;
+  if (segment && (units != t->loop.length || (g->segment && segment != g->segment))) return false;
+  *g = (Group){g->first_task, g->task_count + 1, units, largest, .segment = MAX(segment, g->segment)};
   return true;
 }
 
@@ -68,16 +79,20 @@ void bz_group(Planner *p) {
   for (int i = 0; i < p->tasks.n; i++) {
     Task *t = &p->tasks.v[i];
     if (!p->groups.n || !try_to_join(p, &p->groups.v[p->groups.n - 1], t))
-      *PUSH(p->arena, p->groups) =
-          (Group){.first_task = i, .task_count = 1, .units = own_units(p, t), .largest = t->loop.size};
+      *PUSH(p->arena, p->groups) = (Group){.first_task = i,
+                                           .task_count = 1,
+                                           .units = own_units(p, t),
+                                           .largest = t->loop.size,
+                                           .segment = rows_per_segment(&t->loop)};
     t->step = p->groups.n - 1;
   }
   for (Group *g = p->groups.v; g && g < p->groups.v + p->groups.n; g++) {
+    if (g->segment && g->task_count == 1) g->units = g->segment = 0; /* Alone, it can divide its columns too. */
     if (!g->units) continue;
     int64_t elements = g->task_count > 1 ? BLOCK_ELEMENTS : LONE_BLOCK_ELEMENTS;
     for (int i = 0; i < g->task_count; i++)
       elements = MAX(elements, bz_transposing_block(&p->tasks.v[g->first_task + i]));
     int64_t fitting = elements / (g->largest / g->units);
-    g->block_units = MIN(MAX(fitting, 1), g->units);
+    g->block_units = MIN(MAX(fitting, 1), g->segment ? g->segment : g->units);
   }
 }

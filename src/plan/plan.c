@@ -52,9 +52,13 @@ static void locate(const Planner *p, const Group *g, const Use *use, Operand *op
 static const Kernel *write_kernel(Planner *p, const Group *g) {
   bz_tune_streams(p, g);
   Kernel *kernel = ARENA_NEW(&p->plan->arena, Kernel, 1);
-  *kernel =
-      (Kernel){ARENA_NEW(&p->plan->arena, Loop, g->task_count), g->task_count, g->units, g->block_units, g->block_bytes,
-               .in_one_go = g->block_units == g->units};
+  *kernel = (Kernel){ARENA_NEW(&p->plan->arena, Loop, g->task_count),
+                     g->task_count,
+                     g->units,
+                     g->block_units,
+                     g->block_bytes,
+                     g->segment,
+                     .in_one_go = g->block_units == g->units};
   for (int i = 0; i < g->task_count; i++) {
     Task *t = &p->tasks.v[g->first_task + i];
     bz_finish_loop(p, t);

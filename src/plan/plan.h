@@ -82,8 +82,9 @@ typedef struct {
   int loop_count;
   int64_t units; /* 0 for a lone loop whose reduction is long or empty. */
   int64_t block_units, block_bytes;
-  bool in_one_go; /* It is one block, in which each loop is one rectangle, with nothing to stage or to clear first. */
-  int64_t work;   /* About how many instructions a processor with one lane would run. */
+  int64_t segment; /* If not 0, units are rows, and some loops reduce that many at a time, so one thread takes those. */
+  bool in_one_go;  /* It is one block, in which each loop is one rectangle, with nothing to stage or to clear first. */
+  int64_t work;    /* About how many instructions a processor with one lane would run. */
 } Kernel;
 
 /* ---- Plans ---- */

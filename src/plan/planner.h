@@ -80,7 +80,7 @@ typedef struct {
 typedef struct {
   int first_task, task_count;
   int64_t units, largest; /* See Kernel; and the size of its largest loop. */
-  int64_t block_units, block_bytes;
+  int64_t block_units, block_bytes, segment;
 } Group;
 
 typedef struct {

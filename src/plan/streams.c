@@ -20,6 +20,7 @@ static bool bypasses_cache(const Planner *p, const Group *g, const Task *t, cons
   if (bz_value_bytes(v) < BYPASS_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
   if (p->storages.v[v->storage].value != use->value) return false; /* It may have just been read from there. */
   return t->shape.v[t->shape.n - 1] % BYPASS_ALIGNMENT == 0 &&
+         t->loop.size / g->units * g->segment % BYPASS_ALIGNMENT == 0 &&
          t->loop.size / g->units * g->block_units % BYPASS_ALIGNMENT == 0 && !is_read_within(p, g, use->value);
 }
 
