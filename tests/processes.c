@@ -74,7 +74,8 @@ static void fork_or_work(int number, void *shared) {
 TEST(threads_may_fork_while_others_work) {
   OK(braze_set_threads(3));
   use_everything(NULL);
-  in_parallel(fork_or_work, &(atomic_int){30});
+  atomic_int forks_left = 30;
+  in_parallel(fork_or_work, &forks_left);
 }
 #endif
 
@@ -168,7 +169,8 @@ static void loop_or_fork(int number, void *over) {
 
 TEST(a_fork_does_not_wait_for_an_endless_loop) {
   start_counting();
-  in_parallel(loop_or_fork, &(atomic_bool){false});
+  atomic_bool over = false;
+  in_parallel(loop_or_fork, &over);
 }
 
 /* ---- Exit ---- */
