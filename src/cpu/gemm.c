@@ -70,7 +70,7 @@ static Nest divide(const Product *p, int threads) {
           wanted = threads > 1 ? bz_ceil_div((int64_t)threads * TASKS_PER_THREAD, n.bands) : 1;
   n.block_rows = bz_ceil_div(tiles, MAX(bz_ceil_div(tiles, BLOCK_TILES), wanted)) * TILE_ROWS;
   n.blocks = bz_ceil_div(p->rows, n.block_rows);
-  n.thread_bytes = n.slab_bytes + bz_round_up(n.layer_depth * n.block_rows * n.size, 64);
+  n.thread_bytes = n.slab_bytes + (n.packs_a ? bz_round_up(n.layer_depth * n.block_rows * n.size, 64) : 0);
   return n;
 }
 

@@ -13,6 +13,7 @@ enum {
   HUGE_PAGE = 2 << 20,
   CLASSES_PER_DOUBLING = 4,
   CLASS_COUNT = 64 * CLASSES_PER_DOUBLING,
+  SCRATCH_LEEWAY = 5 * CLASSES_PER_DOUBLING,
 };
 
 /* A sanitizer must see where each buffer ends, and when it is freed. It would abort at a size that it cannot have. */
@@ -77,10 +78,20 @@ static Buffer *fresh_pages(size_t capacity) {
   Buffer *buffer = calloc(1, sizeof *buffer);
   if (!buffer) return NULL;
   buffer->capacity = capacity;
+  buffer->only_scratch = true;
   buffer->data = capacity >= HUGE_PAGE ? map_huge_pages(capacity) : aligned_alloc(CACHE_LINE, capacity);
   if (buffer->data) return buffer;
   free(buffer);
   return NULL;
+}
+
+/* Null if the class has none. */
+static Buffer *unpool(int c) {
+  Buffer *buffer = pool.free[c];
+  if (!buffer) return NULL;
+  pool.free[c] = buffer->next;
+  pool.bytes -= buffer->capacity;
+  return buffer;
 }
 
 /* Frees pooled buffers, the largest first, until the pool is within `limit` and the memory limit. */
@@ -88,13 +99,11 @@ static void trim_and_unlock(size_t limit) {
   size_t in_use = active, room = pool.memory_limit > in_use ? pool.memory_limit - in_use : 0;
   Buffer *surplus = NULL;
   for (int c = CLASS_COUNT - 1; pool.bytes > MIN(limit, room);) {
-    Buffer *buffer = pool.free[c];
+    Buffer *buffer = unpool(c);
     if (!buffer) {
       c--;
       continue;
     }
-    pool.free[c] = buffer->next;
-    pool.bytes -= buffer->capacity;
     buffer->next = surplus;
     surplus = buffer;
   }
@@ -121,23 +130,24 @@ static void return_to_pool(Object *object) {
   trim_and_unlock(pool.cache_limit);
 }
 
-/* `leeway` is how many larger classes will do. */
-static Buffer *take_large(size_t size, int leeway) {
-  int c = size_class(&size);
+/* Scratch memory takes a larger buffer if there is one. Otherwise it replaces the one that it has outgrown. */
+static Buffer *take_large(size_t size, bool scratch) {
+  int own = size_class(&size), larger = own, smaller = own;
   lock_pool();
-  for (int last = MIN(c + leeway, CLASS_COUNT - 1); c < last && !pool.free[c];) c++;
-  Buffer *buffer = pool.free[c];
-  if (buffer) {
-    pool.free[c] = buffer->next;
-    pool.bytes -= buffer->capacity;
-  }
+  while (scratch && larger < MIN(own + SCRATCH_LEEWAY, CLASS_COUNT - 1) && !pool.free[larger]) larger++;
+  Buffer *buffer = unpool(larger);
+  while (scratch && !buffer && smaller > 0 && !(pool.free[smaller] && pool.free[smaller]->only_scratch)) smaller--;
+  Buffer *outgrown = scratch && !buffer ? unpool(smaller) : NULL;
   bz_unlock(LOCK_BUFFERS);
+  if (outgrown) free_pages(outgrown);
   if (!buffer) buffer = fresh_pages(size);
   if (!buffer) {
     bz_clear_buffer_cache();
     buffer = fresh_pages(size);
   }
-  if (buffer) bz_object_init(&buffer->object, return_to_pool);
+  if (!buffer) return NULL;
+  bz_object_init(&buffer->object, return_to_pool);
+  buffer->only_scratch &= scratch;
   return buffer;
 }
 
@@ -178,11 +188,11 @@ static Buffer *take_exact(size_t size) {
   return buffer;
 }
 
-static Buffer *take(size_t size, int leeway) {
+static Buffer *take(size_t size, bool scratch) {
   if (size > PTRDIFF_MAX / 2) return NULL;
   Buffer *buffer = size < exact_below       ? take_exact(size)
                    : size < SMALLEST_POOLED ? take_small(size)
-                                            : take_large(size, leeway);
+                                            : take_large(size, scratch);
   if (!buffer) return NULL;
   buffer->size = buffer->counted = size;
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
@@ -191,8 +201,8 @@ static Buffer *take(size_t size, int leeway) {
   return buffer;
 }
 
-Buffer *bz_buffer_new(size_t size) { return take(size, 0); }
-Buffer *bz_scratch_new(size_t size) { return take(size, 5 * CLASSES_PER_DOUBLING); }
+Buffer *bz_buffer_new(size_t size) { return take(size, false); }
+Buffer *bz_scratch_new(size_t size) { return take(size, true); }
 
 Buffer *bz_buffer_in_exchange(size_t size) {
   size_t capacity = MAX(size, (size_t)SMALLEST_POOLED);

@@ -7,8 +7,9 @@ typedef struct Buffer {
   Object object;
   char *data;
   size_t size, capacity;
-  bool managed;   /* The host's memory: never written to, and not counted. */
-  size_t counted; /* Its share of the active memory. */
+  bool managed;      /* The host's memory: never written to, and not counted. */
+  bool only_scratch; /* It has never held an array. */
+  size_t counted;    /* Its share of the active memory. */
   void (*release)(void *);
   void *payload;
   struct Buffer *next; /* In the pool. */

@@ -1,7 +1,7 @@
 /* Memory: which values share storage, and where in the run's arena each temporary lies. */
 #include "plan/planner.h"
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20 };
 
 static void note_read(const Planner *p, int id, int step) { bz_value(p, bz_value(p, id)->base)->last_step = step; }
 
@@ -114,25 +114,36 @@ static ByStep list_by_step(const Planner *p, bool last) {
   return lists;
 }
 
-static void lay_out_arena(Planner *p) {
+/* Goes through the steps in one direction, and gives the arena's size. */
+static int64_t fit(Planner *p, ByStep met, ByStep left, bool backwards) {
   const int64_t hopeless = (int64_t)1 << 61; /* No allocation this large succeeds, and nothing below it overflows. */
-  ByStep born = list_by_step(p, false), dying = list_by_step(p, true);
   Gaps gaps = {0};
   *PUSH(p->arena, gaps) = (Gap){0, INT64_MAX};
-  Plan *plan = p->plan;
-  for (int step = 0; step < p->groups.n; step++) {
-    for (int i = born.head[step]; i; i = born.next[i - 1]) {
+  int64_t size = 0;
+  for (int n = 0; n < p->groups.n; n++) {
+    int step = backwards ? p->groups.n - 1 - n : n;
+    for (int i = met.head[step]; i; i = met.next[i - 1]) {
       const Storage *storage = &p->storages.v[i - 1];
-      int64_t bytes = temporary_bytes(p, storage), start = plan->slots.v[storage->slot].bytes = take(&gaps, bytes);
-      plan->temporary_bytes = MAX(plan->temporary_bytes, start + bytes);
-      if (plan->temporary_bytes > hopeless) return;
+      int64_t bytes = temporary_bytes(p, storage), start = p->plan->slots.v[storage->slot].bytes = take(&gaps, bytes);
+      size = MAX(size, start + bytes);
+      if (size > hopeless) return size;
     }
-    for (int i = dying.head[step]; i; i = dying.next[i - 1]) {
+    for (int i = left.head[step]; i; i = left.next[i - 1]) {
       const Storage *storage = &p->storages.v[i - 1];
-      int64_t start = plan->slots.v[storage->slot].bytes;
+      int64_t start = p->plan->slots.v[storage->slot].bytes;
       give_back(p->arena, &gaps, (Gap){start, start + temporary_bytes(p, storage)});
     }
   }
+  return size;
+}
+
+/* First fit does best when the largest come first, and in a training step they come last. */
+static int64_t lay_out_arena(Planner *p) {
+  ByStep born = list_by_step(p, false), dying = list_by_step(p, true);
+  int64_t forwards = fit(p, born, dying, false);
+  if (forwards < WORTH_TWO_TRIES) return forwards;
+  int64_t backwards = fit(p, dying, born, true);
+  return backwards < forwards ? backwards : fit(p, born, dying, false);
 }
 
 void bz_place(Planner *p) {
@@ -145,5 +156,5 @@ void bz_place(Planner *p) {
     Value *v = bz_value(p, id);
     if (v->origin == id && bz_value(p, v->base)->storage >= 0) v->slot = slot_of_origin(p, v);
   }
-  lay_out_arena(p);
+  p->plan->temporary_bytes = lay_out_arena(p);
 }
