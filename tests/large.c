@@ -83,6 +83,28 @@ TEST(columns_are_reduced_in_the_kernel_that_reads_their_results) {
   }
 }
 
+/* As in the gradient of a layer norm. */
+TEST(long_columns_are_summed_in_the_kernel_that_computes_their_rows) {
+  const Shape shapes[] = {SHAPE(1024, 48), SHAPE(1301, 33), SHAPE(9, 130, 200)};
+  FOR_EACH(shape, shapes) {
+    Shape rows = *shape, columns = *shape;
+    rows.dim[rows.rank - 1] = columns.dim[0] = columns.dim[rows.rank - 2] = 1;
+    Host x = whole_numbers(MLX_FLOAT32, *shape), raised = combined(x, reduced(x, rows, add, 0), add);
+    mlx_array array = array_of(x);
+    FOR_EACH_ISA
+      FOR_EACH(threads, thread_counts) {
+        describe("%s on %d threads", shape_text(*shape), *threads);
+        OK(braze_set_threads(*threads));
+        mlx_array middle = ADD(array, reduce(mlx_sum_axes, array, rows)), sums = reduce(mlx_sum_axes, middle, columns);
+        start_counting();
+        OK(mlx_eval(VECTOR(middle, sums)));
+        CHECK_EQUAL(counted().launches, 2); /* The second adds the segments. */
+        EXPECT_HOST(middle, raised, 0);
+        EXPECT_HOST(sums, reduced(raised, columns, add, 0), 0);
+      }
+  }
+}
+
 TEST(rounded_sums_do_not_depend_on_the_threads) {
   const Shape cases[][2] = {{SHAPE(50001, 3), SHAPE(1, 3)},
                             {SHAPE(50, 60, 70), SHAPE(50, 1, 70)},

@@ -73,6 +73,28 @@ TEST(every_dtype_and_pair_of_layouts) {
       }
 }
 
+TEST(bands_and_slabs_do_not_depend_on_the_threads) {
+  const int sizes[][3] = {{50, 530, 200}, {130, 70, 1100}, {700, 300, 40}, {61, 1100, 75}};
+  FOR_EACH(size, sizes)
+    for (int turned = 0; turned < 4; turned++) {
+      size_t mark = pool_mark();
+      mlx_dtype dtype = turned == 1 ? MLX_FLOAT64 : MLX_FLOAT32;
+      Host a = host_random(dtype, SHAPE((*size)[0], (*size)[1]), -1, 1),
+           b = host_random(dtype, SHAPE((*size)[1], (*size)[2]), -1, 1);
+      mlx_array x = array_in_layout(a, turned & 1 ? TRANSPOSED : DENSE),
+                y = array_in_layout(b, turned & 2 ? TRANSPOSED : DENSE);
+      OK(braze_set_threads(1));
+      mlx_array alone = evaluated(OP(mlx_matmul, x, y));
+      if (turned == size - sizes) EXPECT_HOST(alone, product_by_loop(a, b), epsilon_of(dtype) * (*size)[1] / 2);
+      for (int threads = 2; threads <= 6; threads += 2) {
+        describe("%s by %s, turned %d, on %d threads", shape_text(a.shape), shape_text(b.shape), turned, threads);
+        OK(braze_set_threads(threads));
+        EXPECT_SAME(OP(mlx_matmul, x, y), alone);
+      }
+      pool_release(mark);
+    }
+}
+
 TEST(few_rows_against_large_weights) {
   OK(braze_set_threads(3));
   for (int m = 1; m <= 4; m++) {

@@ -19,6 +19,9 @@ static Arrays smooth(Arrays in, mlx_array w) { return twice(ADD(MUL(in.at[0], w)
 static Arrays recurrent(Arrays in, mlx_array w) {
   return twice(OP(mlx_tanh, ADD(OP(mlx_matmul, in.at[0], w), in.at[1])));
 }
+static Arrays twins(Arrays in, mlx_array w) {
+  return twice(OP(mlx_tanh, ADD(MUL(MUL(in.at[0], in.at[1]), w), in.at[2])));
+}
 STEP(swap, x[1], ADD(MUL(x[0], w), x[2]), x[0])
 STEP(keep, x[0], MUL(x[0], x[1]), w)
 STEP(turn, OP(mlx_transpose, MUL(x[0], w)), SUM(MUL(x[0], x[1])))
@@ -41,6 +44,10 @@ STEP(saving, CALL(checkpointed(closure(squashed)), x[0], w, x[1]))
 static const Recurrence recurrences[] = {
     {"scalar", smooth, 1, {0}, {0}, {0}},
     {"narrow", smooth, 1, {1, {7}}, {1, {7}}, {0}},
+    {"whole vector", smooth, 1, {1, {8}}, {1, {8}}, {1, {8}}},
+    {"half vector", smooth, 1, {1, {4}}, {0}, {0}},
+    {"pair", smooth, 1, {1, {2}}, {1, {2}}, {1, {2}}},
+    {"twins", twins, 2, {1, {3}}, {1, {3}}, {0}},
     {"wide", smooth, 1, {2, {3, 11}}, {1, {11}}, {2, {3, 1}}},
     {"large", smooth, 1, {1, {701}}, {0}, {1, {701}}},
     {"empty", smooth, 1, {1, {0}}, {1, {0}}, {0}},

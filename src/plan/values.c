@@ -105,23 +105,26 @@ static int add_routine(const Lister *l, Op op) {
   return bz_add_value(l, VALUE_ELEMENT, op);
 }
 
-/* The gradient of a sum starts by multiplying by 1, which would take a pass of its own if a routine came next. */
-static int add_element(const Lister *l, Op op) {
-  for (int k = 0; op.prim == &bz_element_mul.prim && k < 2; k++) {
-    const Value *other = bz_value(l->p, op.inputs.v[!k]);
-    if (bz_value(l->p, op.inputs.v[k])->is_one && bz_ints_equal(other->op.shape, op.shape) &&
-        bz_is_dense(op.shape, other->layout.strides))
-      return op.inputs.v[!k];
+/* The gradient of a sum starts by multiplying by 1, which would take a pass of its own before a routine. */
+static Op without_ones(const Planner *p, Op op) {
+  for (int *input = (int *)op.inputs.v; input < op.inputs.v + op.inputs.n; input++) {
+    const Value *product = bz_value(p, *input);
+    for (int k = 0; product->op.prim == &bz_element_mul.prim && k < 2; k++) {
+      const Value *other = bz_input(p, product, !k);
+      if (bz_input(p, product, k)->is_one && bz_ints_equal(other->op.shape, product->op.shape) &&
+          bz_is_dense(other->op.shape, other->layout.strides))
+        *input = product->op.inputs.v[!k];
+    }
   }
-  return bz_add_value(l, VALUE_ELEMENT, op);
+  return op;
 }
 
 static int add_op(const Lister *l, Op op) {
   switch (op.prim->lowering) {
   case LOWER_VIEW: return add_view(l, op);
-  case LOWER_ELEMENT: return add_element(l, op);
+  case LOWER_ELEMENT: return bz_add_value(l, VALUE_ELEMENT, op);
   case LOWER_REDUCE: return bz_add_reduction(l, op);
-  case LOWER_ROUTINE: return add_routine(l, op);
+  case LOWER_ROUTINE: return add_routine(l, without_ones(l->p, op));
   case LOWER_FLOW: return add_flow(l, op);
   case LOWER_RESULT: return op.inputs.v[0] + (bz_value(l->p, op.inputs.v[0])->flow ? 1 + ATTR(int, &op) : 0);
   default: return op.inputs.v[0];
