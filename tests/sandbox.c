@@ -48,7 +48,7 @@ static void compute_everything(void) {
 }
 
 static void expect_success(const char *child) {
-  Outcome outcome = run_child(child, "OPENBLAS_NUM_THREADS=1");
+  Outcome outcome = run_child(child, NULL);
   CHECK_EQUAL(outcome.status, 0);
   CHECK_TEXT(outcome.err, "");
 }

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,15 +90,37 @@ static bool load_bundled(void) {
 #endif
 }
 
+/* Counts an int down to 0, by one for this thread and for each that it can start in a chain. */
+static void *start_threads(void *count) {
+  pthread_t next;
+  if (--*(int *)count > 0 && pthread_create(&next, NULL, start_threads, count) == 0) pthread_join(next, NULL);
+  return NULL;
+}
+
+/* OpenBLAS wants a thread for each core that it may use, and ends the process if one is refused. In that case this
+ * thread is confined to a single core, and the caller gives it back `usual`. */
+static bool confine_if_short_of_threads(cpu_set_t *usual) {
+  if (sched_getaffinity(0, sizeof *usual, usual)) return false;
+  int missing = CPU_COUNT(usual);
+  start_threads(&missing);
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  return missing > 0 && sched_setaffinity(0, sizeof one, &one) == 0;
+}
+
 /* OpenBLAS starts its threads as it loads. They inherit a mask that keeps the host's signals from them. It stops
  * them for a fork, so no call of ours may be under way by then, which would start them again. */
 static void load(void) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
+  cpu_set_t usual;
+  bool confined = confine_if_short_of_threads(&usual);
   const char *chosen = secure_getenv("BRAZE_LAPACK");
   library.loaded = (chosen && *chosen && load_from(chosen)) || load_bundled() || load_from("libopenblas.so.0") ||
                    load_from("liblapack.so.3");
+  if (confined) sched_setaffinity(0, sizeof usual, &usual);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   if (library.loaded) bz_precede_fork_handlers();
 }
