@@ -1,239 +1,8 @@
 /* Seeded random graphs give the same bits however they are run. The reference runs them one op at a time, in the
  * interpreter, on one thread. */
-#include "support/control.h"
+#include "support/random_graph.h"
 
 #include <time.h>
-
-enum { INPUT_COUNT = 3, MAX_VALUES = 48, OUTPUT_COUNT = 4 };
-
-typedef struct {
-  uint64_t seed;
-  Shape shape; /* Of the largest input. */
-  int steps;
-  bool has_matmul; /* Its bits depend on the instruction set. */
-  bool op_by_op;
-  int count;
-  mlx_array values[MAX_VALUES];
-} Graph;
-
-#define ONE_OF(table) (table)[random_below(COUNT(table))]
-
-static bool one_in(int n) { return random_below(n) == 0; }
-
-static mlx_dtype random_dtype(void) { return one_in(2) ? MLX_FLOAT32 : (mlx_dtype)random_below(DTYPE_COUNT); }
-
-static Kind kind_of(mlx_array x) { return dtypes[mlx_array_dtype(x)].kind; }
-
-/* ---- Inputs ---- */
-
-static mlx_array random_input(Shape shape, bool may_broadcast) {
-  for (int axis = 0; may_broadcast && axis < shape.rank; axis++)
-    if (one_in(3)) shape.dim[axis] = 1;
-  Host x = host_random(random_dtype(), shape, -4, 4);
-  const Number specials[] = {NAN, INFINITY, -INFINITY, 0.0, -0.0, 1e-40};
-  for (int i = one_in(2) ? 3 : 0; i > 0 && x.size > 0 && is_inexact(x.dtype); i--) {
-    int position = random_below((int)x.size);
-    x.at[position] = ONE_OF(specials);
-  }
-  mlx_array input = array_in_layout(x, one_in(2) ? DENSE : random_below(LAYOUT_COUNT));
-  pool_drop(x.at);
-  return one_in(2) ? evaluated(input) : input;
-}
-
-static Arrays inputs_of(const Graph *graph) {
-  seed_samples(~graph->seed);
-  Arrays inputs = {.count = INPUT_COUNT};
-  for (int i = 0; i < INPUT_COUNT; i++) inputs.at[i] = random_input(graph->shape, i > 0);
-  return inputs;
-}
-
-/* ---- Steps: each makes a new value from x, or returns x if it does not apply ---- */
-
-static mlx_array finish(const Graph *graph, mlx_array x) { return graph->op_by_op ? evaluated(x) : x; }
-
-static mlx_array partner_of(const Graph *graph, mlx_array x) {
-  for (int tries = 0; tries < 8; tries++) {
-    mlx_array other = graph->values[random_below(graph->count)];
-    Shape both;
-    if (broadcast_shapes(shape_of(x), shape_of(other), &both) && size_of(both) <= 2 * size_of(graph->shape))
-      return other;
-  }
-  return x;
-}
-
-static int random_axis(mlx_array x) {
-  return one_in(2) ? (int)mlx_array_ndim(x) - 1 : random_below((int)mlx_array_ndim(x));
-}
-
-/* A max or min of 0 and -0 may be either. Adding 0 makes it 0. */
-static mlx_array with_plain_zeros(const Graph *graph, mlx_array x) { return plus(finish(graph, x), 0); }
-
-static mlx_array unary_step(const Graph *graph, mlx_array x) {
-  static const UnaryOp general[] = {mlx_abs, mlx_square, mlx_conjugate, mlx_logical_not, mlx_copy, mlx_real};
-  static const UnaryOp real[] = {mlx_exp,   mlx_log,  mlx_tanh, mlx_erf,   mlx_sigmoid, mlx_sqrt, mlx_rsqrt,
-                                 mlx_floor, mlx_sign, mlx_sin,  mlx_log1p, mlx_isnan,   mlx_ceil, mlx_reciprocal};
-  UnaryOp op = kind_of(x) == COMPLEX || one_in(4) ? ONE_OF(general) : ONE_OF(real);
-  return OP(op, x);
-}
-
-static mlx_array binary_step(const Graph *graph, mlx_array x) {
-  static const BinaryOp general[] = {mlx_add, mlx_subtract, mlx_multiply, mlx_add, mlx_divide, mlx_not_equal};
-  static const BinaryOp real[] = {mlx_maximum, mlx_minimum, mlx_less, mlx_remainder, mlx_floor_divide, mlx_logaddexp};
-  mlx_array y = one_in(5) ? scalar_like(x, random_between(0, 3)) : partner_of(graph, x);
-  BinaryOp op = kind_of(x) != COMPLEX && kind_of(y) != COMPLEX && one_in(3) ? ONE_OF(real) : ONE_OF(general);
-  mlx_array result = one_in(2) ? OP(op, x, y) : OP(op, y, x);
-  return op == mlx_maximum || op == mlx_minimum ? with_plain_zeros(graph, result) : result;
-}
-
-static mlx_array select_step(const Graph *graph, mlx_array x) {
-  mlx_array y = partner_of(graph, x);
-  return OP(mlx_where, finish(graph, OP(mlx_greater, x, y)), y, finish(graph, times(x, 3)));
-}
-
-static mlx_array cast_step(const Graph *graph, mlx_array x) { return OP(mlx_astype, x, random_dtype()); }
-
-static mlx_array reduce_step(const Graph *graph, mlx_array x) {
-  static __typeof__(mlx_sum_axes) *const ops[] = {mlx_sum_axes, mlx_sum_axes, mlx_mean_axes, mlx_prod_axes,
-                                                  mlx_any_axes, mlx_max_axes, mlx_min_axes};
-  if (mlx_array_ndim(x) == 0) return x;
-  int axes[] = {random_axis(x), 0};
-  size_t count = axes[0] != 0 && one_in(4) ? 2 : 1;
-  bool keepdims = !one_in(4), has_extremes = mlx_array_size(x) > 0 && kind_of(x) != COMPLEX;
-  int choice = random_below(has_extremes ? 7 : 5);
-  mlx_array result = OP(ops[choice], x, axes, count, keepdims);
-  if (choice >= 5) result = with_plain_zeros(graph, result);
-  return keepdims && one_in(2) ? SUB(x, finish(graph, result)) : result;
-}
-
-static mlx_array slice_step(const Graph *graph, mlx_array x) {
-  Shape stop = shape_of(x), start = {.rank = stop.rank}, step = stop;
-  for (int axis = 0; axis < stop.rank; axis++) step.dim[axis] = 1;
-  if (stop.rank == 0) return x;
-  int axis = random_axis(x);
-  if (one_in(3)) {
-    start.dim[axis] = random_below(2);
-    step.dim[axis] = 1 + random_below(2);
-  } else {
-    start.dim[axis] = step.dim[axis] = -1;
-    stop.dim[axis] = -stop.dim[axis] - 1;
-  }
-  mlx_array part = OP(mlx_slice, x, DIMS(start), DIMS(stop), DIMS(step));
-  if (!one_in(3)) return part;
-  return OP(mlx_slice_update, x, finish(graph, plus(part, 1)), DIMS(start), DIMS(stop), DIMS(step));
-}
-
-static mlx_array view_step(const Graph *graph, mlx_array x) {
-  Shape shape = shape_of(x), both;
-  switch (random_below(4)) {
-  case 0: return OP(mlx_transpose, x);
-  case 1: return OP(mlx_reshape, OP(mlx_transpose, x), DIMS(shape));
-  case 2: return shape.rank < 2 ? x : OP(mlx_flatten, x, 0, 1);
-  default:
-    if (!broadcast_shapes(shape, graph->shape, &both) || size_of(both) > size_of(graph->shape)) return x;
-    return OP(mlx_broadcast_to, x, DIMS(both));
-  }
-}
-
-static mlx_array axis_step(const Graph *graph, mlx_array x) {
-  if (mlx_array_ndim(x) == 0 || mlx_array_size(x) == 0 || mlx_array_size(x) > size_of(graph->shape)) return x;
-  int axis = random_axis(x), n = mlx_array_dim(x, axis);
-  switch (random_below(5)) {
-  case 0: return OP(mlx_cumsum, x, axis, one_in(2), true);
-  case 1: return OP(mlx_take_axis, x, random_array(MLX_INT32, SHAPE(n), -n, n), axis);
-  case 2: return OP(mlx_concatenate_axis, VECTOR(x, finish(graph, times(x, 2))), axis);
-  case 3: return OP(mlx_pad, x, &axis, 1, INTS(1), INTS(0), I32("1"), one_in(2) ? "constant" : "edge");
-  default: return OP(mlx_argmax_axis, x, axis, true);
-  }
-}
-
-static mlx_array matmul_step(const Graph *graph, mlx_array x) {
-  if (!graph->has_matmul || mlx_array_ndim(x) == 0 || mlx_array_dim(x, -1) > 400) return x;
-  int n = mlx_array_dim(x, -1);
-  return OP(mlx_matmul, x, random_array(MLX_FLOAT32, SHAPE(n, n), -0.5, 0.5));
-}
-
-static mlx_array product_step(const Graph *graph, mlx_array x) {
-  mlx_array y = partner_of(graph, x);
-  if (!graph->has_matmul || mlx_array_ndim(x) < 2 || mlx_array_ndim(y) < 2) return x;
-  if (mlx_array_dim(x, -1) != mlx_array_dim(y, -1) || mlx_array_dim(y, -2) > mlx_array_dim(x, -1)) return x;
-  /* The order of a product's sums depends on its factors' strides, so both are made dense. */
-  mlx_array left = finish(graph, OP(mlx_astype, x, MLX_FLOAT32)), right = OP(mlx_swapaxes, y, -1, -2);
-  return OP(mlx_matmul, OP(mlx_contiguous, left, false), OP(mlx_contiguous, right, false));
-}
-
-static mlx_array index_step(const Graph *graph, mlx_array x) {
-  if (mlx_array_ndim(x) == 0 || mlx_array_size(x) == 0) return x;
-  int axis = random_axis(x), n = mlx_array_dim(x, axis);
-  Shape picked = shape_of(x);
-  picked.dim[axis] = 1 + random_below(n < 3 ? n : 3);
-  mlx_array indices = random_array(MLX_INT32, picked, -n, n);
-  mlx_array updates = finish(graph, plus(finish(graph, OP(mlx_take_along_axis, x, indices, axis)), 1));
-  switch (random_below(4)) {
-  case 0: return OP(mlx_put_along_axis, x, indices, updates, axis);
-  case 1: return OP(mlx_scatter_add_axis, x, indices, updates, axis);
-  case 2: return OP(mlx_roll_axis, x, INTS(random_below(n)), axis);
-  default: return OP(mlx_take_along_axis, x, finish(graph, OP(mlx_argsort_axis, x, axis)), axis);
-  }
-}
-
-/* ---- Steps with bodies, which the reference calls directly ---- */
-
-FORMULA(damped, OP(mlx_astype, ADD(times(x[0], 0.5), x[1]), mlx_array_dtype(x[0])))
-FORMULA(kept, x[0])
-
-static Arrays damp_and_stack(Arrays x, void *unused) { return ARRAYS(damped(x.at), x.at[0]); }
-
-static mlx_array compiled_step(const Graph *graph, mlx_array x) {
-  Arrays in = ARRAYS(x, partner_of(graph, x));
-  mlx_closure (*wrap)(mlx_closure) = one_in(3) ? checkpointed : one_in(2) ? shapeless : compiled;
-  return graph->op_by_op ? damped(in.at) : first(apply(wrap(closure(damped)), in));
-}
-
-static mlx_array branch_step(const Graph *graph, mlx_array x) {
-  mlx_array predicate = OP(mlx_all, partner_of(graph, x), false);
-  if (graph->op_by_op) return item_of(predicate) != 0 ? damped(ARRAYS(x, x).at) : x;
-  return first(cond(predicate, closure(damped), closure(kept), ARRAYS(x, x)));
-}
-
-static mlx_array row_of(mlx_array x, int row) { return OP(mlx_take_axis, x, scalar(MLX_INT32, row), 0); }
-
-static mlx_array scan_step(const Graph *graph, mlx_array x) {
-  if (mlx_array_ndim(x) == 0 || mlx_array_size(x) == 0 || mlx_array_dim(x, 0) > 40) return x;
-  int n = mlx_array_dim(x, 0);
-  bool reverse = one_in(2), stacks = !one_in(3);
-  mlx_array state = row_of(x, 0), rows[40];
-  if (!graph->op_by_op)
-    return scan(closure_with(damp_and_stack, NULL), ARRAYS(state), ARRAYS(x), NO_LENGTH, reverse).at[stacks];
-  for (int i = 0; i < n; i++) {
-    int row = reverse ? n - 1 - i : i;
-    rows[row] = state;
-    state = evaluated(damped(ARRAYS(state, row_of(x, row)).at));
-  }
-  return stacks ? OP(mlx_stack, OWN(mlx_vector_array_new_data(rows, (size_t)n))) : state;
-}
-
-/* ---- Graphs ---- */
-
-static Arrays build(Arrays inputs, void *context) {
-  static mlx_array (*const steps[])(const Graph *, mlx_array) = {
-      unary_step,  unary_step,   unary_step,  binary_step,   binary_step, binary_step, binary_step,
-      select_step, cast_step,    reduce_step, reduce_step,   slice_step,  view_step,   axis_step,
-      matmul_step, product_step, index_step,  compiled_step, branch_step, scan_step,
-  };
-  Graph *graph = context;
-  seed_samples(graph->seed);
-  for (graph->count = 0; graph->count < INPUT_COUNT; graph->count++)
-    graph->values[graph->count] = inputs.at[graph->count];
-  while (graph->count < INPUT_COUNT + graph->steps) {
-    mlx_array x = graph->values[one_in(3) ? random_below(graph->count) : graph->count - 1];
-    mlx_array made = finish(graph, ONE_OF(steps)(graph, x));
-    graph->values[graph->count++] = made;
-  }
-  Arrays outputs = {.count = 1 + random_below(OUTPUT_COUNT)};
-  for (int i = 0; i < outputs.count; i++)
-    outputs.at[i] = graph->values[i ? random_below(graph->count) : graph->count - 1];
-  return outputs;
-}
 
 /* ---- The ways of running ---- */
 
@@ -247,7 +16,7 @@ static void compare_outputs(const Graph *graph, const char *way, Arrays got, Arr
 static void check_with_everything_held(const Graph *reference, Arrays inputs, Arrays want) {
   Graph graph = *reference;
   graph.op_by_op = false;
-  compare_outputs(&graph, "intermediates held", build(inputs, &graph), want);
+  compare_outputs(&graph, "intermediates held", build_graph(inputs, &graph), want);
   for (int i = graph.count; i-- > 0;) {
     describe("graph %d of %s, held value %d", (int)graph.seed, shape_text(graph.shape), i);
     EXPECT_SAME(graph.values[i], reference->values[i]);
@@ -255,7 +24,7 @@ static void check_with_everything_held(const Graph *reference, Arrays inputs, Ar
 }
 
 /* With no handle to the inputs either, their buffers may be reused. */
-static Arrays build_from_own_inputs(Arrays none, void *graph) { return build(inputs_of(graph), graph); }
+static Arrays build_from_own_inputs(Arrays none, void *graph) { return build_graph(inputs_of(graph), graph); }
 
 static void check_graph(Graph graph) {
   size_t mark = pool_mark();
@@ -265,8 +34,8 @@ static void check_graph(Graph graph) {
   reference.op_by_op = true;
   OK(braze_set_threads(1));
   use_isa(graph.has_matmul ? 0 : 1);
-  Arrays want = build(inputs, &reference);
-  mlx_closure plain = closure_with(build, &graph), replayed = compiled(plain);
+  Arrays want = build_graph(inputs, &reference);
+  mlx_closure plain = closure_with(build_graph, &graph), replayed = compiled(plain);
   OK(braze_set_threads(3));
   compare_outputs(&graph, "compiled, 3 threads", apply(replayed, inputs), want);
   use_isa(0);
