@@ -9,7 +9,7 @@ foreach(name npy safetensors gguf export einsum)
   target_link_libraries(fuzz-${name} PRIVATE fuzz-support)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
-target_sources(fuzz-export PRIVATE outline.c)
+target_sources(fuzz-export PRIVATE export_mutator.c outline.c)
 
 add_library(fuzz-seeds MODULE seeds.c)
 target_link_libraries(fuzz-seeds PRIVATE mlxc ${CMAKE_DL_LIBS})

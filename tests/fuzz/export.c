@@ -9,8 +9,6 @@ enum { MOST_ELEMENTS = 1 << 13, MOST_WORK = 1 << 17 };
 
 static Outline outline;
 
-/* ---- Calling ---- */
-
 typedef struct {
   mlx_imported_function f;
   mlx_map_string_to_array keywords;
@@ -37,10 +35,29 @@ static mlx_vector_array sample_arguments(mlx_map_string_to_array keywords, int e
   return positional;
 }
 
+static bool at_once(void *unused) { return true; }
+
+/* A while loop may never end, so this stops when it is first asked to. */
 static void evaluate(mlx_vector_array results) {
-  if (outline.work > MOST_WORK || !accepted(mlx_eval(results))) return;
+  if (outline.work > MOST_WORK || !accepted(braze_eval_until(results, at_once, NULL))) return;
   for (size_t i = 0; i < mlx_vector_array_size(results); i++)
     read_through(GET(mlx_array, mlx_vector_array_get, results, i));
+}
+
+/* Maps the function over two copies of each argument. */
+static void try_batching(mlx_closure function, mlx_vector_array in) {
+  static const int axes[MOST_ARGUMENTS];
+  size_t count = mlx_vector_array_size(in);
+  mlx_vector_array batch = vector_of(NO_ARRAYS), symbols = vector_of(NO_ARRAYS), out = vector_of(NO_ARRAYS);
+  for (size_t i = 0; i < count; i++) {
+    mlx_array x = GET(mlx_array, mlx_vector_array_get, in, i), both = {0};
+    if (!accepted(mlx_stack(&both, VECTOR(x, x), cpu))) return;
+    mlx_vector_array_append_value(batch, OWN(both));
+  }
+  if (!accepted(mlx_detail_vmap_trace(&symbols, &out, function, batch, axes, count))) return;
+  size_t results = mlx_vector_array_size(out);
+  const int *out_axes = pool_alloc(results, sizeof(int));
+  if (accepted(mlx_detail_vmap_replace(&out, batch, symbols, out, axes, count, out_axes, results))) evaluate(out);
 }
 
 static void try_calling(mlx_imported_function f, uint32_t choices) {
@@ -54,6 +71,7 @@ static void try_calling(mlx_imported_function f, uint32_t choices) {
   int transform = (int)(choices / 8 % 8);
   if (transform == 0 && accepted(mlx_jvp(&again, &slopes, function, in, in))) evaluate(slopes);
   if (transform == 1 && accepted(mlx_vjp(&again, &slopes, function, in, out))) evaluate(slopes);
+  if (transform == 2) try_batching(function, in);
 }
 
 void try_input(Blob input) {
@@ -66,77 +84,4 @@ void try_input(Blob input) {
   read_outline(&outline, body);
   if (outline.argument_count <= MOST_ARGUMENTS && outline.largest <= MOST_ELEMENTS) try_calling(f, choices);
   CHECK(accepted(mlx_imported_function_free(f)));
-}
-
-/* ---- Mutating. A blind change seldom passes the check of every value's type, so most are made field by field ---- */
-
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
-
-static int telling_integer(void) {
-  static const int edges[] = {-1, -2, 0, 0, 16, 17, 32, 33, 64, 65536, 1 << 30, INT32_MAX - 1, INT32_MAX, INT32_MIN};
-  return random_below(2) ? random_below(9) : edges[random_below(COUNT(edges))];
-}
-
-static void write_field(char *file, Field field, int value) {
-  if (field.kind == FIELD_NUMBER)
-    memcpy(file + field.at, &(double){value}, sizeof(double));
-  else
-    memcpy(file + field.at, &value, sizeof value);
-}
-
-static double read_field(const char *file, Field field) {
-  union {
-    double number;
-    int word;
-  } value;
-  memcpy(&value, file + field.at, sizeof value);
-  return field.kind == FIELD_NUMBER ? value.number : value.word;
-}
-
-/* Changes each field that is like `model`. Numbers often repeat extents, so they may follow those. */
-static void change_all(char *file, Field model, int value) {
-  double old = read_field(file, model);
-  bool numbers_too = model.kind == FIELD_EXTENT && random_below(2);
-  for (const Field *f = outline.fields; f < outline.fields + outline.field_count; f++)
-    if ((f->kind == model.kind || (numbers_too && f->kind == FIELD_NUMBER)) && read_field(file, *f) == old)
-      write_field(file, *f, value);
-}
-
-/* Gives an op the name of an op in some earlier input, and returns the file's new size. */
-static size_t rename_op(Blob file, size_t room, Field field) {
-  static struct {
-    uint32_t length;
-    char text[28];
-  } names[256], old;
-  memcpy(&old.length, file.data + field.at, sizeof old.length);
-  size_t end = field.at + sizeof old.length + old.length;
-  if (old.length > sizeof old.text || end > file.size) return file.size;
-  memcpy(&old, file.data + field.at, end - field.at);
-  __typeof__(old) *slot = &names[random_below(COUNT(names))], new = slot->length ? *slot : old;
-  *slot = old;
-  size_t size = file.size - old.length + new.length;
-  if (size > room) return file.size;
-  memmove(file.data + end - old.length + new.length, file.data + end, file.size - end);
-  memcpy(file.data + field.at, &new, sizeof new.length + new.length);
-  return size;
-}
-
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
-  Blob file = {(char *)data, size};
-  seed_samples(seed);
-  read_outline(&outline, file);
-  if (outline.field_count == 0 || random_below(4) == 0) return LLVMFuzzerMutate(data, size, room);
-  if (random_below(4) == 0) data[size - sizeof(uint32_t)] = (uint8_t)random_word();
-  Field field = outline.fields[random_below(outline.field_count)];
-  switch (field.kind) {
-  case FIELD_DTYPE: change_all(file.data, field, random_below(DTYPE_COUNT)); break;
-  case FIELD_EXTENT: change_all(file.data, field, telling_integer() & INT32_MAX); break;
-  case FIELD_FIXED: change_all(file.data, field, 0); break;
-  case FIELD_INPUT:
-    write_field(file.data, field, random_below((int)fmin(fabs(read_field(file.data, field)), 99) + 2));
-    break;
-  case FIELD_NAME: return rename_op(file, room, field);
-  case FIELD_NUMBER: write_field(file.data, field, telling_integer()); break;
-  }
-  return size;
 }

@@ -26,14 +26,17 @@ static uint32_t word(Walk *w) {
 
 static Blob text(Walk *w) { return take(w, word(w)); }
 
-static void note(Walk *w, FieldKind kind) {
+/* Notes what began at `at` and has just been read, unless the file may have ended in it. */
+static void note(Walk *w, FieldKind kind, size_t at, size_t elements) {
   Outline *o = w->outline;
-  if (o->field_count < MOST_FIELDS && left(w) >= sizeof(double)) o->fields[o->field_count++] = (Field){kind, w->at};
+  if (o->field_count < MOST_FIELDS && left(w)) o->fields[o->field_count++] = (Field){kind, at, w->at, elements};
 }
 
 static uint32_t field(Walk *w, FieldKind kind) {
-  note(w, kind);
-  return word(w);
+  size_t at = w->at;
+  uint32_t value = word(w);
+  note(w, kind, at, 0);
+  return value;
 }
 
 #define FOR_EACH_ITEM(w, i) for (uint32_t i = 0, count = word(w); i < count && left(w); i++)
@@ -57,18 +60,19 @@ static double read_graph(Walk *w, int depth);
 
 /* Gives the work of its bodies. A scan is taken to be as long as `longest`, if that is more than it says. */
 static double read_op(Walk *w, int depth, double longest) {
-  note(w, FIELD_NAME);
+  size_t at = w->at;
   Blob name = text(w);
+  note(w, FIELD_NAME, at, 0);
   read_inputs(w);
   FOR_EACH_ITEM(w, i) {
-    note(w, FIELD_NUMBER);
     double number = 0;
     Blob part = take(w, sizeof number);
+    note(w, FIELD_NUMBER, w->at - part.size, 0);
     memcpy(&number, part.data, part.size);
     longest = fmax(longest, number);
   }
   if (depth > DEEPEST_NESTING) return INFINITY;
-  if (blobs_equal(name, (Blob)BLOB("while_loop"))) return read_graph(w, depth + 1) + INFINITY;
+  if (blobs_equal(name, (Blob)BLOB("while_loop"))) return read_graph(w, depth + 1);
   if (blobs_equal(name, (Blob)BLOB("scan_loop"))) return read_graph(w, depth + 1) * longest;
   double work = 0;
   for (int body = 0; body < 2 && blobs_equal(name, (Blob)BLOB("cond")); body++) work += read_graph(w, depth + 1);
@@ -91,6 +95,17 @@ static double read_graph(Walk *w, int depth) {
   return work;
 }
 
+/* Its type cannot change without its data, so it is one field. */
+static void read_array(Walk *w) {
+  size_t at = w->at;
+  int noted = w->outline->field_count;
+  Argument type;
+  double size = read_type(w, &type);
+  w->outline->field_count = noted;
+  Blob data = take(w, size * (double)dtypes[type.dtype].size);
+  note(w, FIELD_ARRAY, at, data.size / dtypes[type.dtype].size);
+}
+
 static void read_signature(Walk *w) {
   uint32_t arguments = word(w);
   w->outline->argument_count = (int)arguments;
@@ -111,12 +126,7 @@ void read_outline(Outline *outline, Blob file) {
   outline->largest = outline->field_count = 0;
   Walk w = {outline, file, 0};
   take(&w, HEADER_BYTES);
-  FOR_EACH_ITEM(&w, i) {
-    Argument array;
-    double size = read_type(&w, &array);
-    take(&w, size * (double)dtypes[array.dtype].size);
-  }
-  outline->field_count = 0; /* An array's type cannot change without its data. */
-  word(&w);                 /* The number of signatures. */
+  FOR_EACH_ITEM(&w, i) read_array(&w);
+  word(&w); /* The number of signatures. */
   read_signature(&w);
 }

@@ -5,11 +5,14 @@
 
 enum { MOST_AXES = 32, MOST_ARGUMENTS = 32, MOST_FIELDS = 4096 };
 
-typedef enum { FIELD_DTYPE, FIELD_EXTENT, FIELD_FIXED, FIELD_INPUT, FIELD_NAME, FIELD_NUMBER } FieldKind;
+/* An array's field is its dtype, and a name's is its length. */
+typedef enum { FIELD_ARRAY, FIELD_DTYPE, FIELD_EXTENT, FIELD_FIXED, FIELD_INPUT, FIELD_NAME, FIELD_NUMBER } FieldKind;
 
 typedef struct {
   FieldKind kind;
   size_t at;
+  size_t end;      /* Of the whole array or name. */
+  size_t elements; /* Of an array. */
 } Field;
 
 typedef struct {
@@ -24,7 +27,7 @@ typedef struct {
   Argument arguments[MOST_ARGUMENTS];
   int argument_count; /* Perhaps more than are kept. */
   double largest;     /* The most elements in a value. */
-  double work;        /* The elements that a call makes. Infinite with a while loop, which may never end. */
+  double work;        /* The elements that a call makes. A while loop counts as one step. */
   Field fields[MOST_FIELDS];
   int field_count;
 } Outline;

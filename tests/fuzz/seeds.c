@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { LARGEST_SEED = 8192 };
+enum { LARGEST_SEED = 40 << 10 };
 
 #define ORIGINAL(function) ((__typeof__(function) *)dlsym(RTLD_NEXT, #function))
 
