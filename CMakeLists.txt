@@ -75,6 +75,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
 endif()
 
+# Clang's check of pointers objects to null + 0, which is the end of every empty list. GCC's does not.
+if(BRAZE_SANITIZE MATCHES undefined AND CMAKE_C_COMPILER_ID MATCHES Clang)
+  target_compile_options(mlxc PRIVATE -fno-sanitize=pointer-overflow)
+endif()
+
 # A fuzzer learns nothing from the comparisons in the kernels' loops, and tracing them would take most of the time.
 if(BRAZE_SANITIZE MATCHES fuzzer)
   file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*.c src/kernel/*.c)
