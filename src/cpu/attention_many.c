@@ -87,7 +87,7 @@ static void attend_strip(const Block *b, int64_t strip, int64_t first_key, int64
   const Attending *a = b->a;
   float *sums = b->sums + strip * b->sum_rows;
   for (int64_t k = 0; k < keys; k += TILE_ROWS)
-    a->gemm->tile(a->features, (Panel){b->keys + k * a->features, a->features, 1}, b->queries + strip * a->features,
+    a->gemm->tile(a->features, &(Panel){b->keys + k * a->features, a->features, 1}, b->queries + strip * a->features,
                   b->scores + k * b->width, b->width, false);
   int64_t shared = shared_keys(b, strip, first_key, keys);
   for (int64_t i = 0; (a->how.has_mask || shared < keys) && i < b->width; i++)
@@ -97,7 +97,7 @@ static void attend_strip(const Block *b, int64_t strip, int64_t first_key, int64
   int64_t tiled =
       all_finite(b->values + shared * a->value_features, (keys - shared) * a->value_features) ? keys : shared;
   for (int64_t i = 0; tiled && i < a->value_features; i += TILE_ROWS)
-    a->gemm->tile(tiled, (Panel){b->values + i, 1, a->value_features}, b->scores, sums + i * b->width, b->width, true);
+    a->gemm->tile(tiled, &(Panel){b->values + i, 1, a->value_features}, b->scores, sums + i * b->width, b->width, true);
   if (tiled < keys) add_by_query(b, strip, first_key, tiled, keys);
 }
 

@@ -117,7 +117,9 @@ static void copy_rows(char *to, int64_t to_step, const char *from, int64_t from_
   for (int64_t i = 0; i < rows; i++) memcpy(to + i * to_step, from + i * from_step, (size_t)bytes);
 }
 
-static void run_edge(const Nest *n, Layer layer, Panel a, const char *strip, char *c, int rows, int64_t columns) {
+/* A tile with too few columns. */
+static void run_edge(const Nest *n, Layer layer, const Panel *a, const char *strip, char *c, int rows,
+                     int64_t columns) {
   int64_t bytes = columns * n->size, c_step = n->p->columns * n->size;
   _Alignas(64) char whole[LARGEST_TILE_BYTES] = {0};
   if (layer.k > 0) copy_rows(whole, n->width * n->size, c, c_step, rows, bytes);
@@ -125,23 +127,30 @@ static void run_edge(const Nest *n, Layer layer, Panel a, const char *strip, cha
   copy_rows(c, c_step, whole, n->width * n->size, rows, bytes);
 }
 
+static void find_panels(Panel *panels, const Nest *n, Matrix a, int64_t rows, int64_t depth, char *room) {
+  if (n->packs_a) bz_pack_strips(room, TILE_ROWS, a, n->p->dtype, rows, depth);
+  for (int64_t i = 0; i < rows; i += TILE_ROWS)
+    *panels++ =
+        n->packs_a ? (Panel){room + i * depth * n->size, 1, TILE_ROWS} : (Panel){from(n, a, i, 0).data, a.row_step, 1};
+}
+
 static void run_layer(const Nest *n, const Slab *slab, Layer layer, int64_t row) {
   const Product *p = n->p;
   int64_t rows = MIN(p->rows - row, n->block_rows);
-  Matrix a = from(n, p->a, row, layer.k);
-  char *room = slab->memory + n->slab_bytes;
-  if (n->packs_a) bz_pack_strips(room, TILE_ROWS, a, p->dtype, rows, layer.depth);
-  for (int64_t j = 0; j < slab->columns; j += n->width)
-    for (int64_t i = 0; i < rows; i += TILE_ROWS) {
-      Panel panel = n->packs_a ? (Panel){room + i * layer.depth * n->size, 1, TILE_ROWS}
-                               : (Panel){from(n, a, i, 0).data, a.row_step, 1};
-      char *strip = layer.strips + j * layer.depth * n->size,
-           *c = p->c + ((row + i) * p->columns + slab->column + j) * n->size;
-      if (i + TILE_ROWS <= rows && j + n->width <= slab->columns)
-        p->kernels->tile(layer.depth, panel, strip, c, p->columns, layer.k > 0);
+  Panel panels[BLOCK_TILES];
+  find_panels(panels, n, from(n, p->a, row, layer.k), rows, layer.depth, slab->memory + n->slab_bytes);
+  for (int64_t j = 0; j < slab->columns; j += n->width) {
+    char *strip = layer.strips + j * layer.depth * n->size, *c = p->c + (row * p->columns + slab->column + j) * n->size;
+    const Panel *panel = panels;
+    for (int64_t left = rows; left > 0; left -= TILE_ROWS, panel++, c += TILE_ROWS * p->columns * n->size) {
+      if (j + n->width > slab->columns)
+        run_edge(n, layer, panel, strip, c, (int)MIN(left, TILE_ROWS), slab->columns - j);
+      else if (left < TILE_ROWS)
+        p->kernels->tile_in_place((int)left, layer.depth, panel, strip, n->width, c, p->columns, layer.k > 0);
       else
-        run_edge(n, layer, panel, strip, c, (int)MIN(rows - i, TILE_ROWS), MIN(slab->columns - j, n->width));
+        p->kernels->tile(layer.depth, panel, strip, c, p->columns, layer.k > 0);
     }
+  }
 }
 
 static void run_blocks(void *context, Claims *claims, int worker) {

@@ -7,7 +7,8 @@
 
 enum { TILE_ROWS = 6, LARGEST_TILE_BYTES = TILE_ROWS * 64, DOT_BLOCK = 2048 };
 
-/* The first factor of a tile: item (i, k) is at data[i * row_step + k * depth_step]. */
+/* The first factor of a tile: item (i, k) is at data[i * row_step + k * depth_step]. It goes by address,
+ * since a copy would wait for the last tile's stores to land. */
 typedef struct {
   const void *data;
   int64_t row_step, depth_step;
@@ -17,9 +18,9 @@ typedef struct {
 typedef struct {
   int tile_columns;
   /* c = a b, or c += a b, for one whole tile. `b` is packed: a row of the tile for each k. */
-  void (*tile)(int64_t depth, Panel a, const void *b, void *c, int64_t c_step, bool adds);
+  void (*tile)(int64_t depth, const Panel *a, const void *b, void *c, int64_t c_step, bool adds);
   /* The same for the first `rows` of a tile, with `b` where it lies. */
-  void (*tile_in_place)(int rows, int64_t depth, Panel a, const void *b, int64_t b_step, void *c, int64_t c_step,
+  void (*tile_in_place)(int rows, int64_t depth, const Panel *a, const void *b, int64_t b_step, void *c, int64_t c_step,
                         bool adds);
   /* c[j] = the sum of a[k] b[j * b_step + k], for j < count. */
   void (*dots)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);

@@ -35,8 +35,8 @@ TEMPLATE void NAMED(multiply_tile)(int rows, int64_t depth, Panel panel, const R
   }
 }
 
-static void NAMED(tile)(int64_t depth, Panel a, const void *packed, void *c, int64_t c_step, bool adds) {
-  NAMED(multiply_tile)(TILE_ROWS, depth, a, packed, TILE_VECTORS * LANES, c, c_step, adds, false);
+static void NAMED(tile)(int64_t depth, const Panel *a, const void *packed, void *c, int64_t c_step, bool adds) {
+  NAMED(multiply_tile)(TILE_ROWS, depth, *a, packed, TILE_VECTORS * LANES, c, c_step, adds, false);
 }
 
 #include "cpu/thin_kernels.h"

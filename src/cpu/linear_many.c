@@ -60,7 +60,7 @@ static void multiply_floats(float *sums, const Work *work, Patch block, float *w
     Panel all = decode_block(weights, l, block.column, block.columns, k, depth);
     for (int64_t row = 0; row < work->rows; row += width)
       for (int64_t i = 0; i < block.columns; i += TILE_ROWS)
-        l->gemm->tile(depth, (Panel){weights + i * all.row_step, all.row_step, all.depth_step},
+        l->gemm->tile(depth, &(Panel){weights + i * all.row_step, all.row_step, all.depth_step},
                       work->inputs + row * l->depth + k * width, sums + i * padded + row, padded, k > 0);
   }
 }
@@ -93,7 +93,7 @@ static void multiply_unpacked(float *sums, const Work *work, Patch patch, const 
     for (int64_t i = 0; i < patch.rows; i += TILE_ROWS) {
       float *tile = sums + i * padded + row;
       if (part == 0)
-        l->gemm->tile(patch.columns >> shift, (Panel){weights->biases[i], UNPACKED_GROUPS, 1},
+        l->gemm->tile(patch.columns >> shift, &(Panel){weights->biases[i], UNPACKED_GROUPS, 1},
                       units + (l->depth >> shift) * BYTE_STRIP, tile, padded, patch.column > 0);
       l->kernels->bytes->tile(
           (ByteTile){weights, i, patch.columns, shift, strip + patch.column / 4 * BYTE_STRIP, units, tile, padded},

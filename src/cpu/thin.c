@@ -122,7 +122,7 @@ static void add_tiles(void *context, int64_t task, int worker) {
       int64_t column = MIN(j, part.count - width);
       for (int64_t i = 0; i < p->rows; i += TILE_ROWS)
         p->kernels->tile_in_place((int)MIN(p->rows - i, TILE_ROWS), MIN(part.end - k, t->step),
-                                  (Panel){item(t, p->a, i, k), p->a.row_step, p->a.column_step},
+                                  &(Panel){item(t, p->a, i, k), p->a.row_step, p->a.column_step},
                                   item(t, p->b, k, part.first + column), p->b.row_step,
                                   c + (i * c_step + (t->room_bytes ? j : column)) * t->size, c_step, k > part.start);
     }

@@ -122,10 +122,10 @@ static void NAMED(add_rows)(int64_t depth, const void *a, const void *rows, int6
   }
 }
 
-static void NAMED(tile_in_place)(int rows, int64_t depth, Panel a, const void *b, int64_t b_step, void *c,
+static void NAMED(tile_in_place)(int rows, int64_t depth, const Panel *a, const void *b, int64_t b_step, void *c,
                                  int64_t c_step, bool adds) {
 #define ROWS(count) \
-  case count: NAMED(multiply_tile)(count, depth, a, b, b_step, c, c_step, adds, true); break
+  case count: NAMED(multiply_tile)(count, depth, *a, b, b_step, c, c_step, adds, true); break
   switch (rows) {
     ROWS(1);
     ROWS(2);
