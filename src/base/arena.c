@@ -34,7 +34,7 @@ bool bz_arena_try(Arena *arena, Arena *second, void (*work)(void *context), void
 void *bz_arena_take_new_block(Arena *arena, size_t size) {
   size = bz_arena_rounded(size);
   size_t step = arena->bytes < SMALL_ARENA ? SMALL_BLOCK : MIN(arena->bytes, (size_t)LARGEST_STEP);
-  size_t room = MAX(size, step);
+  size_t room = ARENA_SHARES_BLOCKS ? MAX(size, step) : size;
   ArenaBlock *block = bz_take_block(sizeof *block + room);
   if (!block && arena->on_failure) bz_arena_fail(arena);
   if (!block) return NULL;

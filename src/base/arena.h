@@ -6,6 +6,13 @@
 #include <setjmp.h>
 #include <string.h>
 
+/* A sanitizer must see where each allocation ends, and the tests that it runs under must be able to fail each one. */
+#ifdef BRAZE_SANITIZED
+enum { ARENA_SHARES_BLOCKS = false };
+#else
+enum { ARENA_SHARES_BLOCKS = true };
+#endif
+
 /* Zero-initialised is empty. Allocation gives null on failure, except inside bz_arena_try. */
 typedef struct {
   char *next, *end;
@@ -21,7 +28,7 @@ void bz_arena_free(Arena *arena);
 static inline size_t bz_arena_rounded(size_t size) { return size ? (size + 15) & ~(size_t)15 : 16; }
 
 static inline bool bz_arena_has_room(const Arena *arena, size_t size) {
-  return bz_arena_rounded(size) <= (uintptr_t)arena->end - (uintptr_t)arena->next;
+  return ARENA_SHARES_BLOCKS && bz_arena_rounded(size) <= (uintptr_t)arena->end - (uintptr_t)arena->next;
 }
 
 static inline void *bz_arena_bump(Arena *arena, size_t size) {
