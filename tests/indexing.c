@@ -164,3 +164,8 @@ TEST(one_bad_index_among_many_is_found) {
   FOR_EACH_ISA
     FAILS("-55", mlx_array_eval(OP(mlx_exp, OP(mlx_take, F32("[1, 2]"), indices))));
 }
+
+TEST(the_first_failure_is_reported_and_not_what_came_of_it) {
+  mlx_array places = OP(mlx_take, I32("[77, 88]"), I32("[55]"));
+  FAILS("index 55", mlx_array_eval(OP(mlx_take, F32("[1, 2]"), places)));
+}

@@ -105,7 +105,11 @@ void bz_spread_errors(const Tape *tape, Error **errors) {
   for (int i = 0; i < tape->n; i++) {
     const TapeEntry *entry = &tape->v[i];
     if (!errors[i] && entry->op.prim->lowering == LOWER_LEAF) errors[i] = bz_ref(entry->node->error);
-    for (int k = 0; k < entry->op.inputs.n && !errors[i]; k++) errors[i] = bz_ref(errors[entry->op.inputs.v[k]]);
+    Error *cause = NULL;
+    for (int k = 0; k < entry->op.inputs.n && !cause; k++) cause = bz_ref(errors[entry->op.inputs.v[k]]);
+    if (!cause) continue;
+    bz_unref(errors[i]);
+    errors[i] = cause;
   }
 }
 

@@ -29,7 +29,8 @@ bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk);
 /* The caller holds no lock. */
 void bz_tape_release(Tape *tape);
 
-/* Gives each entry that has no error that of its node, if it is a leaf, or else that of an input. */
+/* Gives a leaf the error of its node, and any other entry that of an input. This replaces an entry's own, which came of
+ * reading what the failed input left behind. */
 void bz_spread_errors(const Tape *tape, Error **errors);
 
 /* A tape whose memory and nodes belong to the scope. Empty on failure. It does not hold payloads: that of a traced
