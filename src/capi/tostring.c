@@ -68,15 +68,29 @@ static bool print_array(FILE *out, const Node *x) {
   return !ferror(out);
 }
 
+typedef struct {
+  char *data;
+  size_t length;
+} Text;
+
+/* In place of open_memstream, which drops what it has no memory for, and reports no error. */
+static ssize_t append(void *cookie, const char *more, size_t size) {
+  Text *text = cookie;
+  char *longer = realloc(text->data, text->length + size + 1);
+  if (!longer) return 0;
+  *(char *)mempcpy(longer + text->length, more, size) = '\0';
+  *text = (Text){longer, text->length + size};
+  return (ssize_t)size;
+}
+
 /* Null when memory runs out. */
 static char *array_text(const Node *x) {
-  char *text = NULL;
-  size_t length;
-  FILE *out = open_memstream(&text, &length);
+  Text text = {0};
+  FILE *out = fopencookie(&text, "w", (cookie_io_functions_t){.write = append});
   if (!out) return NULL;
   bool printed = print_array(out, x);
-  if (fclose(out) == 0 && printed) return text;
-  free(text);
+  if (fclose(out) == 0 && printed) return text.data;
+  free(text.data);
   return NULL;
 }
 

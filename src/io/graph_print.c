@@ -53,6 +53,7 @@ static const char *name_of(Printer *p, int i) {
 }
 
 static void check_written(Printer *p, int status) {
+  if (status < 0 && errno == ENOMEM) bz_out_of_memory(p->s);
   if (status < 0) bz_fail(p->s, "cannot write the graph: %s", strerror(errno));
 }
 
