@@ -1,11 +1,10 @@
 /* safetensors: the header's length in 8 bytes, a JSON object that describes each tensor, then their data. */
 #include "eval/eval.h"
+#include "io/json.h"
 #include "io/stored.h"
 #include "io/text.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 
 enum { DEEPEST_JSON = 16 }; /* The format needs 3. */
 
@@ -47,16 +46,13 @@ static json_t *read_header(Scope *s, Source *source) {
   if (text && nests_too_deeply(text)) bz_refuse(s, source, "its header nests more than %d deep", DEEPEST_JSON);
   if (!text || bz_failed(s)) return NULL;
   json_error_t error;
-  errno = 0;
-  json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
+  json_t *header = bz_parse_json(s, (Bytes){text, length}, &error);
   if (json_is_object(header)) return header;
   if (header)
     bz_refuse(s, source, "its header is not a JSON object");
-  else if (errno == ENOMEM) /* Jansson reports it as bad syntax. */
-    bz_out_of_memory(s);
-  else
+  else if (!bz_failed(s))
     bz_refuse(s, source, "its header is not valid JSON: %s at byte %d", bz_printable(s, error.text), error.position);
-  json_decref(header);
+  bz_release_json(s, header);
   return NULL;
 }
 
@@ -119,11 +115,12 @@ static bool parse_tensor(Scope *s, const Source *source, Stored *stored, const c
 }
 
 static Entries load_tensors(Scope *s, Source *source, json_t *header) {
-  Entries tensors = bz_entries(s, (int)json_object_size(header));
+  Entries tensors = bz_entries(s, (int)json_object_size(header) - !!json_object_get(header, metadata_key));
   Stored *stored = bz_alloc(s, (size_t)tensors.n * sizeof *stored);
   if (!stored) return (Entries){0};
   void *at = json_object_iter(header);
   for (int i = 0; i < tensors.n; i++, at = json_object_iter_next(header, at)) {
+    if (strcmp(json_object_iter_key(at), metadata_key) == 0) at = json_object_iter_next(header, at);
     tensors.v[i].name = bz_format(s, "%s", json_object_iter_key(at));
     if (!parse_tensor(s, source, &stored[i], tensors.v[i].name, json_object_iter_value(at))) break;
   }
@@ -139,9 +136,8 @@ Archive bz_load_safetensors(Scope *s, Source *source) {
   json_t *header = bz_failed(s) ? NULL : read_header(s, source);
   if (!header) return (Archive){0};
   Entries metadata = parse_metadata(s, source, json_object_get(header, metadata_key));
-  json_object_del(header, metadata_key);
   Entries tensors = load_tensors(s, source, header);
-  json_decref(header);
+  bz_release_json(s, header);
   return (Archive){tensors, metadata};
 }
 
