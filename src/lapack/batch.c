@@ -2,6 +2,7 @@
 #include "base/pool.h"
 #include "base/settings.h"
 #include "lapack/methods.h"
+#include "lapack/room.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -206,9 +207,10 @@ static Error *run_batch(Batch *batch, int most_threads) {
   Buffer *scratch = bz_buffer_new((size_t)bytes);
   if (!scratch) return bz_error(batch->recipe->name, "out of memory: cannot allocate %lld bytes", (long long)bytes);
   batch->scratch = scratch->data;
-  bz_parallel_for(threads, tasks, run_task, batch);
+  Error *no_room = bz_check_room_for_calling(batch->recipe->name, &threads);
+  if (!no_room) bz_parallel_for(threads, tasks, run_task, batch);
   bz_unref(scratch);
-  return report(batch);
+  return no_room ? no_room : report(batch);
 }
 
 Error *bz_perform_lapack(const Performance *work) {

@@ -1,5 +1,7 @@
 #include "lapack/library.h"
 
+#include "lapack/room.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
@@ -127,7 +129,11 @@ static void load(void) {
 
 Error *bz_load_lapack(const char *op) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static atomic_bool has_tried;
+  Error *no_room = has_tried ? NULL : bz_check_room_for_loading(op);
+  if (no_room) return no_room;
   pthread_once(&once, load);
+  has_tried = true;
   if (library.loaded) return NULL;
   return bz_error(op, "needs LAPACK: install OpenBLAS, or set BRAZE_LAPACK to a library's path%s", library.reasons);
 }

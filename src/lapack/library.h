@@ -38,7 +38,7 @@ typedef struct {
   } gesdd;
 } Lapack;
 
-/* Gives null, or an error that names `op`. Only the first call tries to load anything. */
+/* Gives null, or an error that names `op`. Only the first call that has room tries to load anything. */
 Error *bz_load_lapack(const char *op);
 /* Needs a successful load, as do the rest. `dtype` is float32, float64 or complex64. */
 const Lapack *bz_lapack(Dtype dtype);
