@@ -151,6 +151,18 @@ static Buffer *take_large(size_t size, bool scratch) {
   return buffer;
 }
 
+static void free_unpooled(Object *object) {
+  bz_buffer_stop_counting((Buffer *)object);
+  free_pages((Buffer *)object);
+}
+
+/* For a size that fits only if it is not rounded up to its class. */
+static Buffer *take_unpooled(size_t size) {
+  Buffer *buffer = fresh_pages((size_t)bz_round_up((int64_t)size, HUGE_PAGE));
+  if (buffer) bz_object_init(&buffer->object, free_unpooled);
+  return buffer;
+}
+
 static size_t small_alignment(size_t size) { return size < CACHE_LINE ? 16 : CACHE_LINE; }
 static size_t small_block_size(size_t size) { return sizeof(Buffer) + small_alignment(size) + size; }
 
@@ -193,6 +205,7 @@ static Buffer *take(size_t size, bool scratch) {
   Buffer *buffer = size < exact_below       ? take_exact(size)
                    : size < SMALLEST_POOLED ? take_small(size)
                                             : take_large(size, scratch);
+  if (!buffer && size >= HUGE_PAGE) buffer = take_unpooled(size);
   if (!buffer) return NULL;
   buffer->size = buffer->counted = size;
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
