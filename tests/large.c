@@ -126,6 +126,15 @@ TEST(rounded_sums_do_not_depend_on_the_threads) {
   }
 }
 
+TEST(ten_thousand_bfloat16_ones_sum_to_the_nearest_value) {
+  mlx_array ones = array_of(host_of(OP(mlx_ones, INTS(10000, 2), MLX_BFLOAT16)));
+  FOR_EACH_ISA {
+    EXPECT(SUM(OP(mlx_ones, INTS(10000), MLX_BFLOAT16)), MLX_BFLOAT16, "9984");
+    EXPECT(OP(mlx_sum_axis, ones, 0, false), MLX_BFLOAT16, "[9984, 9984]");
+    EXPECT(OP(mlx_take_axis, OP(mlx_cumsum, ones, 0, false, true), I32("-1"), 0), MLX_BFLOAT16, "[9984, 9984]");
+  }
+}
+
 /* ---- Element ops and copies ---- */
 
 static void check_sum_of_two(mlx_dtype dtype, Shape shape, Shape other) {

@@ -254,6 +254,50 @@ TEST(logaddexp_neither_overflows_nor_loses_the_smaller_term) {
   }
 }
 
+TEST(logaddexp_is_within_two_ulps_of_its_result_or_of_one) {
+  FOR_EACH(dtype, real_dtypes) {
+    Host a = samples(*dtype, -4, 1), b = samples(*dtype, -20, 4);
+    Host got = host_of(OP(mlx_logaddexp, array_of(a), array_of(b)));
+    long double worst = 0;
+    for (size_t i = 0; i < got.size; i++) {
+      long double exact = exact_logaddexp(creall(a.at[i]), creall(b.at[i]));
+      if (isfinite(exact))
+        worst = fmaxl(worst, fabsl(creall(got.at[i]) - exact) / ulp_at(*dtype, fmaxl(fabsl(exact), 1)));
+    }
+    if (is_thorough()) printf("logaddexp %-8s %.3Lf ULPs\n", dtypes[*dtype].name, worst);
+    CHECK_RANGE(worst, 0, 2);
+  }
+}
+
+/* Each neighbouring value, on both sides of the largest argument that has a finite result. */
+TEST(exp_is_right_up_to_overflow) {
+  FOR_EACH(dtype, real_dtypes) {
+    Host x = host_zeros(*dtype, SHAPE(64));
+    long double exact[64], edge = creall(round_to(*dtype, logl(highest_of(*dtype))));
+    for (int i = 0; i < 64; i++) {
+      x.at[i] = edge + (i - 60) * ulp_at(*dtype, edge);
+      exact[i] = expl(creall(x.at[i]));
+    }
+    FOR_EACH_ISA {
+      mlx_array result = OP(mlx_exp, array_of(x));
+      check_accuracy("exp", result, x, exact, 1);
+      Host got = host_of(result);
+      for (int i = 0; i < 64; i++) CHECK(!isinf(creall(got.at[i])) == (exact[i] <= highest_of(*dtype)));
+    }
+  }
+}
+
+TEST(sin_and_cos_are_right_at_1e30) {
+  const mlx_dtype wide_enough[] = {MLX_BFLOAT16, MLX_FLOAT32, MLX_FLOAT64};
+  FOR_EACH(dtype, wide_enough) {
+    Host x = host_parse(*dtype, "[1e30]");
+    FOR_EACH_ISA {
+      check_accuracy("sin", OP(mlx_sin, array_of(x)), x, &(long double){sinl(creall(x.at[0]))}, 1);
+      check_accuracy("cos", OP(mlx_cos, array_of(x)), x, &(long double){cosl(creall(x.at[0]))}, 1);
+    }
+  }
+}
+
 TEST(integers_and_bools_are_computed_as_float32) {
   FOR_EACH(f, functions)
     for (mlx_dtype dtype = MLX_BOOL; dtype <= MLX_INT64; dtype++) {

@@ -6,14 +6,18 @@
 /* Longer reductions are split in segments, whose results are reduced in turn. That keeps sums accurate, and gives
  * threads work whose order does not depend on their number. */
 enum { LONGEST_ROW = 16384, ROW_SEGMENT = 4096, LONGEST_COLUMN = 256, COLUMN_SEGMENT = 128 };
+/* Equal terms all round the same way, so that a sum's error can grow by an ulp for every few that it adds in turn. A
+ * sum of more terms than float32 can count waits for memory anyway, and can afford runs of 16 at every level. */
+enum { HUGE_SUM = 1 << 24, SHORT_ROW_SEGMENT = 256, SHORT_COLUMN_SEGMENT = 16 };
 enum { NARROW = 32, FOLDED_WIDTH = 64, WORTH_REORDERING = 1024 };
 
 static Ints shape_of(const Lister *l, int id) { return bz_value(l->p, id)->op.shape; }
 
 /* How many indices of the reduced axes to merge at a time. */
-static int64_t segment_for(int64_t length, int64_t inner) {
-  if (length <= (inner == 1 ? LONGEST_ROW : LONGEST_COLUMN)) return MAX(length, 1);
-  return MAX(inner == 1 ? ROW_SEGMENT : COLUMN_SEGMENT, bz_ceil_div(length, INT_MAX / FOLDED_WIDTH));
+static int64_t segment_for(int64_t length, int64_t inner, bool is_huge_sum) {
+  int64_t longest = inner == 1 ? LONGEST_ROW : LONGEST_COLUMN, segment = inner == 1 ? ROW_SEGMENT : COLUMN_SEGMENT;
+  if (is_huge_sum) longest = segment = inner == 1 ? SHORT_ROW_SEGMENT : SHORT_COLUMN_SEGMENT;
+  return length <= longest ? MAX(length, 1) : MAX(segment, bz_ceil_div(length, INT_MAX / FOLDED_WIDTH));
 }
 
 /* The columns of a long, narrow matrix would each wait for their last sum. So several rows are taken as one, of whole
@@ -35,13 +39,14 @@ static int add_trivial(const Lister *l, Op op) {
 }
 
 static int add_run(const Lister *l, Op op, AxisRun run) {
-  for (;;) {
+  for (bool is_huge_sum = false;;) {
     Ints from = shape_of(l, op.inputs.v[0]);
     int64_t length = bz_product(bz_sublist(from, run.first, run.first + run.count));
     int64_t inner = bz_product(bz_sublist(from, run.first + run.count, from.n));
     if (length == 1) return add_trivial(l, op);
     run.fold = fold_for(bz_product(bz_sublist(from, 0, run.first)), length, inner);
-    run.segment = segment_for(length, inner);
+    is_huge_sum |= length > HUGE_SUM && run.combine == COMBINE_SUM && op.dtype == BZ_F32;
+    run.segment = segment_for(length, inner, is_huge_sum);
     int64_t parts = MAX(bz_ceil_div(bz_ceil_div(length, run.fold), run.segment), 1) * run.fold;
     Op part = op;
     if (parts > 1) part.shape = bz_list_of(l->p->arena, (int)parts, op.shape);
