@@ -56,7 +56,9 @@ static mlx_array complex_spectra(mlx_array a) {
 }
 
 static mlx_array correlated(const mlx_array *x) {
-  return OP(mlx_astype, OP(mlx_random_multivariate_normal, x[1], A, INTS(3), MLX_FLOAT32, KEY_ONE), MLX_FLOAT64);
+  mlx_array key = KEY_ONE;
+  return OP(mlx_astype, OP(mlx_random_multivariate_normal, needing(key, x[1]), A, INTS(3), MLX_FLOAT32, key),
+            MLX_FLOAT64);
 }
 
 USE(inv, OP(mlx_linalg_inv, rolled(A)), SMALL(2, 3, 3))

@@ -21,9 +21,9 @@ static inline Arrays joined(Arrays a, Arrays b) {
 
 /* The last state, and then the stacked outputs. */
 static inline Arrays scan(mlx_closure body, Arrays state, Arrays xs, mlx_optional_int length, bool reverse) {
-  mlx_vector_array last = OWN(mlx_vector_array_new()), ys = OWN(mlx_vector_array_new());
+  mlx_vector_array last = {0}, ys = {0};
   OK(braze_scan(&last, &ys, body, vector_of(state), vector_of(xs), length, reverse, cpu));
-  return joined(arrays_in(last), arrays_in(ys));
+  return joined(arrays_in(OWN(last)), arrays_in(OWN(ys)));
 }
 
 #define PLACEHOLDER(dtype, ...) GET(mlx_array, braze_placeholder, INTS(__VA_ARGS__), dtype)

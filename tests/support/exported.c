@@ -7,7 +7,10 @@ static int apply_imported(mlx_vector_array *res, const mlx_vector_array inputs, 
 static void free_imported(void *ctx) { mlx_imported_function_free((mlx_imported_function){ctx}); }
 
 mlx_closure imported(const char *path) {
-  return OWN(mlx_closure_new_func_payload(apply_imported, mlx_imported_function_new(path).ctx, free_imported));
+  void *function = mlx_imported_function_new(path).ctx;
+  mlx_closure f = mlx_closure_new_func_payload(apply_imported, function, free_imported);
+  if (!f.ctx) free_imported(function);
+  return OWN(f);
 }
 
 mlx_closure round_trip(mlx_closure f, Arrays arguments, bool is_shapeless) {

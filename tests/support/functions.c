@@ -8,13 +8,18 @@ typedef struct {
   void *context;
 } Callback;
 
+static bool lacks_any(Arrays arrays) {
+  for (int i = 0; i < arrays.count; i++)
+    if (!arrays.at[i].ctx) return true;
+  return false;
+}
+
 static int run_callback(mlx_vector_array *res, const mlx_vector_array vector, void *payload) {
   const Callback *callback = payload;
   size_t mark = pool_mark();
   Arrays inputs = arrays_in(vector);
   Arrays outputs = callback->formula ? ARRAYS(callback->formula(inputs.at)) : callback->body(inputs, callback->context);
-  bool failed = outputs.count == 0;
-  for (int i = 0; i < outputs.count; i++) failed |= !outputs.at[i].ctx;
+  bool failed = outputs.count == 0 || lacks_any(inputs) || lacks_any(outputs);
   int status = failed ? 1 : mlx_vector_array_set_data(res, outputs.at, outputs.count);
   pool_release(mark);
   return status;
@@ -24,7 +29,9 @@ static mlx_closure closure_of(Callback callback) {
   Callback *payload = malloc(sizeof callback);
   if (!payload) abort();
   *payload = callback;
-  return OWN(mlx_closure_new_func_payload(run_callback, payload, free));
+  mlx_closure f = mlx_closure_new_func_payload(run_callback, payload, free);
+  if (!f.ctx) free(payload);
+  return OWN(f);
 }
 
 mlx_closure closure(Formula formula) { return closure_of((Callback){.formula = formula}); }
@@ -80,10 +87,12 @@ Derived value_and_grad(mlx_closure f, Arrays inputs, const int *argnums, size_t 
 
 Arrays vmap(mlx_closure f, Arrays inputs, const int *in_axes, int out_axis) {
   mlx_vector_array in = vector_of(inputs);
-  mlx_vector_array placeholders = OWN(mlx_vector_array_new()), traced = OWN(mlx_vector_array_new());
+  mlx_vector_array placeholders = {0}, traced = {0};
   int status = mlx_detail_vmap_trace(&placeholders, &traced, f, in, in_axes, inputs.count);
   check_status(HERE, "mlx_detail_vmap_trace", status);
   if (status != 0) return NO_ARRAYS;
+  OWN(placeholders);
+  OWN(traced);
   int out_axes[MAX_ARRAYS];
   FOR_EACH(axis, out_axes) *axis = out_axis;
   return arrays_in(GET(mlx_vector_array, mlx_detail_vmap_replace, in, placeholders, traced, in_axes, inputs.count,
