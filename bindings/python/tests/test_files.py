@@ -183,3 +183,9 @@ def test_a_failed_savez_keeps_the_old_file(tmp_path):
         mx.savez(tmp_path / "old", a=mx.take(mx.ones(2), mx.array(5)))
     assert [path.name for path in tmp_path.iterdir()] == ["old.npz"]
     assert np.load(tmp_path / "old.npz")["a"] == 1
+
+
+@pytest.mark.parametrize("name", ["a] out of memory", "it is out of range for a"])
+def test_a_name_does_not_choose_the_exception(tmp_path, name):
+    with pytest.raises(RuntimeError, match=name):
+        mx.load(tmp_path / f"{name}.safetensors")

@@ -8,20 +8,23 @@ typedef struct {
 } Rule;
 
 static const Rule rules[] = {
-    {NULL, "] out of memory", &PyExc_MemoryError},
+    /* These come first, since their messages quote names from files, which might match any phrase. */
+    {" load_gguf ", "No such file", &PyExc_ValueError},
+    {" load load_gguf load_safetensors save save_gguf save_safetensors import_function ", "", &PyExc_RuntimeError},
     {" flatten slice slice_update tensordot  ", "is out of range for an array", &PyExc_ValueError},
     {" argpartition partition ", "is out of range for axis", &PyExc_ValueError},
     {NULL, "is out of range for a", &PyExc_IndexError},
     {" gumbel truncated_normal uniform ", "not float64", &PyExc_RuntimeError},
     {" cholesky_inv inv tri_inv ", "singular", &PyExc_RuntimeError},
     {" distributed split ", " group ", &PyExc_RuntimeError},
-    {" load_gguf ", "No such file", &PyExc_ValueError},
-    {" load load_gguf load_safetensors save save_gguf save_safetensors import_function ", "", &PyExc_RuntimeError},
     {" export_function exporter ", "cannot save", &PyExc_RuntimeError},
     {" export_function ", "already", &PyExc_RuntimeError},
 };
 
 PyObject *error_type(const char *op, const char *cause) {
+  static const char no_memory[] = "] out of memory";
+  const char *after_op = strchr(cause, ']');
+  if (after_op && strncmp(after_op, no_memory, sizeof no_memory - 1) == 0) return PyExc_MemoryError;
   char word[80];
   snprintf(word, sizeof word, " %s ", op);
   for (const Rule *rule = rules; rule < rules + COUNT(rules); rule++)
