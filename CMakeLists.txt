@@ -69,8 +69,9 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64
   target_compile_options(mlxc PRIVATE ${tuning})
 endif()
 
-# Only these files may use AVX2, and they are entered only after the processor is known to have it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(mlxc PRIVATE -mprfchw) # Prefetching for a write. Older processors ignore it.
+  # Only these files may use AVX2, and they are entered only after the processor is known to have it.
   file(GLOB avx2_sources CONFIGURE_DEPENDS src/cpu/*_avx2.c)
   set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
 endif()

@@ -13,6 +13,8 @@ enum { SPIN_NANOSECONDS = 100000 };
 enum { YIELD_NANOSECONDS = 5000 };
 
 enum { MOST_STRETCHES = 64 };
+/* Each line that a worker needs from the caller is a trip between cores, so it asks for this much at once. */
+enum { CONTEXT_BYTES = 256 };
 
 typedef struct {
   _Alignas(CACHE_LINE) _Atomic int64_t next;
@@ -36,7 +38,7 @@ static struct {
   _Alignas(64) _Atomic(Job *) job;
   atomic_uint posted;             /* Counts jobs, so that a worker can tell a new one. */
   _Alignas(64) atomic_int inside; /* Workers that may be looking at the job. */
-  atomic_int sleepers;
+  _Alignas(64) atomic_int sleepers;
   _Alignas(64) atomic_uint owner; /* The fork generation of the caller that has the pool, or 0. */
   unsigned generation;            /* This and `started` belong to the owner. */
   int started;
@@ -122,9 +124,12 @@ static void *work(void *number) {
   int worker = (int)(intptr_t)number;
   for (;;) {
     unsigned seen = pool.posted;
+    __builtin_prefetch(atomic_load_explicit(&pool.job, memory_order_relaxed));
     pool.inside++;
     Job *job = pool.job;
     if (job && worker < job->threads) {
+      __builtin_prefetch(&job->stretches[worker % job->stretch_count], 1);
+      for (int at = 0; at < CONTEXT_BYTES; at += CACHE_LINE) __builtin_prefetch((char *)job->context + at);
       set_float_mode(job->float_mode);
       run_share(job, worker);
     }

@@ -68,7 +68,8 @@ void *bz_take_block(size_t size) {
     spare = atomic_exchange(&surplus[c], NULL);
   if (!spare) return malloc(class_size(c));
   shelf->lists[c] = spare->next;
-  __builtin_prefetch(spare->next, 1);
+  for (size_t at = 0; spare->next && at < MIN(size, (size_t)SMALL_CLASSES * STEP); at += CACHE_LINE)
+    __builtin_prefetch((char *)spare->next + at, 1);
   return spare;
 }
 

@@ -67,6 +67,10 @@ static void run_segment(void *context, int64_t task, int worker) {
   }
 }
 
+static void add_scaled(float *restrict to, const float *from, float weight, int64_t count) {
+  for (int64_t i = 0; i < count; i++) to[i] += weight * from[i];
+}
+
 static void merge(const Work *work, int64_t head, int64_t query) {
   const Attending *a = work->a;
   Query q = bz_query(a, head, query);
@@ -79,7 +83,7 @@ static void merge(const Work *work, int64_t head, int64_t query) {
     const Part *part = part_at(work, head, segment, query);
     float weight = expf(part->peak - peak);
     total += weight * part->total;
-    for (int64_t i = 0; i < a->value_features; i++) sums[i] += weight * part->sums[i];
+    add_scaled(sums, part->sums, weight, a->value_features);
   }
   bz_write_result(a, q, sums, total);
 }
@@ -95,6 +99,7 @@ bool bz_attend_few(const Attending *a, int threads) {
   work.parts = (float *)memory->data;
   work.scratch = work.parts + all_parts;
   bz_parallel_for(threads, tasks, run_segment, &work);
+  bz_prefetch_bytes((const char *)work.parts, MIN(all_parts * 4, 4 * PREFETCH_BYTES));
   for (int64_t i = 0; i < a->heads * a->queries; i++) merge(&work, i / a->queries, i % a->queries);
   bz_unref(memory);
   return true;

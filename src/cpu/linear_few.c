@@ -35,6 +35,7 @@ static void arrange_inputs(float *inputs, const Linear *l, float *scratch) {
 static void take_dots(void *context, Claims *claims, int worker) {
   const Work *work = context;
   const Linear *l = &work->l;
+  bz_prefetch_bytes(l->x[0], MIN(l->depth * bz_itemsize(l->x_dtype), PREFETCH_BYTES / 2));
   int64_t task = bz_claim(claims);
   if (task < 0) return;
   bz_prefetch_rows(&l->w, task * DOT_ROWS);
@@ -42,9 +43,11 @@ static void take_dots(void *context, Claims *claims, int worker) {
   float *inputs = work->scratch_each <= SMALL_ROOM ? own : work->scratch + worker * work->scratch_each;
   float *scratch = inputs + input_floats(l);
   arrange_inputs(inputs, l, scratch);
-  for (; task >= 0; task = bz_claim(claims)) {
+  while (task >= 0) {
     Patch patch = {task * DOT_ROWS, MIN(l->columns - task * DOT_ROWS, DOT_ROWS), 0, l->depth};
+    __builtin_prefetch(l->y[0] + patch.row * bz_itemsize(l->y_dtype), 1);
     (l->w.digits ? l->kernels->bytes->dots : l->kernels->dots)(out, &l->w, patch, inputs, l->rows, scratch);
+    task = bz_claim(claims); /* A claim waits for earlier stores, and the output may be in another core's cache. */
     for (int64_t i = 0; i < l->rows; i++) write_output(l, i, patch.row, out + i * DOT_STEP, patch.rows);
   }
 }
