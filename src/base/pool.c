@@ -3,6 +3,7 @@
 #include "base/pool.h"
 
 #include "base/lock.h"
+#include "base/prefetch.h"
 
 #include <sched.h>
 #include <time.h>
@@ -129,7 +130,7 @@ static void *work(void *number) {
     Job *job = pool.job;
     if (job && worker < job->threads) {
       __builtin_prefetch(&job->stretches[worker % job->stretch_count], 1);
-      for (int at = 0; at < CONTEXT_BYTES; at += CACHE_LINE) __builtin_prefetch((char *)job->context + at);
+      bz_prefetch_bytes(job->context, CONTEXT_BYTES);
       set_float_mode(job->float_mode);
       run_share(job, worker);
     }

@@ -25,8 +25,7 @@ static Part *part_at(const Work *work, int64_t head, int64_t segment, int64_t qu
 
 static void prefetch_values(const Rows *v, Patch keys) {
   for (int64_t row = keys.row; v->step == 1 && row < keys.row + keys.rows; row++)
-    for (int64_t at = 0; at < v->length * bz_itemsize(v->dtype); at += CACHE_LINE)
-      __builtin_prefetch(v->data + row * v->row_bytes + at, 0, 2);
+    bz_prefetch_bytes(v->data + row * v->row_bytes, v->length * bz_itemsize(v->dtype));
 }
 
 /* The values arrive meanwhile. */
@@ -99,7 +98,7 @@ bool bz_attend_few(const Attending *a, int threads) {
   work.parts = (float *)memory->data;
   work.scratch = work.parts + all_parts;
   bz_parallel_for(threads, tasks, run_segment, &work);
-  bz_prefetch_bytes((const char *)work.parts, MIN(all_parts * 4, 4 * PREFETCH_BYTES));
+  bz_prefetch_bytes(work.parts, MIN(all_parts * 4, 4 * PREFETCH_BYTES));
   for (int64_t i = 0; i < a->heads * a->queries; i++) merge(&work, i / a->queries, i % a->queries);
   bz_unref(memory);
   return true;

@@ -139,8 +139,7 @@ static void decode_piece(float *to, const Rows *w, Patch patch) {
 /* A patch's rows are too short for the processor to see the next one coming. */
 static void prefetch_row(const Rows *w, int64_t row, Patch patch) {
   int64_t bits = w->format.coding != CODING_PLAIN ? w->format.bits : w->step == 1 ? 8 * size_of(w->dtype) : 0;
-  const char *start = w->data + row * w->row_bytes + patch.column * bits / 8;
-  for (int64_t at = 0; at < patch.columns * bits / 8; at += CACHE_LINE) __builtin_prefetch(start + at);
+  bz_prefetch_bytes(w->data + row * w->row_bytes + patch.column * bits / 8, patch.columns * bits / 8);
 }
 
 static void decode(float *to, int64_t to_step, const Rows *w, Patch patch) {

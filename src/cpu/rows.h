@@ -1,6 +1,7 @@
 /* Matrices whose rows are read as float32, however they are stored, and the kernels that read them. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "base/settings.h"
 #include "cpu/gemm.h"
 #include "graph/routine.h"
@@ -40,10 +41,6 @@ enum { PREFETCH_BYTES = 2048 };
 
 static inline int64_t bz_scale_bytes(const Rows *w) {
   return (w->length >> __builtin_ctz((unsigned)w->format.group)) * (w->biases ? bz_itemsize(w->dtype) : 1);
-}
-
-static inline void bz_prefetch_bytes(const char *from, int64_t bytes) {
-  for (int64_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch(from + at);
 }
 
 /* Asks for what `dots` will not have time to, when it starts at this row. */

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/prefetch.h"
 #include "base/shape.h"
 #include "graph/buffer.h"
 
@@ -75,9 +76,7 @@ static inline NodeState bz_state(const Node *x) { return atomic_load_explicit(&x
 static inline bool bz_is_ready(const Node *x) { return bz_state(x) == NODE_READY; }
 
 /* With its lists, if they are short. A model's weights push its graph out of the cache before each pass over it. */
-static inline void bz_prefetch_node(const Node *x) {
-  for (size_t at = 0; at < sizeof *x + 2 * CACHE_LINE; at += CACHE_LINE) __builtin_prefetch((const char *)x + at);
-}
+static inline void bz_prefetch_node(const Node *x) { bz_prefetch_bytes(x, sizeof *x + (size_t)2 * CACHE_LINE); }
 
 static inline Node *bz_retain(Node *x) {
   atomic_fetch_add_explicit(&x->refs, 1, memory_order_relaxed);
