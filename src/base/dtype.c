@@ -53,9 +53,9 @@ uint16_t bz_float_to_half(float value) {
   return (uint16_t)(sign | (rounded - ((127 - 15) << 23)) >> 13);
 }
 
-float bz_bfloat_to_float(uint16_t bits) { return float_of((uint32_t)bits << 16); }
+static float bfloat_to_float(uint16_t bits) { return float_of((uint32_t)bits << 16); }
 
-uint16_t bz_float_to_bfloat(float value) {
+static uint16_t float_to_bfloat(float value) {
   uint32_t bits = bits_of(value);
   return isnan(value) ? 0x7fc0 : (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
@@ -94,7 +94,7 @@ double bz_read_double(const void *from, Dtype type) {
   Item item = load(from, type);
   switch (type) {
   case BZ_F16: return bz_half_to_float(item.u16);
-  case BZ_BF16: return bz_bfloat_to_float(item.u16);
+  case BZ_BF16: return bfloat_to_float(item.u16);
   case BZ_F32:
   case BZ_C64: return item.f32[0];
   case BZ_F64: return item.f64;
@@ -112,7 +112,7 @@ void bz_write_double(void *to, Dtype type, double value) {
   switch (type) {
   case BZ_BOOL: item.u8 = value != 0; break;
   case BZ_F16: item.u16 = bz_float_to_half((float)value); break;
-  case BZ_BF16: item.u16 = bz_float_to_bfloat((float)value); break;
+  case BZ_BF16: item.u16 = float_to_bfloat((float)value); break;
   case BZ_F32:
   case BZ_C64: item.f32[0] = (float)value; break;
   case BZ_F64: item.f64 = value; break;

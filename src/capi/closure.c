@@ -1,189 +1,7 @@
-/* Closures: how the engine calls a host's functions, and how a host calls the engine's. */
+/* Making, copying and applying each kind of closure. */
 #include "capi/closure.h"
 
-/* Cast back to its real type for the call. */
-typedef void (*AnyFunction)(void);
-
-/* A host's function. The kind of closure that holds it says what its signature is. */
-typedef struct {
-  AnyFunction fun;
-  bool takes_payload;
-  void *payload;
-  void (*dtor)(void *);
-} Host;
-
-typedef struct {
-  union {
-    Object object;
-    Function function;
-    Differentiator differentiator;
-  };
-  Host host;
-} Callback;
-
-/* Calls it with the payload, if it takes one, after the arguments. `TYPES` lists their types in parentheses. */
-#define UNWRAP(...) __VA_ARGS__
-#define INVOKE(callback, TYPES, ...)                                                                  \
-  ((callback)->host.takes_payload                                                                     \
-       ? ((int (*)(UNWRAP TYPES, void *))(callback)->host.fun)(__VA_ARGS__, (callback)->host.payload) \
-       : ((int(*) TYPES)(callback)->host.fun)(__VA_ARGS__))
-
-/* ---- Calling the host ---- */
-
-/* A vector for a callback to borrow. Empty on failure. */
-static mlx_vector_array lend(Scope *s, Nodes list) {
-  mlx_vector_array vector = {NULL};
-  bz_store_list(s, &vector, list);
-  return vector;
-}
-
-static void check_status(Scope *s, const char *type, int status) {
-  if (status != 0) bz_fail(s, "%s returned a non-zero value (%d)", type, status);
-}
-
-static void check_filled(Scope *s, const char *type, const void *ctx, const char *result_type) {
-  if (!ctx) bz_fail(s, "expected a non-empty %s as the result of the %s", result_type, type);
-}
-
-/* Moves a callback's result into the scope. */
-static Nodes collect(Scope *s, const char *type, mlx_vector_array result) {
-  check_filled(s, type, result.ctx, "mlx_vector_array");
-  Nodes list = bz_copy_list(s, result);
-  mlx_vector_array_free(result);
-  return list;
-}
-
-static Nodes call_function(Scope *s, Function *self, Nodes inputs) {
-  const char *type = "mlx_closure";
-  Callback *callback = (Callback *)self;
-  mlx_vector_array in = lend(s, inputs), out = {NULL};
-  if (!bz_failed(s)) check_status(s, type, INVOKE(callback, (mlx_vector_array *, mlx_vector_array), &out, in));
-  mlx_vector_array_free(in);
-  return collect(s, type, out);
-}
-
-static Nodes call_unary(Scope *s, Function *self, Nodes inputs) {
-  const char *type = "mlx_closure";
-  Callback *callback = (Callback *)self;
-  if (inputs.n != 1) {
-    bz_fail(s, "a unary %s needs exactly one input, got %d", type, inputs.n);
-    return NO_NODES;
-  }
-  mlx_array in = {NULL}, out = {NULL};
-  bz_store(s, &in, inputs.v[0]);
-  if (!bz_failed(s)) check_status(s, type, INVOKE(callback, (mlx_array *, mlx_array), &out, in));
-  check_filled(s, type, out.ctx, "mlx_array");
-  Nodes outputs = bz_nodes(s, 1);
-  if (outputs.n) outputs.v[0] = bz_keep(s, bz_arg(s, out));
-  mlx_array_free(in);
-  mlx_array_free(out);
-  return outputs;
-}
-
-static Nodes call_kwargs(Scope *s, Callback *callback, Nodes inputs, mlx_map_string_to_array kwargs) {
-  const char *type = "mlx_closure_kwargs";
-  mlx_vector_array in = lend(s, inputs), out = {NULL};
-  if (bz_slot(s, kwargs.ctx, "mlx_map_string_to_array"))
-    check_status(s, type,
-                 INVOKE(callback, (mlx_vector_array *, mlx_vector_array, mlx_map_string_to_array), &out, in, kwargs));
-  mlx_vector_array_free(in);
-  return collect(s, type, out);
-}
-
-static Derived call_value_and_grad(Scope *s, Differentiator *self, Nodes inputs) {
-  const char *type = "mlx_closure_value_and_grad";
-  Callback *callback = (Callback *)self;
-  mlx_vector_array in = lend(s, inputs), values = {NULL}, gradients = {NULL};
-  if (!bz_failed(s))
-    check_status(s, type,
-                 INVOKE(callback, (mlx_vector_array *, mlx_vector_array *, mlx_vector_array), &values, &gradients, in));
-  mlx_vector_array_free(in);
-  return (Derived){collect(s, type, values), collect(s, type, gradients)};
-}
-
-static Nodes call_vjp(Scope *s, Callback *callback, Nodes primals, Nodes cotangents, Nodes outputs) {
-  const char *type = "mlx_closure_custom";
-  mlx_vector_array in[] = {lend(s, primals), lend(s, cotangents), lend(s, outputs)}, out = {NULL};
-  if (!bz_failed(s))
-    check_status(s, type,
-                 INVOKE(callback, (mlx_vector_array *, mlx_vector_array, mlx_vector_array, mlx_vector_array), &out,
-                        in[0], in[1], in[2]));
-  for (size_t i = 0; i < COUNT(in); i++) mlx_vector_array_free(in[i]);
-  return collect(s, type, out);
-}
-
-static Nodes call_jvp(Scope *s, Callback *callback, Nodes primals, Nodes tangents, Ints argnums) {
-  const char *type = "mlx_closure_custom_jvp";
-  mlx_vector_array in[] = {lend(s, primals), lend(s, tangents)}, out = {NULL};
-  if (!bz_failed(s))
-    check_status(s, type,
-                 INVOKE(callback, (mlx_vector_array *, mlx_vector_array, mlx_vector_array, const int *, size_t), &out,
-                        in[0], in[1], argnums.v, (size_t)argnums.n));
-  for (size_t i = 0; i < COUNT(in); i++) mlx_vector_array_free(in[i]);
-  return collect(s, type, out);
-}
-
-static Nodes call_vmap(Scope *s, Callback *callback, Nodes inputs, Ints axes, Ints *out_axes) {
-  const char *type = "mlx_closure_custom_vmap";
-  mlx_vector_array in = lend(s, inputs), out = {NULL};
-  mlx_vector_int new_axes = {NULL};
-  if (!bz_failed(s))
-    check_status(s, type,
-                 INVOKE(callback, (mlx_vector_array *, mlx_vector_int *, mlx_vector_array, const int *, size_t), &out,
-                        &new_axes, in, axes.v, (size_t)axes.n));
-  mlx_vector_array_free(in);
-  check_filled(s, type, new_axes.ctx, "mlx_vector_int");
-  *out_axes = bz_copy_ints(s, new_axes);
-  mlx_vector_int_free(new_axes);
-  return collect(s, type, out);
-}
-
-/* ---- Custom rules ---- */
-
-typedef struct {
-  Rules rules;
-  Callback *vjp, *jvp, *vmap;
-} HostRules;
-
-static Nodes vjp_rule(Scope *s, Rules *self, Nodes primals, Nodes cotangents, Nodes outputs) {
-  return call_vjp(s, ((HostRules *)self)->vjp, primals, cotangents, outputs);
-}
-
-static Nodes jvp_rule(Scope *s, Rules *self, Nodes primals, Nodes tangents, Ints argnums) {
-  return call_jvp(s, ((HostRules *)self)->jvp, primals, tangents, argnums);
-}
-
-static Nodes vmap_rule(Scope *s, Rules *self, Nodes inputs, Ints axes, Ints *out_axes) {
-  return call_vmap(s, ((HostRules *)self)->vmap, inputs, axes, out_axes);
-}
-
-static void destroy_rules(Object *object) {
-  HostRules *host = (HostRules *)object;
-  bz_unref(host->vjp);
-  bz_unref(host->jvp);
-  bz_unref(host->vmap);
-  free(host);
-}
-
-static void *object_in(void *ctx) { return ctx ? *(void **)ctx : NULL; }
-
-Rules *bz_host_rules(Scope *s, mlx_closure_custom vjp, mlx_closure_custom_jvp jvp, mlx_closure_custom_vmap vmap) {
-  HostRules *host = malloc(sizeof *host);
-  if (!host) {
-    bz_out_of_memory(s);
-    return NULL;
-  }
-  *host = (HostRules){
-      .rules = {.vjp = vjp.ctx ? vjp_rule : NULL,
-                .jvp = jvp.ctx ? jvp_rule : NULL,
-                .vmap = vmap.ctx ? vmap_rule : NULL},
-      .vjp = bz_ref(object_in(vjp.ctx)),
-      .jvp = bz_ref(object_in(jvp.ctx)),
-      .vmap = bz_ref(object_in(vmap.ctx)),
-  };
-  bz_object_init(&host->rules.object, destroy_rules);
-  return &host->rules;
-}
+#include "capi/callback.h"
 
 /* ---- Making, copying and freeing ---- */
 
@@ -225,7 +43,7 @@ static int set_closure(const char *name, const char *type, void *res, void *sour
 }
 
 static int free_closure(void *ctx) {
-  void *object = object_in(ctx);
+  void *object = bz_object_in(ctx);
   free(ctx);
   bz_unref(object);
   return 0;
@@ -253,9 +71,9 @@ HANDLE(mlx_closure_custom_vmap, mlx_closure_custom_vmap_new, mlx_closure_custom_
     return (Type){new_closure(__func__, &model, (Host){(AnyFunction)fun, true, payload, dtor})}; \
   }
 
-static const Callback as_function = {.function.call = call_function};
-static const Callback as_unary = {.function.call = call_unary};
-static const Callback as_differentiator = {.differentiator.call = call_value_and_grad};
+static const Callback as_function = {.function.call = bz_call_host_function};
+static const Callback as_unary = {.function.call = bz_call_host_unary};
+static const Callback as_differentiator = {.differentiator.call = bz_call_host_value_and_grad};
 static const Callback as_object;
 
 CONSTRUCTORS(mlx_closure, mlx_closure_new_func, mlx_closure_new_func_payload, as_function, mlx_vector_array *,
@@ -276,8 +94,8 @@ mlx_closure mlx_closure_new_unary(int (*fun)(mlx_array *, const mlx_array)) {
   return (mlx_closure){new_closure(__func__, &as_unary, (Host){.fun = (AnyFunction)fun})};
 }
 
-/* ---- Applying. Each holds the closure and its inputs, since a callback may free the handles that they came in. ----
- */
+/* ---- Applying ----
+ * Each holds the closure and its inputs, since a callback may free the handles that they came in. */
 
 int mlx_closure_apply(mlx_vector_array *res, mlx_closure cls, const mlx_vector_array input) {
   Scope s = bz_scope(__func__);
@@ -294,7 +112,7 @@ int mlx_closure_kwargs_apply(mlx_vector_array *res, mlx_closure_kwargs cls, cons
                              const mlx_map_string_to_array kwargs) {
   Scope s = bz_scope(__func__);
   Callback *callback = bz_ref(bz_arg_object(&s, cls.ctx, "mlx_closure_kwargs"));
-  Nodes outputs = call_kwargs(&s, callback, bz_arg_list(&s, input), kwargs);
+  Nodes outputs = bz_call_host_kwargs(&s, callback, bz_arg_list(&s, input), kwargs);
   bz_unref(callback);
   return bz_leave_list(&s, res, outputs);
 }
@@ -314,7 +132,7 @@ int mlx_closure_custom_apply(mlx_vector_array *res, mlx_closure_custom cls, cons
   Scope s = bz_scope(__func__);
   Callback *callback = bz_ref(bz_arg_object(&s, cls.ctx, "mlx_closure_custom"));
   Nodes gradients =
-      call_vjp(&s, callback, bz_arg_list(&s, primals), bz_arg_list(&s, cotangents), bz_arg_list(&s, outputs));
+      bz_call_host_vjp(&s, callback, bz_arg_list(&s, primals), bz_arg_list(&s, cotangents), bz_arg_list(&s, outputs));
   bz_unref(callback);
   return bz_leave_list(&s, res, gradients);
 }
@@ -324,7 +142,7 @@ int mlx_closure_custom_jvp_apply(mlx_vector_array *res, mlx_closure_custom_jvp c
   Scope s = bz_scope(__func__);
   Callback *callback = bz_ref(bz_arg_object(&s, cls.ctx, "mlx_closure_custom_jvp"));
   Ints varying = bz_arg_ints(&s, argnums, argnums_num);
-  Nodes derivatives = call_jvp(&s, callback, bz_arg_list(&s, primals), bz_arg_list(&s, tangents), varying);
+  Nodes derivatives = bz_call_host_jvp(&s, callback, bz_arg_list(&s, primals), bz_arg_list(&s, tangents), varying);
   bz_unref(callback);
   return bz_leave_list(&s, res, derivatives);
 }
@@ -334,7 +152,7 @@ int mlx_closure_custom_vmap_apply(mlx_vector_array *res, mlx_vector_int *res_axe
   Scope s = bz_scope(__func__);
   Callback *callback = bz_ref(bz_arg_object(&s, cls.ctx, "mlx_closure_custom_vmap"));
   Ints out_axes;
-  Nodes outputs = call_vmap(&s, callback, bz_arg_list(&s, input), bz_arg_ints(&s, axes, axes_num), &out_axes);
+  Nodes outputs = bz_call_host_vmap(&s, callback, bz_arg_list(&s, input), bz_arg_ints(&s, axes, axes_num), &out_axes);
   bz_unref(callback);
   return bz_leave_list_and_ints(&s, res, outputs, res_axes, out_axes);
 }

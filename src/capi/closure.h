@@ -10,6 +10,9 @@ typedef struct Differentiator {
   Derived (*call)(Scope *s, struct Differentiator *self, Nodes inputs);
 } Differentiator;
 
+/* Borrowed. Null for an empty closure. */
+static inline void *bz_object_in(void *ctx) { return ctx ? *(void **)ctx : NULL; }
+
 /* Borrowed. Null on failure. */
 static inline void *bz_arg_object(Scope *s, void *ctx, const char *type) {
   void **slot = bz_slot(s, ctx, type);
@@ -22,6 +25,3 @@ static inline Function *bz_arg_function(Scope *s, mlx_closure closure) {
 
 /* Stores `object`, whose reference it takes over, in the closure at `res`, and finishes. */
 int bz_leave_object(Scope *s, void *res, void *object);
-
-/* The engine's form of a host's rules, any of which may be empty. The caller owns the reference. Null on failure. */
-Rules *bz_host_rules(Scope *s, mlx_closure_custom vjp, mlx_closure_custom_jvp jvp, mlx_closure_custom_vmap vmap);

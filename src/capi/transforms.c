@@ -1,5 +1,5 @@
 /* Evaluation, derivatives, batching, custom functions and compile. */
-#include "capi/closure.h"
+#include "capi/callback.h"
 #include "eval/eval.h"
 
 /* ---- Evaluation ---- */

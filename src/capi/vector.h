@@ -41,11 +41,15 @@ void bz_vector_destroy(Vector *vector, const ItemKind *kind);
 
 /* ---- Vectors as arguments and results ---- */
 
+/* Borrowed. Null on failure. */
+static inline Vector *bz_arg_vector(Scope *s, const ItemKind *kind, void *ctx) { return bz_slot(s, ctx, kind->type); }
 Nodes bz_arg_list(Scope *s, mlx_vector_array vector);
 /* Copies in the scope, for when a host's callback may change or free the vector while the list is in use. */
 Nodes bz_copy_list(Scope *s, mlx_vector_array vector);
 Ints bz_copy_ints(Scope *s, mlx_vector_int vector);
 
+/* Copies the items into the handle at `res`, in place of what it held. */
+void bz_vector_store(Scope *s, const ItemKind *kind, void *res, const void *items, int count);
 void bz_store_list(Scope *s, mlx_vector_array *res, Nodes list);
 int bz_leave_list(Scope *s, mlx_vector_array *res, Nodes list);
 int bz_leave_lists(Scope *s, mlx_vector_array *res_0, Nodes list_0, mlx_vector_array *res_1, Nodes list_1);

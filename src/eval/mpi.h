@@ -30,8 +30,6 @@ typedef struct {
   char *out;
 } Transfer;
 
-const char *bz_exchange_name(ExchangeKind kind);
-
 bool bz_mpi_is_installed(void);
 bool bz_mpi_was_launched(void);
 Error *bz_mpi_world(Group *world);

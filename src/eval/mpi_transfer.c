@@ -9,7 +9,7 @@
 /* MPI counts in ints, and allocates as much again for a sum, so long arrays go in pieces. */
 enum { PIECE = 1 << 24, TAG = 0 };
 
-const char *bz_exchange_name(ExchangeKind kind) {
+static const char *exchange_name(ExchangeKind kind) {
   static const char *const names[] = {[EXCHANGE_SUM] = "all_sum",
                                       [EXCHANGE_GATHER] = "all_gather",
                                       [EXCHANGE_SCATTER] = "sum_scatter",
@@ -63,7 +63,7 @@ static int scatter(const Transfer *t, void *communicator) {
 
 /* The members agree if the largest of each number is also the smallest, and they all reach the same verdict. */
 static Error *collective(const Transfer *t, void *communicator, int (*run)(const Transfer *, void *)) {
-  const char *op = bz_exchange_name(t->kind);
+  const char *op = exchange_name(t->kind);
   int64_t what = t->kind * BZ_DTYPE_COUNT + t->dtype, mine[] = {what, -what, t->count, -t->count}, most[COUNT(mine)];
   int code = bz_mpi.Allreduce(mine, most, COUNT(mine), bz_mpi.types[BZ_I64], bz_mpi.op_max, communicator);
   if (!code && memcmp(mine, most, sizeof mine) != 0)
@@ -124,7 +124,7 @@ static Error *receive_array(const Transfer *t, void *communicator) {
 }
 
 Error *bz_mpi_transfer(const Transfer *t) {
-  Error *error = bz_mpi_enter(bz_exchange_name(t->kind));
+  Error *error = bz_mpi_enter(exchange_name(t->kind));
   if (error) return error;
   void *communicator = bz_mpi.Comm_f2c(t->group.handle);
   switch (t->kind) {

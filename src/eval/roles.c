@@ -4,7 +4,6 @@
  * twice and the length of a lazy chain. */
 #include "eval/roles.h"
 
-#include "graph/flow.h"
 #include "graph/program.h"
 #include "graph/trace.h"
 

@@ -114,7 +114,7 @@ static Signature *capture_bodies(Scope *s, const Op *op);
 
 static Nodes results_of_tuple(Scope *s, const Op *op, Nodes in) {
   int count = ATTR(int, op);
-  return op->prim->lowering == LOWER_FLOW ? op->prim->tuple->rebuild(s, op, in) : (Nodes){in.v + in.n - count, count};
+  return op->prim->lowering == LOWER_FLOW ? op->prim->tuple->rebuild(s, op, in) : bz_nodes_after(in, in.n - count);
 }
 
 static void add_step(Capture *c, int i) {

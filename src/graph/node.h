@@ -21,6 +21,15 @@ typedef struct {
 #define NODES(...) ((Nodes){(Node *[]){__VA_ARGS__}, (int)(sizeof((Node *[]){__VA_ARGS__}) / sizeof(Node *))})
 #define NO_NODES ((Nodes){NULL, 0})
 
+/* Parts of a list. They stop at its end, so they are safe on the empty list that a failure leaves. */
+static inline Nodes bz_first_nodes(Nodes list, int count) { return (Nodes){list.v, MIN(count, list.n)}; }
+static inline Nodes bz_nodes_after(Nodes list, int count) {
+  return count < list.n ? (Nodes){list.v + count, list.n - count} : NO_NODES;
+}
+static inline Nodes bz_nodes_at(Nodes list, int first, int count) {
+  return bz_first_nodes(bz_nodes_after(list, first), count);
+}
+
 typedef enum { NODE_LAZY, NODE_RUNNING, NODE_READY, NODE_FAILED } NodeState;
 
 /* What a node inherits from its inputs. */

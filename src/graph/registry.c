@@ -1,7 +1,5 @@
 #include "graph/registry.h"
 
-#include "graph/build.h"
-
 #include <limits.h>
 
 /* The linker gives these names to the ends of the section. */

@@ -12,7 +12,7 @@ static const Slope *slope_at(const Site *at) { return (const Slope *)at->out->pr
 
 static Nodes attach_again(Scope *s, const Site *at, Nodes in) {
   if (in.n == 0) return NO_NODES;
-  return bz_with_slope(s, slope_at(at), in.v[0], (Nodes){in.v + 1, in.n - 1}, ATTR(Forwarding, at->out).upper);
+  return bz_with_slope(s, slope_at(at), in.v[0], bz_nodes_after(in, 1), ATTR(Forwarding, at->out).upper);
 }
 
 /* The rule sees results that have this same rule, so that a second derivative passes through them. */

@@ -23,7 +23,7 @@ static const Prim prim_solve;
 
 /* The system that `in` describes, with `b` as its right side. Those that share one matrix become a single system. */
 static Node *solve_for(Scope *s, Nodes in, Node *b, Problem problem) {
-  Nodes inputs = bz_join(s, NODES(in.v[0], b), (Nodes){in.v + 2, in.n - 2});
+  Nodes inputs = bz_join(s, NODES(in.v[0], b), bz_nodes_after(in, 2));
   if (bz_failed(s)) return bz_poison();
   if (in.v[0]->rank > 2 || b->rank <= 2 || bz_dim(s, b, -2) != bz_dim(s, in.v[0], -1) || bz_size(s, b) > INT32_MAX)
     return bz_node(s, &prim_solve, b->dtype, inputs, BYTES_OF(problem));

@@ -23,7 +23,7 @@ void bz_add_array(Text *list, Dtype dtype, Ints shape) {
   bz_add_text(list, "]");
 }
 
-void bz_add_word(Text *list, const char *word) {
+static void add_word(Text *list, const char *word) {
   size_t size = strlen(word);
   for (const char *at = list->v; (at = strstr(at, word)); at++)
     if ((at == list->v || at[-1] == ' ') && (at[size] == ' ' || !at[size])) return;
@@ -42,8 +42,8 @@ void bz_add_ops(Text *list, Terms body) {
   static const char *const reductions[] = {
       [COMBINE_SUM] = "sum", [COMBINE_PROD] = "prod", [COMBINE_MAX] = "max", [COMBINE_MIN] = "min"};
   for (const Term *term = body.v; term < body.v + body.n; term++) {
-    if (term->kind == TERM_APPLY) bz_add_word(list, name_of(term->body));
-    if (term->kind == TERM_REDUCE || term->kind == TERM_ACCUMULATE) bz_add_word(list, reductions[term->combine]);
+    if (term->kind == TERM_APPLY) add_word(list, name_of(term->body));
+    if (term->kind == TERM_REDUCE || term->kind == TERM_ACCUMULATE) add_word(list, reductions[term->combine]);
   }
 }
 
@@ -109,7 +109,7 @@ static double products_of(const Call *call) {
 }
 
 void bz_describe_call(Description *d, const Call *call) {
-  bz_add_word(&d->ops, call->routine == ROUTINE_COPY ? "copy" : call->prim->name);
+  add_word(&d->ops, call->routine == ROUTINE_COPY ? "copy" : call->prim->name);
   for (int k = 0; k < call->input_count; k++) bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
   bz_add_array(&d->outputs, call->output.dtype, call->output.shape);
   d->bytes = bytes_moved(call);

@@ -14,7 +14,6 @@ void bz_add_text(Text *text, const char *format, ...) BZ_PRINTF(2, 3);
 void bz_add_array(Text *list, Dtype dtype, Ints shape);
 /* Adds each of a loop's ops to a list of words, unless it is there already. */
 void bz_add_ops(Text *list, Terms body);
-void bz_add_word(Text *list, const char *word);
 
 typedef struct Description {
   Text ops, inputs, outputs;

@@ -13,7 +13,7 @@ static Node *adapt(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes 
 /* Linear in the first input. The tangent may be mapped where the primal was not, so it goes through `adapt` again. */
 static Node *adaptive_jvp(Scope *s, const Site *at, Node *const *tangents) {
   if (!tangents[0]) return NULL;
-  Nodes inputs = bz_join(s, NODES(tangents[0]), (Nodes){at->in.v + 1, at->in.n - 1});
+  Nodes inputs = bz_join(s, NODES(tangents[0]), bz_nodes_after(at->in, 1));
   return adapt(s, at->out->prim, at->out->dtype, inputs, at->out->attr);
 }
 
@@ -133,7 +133,7 @@ static Node *slice_part(Scope *s, Node *whole, Nodes parts, Part part) {
 }
 
 static Node *part_resolve(Scope *s, const Op *op, Nodes in) {
-  return slice_part(s, in.v[0], (Nodes){in.v + 1, in.n - 1}, ATTR(Part, op));
+  return slice_part(s, in.v[0], bz_nodes_after(in, 1), ATTR(Part, op));
 }
 
 static Node *part_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {

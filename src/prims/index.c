@@ -90,7 +90,7 @@ static void gather_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   Shape block = {.rank = x->rank};
   for (int i = 0; i < x->rank; i++)
     block.dim[i] = indexing->axis[i].block == WHOLE_AXIS ? x->extents[i] : indexing->axis[i].block;
-  broadcast_indices(s, (Nodes){in.v + 1, in.n - 1}, out);
+  broadcast_indices(s, bz_nodes_after(in, 1), out);
   if (!bz_check_shape(s, bz_ints(out))) return;
   if (bz_product(bz_ints(out)) > 0) check_block(s, x, bz_ints(&block));
   for (int i = 0; i < x->rank; i++) bz_shape_append(s, out, block.dim[i]);
@@ -143,7 +143,7 @@ static Node *gather_form(Scope *s, Form *f) {
   Indexing indexing = SAVED(Indexing, f);
   Shape block = {.rank = f->in.v[0]->rank}, axes = bz_form_list(s, f, indexed_axes(&indexing, block.rank));
   for (int i = 0; i < block.rank; i++) block.dim[i] = bz_form_int(s, f, indexing.axis[i].block);
-  return bz_gather(s, f->in.v[0], (Nodes){f->in.v + 1, f->in.n - 1}, bz_ints(&axes), bz_ints(&block));
+  return bz_gather(s, f->in.v[0], bz_nodes_after(f->in, 1), bz_ints(&axes), bz_ints(&block));
 }
 REGISTER(prim_gather, gather_form, 1, .or_more = true);
 
@@ -283,6 +283,6 @@ static Node *scatter_form(Scope *s, Form *f) {
   Combine combine = bz_form_choice(s, f, indexing.combine,
                                    INTS(COMBINE_SUM, COMBINE_PROD, COMBINE_MAX, COMBINE_MIN, COMBINE_REPLACE));
   Shape axes = bz_form_list(s, f, indexed_axes(&indexing, f->in.v[0]->rank));
-  return bz_scatter(s, combine, f->in.v[0], (Nodes){f->in.v + 1, f->in.n - 2}, bz_ints(&axes), f->in.v[f->in.n - 1]);
+  return bz_scatter(s, combine, f->in.v[0], bz_nodes_at(f->in, 1, f->in.n - 2), bz_ints(&axes), f->in.v[f->in.n - 1]);
 }
 REGISTER(prim_scatter, scatter_form, 2, .or_more = true);

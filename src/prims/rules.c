@@ -4,7 +4,7 @@ void bz_shape_of_input(Scope *s, Nodes in, const void *attr, Shape *out) { *out 
 
 Node *bz_jvp_linear(Scope *s, const Site *at, Node *const *tangents) {
   if (!tangents[0]) return NULL;
-  Nodes inputs = bz_join(s, NODES(tangents[0]), (Nodes){at->in.v + 1, at->in.n - 1});
+  Nodes inputs = bz_join(s, NODES(tangents[0]), bz_nodes_after(at->in, 1));
   return bz_reapply(s, at, inputs);
 }
 

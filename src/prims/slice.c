@@ -249,8 +249,7 @@ static Node *join_in_groups(Scope *s, Nodes parts, int axis, Dtype dtype) {
   while (parts.n > 2 * GROUP) {
     int count = 0;
     for (int i = 0; i < parts.n; i += GROUP)
-      parts.v[count++] =
-          bz_node(s, &prim_concatenate, dtype, (Nodes){parts.v + i, MIN(parts.n - i, GROUP)}, BYTES_OF(axis));
+      parts.v[count++] = bz_node(s, &prim_concatenate, dtype, bz_nodes_at(parts, i, GROUP), BYTES_OF(axis));
     parts.n = count;
   }
   return bz_node(s, &prim_concatenate, dtype, parts, BYTES_OF(axis));

@@ -167,7 +167,7 @@ Node *bz_depends(Scope *s, Node *x, Nodes earlier) {
 }
 
 REGISTER_PLAIN(prim_contiguous, bz_contiguous(s, x[0]), 1);
-REGISTER_PLAIN(prim_copy, bz_depends(s, x[0], (Nodes){f->in.v + 1, f->in.n - 1}), 1, .or_more = true);
+REGISTER_PLAIN(prim_copy, bz_depends(s, x[0], bz_nodes_after(f->in, 1)), 1, .or_more = true);
 REGISTER_PLAIN(bz_prim_stop_gradient, bz_stop_gradient(s, x[0]), 1, .no_derivative = true);
 
 /* ---- The same bytes: the attribute is the new dtype ---- */

@@ -36,17 +36,15 @@ typedef struct {
   int batches;
 } Wrapped;
 
-static Nodes sublist(Nodes list, int first, int count) { return (Nodes){list.v + first, count}; }
-
 static Wrapped wrapped_at(const Site *at, Nodes in) {
   Wrapping wrapping = ATTR(Wrapping, at->out);
   Custom *custom = (Custom *)at->payload;
   int outputs = in.n - wrapping.output_count, sources = outputs - custom->source_count;
   return (Wrapped){custom,
                    at->in.v[0],
-                   sublist(in, 1, sources - 1),
-                   sublist(in, sources, custom->source_count),
-                   sublist(in, outputs, wrapping.output_count),
+                   bz_nodes_at(in, 1, sources - 1),
+                   bz_nodes_at(in, sources, custom->source_count),
+                   bz_nodes_after(in, outputs),
                    wrapping.batches};
 }
 
@@ -77,7 +75,7 @@ static Nodes apply_with_sources(Scope *s, Rule rule, Nodes list, Nodes sources) 
   for (int i = 0; i < copies.n; i++) copies.v[i] = bz_copy(s, copies.v[i]);
   if (!copies.v || bz_failed(s)) return NO_NODES;
   rule.w.key = copies.v[0];
-  return bz_substitute(s, rule.apply(s, &rule, sublist(copies, 1, list.n)), first, sources, copies);
+  return bz_substitute(s, rule.apply(s, &rule, bz_nodes_after(copies, 1)), first, sources, copies);
 }
 
 /* The sources follow the rule's own list. */
@@ -85,7 +83,7 @@ static Nodes call_rule(Scope *s, Function *self, Nodes inputs) {
   Rule rule = *(const Rule *)self;
   int own = inputs.n - rule.w.sources.n;
   if (rule.w.batches-- == 0)
-    return apply_with_sources(s, rule, sublist(inputs, 0, own), sublist(inputs, own, rule.w.sources.n));
+    return apply_with_sources(s, rule, bz_first_nodes(inputs, own), bz_nodes_after(inputs, own));
   int *zeros = bz_alloc(s, (size_t)(inputs.n + rule.w.outputs.n) * sizeof(int));
   if (!zeros) return NO_NODES;
   Ints in_axes = {zeros, inputs.n};
@@ -112,10 +110,10 @@ static Rule unbatched_rerun(const Rule *rule) {
 /* The list is the primals, the cotangents and the outputs. */
 static Nodes apply_vjp(Scope *s, const Rule *rule, Nodes list) {
   int n = rule->w.primals.n, m = rule->w.outputs.n;
-  Nodes primals = sublist(list, 0, n), cotangents = sublist(list, n, m);
+  Nodes primals = bz_first_nodes(list, n), cotangents = bz_nodes_at(list, n, m);
   Rules *rules = rule->w.custom->rules;
   if (rules && rules->vjp)
-    return bz_matched(s, rules->vjp(s, rules, primals, cotangents, sublist(list, n + m, m)), primals, "gradient",
+    return bz_matched(s, rules->vjp(s, rules, primals, cotangents, bz_nodes_at(list, n + m, m)), primals, "gradient",
                       "input");
   /* Waiting for the cotangents keeps the second run from being merged with the first, or done as early. */
   Nodes delayed = bz_nodes(s, n);
@@ -127,14 +125,15 @@ static Nodes apply_vjp(Scope *s, const Rule *rule, Nodes list) {
 /* The list is the primals, the outputs, and the tangents of the arguments in `argnums`. */
 static Nodes apply_jvp(Scope *s, const Rule *rule, Nodes list) {
   int n = rule->w.primals.n, m = rule->w.outputs.n;
-  Nodes primals = sublist(list, 0, n), given = sublist(list, n + m, rule->argnums.n);
+  Nodes primals = bz_first_nodes(list, n), given = bz_nodes_at(list, n + m, rule->argnums.n);
   Rules *rules = rule->w.custom->rules;
   if (rules && rules->jvp)
-    return bz_matched(s, rules->jvp(s, rules, primals, given, rule->argnums), sublist(list, n, m), "tangent", "output");
+    return bz_matched(s, rules->jvp(s, rules, primals, given, rule->argnums), bz_nodes_at(list, n, m), "tangent",
+                      "output");
   Nodes tangents = bz_nodes(s, n);
   for (int i = 0; tangents.n && i < given.n; i++) tangents.v[rule->argnums.v[i]] = given.v[i];
   Rule again = unbatched_rerun(rule);
-  return bz_matched(s, bz_jvp_of_some(s, &again.function, primals, tangents).derivatives, sublist(list, n, m),
+  return bz_matched(s, bz_jvp_of_some(s, &again.function, primals, tangents).derivatives, bz_nodes_at(list, n, m),
                     "tangent", "output");
 }
 
@@ -166,7 +165,7 @@ static void custom_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_ta
   }
   if (!count) return;
   Rule rule = {{.call = call_rule}, w, apply_jvp, {argnums, count}};
-  Nodes found = ask(s, rule, w.primals, w.outputs, sublist(given, 0, count));
+  Nodes found = ask(s, rule, w.primals, w.outputs, bz_first_nodes(given, count));
   for (int i = 0; i < found.n; i++) result_tangents.v[i] = found.v[i];
 }
 
@@ -196,7 +195,7 @@ static void custom_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) 
   if (!inputs.v || bz_failed(s)) return;
   Wrapped wide = wrapped_at(at, inputs);
   wide.batches++;
-  if (rules && rules->vmap && w.batches == 0 && bz_has_any(sublist(batched, 1, w.primals.n)))
+  if (rules && rules->vmap && w.batches == 0 && bz_has_any(bz_nodes_at(batched, 1, w.primals.n)))
     ask_vmap_rule(s, w, batched.v + 1, bz_batch_size(s, at, batched.v), wide.outputs);
   Nodes found = wrap(s, wide);
   for (int i = 0; i < found.n; i++) results.v[i] = found.v[i];

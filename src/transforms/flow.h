@@ -28,11 +28,6 @@ static inline Ints bz_seen_by_body(Flow flow, int input, Ints shape) {
   return bz_sublist(shape, bz_is_sliced(flow, input), shape.n);
 }
 
-static inline Nodes bz_first_nodes(Nodes list, int count) { return (Nodes){list.v, MIN(count, list.n)}; }
-static inline Nodes bz_nodes_after(Nodes list, int count) {
-  return count < list.n ? (Nodes){list.v + count, list.n - count} : NO_NODES;
-}
-
 /* One body of a tuple that a rule is transforming, as the function that the new tuple runs. Rules extend it. */
 typedef struct {
   Function function;

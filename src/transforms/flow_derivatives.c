@@ -53,7 +53,7 @@ void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents
   int sliced = old.states + old.slices;
   Nodes state =
       bz_join(s, bz_first_nodes(at->in, old.states), spelled_out(s, tangents, at->in, bodies->marked, old.states));
-  Nodes slices = bz_join(s, bz_nodes_after(bz_first_nodes(at->in, sliced), old.states),
+  Nodes slices = bz_join(s, bz_nodes_at(at->in, old.states, old.slices),
                          bz_marked(s, tangents, bodies->marked, old.states, sliced));
   flow.states = state.n;
   flow.slices = slices.n;
@@ -142,7 +142,7 @@ static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies
   Nodes totals = bz_marked(s, at->in, marked, sliced, count);
   for (int i = 0; i < totals.n; i++) totals.v[i] = bz_zeros_like(s, totals.v[i]);
   Nodes state = bz_join(s, spelled_out(s, derivatives, at->in, marked, old.states), bz_join(s, totals, last));
-  Nodes slices = bz_join(s, bz_join(s, history, bz_nodes_after(bz_first_nodes(at->in, sliced), old.states)),
+  Nodes slices = bz_join(s, bz_join(s, history, bz_nodes_at(at->in, old.states, old.slices)),
                          bz_marked(s, derivatives, bz_present(s, derivatives), old.states, derivatives.n));
   flow.states = state.n;
   flow.slices = slices.n;

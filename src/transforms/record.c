@@ -7,8 +7,7 @@
 #include "graph/random_state.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
-
-#include <stdlib.h>
+#include "transforms/output_order.h"
 
 static Nodes placeholders_for(Scope *s, Trace *trace, Nodes inputs, unsigned flags) {
   Nodes placeholders = bz_nodes(s, inputs.n);
@@ -99,46 +98,12 @@ static Nodes pinned_nodes(Scope *s, const Trace *trace) {
   return pinned;
 }
 
-enum { LARGE_OUTPUT = 1 << 16 };
-
-typedef struct {
-  int64_t size;
-  int place;
-} Output;
-
-static int by_size(const void *left, const void *right) {
-  const Output *a = left, *b = right;
-  return a->size != b->size ? (a->size > b->size) - (a->size < b->size) : a->place - b->place;
-}
-
-static bool may_be_reordered(const Tape *tape, Nodes outputs) {
-  bool helps = false;
-  for (int i = 1; i < outputs.n; i++) helps |= outputs.v[i - 1]->size >= MAX(outputs.v[i]->size + 1, LARGE_OUTPUT);
-  for (int i = 0; helps && i < tape->n; i++) helps = !bz_op_has_effect(&tape->v[i].op);
-  return helps;
-}
-
-/* The largest outputs go last, so that their temporaries, such as a layer's gradient, meet the fewest others. */
-static Tape tape_for(Scope *s, Nodes outputs, Walk walk) {
-  Tape tape = bz_tape(s, outputs, walk);
-  if (!may_be_reordered(&tape, outputs)) return tape;
-  Output *order = bz_alloc(s, (size_t)outputs.n * sizeof(Output));
-  Nodes sorted = bz_nodes(s, outputs.n);
-  if (!order || !sorted.v) return tape;
-  for (int i = 0; i < outputs.n; i++) order[i] = (Output){outputs.v[i]->size, i};
-  qsort(order, (size_t)outputs.n, sizeof(Output), by_size);
-  for (int i = 0; i < outputs.n; i++) sorted.v[i] = outputs.v[order[i].place];
-  tape = bz_tape(s, bz_join(s, sorted, outputs), walk);
-  if (!bz_failed(s)) tape.outputs = bz_sublist(tape.outputs, outputs.n, tape.outputs.n);
-  return tape;
-}
-
 /* Takes the pins that the trace has so far, if `pins` is set. */
 static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, bool pins) {
   Nodes pinned = pins ? pinned_nodes(s, r.trace) : NO_NODES;
   int *axes = bz_alloc(s, (size_t)pinned.n * sizeof(int));
   for (int i = 0; axes && i < pinned.n; i++) axes[i] = r.trace->pins[i].axis;
-  Tape tape = tape_for(s, bz_join(s, outputs, pinned), (Walk){.trace = r.trace->id, .skip_tuples = true});
+  Tape tape = bz_tape_largest_last(s, bz_join(s, outputs, pinned), (Walk){.trace = r.trace->id, .skip_tuples = true});
   Nodes constants = constants_of(s, &tape, r.trace), lazy = lazy_among(s, constants);
   reject_captured_inputs(s, constants, lazy, r.inputs);
   Nodes deferred = take_unbounded(s, &lazy);

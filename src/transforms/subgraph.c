@@ -1,7 +1,5 @@
 #include "transforms/subgraph.h"
 
-#include "graph/trace.h"
-
 Nodes bz_captures(Scope *s, Region region, Nodes outputs) {
   Tape tape =
       bz_tape(s, outputs, (Walk){.trace = region.trace, .ends = bz_join(s, region.placeholders, region.outside)});
