@@ -151,8 +151,6 @@ static int echo(mlx_vector_array *res, const mlx_vector_array in, void *payload)
   return mlx_vector_array_set(res, in);
 }
 
-static void count_release(void *releases) { ++*(int *)releases; }
-
 static Arrays call_through(Arrays x, void *f) { return apply(checkpointed((mlx_closure){f}), x); }
 
 TEST(the_cache_keeps_no_closure_and_no_input) {
@@ -227,8 +225,6 @@ TEST(a_function_may_have_no_inputs) {
   mlx_closure f = compiled(closure(constant));
   for (int call = 0; call < 2; call++) EXPECT_I32(first(apply(f, NO_ARRAYS)), "[4, 2]");
 }
-
-static Arrays add_captured(Arrays x, void *captured) { return ARRAYS(ADD(x.at[0], *(mlx_array *)captured)); }
 
 TEST(captured_arrays_are_frozen_at_trace_time) {
   mlx_array captured = plus(I32("[9, 19]"), 1);

@@ -72,8 +72,6 @@ TEST(a_vjp_rule_survives_the_other_transforms) {
   }
 }
 
-static Arrays times_captured(Arrays x, void *captured) { return ARRAYS(MUL(x.at[0], *(mlx_array *)captured)); }
-
 static Arrays capture_the_second(Arrays x, void *captured) {
   OK(mlx_array_set(captured, x.at[1]));
   return apply(without_rules(closure_with(times_captured, captured)), ARRAYS(x.at[0]));

@@ -208,8 +208,6 @@ TEST(one_array_passed_twice_is_two_inputs) {
   EXPECT_F32(first(jvp(closure(multiply_both), ARRAYS(x, x), ARRAYS(F32("1"), F32("10"))).derivatives), "33");
 }
 
-static Arrays times_captured(Arrays x, void *captured) { return ARRAYS(MUL(x.at[0], *(mlx_array *)captured)); }
-
 TEST(a_captured_copy_of_the_input_is_a_constant) {
   mlx_array x = F32("3");
   EXPECT_F32(CALL(gradient(closure_with(times_captured, &x)), x), "3");
@@ -265,7 +263,7 @@ TEST(misuse_is_reported) {
   CHECK(!unused.ctx && !a.ctx && !b.ctx);
 }
 
-/* ---- Awkward points and long loops ---- */
+/* ---- Running products and long loops ---- */
 
 FORMULA(sum_of_running_products, SUM(OP(mlx_cumprod, x[0], 0, false, true)))
 

@@ -8,9 +8,6 @@ static void expect_agreement(const Use *use, mlx_closure got, mlx_closure want, 
   for (int i = 0; i < found.count && i < wanted.count; i++) EXPECT_CLOSE(found.at[i], wanted.at[i], rounding_of(use));
 }
 
-static Arrays sine_of(Arrays x, void *f) { return ARRAYS(OP(mlx_sin, first(apply((mlx_closure){f}, x)))); }
-static mlx_closure slope_of(mlx_closure f) { return gradient(closure_with(sine_of, f.ctx)); }
-
 static bool has_slope(const Use *use) { return mlx_array_dtype(use->formula(sample_inputs(use).at)) == MLX_FLOAT64; }
 
 static Arrays sample_batch(const Use *use) {
@@ -23,7 +20,7 @@ static void check_transforms_of_import(const Use *use) {
   mlx_closure plain = closure(use->formula), f = round_trip(plain, sample_inputs(use), false);
   expect_agreement(use, f, plain, sample_inputs(use));
   expect_agreement(use, batched(f), batched(plain), sample_batch(use));
-  if (has_slope(use)) expect_agreement(use, slope_of(f), slope_of(plain), sample_inputs(use));
+  if (has_slope(use)) expect_agreement(use, sine_gradient(f), sine_gradient(plain), sample_inputs(use));
 }
 
 TEST(every_imported_op_has_its_values_batching_and_gradient) { for_each_use(check_transforms_of_import); }
@@ -70,7 +67,7 @@ static void check_new_shapes(const Use *use, mlx_closure plain) {
 
 static void check_shapeless(const Use *use) {
   check_new_shapes(use, closure(use->formula));
-  if (has_slope(use)) check_new_shapes(use, slope_of(closure(use->formula)));
+  if (has_slope(use)) check_new_shapes(use, sine_gradient(closure(use->formula)));
 }
 
 TEST(no_shapeless_export_of_an_op_or_its_gradient_is_silently_wrong) { for_each_use(check_shapeless); }

@@ -61,7 +61,7 @@ TEST(a_fork_during_a_factorisation_leaves_openblas_usable) {
   if (!openblas) skip();
   start_counting();
   OK(mlx_async_eval(VECTOR(inverse)));
-  while (!counted().launches) usleep(100);
+  wait_for_a_launch();
   usleep(2000);
   CHECK_EQUAL(in_fork(add_with_openblas, openblas), 0);
 }

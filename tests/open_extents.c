@@ -69,13 +69,9 @@ static void check_value(const Use *use) { check_openings(use, closure(use->formu
 
 TEST(every_op_adapts_to_an_open_extent_or_says_that_it_cannot) { for_each_use(check_value); }
 
-static Arrays sine_of(Arrays x, void *f) { return ARRAYS(OP(mlx_sin, first(apply((mlx_closure){f}, x)))); }
-
-static mlx_closure slope_of(const Use *use) { return gradient(closure_with(sine_of, closure(use->formula).ctx)); }
-
 static void check_gradient(const Use *use) {
   if (mlx_array_dtype(use->formula(sample_inputs(use).at)) != MLX_FLOAT64) return;
-  check_openings(use, slope_of(use), "gradient");
+  check_openings(use, sine_gradient(closure(use->formula)), "gradient");
 }
 
 TEST(every_gradient_adapts_to_an_open_extent_or_says_that_it_cannot) { for_each_use(check_gradient); }
@@ -119,7 +115,7 @@ TEST(common_layers_and_their_gradients_adapt) {
                         LAYER(attended), LAYER(grouped),  LAYER(turned),   LAYER(halves),  LAYER(updated),
                         LAYER(padded),   LAYER(repeated), LAYER(convolved)};
   FOR_EACH(use, layers) {
-    mlx_closure ways[] = {closure(use->formula), slope_of(use)};
+    mlx_closure ways[] = {closure(use->formula), sine_gradient(closure(use->formula))};
     FOR_EACH(f, ways) {
       if (!check_opening(use, *f, (Opening){3, 1}, f == ways ? "value" : "gradient"))
         report(HERE, "%s", error_messages());

@@ -154,7 +154,7 @@ static mlx_array endless(void) { return first(while_loop(closure(is_finite), clo
 static void start(mlx_array x) {
   start_counting();
   OK(mlx_async_eval(VECTOR(x)));
-  while (!counted().launches) usleep(100);
+  wait_for_a_launch();
 }
 
 static bool is_over(void *over) { return *(atomic_bool *)over; }
@@ -162,7 +162,7 @@ static bool is_over(void *over) { return *(atomic_bool *)over; }
 static void loop_or_fork(int number, void *over) {
   if (number == 1) FAILS("interrupted", braze_eval_until(VECTOR(endless()), is_over, over));
   if (number != 0) return;
-  while (!counted().launches) usleep(100);
+  wait_for_a_launch();
   fork_and_compute(NULL);
   *(atomic_bool *)over = true;
 }

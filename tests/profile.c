@@ -210,7 +210,7 @@ TEST(an_unwritable_path_is_reported_once) {
 
 CHILD(run_out_of_room) {
   take_sines(NULL);
-  setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096}); /* The trace is longer already. */
+  set_limit(RLIMIT_FSIZE, 4096); /* The trace is longer already. */
   take_sines(NULL);
 }
 

@@ -24,8 +24,6 @@ static int save_gguf(const char *path, mlx_array x) {
   return status | mlx_io_gguf_free(gguf);
 }
 
-static Arrays add_captured(Arrays in, void *x) { return ARRAYS(ADD(in.at[0], *(mlx_array *)x)); }
-
 static int save_function(const char *path, mlx_array x) {
   return mlx_export_function(path, closure_with(add_captured, &x), VECTOR(I32("0")), false);
 }

@@ -29,11 +29,9 @@ static void check_value(const Use *use) { check_against_plain(use, closure(use->
 
 TEST(every_op_agrees_with_the_plain_function_on_new_shapes) { for_each_use(check_value); }
 
-static Arrays sine_of(Arrays x, void *f) { return ARRAYS(OP(mlx_sin, first(apply((mlx_closure){f}, x)))); }
-
 static void check_gradient(const Use *use) {
   if (mlx_array_dtype(use->formula(sample_inputs(use).at)) != MLX_FLOAT64) return;
-  check_against_plain(use, gradient(closure_with(sine_of, closure(use->formula).ctx)));
+  check_against_plain(use, sine_gradient(closure(use->formula)));
 }
 
 TEST(every_gradient_agrees_with_the_plain_one_on_new_shapes) { for_each_use(check_gradient); }
@@ -112,7 +110,7 @@ TEST(their_gradients_adapt_too) {
 TEST(their_second_derivatives_are_right_whether_or_not_they_trace_again) {
   FOR_EACH(c, adaptable) {
     describe("%s", c->name);
-    check_changing_shapes(gradient(closure_with(sine_of, gradient(closure(c->formula)).ctx)));
+    check_changing_shapes(sine_gradient(gradient(closure(c->formula))));
   }
 }
 

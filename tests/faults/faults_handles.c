@@ -38,8 +38,6 @@ PROGRAM(maps_grow_and_are_copied, FLOATS(3)) {
   return ARRAYS(GET(mlx_array, mlx_map_string_to_array_get, arrays, "t"), array_of_text(text));
 }
 
-static void count_release(void *count) { ++*(int *)count; }
-
 PROGRAM(a_hosts_memory_is_adopted, FLOATS(2)) {
   float data[] = {1, 2};
   int releases = 0;

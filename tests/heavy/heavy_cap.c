@@ -3,15 +3,6 @@
 #include "support/files.h"
 #include "support/functions.h"
 
-#include <sys/resource.h>
-
-static void cap_at(long bytes) {
-  struct rlimit limit;
-  CHECK(getrlimit(RLIMIT_AS, &limit) == 0);
-  limit.rlim_cur = (rlim_t)bytes;
-  CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
-}
-
 /* Each has a process of its own, in which nothing is loaded or started yet. The alarm turns a hang into a failure. */
 #define CAPPED_TEST(name)                            \
   static void name##_work(void);                     \
@@ -19,7 +10,7 @@ static void cap_at(long bytes) {
     alarm(120);                                      \
     begin_test();                                    \
     OK(braze_set_threads(2));                        \
-    cap_at(6 * GIB);                                 \
+    set_limit(RLIMIT_AS, 6 * GIB);                   \
     name##_work();                                   \
     if (end_test() > 0) exit(EXIT_FAILURE);          \
   }                                                  \
@@ -102,7 +93,7 @@ static int draw(long mebibytes) {
 /* Sizes are rounded up for the pool, and the pool keeps what is freed. Neither may turn a request away. */
 CAPPED_TEST(whatever_fits_is_computed) {
   OK(draw(8));
-  cap_at(footprint().mapped + 290 * MIB);
+  set_limit(RLIMIT_AS, footprint().mapped + 290 * MIB);
   OK(draw(200));
   OK(draw(260));
   CANNOT_FIT(draw(300));
@@ -116,7 +107,7 @@ CAPPED_TEST(linear_algebra_with_little_room) {
   int status = 1;
   for (long room = 8 * MIB; status != 0 && room < 64 * GIB; room += room / 4) {
     describe("with %ld MiB", room / MIB);
-    cap_at(start + room);
+    set_limit(RLIMIT_AS, start + room);
     expect_errors();
     mlx_array inverses = OP(mlx_linalg_inv, identities);
     status = mlx_array_eval(inverses);

@@ -114,15 +114,28 @@ static Arrays gradient_body(Arrays inputs, void *f) {
 
 mlx_closure gradient(mlx_closure f) { return closure_with(gradient_body, f.ctx); }
 
+static Arrays sine_of(Arrays x, void *f) { return ARRAYS(OP(mlx_sin, first(apply((mlx_closure){f}, x)))); }
+
+mlx_closure sine_gradient(mlx_closure f) { return gradient(closure_with(sine_of, f.ctx)); }
+
 static Arrays batched_body(Arrays inputs, void *f) { return vmap((mlx_closure){f}, inputs, (int[MAX_ARRAYS]){0}, 0); }
 
 mlx_closure batched(mlx_closure f) { return closure_with(batched_body, f.ctx); }
+
+braze_counters cost_of(Arrays outputs) {
+  start_counting();
+  OK(mlx_eval(vector_of(outputs)));
+  return counted();
+}
 
 /* ---- Formulas ---- */
 
 mlx_array plus(mlx_array x, Number amount) { return ADD(x, scalar_like(x, amount)); }
 
 mlx_array times(mlx_array x, Number factor) { return MUL(x, scalar_like(x, factor)); }
+
+Arrays add_captured(Arrays x, void *captured) { return ARRAYS(ADD(x.at[0], *(mlx_array *)captured)); }
+Arrays times_captured(Arrays x, void *captured) { return ARRAYS(MUL(x.at[0], *(mlx_array *)captured)); }
 
 mlx_array gelu(const mlx_array *x) { return MUL(times(x[0], 0.5), plus(OP(mlx_erf, times(x[0], M_SQRT1_2)), 1)); }
 

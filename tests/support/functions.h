@@ -41,8 +41,14 @@ mlx_closure shapeless(mlx_closure f);
 mlx_closure checkpointed(mlx_closure f);
 /* The gradient of the sum of f's only result, for each input. */
 mlx_closure gradient(mlx_closure f);
+/* That of the sine of the result, whose cotangent is then no constant. */
+mlx_closure sine_gradient(mlx_closure f);
 /* Maps axis 0 of every input. */
 mlx_closure batched(mlx_closure f);
+
+/* What evaluating these arrays adds to the counters. */
+braze_counters cost_of(Arrays outputs);
+#define COST(...) cost_of(ARRAYS(__VA_ARGS__))
 
 /* ---- Shorthand for formulas ---- */
 
@@ -54,6 +60,10 @@ mlx_closure batched(mlx_closure f);
 
 mlx_array plus(mlx_array x, Number amount);
 mlx_array times(mlx_array x, Number factor);
+
+/* Bodies whose context is the address of an array. */
+Arrays add_captured(Arrays x, void *captured);
+Arrays times_captured(Arrays x, void *captured);
 
 /* Layers written out op by op, as a host would: each works along the last axis of x[0]. */
 mlx_array gelu(const mlx_array *x);

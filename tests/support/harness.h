@@ -147,6 +147,8 @@ size_t active_memory(void);
 /* Starts a measurement, which counted() reads. */
 void start_counting(void);
 braze_counters counted(void);
+/* A destructor that adds 1 to an int. */
+static inline void count_release(void *count) { ++*(int *)count; }
 
 /* ---- For the runner ---- */
 

@@ -47,3 +47,7 @@ int in_fork(void (*work)(void *shared), void *shared) {
   CHECK(child > 0 && waitpid(child, &status, 0) == child);
   return status;
 }
+
+void wait_for_a_launch(void) {
+  while (!counted().launches) usleep(100);
+}

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import braze as mx
 import drawing
 from drawing import Draw, Dtype
+from excuses import ADDITIONS
 from judging import NUMPY, assert_close, canonical, judge, leaves, widened
 from op_cases import CASES
 from oracle import Value, materialise
@@ -28,8 +29,8 @@ WITHOUT_NUMPY = {"quantize", "qqmm", "gather_qqmm", "view", "einsum_path"} | {
     op for op in CASES if op.startswith(("random.", "distributed.send", "distributed.recv"))
 }
 
-# MLX lacks the first four, and cannot run the last on a CPU. It has a test of its own below.
-WITHOUT_MLX = {"digamma", "erfc", "lgamma", "nonzero", "gather_qqmm"}
+# MLX cannot run gather_qqmm on a CPU, so that has a test of its own below.
+WITHOUT_MLX = ADDITIONS | {"gather_qqmm"}
 
 
 def examples(count, shrinkable=True):
