@@ -10,13 +10,15 @@ enum { CODE = 64, STACK = 8, HEAP = 64, USUAL_BUFFER = 128, BUNDLED_BUFFER = 32 
 enum { MOST_OPENBLAS_THREADS = 128 };
 
 static bool is_capped(void) {
-  struct rlimit limit;
-  return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  struct rlimit space, data;
+  return getrlimit(RLIMIT_AS, &space) == 0 && getrlimit(RLIMIT_DATA, &data) == 0 &&
+         (space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY);
 }
 
+/* Only writable memory counts as data. */
 static bool has_room(int mebibytes) {
   size_t size = (size_t)mebibytes << 20;
-  void *probe = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *probe = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return probe != MAP_FAILED && munmap(probe, size) == 0;
 }
 

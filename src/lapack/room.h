@@ -1,5 +1,5 @@
 /* OpenBLAS maps a large buffer for each thread, and if the system refuses it tries again for ever. So under a cap on
- * the address space it is loaded, and called, only when there is room. */
+ * the address space or on data it is loaded, and called, only when there is room. */
 #pragma once
 
 #include "base/error.h"

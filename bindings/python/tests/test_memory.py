@@ -46,6 +46,29 @@ def test_under_a_cap_what_cannot_fit_is_a_memory_error(python):
     assert python("-c", CAPPED) == "10.0"
 
 
+LITTLE_DATA = """
+import resource, signal
+import braze as mx
+
+signal.alarm(120)  # Turns a hang into a failure.
+x = 2 * mx.eye(256)
+mx.eval(x)
+with open("/proc/self/status") as status:
+    used = next(int(line.split()[1]) << 10 for line in status if line.startswith("VmData"))
+for doublings in range(24, 37):
+    resource.setrlimit(resource.RLIMIT_DATA, (used + (1 << doublings), resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    try:
+        print(mx.linalg.inv(x).sum().item())
+        break
+    except MemoryError:
+        pass
+"""
+
+
+def test_under_a_cap_on_data_linear_algebra_works_or_is_a_memory_error(python):
+    assert python("-c", LITTLE_DATA) == "128.0"
+
+
 @pytest.fixture(scope="module")
 def huge():
     """The last row starts beyond element 2**31."""
