@@ -2,6 +2,7 @@
 #include "support/files.h"
 #include "support/functions.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -21,6 +22,17 @@ TEST(a_file_changed_in_place_fails_the_arrays_that_need_it) {
   mlx_array rewritten = OP(mlx_load, path);
   put_file("b.npy", file_contents(path));
   FAILS("b.npy|has changed", mlx_array_eval(rewritten));
+}
+
+TEST(a_load_never_reads_another_file_that_has_taken_its_descriptor) {
+  const char *paths[] = {saved("a.npy", I32("[1, 2]")), saved("b.npy", I32("[3, 4]"))};
+  FOR_EACH(path, paths) OK(utimes(*path, (struct timeval[2]){0}));
+  int other = open(paths[1], O_RDONLY), next = dup(other);
+  OK(close(next));
+  mlx_array first = OP(mlx_load, paths[0]);
+  CHECK_EQUAL(dup2(other, next), next);
+  OK(close(other));
+  FAILS("a.npy|has changed", mlx_array_eval(first));
 }
 
 FORMULA(scale_by_difference, MUL(x[0], SUB(OP(mlx_load, scratch("a.npy")), OP(mlx_load, scratch("b.npy")))))

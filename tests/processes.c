@@ -3,6 +3,7 @@
 #include "support/files.h"
 #include "support/parallel.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -15,6 +16,23 @@ static void compute_on_threads(void *unused) {
   CHECK_EQUAL(item_of(total), 2 * LARGE);
   CHECK_EQUAL(item_of(SUM(large(3))), 3 * LARGE);
 }
+
+/* As a Fortran or a numerical host may have them. */
+static void compute_under_traps(void *unused) {
+  mlx_array x = F32("[1, 0, 25]"), nearest = evaluated(OP(mlx_exp, x));
+  mlx_array quotients = DIV(x, x), powers = OP(mlx_exp, x), wide = OP(mlx_arccosh, ARRAY(MLX_FLOAT64, "[1, 0]"));
+  fesetround(FE_UPWARD);
+  feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+  OK(mlx_eval(VECTOR(quotients, powers, wide)));
+  volatile float one = 1;
+  CHECK(one + 0x1p-30f > 1);
+  fesetenv(FE_DFL_ENV);
+  EXPECT_F32(quotients, "[1, nan, 1]");
+  EXPECT_SAME(powers, nearest);
+  EXPECT(wide, MLX_FLOAT64, "[0, nan]");
+}
+
+TEST(the_hosts_traps_and_rounding_are_set_aside_and_put_back) { CHECK_EQUAL(in_fork(compute_under_traps, NULL), 0); }
 
 /* ---- Fork, with async work ---- */
 

@@ -2,6 +2,7 @@
  * core has been taken away delays nobody, unless it is in the middle of a task. */
 #include "base/pool.h"
 
+#include "base/float_mode.h"
 #include "base/lock.h"
 #include "base/prefetch.h"
 
@@ -27,7 +28,7 @@ typedef struct {
   void *context;
   Stretch *stretches;
   int stretch_count, threads;
-  uint64_t float_mode;
+  FloatMode float_mode; /* The caller's, so that no result depends on which thread made it. */
 } Job;
 
 struct Claims {
@@ -56,25 +57,6 @@ static void relax(void) {
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   __asm__ volatile("yield");
-#endif
-}
-
-/* Rounding and flushing to zero. Workers copy the caller's, so that no result depends on which thread made it. */
-static uint64_t float_mode(void) {
-  uint64_t mode = 0;
-#if defined(__x86_64__)
-  mode = __builtin_ia32_stmxcsr();
-#elif defined(__aarch64__)
-  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-#endif
-  return mode;
-}
-
-static void set_float_mode(uint64_t mode) {
-#if defined(__x86_64__)
-  __builtin_ia32_ldmxcsr((unsigned)mode);
-#elif defined(__aarch64__)
-  __asm__ volatile("msr fpcr, %0" : : "r"(mode));
 #endif
 }
 
@@ -131,7 +113,7 @@ static void *work(void *number) {
     if (job && worker < job->threads) {
       __builtin_prefetch(&job->stretches[worker % job->stretch_count], 1);
       bz_prefetch_bytes(job->context, CONTEXT_BYTES);
-      set_float_mode(job->float_mode);
+      bz_set_float_mode(job->float_mode);
       run_share(job, worker);
     }
     if (--pool.inside == 0 && !pool.job) wake_sleepers();
@@ -160,7 +142,7 @@ static void run_job(Job *job) {
     run_share(job, 0);
     return;
   }
-  job->float_mode = float_mode();
+  job->float_mode = bz_float_mode();
   pool.job = job;
   pool.posted++;
   wake_sleepers();

@@ -1,7 +1,7 @@
 /* The thread pool. It starts on first need, and again in the child of a fork.
  *
- * Each thread starts with a stretch of consecutive tasks, and then helps with the others'. So tasks can be short, memory
- * is read in long runs, and a thread meets again what it met in the last job. */
+ * Each thread starts with a stretch of consecutive tasks, and then helps with the others'. So tasks can be short,
+ * memory is read in long runs, and a thread meets again what it met in the last job. */
 #pragma once
 
 #include "base/common.h"
@@ -16,7 +16,7 @@ void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context);
 typedef struct Claims Claims;
 /* The next task, or -1 if none is left. */
 int64_t bz_claim(Claims *claims);
-/* Called at most once on each thread, to run tasks until it can claim no more. */
+/* Called on each thread that joins in, to run tasks until it can claim no more. */
 typedef void ShareFn(void *context, Claims *claims, int worker);
 
 /* The same, for tasks that have something in common that each thread prepares. */

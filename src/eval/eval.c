@@ -2,6 +2,7 @@
  * thread that needs a claimed node waits for it. */
 #include "eval/eval.h"
 
+#include "base/float_mode.h"
 #include "base/lock.h"
 #include "cpu/cpu.h"
 #include "eval/async.h"
@@ -191,9 +192,12 @@ static void clean_up(Eval *e) {
 Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void)) {
   _Alignas(16) char memory[8192];
   Eval e = {.arena = bz_arena_in(memory, sizeof memory)};
+  FloatMode hosts = bz_float_mode();
+  if (hosts != bz_tamed(hosts)) bz_set_float_mode(bz_tamed(hosts));
   Error *error = !claim(&e, outputs) ? bz_error("eval", "out of memory")
                  : e.work.abandon    ? compute_guarded(&e, stop)
                                      : compute(&e, stop);
+  if (hosts != bz_tamed(hosts)) bz_set_float_mode(hosts);
   if (published) published();
   clean_up(&e);
   return error;

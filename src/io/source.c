@@ -52,6 +52,7 @@ static bool open_file(Scope *s, Source *source, const char *path) {
   if (source->descriptor < 0 || fstat(source->descriptor, &status)) return refuse_for_errno(s, source);
   source->size = status.st_size;
   source->modified = status.st_mtim;
+  source->inode = status.st_ino;
   return S_ISREG(status.st_mode) ||
          bz_refuse(s, source, "it is %s", S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
 }
@@ -121,7 +122,7 @@ static bool read_file_at(Scope *s, const Source *source, char *to, int64_t size,
   struct stat now;
   if (fstat(source->descriptor, &now)) return refuse_for_errno(s, source);
   bool same = now.st_mtim.tv_sec == source->modified.tv_sec && now.st_mtim.tv_nsec == source->modified.tv_nsec;
-  return (same && now.st_size == source->size) || refuse_as_changed(s, source);
+  return (same && now.st_size == source->size && now.st_ino == source->inode) || refuse_as_changed(s, source);
 }
 
 static bool read_file_ahead(Scope *s, Source *source, char *to, int64_t size, int64_t offset) {

@@ -16,6 +16,7 @@ typedef struct {
   int64_t size, position;
   int descriptor; /* Or -1. Its own position is never used, since the child of a fork shares that. */
   struct timespec modified;
+  ino_t inode; /* A daemon may close the descriptor, and open another file under its number. */
   struct {
     int64_t offset, size;
     char data[4096];

@@ -50,7 +50,7 @@ const FlowCall *bz_write_flow(Planner *p, int id) {
 
 /* ---- Recurrences ---- */
 
-/* The state that a value is the memory of, or -1. */
+/* The state that a value is the memory of, or -1. Every leaf of a body is an input. */
 static int state_in(const Planner *p, int value, TermKind kind) {
   const Value *base = bz_value(p, bz_value(p, value)->base);
   int state = kind == TERM_LOAD && base->kind == VALUE_LEAF ? base->entry : -1;

@@ -38,14 +38,13 @@ static int add_trivial(const Lister *l, Op op) {
   return bz_value(l->p, bz_value(l->p, op.inputs.v[0])->base)->kind == VALUE_LEAF ? add_copy(l, op) : op.inputs.v[0];
 }
 
-static int add_run(const Lister *l, Op op, AxisRun run) {
-  for (bool is_huge_sum = false;;) {
+static int add_run(const Lister *l, Op op, AxisRun run, bool is_huge_sum) {
+  for (;;) {
     Ints from = shape_of(l, op.inputs.v[0]);
     int64_t length = bz_product(bz_sublist(from, run.first, run.first + run.count));
     int64_t inner = bz_product(bz_sublist(from, run.first + run.count, from.n));
     if (length == 1) return add_trivial(l, op);
     run.fold = fold_for(bz_product(bz_sublist(from, 0, run.first)), length, inner);
-    is_huge_sum |= length > HUGE_SUM && run.combine == COMBINE_SUM && op.dtype == BZ_F32;
     run.segment = segment_for(length, inner, is_huge_sum);
     int64_t parts = MAX(bz_ceil_div(bz_ceil_div(length, run.fold), run.segment), 1) * run.fold;
     Op part = op;
@@ -74,6 +73,8 @@ static AxisRun longest_run(Ints shape, Reduction r) {
 }
 
 static int add_runs(const Lister *l, Op op, Reduction r) {
+  int64_t terms = bz_value(l->p, op.inputs.v[0])->size / MAX(bz_product(op.shape), 1);
+  bool is_huge_sum = terms > HUGE_SUM && r.combine == COMBINE_SUM && op.dtype == BZ_F32;
   for (int id = op.inputs.v[0];; op.inputs = bz_list_of(l->p->arena, id, NO_INTS)) {
     Ints from = shape_of(l, id);
     AxisRun run = longest_run(from, r);
@@ -83,7 +84,7 @@ static int add_runs(const Lister *l, Op op, Reduction r) {
       r.axes &= ~(1u << axis);
     }
     op.shape = (Ints){left, from.n};
-    id = add_run(l, op, run);
+    id = add_run(l, op, run, is_huge_sum);
     if (!r.axes) return id;
   }
 }

@@ -9,6 +9,7 @@ enum {
   ALIGNMENT = 64,
   SMALL_STATE = 2048,
   HISTORY_BYTES = 32 << 10,
+  CALL_WORK = 2000,
   CALL_WORK_PER_ITEM = 16,
   RUN_WORK = 1 << 26 /* The host may interrupt after each. */
 };
@@ -62,7 +63,7 @@ static double work_of(const Step *step) {
   if (step->kernel) return (double)step->kernel->work;
   double items = (double)bz_product(step->call->output.shape);
   for (int k = 0; k < step->call->input_count; k++) items += (double)bz_product(step->call->inputs[k].shape);
-  return items * CALL_WORK_PER_ITEM;
+  return CALL_WORK + items * CALL_WORK_PER_ITEM;
 }
 
 static int64_t choose_run(const Frame *f, int64_t spare) {

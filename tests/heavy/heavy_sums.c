@@ -16,6 +16,9 @@ static void check_sums(mlx_array x) {
     for (size_t i = 0; i < sums.size; i++) total += creall(sums.at[i]);
     CHECK_RANGE(total / exact - 1, -1e-6, 1e-6);
   }
+  describe("over axes that lie apart");
+  mlx_array halves = OP(mlx_sum_axes, OP(mlx_reshape, x, INTS(5000, 2, -1)), INTS(0, 2), false);
+  CHECK_RANGE(item_of(SUM(halves)) / exact - 1, -1e-6, 1e-6);
   DROP(x);
 }
 
