@@ -25,7 +25,7 @@ static bool reserve(Scope *s, Vector *vector, const ItemKind *kind, int extra) {
 
 static void extend(Scope *s, Vector *vector, const ItemKind *kind, void (*make)(Scope *, void *, const void *),
                    const char *from, int count) {
-  if (bz_failed(s) || !reserve(s, vector, kind, count)) return;
+  if (count <= 0 || bz_failed(s) || !reserve(s, vector, kind, count)) return;
   int before = vector->count;
   for (int i = 0; i < count; i++) {
     make(s, bz_item(vector, kind, vector->count), from + (size_t)i * kind->size);

@@ -18,7 +18,7 @@ static Indexing make_indexing(Scope *s, Combine combine, const Node *x, Nodes in
   for (int i = 0; i < x->rank; i++) indexing.axis[i].index = -1;
   if (indices.n != axes.n) bz_fail(s, "got %d index arrays for the axes %s", indices.n, bz_ints_text(s, axes));
   bz_axes(s, axes, x->rank);
-  for (int k = 0; k < axes.n && !bz_failed(s); k++) {
+  for (int k = 0; k < indices.n && !bz_failed(s); k++) {
     if (!bz_is_integer(indices.v[k]->dtype))
       bz_fail(s, "indices must be integers, got %s", bz_dtype_name(indices.v[k]->dtype));
     indexing.axis[bz_axis(s, axes.v[k], x->rank)].index = k;

@@ -78,7 +78,7 @@ static Nodes pull_through_branch(Scope *s, Function *self, Nodes predicate) {
  * the body again. */
 static Nodes reading_kept_state(Scope *s, Nodes derivatives, Nodes computed, Nodes kept) {
   Nodes from = bz_nodes(s, kept.n), to = bz_nodes(s, kept.n);
-  if (bz_failed(s)) return NO_NODES;
+  if (!from.v || !to.v) return NO_NODES;
   from.n = to.n = 0;
   for (int i = 0; i < MIN(computed.n, kept.n); i++) {
     Node *x = computed.v[i];
