@@ -163,6 +163,7 @@ def limit_resources():
     def too_slow(*args):
         raise TooSlow
 
+    mx.eval(mx.linalg.inv(mx.eye(64)))  # Loading OpenBLAS takes room for each core, which the cap would not leave.
     with open("/proc/self/statm") as statm:
         mapped = int(statm.read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (mapped + SPARE_MEMORY, resource.RLIM_INFINITY))
