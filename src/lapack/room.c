@@ -1,5 +1,7 @@
 #include "lapack/room.h"
 
+#include "graph/buffer.h"
+
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -16,10 +18,16 @@ static bool is_capped(void) {
 }
 
 /* Only writable memory counts as data. */
-static bool has_room(int mebibytes) {
+static bool can_map(int mebibytes) {
   size_t size = (size_t)mebibytes << 20;
   void *probe = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return probe != MAP_FAILED && munmap(probe, size) == 0;
+}
+
+static bool has_room(int mebibytes) {
+  if (can_map(mebibytes)) return true;
+  bz_clear_buffer_cache();
+  return can_map(mebibytes);
 }
 
 static int room_for_a_thread(void) {
@@ -48,7 +56,7 @@ Error *bz_check_room_for_loading(const char *op) {
 
 Error *bz_check_room_for_calling(const char *op, int *callers) {
   if (!is_capped()) return NULL;
-  if (*callers > 1 && has_room(*callers * (room_for_a_thread() + HEAP) + room_for_its_threads())) return NULL;
+  if (*callers > 1 && can_map(*callers * (room_for_a_thread() + HEAP) + room_for_its_threads())) return NULL;
   *callers = MIN(*callers, 1);
   if (has_room(room_for_a_thread())) return NULL;
   return bz_error(op, "out of memory: calling LAPACK needs %d MiB of address space", room_for_a_thread());

@@ -32,7 +32,8 @@ from argument_samples import (
 from op_cases import CASES
 from surface import members
 
-SPARE_MEMORY, LARGEST_FILE, CPU_SECONDS, MOST_ELEMENTS = 256 << 20, 4 << 20, 5, 4096
+# The spare memory leaves room for the heaps of braze's two threads, and for a call of LAPACK.
+SPARE_MEMORY, LARGEST_FILE, CPU_SECONDS, MOST_ELEMENTS = 448 << 20, 4 << 20, 5, 4096
 
 # These come from a check that is missing, and do not name the cause.
 UNCLEAR = (AssertionError, AttributeError, NameError, SystemError, ZeroDivisionError)
@@ -163,7 +164,6 @@ def limit_resources():
     def too_slow(*args):
         raise TooSlow
 
-    mx.eval(mx.linalg.inv(mx.eye(64)))  # Loading OpenBLAS takes room for each core, which the cap would not leave.
     with open("/proc/self/statm") as statm:
         mapped = int(statm.read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (mapped + SPARE_MEMORY, resource.RLIM_INFINITY))
