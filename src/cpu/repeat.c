@@ -56,7 +56,7 @@ static void aim_loop(const Repeater *r, Part *part, const Loop *loop, int k) {
 
 static void aim_product(const Repeater *r, Part *part, const Call *call, Isa isa, int k) {
   *part = (Part){.end = k + 3};
-  bz_describe_row_product(&part->product, call, isa);
+  if (!bz_describe_row_product(&part->product, call, isa)) __builtin_unreachable(); /* It was measured. */
   const Place *places[] = {part->product.vector, part->product.matrix, &call->output};
   for (int i = 0; i < 3; i++) r->next[k + i] = locate(r, places[i]->slot, places[i]->offset);
 }

@@ -70,7 +70,7 @@ static int64_t choose_run(const Frame *f, int64_t spare) {
   if (f->call->flow.kind != FLOW_SCAN || spare > SMALL_STATE) return 0;
   double work = 1;
   for (const Step *step = f->body->steps.v; step < f->body->steps.v + f->body->steps.n; step++) {
-    if (step->flow || (step->call && step->call->routine == ROUTINE_ON_HOST)) return 0;
+    if (!step->kernel && (!step->call || step->call->routine == ROUTINE_ON_HOST)) return 0;
     work += work_of(step);
   }
   int64_t longest = MIN((int64_t)(RUN_WORK / work), spare ? HISTORY_BYTES / spare : INT64_MAX);

@@ -13,12 +13,13 @@
 /* The loader calls some of this before a sanitizer is ready. */
 #define EARLY __attribute__((no_sanitize("address", "undefined")))
 
-/* The definition that ours hides: the sanitizer's, or the C library's. */
-#define NEXT(name)                                        \
-  __extension__({                                         \
-    static __typeof__(name) *next;                        \
-    if (!next) *(void **)&next = dlsym(RTLD_NEXT, #name); \
-    next;                                                 \
+/* The definition that ours hides: the sanitizer's, which clang links into the program, or the C library's. */
+#define NEXT(name)                                                      \
+  __extension__({                                                       \
+    extern __typeof__(name) __interceptor_##name __attribute__((weak)); \
+    static __typeof__(name) *next = __interceptor_##name;               \
+    if (!next) *(void **)&next = dlsym(RTLD_NEXT, #name);               \
+    next;                                                               \
   })
 
 /* ---- Choosing ---- */

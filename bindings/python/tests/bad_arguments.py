@@ -32,7 +32,7 @@ from argument_samples import (
 from op_cases import CASES
 from surface import members
 
-# The spare memory leaves room for the heaps of braze's two threads, and for a call of LAPACK.
+# The spare memory leaves room for the heap of the async thread, and for a call of LAPACK.
 SPARE_MEMORY, LARGEST_FILE, CPU_SECONDS, MOST_ELEMENTS = 448 << 20, 4 << 20, 5, 4096
 
 # These come from a check that is missing, and do not name the cause.
