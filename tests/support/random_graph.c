@@ -158,7 +158,8 @@ static mlx_array index_step(const Graph *graph, mlx_array x) {
   }
 }
 
-/* ---- Steps with bodies, which the reference calls directly ---- */
+/* ---- Steps with bodies, which the reference calls directly. Like a branch or a loop, it gives dense results, since
+ * the order of a later sum depends on strides. ---- */
 
 FORMULA(damped, OP(mlx_astype, ADD(times(x[0], 0.5), x[1]), mlx_array_dtype(x[0])))
 FORMULA(kept, x[0])
@@ -171,7 +172,7 @@ static mlx_array compiled_step(const Graph *graph, mlx_array x) {
 
 static mlx_array branch_step(const Graph *graph, mlx_array x) {
   mlx_array predicate = OP(mlx_all, partner_of(graph, x), false);
-  if (graph->op_by_op) return item_of(predicate) != 0 ? damped(ARRAYS(x, x).at) : x;
+  if (graph->op_by_op) return item_of(predicate) != 0 ? damped(ARRAYS(x, x).at) : OP(mlx_contiguous, x, false);
   return first(cond(predicate, closure(damped), closure(kept), ARRAYS(x, x)));
 }
 
@@ -209,7 +210,7 @@ static mlx_array scan_step(const Graph *graph, mlx_array x) {
   int kind = random_below(SCAN_KINDS), result = random_below(3);
   bool reverse = one_in(2);
   Arrays state = ARRAYS(row_of(x, 0), row_of(x, -1));
-  if (graph->op_by_op) return unrolled_scan(kind, state, x, reverse).at[result];
+  if (graph->op_by_op) return OP(mlx_contiguous, unrolled_scan(kind, state, x, reverse).at[result], false);
   return scan(closure_with(scan_body, &kind), state, ARRAYS(x), NO_LENGTH, reverse).at[result];
 }
 
