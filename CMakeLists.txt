@@ -71,9 +71,12 @@ endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(mlxc PRIVATE -mprfchw) # Prefetching for a write. Older processors ignore it.
-  # Only these files may use AVX2, and they are entered only after the processor is known to have it.
+  # Only these files may use AVX2 or AVX-512, and they are entered only after the processor is known to have it.
   file(GLOB avx2_sources CONFIGURE_DEPENDS src/cpu/*_avx2.c)
-  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+  file(GLOB avx512_sources CONFIGURE_DEPENDS src/cpu/*_avx512.c)
+  set_property(SOURCE ${avx2_sources} ${avx512_sources} PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
+  set_property(SOURCE ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS
+               -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
 endif()
 
 # Clang's check of pointers objects to null + 0, which is the end of every empty list. GCC's does not.

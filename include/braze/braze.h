@@ -33,8 +33,8 @@ int braze_stats(braze_counters *res);
 int braze_get_threads(int *res);
 int braze_set_threads(int count);
 
-/* The instruction set of later evaluations: "portable", "avx2" or "neon". BRAZE_ISA sets the first value.
- * Naming one that this processor lacks is an error. The string that `res` receives is never freed. */
+/* The instruction set of later evaluations: "portable", "avx2", "avx512" or "neon". BRAZE_ISA sets the first
+ * value. Naming one that this processor lacks is an error. The string that `res` receives is never freed. */
 int braze_get_isa(const char **res);
 int braze_set_isa(const char *name);
 

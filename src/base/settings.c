@@ -15,7 +15,7 @@
 
 _Atomic uint64_t bz_stats[STAT_COUNT];
 
-static const char *const isa_names[ISA_COUNT] = {"portable", "avx2", "neon"};
+static const char *const isa_names[ISA_COUNT] = {"portable", "avx2", "avx512", "neon"};
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_int threads, current_isa;
 static Isa best_isa;
@@ -26,14 +26,19 @@ static Isa detect_isa(void) {
 #ifdef __x86_64__
   unsigned a, b, c, d;
   bool f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
-  if (f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return ISA_AVX2;
+  bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+                __builtin_cpu_supports("avx512vnni");
+  if (f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return avx512 ? ISA_AVX512 : ISA_AVX2;
 #elif defined(__aarch64__)
   if (getauxval(AT_HWCAP) & HWCAP_ASIMD) return ISA_NEON;
 #endif
   return ISA_PORTABLE;
 }
 
-static bool can_run(Isa isa) { return isa == ISA_PORTABLE || isa == best_isa; }
+static bool can_run(Isa isa) {
+  return isa == ISA_PORTABLE || isa == best_isa || (isa == ISA_AVX2 && best_isa == ISA_AVX512);
+}
 
 /* The number that is word `word` of a file's first line, or 0. */
 static long number_in(const char *path, int word) {
@@ -100,7 +105,7 @@ static void read_variable(const char *name, bool (*apply)(const char *), const c
 
 static void start(void) {
   static const char *const isa_choices[ISA_COUNT] = {"portable on this processor", "portable or avx2",
-                                                     "portable or neon"};
+                                                     "portable, avx2 or avx512", "portable or neon"};
   best_isa = detect_isa();
   current_isa = (int)best_isa;
   threads = usable_cores();

@@ -5,7 +5,8 @@
 
 enum { BZ_MAX_THREADS = 256 };
 
-typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_NEON, ISA_COUNT } Isa;
+/* AVX-512 means its F, BW, DQ, VL and VNNI parts. A processor with those runs AVX2 too. */
+typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } Isa;
 typedef enum { LOG_COMPILE = 1, LOG_KERNELS = 2 } LogTopic;
 
 int bz_thread_count(void);

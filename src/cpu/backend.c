@@ -39,6 +39,7 @@ static Error *call(const Backend *self, const Call *what, char *const *slots) {
 static const Backend backends[ISA_COUNT] = {
     [ISA_PORTABLE] = {compile, bz_launch, call, bz_repeat_body},
     [ISA_AVX2] = {compile, bz_launch, call, bz_repeat_body},
+    [ISA_AVX512] = {compile, bz_launch, call, bz_repeat_body},
     [ISA_NEON] = {compile, bz_launch, call, bz_repeat_body},
 };
 

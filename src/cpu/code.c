@@ -12,10 +12,12 @@
 static Cache caches[ISA_COUNT] = {
     [ISA_PORTABLE] = {.limits = {LOCK_KERNELS, .max_entries = 4096, .max_bytes = 64 << 20}},
     [ISA_AVX2] = {.limits = {LOCK_KERNELS, .max_entries = 4096, .max_bytes = 64 << 20}},
+    [ISA_AVX512] = {.limits = {LOCK_KERNELS, .max_entries = 4096, .max_bytes = 64 << 20}},
     [ISA_NEON] = {.limits = {LOCK_KERNELS, .max_entries = 4096, .max_bytes = 64 << 20}},
 };
 
-static const Target *const targets[ISA_COUNT] = {[ISA_AVX2] = &bz_target_avx2, [ISA_NEON] = &bz_target_neon};
+static const Target *const targets[ISA_COUNT] = {
+    [ISA_AVX2] = &bz_target_avx2, [ISA_AVX512] = &bz_target_avx2, [ISA_NEON] = &bz_target_neon};
 
 static void destroy(Object *object) {
   Code *code = (Code *)object;

@@ -17,7 +17,7 @@ static const int64_t MOST_WEIGHTS = (int64_t)1 << 38;
 
 static const ConvKernels *kernels_for(Isa isa, bool is_double) {
 #ifdef __x86_64__
-  if (isa == ISA_AVX2) return is_double ? &bz_conv_avx2_double : &bz_conv_avx2_float;
+  if (isa == ISA_AVX2 || isa == ISA_AVX512) return is_double ? &bz_conv_avx2_double : &bz_conv_avx2_float;
 #elif defined(__aarch64__)
   if (isa == ISA_NEON) return is_double ? &bz_conv_neon_double : &bz_conv_neon_float;
 #endif

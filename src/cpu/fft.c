@@ -26,7 +26,7 @@ typedef struct {
 
 static const FftKernels *kernels_for(Isa isa) {
 #ifdef __x86_64__
-  if (isa == ISA_AVX2) return &bz_fft_avx2;
+  if (isa == ISA_AVX2 || isa == ISA_AVX512) return &bz_fft_avx2;
 #elif defined(__aarch64__)
   if (isa == ISA_NEON) return &bz_fft_neon;
 #endif

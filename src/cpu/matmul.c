@@ -21,7 +21,7 @@ typedef struct {
 
 const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype) {
 #ifdef __x86_64__
-  if (isa == ISA_AVX2) return dtype == BZ_F64 ? &bz_gemm_avx2_double : &bz_gemm_avx2_float;
+  if (isa == ISA_AVX2 || isa == ISA_AVX512) return dtype == BZ_F64 ? &bz_gemm_avx2_double : &bz_gemm_avx2_float;
 #elif defined(__aarch64__)
   if (isa == ISA_NEON) return dtype == BZ_F64 ? &bz_gemm_neon_double : &bz_gemm_neon_float;
 #endif

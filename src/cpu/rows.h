@@ -116,7 +116,7 @@ extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2, bz_row_ker
 
 static inline const RowKernels *bz_row_kernels(Isa isa) {
 #ifdef __x86_64__
-  if (isa == ISA_AVX2) return &bz_row_kernels_avx2;
+  if (isa == ISA_AVX2 || isa == ISA_AVX512) return &bz_row_kernels_avx2;
 #elif defined(__aarch64__)
   if (isa == ISA_NEON) return &bz_row_kernels_neon;
 #endif

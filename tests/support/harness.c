@@ -167,8 +167,10 @@ static size_t memory_at_start;
 static braze_counters count_start;
 
 bool use_isa(int number) {
-  OK(braze_set_isa(number == 1 ? "portable" : first_isa));
-  return number < (strcmp(first_isa, "portable") == 0 ? 1 : 2);
+  const char *names[] = {first_isa, "portable", "avx2"};
+  int count = strcmp(first_isa, "portable") == 0 ? 1 : strcmp(first_isa, "avx512") == 0 ? 3 : 2;
+  OK(braze_set_isa(number < count ? names[number] : first_isa));
+  return number < count;
 }
 
 size_t active_memory(void) {

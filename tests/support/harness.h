@@ -139,7 +139,8 @@ extern mlx_stream cpu;
 
 /* ---- Settings and counters ---- */
 
-/* Selects the processor's own instruction set, then the interpreter; false after the last. */
+/* Selects the default instruction set, then the interpreter, then AVX2 if the first was AVX-512; false after the last.
+ */
 bool use_isa(int number);
 #define FOR_EACH_ISA for (int isa_number = 0; use_isa(isa_number); isa_number++)
 
