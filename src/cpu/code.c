@@ -17,7 +17,7 @@ static Cache caches[ISA_COUNT] = {
 };
 
 static const Target *const targets[ISA_COUNT] = {
-    [ISA_AVX2] = &bz_target_avx2, [ISA_AVX512] = &bz_target_avx2, [ISA_NEON] = &bz_target_neon};
+    [ISA_AVX2] = &bz_target_avx2, [ISA_AVX512] = &bz_target_avx512, [ISA_NEON] = &bz_target_neon};
 
 static void destroy(Object *object) {
   Code *code = (Code *)object;
@@ -67,6 +67,8 @@ static void build(void *order) {
   Isa isa = ((Order *)order)->isa;
   code->ir = bz_ir(&code->arena);
   bz_lower_terms(&code->ir, ((Order *)order)->terms);
+  /* A recurrence is narrow and waits for each step, and comparing takes longer by way of a mask register. */
+  if (isa == ISA_AVX512 && code->ir.carry_count) isa = ISA_AVX2;
   if (!targets[isa] || !install(code, bz_emit(targets[isa], &code->ir))) {
     code->run = bz_interpret;
     code->workspace_bytes = bz_interpreter_workspace(&code->ir);

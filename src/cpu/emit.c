@@ -101,12 +101,15 @@ static bool *find_moving(const Ir *ir) {
 }
 
 Machine bz_emit(const Target *target, const Ir *ir) {
-  Emitter e = {
-      target,
-      ir,
-      {.arena = ir->arena, .ir = ir, .moves = find_moving(ir), .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
-      ARENA_NEW(ir->arena, int, ir->code.n),
-      .group = ARENA_NEW(ir->arena, int, ir->code.n)};
+  Emitter e = {target,
+               ir,
+               {.arena = ir->arena,
+                .ir = ir,
+                .moves = find_moving(ir),
+                .vector_bytes = target->vector_bytes,
+                .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
+               ARENA_NEW(ir->arena, int, ir->code.n),
+               .group = ARENA_NEW(ir->arena, int, ir->code.n)};
   e.partials_each = REDUCE_LANES / e.a.lanes;
   e.spare = ir->reduction_count * e.partials_each + ir->carry_count;
   e.first_free = e.spare + 1;

@@ -13,7 +13,8 @@ typedef struct {
   const Ir *ir;
   bool *moves;                     /* For each operand: whether it is needed a row at a time. */
   int held[MOST_HELD], held_count; /* For the target: the operands whose addresses it keeps in registers. */
-  int lanes;                       /* In every vector of this loop: half as many if any value has 64-bit lanes. */
+  int vector_bytes;
+  int lanes; /* In every vector of this loop: half as many if any value has 64-bit lanes. */
 } Assembler;
 
 /* The offset of one vector's room in the workspace, for the target's own use. */
@@ -67,7 +68,7 @@ typedef struct {
   void (*store)(Assembler *a, const Inst *inst, Loc from, Columns columns);
   void (*prefetch)(Assembler *a, const Inst *inst, int columns);
   /* Includes every op that a reduction folds with. */
-  bool (*can_compute)(const Inst *inst);
+  bool (*can_compute)(const Assembler *a, const Inst *inst);
   /* Whether an invariant operand is better left in memory than loaded once for all the vectors. May be null. */
   bool (*prefers_memory)(const Inst *inst, int operand);
   /* `to` may be any of the operands. */
@@ -82,7 +83,7 @@ typedef struct {
   void (*store_first_lane)(Assembler *a, const Inst *inst, int from);
 } Target;
 
-extern const Target bz_target_avx2, bz_target_neon;
+extern const Target bz_target_avx2, bz_target_avx512, bz_target_neon;
 
 typedef struct {
   Bytes image; /* In the IR's arena. Runs at any address that is a multiple of 64. */

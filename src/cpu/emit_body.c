@@ -171,7 +171,7 @@ static void write_rare_call(Emitter *e, int i) {
 
 static void write_value(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i);
-  if (inst->op == IR_LOAD || e->target->can_compute(inst))
+  if (inst->op == IR_LOAD || e->target->can_compute(&e->a, inst))
     write_native(e, i);
   else if (bz_is_rare_call(inst) && !inst->invariant)
     write_rare_call(e, i);

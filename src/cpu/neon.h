@@ -31,6 +31,6 @@ int neon_in_register(Assembler *a, Loc loc, int spare);
  */
 void neon_select(Assembler *a, int to, int mask, int chosen, int otherwise);
 
-bool neon_can_compute(const Inst *inst);
+bool neon_can_compute(const Assembler *a, const Inst *inst);
 bool neon_prefers_memory(const Inst *inst, int operand);
 void neon_compute(Assembler *a, const Inst *inst, int to, const Loc in[3]);

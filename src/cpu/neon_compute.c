@@ -93,7 +93,7 @@ static bool can_convert(Lane from, Lane to) {
   return bz_lane_is_float(from) ? to != LANE_U64 : to != LANE_F32 || bz_lane_size(from) == 4;
 }
 
-bool neon_can_compute(const Inst *inst) {
+bool neon_can_compute(const Assembler *a, const Inst *inst) {
   if (inst->op == IR_DIV) return bz_lane_is_float(inst->type);
   if (inst->op == IR_CONVERT) return can_convert(inst->type, inst->result);
   return inst->op != IR_REM && inst->op != IR_POW && inst->op != IR_CALL;

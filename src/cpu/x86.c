@@ -15,10 +15,12 @@ static void word(Encoding *e, int32_t value) {
 
 static void finish(Assembler *a, const Encoding *e) { bz_put_bytes(a, e->bytes, e->size); }
 
-static int high_bit(int reg) { return reg >= R8 && reg <= R15; }
+static int high_bit(int reg) { return reg >> 3 & 1; } /* Clear for RIP and NO_REGISTER. */
 
 /* The R, X and B bits of a REX or VEX prefix. */
 static int extension(int reg, Rm rm) { return high_bit(reg) << 2 | high_bit(rm.index) << 1 | high_bit(rm.base); }
+
+enum { EVEX = 0x62 };
 
 /* `trailing` counts the instruction's bytes after these, which an offset from RIP must skip. */
 static void operands(const Assembler *a, Encoding *e, int reg, Rm rm, int trailing) {
@@ -29,7 +31,8 @@ static void operands(const Assembler *a, Encoding *e, int reg, Rm rm, int traili
     byte(e, middle | 5);
     word(e, rm.offset - (a->size + e->size + 4 + trailing));
   } else {
-    bool short_offset = rm.offset >= INT8_MIN && rm.offset <= INT8_MAX;
+    /* AVX-512 scales a short offset by a size that depends on the instruction. */
+    bool short_offset = e->bytes[0] == EVEX ? rm.offset == 0 : rm.offset >= INT8_MIN && rm.offset <= INT8_MAX;
     bool needs_sib = rm.index != NO_REGISTER || (rm.base & 7) == RSP;
     byte(e, (short_offset ? 0x40 : 0x80) | middle | (needs_sib ? RSP : rm.base & 7));
     int index = rm.index == NO_REGISTER ? RSP : rm.index & 7;
@@ -103,10 +106,17 @@ void x86_land(Assembler *a, int jump) {
   memcpy(a->bytes + jump - sizeof distance, &distance, sizeof distance);
 }
 
-void x86_vex(Assembler *a, Opcode op, bool full, int reg, int source, Rm rm, int immediate) {
+static void finish_vector(Assembler *a, Encoding *e, Opcode op, int reg, Rm rm, int immediate) {
+  byte(e, op.code);
+  operands(a, e, reg, rm, immediate != NO_IMMEDIATE);
+  if (immediate != NO_IMMEDIATE) byte(e, immediate);
+  finish(a, e);
+}
+
+void x86_vex(Assembler *a, Opcode op, int bytes, int reg, int source, Rm rm, int immediate) {
   Encoding e = {.size = 0};
-  int inverted = ~extension(reg, rm) & 7, last = (~source & 15) << 3 | full << 2 | op.prefix;
-  if (op.map == MAP_0F && !op.w && (inverted & 3) == 3) {
+  int inverted = ~extension(reg, rm) & 7, last = (~source & 15) << 3 | (bytes == 32) << 2 | op.prefix;
+  if (op.map == MAP_0F && (inverted & 3) == 3) { /* Every instruction that we use from that map ignores `w`. */
     byte(&e, 0xC5);
     byte(&e, (inverted & 4) << 5 | last);
   } else {
@@ -114,8 +124,29 @@ void x86_vex(Assembler *a, Opcode op, bool full, int reg, int source, Rm rm, int
     byte(&e, inverted << 5 | op.map);
     byte(&e, op.w << 7 | last);
   }
-  byte(&e, op.code);
-  operands(a, &e, reg, rm, immediate != NO_IMMEDIATE);
-  if (immediate != NO_IMMEDIATE) byte(&e, immediate);
-  finish(a, &e);
+  finish_vector(a, &e, op, reg, rm, immediate);
+}
+
+/* The fifth bit of a register in place of memory goes where an index's fourth would. */
+static Encoding evex_prefix(Opcode op, int bytes, int reg, int source, Rm rm, int mask) {
+  Encoding e = {{EVEX}, 1};
+  int extensions = (extension(reg, rm) | (rm.memory ? 0 : rm.base >> 4 << 1)) << 1 | reg >> 4;
+  byte(&e, (~extensions & 15) << 4 | op.map);
+  byte(&e, op.w << 7 | (~source & 15) << 3 | 4 | op.prefix);
+  byte(&e, bytes / 32 << 5 | (~source & 16) >> 1 | mask);
+  return e;
+}
+
+void x86_vector(Assembler *a, Opcode op, int bytes, int reg, int source, Rm rm, int immediate) {
+  if (!x86_has_evex(a)) {
+    x86_vex(a, op, bytes, reg, source, rm, immediate);
+    return;
+  }
+  Encoding e = evex_prefix(op, bytes, reg, source, rm, 0);
+  finish_vector(a, &e, op, reg, rm, immediate);
+}
+
+void x86_masked(Assembler *a, Opcode op, int bytes, int reg, Rm rm, int mask) {
+  Encoding e = evex_prefix(op, bytes, reg, 0, rm, mask);
+  finish_vector(a, &e, op, reg, rm, NO_IMMEDIATE);
 }

@@ -69,5 +69,14 @@ typedef struct {
 
 enum { NO_IMMEDIATE = -1 };
 
-/* `source` is the VEX.vvvv register, or 0 if the instruction has none. `full` chooses 256 bits over 128. */
-void x86_vex(Assembler *a, Opcode op, bool full, int reg, int source, Rm rm, int immediate);
+static inline bool x86_has_evex(const Assembler *a) { return a->vector_bytes == 64; }
+
+/* On registers of `bytes`, or of 16 if that is less. `source` is the vvvv register, or 0 if the instruction has none.
+ */
+void x86_vex(Assembler *a, Opcode op, int bytes, int reg, int source, Rm rm, int immediate);
+/* The same, in AVX-512's encoding if the target has that. */
+void x86_vector(Assembler *a, Opcode op, int bytes, int reg, int source, Rm rm, int immediate);
+
+/* `mask` is a mask register's number. With ZEROING added, the other lanes are cleared instead of kept. */
+enum { ZEROING = 0x80 };
+void x86_masked(Assembler *a, Opcode op, int bytes, int reg, Rm rm, int mask);
