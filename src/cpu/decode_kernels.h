@@ -17,6 +17,14 @@ TEMPLATE float item_as(const char *from, Dtype dtype) {
 TEMPLATE void widen_as(float *to, const char *from, Dtype dtype, int64_t step, int64_t count) {
   int64_t i = 0;
   for (; step == 1 && i + LANES <= count; i += LANES) store(to + i, load_as(from + i * size_of(dtype), dtype));
+#ifdef SIMD_AVX512
+  if (step == 1 && i < count) {
+    __mmask16 rest = (__mmask16)((1 << (count - i)) - 1);
+    __m512i items = _mm512_maskz_loadu_epi16((1u << (count - i) * size_of(dtype) / 2) - 1, from + i * size_of(dtype));
+    _mm512_mask_storeu_ps(to + i, rest, load_as((const char *)&items, dtype));
+    return;
+  }
+#endif
   for (; i < count; i++) to[i] = item_as(from + i * step * size_of(dtype), dtype);
 }
 
@@ -55,16 +63,26 @@ TEMPLATE Floats from_minifloats(Words codes, int bits) {
   return (Floats)(choose((Signed)magnitude < 1 << fraction, subnormal, normal) | codes >> (bits - 1) << 31);
 }
 
-/* A byte for each lane. */
-TEMPLATE Words load_extended(const char *from) {
-  uint64_t all = 0;
-  memcpy(&all, from, LANES);
-  return extend_bytes(all);
+enum { RUN = LANES > 8 ? LANES : 8 }; /* So many codes take whole bytes, and fill whole vectors. */
+
+#ifdef SIMD_AVX512
+/* Each lane takes the two bytes that hold its code. */
+TEMPLATE Words load_codes(const char *from, int bits, int first) {
+  if (bits == 8) return load_extended(from);
+  __m512i all = bits == 4 ? _mm512_broadcastq_epi64(_mm_loadl_epi64((const void *)from))
+                          : _mm512_broadcast_i32x4(_mm_maskz_loadu_epi8((__mmask16)((1 << 2 * bits) - 1), from));
+  Words at = LANE_NUMBERS * (uint32_t)bits;
+  return shuffle_bytes((Words)all, at / 8 * 0x0101 + 0x80800100) >> at % 8 & ((1u << bits) - 1);
+}
+#else
+/* One word in the lower half of the lanes, and another in the upper. */
+TEMPLATE Words splat_halves(uint32_t lower, uint32_t upper) {
+#define HALF(i) (i) < LANES / 2 ? lower : upper
+  return (Words){EACH_LANE(HALF)};
+#undef HALF
 }
 
-enum { OCTET = 8 }; /* So many codes take `bits` whole bytes. */
-
-/* Codes `first` onwards, of the octet at `from`. */
+/* Codes `first` onwards, of the run at `from`. */
 TEMPLATE Words load_codes(const char *from, int bits, int first) {
   if (bits == 8) return load_extended(from + first);
   uint64_t all = 0; /* An odd size is put together in registers, since a copy of it would go through memory. */
@@ -77,13 +95,14 @@ TEMPLATE Words load_codes(const char *from, int bits, int first) {
   if (LANES * bits <= 32) return ((Words){0} + low) >> LANE_NUMBERS * (uint32_t)bits & mask;
   return splat_halves(low, high) >> LANE_NUMBERS % (LANES / 2) * (uint32_t)bits & mask;
 }
+#endif
 
 TEMPLATE Floats from_scale_bytes(Words bytes, Coding coding) {
   if (coding == CODING_NVFP4) return from_minifloats(bytes, 8);
   return (Floats)choose((Signed)bytes == 0, (Words)splat(0x1p-127f), bytes << 23);
 }
 
-/* Scales `first` onwards, counted through all the rows. It may write up to seven more. */
+/* Scales `first` onwards, counted through all the rows. It may write on to the end of a vector. */
 static void widen_scales(float *to, const Rows *w, int64_t first, int64_t count) {
   if (w->format.coding == CODING_AFFINE) {
     widen(to, w->scales + first * size_of(w->dtype), w->dtype, 1, count);
@@ -110,12 +129,12 @@ TEMPLATE void decode_as(float *to, const Rows *w, Patch patch, int bits, bool af
   int64_t first = patch.column >> shift, count = ((patch.column + patch.columns - 1) >> shift) + 1 - first;
   widen_scales(scales, w, patch.row * (w->length >> shift) + first, count);
   widen_biases(biases, w, patch.row * (w->length >> shift) + first, count);
-  const char *from = w->data + patch.row * w->row_bytes + patch.column / OCTET * bits;
+  const char *from = w->data + patch.row * w->row_bytes + patch.column / 8 * bits;
   for (int64_t group = 0, i = 0; group < count; group++) {
     Floats scale = splat(scales[group]), bias = splat(affine ? biases[group] : 0);
     for (int64_t end = MIN(((first + group + 1) << shift) - patch.column, patch.columns); i < end;
-         i += OCTET, from += bits)
-      UNROLLED for (int part = 0; part < OCTET; part += LANES) {
+         i += RUN, from += (ptrdiff_t)RUN / 8 * bits)
+      UNROLLED for (int part = 0; part < RUN; part += LANES) {
         Words codes = load_codes(from, bits, part);
         store(to + i + part,
               affine ? multiply_add(to_floats(codes), scale, bias) : from_minifloats(codes, bits) * scale);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cpu/decode_kernels.h"
+#include "cpu/digits.h"
 
 typedef enum { AS_DECODED, AS_FLOAT32, AS_FLOAT16, AS_BFLOAT16, AS_AFFINE4, AS_AFFINE8, AS_FP4 } Reading;
 
@@ -15,19 +16,29 @@ TEMPLATE int items_per_word(Reading r) {
   return r == AS_AFFINE4 || r == AS_FP4 ? 8 : r == AS_AFFINE8 ? 4 : r == AS_BFLOAT16 ? 2 : 1;
 }
 TEMPLATE bool has_biases(Reading r) { return r == AS_AFFINE4 || r == AS_AFFINE8; }
-TEMPLATE int chunk_bytes(Reading r) { return LANES * (r == AS_FLOAT16 ? 2 : 4); }
 
-static Reading reading_of(const Rows *w) {
+/* Whatever the rows' length. */
+static Reading reading_of_format(const Rows *w) {
   Format f = w->format;
   Reading r = AS_DECODED;
   if (f.coding == CODING_PLAIN && w->step == 1)
     r = w->dtype == BZ_BF16 ? AS_BFLOAT16 : w->dtype == BZ_F16 ? AS_FLOAT16 : AS_FLOAT32;
   if (f.coding != CODING_PLAIN && f.bits == 4) r = f.coding == CODING_AFFINE ? AS_AFFINE4 : AS_FP4;
   if (f.coding == CODING_AFFINE && f.bits == 8) r = AS_AFFINE8;
-  return w->length % (LANES * (int64_t)items_per_word(r)) ? AS_DECODED : r;
+  return r;
 }
 
+static bool has_whole_chunks(const Rows *w) {
+  return w->length % (LANES * (int64_t)items_per_word(reading_of_format(w))) == 0;
+}
+static Reading reading_of(const Rows *w) { return has_whole_chunks(w) ? reading_of_format(w) : AS_DECODED; }
+
 /* ---- Items, and the vector that meets them ---- */
+
+TEMPLATE Words raised_e2m1(Words codes) {
+  static const int8_t raised[] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
+  return look_up_bytes(codes, raised);
+}
 
 /* Item j of each word of a chunk, times `factor_of` it. */
 TEMPLATE Floats items_of(const char *chunk, int j, Reading r) {
@@ -96,12 +107,10 @@ struct Method {
   Step *step;
 };
 
-enum { FP4_OFFSET = 12 }; /* See raised_e2m1. */
-
-TEMPLATE int chunks_per_step(Method m) { return MAX(m.words / LANES, 1); }
-
-/* A vector is followed by the sum of each group, and then by each group's unit, if it has digits. */
-TEMPLATE int64_t units_at(int64_t length) { return length + length / 8 + LANES; }
+/* Codes that meet digits have a byte each by then, so a vector may hold only eight of their words. */
+TEMPLATE int chunk_words(Method m) { return m.digits ? 8 : LANES; }
+TEMPLATE int chunk_bytes(Method m) { return chunk_words(m) * (m.reading == AS_FLOAT16 ? 2 : 4); }
+TEMPLATE int chunks_per_step(Method m) { return MAX(m.words / chunk_words(m), 1); }
 
 TEMPLATE Floats load_groups(const Rows *w, const char *from, Dtype dtype) {
   return dtype == BZ_U8 ? from_scale_bytes(load_extended(from), w->format.coding) : load_as(from, dtype);
@@ -111,7 +120,7 @@ TEMPLATE Floats load_groups(const Rows *w, const char *from, Dtype dtype) {
  * idle meanwhile. */
 TEMPLATE void begin_rows_as(Floats *totals, const Block *b, const float *x, Method m, Dtype dtype) {
   int64_t size = dtype == BZ_U8 ? 1 : size_of(dtype), step = b->scale_bytes;
-  const float *sums = x + b->length, *units = x + units_at(b->length);
+  const float *sums = x + b->length, *units = x + bz_units_at(b->length);
   Signed left = (int32_t)b->groups - (Signed)LANE_NUMBERS;
   for (int64_t g = 0; g < b->groups; g += LANES, left -= LANES) {
     const char *scales = b->scales + g * size, *biases = b->biases + g * size;
@@ -139,36 +148,32 @@ TEMPLATE void begin_rows(Floats *totals, const Block *b, const float *x, Method 
     begin_rows_as(totals, b, x, m, BZ_F32);
 }
 
-TEMPLATE Floats add_scaled(Floats total, Floats sum, const char *scales, Method m) {
-  return multiply_add(sum, load_repeated((const float *)scales, m.words), total);
-}
-
 TEMPLATE void step_in_floats(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x,
                              Method m) {
   Reading r = m.reading;
   bool scaled = r >= AS_AFFINE4;
   Floats own[AT_ONCE], *sums = scaled ? own : totals;
-  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += chunk_bytes(r))
+  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += chunk_bytes(m))
       UNROLLED for (int j = 0; j < items_per_word(r); j++, x += LANES) UNROLLED for (int i = 0; i < AT_ONCE; i++) {
     Floats items = items_of(chunk + i * row_bytes, j, r);
     sums[i] = scaled && c == 0 && j == 0 ? items * load(x) : multiply_add(items, load(x), sums[i]);
   }
   UNROLLED for (int i = 0; scaled && i < AT_ONCE; i++) totals[i] =
-      add_scaled(totals[i], sums[i], scales + i * row_bytes, m);
+      multiply_add(sums[i], load_repeated((const float *)(scales + i * row_bytes), m.words), totals[i]);
 }
 
 /* The block's first turn. */
 TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
   const char *chunk = b->data, *scales = b->widened, *ahead = chunk + AT_ONCE * b->row_bytes + PREFETCH_BYTES;
-  int bytes = chunks_per_step(m) * chunk_bytes(m.reading), stride = MIN(AT_ONCE * bytes, CACHE_LINE);
+  int bytes = chunks_per_step(m) * chunk_bytes(m), stride = MIN(AT_ONCE * bytes, CACHE_LINE);
   Floats totals[AT_ONCE] = {{0}};
   if (m.reading >= AS_AFFINE4) begin_rows(totals, b, x, m);
   for (const float *end = x + b->length; x < end;
-       x += (ptrdiff_t)chunks_per_step(m) * LANES * items_per_word(m.reading)) {
+       x += (ptrdiff_t)chunks_per_step(m) * chunk_words(m) * items_per_word(m.reading)) {
     UNROLLED for (int line = 0; line < AT_ONCE * bytes; line += stride, ahead += stride) __builtin_prefetch(ahead);
     m.step(totals, chunk, scales, b->row_bytes, x, m);
     chunk += bytes;
-    scales += sizeof(float) * (size_t)MAX(LANES / m.words, 1);
+    scales += sizeof(float) * (size_t)MAX(chunk_words(m) / m.words, 1);
   }
   store_sums(out, totals);
 }

@@ -5,7 +5,12 @@
 #include "base/settings.h"
 #include "cpu/template.h"
 
-enum { TILE_ROWS = 6, LARGEST_TILE_BYTES = TILE_ROWS * 64, DOT_BLOCK = 2048 };
+enum {
+  TILE_ROWS = 6,
+  WIDEST_TILE = 32 /* floats */,
+  LARGEST_TILE_BYTES = TILE_ROWS * WIDEST_TILE * 4,
+  DOT_BLOCK = 2048
+};
 
 /* The first factor of a tile: item (i, k) is at data[i * row_step + k * depth_step]. It goes by address,
  * since a copy would wait for the last tile's stores to land. */
@@ -15,7 +20,7 @@ typedef struct {
 } Panel;
 
 /* Steps count items. */
-typedef struct {
+typedef struct GemmKernels {
   int tile_columns;
   /* c = a b, or c += a b, for one whole tile. `b` is packed: a row of the tile for each k. */
   void (*tile)(int64_t depth, const Panel *a, const void *b, void *c, int64_t c_step, bool adds);
@@ -26,12 +31,18 @@ typedef struct {
   void (*dots)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);
   /* c[j] = the sum, or c[j] += the sum, of a[k] b[k * b_step + j], for j < count. */
   void (*add_rows)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count, bool adds);
+  const struct GemmKernels *narrower; /* With tiles half as wide, at half the speed. Or null. */
 } GemmKernels;
 
 extern const GemmKernels bz_gemm_portable_float, bz_gemm_portable_double, bz_gemm_avx2_float, bz_gemm_avx2_double,
-    bz_gemm_neon_float, bz_gemm_neon_double;
+    bz_gemm_avx512_float, bz_gemm_avx512_double, bz_gemm_neon_float, bz_gemm_neon_double;
 
 const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype);
+
+/* The kernels that waste least on so many columns. */
+static inline const GemmKernels *bz_fit_columns(const GemmKernels *kernels, int64_t columns) {
+  return kernels->narrower && columns <= kernels->narrower->tile_columns ? kernels->narrower : kernels;
+}
 
 typedef struct {
   const char *data;

@@ -1,6 +1,6 @@
 /* The GEMM kernels, written once. A file includes this for each precision, after defining Real, VECTOR_BYTES,
  * TILE_VECTORS (across a tile), MULTIPLY_ADD(a, b, c) on vectors, the name KERNELS, and NAMED(name), which makes a name
- * its own. */
+ * its own. It may define NARROWER too. */
 
 typedef Real NAMED(Vector) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real))));
 #define Vector NAMED(Vector)
@@ -16,13 +16,14 @@ TEMPLATE void NAMED(multiply_tile)(int rows, int64_t depth, Panel panel, const R
   UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[i][v] = (Vector){0};
     if (in_place) continue;
-    __builtin_prefetch(c + i * c_step, 1);
+    UNROLLED for (int j = 0; j < TILE_VECTORS * LANES; j += CACHE_LINE / sizeof(Real))
+        __builtin_prefetch(c + i * c_step + j, 1);
     __builtin_prefetch(c + i * c_step + TILE_VECTORS * LANES - 1, 1);
   }
 #pragma GCC unroll 2
   for (int64_t k = 0; k < depth; k++) {
-    if (in_place)
-      __builtin_prefetch((const char *)(b + k * b_step) + (ptrdiff_t)4 * CACHE_LINE, 0, 2); /* For later tiles. */
+    UNROLLED for (int at = 0; in_place && at < TILE_VECTORS * VECTOR_BYTES; at += CACHE_LINE) __builtin_prefetch(
+        (const char *)(b + k * b_step) + at + (ptrdiff_t)4 * CACHE_LINE, 0, 2); /* For later tiles. */
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) row[v] = AT(b + k * b_step + v * LANES);
     UNROLLED for (int i = 0; i < rows; i++) {
       Vector factor = SPLAT(a[k * panel.depth_step + i * panel.row_step]);
@@ -41,11 +42,17 @@ static void NAMED(tile)(int64_t depth, const Panel *a, const void *packed, void 
 
 #include "cpu/thin_kernels.h"
 
-const GemmKernels KERNELS = {TILE_VECTORS * LANES, NAMED(tile), NAMED(tile_in_place), NAMED(dots), NAMED(add_rows)};
+#ifndef NARROWER
+#define NARROWER NULL
+#endif
+
+const GemmKernels KERNELS = {TILE_VECTORS * LANES, NAMED(tile),     NAMED(tile_in_place),
+                             NAMED(dots),          NAMED(add_rows), NARROWER};
 
 #undef Real
 #undef NAMED
 #undef KERNELS
+#undef NARROWER
 #undef MULTIPLY_ADD
 #undef Vector
 #undef LANES

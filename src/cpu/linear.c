@@ -22,5 +22,6 @@ static Digits choose_digits(const Linear *l) {
 void bz_linear(const Linear *linear, int threads, char *memory) {
   Linear l = *linear;
   l.w.digits = choose_digits(&l);
+  if (!l.w.digits) l.gemm = bz_fit_columns(l.gemm, l.rows);
   (l.rows <= FEW_ROWS ? bz_multiply_few : bz_multiply_many)(&l, threads, (float *)memory);
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { SLAB_ROWS = 256, SLAB_BYTES = 8 << 20, SLAB_DEPTH = 320, BLOCK_COLUMNS = UNPACKED_ROWS, WIDEST_STRIP = 16 };
+enum { SLAB_ROWS = 256, SLAB_BYTES = 8 << 20, SLAB_DEPTH = 320, BLOCK_COLUMNS = UNPACKED_ROWS };
 
 typedef struct {
   const Linear *l;
@@ -15,8 +15,8 @@ typedef struct {
 } Work;
 
 static int64_t slab_rows(const Linear *l) {
-  int64_t fitting = MIN(MAX(SLAB_BYTES / (l->depth * 4 * WIDEST_STRIP), 1) * WIDEST_STRIP, SLAB_ROWS);
-  return MIN(bz_round_up(l->rows, WIDEST_STRIP), fitting);
+  int64_t fitting = MIN(MAX(SLAB_BYTES / (l->depth * 4 * WIDEST_TILE), 1) * WIDEST_TILE, SLAB_ROWS);
+  return MIN(bz_round_up(l->rows, WIDEST_TILE), fitting);
 }
 
 static int64_t slab_depth(const Linear *l) {
@@ -72,32 +72,32 @@ static int64_t record_floats(const Linear *l) { return l->depth / 4 + 2 * (l->de
 static void round_strip(void *context, int64_t strip, int worker) {
   const Work *work = context;
   const Linear *l = work->l;
-  int64_t count = MIN(work->rows - strip * BYTE_STRIP, BYTE_STRIP), size = record_floats(l);
+  int width = l->gemm->tile_columns;
+  int64_t count = MIN(work->rows - strip * width, width), size = record_floats(l);
   float *widened = work->scratch + worker * work->scratch_each, *records = widened + l->depth;
   for (int64_t i = 0; i < count; i++) {
-    read_input(widened, l, work->first_row + strip * BYTE_STRIP + i, 0, l->depth);
+    read_input(widened, l, work->first_row + strip * width + i, 0, l->depth);
     l->kernels->bytes->round(records + i * size, widened, &l->w);
   }
-  bz_pack((char *)(work->inputs + strip * BYTE_STRIP * size), BYTE_STRIP, (Matrix){(char *)records, size, 1}, BZ_F32,
-          count, size);
+  bz_pack((char *)(work->inputs + strip * width * size), width, (Matrix){(char *)records, size, 1}, BZ_F32, count,
+          size);
 }
 
 /* The biases meet the sums of the groups in an ordinary tile. */
 static void multiply_unpacked(float *sums, const Work *work, Patch patch, const Unpacked *weights, int part) {
   const Linear *l = work->l;
   int shift = __builtin_ctz((unsigned)l->w.format.group);
-  int64_t padded = bz_round_up(work->rows, BYTE_STRIP);
-  for (int64_t row = 0; row < work->rows; row += BYTE_STRIP) {
+  int64_t width = l->gemm->tile_columns, padded = bz_round_up(work->rows, width);
+  for (int64_t row = 0; row < work->rows; row += width) {
     const float *strip = work->inputs + row * record_floats(l),
-                *units = strip + (l->depth / 4 + (patch.column >> shift)) * BYTE_STRIP;
+                *units = strip + (l->depth / 4 + (patch.column >> shift)) * width;
     for (int64_t i = 0; i < patch.rows; i += TILE_ROWS) {
       float *tile = sums + i * padded + row;
       if (part == 0)
         l->gemm->tile(patch.columns >> shift, &(Panel){weights->biases[i], UNPACKED_GROUPS, 1},
-                      units + (l->depth >> shift) * BYTE_STRIP, tile, padded, patch.column > 0);
+                      units + (l->depth >> shift) * width, tile, padded, patch.column > 0);
       l->kernels->bytes->tile(
-          (ByteTile){weights, i, patch.columns, shift, strip + patch.column / 4 * BYTE_STRIP, units, tile, padded},
-          &l->w);
+          (ByteTile){weights, i, patch.columns, shift, strip + patch.column / 4 * width, units, tile, padded}, &l->w);
     }
   }
 }
@@ -106,7 +106,7 @@ static void multiply_bytes(float *sums, const Work *work, Patch block, float *ro
   const Linear *l = work->l;
   for (int64_t k = 0; k < l->depth; k += UNPACKED_DEPTH) {
     Patch patch = {block.column, block.columns, k, MIN(l->depth - k, UNPACKED_DEPTH)};
-    for (int part = 0; part < l->w.format.bits / 4; part++) {
+    for (int part = 0; part * l->kernels->bytes->widest_codes < l->w.format.bits; part++) {
       l->kernels->bytes->unpack((Unpacked *)room, &l->w, patch, part);
       multiply_unpacked(sums, work, patch, (Unpacked *)room, part);
     }
@@ -130,7 +130,7 @@ static void multiply_block(void *context, int64_t task, int worker) {
 /* Scratch memory first holds a strip that is being packed, and later a block's sums and weights. */
 Room bz_room_for_many(const Linear *l) {
   int64_t block = MAX(BLOCK_COLUMNS * MAX(slab_rows(l), slab_depth(l)), l->rounds ? (int64_t)sizeof(Unpacked) / 4 : 0);
-  int64_t strip = l->rounds ? l->depth + BYTE_STRIP * (l->depth / 2) : 0;
+  int64_t strip = l->rounds ? l->depth + WIDEST_TILE * (l->depth / 2) : 0;
   return (Room){slab_rows(l) * l->depth, bz_round_up(MAX(strip, BLOCK_COLUMNS * slab_rows(l) + block), 16)};
 }
 

@@ -21,7 +21,8 @@ typedef struct {
 
 const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype) {
 #ifdef __x86_64__
-  if (isa == ISA_AVX2 || isa == ISA_AVX512) return dtype == BZ_F64 ? &bz_gemm_avx2_double : &bz_gemm_avx2_float;
+  if (isa == ISA_AVX512) return dtype == BZ_F64 ? &bz_gemm_avx512_double : &bz_gemm_avx512_float;
+  if (isa == ISA_AVX2) return dtype == BZ_F64 ? &bz_gemm_avx2_double : &bz_gemm_avx2_float;
 #elif defined(__aarch64__)
   if (isa == ISA_NEON) return dtype == BZ_F64 ? &bz_gemm_neon_double : &bz_gemm_neon_float;
 #endif
@@ -70,8 +71,15 @@ static void describe(Batch *batch, const Invocation *run) {
   bz_broadcast_strides(bz_sublist(b.shape, 0, b.shape.n - 2), b.strides, rank, batch->b_strides);
   merge_batch_into_rows(batch);
   batch->count = bz_product(batch->shape);
-  Product turned = {p->kernels,          p->dtype, p->columns, p->rows, p->depth, bz_transposed(p->b),
-                    bz_transposed(p->a), p->c};
+  Product turned = {bz_fit_columns(p->kernels, p->rows),
+                    p->dtype,
+                    p->columns,
+                    p->rows,
+                    p->depth,
+                    bz_transposed(p->b),
+                    bz_transposed(p->a),
+                    p->c};
+  p->kernels = bz_fit_columns(p->kernels, p->columns);
   batch->transposed = is_better_turned(p, &turned);
   if (batch->transposed) *p = turned;
   /* One column lies in memory as one row does. */

@@ -39,12 +39,16 @@ void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64
     pack_as(to, width, from, 4, TILE_ROWS, depth);
   else if (dtype == BZ_F32 && count == 16)
     pack_as(to, width, from, 4, 16, depth);
+  else if (dtype == BZ_F32 && count == 32)
+    pack_as(to, width, from, 4, 32, depth);
   else if (dtype == BZ_F32)
     pack_as(to, width, from, 4, count, depth);
   else if (count == TILE_ROWS)
     pack_as(to, width, from, 8, TILE_ROWS, depth);
   else if (count == 8)
     pack_as(to, width, from, 8, 8, depth);
+  else if (count == 16)
+    pack_as(to, width, from, 8, 16, depth);
   else
     pack_as(to, width, from, 8, count, depth);
 }
@@ -71,6 +75,7 @@ void bz_pack_strips(char *to, int width, Matrix from, Dtype dtype, int64_t count
   case 24: pack_across(to, 24, from.data, step, done, depth); break;
   case 48: pack_across(to, 48, from.data, step, done, depth); break;
   case 64: pack_across(to, 64, from.data, step, done, depth); break;
+  case 128: pack_across(to, 128, from.data, step, done, depth); break;
   default: done = 0;
   }
   for (int64_t i = done * width; i < count; i += width)

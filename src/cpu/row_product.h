@@ -24,6 +24,7 @@ static inline bool bz_describe_row_product(RowProduct *p, const Call *call, Isa 
       bz_gemm_kernels(isa, in->dtype),     vector, matrix, dotted, vector->shape.v[row], matrix->shape.v[row],
       matrix->strides[dotted ? row : !row]};
   /* Shorter vectors waste fewer lanes. */
+  p->kernels = bz_fit_columns(p->kernels, dotted ? p->depth : p->count);
   if ((dotted ? p->depth : p->count) < p->kernels->tile_columns / 2)
     p->kernels = bz_gemm_kernels(ISA_PORTABLE, in->dtype);
   return vector->shape.v[!row] == 1 && vector->strides[row] == 1 && (!dotted || matrix->strides[!row] == 1) &&

@@ -24,7 +24,7 @@ static inline Rows bz_plain_rows(const void *data, Dtype dtype, int64_t length, 
       .dtype = dtype, .data = data, .length = length, .row_bytes = row_step * bz_itemsize(dtype), .step = step};
 }
 
-/* A rectangle of a matrix. With codes, its columns start and end at multiples of 8. */
+/* A rectangle of a matrix. With codes, its columns start and end at multiples of 16. */
 typedef struct {
   int64_t row, rows, column, columns;
 } Patch;
@@ -33,8 +33,10 @@ typedef struct {
 enum { DOT_ROWS = 32, DOT_STEP = DOT_ROWS + 4 };
 
 /* In floats: a vector as `arrange` leaves it, and the scratch memory of `dots`. */
-static inline int64_t bz_arranged_length(int64_t length) { return bz_round_up(length + length / 4 + 16, 16); }
-static inline int64_t bz_dots_scratch(int64_t length) { return bz_round_up(length * 4 + 16, 16); }
+static inline int64_t bz_arranged_length(int64_t length) { return bz_round_up(length + length / 4 + 32, 16); }
+/* A vector with codes to meet is followed by the sum of each group, and then by each group's unit, if it has digits. */
+static inline int64_t bz_units_at(int64_t length) { return length + length / 8 + 16; }
+static inline int64_t bz_dots_scratch(int64_t length) { return bz_round_up(length * 4 + 32, 16); }
 
 /* How far `dots` asks for memory ahead of its turn. */
 enum { PREFETCH_BYTES = 2048 };
@@ -57,12 +59,7 @@ typedef struct {
   int64_t keys, features, width;
 } Strip;
 
-enum {
-  BYTE_STRIP = 16,
-  UNPACKED_ROWS = 8 * TILE_ROWS,
-  UNPACKED_DEPTH = 1024,
-  UNPACKED_GROUPS = UNPACKED_DEPTH / 16 + 8
-};
+enum { UNPACKED_ROWS = 8 * TILE_ROWS, UNPACKED_DEPTH = 1024, UNPACKED_GROUPS = UNPACKED_DEPTH / 16 + 16 };
 
 /* A patch with a byte for each code, so that a weight is code * scale + bias. Rows fill whole tiles. */
 typedef struct {
@@ -70,7 +67,8 @@ typedef struct {
   float scales[UNPACKED_ROWS][UNPACKED_GROUPS], biases[UNPACKED_ROWS][UNPACKED_GROUPS];
 } Unpacked;
 
-/* Some rows of weights, and a strip of vectors: a lane for each, with four bytes or one group's unit in it. */
+/* Some rows of weights, and a strip of vectors, as wide as GEMM's: a lane for each, with four bytes or one group's unit
+ * in it. */
 typedef struct {
   const Unpacked *weights;
   int64_t row, depth;
@@ -80,14 +78,16 @@ typedef struct {
   int64_t sums_step;
 } ByteTile;
 
-/* For rows with digits. The first two are as in RowKernels, and need 4-bit codes. `from` is overwritten. */
+/* For rows with digits. */
 typedef struct {
+  /* These leave a vector as `dots` and `tile` need it, and overwrite `from`. See digits.h. */
   void (*arrange)(float *to, float *from, const Rows *w);
+  void (*round)(float *record, float *from, const Rows *w);
+
+  /* As in RowKernels, for 4-bit codes. */
   void (*dots)(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch);
 
-  /* A record is a vector's bytes, then the unit of each group, then the sum of each. */
-  void (*round)(float *record, float *from, const Rows *w);
-  /* 8-bit codes come in two parts, of 4 bits each. */
+  int widest_codes; /* In bits. Wider ones are unpacked in two parts. */
   void (*unpack)(Unpacked *to, const Rows *w, Patch patch, int part);
   /* Adds the products to the tile's sums, all but those of the biases. */
   void (*tile)(ByteTile tile, const Rows *w);
@@ -112,11 +112,12 @@ typedef struct {
   const ByteKernels *bytes; /* Null unless the processor multiplies bytes faster than floats. */
 } RowKernels;
 
-extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2, bz_row_kernels_neon;
+extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2, bz_row_kernels_avx512, bz_row_kernels_neon;
 
 static inline const RowKernels *bz_row_kernels(Isa isa) {
 #ifdef __x86_64__
-  if (isa == ISA_AVX2 || isa == ISA_AVX512) return &bz_row_kernels_avx2;
+  if (isa == ISA_AVX512) return &bz_row_kernels_avx512;
+  if (isa == ISA_AVX2) return &bz_row_kernels_avx2;
 #elif defined(__aarch64__)
   if (isa == ISA_NEON) return &bz_row_kernels_neon;
 #endif

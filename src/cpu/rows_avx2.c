@@ -2,11 +2,71 @@
 #include "cpu/rows.h"
 
 #ifdef __x86_64__
-#include "cpu/byte_kernels.h"
+#define SIMD_AVX2
+#include "cpu/dot_kernels.h"
 #include "cpu/softmax_kernels.h"
 #include "cpu/sum_kernels.h"
 
-static const ByteKernels bytes = {arrange_bytes, byte_dots, round_to_bytes, unpack, multiply_tile};
+/* Products of bytes are added in pairs that saturate at 16 bits. */
+enum { WIDEST_CODES = 4, STRIP = 2 * LANES };
+
+TEMPLATE __m256i load_bytes(const void *from) { return _mm256_loadu_si256(from); }
+
+TEMPLATE Words multiply_chunk(const char *chunk, const float *x, int first_digit, Method m) {
+  Words codes = load_words(chunk), low = codes & 0x0f0f0f0f, high = codes >> 4 & 0x0f0f0f0f, total = {0};
+  if (m.reading == AS_FP4) low = raised_e2m1(low), high = raised_e2m1(high);
+  UNROLLED for (ptrdiff_t digit = first_digit; digit < (int)m.digits; digit++) {
+    __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16((__m256i)low, load_bytes(x + digit * DIGIT_FLOATS)),
+                                     _mm256_maddubs_epi16((__m256i)high, load_bytes(x + digit * DIGIT_FLOATS + LANES)));
+    Words weighted = (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16((int16_t[]){1, 128, INT16_MIN}[digit]));
+    total = digit == 2 ? total - weighted : total + weighted;
+  }
+  return total;
+}
+
+TEMPLATE Floats scales_for_chunk(const float *scales, int words) { return load_repeated(scales, words); }
+
+TEMPLATE Words load_nibbles(const char *from) {
+  Words pairs = (Words)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from));
+  return (pairs | pairs << 4) & 0x0f0f0f0f;
+}
+
+#include "cpu/byte_kernels.h"
+
+/* Sums stay in 16 bits for `steps` steps of four columns, which is as long as they are sure to fit. */
+TEMPLATE void multiply_tile_as(const ByteTile *t, int steps) {
+  const float *x = t->codes;
+  for (int64_t k = 0; k < t->depth; k += 4 * (int64_t)steps) {
+    __m256i sums[TILE_ROWS][2];
+    UNROLLED for (ptrdiff_t step = 0; step < steps; step++, x += STRIP) {
+      __m256i left = load_bytes(x), right = load_bytes(x + LANES);
+      UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+        __m256i codes = (__m256i)_mm256_broadcast_ss((const float *)&t->weights->codes[t->row + i][k + 4 * step]);
+        __m256i a = _mm256_maddubs_epi16(codes, left);
+        sums[i][0] = step ? _mm256_add_epi16(sums[i][0], a) : a;
+        __m256i b = _mm256_maddubs_epi16(codes, right);
+        sums[i][1] = step ? _mm256_add_epi16(sums[i][1], b) : b;
+        __asm__("" : "+x"(sums[i][0]), "+x"(sums[i][1])); /* Or the compiler reorders the sums, and spills them. */
+      }
+    }
+    int64_t group = k >> t->group_shift;
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (ptrdiff_t half = 0; half < 2; half++) {
+      float *out = t->sums + i * t->sums_step + half * LANES;
+      Floats total = to_floats((Words)_mm256_madd_epi16(sums[i][half], _mm256_set1_epi16(1)));
+      store(out, multiply_add(total * load(t->units + group * STRIP + half * LANES),
+                              splat(t->weights->scales[t->row + i][group]), load(out)));
+    }
+  }
+}
+
+static void multiply_tile(ByteTile t, const Rows *w) {
+  if (w->biases)
+    multiply_tile_as(&t, 8);
+  else
+    multiply_tile_as(&t, 4);
+}
+
+static const ByteKernels bytes = {bz_arrange_digits, bz_round_to_bytes, byte_dots, WIDEST_CODES, unpack, multiply_tile};
 
 const RowKernels bz_row_kernels_avx2 = {decode, encode, arrange, dots, add_rows, exponentiate, exponentiate_strip,
                                         &bytes};

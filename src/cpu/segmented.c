@@ -27,8 +27,8 @@ Error *bz_run_segmented_matmul(const Invocation *run) {
     }
     Matrix left = {a.data + first * a.strides[1] * size, a.strides[0], a.strides[1]};
     Matrix right = {b.data + first * b.strides[0] * size, b.strides[0], b.strides[1]};
-    error = multiply(&(Product){bz_gemm_kernels(run->isa, c.dtype), c.dtype, rows, columns, end - first, left, right,
-                                c.data + i * bytes});
+    error = multiply(&(Product){bz_fit_columns(bz_gemm_kernels(run->isa, c.dtype), columns), c.dtype, rows, columns,
+                                end - first, left, right, c.data + i * bytes});
   }
   return error;
 }

@@ -17,6 +17,8 @@ TEMPLATE void add_rows_as(float *out, const Rows *w, Patch patch, const float *f
   int64_t j = 0, wide = 8 * (int64_t)LANES;
   for (; j + wide <= patch.columns; j += wide)
     add_columns(out + j, from + j * size_of(dtype), w, patch.rows, factors, dtype, 8);
+  for (; j + wide / 2 <= patch.columns; j += wide / 2)
+    add_columns(out + j, from + j * size_of(dtype), w, patch.rows, factors, dtype, 4);
   for (; j + LANES <= patch.columns; j += LANES)
     add_columns(out + j, from + j * size_of(dtype), w, patch.rows, factors, dtype, 1);
   for (; j < patch.columns; j++) {

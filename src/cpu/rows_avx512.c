@@ -1,0 +1,76 @@
+/* The row kernels for AVX-512 with VNNI. */
+#include "cpu/rows.h"
+
+#ifdef __x86_64__
+#define SIMD_AVX512
+#include "cpu/dot_kernels.h"
+#include "cpu/softmax_kernels.h"
+#include "cpu/sum_kernels.h"
+
+enum { WIDEST_CODES = 8, STRIP = 2 * LANES };
+
+/* Adds the products of each lane's four unsigned codes and four signed digits. */
+TEMPLATE Words add_products(Words sums, Words codes, const float *digits) {
+  return (Words)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)codes, (__m512i)load_words(digits));
+}
+
+/* The low codes go in the lower half of the vector, and the high ones in the upper. */
+TEMPLATE Words multiply_chunk(const char *chunk, const float *x, int first_digit, Method m) {
+  Words twice = (Words)_mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)chunk));
+  Words codes = twice >> LANE_NUMBERS / 8 * 4 & 0x0f0f0f0f, total = {0};
+  if (m.reading == AS_FP4) codes = raised_e2m1(codes);
+  UNROLLED for (ptrdiff_t digit = (int)m.digits - 1; digit >= first_digit; digit--) total =
+      add_products(total, codes, x + digit * DIGIT_FLOATS) << (int[]){0, 7, 8}[digit];
+  return total;
+}
+
+TEMPLATE Floats scales_for_chunk(const float *scales, int words) {
+  return words >= 8 ? splat(*scales)
+                    : (Floats)_mm512_permutexvar_ps((__m512i)(LANE_NUMBERS % 8 / (uint32_t)words), load(scales));
+}
+
+TEMPLATE Words load_nibbles(const char *from) {
+  Words pairs = (Words)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)from));
+  return (pairs | pairs << 4) & 0x0f0f0f0f;
+}
+
+#include "cpu/byte_kernels.h"
+
+/* Adds the products of one group, from column k on, to the totals. */
+TEMPLATE void add_group(Floats totals[][2], const ByteTile *t, int64_t k) {
+  Words sums[TILE_ROWS][2] = {{{0}}};
+  int64_t group = k >> t->group_shift;
+  for (int64_t end = k + (1 << t->group_shift); k < end; k += 4) UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+      Words codes = (Words){0} + *(const uint32_t *)&t->weights->codes[t->row + i][k];
+      UNROLLED for (ptrdiff_t half = 0; half < 2; half++) sums[i][half] =
+          add_products(sums[i][half], codes, t->codes + k / 4 * STRIP + half * LANES);
+    }
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (ptrdiff_t half = 0; half < 2; half++) totals[i][half] =
+      multiply_add(to_floats(sums[i][half]) * load(t->units + group * STRIP + half * LANES),
+                   splat(t->weights->scales[t->row + i][group]), totals[i][half]);
+}
+
+static void multiply_tile(ByteTile t, const Rows *w) {
+  Floats totals[TILE_ROWS][2];
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (ptrdiff_t half = 0; half < 2; half++) totals[i][half] =
+      load(t.sums + i * t.sums_step + half * LANES);
+  for (int64_t k = 0; k < t.depth; k += 1 << t.group_shift) add_group(totals, &t, k);
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (ptrdiff_t half = 0; half < 2; half++)
+      store(t.sums + i * t.sums_step + half * LANES, totals[i][half]);
+}
+
+/* Rows that are not whole chunks may still be whole ones for AVX2. */
+static void arrange_for_either(float *to, const float *from, const Rows *w) {
+  (has_whole_chunks(w) ? arrange : bz_row_kernels_avx2.arrange)(to, from, w);
+}
+
+static void dots_by_either(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count,
+                           float *scratch) {
+  (has_whole_chunks(w) ? dots : bz_row_kernels_avx2.dots)(out, w, patch, vectors, count, scratch);
+}
+
+static const ByteKernels bytes = {bz_arrange_digits, bz_round_to_bytes, byte_dots, WIDEST_CODES, unpack, multiply_tile};
+
+const RowKernels bz_row_kernels_avx512 = {decode,   encode,       arrange_for_either, dots_by_either,
+                                          add_rows, exponentiate, exponentiate_strip, &bytes};
+#endif

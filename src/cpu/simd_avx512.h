@@ -1,0 +1,39 @@
+/* What simd.h needs of AVX-512. simd_portable.h says what each function does. */
+#pragma once
+
+#include "cpu/x86_sums.h"
+
+TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+TEMPLATE Floats larger(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+TEMPLATE float sum_lanes(Floats x) { return _mm512_reduce_add_ps(x); }
+TEMPLATE Words extend(Halves h) { return (Words)_mm512_cvtepu16_epi32((__m256i)h); }
+TEMPLATE Halves narrow(Words w) { return (Halves)_mm512_cvtepi32_epi16((__m512i)w); }
+TEMPLATE Words load_extended(const char *from) {
+  return (Words)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));
+}
+TEMPLATE Floats load_bfloat16(const void *from) { return (Floats)(extend(load_halves(from)) << 16); }
+TEMPLATE Floats from_float16(Halves h) { return _mm512_cvtph_ps((__m256i)h); }
+TEMPLATE Halves to_float16(Floats x) { return (Halves)_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
+
+TEMPLATE Floats load_repeated(const float *from, int times) {
+  if (times >= LANES) return splat(*from);
+  return _mm512_permutexvar_ps((__m512i)(LANE_NUMBERS / (uint32_t)times), load(from));
+}
+
+TEMPLATE void store_sums(float *to, const Floats *four) {
+  sum_floats(to, halve_floats(four[0]), halve_floats(four[1]), halve_floats(four[2]), halve_floats(four[3]));
+}
+
+/* Within each quarter of the vector. */
+TEMPLATE Words shuffle_bytes(Words bytes, Words places) {
+  return (Words)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)places);
+}
+
+TEMPLATE Words look_up_bytes(Words bytes, const int8_t *table) {
+  return shuffle_bytes((Words)_mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table)), bytes);
+}
+
+TEMPLATE Words byte_on_top(Words w, int which) {
+  Words places = (LANE_NUMBERS % 4 * 4 + (uint32_t)which) << 24 | 0x808080;
+  return which == 0 ? w << 24 : which == 3 ? w & 0xff000000 : shuffle_bytes(w, places);
+}
