@@ -28,10 +28,15 @@ defmodule Mix.Tasks.Compile.BrazeNif do
   end
 
   defp command(target, strict?) do
-    erts = Path.join(:code.root_dir(), "erts-#{:erlang.system_info(:version)}/include")
     sources = Enum.filter(c_files(), &String.ends_with?(&1, ".c"))
     flags = @flags ++ if(strict?, do: ["-Werror"], else: []) ++ words("CFLAGS", "")
-    words("CC", "cc") ++ flags ++ ["-isystem", erts, "-o", target] ++ sources ++ braze_flags()
+    words("CC", "cc") ++ flags ++ ["-isystem", erlang_headers(), "-o", target] ++ sources ++ braze_flags()
+  end
+
+  defp erlang_headers do
+    folder = Path.join(:code.root_dir(), "erts-#{:erlang.system_info(:version)}/include")
+    File.exists?(Path.join(folder, "erl_nif.h")) || Mix.raise("there is no erl_nif.h in #{folder}: install erlang-dev")
+    folder
   end
 
   # Path.wildcard would read brackets in the checkout's own path as a pattern.
