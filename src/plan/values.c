@@ -105,17 +105,23 @@ static int add_routine(const Lister *l, Op op) {
   return bz_add_value(l, VALUE_ELEMENT, op);
 }
 
+/* The other factor, if the value is a dense array times 1, and otherwise the value itself. */
+static int without_one(const Planner *p, int value) {
+  const Value *product = bz_value(p, value);
+  for (int k = 0; product->op.prim == &bz_element_mul.prim && k < 2; k++) {
+    const Value *other = bz_input(p, product, k);
+    if (bz_input(p, product, !k)->is_one && bz_ints_equal(other->op.shape, product->op.shape) &&
+        bz_is_dense(other->op.shape, other->layout.strides))
+      return product->op.inputs.v[k];
+  }
+  return value;
+}
+
 /* The gradient of a sum starts by multiplying by 1, which would take a pass of its own before a routine. */
 static Op without_ones(const Planner *p, Op op) {
-  for (int *input = (int *)op.inputs.v; input < op.inputs.v + op.inputs.n; input++) {
-    const Value *product = bz_value(p, *input);
-    for (int k = 0; product->op.prim == &bz_element_mul.prim && k < 2; k++) {
-      const Value *other = bz_input(p, product, !k);
-      if (bz_input(p, product, k)->is_one && bz_ints_equal(other->op.shape, product->op.shape) &&
-          bz_is_dense(other->op.shape, other->layout.strides))
-        *input = product->op.inputs.v[!k];
-    }
-  }
+  int *inputs = ARENA_NEW(p->arena, int, op.inputs.n);
+  for (int k = 0; k < op.inputs.n; k++) inputs[k] = without_one(p, op.inputs.v[k]);
+  op.inputs.v = inputs;
   return op;
 }
 
