@@ -6,19 +6,11 @@
 #include "io/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40, CHUNK_BYTES = 1 << 20, PENDING_BYTES = 16 << 10 };
-
-static void fail_with_errno(Scope *s, const Sink *sink) {
-  bz_fail(s, "cannot save %s: %s", sink->label, strerror(errno));
-}
+enum { CHUNK_BYTES = 1 << 20, PENDING_BYTES = 16 << 10 };
 
 /* ---- Opening ---- */
 
@@ -27,63 +19,12 @@ static const char *with_suffix(Scope *s, const char *path, const char *suffix) {
   return length >= extra && strcmp(path + length - extra, suffix) == 0 ? path : bz_format(s, "%s%s", path, suffix);
 }
 
-static const char *beside(Scope *s, const char *path, const char *name) {
-  const char *slash = strrchr(path, '/');
-  return bz_format(s, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
-}
-
-/* Unlike realpath, also follows a link to a file that does not exist yet. */
-static const char *follow_links(Scope *s, const char *path) {
-  char *link = bz_alloc(s, PATH_MAX + 1);
-  ssize_t length;
-  for (int i = 0; link && i < MOST_LINKS && (length = readlink(path, link, PATH_MAX)) > 0; i++) {
-    link[length] = 0;
-    path = beside(s, link[0] == '/' ? "" : path, link);
-  }
-  return path;
-}
-
-static int create_temporary(Scope *s, Sink *sink, mode_t mode) {
-  static atomic_uint serial;
-  for (;;) {
-    const char *path = beside(s, sink->target, bz_format(s, ".braze-%d-%u.tmp", getpid(), serial++));
-    int descriptor = bz_failed(s) ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (descriptor >= 0) sink->temporary = path;
-    if (descriptor >= 0 || errno != EEXIST || bz_failed(s)) return descriptor;
-  }
-}
-
-/* As far as this user and this file system allow. A group that could not be kept must not inherit the old one's rights,
- * so it gets those of everyone else. */
-static void copy_permissions(int descriptor, const struct stat *old) {
-  bool same_group = fchown(descriptor, old->st_uid, old->st_gid) == 0 || fchown(descriptor, -1, old->st_gid) == 0;
-  mode_t mode = old->st_mode & ACCESSPERMS;
-  fchmod(descriptor, same_group ? mode : (mode & ~S_IRWXG) | (mode & S_IRWXO) << 3);
-}
-
-/* A descriptor, or -1 with errno set. */
-static int open_target(Scope *s, Sink *sink, const char *path) {
-  struct stat old;
-  sink->replaces = stat(path, &old) == 0;
-  if (!sink->replaces && (errno != ENOENT || !*path)) return -1;
-  if (sink->replaces && !S_ISREG(old.st_mode)) return open(path, O_WRONLY | O_CLOEXEC);
-  if (sink->replaces && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS)) return -1; /* A rename would not ask. */
-  sink->target = follow_links(s, path);
-  int descriptor = create_temporary(s, sink, sink->replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE);
-  if (descriptor >= 0 && sink->replaces) copy_permissions(descriptor, &old);
-  return descriptor;
-}
-
 Sink bz_file_sink(Scope *s, const char *path, const char *suffix) {
   if (bz_failed(s)) return (Sink){.label = ""};
   path = with_suffix(s, path, suffix);
   Sink sink = {.label = bz_quoted(s, path)};
   char *pending = bz_alloc(s, PENDING_BYTES);
-  if (bz_failed(s)) return sink;
-  if ((sink.descriptor = open_target(s, &sink, path)) < 0)
-    fail_with_errno(s, &sink);
-  else
-    sink.pending = pending;
+  if (bz_begin_replacement(s, &sink.file, path)) sink.pending = pending;
   return sink;
 }
 
@@ -108,16 +49,16 @@ static bool write_all(int descriptor, Bytes bytes) {
 }
 
 /* A limit on the size of files, or a pipe with no reader, also raises a signal, which would end the host. */
-static void write_to_file(Scope *s, const Sink *sink, Bytes bytes) {
+static void write_to_file(Scope *s, Sink *sink, Bytes bytes) {
   if (bz_failed(s) || !bytes.size) return;
   sigset_t fatal, before;
   sigemptyset(&fatal);
   sigaddset(&fatal, SIGXFSZ);
   sigaddset(&fatal, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &fatal, &before);
-  if (!write_all(sink->descriptor, bytes)) {
+  if (!write_all(sink->file.descriptor, bytes)) {
     bool raised = errno == EFBIG || errno == EPIPE;
-    fail_with_errno(s, sink);
+    bz_fail_replacement(s, &sink->file);
     if (raised) sigtimedwait(&fatal, NULL, &(struct timespec){0});
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -188,14 +129,7 @@ void bz_sink_pad(Scope *s, Sink *sink, int64_t alignment, char fill) {
 }
 
 void bz_sink_close(Scope *s, Sink *sink) {
-  if (sink->pending) {
-    flush(s, sink);
-    /* Otherwise a power cut could keep the rename and lose the data. A new file has no old one to protect. */
-    bool must_sync = sink->temporary && sink->replaces && !bz_failed(s);
-    if (must_sync && fsync(sink->descriptor)) fail_with_errno(s, sink);
-    if (close(sink->descriptor)) fail_with_errno(s, sink);
-  }
-  if (!sink->temporary) return;
-  if (!bz_failed(s) && rename(sink->temporary, sink->target)) fail_with_errno(s, sink);
-  if (bz_failed(s)) unlink(sink->temporary);
+  if (!sink->pending) return;
+  flush(s, sink);
+  bz_end_replacement(s, &sink->file);
 }

@@ -1,11 +1,11 @@
 /* Where saved bytes go: a file that is replaced atomically, or a host's writer.
  *
- * A file is written beside its target and renamed over it at the end, so the old one survives any failure. Every
- * function but bz_sink_close does nothing once the scope has failed: open, write and close with no checks between. */
+ * Every function but bz_sink_close does nothing once the scope has failed: open, write and close with no checks
+ * between. */
 #pragma once
 
-#include "graph/scope.h"
 #include "io/channel.h"
+#include "io/replacement.h"
 
 typedef struct {
   const char *label; /* Quoted. */
@@ -14,13 +14,11 @@ typedef struct {
   /* The buffer is not stdio's, which the child of a fork would flush into the same file when it exits. */
   char *pending; /* Null unless a file is open. */
   size_t pending_size;
-  int descriptor;
-  const char *target, *temporary; /* The second is null for a device or a pipe, which is written directly. */
-  bool replaces;
+  Replacement file;
   Channel *writer; /* Borrowed. */
 } Sink;
 
-/* Appends `suffix`, which may be "", unless the path ends with it. Follows symbolic links, and keeps permissions. */
+/* Appends `suffix`, which may be "", unless the path ends with it. */
 Sink bz_file_sink(Scope *s, const char *path, const char *suffix);
 Sink bz_writer_sink(Scope *s, Channel *writer);
 
