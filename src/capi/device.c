@@ -201,9 +201,6 @@ int mlx_device_info_get_size(size_t *value, mlx_device_info info, const char *ke
 int mlx_device_info_get_keys(mlx_vector_string *keys, mlx_device_info info) {
   Scope s = bz_scope(__func__);
   bz_slot(&s, info.ctx, "mlx_device_info");
-  Vector names = {0};
-  bz_vector_import(&s, &names, &bz_string_items, info_keys, INFO_COUNT);
-  bz_exchange(&s, keys, &names, sizeof names);
-  bz_vector_destroy(&names, &bz_string_items);
+  bz_vector_store(&s, &bz_string_items, keys, info_keys, INFO_COUNT);
   return bz_finish(&s);
 }

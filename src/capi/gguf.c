@@ -119,10 +119,7 @@ int mlx_save_gguf(const char *file, mlx_io_gguf gguf) {
 /* ---- Reading ---- */
 
 static int leave_texts(Scope *s, mlx_vector_string *res, const void *texts, int count) {
-  Vector copy = {0};
-  bz_vector_copy(s, &copy, &bz_string_items, texts, count);
-  bz_exchange(s, res, &copy, sizeof copy);
-  bz_vector_destroy(&copy, &bz_string_items);
+  bz_vector_store(s, &bz_string_items, res, texts, count);
   return bz_finish(s);
 }
 

@@ -20,6 +20,9 @@ static inline const char *bz_map_key(Map *map, int entry) {
 int bz_map_find(Map *map, const char *key);
 /* Adds a key that the map lacks. */
 void bz_map_add(Scope *s, Map *map, const ItemKind *values, const char *key, const void *host_value);
+void bz_map_replace(Scope *s, Map *map, const ItemKind *values, int entry, const void *host_value);
+/* Into an empty map. */
+void bz_map_copy(Scope *s, Map *map, const ItemKind *values, Map *source);
 void bz_map_destroy(Map *map, const ItemKind *values);
 
 /* Whole entry points, for handles whose slot holds a Map. */

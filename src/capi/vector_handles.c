@@ -65,49 +65,32 @@ static int get_plain(const char *name, const ItemKind *kind, void *res, void *ct
   return bz_leave_bytes(&s, res, (Bytes){item_at(&s, kind, ctx, index), kind->size});
 }
 
+/* Defines every function of mlx/c/vector.h for one type of handle, except its `get`. */
+#define VECTOR_HANDLE(Handle, kind, Item, Items)                                                                       \
+  Handle Handle##_new(void) { return (Handle){new_from_host(__func__, &(kind), NULL, 0)}; }                            \
+  Handle Handle##_new_data(Items data, size_t size) { return (Handle){new_from_host(__func__, &(kind), data, size)}; } \
+  Handle Handle##_new_value(Item val) { return (Handle){new_from_host(__func__, &(kind), &val, 1)}; }                  \
+  int Handle##_set(Handle *vec, const Handle src) { return set_from_vector(__func__, &(kind), vec, src.ctx); }         \
+  int Handle##_set_data(Handle *vec, Items data, size_t size) {                                                        \
+    return set_from_host(__func__, &(kind), vec, data, size);                                                          \
+  }                                                                                                                    \
+  int Handle##_set_value(Handle *vec, Item val) { return set_from_host(__func__, &(kind), vec, &val, 1); }             \
+  int Handle##_append_data(Handle vec, Items data, size_t size) {                                                      \
+    return append(__func__, &(kind), vec.ctx, data, size);                                                             \
+  }                                                                                                                    \
+  int Handle##_append_value(Handle vec, Item val) { return append(__func__, &(kind), vec.ctx, &val, 1); }              \
+  size_t Handle##_size(Handle vec) { return length(__func__, &(kind), vec.ctx); }                                      \
+  int Handle##_free(Handle vec) { return free_slot(&(kind), vec.ctx); }
+
 /* ---- Vectors of arrays ---- */
 
-mlx_vector_array mlx_vector_array_new(void) {
-  return (mlx_vector_array){new_from_host(__func__, &bz_array_items, NULL, 0)};
-}
-
-mlx_vector_array mlx_vector_array_new_data(const mlx_array *data, size_t size) {
-  return (mlx_vector_array){new_from_host(__func__, &bz_array_items, data, size)};
-}
-
-mlx_vector_array mlx_vector_array_new_value(const mlx_array val) {
-  return (mlx_vector_array){new_from_host(__func__, &bz_array_items, &val, 1)};
-}
-
-int mlx_vector_array_set(mlx_vector_array *vec, const mlx_vector_array src) {
-  return set_from_vector(__func__, &bz_array_items, vec, src.ctx);
-}
-
-int mlx_vector_array_set_data(mlx_vector_array *vec, const mlx_array *data, size_t size) {
-  return set_from_host(__func__, &bz_array_items, vec, data, size);
-}
-
-int mlx_vector_array_set_value(mlx_vector_array *vec, const mlx_array val) {
-  return set_from_host(__func__, &bz_array_items, vec, &val, 1);
-}
-
-int mlx_vector_array_append_data(mlx_vector_array vec, const mlx_array *data, size_t size) {
-  return append(__func__, &bz_array_items, vec.ctx, data, size);
-}
-
-int mlx_vector_array_append_value(mlx_vector_array vec, const mlx_array val) {
-  return append(__func__, &bz_array_items, vec.ctx, &val, 1);
-}
+VECTOR_HANDLE(mlx_vector_array, bz_array_items, const mlx_array, const mlx_array *)
 
 int mlx_vector_array_get(mlx_array *res, const mlx_vector_array vec, size_t idx) {
   Scope s = bz_scope(__func__);
   Node **item = item_at(&s, &bz_array_items, vec.ctx, idx);
   return bz_leave(&s, res, item ? *item : bz_poison());
 }
-
-size_t mlx_vector_array_size(mlx_vector_array vec) { return length(__func__, &bz_array_items, vec.ctx); }
-
-int mlx_vector_array_free(mlx_vector_array vec) { return free_slot(&bz_array_items, vec.ctx); }
 
 /* ---- Vectors of vectors ---- */
 
@@ -127,37 +110,7 @@ static void drop_vector(void *item) { free_slot(&bz_array_items, *(Vector **)ite
 static const ItemKind vector_items = {"mlx_vector_vector_array", sizeof(Vector *), import_vector, copy_vector,
                                       drop_vector};
 
-mlx_vector_vector_array mlx_vector_vector_array_new(void) {
-  return (mlx_vector_vector_array){new_from_host(__func__, &vector_items, NULL, 0)};
-}
-
-mlx_vector_vector_array mlx_vector_vector_array_new_data(const mlx_vector_array *data, size_t size) {
-  return (mlx_vector_vector_array){new_from_host(__func__, &vector_items, data, size)};
-}
-
-mlx_vector_vector_array mlx_vector_vector_array_new_value(const mlx_vector_array val) {
-  return (mlx_vector_vector_array){new_from_host(__func__, &vector_items, &val, 1)};
-}
-
-int mlx_vector_vector_array_set(mlx_vector_vector_array *vec, const mlx_vector_vector_array src) {
-  return set_from_vector(__func__, &vector_items, vec, src.ctx);
-}
-
-int mlx_vector_vector_array_set_data(mlx_vector_vector_array *vec, const mlx_vector_array *data, size_t size) {
-  return set_from_host(__func__, &vector_items, vec, data, size);
-}
-
-int mlx_vector_vector_array_set_value(mlx_vector_vector_array *vec, const mlx_vector_array val) {
-  return set_from_host(__func__, &vector_items, vec, &val, 1);
-}
-
-int mlx_vector_vector_array_append_data(mlx_vector_vector_array vec, const mlx_vector_array *data, size_t size) {
-  return append(__func__, &vector_items, vec.ctx, data, size);
-}
-
-int mlx_vector_vector_array_append_value(mlx_vector_vector_array vec, const mlx_vector_array val) {
-  return append(__func__, &vector_items, vec.ctx, &val, 1);
-}
+VECTOR_HANDLE(mlx_vector_vector_array, vector_items, const mlx_vector_array, const mlx_vector_array *)
 
 int mlx_vector_vector_array_get(mlx_vector_array *res, const mlx_vector_vector_array vec, size_t idx) {
   Scope s = bz_scope(__func__);
@@ -166,88 +119,18 @@ int mlx_vector_vector_array_get(mlx_vector_array *res, const mlx_vector_vector_a
   return bz_finish(&s);
 }
 
-size_t mlx_vector_vector_array_size(mlx_vector_vector_array vec) { return length(__func__, &vector_items, vec.ctx); }
-
-int mlx_vector_vector_array_free(mlx_vector_vector_array vec) { return free_slot(&vector_items, vec.ctx); }
-
 /* ---- Vectors of integers ---- */
 
-mlx_vector_int mlx_vector_int_new(void) { return (mlx_vector_int){new_from_host(__func__, &bz_int_items, NULL, 0)}; }
-
-mlx_vector_int mlx_vector_int_new_data(int *data, size_t size) {
-  return (mlx_vector_int){new_from_host(__func__, &bz_int_items, data, size)};
-}
-
-mlx_vector_int mlx_vector_int_new_value(int val) {
-  return (mlx_vector_int){new_from_host(__func__, &bz_int_items, &val, 1)};
-}
-
-int mlx_vector_int_set(mlx_vector_int *vec, const mlx_vector_int src) {
-  return set_from_vector(__func__, &bz_int_items, vec, src.ctx);
-}
-
-int mlx_vector_int_set_data(mlx_vector_int *vec, int *data, size_t size) {
-  return set_from_host(__func__, &bz_int_items, vec, data, size);
-}
-
-int mlx_vector_int_set_value(mlx_vector_int *vec, int val) {
-  return set_from_host(__func__, &bz_int_items, vec, &val, 1);
-}
-
-int mlx_vector_int_append_data(mlx_vector_int vec, int *data, size_t size) {
-  return append(__func__, &bz_int_items, vec.ctx, data, size);
-}
-
-int mlx_vector_int_append_value(mlx_vector_int vec, int val) {
-  return append(__func__, &bz_int_items, vec.ctx, &val, 1);
-}
+VECTOR_HANDLE(mlx_vector_int, bz_int_items, int, int *)
 
 int mlx_vector_int_get(int *res, const mlx_vector_int vec, size_t idx) {
   return get_plain(__func__, &bz_int_items, res, vec.ctx, idx);
 }
 
-size_t mlx_vector_int_size(mlx_vector_int vec) { return length(__func__, &bz_int_items, vec.ctx); }
-
-int mlx_vector_int_free(mlx_vector_int vec) { return free_slot(&bz_int_items, vec.ctx); }
-
 /* ---- Vectors of strings ---- */
 
-mlx_vector_string mlx_vector_string_new(void) {
-  return (mlx_vector_string){new_from_host(__func__, &bz_string_items, NULL, 0)};
-}
-
-mlx_vector_string mlx_vector_string_new_data(const char **data, size_t size) {
-  return (mlx_vector_string){new_from_host(__func__, &bz_string_items, data, size)};
-}
-
-mlx_vector_string mlx_vector_string_new_value(const char *val) {
-  return (mlx_vector_string){new_from_host(__func__, &bz_string_items, &val, 1)};
-}
-
-int mlx_vector_string_set(mlx_vector_string *vec, const mlx_vector_string src) {
-  return set_from_vector(__func__, &bz_string_items, vec, src.ctx);
-}
-
-int mlx_vector_string_set_data(mlx_vector_string *vec, const char **data, size_t size) {
-  return set_from_host(__func__, &bz_string_items, vec, data, size);
-}
-
-int mlx_vector_string_set_value(mlx_vector_string *vec, const char *val) {
-  return set_from_host(__func__, &bz_string_items, vec, &val, 1);
-}
-
-int mlx_vector_string_append_data(mlx_vector_string vec, const char **data, size_t size) {
-  return append(__func__, &bz_string_items, vec.ctx, data, size);
-}
-
-int mlx_vector_string_append_value(mlx_vector_string vec, const char *val) {
-  return append(__func__, &bz_string_items, vec.ctx, &val, 1);
-}
+VECTOR_HANDLE(mlx_vector_string, bz_string_items, const char *, const char **)
 
 int mlx_vector_string_get(char **res, const mlx_vector_string vec, size_t idx) {
   return get_plain(__func__, &bz_string_items, res, vec.ctx, idx);
 }
-
-size_t mlx_vector_string_size(mlx_vector_string vec) { return length(__func__, &bz_string_items, vec.ctx); }
-
-int mlx_vector_string_free(mlx_vector_string vec) { return free_slot(&bz_string_items, vec.ctx); }
