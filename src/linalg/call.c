@@ -41,16 +41,12 @@ static void factorize_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   *out = shape_of(s, in.v[0], results.count > 1 ? &packed : &results.v[0]);
 }
 
-static Node *factorize_vmap(Scope *s, const Site *at, Node *const *batched) {
-  return bz_reapply(s, at, NODES(batched[0]));
-}
-
 static const Prim prim_factorize = {.name = "factorize",
                                     .lowering = LOWER_ROUTINE,
                                     .routine = ROUTINE_ON_HOST,
                                     .perform = bz_perform_lapack,
                                     .shape = factorize_shape,
-                                    .vmap = factorize_vmap};
+                                    .vmap = bz_vmap_leading};
 REGISTER(prim_factorize, .no_derivative = true, .unsaved = "it is part of an op that is stored whole");
 
 static Node *unpack(Scope *s, Node *packed, const Node *a, const struct Result *result) {

@@ -6,7 +6,6 @@
 
 /* ---- Norms. Half types work in float32, whose range can hold their squares. ---- */
 
-static Node *widened(Scope *s, Node *x) { return bz_astype(s, x, bz_wide(bz_inexact_of(x->dtype))); }
 static Dtype real_dtype(const Node *x) { return x->dtype == BZ_C64 ? BZ_F32 : bz_inexact_of(x->dtype); }
 
 /* Like abs, a norm has the slope 0 at the origin, where that of the root is infinite. */
@@ -17,7 +16,7 @@ static Node *root_of(Scope *s, Node *total, double order) {
 }
 
 Node *bz_euclidean_norm(Scope *s, Node *x, Ints axes, bool keepdims) {
-  Node *squares = bz_square(s, bz_real(s, widened(s, x)));
+  Node *squares = bz_square(s, bz_real(s, bz_to_wide_float(s, x)));
   if (x->dtype == BZ_C64) squares = bz_add(s, squares, bz_square(s, bz_imag(s, x)));
   return bz_astype(s, root_of(s, bz_sum(s, squares, axes, keepdims), 2), real_dtype(x));
 }
@@ -56,7 +55,7 @@ Node *bz_norm_of_order(Scope *s, Node *x, double order, Ints axes, bool keepdims
   if (axes.n != 1 && axes.n != 2) return bz_fail(s, "needs one axis or two, got %s", bz_ints_text(s, axes));
   if (axes.n == 1 && order == 2) return bz_euclidean_norm(s, x, axes, keepdims);
   bz_axes(s, axes, x->rank);
-  Node *norm = (axes.n == 1 ? vector_norm : matrix_norm)(s, widened(s, x), order, axes);
+  Node *norm = (axes.n == 1 ? vector_norm : matrix_norm)(s, bz_to_wide_float(s, x), order, axes);
   return bz_astype(s, keepdims ? norm : bz_squeeze(s, norm, axes), bz_inexact_of(x->dtype));
 }
 
@@ -64,7 +63,7 @@ Node *bz_named_norm(Scope *s, Node *x, const char *order, Ints axes, bool keepdi
   if (axes.n != 2) return bz_fail(s, "the norm '%s' needs two axes, got %s", order, bz_ints_text(s, axes));
   if (strcmp(order, "fro") == 0 || strcmp(order, "f") == 0) return bz_euclidean_norm(s, x, axes, keepdims);
   if (strcmp(order, "nuc") != 0) return bz_fail(s, "a matrix norm's name is 'fro' or 'nuc', got '%s'", order);
-  Node *norm = spectral_norm(s, widened(s, x), COMBINE_SUM, axes);
+  Node *norm = spectral_norm(s, bz_to_wide_float(s, x), COMBINE_SUM, axes);
   return bz_astype(s, keepdims ? norm : bz_squeeze(s, norm, axes), real_dtype(x));
 }
 

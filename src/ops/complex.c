@@ -23,7 +23,7 @@ static Node *whole(Scope *s, Parts z) { return bz_complex(s, bz_astype(s, z.re, 
 static Node *plus(Scope *s, Node *x, double c) { return bz_add(s, x, bz_scalar_like(s, x, c)); }
 static Node *times(Scope *s, Node *x, double c) { return bz_mul(s, x, bz_scalar_like(s, x, c)); }
 static Node *below(Scope *s, Node *x, double c) { return bz_less(s, x, bz_scalar_like(s, x, c)); }
-static Node *is_zero(Scope *s, Node *x) { return bz_equal(s, x, bz_scalar_like(s, x, 0)); }
+
 static Node *unless(Scope *s, Node *condition, double c, Node *x) {
   return bz_where(s, condition, bz_scalar_like(s, x, c), x);
 }
@@ -55,7 +55,7 @@ static Parts product(Scope *s, Parts a, Parts b) {
 /* A divisor of zero or infinity counts as real, since multiplying by it would give only NaN. */
 static Parts ratio(Scope *s, Parts a, Parts b) {
   Node *size = norm(s, b);
-  Node *is_extreme = bz_logical_or(s, is_zero(s, size), bz_isinf(s, size));
+  Node *is_extreme = bz_logical_or(s, bz_is_zero(s, size), bz_isinf(s, size));
   Parts direction = {unless(s, is_extreme, 1, b.re), unless(s, is_extreme, 0, b.im)};
   return divided(s, product(s, a, conjugated(s, direction)), size);
 }
@@ -65,7 +65,7 @@ static Parts inverse(Scope *s, Parts z) { return divided(s, conjugated(s, z), no
 /* |z|, but 1 at the origin, so that dividing by it is safe there, in the gradient too. */
 static Node *safe_modulus(Scope *s, Parts z) {
   Node *squared = norm(s, z);
-  return bz_sqrt(s, unless(s, is_zero(s, squared), 1, squared));
+  return bz_sqrt(s, unless(s, bz_is_zero(s, squared), 1, squared));
 }
 
 static Parts sign_of(Scope *s, Parts z) { return divided(s, z, safe_modulus(s, z)); }
@@ -77,7 +77,7 @@ static Parts sqrt_of(Scope *s, Parts z) {
   Node *smaller = bz_div(s, z.im, times(s, larger, 2));
   Node *left = below(s, z.re, 0), *upper = side(s, z.im);
   Node *re = bz_where(s, left, bz_mul(s, smaller, upper), larger);
-  return (Parts){unless(s, is_zero(s, norm(s, z)), 0, re), bz_where(s, left, bz_mul(s, larger, upper), smaller)};
+  return (Parts){unless(s, bz_is_zero(s, norm(s, z)), 0, re), bz_where(s, left, bz_mul(s, larger, upper), smaller)};
 }
 
 static Parts rsqrt_of(Scope *s, Parts z) { return inverse(s, sqrt_of(s, z)); }
@@ -115,10 +115,10 @@ static Parts sigmoid_of(Scope *s, Parts z) { return inverse(s, shifted(s, exp_of
 
 /* 0 has no logarithm. Its powers are 1 for an exponent of 0, 0 if the real part is positive, and otherwise NaN. */
 static Parts power_of(Scope *s, Parts base, Parts exponent) {
-  Node *origin = is_zero(s, norm(s, base));
+  Node *origin = bz_is_zero(s, norm(s, base));
   Parts safe_base = {unless(s, origin, 1, base.re), base.im};
   Parts power = exp_of(s, product(s, exponent, log_of(s, safe_base)));
-  Node *special = bz_logical_and(s, origin, bz_logical_not(s, is_zero(s, norm(s, exponent))));
+  Node *special = bz_logical_and(s, origin, bz_logical_not(s, bz_is_zero(s, norm(s, exponent))));
   Node *positive = below(s, bz_neg(s, exponent.re), 0);
   Node *limit = unless(s, positive, 0, bz_scalar_like(s, power.re, NAN));
   return (Parts){bz_where(s, special, limit, power.re), bz_where(s, special, limit, power.im)};

@@ -76,9 +76,7 @@ Node *bz_any(Scope *s, Node *x, Ints axes, bool keepdims) {
 
 /* ---- Statistics ---- */
 
-static Node *widen(Scope *s, Node *x) { return bz_astype(s, x, bz_wide(bz_inexact_of(x->dtype))); }
-
-/* Undoes `widen` for the half types. */
+/* Undoes `bz_to_wide_float` for the half types. */
 static Node *narrow(Scope *s, Node *result, const Node *input) {
   return bz_is_float(input->dtype) ? bz_astype(s, result, input->dtype) : result;
 }
@@ -86,7 +84,7 @@ static Node *narrow(Scope *s, Node *result, const Node *input) {
 Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims) {
   if (x->dtype == BZ_C64)
     return bz_complex(s, bz_mean(s, bz_real(s, x), axes, keepdims), bz_mean(s, bz_imag(s, x), axes, keepdims));
-  Node *total = bz_sum(s, widen(s, x), axes, keepdims);
+  Node *total = bz_sum(s, bz_to_wide_float(s, x), axes, keepdims);
   return narrow(s, bz_mul(s, total, bz_number_of_elements(s, x, axes, true, total->dtype)), x);
 }
 
@@ -96,7 +94,7 @@ static Node *squared_magnitude(Scope *s, Node *x) {
 }
 
 static Node *wide_variance(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
-  x = widen(s, x);
+  x = bz_to_wide_float(s, x);
   Node *squares = squared_magnitude(s, bz_sub(s, x, bz_mean(s, x, axes, KEEP_DIMS)));
   if (ddof == 0) return bz_mean(s, squares, axes, keepdims);
   Node *count = bz_number_of_elements(s, x, axes, false, squares->dtype);
@@ -124,7 +122,7 @@ static Node *peak_of(Scope *s, Node *x, Ints axes) {
 }
 
 Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims) {
-  Node *wide = widen(s, x);
+  Node *wide = bz_to_wide_float(s, x);
   /* An infinite peak would give inf - inf, so it shifts by 0. */
   Node *peak = peak_of(s, wide, axes);
   Node *shift = bz_where(s, bz_isfinite(s, peak), peak, bz_scalar_like(s, peak, 0));
@@ -140,7 +138,7 @@ Node *bz_softmax(Scope *s, Node *x, Ints axes) {
   /* An empty axis has no peak. Only this shortcut pins: a trace of the general case fails on an empty axis, and
    * compile then traces again. */
   if (x->size == 0 && bz_size(s, x) == 0) return bz_to_float(s, x);
-  Node *wide = widen(s, x);
+  Node *wide = bz_to_wide_float(s, x);
   Node *weights = bz_exp(s, bz_sub(s, wide, peak_of(s, wide, axes)));
   return narrow(s, bz_mul(s, weights, bz_reciprocal(s, bz_sum(s, weights, axes, KEEP_DIMS))), x);
 }

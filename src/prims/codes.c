@@ -17,12 +17,11 @@ static void packed_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   out->dim[out->rank - 1] = (int)(total / each);
 }
 
-static Node *packed_vmap(Scope *s, const Site *at, Node *const *batched) {
-  return bz_reapply(s, at, NODES(batched[0]));
-}
-
-static const Prim prim_repack = {
-    .name = "repack", .lowering = LOWER_ROUTINE, .routine = ROUTINE_CODES, .shape = packed_shape, .vmap = packed_vmap};
+static const Prim prim_repack = {.name = "repack",
+                                 .lowering = LOWER_ROUTINE,
+                                 .routine = ROUTINE_CODES,
+                                 .shape = packed_shape,
+                                 .vmap = bz_vmap_leading};
 
 static Node *repack(Scope *s, Node *x, Dtype from, Dtype to, int bits) {
   if (x->dtype != from || x->rank == 0 || bits < 1 || bits > 8)

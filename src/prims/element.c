@@ -50,10 +50,6 @@ Node *bz_element_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   return spread && at->in.n > 1 ? bz_sum_like(s, spread, at->in.v[arg]) : spread;
 }
 
-Node *bz_element_vmap(Scope *s, const Site *at, Node *const *batched) {
-  return bz_reapply(s, at, bz_aligned_inputs(s, at, batched));
-}
-
 static Node *element_form(Scope *s, Form *f) { return bz_element(s, (const Element *)f->prim, f->in); }
 
 #define REGISTER_UNARY(name) REGISTER_AS(name, &bz_element_##name.prim, element_form, 1);

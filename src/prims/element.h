@@ -34,7 +34,6 @@ struct Element {
 void bz_element_shape(Scope *s, Nodes in, const void *attr, Shape *out);
 Node *bz_element_jvp(Scope *s, const Site *at, Node *const *tangents);
 Node *bz_element_vjp(Scope *s, const Site *at, Node *cotangent, int arg);
-Node *bz_element_vmap(Scope *s, const Site *at, Node *const *batched);
 
 /* What ops cost, to a planner that must choose between computing one twice and storing it. */
 enum { CHEAP = 1, COSTLY = 20 };
@@ -42,7 +41,7 @@ enum { CHEAP = 1, COSTLY = 20 };
 #define ELEMENT_PRIM(text, expansion, weight, jvp_rule, vjp_rule)                                                \
   {                                                                                                              \
     .name = (text), .lowering = LOWER_ELEMENT, .shape = bz_element_shape, .body = (expansion), .cost = (weight), \
-    .jvp = (jvp_rule), .vjp = (vjp_rule), .vmap = bz_element_vmap                                                \
+    .jvp = (jvp_rule), .vjp = (vjp_rule), .vmap = bz_vmap_aligned                                                \
   }
 
 /* Defines bz_element_NAME, whose expansion is el_NAME. */

@@ -25,15 +25,11 @@ static void threefry_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   for (int i = 0; i < drawn.n; i++) bz_shape_append(s, out, drawn.v[i]);
 }
 
-static Node *threefry_vmap(Scope *s, const Site *at, Node *const *batched) {
-  return bz_reapply(s, at, NODES(batched[0]));
-}
-
 static const Prim prim_threefry = {.name = "random_bits",
                                    .lowering = LOWER_ROUTINE,
                                    .routine = ROUTINE_THREEFRY,
                                    .shape = threefry_shape,
-                                   .vmap = threefry_vmap};
+                                   .vmap = bz_vmap_leading};
 
 Node *bz_threefry(Scope *s, Node *keys, Dtype dtype, Ints shape) {
   if (!bz_check_shape(s, shape)) return bz_poison();

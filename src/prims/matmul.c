@@ -30,17 +30,13 @@ static Node *matmul_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   return bz_sum_like(s, bz_batched_matmul(s, bz_swapaxes(s, a, -1, -2), t), b);
 }
 
-static Node *matmul_vmap(Scope *s, const Site *at, Node *const *batched) {
-  return bz_reapply(s, at, bz_aligned_inputs(s, at, batched));
-}
-
 static const Prim prim_matmul = {.name = "matmul",
                                  .lowering = LOWER_ROUTINE,
                                  .routine = ROUTINE_MATMUL,
                                  .shape = matmul_shape,
                                  .jvp = matmul_jvp,
                                  .vjp = matmul_vjp,
-                                 .vmap = matmul_vmap};
+                                 .vmap = bz_vmap_aligned};
 
 static Node *wide_product(Scope *s, Node *a, Node *b) {
   Dtype dtype = bz_promote(a->dtype, b->dtype);

@@ -37,11 +37,13 @@ BZ_BINARY_ELEMENTS(DECLARE_BINARY)
 
 static inline Node *bz_greater(Scope *s, Node *a, Node *b) { return bz_less(s, b, a); }
 static inline Node *bz_greater_equal(Scope *s, Node *a, Node *b) { return bz_less_equal(s, b, a); }
+static inline Node *bz_is_zero(Scope *s, Node *x) { return bz_equal(s, x, bz_scalar_like(s, x, 0)); }
 static inline Node *bz_digamma(Scope *s, Node *x) { return bz_polygamma(s, bz_scalar_like(s, x, 0), x); }
 
 Node *bz_where(Scope *s, Node *condition, Node *a, Node *b);
 Node *bz_astype(Scope *s, Node *x, Dtype dtype);
 static inline Node *bz_to_float(Scope *s, Node *x) { return bz_astype(s, x, bz_inexact_of(x->dtype)); }
+static inline Node *bz_to_wide_float(Scope *s, Node *x) { return bz_astype(s, x, bz_wide(bz_inexact_of(x->dtype))); }
 
 /* Of a real array, bz_real gives the array and bz_imag gives zeros. */
 Node *bz_real(Scope *s, Node *x);

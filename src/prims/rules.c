@@ -42,6 +42,12 @@ Nodes bz_aligned_inputs(Scope *s, const Site *at, Node *const *batched) {
   return inputs;
 }
 
+Node *bz_vmap_aligned(Scope *s, const Site *at, Node *const *batched) {
+  return bz_reapply(s, at, bz_aligned_inputs(s, at, batched));
+}
+
+Node *bz_vmap_leading(Scope *s, const Site *at, Node *const *batched) { return bz_reapply(s, at, NODES(batched[0])); }
+
 Node *bz_vmap_along(Scope *s, const Site *at, Node *const *batched) {
   Along along = ATTR(Along, at->out);
   along.axis += 1;

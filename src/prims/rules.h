@@ -35,6 +35,10 @@ Node *bz_batched_input(Scope *s, const Site *at, Node *const *batched, int arg);
 Node *bz_align_batch(Scope *s, Node *batched, int rank);
 /* The inputs of a primitive that broadcasts them against each other from the right. */
 Nodes bz_aligned_inputs(Scope *s, const Site *at, Node *const *batched);
+/* For such a primitive. */
+Node *bz_vmap_aligned(Scope *s, const Site *at, Node *const *batched);
+/* For a primitive of one input, whose leading axes are a batch already. */
+Node *bz_vmap_leading(Scope *s, const Site *at, Node *const *batched);
 /* For a primitive whose attribute is an Along. */
 Node *bz_vmap_along(Scope *s, const Site *at, Node *const *batched);
 
