@@ -1,4 +1,4 @@
-/* What the ops that read and write files share: paths, text, and dicts of arrays. */
+/* What the ops that read and write files share: paths, text, dicts of arrays, readers and writers. */
 #pragma once
 
 #include "ops.h"
@@ -28,3 +28,7 @@ void put(Call *c, PyObject *dict, const char *key, PyObject *value);
 /* Both give temporaries. */
 PyObject *array_dict(Call *c, mlx_map_string_to_array map);
 mlx_map_string_to_array array_map(Call *c, PyObject *dict);
+
+/* Temporaries that call `move`, a Channel of braze/_channels.py. */
+mlx_io_reader reader_for(Call *c, PyObject *move, PyObject *size);
+mlx_io_writer writer_for(Call *c, PyObject *move);

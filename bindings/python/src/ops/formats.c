@@ -1,83 +1,6 @@
-/* The formats that the library reads and writes. braze/_files.py chooses among them, and adapts file objects.
+/* The formats that the library reads and writes. braze/_files.py chooses among them.
  * A source or a target is either a path, as bytes, or a Python function that moves the data. */
 #include "files.h"
-
-/* ---- Python's functions as readers and writers ---- */
-
-/* `move(buffer, offset)` fills or drains the buffer. It raises nothing, and gives whether it succeeded. */
-typedef struct {
-  PyObject *move;
-  size_t position, size;
-  _Atomic bool failed;
-} Channel;
-
-static void move_data(Channel *channel, char *data, size_t count, size_t offset, int access) {
-  PyGILState_STATE state = PyGILState_Ensure();
-  PyObject *view = PyMemoryView_FromMemory(data, (Py_ssize_t)count, access);
-  PyObject *done = view ? PyObject_CallFunction(channel->move, "On", view, (Py_ssize_t)offset) : NULL;
-  if (done != Py_True) channel->failed = true;
-  if (!done) PyErr_WriteUnraisable(channel->move);
-  Py_XDECREF(done);
-  Py_XDECREF(view);
-  PyGILState_Release(state);
-}
-
-static bool is_good(void *channel) { return !((Channel *)channel)->failed; }
-static size_t tell(void *channel) { return ((Channel *)channel)->position; }
-
-static void seek(void *descriptor, int64_t offset, int whence) {
-  Channel *channel = descriptor;
-  channel->position = (whence == SEEK_SET   ? 0
-                       : whence == SEEK_CUR ? channel->position
-                                            : channel->size) +
-                      (size_t)offset;
-}
-
-static void read_at(void *channel, char *data, size_t count, size_t offset) {
-  move_data(channel, data, count, offset, PyBUF_WRITE);
-}
-
-static void read_next(void *channel, char *data, size_t count) {
-  read_at(channel, data, count, tell(channel));
-  seek(channel, (int64_t)count, SEEK_CUR);
-}
-
-static void write_next(void *channel, const char *data, size_t count) {
-  move_data(channel, (char *)data, count, 0, PyBUF_READ);
-}
-
-static void free_channel(void *channel) {
-  release_object(((Channel *)channel)->move);
-  free(channel);
-}
-
-static const mlx_io_vtable channel_vtable = {.good = is_good,
-                                             .tell = tell,
-                                             .seek = seek,
-                                             .read = read_next,
-                                             .read_at_offset = read_at,
-                                             .write = write_next,
-                                             .free = free_channel};
-
-static Channel *new_channel(Call *c, PyObject *move, size_t size) {
-  Channel *channel = c->failed ? NULL : malloc(sizeof *channel);
-  if (!channel) return (Channel *)fail(c, PyExc_MemoryError, "out of memory");
-  *channel = (Channel){.move = Py_NewRef(move), .size = size};
-  return channel;
-}
-
-OWNED(io_reader)
-OWNED(io_writer)
-
-static mlx_io_reader reader_for(Call *c, const Arg *a) {
-  Channel *channel = new_channel(c, a[0].object, (size_t)to_int64(c, a[1].object));
-  return own_io_reader(c, channel ? mlx_io_reader_new(channel, channel_vtable) : (mlx_io_reader){NULL});
-}
-
-static mlx_io_writer writer_for(Call *c, PyObject *move) {
-  Channel *channel = new_channel(c, move, 0);
-  return own_io_writer(c, channel ? mlx_io_writer_new(channel, channel_vtable) : (mlx_io_writer){NULL});
-}
 
 /* ---- npy ---- */
 
@@ -85,7 +8,7 @@ OP("_load_npy(source: object, size: object = 0, /) -> array",
    "Read an npy file, whose data is left until it is needed.") {
   mlx_array x = NO_ARRAY;
   const char *path = path_of(c, a[0].object);
-  mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a);
+  mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a[0].object, a[1].object);
   UNLOCKED(path ? mlx_load(&x, path, any_stream) : mlx_load_reader(&x, reader, any_stream));
   return give(c, own_array(c, x));
 }
@@ -119,7 +42,7 @@ OP("_load_safetensors(source: object, size: object = 0, /) -> tuple[dict[str, ar
   mlx_map_string_to_array arrays = own_map_string_to_array(c, mlx_map_string_to_array_new());
   mlx_map_string_to_string notes = own_map_string_to_string(c, mlx_map_string_to_string_new());
   const char *path = path_of(c, a[0].object);
-  mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a);
+  mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a[0].object, a[1].object);
   UNLOCKED(path ? mlx_load_safetensors(&arrays, &notes, path, any_stream)
                 : mlx_load_safetensors_reader(&arrays, &notes, reader, any_stream));
   PyObject *first = array_dict(c, arrays), *second = text_dict(c, notes);
