@@ -64,7 +64,6 @@ static uint16_t float_to_bfloat(float value) {
 typedef union {
   uint8_t u8;
   uint16_t u16;
-  uint32_t u32;
   uint64_t u64;
   int8_t i8;
   int16_t i16;

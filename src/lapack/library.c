@@ -13,7 +13,7 @@
 /* OpenBLAS has a table of at least 50 buffers, one for each call in progress, and some versions exit if it fills. */
 enum { MAX_CALLERS = 48 };
 /* What openblas_get_parallel gives. */
-enum { BUILT_SERIAL, BUILT_FOR_PTHREADS, BUILT_FOR_OPENMP };
+enum { BUILT_FOR_PTHREADS = 1 };
 
 static const Dtype dtypes[] = {BZ_F32, BZ_F64, BZ_C64};
 

@@ -23,7 +23,6 @@ static Node *whole(Scope *s, Parts z) { return bz_complex(s, bz_astype(s, z.re, 
 static Node *plus(Scope *s, Node *x, double c) { return bz_add(s, x, bz_scalar_like(s, x, c)); }
 static Node *times(Scope *s, Node *x, double c) { return bz_mul(s, x, bz_scalar_like(s, x, c)); }
 static Node *below(Scope *s, Node *x, double c) { return bz_less(s, x, bz_scalar_like(s, x, c)); }
-
 static Node *unless(Scope *s, Node *condition, double c, Node *x) {
   return bz_where(s, condition, bz_scalar_like(s, x, c), x);
 }

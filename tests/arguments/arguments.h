@@ -85,8 +85,6 @@ extern bool has_vast_input;
 mlx_array sample_array(const char *sample); /* Borrowed, until forget_arrays. */
 void forget_arrays(void);
 mlx_vector_array new_vector(const char *sample);
-void use_array(mlx_array x);
-void use_vector(mlx_vector_array vector);
 void finish_vector(mlx_vector_array vector); /* Uses it, and frees it. */
 
 /* ---- Transforms. Not everything has a derivative or can be traced, so their errors are tolerated. ---- */

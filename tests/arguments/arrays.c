@@ -108,7 +108,7 @@ static bool evaluate(mlx_array x) {
 }
 
 /* Reads every byte, so that a result which lies outside its memory is seen. */
-void use_array(mlx_array x) {
+static void use_array(mlx_array x) {
   if (has_vast_input || !x.ctx || !evaluate(x) || mlx_array_size(x) > MOST_ELEMENTS) return;
   static char copy[MOST_ELEMENTS * sizeof(double)];
   const void *data = mlx_array_data_uint8(x);
@@ -126,7 +126,7 @@ mlx_vector_array new_vector(const char *sample) {
   return vector;
 }
 
-void use_vector(mlx_vector_array vector) {
+static void use_vector(mlx_vector_array vector) {
   mlx_array x = {0};
   for (size_t i = 0; vector.ctx && i < mlx_vector_array_size(vector) && i < MAX_ITEMS; i++) {
     mlx_vector_array_get(&x, vector, i);

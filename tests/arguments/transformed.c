@@ -56,8 +56,8 @@ static void compile_shapeless(mlx_closure f, mlx_vector_array inputs) {
 }
 
 void transform(mlx_closure f, mlx_array x, Transform which) {
-  static void (*const transforms[TRANSFORM_COUNT])(mlx_closure, mlx_vector_array) = {differentiate, map,
-                                                                                     compile_shapeless};
+  static void (*const transforms[TRANSFORM_COUNT])(mlx_closure, mlx_vector_array) = {
+      [DIFFERENTIATE] = differentiate, [MAP] = map, [COMPILE] = compile_shapeless};
   mlx_vector_array inputs = mlx_vector_array_new_value(x);
   tolerates_errors = true;
   transforms[which](f, inputs);

@@ -81,8 +81,7 @@ Ints items_to_ints(Call *c, PyObject *const *items, Py_ssize_t count);
 
 /* ---- To Python ---- */
 
-/* Both release the GIL, and stop at Ctrl-C. */
-bool evaluate(Call *c, mlx_vector_array arrays);
+/* Releases the GIL, and stops at Ctrl-C. */
 bool evaluate_array(Call *c, mlx_array x);
 
 /* An evaluated array's memory. Strides count elements. */
@@ -97,7 +96,6 @@ typedef struct {
 bool read_layout(Call *c, mlx_array x, Layout *layout);
 /* The same, for lending. An array that holds one element for all its places is first given one for each. */
 bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout);
-PyObject *give_item(Call *c, mlx_array x);
 PyObject *give_nested_lists(Call *c, mlx_array x);
 
 /* ---- Arithmetic whose meaning in Python is not the C API's ---- */

@@ -38,7 +38,7 @@ static bool was_interrupted(void *earlier_count) {
 
 /* ---- Evaluating ---- */
 
-bool evaluate(Call *c, mlx_vector_array arrays) {
+static bool evaluate(Call *c, mlx_vector_array arrays) {
   static bool has_watched;
   if (!has_watched) watch_interrupts();
   has_watched = true;

@@ -21,7 +21,7 @@ bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout) {
   return assign(c, array, CALL(mlx_contiguous, layout->array, false)) && read_layout(c, handle_of(array), layout);
 }
 
-PyObject *give_item(Call *c, mlx_array x) {
+static PyObject *give_item(Call *c, mlx_array x) {
   Layout layout;
   size_t size = c->failed ? 1 : mlx_array_size(x);
   if (size != 1) return fail(c, PyExc_ValueError, "only an array of one element is a Python scalar, got %zu", size);
