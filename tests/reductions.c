@@ -1,50 +1,15 @@
-/* Reductions, scans, softmax and sorting, against plain loops. */
-#include "support/functions.h"
+/* Reductions, against plain loops. */
+#include "support/axes.h"
+#include "support/folds.h"
 
-/* ---- Folds: what a reduction makes of one group of values ---- */
+/* ---- Reductions ---- */
 
-static Number both(Number a, Number b) { return a != 0 && b != 0; }
-static Number either(Number a, Number b) { return a != 0 || b != 0; }
-static Number add_logs(Number a, Number b) { return logl(expl(creall(a)) + expl(creall(b))); }
-
-static mlx_dtype same_dtype(mlx_dtype dtype) { return dtype; }
 static mlx_dtype bool_dtype(mlx_dtype dtype) { return MLX_BOOL; }
-static mlx_dtype counting_dtype(mlx_dtype dtype) { return dtype == MLX_BOOL ? MLX_INT32 : dtype; }
 
 static mlx_dtype widened_dtype(mlx_dtype dtype) {
   if (is_inexact(dtype) || dtypes[dtype].size >= 4) return dtype;
   return dtypes[dtype].kind == UNSIGNED ? MLX_UINT32 : MLX_INT32;
 }
-
-typedef struct {
-  const char *name;
-  Number (*combine)(Number, Number);
-  long double identity; /* An infinity stands for an integer dtype's extreme. */
-  mlx_dtype (*result_dtype)(mlx_dtype);
-  double low, high; /* Inputs in this range keep the result well conditioned. */
-} Fold;
-
-static Number identity_of(const Fold *fold, mlx_dtype dtype) {
-  if (is_inexact(dtype) || isfinite(fold->identity)) return fold->identity;
-  return fold->identity < 0 ? lowest_of(dtype) : highest_of(dtype);
-}
-
-static Host input_for(const Fold *fold, mlx_dtype dtype, Shape shape) {
-  Host x = host_random(dtype, shape, fold->low, fold->high);
-  /* Long runs of 1 keep a product in range, and give `all` a chance. Likewise zeros for `any`. */
-  if (fold->combine == multiply || fold->combine == both || fold->combine == either)
-    for (size_t i = 0; i < x.size; i++)
-      if (random_below((int)x.size) >= 12) x.at[i] = fold->identity;
-  return x;
-}
-
-static bool is_defined(const Fold *fold, mlx_dtype dtype) {
-  return dtype != MLX_COMPLEX64 || fold->combine != add_logs;
-}
-
-static double tolerance_for(mlx_dtype result) { return (dtypes[result].size == 2 ? 2 : 16) * epsilon_of(result); }
-
-/* ---- Reductions ---- */
 
 typedef struct {
   Fold fold;
@@ -63,23 +28,6 @@ static const Reduction reductions[] = {
     {{"any", either, 0, bool_dtype, 0, 2}, mlx_any_axes, mlx_any_axis, mlx_any},
     {{"logsumexp", add_logs, -INFINITY, float_dtype_for, -5, 5}, mlx_logsumexp_axes, mlx_logsumexp_axis, mlx_logsumexp},
 };
-
-/* A set of axes is a bit mask. */
-static Shape axes_in(unsigned mask) {
-  Shape axes = SCALAR;
-  for (int axis = 0; mask >> axis; axis++)
-    if (mask >> axis & 1) axes.dim[axes.rank++] = axis;
-  return axes;
-}
-
-static Shape reduced_shape(Shape shape, unsigned mask, bool keepdims) {
-  Shape result = SCALAR;
-  for (int axis = 0; axis < shape.rank; axis++) {
-    bool reduced = mask >> axis & 1;
-    if (!reduced || keepdims) result.dim[result.rank++] = reduced ? 1 : shape.dim[axis];
-  }
-  return result;
-}
 
 /* Keeps the reduced axes, with length 1. */
 static Host reduce(const Reduction *reduction, Host x, unsigned mask) {
@@ -217,23 +165,6 @@ TEST(number_of_elements) {
   EXPECT_F32(OP(mlx_number_of_elements, x, INTS(2), true, MLX_FLOAT32), "0.25");
 }
 
-/* ---- Lines: the elements along one axis ---- */
-
-typedef struct {
-  size_t start, step;
-  int length;
-} Line;
-
-static size_t line_count(Shape shape, int axis) { return size_of(shape) / shape.dim[axis]; }
-
-static Line line_of(Shape shape, int axis, size_t number) {
-  size_t step = 1;
-  for (int later = axis + 1; later < shape.rank; later++) step *= shape.dim[later];
-  return (Line){number / step * step * shape.dim[axis] + number % step, step, shape.dim[axis]};
-}
-
-static Number *on_line(Host x, Line line, int i) { return &x.at[line.start + i * line.step]; }
-
 /* ---- Argmax and argmin ---- */
 
 static Host best_positions(Host x, int axis, bool largest) {
@@ -277,146 +208,4 @@ TEST(the_first_nan_wins_the_later_argmax) {
   /* The root of 70 - i is NaN from 71 on, beyond the first vectors. */
   mlx_array roots = OP(mlx_sqrt, OP(mlx_arange, 70, -130, -1, MLX_FLOAT32));
   EXPECT(OP(braze_argmax_axis, roots, 0, false), MLX_UINT32, "71");
-}
-
-/* ---- Scans ---- */
-
-typedef struct {
-  Fold fold;
-  int (*op)(mlx_array *, mlx_array, int, bool, bool, mlx_stream);
-} Scan;
-
-static const Scan scans[] = {
-    {{"cumsum", add, 0, counting_dtype, 0, 120}, mlx_cumsum},
-    {{"cumprod", multiply, 1, same_dtype, -1.5, 2.5}, mlx_cumprod},
-    {{"cummax", larger, -INFINITY, same_dtype, -120, 120}, mlx_cummax},
-    {{"cummin", smaller, INFINITY, same_dtype, -120, 120}, mlx_cummin},
-    {{"logcumsumexp", add_logs, -INFINITY, float_dtype_for, -5, 5}, mlx_logcumsumexp},
-};
-
-static Host scan_by_loop(const Fold *fold, Host x, int axis, bool reverse, bool inclusive) {
-  Host result = host_zeros(fold->result_dtype(x.dtype), x.shape);
-  for (size_t number = 0; number < line_count(x.shape, axis); number++) {
-    Line line = line_of(x.shape, axis, number);
-    Number total = identity_of(fold, result.dtype);
-    for (int step = 0; step < line.length; step++) {
-      int i = reverse ? line.length - 1 - step : step;
-      Number next = fold->combine(total, *on_line(x, line, i));
-      *on_line(result, line, i) = inclusive ? next : total;
-      total = next;
-    }
-  }
-  return result;
-}
-
-static void check_scan(const Scan *scan, Host x, int axis, bool reverse, bool inclusive) {
-  size_t mark = pool_mark();
-  describe("%s of %s along %d, reverse %d, inclusive %d", scan->fold.name, dtypes[x.dtype].name, axis, reverse,
-           inclusive);
-  Host want = scan_by_loop(&scan->fold, x, axis, reverse, inclusive);
-  mlx_array input = array_in_layout(x, random_below(LAYOUT_COUNT));
-  EXPECT_HOST(OP(scan->op, input, axis, reverse, inclusive), want, tolerance_for(want.dtype));
-  pool_release(mark);
-}
-
-TEST(every_scan_dtype_axis_and_direction) {
-  FOR_EACH(scan, scans)
-    FOR_EACH_DTYPE(dtype) {
-      if (!is_defined(&scan->fold, dtype)) continue;
-      Host x = input_for(&scan->fold, dtype, SHAPE(3, 5, 19));
-      /* The complex identities of max and min are left open, so those scans are only checked when inclusive. */
-      bool has_identity = dtype != MLX_COMPLEX64 || isfinite(scan->fold.identity);
-      for (int axis = 0; axis < 3; axis++)
-        for (int way = has_identity ? 0 : 2; way < 4; way++) check_scan(scan, x, axis, way & 1, way & 2);
-    }
-}
-
-TEST(long_scans) {
-  OK(braze_set_threads(3));
-  check_scan(&scans[0], host_random(MLX_INT32, SHAPE(3, 40001), -99, 99), 1, true, false);
-  check_scan(&scans[0], host_random(MLX_INT32, SHAPE(301, 401), -99, 99), 0, false, true);
-}
-
-TEST(scans_of_nan_and_of_nothing) {
-  EXPECT_F32(OP(mlx_cummax, F32("[1, nan, 3]"), 0, false, true), "[1, nan, nan]");
-  EXPECT_F32(OP(mlx_logcumsumexp, F32("[-inf, -inf, 1000]"), 0, false, true), "[-inf, -inf, 1000]");
-  EXPECT_F32(OP(mlx_cumsum, F32("[[], []]"), -1, false, true), "[[], []]");
-}
-
-/* ---- Softmax ---- */
-
-static Host softmax_by_loop(Host x, unsigned mask) {
-  Host totals = host_zeros(x.dtype, reduced_shape(x.shape, mask, true));
-  Host result = host_zeros(float_dtype_for(x.dtype), x.shape);
-  for (size_t i = 0; i < x.size; i++) result.at[i] = expl(creall(x.at[i]));
-  for (size_t i = 0; i < x.size; i++) totals.at[offset_of(totals.shape, position_of(x.shape, i))] += result.at[i];
-  for (size_t i = 0; i < x.size; i++)
-    result.at[i] /= creall(totals.at[offset_of(totals.shape, position_of(x.shape, i))]);
-  return result;
-}
-
-TEST(softmax_over_every_subset_of_axes) {
-  FOR_EACH(dtype, real_dtypes)
-    for (unsigned mask = 1; mask < 8; mask++) {
-      Shape axes = axes_in(mask);
-      describe("over %s", shape_text(axes));
-      Host x = host_random(*dtype, SHAPE(2, 3, 21), -6, 6), want = softmax_by_loop(x, mask);
-      mlx_array input = array_in_layout(x, random_below(LAYOUT_COUNT));
-      FOR_EACH_ISA
-        EXPECT_HOST(OP(mlx_softmax_axes, input, DIMS(axes), mask & 1), want, 2 * epsilon_of(*dtype));
-    }
-}
-
-TEST(softmax_of_long_rows) {
-  Host x = host_random(MLX_FLOAT32, SHAPE(3, 20011), -3, 3), want = softmax_by_loop(x, 2);
-  for (size_t i = 0; i < want.size; i++) want.at[i] *= 0x1p20;
-  FOR_EACH_ISA
-    EXPECT_HOST(times(OP(mlx_softmax_axis, array_of(x), -1, false), 0x1p20), want, 3e-6);
-}
-
-TEST(softmax_defaults_to_all_axes_and_survives_extremes) {
-  EXPECT_F32(OP(mlx_softmax, I32("[[7, 7], [7, 7]]"), false), "[[0.25, 0.25], [0.25, 0.25]]");
-  EXPECT_F32(OP(mlx_softmax, F32("[1e30, -inf, 1e30, 0]"), true), "[0.5, 0, 0.5, 0]");
-  EXPECT_F32(OP(mlx_softmax, F32("[]"), false), "[]");
-}
-
-/* ---- Sorting ---- */
-
-static bool sorts_before(Number a, Number b) { return isnan(creall(b)) ? !isnan(creall(a)) : precedes(a, b); }
-
-/* An element's place is the number of elements that must come before it. */
-static void check_sort(Host x, int axis) {
-  Host values = host_zeros(x.dtype, x.shape), order = host_zeros(MLX_UINT32, x.shape);
-  for (size_t number = 0; number < line_count(x.shape, axis); number++) {
-    Line line = line_of(x.shape, axis, number);
-    for (int i = 0; i < line.length; i++) {
-      Number value = *on_line(x, line, i);
-      int place = 0;
-      for (int j = 0; j < line.length; j++)
-        place += j < i ? !sorts_before(value, *on_line(x, line, j)) : sorts_before(*on_line(x, line, j), value);
-      *on_line(values, line, place) = value;
-      *on_line(order, line, place) = i;
-    }
-  }
-  describe("%s %s along %d", dtypes[x.dtype].name, shape_text(x.shape), axis);
-  mlx_array input = array_in_layout(x, random_below(LAYOUT_COUNT));
-  EXPECT_HOST(OP(mlx_sort_axis, input, axis), values, 0);
-  EXPECT_HOST(OP(mlx_argsort_axis, input, axis), order, 0);
-}
-
-TEST(sorting_is_stable_and_puts_nan_last) {
-  FOR_EACH_DTYPE(dtype) {
-    Host x = host_random(dtype, SHAPE(3, 4, 67), -20, 20);
-    const Number specials[] = {NAN, -NAN, INFINITY, -INFINITY, 0.0, -0.0};
-    for (size_t i = 0; dtypes[dtype].kind == REAL && i < x.size; i += 5)
-      x.at[i] = specials[random_below(COUNT(specials))];
-    for (int axis = 0; axis < 3; axis++) check_sort(x, axis);
-  }
-  check_sort(host_random(MLX_INT32, SHAPE(2001), -300, 300), 0);
-}
-
-TEST(sorting_without_an_axis_flattens) {
-  EXPECT_I32(OP(mlx_sort, I32("[[3, 1], [2, 0]]")), "[0, 1, 2, 3]");
-  EXPECT(OP(mlx_argsort, I32("[[3, 1], [2, 0]]")), MLX_UINT32, "[3, 1, 2, 0]");
-  EXPECT_I32(OP(mlx_sort, I32("[]")), "[]");
 }

@@ -1,6 +1,6 @@
 # The targets that scripts/fuzz runs.
-add_library(fuzz-support STATIC target.c ../support/arrays.c ../support/dtypes.c ../support/exported.c
-            ../support/files.c ../support/functions.c ../support/harness.c)
+add_library(fuzz-support STATIC target.c ../support/arrays.c ../support/compare.c ../support/dtypes.c
+            ../support/exported.c ../support/files.c ../support/functions.c ../support/harness.c)
 target_include_directories(fuzz-support PUBLIC ..)
 target_link_libraries(fuzz-support PUBLIC mlxc PkgConfig::CMOCKA m)
 

@@ -1,0 +1,217 @@
+/* The products that read quantized or gathered matrices, against float64 matmul. */
+#include "support/quantized.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static Host product(mlx_array x, mlx_array values, bool transpose) {
+  Host want =
+      host_of(OP(mlx_matmul, OP(mlx_astype, x, MLX_FLOAT64), transpose ? OP(mlx_swapaxes, values, -1, -2) : values));
+  want.dtype = mlx_array_dtype(x);
+  return want;
+}
+
+static double tolerance_for(mlx_dtype dtype) { return dtype == MLX_FLOAT32 ? 3e-5 : epsilon_of(dtype); }
+
+static void check_quantized_products(const Format *f, mlx_dtype dtype, Shape shape) {
+  size_t mark = pool_mark();
+  Arrays w = quantized(random_array(dtype, shape, -1, 1), f);
+  mlx_array values = array_of(decoded(w, f));
+  const int rows[] = {1, 3, 19};
+  FOR_EACH(m, rows)
+    for (int transpose = 0; transpose < 2; transpose++) {
+      describe("%s %d %d %s: %d rows by %s, %d", f->mode, f->bits, f->group, dtypes[dtype].name, *m, shape_text(shape),
+               transpose);
+      mlx_array x = random_array(dtype, SHAPE(*m, shape.dim[transpose]), -1, 1);
+      Host want = product(x, values, transpose);
+      FOR_EACH_ISA
+        EXPECT_HOST(OP(mlx_quantized_matmul, x, STORED(w), transpose, FORMAT(f)), want, tolerance_for(dtype));
+    }
+  pool_release(mark);
+}
+
+TEST(every_format_at_one_row_a_few_and_many) {
+  FOR_EACH(f, formats) {
+    check_quantized_products(f, MLX_FLOAT32, SHAPE(37, 640));
+    check_quantized_products(f, MLX_BFLOAT16, SHAPE(50, 3 * f->group));
+    check_quantized_products(f, MLX_FLOAT16, SHAPE(5, 128));
+  }
+}
+
+TEST(large_products_do_not_depend_on_the_threads) {
+  const Format f = {"affine", 4, 64};
+  Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(200, 1088), -1, 1), &f);
+  mlx_array values = array_of(decoded(w, &f));
+  const int rows[] = {2, 270};
+  FOR_EACH(m, rows)
+    for (int transpose = 0; transpose < 2; transpose++) {
+      mlx_array x = random_array(MLX_FLOAT32, SHAPE(*m, transpose ? 1088 : 200), -1, 1), results[2];
+      for (int i = 0; i < 2; i++) {
+        OK(braze_set_threads(1 + 2 * i));
+        results[i] = evaluated(OP(mlx_quantized_matmul, x, STORED(w), transpose, FORMAT(&f)));
+      }
+      EXPECT_SAME(results[0], results[1]);
+      EXPECT_HOST(results[0], product(x, values, transpose), 1e-4);
+    }
+}
+
+TEST(half_activations_keep_their_small_items_beside_large_ones) {
+  const Format f = {"affine", 4, 64};
+  Arrays w =
+      quantized(OP(mlx_astype, OP(mlx_remainder, counting(MLX_INT32, SHAPE(5, 128)), I32("16")), MLX_BFLOAT16), &f);
+  const double sizes[] = {1, 255.0 / 128, 0x1p100, 0x1p-90};
+  FOR_EACH_ISA
+    FOR_EACH(size, sizes) {
+      Host x = host_zeros(MLX_BFLOAT16, SHAPE(1, 128));
+      x.at[1] = *size; /* With weights of 1, these two cancel, and leave the third. */
+      x.at[17] = -*size;
+      x.at[33] = *size * 0x1p-13;
+      Host got = host_of(OP(mlx_quantized_matmul, array_of(x), STORED(w), true, FORMAT(&f)));
+      CHECK_RANGE(creall(got.at[4] / x.at[33]), 0.99, 1.01);
+      x.at[70] = NAN;
+      CHECK(isnan(item_of(OP(mlx_min, OP(mlx_quantized_matmul, array_of(x), STORED(w), true, FORMAT(&f)), false))));
+    }
+}
+
+/* Each group is whole multiples of a unit, and reaches 127 of them, so rounding to 8 bits loses nothing. */
+static mlx_array whole_bytes(int rows, int depth, int group) {
+  Host x = host_random(MLX_INT8, SHAPE(rows, depth), -127, 128);
+  for (size_t i = 0; i < x.size; i++) x.at[i] = (i % (size_t)group ? x.at[i] : -127) / (256 << i / (size_t)group % 3);
+  x.dtype = MLX_FLOAT32;
+  return array_of(x);
+}
+
+TEST(activations_are_rounded_to_eight_bits_only_on_request) {
+  const int rows[] = {1, 3, 35};
+  FOR_EACH(f, formats)
+    FOR_EACH(m, rows) {
+      size_t mark = pool_mark();
+      describe("%s %d %d: %d rows", f->mode, f->bits, f->group, *m);
+      Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(53, 1152), -1, 1), f);
+      mlx_array values = array_of(decoded(w, f)), whole = whole_bytes(*m, 1152, f->group);
+      mlx_array any = random_array(MLX_FLOAT32, SHAPE(*m, 1152), -0.1, 0.1);
+      OK(braze_set_activations("int8"));
+      EXPECT_HOST(OP(mlx_quantized_matmul, whole, STORED(w), true, FORMAT(f)), product(whole, values, true), 3e-5);
+      EXPECT_HOST(OP(mlx_quantized_matmul, any, STORED(w), true, FORMAT(f)), product(any, values, true), 0.03);
+      OK(braze_set_activations("exact"));
+      EXPECT_HOST(OP(mlx_quantized_matmul, any, STORED(w), true, FORMAT(f)), product(any, values, true), 3e-5);
+      pool_release(mark);
+    }
+  const char *name = "";
+  FAILS("exact|int8|int4", braze_set_activations("int4"));
+  OK(braze_get_activations(&name));
+  CHECK_TEXT(name, "exact");
+}
+
+TEST(batches_broadcast_in_any_layout) {
+  const Format f = {"affine", 8, 32};
+  Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(3, 5, 64), -1, 1), &f), moved = w;
+  FOR_EACH_LAYOUT(layout) {
+    for (int k = 0; k < 3; k++) moved.at[k] = array_in_layout(host_of(w.at[k]), layout);
+    mlx_array x = array_in_layout(host_random(MLX_FLOAT32, SHAPE(2, 1, 6, 64), -1, 1), layout);
+    EXPECT_HOST(OP(mlx_quantized_matmul, x, STORED(moved), true, FORMAT(&f)),
+                product(x, array_of(decoded(w, &f)), true), 1e-5);
+  }
+  w = quantized(random_array(MLX_FLOAT64, SHAPE(5, 64), -1, 1), &f);
+  mlx_array vector = random_array(MLX_FLOAT64, SHAPE(64), -1, 1);
+  EXPECT_HOST(OP(mlx_quantized_matmul, vector, STORED(w), true, FORMAT(&f)),
+              product(vector, array_of(decoded(w, &f)), true), 1e-13);
+}
+
+TEST(gathered_products_choose_their_matrices) {
+  const Format f = {"mxfp4", 4, 32};
+  mlx_array left = random_array(MLX_UINT32, SHAPE(30, 1), 0, 4), right = random_array(MLX_INT32, SHAPE(30, 2), 0, 3);
+  FOR_EACH(dtype, single_and_half) {
+    mlx_array x = random_array(*dtype, SHAPE(4, 1, 64), -1, 1), plain = random_array(*dtype, SHAPE(3, 64, 9), -1, 1);
+    Arrays w = quantized(OP(mlx_swapaxes, plain, 1, 2), &f);
+    mlx_array rows = OP(mlx_take_axis, x, left, 0);
+    EXPECT_HOST(OP(mlx_gather_mm, x, plain, left, right, false),
+                product(rows, OP(mlx_take_axis, plain, right, 0), false), tolerance_for(*dtype));
+    Host want = product(rows, OP(mlx_take_axis, array_of(decoded(w, &f)), right, 0), true);
+    EXPECT_HOST(OP(mlx_gather_qmm, x, STORED(w), left, right, true, FORMAT(&f), false), want, tolerance_for(*dtype));
+    EXPECT_HOST(OP(mlx_gather_qmm, rows, STORED(w), NO_ARRAY, right, true, FORMAT(&f), true), want,
+                tolerance_for(*dtype));
+  }
+}
+
+FORMULA(gathered, OP(mlx_gather_mm, x[0], x[1], NO_ARRAY, x[2], false))
+
+TEST(a_negative_index_counts_from_the_last_matrix) {
+  FOR_EACH(dtype, real_dtypes) {
+    mlx_array x = ARRAY(*dtype, "[[1]]"), w = ARRAY(*dtype, "[[[1]], [[2]], [[3]]]"),
+              both = OP(mlx_stack, VECTOR(w, OP(mlx_negative, w)));
+    EXPECT(OP(mlx_gather_mm, x, w, I32("-1"), I32("[-1, -3]"), false), *dtype, "[[[3]], [[1]]]");
+    FAILS("index -4 is out of range", mlx_array_eval(OP(mlx_gather_mm, x, w, NO_ARRAY, I32("-4"), false)));
+    const int axes[] = {-1, 0, 0};
+    EXPECT(vmap(closure(gathered), ARRAYS(x, both, I32("[-1, -3]")), axes, 0).at[0], *dtype, "[[[3]], [[-1]]]");
+    FAILS("out of range", mlx_array_eval(vmap(closure(gathered), ARRAYS(x, both, I32("[0, -4]")), axes, 0).at[0]));
+  }
+}
+
+enum { FENCED_BYTES = 1 << 20 };
+static void unmap(void *pages) { munmap(pages, 2 * (size_t)FENCED_BYTES); }
+
+/* A copy that ends where unreadable memory starts. */
+static mlx_array fenced(mlx_array x) {
+  char *pages = mmap(NULL, 2 * (size_t)FENCED_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(pages != MAP_FAILED && mprotect(pages, FENCED_BYTES, PROT_READ | PROT_WRITE) == 0);
+  size_t bytes = mlx_array_nbytes(x);
+  void *data = memcpy(pages + FENCED_BYTES - bytes, mlx_array_data_uint8(evaluated(x)), bytes);
+  return OWN(mlx_array_new_data_managed_payload(data, mlx_array_shape(x), (int)mlx_array_ndim(x), mlx_array_dtype(x),
+                                                pages, unmap));
+}
+
+static void check_fenced_products(const Format *f, mlx_dtype dtype, int columns, int depth) {
+  size_t mark = pool_mark();
+  describe("%s %d %d in %s: %d by %d", f->mode, f->bits, f->group, dtypes[dtype].name, columns, depth);
+  Arrays w = quantized(random_array(dtype, SHAPE(columns, depth), -1, 1), f), copy = w;
+  for (size_t k = 0; k < (size_t)w.count; k++) copy.at[k] = fenced(w.at[k]);
+  for (int rows = 1; rows < 10; rows += 8)
+    for (int transpose = 0; transpose < 2; transpose++) {
+      mlx_array x = random_array(dtype, SHAPE(rows, transpose ? depth : columns), -1, 1);
+      EXPECT_SAME(OP(mlx_quantized_matmul, fenced(x), STORED(copy), transpose, FORMAT(f)),
+                  OP(mlx_quantized_matmul, x, STORED(w), transpose, FORMAT(f)));
+    }
+  pool_release(mark);
+}
+
+TEST(products_read_nothing_past_their_arrays) {
+  const char *const activations[] = {"int8", "exact"};
+  FOR_EACH(name, activations) {
+    OK(braze_set_activations(*name));
+    FOR_EACH_ISA
+      FOR_EACH(f, formats)
+        FOR_EACH(dtype, single_and_half) {
+          check_fenced_products(f, *dtype, 4, f->group < 32 ? 32 : f->group);
+          check_fenced_products(f, *dtype, 7, 384);
+        }
+  }
+}
+
+TEST(qqmm_rounds_both_factors) {
+  const Format f = {"nvfp4", 4, 16};
+  mlx_array x = random_array(MLX_FLOAT32, SHAPE(3, 64), -1, 1), plain = random_array(MLX_FLOAT32, SHAPE(5, 64), -1, 1);
+  Arrays w = quantized(plain, &f);
+  Host want =
+      product(OP(mlx_astype, array_of(decoded(quantized(x, &f), &f)), MLX_FLOAT32), array_of(decoded(w, &f)), true);
+  EXPECT_HOST(OP(mlx_qqmm, x, w.at[0], w.at[1], FORMAT(&f), NO_ARRAY, NO_ARRAY), want, 1e-5);
+  EXPECT_HOST(OP(mlx_qqmm, x, plain, NO_ARRAY, FORMAT(&f), NO_ARRAY, NO_ARRAY), want, 1e-5);
+}
+
+/* ---- For the transforms ---- */
+
+#define DOUBLE(x) OP(mlx_astype, x, MLX_FLOAT64)
+#define SMALL(...) WITHIN(-0.1, 0.1, __VA_ARGS__)
+
+SINGLE_USE(quantized_matmul,
+           DOUBLE(OP(mlx_quantized_matmul, SINGLE(x[0]), x[1], SINGLE(x[2]), SINGLE(x[3]), true, TWO_BITS)),
+           SMALL(2, 1, 64), WORDS(3, 4), SMALL(3, 2), SMALL(3, 2))
+SINGLE_USE(gather_qmm,
+           DOUBLE(OP(mlx_gather_qmm, needing(x[4], SINGLE(x[0])), x[1], SINGLE(x[2]), SINGLE(x[3]), NO_ARRAY, x[4],
+                     false, TWO_BITS, false)),
+           SMALL(2, 1, 3), WORDS(2, 3, 2), SMALL(2, 3, 1), SMALL(2, 3, 1), WHOLE(0, 2, 3, 2))
+SINGLE_USE(gather_mm,
+           DOUBLE(OP(mlx_gather_mm, needing(x[2], needing(x[3], SINGLE(x[0]))), SINGLE(x[1]), x[2], x[3], false)),
+           WITHIN(-1, 1, 2, 2, 2, 3), WITHIN(-1, 1, 3, 3, 2), WHOLE(0, 4, 2), WHOLE(0, 3, 3, 1))
+USE(gather_mm_in_float64, OP(mlx_gather_mm, needing(x[2], x[0]), x[1], NO_ARRAY, x[2], false), ANY(2, 2, 3),
+    ANY(3, 3, 2), WHOLE(0, 3, 2))
