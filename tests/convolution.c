@@ -112,6 +112,7 @@ TEST(every_dtype_and_layout) {
   const Case cases[] = {
       {SHAPE(2, 5, 6, 9), SHAPE(19, 3, 3, 9), .low = {1, 1}, .high = {1, 1}},
       {SHAPE(2, 7, 16), SHAPE(16, 3, 1), .groups = 16},
+      {SHAPE(2, 7, 30), SHAPE(30, 3, 1), .groups = 30},
       {SHAPE(1, 3, 4, 3, 4),
        SHAPE(6, 2, 3, 1, 2),
        {1, 2, 1},
@@ -140,6 +141,29 @@ TEST(layers_past_the_sizes_of_blocks_and_slices) {
   };
   OK(braze_set_threads(3));
   FOR_EACH(c, cases) check(*c, MLX_FLOAT32, DENSE);
+}
+
+/* The count of features decides the width of a tile, and how much of the last one is used. */
+TEST(channels_on_each_side_of_a_vector_and_a_tile) {
+  static const int counts[] = {4, 5, 7, 8, 9, 13, 15, 16, 17, 25, 26, 31, 32, 33, 47, 49, 52, 64, 65, 129, 161};
+  static const mlx_dtype precisions[] = {MLX_FLOAT32, MLX_FLOAT64};
+  FOR_EACH(dtype, precisions)
+    FOR_EACH(count, counts) {
+      int n = *count;
+      check((Case){SHAPE(1, 4, 4, 35), SHAPE(n, 3, 3, 35), .low = {1, 1}, .high = {1, 0}}, *dtype, DENSE);
+      check((Case){SHAPE(2, 7, 2 * n), SHAPE(2 * n, 2, n), .low = {1}, .groups = 2}, *dtype, DENSE);
+      check((Case){SHAPE(2, 9, n), SHAPE(n, 3, 1), .groups = n}, *dtype, DENSE);
+      check((Case){SHAPE(2, 9, n), SHAPE(n, 3, 1), .low = {1}, .groups = n}, *dtype, DENSE);
+      check((Case){SHAPE(1, 9, 7 * n), SHAPE(2 * n, 4, 7), .high = {2}, .groups = n}, *dtype, DENSE);
+    }
+}
+
+TEST(shares_of_the_weights_gradient_with_part_of_a_tile) {
+  static const int counts[] = {9, 17, 30, 41};
+  FOR_EACH(n, counts) {
+    check((Case){SHAPE(1, 2100, 2), SHAPE(*n, 2, 2), .low = {1}}, MLX_FLOAT32, DENSE);
+    check((Case){SHAPE(1, 2100, *n), SHAPE(*n, 2, 1), .groups = *n}, MLX_FLOAT32, DENSE);
+  }
 }
 
 TEST(settings_far_larger_than_the_input) {

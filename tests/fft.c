@@ -86,8 +86,51 @@ TEST(lengths_that_take_each_method) {
     }
 }
 
+/* Every element, against the same lines in a band of their own. A lane's arithmetic does not depend on its company. */
+static void check_company(const Transform *t, Shape shape, int axis, int n) {
+  size_t mark = pool_mark();
+  shape.dim[axis] = extent_read(t, n);
+  describe("%s of %s along axis %d", t->name, shape_text(shape), axis);
+  mlx_array x = noise(dtype_read(t), shape);
+  mlx_array lines = OP(mlx_reshape, OP(mlx_swapaxes, x, axis, 2), INTS(-1, shape.dim[axis]));
+  mlx_array got = OP(mlx_flatten, OP(mlx_swapaxes, OP(t->one, x, n, axis, ORTHO), axis, 2), 0, 1);
+  for (int count = mlx_array_dim(lines, 0), next = 0; next < count; next += 8) {
+    int begin = next + 8 <= count ? next : count - 8;
+    mlx_array band = OP(mlx_slice, lines, INTS(begin, 0), INTS(begin + 8, shape.dim[axis]), INTS(1, 1));
+    EXPECT_SAME(OP(mlx_slice, got, INTS(begin, 0), INTS(begin + 8, mlx_array_dim(got, 1)), INTS(1, 1)),
+                OP(t->one, band, n, 1, ORTHO));
+  }
+  pool_release(mark);
+}
+
+TEST(lines_on_each_side_of_a_wide_band) {
+  static const int counts[] = {9, 15, 16, 17, 25, 32, 33, 40, 41}, lengths[] = {7, 8, 15, 16, 17, 30, 67};
+  FOR_EACH_ISA
+    FOR_EACH(t, transforms)
+      FOR_EACH(count, counts)
+        FOR_EACH(n, lengths) {
+          check_company(t, SHAPE(1, *count, 0), 2, *n);
+          check_company(t, SHAPE(1, 0, *count), 1, *n);
+          check_company(t, SHAPE(2, 0, *count), 1, *n);
+        }
+}
+
+/* Its matrix has sides that take wide bands, narrow ones or one of each, whole or in part. */
+TEST(a_line_alone_agrees_with_a_band_everywhere) {
+  static const int lengths[] = {7 * 11,  8 * 16,  9 * 9,   15 * 16, 16 * 17,
+                                17 * 31, 25 * 25, 33 * 37, 4 * 131, 2 * 9 * 41};
+  FOR_EACH_ISA
+    FOR_EACH(t, transforms)
+      FOR_EACH(n, lengths) {
+        describe("%s of length %d", t->name, *n);
+        mlx_array x = noise(dtype_read(t), SHAPE(1, extent_read(t, *n)));
+        mlx_array copies = OP(t->one, OP(mlx_broadcast_to, x, INTS(13, extent_read(t, *n))), *n, 1, ORTHO);
+        CHECK_RANGE(item_of(OP(mlx_max, OP(mlx_abs, SUB(copies, OP(t->one, x, *n, 1, ORTHO))), false)), 0, 2e-6);
+      }
+}
+
 TEST(threads_change_no_bits) {
-  const Shape shapes[] = {SHAPE(1, 1 << 17), SHAPE(1, 65537), SHAPE(700, 60), SHAPE(7, 6000)};
+  const Shape shapes[] = {SHAPE(1, 1 << 17), SHAPE(1, 65537), SHAPE(700, 60), SHAPE(7, 6000), SHAPE(16, 4006)};
   FOR_EACH(shape, shapes) {
     int n = shape->dim[1];
     describe("%s", shape_text(*shape));

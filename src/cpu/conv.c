@@ -17,7 +17,8 @@ static const int64_t MOST_WEIGHTS = (int64_t)1 << 38;
 
 static const ConvKernels *kernels_for(Isa isa, bool is_double) {
 #ifdef __x86_64__
-  if (isa == ISA_AVX2 || isa == ISA_AVX512) return is_double ? &bz_conv_avx2_double : &bz_conv_avx2_float;
+  if (isa == ISA_AVX512) return is_double ? &bz_conv_avx512_double : &bz_conv_avx512_float;
+  if (isa == ISA_AVX2) return is_double ? &bz_conv_avx2_double : &bz_conv_avx2_float;
 #elif defined(__aarch64__)
   if (isa == ISA_NEON) return is_double ? &bz_conv_neon_double : &bz_conv_neon_float;
 #endif
@@ -30,6 +31,13 @@ static bool suits_lanes(const Conv *conv, int64_t taps) {
   return conv->siblings == 1 || conv->siblings <= MIN(LANEWISE_SIBLINGS, taps / 2);
 }
 
+/* Lanewise work copies the input into every lane of a tile, used or not. Other work skips the vectors that it does
+ * not need, and gains if its features would take more than one narrow vector. */
+static bool suits_avx512(const Conv *conv) {
+  int64_t width = kernels_for(ISA_AVX512, conv->size == sizeof(double))->width;
+  return conv->lanewise ? 4 * bz_round_up(conv->features, width) <= 5 * conv->features : conv->siblings > width / 4;
+}
+
 static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int groups) {
   int last = x.shape.n - 1;
   conv->x_channel_step = x.strides[last];
@@ -40,6 +48,10 @@ static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int grou
   conv->features = w.shape.v[0];
   conv->siblings = conv->features / groups;
   conv->lanewise = suits_lanes(conv, bz_product(bz_sublist(w.shape, 1, last)));
+}
+
+static void choose_tiles(Conv *conv, Isa isa) {
+  conv->kernels = kernels_for(isa == ISA_AVX512 && !suits_avx512(conv) ? ISA_AVX2 : isa, conv->size == sizeof(double));
   int64_t lanes = bz_round_up(LANEWISE_ITEMS / conv->channels, conv->kernels->width);
   conv->group_features = conv->lanewise ? MIN(conv->features, lanes) : conv->siblings;
   conv->groups = bz_ceil_div(conv->features, conv->group_features);
@@ -121,7 +133,7 @@ Error *bz_run_convolve(const Invocation *run) {
   const Convolution *c = run->call->attr.data;
   Tensor x = bz_argument(run, 0), other = bz_argument(run, 1), out = bz_output(run);
   Tensor w = c->finds_weights ? out : other, y = c->finds_weights ? other : out;
-  Conv conv = {kernels_for(run->isa, x.dtype == BZ_F64), bz_itemsize(x.dtype), x.data, w.data, .y = y.data};
+  Conv conv = {.size = bz_itemsize(x.dtype), .x = x.data, .w = w.data, .y = y.data};
   size_t bytes = (size_t)(bz_product(out.shape) * conv.size);
   if (bz_product(x.shape) == 0 || bz_product(other.shape) == 0) {
     memset(out.data, 0, bytes);
@@ -130,6 +142,7 @@ Error *bz_run_convolve(const Invocation *run) {
   if (bz_product(w.shape) > MOST_WEIGHTS) return bz_error("convolve", "out of memory");
   int64_t spacings[CONV_AXES];
   describe_channels(&conv, x, w, y, c->groups);
+  choose_tiles(&conv, run->isa);
   describe_axes(&conv, spacings, x, w, y, c);
   if (leaves_gaps(&conv, spacings)) memset(out.data, 0, bytes);
   if (run_phases(conv, spacings, 0, c->finds_weights ? bz_conv_weights : bz_conv_output)) return NULL;

@@ -51,7 +51,7 @@ typedef struct {
 } ConvKernels;
 
 extern const ConvKernels bz_conv_portable_float, bz_conv_portable_double, bz_conv_avx2_float, bz_conv_avx2_double,
-    bz_conv_neon_float, bz_conv_neon_double;
+    bz_conv_avx512_float, bz_conv_avx512_double, bz_conv_neon_float, bz_conv_neon_double;
 
 /* ---- A convolution without input dilation ---- */
 

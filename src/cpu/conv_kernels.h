@@ -1,5 +1,6 @@
 /* The convolution kernels, written once. A file includes this for each precision, with the definitions that
- * gemm_kernels.h asks for. */
+ * gemm_kernels.h asks for. An instruction set with masks also defines LOAD_FIRST and STORE_FIRST, which move fewer
+ * lanes than a vector has, and touch no memory beyond them. */
 #include "cpu/template.h"
 
 #define LANES ((int64_t)(VECTOR_BYTES / sizeof(Real)))
@@ -14,9 +15,13 @@ TEMPLATE void NAMED(store)(Real *to, Vector sum, int64_t count, bool adds) {
     AT(to) = adds ? AT(to) + sum : sum;
     return;
   }
+#ifdef STORE_FIRST
+  if (count > 0) STORE_FIRST(to, adds ? (Vector)LOAD_FIRST(to, count) + sum : sum, count);
+#else
   Real lanes[LANES];
   AT(lanes) = sum;
   for (int64_t j = 0; j < MIN(count, LANES - 1); j++) to[j] = adds ? to[j] + lanes[j] : lanes[j];
+#endif
 }
 
 /* Up to 6 rows of sums, in registers. Rows past the end repeat the last, and are not stored. A `plain`
@@ -86,6 +91,17 @@ static void NAMED(pack)(void *packed, Strip from) {
     }
     return;
   }
+#ifdef LOAD_FIRST
+  if (from.column_step == 1) {
+    for (int64_t k = 0; k < from.rows.count; k++, to += WIDTH)
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < WIDTH; j += LANES) {
+        const Real *run = data + from.rows.at[k] + j;
+        AT(to + j) = j + LANES <= from.columns ? AT(run) : (Vector)LOAD_FIRST(run, MAX(from.columns - j, 0));
+      }
+    return;
+  }
+#endif
   if (from.columns < WIDTH) memset(to, 0, (size_t)(from.rows.count * WIDTH) * sizeof(Real));
   for (int64_t j = 0; j < from.columns; j++)
 #pragma GCC unroll 4
@@ -114,6 +130,10 @@ static void NAMED(copy)(void *target, int64_t to_step, Pixels from) {
     const Real *pixel = data + i * from.step;
     int64_t j = 0;
     for (; j + LANES <= from.adjacent; j += LANES) AT(to + j) = AT(pixel + j);
+#ifdef LOAD_FIRST
+    if (j < from.adjacent) STORE_FIRST(to + j, LOAD_FIRST(pixel + j, from.adjacent - j), from.adjacent - j);
+    j = from.adjacent;
+#endif
 #pragma GCC unroll 4
     for (; j < from.items.count; j++) to[j] = pixel[from.items.at[j]];
   }

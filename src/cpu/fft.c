@@ -10,6 +10,7 @@ enum {
   LONGEST_DENSE_BAND = 2048,    /* Beyond this a band outgrows the second-level cache. */
   LONGEST_STRIDED_BAND = 32768, /* A strided line alone wastes most of each cache line, which is worse. */
   SHORTEST_SHARED = 65536,      /* A line this long keeps all the threads busy by itself. */
+  ALIASING_FLOATS = 1024,       /* A wide band of lines a multiple of this apart overfills a set of the cache. */
 };
 
 typedef struct {
@@ -26,7 +27,8 @@ typedef struct {
 
 static const FftKernels *kernels_for(Isa isa) {
 #ifdef __x86_64__
-  if (isa == ISA_AVX2 || isa == ISA_AVX512) return &bz_fft_avx2;
+  if (isa == ISA_AVX512) return &bz_fft_avx512;
+  if (isa == ISA_AVX2) return &bz_fft_avx2;
 #elif defined(__aarch64__)
   if (isa == ISA_NEON) return &bz_fft_neon;
 #endif
@@ -71,6 +73,22 @@ static bool goes_alone(const Job *job, Fourier f, int lanes) {
   return job->count <= lanes / 2 || length > (is_dense(&job->band) ? LONGEST_DENSE_BAND : LONGEST_STRIDED_BAND);
 }
 
+/* Bands of either width give the same bits, so the choice may depend on how many lines a thread gets. */
+static const FftKernels *band_kernels(const Job *job, Fourier f, const FftKernels *wide) {
+  int64_t threads = MIN(bz_ceil_div(job->count, bz_ceil_div(TASK_ELEMENTS, f.length)), bz_thread_count());
+  int64_t lines = bz_ceil_div(job->count, MAX(threads, 1));
+  if (is_dense(&job->band)) {
+    int last = job->outer.rank - 1;
+    if (job->in_strides[last] % ALIASING_FLOATS == 0 || job->out_strides[last] % ALIASING_FLOATS == 0)
+      return wide->narrow;
+    return bz_fft_kernels_across(wide, lines, bz_fourier_is_real(f.kind) ? f.length : 2 * (int64_t)f.length);
+  }
+  /* A band is slow if it straddles two runs of adjacent lines. */
+  int64_t run = job->band.out.step / job->band.out.width;
+  bool straddles = run < job->count && run < 2 * (int64_t)wide->lanes && run != wide->lanes;
+  return straddles ? wide->narrow : bz_fft_kernels_across(wide, lines, wide->lanes);
+}
+
 static void run_share(void *context, int64_t task, int worker) {
   const Job *job = context;
   FftBand band = job->band;
@@ -80,6 +98,7 @@ static void run_share(void *context, int64_t task, int worker) {
   int last = outer.n - 1, lanes = job->alone ? 1 : band.plan->kernels->lanes;
   int64_t line = task * job->share, end = MIN(line + job->share, job->count), left_in_row = 0, in = 0, out = 0;
   while (line < end) {
+    band.in.count = band.out.count = (int)MIN(end - line, lanes);
     for (int lane = 0; lane < lanes; lane++, line++) {
       if (line < end && left_in_row-- > 0) {
         in += job->in_strides[last];
@@ -108,7 +127,7 @@ static size_t line_bytes(const FftBand *band) {
 /* The threads share either the lines or the work on each, which gives the same bits. False without memory. */
 static bool run_job(Job *job) {
   const FftPlan *plan = job->band.plan;
-  job->share = bz_round_up(bz_ceil_div(TASK_ELEMENTS, plan->length), job->alone ? 1 : FFT_MAX_LANES);
+  job->share = bz_round_up(bz_ceil_div(TASK_ELEMENTS, plan->length), job->alone ? 1 : plan->kernels->lanes);
   int64_t tasks = bz_ceil_div(job->count, job->share);
   bool shares_lines = !job->alone || plan->length < SHORTEST_SHARED;
   int threads = shares_lines ? (int)MIN(tasks, bz_thread_count()) : 1;
@@ -131,7 +150,8 @@ Error *bz_run_fft(const Invocation *run) {
              .in = (float *)in.data,
              .out = (float *)out.data};
   list_lines(&job, in, out, f.axis);
-  job.alone = goes_alone(&job, f, kernels->lanes);
+  job.alone = goes_alone(&job, f, kernels->narrow->lanes);
+  if (!job.alone) kernels = band_kernels(&job, f, kernels);
   FftPlan *plan = bz_fft_plan(kernels, f.length, bz_fourier_is_real(f.kind), job.alone);
   job.band.plan = plan;
   if (plan) job.band.factors = factors_for(f, plan);

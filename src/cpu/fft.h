@@ -8,7 +8,7 @@
 #include "base/arena.h"
 #include "graph/fourier.h"
 
-enum { FFT_MAX_LANES = 8, FFT_MAX_RADIX = 61 };
+enum { FFT_MAX_LANES = 16, FFT_MAX_RADIX = 61 };
 
 typedef struct {
   float re, im;
@@ -65,6 +65,7 @@ typedef struct {
   float *starts[FFT_MAX_LANES];
   int64_t step; /* In floats. */
   int width;    /* The floats in an element. */
+  int count;    /* The lanes that are needed. */
 } FftLines;
 
 typedef struct {
@@ -89,11 +90,19 @@ typedef void FftPassFn(const FftPass *pass, int64_t begin, int64_t end);
 struct FftKernels {
   int lanes;
   void (*transform)(const FftBand *band);
-  FftPassFn *multiply; /* By the table. */
-  FftPassFn *fold;     /* Elements k and length - k of an FFT_FOLDED transform, for each k in the range. */
+  FftPassFn *multiply;      /* By the table. */
+  FftPassFn *fold;          /* Elements k and length - k of an FFT_FOLDED transform, for each k in the range. */
+  const FftKernels *narrow; /* For work that would waste these lanes: kernels with half as many, or else these. */
 };
 
-extern const FftKernels bz_fft_portable, bz_fft_avx2, bz_fft_neon;
+extern const FftKernels bz_fft_portable, bz_fft_avx2, bz_fft_avx512, bz_fft_neon;
+
+/* The better kernels for bands across `lines`, where a dense line has at least `floats`. A wide band takes about 1.6
+ * times as long as a narrow one, and a line that is shorter than a vector is moved a float at a time. */
+static inline const FftKernels *bz_fft_kernels_across(const FftKernels *wide, int64_t lines, int64_t floats) {
+  bool pays = 8 * bz_ceil_div(lines, wide->lanes) <= 5 * bz_ceil_div(lines, wide->narrow->lanes);
+  return pays && floats >= wide->lanes ? wide : wide->narrow;
+}
 
 /* A new reference, or null without memory. A line must have 64 complex numbers or more to be taken `alone`. */
 FftPlan *bz_fft_plan(const FftKernels *kernels, int64_t length, bool real, bool alone);

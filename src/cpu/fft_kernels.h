@@ -1,11 +1,13 @@
 /* The Fourier kernels, written once. A file includes this after defining LANES, the name KERNELS, a type Vector that
- * needs no alignment, and on it multiply_add, transpose, unzip, zip and reversed. */
+ * needs no alignment, and on it multiply_add, transpose, unzip, zip and reversed. An instruction set with masks also
+ * defines LOAD_FIRST and STORE_FIRST, which move some lanes and touch no memory beyond them. */
 #include <math.h>
 #include <string.h>
 
 #include "cpu/fft_butterflies.h"
 
 #define AT(pointer) (*(Vector *)(pointer))
+#define EVERY_LANE _Pragma("GCC unroll 16")
 
 /* A run of adjacent complex numbers, one in each lane. */
 TEMPLATE Complex load_run(const void *from) {
@@ -23,8 +25,8 @@ TEMPLATE void store_run(void *to, Complex z) {
 
 /* ---- Between lines in memory and a band, which has a vector for each float of a line ---- */
 
-static bool are_adjacent(const FftLines *lines) {
-  for (int64_t lane = 1; lane < LANES; lane++)
+static bool are_adjacent(const FftLines *lines, int count) {
+  for (int64_t lane = 1; lane < count; lane++)
     if (lines->starts[lane] - lines->starts[0] != lane * lines->width) return false;
   return true;
 }
@@ -33,20 +35,54 @@ TEMPLATE int64_t place_of(const FftLines *lines, int64_t j) {
   return lines->width == 2 ? (j >> 1) * lines->step + (j & 1) : j * lines->step;
 }
 
+#ifdef LOAD_FIRST
+/* These two are for adjacent lines that are too few to fill a band. */
+static void gather_few(FftLines lines, int64_t floats, const float factors[2], Vector *band) {
+  int run = lines.count * lines.width;
+  const float *from = lines.starts[0];
+  for (int64_t j = 0; j < floats; j += lines.width, from += lines.step) {
+    Vector v[2] = {LOAD_FIRST(from, MIN(run, LANES)), LOAD_FIRST(from + LANES, MAX(run - LANES, 0))};
+    if (lines.width == 2) {
+      unzip(v);
+      band[j + 1] = v[1] * factors[1];
+    }
+    band[j] = v[0] * factors[j & 1];
+  }
+}
+
+static void scatter_few(FftLines lines, int64_t floats, const float factors[2], const Vector *band) {
+  int run = lines.count * lines.width;
+  float *to = lines.starts[0];
+  for (int64_t j = 0; j < floats; j += lines.width, to += lines.step) {
+    Vector v[2] = {band[j] * factors[j & 1]};
+    if (lines.width == 2) {
+      v[1] = band[j + 1] * factors[1];
+      zip(v);
+    }
+    STORE_FIRST(to, v[0], MIN(run, LANES));
+    if (run > LANES) STORE_FIRST(to + LANES, v[1], run - LANES);
+  }
+}
+#endif
+
 /* Both multiply each float by the factor for its parity. The last tile of a dense line overlaps the one before. */
 static void gather(FftLines lines, int64_t floats, const float factors[2], Vector *band) {
   if (lines.step == lines.width && floats >= LANES) {
     for (int64_t next = 0; next < floats; next += LANES) {
       int64_t j = MIN(next, floats - LANES);
       Vector tile[LANES], by[2] = {splat(factors[j & 1]), splat(factors[~j & 1])};
-      UNROLLED for (int i = 0; i < LANES; i++) tile[i] = AT(lines.starts[i] + j);
+      EVERY_LANE for (int i = 0; i < LANES; i++) tile[i] = AT(lines.starts[i] + j);
       transpose(tile);
-      UNROLLED for (int i = 0; i < LANES; i++) band[j + i] = tile[i] * by[i & 1];
+      EVERY_LANE for (int i = 0; i < LANES; i++) band[j + i] = tile[i] * by[i & 1];
     }
-  } else if (!are_adjacent(&lines)) {
+#ifdef LOAD_FIRST
+  } else if (lines.count < LANES && are_adjacent(&lines, lines.count)) {
+    gather_few(lines, floats, factors, band);
+#endif
+  } else if (!are_adjacent(&lines, LANES)) {
     for (int64_t j = 0; j < floats; j++) {
       Vector v = {0};
-      UNROLLED for (int i = 0; i < LANES; i++) v[i] = lines.starts[i][place_of(&lines, j)];
+      EVERY_LANE for (int i = 0; i < LANES; i++) v[i] = lines.starts[i][place_of(&lines, j)];
       band[j] = v * factors[j & 1];
     }
   } else if (lines.width == 2) {
@@ -63,14 +99,18 @@ static void scatter(FftLines lines, int64_t floats, const float factors[2], cons
     for (int64_t next = 0; next < floats; next += LANES) {
       int64_t j = MIN(next, floats - LANES);
       Vector tile[LANES], by[2] = {splat(factors[j & 1]), splat(factors[~j & 1])};
-      UNROLLED for (int i = 0; i < LANES; i++) tile[i] = band[j + i] * by[i & 1];
+      EVERY_LANE for (int i = 0; i < LANES; i++) tile[i] = band[j + i] * by[i & 1];
       transpose(tile);
-      UNROLLED for (int i = LANES - 1; i >= 0; i--) AT(lines.starts[i] + j) = tile[i];
+      EVERY_LANE for (int i = LANES - 1; i >= 0; i--) AT(lines.starts[i] + j) = tile[i];
     }
-  } else if (!are_adjacent(&lines)) {
+#ifdef STORE_FIRST
+  } else if (lines.count < LANES && are_adjacent(&lines, lines.count)) {
+    scatter_few(lines, floats, factors, band);
+#endif
+  } else if (!are_adjacent(&lines, LANES)) {
     for (int64_t j = 0; j < floats; j++) {
       Vector v = band[j] * factors[j & 1];
-      UNROLLED for (int i = LANES - 1; i >= 0; i--) lines.starts[i][place_of(&lines, j)] = v[i];
+      EVERY_LANE for (int i = LANES - 1; i >= 0; i--) lines.starts[i][place_of(&lines, j)] = v[i];
     }
   } else if (lines.width == 2) {
     for (int64_t j = 0; j < floats / 2; j++)
@@ -177,4 +217,7 @@ static void fold_line(const FftPass *pass, int64_t begin, int64_t end) {
   }
 }
 
-const FftKernels KERNELS = {LANES, transform_band, multiply_line, fold_line};
+#ifndef NARROW_KERNELS
+#define NARROW_KERNELS KERNELS
+#endif
+const FftKernels KERNELS = {LANES, transform_band, multiply_line, fold_line, &NARROW_KERNELS};

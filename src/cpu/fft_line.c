@@ -29,6 +29,7 @@ static void sweep_share(void *context, int64_t task, int worker) {
                   .out = {.step = w->twiddled_by ? 2 : 2 * w->columns, .width = 2},
                   .scratch = w->room.bands + (size_t)worker * w->room.band_bytes};
   for (int64_t first = task * w->share; first < MIN((task + 1) * w->share, w->columns); first += lanes) {
+    band.in.count = band.out.count = (int)MIN(w->columns - first, lanes);
     for (int lane = 0; lane < lanes; lane++) {
       int64_t column = MIN(first + lane, w->columns - 1);
       band.in.starts[lane] = (float *)(w->in + column);
@@ -43,7 +44,7 @@ static void sweep_share(void *context, int64_t task, int worker) {
 }
 
 static void sweep(Sweep w) {
-  w.share = bz_round_up(bz_ceil_div(TASK_ELEMENTS, w.plan->length), FFT_MAX_LANES);
+  w.share = bz_round_up(bz_ceil_div(TASK_ELEMENTS, w.plan->length), w.plan->kernels->lanes);
   bz_parallel_for(w.room.threads, bz_ceil_div(w.columns, w.share), sweep_share, &w);
 }
 

@@ -24,8 +24,8 @@ static Pair *new_table(FftPlan *plan, int64_t count) {
 }
 
 /* Makes a plan that `plan` will use. */
-static FftPlan *new_part(FftPlan *plan, int64_t length, bool alone) {
-  FftPlan *part = bz_fft_plan(plan->kernels, length, false, alone);
+static FftPlan *new_part(FftPlan *plan, const FftKernels *kernels, int64_t length, bool alone) {
+  FftPlan *part = bz_fft_plan(kernels, length, false, alone);
   if (!part) return NULL;
   plan->bytes += part->bytes;
   plan->band_room = MAX(plan->band_room, part->band_room);
@@ -84,14 +84,16 @@ static int64_t rows_for(int64_t n) {
 }
 
 static bool plan_split(FftPlan *plan, int64_t rows) {
-  int64_t n = plan->length, columns = n / rows, lanes = plan->kernels->lanes;
+  int64_t n = plan->length, columns = n / rows;
+  const FftKernels *down = bz_fft_kernels_across(plan->kernels, columns, 2 * rows);
+  int64_t lanes = down->lanes;
   Pair *by_band = new_table(plan, bz_ceil_div(columns, lanes) * rows);
   float *by_lane = (float *)new_table(plan, rows * lanes);
   plan->method = FFT_SPLIT;
   plan->by_band = by_band;
   plan->by_lane = (const Pair *)by_lane;
-  plan->inner = new_part(plan, rows, false);
-  plan->outer = new_part(plan, columns, false);
+  plan->inner = new_part(plan, down, rows, false);
+  plan->outer = new_part(plan, bz_fft_kernels_across(plan->kernels, rows, 2 * columns), columns, false);
   if (!by_band || !by_lane || !plan->inner || !plan->outer) return false;
   for (int64_t column = 0; column < columns; column += lanes)
     for (int64_t k = 0; k < rows; k++) *by_band++ = root(column * k, n);
@@ -118,10 +120,11 @@ static int64_t fast_length(int64_t least) {
   return best;
 }
 
-/* The spectrum of the conjugate chirp, wrapped round, with the scale of the inverse transform that follows. */
+/* The spectrum of the conjugate chirp, wrapped round, with the scale of the inverse transform that follows. The narrow
+ * kernels find it, so that a line gets the same bits in a band of either width. */
 static bool find_response(const FftPlan *plan, Pair *response) {
   int64_t padded = plan->inner->length;
-  FftPlan *alone = bz_fft_plan(plan->kernels, padded, false, true);
+  FftPlan *alone = bz_fft_plan(plan->kernels->narrow, padded, false, true);
   Pair *wrapped = calloc((size_t)padded, sizeof(Pair));
   char *band = alone ? malloc(bz_fft_band_bytes(alone)) : NULL;
   bool ready = wrapped && band;
@@ -142,7 +145,7 @@ static bool plan_chirp(FftPlan *plan, bool alone) {
   plan->method = FFT_CHIRP;
   plan->chirp = chirp;
   plan->response = response;
-  plan->inner = new_part(plan, padded, alone);
+  plan->inner = new_part(plan, plan->kernels, padded, alone);
   plan->line_room = alone ? 2 * padded : 0;
   if (!chirp || !response || !plan->inner) return false;
   for (int64_t j = 0; j < n; j++) chirp[j] = root(j * j, 2 * n);
@@ -156,7 +159,7 @@ static bool plan_folded(FftPlan *plan, bool alone) {
   Pair *turns = new_table(plan, n / 4 + 1);
   plan->method = FFT_FOLDED;
   plan->turns = turns;
-  plan->inner = new_part(plan, n / 2, alone);
+  plan->inner = new_part(plan, plan->kernels, n / 2, alone);
   if (!turns || !plan->inner) return false;
   for (int64_t k = 0; k <= n / 4; k++) turns[k] = root(4 * k + n, 4 * n);
   return true;
