@@ -71,10 +71,12 @@ static void *read_16(void *share) { READ((Share *)share, 16); }
 
 #ifdef __x86_64__
 __attribute__((target("avx2"))) static void *read_32(void *share) { READ((Share *)share, 32); }
+__attribute__((target("avx512f"))) static void *read_64(void *share) { READ((Share *)share, 64); }
 #endif
 
 static Job widest_read(void) {
 #ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) return read_64;
   if (__builtin_cpu_supports("avx2")) return read_32;
 #endif
   return read_16;

@@ -13,7 +13,8 @@ def recurrence(peer: Peer, scan: Function, kind: str) -> Function:
 
     def states(weights: Array, start: Array, xs: Array) -> Array:
         def step(state: Array, x: Array) -> tuple[Array, Array]:
-            state = peer.math.tanh(state @ weights + x) if kind == "rnn" else state * weights + x
+            state = (state @ weights if kind == "rnn" else state * weights) + x
+            state = state if kind == "linear" else peer.math.tanh(state)
             return state, state
 
         return scan(step, start, xs)[1]
@@ -32,7 +33,7 @@ def operands(peer: Peer, kind: str, shape: tuple[int, ...]) -> list[Array]:
 
 
 def scan_ways(peer: Peer, kind: str, shape: tuple[int, ...], gradients: bool) -> dict[str, Way]:
-    """`shape` is the steps and then the state's shape. `kind` is `linear` or `rnn`."""
+    """`shape` is the steps and then the state's shape. `kind` is `linear`, `tanh` or `rnn`."""
     if peer.name == "jax":
         import jax
 

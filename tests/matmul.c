@@ -55,13 +55,23 @@ static void check_product(mlx_dtype dtype, Shape a_shape, Shape b_shape, Layout 
 static const mlx_dtype inexact_dtypes[] = {MLX_FLOAT32, MLX_FLOAT64, MLX_FLOAT16, MLX_BFLOAT16, MLX_COMPLEX64};
 
 TEST(sizes_around_the_edges_of_a_tile) {
-  const int rows[] = {1, 2, 3, 4, 5, 6, 7, 13}, depths[] = {1, 7, 33}, columns[] = {1, 2, 7, 8, 15, 16, 17, 41};
+  const int rows[] = {1, 2, 3, 4, 5, 6, 7, 13}, depths[] = {1, 7, 33}, columns[] = {1, 2, 7, 8, 15, 16, 17, 32, 33, 41};
   FOR_EACH(m, rows)
     FOR_EACH(k, depths)
       FOR_EACH(n, columns) {
         check_product(MLX_FLOAT32, SHAPE(*m, *k), SHAPE(*k, *n), DENSE, DENSE);
         check_product(MLX_FLOAT32, SHAPE(*m, *k), SHAPE(*k, *n), DENSE, TRANSPOSED);
       }
+}
+
+TEST(a_vector_meets_tiny_matrices_on_either_side) {
+  for (int k = 2; k <= 8; k++)
+    for (int n = 1; n <= 8; n++)
+      FOR_EACH_LAYOUT(layout) {
+        check_product(MLX_FLOAT32, SHAPE(1, k), SHAPE(k, n), DENSE, layout);
+        check_product(MLX_FLOAT64, SHAPE(n, k), SHAPE(k, 1), layout, DENSE);
+      }
+  EXPECT_SAME(OP(mlx_matmul, F32("[-1, -2]"), F32("[[0, 1], [0, 1]]")), F32("[0, -3]"));
 }
 
 TEST(every_dtype_and_pair_of_layouts) {
@@ -106,7 +116,7 @@ TEST(few_rows_against_large_weights) {
 
 TEST(a_row_meets_matrices_of_every_width_and_of_great_depth) {
   OK(braze_set_threads(3));
-  for (int n = 1; n < 80; n++) {
+  for (int n = 1; n < 160; n++) {
     check_product(n % 3 ? MLX_FLOAT32 : MLX_FLOAT64, SHAPE(1, 21), SHAPE(21, n), DENSE, DENSE);
     check_product(n % 3 ? MLX_FLOAT32 : MLX_FLOAT64, SHAPE(1, n), SHAPE(n, 6), DENSE, TRANSPOSED);
   }

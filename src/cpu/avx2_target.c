@@ -10,6 +10,8 @@
 #define VTESTPS ((Opcode)P38(0x0E, 0))
 #define VMOVD ((Opcode)P66(0x6E, 0))
 #define VMOVQ ((Opcode)PF3(0x7E, 0))
+#define VINSERTPS ((Opcode)P3A(0x21, 0))
+#define VINSERTF128 ((Opcode)P3A(0x18, 0))
 #define VPMASKMOVD ((Opcode)P38(0x8C, 0))
 #define VPSHUFB ((Opcode)P38(0x00, 0))
 #define VPUNPCKLDQ ((Opcode)P66(0x62, 0))
@@ -177,13 +179,30 @@ static int known_tail(const Assembler *a) {
   return a->ir->columns <= a->lanes ? a->ir->columns : a->ir->columns % a->lanes ? 0 : a->lanes;
 }
 
+/* In the pieces that store_tail writes. `bytes` is a multiple of 4, up to 16. */
+static void load_bytes(Assembler *a, int to, Rm from, int bytes) {
+  x86_vex(a, bytes == 4 ? VMOVD : bytes == 16 ? VMOVUPS : VMOVQ, 16, to, 0, from, NO_IMMEDIATE);
+  from.offset += 8;
+  if (bytes == 12) x86_vex(a, VINSERTPS, 16, to, to, from, 0x20);
+}
+
+static void load_known_tail(Assembler *a, int to, Rm from, int bytes) {
+  load_bytes(a, to, from, MIN(bytes, 16));
+  if (bytes <= 16) return;
+  from.offset += 16;
+  load_bytes(a, TEMP1, from, bytes - 16);
+  x86_vex(a, VINSERTF128, 32, to, to, x86_register(TEMP1), 1);
+}
+
 static void load_tail(Assembler *a, const Inst *inst, int to, Rm from) {
   int bytes = known_tail(a) * inst->width;
   if (inst->width < 4) {
     copy_tail(a, inst, from.base);
     x86_load(a, inst, to, x86_at(WORKSPACE, TARGET_SCRATCH));
-  } else if (bytes && !(bytes & (bytes - 1))) {
-    x86_vex(a, bytes == 4 ? VMOVD : bytes == 8 ? VMOVQ : VMOVUPS, bytes, to, 0, from, NO_IMMEDIATE);
+  } else if (bytes == x86_bytes_of(a, inst->type)) {
+    x86_load(a, inst, to, from);
+  } else if (bytes) {
+    load_known_tail(a, to, from, bytes);
   } else {
     load_tail_mask(a, inst->width);
     x86_vex(a, VPMASKMOVD, x86_bytes_of(a, inst->type), to, TEMP1, from, NO_IMMEDIATE);

@@ -67,8 +67,8 @@ static void build(void *order) {
   Isa isa = ((Order *)order)->isa;
   code->ir = bz_ir(&code->arena);
   bz_lower_terms(&code->ir, ((Order *)order)->terms);
-  /* A recurrence is narrow and waits for each step, and comparing takes longer by way of a mask register. */
-  if (isa == ISA_AVX512 && code->ir.carry_count) isa = ISA_AVX2;
+  /* A narrow loop is bound by latency, and whatever passes through a mask register takes longer. */
+  if (isa == ISA_AVX512 && code->ir.columns) isa = ISA_AVX2;
   if (!targets[isa] || !install(code, bz_emit(targets[isa], &code->ir))) {
     code->run = bz_interpret;
     code->workspace_bytes = bz_interpreter_workspace(&code->ir);

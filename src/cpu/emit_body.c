@@ -192,10 +192,20 @@ static void rotate_partials(Emitter *e, int first) {
   for (int r = first; r <= last; r++) e->target->move(&e->a, bz_register(r), bz_register(r < last ? r + 1 : e->spare));
 }
 
+static bool rounds(const Inst *reduction) {
+  return bz_lane_is_float(reduction->type) && (reduction->fold == IR_ADD || reduction->fold == IR_MUL);
+}
+
 static void write_reduce(Emitter *e, const Inst *inst, int first) {
   if (e->tail) {
     fold(e, inst, e->spare, first, where(e, inst->in[0], 0));
     e->target->merge_tail(&e->a, inst->type, first, e->spare);
+    return;
+  }
+  if (e->partials_each == 1 && e->copies > 1 && !rounds(inst)) { /* Then only one fold waits for the last turn's. */
+    e->target->move(&e->a, bz_register(e->spare), where(e, inst->in[0], 0));
+    for (int copy = 1; copy < e->copies; copy++) fold(e, inst, e->spare, e->spare, where(e, inst->in[0], copy));
+    fold(e, inst, first, first, bz_register(e->spare));
     return;
   }
   for (int copy = 0; copy < e->copies; copy++) {
@@ -265,14 +275,14 @@ void bz_emit_row_start(Emitter *e) {
 
 /* The least or greatest of 0 and -0 is whichever comes second. */
 static bool minds_order(const Inst *inst) {
-  return inst->op == IR_REDUCE && bz_lane_is_float(inst->type) && inst->fold != IR_ADD && inst->fold != IR_MUL;
+  return inst->op == IR_REDUCE && bz_lane_is_float(inst->type) && !rounds(inst);
 }
 
 /* Rotates the partial results on to where they started, if that matters. */
 static void restore_order(Emitter *e) {
   bool matters = false;
   for (int i = 0; i < e->ir->code.n; i++) matters |= minds_order(inst_at(e, i));
-  if (!matters) return;
+  if (!matters || e->partials_each == 1) return;
   Block padding = e->target->begin_padding(&e->a);
   for (int k = 0; k < e->ir->reduction_count; k++) rotate_partials(e, k * e->partials_each);
   e->target->advance(&e->a, e->a.lanes);

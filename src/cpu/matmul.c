@@ -104,10 +104,10 @@ static void run_share(void *context, int64_t task, int worker) {
 Error *bz_run_matmul(const Invocation *run) {
   /* Half types are decoded as they are read, like quantized weights. */
   if (bz_itemsize(bz_argument(run, 0).dtype) == 2) return bz_project(run, (Projection){0});
-  RowProduct row;
-  if (bz_describe_row_product(&row, run->call, run->isa)) {
-    bz_multiply_row(&row, bz_tensor(run->slots, row.vector).data, bz_tensor(run->slots, row.matrix).data,
-                    bz_output(run).data);
+  RowProduct row = bz_row_product(run->call, run->isa);
+  if (row.multiply) {
+    row.multiply(&row, bz_tensor(run->slots, row.vector).data, bz_tensor(run->slots, row.matrix).data,
+                 bz_output(run).data);
     return NULL;
   }
   Batch batch;

@@ -28,7 +28,7 @@ typedef struct {
 static bool measure(Repeater *r, const Plan *body, Isa isa) {
   for (const Step *step = body->steps.v; step < body->steps.v + body->steps.n; step++) {
     const Kernel *kernel = step->kernel;
-    if (kernel ? !kernel->in_one_go : !bz_describe_row_product(&(RowProduct){0}, step->call, isa)) return false;
+    if (kernel ? !kernel->in_one_go : !bz_row_product(step->call, isa).multiply) return false;
     r->part_count += kernel ? kernel->loop_count : 1;
     r->operand_count += kernel ? 0 : 3;
     if (!kernel) continue;
@@ -55,8 +55,7 @@ static void aim_loop(const Repeater *r, Part *part, const Loop *loop, int k) {
 }
 
 static void aim_product(const Repeater *r, Part *part, const Call *call, Isa isa, int k) {
-  *part = (Part){.end = k + 3};
-  if (!bz_describe_row_product(&part->product, call, isa)) __builtin_unreachable(); /* It was measured. */
+  *part = (Part){.product = bz_row_product(call, isa), .end = k + 3};
   const Place *places[] = {part->product.vector, part->product.matrix, &call->output};
   for (int i = 0; i < 3; i++) r->next[k + i] = locate(r, places[i]->slot, places[i]->offset);
 }
@@ -93,7 +92,7 @@ static void run_once(const Repeater *r, int64_t step) {
     if (part->loop)
       bz_run_whole(part->loop, own, r->workspace);
     else
-      bz_multiply_row(&part->product, own[0].data, own[1].data, own[2].data);
+      part->product.multiply(&part->product, own[0].data, own[1].data, own[2].data);
   }
 }
 

@@ -105,7 +105,7 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     case TERM_PREFETCH: v_add_inst(ir, memory_inst(IR_PREFETCH, term, NO_VALUE)); break;
     case TERM_BYPASS:
     case TERM_STORE: store(term, values[term->in[0]]); break;
-    case TERM_RECURRENCE:
+    case TERM_NARROW:
       ir->columns = term->operand;
       ir->steady = term->steady;
       break;

@@ -14,14 +14,14 @@ typedef enum {
   TERM_BYPASS,     /* The same, past the cache. Rows start at a multiple of BYPASS_ALIGNMENT items. */
   TERM_REDUCE,     /* Combines a row, and stores one item. */
   TERM_ACCUMULATE, /* Combines into what the operand holds already. */
-  TERM_RECURRENCE, /* Says that the loop is one. `operand` is how many columns it has. */
+  TERM_NARROW,     /* Says that the loop has only `operand` columns, which is NARROW_COLUMNS at most. */
 } TermKind;
 
-enum { BYPASS_ALIGNMENT = 16 };
+enum { BYPASS_ALIGNMENT = 16, NARROW_COLUMNS = 8 };
 
-/* A recurrence has narrow rows, and some of its loads read what a store wrote in the row before: those with the same
+/* A recurrence is a narrow loop, and some of its loads read what a store wrote in the row before: those with the same
  * `carry`, from 1 up. Such operands are one piece of memory, in every row. A consumer may ignore all this. */
-enum { MOST_CARRIES = 6, WIDEST_RECURRENCE = 8 };
+enum { MOST_CARRIES = 6 };
 
 typedef struct {
   TermKind kind;

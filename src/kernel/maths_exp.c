@@ -106,21 +106,23 @@ V v_cosh(V x) {
   return v_add(half, half);
 }
 
-static V single_tanh(V a) {
-  /* (e^r - 1 - r) / r^2 on |r| <= ln 2 / 2; relative error of e^r - 1. */
-  static const float series[] = {0.49999997f, 0.166665465f, 0.0416674353f, 0.00836625788f, 0.00138706458f};
-  V rounded, r = reduce_by_ln2(v_add(a, a), v_exponent_bias(a), &rounded).high;
-  V tail = POLYNOMIAL(r, series);
-  V small = v_fma(v_mul(r, r), tail, r);
-  V scale = v_power_of_two(rounded);
-  V t = v_fma(small, scale, v_sub(scale, v_const(a, 1)));
-  return v_div(t, v_add(t, v_const(a, 2)));
+/* (e^2a - 1) / 2, in few steps one after another, since a recurrence waits for each. With a = n ln 2 / 2 + r, the part
+ * of ln 2 that a float lacks is left out: where n is large enough for it to show, tanh is flat. */
+static V half_rise(V a) {
+  /* ((e^2r - 1) / 2 - r) / r^2 on |r| <= ln 2 / 4; relative error of e^2r - 1. */
+  static const float series[] = {0.99999994f, 0.66666186f, 0.333339483f, 0.133860126f, 0.0443860665f};
+  V rounder = v_rounder(a, v_exponent_bias(a)), rounded = v_fma(a, v_const(a, 2 * M_LOG2E), rounder);
+  V r = v_fma(v_sub(rounded, rounder), v_const(a, -M_LN2 / 2), a), square = v_mul(r, r);
+  V upper = v_fma(square, v_const(a, series[4]), v_polynomial(r, series + 2, 2));
+  V tail = v_fma(upper, square, v_polynomial(r, series, 2)), scale = v_power_of_two(rounded);
+  V lead = v_fma(r, scale, v_fma(scale, v_const(a, 0.5), v_const(a, -0.5)));
+  return v_fma(tail, v_mul(square, scale), lead);
 }
-
-static V double_tanh(V a) { return v_rounded(share(v_tidy(scaled_expm1(v_add(a, a), 0)), 2)); }
 
 /* tanh x = t / (t + 2) with t = e^2x - 1, which is accurate near 0 and near 1 alike. */
 V v_tanh(V x) {
-  V magnitude = v_is_single(x) ? single_tanh(v_at_most(v_abs(x), 10)) : double_tanh(v_at_most(v_abs(x), 20));
-  return v_or(magnitude, v_sign_bit(x));
+  V a = v_at_most(v_abs(x), v_is_single(x) ? 10 : 20);
+  if (!v_is_single(x)) return v_or(v_rounded(share(v_tidy(scaled_expm1(v_add(a, a), 0)), 2)), v_sign_bit(x));
+  V half = half_rise(a);
+  return v_div(v_or(half, v_sign_bit(x)), v_add(half, v_const(x, 1)));
 }

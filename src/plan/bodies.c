@@ -79,7 +79,7 @@ void bz_mark_recurrence(Planner *p) {
   const Flow *flow = &p->request->body->flow;
   Task *t = p->tasks.v;
   if (flow->kind != FLOW_SCAN || p->tasks.n != 1 || !bz_is_loop(p, t) || t->reduction_count ||
-      t->loop.size > WIDEST_RECURRENCE || !is_recurrence(p, t))
+      t->loop.size > NARROW_COLUMNS || !is_recurrence(p, t))
     return;
   int *carry = ARENA_NEW(p->arena, int, flow->states), count = 0;
   for (int i = 0; i < p->wanted.n; i++)
@@ -97,6 +97,6 @@ void bz_mark_recurrence(Planner *p) {
     term->kind = TERM_BROADCAST;
     steady &= !moves;
   }
-  *PUSH(p->arena, t->terms) = (Term){.kind = TERM_RECURRENCE, .operand = (int)t->loop.size, .steady = steady};
+  *PUSH(p->arena, t->terms) = (Term){.kind = TERM_NARROW, .operand = (int)t->loop.size, .steady = steady};
   p->plan->recurs = true;
 }

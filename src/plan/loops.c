@@ -113,8 +113,18 @@ static void lay_out(Planner *p, Task *t) {
   loop->staged_elements = MIN(loop->size, MAX(MAX(bz_transposing_block(t), STAGED_ELEMENTS), undivided));
 }
 
-void bz_finish_loop(Planner *p, Task *task) {
+/* A body's steps wait for each other's stores, and a load is served soonest from a store of its own size. So the code
+ * of a narrow loop there is made for its number of columns. */
+static void mark_narrow(Planner *p, const Group *g, Task *t) {
+  const Loop *loop = &t->loop;
+  int64_t columns = loop->extents[loop->rank - 1];
+  if (p->request->body && !p->plan->recurs && columns <= NARROW_COLUMNS && bz_runs_in_one_go(g, loop))
+    *PUSH(p->arena, t->terms) = (Term){.kind = TERM_NARROW, .operand = (int)columns};
+}
+
+void bz_finish_loop(Planner *p, const Group *group, Task *task) {
   lay_out(p, task);
+  mark_narrow(p, group, task);
   Loop *loop = &task->loop;
   for (int i = 0; i < task->terms.n && !p->plan->recurs; i++) { /* A recurrence has chosen its own. */
     Term *term = &task->terms.v[i];

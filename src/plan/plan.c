@@ -58,16 +58,15 @@ static const Kernel *write_kernel(Planner *p, const Group *g) {
                      g->block_units,
                      g->block_bytes,
                      g->segment,
-                     .in_one_go = g->block_units == g->units};
+                     .in_one_go = true};
   for (int i = 0; i < g->task_count; i++) {
     Task *t = &p->tasks.v[g->first_task + i];
-    bz_finish_loop(p, t);
+    bz_finish_loop(p, g, t);
     kernel->loops[i] = t->loop;
-    kernel->in_one_go &= t->loop.rank <= 2 && !t->loop.staged_count && t->loop.inner <= 1;
+    kernel->in_one_go &= bz_runs_in_one_go(g, &t->loop);
     kernel->work += MIN(t->loop.size, INT32_MAX) * t->cost;
     for (int k = 0; k < t->uses.n; k++) locate(p, g, &t->uses.v[k], &t->loop.operands[k]);
   }
-  kernel->in_one_go &= g->units > 0;
   return kernel;
 }
 

@@ -128,7 +128,12 @@ void bz_choose_handovers(Planner *p);
 void bz_tune_streams(Planner *p, const Group *group);
 
 /* Lays out a task's loop, all but where its operands are, and compiles it. */
-void bz_finish_loop(Planner *p, Task *task);
+void bz_finish_loop(Planner *p, const Group *group, Task *task);
+
+/* Whether one call of its code can run the whole loop. */
+static inline bool bz_runs_in_one_go(const Group *g, const Loop *loop) {
+  return g->units > 0 && g->block_units == g->units && loop->rank <= 2 && !loop->staged_count && loop->inner <= 1;
+}
 
 /* Whether the last axes, with `count` indices between them, have a single stride of 0 or 1. */
 bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t count);

@@ -164,10 +164,24 @@ static V same(Args x) { return x.a; }
 static const Prim *const element_copy =
     &(const Prim){.name = "copy", .lowering = LOWER_ELEMENT, .body = same, .cost = 1};
 
-static bool fills_own_memory(const Planner *p, const Value *v) {
+/* Whether it is all of its base, in the order in which that lies. */
+static bool fills_base(const Planner *p, const Value *v) {
   const Value *base = bz_value(p, v->base);
-  return base->kind != VALUE_LEAF && !base->kept && v->size == base->size && v->layout.offset == 0 &&
-         bz_is_dense(v->op.shape, v->layout.strides);
+  return v->size == base->size && v->layout.offset == 0 && bz_is_dense(v->op.shape, v->layout.strides) &&
+         bz_is_dense(base->op.shape, base->layout.strides);
+}
+
+/* A body's result needs memory of its own, in which only the order of the elements matters. A copy is made from the
+ * base if it can be, since that is more likely to have the shape of another loop. */
+static int in_own_memory(const Lister *l, int value) {
+  const Value *v = bz_value(l->p, value), *base = bz_value(l->p, v->base);
+  bool fills = fills_base(l->p, v);
+  if (fills && base->kind != VALUE_LEAF && !base->kept) return value;
+  return bz_add_value(l, VALUE_ELEMENT,
+                      (Op){.prim = element_copy,
+                           .dtype = (fills ? base : v)->op.dtype,
+                           .shape = (fills ? base : v)->op.shape,
+                           .inputs = bz_list_of(l->p->arena, fills ? v->base : value, NO_INTS)});
 }
 
 static void list_body(Planner *p, const BodyRequest *body) {
@@ -181,14 +195,8 @@ static void list_body(Planner *p, const BodyRequest *body) {
   Lister l = {p, 0, false};
   const int *outputs = splice(l, program, (Ints){inputs, program->input_count});
   for (int k = 0; k < program->outputs.n; k++) {
-    if (!body->live[k]) continue;
-    const Value *v = bz_value(p, outputs[k]);
-    Op copy = {.prim = element_copy,
-               .dtype = v->op.dtype,
-               .shape = v->op.shape,
-               .inputs = bz_list_of(p->arena, outputs[k], NO_INTS)};
-    bool will_do = (k < body->flow.states && outputs[k] == k) || fills_own_memory(p, v);
-    want(p, 0, k, will_do ? outputs[k] : bz_add_value(&l, VALUE_ELEMENT, copy));
+    bool unchanged = k < body->flow.states && outputs[k] == k;
+    if (body->live[k]) want(p, 0, k, unchanged ? k : in_own_memory(&l, outputs[k]));
   }
 }
 
