@@ -18,21 +18,22 @@ static void count_interrupt(int number) {
   interrupts++;
 }
 
-/* signal.signal puts Python's handler back. Any other may lead to this one, so it is left alone. */
-static void watch_interrupts(void) {
+/* signal.signal puts Python's handler back. Any other may lead to this one, so it is left alone. True if this
+ * call put ours in front. */
+static bool watch_interrupts(void) {
   struct sigaction action;
-  if (sigaction(SIGINT, NULL, &action) || action.sa_flags & SA_SIGINFO) return;
-  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return;
-  if (next_handler && action.sa_handler != next_handler) return;
+  if (sigaction(SIGINT, NULL, &action) || action.sa_flags & SA_SIGINFO) return false;
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return false;
+  if (next_handler && action.sa_handler != next_handler) return false;
   next_handler = action.sa_handler;
   action.sa_handler = count_interrupt;
-  sigaction(SIGINT, &action, NULL);
+  return sigaction(SIGINT, &action, NULL) == 0;
 }
 
 /* Python handles signals only in the main thread. */
 static bool was_interrupted(void *earlier_count) {
   if (gettid() != getpid()) return false;
-  watch_interrupts();
+  if (watch_interrupts()) interrupts++; /* One may have gone uncounted until now, which only Python can tell. */
   return interrupts != *(unsigned *)earlier_count;
 }
 

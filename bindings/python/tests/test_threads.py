@@ -45,7 +45,6 @@ def usual_handler():
 
 @pytest.mark.parametrize("read", [mx.eval, mx.array.tolist, memoryview])
 def test_ctrl_c_stops_an_eval(read, usual_handler):
-    mx.eval(long_product(100))
     x = long_product(20_000)
     thread = during_eval(interrupt)
     with pytest.raises(KeyboardInterrupt):
@@ -59,7 +58,6 @@ def test_ctrl_c_stops_an_eval(read, usual_handler):
 @pytest.mark.parametrize("wrap", [lambda f: f, mx.compile, mx.vmap])
 @pytest.mark.parametrize("step", [lambda x: x + 1, lambda x: x.at[mx.argmin(x, axis=0)].add(1)])
 def test_ctrl_c_stops_an_endless_loop(wrap, step, usual_handler):
-    mx.eval(long_product(100))
     endless = wrap(lambda start: mx.while_loop(lambda x: x.sum() >= 0, step, start + 1))(mx.ones((2, 3)))
     thread = during_eval(interrupt)
     with pytest.raises(KeyboardInterrupt):
