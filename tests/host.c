@@ -1,5 +1,9 @@
 /* What braze/host.h offers to language bindings. */
+#include "support/files.h"
 #include "support/functions.h"
+
+#include <errno.h>
+#include <unistd.h>
 
 /* ---- Pinned values ---- */
 
@@ -111,4 +115,35 @@ TEST(the_sum_of_a_transposed_array_lies_in_row_major_order) {
   int64_t strides[2];
   OK(braze_array_layout(&data, strides, sums));
   CHECK(strides[0] == 20 && strides[1] == 1 && ((const int32_t *)data)[1] == 3000 + 45 * 30);
+}
+
+/* ---- Files in the host's own formats ---- */
+
+static int write_text(int descriptor, void *text) { return write(descriptor, text, strlen(text)) < 0; }
+static int write_and_give_up(int descriptor, void *text) { return write_text(descriptor, text) + 7; }
+
+TEST(a_file_is_replaced_only_if_it_is_filled) {
+  const char *path = put_file("own", (Blob)BLOB("old"));
+  int files = scratch_count();
+  FAILS("own|(7)", braze_replace_file(path, write_and_give_up, "half"));
+  FAILS("needs a function", braze_replace_file(path, NULL, NULL));
+  CHECK(blobs_equal(file_contents(path), (Blob)BLOB("old")));
+  OK(braze_replace_file(path, write_text, "newer"));
+  CHECK(blobs_equal(file_contents(path), (Blob)BLOB("newer")));
+  CHECK_EQUAL(scratch_count(), files);
+}
+
+static int errno_after_failure(const char *path, int (*fill)(int, void *)) {
+  expect_errors();
+  errno = EDOM;
+  int status = braze_replace_file(path, fill, "text"), cause = errno;
+  CHECK(stop_expecting_errors() == 1 && status == 1);
+  return cause;
+}
+
+TEST(a_failed_replacement_leaves_the_reason_in_errno) {
+  CHECK_EQUAL(errno_after_failure(scratch("missing/own"), write_text), ENOENT);
+  CHECK_EQUAL(errno_after_failure(scratch(""), write_text), EISDIR);
+  CHECK_EQUAL(errno_after_failure(scratch("own"), write_and_give_up), 0);
+  CHECK_EQUAL(errno_after_failure(NULL, write_text), 0);
 }

@@ -4,7 +4,11 @@
 #include "capi/vector.h"
 #include "eval/eval.h"
 #include "graph/random_state.h"
+#include "io/replacement.h"
+#include "io/text.h"
 #include "transforms/pinned.h"
+
+#include <errno.h>
 
 int braze_eval_until(const mlx_vector_array outputs, bool (*stop)(void *payload), void *payload) {
   Scope s = bz_scope("eval");
@@ -38,4 +42,20 @@ int braze_set_random_state(const mlx_array key) {
     bz_fail(&s, "a key is uint32 of shape (2), got %s %s", bz_dtype_name(x->dtype), bz_shape_text(&s, x));
   if (!bz_failed(&s)) bz_set_random_state(&s, x);
   return bz_finish(&s);
+}
+
+int braze_replace_file(const char *file, int (*fill)(int descriptor, void *payload), void *payload) {
+  Scope s = bz_scope(__func__);
+  if (!fill) bz_fail(&s, "needs a function to fill the file");
+  /* A copy, since `fill` may free it. */
+  const char *path = bz_require(&s, file, "file name") ? bz_format(&s, "%s", file) : "";
+  Replacement replacement = {0};
+  if (fill && bz_begin_replacement(&s, &replacement, path)) {
+    int filled = fill(replacement.descriptor, payload);
+    if (filled) bz_fail(&s, "cannot save %s: fill returned a non-zero value (%d)", bz_quoted(&s, path), filled);
+    bz_end_replacement(&s, &replacement);
+  }
+  int status = bz_finish(&s);
+  if (status) errno = replacement.cause; /* Last, since the error handler may change it. */
+  return status;
 }

@@ -9,6 +9,7 @@ typedef struct {
   int descriptor;
   const char *target, *temporary; /* Both are null for a device or a pipe, which is written directly. */
   bool replaces;
+  int cause; /* The errno that failed the scope, or 0. */
 } Replacement;
 
 /* Opens the descriptor for writing. If this gives false the scope has failed, and there is nothing to end. */

@@ -113,9 +113,11 @@ static void drop_file(Value *value) {
 
 static void ignore(void *payload) {}
 static bool go_on(void *payload) { return false; }
+static int leave_empty(int descriptor, void *payload) { return 0; }
 static void ignore_error(const char *message, void *data) {}
 static void make_destructor(Value *value, const char *sample) { AS(&ignore, *value) = ignore; }
 static void make_stop(Value *value, const char *sample) { AS(&go_on, *value) = go_on; }
+static void make_fill(Value *value, const char *sample) { AS(&leave_empty, *value) = leave_empty; }
 static void make_handler(Value *value, const char *sample) { AS(&ignore_error, *value) = ignore_error; }
 
 #define INTS "1|0|-1|2|3|4|-2|-3|7|32|33|-77|1073741824|2147483646|2147483647|-2147483647|-2147483648"
@@ -165,6 +167,7 @@ const Kind plain_kinds[] = {
     {"FILE*", "writable|read-only|null", make_file, drop_file},
     {"void(void*)", "function|null", make_destructor},
     {"_Bool(void*)", "function|null", make_stop},
+    {"int(int,void*)", "function|null", make_fill},
     {"mlx_error_handler_func", "function|null", make_handler},
     {"room", "room|null", make_room, drop_pointer},
     {0},

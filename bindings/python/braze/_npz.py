@@ -11,7 +11,6 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo, is_z
 from . import _core
 from ._channels import PIECE, is_path, read, write
 from ._core import array
-from ._replacing import replacing
 
 
 def _check_sizes(archive: ZipFile, size: int) -> None:
@@ -64,5 +63,9 @@ def save(file: Any, arrays: dict[str, array], compressed: bool) -> None:
     _core.eval(arrays)
     if not is_path("savez", file, "write"):
         return _write_archive(file, arrays, compressed)
-    with replacing(os.fspath(file).removesuffix(".npz") + ".npz") as output:
-        return _write_archive(output, arrays, compressed)
+
+    def fill(descriptor: int) -> None:
+        with open(descriptor, "wb", closefd=False) as output:
+            _write_archive(output, arrays, compressed)
+
+    return _core._replace_file(os.fsencode(file).removesuffix(b".npz") + b".npz", fill)

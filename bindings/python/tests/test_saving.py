@@ -1,9 +1,12 @@
 """Whatever happens to a save, the old file stays whole."""
 
+import errno
+import io
 import os
 import signal
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -79,3 +82,28 @@ def test_savez_writes_into_a_pipe(tmp_path):
         mx.savez(pipe, a=mx.array(1))
         assert reader.read().startswith(b"PK")
     assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize(("name", "code"), [("missing/a.npz", errno.ENOENT), ("folder.npz", errno.EISDIR)])
+def test_savez_raises_the_error_of_the_system(tmp_path, name, code):
+    (tmp_path / "folder.npz").mkdir()
+    with pytest.raises(OSError) as raised:
+        mx.savez(tmp_path / name, a=mx.array(1))
+    assert (raised.value.errno, raised.value.filename) == (code, str(tmp_path / name))
+
+
+def test_an_interrupted_savez_keeps_the_old_file(tmp_path, monkeypatch):
+    def interrupt(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    (tmp_path / "old.npz").write_bytes(b"old")
+    monkeypatch.setattr(zipfile.ZipFile, "open", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        mx.savez(tmp_path / "old.npz", a=mx.array(1))
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_savez_writes_the_same_bytes_to_a_path_as_to_a_seekable_file(tmp_path):
+    for target in (tmp_path / "a.npz", file := io.BytesIO()):
+        mx.savez(target, a=mx.arange(5))
+    assert (tmp_path / "a.npz").read_bytes() == file.getvalue()

@@ -20,6 +20,29 @@ OP("_save_npy(target: object, arr: array, /) -> None", "Write an npy file.") {
   return give_none(c, !UNLOCKED(path ? mlx_save(path, x) : mlx_save_writer(writer, x)));
 }
 
+/* ---- npz, which braze/_npz.py writes ---- */
+
+/* An exception stays set, and so becomes the call's. */
+static int fill_file(int descriptor, void *fill) {
+  PyGILState_STATE state = PyGILState_Ensure();
+  PyObject *done = PyObject_CallFunction(fill, "i", descriptor);
+  int failed = !done;
+  Py_XDECREF(done);
+  PyGILState_Release(state);
+  return failed;
+}
+
+OP("_replace_file(path: bytes, fill: object, /) -> None",
+   "Save what `fill` writes to a descriptor. The system's refusals are OSErrors, as from `open`.") {
+  const char *path = path_of(c, a[0].object);
+  if (c->failed) return NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  int status = braze_replace_file(path, fill_file, a[1].object);
+  PyEval_RestoreThread(thread);
+  if (status && errno) PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
+  return give_none(c, status);
+}
+
 /* ---- safetensors ---- */
 
 OWNED(map_string_to_string)
