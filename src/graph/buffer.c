@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/recycle.h"
 #include "base/settings.h"
+#include "graph/pages.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -10,7 +11,6 @@
 
 enum {
   SMALLEST_POOLED = 32 << 10,
-  HUGE_PAGE = 2 << 20,
   CLASSES_PER_DOUBLING = 4,
   CLASS_COUNT = 64 * CLASSES_PER_DOUBLING,
   SCRATCH_LEEWAY = 5 * CLASSES_PER_DOUBLING,
@@ -48,30 +48,15 @@ static int size_class(size_t *size) {
   return doubling * CLASSES_PER_DOUBLING + (int)(steps - CLASSES_PER_DOUBLING);
 }
 
-/* malloc keeps a hole resident, and a buffer that grows leaves one each time, too small for the next. */
-static void discard_pages(char *data, size_t size) {
-  size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)data % page;
-  if (size >= skipped + page) madvise(data + skipped, (size - skipped) / page * page, MADV_DONTNEED);
-}
-
 static void free_pages(Buffer *buffer) {
   if (buffer->capacity >= HUGE_PAGE) {
     munmap(buffer->data, buffer->capacity);
   } else {
-    discard_pages(buffer->data, buffer->capacity);
+    /* malloc keeps a hole resident, and a buffer that grows leaves one each time, too small for the next. */
+    bz_discard_pages(buffer->data, buffer->capacity);
     free(buffer->data);
   }
   free(buffer);
-}
-
-static char *map_huge_pages(size_t size) {
-  char *start = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return NULL;
-  size_t skipped = -(uintptr_t)start % HUGE_PAGE;
-  if (skipped) munmap(start, skipped);
-  munmap(start + skipped + size, HUGE_PAGE - skipped);
-  madvise(start + skipped, size, MADV_HUGEPAGE);
-  return start + skipped;
 }
 
 static Buffer *fresh_pages(size_t capacity) {
@@ -79,7 +64,7 @@ static Buffer *fresh_pages(size_t capacity) {
   if (!buffer) return NULL;
   buffer->capacity = capacity;
   buffer->only_scratch = true;
-  buffer->data = capacity >= HUGE_PAGE ? map_huge_pages(capacity) : aligned_alloc(CACHE_LINE, capacity);
+  buffer->data = capacity >= HUGE_PAGE ? bz_map_huge_pages(capacity) : aligned_alloc(CACHE_LINE, capacity);
   if (buffer->data) return buffer;
   free(buffer);
   return NULL;
@@ -200,18 +185,21 @@ static Buffer *take_exact(size_t size) {
   return buffer;
 }
 
+static Buffer *count(Buffer *buffer, size_t size) {
+  buffer->size = buffer->counted = size;
+  size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
+  while (highest < in_use && !atomic_compare_exchange_weak(&peak, &highest, in_use)) continue;
+  bz_count(STAT_BYTES_ALLOCATED, size);
+  return buffer;
+}
+
 static Buffer *take(size_t size, bool scratch) {
   if (size > PTRDIFF_MAX / 2) return NULL;
   Buffer *buffer = size < exact_below       ? take_exact(size)
                    : size < SMALLEST_POOLED ? take_small(size)
                                             : take_large(size, scratch);
   if (!buffer && size >= HUGE_PAGE) buffer = take_unpooled(size);
-  if (!buffer) return NULL;
-  buffer->size = buffer->counted = size;
-  size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
-  while (highest < in_use && !atomic_compare_exchange_weak(&peak, &highest, in_use)) continue;
-  bz_count(STAT_BYTES_ALLOCATED, size);
-  return buffer;
+  return buffer ? count(buffer, size) : NULL;
 }
 
 Buffer *bz_buffer_new(size_t size) { return take(size, false); }
@@ -223,6 +211,26 @@ Buffer *bz_buffer_in_exchange(size_t size) {
   lock_pool();
   trim_and_unlock(pool.free[c] ? pool.bytes : pool.bytes - MIN(pool.bytes, capacity));
   return bz_buffer_new(size);
+}
+
+Buffer *bz_slab_new(size_t size) { return size < exact_below ? NULL : take_unpooled(size); }
+
+static void free_part(Object *object) {
+  Buffer *part = (Buffer *)object, *slab = part->payload;
+  bz_buffer_stop_counting(part);
+  madvise(slab->data, slab->capacity, MADV_NOHUGEPAGE); /* Or the system would in time fill the holes again. */
+  bz_discard_pages(part->data, part->capacity);
+  bz_unref(slab);
+  free(part);
+}
+
+Buffer *bz_slab_part(Buffer *slab, size_t size) {
+  Buffer *part = malloc(sizeof *part);
+  if (!part) return NULL;
+  *part = (Buffer){.data = slab->data + slab->size, .capacity = bz_slab_room(size), .payload = bz_ref(slab)};
+  slab->size += part->capacity;
+  bz_object_init(&part->object, free_part);
+  return count(part, size);
 }
 
 static void give_back(Object *object) {

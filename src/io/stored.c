@@ -142,8 +142,12 @@ static Error *perform_load(const Performance *work) {
   return bz_scope_close(&s);
 }
 
-static const Prim prim_load = {
-    .name = "load", .lowering = LOWER_ROUTINE, .routine = ROUTINE_ON_HOST, .perform = perform_load, .may_block = true};
+static const Prim prim_load = {.name = "load",
+                               .lowering = LOWER_ROUTINE,
+                               .routine = ROUTINE_ON_HOST,
+                               .perform = perform_load,
+                               .may_block = true,
+                               .loads = true};
 REGISTER(prim_load, .no_inputs = true, .unsaved = "it is stored as a constant");
 
 Node *bz_load_stored(Scope *s, Source *source, const Stored *stored) {

@@ -1,7 +1,8 @@
 /* Memory: which values share storage, and where in the run's arena each temporary lies. */
+#include "graph/pages.h"
 #include "plan/planner.h"
 
-enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20 };
+enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20, SMALLEST_IN_SLAB = 8 << 10 };
 
 static void note_read(const Planner *p, int id, int step) { bz_value(p, bz_value(p, id)->base)->last_step = step; }
 
@@ -33,10 +34,18 @@ static int add_slot(Planner *p, Slot slot) {
   return p->plan->slots.n - 1;
 }
 
+/* A small model's weights are read a fifth faster from huge pages. */
+static int add_result_slot(Planner *p, const Value *v) {
+  int64_t bytes = bz_value_bytes(v);
+  bool in_slab = v->op.prim->loads && bytes >= SMALLEST_IN_SLAB && bytes < HUGE_PAGE;
+  if (in_slab) p->plan->slab_bytes += bz_slab_room((size_t)bytes);
+  return add_slot(p, (Slot){.kind = SLOT_RESULT, .bytes = bytes, .in_slab = in_slab});
+}
+
 static int slot_for(Planner *p, Storage *storage) {
   const Value *v = bz_value(p, storage->value);
   if (v->kind == VALUE_LEAF) return add_slot(p, (Slot){.kind = SLOT_INPUT, .entry = v->entry, .constant = v->constant});
-  if (storage->kept) return add_slot(p, (Slot){.kind = SLOT_RESULT, .bytes = bz_value_bytes(v)});
+  if (storage->kept) return add_result_slot(p, v);
   Group *g = v->size > 0 && storage->first_step == storage->last_step ? &p->groups.v[storage->first_step] : NULL;
   if (!g || !g->units) return add_slot(p, (Slot){.kind = SLOT_TEMPORARY});
   storage->block_offset = g->block_bytes;

@@ -5,6 +5,8 @@
 
 #include <time.h>
 
+enum { SMALLEST_SLAB = 16 << 20, MOST_PREFETCHED = 2048 };
+
 /* ---- Memory ---- */
 
 static Node *input_of(const Slot *slot, const Tape *tape) {
@@ -35,7 +37,8 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
   } else if (slot->kind == SLOT_TEMPORARY) {
     run->data[i] = run->temporaries ? run->temporaries->data + slot->bytes : (char *)&nothing;
   } else {
-    run->buffers[i] = (slot->late ? bz_buffer_in_exchange : bz_buffer_new)((size_t)slot->bytes);
+    size_t bytes = (size_t)slot->bytes;
+    run->buffers[i] = slot->in_slab && run->slab ? bz_slab_part(run->slab, bytes) : slot->late ? bz_buffer_in_exchange(bytes) : bz_buffer_new(bytes);
     if (!run->buffers[i]) return no_memory(slot->bytes);
     run->data[i] = run->buffers[i]->data;
   }
@@ -43,10 +46,11 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
 }
 
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch) {
-  *run = (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), NULL, false};
+  *run = (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), .stopped = false};
   if (!run->data || !run->buffers) return bz_error("eval", "out of memory");
   if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
     return no_memory(plan->temporary_bytes);
+  if (plan->slab_bytes >= SMALLEST_SLAB) run->slab = bz_slab_new(plan->slab_bytes); /* It can do without. */
   Error *error = NULL;
   for (int i = 0; i < plan->slots.n && !error; i++)
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
@@ -66,6 +70,7 @@ void bz_run_end(Run *run, const Plan *plan) {
   for (int i = 0; i < plan->slots.n; i++)
     if (plan->slots.v[i].kind == SLOT_RESULT) bz_unref(run->buffers[i]);
   bz_unref(run->temporaries);
+  bz_unref(run->slab);
 }
 
 /* ---- Steps ---- */
@@ -109,12 +114,22 @@ static Error *run_on_tape(const Run *run, const Backend *backend, Step step, con
   return bz_run_step(backend, &step, run->data, op, watch);
 }
 
+static uintptr_t start_of_step(const Step *step) { return (uintptr_t)step->kernel | (uintptr_t)step->call; }
+
+/* A model's weights push its plan out of the cache. What describes a step mostly lies just before the next one's. */
+static void prefetch_step(const Step *step, const Tape *tape) {
+  uintptr_t bytes = start_of_step(step + 1) - start_of_step(step);
+  bz_prefetch_bytes(step->kernel ? (const void *)step->kernel : step->call, (int64_t)MIN(bytes, MOST_PREFETCHED));
+  __builtin_prefetch(&tape->v[step->entry]);
+}
+
 Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop) {
   bz_count(STAT_LAUNCHES, (uint64_t)plan->steps.n);
   Watch watch = {.stop = stop};
   bool any_failed = false;
   for (int i = 0, h = 0; i < plan->steps.n; i++) {
     const Step *step = &plan->steps.v[i];
+    if (i + 2 < plan->steps.n) prefetch_step(step + 1, tape);
     Error *error = plan->steps.n > 1 ? bz_interruption(&watch) : NULL;
     if (i == plan->harmless_steps) watch.stop = NEVER_STOP;
     for (; !error && h < plan->handovers.n && plan->handovers.v[h].step == i; h++)
