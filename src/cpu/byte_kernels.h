@@ -6,17 +6,17 @@
 
 /* ---- Dot products ---- */
 
-TEMPLATE void add_chunks(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x,
+TEMPLATE void add_chunks(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
                          int first_digit, Method m) {
   UNROLLED for (int i = 0; i < AT_ONCE; i++) {
     totals[i] = multiply_add(to_floats(multiply_chunk(chunk + i * row_bytes, x, first_digit, m)),
-                             scales_for_chunk((const float *)(scales + i * row_bytes), m.words), totals[i]);
+                             scales_for_chunk(scales + (ptrdiff_t)i * SCALES_STEP, m.words), totals[i]);
     /* With 16 registers, the compiler would keep all of x in them, and spill. */
     if (LANES == 8) __asm__ volatile("" : "+v"(totals[i]) : : "memory");
   }
 }
 
-TEMPLATE void step_in_bytes(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x,
+TEMPLATE void step_in_bytes(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
                             Method m) {
   UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += chunk_bytes(m), x += CHUNK) {
     if (m.digits == THREE_BYTES && *(const char *)(x + IS_SHORT))

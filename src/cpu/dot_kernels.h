@@ -91,13 +91,15 @@ typedef struct {
   const char *data, *scales, *biases;
   int64_t turns, length, groups;
   int64_t row_bytes, scale_bytes; /* From one row to the next. */
-  char *widened;                  /* Room for a turn's scales, as floats. Its rows lie `row_bytes` apart too. */
 } Block;
 
 typedef struct Method Method;
 
+/* From one row's widened scales to the next's. Each has a vector of them, and a whole one may be read from any. */
+enum { SCALES_STEP = 2 * LANES };
+
 /* Adds the products of the next whole groups and whole chunks of each row to its total. */
-typedef void Step(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x, Method m);
+typedef void Step(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x, Method m);
 
 /* The constants of a kernel. */
 struct Method {
@@ -116,39 +118,40 @@ TEMPLATE Floats load_groups(const Rows *w, const char *from, Dtype dtype) {
   return dtype == BZ_U8 ? from_scale_bytes(load_extended(from), w->format.coding) : load_as(from, dtype);
 }
 
-/* Widens the rows' scales, and starts their totals from the biases. Doing so for more rows at a time would leave memory
- * idle meanwhile. */
-TEMPLATE void begin_rows_as(Floats *totals, const Block *b, const float *x, Method m, Dtype dtype) {
+/* Widens the scales of a vector of groups from `g` on, and adds what their biases give. Doing so for more rows at a
+ * time would leave memory idle meanwhile. */
+TEMPLATE void begin_groups_as(Floats *totals, float *widened, const Block *b, int64_t g, const float *x, Method m,
+                              Dtype dtype) {
   int64_t size = dtype == BZ_U8 ? 1 : size_of(dtype), step = b->scale_bytes;
-  const float *sums = x + b->length, *units = x + bz_units_at(b->length);
-  Signed left = (int32_t)b->groups - (Signed)LANE_NUMBERS;
-  for (int64_t g = 0; g < b->groups; g += LANES, left -= LANES) {
-    const char *scales = b->scales + g * size, *biases = b->biases + g * size;
-    __builtin_prefetch(scales + 4 * AT_ONCE * step + (AT_ONCE - 1) * g * size);
-    if (has_biases(m.reading)) __builtin_prefetch(biases + 4 * AT_ONCE * step + (AT_ONCE - 1) * g * size);
-    UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-      Floats scale = load_groups(b->w, scales + i * step, dtype), bias = scale * (-0.5f * FP4_OFFSET);
-      if (has_biases(m.reading)) bias = load_groups(b->w, biases + i * step, dtype);
-      if (m.digits) scale *= load(units + g) * (m.reading == AS_FP4 ? 0.5f : 1);
-      store((float *)(b->widened + i * b->row_bytes) + g, scale);
-      if (has_biases(m.reading) || m.digits)
-        totals[i] = multiply_add((Floats)((Signed)bias & (left > 0)), load(sums + g), totals[i]);
-    }
+  const char *scales = b->scales + g * size, *biases = b->biases + g * size;
+  int64_t ahead = AT_ONCE * (step + g * size) + PREFETCH_BYTES / 8;
+  Signed exists = (Signed)LANE_NUMBERS < (int32_t)(b->groups - g);
+  Floats sums = load(x + b->length + g),
+         units = m.digits ? load(x + bz_units_at(b->length) + g) * (m.reading == AS_FP4 ? 0.5f : 1) : splat(1);
+  UNROLLED for (int64_t at = 0; at < AT_ONCE * size * LANES; at += CACHE_LINE) {
+    __builtin_prefetch(b->scales + ahead + at);
+    if (has_biases(m.reading)) __builtin_prefetch(b->biases + ahead + at);
+  }
+  UNROLLED for (ptrdiff_t i = 0; i < AT_ONCE; i++) {
+    Floats scale = load_groups(b->w, scales + i * step, dtype), bias = scale * (-0.5f * FP4_OFFSET);
+    if (has_biases(m.reading)) bias = load_groups(b->w, biases + i * step, dtype);
+    store(widened + i * SCALES_STEP, m.digits ? scale * units : scale);
+    if (has_biases(m.reading) || m.digits) totals[i] = multiply_add((Floats)((Signed)bias & exists), sums, totals[i]);
   }
 }
 
-TEMPLATE void begin_rows(Floats *totals, const Block *b, const float *x, Method m) {
+TEMPLATE void begin_groups(Floats *totals, float *widened, const Block *b, int64_t g, const float *x, Method m) {
   if (m.reading == AS_FP4)
-    begin_rows_as(totals, b, x, m, BZ_U8);
+    begin_groups_as(totals, widened, b, g, x, m, BZ_U8);
   else if (b->w->dtype == BZ_BF16)
-    begin_rows_as(totals, b, x, m, BZ_BF16);
+    begin_groups_as(totals, widened, b, g, x, m, BZ_BF16);
   else if (b->w->dtype == BZ_F16)
-    begin_rows_as(totals, b, x, m, BZ_F16);
+    begin_groups_as(totals, widened, b, g, x, m, BZ_F16);
   else
-    begin_rows_as(totals, b, x, m, BZ_F32);
+    begin_groups_as(totals, widened, b, g, x, m, BZ_F32);
 }
 
-TEMPLATE void step_in_floats(Floats *totals, const char *chunk, const char *scales, int64_t row_bytes, const float *x,
+TEMPLATE void step_in_floats(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
                              Method m) {
   Reading r = m.reading;
   bool scaled = r >= AS_AFFINE4;
@@ -159,21 +162,30 @@ TEMPLATE void step_in_floats(Floats *totals, const char *chunk, const char *scal
     sums[i] = scaled && c == 0 && j == 0 ? items * load(x) : multiply_add(items, load(x), sums[i]);
   }
   UNROLLED for (int i = 0; scaled && i < AT_ONCE; i++) totals[i] =
-      multiply_add(sums[i], load_repeated((const float *)(scales + i * row_bytes), m.words), totals[i]);
+      multiply_add(sums[i], load_repeated(scales + (ptrdiff_t)i * SCALES_STEP, m.words), totals[i]);
 }
 
-/* The block's first turn. */
-TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
-  const char *chunk = b->data, *scales = b->widened, *ahead = chunk + AT_ONCE * b->row_bytes + PREFETCH_BYTES;
+/* Columns `first` to `end` of the block's first turn. */
+TEMPLATE void take_steps(Floats *totals, const Block *b, const float *x, int64_t first, int64_t end,
+                         const float *scales, Method m) {
+  int64_t items = (int64_t)chunks_per_step(m) * chunk_words(m) * items_per_word(m.reading);
   int bytes = chunks_per_step(m) * chunk_bytes(m), stride = MIN(AT_ONCE * bytes, CACHE_LINE);
-  Floats totals[AT_ONCE] = {{0}};
-  if (m.reading >= AS_AFFINE4) begin_rows(totals, b, x, m);
-  for (const float *end = x + b->length; x < end;
-       x += (ptrdiff_t)chunks_per_step(m) * chunk_words(m) * items_per_word(m.reading)) {
+  const char *chunk = b->data + first / items * bytes;
+  const char *ahead = b->data + AT_ONCE * (b->row_bytes + first / items * bytes) + PREFETCH_BYTES;
+  for (const float *at = x + first; at < x + end; at += items, chunk += bytes) {
     UNROLLED for (int line = 0; line < AT_ONCE * bytes; line += stride, ahead += stride) __builtin_prefetch(ahead);
-    m.step(totals, chunk, scales, b->row_bytes, x, m);
-    chunk += bytes;
-    scales += sizeof(float) * (size_t)MAX(chunk_words(m) / m.words, 1);
+    m.step(totals, chunk, scales, b->row_bytes, at, m);
+    scales += m.reading >= AS_AFFINE4 ? MAX(chunk_words(m) / m.words, 1) : 0;
+  }
+}
+
+TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
+  int64_t group = (int64_t)m.words * items_per_word(m.reading);
+  Floats totals[AT_ONCE] = {{0}}, scales[AT_ONCE * SCALES_STEP / LANES];
+  if (m.reading < AS_AFFINE4) take_steps(totals, b, x, 0, b->length, (float *)scales, m);
+  for (int64_t g = 0; m.reading >= AS_AFFINE4 && g < b->groups; g += LANES) {
+    begin_groups(totals, (float *)scales, b, g, x, m);
+    take_steps(totals, b, x, g * group, MIN((g + LANES) * group, b->length), (float *)scales, m);
   }
   store_sums(out, totals);
 }
@@ -217,13 +229,8 @@ static Dots *const all_dots[][5] = {
 };
 
 /* Without biases, the scales stand in for them. */
-static Block block_at(const Rows *w, int64_t row, int64_t turns, float *scratch) {
-  Block b = {w,
-             w->data + row * w->row_bytes,
-             .turns = turns,
-             .length = w->length,
-             .row_bytes = w->row_bytes,
-             .widened = (char *)scratch};
+static Block block_at(const Rows *w, int64_t row, int64_t turns) {
+  Block b = {w, w->data + row * w->row_bytes, .turns = turns, .length = w->length, .row_bytes = w->row_bytes};
   if (w->format.coding == CODING_PLAIN) return b;
   b.groups = w->length >> __builtin_ctz((unsigned)w->format.group);
   b.scale_bytes = bz_scale_bytes(w);
@@ -240,15 +247,15 @@ static const char *padded_copy(float *to, const char *from, int64_t bytes) {
 /* Rows that do not fill a turn are each taken AT_ONCE times over. The last of a matrix need copies of their scales. */
 static void dots_by(Dots *kernel, float *out, const Rows *w, Patch patch, const float *vectors, int64_t count,
                     float *scratch) {
-  Block b = block_at(w, patch.row, patch.rows / AT_ONCE, scratch);
+  Block b = block_at(w, patch.row, patch.rows / AT_ONCE);
   while (b.groups && b.turns && (w->count - patch.row - b.turns * AT_ONCE) * b.groups < LANES) b.turns--;
   kernel(out, &b, vectors, count);
   for (int64_t row = b.turns * AT_ONCE, taken; row < patch.rows; row += taken) {
     taken = patch.rows - row < AT_ONCE ? 1 : AT_ONCE;
-    b = block_at(w, patch.row + row, 1, scratch);
+    b = block_at(w, patch.row + row, 1);
     if (b.groups) {
-      b.scales = padded_copy(scratch + 2 * w->length, b.scales, taken * b.scale_bytes);
-      b.biases = padded_copy(scratch + 3 * w->length, b.biases, taken * b.scale_bytes);
+      b.scales = padded_copy(scratch, b.scales, taken * b.scale_bytes);
+      b.biases = padded_copy(scratch + 2 * w->length, b.biases, taken * b.scale_bytes);
     }
     if (taken == 1) b.row_bytes = b.scale_bytes = 0;
     kernel(out + row, &b, vectors, count);

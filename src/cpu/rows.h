@@ -39,7 +39,7 @@ static inline int64_t bz_units_at(int64_t length) { return length + length / 8 +
 static inline int64_t bz_dots_scratch(int64_t length) { return bz_round_up(length * 4 + 32, 16); }
 
 /* How far `dots` asks for memory ahead of its turn. */
-enum { PREFETCH_BYTES = 2048 };
+enum { PREFETCH_BYTES = 4096 };
 
 static inline int64_t bz_scale_bytes(const Rows *w) {
   return (w->length >> __builtin_ctz((unsigned)w->format.group)) * (w->biases ? bz_itemsize(w->dtype) : 1);
