@@ -35,6 +35,7 @@ TEST(every_format_at_one_row_a_few_and_many) {
     check_quantized_products(f, MLX_FLOAT32, SHAPE(37, 640));
     check_quantized_products(f, MLX_BFLOAT16, SHAPE(50, 3 * f->group));
     check_quantized_products(f, MLX_FLOAT16, SHAPE(5, 128));
+    check_quantized_products(f, MLX_BFLOAT16, SHAPE(9, 20 * f->group)); /* More groups than a vector holds. */
   }
 }
 
@@ -91,10 +92,13 @@ TEST(activations_are_rounded_to_eight_bits_only_on_request) {
       mlx_array values = array_of(decoded(w, f)), whole = whole_bytes(*m, 1152, f->group);
       mlx_array any = random_array(MLX_FLOAT32, SHAPE(*m, 1152), -0.1, 0.1);
       OK(braze_set_activations("int8"));
-      EXPECT_HOST(OP(mlx_quantized_matmul, whole, STORED(w), true, FORMAT(f)), product(whole, values, true), 3e-5);
-      EXPECT_HOST(OP(mlx_quantized_matmul, any, STORED(w), true, FORMAT(f)), product(any, values, true), 0.03);
+      Host of_whole = product(whole, values, true), of_any = product(any, values, true);
+      FOR_EACH_ISA {
+        EXPECT_HOST(OP(mlx_quantized_matmul, whole, STORED(w), true, FORMAT(f)), of_whole, 3e-5);
+        EXPECT_HOST(OP(mlx_quantized_matmul, any, STORED(w), true, FORMAT(f)), of_any, 0.03);
+      }
       OK(braze_set_activations("exact"));
-      EXPECT_HOST(OP(mlx_quantized_matmul, any, STORED(w), true, FORMAT(f)), product(any, values, true), 3e-5);
+      EXPECT_HOST(OP(mlx_quantized_matmul, any, STORED(w), true, FORMAT(f)), of_any, 3e-5);
       pool_release(mark);
     }
   const char *name = "";

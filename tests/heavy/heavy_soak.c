@@ -1,6 +1,7 @@
 /* Work that never repeats must hold steady memory. A round of each kind overfills the caches that it uses. */
 #include "process.h"
 #include "support/control.h"
+#include "support/files.h"
 
 #include <malloc.h>
 
@@ -115,3 +116,24 @@ static void new_layer(int number) {
 }
 
 TEST(new_norms_and_fourier_transforms) { soak(3000, new_layer); }
+
+TEST(arrays_that_were_loaded_together_give_back_their_memory_one_by_one) {
+  enum { ARRAY_COUNT = 64, ITEMS = 125001, BYTES = 4 * ITEMS };
+  mlx_array model = evaluated(counting(MLX_FLOAT32, SHAPE(ITEMS))), loaded[ARRAY_COUNT];
+  const char *path = saved("a.npy", model);
+  size_t active = active_memory();
+  for (int i = 0; i < ARRAY_COUNT; i++) loaded[i] = OP(mlx_load, path);
+  mlx_vector_array all = OWN(mlx_vector_array_new_data(loaded, ARRAY_COUNT));
+  OK(mlx_eval(all));
+  DROP(all);
+  CHECK_EQUAL(active_memory() - active, (size_t)ARRAY_COUNT * BYTES);
+  Footprint full = footprint();
+  for (int i = 0; i < ARRAY_COUNT; i += 2) DROP(loaded[i]);
+  CHECK_RANGE(full.resident - footprint().resident, 0.45 * ARRAY_COUNT * BYTES, INFINITY);
+  for (int i = 1; i < ARRAY_COUNT; i += 2) {
+    CHECK(memcmp(data_of(loaded[i]), data_of(model), BYTES) == 0);
+    DROP(loaded[i]);
+  }
+  CHECK_RANGE(full.mapped - footprint().mapped, ARRAY_COUNT * BYTES, INFINITY);
+  CHECK_EQUAL(active_memory(), active);
+}
