@@ -1,34 +1,15 @@
-/* Products of codes and digits, written once. A file includes this after dot_kernels.h, and after defining:
- * - multiply_chunk(chunk, x, first_digit, method), which gives a chunk's products as integers;
- * - scales_for_chunk(scales, words), which puts each scale in the lanes of those;
- * - load_nibbles(from), which gives each 4-bit code a byte, in order; and WIDEST_CODES, as in ByteKernels. */
+/* Products of codes and digits, written once. A file includes this after dot_kernels.h, and after defining the Step
+ * step_in_bytes; load_nibbles(from), which gives each 4-bit code a byte, in order; and WIDEST_CODES, as in ByteKernels.
+ */
 #pragma once
 
 /* ---- Dot products ---- */
 
-TEMPLATE void add_chunks(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
-                         int first_digit, Method m) {
-  UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-    totals[i] = multiply_add(to_floats(multiply_chunk(chunk + i * row_bytes, x, first_digit, m)),
-                             scales_for_chunk(scales + (ptrdiff_t)i * SCALES_STEP, m.words), totals[i]);
-    /* With 16 registers, the compiler would keep all of x in them, and spill. */
-    if (LANES == 8) __asm__ volatile("" : "+v"(totals[i]) : : "memory");
-  }
-}
+static void arrange_digits(float *to, float *from, const Rows *w) { bz_arrange_digits(to, from, w, LANES / 8); }
 
-TEMPLATE void step_in_bytes(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
-                            Method m) {
-  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += chunk_bytes(m), x += CHUNK) {
-    if (m.digits == THREE_BYTES && *(const char *)(x + IS_SHORT))
-      add_chunks(totals, chunk, scales, row_bytes, x, 1, m);
-    else
-      add_chunks(totals, chunk, scales, row_bytes, x, 0, m);
-  }
-}
-
-#define BYTE_DOTS(name, reading, words, digits)                                        \
-  static void name(float *out, const Block *b, const float *vectors, int64_t count) {  \
-    dots_as(out, *b, vectors, count, (Method){reading, words, digits, step_in_bytes}); \
+#define BYTE_DOTS(name, reading, words, digits)                                               \
+  static void name(float *out, const Block *b, const float *vectors, int64_t count) {         \
+    dots_as(out, *b, vectors, count, (Method){reading, words, digits, step_in_bytes, false}); \
   }
 
 BYTE_DOTS(wide_by_32, AS_AFFINE4, 4, THREE_BYTES)

@@ -7,11 +7,11 @@
 
 #include "cpu/rows.h"
 
-/* Each chunk of a vector keeps its place. For each digit it has the bytes that meet the low codes, and then those for
- * the high. A flag follows, at float IS_SHORT, if the first of three digits is 0 throughout: items of 8 bits often need
- * no more than the others. */
-enum { CHUNK = 64, DIGIT_FLOATS = CHUNK / 4, IS_SHORT = 3 * DIGIT_FLOATS };
-void bz_arrange_digits(float *to, float *from, const Rows *w);
+/* A vector is whole runs. A chunk is `runs` of those, or fewer at the end, and keeps its place. For each digit it has
+ * the bytes that meet the low codes, and then those for the high. If it is one run a flag follows, at float IS_SHORT,
+ * when the first of three digits is 0 throughout: items of 8 bits often need no more than the others. */
+enum { DIGIT_RUN = 64, IS_SHORT = 3 * DIGIT_RUN / 4 };
+void bz_arrange_digits(float *to, float *from, const Rows *w, int runs);
 
 /* A record is a vector's bytes in order, then the unit of each group, then the sum of each. */
 void bz_round_to_bytes(float *record, float *from, const Rows *w);

@@ -61,26 +61,30 @@ TEMPLATE __m256i evens_then_odds(__m256i bytes) {
       _mm256_shuffle_epi8(bytes, _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)order))), 0xd8);
 }
 
-TEMPLATE void arrange_digits(float *to, const float *integers, int64_t length, Digits digits) {
-  for (const float *end = integers + length; integers < end; integers += CHUNK, to += CHUNK)
+TEMPLATE void arrange_chunk(float *to, const float *integers, ptrdiff_t runs, Digits digits) {
+  for (const float *end = integers + runs * DIGIT_RUN; integers < end; integers += DIGIT_RUN, to += LANES)
     UNROLLED for (int digit = 0; digit < (int)digits; digit++) {
       __m256i a = evens_then_odds(pack_digits(integers, digit, digits));
-      __m256i b = evens_then_odds(pack_digits(integers + CHUNK / 2, digit, digits));
-      store(to + (ptrdiff_t)digit * 2 * LANES, (Floats)_mm256_permute2x128_si256(a, b, 0x20));
-      store(to + (ptrdiff_t)digit * 2 * LANES + LANES, (Floats)_mm256_permute2x128_si256(a, b, 0x31));
-      if (digit == 0 && digits == THREE_BYTES) *(char *)(to + IS_SHORT) = (char)_mm256_testz_si256(a | b, a | b);
+      __m256i b = evens_then_odds(pack_digits(integers + DIGIT_RUN / 2, digit, digits));
+      store(to + runs * LANES * digit * 2, (Floats)_mm256_permute2x128_si256(a, b, 0x20));
+      store(to + runs * LANES * (digit * 2 + 1), (Floats)_mm256_permute2x128_si256(a, b, 0x31));
+      if (runs == 1 && digit == 0 && digits == THREE_BYTES)
+        *(char *)(to + IS_SHORT) = (char)_mm256_testz_si256(a | b, a | b);
     }
 }
 
-void bz_arrange_digits(float *to, float *from, const Rows *w) {
+void bz_arrange_digits(float *to, float *from, const Rows *w, int runs) {
   int64_t groups = w->length / w->format.group;
   round_groups(from, to + bz_units_at(w->length), to + w->length, w);
   memset(to + bz_units_at(w->length) + groups, 0, CACHE_LINE); /* The widest vector that `dots` may read there. */
   memset(to + w->length + groups, 0, CACHE_LINE);
-  if (w->digits == ONE_BYTE)
-    arrange_digits(to, from, w->length, ONE_BYTE);
-  else
-    arrange_digits(to, from, w->length, THREE_BYTES);
+  for (int64_t at = 0; at < w->length; at += (int64_t)runs * DIGIT_RUN) {
+    int64_t own_runs = MIN(runs, (w->length - at) / DIGIT_RUN);
+    if (w->digits == ONE_BYTE)
+      arrange_chunk(to + at, from + at, own_runs, ONE_BYTE);
+    else
+      arrange_chunk(to + at, from + at, own_runs, THREE_BYTES);
+  }
 }
 
 void bz_round_to_bytes(float *record, float *from, const Rows *w) {

@@ -107,12 +107,11 @@ struct Method {
   int words; /* That a group spans. */
   Digits digits;
   Step *step;
+  bool half; /* The step has only half a chunk. */
 };
 
-/* Codes that meet digits have a byte each by then, so a vector may hold only eight of their words. */
-TEMPLATE int chunk_words(Method m) { return m.digits ? 8 : LANES; }
-TEMPLATE int chunk_bytes(Method m) { return chunk_words(m) * (m.reading == AS_FLOAT16 ? 2 : 4); }
-TEMPLATE int chunks_per_step(Method m) { return MAX(m.words / chunk_words(m), 1); }
+TEMPLATE int chunk_bytes(Method m) { return LANES * (m.reading == AS_FLOAT16 ? 2 : 4); }
+TEMPLATE int chunks_per_step(Method m) { return MAX(m.words / LANES, 1); }
 
 TEMPLATE Floats load_groups(const Rows *w, const char *from, Dtype dtype) {
   return dtype == BZ_U8 ? from_scale_bytes(load_extended(from), w->format.coding) : load_as(from, dtype);
@@ -168,15 +167,21 @@ TEMPLATE void step_in_floats(Floats *totals, const char *chunk, const float *sca
 /* Columns `first` to `end` of the block's first turn. */
 TEMPLATE void take_steps(Floats *totals, const Block *b, const float *x, int64_t first, int64_t end,
                          const float *scales, Method m) {
-  int64_t items = (int64_t)chunks_per_step(m) * chunk_words(m) * items_per_word(m.reading);
+  int64_t items = (int64_t)chunks_per_step(m) * LANES * items_per_word(m.reading);
   int bytes = chunks_per_step(m) * chunk_bytes(m), stride = MIN(AT_ONCE * bytes, CACHE_LINE);
   const char *chunk = b->data + first / items * bytes;
   const char *ahead = b->data + AT_ONCE * (b->row_bytes + first / items * bytes) + PREFETCH_BYTES;
-  for (const float *at = x + first; at < x + end; at += items, chunk += bytes) {
+  const float *at = x + first;
+  for (; at + items <= x + end; at += items, chunk += bytes) {
     UNROLLED for (int line = 0; line < AT_ONCE * bytes; line += stride, ahead += stride) __builtin_prefetch(ahead);
     m.step(totals, chunk, scales, b->row_bytes, at, m);
-    scales += m.reading >= AS_AFFINE4 ? MAX(chunk_words(m) / m.words, 1) : 0;
+    scales += m.reading >= AS_AFFINE4 ? MAX(LANES / m.words, 1) : 0;
   }
+  bool may_be_halved = m.digits && items > DIGIT_RUN && m.words < LANES;
+  if (!may_be_halved || at == x + end) return;
+  bz_prefetch_bytes(ahead, AT_ONCE * bytes / 2);
+  m.half = true;
+  m.step(totals, chunk, scales, b->row_bytes, at, m);
 }
 
 TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
@@ -201,9 +206,9 @@ TEMPLATE void dots_as(float *out, Block b, const float *vectors, int64_t count, 
 
 /* A function for each case, so that each has all the registers to itself. */
 typedef void Dots(float *out, const Block *b, const float *vectors, int64_t count);
-#define DOTS(name, reading, words)                                                         \
-  static void name(float *out, const Block *b, const float *vectors, int64_t count) {      \
-    dots_as(out, *b, vectors, count, (Method){reading, words, NO_DIGITS, step_in_floats}); \
+#define DOTS(name, reading, words)                                                                \
+  static void name(float *out, const Block *b, const float *vectors, int64_t count) {             \
+    dots_as(out, *b, vectors, count, (Method){reading, words, NO_DIGITS, step_in_floats, false}); \
   }
 
 DOTS(float32_dots, AS_FLOAT32, LANES)

@@ -1,4 +1,5 @@
 /* Chooses the method of a linear product, and the form of its inputs. */
+#include "cpu/digits.h"
 #include "cpu/linear_methods.h"
 
 static size_t bytes_of(Room room, int threads) {
@@ -14,7 +15,7 @@ size_t bz_linear_memory(const Linear *l, int threads) {
 static Digits choose_digits(const Linear *l) {
   Format f = l->w.format;
   bool few = l->rows <= FEW_ROWS, affine = f.coding == CODING_AFFINE;
-  if (!l->kernels->bytes || !l->transposed || l->depth % 64 || !(f.bits == 4 || (affine && f.bits == 8 && !few)))
+  if (!l->kernels->bytes || !l->transposed || l->depth % DIGIT_RUN || !(f.bits == 4 || (affine && f.bits == 8 && !few)))
     return NO_DIGITS;
   return l->rounds ? ONE_BYTE : few && affine && l->x_dtype != BZ_F32 ? THREE_BYTES : NO_DIGITS;
 }

@@ -16,15 +16,32 @@ TEMPLATE Words multiply_chunk(const char *chunk, const float *x, int first_digit
   Words codes = load_words(chunk), low = codes & 0x0f0f0f0f, high = codes >> 4 & 0x0f0f0f0f, total = {0};
   if (m.reading == AS_FP4) low = raised_e2m1(low), high = raised_e2m1(high);
   UNROLLED for (ptrdiff_t digit = first_digit; digit < (int)m.digits; digit++) {
-    __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16((__m256i)low, load_bytes(x + digit * DIGIT_FLOATS)),
-                                     _mm256_maddubs_epi16((__m256i)high, load_bytes(x + digit * DIGIT_FLOATS + LANES)));
+    __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16((__m256i)low, load_bytes(x + digit * 2 * LANES)),
+                                     _mm256_maddubs_epi16((__m256i)high, load_bytes(x + digit * 2 * LANES + LANES)));
     Words weighted = (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16((int16_t[]){1, 128, INT16_MIN}[digit]));
     total = digit == 2 ? total - weighted : total + weighted;
   }
   return total;
 }
 
-TEMPLATE Floats scales_for_chunk(const float *scales, int words) { return load_repeated(scales, words); }
+TEMPLATE void add_chunks(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
+                         int first_digit, Method m) {
+  UNROLLED for (ptrdiff_t i = 0; i < AT_ONCE; i++) {
+    totals[i] = multiply_add(to_floats(multiply_chunk(chunk + i * row_bytes, x, first_digit, m)),
+                             load_repeated(scales + i * SCALES_STEP, m.words), totals[i]);
+    __asm__ volatile("" : "+x"(totals[i]) : : "memory"); /* Or the compiler keeps all of x in registers, and spills. */
+  }
+}
+
+TEMPLATE void step_in_bytes(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
+                            Method m) {
+  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += chunk_bytes(m), x += DIGIT_RUN) {
+    if (m.digits == THREE_BYTES && *(const char *)(x + IS_SHORT))
+      add_chunks(totals, chunk, scales, row_bytes, x, 1, m);
+    else
+      add_chunks(totals, chunk, scales, row_bytes, x, 0, m);
+  }
+}
 
 TEMPLATE Words load_nibbles(const char *from) {
   Words pairs = (Words)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from));
@@ -66,7 +83,7 @@ static void multiply_tile(ByteTile t, const Rows *w) {
     multiply_tile_as(&t, 4);
 }
 
-static const ByteKernels bytes = {bz_arrange_digits, bz_round_to_bytes, byte_dots, WIDEST_CODES, unpack, multiply_tile};
+static const ByteKernels bytes = {arrange_digits, bz_round_to_bytes, byte_dots, WIDEST_CODES, unpack, multiply_tile};
 
 const RowKernels bz_row_kernels_avx2 = {decode, encode, arrange, dots, add_rows, exponentiate, exponentiate_strip,
                                         &bytes};

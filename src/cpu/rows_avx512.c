@@ -14,19 +14,32 @@ TEMPLATE Words add_products(Words sums, Words codes, const float *digits) {
   return (Words)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)codes, (__m512i)load_words(digits));
 }
 
-/* The low codes go in the lower half of the vector, and the high ones in the upper. */
-TEMPLATE Words multiply_chunk(const char *chunk, const float *x, int first_digit, Method m) {
-  Words twice = (Words)_mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)chunk));
-  Words codes = twice >> LANE_NUMBERS / 8 * 4 & 0x0f0f0f0f, total = {0};
-  if (m.reading == AS_FP4) codes = raised_e2m1(codes);
-  UNROLLED for (ptrdiff_t digit = (int)m.digits - 1; digit >= first_digit; digit--) total =
-      add_products(total, codes, x + digit * DIGIT_FLOATS) << (int[]){0, 7, 8}[digit];
-  return total;
+/* The chunk's low codes, and then its high ones: a vector of each, or of half a chunk, one of both. */
+TEMPLATE void split_codes(Words codes[2], const char *chunk, Method m) {
+  Words all = m.half ? (Words)_mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)chunk)) : load_words(chunk);
+  codes[0] = (m.half ? all >> LANE_NUMBERS / 8 * 4 : all) & 0x0f0f0f0f;
+  codes[1] = all >> 4 & 0x0f0f0f0f;
+  if (m.reading == AS_FP4) codes[0] = raised_e2m1(codes[0]), codes[1] = raised_e2m1(codes[1]);
 }
 
-TEMPLATE Floats scales_for_chunk(const float *scales, int words) {
-  return words >= 8 ? splat(*scales)
-                    : (Floats)_mm512_permutexvar_ps((__m512i)(LANE_NUMBERS % 8 / (uint32_t)words), load(scales));
+TEMPLATE Floats scales_for_chunk(const float *scales, Method m) {
+  if (m.half && m.words == 8) return splat(*scales);
+  Floats repeated = load_repeated(scales, m.words);
+  return m.half ? (Floats)_mm512_shuffle_f32x4(repeated, repeated, 0x44) : repeated;
+}
+
+TEMPLATE void step_in_bytes(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
+                            Method m) {
+  int vectors = m.half ? 1 : 2;
+  UNROLLED for (ptrdiff_t i = 0; i < AT_ONCE; i++) {
+    Words codes[2], sums = {0};
+    split_codes(codes, chunk + i * row_bytes, m);
+    UNROLLED for (ptrdiff_t digit = (int)m.digits - 1; digit >= 0; digit--) {
+      UNROLLED for (int v = 0; v < vectors; v++) sums = add_products(sums, codes[v], x + (digit * vectors + v) * LANES);
+      sums <<= (int[]){0, 7, 8}[digit];
+    }
+    totals[i] = multiply_add(to_floats(sums), scales_for_chunk(scales + i * SCALES_STEP, m), totals[i]);
+  }
 }
 
 TEMPLATE Words load_nibbles(const char *from) {
@@ -69,7 +82,7 @@ static void dots_by_either(float *out, const Rows *w, Patch patch, const float *
   (has_whole_chunks(w) ? dots : bz_row_kernels_avx2.dots)(out, w, patch, vectors, count, scratch);
 }
 
-static const ByteKernels bytes = {bz_arrange_digits, bz_round_to_bytes, byte_dots, WIDEST_CODES, unpack, multiply_tile};
+static const ByteKernels bytes = {arrange_digits, bz_round_to_bytes, byte_dots, WIDEST_CODES, unpack, multiply_tile};
 
 const RowKernels bz_row_kernels_avx512 = {decode,   encode,       arrange_for_either, dots_by_either,
                                           add_rows, exponentiate, exponentiate_strip, &bytes};

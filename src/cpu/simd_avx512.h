@@ -17,7 +17,9 @@ TEMPLATE Halves to_float16(Floats x) { return (Halves)_mm512_cvtps_ph(x, _MM_FRO
 
 TEMPLATE Floats load_repeated(const float *from, int times) {
   if (times >= LANES) return splat(*from);
-  return _mm512_permutexvar_ps((__m512i)(LANE_NUMBERS / (uint32_t)times), load(from));
+  if (times == 8) return _mm512_mask_broadcastss_ps(splat(from[0]), 0xff00, _mm_load_ss(from + 1));
+  __m512 few = times == 4 ? _mm512_castps128_ps512(_mm_loadu_ps(from)) : _mm512_castps256_ps512(_mm256_loadu_ps(from));
+  return _mm512_permutexvar_ps((__m512i)(LANE_NUMBERS / (uint32_t)times), few);
 }
 
 TEMPLATE void store_sums(float *to, const Floats *four) {
