@@ -23,46 +23,66 @@ static Part *part_at(const Work *work, int64_t head, int64_t segment, int64_t qu
   return (Part *)(work->parts + ((head * work->segments + segment) * work->a->queries + query) * work->part_floats);
 }
 
-static void prefetch_values(const Rows *v, Patch keys) {
-  for (int64_t row = keys.row; v->step == 1 && row < keys.row + keys.rows; row++)
-    bz_prefetch_bytes(v->data + row * v->row_bytes, v->length * bz_itemsize(v->dtype));
-}
-
-/* The values arrive meanwhile. */
-static void score(float scores[][SEGMENT], const Attending *a, int64_t head, Patch keys, float *scratch) {
-  Rows k = bz_head_rows(a, a->k, head), v = bz_head_rows(a, a->v, head);
-  bz_prefetch_rows(&k, keys.row);
-  float *queries = scratch, out[FEW_QUERIES * DOT_STEP];
-  scratch += a->queries * bz_arranged_length(a->features);
+static void arrange_queries(float *queries, const Attending *a, int64_t head, const Rows *k, float *scratch) {
   for (int64_t i = 0; i < a->queries; i++) {
     bz_read_query(scratch, a, bz_query(a, head, i));
-    a->kernels->arrange(queries + i * bz_arranged_length(a->features), scratch, &k);
+    a->kernels->arrange(queries + i * bz_arranged_length(a->features), scratch, k);
   }
+}
+
+static void score(float scores[][SEGMENT], const Attending *a, const Rows *k, Patch keys, const float *queries,
+                  float *scratch) {
+  float out[FEW_QUERIES * DOT_STEP];
   for (int64_t done = 0; done < keys.rows; done += DOT_ROWS) {
     Patch some = {keys.row + done, MIN(keys.rows - done, DOT_ROWS), 0, a->features};
-    prefetch_values(&v, some);
-    a->kernels->dots(out, &k, some, queries, a->queries, scratch);
+    a->kernels->dots(out, k, some, queries, a->queries, scratch);
     for (int64_t i = 0; i < a->queries; i++) memcpy(&scores[i][done], out + i * DOT_STEP, DOT_ROWS * sizeof(float));
   }
 }
 
-static void run_segment(void *context, int64_t task, int worker) {
-  const Work *work = context;
+/* Adds values `from` to `to` of the segment that starts at `first`. */
+static void add_values(const Attending *a, RowSums sums, const Rows *v, int64_t first, int64_t from, int64_t to,
+                       float *scratch) {
+  for (sums.factors += from; from < to; from += SUM_ROWS, sums.factors += SUM_ROWS)
+    a->kernels->add_rows(&sums, v, (Patch){first + from, MIN(to - from, SUM_ROWS), 0, v->length}, scratch);
+}
+
+static void run_segment(const Work *work, int64_t head, int64_t segment, const float *queries, float *scratch) {
   const Attending *a = work->a;
-  int64_t head = task / work->segments, segment = task % work->segments;
-  int64_t first = segment * work->length, count = MIN(a->keys - first, work->length);
-  float scores[FEW_QUERIES][SEGMENT], *scratch = work->scratch + worker * work->scratch_each;
-  Rows v = bz_head_rows(a, a->v, head);
-  score(scores, a, head, (Patch){.row = first, .rows = count}, scratch);
+  int64_t first = segment * work->length, count = MIN(a->keys - first, work->length), seen[FEW_QUERIES], shared = count;
+  float scores[FEW_QUERIES][SEGMENT];
+  Rows k = bz_head_rows(a, a->k, head), v = bz_head_rows(a, a->v, head);
+  score(scores, a, &k, (Patch){.row = first, .rows = count}, queries, scratch);
+  bz_prefetch_rows(&v, first);
   for (int64_t i = 0; i < a->queries; i++) {
     Part *part = part_at(work, head, segment, i);
     Query q = bz_query(a, head, i);
     bz_mask_scores(scores[i], 1, a, q, first, count);
     part->total = a->kernels->exponentiate(scores[i], count, &part->peak);
     memset(part->sums, 0, (size_t)v.length * sizeof(float));
-    for (int64_t done = 0, seen = MIN(bz_values_for(a, q) - first, count); done < seen; done += SUM_ROWS)
-      a->kernels->add_rows(part->sums, &v, (Patch){first + done, MIN(seen - done, SUM_ROWS), 0, v.length},
-                           &scores[i][done], scratch);
+    seen[i] = MIN(MAX(bz_values_for(a, q) - first, 0), count);
+    shared = MIN(shared, seen[i]);
+  }
+  RowSums all = {part_at(work, head, segment, 0)->sums, scores[0], a->queries, work->part_floats, SEGMENT};
+  add_values(a, all, &v, first, 0, shared, scratch);
+  for (int64_t i = 0; i < a->queries; i++)
+    add_values(a, (RowSums){part_at(work, head, segment, i)->sums, scores[i], .count = 1}, &v, first, shared, seen[i],
+               scratch);
+}
+
+/* A thread's segments are mostly of one head. Its first keys arrive while its queries are arranged. */
+static void run_segments(void *context, Claims *claims, int worker) {
+  const Work *work = context;
+  const Attending *a = work->a;
+  float *queries = work->scratch + worker * work->scratch_each,
+        *scratch = queries + a->queries * bz_arranged_length(a->features);
+  for (int64_t task, head = -1; (task = bz_claim(claims)) >= 0;) {
+    if (task / work->segments != head) {
+      Rows k = bz_head_rows(a, a->k, head = task / work->segments);
+      bz_prefetch_rows(&k, task % work->segments * work->length);
+      arrange_queries(queries, a, head, &k, scratch);
+    }
+    run_segment(work, head, task % work->segments, queries, scratch);
   }
 }
 
@@ -97,7 +117,7 @@ bool bz_attend_few(const Attending *a, int threads) {
   if (!memory) return false;
   work.parts = (float *)memory->data;
   work.scratch = work.parts + all_parts;
-  bz_parallel_for(threads, tasks, run_segment, &work);
+  bz_parallel_shares(threads, tasks, run_segments, &work);
   bz_prefetch_bytes(work.parts, MIN(all_parts * 4, 4 * PREFETCH_BYTES));
   for (int64_t i = 0; i < a->heads * a->queries; i++) merge(&work, i / a->queries, i % a->queries);
   bz_unref(memory);

@@ -60,9 +60,8 @@ static void sum_rows(void *context, int64_t task, int worker) {
   for (int64_t i = 0; i < l->rows; i++) memset(out + i * SUM_COLUMNS, 0, (size_t)patch.columns * sizeof(float));
   for (; patch.row < l->depth; patch.row += SUM_DEPTH) {
     patch.rows = MIN(l->depth - patch.row, SUM_DEPTH);
-    for (int64_t i = 0; i < l->rows; i++)
-      l->kernels->add_rows(out + i * SUM_COLUMNS, &l->w, patch,
-                           work->inputs + i * bz_arranged_length(l->depth) + patch.row, decoded);
+    RowSums sums = {out, work->inputs + patch.row, l->rows, SUM_COLUMNS, bz_arranged_length(l->depth)};
+    l->kernels->add_rows(&sums, &l->w, patch, decoded);
   }
   for (int64_t i = 0; i < l->rows; i++) write_output(l, i, patch.column, out + i * SUM_COLUMNS, patch.columns);
 }

@@ -52,6 +52,13 @@ static inline void bz_prefetch_rows(const Rows *w, int64_t row) {
   bz_prefetch_bytes(w->data + row * w->row_bytes, PREFETCH_BYTES);
 }
 
+/* Sums of rows. Each has a factor for every row. */
+typedef struct {
+  float *out;
+  const float *factors;
+  int64_t count, out_step, factors_step;
+} RowSums;
+
 /* A strip of attention scores, with a row for each key and a lane for each query, and each query's running softmax. */
 typedef struct {
   float *scores, *sums; /* `sums` has a row for each feature of the values. */
@@ -101,8 +108,8 @@ typedef struct {
   void (*arrange)(float *to, const float *from, const Rows *w);
   /* out[v * DOT_STEP + i] is the product of arranged vector v and row i of the patch, which spans every column. */
   void (*dots)(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch);
-  /* Adds the rows of the patch, each times its factor, to `out`. `scratch` has room for the patch. */
-  void (*add_rows)(float *out, const Rows *w, Patch patch, const float *factors, float *scratch);
+  /* Adds the rows of the patch, each times its factor, to each sum. `scratch` has room for the patch. */
+  void (*add_rows)(const RowSums *sums, const Rows *w, Patch patch, float *scratch);
 
   /* Turns scores into exp(score - peak), and gives their sum. The peak is finite unless a score is +inf. */
   float (*exponentiate)(float *scores, int64_t count, float *peak);
