@@ -81,7 +81,11 @@ TEST(attention_in_every_dtype_layout_and_masking) {
 }
 
 TEST(attention_over_several_blocks) {
-  const Sizes sizes[] = {{1, 6, 2, 2, 300, 64, 72}, {1, 2, 1, 60, 200, 8, 8}, {1, 1, 1, 101, 101, 8, 8}};
+  const Sizes sizes[] = {{1, 6, 2, 2, 300, 64, 72},
+                         {1, 8, 1, 1, 150, 96, 80},
+                         {2, 1, 1, 7, 131, 48, 128},
+                         {1, 2, 1, 60, 200, 8, 8},
+                         {1, 1, 1, 101, 101, 8, 8}};
   FOR_EACH(n, sizes)
     for (Masking masking = UNMASKED; masking < MASKING_COUNT; masking++)
       check_attention(*n, masking % 2 ? MLX_FLOAT32 : MLX_BFLOAT16, masking, masking == KEPT, DENSE);

@@ -70,6 +70,7 @@ static Attending describe(const Invocation *run) {
   a.heads = (int64_t)a.k.shape.v[0] * a.k.shape.v[1];
   a.group = a.q.shape.v[1] / a.k.shape.v[1];
   a.queries = a.group * a.q.shape.v[2];
+  a.gemm = bz_fit_columns(a.gemm, a.queries);
   a.keys = a.k.shape.v[2];
   a.features = a.k.shape.v[3];
   a.value_features = a.v.shape.v[3];
