@@ -137,7 +137,8 @@ def convolution_row(name: str, title: str, function: str, shape: tuple[int, ...]
 def scan_row(name: str, title: str, function: str, state: tuple[int, ...], mode: str = "steady") -> Row:
     target = PythonTarget((SHORT_SCAN,), 0.9) if mode == "compile" else PythonTarget(("jax",), 1)
     shape = (10_000, *state)
-    return Row(f"scan-{name}", title, mode, function, shape, python_targets=(target,), python_only=True)
+    rounds = 21 if mode == "compile" else 9  # A difference of two times is noisier than either.
+    return Row(f"scan-{name}", title, mode, function, shape, rounds=rounds, python_targets=(target,), python_only=True)
 
 
 def graph_row(name: str, nodes: int, unit: str) -> Row:

@@ -63,7 +63,8 @@ def measure(row: Row, workers: list[Worker]) -> Result:
 
 def measure_beside_short_scan(row: Row, workers: list[Worker]) -> Result:
     result = measure(row, workers)
-    short = measure(replace(row, shape=(10, *row.shape[1:])), workers[:1])
+    # With the same peers in between, which leave the caches as cold for one as for the other.
+    short = measure(replace(row, shape=(10, *row.shape[1:])), workers)
     result.samples[SHORT_SCAN, "compiled"] = short.samples[BRAZE_PYTHON, "compiled"]
     return result
 

@@ -150,6 +150,17 @@ TEST(sizes_past_the_cache_blocks) {
   FOR_EACH(dtype, inexact_dtypes) check_product(*dtype, SHAPE(29, 1100), SHAPE(1100, 35), TRANSPOSED, TRANSPOSED);
 }
 
+TEST(many_rows_of_bfloat16_meet_a_linear_layers_weights) {
+  const int sizes[][3] = {{9, 2, 5}, {33, 46, 50}, {20, 47, 7}, {300, 1300, 13}};
+  OK(braze_set_threads(3));
+  FOR_EACH(n, sizes) check_product(MLX_BFLOAT16, SHAPE((*n)[0], (*n)[1]), SHAPE((*n)[1], (*n)[2]), DENSE, TRANSPOSED);
+  /* Rows that start at odd items, with a NaN just outside each. */
+  mlx_array ones = OP(mlx_ones, INTS(12, 40), MLX_BFLOAT16);
+  mlx_array padded = evaluated(OP(mlx_pad, ones, INTS(1), INTS(1), INTS(2), scalar(MLX_BFLOAT16, NAN), "constant"));
+  mlx_array x = OP(mlx_slice, padded, INTS(0, 1), INTS(12, 41), INTS(1, 1));
+  EXPECT_SAME(OP(mlx_matmul, x, OP(mlx_transpose, x)), times(OP(mlx_ones, INTS(12, 12), MLX_BFLOAT16), 40));
+}
+
 TEST(batch_axes_broadcast) {
   const Shape pairs[][2] = {
       {SHAPE(3, 5, 7), SHAPE(3, 7, 9)},       {SHAPE(3, 5, 7), SHAPE(7, 9)},

@@ -3,11 +3,11 @@
 #include "base/pool.h"
 #include "base/settings.h"
 #include "cpu/grid.h"
-#include "cpu/quads.h"
+#include "cpu/transpose.h"
 
 #include <string.h>
 
-enum { TASK_BYTES = 128 << 10, REPEATED_BYTES = 16 << 10, TRANSPOSE_TILE = 16 };
+enum { TASK_BYTES = 128 << 10, REPEATED_BYTES = 16 << 10 };
 
 void bz_prepare_copy(Copy *copy, Ints shape, int itemsize, const int64_t *to_strides, const int64_t *from_strides) {
   int64_t dense[BZ_MAX_RANK + 1];
@@ -50,7 +50,7 @@ TEMPLATE void copy_items(Rectangle r, char *to, const char *from, size_t size) {
     return;
   }
   /* A few columns at a time, so that a transposed source uses each cache line that it loads. */
-  int64_t tile = r.rows > 1 ? TRANSPOSE_TILE : r.columns;
+  int64_t tile = r.rows > 1 ? SQUARE : r.columns;
   for (int64_t first = 0; first < r.columns; first += tile)
     for (int64_t row = 0; row < r.rows; row++)
       for (int64_t c = first, end = MIN(first + tile, r.columns); c < end; c++)
@@ -60,9 +60,9 @@ TEMPLATE void copy_items(Rectangle r, char *to, const char *from, size_t size) {
 /* A tile of whole quads. Each line of the source is read at once, and few of the target are open at a time, since a
  * stride that is a power of two would not leave them in the cache. */
 TEMPLATE void transpose_tile(Rectangle r, char *to, const char *from, int64_t rows, int64_t columns) {
-  _Alignas(CACHE_LINE) uint32_t tile[TRANSPOSE_TILE][TRANSPOSE_TILE];
+  _Alignas(CACHE_LINE) uint32_t tile[SQUARE][SQUARE];
   for (int64_t c = 0; c < columns; c++) {
-    __builtin_prefetch(from + (c + 2 * (int64_t)TRANSPOSE_TILE) * r.from_column + CACHE_LINE - 4, 0, 2);
+    __builtin_prefetch(from + (c + 2 * (int64_t)SQUARE) * r.from_column + CACHE_LINE - 4, 0, 2);
     for (int64_t row = 0; row < rows; row += 4) memcpy(&tile[c][row], from + c * r.from_column + row * 4, sizeof(Quad));
   }
   for (int64_t row = 0; row < rows; row += 4)
@@ -72,15 +72,19 @@ TEMPLATE void transpose_tile(Rectangle r, char *to, const char *from, int64_t ro
 
 /* Leaves out the last rows and columns, if they do not fill a quad. */
 static void transpose_words(Rectangle r, char *to, const char *from) {
-  for (int64_t row = 0; row < r.rows; row += TRANSPOSE_TILE)
-    for (int64_t c = 0; c < r.columns; c += TRANSPOSE_TILE) {
-      int64_t rows = MIN(r.rows - row, TRANSPOSE_TILE) / 4 * 4, columns = MIN(r.columns - c, TRANSPOSE_TILE) / 4 * 4;
+  SquaresFn *kernel = r.rows >= SQUARE && r.columns >= SQUARE ? bz_squares_kernel() : NULL;
+  for (int64_t row = 0; row < r.rows; row += SQUARE) {
+    int64_t squares = kernel && row + SQUARE <= r.rows ? r.columns / SQUARE : 0;
+    if (squares) kernel(to + row * r.to_row, r.to_row, from + row * 4, r.from_column, squares);
+    for (int64_t c = squares * SQUARE; c < r.columns; c += SQUARE) {
+      int64_t rows = MIN(r.rows - row, SQUARE) / 4 * 4, columns = MIN(r.columns - c, SQUARE) / 4 * 4;
       char *target = to + row * r.to_row + c * 4;
-      if (rows == TRANSPOSE_TILE && columns == TRANSPOSE_TILE)
-        transpose_tile(r, target, from + row * 4 + c * r.from_column, TRANSPOSE_TILE, TRANSPOSE_TILE);
+      if (rows == SQUARE && columns == SQUARE)
+        transpose_tile(r, target, from + row * 4 + c * r.from_column, SQUARE, SQUARE);
       else
         transpose_tile(r, target, from + row * 4 + c * r.from_column, rows, columns);
     }
+  }
 }
 
 /* The first row is there already. Doubling stops once the rows that are read would leave the first-level cache. */
@@ -150,7 +154,7 @@ void bz_copy_all(const Copy *copy, char *to, const char *from) {
   if (copy->size == 0) return;
   int64_t share = TASK_BYTES / copy->itemsize;
   if (copy->rank > 1 && copy->from_strides[copy->rank - 1] != copy->itemsize)
-    share = bz_round_up(share, TRANSPOSE_TILE * copy->extents[copy->rank - 1]);
+    share = bz_round_up(share, SQUARE * copy->extents[copy->rank - 1]);
   bz_parallel_for(bz_thread_count(), bz_ceil_div(copy->size, share), copy_share,
                   &(CopyJob){copy, {to, from, 0, 0}, share});
 }

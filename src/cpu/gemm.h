@@ -31,13 +31,16 @@ typedef struct GemmKernels {
   void (*dots)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count);
   /* c[j] = the sum, or c[j] += the sum, of a[k] b[k * b_step + j], for j < count. */
   void (*add_rows)(int64_t depth, const void *a, const void *b, int64_t b_step, void *c, int64_t count, bool adds);
-  const struct GemmKernels *narrower; /* With tiles half as wide, at half the speed. Or null. */
+  const struct GemmKernels *narrower; /* With tiles half as wide, which are slower. Or null. */
 } GemmKernels;
 
 extern const GemmKernels bz_gemm_portable_float, bz_gemm_portable_double, bz_gemm_avx2_float, bz_gemm_avx2_double,
-    bz_gemm_avx512_float, bz_gemm_avx512_double, bz_gemm_neon_float, bz_gemm_neon_double;
+    bz_gemm_avx512_float, bz_gemm_avx512_double, bz_gemm_avx512_pairs, bz_gemm_neon_float, bz_gemm_neon_double;
 
 const GemmKernels *bz_gemm_kernels(Isa isa, Dtype dtype);
+
+/* Only a tile, of floats that each hold two bfloat16 items. Null unless that is faster. Subnormals count as 0. */
+const GemmKernels *bz_gemm_pair_kernels(Isa isa);
 
 /* The kernels that waste least on so many columns. */
 static inline const GemmKernels *bz_fit_columns(const GemmKernels *kernels, int64_t columns) {

@@ -7,7 +7,7 @@
 /* No extent is 0. */
 typedef struct {
   const RowKernels *kernels;
-  const GemmKernels *gemm;
+  const GemmKernels *gemm, *pairs;
   Rows w;
   bool transposed; /* `w` has a row for each output column. Otherwise it has one for each step of the depth. */
   int64_t rows, columns, depth;

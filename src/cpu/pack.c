@@ -1,6 +1,6 @@
 /* Packing: a factor is copied into the order in which a tile reads it. */
 #include "cpu/gemm.h"
-#include "cpu/quads.h"
+#include "cpu/transpose.h"
 
 #include <string.h>
 
@@ -26,11 +26,21 @@ static void transpose_floats(float *to, int width, const float *from, int64_t st
   }
 }
 
+/* Gives the depth that it has done. */
+static int64_t transpose_squares(float *to, int width, const float *from, int64_t step, int64_t count, int64_t depth) {
+  SquaresFn *kernel = count % SQUARE == 0 ? bz_squares_kernel() : NULL;
+  int64_t k = 0;
+  for (; kernel && k + SQUARE <= depth; k += SQUARE)
+    kernel((char *)(to + k * width), (int64_t)width * 4, (const char *)(from + k), step * 4, count / SQUARE);
+  return k;
+}
+
 void bz_pack(char *to, int width, Matrix from, Dtype dtype, int64_t count, int64_t depth) {
   if (count < width) memset(to, 0, (size_t)(width * depth * bz_itemsize(dtype)));
   if (dtype == BZ_F32 && from.column_step == 1 && count >= 4) {
     int64_t done = depth - depth % 4;
-    transpose_floats((float *)to, width, (const float *)from.data, from.row_step, count, done);
+    int64_t k = transpose_squares((float *)to, width, (const float *)from.data, from.row_step, count, done);
+    transpose_floats((float *)to + k * width, width, (const float *)from.data + k, from.row_step, count, done - k);
     to += done * width * 4;
     from.data += done * 4;
     depth -= done;

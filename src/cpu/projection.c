@@ -149,6 +149,7 @@ static Error *run_batch(Batch *b, Isa isa) {
   }
   b->linear = (Linear){bz_row_kernels(isa),
                        bz_gemm_kernels(isa, BZ_F32),
+                       bz_gemm_pair_kernels(isa),
                        .transposed = b->how.transposed,
                        .columns = extent(b->y, 1),
                        .depth = extent(b->x, 1),

@@ -122,10 +122,10 @@ static void NAMED(add_rows)(int64_t depth, const void *a, const void *rows, int6
   }
 }
 
-static void NAMED(tile_in_place)(int rows, int64_t depth, const Panel *a, const void *b, int64_t b_step, void *c,
-                                 int64_t c_step, bool adds) {
+TEMPLATE void NAMED(multiply_rows)(int rows, int vectors, int64_t depth, const Panel *a, const void *b, int64_t b_step,
+                                   void *c, int64_t c_step, bool adds) {
 #define ROWS(count) \
-  case count: NAMED(multiply_tile)(count, depth, *a, b, b_step, c, c_step, adds, true); break
+  case count: NAMED(multiply_tile)(count, vectors, depth, *a, b, b_step, c, c_step, adds, true); break
   switch (rows) {
     ROWS(1);
     ROWS(2);
@@ -136,6 +136,11 @@ static void NAMED(tile_in_place)(int rows, int64_t depth, const Panel *a, const 
   default: break;
   }
 #undef ROWS
+}
+
+static void NAMED(tile_in_place)(int rows, int64_t depth, const Panel *a, const void *b, int64_t b_step, void *c,
+                                 int64_t c_step, bool adds) {
+  NAMED(multiply_rows)(rows, TILE_VECTORS, depth, a, b, b_step, c, c_step, adds);
 }
 
 #undef SUM_FOUR
