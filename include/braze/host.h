@@ -47,9 +47,10 @@ int braze_argmin_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims
 /* The names of a GGUF file's metadata, in the order of the file. */
 int braze_gguf_get_metadata_keys(mlx_vector_string *keys, mlx_io_gguf io);
 
-/* Saves a file in a format of the host's own, by the rules of docs/files.md. `fill` runs once, on this thread. It
- * writes to the descriptor, leaves it open, and gives 0, or anything else to keep the old file. After a failure errno
- * holds the system's reason, or 0 if there was none. */
+/* Saves a file in a format of the host's own, so that the old one survives any failure. `fill` runs once, on this
+ * thread. It writes to the descriptor, leaves it open, and gives 0, or anything else to keep the old file. After a
+ * failure errno holds the system's reason, or 0 if there was none. Any signal that a write raises is the host's to
+ * handle. */
 int braze_replace_file(const char *file, int (*fill)(int descriptor, void *payload), void *payload);
 
 #ifdef __cplusplus

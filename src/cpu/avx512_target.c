@@ -93,8 +93,8 @@ static void restore_tail_mask(Assembler *a) {
 
 static Block begin_tail(Assembler *a) {
   Block tail = x86_begin_tail(a);
-  x86_op(a, X86_LEA, RDX, TABLE(keep_nans));
-  x86_op(a, X86_MOV, LIMIT, x86_indexed(RDX, LIMIT, sizeof(uint64_t), 0));
+  x86_op(a, X86_LEA, RDX, TABLE(tails));
+  x86_op(a, X86_MOV, LIMIT, x86_indexed(RDX, LIMIT, sizeof(uint64_t), 16 * sizeof(uint64_t))); /* From the end. */
   restore_tail_mask(a);
   return tail;
 }

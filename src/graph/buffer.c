@@ -213,22 +213,23 @@ Buffer *bz_buffer_in_exchange(size_t size) {
   return bz_buffer_new(size);
 }
 
-Buffer *bz_slab_new(size_t size) { return size < exact_below ? NULL : take_unpooled(size); }
+Buffer *bz_reserve_new(size_t size) { return size < exact_below ? NULL : take_unpooled(size); }
 
 static void free_part(Object *object) {
-  Buffer *part = (Buffer *)object, *slab = part->payload;
+  Buffer *part = (Buffer *)object, *reserve = part->payload;
   bz_buffer_stop_counting(part);
-  madvise(slab->data, slab->capacity, MADV_NOHUGEPAGE); /* Or the system would in time fill the holes again. */
+  madvise(reserve->data, reserve->capacity, MADV_NOHUGEPAGE); /* Or the system would in time fill the holes again. */
   bz_discard_pages(part->data, part->capacity);
-  bz_unref(slab);
+  bz_unref(reserve);
   free(part);
 }
 
-Buffer *bz_slab_part(Buffer *slab, size_t size) {
+Buffer *bz_reserve_part(Buffer *reserve, size_t size) {
   Buffer *part = malloc(sizeof *part);
   if (!part) return NULL;
-  *part = (Buffer){.data = slab->data + slab->size, .capacity = bz_slab_room(size), .payload = bz_ref(slab)};
-  slab->size += part->capacity;
+  *part =
+      (Buffer){.data = reserve->data + reserve->size, .capacity = bz_reserve_room(size), .payload = bz_ref(reserve)};
+  reserve->size += part->capacity;
   bz_object_init(&part->object, free_part);
   return count(part, size);
 }

@@ -23,11 +23,12 @@ Buffer *bz_scratch_new(size_t size);
 Buffer *bz_buffer_in_exchange(size_t size);
 Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *payload);
 
-/* Arrays that are each too small for a huge page can share some, as parts of a slab. A part gives its memory back when
- * it is freed, and the last gives back the addresses. One thread takes the parts, whose rooms must fit. */
-Buffer *bz_slab_new(size_t size);
-Buffer *bz_slab_part(Buffer *slab, size_t size);
-static inline size_t bz_slab_room(size_t size) { return (size_t)bz_round_up((int64_t)size, 4096); }
+/* Arrays that are each too small for a huge page can share some, as parts of a reserve. A part gives its whole pages
+ * back when it is freed, and the last gives back the addresses. One thread takes the parts, whose rooms must fit. */
+Buffer *bz_reserve_new(size_t size);
+Buffer *bz_reserve_part(Buffer *reserve, size_t size);
+/* Parts start at a multiple of the smallest page, so that few pages belong to two. */
+static inline size_t bz_reserve_room(size_t size) { return (size_t)bz_round_up((int64_t)size, 4096); }
 
 /* For the library's own tables, which no host can free. No other thread may have the buffer yet. */
 void bz_buffer_stop_counting(Buffer *buffer);

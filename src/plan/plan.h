@@ -22,7 +22,7 @@ typedef struct {
   int64_t bytes;          /* Results: the size. Temporaries: the offset. */
   int parent;             /* Slices: the slot that is sliced, */
   const int64_t *strides; /* and its strides in bytes. */
-  bool in_slab;           /* A result that may share huge pages with others. */
+  bool in_reserve;        /* A result that may share huge pages with others. */
   bool late;              /* A handover binds it. */
 } Slot;
 
@@ -137,7 +137,7 @@ struct Plan {
   const int *input_slots; /* Of a body: for each input, or NO_SLOT. */
   bool recurs;            /* It is a recurrence (see Term), so each state goes back where it came from. */
   int64_t temporary_bytes;
-  size_t slab_bytes;
+  size_t reserve_bytes;
   int harmless_steps; /* How many run before any overwrites or frees an input, or has an effect. */
 };
 
@@ -175,7 +175,7 @@ Plan *bz_plan_for(Request request, Arena *scratch);
 typedef struct {
   char **data;
   Buffer **buffers;
-  Buffer *temporaries, *slab;
+  Buffer *temporaries, *reserve;
   bool stopped; /* It ended early, on request, with its inputs untouched. */
 } Run;
 

@@ -5,7 +5,7 @@
 
 #include <time.h>
 
-enum { SMALLEST_SLAB = 16 << 20, MOST_PREFETCHED = 2048 };
+enum { SMALLEST_RESERVE = 16 << 20, MOST_PREFETCHED = 2048 };
 
 /* ---- Memory ---- */
 
@@ -38,7 +38,9 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
     run->data[i] = run->temporaries ? run->temporaries->data + slot->bytes : (char *)&nothing;
   } else {
     size_t bytes = (size_t)slot->bytes;
-    run->buffers[i] = slot->in_slab && run->slab ? bz_slab_part(run->slab, bytes) : slot->late ? bz_buffer_in_exchange(bytes) : bz_buffer_new(bytes);
+    run->buffers[i] = slot->in_reserve && run->reserve ? bz_reserve_part(run->reserve, bytes)
+                      : slot->late                     ? bz_buffer_in_exchange(bytes)
+                                                       : bz_buffer_new(bytes);
     if (!run->buffers[i]) return no_memory(slot->bytes);
     run->data[i] = run->buffers[i]->data;
   }
@@ -46,11 +48,13 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
 }
 
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch) {
-  *run = (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), .stopped = false};
+  *run =
+      (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), .stopped = false};
   if (!run->data || !run->buffers) return bz_error("eval", "out of memory");
   if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
     return no_memory(plan->temporary_bytes);
-  if (plan->slab_bytes >= SMALLEST_SLAB) run->slab = bz_slab_new(plan->slab_bytes); /* It can do without. */
+  if (plan->reserve_bytes >= SMALLEST_RESERVE)
+    run->reserve = bz_reserve_new(plan->reserve_bytes); /* It can do without. */
   Error *error = NULL;
   for (int i = 0; i < plan->slots.n && !error; i++)
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
@@ -70,7 +74,7 @@ void bz_run_end(Run *run, const Plan *plan) {
   for (int i = 0; i < plan->slots.n; i++)
     if (plan->slots.v[i].kind == SLOT_RESULT) bz_unref(run->buffers[i]);
   bz_unref(run->temporaries);
-  bz_unref(run->slab);
+  bz_unref(run->reserve);
 }
 
 /* ---- Steps ---- */

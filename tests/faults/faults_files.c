@@ -8,6 +8,15 @@ PROGRAM(npy, FLOATS(2, 3)) {
   return ARRAYS(OP(mlx_load, scratch("a.npy")));
 }
 
+/* Enough of them to share huge pages. */
+PROGRAM(many_loads_in_one_eval, FLOATS(1)) {
+  OR_GIVE_UP(mlx_save(scratch("a.npy"), OP(mlx_broadcast_to, x.at[0], INTS(500000))));
+  mlx_array loaded[9];
+  for (size_t i = 0; i < COUNT(loaded); i++) loaded[i] = OP(mlx_load, scratch("a.npy"));
+  OR_GIVE_UP(mlx_eval(OWN(mlx_vector_array_new_data(loaded, COUNT(loaded)))));
+  return ARRAYS(OP(mlx_max, SUB(loaded[0], loaded[8]), false));
+}
+
 PROGRAM(npy_through_a_writer_and_a_reader, FLOATS(2, 3)) {
   Memory memory = {.limit = sizeof memory.data};
   mlx_io_writer writer = mlx_io_writer_new(&memory, memory_calls);
