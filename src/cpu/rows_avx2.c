@@ -18,7 +18,9 @@ TEMPLATE Words multiply_chunk(const char *chunk, const float *x, int first_digit
   UNROLLED for (ptrdiff_t digit = first_digit; digit < (int)m.digits; digit++) {
     __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16((__m256i)low, load_bytes(x + digit * 2 * LANES)),
                                      _mm256_maddubs_epi16((__m256i)high, load_bytes(x + digit * 2 * LANES + LANES)));
-    Words weighted = (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16((int16_t[]){1, 128, INT16_MIN}[digit]));
+    Words weighted = (Words)_mm256_madd_epi16(pairs, _mm256_set1_epi16((int16_t)(digit == 0   ? 1
+                                                                                 : digit == 1 ? 128
+                                                                                              : INT16_MIN)));
     total = digit == 2 ? total - weighted : total + weighted;
   }
   return total;
