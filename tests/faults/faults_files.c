@@ -8,7 +8,8 @@ PROGRAM(npy, FLOATS(2, 3)) {
   return ARRAYS(OP(mlx_load, scratch("a.npy")));
 }
 
-/* Enough of them to share huge pages. */
+/* Enough of them to share huge pages, which they never do under a sanitizer. */
+#ifndef BRAZE_SANITIZED
 PROGRAM(many_loads_in_one_eval, FLOATS(1)) {
   OR_GIVE_UP(mlx_save(scratch("a.npy"), OP(mlx_broadcast_to, x.at[0], INTS(500000))));
   mlx_array loaded[9];
@@ -16,6 +17,7 @@ PROGRAM(many_loads_in_one_eval, FLOATS(1)) {
   OR_GIVE_UP(mlx_eval(OWN(mlx_vector_array_new_data(loaded, COUNT(loaded)))));
   return ARRAYS(OP(mlx_max, SUB(loaded[0], loaded[8]), false));
 }
+#endif
 
 PROGRAM(npy_through_a_writer_and_a_reader, FLOATS(2, 3)) {
   Memory memory = {.limit = sizeof memory.data};
