@@ -3,6 +3,7 @@
 #include "base/pool.h"
 
 #include "base/float_mode.h"
+#include "base/forecast.h"
 #include "base/lock.h"
 #include "base/prefetch.h"
 
@@ -18,9 +19,12 @@ enum { MOST_STRETCHES = 64 };
 /* Each line that a worker needs from the caller is a trip between cores, so it asks for this much at once. */
 enum { CONTEXT_BYTES = 256 };
 
+/* The first thread to come takes tasks from the front, and any others from the back. They then read neither what it has
+ * prefetched nor, until the last task, anything near that. */
 typedef struct {
-  _Alignas(CACHE_LINE) _Atomic int64_t next;
-  int64_t end;
+  _Alignas(CACHE_LINE) _Atomic int64_t left; /* It may go below 0. */
+  _Atomic int64_t back;
+  int64_t first, count;
 } Stretch;
 
 typedef struct {
@@ -33,7 +37,10 @@ typedef struct {
 
 struct Claims {
   Stretch *stretches;
-  int count, at, left;
+  int count, at, unseen;
+  bool leads;        /* It was the first to come to this stretch. */
+  int64_t next, end; /* The tasks that it has, or with `leads`, may get. */
+  int64_t spared;
 };
 
 static struct {
@@ -63,6 +70,7 @@ static void relax(void) {
 static void wait_until(bool (*done)(unsigned), unsigned argument) {
   int64_t start = 0;
   for (unsigned spins = 1; !done(argument); spins++) {
+    if (bz_read_ahead(1)) continue;
     relax();
     if (spins % 64) continue;
     int64_t time = now();
@@ -89,18 +97,40 @@ static void wake_sleepers(void) {
 static bool has_new_job(unsigned seen) { return pool.posted != seen; }
 static bool workers_left(unsigned unused) { return pool.inside == 0; }
 
-int64_t bz_claim(Claims *c) {
-  for (; c->left > 0; c->left--, c->at = (c->at + 1) % c->count) {
-    Stretch *stretch = &c->stretches[c->at];
-    int64_t task = atomic_fetch_add_explicit(&stretch->next, 1, memory_order_relaxed);
-    if (task < stretch->end) return task;
+static int64_t take(Stretch *stretch, int64_t count) {
+  return atomic_fetch_sub_explicit(&stretch->left, count, memory_order_relaxed);
+}
+
+/* A helper takes a part of what is left at a time, since its reading starts cold at each. */
+static bool claim_from(Claims *c, Stretch *stretch) {
+  int64_t left = atomic_load_explicit(&stretch->left, memory_order_relaxed);
+  if (left == stretch->count && atomic_compare_exchange_strong(&stretch->left, &left, left - 1)) {
+    c->leads = true;
+    c->next = stretch->first;
+    return true;
   }
+  if (left <= c->spared) return false;
+  int64_t wanted = MAX(left / (c->count + 1), 1), found = take(stretch, wanted), count = MIN(wanted, found);
+  if (count <= 0) return false;
+  c->end = atomic_fetch_sub_explicit(&stretch->back, count, memory_order_relaxed);
+  c->next = c->end - count;
+  return true;
+}
+
+int64_t bz_claim(Claims *c) {
+  if (c->leads ? take(&c->stretches[c->at], 1) > 0 : c->next < c->end) return c->next++;
+  c->leads = false;
+  c->end = 0;
+  for (; c->unseen > 0; c->unseen--, c->at = (c->at + 1) % c->count)
+    if (claim_from(c, &c->stretches[c->at])) return c->next++;
   return -1;
 }
 
+void bz_spare_tasks(Claims *claims, int64_t count) { claims->spared = count; }
+
 static void run_share(const Job *job, int worker) {
-  job->run(job->context, &(Claims){job->stretches, job->stretch_count, worker % job->stretch_count, job->stretch_count},
-           worker);
+  Claims claims = {job->stretches, job->stretch_count, worker % job->stretch_count, .unseen = job->stretch_count};
+  job->run(job->context, &claims, worker);
 }
 
 static void *work(void *number) {
@@ -156,7 +186,10 @@ void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context)
   Stretch stretches[MOST_STRETCHES];
   threads = (int)MIN(threads, count);
   int parts = MIN(threads, (int)MOST_STRETCHES);
-  for (int i = 0; i < parts; i++) stretches[i] = (Stretch){count * i / parts, count * (i + 1) / parts};
+  for (int i = 0; i < parts; i++) {
+    int64_t first = count * i / parts, end = count * (i + 1) / parts;
+    stretches[i] = (Stretch){end - first, end, first, end - first};
+  }
   if (count > 0) run_job(&(Job){run, context, stretches, parts, .threads = threads});
 }
 

@@ -26,7 +26,7 @@ static Part *part_at(const Work *work, int64_t head, int64_t segment, int64_t qu
 static void arrange_queries(float *queries, const Attending *a, int64_t head, const Rows *k, float *scratch) {
   for (int64_t i = 0; i < a->queries; i++) {
     bz_read_query(scratch, a, bz_query(a, head, i));
-    a->kernels->arrange(queries + i * bz_arranged_length(a->features), scratch, k);
+    a->kernels->in_floats.arrange(queries + i * bz_arranged_length(a->features), scratch, k);
   }
 }
 
@@ -35,7 +35,7 @@ static void score(float scores[][SEGMENT], const Attending *a, const Rows *k, Pa
   float out[FEW_QUERIES * DOT_STEP];
   for (int64_t done = 0; done < keys.rows; done += DOT_ROWS) {
     Patch some = {keys.row + done, MIN(keys.rows - done, DOT_ROWS), 0, a->features};
-    a->kernels->dots(out, k, some, queries, a->queries, scratch);
+    a->kernels->in_floats.dots(out, k, some, queries, a->queries, scratch);
     for (int64_t i = 0; i < a->queries; i++) memcpy(&scores[i][done], out + i * DOT_STEP, DOT_ROWS * sizeof(float));
   }
 }
@@ -78,7 +78,12 @@ static void run_segments(void *context, Claims *claims, int worker) {
         *scratch = queries + a->queries * bz_arranged_length(a->features);
   for (int64_t task, head = -1; (task = bz_claim(claims)) >= 0;) {
     if (task / work->segments != head) {
-      Rows k = bz_head_rows(a, a->k, head = task / work->segments);
+      bool is_first = head < 0;
+      Rows k = bz_head_rows(a, a->k, head = task / work->segments), v = bz_head_rows(a, a->v, head);
+      int64_t first = task % work->segments * work->length;
+      Stream stream = bz_stream_of(&k, first, a->keys - first);
+      stream.parts[1] = bz_stream_of(&v, first, a->keys - first).parts[0];
+      if (is_first) bz_note_stream(a->k.data, worker, &stream);
       bz_prefetch_rows(&k, task % work->segments * work->length);
       arrange_queries(queries, a, head, &k, scratch);
     }
@@ -119,6 +124,7 @@ bool bz_attend_few(const Attending *a, int threads) {
   work.scratch = work.parts + all_parts;
   bz_parallel_shares(threads, tasks, run_segments, &work);
   bz_prefetch_bytes(work.parts, MIN(all_parts * 4, 4 * PREFETCH_BYTES));
+  bz_read_ahead(PREFETCH_BYTES >> 10);
   for (int64_t i = 0; i < a->heads * a->queries; i++) merge(&work, i / a->queries, i % a->queries);
   bz_unref(memory);
   return true;

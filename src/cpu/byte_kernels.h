@@ -7,10 +7,7 @@
 
 static void arrange_digits(float *to, float *from, const Rows *w) { bz_arrange_digits(to, from, w, LANES / 8); }
 
-#define BYTE_DOTS(name, reading, words, digits)                                               \
-  static void name(float *out, const Block *b, const float *vectors, int64_t count) {         \
-    dots_as(out, *b, vectors, count, (Method){reading, words, digits, step_in_bytes, false}); \
-  }
+#define BYTE_DOTS(name, reading, words, digits) DOTS_BY(name, reading, words, digits, step_in_bytes, AT_ONCE)
 
 BYTE_DOTS(wide_by_32, AS_AFFINE4, 4, THREE_BYTES)
 BYTE_DOTS(wide_by_64, AS_AFFINE4, 8, THREE_BYTES)
@@ -28,7 +25,7 @@ static void byte_dots(float *out, const Rows *w, Patch patch, const float *vecto
   dots_by(kernels[w->digits == THREE_BYTES ? 0
                   : w->biases              ? 1
                                            : 2][w->format.group / 32],
-          out, w, patch, vectors, count, scratch);
+          AT_ONCE, out, w, patch, vectors, count, scratch);
 }
 
 /* ---- Many vectors, of one byte an item ---- */

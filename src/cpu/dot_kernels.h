@@ -10,7 +10,8 @@
 
 typedef enum { AS_DECODED, AS_FLOAT32, AS_FLOAT16, AS_BFLOAT16, AS_AFFINE4, AS_AFFINE8, AS_FP4 } Reading;
 
-enum { AT_ONCE = 4 };
+/* How many rows most kernels take at a turn, and how many any does. */
+enum { AT_ONCE = 4, MOST_AT_ONCE = DOT_STEP - DOT_ROWS };
 
 TEMPLATE int items_per_word(Reading r) {
   return r == AS_AFFINE4 || r == AS_FP4 ? 8 : r == AS_AFFINE8 ? 4 : r == AS_BFLOAT16 ? 2 : 1;
@@ -71,7 +72,7 @@ static void sum_groups(float *to, const float *from, int64_t length, int group) 
   }
 }
 
-static void arrange(float *to, const float *from, const Rows *w) {
+static void arrange(float *to, float *from, const Rows *w) {
   Reading r = reading_of(w);
   switch (r) {
   case AS_BFLOAT16: arrange_as(to, from, w->length, AS_BFLOAT16); break;
@@ -85,7 +86,7 @@ static void arrange(float *to, const float *from, const Rows *w) {
 
 /* ---- Dot products ---- */
 
-/* Rows, which are taken AT_ONCE at a turn. A whole vector may be read from any of their scales and biases. */
+/* Rows, which are taken a few at a turn. A whole vector may be read from any of their scales and biases. */
 typedef struct {
   const Rows *w;
   const char *data, *scales, *biases;
@@ -93,13 +94,21 @@ typedef struct {
   int64_t row_bytes, scale_bytes; /* From one row to the next. */
 } Block;
 
-typedef struct Method Method;
-
 /* From one row's widened scales to the next's. Each has a vector of them, and a whole one may be read from any. */
 enum { SCALES_STEP = 2 * LANES };
 
+/* How far a turn has come. */
+typedef struct {
+  const char *chunk, *ahead; /* In its first row, and where it asks for memory. */
+  int64_t row_bytes;
+  const float *x, *scales;
+  int group; /* Among the widened scales. */
+} Progress;
+
+typedef struct Method Method;
+
 /* Adds the products of the next whole groups and whole chunks of each row to its total. */
-typedef void Step(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x, Method m);
+typedef void Step(Floats *totals, Progress at, Method m);
 
 /* The constants of a kernel. */
 struct Method {
@@ -107,11 +116,14 @@ struct Method {
   int words; /* That a group spans. */
   Digits digits;
   Step *step;
-  bool half; /* The step has only half a chunk. */
+  int rows;
+  bool only_bfloat16; /* Of affine scales. */
+  bool half;          /* The step has only half a chunk. */
 };
 
 TEMPLATE int chunk_bytes(Method m) { return LANES * (m.reading == AS_FLOAT16 ? 2 : 4); }
 TEMPLATE int chunks_per_step(Method m) { return MAX(m.words / LANES, 1); }
+TEMPLATE const float *scales_of(Progress at, ptrdiff_t row) { return at.scales + row * SCALES_STEP + at.group; }
 
 TEMPLATE Floats load_groups(const Rows *w, const char *from, Dtype dtype) {
   return dtype == BZ_U8 ? from_scale_bytes(load_extended(from), w->format.coding) : load_as(from, dtype);
@@ -123,17 +135,18 @@ TEMPLATE void begin_groups_as(Floats *totals, float *widened, const Block *b, in
                               Dtype dtype) {
   int64_t size = dtype == BZ_U8 ? 1 : size_of(dtype), step = b->scale_bytes;
   const char *scales = b->scales + g * size, *biases = b->biases + g * size;
-  int64_t ahead = AT_ONCE * (step + g * size) + PREFETCH_BYTES / 8;
+  int64_t ahead = m.rows * (step + g * size) + PREFETCH_BYTES / 8;
   Signed exists = (Signed)LANE_NUMBERS < (int32_t)(b->groups - g);
   Floats sums = load(x + b->length + g),
          units = m.digits ? load(x + bz_units_at(b->length) + g) * (m.reading == AS_FP4 ? 0.5f : 1) : splat(1);
-  UNROLLED for (int64_t at = 0; at < AT_ONCE * size * LANES; at += CACHE_LINE) {
+  UNROLLED for (int64_t at = 0; at < m.rows * size * LANES; at += CACHE_LINE) {
     __builtin_prefetch(b->scales + ahead + at);
     if (has_biases(m.reading)) __builtin_prefetch(b->biases + ahead + at);
   }
-  UNROLLED for (ptrdiff_t i = 0; i < AT_ONCE; i++) {
-    Floats scale = load_groups(b->w, scales + i * step, dtype), bias = scale * (-0.5f * FP4_OFFSET);
-    if (has_biases(m.reading)) bias = load_groups(b->w, biases + i * step, dtype);
+  UNROLLED for (ptrdiff_t i = 0; i < m.rows; i++, scales += step, biases += step) {
+    __asm__("" : "+r"(scales), "+r"(biases)); /* Or the compiler keeps a pointer for each row, and spills them. */
+    Floats scale = load_groups(b->w, scales, dtype), bias = scale * (-0.5f * FP4_OFFSET);
+    if (has_biases(m.reading)) bias = load_groups(b->w, biases, dtype);
     store(widened + i * SCALES_STEP, m.digits ? scale * units : scale);
     if (has_biases(m.reading) || m.digits) totals[i] = multiply_add((Floats)((Signed)bias & exists), sums, totals[i]);
   }
@@ -142,7 +155,7 @@ TEMPLATE void begin_groups_as(Floats *totals, float *widened, const Block *b, in
 TEMPLATE void begin_groups(Floats *totals, float *widened, const Block *b, int64_t g, const float *x, Method m) {
   if (m.reading == AS_FP4)
     begin_groups_as(totals, widened, b, g, x, m, BZ_U8);
-  else if (b->w->dtype == BZ_BF16)
+  else if (m.only_bfloat16 || b->w->dtype == BZ_BF16)
     begin_groups_as(totals, widened, b, g, x, m, BZ_BF16);
   else if (b->w->dtype == BZ_F16)
     begin_groups_as(totals, widened, b, g, x, m, BZ_F16);
@@ -150,66 +163,69 @@ TEMPLATE void begin_groups(Floats *totals, float *widened, const Block *b, int64
     begin_groups_as(totals, widened, b, g, x, m, BZ_F32);
 }
 
-TEMPLATE void step_in_floats(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
-                             Method m) {
+TEMPLATE void step_in_floats(Floats *totals, Progress at, Method m) {
   Reading r = m.reading;
   bool scaled = r >= AS_AFFINE4;
   Floats own[AT_ONCE], *sums = scaled ? own : totals;
-  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += chunk_bytes(m))
-      UNROLLED for (int j = 0; j < items_per_word(r); j++, x += LANES) UNROLLED for (int i = 0; i < AT_ONCE; i++) {
-    Floats items = items_of(chunk + i * row_bytes, j, r);
-    sums[i] = scaled && c == 0 && j == 0 ? items * load(x) : multiply_add(items, load(x), sums[i]);
+  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, at.chunk += chunk_bytes(m))
+      UNROLLED for (int j = 0; j < items_per_word(r); j++, at.x += LANES) UNROLLED for (int i = 0; i < AT_ONCE; i++) {
+    Floats items = items_of(at.chunk + i * at.row_bytes, j, r);
+    sums[i] = scaled && c == 0 && j == 0 ? items * load(at.x) : multiply_add(items, load(at.x), sums[i]);
   }
   UNROLLED for (int i = 0; scaled && i < AT_ONCE; i++) totals[i] =
-      multiply_add(sums[i], load_repeated(scales + (ptrdiff_t)i * SCALES_STEP, m.words), totals[i]);
+      multiply_add(sums[i], load_repeated(scales_of(at, i), m.words), totals[i]);
 }
 
-/* Columns `first` to `end` of the block's first turn. */
-TEMPLATE void take_steps(Floats *totals, const Block *b, const float *x, int64_t first, int64_t end,
-                         const float *scales, Method m) {
-  int64_t items = (int64_t)chunks_per_step(m) * LANES * items_per_word(m.reading);
-  int bytes = chunks_per_step(m) * chunk_bytes(m), stride = MIN(AT_ONCE * bytes, CACHE_LINE);
-  const char *chunk = b->data + first / items * bytes;
-  const char *ahead = b->data + AT_ONCE * (b->row_bytes + first / items * bytes) + PREFETCH_BYTES;
-  const float *at = x + first;
-  for (; at + items <= x + end; at += items, chunk += bytes) {
-    UNROLLED for (int line = 0; line < AT_ONCE * bytes; line += stride, ahead += stride) __builtin_prefetch(ahead);
-    m.step(totals, chunk, scales, b->row_bytes, at, m);
-    scales += m.reading >= AS_AFFINE4 ? MAX(LANES / m.words, 1) : 0;
-  }
-  bool may_be_halved = m.digits && items > DIGIT_RUN && m.words < LANES;
-  if (!may_be_halved || at == x + end) return;
-  bz_prefetch_bytes(ahead, AT_ONCE * bytes / 2);
+TEMPLATE void take_step(Floats *totals, Progress *at, Method m) {
+  int bytes = chunks_per_step(m) * chunk_bytes(m), all = m.rows * bytes / (m.half ? 2 : 1);
+  UNROLLED for (int line = 0; line < all; line += CACHE_LINE) __builtin_prefetch(at->ahead + line);
+  m.step(totals, *at, m);
+  at->chunk += bytes;
+  at->ahead += all;
+  at->x += (ptrdiff_t)chunks_per_step(m) * LANES * items_per_word(m.reading);
+  at->group += MAX(LANES / m.words, 1);
+}
+
+TEMPLATE void take_steps(Floats *totals, Progress *at, const float *end, Method m) {
+  int items = chunks_per_step(m) * LANES * items_per_word(m.reading);
+  bool may_be_halved = m.step != step_in_floats && items > DIGIT_RUN && m.words < LANES;
+  while (end - at->x >= items) take_step(totals, at, m);
   m.half = true;
-  m.step(totals, chunk, scales, b->row_bytes, at, m);
+  if (may_be_halved && at->x < end) take_step(totals, at, m);
 }
 
 TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
   int64_t group = (int64_t)m.words * items_per_word(m.reading);
-  Floats totals[AT_ONCE] = {{0}}, scales[AT_ONCE * SCALES_STEP / LANES];
-  if (m.reading < AS_AFFINE4) take_steps(totals, b, x, 0, b->length, (float *)scales, m);
-  for (int64_t g = 0; m.reading >= AS_AFFINE4 && g < b->groups; g += LANES) {
+  Floats totals[MOST_AT_ONCE], scales[MOST_AT_ONCE * SCALES_STEP / LANES];
+  UNROLLED for (int i = 0; i < m.rows; i++) totals[i] = splat(0);
+  Progress at = {b->data, b->data + m.rows * b->row_bytes + PREFETCH_BYTES, b->row_bytes, x, (float *)scales, 0};
+  if (m.reading < AS_AFFINE4) take_steps(totals, &at, x + b->length, m);
+  for (int64_t g = 0; m.reading >= AS_AFFINE4 && g < b->groups; g += LANES, at.group = 0) {
     begin_groups(totals, (float *)scales, b, g, x, m);
-    take_steps(totals, b, x, g * group, MIN((g + LANES) * group, b->length), (float *)scales, m);
+    take_steps(totals, &at, x + MIN((g + LANES) * group, b->length), m);
   }
-  store_sums(out, totals);
+  if (m.rows == 4) store_sums(out, totals);
+#ifdef SIMD_AVX512
+  if (m.rows == 8) store_eight_sums(out, totals);
+#endif
 }
 
 TEMPLATE void dots_as(float *out, Block b, const float *vectors, int64_t count, Method m) {
   int64_t room = bz_arranged_length(b.length);
-  for (const float *end = out + b.turns * AT_ONCE; out < end; out += AT_ONCE) {
+  for (const float *end = out + b.turns * m.rows; out < end; out += m.rows) {
     for (int64_t v = 0; v < count; v++) dot_rows(out + v * DOT_STEP, &b, vectors + v * room, m);
-    b.data += AT_ONCE * b.row_bytes;
-    if (m.reading >= AS_AFFINE4) b.scales += AT_ONCE * b.scale_bytes, b.biases += AT_ONCE * b.scale_bytes;
+    b.data += m.rows * b.row_bytes;
+    if (m.reading >= AS_AFFINE4) b.scales += m.rows * b.scale_bytes, b.biases += m.rows * b.scale_bytes;
   }
 }
 
 /* A function for each case, so that each has all the registers to itself. */
 typedef void Dots(float *out, const Block *b, const float *vectors, int64_t count);
-#define DOTS(name, reading, words)                                                                \
-  static void name(float *out, const Block *b, const float *vectors, int64_t count) {             \
-    dots_as(out, *b, vectors, count, (Method){reading, words, NO_DIGITS, step_in_floats, false}); \
+#define DOTS_BY(name, ...)                                                            \
+  static void name(float *out, const Block *b, const float *vectors, int64_t count) { \
+    dots_as(out, *b, vectors, count, (Method){__VA_ARGS__, .half = false});           \
   }
+#define DOTS(name, reading, words) DOTS_BY(name, reading, words, NO_DIGITS, step_in_floats, AT_ONCE)
 
 DOTS(float32_dots, AS_FLOAT32, LANES)
 DOTS(float16_dots, AS_FLOAT16, LANES)
@@ -249,14 +265,14 @@ static const char *padded_copy(float *to, const char *from, int64_t bytes) {
   return memcpy(to, from, (size_t)bytes);
 }
 
-/* Rows that do not fill a turn are each taken AT_ONCE times over. The last of a matrix need copies of their scales. */
-static void dots_by(Dots *kernel, float *out, const Rows *w, Patch patch, const float *vectors, int64_t count,
-                    float *scratch) {
-  Block b = block_at(w, patch.row, patch.rows / AT_ONCE);
-  while (b.groups && b.turns && (w->count - patch.row - b.turns * AT_ONCE) * b.groups < LANES) b.turns--;
+/* Rows that do not fill a turn each fill one with themselves. The last of a matrix need copies of their scales. */
+TEMPLATE void dots_by(Dots *kernel, int at_once, float *out, const Rows *w, Patch patch, const float *vectors,
+                      int64_t count, float *scratch) {
+  Block b = block_at(w, patch.row, patch.rows / at_once);
+  while (b.groups && b.turns && (w->count - patch.row - b.turns * at_once) * b.groups < LANES) b.turns--;
   kernel(out, &b, vectors, count);
-  for (int64_t row = b.turns * AT_ONCE, taken; row < patch.rows; row += taken) {
-    taken = patch.rows - row < AT_ONCE ? 1 : AT_ONCE;
+  for (int64_t row = b.turns * at_once, taken; row < patch.rows; row += taken) {
+    taken = patch.rows - row < at_once ? 1 : at_once;
     b = block_at(w, patch.row + row, 1);
     if (b.groups) {
       b.scales = padded_copy(scratch, b.scales, taken * b.scale_bytes);
@@ -278,7 +294,7 @@ static void dots_of_decoded(float *out, const Rows *w, Patch patch, const float 
     for (int64_t v = 0; v < count; v++) {
       const float *x = vectors + v * bz_arranged_length(w->length);
       float *sums = out + v * DOT_STEP + first;
-      dots_by(float32_dots, sums, &decoded, (Patch){.rows = rows}, x, 1, scratch);
+      dots_by(float32_dots, AT_ONCE, sums, &decoded, (Patch){.rows = rows}, x, 1, scratch);
       for (int64_t i = 0; i < rows; i++)
         for (int64_t k = whole; k < w->length; k++) sums[i] += scratch[i * w->length + k] * x[k];
     }
@@ -290,5 +306,5 @@ static void dots(float *out, const Rows *w, Patch patch, const float *vectors, i
   if (r == AS_DECODED)
     dots_of_decoded(out, w, patch, vectors, count, scratch);
   else
-    dots_by(all_dots[r][w->format.group / 32], out, w, patch, vectors, count, scratch);
+    dots_by(all_dots[r][w->format.group / 32], AT_ONCE, out, w, patch, vectors, count, scratch);
 }

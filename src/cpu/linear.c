@@ -32,9 +32,34 @@ static Digits choose_digits(const Linear *l) {
   return l->rounds ? ONE_BYTE : few && affine && l->x_dtype != BZ_F32 ? THREE_BYTES : NO_DIGITS;
 }
 
-void bz_linear(const Linear *linear, int threads, char *memory) {
-  Linear l = in_pairs(*linear);
+static const DotKernels *choose_dots(const Linear *l, Digits digits) {
+  Format f = l->w.format;
+  bool in_pairs = l->pairs && l->x_dtype == BZ_BF16 && f.bits == 4 && l->depth % DIGIT_RUN == 0 &&
+                  (f.coding != CODING_AFFINE || l->w.dtype == BZ_BF16);
+  if (in_pairs && digits != ONE_BYTE) return l->kernels->in_pairs;
+  return digits ? &l->kernels->bytes->in_digits : &l->kernels->in_floats;
+}
+
+bool bz_can_share_job(const Linear *a, const Linear *b) {
+  return a->transposed && b->transposed && a->rows <= FEW_ROWS && a->rows == b->rows && a->w.step == b->w.step;
+}
+
+void bz_linear_together(const Linear *all, int count, int threads, char *memory) {
+  Digits digits = choose_digits(all);
+  bz_multiply_by_dots(all, count, choose_dots(all, digits), digits, threads, (float *)memory);
+}
+
+static void multiply_many(Linear l, int threads, char *memory) {
   l.w.digits = choose_digits(&l);
   if (!l.w.digits) l.gemm = bz_fit_columns(l.gemm, l.rows);
-  (l.rows <= FEW_ROWS ? bz_multiply_few : bz_multiply_many)(&l, threads, (float *)memory);
+  bz_multiply_many(&l, threads, (float *)memory);
+}
+
+void bz_linear(const Linear *l, int threads, char *memory) {
+  if (l->rows > FEW_ROWS)
+    multiply_many(in_pairs(*l), threads, memory);
+  else if (l->transposed)
+    bz_linear_together(l, 1, threads, memory);
+  else
+    bz_multiply_by_sums(l, threads, (float *)memory);
 }

@@ -3,6 +3,9 @@
 
 #include "cpu/gemm.h"
 #include "cpu/rows.h"
+#include "plan/plan.h"
+
+enum { FEW_ROWS = 8 };
 
 /* No extent is 0. */
 typedef struct {
@@ -21,3 +24,8 @@ typedef struct {
 /* The order of each sum depends on the shape alone. `memory` is aligned to 64 bytes, and also suits fewer rows. */
 size_t bz_linear_memory(const Linear *linear, int threads);
 void bz_linear(const Linear *linear, int threads, char *memory);
+
+/* Whether two products of the same inputs, with weights in the same format, can be one job for the threads. */
+bool bz_can_share_job(const Linear *a, const Linear *b);
+/* At most MOST_SIBLINGS of those, with the memory that the first needs. The results are those of bz_linear. */
+void bz_linear_together(const Linear *all, int count, int threads, char *memory);

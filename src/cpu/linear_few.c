@@ -4,56 +4,97 @@
 
 #include <string.h>
 
-enum { SMALL_ROOM = 8400, SUM_COLUMNS = 1024, SUM_DEPTH = 16 };
-
-typedef struct {
-  Linear l;
-  float *inputs, *scratch;
-  int64_t scratch_each, share;
-} Work;
+enum { SMALL_ROOM = 8400, SPARED_BYTES = 28 << 10, SUM_COLUMNS = 1024, SUM_DEPTH = 16 };
 
 static int64_t input_floats(const Linear *l) { return MIN(l->rows, FEW_ROWS) * bz_arranged_length(l->depth); }
 
+/* Dot products need none if theirs fits on the stack. */
 Room bz_room_for_few(const Linear *l) {
-  if (l->transposed) return (Room){0, input_floats(l) + bz_dots_scratch(l->depth)};
-  return (Room){input_floats(l), (FEW_ROWS + SUM_DEPTH) * (int64_t)SUM_COLUMNS};
+  if (!l->transposed) return (Room){input_floats(l), (FEW_ROWS + SUM_DEPTH) * (int64_t)SUM_COLUMNS};
+  int64_t floats = input_floats(l) + bz_dots_scratch(l->depth);
+  return (Room){0, floats > SMALL_ROOM ? floats : 0};
 }
 
-static void arrange_inputs(float *inputs, const Linear *l, float *scratch) {
+/* ---- Dot products ---- */
+
+/* It holds all that a thread needs to start, since each pointer that it follows is a trip between cores. */
+typedef struct {
+  DotKernels kernels;
+  float *scratch;
+  int64_t scratch_each;
+  const char *x[FEW_ROWS];
+  Linear all[MOST_SIBLINGS];
+} DotWork;
+
+static int64_t task_count(const Linear *l) { return bz_ceil_div(l->columns, DOT_ROWS); }
+
+/* Tasks are numbered on from one product to the next. */
+static const Linear *find_patch(Patch *patch, const DotWork *work, int64_t task) {
+  const Linear *l = work->all;
+  while (task >= task_count(l)) task -= task_count(l++);
+  *patch = (Patch){task * DOT_ROWS, MIN(l->columns - task * DOT_ROWS, DOT_ROWS), 0, l->depth};
+  return l;
+}
+
+static void arrange_inputs(float *inputs, const DotWork *work, float *scratch) {
+  const Linear *l = work->all;
   for (int64_t i = 0; i < l->rows; i++) {
-    float *input = inputs + i * bz_arranged_length(l->depth);
     read_input(scratch, l, i, 0, l->depth);
-    if (l->w.digits)
-      l->kernels->bytes->arrange(input, scratch, &l->w);
-    else
-      l->kernels->arrange(input, scratch, &l->w);
+    work->kernels.arrange(inputs + i * bz_arranged_length(l->depth), scratch, &l->w);
   }
 }
 
 /* Each thread arranges the inputs for itself while its first weights arrive. That is sooner done than fetching them
  * from another core, as the shared scratch memory may have to be too. */
 static void take_dots(void *context, Claims *claims, int worker) {
-  const Work *work = context;
-  const Linear *l = &work->l;
-  bz_prefetch_bytes(l->x[0], MIN(l->depth * bz_itemsize(l->x_dtype), PREFETCH_BYTES / 2));
-  int64_t task = bz_claim(claims);
-  if (task < 0) return;
-  bz_prefetch_rows(&l->w, task * DOT_ROWS);
+  const DotWork *work = context;
+  bz_prefetch_bytes(work, sizeof *work);
+  bz_prefetch_bytes(work->x[0], MIN(work->all->depth * bz_itemsize(work->all->x_dtype), PREFETCH_BYTES / 2));
   _Alignas(CACHE_LINE) float out[FEW_ROWS * DOT_STEP], own[SMALL_ROOM];
-  float *inputs = work->scratch_each <= SMALL_ROOM ? own : work->scratch + worker * work->scratch_each;
-  float *scratch = inputs + input_floats(l);
-  arrange_inputs(inputs, l, scratch);
-  while (task >= 0) {
-    Patch patch = {task * DOT_ROWS, MIN(l->columns - task * DOT_ROWS, DOT_ROWS), 0, l->depth};
+  float *inputs = work->scratch_each ? work->scratch + worker * work->scratch_each : own;
+  float *scratch = inputs + input_floats(work->all);
+  bz_spare_tasks(claims, SPARED_BYTES / (DOT_ROWS * MAX(work->all->w.row_bytes, CACHE_LINE)));
+  for (int64_t task = bz_claim(claims), last = -1; task >= 0;) {
+    Patch patch;
+    const Linear *l = find_patch(&patch, work, task);
+    if (last < 0 || task != last + 1 || patch.row == 0) bz_prefetch_rows(&l->w, patch.row);
+    if (last < 0) {
+      Stream stream = bz_stream_of(&l->w, patch.row, l->columns - patch.row);
+      bz_note_stream(work->all->w.data, worker, &stream);
+      arrange_inputs(inputs, work, scratch);
+    }
     __builtin_prefetch(l->y[0] + patch.row * bz_itemsize(l->y_dtype), 1);
-    (l->w.digits ? l->kernels->bytes->dots : l->kernels->dots)(out, &l->w, patch, inputs, l->rows, scratch);
+    work->kernels.dots(out, &l->w, patch, inputs, l->rows, scratch);
+    last = task;
     task = bz_claim(claims); /* A claim waits for earlier stores, and the output may be in another core's cache. */
     for (int64_t i = 0; i < l->rows; i++) write_output(l, i, patch.row, out + i * DOT_STEP, patch.rows);
   }
+  if (worker == 0) bz_read_ahead(PREFETCH_BYTES >> 10);
 }
 
+void bz_multiply_by_dots(const Linear *all, int count, const DotKernels *kernels, Digits digits, int threads,
+                         float *memory) {
+  _Alignas(CACHE_LINE) DotWork work = {*kernels, memory, bz_room_for_few(all).scratch_each};
+  int64_t tasks = 0;
+  for (int k = 0; k < count; k++) {
+    work.all[k] = all[k];
+    work.all[k].w.digits = digits;
+    tasks += task_count(&all[k]);
+  }
+  work.all->x = memcpy(work.x, all->x, (size_t)all->rows * sizeof *work.x);
+  bz_parallel_shares(threads, tasks, take_dots, &work);
+}
+
+/* ---- Sums of rows ---- */
+
+typedef struct {
+  Linear l;
+  float *inputs, *scratch;
+  int64_t scratch_each, share;
+} SumWork;
+
 static void sum_rows(void *context, int64_t task, int worker) {
-  const Work *work = context;
+  const SumWork *work = context;
   const Linear *l = &work->l;
   float *out = work->scratch + worker * work->scratch_each, *decoded = out + l->rows * SUM_COLUMNS;
   Patch patch = {.column = task * work->share, .columns = MIN(l->columns - task * work->share, work->share)};
@@ -66,13 +107,9 @@ static void sum_rows(void *context, int64_t task, int worker) {
   for (int64_t i = 0; i < l->rows; i++) write_output(l, i, patch.column, out + i * SUM_COLUMNS, patch.columns);
 }
 
-void bz_multiply_few(const Linear *l, int threads, float *memory) {
+void bz_multiply_by_sums(const Linear *l, int threads, float *memory) {
   Room room = bz_room_for_few(l);
-  Work work = {*l, .inputs = memory, .scratch = memory + room.inputs, .scratch_each = room.scratch_each};
-  if (l->transposed) {
-    bz_parallel_shares(threads, bz_ceil_div(l->columns, DOT_ROWS), take_dots, &work);
-    return;
-  }
+  SumWork work = {*l, .inputs = memory, .scratch = memory + room.inputs, .scratch_each = room.scratch_each};
   for (int64_t i = 0; i < l->rows; i++) read_input(work.inputs + i * bz_arranged_length(l->depth), l, i, 0, l->depth);
   /* Each thread's tasks are few and long, since every new one has to start memory streaming again. */
   int64_t tasks = bz_round_up(bz_ceil_div(l->columns, SUM_COLUMNS), threads);

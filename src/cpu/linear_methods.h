@@ -3,8 +3,6 @@
 
 #include "cpu/linear.h"
 
-enum { FEW_ROWS = 8 };
-
 /* In floats: a method's copy of the inputs, and the scratch memory of each thread, which follows it. */
 typedef struct {
   int64_t inputs, scratch_each;
@@ -12,7 +10,10 @@ typedef struct {
 
 Room bz_room_for_few(const Linear *l);
 Room bz_room_for_many(const Linear *l);
-void bz_multiply_few(const Linear *l, int threads, float *memory);
+/* A few rows take dot products with transposed weights, and otherwise add up the weights' rows. */
+void bz_multiply_by_dots(const Linear *all, int count, const DotKernels *kernels, Digits digits, int threads,
+                         float *memory);
+void bz_multiply_by_sums(const Linear *l, int threads, float *memory);
 void bz_multiply_many(const Linear *l, int threads, float *memory);
 
 static inline void read_input(float *to, const Linear *l, int64_t row, int64_t first, int64_t count) {

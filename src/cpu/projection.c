@@ -32,10 +32,14 @@ static char *matrix_at(Tensor t, int64_t index) {
   return t.data + bz_offset_of(batch_of(t), t.strides, index) * bz_itemsize(t.dtype);
 }
 
+static bool has_dense_matrices(Tensor t) {
+  return bz_is_dense(bz_sublist(t.shape, t.shape.n - 2, t.shape.n), t.strides + t.shape.n - 2);
+}
+
 /* Codes and their scales are read as dense matrices. Any that are not are copied. */
 static bool make_dense(Batch *b, int k, int64_t *strides) {
   Tensor *t = &b->stored[k];
-  if (bz_is_dense(bz_sublist(t->shape, t->shape.n - 2, t->shape.n), t->strides + t->shape.n - 2)) return true;
+  if (has_dense_matrices(*t)) return true;
   if (!(b->copies[k] = bz_scratch_new((size_t)(bz_product(t->shape) * bz_itemsize(t->dtype))))) return false;
   Copy copy;
   bz_prepare_copy(&copy, t->shape, bz_itemsize(t->dtype), NULL, t->strides);
@@ -112,6 +116,16 @@ static void describe_weights(Linear *l, const Batch *b) {
   l->w = bz_plain_rows(NULL, w.dtype, extent(w, 1 + turned), turned ? across : down, turned ? down : across);
 }
 
+static void choose_matrix(Linear *l, const Batch *b, int64_t m) {
+  l->w.data = matrix_at(b->stored[0], m);
+  if (b->stored_count > 1) l->w.scales = matrix_at(b->stored[1], m);
+  if (b->stored_count > 2) l->w.biases = matrix_at(b->stored[2], m);
+}
+
+static double work_of(double rows, int64_t columns, int64_t depth) {
+  return (rows + READ_WORK) * (double)columns * (double)depth;
+}
+
 static void run_share(void *context, int64_t task, int worker) {
   const Batch *b = context;
   Linear l = b->linear;
@@ -120,9 +134,7 @@ static void run_share(void *context, int64_t task, int worker) {
     if (!(l.rows = b->ends[m] - first)) continue;
     l.x = b->x_rows + first;
     l.y = b->y_rows + first;
-    l.w.data = matrix_at(b->stored[0], m);
-    if (b->stored_count > 1) l.w.scales = matrix_at(b->stored[1], m);
-    if (b->stored_count > 2) l.w.biases = matrix_at(b->stored[2], m);
+    choose_matrix(&l, b, m);
     bz_linear(&l, b->sharing.threads_each, b->memory->data + (size_t)worker * b->memory_each);
   }
 }
@@ -131,7 +143,7 @@ static void run_share(void *context, int64_t task, int worker) {
 static bool multiply(Batch *b, int64_t items) {
   const Linear *l = &b->linear;
   int64_t used = MIN(items, b->matrices);
-  double work = ((double)(items * extent(b->y, 2)) / (double)used + READ_WORK) * (double)l->columns * (double)l->depth;
+  double work = work_of((double)(items * extent(b->y, 2)) / (double)used, l->columns, l->depth);
   b->sharing = bz_share_batch(used, work, PARALLEL_WORK, 8);
   b->memory_each = bz_linear_memory(l, b->sharing.threads_each);
   if (!(b->memory = bz_scratch_new(b->memory_each * (size_t)b->sharing.workers))) return false;
@@ -139,38 +151,103 @@ static bool multiply(Batch *b, int64_t items) {
   return true;
 }
 
+static Linear describe(const Batch *b, Isa isa) {
+  Linear l = {bz_row_kernels(isa),
+              bz_gemm_kernels(isa, BZ_F32),
+              bz_gemm_pair_kernels(isa),
+              .transposed = b->how.transposed,
+              .columns = extent(b->y, 1),
+              .depth = extent(b->x, 1),
+              .x_dtype = b->x.dtype,
+              .y_dtype = b->y.dtype,
+              .x_step = from_end(b->x.strides, b->x, 1),
+              .rounds = bz_rounds_activations()};
+  describe_weights(&l, b);
+  return l;
+}
+
+static Error *no_memory(void) { return bz_error("matmul", "out of memory"); }
+
 static Error *run_batch(Batch *b, Isa isa) {
   int64_t items = bz_product(batch_of(b->y)), strides[3][BZ_MAX_RANK];
-  b->matrices = bz_product(batch_of(b->stored[0]));
   Error *error = check_indices(b, items);
   if (error || extent(b->x, 1) == 0) {
     memset(b->y.data, 0, (size_t)(bz_product(b->y.shape) * bz_itemsize(b->y.dtype)));
     return error;
   }
-  b->linear = (Linear){bz_row_kernels(isa),
-                       bz_gemm_kernels(isa, BZ_F32),
-                       bz_gemm_pair_kernels(isa),
-                       .transposed = b->how.transposed,
-                       .columns = extent(b->y, 1),
-                       .depth = extent(b->x, 1),
-                       .x_dtype = b->x.dtype,
-                       .y_dtype = b->y.dtype,
-                       .x_step = from_end(b->x.strides, b->x, 1),
-                       .rounds = bz_rounds_activations()};
   bool ready = true;
   for (int k = 0; b->stored_count > 1 && k < b->stored_count; k++) ready &= make_dense(b, k, strides[k]);
-  describe_weights(&b->linear, b);
-  return ready && list_rows(b, items) && multiply(b, items) ? NULL : bz_error("matmul", "out of memory");
+  b->linear = describe(b, isa);
+  return ready && list_rows(b, items) && multiply(b, items) ? NULL : no_memory();
 }
 
-Error *bz_project(const Invocation *run, Projection how) {
-  Batch b = {how, bz_argument(run, 0), bz_output(run), .stored_count = bz_stored_count(how.format)};
-  for (int k = 0; k < b.stored_count; k++) b.stored[k] = bz_argument(run, 1 + k);
-  for (int k = 0; how.gathered && k < 2; k++) b.indices[k] = bz_argument(run, 1 + b.stored_count + k);
+static void read_call(Batch *b, const Invocation *run, Projection how) {
+  *b = (Batch){how, bz_argument(run, 0), bz_output(run), .stored_count = bz_stored_count(how.format)};
+  for (int k = 0; k < b->stored_count; k++) b->stored[k] = bz_argument(run, 1 + k);
+  for (int k = 0; how.gathered && k < 2; k++) b->indices[k] = bz_argument(run, 1 + b->stored_count + k);
+  b->matrices = bz_product(batch_of(b->stored[0]));
+}
+
+static Error *project_batch(const Invocation *run, Projection how) {
+  Batch b;
+  read_call(&b, run, how);
   Error *error = run_batch(&b, run->isa);
   for (int k = 0; k < 3; k++) bz_unref(b.copies[k]);
   bz_unref(b.lists);
   bz_unref(b.memory);
+  return error;
+}
+
+/* ---- A few rows that meet one matrix in each sibling, as when a model writes a token ---- */
+
+typedef struct {
+  Linear all[MOST_SIBLINGS];
+  const char *x[FEW_ROWS];
+  char *y[MOST_SIBLINGS][FEW_ROWS];
+  int count;
+} Job;
+
+static bool add_to_job(Job *job, const Invocation *run, Projection how) {
+  Batch b;
+  read_call(&b, run, how);
+  int64_t each = extent(b.y, 2), rows = bz_product(batch_of(b.y)) * each;
+  if (how.gathered || b.matrices > 1 || rows > FEW_ROWS || extent(b.x, 1) == 0) return false;
+  for (int k = 0; b.stored_count > 1 && k < b.stored_count; k++)
+    if (!has_dense_matrices(b.stored[k])) return false;
+  Linear *l = &job->all[job->count];
+  *l = describe(&b, run->isa);
+  choose_matrix(l, &b, 0);
+  l->rows = rows;
+  l->x = job->x;
+  l->y = job->y[job->count];
+  for (int64_t i = 0; i < rows; i++) {
+    job->x[i] = matrix_at(b.x, i / each) + i % each * from_end(b.x.strides, b.x, 2) * bz_itemsize(b.x.dtype);
+    job->y[job->count][i] = b.y.data + i * l->columns * bz_itemsize(b.y.dtype);
+  }
+  job->count++;
+  return bz_can_share_job(job->all, l);
+}
+
+static Error *run_job(const Job *job) {
+  int64_t columns = 0;
+  for (int k = 0; k < job->count; k++) columns += job->all[k].columns;
+  int threads = work_of((double)job->all->rows, columns, job->all->depth) < PARALLEL_WORK ? 1 : bz_thread_count();
+  size_t bytes = bz_linear_memory(job->all, threads);
+  Buffer *memory = bytes ? bz_scratch_new(bytes) : NULL;
+  if (bytes && !memory) return no_memory();
+  bz_linear_together(job->all, job->count, threads, memory ? memory->data : NULL);
+  bz_unref(memory);
+  return NULL;
+}
+
+Error *bz_project(const Invocation *run, Projection how) {
+  Job job;
+  job.count = 0;
+  Invocation one = *run;
+  while (one.call && add_to_job(&job, &one, how)) one.call = one.call->sibling;
+  if (!one.call) return run_job(&job);
+  Error *error = NULL;
+  for (one = *run; one.call && !error; one.call = one.call->sibling) error = project_batch(&one, how);
   return error;
 }
 

@@ -1,6 +1,7 @@
 /* Matrices whose rows are read as float32, however they are stored, and the kernels that read them. */
 #pragma once
 
+#include "base/forecast.h"
 #include "base/prefetch.h"
 #include "base/settings.h"
 #include "cpu/gemm.h"
@@ -30,7 +31,7 @@ typedef struct {
 } Patch;
 
 /* The most rows that `dots` takes at a time, and the room that their products need. */
-enum { DOT_ROWS = 32, DOT_STEP = DOT_ROWS + 4 };
+enum { DOT_ROWS = 32, DOT_STEP = DOT_ROWS + 8 };
 
 /* In floats: a vector as `arrange` leaves it, and the scratch memory of `dots`. */
 static inline int64_t bz_arranged_length(int64_t length) { return bz_round_up(length + length / 4 + 32, 16); }
@@ -39,7 +40,7 @@ static inline int64_t bz_units_at(int64_t length) { return length + length / 8 +
 static inline int64_t bz_dots_scratch(int64_t length) { return bz_round_up(length * 4 + 32, 16); }
 
 /* How far `dots` asks for memory ahead of its turn. */
-enum { PREFETCH_BYTES = 4096 };
+enum { PREFETCH_BYTES = 8192 };
 
 static inline int64_t bz_scale_bytes(const Rows *w) {
   return (w->length >> __builtin_ctz((unsigned)w->format.group)) * (w->biases ? bz_itemsize(w->dtype) : 1);
@@ -50,6 +51,13 @@ static inline void bz_prefetch_rows(const Rows *w, int64_t row) {
   if (w->scales) bz_prefetch_bytes(w->scales + row * bz_scale_bytes(w), PREFETCH_BYTES / 8);
   if (w->biases) bz_prefetch_bytes(w->biases + row * bz_scale_bytes(w), PREFETCH_BYTES / 8);
   bz_prefetch_bytes(w->data + row * w->row_bytes, PREFETCH_BYTES);
+}
+
+static inline Stream bz_stream_of(const Rows *w, int64_t row, int64_t rows) {
+  Stream s = {{{w->data + row * w->row_bytes, (size_t)MAX(rows * w->row_bytes, 0)}}};
+  if (w->scales) s.parts[1] = (Bytes){w->scales + row * bz_scale_bytes(w), (size_t)(rows * bz_scale_bytes(w))};
+  if (w->biases) s.parts[2] = (Bytes){w->biases + row * bz_scale_bytes(w), s.parts[1].size};
+  return s;
 }
 
 /* Sums of rows. Each has a factor for every row. */
@@ -85,15 +93,19 @@ typedef struct {
   int64_t sums_step;
 } ByteTile;
 
+typedef struct {
+  /* Puts a vector in the form and order in which `dots` meets the items of these rows. It may overwrite `from`. */
+  void (*arrange)(float *to, float *from, const Rows *w);
+  /* out[v * DOT_STEP + i] is the product of arranged vector v and row i of the patch, which spans every column. */
+  void (*dots)(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch);
+} DotKernels;
+
 /* For rows with digits. */
 typedef struct {
-  /* These leave a vector as `dots` and `tile` need it, and overwrite `from`. See digits.h. */
-  void (*arrange)(float *to, float *from, const Rows *w);
+  DotKernels in_digits; /* For 4-bit codes. */
+
+  /* Leaves a vector as `tile` needs it, and overwrites `from`. See digits.h. */
   void (*round)(float *record, float *from, const Rows *w);
-
-  /* As in RowKernels, for 4-bit codes. */
-  void (*dots)(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch);
-
   int widest_codes; /* In bits. Wider ones are unpacked in two parts. */
   void (*unpack)(Unpacked *to, const Rows *w, Patch patch, int part);
   /* Adds the products to the tile's sums, all but those of the biases. */
@@ -104,10 +116,7 @@ typedef struct {
   void (*decode)(float *to, int64_t to_step, const Rows *from, Patch patch);
   void (*encode)(void *to, Dtype dtype, const float *from, int64_t count);
 
-  /* Puts a vector in the order in which `dots` meets the items of these rows. */
-  void (*arrange)(float *to, const float *from, const Rows *w);
-  /* out[v * DOT_STEP + i] is the product of arranged vector v and row i of the patch, which spans every column. */
-  void (*dots)(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch);
+  DotKernels in_floats;
   /* Adds the rows of the patch, each times its factor, to each sum. `scratch` has room for the patch. */
   void (*add_rows)(const RowSums *sums, const Rows *w, Patch patch, float *scratch);
 
@@ -117,6 +126,8 @@ typedef struct {
   void (*exponentiate_strip)(const Strip *strip);
 
   const ByteKernels *bytes; /* Null unless the processor multiplies bytes faster than floats. */
+  /* For 4-bit codes in whole runs of 64, and bfloat16 vectors. Only where bz_gemm_pair_kernels finds any. */
+  const DotKernels *in_pairs;
 } RowKernels;
 
 extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2, bz_row_kernels_avx512, bz_row_kernels_neon;

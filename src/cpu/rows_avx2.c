@@ -26,22 +26,20 @@ TEMPLATE Words multiply_chunk(const char *chunk, const float *x, int first_digit
   return total;
 }
 
-TEMPLATE void add_chunks(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
-                         int first_digit, Method m) {
+TEMPLATE void add_chunks(Floats *totals, Progress at, int first_digit, Method m) {
   UNROLLED for (ptrdiff_t i = 0; i < AT_ONCE; i++) {
-    totals[i] = multiply_add(to_floats(multiply_chunk(chunk + i * row_bytes, x, first_digit, m)),
-                             load_repeated(scales + i * SCALES_STEP, m.words), totals[i]);
+    totals[i] = multiply_add(to_floats(multiply_chunk(at.chunk + i * at.row_bytes, at.x, first_digit, m)),
+                             load_repeated(scales_of(at, i), m.words), totals[i]);
     __asm__ volatile("" : "+x"(totals[i]) : : "memory"); /* Or the compiler keeps all of x in registers, and spills. */
   }
 }
 
-TEMPLATE void step_in_bytes(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
-                            Method m) {
-  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, chunk += chunk_bytes(m), x += DIGIT_RUN) {
-    if (m.digits == THREE_BYTES && *(const char *)(x + IS_SHORT))
-      add_chunks(totals, chunk, scales, row_bytes, x, 1, m);
+TEMPLATE void step_in_bytes(Floats *totals, Progress at, Method m) {
+  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, at.chunk += chunk_bytes(m), at.x += DIGIT_RUN) {
+    if (m.digits == THREE_BYTES && *(const char *)(at.x + IS_SHORT))
+      add_chunks(totals, at, 1, m);
     else
-      add_chunks(totals, chunk, scales, row_bytes, x, 0, m);
+      add_chunks(totals, at, 0, m);
   }
 }
 
@@ -85,8 +83,8 @@ static void multiply_tile(ByteTile t, const Rows *w) {
     multiply_tile_as(&t, 4);
 }
 
-static const ByteKernels bytes = {arrange_digits, bz_round_to_bytes, byte_dots, WIDEST_CODES, unpack, multiply_tile};
+static const ByteKernels bytes = {{arrange_digits, byte_dots}, bz_round_to_bytes, WIDEST_CODES, unpack, multiply_tile};
 
-const RowKernels bz_row_kernels_avx2 = {decode, encode, arrange, dots, add_rows, exponentiate, exponentiate_strip,
-                                        &bytes};
+const RowKernels bz_row_kernels_avx2 = {decode, encode, {arrange, dots}, add_rows, exponentiate, exponentiate_strip,
+                                        &bytes, NULL};
 #endif

@@ -14,31 +14,38 @@ TEMPLATE Words add_products(Words sums, Words codes, const float *digits) {
   return (Words)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)codes, (__m512i)load_words(digits));
 }
 
+/* Half a chunk comes twice, the second time with its high codes in the place of the low. */
+TEMPLATE Words load_chunk(const char *chunk, Method m) {
+  if (!m.half) return load_words(chunk);
+  return (Words)_mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)chunk)) >> LANE_NUMBERS / 8 * 4;
+}
+
 /* The chunk's low codes, and then its high ones: a vector of each, or of half a chunk, one of both. */
 TEMPLATE void split_codes(Words codes[2], const char *chunk, Method m) {
-  Words all = m.half ? (Words)_mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)chunk)) : load_words(chunk);
-  codes[0] = (m.half ? all >> LANE_NUMBERS / 8 * 4 : all) & 0x0f0f0f0f;
+  Words all = load_chunk(chunk, m);
+  codes[0] = all & 0x0f0f0f0f;
   codes[1] = all >> 4 & 0x0f0f0f0f;
   if (m.reading == AS_FP4) codes[0] = raised_e2m1(codes[0]), codes[1] = raised_e2m1(codes[1]);
 }
 
-TEMPLATE Floats scales_for_chunk(const float *scales, Method m) {
-  if (m.half && m.words == 8) return splat(*scales);
-  Floats repeated = load_repeated(scales, m.words);
-  return m.half ? (Floats)_mm512_shuffle_f32x4(repeated, repeated, 0x44) : repeated;
+TEMPLATE Floats scales_for_chunk(Progress at, ptrdiff_t row, Method m) {
+  uint32_t lanes = m.half ? LANES / 2 : LANES;
+  if (m.words >= (int)lanes) return splat(*scales_of(at, row));
+  Words groups = LANE_NUMBERS % lanes / (uint32_t)m.words + (uint32_t)at.group;
+  return _mm512_permutexvar_ps((__m512i)groups, load(at.scales + row * SCALES_STEP));
 }
 
-TEMPLATE void step_in_bytes(Floats *totals, const char *chunk, const float *scales, int64_t row_bytes, const float *x,
-                            Method m) {
+TEMPLATE void step_in_bytes(Floats *totals, Progress at, Method m) {
   int vectors = m.half ? 1 : 2;
   UNROLLED for (ptrdiff_t i = 0; i < AT_ONCE; i++) {
     Words codes[2], sums = {0};
-    split_codes(codes, chunk + i * row_bytes, m);
+    split_codes(codes, at.chunk + i * at.row_bytes, m);
     UNROLLED for (ptrdiff_t digit = (int)m.digits - 1; digit >= 0; digit--) {
-      UNROLLED for (int v = 0; v < vectors; v++) sums = add_products(sums, codes[v], x + (digit * vectors + v) * LANES);
+      UNROLLED for (int v = 0; v < vectors; v++) sums =
+          add_products(sums, codes[v], at.x + (digit * vectors + v) * LANES);
       sums <<= (int[]){0, 7, 8}[digit];
     }
-    totals[i] = multiply_add(to_floats(sums), scales_for_chunk(scales + i * SCALES_STEP, m), totals[i]);
+    totals[i] = multiply_add(to_floats(sums), scales_for_chunk(at, i, m), totals[i]);
   }
 }
 
@@ -48,6 +55,7 @@ TEMPLATE Words load_nibbles(const char *from) {
 }
 
 #include "cpu/byte_kernels.h"
+#include "cpu/pair_kernels.h"
 
 /* Adds the products of one group, from column k on, to the totals. */
 TEMPLATE void add_group(Floats totals[][2], const ByteTile *t, int64_t k) {
@@ -73,17 +81,20 @@ static void multiply_tile(ByteTile t, const Rows *w) {
 }
 
 /* Rows that are not whole chunks may still be whole ones for AVX2. */
-static void arrange_for_either(float *to, const float *from, const Rows *w) {
-  (has_whole_chunks(w) ? arrange : bz_row_kernels_avx2.arrange)(to, from, w);
+static void arrange_for_either(float *to, float *from, const Rows *w) {
+  (has_whole_chunks(w) ? arrange : bz_row_kernels_avx2.in_floats.arrange)(to, from, w);
 }
 
 static void dots_by_either(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count,
                            float *scratch) {
-  (has_whole_chunks(w) ? dots : bz_row_kernels_avx2.dots)(out, w, patch, vectors, count, scratch);
+  (has_whole_chunks(w) ? dots : bz_row_kernels_avx2.in_floats.dots)(out, w, patch, vectors, count, scratch);
 }
 
-static const ByteKernels bytes = {arrange_digits, bz_round_to_bytes, byte_dots, WIDEST_CODES, unpack, multiply_tile};
+static const ByteKernels bytes = {{arrange_digits, byte_dots}, bz_round_to_bytes, WIDEST_CODES, unpack, multiply_tile};
 
-const RowKernels bz_row_kernels_avx512 = {decode,   encode,       arrange_for_either, dots_by_either,
-                                          add_rows, exponentiate, exponentiate_strip, &bytes};
+static const DotKernels in_pairs = {arrange_pairs, pair_dots};
+
+const RowKernels bz_row_kernels_avx512 = {decode,   encode,       {arrange_for_either, dots_by_either},
+                                          add_rows, exponentiate, exponentiate_strip,
+                                          &bytes,   &in_pairs};
 #endif

@@ -7,6 +7,6 @@
 #include "cpu/softmax_kernels.h"
 #include "cpu/sum_kernels.h"
 
-const RowKernels bz_row_kernels_neon = {decode, encode, arrange, dots, add_rows, exponentiate, exponentiate_strip,
-                                        NULL};
+const RowKernels bz_row_kernels_neon = {decode, encode, {arrange, dots}, add_rows, exponentiate, exponentiate_strip,
+                                        NULL,   NULL};
 #endif

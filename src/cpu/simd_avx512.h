@@ -26,6 +26,16 @@ TEMPLATE void store_sums(float *to, const Floats *four) {
   sum_floats(to, halve_floats(four[0]), halve_floats(four[1]), halve_floats(four[2]), halve_floats(four[3]));
 }
 
+TEMPLATE void store_eight_sums(float *to, const Floats *eight) {
+  Floats twos[4], fours[2];
+  UNROLLED for (ptrdiff_t i = 0; i < 4; i++) twos[i] =
+      _mm512_unpacklo_ps(eight[2 * i], eight[2 * i + 1]) + _mm512_unpackhi_ps(eight[2 * i], eight[2 * i + 1]);
+  UNROLLED for (ptrdiff_t i = 0; i < 2; i++) fours[i] =
+      _mm512_shuffle_ps(twos[2 * i], twos[2 * i + 1], 0x44) + _mm512_shuffle_ps(twos[2 * i], twos[2 * i + 1], 0xee);
+  Floats halves = _mm512_shuffle_f32x4(fours[0], fours[1], 0x44) + _mm512_shuffle_f32x4(fours[0], fours[1], 0xee);
+  _mm256_storeu_ps(to, halve_floats(_mm512_shuffle_f32x4(halves, halves, 0xd8)));
+}
+
 /* Within each quarter of the vector. */
 TEMPLATE Words shuffle_bytes(Words bytes, Words places) {
   return (Words)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)places);

@@ -110,8 +110,11 @@ static double products_of(const Call *call) {
 
 void bz_describe_call(Description *d, const Call *call) {
   add_word(&d->ops, call->routine == ROUTINE_COPY ? "copy" : call->prim->name);
-  for (int k = 0; k < call->input_count; k++) bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
-  bz_add_array(&d->outputs, call->output.dtype, call->output.shape);
-  d->bytes = bytes_moved(call);
-  d->flops = 2 * products_of(call);
+  for (int first = 0; call; call = call->sibling, first = 1) {
+    for (int k = first; k < call->input_count; k++)
+      bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
+    bz_add_array(&d->outputs, call->output.dtype, call->output.shape);
+    d->bytes += bytes_moved(call) - (first ? bytes_read(call, 0) : 0);
+    d->flops += 2 * products_of(call);
+  }
 }

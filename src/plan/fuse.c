@@ -144,7 +144,10 @@ static void reverse_tasks(Planner *p) {
     p->tasks.v[i] = p->tasks.v[last - i];
     p->tasks.v[last - i] = t;
   }
-  for (int i = 0; i <= last; i++)
+}
+
+void bz_number_tasks(const Planner *p) {
+  for (int i = 0; i < p->tasks.n; i++)
     for (int id = p->tasks.v[i].first_member; id != NOWHERE; id = bz_value(p, id)->next_member)
       bz_value(p, id)->task = i;
 }
@@ -159,4 +162,5 @@ void bz_fuse(Planner *p) {
     if (v->kind != VALUE_LEAF && v->size > 0 && (v->kept || first_use(v) != NOWHERE)) place_value(p, id);
   }
   reverse_tasks(p);
+  bz_number_tasks(p);
 }

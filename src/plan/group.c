@@ -78,7 +78,9 @@ static bool try_to_join(const Planner *p, Group *g, const Task *t) {
 void bz_group(Planner *p) {
   for (int i = 0; i < p->tasks.n; i++) {
     Task *t = &p->tasks.v[i];
-    if (!p->groups.n || !try_to_join(p, &p->groups.v[p->groups.n - 1], t))
+    if (t->elder_count)
+      p->groups.v[p->groups.n - 1].task_count++;
+    else if (!p->groups.n || !try_to_join(p, &p->groups.v[p->groups.n - 1], t))
       *PUSH(p->arena, p->groups) = (Group){.first_task = i,
                                            .task_count = 1,
                                            .units = own_units(p, t),

@@ -26,7 +26,8 @@ Place bz_place_of(const Planner *p, int id) {
                  bz_arena_copy(arena, v->layout.strides, rank * sizeof(int64_t))};
 }
 
-static const Call *write_call(const Planner *p, int id) {
+static const Call *write_calls(const Planner *p, const Task *t, int count) {
+  int id = t->position;
   const Value *v = bz_value(p, id);
   Arena *arena = &p->plan->arena;
   Call *call = ARENA_NEW(arena, Call, 1);
@@ -35,8 +36,10 @@ static const Call *write_call(const Planner *p, int id) {
                  ARENA_NEW(arena, Place, v->op.inputs.n),
                  bz_place_of(p, id),
                  v->op.inputs.n,
-                 v->op.prim};
+                 v->op.prim,
+                 NULL};
   for (int k = 0; k < call->input_count; k++) call->inputs[k] = bz_place_of(p, v->op.inputs.v[k]);
+  if (count > 1) call->sibling = write_calls(p, t + 1, count - 1);
   return call;
 }
 
@@ -82,7 +85,7 @@ static void write_plan(Planner *p) {
     else if (bz_value(p, t->position)->flow)
       step->flow = bz_write_flow(p, t->position);
     else
-      step->call = write_call(p, t->position);
+      step->call = write_calls(p, t, p->groups.v[i].task_count);
   }
   for (int i = 0; i < p->wanted.n; i++) {
     Wanted wanted = p->wanted.v[i];
@@ -102,6 +105,7 @@ static void run_passes(void *planner) {
   int64_t start = bz_profile_start();
   bz_list_values(p);
   bz_fuse(p);
+  bz_gather_siblings(p);
   for (int i = 0; i < p->tasks.n; i++)
     if (bz_is_loop(p, &p->tasks.v[i])) bz_write_terms(p, i);
   if (p->request->body) bz_mark_recurrence(p);

@@ -90,12 +90,16 @@ typedef struct {
 
 /* ---- Plans ---- */
 
-typedef struct {
+enum { MOST_SIBLINGS = 4 };
+
+typedef struct Call {
   Routine routine;
   Bytes attr;
   Place *inputs, output; /* The output is dense. It may be the first input, if the primitive `updates`. */
   int input_count;
   const Prim *prim;
+  /* Of a projection, or a matmul of half types: another to make too, with the same first input and attribute. */
+  const struct Call *sibling;
 } Call;
 
 typedef struct Plan Plan;
@@ -181,7 +185,7 @@ typedef struct {
 
 /* Takes the memory of all but the late slots, or none, and then gives an error. */
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
-/* A routine's failure goes in `errors`, which has an item for each entry, and the run goes on. A kernel serves many
- * entries, so its failure ends the run and is returned. */
+/* A routine's failure goes in `errors`, which has an item for each entry, and the run goes on. A kernel or a set of
+ * siblings serves many entries, so its failure ends the run and is returned. */
 Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop);
 void bz_run_end(Run *run, const Plan *plan);

@@ -41,13 +41,14 @@ typedef struct {
   Routine routine;
   FlowValue *flow;
 
-  /* Fusion. A task's position is the number of its last value, and tasks run in that order. */
+  /* Fusion. A task's position is the number of its last value, and tasks run in that order, siblings aside. */
   int weight, streams;           /* If it is light: its cost, and how many arrays of its own size it reads. */
   int first_reader, last_reader; /* Positions of the loops that use it as an operand of a term. */
   int first_barrier;             /* Position of the first task that needs all of it in memory. */
   int task;                      /* The task that computes it, INLINED if each reader does, or NOWHERE. */
   int next_member;
   bool stored;
+  int last_product;    /* The latest task so far that multiplies it, and may have siblings. */
   int term, term_task; /* Its term in the loop being written. */
 
   /* Memory. */
@@ -73,6 +74,7 @@ typedef struct {
   Loop loop;
   int64_t cost; /* About how many instructions an element takes. */
   int prefetch_count;
+  int elder_count, sibling; /* How many siblings go before it; and, until they move, the next one, or 0. */
   int step;
 } Task;
 
@@ -110,13 +112,17 @@ typedef struct {
 void bz_list_values(Planner *p);
 /* Decides which loop computes each value, and which values are stored. */
 void bz_fuse(Planner *p);
+/* Tells each value which task it is in, after the tasks have changed places. */
+void bz_number_tasks(const Planner *p);
+/* Makes products of the same few rows consecutive. */
+void bz_gather_siblings(Planner *p);
 /* From the outputs that are marked as live already, to the inputs and states that they need. */
 void bz_find_live(Arena *arena, FlowValue *f);
 /* Writes the terms of a task's loop, and lists its operands. */
 void bz_write_terms(Planner *p, int task);
 /* If a scan's body is one narrow loop, lets it keep the state in registers. */
 void bz_mark_recurrence(Planner *p);
-/* Gathers consecutive loops into kernels. */
+/* Gathers consecutive loops into kernels, and siblings into steps. */
 void bz_group(Planner *p);
 /* The value whose memory this one can take over. Null if there is none. */
 Value *bz_overwritten_by(const Planner *p, int value);

@@ -5,7 +5,7 @@
 
 #include <time.h>
 
-enum { SMALLEST_RESERVE = 16 << 20, MOST_PREFETCHED = 2048 };
+enum { SMALLEST_RESERVE = 16 << 20, MOST_PREFETCHED = 3072 };
 
 /* ---- Memory ---- */
 
@@ -138,7 +138,7 @@ Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors
     if (i == plan->harmless_steps) watch.stop = NEVER_STOP;
     for (; !error && h < plan->handovers.n && plan->handovers.v[h].step == i; h++)
       error = hand_over(run, &plan->slots.v[plan->handovers.v[h].slot], plan->handovers.v[h].slot, tape);
-    bool ends_run = error || step->kernel;
+    bool ends_run = error || step->kernel || (step->call && step->call->sibling);
     /* A loop might never end on what a failed step left behind. */
     if (step->flow && any_failed) bz_spread_errors(tape, errors);
     if (!error && !(step->flow && errors[step->entry])) error = run_on_tape(run, plan->backend, *step, tape, &watch);

@@ -20,6 +20,7 @@ int bz_add_value(const Lister *l, ValueKind kind, Op op) {
                .last_reader = -1,
                .first_barrier = NOWHERE,
                .task = NOWHERE,
+               .last_product = NOWHERE,
                .term_task = NOWHERE,
                .last_step = -1,
                .storage = -1};
