@@ -82,17 +82,22 @@ static Job widest_read(void) {
   return read_16;
 }
 
-double machine_read_bandwidth(int threads) {
+static char *map_filled(void) {
   char *memory = mmap(NULL, READ_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) die("cannot allocate %d bytes", READ_BYTES);
   madvise(memory, READ_BYTES, MADV_HUGEPAGE);
-  memset(memory, 1, READ_BYTES); /* Untouched pages would all be the kernel's one page of zeros. */
+  return memset(memory, 1, READ_BYTES); /* Untouched pages would all be the kernel's one page of zeros. */
+}
+
+/* The memory is kept for the next time, since filling it takes far longer than reading it. */
+double machine_read_bandwidth(int threads) {
+  static char *memory;
+  if (!memory) memory = map_filled();
   Share *shares = resize(NULL, threads, sizeof(Share));
   size_t bytes = (size_t)READ_BYTES / threads / 4096 * 4096; /* Whole pages, so that every vector is aligned. */
   for (int i = 0; i < threads; i++) shares[i] = (Share){.from = memory + i * bytes, .bytes = bytes};
   double seconds = best_seconds(widest_read(), shares, threads);
   free(shares);
-  munmap(memory, READ_BYTES);
   return (double)bytes * threads / seconds;
 }
 

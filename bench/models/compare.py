@@ -4,6 +4,7 @@ It runs in the environment that scripts/install-clients makes, and keeps its mod
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import statistics
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,10 @@ from ollama import Server, serving
 from weights import mlx_lm, requantize, write_billion, write_small
 
 PROMPT_TOKENS = 128
+LEAST_SHARES = {"prefill": 0.5, "decode": 0.6}
+
+Ask = Callable[[str], str]
+Speeds = dict[str, float]  # Tokens a second, by phase.
 
 
 @dataclass(frozen=True)
@@ -44,9 +50,24 @@ class Model:
         return f"{self.name}-{self.bits}-ggml"
 
 
-def measure_limits(build: Path) -> Limits:
-    worker = build / "bench" / "braze-bench"
-    _, threads, _, flops, read_speed = subprocess.check_output([worker], input="about\n", text=True).split()
+@contextlib.contextmanager
+def answering(command: list[str | Path], **variables: str) -> Iterator[Ask]:
+    """A program that answers each line with another."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | variables) as process:
+
+        def ask(request: str) -> str:
+            assert process.stdin
+            assert process.stdout
+            print(request, file=process.stdin, flush=True)
+            answer: str = process.stdout.readline()
+            return answer or sys.exit(f"{command} gave no answer")
+
+        yield ask
+
+
+def measure_limits(machine: Ask) -> Limits:
+    _, threads, _, flops, read_speed = machine("about").split()
     return Limits(int(threads), float(flops), float(read_speed))
 
 
@@ -77,40 +98,19 @@ def prompt_for(number: int) -> str:
     return "".join(f"{100 * (number + 1) + i}," for i in range(PROMPT_TOKENS // 4))
 
 
-def through_mlx_lm(model: Model, tokens: int, prompts: list[str], activations: str = "exact") -> list[dict[str, Any]]:
-    command = [
-        sys.executable,
-        "-m",
-        "braze",
-        str(Path(__file__).with_name("through_mlx_lm.py")),
-        str(model.folder),
-        str(tokens),
-    ]
-    env = os.environ | {"BRAZE_ACTIVATIONS": activations}
-    output = subprocess.check_output(command, input="\n".join(prompts), text=True, env=env)
-    return [json.loads(line) for line in output.splitlines()]
+def mlx_lm_for(model: Model, tokens: int, activations: str = "exact") -> contextlib.AbstractContextManager[Ask]:
+    script = Path(__file__).with_name("through_mlx_lm.py")
+    return answering([sys.executable, "-m", "braze", script, model.folder, str(tokens)], BRAZE_ACTIVATIONS=activations)
 
 
-def measure(server: Server, model: Model, threads: int) -> dict[tuple[str, str], float]:
-    """The median speed of each engine in each phase. Round 0 loads the model, and is left out."""
-    rounds, tokens = (5, 128) if model.name == "135m" else (3, 24)
-    samples = defaultdict(list)
-    for number in range(1 + rounds):
-        for engine, name in (("ggml", model.on_ggml), ("ollama", model.on_braze)):
-            reply = server.generate(name, prompt_for(number), tokens, num_thread=threads)
-            samples[engine, "prefill"].append(reply["prompt_eval_count"] / reply["prompt_eval_duration"] * 1e9)
-            samples[engine, "decode"].append(reply["eval_count"] / reply["eval_duration"] * 1e9)
-    for name in (model.on_ggml, model.on_braze):
-        server.unload(name)
-    prompts = [prompt_for(number) for number in range(1 + rounds)]
-    for engine, activations in [("mlx-lm", "exact"), ("int8", "int8")][: 1 + (model.bits < 16)]:
-        for figures in through_mlx_lm(model, tokens, prompts, activations):
-            for phase in ("prefill", "decode"):
-                samples[engine, phase].append(figures[phase])
-    return {key: statistics.median(values[1:]) for key, values in samples.items()}
+def speeds_in(reply: dict[str, Any]) -> Speeds:
+    return {
+        "prefill": reply["prompt_eval_count"] / reply["prompt_eval_duration"] * 1e9,
+        "decode": reply["eval_count"] / reply["eval_duration"] * 1e9,
+    }
 
 
-def speed_limits(model: Model, limits: Limits) -> dict[str, float]:
+def speed_limits(model: Model, limits: Limits) -> Speeds:
     """A prompt's tokens each pass through the layers' matrices, and a new token reads every weight."""
     arrays = mx.load(model.folder / "model.safetensors")
     assert isinstance(arrays, dict)
@@ -122,22 +122,45 @@ def speed_limits(model: Model, limits: Limits) -> dict[str, float]:
     }
 
 
+def measure(server: Server, model: Model, machine: Ask) -> dict[str, Speeds]:
+    """The medians of each engine and of the limit. All take turns, since a shared machine's own speed drifts."""
+    rounds, tokens = (7, 128) if model.name == "135m" else (3, 24)
+    samples = defaultdict(list)
+    with contextlib.ExitStack() as stack:
+        modes = [("mlx-lm", "exact"), ("int8", "int8")][: 1 + (model.bits < 16)]
+        clients = {engine: stack.enter_context(mlx_lm_for(model, tokens, mode)) for engine, mode in modes}
+        for number in range(1 + rounds):  # The first loads the models, and is left out.
+            prompt, limits = prompt_for(number), measure_limits(machine)
+            samples["limit"].append(speed_limits(model, limits))
+            for engine, name in (("ggml", model.on_ggml), ("ollama", model.on_braze)):
+                samples[engine].append(speeds_in(server.generate(name, prompt, tokens, num_thread=limits.threads)))
+            for engine, ask in clients.items():
+                samples[engine].append(json.loads(ask(prompt)))
+    for name in (model.on_ggml, model.on_braze):
+        server.unload(name)
+    return {
+        engine: {phase: statistics.median(speeds[phase] for speeds in rows[1:]) for phase in LEAST_SHARES}
+        for engine, rows in samples.items()
+    }
+
+
 def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def report(model: Model, speeds: dict[tuple[str, str], float], limits: dict[str, float]) -> None:
-    for phase, least_share in (("prefill", 0.5), ("decode", 0.6)):
-        ggml, limit = speeds["ggml", phase], limits[phase]
+def report(model: Model, speeds: dict[str, Speeds]) -> None:
+    for phase, least_share in LEAST_SHARES.items():
+        ggml, limit = speeds["ggml"][phase], speeds["limit"][phase]
         line = f"{model.name:5}{model.bits:3} bits {phase:8}{limit:7.1f}{ggml:7.1f}"
-        for speed in (speeds[key] for engine in ("ollama", "mlx-lm", "int8") if (key := (engine, phase)) in speeds):
+        for speed in (speeds[engine][phase] for engine in ("ollama", "mlx-lm", "int8") if engine in speeds):
             met = speed > ggml and speed >= least_share * limit
             line += f"{speed:9.1f}{speed / ggml:6.2f}{speed / limit:5.0%} {verdict(met):6}"
         print(line.rstrip(), flush=True)
 
 
 def report_memory(model: Model) -> None:
-    [figures] = through_mlx_lm(model, 2000, [prompt_for(0)])
+    with mlx_lm_for(model, 2000) as ask:
+        figures = json.loads(ask(prompt_for(0)))
     beside, totals = figures["beside_cache"], figures["allocated"]
     early, late = (min(totals[i + 1] - totals[i] for i in span) / 100 for span in (range(3), range(-4, -1)))
     print(f"\nOver 2,000 tokens of mlx-lm at {model.bits} bits:")
@@ -155,14 +178,14 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=["135m", "1b"], default=["135m", "1b"])
     parser.add_argument("--bits", nargs="+", type=int, choices=[16, 8, 4], default=[16, 8, 4])
     options = parser.parse_args()
-    with serving(options.build.resolve() / "models") as server:
+    with serving(options.build.resolve() / "models") as server, answering([options.build / "bench" / "braze-bench"]) as machine:
         models = [prepare(server, name, bits) for name in options.models for bits in options.bits]
-        limits = measure_limits(options.build)
+        limits = measure_limits(machine)
         print(f"{limits.threads} threads: {limits.read_speed / 1e9:.1f} GB/s read, {limits.flops / 1e9:.0f} GFLOP/s")
         print("After each speed come its ratio to ggml's, and its share of the limit.")
         print(f"{'Tokens a second':22}{'limit':>7}{'ggml':>7}{'ollama':>9}{'mlx-lm':>27}{'mlx-lm, int8':>27}")
         for model in models:
-            report(model, measure(server, model, limits.threads), speed_limits(model, limits))
+            report(model, measure(server, model, machine))
         if "AVX2=1" not in server.log.read_text():
             print("ggml did not use AVX2.")
         if re.search(r"(VNNI|AMX_INT8|BF16)=1", server.log.read_text()):

@@ -39,7 +39,7 @@ struct Claims {
   Stretch *stretches;
   int count, at, unseen;
   bool leads;        /* It was the first to come to this stretch. */
-  int64_t next, end; /* The tasks that it has, or with `leads`, may get. */
+  int64_t next, end; /* The tasks that it has claimed. */
   int64_t spared;
 };
 
@@ -107,6 +107,7 @@ static bool claim_from(Claims *c, Stretch *stretch) {
   if (left == stretch->count && atomic_compare_exchange_strong(&stretch->left, &left, left - 1)) {
     c->leads = true;
     c->next = stretch->first;
+    c->end = c->next + 1;
     return true;
   }
   if (left <= c->spared) return false;
@@ -117,10 +118,16 @@ static bool claim_from(Claims *c, Stretch *stretch) {
   return true;
 }
 
+static bool claim_more(Claims *c, Stretch *stretch) {
+  int64_t left = atomic_load_explicit(&stretch->left, memory_order_relaxed);
+  int64_t wanted = 1 + MIN(c->spared, MAX(left, 0) / 4), found = take(stretch, wanted);
+  c->end += MIN(wanted, found);
+  return found > 0;
+}
+
 int64_t bz_claim(Claims *c) {
-  if (c->leads ? take(&c->stretches[c->at], 1) > 0 : c->next < c->end) return c->next++;
+  if (c->next < c->end || (c->leads && claim_more(c, &c->stretches[c->at]))) return c->next++;
   c->leads = false;
-  c->end = 0;
   for (; c->unseen > 0; c->unseen--, c->at = (c->at + 1) % c->count)
     if (claim_from(c, &c->stretches[c->at])) return c->next++;
   return -1;

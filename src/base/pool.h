@@ -16,7 +16,8 @@ void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context);
 typedef struct Claims Claims;
 /* The next task, or -1 if none is left. */
 int64_t bz_claim(Claims *claims);
-/* Leaves so many tasks to a thread that is at work on them, when it would finish before a helper got under way. */
+/* For tasks so short that a thread finishes `count` before another gets under way. It leaves so many to whoever is at
+ * work on them, and claims a few of its own at a time. */
 void bz_spare_tasks(Claims *claims, int64_t count);
 /* Called on each thread that joins in, to run tasks until it can claim no more. */
 typedef void ShareFn(void *context, Claims *claims, int worker);

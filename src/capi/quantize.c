@@ -15,7 +15,9 @@ static Format arg_format(Scope *s, mlx_optional_int group_size, mlx_optional_int
 }
 
 static Weights arg_weights(Scope *s, Format format, mlx_array w, mlx_array scales, mlx_array biases) {
-  return (Weights){format, {bz_arg(s, w), bz_arg(s, scales), bz_optional_arg(biases)}};
+  Weights weights = {format, {bz_arg(s, w), bz_arg(s, scales), bz_optional_arg(biases)}};
+  for (int k = 0; k < 3 && weights.stored[k]; k++) bz_prefetch_node(weights.stored[k]);
+  return weights;
 }
 
 #define QUANTIZE(function, rounding)                                                                         \

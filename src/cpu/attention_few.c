@@ -47,13 +47,29 @@ static void add_values(const Attending *a, RowSums sums, const Rows *v, int64_t 
     a->kernels->add_rows(&sums, v, (Patch){first + from, MIN(to - from, SUM_ROWS), 0, v->length}, scratch);
 }
 
-static void run_segment(const Work *work, int64_t head, int64_t segment, const float *queries, float *scratch) {
+typedef struct {
+  int64_t head, number, first, count;
+  Rows k, v;
+} Segment;
+
+static Segment segment_of(const Work *work, int64_t task) {
   const Attending *a = work->a;
-  int64_t first = segment * work->length, count = MIN(a->keys - first, work->length), seen[FEW_QUERIES], shared = count;
+  int64_t head = task / work->segments, number = task % work->segments, first = number * work->length;
+  return (Segment){head, number, first, MIN(a->keys - first, work->length), bz_head_rows(a, a->k, head),
+                   bz_head_rows(a, a->v, head)};
+}
+
+static intptr_t address_of(const Rows *rows, int64_t row) { return (intptr_t)(rows->data + row * rows->row_bytes); }
+
+/* The values arrive while the keys are read, and the next segment's keys while the values are. */
+static void run_segment(const Work *work, const Segment *s, const Segment *next, const float *queries, float *scratch) {
+  const Attending *a = work->a;
+  int64_t head = s->head, segment = s->number, first = s->first, count = s->count, seen[FEW_QUERIES], shared = count;
   float scores[FEW_QUERIES][SEGMENT];
-  Rows k = bz_head_rows(a, a->k, head), v = bz_head_rows(a, a->v, head);
+  Rows k = s->k, v = s->v;
+  k.ahead = address_of(&v, first) - address_of(&k, first);
+  v.ahead = address_of(&next->k, next->first) - address_of(&v, first);
   score(scores, a, &k, (Patch){.row = first, .rows = count}, queries, scratch);
-  bz_prefetch_rows(&v, first);
   for (int64_t i = 0; i < a->queries; i++) {
     Part *part = part_at(work, head, segment, i);
     Query q = bz_query(a, head, i);
@@ -70,26 +86,30 @@ static void run_segment(const Work *work, int64_t head, int64_t segment, const f
                scratch);
 }
 
-/* A thread's segments are mostly of one head. Its first keys arrive while its queries are arranged. */
+static void note_start(const Work *work, const Segment *s, int worker) {
+  Stream stream = bz_stream_of(&s->k, s->first, work->a->keys - s->first);
+  stream.parts[1] = bz_stream_of(&s->v, s->first, work->a->keys - s->first).parts[0];
+  bz_note_stream(work->a->k.data, worker, &stream);
+}
+
+/* A thread's segments are mostly consecutive. Its first keys arrive while its queries are arranged. */
 static void run_segments(void *context, Claims *claims, int worker) {
   const Work *work = context;
   const Attending *a = work->a;
+  bz_prefetch_bytes(a, sizeof *a);
   float *queries = work->scratch + worker * work->scratch_each,
         *scratch = queries + a->queries * bz_arranged_length(a->features);
-  for (int64_t task, head = -1; (task = bz_claim(claims)) >= 0;) {
-    if (task / work->segments != head) {
-      bool is_first = head < 0;
-      Rows k = bz_head_rows(a, a->k, head = task / work->segments), v = bz_head_rows(a, a->v, head);
-      int64_t first = task % work->segments * work->length;
-      Stream stream = bz_stream_of(&k, first, a->keys - first);
-      stream.parts[1] = bz_stream_of(&v, first, a->keys - first).parts[0];
-      if (is_first) bz_note_stream(a->k.data, worker, &stream);
-      bz_prefetch_rows(&k, task % work->segments * work->length);
-      arrange_queries(queries, a, head, &k, scratch);
-    }
-    run_segment(work, head, task % work->segments, queries, scratch);
+  for (int64_t task, last = -1, head = -1; (task = bz_claim(claims)) >= 0; last = task) {
+    Segment s = segment_of(work, task), next = segment_of(work, MIN(task + 1, a->heads * work->segments - 1));
+    if (last < 0) note_start(work, &s, worker);
+    if (last < 0 || task != last + 1) bz_prefetch_rows(&s.k, s.first);
+    if (s.head != head) arrange_queries(queries, a, head = s.head, &s.k, scratch);
+    run_segment(work, &s, &next, queries, scratch);
   }
 }
+
+/* Most gaps are 0, or that of no sink. */
+static float weight_of(float gap) { return gap == 0 ? 1 : gap == -INFINITY ? 0 : expf(gap); }
 
 static void add_scaled(float *restrict to, const float *from, float weight, int64_t count) {
   for (int64_t i = 0; i < count; i++) to[i] += weight * from[i];
@@ -102,10 +122,10 @@ static void merge(const Work *work, int64_t head, int64_t query) {
         *sums = memset(work->scratch, 0, (size_t)a->value_features * sizeof(float));
   for (int64_t segment = 0; segment < work->segments; segment++)
     peak = MAX(peak, part_at(work, head, segment, query)->peak);
-  float total = expf(sink - peak);
+  float total = weight_of(sink - peak);
   for (int64_t segment = 0; segment < work->segments; segment++) {
     const Part *part = part_at(work, head, segment, query);
-    float weight = expf(part->peak - peak);
+    float weight = weight_of(part->peak - peak);
     total += weight * part->total;
     add_scaled(sums, part->sums, weight, a->value_features);
   }
@@ -123,9 +143,10 @@ bool bz_attend_few(const Attending *a, int threads) {
   work.parts = (float *)memory->data;
   work.scratch = work.parts + all_parts;
   bz_parallel_shares(threads, tasks, run_segments, &work);
-  bz_prefetch_bytes(work.parts, MIN(all_parts * 4, 4 * PREFETCH_BYTES));
+  bz_prefetch_bytes(work.parts, MIN(all_parts * 4, 2 * PREFETCH_BYTES));
   bz_read_ahead(PREFETCH_BYTES >> 10);
-  for (int64_t i = 0; i < a->heads * a->queries; i++) merge(&work, i / a->queries, i % a->queries);
+  for (int64_t head = 0; head < a->heads; head++)
+    for (int64_t i = 0; i < a->queries; i++) merge(&work, head, i);
   bz_unref(memory);
   return true;
 }

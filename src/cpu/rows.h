@@ -18,6 +18,8 @@ typedef struct {
   int64_t step;  /* Between plain items, in items. Codes are adjacent, and so are the rows of scales and biases. */
   int64_t count; /* Of rows, if they have codes. */
   Digits digits; /* With any, the length is a multiple of 64. */
+  /* From the plain items that `dots` and `add_rows` read to the memory that they ask for. 0 means later rows. */
+  intptr_t ahead;
 } Rows;
 
 static inline Rows bz_plain_rows(const void *data, Dtype dtype, int64_t length, int64_t row_step, int64_t step) {

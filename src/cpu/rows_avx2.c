@@ -35,7 +35,7 @@ TEMPLATE void add_chunks(Floats *totals, Progress at, int first_digit, Method m)
 }
 
 TEMPLATE void step_in_bytes(Floats *totals, Progress at, Method m) {
-  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, at.chunk += chunk_bytes(m), at.x += DIGIT_RUN) {
+  UNROLLED for (int c = 0; c < chunks_per_step(m); c++, at.chunk += chunk_bytes(m.reading), at.x += DIGIT_RUN) {
     if (m.digits == THREE_BYTES && *(const char *)(at.x + IS_SHORT))
       add_chunks(totals, at, 1, m);
     else

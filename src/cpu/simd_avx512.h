@@ -1,7 +1,9 @@
 /* What simd.h needs of AVX-512. simd_portable.h says what each function does. */
 #pragma once
 
-#include "cpu/x86_sums.h"
+#include "cpu/template.h"
+
+#include <immintrin.h>
 
 TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 TEMPLATE Floats larger(Floats a, Floats b) { return _mm512_max_ps(a, b); }
@@ -22,18 +24,24 @@ TEMPLATE Floats load_repeated(const float *from, int times) {
   return _mm512_permutexvar_ps((__m512i)(LANE_NUMBERS / (uint32_t)times), few);
 }
 
+/* Each quarter of the result has the sums of that quarter of the four. */
+TEMPLATE Floats sum_quarters(const Floats *four) {
+  Floats first = _mm512_unpacklo_ps(four[0], four[1]) + _mm512_unpackhi_ps(four[0], four[1]);
+  Floats second = _mm512_unpacklo_ps(four[2], four[3]) + _mm512_unpackhi_ps(four[2], four[3]);
+  return _mm512_shuffle_ps(first, second, 0x44) + _mm512_shuffle_ps(first, second, 0xee);
+}
+
+TEMPLATE __m256 add_halves(Floats x) { return _mm512_castps512_ps256(x) + _mm512_extractf32x8_ps(x, 1); }
+
 TEMPLATE void store_sums(float *to, const Floats *four) {
-  sum_floats(to, halve_floats(four[0]), halve_floats(four[1]), halve_floats(four[2]), halve_floats(four[3]));
+  __m256 two = add_halves(sum_quarters(four));
+  _mm_storeu_ps(to, _mm256_castps256_ps128(two) + _mm256_extractf128_ps(two, 1));
 }
 
 TEMPLATE void store_eight_sums(float *to, const Floats *eight) {
-  Floats twos[4], fours[2];
-  UNROLLED for (ptrdiff_t i = 0; i < 4; i++) twos[i] =
-      _mm512_unpacklo_ps(eight[2 * i], eight[2 * i + 1]) + _mm512_unpackhi_ps(eight[2 * i], eight[2 * i + 1]);
-  UNROLLED for (ptrdiff_t i = 0; i < 2; i++) fours[i] =
-      _mm512_shuffle_ps(twos[2 * i], twos[2 * i + 1], 0x44) + _mm512_shuffle_ps(twos[2 * i], twos[2 * i + 1], 0xee);
-  Floats halves = _mm512_shuffle_f32x4(fours[0], fours[1], 0x44) + _mm512_shuffle_f32x4(fours[0], fours[1], 0xee);
-  _mm256_storeu_ps(to, halve_floats(_mm512_shuffle_f32x4(halves, halves, 0xd8)));
+  Floats low = sum_quarters(eight), high = sum_quarters(eight + 4);
+  Floats both = _mm512_shuffle_f32x4(low, high, 0x44) + _mm512_shuffle_f32x4(low, high, 0xee);
+  _mm256_storeu_ps(to, add_halves(_mm512_shuffle_f32x4(both, both, 0xd8)));
 }
 
 /* Within each quarter of the vector. */

@@ -6,14 +6,15 @@
 /* A tile's sums must fit the registers, of which AVX2 has 16. */
 enum { SUM_VECTORS = 4, SUMS_AT_ONCE = LANES == 8 ? 3 : 4 };
 
-/* `count` sums, `vectors` wide, from column j on. It asks for the same columns of as many rows again. */
-TEMPLATE void add_tile(const RowSums *s, const char *from, int64_t row_bytes, int64_t rows, int64_t j, Dtype dtype,
+/* `count` sums, `vectors` wide, from column j on. */
+TEMPLATE void add_tile(const RowSums *s, const char *from, const Rows *w, int64_t rows, int64_t j, Dtype dtype,
                        int count, int vectors) {
   Floats sums[SUMS_AT_ONCE][SUM_VECTORS] = {{{0}}};
+  int64_t row_bytes = w->row_bytes, ahead = w->ahead ? w->ahead : rows * row_bytes;
   from += j * size_of(dtype);
   for (int64_t k = 0; k < rows; k++, from += row_bytes) {
     UNROLLED for (int at = 0; at < vectors * LANES * size_of(dtype); at += CACHE_LINE)
-        __builtin_prefetch(from + rows * row_bytes + at);
+        __builtin_prefetch(from + ahead + at);
     UNROLLED for (ptrdiff_t v = 0; v < vectors; v++) {
       Floats items = load_as(from + v * LANES * size_of(dtype), dtype);
       UNROLLED for (int i = 0; i < count; i++) sums[i][v] =
@@ -30,8 +31,8 @@ TEMPLATE void add_for_some(const RowSums *s, const Rows *w, const Patch *patch, 
   const char *from = w->data + patch->row * w->row_bytes + patch->column * size_of(dtype);
   int64_t j = 0, wide = (int64_t)SUM_VECTORS * LANES;
   for (; j + wide <= patch->columns; j += wide)
-    add_tile(s, from, w->row_bytes, patch->rows, j, dtype, count, SUM_VECTORS);
-  for (; j + LANES <= patch->columns; j += LANES) add_tile(s, from, w->row_bytes, patch->rows, j, dtype, count, 1);
+    add_tile(s, from, w, patch->rows, j, dtype, count, SUM_VECTORS);
+  for (; j + LANES <= patch->columns; j += LANES) add_tile(s, from, w, patch->rows, j, dtype, count, 1);
   for (; j < patch->columns; j++)
     for (int i = 0; i < count; i++) {
       float sum = 0;

@@ -31,6 +31,7 @@ typedef struct {
   Recipe *recipes;
   Plan *plan;
   Run run;
+  bool is_queued;
 } Eval;
 
 static Node *claimed_by_another(const Tape *tape) {
@@ -44,7 +45,7 @@ static bool lock_and_record(Eval *e, Nodes outputs) {
   for (;;) {
     bz_lock(LOCK_GRAPH);
     bz_yield_to_fork();
-    if (!bz_tape_record(&e->tape, &e->arena, outputs, (Walk){.skip_tuples = true})) return false;
+    if (!bz_tape_record(&e->tape, &e->arena, outputs, (Walk){.skip_tuples = true, .is_cold = e->is_queued})) return false;
     Node *busy = claimed_by_another(&e->tape);
     if (!busy) return true;
     while (bz_state(busy) == NODE_RUNNING) bz_wait(LOCK_GRAPH);
@@ -149,6 +150,12 @@ static void publish(Eval *e, bool ran) {
   bz_unlock(LOCK_GRAPH);
 }
 
+static bool any_failed(const Eval *e) {
+  for (int i = 0; i < e->tape.n; i++)
+    if (e->errors[i]) return true;
+  return false;
+}
+
 static Error *compute(Eval *e, Stop stop) {
   e->plan = bz_plan_for((Request){&e->tape, e->roles, bz_cpu_backend(), NULL, NULL}, &e->arena);
   Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_error("eval", "out of memory");
@@ -160,7 +167,7 @@ static Error *compute(Eval *e, Stop stop) {
   /* A run that fails half-way may have overwritten its inputs, so it cannot be tried again. */
   for (int i = 0; error && !e->run.stopped && i < e->tape.n; i++)
     if (e->roles[i] == ROLE_STORED && !e->errors[i]) e->errors[i] = bz_ref(error);
-  bz_spread_errors(&e->tape, e->errors);
+  if (any_failed(e)) bz_spread_errors(&e->tape, e->errors);
   publish(e, !e->run.stopped);
   bz_run_end(&e->run, e->plan);
   return error;
@@ -191,7 +198,7 @@ static void clean_up(Eval *e) {
 
 Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void)) {
   _Alignas(16) char memory[8192];
-  Eval e = {.arena = bz_arena_in(memory, sizeof memory)};
+  Eval e = {.arena = bz_arena_in(memory, sizeof memory), .is_queued = published != NULL};
   FloatMode hosts = bz_float_mode();
   if (hosts != bz_tamed(hosts)) bz_set_float_mode(bz_tamed(hosts));
   Error *error = !claim(&e, outputs) ? bz_error("eval", "out of memory")

@@ -85,7 +85,10 @@ static inline NodeState bz_state(const Node *x) { return atomic_load_explicit(&x
 static inline bool bz_is_ready(const Node *x) { return bz_state(x) == NODE_READY; }
 
 /* With its lists, if they are short. A model's weights push its graph out of the cache before each pass over it. */
-static inline void bz_prefetch_node(const Node *x) { bz_prefetch_bytes(x, sizeof *x + (size_t)2 * CACHE_LINE); }
+static inline void bz_prefetch_node(const Node *x) {
+  __builtin_prefetch(&x->refs, 1);
+  bz_prefetch_bytes((const char *)x + CACHE_LINE, sizeof *x + (size_t)2 * CACHE_LINE);
+}
 
 static inline Node *bz_retain(Node *x) {
   atomic_fetch_add_explicit(&x->refs, 1, memory_order_relaxed);

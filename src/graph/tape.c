@@ -34,7 +34,7 @@ static Node *input_of(Walk walk, const Node *x, int i) {
 static void append_leaf(Walker *w, Node *x) {
   *PUSH(w->arena, w->entries) = (TapeEntry){{.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)}, x};
   x->mark = w->entries.n;
-  if (bz_is_ready(x)) __builtin_prefetch(x->buffer);
+  if (bz_is_ready(x)) bz_prefetch_bytes(x->buffer, sizeof(Buffer));
 }
 
 static void append_op(Walker *w, Frame frame) {
@@ -71,6 +71,25 @@ static int visit(Walker *w, Node *output) {
   return output->mark - 1;
 }
 
+/* Going depth first, each node is a miss that waits for the last. Breadth first, many arrive at once. */
+__attribute__((noinline)) static void scout(Nodes outputs, Walk walk) {
+  enum { QUEUE = 256, SEEN = 2048, MOST_NODES = 4096 };
+  const Node *queue[QUEUE], *seen[SEEN] = {0};
+  unsigned head = 0, tail = 0;
+  for (Nodes next = outputs;;) {
+    for (int i = 0; i < next.n && tail - head < QUEUE; i++) {
+      const Node *x = next.v[i], **place = &seen[(uintptr_t)x / sizeof *x % SEEN];
+      if (*place == x) continue;
+      *place = queue[tail++ % QUEUE] = x;
+      __builtin_prefetch(&x->mark, 1);
+      bz_prefetch_node(x);
+    }
+    if (head == tail || head == MOST_NODES) return;
+    const Node *x = queue[head++ % QUEUE];
+    next = goes_through(walk, x) ? x->inputs : NO_NODES;
+  }
+}
+
 static void visit_all(void *walker) {
   Walker *w = walker;
   w->places = ARENA_NEW(w->arena, int, w->outputs.n);
@@ -83,6 +102,7 @@ static void visit_all(void *walker) {
 
 bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk) {
   Walker w = {.arena = arena, .walk = walk, .outputs = outputs};
+  if (walk.is_cold) scout(outputs, walk);
   bool complete = bz_arena_try(arena, NULL, visit_all, &w);
   *tape = complete ? (Tape){w.entries.v, w.entries.n, {w.places, outputs.n}} : (Tape){0};
   for (int i = 0; i < w.entries.n; i++) w.entries.v[i].node->mark = 0;
@@ -104,7 +124,7 @@ void bz_tape_release(Tape *tape) {
 void bz_spread_errors(const Tape *tape, Error **errors) {
   for (int i = 0; i < tape->n; i++) {
     const TapeEntry *entry = &tape->v[i];
-    if (!errors[i] && entry->op.prim->lowering == LOWER_LEAF) errors[i] = bz_ref(entry->node->error);
+    if (!errors[i] && entry->op.prim->lowering == LOWER_LEAF && bz_state(entry->node) == NODE_FAILED) errors[i] = bz_ref(entry->node->error);
     Error *cause = NULL;
     for (int k = 0; k < entry->op.inputs.n && !cause; k++) cause = bz_ref(errors[entry->op.inputs.v[k]]);
     if (!cause) continue;

@@ -21,6 +21,7 @@ typedef struct {
   uint64_t trace;
   /* Links a result straight to the node that holds its value, when there is one, and leaves its tuple out. */
   bool skip_tuples;
+  bool is_cold; /* Another thread built the graph, so it is not in this core's cache. */
   Nodes ends; /* Distinct nodes to stop at. They are the tape's first entries. */
 } Walk;
 

@@ -68,6 +68,7 @@ mlx_vector_array to_vector(Call *c, PyObject *const *arrays, Py_ssize_t count) {
 static bool convert_array(Call *c, PyObject *object, Arg *arg) {
   if (!is_array(object)) return false;
   arg->array = handle_of(object);
+  __builtin_prefetch(arg->array.ctx); /* A model's weights are long out of the cache. */
   return true;
 }
 
