@@ -75,6 +75,11 @@ CHILD(run_each_kind_of_step) {
   evaluated(OP(mlx_take_axis, floats(SHAPE(1000, 8)), evaluated(I32("[1, 2]")), 0));
   evaluated(OP(mlx_fast_scaled_dot_product_attention, heads, heads, heads, 1, "causal", none, none));
   evaluated(OP(mlx_conv1d, floats(SHAPE(1, 10, 4)), floats(SHAPE(6, 3, 4)), 1, 0, 1, 1));
+  mlx_array row = floats(SHAPE(1, 64)), scales = floats(SHAPE(3, 1)),
+            words = evaluated(counting(MLX_UINT32, SHAPE(3, 8)));
+  mlx_optional_int usual = {0};
+  OK(mlx_eval(VECTOR(OP(mlx_quantized_matmul, row, words, scales, scales, true, usual, usual, "affine"),
+                     OP(mlx_quantized_matmul, row, words, scales, scales, true, usual, usual, "affine"))));
   Arrays state = ARRAYS(floats(SHAPE(2))), xs = ARRAYS(floats(SHAPE(10000, 2)));
   evaluated(first(scan(closure_with(decay, NULL), state, xs, NO_LENGTH, false)));
 }
@@ -90,6 +95,9 @@ TEST(each_step_is_one_event_with_its_arrays_and_its_work) {
       {"attention", "routine", "float32[1,2,3,8] float32[1,2,3,8] float32[1,2,3,8]", "float32[1,2,3,8]", 4 * 4 * 48,
        2 * 2 * 6 * 16},
       {"convolve", "routine", "float32[1,10,4] float32[6,3,4]", "float32[1,8,6]", 4 * (40 + 72 + 48), 2 * 48 * 12},
+      {"projection", "routine",
+       "float32[1,64] uint32[3,8] float32[3,1] float32[3,1] uint32[3,8] float32[3,1] float32[3,1]",
+       "float32[1,3] float32[1,3]", 4 * (64 + 2 * (24 + 3 + 3 + 3)), 2 * 2 * 3 * 64},
       {"scan", "flow", "float32[2] float32[10000,2]", "float32[2]", 10000 * 4 * 6, 10000 * 4},
   };
   CHECK_TEXT(profile("run_each_kind_of_step").err, "");

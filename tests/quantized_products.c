@@ -39,6 +39,15 @@ TEST(every_format_at_one_row_a_few_and_many) {
   }
 }
 
+/* Rows that end in half a chunk, and that take several passes with many vectors. */
+TEST(bfloat16_meets_codes_at_every_length_of_row) {
+  const int runs[] = {1, 3, 9, 17};
+  FOR_EACH(f, formats)
+    FOR_EACH(n, runs)
+      if (f->bits == 4 || f->bits == 8)
+        check_quantized_products(f, MLX_BFLOAT16, SHAPE(19, *n * (f->group > 64 ? 128 : 64)));
+}
+
 TEST(large_products_do_not_depend_on_the_threads) {
   const Format f = {"affine", 4, 64};
   Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(200, 1088), -1, 1), &f);
@@ -188,6 +197,7 @@ TEST(products_read_nothing_past_their_arrays) {
         FOR_EACH(dtype, single_and_half) {
           check_fenced_products(f, *dtype, 4, f->group < 32 ? 32 : f->group);
           check_fenced_products(f, *dtype, 7, 384);
+          check_fenced_products(f, *dtype, 16, f->group > 64 ? 128 : 192);
         }
   }
 }

@@ -39,6 +39,20 @@ TEST(a_pipeline_of_async_steps_may_drop_its_handles) {
   CHECK_EQUAL(item_of(SUM(state)), 100 * LARGE);
 }
 
+/* Wider and larger than the queue's thread looks ahead. */
+TEST(a_large_graph_with_shared_parts_is_evaluated_whole) {
+  enum { WIDTH = 600, DEPTH = 8 };
+  mlx_array level[WIDTH];
+  for (int i = 0; i < WIDTH; i++) level[i] = scalar(MLX_INT32, 1);
+  for (int d = 0; d < DEPTH; d++) {
+    mlx_array wraps = level[0];
+    for (int i = 0; i < WIDTH; i++) level[i] = ADD(level[i], i + 1 < WIDTH ? level[i + 1] : wraps);
+  }
+  mlx_array total = SUM(OP(mlx_stack, OWN(mlx_vector_array_new_data(level, WIDTH))));
+  OK(mlx_async_eval(VECTOR(total)));
+  CHECK_EQUAL(item_of(total), WIDTH << DEPTH);
+}
+
 TEST(an_async_failure_is_reported_when_the_array_is_read) {
   mlx_array bad = OP(mlx_take, F32("[1]"), large(55));
   OK(mlx_async_eval(VECTOR(bad)));

@@ -178,7 +178,10 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=["135m", "1b"], default=["135m", "1b"])
     parser.add_argument("--bits", nargs="+", type=int, choices=[16, 8, 4], default=[16, 8, 4])
     options = parser.parse_args()
-    with serving(options.build.resolve() / "models") as server, answering([options.build / "bench" / "braze-bench"]) as machine:
+    with (
+        serving(options.build.resolve() / "models") as server,
+        answering([options.build / "bench" / "braze-bench"]) as machine,
+    ):
         models = [prepare(server, name, bits) for name in options.models for bits in options.bits]
         limits = measure_limits(machine)
         print(f"{limits.threads} threads: {limits.read_speed / 1e9:.1f} GB/s read, {limits.flops / 1e9:.0f} GFLOP/s")

@@ -22,7 +22,7 @@ typedef struct braze_counters {
   uint64_t plans;           /* Evaluations that had to plan their graph. */
   uint64_t plan_hits;       /* Evaluations that reused a plan. */
   uint64_t kernels_emitted; /* Loops turned into machine code, or prepared for the interpreter. */
-  uint64_t launches;        /* Steps run: each is one fused kernel, or one routine such as a matmul. */
+  uint64_t launches; /* Steps run: a fused kernel, a routine such as a matmul, or a few products of one vector. */
   uint64_t bytes_allocated; /* Bytes of arrays and temporaries handed out, fresh or from the pool. */
   uint64_t reserved[9];     /* Zero. New counters take their place, so the size never changes. */
 } braze_counters;

@@ -55,7 +55,11 @@ typedef struct {
 static Segment segment_of(const Work *work, int64_t task) {
   const Attending *a = work->a;
   int64_t head = task / work->segments, number = task % work->segments, first = number * work->length;
-  return (Segment){head, number, first, MIN(a->keys - first, work->length), bz_head_rows(a, a->k, head),
+  return (Segment){head,
+                   number,
+                   first,
+                   MIN(a->keys - first, work->length),
+                   bz_head_rows(a, a->k, head),
                    bz_head_rows(a, a->v, head)};
 }
 

@@ -1,5 +1,5 @@
 /* Products of codes and digits, written once. A file includes this after dot_kernels.h, and after defining the Step
- * step_in_bytes; load_nibbles(from), which gives each 4-bit code a byte, in order; and WIDEST_CODES, as in ByteKernels.
+ * step_in_bytes; load_nibbles(from), which gives each 4-bit code a byte, in order; and WIDEST_CODES, as in CodeKernels.
  */
 #pragma once
 
@@ -39,13 +39,9 @@ static void unpack_row(uint8_t *to, const char *from, const Rows *w, int64_t col
 }
 
 static void unpack(Unpacked *to, const Rows *w, Patch patch, int part) {
-  int64_t groups = w->length / w->format.group, count = patch.columns / w->format.group;
+  int64_t count = patch.columns / w->format.group;
   for (int64_t i = 0; i < bz_round_up(patch.rows, TILE_ROWS); i++) {
-    int64_t row = patch.row + MIN(i, patch.rows - 1), first = row * groups + patch.column / w->format.group;
-    if (i + 4 < patch.rows) prefetch_row(w, row + 4, patch);
-    unpack_row(to->codes[i], w->data + row * w->row_bytes + patch.column * w->format.bits / 8, w, patch.columns, part);
-    widen_scales(to->scales[i], w, first, count);
-    widen_biases(to->biases[i], w, first, count);
+    unpack_row(to->codes[i], unpack_groups(to, i, w, patch), w, patch.columns, part);
     for (int64_t g = 0; g < count && (part || !w->biases); g++) {
       to->scales[i][g] *= w->biases ? 16.0f : 0.5f;
       to->biases[i][g] = w->biases ? 0 : -FP4_OFFSET * to->scales[i][g];

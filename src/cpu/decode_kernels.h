@@ -173,3 +173,16 @@ static void decode(float *to, int64_t to_step, const Rows *w, Patch patch) {
         decode_piece(to + i, w, (Patch){row, 1, patch.column + i, MIN(patch.columns - i, PIECE)});
   }
 }
+
+/* Fills in the scales and any biases of row i, and gives its codes. Beyond the patch, its last row is repeated. */
+TEMPLATE const char *unpack_groups(Unpacked *to, int64_t i, const Rows *w, Patch patch) {
+  int shift = __builtin_ctz((unsigned)w->format.group);
+  int64_t row = patch.row + MIN(i, patch.rows - 1), first = (row * w->length + patch.column) >> shift;
+  if (i + 4 < patch.rows) prefetch_row(w, row + 4, patch);
+  int64_t later = (row + 8) * bz_scale_bytes(w) + (patch.column >> shift) * (w->biases ? size_of(w->dtype) : 1);
+  __builtin_prefetch(w->scales + later);
+  if (w->biases) __builtin_prefetch(w->biases + later);
+  widen_scales(to->scales[i], w, first, patch.columns >> shift);
+  widen_biases(to->biases[i], w, first, patch.columns >> shift);
+  return w->data + row * w->row_bytes + patch.column * w->format.bits / 8;
+}

@@ -13,7 +13,7 @@
 enum { DIGIT_RUN = 64, IS_SHORT = 3 * DIGIT_RUN / 4 };
 void bz_arrange_digits(float *to, float *from, const Rows *w, int runs);
 
-/* A record is a vector's bytes in order, then the unit of each group, then the sum of each. */
+/* See CodeKernels for a record. */
 void bz_round_to_bytes(float *record, float *from, const Rows *w);
 
 /* E2M1 codes meet digits doubled, and raised by this much, so that none is negative. */

@@ -23,36 +23,37 @@ size_t bz_linear_memory(const Linear *l, int threads) {
   return l->rows <= FEW_ROWS ? few : MAX(few, bytes_of(bz_room_for_many(&paired), threads));
 }
 
-/* With few rows, 8-bit codes are bound by memory, and would gain nothing. */
-static Digits choose_digits(const Linear *l) {
+/* With few rows, 8-bit codes are bound by memory, and would gain nothing from narrower items. */
+static bool suits_code_kernels(const Linear *l) {
   Format f = l->w.format;
-  bool few = l->rows <= FEW_ROWS, affine = f.coding == CODING_AFFINE;
-  if (!l->kernels->bytes || !l->transposed || l->depth % DIGIT_RUN || !(f.bits == 4 || (affine && f.bits == 8 && !few)))
-    return NO_DIGITS;
-  return l->rounds ? ONE_BYTE : few && affine && l->x_dtype != BZ_F32 ? THREE_BYTES : NO_DIGITS;
+  return l->transposed && l->depth % DIGIT_RUN == 0 &&
+         (f.bits == 4 || (f.coding == CODING_AFFINE && f.bits == 8 && l->rows > FEW_ROWS));
 }
 
-static const DotKernels *choose_dots(const Linear *l, Digits digits) {
-  Format f = l->w.format;
-  bool in_pairs = l->pairs && l->x_dtype == BZ_BF16 && f.bits == 4 && l->depth % DIGIT_RUN == 0 &&
-                  (f.coding != CODING_AFFINE || l->w.dtype == BZ_BF16);
-  if (in_pairs && digits != ONE_BYTE) return l->kernels->in_pairs;
-  return digits ? &l->kernels->bytes->in_digits : &l->kernels->in_floats;
+static Form choose_form(const Linear *l) {
+  bool affine = l->w.format.coding == CODING_AFFINE;
+  if (!l->kernels->in_digits || !suits_code_kernels(l)) return (Form){NULL, NO_DIGITS};
+  if (l->rounds) return (Form){l->kernels->in_digits, ONE_BYTE};
+  if (l->pairs && l->x_dtype == BZ_BF16 && (!affine || l->w.dtype == BZ_BF16))
+    return (Form){l->kernels->in_pairs, NO_DIGITS};
+  if (l->rows <= FEW_ROWS && affine && l->x_dtype != BZ_F32) return (Form){l->kernels->in_digits, THREE_BYTES};
+  return (Form){NULL, NO_DIGITS};
 }
 
 bool bz_can_share_job(const Linear *a, const Linear *b) {
-  return a->transposed && b->transposed && a->rows <= FEW_ROWS && a->rows == b->rows && a->w.step == b->w.step;
+  return a->transposed && b->transposed && a->rows <= FEW_ROWS && a->rows == b->rows && a->w.step == b->w.step &&
+         a->w.dtype == b->w.dtype;
 }
 
 void bz_linear_together(const Linear *all, int count, int threads, char *memory) {
-  Digits digits = choose_digits(all);
-  bz_multiply_by_dots(all, count, choose_dots(all, digits), digits, threads, (float *)memory);
+  bz_multiply_by_dots(all, count, choose_form(all), threads, (float *)memory);
 }
 
 static void multiply_many(Linear l, int threads, char *memory) {
-  l.w.digits = choose_digits(&l);
-  if (!l.w.digits) l.gemm = bz_fit_columns(l.gemm, l.rows);
-  bz_multiply_many(&l, threads, (float *)memory);
+  Form form = choose_form(&l);
+  l.w.digits = form.digits;
+  if (!form.kernels) l.gemm = bz_fit_columns(l.gemm, l.rows);
+  bz_multiply_many(&l, form.kernels, threads, (float *)memory);
 }
 
 void bz_linear(const Linear *l, int threads, char *memory) {

@@ -72,13 +72,13 @@ static void take_dots(void *context, Claims *claims, int worker) {
   if (worker == 0) bz_read_ahead(PREFETCH_BYTES >> 10);
 }
 
-void bz_multiply_by_dots(const Linear *all, int count, const DotKernels *kernels, Digits digits, int threads,
-                         float *memory) {
-  _Alignas(CACHE_LINE) DotWork work = {*kernels, memory, bz_room_for_few(all).scratch_each};
+void bz_multiply_by_dots(const Linear *all, int count, Form form, int threads, float *memory) {
+  _Alignas(CACHE_LINE) DotWork work = {form.kernels ? form.kernels->few : all->kernels->in_floats, memory,
+                                       .scratch_each = bz_room_for_few(all).scratch_each};
   int64_t tasks = 0;
   for (int k = 0; k < count; k++) {
     work.all[k] = all[k];
-    work.all[k].w.digits = digits;
+    work.all[k].w.digits = form.digits;
     tasks += task_count(&all[k]);
   }
   work.all->x = memcpy(work.x, all->x, (size_t)all->rows * sizeof *work.x);

@@ -5,11 +5,12 @@
 
 #include <string.h>
 
-enum { SLAB_ROWS = 256, SLAB_BYTES = 8 << 20, SLAB_DEPTH = 320, BLOCK_COLUMNS = UNPACKED_ROWS };
+enum { SLAB_ROWS = 256, SLAB_BYTES = 8 << 20, SLAB_DEPTH = 320, BLOCK_COLUMNS = UNPACKED_ROWS, LARGEST_GROUP = 128 };
 
 typedef struct {
   const Linear *l;
-  int64_t first_row, rows; /* Those that `inputs` holds. */
+  const CodeKernels *codes; /* Null if the inputs are floats. */
+  int64_t first_row, rows;  /* Those that `inputs` holds. */
   float *inputs, *scratch;
   int64_t scratch_each;
 } Work;
@@ -65,19 +66,23 @@ static void multiply_floats(float *sums, const Work *work, Patch block, float *w
   }
 }
 
-/* ---- With inputs rounded to bytes ---- */
+/* ---- With inputs as bytes or bfloat16, which meet the codes before those are scaled ---- */
 
-static int64_t record_floats(const Linear *l) { return l->depth / 4 + 2 * (l->depth / l->w.format.group); }
+static int64_t floats_for(const Work *work, int64_t items) { return items * work->codes->item_bytes / 4; }
 
-static void round_strip(void *context, int64_t strip, int worker) {
+static int64_t record_floats(const Work *work) {
+  return floats_for(work, work->l->depth) + 2 * (work->l->depth / work->l->w.format.group);
+}
+
+static void record_strip(void *context, int64_t strip, int worker) {
   const Work *work = context;
   const Linear *l = work->l;
   int width = l->gemm->tile_columns;
-  int64_t count = MIN(work->rows - strip * width, width), size = record_floats(l);
+  int64_t count = MIN(work->rows - strip * width, width), size = record_floats(work);
   float *widened = work->scratch + worker * work->scratch_each, *records = widened + l->depth;
   for (int64_t i = 0; i < count; i++) {
     read_input(widened, l, work->first_row + strip * width + i, 0, l->depth);
-    l->kernels->bytes->round(records + i * size, widened, &l->w);
+    work->codes->make_record(records + i * size, widened, &l->w);
   }
   bz_pack((char *)(work->inputs + strip * width * size), width, (Matrix){(char *)records, size, 1}, BZ_F32, count,
           size);
@@ -89,25 +94,28 @@ static void multiply_unpacked(float *sums, const Work *work, Patch patch, const 
   int shift = __builtin_ctz((unsigned)l->w.format.group);
   int64_t width = l->gemm->tile_columns, padded = bz_round_up(work->rows, width);
   for (int64_t row = 0; row < work->rows; row += width) {
-    const float *strip = work->inputs + row * record_floats(l),
-                *units = strip + (l->depth / 4 + (patch.column >> shift)) * width;
+    const float *strip = work->inputs + row * record_floats(work),
+                *units = strip + (floats_for(work, l->depth) + (patch.column >> shift)) * width;
     for (int64_t i = 0; i < patch.rows; i += TILE_ROWS) {
       float *tile = sums + i * padded + row;
       if (part == 0)
         l->gemm->tile(patch.columns >> shift, &(Panel){weights->biases[i], UNPACKED_GROUPS, 1},
                       units + (l->depth >> shift) * width, tile, padded, patch.column > 0);
-      l->kernels->bytes->tile(
-          (ByteTile){weights, i, patch.columns, shift, strip + patch.column / 4 * width, units, tile, padded}, &l->w);
+      work->codes->tile((CodeTile){weights, i, patch.columns, shift, strip + floats_for(work, patch.column) * width,
+                                   units, tile, padded},
+                        &l->w);
     }
   }
 }
 
-static void multiply_bytes(float *sums, const Work *work, Patch block, float *room) {
+static void multiply_codes(float *sums, const Work *work, Patch block, float *room) {
   const Linear *l = work->l;
-  for (int64_t k = 0; k < l->depth; k += UNPACKED_DEPTH) {
-    Patch patch = {block.column, block.columns, k, MIN(l->depth - k, UNPACKED_DEPTH)};
-    for (int part = 0; part * l->kernels->bytes->widest_codes < l->w.format.bits; part++) {
-      l->kernels->bytes->unpack((Unpacked *)room, &l->w, patch, part);
+  int64_t passes = bz_ceil_div(l->depth * work->codes->item_bytes, UNPACKED_BYTES);
+  int64_t step = bz_round_up(bz_ceil_div(l->depth, passes), LARGEST_GROUP);
+  for (int64_t k = 0; k < l->depth; k += step) {
+    Patch patch = {block.column, block.columns, k, MIN(l->depth - k, step)};
+    for (int part = 0; part * work->codes->widest_codes < l->w.format.bits; part++) {
+      work->codes->unpack((Unpacked *)room, &l->w, patch, part);
       multiply_unpacked(sums, work, patch, (Unpacked *)room, part);
     }
   }
@@ -121,7 +129,7 @@ static void multiply_block(void *context, int64_t task, int worker) {
   Patch block = {.column = task * BLOCK_COLUMNS, .columns = MIN(l->columns - task * BLOCK_COLUMNS, BLOCK_COLUMNS)};
   int64_t padded = bz_round_up(work->rows, l->gemm->tile_columns);
   float *sums = work->scratch + worker * work->scratch_each, *room = sums + BLOCK_COLUMNS * padded;
-  (l->w.digits ? multiply_bytes : multiply_floats)(sums, work, block, room);
+  (work->codes ? multiply_codes : multiply_floats)(sums, work, block, room);
   bz_pack((char *)room, BLOCK_COLUMNS, (Matrix){(char *)sums, padded, 1}, BZ_F32, block.columns, work->rows);
   for (int64_t i = 0; i < work->rows; i++)
     write_output(l, work->first_row + i, block.column, room + i * BLOCK_COLUMNS, block.columns);
@@ -129,18 +137,18 @@ static void multiply_block(void *context, int64_t task, int worker) {
 
 /* Scratch memory first holds a strip that is being packed, and later a block's sums and weights. */
 Room bz_room_for_many(const Linear *l) {
-  int64_t block = MAX(BLOCK_COLUMNS * MAX(slab_rows(l), slab_depth(l)), l->rounds ? (int64_t)sizeof(Unpacked) / 4 : 0);
-  int64_t strip = l->rounds ? l->depth + WIDEST_TILE * (l->depth / 2) : 0;
+  bool may_unpack = l->w.format.coding != CODING_PLAIN && (l->rounds || l->pairs);
+  int64_t block = MAX(BLOCK_COLUMNS * MAX(slab_rows(l), slab_depth(l)), may_unpack ? (int64_t)sizeof(Unpacked) / 4 : 0);
+  int64_t strip = may_unpack ? l->depth + WIDEST_TILE * l->depth * 5 / 8 + CACHE_LINE : 0;
   return (Room){slab_rows(l) * l->depth, bz_round_up(MAX(strip, BLOCK_COLUMNS * slab_rows(l) + block), 16)};
 }
 
-void bz_multiply_many(const Linear *l, int threads, float *memory) {
+void bz_multiply_many(const Linear *l, const CodeKernels *codes, int threads, float *memory) {
   Room room = bz_room_for_many(l);
-  Work work = {l, .inputs = memory, .scratch = memory + room.inputs, .scratch_each = room.scratch_each};
+  Work work = {l, codes, .inputs = memory, .scratch = memory + room.inputs, .scratch_each = room.scratch_each};
   for (; work.first_row < l->rows; work.first_row += work.rows) {
     work.rows = MIN(l->rows - work.first_row, slab_rows(l));
-    bz_parallel_for(threads, bz_ceil_div(work.rows, l->gemm->tile_columns), l->w.digits ? round_strip : pack_strip,
-                    &work);
+    bz_parallel_for(threads, bz_ceil_div(work.rows, l->gemm->tile_columns), codes ? record_strip : pack_strip, &work);
     bz_parallel_for(threads, bz_ceil_div(l->columns, BLOCK_COLUMNS), multiply_block, &work);
   }
 }

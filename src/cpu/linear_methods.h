@@ -8,13 +8,18 @@ typedef struct {
   int64_t inputs, scratch_each;
 } Room;
 
+/* The form in which the inputs meet the weights. Without kernels, they do so as floats. */
+typedef struct {
+  const CodeKernels *kernels;
+  Digits digits;
+} Form;
+
 Room bz_room_for_few(const Linear *l);
 Room bz_room_for_many(const Linear *l);
 /* A few rows take dot products with transposed weights, and otherwise add up the weights' rows. */
-void bz_multiply_by_dots(const Linear *all, int count, const DotKernels *kernels, Digits digits, int threads,
-                         float *memory);
+void bz_multiply_by_dots(const Linear *all, int count, Form form, int threads, float *memory);
 void bz_multiply_by_sums(const Linear *l, int threads, float *memory);
-void bz_multiply_many(const Linear *l, int threads, float *memory);
+void bz_multiply_many(const Linear *l, const CodeKernels *codes, int threads, float *memory);
 
 static inline void read_input(float *to, const Linear *l, int64_t row, int64_t first, int64_t count) {
   Rows x = bz_plain_rows(l->x[row], l->x_dtype, l->depth, 0, l->x_step);

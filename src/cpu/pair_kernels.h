@@ -1,34 +1,48 @@
-/* Products of 4-bit codes and bfloat16 vectors, for rows_avx512.c. A table turns the codes into bfloat16 too, and one
- * instruction then multiplies 32 pairs exactly and adds them in float32. Subnormal numbers count as 0. */
+/* Products of codes and bfloat16 vectors. The codes become bfloat16 too, which is exact, and one instruction multiplies
+ * 32 items and adds them in float32. Subnormal numbers count as 0. rows_avx512.c includes this after defining
+ * load_chunk and scales_for_chunk. */
 #pragma once
 
 #include "cpu/dot_kernels.h"
 
-enum { PAIR_CHUNK = 8 * LANES };
+enum { PAIR_ITEMS = 2 * LANES, PAIR_CHUNK = 4 * PAIR_ITEMS };
 
-/* A chunk's codes come out in four passes, of one from each 16 bits. The last chunk may be half as long. */
-static void arrange_pairs(float *to, float *from, const Rows *w) {
-  Words first = LANE_NUMBERS % 4 * 8 + LANE_NUMBERS / 4, upper_halves = (2 * first + 1) * 0x10001 + 0x80000;
-  for (int64_t at = 0; at < w->length; at += PAIR_CHUNK) {
-    int64_t items = MIN(w->length - at, PAIR_CHUNK);
-    for (int64_t i = 0; i < items; i += PAIR_CHUNK / 4) {
-      const float *x = from + at + i;
-      __m512i sorted =
-          _mm512_permutex2var_epi16(_mm512_loadu_si512(x), (__m512i)upper_halves, _mm512_loadu_si512(x + LANES));
-      UNROLLED for (int pass = 0; pass < 4; pass++)
-          memcpy(to + at + (pass * items + i) / 8, (char *)&sorted + 16 * pass, 16);
-    }
-  }
-  if (w->biases) sum_groups(to + w->length, from, w->length, w->format.group);
+/* The intrinsic would need the whole file to be compiled for this instruction. */
+TEMPLATE Floats add_pair_products(Floats sums, Words values, const float *x) {
+  __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(values), "v"(load(x)));
+  return sums;
 }
 
-/* The lookup reads five bits, so the table comes twice. */
-TEMPLATE __m512i values_of_codes(Reading r) {
+/* Lane i gets the floats `first[i]` and `first[i] + gap` of the two vectors, which must be exact as bfloat16. */
+TEMPLATE Words pair_up(Floats low, Floats high, Words first, uint32_t gap) {
+  Words upper_halves = (2 * first + 1) * 0x10001 + (2 * gap << 16);
+  return (Words)_mm512_permutex2var_epi16((__m512i)low, (__m512i)upper_halves, (__m512i)high);
+}
+
+/* Of the low four bits in each 16. The lookup reads five, so the table comes twice. */
+TEMPLATE Words values_of(Words codes, Reading r) {
   static const uint16_t tables[][16] = {{0, 0x3f80, 0x4000, 0x4040, 0x4080, 0x40a0, 0x40c0, 0x40e0, 0x4100, 0x4110,
                                          0x4120, 0x4130, 0x4140, 0x4150, 0x4160, 0x4170},
                                         {0, 0x3f00, 0x3f80, 0x3fc0, 0x4000, 0x4040, 0x4080, 0x40c0, 0x8000, 0xbf00,
                                          0xbf80, 0xbfc0, 0xc000, 0xc040, 0xc080, 0xc0c0}};
-  return _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)tables[r == AS_FP4]));
+  __m512i table = _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)tables[r == AS_FP4]));
+  return (Words)_mm512_permutexvar_epi16((__m512i)codes, table);
+}
+
+/* ---- Dot products ---- */
+
+/* A chunk's codes come out in four passes, of one from each 16 bits. The last chunk may be half as long. */
+static void arrange_pairs(float *to, float *from, const Rows *w) {
+  for (int64_t at = 0; at < w->length; at += PAIR_CHUNK) {
+    int64_t items = MIN(w->length - at, PAIR_CHUNK);
+    for (int64_t i = 0; i < items; i += PAIR_ITEMS) {
+      Words sorted =
+          pair_up(load(from + at + i), load(from + at + i + LANES), LANE_NUMBERS % 4 * 8 + LANE_NUMBERS / 4, 4);
+      UNROLLED for (ptrdiff_t pass = 0; pass < 4; pass++)
+          memcpy(to + at + (pass * items + i) / 8, (char *)&sorted + 16 * pass, 16);
+    }
+  }
+  if (w->biases) sum_groups(to + w->length, from, w->length, w->format.group);
 }
 
 /* Four rows from `first` on. */
@@ -41,12 +55,8 @@ TEMPLATE void add_pairs(Floats *totals, Progress at, ptrdiff_t first, Method m) 
     codes[i] = load_chunk(chunk + i * at.row_bytes, m);
     __asm__("" : "+v"(codes[i])); /* Or it loads them again for each pass. */
   }
-  UNROLLED for (int shift = 0; shift < 16; shift += m.half ? 8 : 4, at.x += LANES)
-      UNROLLED for (int i = 0; i < 4; i++) {
-    __m512i values = _mm512_permutexvar_epi16((__m512i)(codes[i] >> shift), values_of_codes(m.reading));
-    /* The intrinsic would need the whole file to be compiled for this instruction. */
-    __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sums[i]) : "v"(values), "v"(load(at.x)));
-  }
+  UNROLLED for (int shift = 0; shift < 16; shift += m.half ? 8 : 4, at.x += LANES) UNROLLED for (int i = 0; i < 4; i++)
+      sums[i] = add_pair_products(sums[i], values_of(codes[i] >> shift, m.reading), at.x);
   UNROLLED for (ptrdiff_t i = 0; i < 4; i++) totals[first + i] =
       multiply_add(sums[i], scales_for_chunk(at, first + i, m), totals[first + i]);
 }
@@ -67,4 +77,38 @@ static void pair_dots(float *out, const Rows *w, Patch patch, const float *vecto
   static Dots *const kernels[][5] = {{fp4_pairs_by_16, fp4_pairs_by_32},
                                      {[1] = pairs_by_32, [2] = pairs_by_64, [4] = pairs_by_128}};
   dots_by(kernels[w->biases != NULL][w->format.group / 32], MOST_AT_ONCE, out, w, patch, vectors, count, scratch);
+}
+
+/* ---- Many vectors ---- */
+
+static void record_pairs(float *record, float *from, const Rows *w) {
+  int64_t groups = w->length / w->format.group;
+  for (int64_t i = 0; i < w->length; i += PAIR_ITEMS, record += LANES)
+    store(record, (Floats)pair_up(load(from + i), load(from + i + LANES), 2 * LANE_NUMBERS, 1));
+  memset(record, 0, 2 * (size_t)groups * sizeof(float));
+  if (w->biases) sum_groups(record + groups, from, w->length, w->format.group);
+}
+
+TEMPLATE void unpack_pairs_as(float *to, const char *from, int64_t count, Reading r) {
+  for (const float *end = to + count / 2; to < end; to += LANES, from += r == AS_AFFINE8 ? PAIR_ITEMS : LANES) {
+    Words bytes = load_extended(from);
+    if (r == AS_AFFINE8)
+      store(to, (Floats)pair_up(to_floats(bytes), to_floats(load_extended(from + LANES)), 2 * LANE_NUMBERS, 1));
+    else
+      store(to, (Floats)values_of(bytes | bytes << 12, r));
+  }
+}
+
+static void unpack_pairs(Unpacked *to, const Rows *w, Patch patch, int part) {
+  for (int64_t i = 0; i < bz_round_up(patch.rows, TILE_ROWS); i++) {
+    const char *from = unpack_groups(to, i, w, patch);
+    if (w->format.bits == 8) {
+      unpack_pairs_as((float *)to->codes[i], from, patch.columns, AS_AFFINE8);
+    } else if (w->biases) {
+      unpack_pairs_as((float *)to->codes[i], from, patch.columns, AS_AFFINE4);
+    } else {
+      unpack_pairs_as((float *)to->codes[i], from, patch.columns, AS_FP4);
+      memset(to->biases[i], 0, sizeof to->biases[i]);
+    }
+  }
 }

@@ -42,7 +42,7 @@ static inline int64_t bz_units_at(int64_t length) { return length + length / 8 +
 static inline int64_t bz_dots_scratch(int64_t length) { return bz_round_up(length * 4 + 32, 16); }
 
 /* How far `dots` asks for memory ahead of its turn. */
-enum { PREFETCH_BYTES = 8192 };
+enum { PREFETCH_BYTES = 4096 };
 
 static inline int64_t bz_scale_bytes(const Rows *w) {
   return (w->length >> __builtin_ctz((unsigned)w->format.group)) * (w->biases ? bz_itemsize(w->dtype) : 1);
@@ -76,16 +76,16 @@ typedef struct {
   int64_t keys, features, width;
 } Strip;
 
-enum { UNPACKED_ROWS = 8 * TILE_ROWS, UNPACKED_DEPTH = 1024, UNPACKED_GROUPS = UNPACKED_DEPTH / 16 + 16 };
+enum { UNPACKED_ROWS = 8 * TILE_ROWS, UNPACKED_BYTES = 1024, UNPACKED_GROUPS = UNPACKED_BYTES / 16 + 16 };
 
-/* A patch with a byte for each code, so that a weight is code * scale + bias. Rows fill whole tiles. */
+/* A patch with an item for each code, so that a weight is code * scale + bias. Rows fill whole tiles. */
 typedef struct {
-  uint8_t codes[UNPACKED_ROWS][UNPACKED_DEPTH + CACHE_LINE];
+  uint8_t codes[UNPACKED_ROWS][UNPACKED_BYTES + CACHE_LINE];
   float scales[UNPACKED_ROWS][UNPACKED_GROUPS], biases[UNPACKED_ROWS][UNPACKED_GROUPS];
 } Unpacked;
 
-/* Some rows of weights, and a strip of vectors, as wide as GEMM's: a lane for each, with four bytes or one group's unit
- * in it. */
+/* Some rows of weights, and a strip of vectors, as wide as GEMM's: a lane for each, with four bytes of items or one
+ * group's unit in it. */
 typedef struct {
   const Unpacked *weights;
   int64_t row, depth;
@@ -93,7 +93,7 @@ typedef struct {
   const float *codes, *units;
   float *sums;
   int64_t sums_step;
-} ByteTile;
+} CodeTile;
 
 typedef struct {
   /* Puts a vector in the form and order in which `dots` meets the items of these rows. It may overwrite `from`. */
@@ -102,17 +102,19 @@ typedef struct {
   void (*dots)(float *out, const Rows *w, Patch patch, const float *vectors, int64_t count, float *scratch);
 } DotKernels;
 
-/* For rows with digits. */
+/* For rows with codes, which meet items narrower than floats, and are scaled afterwards. A row is whole runs of 64. */
 typedef struct {
-  DotKernels in_digits; /* For 4-bit codes. */
+  DotKernels few; /* For 4-bit codes. */
 
-  /* Leaves a vector as `tile` needs it, and overwrites `from`. See digits.h. */
-  void (*round)(float *record, float *from, const Rows *w);
+  /* The rest are for many vectors. A record is a vector's items in order, then a unit for each group if the items are
+   * bytes, or else room for one, and then the sum of each group. Making it overwrites `from`. */
+  int item_bytes;
+  void (*make_record)(float *record, float *from, const Rows *w);
   int widest_codes; /* In bits. Wider ones are unpacked in two parts. */
   void (*unpack)(Unpacked *to, const Rows *w, Patch patch, int part);
   /* Adds the products to the tile's sums, all but those of the biases. */
-  void (*tile)(ByteTile tile, const Rows *w);
-} ByteKernels;
+  void (*tile)(CodeTile tile, const Rows *w);
+} CodeKernels;
 
 typedef struct {
   void (*decode)(float *to, int64_t to_step, const Rows *from, Patch patch);
@@ -127,9 +129,8 @@ typedef struct {
   /* The same down each lane, with the peaks raised as needed, and what was summed so far scaled to suit. */
   void (*exponentiate_strip)(const Strip *strip);
 
-  const ByteKernels *bytes; /* Null unless the processor multiplies bytes faster than floats. */
-  /* For 4-bit codes in whole runs of 64, and bfloat16 vectors. Only where bz_gemm_pair_kernels finds any. */
-  const DotKernels *in_pairs;
+  const CodeKernels *in_digits; /* Null unless the processor multiplies bytes faster than floats. */
+  const CodeKernels *in_pairs;  /* For bfloat16 vectors and scales. Only where bz_gemm_pair_kernels finds any. */
 } RowKernels;
 
 extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2, bz_row_kernels_avx512, bz_row_kernels_neon;

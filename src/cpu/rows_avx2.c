@@ -51,7 +51,7 @@ TEMPLATE Words load_nibbles(const char *from) {
 #include "cpu/byte_kernels.h"
 
 /* Sums stay in 16 bits for `steps` steps of four columns, which is as long as they are sure to fit. */
-TEMPLATE void multiply_tile_as(const ByteTile *t, int steps) {
+TEMPLATE void multiply_tile_as(const CodeTile *t, int steps) {
   const float *x = t->codes;
   for (int64_t k = 0; k < t->depth; k += 4 * (int64_t)steps) {
     __m256i sums[TILE_ROWS][2];
@@ -76,15 +76,16 @@ TEMPLATE void multiply_tile_as(const ByteTile *t, int steps) {
   }
 }
 
-static void multiply_tile(ByteTile t, const Rows *w) {
+static void multiply_tile(CodeTile t, const Rows *w) {
   if (w->biases)
     multiply_tile_as(&t, 8);
   else
     multiply_tile_as(&t, 4);
 }
 
-static const ByteKernels bytes = {{arrange_digits, byte_dots}, bz_round_to_bytes, WIDEST_CODES, unpack, multiply_tile};
+static const CodeKernels in_digits = {
+    {arrange_digits, byte_dots}, 1, bz_round_to_bytes, WIDEST_CODES, unpack, multiply_tile};
 
-const RowKernels bz_row_kernels_avx2 = {decode, encode, {arrange, dots}, add_rows, exponentiate, exponentiate_strip,
-                                        &bytes, NULL};
+const RowKernels bz_row_kernels_avx2 = {decode,     encode, {arrange, dots}, add_rows, exponentiate, exponentiate_strip,
+                                        &in_digits, NULL};
 #endif

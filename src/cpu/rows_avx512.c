@@ -57,28 +57,49 @@ TEMPLATE Words load_nibbles(const char *from) {
 #include "cpu/byte_kernels.h"
 #include "cpu/pair_kernels.h"
 
-/* Adds the products of one group, from column k on, to the totals. */
-TEMPLATE void add_group(Floats totals[][2], const ByteTile *t, int64_t k) {
-  Words sums[TILE_ROWS][2] = {{{0}}};
-  int64_t group = k >> t->group_shift;
-  for (int64_t end = k + (1 << t->group_shift); k < end; k += 4) UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-      Words codes = (Words){0} + *(const uint32_t *)&t->weights->codes[t->row + i][k];
-      UNROLLED for (ptrdiff_t half = 0; half < 2; half++) sums[i][half] =
-          add_products(sums[i][half], codes, t->codes + k / 4 * STRIP + half * LANES);
-    }
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (ptrdiff_t half = 0; half < 2; half++) totals[i][half] =
-      multiply_add(to_floats(sums[i][half]) * load(t->units + group * STRIP + half * LANES),
-                   splat(t->weights->scales[t->row + i][group]), totals[i][half]);
+#define EACH_SUM(i, half) \
+  UNROLLED for (ptrdiff_t i = 0; i < TILE_ROWS; i++) UNROLLED for (ptrdiff_t half = 0; half < 2; half++)
+
+/* Four bytes of each row, in every lane. */
+TEMPLATE Words splat_codes(const uint8_t *first_row, ptrdiff_t row) {
+  return (Words){0} + *(const uint32_t *)(first_row + row * (UNPACKED_BYTES + CACHE_LINE));
 }
 
-static void multiply_tile(ByteTile t, const Rows *w) {
-  Floats totals[TILE_ROWS][2];
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (ptrdiff_t half = 0; half < 2; half++) totals[i][half] =
-      load(t.sums + i * t.sums_step + half * LANES);
-  for (int64_t k = 0; k < t.depth; k += 1 << t.group_shift) add_group(totals, &t, k);
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) UNROLLED for (ptrdiff_t half = 0; half < 2; half++)
-      store(t.sums + i * t.sums_step + half * LANES, totals[i][half]);
+/* These give the products of one group, before the weights' scales. */
+TEMPLATE void group_in_bytes(Floats products[][2], const CodeTile *t, int64_t group) {
+  Words sums[TILE_ROWS][2] = {{{0}}};
+  const uint8_t *codes = &t->weights->codes[t->row][group << t->group_shift];
+  const float *x = t->codes + (group << t->group_shift) * (STRIP / 4);
+  for (const uint8_t *end = codes + (1 << t->group_shift); codes < end; codes += 4, x += STRIP)
+    EACH_SUM(i, half) sums[i][half] = add_products(sums[i][half], splat_codes(codes, i), x + half * LANES);
+  EACH_SUM(i, half) products[i][half] = to_floats(sums[i][half]) * load(t->units + group * STRIP + half * LANES);
 }
+
+TEMPLATE void group_in_pairs(Floats products[][2], const CodeTile *t, int64_t group) {
+  EACH_SUM(i, half) products[i][half] = splat(0);
+  const uint8_t *codes = &t->weights->codes[t->row][2 * group << t->group_shift];
+  const float *x = t->codes + (group << t->group_shift) * (STRIP / 2);
+  for (const uint8_t *end = codes + (2 << t->group_shift); codes < end; codes += 4, x += STRIP)
+    EACH_SUM(i, half) products[i][half] = add_pair_products(products[i][half], splat_codes(codes, i), x + half * LANES);
+}
+
+TEMPLATE void multiply_tile(const CodeTile *t, bool in_pairs) {
+  Floats totals[TILE_ROWS][2], products[TILE_ROWS][2];
+  EACH_SUM(i, half) totals[i][half] = load(t->sums + i * t->sums_step + half * LANES);
+  const float *scales = t->weights->scales[t->row];
+  for (int64_t group = 0; group < t->depth >> t->group_shift; group++, scales++) {
+    if (in_pairs)
+      group_in_pairs(products, t, group);
+    else
+      group_in_bytes(products, t, group);
+    EACH_SUM(i, half)
+    totals[i][half] = multiply_add(products[i][half], splat(scales[i * UNPACKED_GROUPS]), totals[i][half]);
+  }
+  EACH_SUM(i, half) store(t->sums + i * t->sums_step + half * LANES, totals[i][half]);
+}
+
+static void tile_in_bytes(CodeTile t, const Rows *w) { multiply_tile(&t, false); }
+static void tile_in_pairs(CodeTile t, const Rows *w) { multiply_tile(&t, true); }
 
 /* Rows that are not whole chunks may still be whole ones for AVX2. */
 static void arrange_for_either(float *to, float *from, const Rows *w) {
@@ -90,11 +111,12 @@ static void dots_by_either(float *out, const Rows *w, Patch patch, const float *
   (has_whole_chunks(w) ? dots : bz_row_kernels_avx2.in_floats.dots)(out, w, patch, vectors, count, scratch);
 }
 
-static const ByteKernels bytes = {{arrange_digits, byte_dots}, bz_round_to_bytes, WIDEST_CODES, unpack, multiply_tile};
+static const CodeKernels in_digits = {
+    {arrange_digits, byte_dots}, 1, bz_round_to_bytes, WIDEST_CODES, unpack, tile_in_bytes};
+static const CodeKernels in_pairs = {
+    {arrange_pairs, pair_dots}, 2, record_pairs, WIDEST_CODES, unpack_pairs, tile_in_pairs};
 
-static const DotKernels in_pairs = {arrange_pairs, pair_dots};
-
-const RowKernels bz_row_kernels_avx512 = {decode,   encode,       {arrange_for_either, dots_by_either},
-                                          add_rows, exponentiate, exponentiate_strip,
-                                          &bytes,   &in_pairs};
+const RowKernels bz_row_kernels_avx512 = {decode,     encode,       {arrange_for_either, dots_by_either},
+                                          add_rows,   exponentiate, exponentiate_strip,
+                                          &in_digits, &in_pairs};
 #endif

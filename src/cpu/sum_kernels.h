@@ -30,8 +30,7 @@ TEMPLATE void add_tile(const RowSums *s, const char *from, const Rows *w, int64_
 TEMPLATE void add_for_some(const RowSums *s, const Rows *w, const Patch *patch, Dtype dtype, int count) {
   const char *from = w->data + patch->row * w->row_bytes + patch->column * size_of(dtype);
   int64_t j = 0, wide = (int64_t)SUM_VECTORS * LANES;
-  for (; j + wide <= patch->columns; j += wide)
-    add_tile(s, from, w, patch->rows, j, dtype, count, SUM_VECTORS);
+  for (; j + wide <= patch->columns; j += wide) add_tile(s, from, w, patch->rows, j, dtype, count, SUM_VECTORS);
   for (; j + LANES <= patch->columns; j += LANES) add_tile(s, from, w, patch->rows, j, dtype, count, 1);
   for (; j < patch->columns; j++)
     for (int i = 0; i < count; i++) {

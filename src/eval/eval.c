@@ -45,7 +45,8 @@ static bool lock_and_record(Eval *e, Nodes outputs) {
   for (;;) {
     bz_lock(LOCK_GRAPH);
     bz_yield_to_fork();
-    if (!bz_tape_record(&e->tape, &e->arena, outputs, (Walk){.skip_tuples = true, .is_cold = e->is_queued})) return false;
+    if (!bz_tape_record(&e->tape, &e->arena, outputs, (Walk){.skip_tuples = true, .is_cold = e->is_queued}))
+      return false;
     Node *busy = claimed_by_another(&e->tape);
     if (!busy) return true;
     while (bz_state(busy) == NODE_RUNNING) bz_wait(LOCK_GRAPH);

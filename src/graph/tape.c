@@ -124,7 +124,8 @@ void bz_tape_release(Tape *tape) {
 void bz_spread_errors(const Tape *tape, Error **errors) {
   for (int i = 0; i < tape->n; i++) {
     const TapeEntry *entry = &tape->v[i];
-    if (!errors[i] && entry->op.prim->lowering == LOWER_LEAF && bz_state(entry->node) == NODE_FAILED) errors[i] = bz_ref(entry->node->error);
+    if (!errors[i] && entry->op.prim->lowering == LOWER_LEAF && bz_state(entry->node) == NODE_FAILED)
+      errors[i] = bz_ref(entry->node->error);
     Error *cause = NULL;
     for (int k = 0; k < entry->op.inputs.n && !cause; k++) cause = bz_ref(errors[entry->op.inputs.v[k]]);
     if (!cause) continue;

@@ -71,6 +71,13 @@ PROGRAM(products_of_many_rows_and_of_few, FLOATS(70, 80), FLOATS(80, 70), FLOATS
   return ARRAYS(OP(mlx_matmul, x.at[0], x.at[1]), OP(mlx_matmul, x.at[2], x.at[1]));
 }
 
+PROGRAM(siblings_need_memory_together_and_apart, FLOATS(2, 2048), FLOATS(1, 2048)) {
+  mlx_array row = OP(mlx_astype, x.at[1], MLX_BFLOAT16), w = evaluated(OP(mlx_astype, x.at[0], MLX_BFLOAT16));
+  mlx_array turned = OP(mlx_transpose, w), upright = OP(mlx_reshape, w, INTS(2048, 2)), other = OP(mlx_negative, row);
+  return ARRAYS(OP(mlx_matmul, row, turned), OP(mlx_matmul, row, turned), OP(mlx_matmul, other, turned),
+                OP(mlx_matmul, other, upright));
+}
+
 PROGRAM(quantized_products, FLOATS(32, 128), FLOATS(1, 128), FLOATS(20, 128)) {
   Arrays w = OPS(mlx_quantize, x.at[0], SOME(64), SOME(4), "affine", NO_ARRAY), products = {0};
   for (int i = 1; i < x.count; i++)
