@@ -83,6 +83,17 @@ TEST(half_activations_keep_their_small_items_beside_large_ones) {
     }
 }
 
+/* Codes and biases nearly cancel, so an item must be lost to both or to neither. */
+TEST(subnormal_activations_give_nothing_larger_than_their_product) {
+  const Format f = {"affine", 4, 64};
+  Arrays w = quantized(random_array(MLX_BFLOAT16, SHAPE(8, 128), -1, 1), &f);
+  for (int rows = 1; rows < 10; rows += 8) {
+    mlx_array x = random_array(MLX_BFLOAT16, SHAPE(rows, 128), 5e-39, 1e-38);
+    mlx_array got = OP(mlx_astype, OP(mlx_quantized_matmul, x, STORED(w), true, FORMAT(&f)), MLX_FLOAT64);
+    CHECK_RANGE(item_of(OP(mlx_max, OP(mlx_abs, got), false)), 0, 3e-37);
+  }
+}
+
 /* Each group is whole multiples of a unit, and reaches 127 of them, so rounding to 8 bits loses nothing. */
 static mlx_array whole_bytes(int rows, int depth, int group) {
   Host x = host_random(MLX_INT8, SHAPE(rows, depth), -127, 128);

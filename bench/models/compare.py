@@ -14,8 +14,8 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import braze as mx
 from ollama import Server, serving
@@ -103,7 +103,13 @@ def mlx_lm_for(model: Model, tokens: int, activations: str = "exact") -> context
     return answering([sys.executable, "-m", "braze", script, model.folder, str(tokens)], BRAZE_ACTIVATIONS=activations)
 
 
-def speeds_in(reply: dict[str, Any]) -> Speeds:
+def through_mlx_lm(ask: Ask, prompt: str) -> Speeds:
+    figures = json.loads(ask(prompt))
+    return {phase: figures[phase] for phase in LEAST_SHARES}
+
+
+def through_ollama(server: Server, name: str, tokens: int, threads: int, prompt: str) -> Speeds:
+    reply = server.generate(name, prompt, tokens, num_thread=threads)
     return {
         "prefill": reply["prompt_eval_count"] / reply["prompt_eval_duration"] * 1e9,
         "decode": reply["eval_count"] / reply["eval_duration"] * 1e9,
@@ -128,14 +134,18 @@ def measure(server: Server, model: Model, machine: Ask) -> dict[str, Speeds]:
     samples = defaultdict(list)
     with contextlib.ExitStack() as stack:
         modes = [("mlx-lm", "exact"), ("int8", "int8")][: 1 + (model.bits < 16)]
-        clients = {engine: stack.enter_context(mlx_lm_for(model, tokens, mode)) for engine, mode in modes}
+        threads = measure_limits(machine).threads
+        turns: list[tuple[str, Callable[[str], Speeds]]] = [
+            ("limit", lambda _: speed_limits(model, measure_limits(machine))),
+            ("ggml", partial(through_ollama, server, model.on_ggml, tokens, threads)),
+            ("ollama", partial(through_ollama, server, model.on_braze, tokens, threads)),
+        ]
+        for engine, mode in modes:
+            turns.append((engine, partial(through_mlx_lm, stack.enter_context(mlx_lm_for(model, tokens, mode)))))
         for number in range(1 + rounds):  # The first loads the models, and is left out.
-            prompt, limits = prompt_for(number), measure_limits(machine)
-            samples["limit"].append(speed_limits(model, limits))
-            for engine, name in (("ggml", model.on_ggml), ("ollama", model.on_braze)):
-                samples[engine].append(speeds_in(server.generate(name, prompt, tokens, num_thread=limits.threads)))
-            for engine, ask in clients.items():
-                samples[engine].append(json.loads(ask(prompt)))
+            first = number % len(turns)
+            for engine, run in turns[first:] + turns[:first]:
+                samples[engine].append(run(prompt_for(number)))
     for name in (model.on_ggml, model.on_braze):
         server.unload(name)
     return {

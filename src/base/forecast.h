@@ -12,5 +12,5 @@ typedef struct {
 
 /* This thread starts to read a stream, in the job that `key` stands for. */
 void bz_note_stream(const void *key, int worker, const Stream *stream);
-/* Asks for some more kilobytes of the stream that came next last time. False if there was nothing to ask for. */
-bool bz_read_ahead(int kilobytes);
+/* Asks for some more of the stream that came next last time. False if there was nothing to ask for. */
+bool bz_read_ahead(size_t bytes);

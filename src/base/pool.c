@@ -1,5 +1,5 @@
-/* Threads claim tasks one at a time, and a caller waits only for workers that have joined its job. So a worker whose
- * core has been taken away delays nobody, unless it is in the middle of a task. */
+/* A caller waits only for workers that have joined its job, and threads claim little at a time. So a worker whose core
+ * has been taken away delays nobody, unless it has tasks in hand. */
 #include "base/pool.h"
 
 #include "base/float_mode.h"
@@ -14,6 +14,8 @@
 enum { SPIN_NANOSECONDS = 100000 };
 /* After this long, the thread that is awaited may be waiting for this very core. */
 enum { YIELD_NANOSECONDS = 5000 };
+
+enum { IDLE_READ_BYTES = 1024 }; /* Between two looks at what a thread waits for. */
 
 enum { MOST_STRETCHES = 64 };
 /* Each line that a worker needs from the caller is a trip between cores, so it asks for this much at once. */
@@ -40,6 +42,7 @@ struct Claims {
   int count, at, unseen;
   bool leads;        /* It was the first to come to this stretch. */
   int64_t next, end; /* The tasks that it has claimed. */
+  bool in_batches;
   int64_t spared;
 };
 
@@ -70,7 +73,7 @@ static void relax(void) {
 static void wait_until(bool (*done)(unsigned), unsigned argument) {
   int64_t start = 0;
   for (unsigned spins = 1; !done(argument); spins++) {
-    if (bz_read_ahead(1)) continue;
+    if (bz_read_ahead(IDLE_READ_BYTES)) continue;
     relax();
     if (spins % 64) continue;
     int64_t time = now();
@@ -101,7 +104,6 @@ static int64_t take(Stretch *stretch, int64_t count) {
   return atomic_fetch_sub_explicit(&stretch->left, count, memory_order_relaxed);
 }
 
-/* A helper takes a part of what is left at a time, since its reading starts cold at each. */
 static bool claim_from(Claims *c, Stretch *stretch) {
   int64_t left = atomic_load_explicit(&stretch->left, memory_order_relaxed);
   if (left == stretch->count && atomic_compare_exchange_strong(&stretch->left, &left, left - 1)) {
@@ -111,7 +113,8 @@ static bool claim_from(Claims *c, Stretch *stretch) {
     return true;
   }
   if (left <= c->spared) return false;
-  int64_t wanted = MAX(left / (c->count + 1), 1), found = take(stretch, wanted), count = MIN(wanted, found);
+  int64_t wanted = c->in_batches ? MAX(left / (c->count + 1), 1) : 1;
+  int64_t found = take(stretch, wanted), count = MIN(wanted, found);
   if (count <= 0) return false;
   c->end = atomic_fetch_sub_explicit(&stretch->back, count, memory_order_relaxed);
   c->next = c->end - count;
@@ -133,7 +136,10 @@ int64_t bz_claim(Claims *c) {
   return -1;
 }
 
-void bz_spare_tasks(Claims *claims, int64_t count) { claims->spared = count; }
+void bz_claim_in_batches(Claims *claims, int64_t spared) {
+  claims->in_batches = true;
+  claims->spared = spared;
+}
 
 static void run_share(const Job *job, int worker) {
   Claims claims = {job->stretches, job->stretch_count, worker % job->stretch_count, .unseen = job->stretch_count};

@@ -16,10 +16,10 @@ void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context);
 typedef struct Claims Claims;
 /* The next task, or -1 if none is left. */
 int64_t bz_claim(Claims *claims);
-/* For tasks so short that a thread finishes `count` before another gets under way. It leaves so many to whoever is at
- * work on them, and claims a few of its own at a time. */
-void bz_spare_tasks(Claims *claims, int64_t count);
-/* Called on each thread that joins in, to run tasks until it can claim no more. */
+/* For even tasks that stream through memory, so that each jump among them starts cold. A thread then claims several at
+ * a time, and leaves the last `spared` of a stretch to the one that is at work there. */
+void bz_claim_in_batches(Claims *claims, int64_t spared);
+/* Called on each thread that joins in, to run tasks. It must go on until it can claim no more. */
 typedef void ShareFn(void *context, Claims *claims, int worker);
 
 /* The same, for tasks that have something in common that each thread prepares. */

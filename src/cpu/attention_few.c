@@ -103,6 +103,7 @@ static void run_segments(void *context, Claims *claims, int worker) {
   bz_prefetch_bytes(a, sizeof *a);
   float *queries = work->scratch + worker * work->scratch_each,
         *scratch = queries + a->queries * bz_arranged_length(a->features);
+  bz_claim_in_batches(claims, 0);
   for (int64_t task, last = -1, head = -1; (task = bz_claim(claims)) >= 0; last = task) {
     Segment s = segment_of(work, task), next = segment_of(work, MIN(task + 1, a->heads * work->segments - 1));
     if (last < 0) note_start(work, &s, worker);
@@ -148,7 +149,7 @@ bool bz_attend_few(const Attending *a, int threads) {
   work.scratch = work.parts + all_parts;
   bz_parallel_shares(threads, tasks, run_segments, &work);
   bz_prefetch_bytes(work.parts, MIN(all_parts * 4, 2 * PREFETCH_BYTES));
-  bz_read_ahead(PREFETCH_BYTES >> 10);
+  bz_read_ahead(PREFETCH_BYTES);
   for (int64_t head = 0; head < a->heads; head++)
     for (int64_t i = 0; i < a->queries; i++) merge(&work, head, i);
   bz_unref(memory);

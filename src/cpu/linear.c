@@ -40,9 +40,10 @@ static Form choose_form(const Linear *l) {
   return (Form){NULL, NO_DIGITS};
 }
 
-bool bz_can_share_job(const Linear *a, const Linear *b) {
-  return a->transposed && b->transposed && a->rows <= FEW_ROWS && a->rows == b->rows && a->w.step == b->w.step &&
-         a->w.dtype == b->w.dtype;
+bool bz_can_share_job(const Linear *all, int count) {
+  const Linear *l = &all[count - 1];
+  return l->transposed && l->rows <= FEW_ROWS && l->rows == all->rows && l->w.step == all->w.step &&
+         l->w.dtype == all->w.dtype;
 }
 
 void bz_linear_together(const Linear *all, int count, int threads, char *memory) {

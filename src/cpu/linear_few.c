@@ -4,7 +4,9 @@
 
 #include <string.h>
 
-enum { SMALL_ROOM = 8400, SPARED_BYTES = 28 << 10, SUM_COLUMNS = 1024, SUM_DEPTH = 16 };
+enum { SMALL_ROOM = 8400, SUM_COLUMNS = 1024, SUM_DEPTH = 16 };
+/* One thread reads so many weights in the time that another takes to get under way. */
+enum { SPARED_BYTES = 28 << 10 };
 
 static int64_t input_floats(const Linear *l) { return MIN(l->rows, FEW_ROWS) * bz_arranged_length(l->depth); }
 
@@ -53,7 +55,7 @@ static void take_dots(void *context, Claims *claims, int worker) {
   _Alignas(CACHE_LINE) float out[FEW_ROWS * DOT_STEP], own[SMALL_ROOM];
   float *inputs = work->scratch_each ? work->scratch + worker * work->scratch_each : own;
   float *scratch = inputs + input_floats(work->all);
-  bz_spare_tasks(claims, SPARED_BYTES / (DOT_ROWS * MAX(work->all->w.row_bytes, CACHE_LINE)));
+  bz_claim_in_batches(claims, SPARED_BYTES / (DOT_ROWS * MAX(work->all->w.row_bytes, CACHE_LINE)));
   for (int64_t task = bz_claim(claims), last = -1; task >= 0;) {
     Patch patch;
     const Linear *l = find_patch(&patch, work, task);
@@ -69,7 +71,7 @@ static void take_dots(void *context, Claims *claims, int worker) {
     task = bz_claim(claims); /* A claim waits for earlier stores, and the output may be in another core's cache. */
     for (int64_t i = 0; i < l->rows; i++) write_output(l, i, patch.row, out + i * DOT_STEP, patch.rows);
   }
-  if (worker == 0) bz_read_ahead(PREFETCH_BYTES >> 10);
+  if (worker == 0) bz_read_ahead(PREFETCH_BYTES); /* The others do so while they wait. */
 }
 
 void bz_multiply_by_dots(const Linear *all, int count, Form form, int threads, float *memory) {

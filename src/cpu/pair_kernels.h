@@ -29,6 +29,13 @@ TEMPLATE Words values_of(Words codes, Reading r) {
   return (Words)_mm512_permutexvar_epi16((__m512i)codes, table);
 }
 
+/* What the biases multiply. It overwrites subnormal items with 0, as which they meet the codes. */
+static void sum_normal_items(float *to, float *from, const Rows *w) {
+  for (float *x = from; x < from + w->length; x += LANES)
+    store(x, (Floats)(load_words(x) & (Words)((load_words(x) & 0x7f800000) != 0)));
+  sum_groups(to, from, w->length, w->format.group);
+}
+
 /* ---- Dot products ---- */
 
 /* A chunk's codes come out in four passes, of one from each 16 bits. The last chunk may be half as long. */
@@ -42,7 +49,7 @@ static void arrange_pairs(float *to, float *from, const Rows *w) {
           memcpy(to + at + (pass * items + i) / 8, (char *)&sorted + 16 * pass, 16);
     }
   }
-  if (w->biases) sum_groups(to + w->length, from, w->length, w->format.group);
+  if (w->biases) sum_normal_items(to + w->length, from, w);
 }
 
 /* Four rows from `first` on. */
@@ -86,7 +93,7 @@ static void record_pairs(float *record, float *from, const Rows *w) {
   for (int64_t i = 0; i < w->length; i += PAIR_ITEMS, record += LANES)
     store(record, (Floats)pair_up(load(from + i), load(from + i + LANES), 2 * LANE_NUMBERS, 1));
   memset(record, 0, 2 * (size_t)groups * sizeof(float));
-  if (w->biases) sum_groups(record + groups, from, w->length, w->format.group);
+  if (w->biases) sum_normal_items(record + groups, from, w);
 }
 
 TEMPLATE void unpack_pairs_as(float *to, const char *from, int64_t count, Reading r) {

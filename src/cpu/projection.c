@@ -224,8 +224,7 @@ static bool add_to_job(Job *job, const Invocation *run, Projection how) {
     job->x[i] = matrix_at(b.x, i / each) + i % each * from_end(b.x.strides, b.x, 2) * bz_itemsize(b.x.dtype);
     job->y[job->count][i] = b.y.data + i * l->columns * bz_itemsize(b.y.dtype);
   }
-  job->count++;
-  return bz_can_share_job(job->all, l);
+  return bz_can_share_job(job->all, ++job->count);
 }
 
 static Error *run_job(const Job *job) {

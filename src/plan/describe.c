@@ -108,13 +108,18 @@ static double products_of(const Call *call) {
   }
 }
 
+/* Its first `shared` inputs have been counted already. */
+static void add_call(Description *d, const Call *call, int shared) {
+  for (int k = shared; k < call->input_count; k++)
+    bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
+  bz_add_array(&d->outputs, call->output.dtype, call->output.shape);
+  d->bytes += bytes_moved(call);
+  for (int k = 0; k < shared; k++) d->bytes -= bytes_read(call, k);
+  d->flops += 2 * products_of(call);
+}
+
 void bz_describe_call(Description *d, const Call *call) {
   add_word(&d->ops, call->routine == ROUTINE_COPY ? "copy" : call->prim->name);
-  for (int first = 0; call; call = call->sibling, first = 1) {
-    for (int k = first; k < call->input_count; k++)
-      bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
-    bz_add_array(&d->outputs, call->output.dtype, call->output.shape);
-    d->bytes += bytes_moved(call) - (first ? bytes_read(call, 0) : 0);
-    d->flops += 2 * products_of(call);
-  }
+  add_call(d, call, 0);
+  for (const Call *sibling = call->sibling; sibling; sibling = sibling->sibling) add_call(d, sibling, 1);
 }

@@ -90,7 +90,7 @@ typedef struct {
 
 /* ---- Plans ---- */
 
-enum { MOST_SIBLINGS = 4 };
+enum { MOST_SIBLINGS = 4, MOST_SIBLING_ROWS = 8 };
 
 typedef struct Call {
   Routine routine;
