@@ -144,10 +144,11 @@ static bool multiply(Batch *b, int64_t items) {
   const Linear *l = &b->linear;
   int64_t used = MIN(items, b->matrices);
   double work = work_of((double)(items * extent(b->y, 2)) / (double)used, l->columns, l->depth);
-  b->sharing = bz_share_batch(used, work, PARALLEL_WORK, 8);
-  b->memory_each = bz_linear_memory(l, b->sharing.threads_each);
-  if (!(b->memory = bz_scratch_new(b->memory_each * (size_t)b->sharing.workers))) return false;
-  bz_parallel_for(b->sharing.workers, bz_ceil_div(b->matrices, b->sharing.per_task), run_share, b);
+  Sharing sharing = bz_share_batch(used, work, PARALLEL_WORK, 8);
+  b->sharing = sharing;
+  b->memory_each = bz_linear_memory(l, sharing.threads_each);
+  if (!(b->memory = bz_scratch_new(b->memory_each * (size_t)sharing.workers))) return false;
+  bz_parallel_for(sharing.workers, bz_ceil_div(b->matrices, sharing.per_task), run_share, b);
   return true;
 }
 
@@ -243,8 +244,8 @@ Error *bz_project(const Invocation *run, Projection how) {
   Job job;
   job.count = 0;
   Invocation one = *run;
-  while (one.call && add_to_job(&job, &one, how)) one.call = one.call->sibling;
-  if (!one.call) return run_job(&job);
+  while (add_to_job(&job, &one, how))
+    if (!(one.call = one.call->sibling)) return run_job(&job);
   Error *error = NULL;
   for (one = *run; one.call && !error; one.call = one.call->sibling) error = project_batch(&one, how);
   return error;
