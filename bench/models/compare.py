@@ -128,13 +128,12 @@ def speed_limits(model: Model, limits: Limits) -> Speeds:
     }
 
 
-def measure(server: Server, model: Model, machine: Ask) -> dict[str, Speeds]:
+def measure(server: Server, model: Model, machine: Ask, threads: int) -> dict[str, Speeds]:
     """The medians of each engine and of the limit. All take turns, since a shared machine's own speed drifts."""
     rounds, tokens = (7, 128) if model.name == "135m" else (3, 24)
     samples = defaultdict(list)
     with contextlib.ExitStack() as stack:
         modes = [("mlx-lm", "exact"), ("int8", "int8")][: 1 + (model.bits < 16)]
-        threads = measure_limits(machine).threads
         turns: list[tuple[str, Callable[[str], Speeds]]] = [
             ("limit", lambda _: speed_limits(model, measure_limits(machine))),
             ("ggml", partial(through_ollama, server, model.on_ggml, tokens, threads)),
@@ -198,7 +197,7 @@ def main() -> None:
         print("After each speed come its ratio to ggml's, and its share of the limit.")
         print(f"{'Tokens a second':22}{'limit':>7}{'ggml':>7}{'ollama':>9}{'mlx-lm':>27}{'mlx-lm, int8':>27}")
         for model in models:
-            report(model, measure(server, model, machine))
+            report(model, measure(server, model, machine, limits.threads))
         if "AVX2=1" not in server.log.read_text():
             print("ggml did not use AVX2.")
         if re.search(r"(VNNI|AMX_INT8|BF16)=1", server.log.read_text()):

@@ -8,8 +8,8 @@ static size_t bytes_of(Room room, int threads) {
 
 /* With many rows of bfloat16, each pair of items may be moved about as one float, and never widened. */
 static Linear in_pairs(Linear l) {
-  if (!l.pairs || l.rows <= FEW_ROWS || !l.transposed || l.w.format.coding != CODING_PLAIN || l.w.dtype != BZ_BF16 ||
-      l.x_dtype != BZ_BF16 || l.w.step != 1 || l.x_step != 1 || l.depth % 2)
+  if (!l.pairs || !l.transposed || l.w.format.coding != CODING_PLAIN || l.w.dtype != BZ_BF16 || l.x_dtype != BZ_BF16 ||
+      l.w.step != 1 || l.x_step != 1 || l.depth % 2)
     return l;
   l.gemm = l.pairs;
   l.w.dtype = l.x_dtype = BZ_F32;
@@ -19,8 +19,9 @@ static Linear in_pairs(Linear l) {
 
 size_t bz_linear_memory(const Linear *l, int threads) {
   size_t few = bytes_of(bz_room_for_few(l), threads);
+  if (l->rows <= FEW_ROWS) return few;
   Linear paired = in_pairs(*l);
-  return l->rows <= FEW_ROWS ? few : MAX(few, bytes_of(bz_room_for_many(&paired), threads));
+  return MAX(few, bytes_of(bz_room_for_many(&paired), threads));
 }
 
 /* With few rows, 8-bit codes are bound by memory, and would gain nothing from narrower items. */

@@ -1,9 +1,7 @@
 /* What simd.h needs of AVX-512. simd_portable.h says what each function does. */
 #pragma once
 
-#include "cpu/template.h"
-
-#include <immintrin.h>
+#include "cpu/x86_sums.h"
 
 TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 TEMPLATE Floats larger(Floats a, Floats b) { return _mm512_max_ps(a, b); }
@@ -31,17 +29,15 @@ TEMPLATE Floats sum_quarters(const Floats *four) {
   return _mm512_shuffle_ps(first, second, 0x44) + _mm512_shuffle_ps(first, second, 0xee);
 }
 
-TEMPLATE __m256 add_halves(Floats x) { return _mm512_castps512_ps256(x) + _mm512_extractf32x8_ps(x, 1); }
-
 TEMPLATE void store_sums(float *to, const Floats *four) {
-  __m256 two = add_halves(sum_quarters(four));
+  __m256 two = halve_floats(sum_quarters(four));
   _mm_storeu_ps(to, _mm256_castps256_ps128(two) + _mm256_extractf128_ps(two, 1));
 }
 
 TEMPLATE void store_eight_sums(float *to, const Floats *eight) {
   Floats low = sum_quarters(eight), high = sum_quarters(eight + 4);
   Floats both = _mm512_shuffle_f32x4(low, high, 0x44) + _mm512_shuffle_f32x4(low, high, 0xee);
-  _mm256_storeu_ps(to, add_halves(_mm512_shuffle_f32x4(both, both, 0xd8)));
+  _mm256_storeu_ps(to, halve_floats(_mm512_shuffle_f32x4(both, both, 0xd8)));
 }
 
 /* Within each quarter of the vector. */
