@@ -2,20 +2,26 @@
  * has been taken away delays nobody, unless it has tasks in hand. */
 #include "base/pool.h"
 
+#include "base/clock.h"
 #include "base/float_mode.h"
 #include "base/forecast.h"
 #include "base/lock.h"
 #include "base/prefetch.h"
+#include "base/seat.h"
+#include "base/settings.h"
 
 #include <sched.h>
-#include <time.h>
 
 /* Long enough to bridge the gap between one eval and the next; waking a sleeper costs about half as much. */
 enum { SPIN_NANOSECONDS = 100000 };
+/* A guest that gives up wakes a worker, and must be woken in turn. */
+enum { GUEST_SPIN_NANOSECONDS = 1000000 };
 /* After this long, the thread that is awaited may be waiting for this very core. */
 enum { YIELD_NANOSECONDS = 5000 };
 
 enum { IDLE_READ_BYTES = 1024 }; /* Between two looks at what a thread waits for. */
+
+enum { GUESTS_SEAT = 1 }; /* The worker that every job has a place for. */
 
 enum { MOST_STRETCHES = 64 };
 /* Each line that a worker needs from the caller is a trip between cores, so it asks for this much at once. */
@@ -35,6 +41,7 @@ typedef struct {
   Stretch *stretches;
   int stretch_count, threads;
   FloatMode float_mode; /* The caller's, so that no result depends on which thread made it. */
+  bool takes_guests;
 } Job;
 
 struct Claims {
@@ -56,11 +63,7 @@ static struct {
   int started;
 } pool;
 
-static int64_t now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return (int64_t)t.tv_sec * 1000000000 + t.tv_nsec;
-}
+static _Thread_local bool takes_guests;
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -70,18 +73,22 @@ static void relax(void) {
 #endif
 }
 
-static void wait_until(bool (*done)(unsigned), unsigned argument) {
+static bool spin_until(Condition *done, const void *argument, int64_t patience) {
   int64_t start = 0;
   for (unsigned spins = 1; !done(argument); spins++) {
     if (bz_read_ahead(IDLE_READ_BYTES)) continue;
     relax();
     if (spins % 64) continue;
-    int64_t time = now();
+    int64_t time = bz_nanoseconds();
     if (!start) start = time;
-    if (time - start > SPIN_NANOSECONDS) break;
+    if (time - start > patience) return done(argument);
     if (time - start > YIELD_NANOSECONDS) sched_yield();
   }
-  if (done(argument)) return;
+  return true;
+}
+
+static void wait_until(Condition *done, const void *argument) {
+  if (spin_until(done, argument, SPIN_NANOSECONDS)) return;
   bz_lock(LOCK_POOL);
   pool.sleepers++;
   while (!done(argument)) bz_wait(LOCK_POOL);
@@ -97,8 +104,8 @@ static void wake_sleepers(void) {
   bz_wake_all(LOCK_POOL);
 }
 
-static bool has_new_job(unsigned seen) { return pool.posted != seen; }
-static bool workers_left(unsigned unused) { return pool.inside == 0; }
+static bool has_new_job(const void *seen) { return pool.posted != *(const unsigned *)seen; }
+static bool workers_left(const void *unused) { return pool.inside == 0; }
 
 static int64_t take(Stretch *stretch, int64_t count) {
   return atomic_fetch_sub_explicit(&stretch->left, count, memory_order_relaxed);
@@ -146,24 +153,66 @@ static void run_share(const Job *job, int worker) {
   job->run(job->context, &claims, worker);
 }
 
+/* The job, if there is one, lasts until this thread steps out. */
+static const Job *step_in(void) {
+  __builtin_prefetch(atomic_load_explicit(&pool.job, memory_order_relaxed));
+  pool.inside++;
+  return pool.job;
+}
+
+static void step_out(void) {
+  if (--pool.inside == 0 && !pool.job) wake_sleepers();
+}
+
+static void join(const Job *job, int worker) {
+  __builtin_prefetch(&job->stretches[worker % job->stretch_count], 1);
+  bz_prefetch_bytes(job->context, CONTEXT_BYTES);
+  bz_set_float_mode(job->float_mode);
+  run_share(job, worker);
+}
+
 static void *work(void *number) {
   int worker = (int)(intptr_t)number;
   for (;;) {
+    if (worker == GUESTS_SEAT) bz_rest_while_seat_is_needed();
     unsigned seen = pool.posted;
-    __builtin_prefetch(atomic_load_explicit(&pool.job, memory_order_relaxed));
-    pool.inside++;
-    Job *job = pool.job;
-    if (job && worker < job->threads) {
-      __builtin_prefetch(&job->stretches[worker % job->stretch_count], 1);
-      bz_prefetch_bytes(job->context, CONTEXT_BYTES);
-      bz_set_float_mode(job->float_mode);
-      run_share(job, worker);
-    }
-    if (--pool.inside == 0 && !pool.job) wake_sleepers();
-    wait_until(has_new_job, seen);
+    const Job *job = step_in();
+    if (job && worker < job->threads) join(job, worker);
+    step_out();
+    wait_until(has_new_job, &seen);
   }
   return NULL;
 }
+
+typedef struct {
+  Condition *done;
+  const void *argument;
+  unsigned seen;
+} Guest;
+
+static bool has_news(const void *guest) {
+  const Guest *g = guest;
+  return (has_new_job(&g->seen) && bz_seat_is_lent()) || g->done(g->argument);
+}
+
+/* A job that was posted after the wait ended might be long, so the guest looks again once it has one in view. */
+void bz_help_until(Condition *done, const void *argument) {
+  if (bz_thread_count() < 2 || !bz_threads_fill_cores() || !bz_ask_for_seat()) return;
+  FloatMode own = bz_float_mode();
+  Guest guest = {done, argument, pool.posted - 1};
+  bool wanted = true;
+  while (wanted && spin_until(has_news, &guest, GUEST_SPIN_NANOSECONDS) && !done(argument)) {
+    guest.seen = pool.posted;
+    const Job *job = step_in();
+    wanted = !job || job->takes_guests;
+    if (job && wanted && !done(argument)) join(job, GUESTS_SEAT);
+    step_out();
+  }
+  bz_set_float_mode(own);
+  bz_leave_seat(done(argument));
+}
+
+void bz_take_guests(void) { takes_guests = true; }
 
 static bool acquire(int threads) {
   unsigned generation = bz_fork_generation();
@@ -186,12 +235,14 @@ static void run_job(Job *job) {
     return;
   }
   job->float_mode = bz_float_mode();
+  job->takes_guests = takes_guests;
   pool.job = job;
   pool.posted++;
   wake_sleepers();
+  bz_fill_seat(takes_guests);
   run_share(job, 0);
   pool.job = NULL;
-  wait_until(workers_left, 0);
+  wait_until(workers_left, NULL);
   pool.owner = 0;
 }
 

@@ -24,3 +24,12 @@ typedef void ShareFn(void *context, Claims *claims, int worker);
 
 /* The same, for tasks that have something in common that each thread prepares. */
 void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context);
+
+/* Once it holds it goes on holding. */
+typedef bool Condition(const void *argument);
+
+/* Lets guests help with this thread's jobs from now on. */
+void bz_take_guests(void);
+/* For one that waits on such a thread: it helps as a guest (see base/seat.h). It returns early if it cannot be of use,
+ * and the caller should then sleep. */
+void bz_help_until(Condition *done, const void *argument);

@@ -2,6 +2,7 @@
  * nothing waits in memory, and the file is whole between any two writes. */
 #include "base/profile.h"
 
+#include "base/clock.h"
 #include "base/lock.h"
 
 #include <errno.h>
@@ -15,7 +16,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Processes that share the file lock these bytes of it: one while they write, and one for as long as they live. */
@@ -135,11 +135,7 @@ bool bz_open_profile(void) {
 
 /* ---- Events ---- */
 
-int64_t bz_profile_clock(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000000000 + now.tv_nsec + 1;
-}
+int64_t bz_profile_clock(void) { return bz_nanoseconds() + 1; }
 
 static void add_rate(json_t *args, const char *amount_key, const char *rate_key, double amount, int64_t nanoseconds) {
   if (amount <= 0 || amount >= 0x1p63) return;

@@ -2,6 +2,7 @@
 #include "eval/async.h"
 
 #include "base/lock.h"
+#include "base/pool.h"
 #include "eval/eval.h"
 #include "eval/mpi.h"
 #include "graph/tape.h"
@@ -42,6 +43,7 @@ static void run(Job *job) {
 
 static void *serve(void *unused) {
   serving = true;
+  bz_take_guests();
   bz_lock(LOCK_ASYNC);
   for (;;) {
     while (!queue.first) bz_wait(LOCK_ASYNC);
@@ -98,11 +100,25 @@ void bz_async_eval(Scope *s, Nodes outputs) {
   if (!enqueue(job)) run(job);
 }
 
-static void await(uint64_t job, const Nodes *outputs) {
-  if (queue.done >= job) return;
+typedef struct {
+  uint64_t job;
+  const Nodes *outputs; /* Null, or those whose being finished ends the wait sooner. */
+} Wait;
+
+static bool is_over(const void *wait) {
+  const Wait *w = wait;
+  return queue.done >= w->job || (w->outputs && bz_all_finished(*w->outputs));
+}
+
+static void await(Wait wait) {
+  if (is_over(&wait)) return;
   bz_lock(LOCK_ASYNC);
-  if (has_server())
-    while (queue.done < job && !(outputs && bz_all_finished(*outputs))) bz_wait(LOCK_ASYNC);
+  bool served = has_server();
+  bz_unlock(LOCK_ASYNC);
+  if (!served) return;
+  bz_help_until(is_over, &wait);
+  bz_lock(LOCK_ASYNC);
+  while (!is_over(&wait)) bz_wait(LOCK_ASYNC);
   bz_unlock(LOCK_ASYNC);
 }
 
@@ -129,7 +145,7 @@ static uint64_t last_job_behind(Nodes outputs) {
 void bz_await_queue(Nodes outputs) {
   if (queue.done >= queue.queued || bz_all_finished(outputs)) return;
   /* Every rank must run its collectives in one order, so under a launcher no eval overtakes the queue. */
-  await(bz_mpi_was_launched() ? queue.queued : last_job_behind(outputs), &outputs);
+  await((Wait){bz_mpi_was_launched() ? queue.queued : last_job_behind(outputs), &outputs});
 }
 
-void bz_synchronize(void) { await(queue.queued, NULL); }
+void bz_synchronize(void) { await((Wait){queue.queued, NULL}); }

@@ -1,0 +1,65 @@
+#include "base/seat.h"
+
+#include "base/clock.h"
+#include "base/common.h"
+#include "base/lock.h"
+
+/* Longer than a host takes to build a model's graph. One that does not return costs its core for this long. */
+enum { KEPT_NANOSECONDS = 3000000 };
+
+typedef enum { WORKERS_OWN, WANTED, LENT, KEPT } State;
+
+/* Written under LOCK_SEAT. */
+static struct {
+  _Alignas(CACHE_LINE) _Atomic State state;
+  _Atomic int64_t kept_until;
+  unsigned generation;
+} seat;
+
+/* The child of a fork has neither the guest nor the resting worker. */
+static void lock_seat(void) {
+  bz_lock(LOCK_SEAT);
+  if (seat.generation != bz_fork_generation()) seat.state = WORKERS_OWN;
+  seat.generation = bz_fork_generation();
+}
+
+static void recall_worker(void) {
+  seat.state = WORKERS_OWN;
+  bz_wake_all(LOCK_SEAT);
+}
+
+bool bz_ask_for_seat(void) {
+  lock_seat();
+  bool free = seat.state == WORKERS_OWN || seat.state == KEPT;
+  if (free) seat.state = seat.state == KEPT ? LENT : WANTED;
+  bz_unlock(LOCK_SEAT);
+  return free;
+}
+
+bool bz_seat_is_lent(void) { return seat.state == LENT; }
+
+void bz_leave_seat(bool may_return) {
+  lock_seat();
+  seat.kept_until = bz_nanoseconds() + KEPT_NANOSECONDS;
+  if (may_return && seat.state == LENT)
+    seat.state = KEPT;
+  else
+    recall_worker();
+  bz_unlock(LOCK_SEAT);
+}
+
+/* A guest may ask again before a worker that was recalled has woken. */
+void bz_rest_while_seat_is_needed(void) {
+  if (seat.state != WANTED) return;
+  lock_seat();
+  for (; seat.state != WORKERS_OWN; bz_wait(LOCK_SEAT))
+    if (seat.state == WANTED) seat.state = LENT;
+  bz_unlock(LOCK_SEAT);
+}
+
+void bz_fill_seat(bool guest_could_help) {
+  if (seat.state != KEPT || (guest_could_help && bz_nanoseconds() < seat.kept_until)) return;
+  lock_seat();
+  if (seat.state == KEPT) recall_worker();
+  bz_unlock(LOCK_SEAT);
+}
