@@ -143,6 +143,12 @@ int64_t bz_claim(Claims *c) {
   return -1;
 }
 
+int64_t bz_claim_following(Claims *claims, int64_t most) {
+  int64_t count = MIN(claims->end - claims->next, most);
+  claims->next += count;
+  return count;
+}
+
 void bz_claim_in_batches(Claims *claims, int64_t spared) {
   claims->in_batches = true;
   claims->spared = spared;

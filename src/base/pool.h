@@ -16,6 +16,8 @@ void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context);
 typedef struct Claims Claims;
 /* The next task, or -1 if none is left. */
 int64_t bz_claim(Claims *claims);
+/* Takes up to `most` of the tasks after that one, if they are in this thread's hands already. Gives their number. */
+int64_t bz_claim_following(Claims *claims, int64_t most);
 /* For even tasks that stream through memory, so that each jump among them starts cold. A thread then claims several at
  * a time, and leaves the last `spared` of a stretch to the one that is at work there. */
 void bz_claim_in_batches(Claims *claims, int64_t spared);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { SEGMENT = 128, SUM_ROWS = 32 };
+enum { SEGMENT = DOT_ROWS, SUM_ROWS = 32 };
 
 /* One query's softmax over one segment. */
 typedef struct {
@@ -27,16 +27,6 @@ static void arrange_queries(float *queries, const Attending *a, int64_t head, co
   for (int64_t i = 0; i < a->queries; i++) {
     bz_read_query(scratch, a, bz_query(a, head, i));
     a->kernels->in_floats.arrange(queries + i * bz_arranged_length(a->features), scratch, k);
-  }
-}
-
-static void score(float scores[][SEGMENT], const Attending *a, const Rows *k, Patch keys, const float *queries,
-                  float *scratch) {
-  float out[FEW_QUERIES * DOT_STEP];
-  for (int64_t done = 0; done < keys.rows; done += DOT_ROWS) {
-    Patch some = {keys.row + done, MIN(keys.rows - done, DOT_ROWS), 0, a->features};
-    a->kernels->in_floats.dots(out, k, some, queries, a->queries, scratch);
-    for (int64_t i = 0; i < a->queries; i++) memcpy(&scores[i][done], out + i * DOT_STEP, DOT_ROWS * sizeof(float));
   }
 }
 
@@ -69,11 +59,11 @@ static intptr_t address_of(const Rows *rows, int64_t row) { return (intptr_t)(ro
 static void run_segment(const Work *work, const Segment *s, const Segment *next, const float *queries, float *scratch) {
   const Attending *a = work->a;
   int64_t head = s->head, segment = s->number, first = s->first, count = s->count, seen[FEW_QUERIES], shared = count;
-  float scores[FEW_QUERIES][SEGMENT];
+  float scores[FEW_QUERIES][DOT_STEP];
   Rows k = s->k, v = s->v;
   k.ahead = address_of(&v, first) - address_of(&k, first);
   v.ahead = address_of(&next->k, next->first) - address_of(&v, first);
-  score(scores, a, &k, (Patch){.row = first, .rows = count}, queries, scratch);
+  a->kernels->in_floats.dots(scores[0], &k, (Patch){first, count, 0, a->features}, queries, a->queries, scratch);
   for (int64_t i = 0; i < a->queries; i++) {
     Part *part = part_at(work, head, segment, i);
     Query q = bz_query(a, head, i);
@@ -83,7 +73,7 @@ static void run_segment(const Work *work, const Segment *s, const Segment *next,
     seen[i] = MIN(MAX(bz_values_for(a, q) - first, 0), count);
     shared = MIN(shared, seen[i]);
   }
-  RowSums all = {part_at(work, head, segment, 0)->sums, scores[0], a->queries, work->part_floats, SEGMENT};
+  RowSums all = {part_at(work, head, segment, 0)->sums, scores[0], a->queries, work->part_floats, DOT_STEP};
   add_values(a, all, &v, first, 0, shared, scratch);
   for (int64_t i = 0; i < a->queries; i++)
     add_values(a, (RowSums){part_at(work, head, segment, i)->sums, scores[i], .count = 1}, &v, first, shared, seen[i],

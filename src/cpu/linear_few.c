@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SMALL_ROOM = 8400, SUM_COLUMNS = 1024, SUM_DEPTH = 16 };
+enum { TASK_ROWS = 32, SMALL_ROOM = 8400, SUM_COLUMNS = 1024, SUM_DEPTH = 16 };
 /* One thread reads so many weights in the time that another takes to get under way. */
 enum { SPARED_BYTES = 28 << 10 };
 
@@ -28,13 +28,14 @@ typedef struct {
   Linear all[MOST_SIBLINGS];
 } DotWork;
 
-static int64_t task_count(const Linear *l) { return bz_ceil_div(l->columns, DOT_ROWS); }
+static int64_t task_count(const Linear *l) { return bz_ceil_div(l->columns, TASK_ROWS); }
 
-/* Tasks are numbered on from one product to the next. */
-static const Linear *find_patch(Patch *patch, const DotWork *work, int64_t task) {
+/* Tasks are numbered on from one product to the next. Those in hand that follow `task` join its patch. */
+static const Linear *find_patch(Patch *patch, const DotWork *work, int64_t task, Claims *claims) {
   const Linear *l = work->all;
   while (task >= task_count(l)) task -= task_count(l++);
-  *patch = (Patch){task * DOT_ROWS, MIN(l->columns - task * DOT_ROWS, DOT_ROWS), 0, l->depth};
+  int64_t tasks = 1 + bz_claim_following(claims, MIN(task_count(l) - task, DOT_ROWS / TASK_ROWS) - 1);
+  *patch = (Patch){task * TASK_ROWS, MIN(l->columns - task * TASK_ROWS, tasks * TASK_ROWS), 0, l->depth};
   return l;
 }
 
@@ -55,19 +56,19 @@ static void take_dots(void *context, Claims *claims, int worker) {
   _Alignas(CACHE_LINE) float out[FEW_ROWS * DOT_STEP], own[SMALL_ROOM];
   float *inputs = work->scratch_each ? work->scratch + worker * work->scratch_each : own;
   float *scratch = inputs + input_floats(work->all);
-  bz_claim_in_batches(claims, SPARED_BYTES / (DOT_ROWS * MAX(work->all->w.row_bytes, CACHE_LINE)));
+  bz_claim_in_batches(claims, SPARED_BYTES / (TASK_ROWS * MAX(work->all->w.row_bytes, CACHE_LINE)));
   for (int64_t task = bz_claim(claims), last = -1; task >= 0;) {
     Patch patch;
-    const Linear *l = find_patch(&patch, work, task);
+    const Linear *l = find_patch(&patch, work, task, claims);
     if (last < 0 || task != last + 1 || patch.row == 0) bz_prefetch_rows(&l->w, patch.row);
     if (last < 0) {
       Stream stream = bz_stream_of(&l->w, patch.row, l->columns - patch.row);
       bz_note_stream(work->all->w.data, worker, &stream);
       arrange_inputs(inputs, work, scratch);
     }
-    __builtin_prefetch(l->y[0] + patch.row * bz_itemsize(l->y_dtype), 1);
+    bz_prefetch_for_writing(l->y[0] + patch.row * bz_itemsize(l->y_dtype), patch.rows * bz_itemsize(l->y_dtype));
     work->kernels.dots(out, &l->w, patch, inputs, l->rows, scratch);
-    last = task;
+    last = task + (patch.rows - 1) / TASK_ROWS;
     task = bz_claim(claims); /* A claim waits for earlier stores, and the output may be in another core's cache. */
     for (int64_t i = 0; i < l->rows; i++) write_output(l, i, patch.row, out + i * DOT_STEP, patch.rows);
   }

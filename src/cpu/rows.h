@@ -33,7 +33,7 @@ typedef struct {
 } Patch;
 
 /* The most rows that `dots` takes at a time, and the room that their products need. */
-enum { DOT_ROWS = 32, DOT_STEP = DOT_ROWS + 8 };
+enum { DOT_ROWS = 128, DOT_STEP = DOT_ROWS + 8 };
 
 /* In floats: a vector as `arrange` leaves it, and the scratch memory of `dots`. */
 static inline int64_t bz_arranged_length(int64_t length) { return bz_round_up(length + length / 4 + 32, 16); }
