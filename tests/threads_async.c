@@ -1,7 +1,10 @@
 /* Async eval. */
 #include "support/parallel.h"
 
+#include <fenv.h>
+#include <math.h>
 #include <pthread.h>
+#include <unistd.h>
 
 TEST(async_results_are_awaited_by_every_kind_of_read) {
   mlx_array results[4];
@@ -80,4 +83,86 @@ TEST(a_result_is_ready_before_its_inputs_destructors_run) {
   CHECK_EQUAL(item_of(total), 3);
   pthread_mutex_unlock(&lock);
   OK(mlx_synchronize(cpu));
+}
+
+/* ---- A thread that waits helps, in a worker's place ---- */
+
+enum { TOKENS = 40, FEATURES = 1024 };
+
+typedef struct {
+  mlx_array weights, start, expected;
+} Model;
+
+/* Many short jobs, whose sums round differently in another order or another mode. */
+static mlx_array next_state(const Model *m, mlx_array x) {
+  for (int layer = 0; layer < 4; layer++) x = OP(mlx_sin, OP(mlx_matmul, x, OP(mlx_transpose, m->weights)));
+  return x;
+}
+
+/* The answer comes from one thread. It then leaves more than there are cores. */
+static Model model_with_answer(void) {
+  Model m = {.weights = evaluated(random_array(MLX_BFLOAT16, SHAPE(FEATURES, FEATURES), -1, 1)),
+             .start = evaluated(random_array(MLX_BFLOAT16, SHAPE(1, FEATURES), -1, 1))};
+  OK(braze_set_threads(1));
+  m.expected = m.start;
+  for (int token = 0; token < TOKENS; token++) m.expected = evaluated(next_state(&m, m.expected));
+  OK(braze_set_threads((int)fmin((double)sysconf(_SC_NPROCESSORS_ONLN) + 1, 256)));
+  return m;
+}
+
+/* As a language model's host does, it queues each step before it waits for the last. */
+static mlx_array decode(const Model *m, void (*between)(int token)) {
+  mlx_array x = m->start;
+  for (int token = 0; token < TOKENS; token++) {
+    mlx_array next = next_state(m, x);
+    OK(mlx_async_eval(VECTOR(next)));
+    OK(mlx_array_eval(x));
+    if (between) between(token);
+    x = next;
+  }
+  return evaluated(x);
+}
+
+static void decode_and_check(void *model) { EXPECT_SAME(decode(model, NULL), ((const Model *)model)->expected); }
+static void decode_as_one_of_many(int number, void *model) { decode_and_check(model); }
+
+TEST(threads_that_wait_at_once_all_get_the_answer) {
+  Model m = model_with_answer();
+  decode_and_check(&m);
+  in_parallel(decode_as_one_of_many, &m);
+}
+
+static void wander_off(int token) {
+  if (token % 8 == 2) usleep(token * 1000);
+  if (token % 8 == 4) CHECK_EQUAL(item_of(SUM(large(token))), token * LARGE);
+  if (token % 8 == 6) OK(braze_set_threads(token % 16 == 6 ? 1 : 64));
+}
+
+TEST(a_host_may_sleep_or_compute_or_change_the_threads_between_waits) {
+  Model m = model_with_answer();
+  EXPECT_SAME(decode(&m, wander_off), m.expected);
+}
+
+static void check_rounding_is_upward(int token) {
+  volatile float one = 1;
+  CHECK(one + 0x1p-30f > 1);
+}
+
+static void decode_rounding_upward(void *model) {
+  fesetround(FE_UPWARD);
+  mlx_array x = decode(model, check_rounding_is_upward);
+  fesetround(FE_TONEAREST);
+  EXPECT_SAME(x, ((const Model *)model)->expected);
+}
+
+TEST(a_thread_that_waits_keeps_its_rounding_to_itself) {
+  Model m = model_with_answer();
+  CHECK_EQUAL(in_fork(decode_rounding_upward, &m), 0);
+}
+
+TEST(a_child_forked_just_after_a_wait_decodes_too) {
+  Model m = model_with_answer();
+  decode_and_check(&m);
+  CHECK_EQUAL(in_fork(decode_and_check, &m), 0);
+  decode_and_check(&m);
 }

@@ -75,4 +75,7 @@ _Noreturn void bz_arena_fail(Arena *arena);
   ((list).n == (list).room ? (void)((list).v = bz_arena_grow(arena, (list).v, &(list).room, sizeof *(list).v)) \
                            : (void)0,                                                                          \
    &(list).v[(list).n++])
+/* For an empty list. */
+#define RESERVE(arena, list, count) \
+  ((list).room = (count), (list).v = bz_arena_take(arena, (size_t)(list).room * sizeof *(list).v))
 void *bz_arena_grow(Arena *arena, void *items, int *room, size_t item_size);

@@ -23,23 +23,11 @@ uint64_t bz_hash(Bytes bytes) {
   return hash;
 }
 
-void bz_key_grow(Key *key) {
-  key->room = MAX(key->room * 2, 64);
-  uint32_t *words = bz_arena_take(key->arena, key->room * sizeof *words);
-  if (key->count) memcpy(words, key->words, key->count * sizeof *words);
-  key->words = words;
-}
-
-void bz_key_add_bytes(Key *key, Bytes bytes) {
-  bz_key_add(key, (uint32_t)bytes.size);
-  for (size_t at = 0; at < bytes.size; at += sizeof(uint32_t)) {
-    uint32_t word = 0;
-    if (at + sizeof word <= bytes.size)
-      memcpy(&word, (const char *)bytes.data + at, sizeof word);
-    else
-      memcpy(&word, (const char *)bytes.data + at, bytes.size - at);
-    bz_key_add(key, word);
-  }
+Key bz_larger_key(Key key) {
+  size_t room = MAX(key.room * 2, 64);
+  uint32_t *words = bz_arena_take(key.arena, room * sizeof *words);
+  if (key.count) memcpy(words, key.words, key.count * sizeof *words);
+  return (Key){key.arena, words, key.count, room};
 }
 
 typedef struct TableEntry {

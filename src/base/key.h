@@ -18,10 +18,11 @@ typedef struct {
   size_t count, room;
 } Key;
 
-void bz_key_grow(Key *key);
+/* By value, so that a key that is a local variable can stay in registers. */
+Key bz_larger_key(Key key);
 
 static inline void bz_key_add(Key *key, uint32_t word) {
-  if (key->count == key->room) bz_key_grow(key);
+  if (key->count == key->room) *key = bz_larger_key(*key);
   key->words[key->count++] = word;
 }
 
@@ -36,7 +37,17 @@ static inline void bz_key_add_ints(Key *key, Ints list) {
   for (int i = 0; i < list.n; i++) bz_key_add(key, (uint32_t)list.v[i]);
 }
 
-void bz_key_add_bytes(Key *key, Bytes bytes);
+static inline void bz_key_add_bytes(Key *key, Bytes bytes) {
+  bz_key_add(key, (uint32_t)bytes.size);
+  for (size_t at = 0; at < bytes.size; at += sizeof(uint32_t)) {
+    uint32_t word = 0;
+    if (at + sizeof word <= bytes.size)
+      memcpy(&word, (const char *)bytes.data + at, sizeof word);
+    else
+      memcpy(&word, (const char *)bytes.data + at, bytes.size - at);
+    bz_key_add(key, word);
+  }
+}
 
 static inline Bytes bz_key_bytes(const Key *key) { return (Bytes){key->words, key->count * sizeof(uint32_t)}; }
 

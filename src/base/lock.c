@@ -3,6 +3,7 @@
 #include "base/common.h"
 
 #include <signal.h>
+#include <time.h>
 
 static struct {
   _Alignas(64) pthread_mutex_t mutex;
@@ -18,6 +19,14 @@ void bz_unlock(Lock lock) { pthread_mutex_unlock(&locks[lock].mutex); }
 void bz_wait(Lock lock) { pthread_cond_wait(&locks[lock].condition, &locks[lock].mutex); }
 void bz_wake_all(Lock lock) { pthread_cond_broadcast(&locks[lock].condition); }
 unsigned bz_fork_generation(void) { return generation; }
+
+void bz_wait_at_most(Lock lock, int nanoseconds) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  int64_t later = (int64_t)now.tv_nsec + nanoseconds;
+  struct timespec until = {now.tv_sec + later / 1000000000, later % 1000000000};
+  pthread_cond_timedwait(&locks[lock].condition, &locks[lock].mutex, &until);
+}
 
 /* ---- Fork ---- */
 

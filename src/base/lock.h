@@ -23,6 +23,7 @@ void bz_lock(Lock lock);
 void bz_unlock(Lock lock);
 /* Each lock has one condition. The caller holds the lock. */
 void bz_wait(Lock lock);
+void bz_wait_at_most(Lock lock, int nanoseconds);
 void bz_wake_all(Lock lock);
 
 /* Work in progress, which the child of a fork must not inherit half done. A fork waits for that of other threads,

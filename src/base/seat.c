@@ -4,8 +4,11 @@
 #include "base/common.h"
 #include "base/lock.h"
 
-/* Longer than a host takes to build a model's graph. One that does not return costs its core for this long. */
-enum { KEPT_NANOSECONDS = 3000000 };
+enum {
+  KEPT_NANOSECONDS = 3000000, /* Longer than a host takes to build a model's graph. */
+  /* In a long job nobody recalls the worker, so it also looks for itself. Each look interrupts another thread. */
+  NAP_NANOSECONDS = 20000000,
+};
 
 typedef enum { WORKERS_OWN, WANTED, LENT, KEPT } State;
 
@@ -23,6 +26,8 @@ static void lock_seat(void) {
   seat.generation = bz_fork_generation();
 }
 
+static bool is_abandoned(void) { return seat.state == KEPT && bz_nanoseconds() >= seat.kept_until; }
+
 static void recall_worker(void) {
   seat.state = WORKERS_OWN;
   bz_wake_all(LOCK_SEAT);
@@ -30,10 +35,10 @@ static void recall_worker(void) {
 
 bool bz_ask_for_seat(void) {
   lock_seat();
-  bool free = seat.state == WORKERS_OWN || seat.state == KEPT;
-  if (free) seat.state = seat.state == KEPT ? LENT : WANTED;
+  bool is_free = seat.state == WORKERS_OWN || seat.state == KEPT;
+  if (is_free) seat.state = seat.state == KEPT ? LENT : WANTED;
   bz_unlock(LOCK_SEAT);
-  return free;
+  return is_free;
 }
 
 bool bz_seat_is_lent(void) { return seat.state == LENT; }
@@ -52,13 +57,16 @@ void bz_leave_seat(bool may_return) {
 void bz_rest_while_seat_is_needed(void) {
   if (seat.state != WANTED) return;
   lock_seat();
-  for (; seat.state != WORKERS_OWN; bz_wait(LOCK_SEAT))
+  while (seat.state != WORKERS_OWN) {
     if (seat.state == WANTED) seat.state = LENT;
+    bz_wait_at_most(LOCK_SEAT, NAP_NANOSECONDS);
+    if (is_abandoned()) seat.state = WORKERS_OWN;
+  }
   bz_unlock(LOCK_SEAT);
 }
 
 void bz_fill_seat(bool guest_could_help) {
-  if (seat.state != KEPT || (guest_could_help && bz_nanoseconds() < seat.kept_until)) return;
+  if (seat.state != KEPT || (guest_could_help && !is_abandoned())) return;
   lock_seat();
   if (seat.state == KEPT) recall_worker();
   bz_unlock(LOCK_SEAT);

@@ -48,18 +48,18 @@ static inline int64_t bz_scale_bytes(const Rows *w) {
   return (w->length >> __builtin_ctz((unsigned)w->format.group)) * (w->biases ? bz_itemsize(w->dtype) : 1);
 }
 
-/* Asks for what `dots` will not have time to, when it starts at this row. */
-static inline void bz_prefetch_rows(const Rows *w, int64_t row) {
-  if (w->scales) bz_prefetch_bytes(w->scales + row * bz_scale_bytes(w), PREFETCH_BYTES / 8);
-  if (w->biases) bz_prefetch_bytes(w->biases + row * bz_scale_bytes(w), PREFETCH_BYTES / 8);
-  bz_prefetch_bytes(w->data + row * w->row_bytes, PREFETCH_BYTES);
-}
-
 static inline Stream bz_stream_of(const Rows *w, int64_t row, int64_t rows) {
   Stream s = {{{w->data + row * w->row_bytes, (size_t)MAX(rows * w->row_bytes, 0)}}};
   if (w->scales) s.parts[1] = (Bytes){w->scales + row * bz_scale_bytes(w), (size_t)(rows * bz_scale_bytes(w))};
   if (w->biases) s.parts[2] = (Bytes){w->biases + row * bz_scale_bytes(w), s.parts[1].size};
   return s;
+}
+
+/* Asks for what `dots` will not have time to, when it starts at this row. */
+static inline void bz_prefetch_rows(const Rows *w, int64_t row) {
+  Stream s = bz_stream_of(w, row, 0);
+  for (int k = STREAM_PARTS - 1; k >= 0; k--)
+    if (s.parts[k].data) bz_prefetch_bytes(s.parts[k].data, k ? PREFETCH_BYTES / 8 : PREFETCH_BYTES);
 }
 
 /* Sums of rows. Each has a factor for every row. */

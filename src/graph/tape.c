@@ -71,8 +71,9 @@ static int visit(Walker *w, Node *output) {
   return output->mark - 1;
 }
 
-/* Going depth first, each node is a miss that waits for the last. Breadth first, many arrive at once. */
-__attribute__((noinline)) static void scout(Nodes outputs, Walk walk) {
+/* Going depth first, each node is a miss that waits for the last. Breadth first, many arrive at once. Gives about how
+ * many there are. */
+__attribute__((noinline)) static int scout(Nodes outputs, Walk walk) {
   enum { QUEUE = 256, SEEN = 2048, MOST_NODES = 4096 };
   const Node *queue[QUEUE], *seen[SEEN] = {0};
   unsigned head = 0, tail = 0;
@@ -84,7 +85,7 @@ __attribute__((noinline)) static void scout(Nodes outputs, Walk walk) {
       __builtin_prefetch(&x->mark, 1);
       bz_prefetch_node(x);
     }
-    if (head == tail || head == MOST_NODES) return;
+    if (head == tail || head == MOST_NODES) return (int)head;
     const Node *x = queue[head++ % QUEUE];
     next = goes_through(walk, x) ? x->inputs : NO_NODES;
   }
@@ -92,6 +93,7 @@ __attribute__((noinline)) static void scout(Nodes outputs, Walk walk) {
 
 static void visit_all(void *walker) {
   Walker *w = walker;
+  if (w->walk.is_cold) RESERVE(w->arena, w->entries, scout(w->outputs, w->walk) * 9 / 8);
   w->places = ARENA_NEW(w->arena, int, w->outputs.n);
   for (int i = 0; i < w->walk.ends.n; i++) append_leaf(w, w->walk.ends.v[i]);
   /* An update goes after the other outputs, which may read the old value, so that it can be done in place. */
@@ -102,7 +104,6 @@ static void visit_all(void *walker) {
 
 bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk) {
   Walker w = {.arena = arena, .walk = walk, .outputs = outputs};
-  if (walk.is_cold) scout(outputs, walk);
   bool complete = bz_arena_try(arena, NULL, visit_all, &w);
   *tape = complete ? (Tape){w.entries.v, w.entries.n, {w.places, outputs.n}} : (Tape){0};
   for (int i = 0; i < w.entries.n; i++) w.entries.v[i].node->mark = 0;

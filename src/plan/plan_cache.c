@@ -5,6 +5,8 @@
 #include "base/settings.h"
 #include "plan/planner.h"
 
+enum { WORDS_PER_ENTRY = 16 /* Enough for most graphs. */, ENTRIES_AHEAD = 8 };
+
 /* A plan settles when its key comes round again. So a run of shapes that never recur pushes out nothing useful, and
  * goes on reusing the same little memory. */
 static Cache newcomers = {.limits = {LOCK_PLANS, .max_entries = 4, .max_bytes = 16 << 20}};
@@ -67,17 +69,30 @@ static void add_entry(Key *key, const Request *request, int i, bool elastic) {
 }
 
 typedef struct {
-  Key *key;
   Request *request;
+  Arena *scratch;
+  Bytes key;
 } Writing;
 
-static void write_key(void *writing) {
-  Key *key = ((Writing *)writing)->key;
-  Request *request = ((Writing *)writing)->request;
-  request->movable = find_movable(request->tape, key->arena);
-  bz_key_add_wide(key, (uintptr_t)request->backend);
-  const bool *elastic = find_elastic(request, key->arena);
-  for (int i = 0; i < request->tape->n; i++) add_entry(key, request, i, elastic[i]);
+static void prefetch_entry(const TapeEntry *entry) {
+  __builtin_prefetch(entry->op.shape.v);
+  __builtin_prefetch(&entry->node->strides);
+  __builtin_prefetch(entry->node + 1);
+}
+
+__attribute__((flatten)) static void write_key(void *writing) {
+  Writing *w = writing;
+  const Tape tape = *w->request->tape;
+  Key key = {w->scratch, .room = WORDS_PER_ENTRY * (size_t)tape.n};
+  key.words = bz_arena_take(w->scratch, key.room * sizeof *key.words);
+  w->request->movable = find_movable(&tape, w->scratch);
+  bz_key_add_wide(&key, (uintptr_t)w->request->backend);
+  const bool *elastic = find_elastic(w->request, w->scratch);
+  for (int i = 0; i < tape.n; i++) {
+    if (i + ENTRIES_AHEAD < tape.n) prefetch_entry(&tape.v[i + ENTRIES_AHEAD]);
+    add_entry(&key, w->request, i, elastic[i]);
+  }
+  w->key = bz_key_bytes(&key);
 }
 
 /* A clash of hashes only makes a plan settle sooner or later. */
@@ -91,10 +106,9 @@ static bool seen_before(uint64_t hash) {
 }
 
 Plan *bz_plan_for(Request request, Arena *scratch) {
-  uint32_t words[256];
-  Key writing = {scratch, words, 0, COUNT(words)};
-  if (!bz_arena_try(scratch, NULL, write_key, &(Writing){&writing, &request})) return NULL;
-  Bytes key = bz_key_bytes(&writing);
+  Writing writing = {&request, .scratch = scratch};
+  if (!bz_arena_try(scratch, NULL, write_key, &writing)) return NULL;
+  Bytes key = writing.key;
   uint64_t hash = bz_hash(key);
   Plan *plan = bz_cache_find_hashed(&settled, key, hash);
   bool is_settled = plan != NULL;
