@@ -13,6 +13,8 @@ typedef struct {
   int64_t row_bytes;
   const float *x, *scales;
   int group; /* Among the widened scales. */
+  const char *stored_scales;
+  int64_t scale_bytes;
 } Progress;
 
 typedef struct Method Method;
@@ -27,8 +29,9 @@ struct Method {
   Digits digits;
   Step *step;
   int rows;
-  bool only_bfloat16; /* Of affine scales. */
-  bool half;          /* The step has only half a chunk. */
+  bool scales_in_place; /* They are bfloat16, and the step reads them as they are stored. */
+  bool step_prefetches; /* The codes at `ahead`, a few lines at a time. */
+  bool half;            /* The step has only half a chunk. */
 };
 
 TEMPLATE int chunks_per_step(Method m) { return MAX(m.words / LANES, 1); }
@@ -53,10 +56,11 @@ TEMPLATE void begin_groups_as(Floats *totals, float *widened, const Block *b, in
     if (has_biases(m.reading)) __builtin_prefetch(b->biases + ahead + at);
   }
   UNROLLED for (ptrdiff_t i = 0; i < m.rows; i++, scales += step, biases += step) {
-    __asm__("" : "+r"(scales), "+r"(biases)); /* Or the compiler keeps a pointer for each row, and spills them. */
+    __asm__("" : "+r"(scales)); /* Or the compiler keeps a pointer for each row, and spills them. */
+    __asm__("" : "+r"(biases));
     Floats scale = load_groups(b->w, scales, dtype), bias = scale * (-0.5f * FP4_OFFSET);
     if (has_biases(m.reading)) bias = load_groups(b->w, biases, dtype);
-    store(widened + i * SCALES_STEP, m.digits ? scale * units : scale);
+    if (!m.scales_in_place) store(widened + i * SCALES_STEP, m.digits ? scale * units : scale);
     if (has_biases(m.reading) || m.digits) totals[i] = multiply_add((Floats)((Signed)bias & exists), sums, totals[i]);
   }
 }
@@ -64,7 +68,7 @@ TEMPLATE void begin_groups_as(Floats *totals, float *widened, const Block *b, in
 TEMPLATE void begin_groups(Floats *totals, float *widened, const Block *b, int64_t g, const float *x, Method m) {
   if (m.reading == AS_FP4)
     begin_groups_as(totals, widened, b, g, x, m, BZ_U8);
-  else if (m.only_bfloat16 || b->w->dtype == BZ_BF16)
+  else if (m.scales_in_place || b->w->dtype == BZ_BF16)
     begin_groups_as(totals, widened, b, g, x, m, BZ_BF16);
   else if (b->w->dtype == BZ_F16)
     begin_groups_as(totals, widened, b, g, x, m, BZ_F16);
@@ -86,12 +90,14 @@ TEMPLATE void step_in_floats(Floats *totals, Progress at, Method m) {
 
 TEMPLATE void take_step(Floats *totals, Progress *at, Method m) {
   int bytes = chunks_per_step(m) * chunk_bytes(m.reading), all = m.rows * bytes / (m.half ? 2 : 1);
-  UNROLLED for (int line = 0; line < all; line += CACHE_LINE) __builtin_prefetch(at->ahead + line);
+  if (!m.step_prefetches)
+    UNROLLED for (int line = 0; line < all; line += CACHE_LINE) __builtin_prefetch(at->ahead + line);
   m.step(totals, *at, m);
   at->chunk += bytes;
   at->ahead += all;
   at->x += (ptrdiff_t)chunks_per_step(m) * LANES * items_per_word(m.reading);
   at->group += MAX(LANES / m.words, 1);
+  at->stored_scales += (ptrdiff_t)size_of(BZ_BF16) * MAX(LANES / m.words, 1);
 }
 
 TEMPLATE void take_steps(Floats *totals, Progress *at, const float *end, Method m) {
@@ -106,11 +112,14 @@ TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
   int64_t group = (int64_t)m.words * items_per_word(m.reading);
   Floats totals[MOST_AT_ONCE], scales[MOST_AT_ONCE * SCALES_STEP / LANES];
   UNROLLED for (int i = 0; i < m.rows; i++) totals[i] = splat(0);
-  Progress at = {b->data, b->data + m.rows * b->row_bytes + PREFETCH_BYTES, b->row_bytes, x, (float *)scales, 0};
+  Progress at = {
+      b->data,       b->data + m.rows * b->row_bytes + PREFETCH_BYTES, b->row_bytes, x, (float *)scales, 0, b->scales,
+      b->scale_bytes};
   for (int64_t g = 0; g < b->groups; g += LANES, at.group = 0) {
     begin_groups(totals, (float *)scales, b, g, x, m);
-    take_steps(totals, &at, x + MIN((g + LANES) * group, b->length), m);
+    if (!m.scales_in_place) take_steps(totals, &at, x + MIN((g + LANES) * group, b->length), m);
   }
+  if (m.scales_in_place) take_steps(totals, &at, x + b->length, m);
   if (m.rows == 4) store_sums(out, totals);
 #ifdef SIMD_AVX512
   if (m.rows == 8) store_eight_sums(out, totals);

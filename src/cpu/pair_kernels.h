@@ -52,27 +52,39 @@ static void arrange_pairs(float *to, float *from, const Rows *w) {
   if (w->biases) sum_normal_items(to + w->length, from, w);
 }
 
-/* Four rows from `first` on. */
-TEMPLATE void add_pairs(Floats *totals, Progress at, ptrdiff_t first, Method m) {
-  Words codes[4];
-  Floats sums[4] = {{0}};
-  const char *chunk = at.chunk + first * at.row_bytes;
-  __asm__("" : "+r"(chunk)); /* Or the compiler keeps an offset for each row, and spills. */
-  UNROLLED for (ptrdiff_t i = 0; i < 4; i++) {
-    codes[i] = load_chunk(chunk + i * at.row_bytes, m);
-    __asm__("" : "+v"(codes[i])); /* Or it loads them again for each pass. */
-  }
-  UNROLLED for (int shift = 0; shift < 16; shift += m.half ? 8 : 4, at.x += LANES) UNROLLED for (int i = 0; i < 4; i++)
-      sums[i] = add_pair_products(sums[i], values_of(codes[i] >> shift, m.reading), at.x);
-  UNROLLED for (ptrdiff_t i = 0; i < 4; i++) totals[first + i] =
-      multiply_add(sums[i], scales_for_chunk(at, first + i, m), totals[first + i]);
+/* One shuffle both widens the chunk's scales and spreads each over its group's lanes. */
+TEMPLATE Floats stored_scales_for_chunk(Progress at, ptrdiff_t row, Method m) {
+  Words groups = LANE_NUMBERS % (m.half ? LANES / 2 : LANES) / (uint32_t)m.words;
+  __m512i four = _mm512_broadcastq_epi64(_mm_loadl_epi64((const void *)(at.stored_scales + row * at.scale_bytes)));
+  return (Floats)shuffle_bytes((Words)four, groups * 0x02020000 + 0x01008080);
 }
+
+#define EACH_ROW(i) UNROLLED for (ptrdiff_t i = 0; i < MOST_AT_ONCE; i++)
 
 TEMPLATE void step_in_pairs(Floats *totals, Progress at, Method m) {
-  UNROLLED for (int first = 0; first < MOST_AT_ONCE; first += 4) add_pairs(totals, at, first, m);
+  Words codes[MOST_AT_ONCE];
+  Floats sums[MOST_AT_ONCE] = {{0}};
+  __asm__("" : "+r"(at.chunk)); /* Or the compiler keeps an offset for each row, and spills. */
+  __asm__("" : "+r"(at.stored_scales));
+  EACH_ROW(i) {
+    codes[i] = load_chunk(at.chunk + i * at.row_bytes, m);
+    __asm__ volatile("" : "+v"(codes[i])); /* Or it loads them again for each pass. */
+  }
+  UNROLLED for (int shift = 0; shift < 16; shift += m.half ? 8 : 4, at.x += LANES) {
+    EACH_ROW(i) {
+      sums[i] = add_pair_products(sums[i], values_of(codes[i] >> shift, m.reading), at.x);
+      if (i % 4 == 0) __builtin_prefetch(at.ahead + i / 4 * CACHE_LINE);
+    }
+    at.ahead += 2 * CACHE_LINE;
+  }
+  EACH_ROW(i) {
+    Floats scales = m.scales_in_place ? stored_scales_for_chunk(at, i, m) : scales_for_chunk(at, i, m);
+    totals[i] = multiply_add(sums[i], scales, totals[i]);
+  }
 }
 
-#define PAIR_DOTS(name, reading, words) DOTS_BY(name, reading, words, NO_DIGITS, step_in_pairs, MOST_AT_ONCE, true)
+#define PAIR_DOTS(name, reading, words) \
+  DOTS_BY(name, reading, words, NO_DIGITS, step_in_pairs, MOST_AT_ONCE, (reading) == AS_AFFINE4, true)
 
 PAIR_DOTS(pairs_by_32, AS_AFFINE4, 4)
 PAIR_DOTS(pairs_by_64, AS_AFFINE4, 8)
