@@ -237,6 +237,27 @@ TEST(the_thread_count_does_not_change_the_bits) {
     }
 }
 
+/* The two ways differ only in the stride from the column to a next one, which there is not. */
+static mlx_array column_of(mlx_array items, int depth, int step, bool from_row) {
+  if (!from_row)
+    return OP(mlx_slice, OP(mlx_reshape, items, INTS(-1, 1)), INTS(0, 0), INTS(depth * step, 1), INTS(step, 1));
+  return OP(mlx_transpose,
+            OP(mlx_slice, OP(mlx_reshape, items, INTS(1, -1)), INTS(0, 0), INTS(1, depth * step), INTS(1, step)));
+}
+
+TEST(the_stride_along_an_axis_of_one_does_not_change_the_bits) {
+  const int depths[] = {5, 40, 200, 300};
+  FOR_EACH(depth, depths)
+    for (int draw = 0; draw < 16; draw++) {
+      mlx_array a = evaluated(random_array(MLX_FLOAT32, SHAPE(2 * *depth), -1, 1));
+      mlx_array b = evaluated(random_array(MLX_FLOAT32, SHAPE(2 * *depth), -1, 1)), products[2];
+      for (int k = 0; k < 2; k++)
+        products[k] = OP(mlx_matmul, OP(mlx_transpose, column_of(a, *depth, 1 + draw % 2, k)),
+                         column_of(b, *depth, 1 + draw / 2 % 2, k));
+      EXPECT_SAME(products[0], products[1]);
+    }
+}
+
 TEST(element_ops_after_a_product_give_the_same_bits_fused_or_not) {
   mlx_array a = random_array(MLX_FLOAT32, SHAPE(131, 600), -1, 1), b = random_array(MLX_FLOAT32, SHAPE(600, 77), -1, 1);
   mlx_array bias = random_array(MLX_FLOAT32, SHAPE(77), -1, 1), product = OP(mlx_matmul, a, b);

@@ -53,6 +53,8 @@ RowProduct bz_row_product(const Call *call, Isa isa) {
                   matrix->strides[!row],
                   matrix->strides[row]};
   if (vector->shape.v[!row] != 1 || vector->strides[row] != 1 || MAX(p.depth, p.count) > LONGEST_SIDE) return p;
+  /* A lone column may come with any step, which must not decide the order of the sum. */
+  if (p.count == 1) p.column_step = p.depth_step == 1 ? p.depth : 1;
   if (MAX(p.depth, p.count) < TINY)
     p.multiply = in->dtype == BZ_F64 ? tiny_double : tiny_float;
   else

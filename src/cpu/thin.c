@@ -16,7 +16,7 @@ enum {
 typedef enum { BY_DOTS, BY_ROWS, BY_TILES, NO_METHOD } Method;
 
 static Method method_for(const Product *p) {
-  bool by_rows = p->b.column_step == 1;
+  bool by_rows = p->b.column_step == 1 || p->columns == 1;
   if (by_rows && p->rows > 1 && p->rows <= THIN_ROWS && p->columns >= p->kernels->tile_columns) return BY_TILES;
   if (p->rows > DOTTED_ROWS) return NO_METHOD;
   if (p->b.row_step == 1 && (p->depth > 1 || !by_rows)) return BY_DOTS;
