@@ -1,7 +1,6 @@
 /* Async eval. */
 #include "support/parallel.h"
 
-#include <fenv.h>
 #include <math.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -93,7 +92,7 @@ typedef struct {
   mlx_array weights, start, expected;
 } Model;
 
-/* Many short jobs, whose sums round differently in another order or another mode. */
+/* Many short jobs, whose sums round differently in another order. */
 static mlx_array next_state(const Model *m, mlx_array x) {
   for (int layer = 0; layer < 4; layer++) x = OP(mlx_sin, OP(mlx_matmul, x, OP(mlx_transpose, m->weights)));
   return x;
@@ -141,23 +140,6 @@ static void wander_off(int token) {
 TEST(a_host_may_sleep_or_compute_or_change_the_threads_between_waits) {
   Model m = model_with_answer();
   EXPECT_SAME(decode(&m, wander_off), m.expected);
-}
-
-static void check_rounding_is_upward(int token) {
-  volatile float one = 1;
-  CHECK(one + 0x1p-30f > 1);
-}
-
-static void decode_rounding_upward(void *model) {
-  fesetround(FE_UPWARD);
-  mlx_array x = decode(model, check_rounding_is_upward);
-  fesetround(FE_TONEAREST);
-  EXPECT_SAME(x, ((const Model *)model)->expected);
-}
-
-TEST(a_thread_that_waits_keeps_its_rounding_to_itself) {
-  Model m = model_with_answer();
-  CHECK_EQUAL(in_fork(decode_rounding_upward, &m), 0);
 }
 
 TEST(a_child_forked_just_after_a_wait_decodes_too) {

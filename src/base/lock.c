@@ -2,7 +2,6 @@
 
 #include "base/common.h"
 
-#include <signal.h>
 #include <time.h>
 
 static struct {
@@ -105,12 +104,19 @@ __attribute__((constructor)) static void set_up(void) {
 
 /* ---- Threads ---- */
 
-int bz_start_thread(void *(*run)(void *), void *argument) {
+sigset_t bz_block_signals(void) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
+  return before;
+}
+
+void bz_restore_signals(const sigset_t *mask) { pthread_sigmask(SIG_SETMASK, mask, NULL); }
+
+int bz_start_thread(void *(*run)(void *), void *argument) {
+  sigset_t before = bz_block_signals();
   pthread_t thread;
   int status = pthread_create(&thread, NULL, run, argument);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  bz_restore_signals(&before);
   return status ? status : pthread_detach(thread);
 }

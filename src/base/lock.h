@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <signal.h>
 
 /* A thread that holds one lock takes only later ones. None is held around a host's callback or destructor. */
 typedef enum {
@@ -45,6 +46,10 @@ void bz_precede_fork_handlers(void);
 
 /* Rises in the child at each fork, where the threads of an earlier generation no longer exist. */
 unsigned bz_fork_generation(void);
+
+/* For this thread. Blocking gives the mask to restore. */
+sigset_t bz_block_signals(void);
+void bz_restore_signals(const sigset_t *mask);
 
 /* Starts a detached thread that takes no signals. Returns 0 on success. */
 int bz_start_thread(void *(*run)(void *), void *argument);

@@ -16,6 +16,7 @@
 enum { SPIN_NANOSECONDS = 100000 };
 /* A guest that gives up wakes a worker, and must be woken in turn. */
 enum { GUEST_SPIN_NANOSECONDS = 1000000 };
+enum { STINT_NANOSECONDS = 2000000 }; /* Between two chances for a guest's signals to arrive. */
 /* After this long, the thread that is awaited may be waiting for this very core. */
 enum { YIELD_NANOSECONDS = 5000 };
 
@@ -194,6 +195,7 @@ typedef struct {
   Condition *done;
   const void *argument;
   unsigned seen;
+  bool is_in_the_way; /* Of a job that only the worker may join. */
 } Guest;
 
 static bool has_news(const void *guest) {
@@ -201,21 +203,36 @@ static bool has_news(const void *guest) {
   return (has_new_job(&g->seen) && bz_seat_is_lent()) || g->done(g->argument);
 }
 
-/* A job that was posted after the wait ended might be long, so the guest looks again once it has one in view. */
+/* False unless the guest should stay. A job that was posted after its wait ended might be long, so it looks again once
+ * it has one in view. */
+static bool help_with_next_job(Guest *g) {
+  if (!spin_until(has_news, g, GUEST_SPIN_NANOSECONDS) || g->done(g->argument)) return false;
+  g->seen = pool.posted;
+  const Job *job = step_in();
+  g->is_in_the_way = job && !job->takes_guests;
+  if (job && job->takes_guests && !g->done(g->argument)) join(job, GUESTS_SEAT);
+  step_out();
+  return !g->is_in_the_way;
+}
+
+/* Signals are held back meanwhile. A handler that forked or exited might wait for the very tasks that it interrupted.
+ */
+static bool help_for_a_stint(Guest *g) {
+  sigset_t signals = bz_block_signals();
+  FloatMode own = bz_float_mode();
+  bool stays = true;
+  for (int64_t end = bz_nanoseconds() + STINT_NANOSECONDS; stays && bz_nanoseconds() < end;)
+    stays = help_with_next_job(g);
+  bz_set_float_mode(own);
+  bz_restore_signals(&signals);
+  return stays;
+}
+
 void bz_help_until(Condition *done, const void *argument) {
   if (bz_thread_count() < 2 || !bz_threads_fill_cores() || !bz_ask_for_seat()) return;
-  FloatMode own = bz_float_mode();
-  Guest guest = {done, argument, pool.posted - 1};
-  bool wanted = true;
-  while (wanted && spin_until(has_news, &guest, GUEST_SPIN_NANOSECONDS) && !done(argument)) {
-    guest.seen = pool.posted;
-    const Job *job = step_in();
-    wanted = !job || job->takes_guests;
-    if (job && wanted && !done(argument)) join(job, GUESTS_SEAT);
-    step_out();
-  }
-  bz_set_float_mode(own);
-  bz_leave_seat(done(argument));
+  Guest guest = {done, argument, .seen = pool.posted - 1};
+  while (help_for_a_stint(&guest)) continue;
+  bz_leave_seat(!guest.is_in_the_way && done(argument));
 }
 
 void bz_take_guests(void) { takes_guests = true; }

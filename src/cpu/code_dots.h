@@ -112,9 +112,13 @@ TEMPLATE void dot_rows(float *out, const Block *b, const float *x, Method m) {
   int64_t group = (int64_t)m.words * items_per_word(m.reading);
   Floats totals[MOST_AT_ONCE], scales[MOST_AT_ONCE * SCALES_STEP / LANES];
   UNROLLED for (int i = 0; i < m.rows; i++) totals[i] = splat(0);
-  Progress at = {
-      b->data,       b->data + m.rows * b->row_bytes + PREFETCH_BYTES, b->row_bytes, x, (float *)scales, 0, b->scales,
-      b->scale_bytes};
+  Progress at = {.chunk = b->data,
+                 .ahead = b->data + m.rows * b->row_bytes + PREFETCH_BYTES,
+                 .row_bytes = b->row_bytes,
+                 .x = x,
+                 .scales = (float *)scales,
+                 .stored_scales = b->scales,
+                 .scale_bytes = b->scale_bytes};
   for (int64_t g = 0; g < b->groups; g += LANES, at.group = 0) {
     begin_groups(totals, (float *)scales, b, g, x, m);
     if (!m.scales_in_place) take_steps(totals, &at, x + MIN((g + LANES) * group, b->length), m);

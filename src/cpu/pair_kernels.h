@@ -52,7 +52,8 @@ static void arrange_pairs(float *to, float *from, const Rows *w) {
   if (w->biases) sum_normal_items(to + w->length, from, w);
 }
 
-/* One shuffle both widens the chunk's scales and spreads each over its group's lanes. */
+/* One shuffle both widens the chunk's scales and spreads each over its group's lanes. A Block allows reading four
+ * where there are fewer. */
 TEMPLATE Floats stored_scales_for_chunk(Progress at, ptrdiff_t row, Method m) {
   Words groups = LANE_NUMBERS % (m.half ? LANES / 2 : LANES) / (uint32_t)m.words;
   __m512i four = _mm512_broadcastq_epi64(_mm_loadl_epi64((const void *)(at.stored_scales + row * at.scale_bytes)));
@@ -83,8 +84,9 @@ TEMPLATE void step_in_pairs(Floats *totals, Progress at, Method m) {
   }
 }
 
-#define PAIR_DOTS(name, reading, words) \
-  DOTS_BY(name, reading, words, NO_DIGITS, step_in_pairs, MOST_AT_ONCE, (reading) == AS_AFFINE4, true)
+#define PAIR_DOTS(name, reading, words)                                                                             \
+  DOTS_BY(name, reading, words, NO_DIGITS, step_in_pairs, MOST_AT_ONCE, .scales_in_place = (reading) == AS_AFFINE4, \
+          .step_prefetches = true)
 
 PAIR_DOTS(pairs_by_32, AS_AFFINE4, 4)
 PAIR_DOTS(pairs_by_64, AS_AFFINE4, 8)

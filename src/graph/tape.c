@@ -93,7 +93,8 @@ __attribute__((noinline)) static int scout(Nodes outputs, Walk walk) {
 
 static void visit_all(void *walker) {
   Walker *w = walker;
-  if (w->walk.is_cold) RESERVE(w->arena, w->entries, scout(w->outputs, w->walk) * 9 / 8);
+  int expected = w->walk.is_cold ? scout(w->outputs, w->walk) : 0;
+  if (expected) RESERVE(w->arena, w->entries, expected + expected / 8);
   w->places = ARENA_NEW(w->arena, int, w->outputs.n);
   for (int i = 0; i < w->walk.ends.n; i++) append_leaf(w, w->walk.ends.v[i]);
   /* An update goes after the other outputs, which may read the old value, so that it can be done in place. */
