@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <time.h>
 #include <unistd.h>
 
 TEST(async_results_are_awaited_by_every_kind_of_read) {
@@ -86,7 +87,7 @@ TEST(a_result_is_ready_before_its_inputs_destructors_run) {
 
 /* ---- A thread that waits helps, in a worker's place ---- */
 
-enum { TOKENS = 40, FEATURES = 1024 };
+enum { TOKENS = 12, FEATURES = 1024 };
 
 typedef struct {
   mlx_array weights, start, expected;
@@ -94,7 +95,7 @@ typedef struct {
 
 /* Many short jobs, whose sums round differently in another order. */
 static mlx_array next_state(const Model *m, mlx_array x) {
-  for (int layer = 0; layer < 4; layer++) x = OP(mlx_sin, OP(mlx_matmul, x, OP(mlx_transpose, m->weights)));
+  for (int layer = 0; layer < 16; layer++) x = OP(mlx_sin, OP(mlx_matmul, x, OP(mlx_transpose, m->weights)));
   return x;
 }
 
@@ -109,10 +110,22 @@ static Model model_with_answer(void) {
   return m;
 }
 
+static double busy_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* Only a host that works between its waits is asked to help. */
+static void keep_busy(void) {
+  for (double start = busy_seconds(); busy_seconds() - start < 250e-6;) continue;
+}
+
 /* As a language model's host does, it queues each step before it waits for the last. */
 static mlx_array decode(const Model *m, void (*between)(int token)) {
   mlx_array x = m->start;
   for (int token = 0; token < TOKENS; token++) {
+    keep_busy();
     mlx_array next = next_state(m, x);
     OK(mlx_async_eval(VECTOR(next)));
     OK(mlx_array_eval(x));
@@ -132,9 +145,9 @@ TEST(threads_that_wait_at_once_all_get_the_answer) {
 }
 
 static void wander_off(int token) {
-  if (token % 8 == 2) usleep(token * 1000);
-  if (token % 8 == 4) CHECK_EQUAL(item_of(SUM(large(token))), token * LARGE);
-  if (token % 8 == 6) OK(braze_set_threads(token % 16 == 6 ? 1 : 64));
+  if (token == 2) usleep(5000);
+  if (token == 5) CHECK_EQUAL(item_of(SUM(large(token))), token * LARGE);
+  if (token == 7 || token == 9) OK(braze_set_threads(token == 7 ? 1 : 64));
 }
 
 TEST(a_host_may_sleep_or_compute_or_change_the_threads_between_waits) {

@@ -6,8 +6,9 @@
 
 enum {
   KEPT_NANOSECONDS = 3000000, /* Longer than a host takes to build a model's graph. */
-  /* In a long job nobody recalls the worker, so it also looks for itself. Each look interrupts another thread. */
-  NAP_NANOSECONDS = 20000000,
+  /* In a long job nobody recalls the worker, so it also looks for itself. Each look interrupts another thread, so its
+   * naps grow while the guest keeps coming back. */
+  LONGEST_NAP_NANOSECONDS = 20000000,
 };
 
 typedef enum { WORKERS_OWN, WANTED, LENT, KEPT } State;
@@ -57,9 +58,9 @@ void bz_leave_seat(bool may_return) {
 void bz_rest_while_seat_is_needed(void) {
   if (seat.state != WANTED) return;
   lock_seat();
-  while (seat.state != WORKERS_OWN) {
+  for (int nap = KEPT_NANOSECONDS; seat.state != WORKERS_OWN; nap = MIN(nap + nap / 4, LONGEST_NAP_NANOSECONDS)) {
     if (seat.state == WANTED) seat.state = LENT;
-    bz_wait_at_most(LOCK_SEAT, NAP_NANOSECONDS);
+    bz_wait_at_most(LOCK_SEAT, nap);
     if (is_abandoned()) seat.state = WORKERS_OWN;
   }
   bz_unlock(LOCK_SEAT);

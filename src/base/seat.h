@@ -13,5 +13,5 @@ void bz_leave_seat(bool may_return);
 /* For the worker, between jobs. Returns when the seat is its own. */
 void bz_rest_while_seat_is_needed(void);
 
-/* For one who posts a job. Gives a kept seat back to the worker, unless the guest may yet come and help. */
+/* Gives a kept seat back to the worker, unless the guest may yet come and help with the job in hand. */
 void bz_fill_seat(bool guest_could_help);

@@ -1,8 +1,10 @@
 /* Asynchronous evaluation: one background thread runs ordinary evals in order. */
 #include "eval/async.h"
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "base/pool.h"
+#include "base/seat.h"
 #include "eval/eval.h"
 #include "eval/mpi.h"
 #include "graph/tape.h"
@@ -12,6 +14,8 @@
 
 /* A host that runs this far ahead waits, so that its unevaluated graphs cannot fill memory. */
 enum { LONGEST_QUEUE = 64 };
+/* A host that does less between two waits hardly needs a core. */
+enum { BUSY_NANOSECONDS = 200000 };
 
 typedef struct Job {
   struct Job *next;
@@ -110,16 +114,30 @@ static bool is_over(const void *wait) {
   return queue.done >= w->job || (w->outputs && bz_all_finished(*w->outputs));
 }
 
+static _Thread_local struct { int64_t time, busy_time; } last_wait; /* At its end. */
+
+/* Whether the host is likely to want a core while the queue runs its next job, going by what it did since last time. */
+static bool competes_with_queue(Wait wait) {
+  if (queue.queued <= wait.job) return false;
+  int64_t busy = bz_busy_nanoseconds() - last_wait.busy_time;
+  return busy >= BUSY_NANOSECONDS && 2 * busy >= bz_nanoseconds() - last_wait.time;
+}
+
 static void await(Wait wait) {
   if (is_over(&wait)) return;
   bz_lock(LOCK_ASYNC);
   bool served = has_server();
   bz_unlock(LOCK_ASYNC);
   if (!served) return;
-  bz_help_until(is_over, &wait);
+  if (competes_with_queue(wait))
+    bz_help_until(is_over, &wait);
+  else
+    bz_fill_seat(false);
   bz_lock(LOCK_ASYNC);
   while (!is_over(&wait)) bz_wait(LOCK_ASYNC);
   bz_unlock(LOCK_ASYNC);
+  last_wait.time = bz_nanoseconds();
+  last_wait.busy_time = bz_busy_nanoseconds();
 }
 
 /* The last job that the outputs depend on. A node that is running may belong to the one in progress.
