@@ -215,8 +215,7 @@ static bool help_with_next_job(Guest *g) {
   return !g->is_in_the_way;
 }
 
-/* Signals are held back meanwhile. A handler that forked or exited might wait for the very tasks that it interrupted.
- */
+/* Signals are held back, since a handler that forked or exited might wait for the very tasks that it interrupted. */
 static bool help_for_a_stint(Guest *g) {
   sigset_t signals = bz_block_signals();
   FloatMode own = bz_float_mode();
