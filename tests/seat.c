@@ -11,9 +11,15 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { THREADS = 2, TASKS = 8, VISITS = 100 };
+enum { THREADS = 2, TASKS = 8, VISITS = 100, PATIENCE_SECONDS = 120 };
 
 /* Each test has a process of its own, whose alarm ends any wait that would never end. */
+static void check_child(const char *name) {
+  Outcome outcome = run_child(name, NULL);
+  CHECK_EQUAL(outcome.status, 0);
+  CHECK_TEXT(outcome.err, "");
+}
+
 static pthread_t host;
 static atomic_bool is_busy[THREADS], is_over;
 static atomic_int by_host, by_worker, signals_handled;
@@ -36,6 +42,7 @@ static void *post_jobs(void *unused) {
 
 static pthread_t start_queue(void) {
   pthread_t queue;
+  alarm(PATIENCE_SECONDS);
   host = pthread_self();
   is_over = false;
   memset(is_busy, 0, sizeof is_busy);
@@ -59,7 +66,7 @@ static void wait_for_the_worker(void) {
   for (int before = by_worker; by_worker == before;) usleep(100);
 }
 
-static void take_turns(void *unused) {
+CHILD(take_turns) {
   pthread_t queue = start_queue();
   for (int i = 0; i < VISITS; i++) {
     visit();
@@ -68,7 +75,7 @@ static void take_turns(void *unused) {
   stop_queue(queue);
 }
 
-TEST(a_guest_and_the_worker_take_turns_in_one_seat) { CHECK_EQUAL(in_fork(take_turns, NULL), 0); }
+TEST(a_guest_and_the_worker_take_turns_in_one_seat) { check_child("take_turns"); }
 
 static void meet_the_worker(void *met, int64_t number, int worker) {
   if (worker > 0) *(atomic_bool *)met = true;
@@ -81,7 +88,7 @@ static void run_a_job_that_needs_the_worker(void *unused) {
   CHECK(met);
 }
 
-static void leave_before_a_long_job(void *unused) {
+CHILD(leave_before_a_long_job) {
   bz_take_guests();
   for (int i = 0; i < 5; i++) {
     pthread_t queue = start_queue();
@@ -91,13 +98,11 @@ static void leave_before_a_long_job(void *unused) {
   }
 }
 
-TEST(the_worker_returns_to_a_job_that_the_guest_stays_away_from) {
-  CHECK_EQUAL(in_fork(leave_before_a_long_job, NULL), 0);
-}
+TEST(the_worker_returns_to_a_job_that_the_guest_stays_away_from) { check_child("leave_before_a_long_job"); }
 
 static void check_rounding_is_nearest(void) { CHECK_EQUAL(fegetround(), FE_TONEAREST); }
 
-static void visit_rounding_upward(void *unused) {
+CHILD(visit_rounding_upward) {
   pthread_t queue = start_queue();
   in_hosts_task = check_rounding_is_nearest;
   fesetround(FE_UPWARD);
@@ -106,7 +111,7 @@ static void visit_rounding_upward(void *unused) {
   stop_queue(queue);
 }
 
-TEST(a_guest_rounds_as_the_job_does_and_then_as_before) { CHECK_EQUAL(in_fork(visit_rounding_upward, NULL), 0); }
+TEST(a_guest_rounds_as_the_job_does_and_then_as_before) { check_child("visit_rounding_upward"); }
 
 static void count_signal(int number) { signals_handled++; }
 
@@ -118,7 +123,7 @@ static void raise_in_vain(void) {
 
 static bool has_handled_a_signal(const void *unused) { return signals_handled > 0; }
 
-static void visit_with_signals(void *unused) {
+CHILD(visit_with_signals) {
   sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_signal}, NULL);
   pthread_t queue = start_queue();
   in_hosts_task = raise_in_vain;
@@ -126,7 +131,7 @@ static void visit_with_signals(void *unused) {
   stop_queue(queue);
 }
 
-TEST(a_guests_signals_arrive_between_jobs) { CHECK_EQUAL(in_fork(visit_with_signals, NULL), 0); }
+TEST(a_guests_signals_arrive_between_jobs) { check_child("visit_with_signals"); }
 
 /* A sanitizer's own locks do not survive a fork among busy threads. */
 #if !defined(BRAZE_SANITIZED) && !defined(__SANITIZE_THREAD__)
@@ -144,7 +149,7 @@ static void *stay_as_a_guest(void *unused) {
   return NULL;
 }
 
-static void fork_beside_a_guest(void *unused) {
+CHILD(fork_beside_a_guest) {
   pthread_t queue = start_queue(), guest;
   CHECK_EQUAL(pthread_create(&guest, NULL, stay_as_a_guest, NULL), 0);
   for (int i = 0; i < 5; i++) {
@@ -155,5 +160,5 @@ static void fork_beside_a_guest(void *unused) {
   pthread_join(guest, NULL);
 }
 
-TEST(the_child_of_a_fork_does_not_inherit_a_guest) { CHECK_EQUAL(in_fork(fork_beside_a_guest, NULL), 0); }
+TEST(the_child_of_a_fork_does_not_inherit_a_guest) { check_child("fork_beside_a_guest"); }
 #endif

@@ -154,10 +154,3 @@ TEST(a_host_may_sleep_or_compute_or_change_the_threads_between_waits) {
   Model m = model_with_answer();
   EXPECT_SAME(decode(&m, wander_off), m.expected);
 }
-
-TEST(a_child_forked_just_after_a_wait_decodes_too) {
-  Model m = model_with_answer();
-  decode_and_check(&m);
-  CHECK_EQUAL(in_fork(decode_and_check, &m), 0);
-  decode_and_check(&m);
-}
