@@ -1,8 +1,7 @@
 #include "base/lock.h"
 
+#include "base/clock.h"
 #include "base/common.h"
-
-#include <time.h>
 
 static struct {
   _Alignas(64) pthread_mutex_t mutex;
@@ -20,10 +19,8 @@ void bz_wake_all(Lock lock) { pthread_cond_broadcast(&locks[lock].condition); }
 unsigned bz_fork_generation(void) { return generation; }
 
 void bz_wait_at_most(Lock lock, int nanoseconds) {
-  struct timespec now;
-  clock_gettime(CLOCK_REALTIME, &now);
-  int64_t later = (int64_t)now.tv_nsec + nanoseconds;
-  struct timespec until = {now.tv_sec + later / 1000000000, later % 1000000000};
+  int64_t later = bz_read_clock(CLOCK_REALTIME) + nanoseconds;
+  struct timespec until = {later / 1000000000, later % 1000000000};
   pthread_cond_timedwait(&locks[lock].condition, &locks[lock].mutex, &until);
 }
 

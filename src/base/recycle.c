@@ -1,5 +1,7 @@
 #include "base/recycle.h"
 
+#include "base/prefetch.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -68,8 +70,7 @@ void *bz_take_block(size_t size) {
     spare = atomic_exchange(&surplus[c], NULL);
   if (!spare) return malloc(class_size(c));
   shelf->lists[c] = spare->next;
-  for (size_t at = 0; spare->next && at < MIN(size, (size_t)SMALL_CLASSES * STEP); at += CACHE_LINE)
-    __builtin_prefetch((char *)spare->next + at, 1);
+  if (spare->next) bz_prefetch_for_writing(spare->next, (int64_t)MIN(size, (size_t)SMALL_CLASSES * STEP));
   return spare;
 }
 

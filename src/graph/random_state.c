@@ -1,9 +1,9 @@
 #include "graph/random_state.h"
 
+#include "base/clock.h"
 #include "graph/build.h"
 
 #include <pthread.h>
-#include <time.h>
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t state;
@@ -25,9 +25,8 @@ Node *bz_random_key(Scope *s, uint64_t seed) {
 Node *bz_random_state(Scope *s) {
   Node *key = current();
   if (key) return bz_keep(s, key);
-  struct timespec now; /* To the nanosecond, so that threads that start together draw different numbers. */
-  clock_gettime(CLOCK_REALTIME, &now);
-  key = bz_random_key(s, (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec);
+  /* To the nanosecond, so that threads that start together draw different numbers. */
+  key = bz_random_key(s, (uint64_t)bz_read_clock(CLOCK_REALTIME));
   bz_set_random_state(s, key);
   return key;
 }

@@ -1,9 +1,8 @@
 /* Binds a plan's slots to memory, and runs its steps. */
+#include "base/clock.h"
 #include "base/profile.h"
 #include "base/settings.h"
 #include "plan/steps.h"
-
-#include <time.h>
 
 enum { SMALLEST_RESERVE = 16 << 20, MOST_PREFETCHED = 3072 };
 
@@ -82,10 +81,8 @@ void bz_run_end(Run *run, const Plan *plan) {
 /* Asking may be slow, so it is done at most once in each tick of 20 ms after the first. */
 Error *bz_interruption(Watch *watch) {
   if (!watch->stop.asks) return NULL;
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   int64_t before = watch->tick;
-  watch->tick = now.tv_sec * 50 + now.tv_nsec / 20000000;
+  watch->tick = bz_read_clock(CLOCK_MONOTONIC_COARSE) / 20000000;
   watch->stopped = before && before != watch->tick && watch->stop.asks(watch->stop.payload);
   return watch->stopped ? bz_error("eval", "interrupted") : NULL;
 }
