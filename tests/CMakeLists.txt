@@ -31,5 +31,6 @@ target_link_libraries(braze-rules PRIVATE $<TARGET_PROPERTY:mlxc,LINK_LIBRARIES>
 set_property(TARGET braze-rules PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ${link_whole})
 
 add_subdirectory(arguments)
+add_subdirectory(fakes/cuda)
 add_subdirectory(faults EXCLUDE_FROM_ALL)
 add_subdirectory(heavy EXCLUDE_FROM_ALL)
