@@ -9,6 +9,7 @@
 #   make test-install     install the library and the wheel away from here, and use them; FILTER as above
 #   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul' or steady, PEERS='jax torch' or none
 #   make bench-models     the part of it that times language models beside ggml; MODELS=135m, BITS='8 4'
+#   make bench-gpu        the part of it for a GPU; PYTHON=program that has JAX and torch for CUDA; ROWS, PEERS as above
 #   make lint, format     check the sources, or lay them out
 #   make install          the libraries, headers, braze.pc and CMake packages, under PREFIX (and DESTDIR)
 #   make install-ollama   put the library where ollama finds it; OLLAMA=path if that is not on PATH
@@ -38,7 +39,7 @@ compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(J
 for_pip = CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) WHEELS='$(BUILD)/wheels'
 
 .PHONY: all libraries demo build-tests test test-python clients test-clients test-install bench bench-models
-.PHONY: test-go test-rust test-elixir lint format install install-ollama wheel clean
+.PHONY: bench-gpu test-go test-rust test-elixir lint format install install-ollama wheel clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -87,12 +88,16 @@ bench-models: clients
 	'$(CLIENTS)/bin/python' bench/models/compare.py --build '$(BUILD)' $(if $(MODELS),--models $(MODELS)) \
 	  $(if $(BITS),--bits $(BITS))
 
+bench-gpu:
+	$(need) python3 python3-dev
+	'$(PYTHON)' bench/gpu.py --build '$(BUILD)' $(ROWS) $(if $(PEERS),--peers $(PEERS))
+
 bench:
 	$(need) python3
 	$(configure)
 	$(compile) braze-bench
 	python3 bench/run.py --build '$(BUILD)' $(ROWS) $(if $(PEERS),--peers $(PEERS))
-	$(if $(ROWS)$(PEERS),,$(MAKE) --no-print-directory bench-models)
+	$(if $(ROWS)$(PEERS),,$(MAKE) --no-print-directory bench-models bench-gpu)
 
 lint:
 	$(need) libcmocka-dev

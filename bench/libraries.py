@@ -1,5 +1,6 @@
 """What each library calls the things that the benchmark uses. braze runs as `mlx`, so it has no entry of its own."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +50,9 @@ def heads_first(attention: Function) -> Function:
 
 def load_mlx() -> Peer:
     import mlx.core as mx
-    from mlx import nn
+
+    with contextlib.suppress(ImportError):  # It comes with MLX, and the GPU's rows do without it.
+        from mlx import nn
 
     return Peer(
         name="mlx",
@@ -75,8 +78,8 @@ def load_mlx() -> Peer:
         to_numpy=lambda x: np.asarray(x.astype(mx.float32)),
         grad=mx.grad,
         vmap=mx.vmap,
-        relu=nn.relu,
-        softplus=nn.softplus,
+        relu=lambda x: nn.relu(x),
+        softplus=lambda x: nn.softplus(x),
         embed=lambda table, ids: table[ids],
         cross_entropy=lambda logits, labels: nn.losses.cross_entropy(logits, labels, reduction="mean"),
         causal_attention=heads_first(

@@ -80,11 +80,17 @@ def describe_machine(braze: Worker) -> int:
     return int(threads)
 
 
-def select_rows(parser: argparse.ArgumentParser, words: list[str]) -> list[Row]:
+def select_rows(parser: argparse.ArgumentParser, words: list[str], rows: list[Row] = ROWS) -> list[Row]:
     for word in words:
-        if not any(row.matches(word) for row in ROWS):
-            parser.error(f"no row's name contains '{word}'; the rows are {', '.join(row.name for row in ROWS)}")
-    return [row for row in ROWS if not words or any(map(row.matches, words))]
+        if not any(row.matches(word) for row in rows):
+            parser.error(f"no row's name contains '{word}'; the rows are {', '.join(row.name for row in rows)}")
+    return [row for row in rows if not words or any(map(row.matches, words))]
+
+
+def exit_on_signals() -> None:
+    """Leaving by an exception ends the workers, which are stopped and would otherwise stay for ever."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def parse_options() -> argparse.Namespace:
@@ -168,9 +174,7 @@ def write_summaries(options: argparse.Namespace, results: list[Result]) -> None:
 
 def main() -> None:
     options = parse_options()
-    # Leaving by an exception ends the workers, which are stopped and would otherwise stay for ever.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    exit_on_signals()
     results = []
     with contextlib.ExitStack() as cleanup:
         for result in run(options, cleanup):
