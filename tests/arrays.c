@@ -45,7 +45,7 @@ TEST(set_makes_an_independent_handle) {
 
 TEST(a_result_may_be_an_input) {
   mlx_array x = F32("[1, 2]"), copy = x;
-  for (int i = 0; i < 3; i++) OK(mlx_add(&x, x, x, cpu));
+  for (int i = 0; i < 3; i++) OK(mlx_add(&x, x, x, test_stream));
   EXPECT_F32(copy, "[8, 16]");
 }
 

@@ -18,7 +18,7 @@ static void check_untouched(Place place, Before before, mlx_array result) {
   do {                                                 \
     Before before = prepare();                         \
     mlx_array result = I32("42");                      \
-    FAILS(words, function(&result, __VA_ARGS__, cpu)); \
+    FAILS(words, function(&result, __VA_ARGS__, test_stream)); \
     check_untouched(HERE, before, result);             \
   } while (0)
 
@@ -26,7 +26,7 @@ static void check_untouched(Place place, Before before, mlx_array result) {
   do {                                                       \
     Before before = prepare();                               \
     mlx_vector_array result = VECTOR(I32("42"));             \
-    FAILS(words, function(&result, __VA_ARGS__, cpu));       \
+    FAILS(words, function(&result, __VA_ARGS__, test_stream));       \
     check_untouched(HERE, before, first(arrays_in(result))); \
   } while (0)
 
@@ -196,7 +196,7 @@ TEST(other_functions_reject_empty_handles) {
   FAILS_WITH("mlx_array", mlx_array_size(NO_ARRAY) == 0 && mlx_array_shape(NO_ARRAY) == NULL);
   FAILS_WITH("mlx_array", mlx_array_dtype(NO_ARRAY) == MLX_BOOL && mlx_array_data_bool(NO_ARRAY) == NULL);
   FAILS_WITH("mlx_string", mlx_string_data(text) == NULL);
-  FAILS_WITH("mlx_stream", !mlx_stream_equal(stream, cpu));
+  FAILS_WITH("mlx_stream", !mlx_stream_equal(stream, test_stream));
   FAILS_WITH("mlx_device", !mlx_device_equal(device, device));
   FAILS_WITH("mlx_map_string_to_array", mlx_map_string_to_array_iterator_new(map).ctx == NULL);
   CHECK(!array.ctx && !text.ctx && !vector.ctx && !f.ctx);

@@ -152,13 +152,13 @@ static Arrays reading(Arrays x, void *unused) { return mlx_array_eval(x.at[0]) ?
 TEST(branches_and_loops_name_what_is_wrong_with_them) {
   mlx_vector_array res = {0}, one = VECTOR(F32("1"));
   mlx_closure same = closure(negated), two = closure_with(two_results, NULL);
-  FAILS("cond|one element|(2)", braze_cond(&res, BOOLS("[1, 0]"), same, same, one, cpu));
-  FAILS("gave 1 and 2 arrays", braze_cond(&res, BOOLS("1"), same, two, one, cpu));
-  FAILS("output 0 is float32 ()|bool ()", braze_cond(&res, BOOLS("1"), same, closure(always), one, cpu));
-  FAILS("arguments of a branch", braze_cond(&res, BOOLS("1"), closure_with(reading, NULL), same, one, cpu));
-  FAILS("while_loop|one array, got 2", braze_while_loop(&res, two, same, one, cpu));
-  FAILS("one element|(2)", braze_while_loop(&res, same, same, VECTOR(F32("[1, 2]")), cpu));
-  FAILS("2 arrays for a state of 1", braze_while_loop(&res, same, two, one, cpu));
-  FAILS("array 0 of the state as bool ()", braze_while_loop(&res, closure(always), closure(always), one, cpu));
+  FAILS("cond|one element|(2)", braze_cond(&res, BOOLS("[1, 0]"), same, same, one, test_stream));
+  FAILS("gave 1 and 2 arrays", braze_cond(&res, BOOLS("1"), same, two, one, test_stream));
+  FAILS("output 0 is float32 ()|bool ()", braze_cond(&res, BOOLS("1"), same, closure(always), one, test_stream));
+  FAILS("arguments of a branch", braze_cond(&res, BOOLS("1"), closure_with(reading, NULL), same, one, test_stream));
+  FAILS("while_loop|one array, got 2", braze_while_loop(&res, two, same, one, test_stream));
+  FAILS("one element|(2)", braze_while_loop(&res, same, same, VECTOR(F32("[1, 2]")), test_stream));
+  FAILS("2 arrays for a state of 1", braze_while_loop(&res, same, two, one, test_stream));
+  FAILS("array 0 of the state as bool ()", braze_while_loop(&res, closure(always), closure(always), one, test_stream));
   CHECK(!res.ctx);
 }

@@ -129,7 +129,7 @@ TEST(custom_vjp_closures) { CHECK_KIND(mlx_closure_custom, join_three, check_cus
 TEST(custom_jvp_closures) { CHECK_KIND(mlx_closure_custom_jvp, join_last_number, check_custom_jvp); }
 TEST(custom_vmap_closures) { CHECK_KIND(mlx_closure_custom_vmap, echo_last_axis, check_custom_vmap); }
 
-static int negate(mlx_array *res, const mlx_array x) { return mlx_negative(res, x, cpu); }
+static int negate(mlx_array *res, const mlx_array x) { return mlx_negative(res, x, test_stream); }
 
 TEST(a_unary_closure_takes_exactly_one_input) {
   mlx_closure f = OWN(mlx_closure_new_unary(negate));

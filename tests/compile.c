@@ -230,7 +230,7 @@ TEST(captured_arrays_are_frozen_at_trace_time) {
   mlx_array captured = plus(I32("[9, 19]"), 1);
   mlx_closure f = compiled(closure_with(add_captured, &captured));
   EXPECT_I32(CALL(f, I32("1")), "[11, 21]");
-  OK(mlx_slice_update(&captured, captured, I32("0"), INTS(0), INTS(1), INTS(1), cpu));
+  OK(mlx_slice_update(&captured, captured, I32("0"), INTS(0), INTS(1), INTS(1), test_stream));
   EXPECT_I32(captured, "[0, 20]");
   EXPECT_I32(CALL(f, I32("2")), "[12, 22]");
 }

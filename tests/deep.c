@@ -28,8 +28,8 @@ static void on_a_small_stack(void (*work)(void)) {
 static mlx_array chain(mlx_array x, int nodes) {
   mlx_array one = F32("1"), end = GET(mlx_array, mlx_array_set, x);
   for (int i = 0; i < nodes; i += 2) {
-    OK(mlx_add(&end, end, one, cpu));
-    OK(mlx_negative(&end, end, cpu));
+    OK(mlx_add(&end, end, one, test_stream));
+    OK(mlx_negative(&end, end, test_stream));
   }
   return end;
 }
@@ -64,9 +64,9 @@ SMALL_STACK_TEST(a_long_chain_goes_through_the_other_transforms) {
 SMALL_STACK_TEST(a_long_chain_of_views_is_evaluated) {
   mlx_array x = F32("[[1, 2], [3, 4]]");
   for (int i = 0; i < 30001; i++) {
-    OK(mlx_transpose(&x, x, cpu));
-    OK(mlx_reshape(&x, x, INTS(4), cpu));
-    OK(mlx_reshape(&x, x, INTS(2, 2), cpu));
+    OK(mlx_transpose(&x, x, test_stream));
+    OK(mlx_reshape(&x, x, INTS(4), test_stream));
+    OK(mlx_reshape(&x, x, INTS(2, 2), test_stream));
   }
   EXPECT_F32(x, "[[1, 3], [2, 4]]");
 }
@@ -103,5 +103,5 @@ SMALL_STACK_TEST(branches_nest_to_a_limit_under_every_transform) {
   EXPECT_F32(first(jvp(f, ARRAYS(F32("3")), ARRAYS(F32("1"))).derivatives), "6");
   EXPECT_F32(CALL(batched(f), F32("[3, 0]")), "[9, 0]");
   mlx_vector_array res = {0};
-  FAILS("at most 32 deep", braze_cond(&res, x, f, same, VECTOR(x), cpu));
+  FAILS("at most 32 deep", braze_cond(&res, x, f, same, VECTOR(x), test_stream));
 }

@@ -21,7 +21,7 @@ TEST(the_version_is_the_contracts) {
   CHECK_TEXT(mlx_string_data(OWN(version)), "0.31.2");
 }
 
-TEST(a_device_has_a_type_and_an_index) {
+CPU_TEST(a_device_has_a_type_and_an_index) {
   mlx_device gpu = GET(mlx_device, mlx_device_set, OWN(mlx_device_new_type(MLX_GPU, 3)));
   mlx_device_type type = MLX_CPU;
   int number = 0;
@@ -32,10 +32,10 @@ TEST(a_device_has_a_type_and_an_index) {
   CHECK(!mlx_device_equal(device(MLX_CPU), device(MLX_GPU)));
   CHECK(mlx_device_equal(default_device(), device(MLX_CPU)));
   CHECK_TEXT(mlx_string_data(GET(mlx_string, mlx_device_tostring, gpu)), "Device(gpu, 3)");
-  CHECK_TEXT(mlx_string_data(GET(mlx_string, mlx_stream_tostring, cpu)), "Stream(Device(cpu, 0), 0)");
+  CHECK_TEXT(mlx_string_data(GET(mlx_string, mlx_stream_tostring, test_stream)), "Stream(Device(cpu, 0), 0)");
 }
 
-TEST(only_the_cpu_is_available) {
+CPU_TEST(only_the_cpu_is_available) {
   bool has_cpu = false, has_gpu = true, has_metal = true, has_cuda = true;
   int cpus = -1, gpus = -1;
   OK(mlx_device_is_available(&has_cpu, device(MLX_CPU)));
@@ -82,8 +82,8 @@ TEST(streams_are_numbered_in_creation_order) {
   CHECK(mlx_device_equal(GET(mlx_device, mlx_stream_get_device, a), device(MLX_CPU)));
 }
 
-TEST(the_default_stream_can_be_changed) {
-  CHECK(mlx_stream_equal(OWN(mlx_default_cpu_stream_new()), cpu));
+CPU_TEST(the_default_stream_can_be_changed) {
+  CHECK(mlx_stream_equal(OWN(mlx_default_cpu_stream_new()), test_stream));
   mlx_stream other = OWN(mlx_stream_new_device(device(MLX_CPU)));
   OK(mlx_set_default_stream(other));
   CHECK(mlx_stream_equal(OWN(mlx_default_cpu_stream_new()), other));

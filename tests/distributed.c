@@ -40,9 +40,9 @@ TEST(the_group_is_the_launchers) {
   OK(mlx_distributed_init(&group, false, "ring"));
   mlx_array x = F32("[1]"), res = NO_ARRAY;
   FAILS("group of one", mlx_distributed_group_split(&group, group, 0, -1));
-  FAILS("[send]|group of one", mlx_distributed_send(&res, x, 0, group, cpu));
-  FAILS("[recv]|group of one", mlx_distributed_recv(&res, INTS(1), MLX_FLOAT32, 0, group, cpu));
-  FAILS("[recv_like]|group of one", mlx_distributed_recv_like(&res, x, 0, group, cpu));
+  FAILS("[send]|group of one", mlx_distributed_send(&res, x, 0, group, test_stream));
+  FAILS("[recv]|group of one", mlx_distributed_recv(&res, INTS(1), MLX_FLOAT32, 0, group, test_stream));
+  FAILS("[recv_like]|group of one", mlx_distributed_recv_like(&res, x, 0, group, test_stream));
   OK(mlx_distributed_group_free(group));
 }
 
@@ -134,8 +134,8 @@ static void check_messages(void) {
   EXPECT_SAME(CALL(batched(closure(passed_as_batch)), mine), x);
 
   mlx_array res = NO_ARRAY;
-  FAILS("another rank", mlx_distributed_send(&res, x, rank, WORLD, cpu));
-  FAILS("another rank|-1", mlx_distributed_recv_like(&res, x, -1, WORLD, cpu));
+  FAILS("another rank", mlx_distributed_send(&res, x, rank, WORLD, test_stream));
+  FAILS("another rank|-1", mlx_distributed_recv_like(&res, x, -1, WORLD, test_stream));
   if (rank == 0) evaluated(send(x));
   if (rank == 1) FAILS("expected 1 items of int32|sent 12 of float16", mlx_array_eval(receive(I32("0"))));
 }
@@ -183,14 +183,14 @@ static void check_order_after_async(void) {
 
 static void check_disagreements(void) {
   mlx_array res = NO_ARRAY;
-  FAILS("cannot share|(1)", mlx_distributed_sum_scatter(&res, F32("[1]"), WORLD, cpu));
+  FAILS("cannot share|(1)", mlx_distributed_sum_scatter(&res, F32("[1]"), WORLD, test_stream));
   FAILS("same order", mlx_array_eval(ALL(all_sum, rank == 0 ? F32("[1]") : F32("[1, 2]"))));
   FAILS("same order", mlx_array_eval(rank == 0 ? ALL(all_sum, F32("[1]")) : ALL(all_gather, F32("[1]"))));
 }
 
 static void try_to_communicate(void *unused) {
   mlx_array res = NO_ARRAY;
-  FAILS("child of a fork", mlx_distributed_all_sum(&res, I32("1"), WORLD, cpu));
+  FAILS("child of a fork", mlx_distributed_all_sum(&res, I32("1"), WORLD, test_stream));
   EXPECT_I32(plus(I32("1"), 1), "2");
 }
 

@@ -52,7 +52,7 @@ static void check_updates_in_place(int (*evaluate)(mlx_vector_array)) {
       OK(evaluate(outputs));
       DROP(outputs);
     }
-    OK(mlx_synchronize(cpu));
+    OK(mlx_synchronize(test_stream));
     CHECK_RANGE(counted().bytes_allocated, 0, CACHE_BYTES / 2);
     for (int step = 0; step < STEPS; step++) CHECK_EQUAL(item_of(totals[step]), ROW * (step + 1));
     CHECK_EQUAL(item_of(SUM(cache)), ROW * STEPS);
@@ -68,10 +68,10 @@ TEST(waiting_for_a_queued_update_does_not_make_it_a_copy) {
   mlx_array cache = empty_cache();
   for (int step = 0; step < 12; step++) {
     mlx_array delay = SUM(OP(mlx_sin, evaluated(OP(mlx_arange, 0, 256 << step, 1, MLX_FLOAT32)))), total = F32("0");
-    for (int i = 0; i < 10000; i++) OK(mlx_stop_gradient(&total, total, cpu));
+    for (int i = 0; i < 10000; i++) OK(mlx_stop_gradient(&total, total, test_stream));
     update(&cache, writers->write, step);
     mlx_array part = filled_part(cache, step + 1), sum = SUM(part);
-    OK(mlx_add(&total, total, sum, cpu));
+    OK(mlx_add(&total, total, sum, test_stream));
     DROP(part);
     DROP(sum);
     OK(mlx_reset_peak_memory());
@@ -94,7 +94,7 @@ static mlx_array async_reader(mlx_array cache) {
   return total;
 }
 
-TEST(growing_many_caches_frees_each_old_one_before_making_the_next) {
+CPU_TEST(growing_many_caches_frees_each_old_one_before_making_the_next) {
   enum { LAYERS = 16, OLD = 1 << 17, NEW = OLD + OLD / 8 };
   mlx_vector_array grown = OWN(mlx_vector_array_new());
   mlx_array kept = evaluated(OP(mlx_arange, 0, OLD, 1, MLX_INT32));
@@ -173,7 +173,7 @@ TEST(a_reader_in_the_same_evaluation_sees_the_old_cache) {
 TEST(an_update_may_come_from_the_array_that_it_overwrites) {
   enum { N = 100000 };
   mlx_array x = counting(MLX_INT32, SHAPE(N)), head = OP(mlx_slice, x, INTS(0), INTS(N - 1), INTS(1));
-  OK(mlx_slice_update(&x, x, head, INTS(1), INTS(N), INTS(1), cpu));
+  OK(mlx_slice_update(&x, x, head, INTS(1), INTS(N), INTS(1), test_stream));
   DROP(head);
   EXPECT_SAME(x, OP(mlx_maximum, plus(counting(MLX_INT32, SHAPE(N)), -1), I32("0")));
 }

@@ -342,7 +342,7 @@ TEST(floor_divide_floors_reals_and_divmod_truncates) {
     EXPECT(result.at[0], *dtype, "[3, -3, -3]");
     EXPECT(result.at[1], *dtype, "[1, -1, 1]");
   }
-  EXPECT_I32(OP(mlx_stack, GET(mlx_vector_array, mlx_divmod, I32("5"), I32("0"), cpu)), "[0, 0]");
+  EXPECT_I32(OP(mlx_stack, GET(mlx_vector_array, mlx_divmod, I32("5"), I32("0"), test_stream)), "[0, 0]");
 }
 
 TEST(zeros_keep_their_sign) {

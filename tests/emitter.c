@@ -36,7 +36,7 @@ static uint64_t emitted_code(void) {
   return sum;
 }
 
-TEST(a_new_kernel_becomes_machine_code_by_default) {
+CPU_TEST(a_new_kernel_becomes_machine_code_by_default) {
   uint64_t before = emitted_code();
   mlx_array x = ARRAY(MLX_INT16, "[1, 2, 3]");
   for (int i = 0; i < 7; i++) x = OP(mlx_negative, OP(mlx_bitwise_invert, x));

@@ -194,15 +194,15 @@ TEST(frequencies_and_shifts) {
 
 TEST(bad_arguments) {
   mlx_array x = F32("[[1, 2], [3, 4]]"), res = NO_ARRAY;
-  FAILS("[fft]|positive|0", mlx_fft_fft(&res, x, 0, 0, BACKWARD, cpu));
-  FAILS("[irfft]|axis|2", mlx_fft_irfft(&res, x, 2, 2, BACKWARD, cpu));
-  FAILS("scalar", mlx_fft_rfft(&res, F32("1"), 1, 0, BACKWARD, cpu));
-  FAILS("7 is not a norm", mlx_fft_ifft(&res, x, 2, 0, (mlx_fft_norm)7, cpu));
-  FAILS("1 lengths for 2 axes", mlx_fft_fft2(&res, x, INTS(2), INTS(0, 1), BACKWARD, cpu));
-  FAILS("[fftn]", mlx_fft_fftn(&res, x, INTS(2, 2), INTS(0, -2), BACKWARD, cpu));
-  FAILS("positive|-1", mlx_fft_fftfreq(&res, -1, 1, cpu));
-  FAILS("spacing", mlx_fft_rfftfreq(&res, 4, 0, cpu));
-  FAILS("axis|5", mlx_fft_fftshift(&res, x, INTS(5), cpu));
+  FAILS("[fft]|positive|0", mlx_fft_fft(&res, x, 0, 0, BACKWARD, test_stream));
+  FAILS("[irfft]|axis|2", mlx_fft_irfft(&res, x, 2, 2, BACKWARD, test_stream));
+  FAILS("scalar", mlx_fft_rfft(&res, F32("1"), 1, 0, BACKWARD, test_stream));
+  FAILS("7 is not a norm", mlx_fft_ifft(&res, x, 2, 0, (mlx_fft_norm)7, test_stream));
+  FAILS("1 lengths for 2 axes", mlx_fft_fft2(&res, x, INTS(2), INTS(0, 1), BACKWARD, test_stream));
+  FAILS("[fftn]", mlx_fft_fftn(&res, x, INTS(2, 2), INTS(0, -2), BACKWARD, test_stream));
+  FAILS("positive|-1", mlx_fft_fftfreq(&res, -1, 1, test_stream));
+  FAILS("spacing", mlx_fft_rfftfreq(&res, 4, 0, test_stream));
+  FAILS("axis|5", mlx_fft_fftshift(&res, x, INTS(5), test_stream));
   CHECK(!res.ctx);
 }
 

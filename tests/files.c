@@ -73,7 +73,7 @@ TEST(more_files_can_be_loaded_than_can_be_open) {
   mlx_array total = I32("0");
   for (int i = 0; i < 200; i++) total = OP(mlx_add, total, OP(mlx_load, path));
   set_limit(RLIMIT_NOFILE, 0);
-  FAILS("a.npy|Too many open files", mlx_load(&total, path, cpu));
+  FAILS("a.npy|Too many open files", mlx_load(&total, path, test_stream));
   set_limit(RLIMIT_NOFILE, old);
   EXPECT_I32(total, "200");
 }
@@ -82,11 +82,11 @@ TEST(bad_paths_are_named) {
   mlx_array x = I32("1");
   char *long_name = memset(pool_alloc(2000, 1), 'x', 1999);
   OK(mkfifo(scratch("pipe"), 0600));
-  FAILS("missing\\x0a%s'|No such file", mlx_load(&x, scratch("missing\n%s"), cpu));
-  FAILS("xxx...xxx|too long", mlx_load(&x, long_name, cpu));
-  FAILS("a directory", mlx_load(&x, scratch(""), cpu));
-  FAILS("not a regular file", mlx_load(&x, scratch("pipe"), cpu));
-  FAILS("null pointer", mlx_load(&x, NULL, cpu));
+  FAILS("missing\\x0a%s'|No such file", mlx_load(&x, scratch("missing\n%s"), test_stream));
+  FAILS("xxx...xxx|too long", mlx_load(&x, long_name, test_stream));
+  FAILS("a directory", mlx_load(&x, scratch(""), test_stream));
+  FAILS("not a regular file", mlx_load(&x, scratch("pipe"), test_stream));
+  FAILS("null pointer", mlx_load(&x, NULL, test_stream));
   FAILS("null pointer", mlx_save(NULL, x));
   FAILS("missing/a.npy|No such file", mlx_save(scratch("missing/a"), x));
 }
@@ -97,9 +97,9 @@ static int load_any(int format, const char *path) {
   mlx_map_string_to_array tensors = OWN(mlx_map_string_to_array_new());
   mlx_map_string_to_string metadata = OWN(mlx_map_string_to_string_new());
   mlx_io_gguf gguf = {0};
-  int status = format == 0   ? mlx_load(&x, path, cpu)
-               : format == 1 ? mlx_load_safetensors(&tensors, &metadata, path, cpu)
-                             : mlx_load_gguf(&gguf, path, cpu);
+  int status = format == 0   ? mlx_load(&x, path, test_stream)
+               : format == 1 ? mlx_load_safetensors(&tensors, &metadata, path, test_stream)
+                             : mlx_load_gguf(&gguf, path, test_stream);
   mlx_map_string_to_array_get(&x, tensors, "w");
   OK(mlx_array_eval(x));
   OK(mlx_io_gguf_free(gguf));
@@ -163,14 +163,14 @@ TEST(failing_readers_and_writers_are_reported) {
   mlx_io_reader reader = mlx_io_reader_new(&memory, memory_calls), blind = mlx_io_reader_new(0, (mlx_io_vtable){0});
   mlx_array x = I32("[1, 2]");
   OK(mlx_save_writer(writer, x));
-  OK(mlx_load_reader(&x, reader, cpu));
+  OK(mlx_load_reader(&x, reader, test_stream));
   FAILS("'memory'|the writer failed", mlx_save_writer(writer, I32("1")));
   FAILS("'memory'|the reader failed", mlx_array_eval(x));
   FAILS("closed or has failed", mlx_save_writer(writer, I32("1")));
-  FAILS("closed or has failed", mlx_load_reader(&x, reader, cpu));
+  FAILS("closed or has failed", mlx_load_reader(&x, reader, test_stream));
   FAILS("needs write", mlx_save_writer(mute, I32("1")));
-  FAILS("needs tell", mlx_load_reader(&x, blind, cpu));
+  FAILS("needs tell", mlx_load_reader(&x, blind, test_stream));
   FAILS("non-empty mlx_io_writer", mlx_save_writer((mlx_io_writer){0}, x));
-  FAILS("non-empty mlx_io_reader", mlx_load_reader(&x, (mlx_io_reader){0}, cpu));
+  FAILS("non-empty mlx_io_reader", mlx_load_reader(&x, (mlx_io_reader){0}, test_stream));
   OK(mlx_io_writer_free(writer) | mlx_io_writer_free(mute) | mlx_io_reader_free(reader) | mlx_io_reader_free(blind));
 }

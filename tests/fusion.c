@@ -159,8 +159,8 @@ TEST(a_plan_is_not_reused_for_other_aliasing_or_strides) {
 TEST(temporaries_share_memory_by_lifetime) {
   mlx_array weights = matrix(64, 64), x = matrix(4096, 64);
   for (int layer = 0; layer < 24; layer++) {
-    OK(mlx_matmul(&x, x, weights, cpu));
-    OK(mlx_tanh(&x, x, cpu));
+    OK(mlx_matmul(&x, x, weights, test_stream));
+    OK(mlx_tanh(&x, x, test_stream));
   }
   size_t before = active_memory(), peak = 0;
   OK(mlx_reset_peak_memory());

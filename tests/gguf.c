@@ -8,7 +8,7 @@ static mlx_io_gguf reloaded(mlx_io_gguf io) {
   OK(mlx_save_gguf(scratch("m"), io));
   OK(mlx_io_gguf_free(io));
   io = (mlx_io_gguf){0};
-  OK(mlx_load_gguf(&io, scratch("m.gguf"), cpu));
+  OK(mlx_load_gguf(&io, scratch("m.gguf"), test_stream));
   return io;
 }
 
@@ -148,7 +148,7 @@ TEST(quantized_types_decode_as_the_reference_does) {
       memcpy(data.data + at, q->unit_bytes == 1 ? "\x7e" : "\0\x34\0\xb8", q->unit_bytes);
     mlx_io_gguf io = mlx_io_gguf_new();
     OK(mlx_load_gguf(&io, put_file("q", with_data(described(start(1, 0), "a.weight", q->values, q->id, 0), data)),
-                     cpu));
+                     test_stream));
     bool affine = q - quantized < 3;
     if (!affine) EXPECT_SHAPE(tensor(io, "a.weight"), 2, (int)q->values);
     CHECK_EQUAL(weighted_sum(affine ? from_affine(io) : host_of(tensor(io, "a.weight"))), q->sum);
@@ -184,7 +184,7 @@ TEST(bad_files_are_refused) {
       {described(two, "a.scales", 1, 0, 96), "'a.scales' appears twice"},
   };
   mlx_io_gguf io = {0};
-  FOR_EACH(c, cases) FAILS(c->words, mlx_load_gguf(&io, put_file("bad.gguf", with_data(c->file, zeros(128))), cpu));
+  FOR_EACH(c, cases) FAILS(c->words, mlx_load_gguf(&io, put_file("bad.gguf", with_data(c->file, zeros(128))), test_stream));
   CHECK(!io.ctx);
 }
 

@@ -87,7 +87,7 @@ TEST(a_deep_graph_prints) {
   enum { DEPTH = 100000 };
   mlx_node_namer namer = mlx_node_namer_new();
   mlx_array x = F32("1");
-  for (int i = 0; i < DEPTH; i++) OK(mlx_exp(&x, x, cpu));
+  for (int i = 0; i < DEPTH; i++) OK(mlx_exp(&x, x, test_stream));
   int lines = 0;
   for (const char *c = printed(mlx_print_graph, namer, VECTOR(x)); *c; c++) lines += *c == '\n';
   CHECK_EQUAL(lines, DEPTH + 2);

@@ -1,5 +1,5 @@
 /* Seeded random graphs give the same bits however they are run. The reference runs them one op at a time, in the
- * interpreter, on one thread. */
+ * interpreter, on one thread of the CPU. Only a matmul's sums depend on the processor. */
 #include "support/random_graph.h"
 
 #include <time.h>
@@ -34,7 +34,9 @@ static void check_graph(Graph graph) {
   reference.op_by_op = true;
   OK(braze_set_threads(1));
   use_isa(graph.has_matmul ? 0 : 1);
+  use_cpu(!graph.has_matmul);
   Arrays want = build_graph(inputs, &reference);
+  use_cpu(false);
   mlx_closure plain = closure_with(build_graph, &graph), replayed = compiled(plain);
   OK(braze_set_threads(3));
   compare_outputs(&graph, "compiled, 3 threads", apply(replayed, inputs), want);

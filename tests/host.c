@@ -59,13 +59,13 @@ TEST(floats_large_inputs_and_mapped_values_cannot_be_pinned) {
 static bool always(void *asked) { return *(bool *)asked = true; }
 
 /* The chain doubles until it lasts long enough to be asked, so the machine's speed does not matter. */
-TEST(an_interrupted_array_can_be_evaluated_later) {
+CPU_TEST(an_interrupted_array_can_be_evaluated_later) {
   mlx_array shift = evaluated(OP(mlx_identity, 200, MLX_FLOAT32)), start = counting(MLX_FLOAT32, SHAPE(200, 200));
   bool asked = false;
   for (int length = 4; !asked && length < 1 << 16; length *= 2) {
     mlx_array x = mlx_array_new();
     OK(mlx_array_set(&x, start));
-    for (int i = 0; i < length; i++) OK(mlx_matmul(&x, x, shift, cpu));
+    for (int i = 0; i < length; i++) OK(mlx_matmul(&x, x, shift, test_stream));
     expect_errors();
     int status = braze_eval_until(VECTOR(OWN(x)), always, &asked);
     CHECK_EQUAL(stop_expecting_errors(), asked);

@@ -84,7 +84,7 @@ TEST(columns_are_reduced_in_the_kernel_that_reads_their_results) {
 }
 
 /* As in the gradient of a layer norm. */
-TEST(long_columns_are_summed_in_the_kernel_that_computes_their_rows) {
+CPU_TEST(long_columns_are_summed_in_the_kernel_that_computes_their_rows) {
   const Shape shapes[] = {SHAPE(1024, 48), SHAPE(1301, 33), SHAPE(9, 130, 200)};
   FOR_EACH(shape, shapes) {
     Shape rows = *shape, columns = *shape;

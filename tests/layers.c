@@ -133,7 +133,7 @@ TEST(a_growing_cache_reuses_the_plan_and_is_not_copied) {
             q = random_array(MLX_FLOAT32, SHAPE(1, 4, 1, 16), -1, 1);
   for (int length = 2; length < 300; length += 37) {
     mlx_array seen = mlx_array_new();
-    OK(mlx_slice(&seen, cache, INTS(0, 0, 0, 0), INTS(1, 2, length, 16), INTS(1, 1, 1, 1), cpu));
+    OK(mlx_slice(&seen, cache, INTS(0, 0, 0, 0), INTS(1, 2, length, 16), INTS(1, 1, 1, 1), test_stream));
     mlx_array result = attend(q, seen, seen, NO_ARRAY);
     mlx_array_free(seen);
     start_counting();
@@ -149,12 +149,12 @@ TEST(attention_ignores_its_stream_and_names_bad_shapes) {
   mlx_array q = counting(MLX_FLOAT32, SHAPE(1, 3, 2, 4)), k = counting(MLX_FLOAT32, SHAPE(1, 2, 5, 4)), out = NO_ARRAY;
   OK(mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, NO_ARRAY, (mlx_stream){0}));
   OWN(out);
-  FAILS("(1,3,2,4)|multiple", mlx_fast_scaled_dot_product_attention(&out, q, k, k, 1, "", NO_ARRAY, NO_ARRAY, cpu));
-  FAILS("4 axes", mlx_fast_scaled_dot_product_attention(&out, F32("1"), k, k, 1, "", NO_ARRAY, NO_ARRAY, cpu));
-  FAILS("'sliding'", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "sliding", NO_ARRAY, NO_ARRAY, cpu));
-  FAILS("causal", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "causal", F32("0"), NO_ARRAY, cpu));
-  FAILS("mask|(2)", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", F32("[0, 0]"), NO_ARRAY, cpu));
-  FAILS("sink|(1)", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, F32("[0]"), cpu));
+  FAILS("(1,3,2,4)|multiple", mlx_fast_scaled_dot_product_attention(&out, q, k, k, 1, "", NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("4 axes", mlx_fast_scaled_dot_product_attention(&out, F32("1"), k, k, 1, "", NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("'sliding'", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "sliding", NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("causal", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "causal", F32("0"), NO_ARRAY, test_stream));
+  FAILS("mask|(2)", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", F32("[0, 0]"), NO_ARRAY, test_stream));
+  FAILS("sink|(1)", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, F32("[0]"), test_stream));
 }
 
 /* ---- RoPE ---- */
@@ -190,10 +190,10 @@ TEST(rope_turns_each_pair) {
           rope_by_loop(x, dims, way % 2, 0), tolerance);
     }
   mlx_array x = counting(MLX_FLOAT32, SHAPE(2, 1, 4)), out = NO_ARRAY;
-  FAILS("rope|neither", mlx_fast_rope(&out, x, 4, false, NO_BASE, 1, 0, NO_ARRAY, cpu));
-  FAILS("dims|6", mlx_fast_rope(&out, x, 6, false, BASE(10), 1, 0, NO_ARRAY, cpu));
-  FAILS("freqs|(1)", mlx_fast_rope(&out, x, 4, false, NO_BASE, 1, 0, F32("[1]"), cpu));
-  FAILS("offset|(3)", mlx_fast_rope_dynamic(&out, x, 4, false, BASE(10), 1, I32("[1, 2, 3]"), NO_ARRAY, cpu));
+  FAILS("rope|neither", mlx_fast_rope(&out, x, 4, false, NO_BASE, 1, 0, NO_ARRAY, test_stream));
+  FAILS("dims|6", mlx_fast_rope(&out, x, 6, false, BASE(10), 1, 0, NO_ARRAY, test_stream));
+  FAILS("freqs|(1)", mlx_fast_rope(&out, x, 4, false, NO_BASE, 1, 0, F32("[1]"), test_stream));
+  FAILS("offset|(3)", mlx_fast_rope_dynamic(&out, x, 4, false, BASE(10), 1, I32("[1, 2, 3]"), NO_ARRAY, test_stream));
 }
 
 /* ---- Norms ---- */
@@ -210,8 +210,8 @@ TEST(norms_divide_by_the_root_of_the_variance_and_eps) {
   EXPECT(OP(mlx_fast_layer_norm, ARRAY(MLX_FLOAT16, "[1, 5]"), NO_ARRAY, F32("[10, 20]"), 12), MLX_FLOAT16,
          "[9.5, 20.5]");
   mlx_array out = NO_ARRAY;
-  FAILS("rms_norm|weight|(3)", mlx_fast_rms_norm(&out, F32("[1, 2]"), F32("[1, 2, 3]"), 0, cpu));
-  FAILS("layer_norm|int32", mlx_fast_layer_norm(&out, I32("[1, 2]"), NO_ARRAY, NO_ARRAY, 0, cpu));
+  FAILS("rms_norm|weight|(3)", mlx_fast_rms_norm(&out, F32("[1, 2]"), F32("[1, 2, 3]"), 0, test_stream));
+  FAILS("layer_norm|int32", mlx_fast_layer_norm(&out, I32("[1, 2]"), NO_ARRAY, NO_ARRAY, 0, test_stream));
 }
 
 /* ---- For the transforms ---- */

@@ -241,24 +241,24 @@ TEST(a_singular_inverse_names_the_op_and_the_matrix) {
 TEST(bad_arguments) {
   mlx_array out = NO_ARRAY, other = NO_ARRAY, square = F32("[[1, 0], [0, 1]]"), wide = F32("[[1, 2, 3], [4, 5, 6]]");
   mlx_array vast = OP(mlx_zeros, INTS(50000, 50000), MLX_FLOAT32);
-  FAILS("[inv]|int32", mlx_linalg_inv(&out, I32("[[1]]"), cpu));
-  FAILS("[qr]|2 axes|(2)", mlx_linalg_qr(&out, &other, F32("[1, 2]"), cpu));
-  FAILS("[slogdet]|square|(2,3)", braze_slogdet(&out, &other, wide, cpu));
-  FAILS("32-bit|(50000,50000)", mlx_linalg_cholesky(&out, vast, false, cpu));
-  FAILS("UPLO|'X'", mlx_linalg_eigh(&out, &other, square, "X", cpu));
-  FAILS("null", mlx_linalg_eigvalsh(&out, square, NULL, cpu));
-  FAILS("null", mlx_linalg_eig(&out, NULL, square, cpu));
-  FAILS("rows differ", mlx_linalg_solve(&out, square, F32("[1, 2, 3]"), cpu));
-  FAILS("scalar", mlx_linalg_solve_triangular(&out, square, F32("1"), false, cpu));
+  FAILS("[inv]|int32", mlx_linalg_inv(&out, I32("[[1]]"), test_stream));
+  FAILS("[qr]|2 axes|(2)", mlx_linalg_qr(&out, &other, F32("[1, 2]"), test_stream));
+  FAILS("[slogdet]|square|(2,3)", braze_slogdet(&out, &other, wide, test_stream));
+  FAILS("32-bit|(50000,50000)", mlx_linalg_cholesky(&out, vast, false, test_stream));
+  FAILS("UPLO|'X'", mlx_linalg_eigh(&out, &other, square, "X", test_stream));
+  FAILS("null", mlx_linalg_eigvalsh(&out, square, NULL, test_stream));
+  FAILS("null", mlx_linalg_eig(&out, NULL, square, test_stream));
+  FAILS("rows differ", mlx_linalg_solve(&out, square, F32("[1, 2, 3]"), test_stream));
+  FAILS("scalar", mlx_linalg_solve_triangular(&out, square, F32("1"), false, test_stream));
   FAILS("broadcast",
-        mlx_linalg_solve(&out, counting(MLX_FLOAT32, SHAPE(2, 1, 1)), counting(MLX_FLOAT32, SHAPE(3, 1, 1)), cpu));
-  FAILS("order|3", mlx_linalg_norm(&out, square, 3, NO_INTS, false, cpu));
-  FAILS("repeated", mlx_linalg_norm(&out, square, 1, INTS(0, -2), false, cpu));
-  FAILS("one axis or two", mlx_linalg_norm(&out, F32("1"), 1, NO_INTS, false, cpu));
-  FAILS("'max'", mlx_linalg_norm_matrix(&out, square, "max", NO_INTS, false, cpu));
-  FAILS("two axes", mlx_linalg_norm_matrix(&out, square, "fro", INTS(0), false, cpu));
-  FAILS("two axes|3", mlx_linalg_norm_l2(&out, square, INTS(0, 1, 2), false, cpu));
-  FAILS("2 or 3|(4)", mlx_linalg_cross(&out, F32("[1, 2, 3, 4]"), F32("[1, 2, 3]"), 0, cpu));
+        mlx_linalg_solve(&out, counting(MLX_FLOAT32, SHAPE(2, 1, 1)), counting(MLX_FLOAT32, SHAPE(3, 1, 1)), test_stream));
+  FAILS("order|3", mlx_linalg_norm(&out, square, 3, NO_INTS, false, test_stream));
+  FAILS("repeated", mlx_linalg_norm(&out, square, 1, INTS(0, -2), false, test_stream));
+  FAILS("one axis or two", mlx_linalg_norm(&out, F32("1"), 1, NO_INTS, false, test_stream));
+  FAILS("'max'", mlx_linalg_norm_matrix(&out, square, "max", NO_INTS, false, test_stream));
+  FAILS("two axes", mlx_linalg_norm_matrix(&out, square, "fro", INTS(0), false, test_stream));
+  FAILS("two axes|3", mlx_linalg_norm_l2(&out, square, INTS(0, 1, 2), false, test_stream));
+  FAILS("2 or 3|(4)", mlx_linalg_cross(&out, F32("[1, 2, 3, 4]"), F32("[1, 2, 3]"), 0, test_stream));
   CHECK(!out.ctx && !other.ctx);
 }
 

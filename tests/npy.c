@@ -90,8 +90,8 @@ TEST(bad_headers_are_refused) {
       {1, "{'descr", "expected a string"},
   };
   mlx_array x = {0};
-  FOR_EACH(c, cases) FAILS(c->words, mlx_load(&x, npy_file(c->version, c->header, (Blob)BLOB("abcd")), cpu));
-  FAILS("not an npy file", mlx_load(&x, put_file("a", (Blob)BLOB("PK\3\4 and so on")), cpu));
-  FAILS("over the limit", mlx_load(&x, put_file("a", (Blob)BLOB("\x93NUMPY\2\0\1\0\x10\0")), cpu));
+  FOR_EACH(c, cases) FAILS(c->words, mlx_load(&x, npy_file(c->version, c->header, (Blob)BLOB("abcd")), test_stream));
+  FAILS("not an npy file", mlx_load(&x, put_file("a", (Blob)BLOB("PK\3\4 and so on")), test_stream));
+  FAILS("over the limit", mlx_load(&x, put_file("a", (Blob)BLOB("\x93NUMPY\2\0\1\0\x10\0")), test_stream));
   CHECK(!x.ctx);
 }

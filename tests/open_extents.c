@@ -131,14 +131,14 @@ TEST(common_layers_and_their_gradients_adapt) {
 
 TEST(a_long_stride_does_not_turn_an_open_extent_into_a_known_one) {
   mlx_array x = PLACEHOLDER(MLX_FLOAT64, 1, BRAZE_OPEN, 1), res = {0};
-  FAILS("conv1d|axis 1|(1,?,1)|open", mlx_conv1d(&res, x, WEIGHTS(1, 1, 1), 1000, 0, 1, 1, cpu));
+  FAILS("conv1d|axis 1|(1,?,1)|open", mlx_conv1d(&res, x, WEIGHTS(1, 1, 1), 1000, 0, 1, 1, test_stream));
 }
 
 TEST(no_message_or_answer_gives_a_number_for_an_open_extent) {
   mlx_array x = PLACEHOLDER(MLX_FLOAT64, 1, BRAZE_OPEN, 1), res = {0};
-  FAILS("conv1d|(1,?,1), (1,500,1)|open", mlx_conv1d(&res, x, WEIGHTS(1, 500, 1), 1, 0, 1, 1, cpu));
-  FAILS("(1,?,1) by (2,3)|inner extents", mlx_matmul(&res, x, WEIGHTS(2, 3), cpu));
-  FAILS("add|(1,?,1), (240,1)|open", mlx_add(&res, x, WEIGHTS(240, 1), cpu));
+  FAILS("conv1d|(1,?,1), (1,500,1)|open", mlx_conv1d(&res, x, WEIGHTS(1, 500, 1), 1, 0, 1, 1, test_stream));
+  FAILS("(1,?,1) by (2,3)|inner extents", mlx_matmul(&res, x, WEIGHTS(2, 3), test_stream));
+  FAILS("add|(1,?,1), (240,1)|open", mlx_add(&res, x, WEIGHTS(240, 1), test_stream));
   FAILS("(-1,-1,-1,-1,-1,-1)|open", braze_placeholder(&res, INTS(-1, -1, -1, -1, -1, -1), MLX_BOOL));
   FAILS_WITH("open", mlx_array_size(x) == 0);
   FAILS_WITH("open", mlx_array_nbytes(x) == 0);

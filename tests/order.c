@@ -154,13 +154,13 @@ TEST(searchsorted_counts_the_elements_before) {
 
 TEST(bad_positions_and_axes_are_refused) {
   mlx_array result = {0}, x = F32("[[1, 2, 3]]");
-  FAILS("partition|position 3|(1,3)", mlx_partition_axis(&result, x, 3, 1, cpu));
-  FAILS("argpartition|-4", mlx_argpartition(&result, x, -4, cpu));
-  FAILS("partition|axis", mlx_partition_axis(&result, F32("1"), 0, 0, cpu));
-  FAILS("topk|4 of 3", mlx_topk(&result, x, 4, cpu));
-  FAILS("topk|-1", mlx_topk_axis(&result, x, -1, 0, cpu));
-  FAILS("median|at least one axis", mlx_median(&result, x, NO_INTS, false, cpu));
-  FAILS("median|7", mlx_median(&result, x, INTS(7), false, cpu));
-  FAILS("median|no elements", mlx_median(&result, F32("[]"), INTS(0), false, cpu));
-  FAILS("searchsorted|(1,3)", braze_searchsorted(&result, x, x, false, cpu));
+  FAILS("partition|position 3|(1,3)", mlx_partition_axis(&result, x, 3, 1, test_stream));
+  FAILS("argpartition|-4", mlx_argpartition(&result, x, -4, test_stream));
+  FAILS("partition|axis", mlx_partition_axis(&result, F32("1"), 0, 0, test_stream));
+  FAILS("topk|4 of 3", mlx_topk(&result, x, 4, test_stream));
+  FAILS("topk|-1", mlx_topk_axis(&result, x, -1, 0, test_stream));
+  FAILS("median|at least one axis", mlx_median(&result, x, NO_INTS, false, test_stream));
+  FAILS("median|7", mlx_median(&result, x, INTS(7), false, test_stream));
+  FAILS("median|no elements", mlx_median(&result, F32("[]"), INTS(0), false, test_stream));
+  FAILS("searchsorted|(1,3)", braze_searchsorted(&result, x, x, false, test_stream));
 }

@@ -128,10 +128,10 @@ TEST(unique_gives_values_positions_inverse_and_counts) {
 
 static Arrays try_nonzero(Arrays x, void *context) {
   mlx_vector_array result = {0};
-  FAILS("nonzero|depends on values", braze_nonzero(&result, x.at[0], cpu));
-  FAILS("unique|depends on values", braze_unique(&result, x.at[0], cpu));
+  FAILS("nonzero|depends on values", braze_nonzero(&result, x.at[0], test_stream));
+  FAILS("unique|depends on values", braze_unique(&result, x.at[0], test_stream));
   mlx_array selected = {0};
-  FAILS("masked_select|depends on values", braze_masked_select(&selected, x.at[0], x.at[0], cpu));
+  FAILS("masked_select|depends on values", braze_masked_select(&selected, x.at[0], x.at[0], test_stream));
   return x;
 }
 
@@ -144,17 +144,17 @@ TEST(shapes_cannot_depend_on_traced_values) {
 TEST(patterns_that_do_not_fit_are_refused) {
   mlx_array result = {0}, x = F32("[[1, 2, 3]]"), v = F32("[1, 2]");
   mlx_vector_array list = {0};
-  FAILS("diagonal|(2)", mlx_diagonal(&result, v, 0, 0, 1, cpu));
-  FAILS("trace|1 twice", mlx_trace(&result, x, 0, 1, -1, MLX_FLOAT32, cpu));
-  FAILS("diag|()", mlx_diag(&result, F32("1"), 0, cpu));
-  FAILS("diag|-2147483648", mlx_diag(&result, v, INT32_MIN, cpu));
-  FAILS("roll|(0,1)", mlx_roll_axes(&result, x, INTS(1), INTS(0, 1), cpu));
-  FAILS("roll|5", mlx_roll_axis(&result, x, INTS(0), 5, cpu));
-  FAILS("linspace|-1", mlx_linspace(&result, 0, 1, -1, MLX_FLOAT32, cpu));
-  FAILS("meshgrid|\"yx\"", mlx_meshgrid(&list, VECTOR(v), false, "yx", cpu));
-  FAILS("masked_scatter|float32", mlx_masked_scatter(&result, x, x, v, cpu));
-  FAILS("masked_scatter|(2)|(1,3)", mlx_masked_scatter(&result, x, BOOLS("[1]"), v, cpu));
-  FAILS("masked_scatter|too many axes", mlx_masked_scatter(&result, v, BOOLS("[1, 0]"), x, cpu));
-  FAILS("masked_select|(2)|(1,3)", braze_masked_select(&result, x, BOOLS("[1, 0]"), cpu));
-  FAILS("nonzero|scalar", braze_nonzero(&list, F32("1"), cpu));
+  FAILS("diagonal|(2)", mlx_diagonal(&result, v, 0, 0, 1, test_stream));
+  FAILS("trace|1 twice", mlx_trace(&result, x, 0, 1, -1, MLX_FLOAT32, test_stream));
+  FAILS("diag|()", mlx_diag(&result, F32("1"), 0, test_stream));
+  FAILS("diag|-2147483648", mlx_diag(&result, v, INT32_MIN, test_stream));
+  FAILS("roll|(0,1)", mlx_roll_axes(&result, x, INTS(1), INTS(0, 1), test_stream));
+  FAILS("roll|5", mlx_roll_axis(&result, x, INTS(0), 5, test_stream));
+  FAILS("linspace|-1", mlx_linspace(&result, 0, 1, -1, MLX_FLOAT32, test_stream));
+  FAILS("meshgrid|\"yx\"", mlx_meshgrid(&list, VECTOR(v), false, "yx", test_stream));
+  FAILS("masked_scatter|float32", mlx_masked_scatter(&result, x, x, v, test_stream));
+  FAILS("masked_scatter|(2)|(1,3)", mlx_masked_scatter(&result, x, BOOLS("[1]"), v, test_stream));
+  FAILS("masked_scatter|too many axes", mlx_masked_scatter(&result, v, BOOLS("[1, 0]"), x, test_stream));
+  FAILS("masked_select|(2)|(1,3)", braze_masked_select(&result, x, BOOLS("[1, 0]"), test_stream));
+  FAILS("nonzero|scalar", braze_nonzero(&list, F32("1"), test_stream));
 }

@@ -32,7 +32,7 @@ static void compute_under_traps(void *unused) {
   EXPECT(wide, MLX_FLOAT64, "[0, nan]");
 }
 
-TEST(the_hosts_traps_and_rounding_are_set_aside_and_put_back) { CHECK_EQUAL(in_fork(compute_under_traps, NULL), 0); }
+CPU_TEST(the_hosts_traps_and_rounding_are_set_aside_and_put_back) { CHECK_EQUAL(in_fork(compute_under_traps, NULL), 0); }
 
 /* ---- Fork, with async work ---- */
 
@@ -40,11 +40,11 @@ enum { QUEUED = 20 };
 
 static void read_queued(void *totals) {
   for (int i = QUEUED - 1; i >= 0; i--) CHECK_EQUAL(item_of(((mlx_array *)totals)[i]), i * LARGE);
-  OK(mlx_synchronize(cpu));
+  OK(mlx_synchronize(test_stream));
   compute_on_threads(NULL);
 }
 
-TEST(a_forked_child_takes_over_the_queue) {
+CPU_TEST(a_forked_child_takes_over_the_queue) {
   OK(braze_set_threads(3));
   compute_on_threads(NULL);
   mlx_array totals[QUEUED];
@@ -56,15 +56,15 @@ TEST(a_forked_child_takes_over_the_queue) {
 
 static void expect_total_of_one(void *x) { CHECK_EQUAL(item_of(SUM(*(mlx_array *)x)), 1); }
 
-TEST(a_forked_child_never_sees_half_an_update) {
+CPU_TEST(a_forked_child_never_sees_half_an_update) {
   for (int delay = 0; delay < 8; delay++) {
     mlx_array counts = evaluated(large(0)), square = OP(mlx_ones, INTS(300, 300), MLX_FLOAT32);
-    OK(mlx_scatter_add_single(&counts, counts, I32("0"), I32("[1]"), 0, cpu));
+    OK(mlx_scatter_add_single(&counts, counts, I32("0"), I32("[1]"), 0, test_stream));
     mlx_array slow = OP(mlx_matmul, ADD(square, OP(mlx_take, counts, I32("0"))), square);
     OK(mlx_async_eval(VECTOR(slow)));
     usleep(200 * delay);
     CHECK_EQUAL(in_fork(expect_total_of_one, &counts), 0);
-    OK(mlx_synchronize(cpu));
+    OK(mlx_synchronize(test_stream));
   }
 }
 
@@ -89,7 +89,7 @@ static void fork_or_work(int number, void *shared) {
   }
 }
 
-TEST(threads_may_fork_while_others_work) {
+CPU_TEST(threads_may_fork_while_others_work) {
   OK(braze_set_threads(3));
   use_everything(NULL);
   atomic_int forks_left = 30;
@@ -136,14 +136,14 @@ static void wait_to_resume(void *slow) {
 }
 
 /* As in a binding whose readers need an interpreter's lock, which the thread that forks holds. */
-TEST(a_fork_does_not_wait_for_a_reader) {
+CPU_TEST(a_fork_does_not_wait_for_a_reader) {
   Slow *slow = slow_load(wait_to_resume);
   OK(mlx_async_eval(VECTOR(slow->x)));
   sem_wait(&slow->begun);
   CHECK_EQUAL(in_fork(expect_total_of_one, &slow->x), 0);
   sem_post(&slow->resumed);
   expect_total_of_one(&slow->x);
-  OK(mlx_synchronize(cpu));
+  OK(mlx_synchronize(test_stream));
 }
 
 static void sum_here(void *unused) { CHECK_EQUAL(item_of(SUM(I32("[1, 2]"))), 3); }
@@ -160,7 +160,7 @@ static mlx_array long_product(int size, int steps) {
   return x;
 }
 
-TEST(a_callback_may_fork_in_the_middle_of_an_eval) {
+CPU_TEST(a_callback_may_fork_in_the_middle_of_an_eval) {
   expect_total_of_one(&slow_load(fork_and_compute)->x);
   FAILS("interrupted", braze_eval_until(VECTOR(long_product(300, 2000)), fork_and_stop, NULL));
 }
@@ -185,7 +185,7 @@ static void loop_or_fork(int number, void *over) {
   *(atomic_bool *)over = true;
 }
 
-TEST(a_fork_does_not_wait_for_an_endless_loop) {
+CPU_TEST(a_fork_does_not_wait_for_an_endless_loop) {
   start_counting();
   atomic_bool over = false;
   in_parallel(loop_or_fork, &over);

@@ -133,10 +133,10 @@ TEST(bad_subscripts_are_refused) {
   mlx_array result = {0};
   FOR_EACH(c, cases) {
     describe("%s", (*c)[0]);
-    FAILS((*c)[1], mlx_einsum(&result, (*c)[0], operands, cpu));
+    FAILS((*c)[1], mlx_einsum(&result, (*c)[0], operands, test_stream));
   }
-  FAILS("einsum|null", mlx_einsum(&result, NULL, operands, cpu));
-  FAILS("einsum|got 0", mlx_einsum(&result, "", vector_of(NO_ARRAYS), cpu));
+  FAILS("einsum|null", mlx_einsum(&result, NULL, operands, test_stream));
+  FAILS("einsum|got 0", mlx_einsum(&result, "", vector_of(NO_ARRAYS), test_stream));
 }
 
 /* ---- Its special cases ---- */
@@ -231,19 +231,19 @@ TEST(hadamard_of_other_lengths_is_orthogonal_and_matches_mlx) {
 
 TEST(products_that_do_not_fit_are_refused) {
   mlx_array result = {0}, a = counting(MLX_FLOAT32, SHAPE(2, 3)), b = OP(mlx_transpose, a), whole = I32("[[1]]");
-  FAILS("tensordot|(2,3)|differ", mlx_tensordot_axis(&result, a, a, 1, cpu));
-  FAILS("tensordot|3 axes", mlx_tensordot_axis(&result, a, b, 3, cpu));
-  FAILS("tensordot|(0,1)|(1)", mlx_tensordot(&result, a, b, INTS(0, 1), INTS(1), cpu));
-  FAILS("tensordot", mlx_tensordot(&result, a, b, INTS(0, 0), INTS(1, 1), cpu));
-  FAILS("inner|(3,2)", mlx_inner(&result, a, b, cpu));
-  FAILS("block_masked_mm|16", mlx_block_masked_mm(&result, a, b, 16, whole, NO_ARRAY, NO_ARRAY, cpu));
-  FAILS("block_masked_mm|(2,3)|(1,1)", mlx_block_masked_mm(&result, a, b, 32, NO_ARRAY, a, NO_ARRAY, cpu));
-  FAILS("block_masked_mm|int32", mlx_block_masked_mm(&result, whole, whole, 32, whole, NO_ARRAY, NO_ARRAY, cpu));
-  FAILS("segmented_mm|(2,3)", mlx_segmented_mm(&result, a, a, I32("[0, 1]"), cpu));
-  FAILS("segmented_mm|float32 (2)", mlx_segmented_mm(&result, a, b, F32("[0, 1]"), cpu));
-  FAILS("segmented_mm|(1,1)", mlx_segmented_mm(&result, a, b, whole, cpu));
-  FAILS("hadamard_transform|got 3", mlx_hadamard_transform(&result, a, default_scale, cpu));
+  FAILS("tensordot|(2,3)|differ", mlx_tensordot_axis(&result, a, a, 1, test_stream));
+  FAILS("tensordot|3 axes", mlx_tensordot_axis(&result, a, b, 3, test_stream));
+  FAILS("tensordot|(0,1)|(1)", mlx_tensordot(&result, a, b, INTS(0, 1), INTS(1), test_stream));
+  FAILS("tensordot", mlx_tensordot(&result, a, b, INTS(0, 0), INTS(1, 1), test_stream));
+  FAILS("inner|(3,2)", mlx_inner(&result, a, b, test_stream));
+  FAILS("block_masked_mm|16", mlx_block_masked_mm(&result, a, b, 16, whole, NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("block_masked_mm|(2,3)|(1,1)", mlx_block_masked_mm(&result, a, b, 32, NO_ARRAY, a, NO_ARRAY, test_stream));
+  FAILS("block_masked_mm|int32", mlx_block_masked_mm(&result, whole, whole, 32, whole, NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("segmented_mm|(2,3)", mlx_segmented_mm(&result, a, a, I32("[0, 1]"), test_stream));
+  FAILS("segmented_mm|float32 (2)", mlx_segmented_mm(&result, a, b, F32("[0, 1]"), test_stream));
+  FAILS("segmented_mm|(1,1)", mlx_segmented_mm(&result, a, b, whole, test_stream));
+  FAILS("hadamard_transform|got 3", mlx_hadamard_transform(&result, a, default_scale, test_stream));
   FAILS("hadamard_transform|got 36",
-        mlx_hadamard_transform(&result, counting(MLX_FLOAT32, SHAPE(36)), unit_scale, cpu));
-  FAILS("hadamard_transform|got 0", mlx_hadamard_transform(&result, F32("[]"), default_scale, cpu));
+        mlx_hadamard_transform(&result, counting(MLX_FLOAT32, SHAPE(36)), unit_scale, test_stream));
+  FAILS("hadamard_transform|got 0", mlx_hadamard_transform(&result, F32("[]"), default_scale, test_stream));
 }

@@ -87,21 +87,21 @@ TEST(bad_formats_shapes_and_indices_are_named) {
   mlx_array x = random_array(MLX_FLOAT32, SHAPE(2, 64), -1, 1), out = NO_ARRAY;
   mlx_vector_array list = {0};
   Arrays w = OPS(mlx_quantize, x, USUAL, USUAL, "affine", NO_ARRAY);
-  FAILS("quantize|'int4'", mlx_quantize(&list, x, USUAL, USUAL, "int4", NO_ARRAY, cpu));
-  FAILS("mode", mlx_quantize(&list, x, USUAL, USUAL, NULL, NO_ARRAY, cpu));
-  FAILS("bits|7", mlx_quantize(&list, x, USUAL, SOME(7), "affine", NO_ARRAY, cpu));
-  FAILS("group size|0", mlx_quantize(&list, x, SOME(0), USUAL, "mxfp4", NO_ARRAY, cpu));
-  FAILS("128|(2,64)", mlx_quantize(&list, x, SOME(128), USUAL, "affine", NO_ARRAY, cpu));
-  FAILS("only nvfp4", mlx_quantize(&list, x, USUAL, USUAL, "affine", F32("1"), cpu));
+  FAILS("quantize|'int4'", mlx_quantize(&list, x, USUAL, USUAL, "int4", NO_ARRAY, test_stream));
+  FAILS("mode", mlx_quantize(&list, x, USUAL, USUAL, NULL, NO_ARRAY, test_stream));
+  FAILS("bits|7", mlx_quantize(&list, x, USUAL, SOME(7), "affine", NO_ARRAY, test_stream));
+  FAILS("group size|0", mlx_quantize(&list, x, SOME(0), USUAL, "mxfp4", NO_ARRAY, test_stream));
+  FAILS("128|(2,64)", mlx_quantize(&list, x, SOME(128), USUAL, "affine", NO_ARRAY, test_stream));
+  FAILS("only nvfp4", mlx_quantize(&list, x, USUAL, USUAL, "affine", F32("1"), test_stream));
   FAILS("needs biases",
-        mlx_dequantize(&out, w.at[0], w.at[1], NO_ARRAY, USUAL, USUAL, "affine", NO_ARRAY, OWN_DTYPE, cpu));
-  FAILS("(2,8)|(2,1)|8 bits", mlx_quantized_matmul(&out, x, STORED(w), true, USUAL, SOME(8), "affine", cpu));
-  FAILS("inner extents", mlx_quantized_matmul(&out, x, STORED(w), false, USUAL, USUAL, "affine", cpu));
+        mlx_dequantize(&out, w.at[0], w.at[1], NO_ARRAY, USUAL, USUAL, "affine", NO_ARRAY, OWN_DTYPE, test_stream));
+  FAILS("(2,8)|(2,1)|8 bits", mlx_quantized_matmul(&out, x, STORED(w), true, USUAL, SOME(8), "affine", test_stream));
+  FAILS("inner extents", mlx_quantized_matmul(&out, x, STORED(w), false, USUAL, USUAL, "affine", test_stream));
   FAILS("integers|float32",
-        mlx_gather_qmm(&out, x, STORED(w), NO_ARRAY, F32("0"), true, USUAL, USUAL, "affine", false, cpu));
+        mlx_gather_qmm(&out, x, STORED(w), NO_ARRAY, F32("0"), true, USUAL, USUAL, "affine", false, test_stream));
   FAILS("index 1 is out of range",
         mlx_array_eval(OP(mlx_gather_qmm, x, STORED(w), NO_ARRAY, I32("[0, 1]"), true, USUAL, USUAL, "affine", false)));
-  FAILS("uint8|float32", mlx_from_fp8(&out, x, MLX_FLOAT32, cpu));
+  FAILS("uint8|float32", mlx_from_fp8(&out, x, MLX_FLOAT32, test_stream));
 }
 
 /* ---- For the transforms ---- */

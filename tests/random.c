@@ -26,7 +26,7 @@ TEST(bits_are_threefry_words) {
 
 TEST(keys_split) {
   mlx_array a = I32("0"), b = I32("0");
-  OK(mlx_random_split(&a, &b, key(42), cpu));
+  OK(mlx_random_split(&a, &b, key(42), test_stream));
   EXPECT(a, MLX_UINT32, "[2465931498, 3679230171]");
   EXPECT(b, MLX_UINT32, "[255383827, 267815257]");
   EXPECT(OP(mlx_random_split_num, key(42), 3), MLX_UINT32,
@@ -145,7 +145,7 @@ TEST(multivariate_normal_matches_mlx) {
               "[[1.087951, -2.72792], [2.6602, -1.723457]]", 1e-5);
   EXPECT_NEAR(OP(mlx_random_multivariate_normal, mean, covs, INTS(2, 1), MLX_FLOAT32, key), MLX_FLOAT32,
               "[[[0.431354, 0.754845], [-2.094752, -2.0]], [[1.847517, -4.33788], [-2.994181, -2.0]]]", 1e-5);
-  FAILS("float16", mlx_random_multivariate_normal(&out, mean, cov, NO_INTS, MLX_FLOAT16, key, cpu));
-  FAILS("(1)|(2,2)", mlx_random_multivariate_normal(&out, F32("[1]"), cov, NO_INTS, MLX_FLOAT32, key, cpu));
-  FAILS("(3)|broadcast", mlx_random_multivariate_normal(&out, mean, covs, INTS(3), MLX_FLOAT32, key, cpu));
+  FAILS("float16", mlx_random_multivariate_normal(&out, mean, cov, NO_INTS, MLX_FLOAT16, key, test_stream));
+  FAILS("(1)|(2,2)", mlx_random_multivariate_normal(&out, F32("[1]"), cov, NO_INTS, MLX_FLOAT32, key, test_stream));
+  FAILS("(3)|broadcast", mlx_random_multivariate_normal(&out, mean, covs, INTS(3), MLX_FLOAT32, key, test_stream));
 }

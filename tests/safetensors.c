@@ -9,7 +9,7 @@ typedef struct {
 static Model empty_model(void) {
   return (Model){OWN(mlx_map_string_to_array_new()), OWN(mlx_map_string_to_string_new())};
 }
-static int load(Model m, const char *path) { return mlx_load_safetensors(&m.tensors, &m.metadata, path, cpu); }
+static int load(Model m, const char *path) { return mlx_load_safetensors(&m.tensors, &m.metadata, path, test_stream); }
 static int save(Model m) { return mlx_save_safetensors(scratch("m"), m.tensors, m.metadata); }
 static mlx_array tensor(Model m, const char *name) {
   return GET(mlx_array, mlx_map_string_to_array_get, m.tensors, name);
@@ -129,7 +129,7 @@ TEST(readers_and_writers_carry_a_model) {
   mlx_io_reader reader = mlx_io_reader_new(&memory, memory_calls);
   OK(mlx_save_safetensors_writer(writer, saved.tensors, saved.metadata));
   memory.size += 100; /* A buffer with room to spare. */
-  OK(mlx_load_safetensors_reader(&loaded.tensors, &loaded.metadata, reader, cpu));
+  OK(mlx_load_safetensors_reader(&loaded.tensors, &loaded.metadata, reader, test_stream));
   OK(mlx_io_writer_free(writer));
   OK(mlx_io_reader_free(reader));
   EXPECT_F32(tensor(loaded, "w"), "[1, 2]");

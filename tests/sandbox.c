@@ -42,7 +42,7 @@ static void compute_everything(void) {
   for_each_use(check_against_interpreter);
   OK(braze_set_threads(3));
   mlx_array total = SUM(large(2));
-  OK(mlx_async_eval(VECTOR(total)) | mlx_synchronize(cpu));
+  OK(mlx_async_eval(VECTOR(total)) | mlx_synchronize(test_stream));
   CHECK(is_available(total));
   CHECK_EQUAL(item_of(total), 2 * LARGE);
 }

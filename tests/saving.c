@@ -33,13 +33,13 @@ static mlx_array load_npy(const char *path) { return OP(mlx_load, path); }
 static mlx_array load_safetensors(const char *path) {
   mlx_map_string_to_array tensors = OWN(mlx_map_string_to_array_new());
   mlx_map_string_to_string metadata = OWN(mlx_map_string_to_string_new());
-  OK(mlx_load_safetensors(&tensors, &metadata, path, cpu));
+  OK(mlx_load_safetensors(&tensors, &metadata, path, test_stream));
   return GET(mlx_array, mlx_map_string_to_array_get, tensors, "w");
 }
 
 static mlx_array load_gguf(const char *path) {
   mlx_io_gguf gguf = {0};
-  OK(mlx_load_gguf(&gguf, path, cpu));
+  OK(mlx_load_gguf(&gguf, path, test_stream));
   mlx_array x = GET(mlx_array, mlx_io_gguf_get_array, gguf, "w");
   OK(mlx_io_gguf_free(gguf));
   return x;

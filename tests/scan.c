@@ -140,7 +140,7 @@ static mlx_closure slope(mlx_closure f) { return gradient(closure_with(loss, f.c
   for (Run run = {.r = recurrences}; run.r < recurrences + COUNT(recurrences); run.r += run.reverse, run.reverse ^= 1) \
     if (describe("%s%s", run.r->name, run.reverse ? ", reversed" : ""), true)
 
-TEST(a_scan_gives_the_bits_of_its_steps_written_out) {
+CPU_TEST(a_scan_gives_the_bits_of_its_steps_written_out) {
   FOR_EACH_ISA
     FOR_EACH_RUN(run) FOR_EACH(dtype, real_dtypes) {
       size_t mark = pool_mark();
@@ -261,18 +261,18 @@ TEST(a_scan_names_what_is_wrong_with_its_arguments) {
                    row = VECTOR(F32("[1, 2]"));
   mlx_closure sum = closure(summed);
   FAILS("scan|float64 ()|started as float32 ()",
-        braze_scan(&last, &ys, closure(widened), zero, row, NO_LENGTH, false, cpu));
+        braze_scan(&last, &ys, closure(widened), zero, row, NO_LENGTH, false, test_stream));
   FAILS("float32 (2)|started as float32 ()",
-        braze_scan(&last, &ys, sum, zero, VECTOR(F32("[[1, 2]]")), NO_LENGTH, false, cpu));
+        braze_scan(&last, &ys, sum, zero, VECTOR(F32("[[1, 2]]")), NO_LENGTH, false, test_stream));
   FAILS("1 arrays for a state of 2",
-        braze_scan(&last, &ys, sum, VECTOR(F32("0"), F32("0")), row, NO_LENGTH, false, cpu));
+        braze_scan(&last, &ys, sum, VECTOR(F32("0"), F32("0")), row, NO_LENGTH, false, test_stream));
   FAILS("different lengths|(2)|(1)",
-        braze_scan(&last, &ys, sum, zero, VECTOR(F32("[1, 2]"), F32("[1]")), NO_LENGTH, false, cpu));
-  FAILS("is a scalar", braze_scan(&last, &ys, sum, zero, zero, NO_LENGTH, false, cpu));
-  FAILS("needs a length", braze_scan(&last, &ys, sum, zero, none, NO_LENGTH, false, cpu));
-  FAILS("length is 3|(2)", braze_scan(&last, &ys, sum, zero, row, LENGTH(3), false, cpu));
-  FAILS("negative|-1", braze_scan(&last, &ys, sum, zero, none, LENGTH(-1), false, cpu));
-  FAILS("mlx_closure", braze_scan(&last, &ys, (mlx_closure){0}, zero, row, NO_LENGTH, false, cpu));
+        braze_scan(&last, &ys, sum, zero, VECTOR(F32("[1, 2]"), F32("[1]")), NO_LENGTH, false, test_stream));
+  FAILS("is a scalar", braze_scan(&last, &ys, sum, zero, zero, NO_LENGTH, false, test_stream));
+  FAILS("needs a length", braze_scan(&last, &ys, sum, zero, none, NO_LENGTH, false, test_stream));
+  FAILS("length is 3|(2)", braze_scan(&last, &ys, sum, zero, row, LENGTH(3), false, test_stream));
+  FAILS("negative|-1", braze_scan(&last, &ys, sum, zero, none, LENGTH(-1), false, test_stream));
+  FAILS("mlx_closure", braze_scan(&last, &ys, (mlx_closure){0}, zero, row, NO_LENGTH, false, test_stream));
   CHECK(!last.ctx && !ys.ctx);
 }
 

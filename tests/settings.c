@@ -43,7 +43,7 @@ static void jump_out(const char *message, void *data) { longjmp(escape, 1); }
 TEST(a_handler_need_not_return) {
   static mlx_array result;
   mlx_set_error_handler(jump_out, NULL, NULL);
-  if (setjmp(escape) == 0) CHECK(mlx_reshape(&result, F32("[1, 2]"), INTS(3), cpu) < 0);
+  if (setjmp(escape) == 0) CHECK(mlx_reshape(&result, F32("[1, 2]"), INTS(3), test_stream) < 0);
   install_recording_handler();
   CHECK(result.ctx == NULL);
   EXPECT_I32(plus(I32("1"), 2), "3");

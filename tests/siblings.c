@@ -16,7 +16,7 @@ static mlx_array project(mlx_array x, Arrays w, const Format *f) {
 
 static mlx_array halves(Shape shape) { return random_array(MLX_BFLOAT16, shape, -1, 1); }
 
-TEST(siblings_share_a_launch_and_keep_their_bits) {
+CPU_TEST(siblings_share_a_launch_and_keep_their_bits) {
   const int columns[] = {301, 1, 64, 37, 200}, rows[] = {1, 3, 8};
   FOR_EACH(f, formats)
     FOR_EACH(m, rows) {

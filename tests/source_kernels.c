@@ -17,7 +17,7 @@
   Kernel kernel;                                                                          \
   FAILS_WITH(words, !(kernel = Kernel##_new("copy", names, names, "", "", true, 0)).ctx); \
   mlx_vector_array outputs = OWN(mlx_vector_array_new());                                 \
-  FAILS(words, Kernel##_apply(&outputs, kernel, VECTOR(F32("[1, 2]")), config, cpu));     \
+  FAILS(words, Kernel##_apply(&outputs, kernel, VECTOR(F32("[1, 2]")), config, test_stream));     \
   CHECK_EQUAL(mlx_vector_array_size(outputs), 0);                                         \
   Kernel##_free(kernel);                                                                  \
   Kernel##_config_free(config)

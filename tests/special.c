@@ -75,5 +75,5 @@ TEST(special_functions_at_poles_and_infinities) {
   EXPECT_F32(OP(braze_erfc, F32("[0, inf, -inf, nan]")), "[1, 0, 2, nan]");
   EXPECT_F32(OP(braze_lgamma, I32("[1, 2]")), "[0, 0]");
   EXPECT_F32(OP(braze_digamma, I32("1")), "-0.5772156649");
-  FAILS("digamma|complex64", braze_digamma(&result, C64("1"), cpu));
+  FAILS("digamma|complex64", braze_digamma(&result, C64("1"), test_stream));
 }

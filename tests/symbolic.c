@@ -66,9 +66,9 @@ TEST(only_the_extents_that_depend_on_an_open_one_are_open) {
   CHECK_EQUAL(mlx_array_dim(y, 0), 3);
   EXPECT_SHAPE(OP(mlx_sum_axis, y, 1, false), 3);
   FAILS_WITH("mlx_array_dim|axis 1|(3,?)|open", mlx_array_dim(y, 1) == 0);
-  FAILS("tile|axis 0|(?,6)|open", mlx_tile(&res, x, INTS(2, 1), cpu));
-  FAILS("add|(?,6)|(5,6)", mlx_add(&res, x, counting(MLX_FLOAT32, SHAPE(5, 6)), cpu));
-  for (int rows = 2; rows < 1000; rows++) FAILS("add", mlx_add(&res, x, OP(mlx_ones, INTS(rows, 1), MLX_FLOAT32), cpu));
+  FAILS("tile|axis 0|(?,6)|open", mlx_tile(&res, x, INTS(2, 1), test_stream));
+  FAILS("add|(?,6)|(5,6)", mlx_add(&res, x, counting(MLX_FLOAT32, SHAPE(5, 6)), test_stream));
+  for (int rows = 2; rows < 1000; rows++) FAILS("add", mlx_add(&res, x, OP(mlx_ones, INTS(rows, 1), MLX_FLOAT32), test_stream));
   EXPECT_SHAPE(CALL(graph(ARRAYS(x), ARRAYS(y)), counting(MLX_FLOAT32, SHAPE(5, 6))), 3, 20);
 }
 
@@ -102,7 +102,7 @@ TEST(a_function_that_uses_an_outer_placeholder_may_be_given_constants) {
   FAILS("placeholder", apply_status(compiled(scale), ARRAYS(F32("2"))));
 }
 
-static void *square_it(void *x) { return (void *)(intptr_t)mlx_square(x, *(mlx_array *)x, cpu); }
+static void *square_it(void *x) { return (void *)(intptr_t)mlx_square(x, *(mlx_array *)x, test_stream); }
 
 TEST(building_may_move_between_threads_and_a_function_holds_what_it_needs) {
   mlx_array x = SCALAR_PLACEHOLDER(MLX_FLOAT32), three = F32("3"), y = ADD(x, three);
@@ -123,7 +123,7 @@ static void *apply_many(void *f) {
     mlx_array x = {0}, y = {0};
     mlx_vector_array out = {0};
     float got = 0;
-    mlx_ones(&x, &rows, 1, MLX_FLOAT32, cpu);
+    mlx_ones(&x, &rows, 1, MLX_FLOAT32, test_stream);
     mlx_vector_array in = mlx_vector_array_new_value(x);
     wrong += mlx_closure_apply(&out, *(mlx_closure *)f, in) || mlx_vector_array_get(&y, out, 0) ||
              mlx_array_item_float32(&got, y) || got != (float)rows;
@@ -148,7 +148,7 @@ TEST(threads_may_apply_one_function_to_different_extents) {
 
 TEST(a_deep_graph_of_placeholders_has_a_value_and_a_gradient) {
   mlx_array x = PLACEHOLDER(MLX_FLOAT32, BRAZE_OPEN), y = ADD(x, x);
-  for (int i = 2; i < 50000; i++) OK(mlx_add(&y, y, x, cpu));
+  for (int i = 2; i < 50000; i++) OK(mlx_add(&y, y, x, test_stream));
   mlx_closure f = graph(ARRAYS(x), joined(ARRAYS(y), gradients(ARRAYS(SUM(y)), ARRAYS(x), NO_VECTOR)));
   Arrays got = apply(f, ARRAYS(F32("[1, 2]")));
   EXPECT_F32(got.at[0], "[50000, 100000]");

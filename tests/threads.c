@@ -90,7 +90,7 @@ static void free_one(int number, void *arrays) { OK(mlx_array_free(((mlx_array *
 TEST(any_thread_may_free_an_array) {
   size_t before = active_memory(), mark = pool_mark();
   mlx_array common = evaluated(large(1)), arrays[CALLERS] = {0};
-  FOR_EACH(array, arrays) OK(mlx_negative(array, common, cpu));
+  FOR_EACH(array, arrays) OK(mlx_negative(array, common, test_stream));
   pool_release(mark);
   in_parallel(free_one, arrays);
   CHECK_EQUAL(active_memory(), before);
@@ -101,7 +101,7 @@ static void pass_arrays_around(int number, void *shared) {
   _Atomic(void *) *box = shared;
   for (int i = 0; i < 200; i++) {
     mlx_array taken = {atomic_exchange(box, NULL)}, next = {0};
-    OK(mlx_negative(&next, taken.ctx ? taken : I32("[2, -2]"), cpu));
+    OK(mlx_negative(&next, taken.ctx ? taken : I32("[2, -2]"), test_stream));
     OK(mlx_array_free(taken));
     if (i % 3 == 0) OK(mlx_async_eval(VECTOR(next)));
     if (i % 5 == 0) EXPECT_I32(OP(mlx_abs, next), "[2, 2]");
@@ -118,7 +118,7 @@ TEST(threads_free_each_others_arrays_at_any_stage) {
 /* The last to hold the buffer may update it in place, and the others must not see that. */
 static void update_own_element(int number, void *copies) {
   mlx_array *own = (mlx_array *)copies + number;
-  OK(mlx_scatter_add_single(own, *own, scalar(MLX_INT32, number), I32("[1]"), 0, cpu));
+  OK(mlx_scatter_add_single(own, *own, scalar(MLX_INT32, number), I32("[1]"), 0, test_stream));
   CHECK_EQUAL(item_of(SUM(*own)), 1);
   OK(mlx_array_free(*own));
 }
@@ -138,7 +138,7 @@ static void seed_and_draw(int number, void *shared) {
     EXPECT_F32(OP(mlx_random_uniform, F32("0"), F32("1"), INTS(3), MLX_FLOAT32, NO_ARRAY),
                "[0.0777458325, 0.174454302, 0.83264631]");
   }
-  CHECK(!mlx_stream_equal(OWN(mlx_default_cpu_stream_new()), cpu));
+  CHECK(!mlx_stream_equal(OWN(mlx_default_cpu_stream_new()), test_stream));
 }
 
 TEST(each_thread_has_its_own_global_key_and_default_stream) { in_parallel(seed_and_draw, NULL); }

@@ -16,7 +16,7 @@ TEST(async_results_are_awaited_by_every_kind_of_read) {
   CHECK_EQUAL(item_of(plus(results[1], 1)), LARGE + 1);
   OK(_mlx_array_wait(results[2]));
   CHECK(is_available(results[2]));
-  OK(mlx_synchronize(cpu));
+  OK(mlx_synchronize(test_stream));
   CHECK(is_available(results[3]));
   CHECK_EQUAL(item_of(results[3]), 3 * LARGE);
 }
@@ -25,7 +25,7 @@ TEST(synchronize_starts_nothing_and_empty_lists_are_fine) {
   mlx_array x = plus(I32("1"), 1);
   OK(mlx_eval(vector_of(NO_ARRAYS)));
   OK(mlx_async_eval(vector_of(NO_ARRAYS)));
-  OK(mlx_synchronize(cpu));
+  OK(mlx_synchronize(test_stream));
   CHECK(!is_available(x));
   OK(_mlx_array_wait(x));
   EXPECT_I32(x, "2");
@@ -82,7 +82,7 @@ TEST(a_result_is_ready_before_its_inputs_destructors_run) {
   OK(mlx_async_eval(VECTOR(total)));
   CHECK_EQUAL(item_of(total), 3);
   pthread_mutex_unlock(&lock);
-  OK(mlx_synchronize(cpu));
+  OK(mlx_synchronize(test_stream));
 }
 
 /* ---- A thread that waits helps, in a worker's place ---- */

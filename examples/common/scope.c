@@ -2,7 +2,14 @@
 
 #include "system.h"
 
-Scope scope_open(void) { return (Scope){.stream = mlx_default_cpu_stream_new()}; }
+Scope scope_open(void) {
+  Scope s = {.stream = mlx_stream_new()};
+  mlx_device device = mlx_device_new();
+  mlx_get_default_device(&device);
+  mlx_get_default_stream(&s.stream, device);
+  mlx_device_free(device);
+  return s;
+}
 
 void scope_close(Scope *s) {
   for (size_t i = 0; i < s->count; i++) mlx_array_free(s->handles[i]);

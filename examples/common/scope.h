@@ -18,6 +18,7 @@ typedef int (*UnaryOp)(mlx_array *, mlx_array, mlx_stream);
 typedef int (*BinaryOp)(mlx_array *, mlx_array, mlx_array, mlx_stream);
 typedef int (*AxisOp)(mlx_array *, mlx_array, int, bool, mlx_stream);
 
+/* Its ops run on the default device. */
 Scope scope_open(void);
 void scope_close(Scope *s);
 

@@ -47,17 +47,33 @@ static Options read_options(int argc, char **argv) {
   return options;
 }
 
+static void describe_machine(void) {
+  const char *name;
+  bool has_gpu;
+  mlx_cuda_is_available(&has_gpu);
+  if (has_gpu) {
+    mlx_device gpu = mlx_device_new_type(MLX_GPU, 0);
+    mlx_device_info info = mlx_device_info_new();
+    mlx_device_info_get(&info, gpu);
+    mlx_device_info_get_string(&name, info, "device_name");
+    printf("Machine: %s\n", name);
+    mlx_device_info_free(info);
+    mlx_device_free(gpu);
+    return;
+  }
+  int threads;
+  braze_get_isa(&name);
+  braze_get_threads(&threads);
+  printf("Machine: %s, %d thread%s\n", name, threads, threads == 1 ? "" : "s");
+}
+
 static void introduce(const Trainer *trainer) {
   size_t parameters = 0;
   for (int i = 0; i < WEIGHTS; i++) parameters += mlx_array_size(trainer->state[i]);
-  const char *isa;
-  int threads;
-  braze_get_isa(&isa);
-  braze_get_threads(&threads);
   printf("Text:    %zu characters, a vocabulary of %d\n", trainer->corpus->length, trainer->corpus->vocabulary);
   printf("Model:   %zu parameters; %d blocks, %d heads, width %d, context %d\n", parameters, BLOCKS, HEADS, WIDTH,
          CONTEXT);
-  printf("Machine: %s, %d thread%s\n", isa, threads, threads == 1 ? "" : "s");
+  describe_machine();
   if (trainer->team.size > 1)
     printf("Team:    %d processes, with %d passages each\n", trainer->team.size, trainer->batch);
 }

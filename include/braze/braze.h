@@ -24,7 +24,9 @@ typedef struct braze_counters {
   uint64_t kernels_emitted; /* Loops turned into machine code, or prepared for the interpreter. */
   uint64_t launches; /* Steps run: a fused kernel, a routine such as a matmul, or a few products of one vector. */
   uint64_t bytes_allocated; /* Bytes of arrays and temporaries handed out, fresh or from the pool. */
-  uint64_t reserved[9];     /* Zero. New counters take their place, so the size never changes. */
+  uint64_t gpu_steps;       /* The steps that ran on a GPU. */
+  uint64_t gpu_replays;     /* Launches of a CUDA graph, each of which runs many of those. */
+  uint64_t reserved[7];     /* Zero. New counters take their place, so the size never changes. */
 } braze_counters;
 
 int braze_stats(braze_counters *res);

@@ -24,6 +24,10 @@ int braze_eval_until(const mlx_vector_array outputs, bool (*stop)(void *payload)
  * per axis. They count items, and may be zero or negative. */
 int braze_array_layout(const void **data, int64_t *strides, const mlx_array arr);
 
+/* Between these two the host may write to that memory, and a GPU is sent it anew for each evaluation. Loans nest. */
+int braze_array_begin_loan(const mlx_array arr);
+int braze_array_end_loan(const mlx_array arr);
+
 /* An array of the same value that can be read, for when an op needs numbers: widths, a shape, an axis. While a
  * function is being compiled, the inputs that an integer array came from are pinned, and a later call with other values
  * there traces again. Each may take up to 4 KB. Any other array that has no value yet is an error. */

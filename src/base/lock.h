@@ -11,10 +11,13 @@ typedef enum {
   LOCK_GRAPH,
   LOCK_COMPILE,
   LOCK_PLANS,
+  LOCK_GPU, /* Held from the first launch of a stretch of steps until the last has finished. */
   LOCK_KERNELS,
   LOCK_LAPACK,
   LOCK_POOL,
   LOCK_SEAT,
+  LOCK_FETCH,
+  LOCK_GPU_MEMORY,
   LOCK_BUFFERS,
   LOCK_PROFILE,
   LOCK_COUNT

@@ -14,6 +14,7 @@
 #endif
 
 _Atomic uint64_t bz_stats[STAT_COUNT];
+atomic_bool bz_prefers_cpu;
 
 static const char *const isa_names[ISA_COUNT] = {"portable", "avx2", "avx512", "neon"};
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -21,6 +22,7 @@ static atomic_int threads, current_isa;
 static int core_count;
 static Isa best_isa;
 static atomic_bool rounds_activations;
+static bool shuns_gpu;
 static unsigned topics;
 
 static Isa detect_isa(void) {
@@ -94,8 +96,13 @@ static bool choose_activations(const char *name) {
   return true;
 }
 
+static bool parse_device(const char *text) {
+  shuns_gpu = strcmp(text, "cpu") == 0;
+  return shuns_gpu || strcmp(text, "gpu") == 0;
+}
+
 static bool parse_topics(const char *text) {
-  topics = (strstr(text, "compile") ? LOG_COMPILE : 0u) | (strstr(text, "kernels") ? LOG_KERNELS : 0u);
+  topics = (strstr(text, "compile") ? LOG_COMPILE : 0u) | (strstr(text, "kernels") ? LOG_KERNELS : 0u) | (strstr(text, "device") ? LOG_DEVICE : 0u);
   return topics != 0;
 }
 
@@ -113,7 +120,8 @@ static void start(void) {
   read_variable("BRAZE_THREADS", parse_threads, "a number from 1 to 256");
   read_variable("BRAZE_ISA", choose_isa, isa_choices[best_isa]);
   read_variable("BRAZE_ACTIVATIONS", choose_activations, "exact or int8");
-  read_variable("BRAZE_LOG", parse_topics, "compile, kernels, or both");
+  read_variable("BRAZE_DEVICE", parse_device, "cpu or gpu");
+  read_variable("BRAZE_LOG", parse_topics, "one or more of compile, kernels and device");
 }
 
 int bz_thread_count(void) {
@@ -156,6 +164,11 @@ bool bz_rounds_activations(void) {
 bool bz_set_activations(const char *name) {
   pthread_once(&once, start);
   return choose_activations(name);
+}
+
+bool bz_may_use_gpu(void) {
+  pthread_once(&once, start);
+  return !shuns_gpu;
 }
 
 bool bz_logs(LogTopic topic) {

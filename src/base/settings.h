@@ -7,7 +7,7 @@ enum { BZ_MAX_THREADS = 256 };
 
 /* AVX-512 means its F, BW, DQ, VL and VNNI parts. A processor with those runs AVX2 too. */
 typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } Isa;
-typedef enum { LOG_COMPILE = 1, LOG_KERNELS = 2 } LogTopic;
+typedef enum { LOG_COMPILE = 1, LOG_KERNELS = 2, LOG_DEVICE = 4 } LogTopic;
 
 int bz_thread_count(void);
 bool bz_threads_fill_cores(void);
@@ -25,6 +25,11 @@ bool bz_rounds_activations(void);
 /* False, with nothing changed, unless it is "exact" or "int8". */
 bool bz_set_activations(const char *name);
 
+/* False under BRAZE_DEVICE=cpu. */
+bool bz_may_use_gpu(void);
+/* Whether the host has made the CPU its default device. */
+extern atomic_bool bz_prefers_cpu;
+
 bool bz_logs(LogTopic topic);
 
 typedef enum {
@@ -35,6 +40,8 @@ typedef enum {
   STAT_KERNELS_EMITTED,
   STAT_LAUNCHES,
   STAT_BYTES_ALLOCATED,
+  STAT_GPU_STEPS,
+  STAT_GPU_REPLAYS,
   STAT_COUNT
 } Stat;
 

@@ -180,7 +180,7 @@ int _mlx_array_is_col_contiguous(bool *res, const mlx_array arr) {
 
 int mlx_array_eval(mlx_array arr) {
   Scope s = bz_scope("eval");
-  bz_eval(&s, NODES(bz_arg(&s, arr)));
+  bz_eval_until(&s, NODES(bz_arg(&s, arr)), NEVER_STOP);
   return bz_finish(&s);
 }
 

@@ -16,6 +16,8 @@ int braze_stats(braze_counters *res) {
       .kernels_emitted = total(STAT_KERNELS_EMITTED),
       .launches = total(STAT_LAUNCHES),
       .bytes_allocated = total(STAT_BYTES_ALLOCATED),
+      .gpu_steps = total(STAT_GPU_STEPS),
+      .gpu_replays = total(STAT_GPU_REPLAYS),
   };
   return bz_leave_bytes(&s, res, BYTES_OF(counters));
 }

@@ -23,10 +23,22 @@ static inline const void *bz_require(Scope *s, const void *pointer, const char *
   return bz_failed(s) ? NULL : pointer;
 }
 
-/* Starts an op. Every stream computes alike, so it only has to exist. */
+/* What the slots of an mlx_device and of an mlx_stream hold. */
+typedef struct {
+  mlx_device_type type;
+  int index;
+} Device;
+
+typedef struct {
+  Device device;
+  int index;
+} Stream;
+
+/* Starts an op. */
 static inline Scope bz_enter(const char *name, mlx_stream stream) {
   Scope s = bz_scope(name);
-  bz_slot(&s, stream.ctx, "mlx_stream");
+  const Stream *slot = bz_slot(&s, stream.ctx, "mlx_stream");
+  s.on_gpu = slot && slot->device.type == MLX_GPU;
   return s;
 }
 

@@ -1,12 +1,7 @@
-/* What a device's slot holds. It is only a label: every device computes on the CPU. */
+/* Devices as arguments and results. */
 #pragma once
 
 #include "capi/call.h"
-
-typedef struct {
-  mlx_device_type type;
-  int index;
-} Device;
 
 Device bz_arg_device(Scope *s, mlx_device device);
 int bz_leave_device(Scope *s, mlx_device *res, Device device);

@@ -25,6 +25,22 @@ int braze_array_layout(const void **data, int64_t *strides, const mlx_array arr)
   return LEAVE_VALUE(&s, data, x->data);
 }
 
+int braze_array_begin_loan(const mlx_array arr) {
+  Scope s = bz_scope(__func__);
+  Node *x = bz_arg(&s, arr);
+  bz_eval(&s, NODES(x));
+  if (!bz_failed(&s)) bz_begin_loan(x->buffer);
+  return bz_finish(&s);
+}
+
+int braze_array_end_loan(const mlx_array arr) {
+  Scope s = bz_scope(__func__);
+  Node *x = bz_arg(&s, arr);
+  if (!bz_failed(&s) && !(bz_is_ready(x) && x->buffer->loans)) bz_fail(&s, "the array is not on loan");
+  if (!bz_failed(&s)) bz_end_loan(x->buffer);
+  return bz_finish(&s);
+}
+
 int braze_array_pinned(mlx_array *res, const mlx_array arr) {
   Scope s = bz_scope(__func__);
   return bz_leave(&s, res, bz_pinned_value(&s, bz_arg(&s, arr)));

@@ -2,11 +2,6 @@
 #include "capi/device.h"
 #include "eval/eval.h"
 
-typedef struct {
-  Device device;
-  int index;
-} Stream;
-
 static Stream new_stream(Device device) {
   static atomic_int streams_made;
   return (Stream){device, atomic_fetch_add_explicit(&streams_made, 1, memory_order_relaxed)};

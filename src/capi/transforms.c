@@ -6,7 +6,7 @@
 
 int mlx_eval(const mlx_vector_array outputs) {
   Scope s = bz_scope("eval");
-  bz_eval(&s, bz_arg_list(&s, outputs));
+  bz_eval_until(&s, bz_arg_list(&s, outputs), NEVER_STOP);
   return bz_finish(&s);
 }
 

@@ -5,12 +5,10 @@
 
 #include <string.h>
 
-/* Integers count exactly, from the start and the step truncated as MLX truncates them. */
 Error *bz_run_sequence(const Invocation *run) {
   Sequence q = ATTR(Sequence, run->call);
   Tensor out = bz_output(run);
-  uint64_t start = bz_to_uint64(q.start);
-  uint64_t step = q.step == (double)bz_to_int64(q.step) ? bz_to_uint64(q.step) : bz_to_uint64(q.start + q.step) - start;
+  uint64_t start = bz_to_uint64(q.start), step = bz_integer_step(q);
   if (out.dtype == BZ_F32)
     for (int64_t i = 0; i < q.count; i++) ((float *)out.data)[i] = (float)(q.start + (double)i * q.step);
   else if (out.dtype == BZ_F64)

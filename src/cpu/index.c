@@ -5,8 +5,6 @@
 #include "cpu/lanes.h"
 #include "cpu/routines.h"
 
-#include <inttypes.h>
-
 enum { BATCH = 256, TASK_BYTES = 64 << 10, FETCHED_BYTES = 1024 };
 
 typedef struct {
@@ -77,12 +75,8 @@ static Error *report(const Indexer *x, const char *op) {
     read_batch(x, indices, x->first_bad, 1, &item);
     int64_t index = index_at(&item, indices.dtype, 0);
     if (start_of(x, axis, index) >= 0) continue;
-    return bz_error(op, "index %s%" PRIu64 " is out of range for axis %d, which has extent %d, and blocks of %d",
-                    index < 0 ? "-" : "",
-                    index < 0                 ? -(uint64_t)index
-                    : indices.dtype == BZ_U64 ? item
-                                              : (uint64_t)index,
-                    axis, x->array.shape.v[axis], x->block.v[axis]);
+    return bz_index_error(op, indices.dtype == BZ_U64 ? item : (uint64_t)index, indices.dtype, axis,
+                          x->array.shape.v[axis], x->block.v[axis]);
   }
   return NULL;
 }

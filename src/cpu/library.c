@@ -71,7 +71,30 @@ POLYGAMMA(double)
 static LaneFn *const scalar_functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(atan2) ROW(hypot) ROW(erfc)
                                                             ROW(polygamma)[MATH_erfinv] = {NULL, erfinv_double}};
 
+/* Only huge angles come here. They go through float64, so that a GPU can match the result: see v_of_huge_angle. */
+static void through_double(MathFunction function, float *out, const float *a, int64_t count) {
+  enum { PIECE = 16 };
+  LaneFn *wide = bz_math_function(function, LANE_F64);
+  for (int64_t first = 0; first < count; first += PIECE) {
+    int64_t n = MIN(count - first, PIECE);
+    double angles[PIECE] = {0}, results[PIECE];
+    for (int64_t i = 0; i < n; i++) angles[i] = a[first + i];
+    wide(results, angles, angles, NULL, n);
+    for (int64_t i = 0; i < n; i++) out[first + i] = (float)results[i];
+  }
+}
+
+static void huge_sin(void *out, const void *a, const void *b, const void *c, int64_t count) {
+  through_double(MATH_sin, out, a, count);
+}
+
+static void huge_cos(void *out, const void *a, const void *b, const void *c, int64_t count) {
+  through_double(MATH_cos, out, a, count);
+}
+
 LaneFn *bz_math_function(MathFunction function, Lane type) {
+  if (type == LANE_F32 && (function == MATH_sin || function == MATH_cos))
+    return function == MATH_sin ? huge_sin : huge_cos;
 #ifdef __x86_64__
   LaneFn *vector = bz_isa_supported(ISA_AVX2) ? bz_sleef_avx2(function, type) : NULL;
   if (vector) return vector;

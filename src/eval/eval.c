@@ -5,6 +5,7 @@
 #include "base/float_mode.h"
 #include "base/lock.h"
 #include "cpu/cpu.h"
+#include "cuda/cuda.h"
 #include "eval/async.h"
 #include "eval/roles.h"
 #include "graph/flow.h"
@@ -158,7 +159,8 @@ static bool any_failed(const Eval *e) {
 }
 
 static Error *compute(Eval *e, Stop stop) {
-  e->plan = bz_plan_for((Request){&e->tape, e->roles, bz_cpu_backend(), NULL, NULL}, &e->arena);
+  Request request = {&e->tape, e->roles, bz_cpu_backend(), .accelerator = e->tape.on_gpu ? bz_cuda() : NULL};
+  e->plan = bz_plan_for(request, &e->arena);
   Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_error("eval", "out of memory");
   if (error) {
     publish(e, false);
@@ -231,7 +233,13 @@ bool bz_check_concrete(Scope *s, Nodes outputs) {
   return !bz_failed(s);
 }
 
-void bz_eval(Scope *s, Nodes outputs) { bz_eval_until(s, outputs, NEVER_STOP); }
+void bz_eval(Scope *s, Nodes outputs) {
+  bz_eval_until(s, outputs, NEVER_STOP);
+  for (int i = 0; i < outputs.n && !bz_failed(s); i++) {
+    Error *error = outputs.v[i]->buffer ? bz_download(outputs.v[i]->buffer) : NULL;
+    if (error) bz_fail_with(s, error);
+  }
+}
 
 void bz_eval_until(Scope *s, Nodes outputs, Stop stop) {
   if (!bz_check_concrete(s, outputs)) return;

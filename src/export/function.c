@@ -1,5 +1,6 @@
 #include "export/function.h"
 
+#include "base/settings.h"
 #include "graph/trace.h"
 #include "io/text.h"
 
@@ -128,6 +129,7 @@ struct Imported {
 };
 
 static Nodes call_replay(Scope *s, Function *self, Nodes arguments) {
+  s->on_gpu = !bz_prefers_cpu; /* A file names no streams, so it runs on the default device. */
   return bz_rebuild_trace(s, ((Replay *)self)->signature, arguments);
 }
 

@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/recycle.h"
 #include "base/settings.h"
+#include "graph/mirror.h"
 #include "graph/pages.h"
 
 #include <stdlib.h>
@@ -104,9 +105,14 @@ void bz_buffer_stop_counting(Buffer *buffer) {
   buffer->counted = 0;
 }
 
+static void retire(Buffer *buffer) {
+  bz_buffer_stop_counting(buffer);
+  if (buffer->mirror) bz_drop_mirror(buffer);
+}
+
 static void return_to_pool(Object *object) {
   Buffer *buffer = (Buffer *)object;
-  bz_buffer_stop_counting(buffer);
+  retire(buffer);
   int c = size_class(&buffer->capacity);
   lock_pool();
   buffer->next = pool.free[c];
@@ -137,7 +143,7 @@ static Buffer *take_large(size_t size, bool scratch) {
 }
 
 static void free_unpooled(Object *object) {
-  bz_buffer_stop_counting((Buffer *)object);
+  retire((Buffer *)object);
   free_pages((Buffer *)object);
 }
 
@@ -153,7 +159,7 @@ static size_t small_block_size(size_t size) { return sizeof(Buffer) + small_alig
 
 static void free_small(Object *object) {
   Buffer *buffer = (Buffer *)object;
-  bz_buffer_stop_counting(buffer);
+  retire(buffer);
   bz_give_block(buffer, small_block_size(buffer->size));
 }
 
@@ -169,7 +175,7 @@ static Buffer *take_small(size_t size) {
 
 static void free_exact(Object *object) {
   Buffer *buffer = (Buffer *)object;
-  bz_buffer_stop_counting(buffer);
+  retire(buffer);
   free(buffer->data);
   free(buffer);
 }
@@ -217,7 +223,7 @@ Buffer *bz_reserve_new(size_t size) { return size < exact_below ? NULL : take_un
 
 static void free_part(Object *object) {
   Buffer *part = (Buffer *)object, *reserve = part->payload;
-  bz_buffer_stop_counting(part);
+  retire(part);
   madvise(reserve->data, reserve->capacity, MADV_NOHUGEPAGE); /* Or the system would in time fill the holes again. */
   bz_discard_pages(part->data, part->capacity);
   bz_unref(reserve);
@@ -235,9 +241,11 @@ Buffer *bz_reserve_part(Buffer *reserve, size_t size) {
 }
 
 static void give_back(Object *object) {
-  Buffer buffer = *(Buffer *)object;
-  free(object);
-  if (buffer.release) buffer.release(buffer.payload);
+  Buffer *buffer = (Buffer *)object;
+  void (*release)(void *) = buffer->release, *payload = buffer->payload;
+  retire(buffer);
+  free(buffer);
+  if (release) release(payload);
 }
 
 Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *payload) {
@@ -264,15 +272,18 @@ static size_t swap_limit(size_t *field, size_t limit) {
   size_t old = *field;
   *field = limit;
   trim_and_unlock(pool.cache_limit);
+  bz_trim_mirrors(bz_cache_limit());
   return old;
 }
 
 size_t bz_cache_memory(void) { return read_field(&pool.bytes); }
 size_t bz_memory_limit(void) { return read_field(&pool.memory_limit); }
+size_t bz_cache_limit(void) { return read_field(&pool.cache_limit); }
 size_t bz_set_memory_limit(size_t limit) { return swap_limit(&pool.memory_limit, limit); }
 size_t bz_set_cache_limit(size_t limit) { return swap_limit(&pool.cache_limit, limit); }
 
 void bz_clear_buffer_cache(void) {
   lock_pool();
   trim_and_unlock(0);
+  bz_trim_mirrors(0);
 }

@@ -3,12 +3,20 @@
 
 #include "base/common.h"
 
+/* A place in a GPU's memory, or 0. */
+typedef uint64_t GpuAddress;
+/* Where a buffer's contents are up to date. */
+typedef enum { ON_HOST, ON_BOTH, ON_GPU } Residence;
+
 typedef struct Buffer {
   Object object;
   char *data;
   size_t size, capacity;
   bool managed;      /* The host's memory: never written to, and not counted. */
   bool only_scratch; /* It has never held an array. */
+  _Atomic uint8_t residence; /* For these three, see graph/mirror.h. */
+  atomic_int loans;
+  _Atomic GpuAddress mirror;
   size_t counted;    /* Its share of the active memory. */
   void (*release)(void *);
   void *payload;
@@ -37,6 +45,7 @@ size_t bz_active_memory(void);
 size_t bz_peak_memory(void);
 size_t bz_cache_memory(void);
 size_t bz_memory_limit(void);
+size_t bz_cache_limit(void);
 void bz_reset_peak_memory(void);
 void bz_clear_buffer_cache(void);
 /* Both return the old limit. Passing the memory limit is no error, but the pool keeps nothing beyond it. */

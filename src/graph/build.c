@@ -49,6 +49,7 @@ Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes 
     close_if_rebuilt(s, x);
     bz_add_to_branch(x);
     x->payload = bz_ref(payload);
+    x->on_gpu = s->on_gpu;
   }
   return bz_own(s, x);
 }

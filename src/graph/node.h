@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/prefetch.h"
 #include "base/shape.h"
-#include "graph/buffer.h"
+#include "graph/mirror.h"
 
 typedef struct Node Node;
 typedef struct Prim Prim;
@@ -64,10 +64,12 @@ struct Node {
   int mark;        /* During a walk, one more than the node's place on the tape. Otherwise 0. */
   bool spared;     /* An eval computed this node in passing and left it lazy. */
 
+  bool on_gpu; /* It was asked for on a GPU's stream. Fixed at creation. */
+
   /* Written once, before `state` says so. */
   _Atomic NodeState state;
   Buffer *buffer;
-  char *data;
+  char *data; /* What a GPU computed is there only once the buffer has been fetched. */
   int64_t *strides;
   Error *error;
   Nodes results; /* Of a primitive with several outputs. */
@@ -83,6 +85,7 @@ static inline size_t bz_byte_count(const Node *x) { return (size_t)x->size * (si
 static inline bool bz_may_resize(const Node *x) { return x->flags & (NODE_OPEN | NODE_UNSIZED); }
 static inline NodeState bz_state(const Node *x) { return atomic_load_explicit(&x->state, memory_order_acquire); }
 static inline bool bz_is_ready(const Node *x) { return bz_state(x) == NODE_READY; }
+static inline bool bz_is_readable(const Node *x) { return bz_is_ready(x) && (!x->buffer || bz_is_on_host(x->buffer)); }
 
 /* With its lists, if they are short. A model's weights push its graph out of the cache before each pass over it. */
 static inline void bz_prefetch_node(const Node *x) {

@@ -70,7 +70,7 @@ static Bytes identify(Builder *b, const Op *op, const Node *leaf) {
     bz_key_add_wide(&b->key, (uintptr_t)op->payload);
     return bz_key_bytes(&b->key);
   }
-  bool scalar = leaf && leaf->rank == 0 && bz_is_ready(leaf) && !leaf->buffer->managed;
+  bool scalar = leaf && leaf->rank == 0 && bz_is_readable(leaf) && !leaf->buffer->managed;
   bz_key_add_bytes(&b->key, scalar ? (Bytes){leaf->data, (size_t)bz_itemsize(leaf->dtype)} : op->attr);
   if (leaf && !scalar) bz_key_add_wide(&b->key, (uintptr_t)leaf);
   return bz_key_bytes(&b->key);
@@ -160,7 +160,7 @@ Program *bz_program_new(Scope *s, const Recording *recording) {
     bz_out_of_memory(s);
     return NULL;
   }
-  *program = (Program){.id = ++last_id, .input_count = recording->inputs.n, .fuses = recording->fuses, .cheap = true};
+  *program = (Program){.id = ++last_id, .input_count = recording->inputs.n, .fuses = recording->fuses, .on_gpu = recording->tape->on_gpu, .cheap = true};
   bz_object_init(&program->object, destroy);
   _Alignas(16) char memory[8192];
   Arena scratch = bz_arena_in(memory, sizeof memory);

@@ -21,6 +21,7 @@ typedef struct Program {
   int assumption_count;
   int nesting;         /* How deep its branches and loops go. */
   bool fuses;          /* False makes each op a kernel of its own. */
+  bool on_gpu;         /* Some op was asked for on a GPU's stream. */
   bool cheap;          /* Element ops, views and reductions only. */
   bool adapts;         /* Some op, perhaps in a body, is waiting for its extents. */
   bool has_effect;     /* Some op, perhaps in a body, has one. */

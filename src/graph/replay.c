@@ -41,6 +41,7 @@ static const Assumption *first_broken(const Program *program, Nodes values) {
 }
 
 Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const Assumption **broken) {
+  s->on_gpu |= program->on_gpu;
   Nodes values = bz_nodes(s, program->op_count);
   Nodes *results = bz_alloc(s, (size_t)values.n * sizeof *results); /* Of each tuple. */
   for (int i = 0; i < values.n && !bz_failed(s); i++) {
@@ -61,6 +62,7 @@ Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const As
 }
 
 Nodes bz_program_call(Scope *s, Program *program, Nodes inputs) {
+  s->on_gpu |= program->on_gpu;
   if (program->deferred.n) inputs = bz_join(s, inputs, program->deferred);
   Nodes results = bz_nodes(s, program->outputs.n);
   Node *tuple = results.n > 1 ? bz_shaped_node(s, &prim_call, BZ_BOOL, NO_INTS, inputs, NO_BYTES, program) : NULL;

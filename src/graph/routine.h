@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/dtype.h"
+#include "base/error.h"
 #include "kernel/combine.h"
 
 /* An array in memory. Strides count items, and may be zero or negative. */
@@ -44,6 +45,12 @@ typedef struct {
   int64_t count;
 } Sequence;
 
+/* Integers count exactly, from the start and the step truncated as MLX truncates them. */
+static inline uint64_t bz_integer_step(Sequence q) {
+  if (q.step == (double)bz_to_int64(q.step)) return bz_to_uint64(q.step);
+  return bz_to_uint64(q.start + q.step) - bz_to_uint64(q.start);
+}
+
 typedef struct {
   int start, step, count;
 } Span;
@@ -62,6 +69,13 @@ typedef struct {
     int block; /* Gathers only: the block's extent, or WHOLE_AXIS. */
   } axis[BZ_MAX_RANK];
 } Indexing;
+
+/* `bits` is the index, extended to 64 bits. */
+static inline Error *bz_index_error(const char *op, uint64_t bits, Dtype dtype, int axis, int extent, int block) {
+  bool negative = bz_is_signed(dtype) && (int64_t)bits < 0;
+  return bz_error(op, "index %s%llu is out of range for axis %d, which has extent %d, and blocks of %d",
+                  negative ? "-" : "", (unsigned long long)(negative ? -bits : bits), axis, extent, block);
+}
 
 /* ---- Models ---- */
 

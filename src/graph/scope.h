@@ -14,6 +14,7 @@ struct Scope {
   const char *name; /* The op that errors name. */
   Error *error;
   Arena arena;
+  bool on_gpu; /* For the nodes that it makes. A transform takes it from the graph that it works on. */
   int owned_count, overflow_room;
   Node *owned[SCOPE_INLINE_NODES];
   Node **overflow;

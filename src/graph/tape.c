@@ -16,6 +16,7 @@ typedef struct {
   int *places; /* Of the outputs. */
   LIST(TapeEntry) entries;
   LIST(Frame) stack;
+  bool on_gpu;
 } Walker;
 
 static bool goes_through(Walk walk, const Node *x) {
@@ -41,6 +42,7 @@ static void append_op(Walker *w, Frame frame) {
   Node *x = frame.node;
   Op op = {x->prim, x->attr, x->dtype, bz_extents(x), {frame.inputs, frame.count}, x->payload};
   *PUSH(w->arena, w->entries) = (TapeEntry){op, x};
+  w->on_gpu |= x->on_gpu;
   x->mark = w->entries.n;
 }
 
@@ -106,7 +108,7 @@ static void visit_all(void *walker) {
 bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk) {
   Walker w = {.arena = arena, .walk = walk, .outputs = outputs};
   bool complete = bz_arena_try(arena, NULL, visit_all, &w);
-  *tape = complete ? (Tape){w.entries.v, w.entries.n, {w.places, outputs.n}} : (Tape){0};
+  *tape = complete ? (Tape){w.entries.v, w.entries.n, {w.places, outputs.n}, w.on_gpu} : (Tape){0};
   for (int i = 0; i < w.entries.n; i++) w.entries.v[i].node->mark = 0;
   for (int i = 0; i < tape->n; i++) {
     bz_retain(tape->v[i].node);
@@ -147,6 +149,7 @@ Tape bz_tape(Scope *s, Nodes outputs, Walk walk) {
     bz_unref(tape.v[i].op.payload);
     bz_own(s, tape.v[i].node);
   }
+  s->on_gpu |= tape.on_gpu;
   return bz_failed(s) ? (Tape){0} : tape;
 }
 

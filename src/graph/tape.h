@@ -13,6 +13,7 @@ typedef struct {
   TapeEntry *v;
   int n;
   Ints outputs;
+  bool on_gpu; /* Some op was asked for on a GPU's stream. */
 } Tape;
 
 typedef struct {

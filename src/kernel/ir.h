@@ -39,6 +39,7 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(SELECT)               /* b where the mask a is set, else c */ \
   X(CONVERT)              /* From `type` to `result`: as bz_to_int32 and its kin for floats, wrapping for integers. */ \
   X(FROM_HALF) X(TO_HALF) /* Between float32 and the bits of a float16. */ \
+  X(ROUND_BFLOAT)         /* To the nearest bfloat16, as a float32. Only if the consumer has it: see Ir. */ \
   X(CALL)                 /* The library's `function` of a, or of a and b. Given a mask c, see v_call_where. */
 
 #define BZ_MATH_UNARY(X) \
@@ -94,6 +95,7 @@ typedef struct {
   Arena *arena; /* The IR is built inside bz_arena_try. */
   LIST(Inst) code;
   Table seen;
+  bool rounds_bfloat; /* Set by a consumer that has ROUND_BFLOAT. */
   /* Set by bz_ir_finish. */
   int *last_use; /* Of each value that is not invariant. */
   int *slot;     /* Where each value may be kept: no two that are live at once, or meet in an instruction, share one. */

@@ -13,6 +13,7 @@ static V nonzero(V x) { return v_not(v_equal(x, v_const(x, 0))); }
 
 /* Ties go to even. Every NaN becomes one that has no low bits to carry from. */
 static V round_to_bfloat(V x) {
+  if (x.ir->rounds_bfloat) return v_unary(IR_ROUND_BFLOAT, v_as(x, LANE_F32));
   V bits = v_as(x, LANE_U32);
   V odd = v_and(v_shr(bits, 16), v_int(bits, 1));
   V rounded = v_and(v_add(v_add(bits, odd), v_int(bits, 0x7fff)), v_int(bits, 0xffff0000));

@@ -18,6 +18,8 @@ Pair v_precise_log(V x);
 V v_precise_exp(Pair x);
 
 /* On float64 these call the library. */
+/* What a float32 v_sin or v_cos calls `function` for, for a consumer without the library. */
+V v_of_huge_angle(MathFunction function, V x);
 V v_sin(V x);
 V v_cos(V x);
 V v_erf(V x);

@@ -41,6 +41,44 @@ static V shifted_sin(V x, unsigned right_angles) {
   return v_xor(y, v_sign_bit(v_as(v_shl(turns, 30), x.type)));
 }
 
+/* ---- Huge angles, after Payne and Hanek. Both this and the library work in float64, so they round alike. ---- */
+
+/* 64 bits of 2 / pi, from `place` on, counting from 32 before its point. A shift by a negative count gives 0. */
+static V bits_of_two_over_pi(V place) {
+  static const uint64_t words[] = {0xA2F9836E, 0x4E441529FC2757D1, 0xF534DDC0DB629599, 0x3C439041FE5163AB};
+  V bits = v_int(place, 0);
+  for (uint64_t k = 0; k < COUNT(words); k++) {
+    V word = v_int(place, words[k]), start = v_int(place, 64 * k);
+    bits = v_or(bits, v_or(v_binary(IR_SHL, word, v_sub(place, start)), v_binary(IR_SHR, word, v_sub(start, place))));
+  }
+  return bits;
+}
+
+/* |x| in 2^64ths of a turn. Earlier bits of 2 / pi would add whole turns, and later ones nothing. */
+static V part_of_turn(V x) {
+  V bits = v_convert(v_as_bits(v_abs(x)), LANE_U64);
+  V digits = v_or(v_and(bits, v_int(bits, 0x7fffff)), v_int(bits, 0x800000));
+  V place = v_sub(v_shr(bits, 23), v_int(bits, 120));
+  V low = v_shr(bits_of_two_over_pi(v_add(place, v_int(place, 64))), 32);
+  return v_add(v_mul(digits, bits_of_two_over_pi(place)), v_shr(v_mul(digits, low), 32));
+}
+
+/* Taylor's series for cos r, with `first` 0, or for sin r / r, with 1. */
+static V circle_series(V square, int first) {
+  double series[9] = {1};
+  for (int k = 1; k < (int)COUNT(series); k++) series[k] = -series[k - 1] / ((2 * k + first) * (2 * k + first - 1));
+  return POLYNOMIAL(square, series);
+}
+
+V v_of_huge_angle(MathFunction function, V x) {
+  V part = part_of_turn(x), rest = v_convert(v_as(v_shl(part, 2), LANE_I64), LANE_F64);
+  V turns = v_shr(v_add(part, v_int(part, (uint64_t)(function == MATH_cos ? 3 : 1) << 61)), 62), one = v_int(turns, 1);
+  V r = v_mul(rest, v_const(rest, 0x1p-64 * M_PI_2)), square = v_mul(r, r);
+  V y = v_select(v_equal(v_and(turns, one), one), circle_series(square, 0), v_mul(r, circle_series(square, 1)));
+  y = v_convert(v_xor(y, v_sign_bit(v_as(v_shl(turns, 62), LANE_F64))), LANE_F32);
+  return v_add(function == MATH_sin ? v_xor(y, v_sign_bit(x)) : y, v_sub(x, x)); /* NaN for an infinity. */
+}
+
 static V unless_huge(MathFunction function, V x, V y) {
   return v_call_where(v_less(v_const(x, most_reduced), v_abs(x)), function, x, y);
 }

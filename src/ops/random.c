@@ -33,7 +33,7 @@ static Draw split_on_host(Scope *s, const Node *state) {
 Draw bz_begin_draw(Scope *s, Node *key) {
   if (key) return (Draw){.key = key};
   Node *state = bz_random_state(s);
-  if (!bz_failed(s) && bz_is_ready(state) && !state->trace) return split_on_host(s, state);
+  if (!bz_failed(s) && bz_is_readable(state) && !state->trace) return split_on_host(s, state);
   Node *keys = bz_random_split(s, state, 2);
   return (Draw){.next_state = bz_random_row(s, keys, 0), .key = bz_random_row(s, keys, 1)};
 }

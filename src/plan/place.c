@@ -39,17 +39,21 @@ static int add_result_slot(Planner *p, const Value *v) {
   int64_t bytes = bz_value_bytes(v);
   bool in_reserve = v->op.prim->loads && bytes >= SMALLEST_IN_RESERVE && bytes < HUGE_PAGE;
   if (in_reserve) p->plan->reserve_bytes += bz_reserve_room((size_t)bytes);
-  return add_slot(p, (Slot){.kind = SLOT_RESULT, .bytes = bytes, .in_reserve = in_reserve});
+  return add_slot(p, (Slot){.kind = SLOT_RESULT, .bytes = bytes, .in_reserve = in_reserve, .aligned = true});
 }
 
 static int slot_for(Planner *p, Storage *storage) {
   const Value *v = bz_value(p, storage->value);
-  if (v->kind == VALUE_LEAF) return add_slot(p, (Slot){.kind = SLOT_INPUT, .entry = v->entry, .constant = v->constant});
+  if (v->kind == VALUE_LEAF)
+    return add_slot(p, (Slot){SLOT_INPUT, v->entry, v->constant, .donated = v->donated, .aligned = v->aligned});
   if (storage->kept) return add_result_slot(p, v);
   Group *g = v->size > 0 && storage->first_step == storage->last_step ? &p->groups.v[storage->first_step] : NULL;
-  if (!g || !g->units) return add_slot(p, (Slot){.kind = SLOT_TEMPORARY});
+  int64_t bytes = g && g->units ? bz_round_up(bz_value_bytes(v) / g->units * g->block_units, ALIGNMENT) : 0;
+  const Accelerator *accelerator = p->request->accelerator;
+  if (!bytes || (accelerator && g->block_bytes + bytes > accelerator->most_block_bytes))
+    return add_slot(p, (Slot){.kind = SLOT_TEMPORARY, .bytes = bz_value_bytes(v), .aligned = true});
   storage->block_offset = g->block_bytes;
-  g->block_bytes += bz_round_up(bz_value_bytes(v) / g->units * g->block_units, ALIGNMENT);
+  g->block_bytes += bytes;
   return BLOCK_SLOT;
 }
 
@@ -133,13 +137,13 @@ static int64_t fit(Planner *p, ByStep met, ByStep left, bool backwards) {
     int step = backwards ? p->groups.n - 1 - n : n;
     for (int i = met.head[step]; i; i = met.next[i - 1]) {
       const Storage *storage = &p->storages.v[i - 1];
-      int64_t bytes = temporary_bytes(p, storage), start = p->plan->slots.v[storage->slot].bytes = take(&gaps, bytes);
+      int64_t bytes = temporary_bytes(p, storage), start = p->plan->slots.v[storage->slot].offset = take(&gaps, bytes);
       size = MAX(size, start + bytes);
       if (size > hopeless) return size;
     }
     for (int i = left.head[step]; i; i = left.next[i - 1]) {
       const Storage *storage = &p->storages.v[i - 1];
-      int64_t start = p->plan->slots.v[storage->slot].bytes;
+      int64_t start = p->plan->slots.v[storage->slot].offset;
       give_back(p->arena, &gaps, (Gap){start, start + temporary_bytes(p, storage)});
     }
   }

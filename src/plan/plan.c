@@ -52,6 +52,10 @@ static void locate(const Planner *p, const Group *g, const Use *use, Operand *op
   if (storage->slot == BLOCK_SLOT) operand->unit_bytes = bz_value_bytes(bz_value(p, v->base)) / g->units;
 }
 
+void bz_locate_operands(const Planner *p, const Group *group, const Task *task, Operand *operands) {
+  for (int k = 0; k < task->uses.n; k++) locate(p, group, &task->uses.v[k], &operands[k]);
+}
+
 static const Kernel *write_kernel(Planner *p, const Group *g) {
   bz_tune_streams(p, g);
   Kernel *kernel = ARENA_NEW(&p->plan->arena, Kernel, 1);
@@ -68,25 +72,32 @@ static const Kernel *write_kernel(Planner *p, const Group *g) {
     kernel->loops[i] = t->loop;
     kernel->in_one_go &= bz_runs_in_one_go(g, &t->loop);
     kernel->work += MIN(t->loop.size, INT32_MAX) * t->cost;
-    for (int k = 0; k < t->uses.n; k++) locate(p, g, &t->uses.v[k], &t->loop.operands[k]);
+    bz_locate_operands(p, g, t, t->loop.operands);
   }
   return kernel;
 }
 
+static void write_step(Planner *p, const Group *g, Step *step) {
+  const Task *t = &p->tasks.v[g->first_task];
+  bool offers = p->request->accelerator != NULL;
+  *step = (Step){.entry = bz_value(p, t->position)->entry};
+  step->movable = p->request->movable[step->entry];
+  if (bz_is_loop(p, t)) {
+    if (!offers || !bz_offer_kernel(p, g, step)) step->kernel = write_kernel(p, g);
+    return;
+  }
+  if (bz_value(p, t->position)->flow)
+    step->flow = bz_write_flow(p, t->position);
+  else
+    step->call = write_calls(p, t, g->task_count);
+  if (offers) bz_offer(p, step);
+}
+
 static void write_plan(Planner *p) {
   Plan *plan = p->plan;
-  for (int i = 0; i < p->groups.n; i++) {
-    const Task *t = &p->tasks.v[p->groups.v[i].first_task];
-    Step *step = PUSH(&plan->arena, plan->steps);
-    *step = (Step){.entry = bz_value(p, t->position)->entry};
-    step->movable = p->request->movable[step->entry];
-    if (bz_is_loop(p, t))
-      step->kernel = write_kernel(p, &p->groups.v[i]);
-    else if (bz_value(p, t->position)->flow)
-      step->flow = bz_write_flow(p, t->position);
-    else
-      step->call = write_calls(p, t, p->groups.v[i].task_count);
-  }
+  if (p->request->accelerator) bz_add_spare_slot(p);
+  for (int i = 0; i < p->groups.n; i++) write_step(p, &p->groups.v[i], PUSH(&plan->arena, plan->steps));
+  if (p->request->accelerator) bz_finish_offers(p);
   for (int i = 0; i < p->wanted.n; i++) {
     Wanted wanted = p->wanted.v[i];
     *PUSH(&plan->arena, plan->results) = (Result){wanted.entry, wanted.index, bz_place_of(p, wanted.value)};
@@ -105,13 +116,16 @@ static void run_passes(void *planner) {
   int64_t start = bz_profile_start();
   bz_list_values(p);
   bz_fuse(p);
-  bz_gather_siblings(p);
+  if (!p->request->accelerator) bz_gather_siblings(p);
   for (int i = 0; i < p->tasks.n; i++)
     if (bz_is_loop(p, &p->tasks.v[i])) bz_write_terms(p, i);
   if (p->request->body) bz_mark_recurrence(p);
   bz_group(p);
   bz_place(p);
-  (p->request->body ? list_input_slots : bz_choose_handovers)(p);
+  if (p->request->body)
+    list_input_slots(p);
+  else if (!p->request->accelerator) /* Which is given all its addresses before the first launch. */
+    bz_choose_handovers(p);
   write_plan(p);
   if (start) bz_profile_plan(p, start);
 }

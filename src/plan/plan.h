@@ -19,10 +19,12 @@ typedef struct {
   SlotKind kind;
   int entry;              /* Inputs and slices: the place on the tape, or among a body's inputs. */
   int constant;           /* Inputs: the program's op, or -1. */
-  int64_t bytes;          /* Results: the size. Temporaries: the offset. */
+  int64_t bytes, offset;  /* Results and temporaries: the size; and where a temporary lies in the arena. */
   int parent;             /* Slices: the slot that is sliced, */
   const int64_t *strides; /* and its strides in bytes. */
   bool in_reserve;        /* A result that may share huge pages with others. */
+  bool donated;           /* An input that the run may overwrite. */
+  bool aligned;           /* For an accelerator: it starts at a multiple of SLOT_ALIGNMENT in every run. */
   bool late;              /* A handover binds it. */
 } Slot;
 
@@ -56,13 +58,16 @@ typedef struct {
   const int64_t *strides; /* In bytes, along the loop's extents. The last is the item's size, or 0. */
   /* A loop cannot read every layout. It sees such an operand as dense, and is given a copy of each piece. */
   const int64_t *staged_strides; /* In items, along the loop's `shape`. */
-  bool reduced;
+  bool written, reduced;
   uint64_t identity;
 } Operand;
 
-/* Runs its code over each index of `extents`, in row-major order. Whatever it stores is dense. */
+/* Runs its code over each index of `extents`, in row-major order. Whatever it stores is dense.
+ *
+ * An accelerator is shown the terms in place of code, and no extents: strides are along `shape`, and nothing is staged. */
 typedef struct {
   Object *code;
+  Terms terms;
   Ints shape;
   int rank;
   const int64_t *extents; /* `shape`, with axes merged wherever the operands allow. */
@@ -115,6 +120,8 @@ typedef struct {
   const Kernel *kernel; /* One of these three. */
   const Call *call;
   const FlowCall *flow;
+  Object *offload;  /* What the plan's accelerator made of it. If this is null, the CPU runs it. */
+  Ints reads, writes; /* With an accelerator: the slots that it uses, where a slice stands for its source. */
   int entry;    /* The place on the tape that a failure belongs to. */
   bool movable; /* The call's attribute is that entry's, in each run. */
   /* Of a kernel or a flow, while the profiler is on. */
@@ -127,11 +134,13 @@ typedef struct {
 } Result;
 
 typedef struct Backend Backend;
+typedef struct Accelerator Accelerator;
 
 struct Plan {
   Object object;
   Arena arena;
   const Backend *backend;
+  const Accelerator *accelerator; /* Null unless it runs some step. */
   LIST(Step) steps;
   LIST(Slot) slots;
   LIST(Result) results;
@@ -170,6 +179,7 @@ typedef struct {
   const Backend *backend;
   const bool *movable; /* Filled in by bz_plan_for: the entries whose starts are arguments of the plan. */
   const BodyRequest *body;
+  const Accelerator *accelerator; /* If not null, it gets every step that it can run. */
 } Request;
 
 /* A reference to a plan, from the cache if it has one. Null when memory runs out. */
@@ -180,6 +190,10 @@ typedef struct {
   char **data;
   Buffer **buffers;
   Buffer *temporaries, *reserve;
+  GpuAddress *addresses; /* With an accelerator: of the slots that it uses, */
+  uint8_t *sides;     /* and which sides have each slot's contents. */
+  Error **errors; /* See bz_run_steps. */
+  bool any_failed;
   bool stopped; /* It ended early, on request, with its inputs untouched. */
 } Run;
 

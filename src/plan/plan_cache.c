@@ -52,8 +52,9 @@ static void add_entry(Key *key, const Request *request, int i, bool elastic) {
   const TapeEntry *entry = &request->tape->v[i];
   const Op *op = &entry->op;
   bool leaf = op->prim->lowering == LOWER_LEAF, strided = leaf && !bz_is_dense(op->shape, entry->node->strides);
+  bool askew = leaf && request->accelerator && !bz_is_aligned(entry->node);
   bz_key_add(key, op->dtype | request->roles[i] << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17 |
-                      (unsigned)elastic << 18);
+                      (unsigned)elastic << 18 | (unsigned)askew << 19);
   bz_key_add_ints(key, elastic ? NO_INTS : op->shape);
   for (int axis = 0; strided && axis < op->shape.n; axis++) bz_key_add_wide(key, (uint64_t)entry->node->strides[axis]);
   if (leaf) return;
@@ -87,6 +88,7 @@ __attribute__((flatten)) static void write_key(void *writing) {
   key.words = bz_arena_take(w->scratch, key.room * sizeof *key.words);
   w->request->movable = find_movable(&tape, w->scratch);
   bz_key_add_wide(&key, (uintptr_t)w->request->backend);
+  bz_key_add_wide(&key, (uintptr_t)w->request->accelerator);
   const bool *elastic = find_elastic(w->request, w->scratch);
   for (int i = 0; i < tape.n; i++) {
     if (i + ENTRIES_AHEAD < tape.n) prefetch_entry(&tape.v[i + ENTRIES_AHEAD]);

@@ -1,6 +1,7 @@
 /* The planner's passes, in the order they run, and what they share. All their memory is in arenas. */
 #pragma once
 
+#include "plan/accelerator.h"
 #include "plan/backend.h"
 
 #include <limits.h>
@@ -36,7 +37,7 @@ typedef struct {
   Layout layout;
   bool kept;  /* It outlives the run. */
   bool alone; /* It must not be fused. */
-  bool donated;
+  bool donated, aligned; /* Of a leaf. */
   bool is_one; /* In every element. Only a program's constants are known to be. */
   Routine routine;
   FlowValue *flow;
@@ -106,6 +107,7 @@ typedef struct {
   LIST(Task) tasks;
   LIST(Group) groups;
   LIST(Storage) storages;
+  int spare_slot; /* See Offer. */
 } Planner;
 
 /* Turns the tape into values, and works out the layout of each view. */
@@ -135,6 +137,15 @@ void bz_tune_streams(Planner *p, const Group *group);
 
 /* Lays out a task's loop, all but where its operands are, and compiles it. */
 void bz_finish_loop(Planner *p, const Group *group, Task *task);
+
+/* Fills in where a loop's operands are. */
+void bz_locate_operands(const Planner *p, const Group *group, const Task *task, Operand *operands);
+
+/* With an accelerator. Offering gives false, and leaves the group's tasks as they were, if it will not take the step. */
+void bz_add_spare_slot(Planner *p);
+bool bz_offer_kernel(Planner *p, const Group *group, Step *step);
+bool bz_offer(Planner *p, Step *step);
+void bz_finish_offers(Planner *p);
 
 /* Whether one call of its code can run the whole loop. */
 static inline bool bz_runs_in_one_go(const Group *g, const Loop *loop) {

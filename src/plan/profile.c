@@ -32,7 +32,7 @@ static void describe_kernel(Description *d, const Planner *p, const Group *g) {
       if (term->kind == TERM_APPLY || term->kind == TERM_REDUCE || term->kind == TERM_ACCUMULATE)
         d->flops += (double)t->loop.size;
     for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
-      bool in_memory = use->kind != TERM_PREFETCH && t->loop.operands[use - t->uses.v].slot != BLOCK_SLOT;
+      bool in_memory = use->kind != TERM_PREFETCH && bz_value(p, bz_value(p, use->value)->origin)->slot != BLOCK_SLOT;
       if (in_memory && !is_used_earlier(first, t, use)) add_operand(d, bz_value(p, use->value), use->kind == TERM_LOAD);
     }
   }
@@ -86,10 +86,8 @@ void bz_profile_plan(Planner *p, int64_t start) {
   }
 }
 
-Error *bz_profile_step(const Backend *backend, const Step *step, char *const *slots, const Op *entry, Watch *watch) {
+void bz_record_step(const Step *step, int64_t start, bool failed) {
   static const char *const flows[] = {[FLOW_COND] = "cond", [FLOW_WHILE] = "while_loop", [FLOW_SCAN] = "scan"};
-  int64_t start = bz_profile_clock();
-  Error *error = bz_run_step(backend, step, slots, entry, watch);
   int64_t end = bz_profile_clock();
   Description room = {0};
   const Description *d = description_of(step, &room);
@@ -102,9 +100,15 @@ Error *bz_profile_step(const Backend *backend, const Step *step, char *const *sl
       .name = step->flow ? flows[step->flow->flow.kind] : d->ops.v,
       .start = start,
       .end = end,
-      .bytes = error ? 0 : d->bytes,
-      .flops = error ? 0 : d->flops,
+      .bytes = failed ? 0 : d->bytes,
+      .flops = failed ? 0 : d->flops,
       .notes = {{"ops", d->ops.v}, {"inputs", d->inputs.v}, {"outputs", d->outputs.v}, {"steps", length.v}},
   });
+}
+
+Error *bz_profile_step(const Backend *backend, const Step *step, char *const *slots, const Op *entry, Watch *watch) {
+  int64_t start = bz_profile_clock();
+  Error *error = bz_run_step(backend, step, slots, entry, watch);
+  bz_record_step(step, start, error != NULL);
   return error;
 }

@@ -34,7 +34,7 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
     run->buffers[i] = run->buffers[slot->parent];
     run->data[i] = run->data[slot->parent] + start_of(slot, tape);
   } else if (slot->kind == SLOT_TEMPORARY) {
-    run->data[i] = run->temporaries ? run->temporaries->data + slot->bytes : (char *)&nothing;
+    run->data[i] = run->temporaries ? run->temporaries->data + slot->offset : (char *)&nothing;
   } else {
     size_t bytes = (size_t)slot->bytes;
     run->buffers[i] = slot->in_reserve && run->reserve ? bz_reserve_part(run->reserve, bytes)
@@ -42,6 +42,18 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
                                                        : bz_buffer_new(bytes);
     if (!run->buffers[i]) return no_memory(slot->bytes);
     run->data[i] = run->buffers[i]->data;
+  }
+  return NULL;
+}
+
+/* For a run without an accelerator, which may still be given what one made. */
+static Error *fetch_inputs(const Run *run, const Plan *plan) {
+  for (int i = 0; i < plan->slots.n; i++) {
+    Buffer *buffer = run->buffers[i];
+    if (plan->slots.v[i].kind != SLOT_INPUT || !buffer || !buffer->mirror) continue;
+    Error *error = bz_download(buffer);
+    if (error) return error;
+    if (plan->slots.v[i].donated) bz_drop_mirror(buffer);
   }
   return NULL;
 }
@@ -57,6 +69,7 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
   Error *error = NULL;
   for (int i = 0; i < plan->slots.n && !error; i++)
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
+  if (!error && bz_gpu_memory) error = plan->accelerator ? bz_begin_offloads(run, plan, scratch) : fetch_inputs(run, plan);
   if (error) bz_run_end(run, plan);
   return error;
 }
@@ -100,17 +113,26 @@ Error *bz_run_step(const Backend *backend, const Step *step, char *const *slots,
   return backend->call(backend, step->call, slots);
 }
 
-/* Gives a call the attribute and the extents that are arguments of the plan. */
+/* The op that a call was planned from, unless that lies in a program. */
+static const Op *entry_of(const Step *step, const Tape *tape) {
+  return step->call && step->call->prim == tape->v[step->entry].op.prim ? &tape->v[step->entry].op : NULL;
+}
+
+const Call *bz_call_on_tape(const Step *step, const Tape *tape, CallRoom *room) {
+  const Op *op = entry_of(step, tape);
+  if (!op) return step->call;
+  Call *call = memcpy(&room->call, step->call, sizeof *call);
+  if (step->movable) call->attr = op->attr;
+  if (!op->prim->elastic) return call;
+  call->inputs = memcpy(room->inputs, call->inputs, (size_t)call->input_count * sizeof(Place));
+  for (int k = 0; k < call->input_count; k++) call->inputs[k].shape = tape->v[op->inputs.v[k]].op.shape;
+  return call;
+}
+
 static Error *run_on_tape(const Run *run, const Backend *backend, Step step, const Tape *tape, Watch *watch) {
-  const Op *op = step.call && step.call->prim == tape->v[step.entry].op.prim ? &tape->v[step.entry].op : NULL;
-  Call call;
-  Place inputs[MOST_ELASTIC_INPUTS];
-  if (op) step.call = memcpy(&call, step.call, sizeof call);
-  if (op && step.movable) call.attr = op->attr;
-  if (op && op->prim->elastic) {
-    call.inputs = memcpy(inputs, call.inputs, (size_t)call.input_count * sizeof(Place));
-    for (int k = 0; k < call.input_count; k++) inputs[k].shape = tape->v[op->inputs.v[k]].op.shape;
-  }
+  CallRoom room;
+  const Op *op = entry_of(&step, tape);
+  step.call = bz_call_on_tape(&step, tape, &room);
   if (bz_profiling()) return bz_profile_step(backend, &step, run->data, op, watch);
   return bz_run_step(backend, &step, run->data, op, watch);
 }
@@ -124,29 +146,36 @@ static void prefetch_step(const Step *step, const Tape *tape) {
   __builtin_prefetch(&tape->v[step->entry]);
 }
 
+/* Gives the errors that end the run. */
+static Error *run_on_cpu(Run *run, const Plan *plan, const Step *step, const Tape *tape, Watch *watch) {
+  /* A loop might never end on what a failed step left behind. */
+  if (step->flow && run->any_failed) bz_spread_errors(tape, run->errors);
+  if (step->flow && run->errors[step->entry]) return NULL;
+  Error *error = plan->accelerator ? bz_bring_slots(run, plan, step) : NULL;
+  if (error || !(error = run_on_tape(run, plan->backend, *step, tape, watch))) return error;
+  if (step->kernel || (step->call && step->call->sibling) || watch->stopped) return error;
+  bz_note_failure(run, step, error);
+  return NULL;
+}
+
 Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop) {
   bz_count(STAT_LAUNCHES, (uint64_t)plan->steps.n);
   Watch watch = {.stop = stop};
-  bool any_failed = false;
-  for (int i = 0, h = 0; i < plan->steps.n; i++) {
+  run->errors = errors;
+  Error *error = NULL;
+  for (int i = 0, h = 0, count; i < plan->steps.n && !error; i += count) {
     const Step *step = &plan->steps.v[i];
+    count = 1;
     if (i + 2 < plan->steps.n) prefetch_step(step + 1, tape);
-    Error *error = plan->steps.n > 1 ? bz_interruption(&watch) : NULL;
+    if (i > plan->harmless_steps) watch.stop = NEVER_STOP;
+    error = plan->steps.n > 1 ? bz_interruption(&watch) : NULL;
     if (i == plan->harmless_steps) watch.stop = NEVER_STOP;
     for (; !error && h < plan->handovers.n && plan->handovers.v[h].step == i; h++)
       error = hand_over(run, &plan->slots.v[plan->handovers.v[h].slot], plan->handovers.v[h].slot, tape);
-    bool ends_run = error || step->kernel || (step->call && step->call->sibling);
-    /* A loop might never end on what a failed step left behind. */
-    if (step->flow && any_failed) bz_spread_errors(tape, errors);
-    if (!error && !(step->flow && errors[step->entry])) error = run_on_tape(run, plan->backend, *step, tape, &watch);
-    if (!error) continue;
-    run->stopped = watch.stopped;
-    if (ends_run || run->stopped) return error;
-    any_failed = true;
-    if (errors[step->entry])
-      bz_unref(error);
-    else
-      errors[step->entry] = error;
+    if (error) break;
+    error = step->offload ? bz_run_stretch(run, plan, tape, i, &count)
+                          : run_on_cpu(run, plan, step, tape, &watch);
   }
-  return NULL;
+  run->stopped = error && watch.stopped;
+  return error;
 }

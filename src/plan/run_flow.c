@@ -111,7 +111,7 @@ static void bind(Frame *f) {
   for (int i = 0; i < body->slots.n; i++) {
     const Slot *slot = &body->slots.v[i];
     const Place *in = slot->kind == SLOT_INPUT && slot->entry >= flow.states ? &f->call->inputs[slot->entry] : NULL;
-    if (slot->kind == SLOT_TEMPORARY) f->slots[i] = temporaries + slot->bytes;
+    if (slot->kind == SLOT_TEMPORARY) f->slots[i] = temporaries + slot->offset;
     if (in) bind_parts(f, i, in, bz_is_sliced(flow, slot->entry) ? in->strides[0] * bz_itemsize(in->dtype) : 0);
   }
   for (int i = 0; i < f->state_count; i++) bind_state(f, i);

@@ -29,7 +29,7 @@ int bz_add_value(const Lister *l, ValueKind kind, Op op) {
 }
 
 static bool is_all_ones(const Node *x) {
-  bool uniform = x->size > 0 && bz_is_float(x->dtype) && !x->buffer->managed;
+  bool uniform = x->size > 0 && bz_is_float(x->dtype) && !x->buffer->managed && bz_is_on_host(x->buffer);
   for (int axis = 0; axis < x->rank; axis++) uniform &= x->extents[axis] == 1 || x->strides[axis] == 0;
   return uniform && bz_read_double(x->data, x->dtype) == 1;
 }
@@ -39,6 +39,7 @@ static int add_leaf(const Lister *l, const Node *x, int constant) {
   Value *v = bz_value(l->p, id);
   if (!bz_is_dense(v->op.shape, x->strides)) v->layout.strides = x->strides;
   v->constant = constant;
+  v->aligned = l->p->request->accelerator && bz_is_aligned(x);
   v->is_one = constant >= 0 && is_all_ones(x);
   v->donated = constant < 0 && l->p->request->roles[l->entry] == ROLE_DONATED;
   return id;

@@ -8,7 +8,7 @@ typedef struct {
   int halves; /* Twice the exponent. */
 } CommonPower;
 
-static bool is_constant(const Node *x) { return x->rank == 0 && bz_is_ready(x) && !x->trace && !x->buffer->managed; }
+static bool is_constant(const Node *x) { return x->rank == 0 && bz_is_readable(x) && !x->trace && !x->buffer->managed; }
 
 /* Where the formula gives 0 times infinity, the operand at fault is replaced first, so that the product is 0. */
 static Node *chain_power(Scope *s, Chain d) {

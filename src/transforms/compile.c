@@ -72,7 +72,7 @@ static Bytes write_key(Search *q, unsigned variant) {
   key->count = 0;
   bz_key_add_wide(key, q->c->identity.id);
   bz_key_add_wide(key, q->c->identity.by_host);
-  bz_key_add(key, variant | (unsigned)q->c->shapeless << 8 | q->c->mode << 16);
+  bz_key_add(key, variant | (unsigned)q->c->shapeless << 8 | q->c->mode << 16 | (unsigned)bz_prefers_cpu << 24);
   bz_key_add_bytes(key, (Bytes){q->c->constants, q->c->constants_size});
   bz_key_add_bytes(key, q->pinned);
   for (int i = 0; i < q->inputs.n; i++) {
@@ -206,6 +206,7 @@ static void forget(Bytes prefix) {
 /* Gives the global key, and moves it on. The next is computed at once, so that no lazy chain of keys grows. */
 static Node *draw_key(Scope *s, const Program *program) {
   Node *key = bz_random_state(s);
+  s->on_gpu = false;
   Nodes next = bz_program_call(s, program->advance, NODES(key));
   bz_eval(s, next);
   if (next.n && !bz_failed(s)) bz_set_random_state(s, next.v[0]);

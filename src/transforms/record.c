@@ -80,9 +80,13 @@ static Nodes take_unbounded(Scope *s, Nodes *lazy) {
 
 /* Whatever else does not depend on an input is computed now, once. Gives the bytes that this took. */
 static size_t fold(Scope *s, Nodes lazy) {
+  enum { LARGEST_ITEM = 8 };
   size_t before = bz_stats[STAT_BYTES_ALLOCATED], held = 0;
-  bz_eval(s, lazy);
-  for (int i = 0; i < lazy.n && !bz_failed(s); i++) held += lazy.v[i]->buffer->size;
+  bz_eval_until(s, lazy, NEVER_STOP);
+  for (int i = 0; i < lazy.n && !bz_failed(s); i++) {
+    held += lazy.v[i]->buffer->size;
+    if (lazy.v[i]->buffer->size <= LARGEST_ITEM) bz_eval(s, NODES(lazy.v[i])); /* The planner reads scalars. */
+  }
   return MIN(held, bz_stats[STAT_BYTES_ALLOCATED] - before); /* A view of the host's weights costs nothing. */
 }
 
@@ -145,6 +149,7 @@ Program *bz_record(Scope *s, Function *f, Nodes inputs, bool shapeless, CompileM
   Program *advance =
       next_key == key && !is_read(s, key, outputs) ? NULL : finish(s, r, NODES(key), NODES(next_key), false);
   Program *program = finish(s, r, advance ? bz_join(s, placeholders, NODES(key)) : placeholders, outputs, true);
+  if (advance) advance->on_gpu = false; /* The host needs the next key at once. */
   if (program) program->advance = bz_ref(advance);
   bz_unref(advance);
   bz_trace_end(r.trace);

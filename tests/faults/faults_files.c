@@ -40,7 +40,7 @@ PROGRAM(safetensors, FLOATS(2, 3), I32("[1, 2]")) {
              mlx_map_string_to_array_insert(tensors, "b", x.at[1]) ||
              mlx_map_string_to_string_insert(notes, "format", "a note that is longer than a small buffer") ||
              mlx_save_safetensors(scratch("a.safetensors"), tensors, notes) ||
-             mlx_load_safetensors(&tensors, &notes, scratch("a.safetensors"), cpu));
+             mlx_load_safetensors(&tensors, &notes, scratch("a.safetensors"), test_stream));
   OK(mlx_map_string_to_string_get(&note, notes, "format"));
   return ARRAYS(GET(mlx_array, mlx_map_string_to_array_get, tensors, long_name),
                 GET(mlx_array, mlx_map_string_to_array_get, tensors, "b"), array_of_text(note));
@@ -51,7 +51,7 @@ static Arrays through_gguf(Arrays x, mlx_io_gguf *io) {
   OR_GIVE_UP(mlx_io_gguf_set_array(*io, "w", x.at[0]) || mlx_io_gguf_set_metadata_array(*io, "sizes", x.at[1]) ||
              mlx_io_gguf_set_metadata_string(*io, "name", "tiny") ||
              mlx_io_gguf_set_metadata_vector_string(*io, "words", words) || mlx_save_gguf(scratch("a.gguf"), *io) ||
-             mlx_load_gguf(io, scratch("a.gguf"), cpu));
+             mlx_load_gguf(io, scratch("a.gguf"), test_stream));
   char *word = NULL, *key = NULL;
   OK(mlx_vector_string_get(&word, GET(mlx_vector_string, mlx_io_gguf_get_metadata_vector_string, *io, "words"), 1));
   OK(mlx_vector_string_get(&key, GET(mlx_vector_string, mlx_io_gguf_get_keys, *io), 0));
@@ -69,7 +69,7 @@ PROGRAM(gguf, FLOATS(2, 3), I32("[1, 2]")) {
 
 static Arrays load_quantized(Arrays unused, void *path) {
   mlx_io_gguf io = {0};
-  OK(mlx_load_gguf(&io, path, cpu));
+  OK(mlx_load_gguf(&io, path, test_stream));
   mlx_array codes = GET(mlx_array, mlx_io_gguf_get_array, io, "w");
   OK(mlx_io_gguf_free(io));
   return ARRAYS(codes);

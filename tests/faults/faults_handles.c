@@ -57,7 +57,7 @@ PROGRAM(devices_and_streams_are_described, FLOATS(1)) {
   GET(mlx_vector_string, mlx_device_info_get_keys, info);
   OK(mlx_set_default_stream(OWN(mlx_stream_new_device(device))));
   return ARRAYS(array_of_text(architecture), text_of(GET(mlx_string, mlx_device_tostring, device)),
-                text_of(GET(mlx_string, mlx_stream_tostring, GET(mlx_stream, mlx_stream_set, cpu))),
+                text_of(GET(mlx_string, mlx_stream_tostring, GET(mlx_stream, mlx_stream_set, test_stream))),
                 text_of(GET(mlx_string, mlx_string_set, OWN(mlx_string_new_data("text")))));
 }
 

@@ -25,7 +25,7 @@ static Arrays build(const Trial *trial) {
 
 static Arrays finished(Arrays results) {
   OK(mlx_eval(vector_of(results)));
-  OK(mlx_synchronize(cpu));
+  OK(mlx_synchronize(test_stream));
   return results;
 }
 

@@ -38,7 +38,7 @@ static mlx_array operand_for(Operands *o, const char *text, size_t length, mlx_d
   double size = 1;
   for (int axis = 0; axis < rank; axis++) size *= shape[axis];
   mlx_array x = {0};
-  return size <= MOST_ELEMENTS && accepted(mlx_ones(&x, shape, (size_t)rank, dtype, cpu)) ? OWN(x) : NO_ARRAY;
+  return size <= MOST_ELEMENTS && accepted(mlx_ones(&x, shape, (size_t)rank, dtype, test_stream)) ? OWN(x) : NO_ARRAY;
 }
 
 static int product_of_extents(const Operands *o) {
@@ -62,7 +62,7 @@ void try_input(Blob input) {
     if (*(at += length) != ',') break;
   }
   mlx_array result = {0};
-  if (!accepted(mlx_einsum(&result, text, operands, cpu))) return;
+  if (!accepted(mlx_einsum(&result, text, operands, test_stream))) return;
   read_through(OWN(result));
   CHECK_EQUAL(item_of(OP(mlx_sum, result, false)), product_of_extents(&o));
 }

@@ -51,7 +51,7 @@ static void try_batching(mlx_closure function, mlx_vector_array in) {
   mlx_vector_array batch = vector_of(NO_ARRAYS), symbols = vector_of(NO_ARRAYS), out = vector_of(NO_ARRAYS);
   for (size_t i = 0; i < count; i++) {
     mlx_array x = GET(mlx_array, mlx_vector_array_get, in, i), both = {0};
-    if (!accepted(mlx_stack(&both, VECTOR(x, x), cpu))) return;
+    if (!accepted(mlx_stack(&both, VECTOR(x, x), test_stream))) return;
     mlx_vector_array_append_value(batch, OWN(both));
   }
   if (!accepted(mlx_detail_vmap_trace(&symbols, &out, function, batch, axes, count))) return;

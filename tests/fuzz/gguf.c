@@ -28,7 +28,7 @@ static void for_each_key(mlx_io_gguf io, mlx_vector_string keys, void (*read)(ml
 
 void try_input(Blob input) {
   mlx_io_gguf io = {0};
-  if (!accepted(mlx_load_gguf(&io, as_file(input), cpu))) return;
+  if (!accepted(mlx_load_gguf(&io, as_file(input), test_stream))) return;
   for_each_key(io, GET(mlx_vector_string, mlx_io_gguf_get_keys, io), read_tensor);
   for_each_key(io, GET(mlx_vector_string, braze_gguf_get_metadata_keys, io), read_metadata);
   CHECK(accepted(mlx_io_gguf_free(io)));

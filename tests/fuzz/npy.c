@@ -6,9 +6,9 @@ enum { VERSION_AT = 6, LENGTH_AT = 8 };
 static void try_file(Blob file) {
   mlx_array from_path = {0}, from_reader = {0};
   mlx_io_reader reader = as_reader(file);
-  bool loads = accepted(mlx_load(&from_path, as_file(file), cpu));
+  bool loads = accepted(mlx_load(&from_path, as_file(file), test_stream));
   if (loads) read_through(OWN(from_path));
-  if (accepted(mlx_load_reader(&from_reader, reader, cpu))) read_through(OWN(from_reader));
+  if (accepted(mlx_load_reader(&from_reader, reader, test_stream))) read_through(OWN(from_reader));
   if (loads && reader.ctx) expect_identical(from_path, from_reader);
   mlx_io_reader_free(reader);
 }

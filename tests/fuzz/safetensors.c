@@ -16,9 +16,9 @@ static void try_file(Blob file) {
   mlx_map_string_to_array from_path = {0}, from_reader = {0};
   mlx_map_string_to_string metadata = OWN(mlx_map_string_to_string_new());
   mlx_io_reader reader = as_reader(file);
-  if (accepted(mlx_load_safetensors_reader(&from_reader, &metadata, reader, cpu)))
+  if (accepted(mlx_load_safetensors_reader(&from_reader, &metadata, reader, test_stream)))
     read_tensors(OWN(from_reader), (mlx_map_string_to_array){0});
-  if (accepted(mlx_load_safetensors(&from_path, &metadata, as_file(file), cpu))) {
+  if (accepted(mlx_load_safetensors(&from_path, &metadata, as_file(file), test_stream))) {
     CHECK(from_reader.ctx || !reader.ctx);
     read_tensors(OWN(from_path), from_reader);
   }

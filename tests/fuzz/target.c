@@ -72,7 +72,7 @@ void expect_identical(mlx_array a, mlx_array b) {
 /* ---- libFuzzer's entry points ---- */
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
-  cpu = mlx_default_cpu_stream_new();
+  test_stream = mlx_default_cpu_stream_new();
   return braze_set_threads(1); /* So that an input's coverage is the same each time. */
 }
 

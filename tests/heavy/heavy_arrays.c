@@ -117,5 +117,5 @@ static void scans_sorts_and_wide_products(void) {
 __attribute__((constructor)) static void add_the_heaviest(void) {
   const char *setting = getenv("BRAZE_TEST_HEAVY");
   if (setting && strcmp(setting, "all") == 0)
-    add_entry(__FILE__, "scans_sorts_and_wide_products", scans_sorts_and_wide_products, false);
+    add_entry(__FILE__, "scans_sorts_and_wide_products", scans_sorts_and_wide_products, ON_ANY_DEVICE);
 }

@@ -99,7 +99,7 @@ static void several_results(int number) {
   mlx_array x = scalar(MLX_INT32, number), q = {0}, r = {0};
   CHECK_EQUAL(item_of(OPS(mlx_divmod, x, I32("7")).at[1]), number % 7);
   CHECK_EQUAL(item_of(first(cond(BOOLS("1"), closure(negated), closure(negated), ARRAYS(x)))), -number);
-  OK(mlx_linalg_qr(&q, &r, F32("[[2]]"), cpu));
+  OK(mlx_linalg_qr(&q, &r, F32("[[2]]"), test_stream));
   OK(mlx_async_eval(VECTOR(OWN(q))));
   OK(mlx_array_free(r));
   CHECK_EQUAL(fabs(item_of(q)), 1);

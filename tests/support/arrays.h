@@ -95,7 +95,7 @@ typedef struct {
 #define NO_ARRAYS ((Arrays){0})
 #define VECTOR(...) vector_of(ARRAYS(__VA_ARGS__))
 /* As OP, for an operation with several results. */
-#define OPS(...) arrays_in(GET(mlx_vector_array, __VA_ARGS__, cpu))
+#define OPS(...) arrays_in(GET(mlx_vector_array, __VA_ARGS__, test_stream))
 
 Arrays arrays_from(const mlx_array *items, size_t count);
 Arrays arrays_in(mlx_vector_array vector);

@@ -22,7 +22,7 @@ static inline Arrays joined(Arrays a, Arrays b) {
 /* The last state, and then the stacked outputs. */
 static inline Arrays scan(mlx_closure body, Arrays state, Arrays xs, mlx_optional_int length, bool reverse) {
   mlx_vector_array last = {0}, ys = {0};
-  OK(braze_scan(&last, &ys, body, vector_of(state), vector_of(xs), length, reverse, cpu));
+  OK(braze_scan(&last, &ys, body, vector_of(state), vector_of(xs), length, reverse, test_stream));
   return joined(arrays_in(OWN(last)), arrays_in(OWN(ys)));
 }
 

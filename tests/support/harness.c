@@ -2,7 +2,14 @@
 
 #include <stdatomic.h>
 
-mlx_stream cpu;
+mlx_stream test_stream;
+bool testing_gpu;
+
+void use_cpu(bool on) {
+  if (!testing_gpu) return;
+  mlx_stream_free(test_stream);
+  test_stream = on ? mlx_default_cpu_stream_new() : mlx_default_gpu_stream_new();
+}
 
 /* ---- Failures ---- */
 
@@ -168,7 +175,7 @@ static braze_counters count_start;
 
 bool use_isa(int number) {
   const char *names[] = {first_isa, "portable", "avx2"};
-  int count = strcmp(first_isa, "portable") == 0 ? 1 : strcmp(first_isa, "avx512") == 0 ? 3 : 2;
+  int count = testing_gpu || strcmp(first_isa, "portable") == 0 ? 1 : strcmp(first_isa, "avx512") == 0 ? 3 : 2;
   OK(braze_set_isa(number < count ? names[number] : first_isa));
   return number < count;
 }
@@ -191,6 +198,8 @@ braze_counters counted(void) {
   now.kernels_emitted -= count_start.kernels_emitted;
   now.launches -= count_start.launches;
   now.bytes_allocated -= count_start.bytes_allocated;
+  now.gpu_steps -= count_start.gpu_steps;
+  now.gpu_replays -= count_start.gpu_replays;
   return now;
 }
 
@@ -198,8 +207,9 @@ braze_counters counted(void) {
 
 static void reset_library(void) {
   install_recording_handler();
-  OK(mlx_set_default_stream(cpu));
-  OK(mlx_synchronize(cpu));
+  OK(mlx_set_default_stream(test_stream));
+  use_cpu(false);
+  OK(mlx_synchronize(test_stream));
   OK(braze_set_isa(first_isa));
   OK(braze_set_threads(first_threads));
   OK(mlx_enable_compile());

@@ -31,16 +31,21 @@ typedef struct {
 
 /* ---- Tests ---- */
 
-#define ENTRY(name, is_child)                                                                               \
+typedef enum { ON_ANY_DEVICE, ON_CPU_ONLY, ON_GPU_ONLY, IN_CHILD } EntryKind;
+
+#define ENTRY(name, kind)                                                                               \
   static void name(void);                                                                                   \
-  __attribute__((constructor)) static void add_##name(void) { add_entry(__FILE__, #name, name, is_child); } \
+  __attribute__((constructor)) static void add_##name(void) { add_entry(__FILE__, #name, name, kind); } \
   static void name(void)
 
-#define TEST(name) ENTRY(name, false)
+#define TEST(name) ENTRY(name, ON_ANY_DEVICE)
+/* For what only one back end does. A run on the other device leaves these out. */
+#define CPU_TEST(name) ENTRY(name, ON_CPU_ONLY)
+#define GPU_TEST(name) ENTRY(name, ON_GPU_ONLY)
 /* A program for run_child. It starts with the library untouched, and so with the default error handler. */
-#define CHILD(name) ENTRY(name, true)
+#define CHILD(name) ENTRY(name, IN_CHILD)
 
-void add_entry(const char *file, const char *name, void (*run)(void), bool is_child);
+void add_entry(const char *file, const char *name, void (*run)(void), EntryKind kind);
 
 typedef struct {
   int status; /* The exit status, or -1 after a signal. */
@@ -132,15 +137,18 @@ void pool_drop(void *ctx);
   })
 
 /* The stream that the tests' operations run on. */
-extern mlx_stream cpu;
+extern mlx_stream test_stream;
+extern bool testing_gpu;
+/* In a run on the GPU, sends later operations to the CPU, or back. */
+void use_cpu(bool on);
 
 /* OP(mlx_add, a, b) is the array a + b. */
-#define OP(...) GET(mlx_array, __VA_ARGS__, cpu)
+#define OP(...) GET(mlx_array, __VA_ARGS__, test_stream)
 
 /* ---- Settings and counters ---- */
 
 /* Selects the default instruction set, then the interpreter, then AVX2 if the first was AVX-512; false after the last.
- */
+ * A run on the GPU has only the first. */
 bool use_isa(int number);
 #define FOR_EACH_ISA for (int isa_number = 0; use_isa(isa_number); isa_number++)
 

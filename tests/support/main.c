@@ -1,4 +1,4 @@
-/* braze-tests [FILTER] runs the tests whose "subject/name" contains FILTER. */
+/* braze-tests [--gpu] [FILTER] runs the tests whose "subject/name" contains FILTER, on the CPU or on the GPU. */
 #include "arrays.h"
 
 #include <sys/wait.h>
@@ -9,18 +9,18 @@ enum { MAX_ENTRIES = 1000 };
 typedef struct {
   char name[120];
   void (*run)(void);
-  bool is_child;
+  EntryKind kind;
 } Entry;
 
 static Entry entries[MAX_ENTRIES];
 static size_t entry_count;
 
-void add_entry(const char *file, const char *name, void (*run)(void), bool is_child) {
+void add_entry(const char *file, const char *name, void (*run)(void), EntryKind kind) {
   if (entry_count == MAX_ENTRIES) abort();
   Entry *entry = &entries[entry_count++];
-  *entry = (Entry){.run = run, .is_child = is_child};
+  *entry = (Entry){.run = run, .kind = kind};
   const char *subject = basename(file);
-  if (is_child)
+  if (kind == IN_CHILD)
     snprintf(entry->name, sizeof entry->name, "%s", name);
   else
     snprintf(entry->name, sizeof entry->name, "%.*s/%s", (int)strcspn(subject, "."), subject, name);
@@ -41,9 +41,10 @@ static const char *read_and_close(FILE *file) {
 static char **environment_with(const char *setting) {
   size_t total = 0, kept = 0;
   while (environ[total]) total++;
-  char **variables = pool_alloc(total + 2, sizeof(char *));
+  char **variables = pool_alloc(total + 3, sizeof(char *));
   for (size_t i = 0; i < total; i++)
     if (strncmp(environ[i], "BRAZE_", 6) != 0 && strncmp(environ[i], "MLX_", 4) != 0) variables[kept++] = environ[i];
+  if (!testing_gpu) variables[kept++] = "BRAZE_DEVICE=cpu";
   variables[kept] = (char *)setting;
   return variables;
 }
@@ -67,7 +68,7 @@ Outcome run_child(const char *name, const char *setting) {
 
 static int be_child(const char *name) {
   for (size_t i = 0; i < entry_count; i++) {
-    if (!entries[i].is_child || strcmp(entries[i].name, name) != 0) continue;
+    if (entries[i].kind != IN_CHILD || strcmp(entries[i].name, name) != 0) continue;
     entries[i].run();
     pool_release(0);
     return EXIT_SUCCESS;
@@ -95,12 +96,21 @@ static int clean_up(void **state) {
   return 0;
 }
 
+static bool is_chosen(const Entry *entry, const char *filter) {
+  return (entry->kind == ON_ANY_DEVICE || entry->kind == (testing_gpu ? ON_GPU_ONLY : ON_CPU_ONLY)) &&
+         strstr(entry->name, filter);
+}
+
 static int run_matching(const char *filter) {
   static struct CMUnitTest tests[MAX_ENTRIES];
   size_t count = 0;
   for (Entry *entry = entries; entry < entries + entry_count; entry++)
-    if (!entry->is_child && strstr(entry->name, filter))
-      tests[count++] = (struct CMUnitTest){entry->name, run_entry, NULL, clean_up, entry};
+    if (is_chosen(entry, filter)) tests[count++] = (struct CMUnitTest){entry->name, run_entry, NULL, clean_up, entry};
+  bool has_gpu = false;
+  if (testing_gpu && (mlx_cuda_is_available(&has_gpu) || !has_gpu)) {
+    printf("0 passed, 0 failed, %zu skipped: there is no GPU\n", count);
+    return EXIT_SUCCESS;
+  }
   int failed = _cmocka_run_group_tests("braze", tests, count, NULL, NULL);
   printf("%d passed, %d failed\n", (int)count - failed, failed);
   return count > 0 && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -108,9 +118,11 @@ static int run_matching(const char *filter) {
 
 int main(int argc, char **argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);
-  cpu = mlx_default_cpu_stream_new();
   bool is_child = argc == 3 && strcmp(argv[1], "--child") == 0;
-  int status = is_child ? be_child(argv[2]) : run_matching(argc > 1 ? argv[1] : "");
-  mlx_stream_free(cpu);
+  testing_gpu = argc > 1 && strcmp(argv[1], "--gpu") == 0;
+  if (!is_child && !testing_gpu) setenv("BRAZE_DEVICE", "cpu", true);
+  test_stream = testing_gpu ? mlx_default_gpu_stream_new() : mlx_default_cpu_stream_new();
+  int status = is_child ? be_child(argv[2]) : run_matching(argc > 1 + testing_gpu ? argv[1 + testing_gpu] : "");
+  mlx_stream_free(test_stream);
   return status;
 }

@@ -11,7 +11,7 @@
 #define PAIR(function, ...)                           \
   __extension__({                                     \
     mlx_array both[2] = {{0}};                        \
-    OK((function)(both, both + 1, __VA_ARGS__, cpu)); \
+    OK((function)(both, both + 1, __VA_ARGS__, test_stream)); \
     ARRAYS(OWN(both[0]), OWN(both[1]));               \
   })
 

@@ -1,4 +1,4 @@
-"""Devices and streams. They are labels: all compute on the CPU, and work is ordered by what depends on what."""
+"""Devices and streams. A stream says only which device computes: work is ordered by what depends on what."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import enum
 import itertools
 import operator
 import threading
+
+from . import _core
 
 __all__ = [
     "Device",
@@ -105,6 +107,15 @@ StreamOrDevice = Stream | ThreadLocalStream | Device | DeviceType | None
 STREAM_TYPES = (DeviceType, Stream, Device, ThreadLocalStream)
 
 
+def type_number(s: object) -> int | None:
+    """The number of the kind of device that an op's `stream` argument names, or None if it names none."""
+    if isinstance(s, _Label):
+        s = s.device
+    if isinstance(s, Device):
+        s = s.type
+    return s.value if isinstance(s, DeviceType) else None
+
+
 class _ThreadState(threading.local):
     def __init__(self) -> None:
         self.streams: dict[DeviceType | ThreadLocalStream, Stream] = {}
@@ -116,18 +127,19 @@ class _ThreadState(threading.local):
 
 
 _this_thread = _ThreadState()
-_default_device = Device(cpu)
+_default_device: Device | None = None
 
 
 def default_device() -> Device:
-    """The device of ops that name none. It starts as the CPU."""
-    return _default_device
+    """The device of ops that name none. It starts as the GPU, if there is one."""
+    return _default_device or Device(gpu if _core._has_gpu() else cpu)
 
 
 def set_default_device(device: Device | DeviceType) -> None:
     """Choose the default device, for all threads."""
     global _default_device
     _default_device = as_device(device)
+    _core._set_default_device(_default_device.type is gpu)
 
 
 def default_stream(device: Device | DeviceType) -> Stream:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ._core import _cpu_info, _flatten, _memory_span
-from ._streams import Device, DeviceType, as_device, cpu, default_device
+from ._core import _device_info, _flatten, _has_gpu, _memory_span
+from ._streams import Device, DeviceType, as_device, cpu, default_device, gpu
 
 __all__ = ["ArrayLike", "device_count", "device_info", "get_array_buffer_size", "is_available"]
 
@@ -19,8 +19,9 @@ class ArrayLike:
 
 
 def is_available(device: Device | DeviceType) -> bool:
-    """Whether the device exists. Only the CPU does."""
-    return as_device(device).type is cpu
+    """Whether the device exists. Of GPUs, only the first is used."""
+    device = as_device(device)
+    return device.type is cpu or (device == gpu and _has_gpu())
 
 
 def device_count(device_type: DeviceType) -> int:
@@ -29,9 +30,11 @@ def device_count(device_type: DeviceType) -> int:
 
 
 def device_info(d: Device | DeviceType | None = None) -> dict[str, str | int]:
-    """The name and architecture of a device, or of the default one. Empty for a device that does not exist."""
-    exists = is_available(default_device() if d is None else d)
-    return {key: _cpu_info(key) for key in ("architecture", "device_name") if exists}
+    """What is known of a device, or of the default one. Empty for a device that does not exist."""
+    device = default_device() if d is None else as_device(d)
+    keys = ("architecture", "device_name", "total_memory", "compute_capability_major", "compute_capability_minor")
+    known = {key: _device_info(device.type is gpu, key) for key in keys if is_available(device)}
+    return {key: value for key, value in known.items() if value is not None}
 
 
 def get_array_buffer_size(*args: object) -> int:

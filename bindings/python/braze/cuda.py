@@ -1,11 +1,13 @@
-"""NVIDIA's GPUs, which braze does not use."""
+"""NVIDIA's GPUs."""
+
+from ._core import _has_gpu
 
 
 def is_available() -> bool:
-    """Whether there is a CUDA back end: never."""
-    return False
+    """Whether there is a GPU that braze can use."""
+    return _has_gpu()
 
 
 def get_arch_list() -> list[str]:
-    """The GPU architectures that braze was built for: none."""
+    """The GPU architectures that braze was built for: none, since the driver compiles each kernel."""
     return []

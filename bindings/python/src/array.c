@@ -76,7 +76,7 @@ static PyObject *get_measure(PyObject *self, void *measure) {
 
 static PyObject *get_derived(PyObject *self, void *unary) {
   mlx_array result = NO_ARRAY;
-  return ((Unary *)unary)(&result, handle_of(self), any_stream) ? raise_library_error() : wrap_array(result);
+  return ((Unary *)unary)(&result, handle_of(self), default_stream) ? raise_library_error() : wrap_array(result);
 }
 
 static PyObject *get_matrix_transpose(PyObject *self, void *unused) {

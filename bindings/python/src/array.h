@@ -96,6 +96,9 @@ typedef struct {
 bool read_layout(Call *c, mlx_array x, Layout *layout);
 /* The same, for lending. An array that holds one element for all its places is first given one for each. */
 bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout);
+/* A handle of its own, for as long as another library may write to the array's memory. Ending needs no GIL. */
+mlx_array begin_loan(Call *c, mlx_array x);
+void end_loan(mlx_array loan);
 PyObject *give_nested_lists(Call *c, mlx_array x);
 
 /* ---- Arithmetic whose meaning in Python is not the C API's ---- */

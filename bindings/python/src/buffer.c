@@ -91,7 +91,7 @@ static bool lend(Call *c, Py_buffer *view, Loan *loan, PyObject *array, int flag
   }
   if (asks(flags, PyBUF_F_CONTIGUOUS) && !PyBuffer_IsContiguous(view, 'F'))
     return fail(c, PyExc_BufferError, "the array is not in column-major order");
-  loan->array = detach(c, layout.array);
+  loan->array = begin_loan(c, layout.array);
   return !c->failed;
 }
 
@@ -111,7 +111,7 @@ static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
 }
 
 static void release_buffer(PyObject *self, Py_buffer *view) {
-  mlx_array_free(((Loan *)view->internal)->array);
+  end_loan(((Loan *)view->internal)->array);
   PyMem_Free(view->internal);
 }
 

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-mlx_stream any_stream;
+mlx_stream device_streams[MLX_GPU + 1], default_stream;
 
 PyObject *end_call(Call *c, PyObject *result) {
   while (c->count) {

@@ -32,17 +32,19 @@ typedef struct {
 
 typedef struct {
   const char *name; /* For messages. */
+  mlx_stream stream; /* The default one, until an argument names another. */
   bool failed;
   int count, room;
   Temporary *temporaries;
   Temporary local[LOCAL_TEMPORARIES];
 } Call;
 
-/* Every stream computes alike, so ops check the one that they are given and pass this one on. */
-extern mlx_stream any_stream;
+/* The streams of one device all compute alike, so one of the library's stands for them. Both are guarded by the GIL. */
+extern mlx_stream device_streams[MLX_GPU + 1], default_stream;
 
 static inline void begin_call(Call *c, const char *name) {
   c->name = name;
+  c->stream = default_stream;
   c->failed = false;
   c->count = 0;
   c->room = LOCAL_TEMPORARIES;
@@ -88,9 +90,9 @@ void *allocate(Call *c, size_t size);
   })
 
 /* CALL(mlx_add, x, y) supplies the result and the stream, and gives a temporary of the local `c`. Calls nest. */
-#define CALL(function, ...) CALL_INTO(mlx_array, own_array, JOIN(out, __COUNTER__), function, __VA_ARGS__, any_stream)
+#define CALL(function, ...) CALL_INTO(mlx_array, own_array, JOIN(out, __COUNTER__), function, __VA_ARGS__, c->stream)
 #define CALL_VECTOR(function, ...) \
-  CALL_INTO(mlx_vector_array, own_vector, JOIN(out, __COUNTER__), function, __VA_ARGS__, any_stream)
+  CALL_INTO(mlx_vector_array, own_vector, JOIN(out, __COUNTER__), function, __VA_ARGS__, c->stream)
 
 /* ---- Results: a new reference, or null if the call has failed ---- */
 

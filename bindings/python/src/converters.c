@@ -122,10 +122,12 @@ static bool convert_dtype(Call *c, PyObject *object, Arg *arg) {
 }
 
 static bool accept_stream(Call *c, PyObject *object, Arg *arg) {
-  static PyObject *stream_types;
-  if (!stream_types && !(stream_types = import_name("braze._streams", "STREAM_TYPES"))) return false;
-  return PySequence_Contains(stream_types, (PyObject *)Py_TYPE(object)) > 0 ||
-         PyObject_IsInstance(object, stream_types) > 0;
+  static PyObject *type_number;
+  if (!type_number && !(type_number = import_name("braze._streams", "type_number"))) return false;
+  PyObject *number = own_object(c, PyObject_CallOneArg(type_number, object));
+  if (!number || number == Py_None) return false;
+  c->stream = device_streams[PyLong_AsLong(number) == MLX_GPU];
+  return true;
 }
 
 static bool accept_operand(Call *c, PyObject *object, Arg *arg) { return object != Py_None; }

@@ -115,7 +115,7 @@ typedef struct {
 } Export;
 
 static void free_export(void *export) {
-  mlx_array_free(((Export *)export)->array);
+  end_loan(((Export *)export)->array);
   free(export);
 }
 
@@ -147,7 +147,7 @@ static PyObject *export_layout(Call *c, const Layout *layout, bool is_versioned,
     export->versioned = (Versioned){.major = 1, .deleter = delete_versioned, .flags = flags, .tensor = tensor};
   else
     export->unversioned = (Unversioned){.tensor = tensor, .deleter = delete_unversioned};
-  export->array = detach(c, layout->array);
+  export->array = begin_loan(c, layout->array);
   PyObject *capsule =
       c->failed ? NULL : PyCapsule_New(export, is_versioned ? versioned_name : unversioned_name, destroy_capsule);
   if (!capsule) free_export(export);

@@ -86,7 +86,7 @@ OP("async_eval(*args: object) -> None", "Start what eval would do, and return. R
 
 OP("synchronize(" STREAM ") -> None", "Wait for all that async_eval has started, on any stream.") {
   PyThreadState *thread = PyEval_SaveThread();
-  int status = mlx_synchronize(any_stream);
+  int status = mlx_synchronize(c->stream);
   PyEval_RestoreThread(thread);
   return give_none(c, status);
 }

@@ -11,8 +11,10 @@ static const char *const shared_methods[] = {
 
 static int fill_module(PyObject *module) {
   install_error_handler();
-  any_stream = mlx_default_cpu_stream_new();
-  if (!any_stream.ctx) return raise_library_error(), -1;
+  device_streams[MLX_CPU] = mlx_default_cpu_stream_new();
+  /* Without a GPU this computes on the CPU, so an import need not start the driver to find out. */
+  default_stream = device_streams[MLX_GPU] = mlx_default_gpu_stream_new();
+  if (!default_stream.ctx || !device_streams[MLX_CPU].ctx) return raise_library_error(), -1;
   if (add_dtypes(module) < 0 || add_array_type(module) < 0 || add_index_types(module) < 0) return -1;
   if (prepare_compile() < 0 || add_ops(module) < 0) return -1;
   for (int i = 0; i < COUNT(shared_methods); i++)

@@ -74,7 +74,7 @@ static PyObject *compare(PyObject *a, PyObject *b, int relation) {
 
 static PyObject *unary(int (*op)(mlx_array *, mlx_array, mlx_stream), PyObject *self) {
   mlx_array result = NO_ARRAY;
-  return op(&result, handle_of(self), any_stream) ? raise_library_error() : wrap_array(result);
+  return op(&result, handle_of(self), default_stream) ? raise_library_error() : wrap_array(result);
 }
 
 static PyObject *negative(PyObject *self) { return unary(mlx_negative, self); }

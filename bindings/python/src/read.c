@@ -21,6 +21,18 @@ bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout) {
   return assign(c, array, CALL(mlx_contiguous, layout->array, false)) && read_layout(c, handle_of(array), layout);
 }
 
+mlx_array begin_loan(Call *c, mlx_array x) {
+  mlx_array loan = detach(c, x);
+  if (!loan.ctx || check(c, braze_array_begin_loan(loan))) return loan;
+  mlx_array_free(loan);
+  return NO_ARRAY;
+}
+
+void end_loan(mlx_array loan) {
+  if (loan.ctx) braze_array_end_loan(loan);
+  mlx_array_free(loan);
+}
+
 static PyObject *give_item(Call *c, mlx_array x) {
   Layout layout;
   size_t size = c->failed ? 1 : mlx_array_size(x);

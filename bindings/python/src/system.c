@@ -49,13 +49,28 @@ OP("_memory_span(a: array) -> tuple[int, int]", "The addresses between which an 
 static void free_device(void *ctx) { mlx_device_free((mlx_device){ctx}); }
 static void free_info(void *ctx) { mlx_device_info_free((mlx_device_info){ctx}); }
 
-OP("_cpu_info(key: str) -> str", "The processor's \"device_name\" or \"architecture\".") {
-  mlx_device cpu = {own(c, free_device, mlx_device_new_type(MLX_CPU, 0).ctx)};
+static mlx_device device_of(Call *c, bool is_gpu) {
+  return (mlx_device){own(c, free_device, mlx_device_new_type(is_gpu ? MLX_GPU : MLX_CPU, 0).ctx)};
+}
+
+OP("_device_info(is_gpu: bool, key: str) -> str | int | None", "What the library knows of a device under a key.") {
   mlx_device_info info = {NULL};
-  check(c, mlx_device_info_get(&info, cpu));
-  const char *value = "";
-  if (own(c, free_info, info.ctx)) mlx_device_info_get_string(&value, info, a[0].text);
-  return c->failed ? NULL : PyUnicode_DecodeFSDefault(value);
+  check(c, mlx_device_info_get(&info, device_of(c, a[0].flag)));
+  if (!own(c, free_info, info.ctx)) return NULL;
+  const char *text;
+  size_t size;
+  if (!mlx_device_info_get_string(&text, info, a[1].text)) return PyUnicode_DecodeFSDefault(text);
+  return mlx_device_info_get_size(&size, info, a[1].text) ? Py_NewRef(Py_None) : PyLong_FromSize_t(size);
+}
+
+OP("_has_gpu() -> bool", "Whether there is a GPU to use.") {
+  bool available;
+  return check(c, mlx_cuda_is_available(&available)) ? PyBool_FromLong(available) : NULL;
+}
+
+OP("_set_default_device(is_gpu: bool) -> None", "Choose where the ops that name no stream compute.") {
+  if (check(c, mlx_set_default_device(device_of(c, a[0].flag)))) default_stream = device_streams[a[0].flag];
+  return give_none(c, 0);
 }
 
 /* ---- What braze adds ---- */
@@ -83,6 +98,6 @@ OP("stats() -> dict[str, int]", "Totals since the import. Subtract two readings 
   braze_counters n;
   if (!check(c, braze_stats(&n))) return NULL;
 #define COUNTER(name) #name, (unsigned long long)n.name
-  return Py_BuildValue("{sKsKsKsKsKsKsK}", COUNTER(traces), COUNTER(cache_hits), COUNTER(plans), COUNTER(plan_hits),
-                       COUNTER(kernels_emitted), COUNTER(launches), COUNTER(bytes_allocated));
+  return Py_BuildValue("{sKsKsKsKsKsKsKsKsK}", COUNTER(traces), COUNTER(cache_hits), COUNTER(plans), COUNTER(plan_hits),
+                       COUNTER(kernels_emitted), COUNTER(launches), COUNTER(bytes_allocated), COUNTER(gpu_steps), COUNTER(gpu_replays));
 }

@@ -170,5 +170,5 @@ OP("_scan(body: " BODY ", state: Sequence[array], xs: Sequence[array], length: i
   mlx_closure body = closure_of(c, a[0].object);
   mlx_optional_int length = {a[3].integer, a[3].object != NULL};
   return give_lists(
-      c, braze_scan(&out.first, &out.second, body, a[1].arrays, a[2].arrays, length, a[4].flag, any_stream), &out);
+      c, braze_scan(&out.first, &out.second, body, a[1].arrays, a[2].arrays, length, a[4].flag, c->stream), &out);
 }

@@ -176,6 +176,7 @@ LANEWISE(setp_or, holds(in, t, a, b) || c != in->operand_negated)
 LANEWISE(cvt_integer, extend(extend(a, in->source), t))
 LANEWISE(cvt_to_real, from_integer(t, in->source, a))
 LANEWISE(cvt_real, rounded(t, real(in->source, a)))
+LANEWISE(cvt_pair, half_bits(as_f32(a), BF16_FRACTION) << 16 | half_bits(as_f32(b), BF16_FRACTION))
 LANEWISE(cvt_rzi, from_whole(t, in->source, trunc(real(in->source, a))))
 LANEWISE(cvt_rni, from_whole(t, in->source, rint(real(in->source, a))))
 LANEWISE(cvt_rmi, from_whole(t, in->source, floor(real(in->source, a))))
@@ -363,6 +364,7 @@ const Form forms[] = {
     {"cvt.rn", FLOAT, "TS", .action = cvt_to_real, .source_kinds = INTEGER},
     {"cvt.rn", F16 | BF16, "TS", .action = cvt_real, .source_kinds = FLOAT},
     {"cvt.rn", F32, "TS", .action = cvt_real, .source_kinds = F64},
+    {"cvt.rn.bf16x2", F32, "ttt", .action = cvt_pair},
     {"cvt.rzi", INTEGER | FLOAT, "TS", .action = cvt_rzi, .source_kinds = FLOAT},
     {"cvt.rni", INTEGER | FLOAT, "TS", .action = cvt_rni, .source_kinds = FLOAT},
     {"cvt.rmi", INTEGER | FLOAT, "TS", .action = cvt_rmi, .source_kinds = FLOAT},

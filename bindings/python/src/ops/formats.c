@@ -9,7 +9,7 @@ OP("_load_npy(source: object, size: object = 0, /) -> array",
   mlx_array x = NO_ARRAY;
   const char *path = path_of(c, a[0].object);
   mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a[0].object, a[1].object);
-  UNLOCKED(path ? mlx_load(&x, path, any_stream) : mlx_load_reader(&x, reader, any_stream));
+  UNLOCKED(path ? mlx_load(&x, path, c->stream) : mlx_load_reader(&x, reader, c->stream));
   return give(c, own_array(c, x));
 }
 
@@ -66,8 +66,8 @@ OP("_load_safetensors(source: object, size: object = 0, /) -> tuple[dict[str, ar
   mlx_map_string_to_string notes = own_map_string_to_string(c, mlx_map_string_to_string_new());
   const char *path = path_of(c, a[0].object);
   mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a[0].object, a[1].object);
-  UNLOCKED(path ? mlx_load_safetensors(&arrays, &notes, path, any_stream)
-                : mlx_load_safetensors_reader(&arrays, &notes, reader, any_stream));
+  UNLOCKED(path ? mlx_load_safetensors(&arrays, &notes, path, c->stream)
+                : mlx_load_safetensors_reader(&arrays, &notes, reader, c->stream));
   PyObject *first = array_dict(c, arrays), *second = text_dict(c, notes);
   return c->failed ? NULL : PyTuple_Pack(2, first, second);
 }
@@ -129,7 +129,7 @@ OP("_load_gguf(path: bytes, /) -> tuple[dict[str, array], dict[str, Any]]",
    "Read the arrays and the metadata of a GGUF file.") {
   mlx_io_gguf file = own_io_gguf(c, mlx_io_gguf_new());
   const char *path = path_of(c, a[0].object);
-  UNLOCKED(mlx_load_gguf(&file, path, any_stream));
+  UNLOCKED(mlx_load_gguf(&file, path, c->stream));
   PyObject *arrays = gguf_dict(c, file, mlx_io_gguf_get_keys, new_gguf_tensor);
   PyObject *notes = gguf_dict(c, file, braze_gguf_get_metadata_keys, new_gguf_note);
   return c->failed ? NULL : PyTuple_Pack(2, arrays, notes);

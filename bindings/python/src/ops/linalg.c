@@ -24,7 +24,7 @@ OP("linalg.slogdet(a: array, " TO_PAIR, "The sign of each determinant, and the l
   mlx_array x = a[0].array, sign = NO_ARRAY, logarithm = NO_ARRAY;
   bool is_half = kind_of(x) == KIND_FLOAT && dtypes[dtype_of(x)].size == 2;
   if (!is_half) return GIVE_BOTH(braze_slogdet, kind_of(x) < KIND_FLOAT ? CALL(mlx_astype, x, MLX_FLOAT32) : x);
-  check(c, braze_slogdet(&sign, &logarithm, CALL(mlx_astype, x, MLX_FLOAT32), any_stream));
+  check(c, braze_slogdet(&sign, &logarithm, CALL(mlx_astype, x, MLX_FLOAT32), c->stream));
   return give_pair(c, CALL(mlx_astype, own_array(c, sign), dtype_of(x)),
                    CALL(mlx_astype, own_array(c, logarithm), dtype_of(x)));
 }

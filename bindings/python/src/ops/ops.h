@@ -39,6 +39,6 @@ PyObject *give_pair(Call *c, mlx_array first, mlx_array second);
 #define GIVE_BOTH(function, ...)                                  \
   ({                                                              \
     mlx_array first = NO_ARRAY, second = NO_ARRAY;                \
-    check(c, function(&first, &second, __VA_ARGS__, any_stream)); \
+    check(c, function(&first, &second, __VA_ARGS__, c->stream)); \
     give_pair(c, own_array(c, first), own_array(c, second));      \
   })

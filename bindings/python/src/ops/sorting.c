@@ -35,7 +35,7 @@ OP("searchsorted(sorted_sequence: array, values: array, /, side: str = 'left', "
 static PyObject *give_found(Call *c, int (*find)(mlx_vector_array *, mlx_array, mlx_stream), mlx_array x) {
   mlx_vector_array found = {NULL};
   x = own_array(c, detach(c, x)); /* Another thread may assign to the argument. */
-  UNLOCKED(find(&found, x, any_stream));
+  UNLOCKED(find(&found, x, c->stream));
   return give_tuple(c, own_vector(c, found));
 }
 

@@ -1,0 +1,67 @@
+/* The GPU as the planner sees it: which steps it takes, and how it wants kernels divided. */
+#include "base/lock.h"
+#include "base/settings.h"
+#include "cuda/loop.h"
+#include "cuda/replays.h"
+
+enum { SPARE_ALIGNMENT = 256 };
+
+Place bz_take_spare(Job *job, Dtype dtype, Ints shape) {
+  int64_t *strides = ARENA_NEW(job->offer->scratch, int64_t, shape.n), offset = job->spare_used;
+  bz_dense_strides(shape, strides);
+  job->spare_used += bz_round_up(bz_product(shape) * bz_itemsize(dtype), SPARE_ALIGNMENT);
+  return (Place){job->offer->spare_slot, dtype, offset, shape, strides};
+}
+
+bool bz_is_aligned_slot(const Job *job, int slot) {
+  return slot == BLOCK_SLOT || (slot >= 0 && job->offer->plan->slots.v[slot].aligned);
+}
+
+static void add_commands(Job *job, const Step *step) {
+  static RoutineAdder *const routines[ROUTINE_COUNT] = {
+      [ROUTINE_COPY] = bz_add_dense_copy,
+      [ROUTINE_SEQUENCE] = bz_add_sequence,
+      [ROUTINE_THREEFRY] = bz_add_threefry,
+      [ROUTINE_CONCATENATE] = bz_add_concatenate,
+      [ROUTINE_SLICE_UPDATE] = bz_add_slice_update,
+      [ROUTINE_GATHER] = bz_add_gather,
+      [ROUTINE_SCATTER] = bz_add_scatter,
+      [ROUTINE_ARG_REDUCE] = bz_add_arg_reduce,
+      [ROUTINE_MATMUL] = bz_add_matmul,
+  };
+  if (step->kernel)
+    bz_add_kernel(job, step->kernel);
+  else if (step->call && routines[step->call->routine])
+    routines[step->call->routine](job, step->call);
+  else
+    bz_refuse(job, "it has no GPU kernel");
+}
+
+static void destroy(Object *offload) { bz_free_replays(((Offload *)offload)->replays); }
+
+static Object *prepare(const Offer *offer, const char **refusal) {
+  Job job = {offer, ARENA_NEW(&offer->plan->arena, Offload, 1), .refusal = NULL};
+  add_commands(&job, offer->step);
+  if ((*refusal = job.refusal)) return NULL;
+  Slot *spare = &offer->plan->slots.v[offer->spare_slot];
+  spare->bytes = MAX(spare->bytes, job.spare_used);
+  bz_object_init(&job.offload->object, destroy);
+  return *bz_hold(&job) = &job.offload->object;
+}
+
+static Accelerator accelerator = {bz_block_elements, .prepare = prepare, bz_load_offloads, bz_run_offloads};
+
+static void start(void) {
+  const char *absence = bz_find_gpu();
+  if (bz_logs(LOG_DEVICE))
+    fprintf(stderr, absence ? "braze: no GPU: %s\n" : "braze: the GPU is %s\n", absence ? absence : bz_card()->name);
+  if (absence) return;
+  accelerator.most_block_bytes = bz_card()->most_shared / 3; /* The rest is for what its loops reduce. */
+  bz_gpu_memory = &bz_cuda_memory;
+}
+
+const Accelerator *bz_cuda(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, start);
+  return bz_gpu_memory && !bz_driver_is_inherited() ? &accelerator : NULL;
+}

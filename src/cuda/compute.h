@@ -1,0 +1,14 @@
+/* The IR's micro-ops as PTX. Each gives the bits that it gives on a CPU, NaN payloads aside. */
+#pragma once
+
+#include "cuda/ptx.h"
+
+typedef struct {
+  Reg bits;
+  Reg truth; /* Of a comparison: the same as a predicate. */
+} Lanes;
+
+/* Any but those that touch memory. It refuses the job if it needs a function of the CPU's library. */
+Lanes ptx_compute(Ptx *p, const Inst *inst, const Lanes in[3]);
+/* One that takes two operands of its result's type. */
+Reg ptx_combine(Ptx *p, MicroOp op, Lane type, Reg a, Reg b);

@@ -1,0 +1,16 @@
+/* The CUDA back end, as the layers above see it. */
+#pragma once
+
+#include "plan/accelerator.h"
+
+typedef struct {
+  char name[80];
+  int major, minor; /* Its compute capability. */
+  int most_shared;  /* Bytes, for one block. */
+  size_t memory;
+} Card;
+
+/* Null if there is no GPU to use. The first call loads the driver. */
+const Accelerator *bz_cuda(void);
+/* Once that has given one. */
+const Card *bz_card(void);

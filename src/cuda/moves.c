@@ -1,0 +1,69 @@
+/* Routines that only move elements. Each copy is a kernel of one loop. */
+#include "cuda/loop.h"
+
+static Operand operand_for(const Job *job, const Place *place, Ints shape) {
+  Operand operand = {place->slot, bz_itemsize(place->dtype), .offset = place->offset};
+  int64_t *strides = ARENA_NEW(job->offer->scratch, int64_t, shape.n);
+  for (int axis = 0; axis < shape.n; axis++) strides[axis] = place->strides[axis] * operand.itemsize;
+  operand.strides = strides;
+  return operand;
+}
+
+void bz_add_copy(Job *job, const Place *to, const Place *from) {
+  int64_t size = bz_product(to->shape);
+  if (!size) return;
+  Dtype bits = (Dtype[]){[1] = BZ_U8, [2] = BZ_U16, [4] = BZ_U32, [8] = BZ_U64}[bz_itemsize(to->dtype)];
+  Term terms[] = {{TERM_LOAD, bits, {NO_VALUE, NO_VALUE, NO_VALUE}, .operand = 0},
+                  {TERM_STORE, bits, {0, NO_VALUE, NO_VALUE}, .operand = 1}};
+  Operand operands[] = {operand_for(job, from, to->shape), operand_for(job, to, to->shape)};
+  Loop loop = {.terms = {terms, COUNT(terms)}, to->shape, .size = size, operands, COUNT(operands)};
+  bz_add_kernel(job, &(Kernel){&loop, 1, size, .block_units = MIN(bz_block_elements(size), size)});
+}
+
+/* The output may have another shape, or another dtype. */
+void bz_add_dense_copy(Job *job, const Call *call) {
+  const Place *from = call->inputs;
+  int64_t strides[BZ_MAX_RANK + 1];
+  bz_dense_strides(from->shape, strides);
+  bz_add_copy(job, &(Place){call->output.slot, from->dtype, call->output.offset, from->shape, strides}, from);
+}
+
+void bz_add_start_from_input(Job *job, const Call *call) {
+  if (call->inputs->slot != call->output.slot) bz_add_dense_copy(job, call);
+}
+
+void bz_add_concatenate(Job *job, const Call *call) {
+  Place to = call->output;
+  int axis = ATTR(int, call);
+  for (const Place *part = call->inputs; part < call->inputs + call->input_count; part++) {
+    to.shape = part->shape;
+    bz_add_copy(job, &to, part);
+    to.offset += part->shape.v[axis] * to.strides[axis] * bz_itemsize(to.dtype);
+  }
+}
+
+static int64_t start_of_update(const Call *call) {
+  const Place *out = &call->output;
+  const Span *spans = call->attr.data;
+  int64_t offset = out->offset;
+  for (int axis = 0; axis < out->shape.n; axis++) offset += spans[axis].start * out->strides[axis] * bz_itemsize(out->dtype);
+  return offset;
+}
+
+static void find_update(const Call *call, const GpuAddress *slots, uint64_t values[2]) {
+  values[0] = slots[call->output.slot] + (uint64_t)start_of_update(call);
+}
+
+void bz_add_slice_update(Job *job, const Call *call) {
+  bz_add_start_from_input(job, call);
+  const Span *spans = call->attr.data;
+  int64_t strides[BZ_MAX_RANK];
+  for (int axis = 0; axis < call->output.shape.n; axis++) strides[axis] = spans[axis].step * call->output.strides[axis];
+  Place to = {call->output.slot, call->output.dtype, start_of_update(call), call->inputs[1].shape, strides};
+  if (job->offer->step->movable) {
+    job->offload->vary = find_update;
+    to.slot = FIRST_VARYING;
+    to.offset = 0;
+  }
+  bz_add_copy(job, &to, &call->inputs[1]);
+}

@@ -1,0 +1,36 @@
+/* A buffer's copy in a GPU's memory.
+ *
+ * Every buffer has addresses on the host, so a view is the same offset on both sides. The pages of one that only the
+ * GPU uses are never touched. An evaluated buffer does not change, so once it is on both sides it stays so, unless the
+ * host may write to it: memory that the host manages, or has on loan, is sent again for each run. */
+#pragma once
+
+#include "base/error.h"
+#include "graph/buffer.h"
+
+/* Any thread may call these. Those that can fail give null, or an error. */
+typedef struct {
+  Error *(*allocate)(GpuAddress *result, size_t size);
+  void (*release)(GpuAddress address, size_t size);
+  void (*trim)(size_t limit);                /* Of the memory that it keeps for reuse. */
+  Error *(*upload)(GpuAddress to, Bytes from);  /* It takes effect before any later launch. */
+  Error *(*download)(void *to, GpuAddress from, size_t size); /* Of what finished launches wrote. */
+} GpuMemory;
+
+/* Null until a back end has found a GPU. */
+extern _Atomic(const GpuMemory *) bz_gpu_memory;
+
+/* Gives the buffer a mirror, with nothing in it yet, unless it has one. */
+Error *bz_add_mirror(Buffer *buffer);
+/* For the buffer's only user. What the host has counts as its contents from now on. */
+void bz_drop_mirror(Buffer *buffer);
+void bz_trim_mirrors(size_t limit);
+
+/* Each brings one side up to date. Uploading needs a mirror. */
+Error *bz_upload(Buffer *buffer);
+Error *bz_download(Buffer *buffer);
+static inline bool bz_is_on_host(const Buffer *buffer) { return buffer->residence != ON_GPU; }
+
+/* Between these the host may write to a buffer that has been fetched. */
+void bz_begin_loan(Buffer *buffer);
+void bz_end_loan(Buffer *buffer);
