@@ -14,20 +14,20 @@ static void check_untouched(Place place, Before before, mlx_array result) {
 }
 
 /* `words` lists what the message must contain, separated by '|'. */
-#define REJECTS(words, function, ...)                  \
-  do {                                                 \
-    Before before = prepare();                         \
-    mlx_array result = I32("42");                      \
+#define REJECTS(words, function, ...)                          \
+  do {                                                         \
+    Before before = prepare();                                 \
+    mlx_array result = I32("42");                              \
     FAILS(words, function(&result, __VA_ARGS__, test_stream)); \
-    check_untouched(HERE, before, result);             \
+    check_untouched(HERE, before, result);                     \
   } while (0)
 
-#define REJECTS_LIST(words, function, ...)                   \
-  do {                                                       \
-    Before before = prepare();                               \
-    mlx_vector_array result = VECTOR(I32("42"));             \
-    FAILS(words, function(&result, __VA_ARGS__, test_stream));       \
-    check_untouched(HERE, before, first(arrays_in(result))); \
+#define REJECTS_LIST(words, function, ...)                     \
+  do {                                                         \
+    Before before = prepare();                                 \
+    mlx_vector_array result = VECTOR(I32("42"));               \
+    FAILS(words, function(&result, __VA_ARGS__, test_stream)); \
+    check_untouched(HERE, before, first(arrays_in(result)));   \
   } while (0)
 
 #define FLOATS(...) counting(MLX_FLOAT32, SHAPE(__VA_ARGS__))

@@ -273,7 +273,8 @@ TEST(memory_does_not_grow_with_the_taps) {
 
 TEST(bad_arguments_are_named) {
   mlx_array out = NO_ARRAY, x = counting(MLX_FLOAT32, SHAPE(1, 5, 4)), w = counting(MLX_FLOAT32, SHAPE(3, 2, 4));
-  FAILS("conv1d|floating-point|int32", mlx_conv1d(&out, counting(MLX_INT32, SHAPE(1, 5, 4)), w, 1, 0, 1, 1, test_stream));
+  FAILS("conv1d|floating-point|int32",
+        mlx_conv1d(&out, counting(MLX_INT32, SHAPE(1, 5, 4)), w, 1, 0, 1, 1, test_stream));
   FAILS("conv1d|complex64", mlx_conv1d(&out, counting(MLX_COMPLEX64, SHAPE(1, 5, 4)), w, 1, 0, 1, 1, test_stream));
   FAILS("spatial axes|(2)", mlx_conv1d(&out, F32("[1, 2]"), w, 1, 0, 1, 1, test_stream));
   FAILS("as many axes|(2)", mlx_conv1d(&out, x, F32("[1, 2]"), 1, 0, 1, 1, test_stream));
@@ -283,7 +284,8 @@ TEST(bad_arguments_are_named) {
   FAILS("kernel dilation|got -2", mlx_conv1d(&out, x, w, 1, 0, -2, 1, test_stream));
   FAILS("groups|got 0", mlx_conv1d(&out, x, w, 1, 0, 1, 0, test_stream));
   FAILS("4 channels|2 groups", mlx_conv1d(&out, x, w, 1, 0, 1, 2, test_stream));
-  FAILS("3 output channels|2 groups", mlx_conv1d(&out, x, counting(MLX_FLOAT32, SHAPE(3, 2, 2)), 1, 0, 1, 2, test_stream));
+  FAILS("3 output channels|2 groups",
+        mlx_conv1d(&out, x, counting(MLX_FLOAT32, SHAPE(3, 2, 2)), 1, 0, 1, 2, test_stream));
   FAILS("span 6|only 5", mlx_conv1d(&out, x, w, 1, 0, 5, 1, test_stream));
   FAILS("too long", mlx_conv1d(&out, x, w, 1, INT_MAX, 1, 1, test_stream));
   FAILS("padding|too large", mlx_conv_transpose1d(&out, x, w, 1, INT_MIN, 1, 0, 1, test_stream));

@@ -21,7 +21,7 @@ static void keep_all(mlx_vector_array all, Arrays list) {
 #define KEEP_PAIR(function, ...)                                               \
   do {                                                                         \
     mlx_array pair[] = {OWN(mlx_array_new_int(0)), OWN(mlx_array_new_int(0))}; \
-    OK(function(&pair[0], &pair[1], __VA_ARGS__, test_stream));                        \
+    OK(function(&pair[0], &pair[1], __VA_ARGS__, test_stream));                \
     keep_all(all, ARRAYS(pair[0], pair[1]));                                   \
   } while (0)
 

@@ -184,7 +184,8 @@ TEST(bad_files_are_refused) {
       {described(two, "a.scales", 1, 0, 96), "'a.scales' appears twice"},
   };
   mlx_io_gguf io = {0};
-  FOR_EACH(c, cases) FAILS(c->words, mlx_load_gguf(&io, put_file("bad.gguf", with_data(c->file, zeros(128))), test_stream));
+  FOR_EACH(c, cases)
+    FAILS(c->words, mlx_load_gguf(&io, put_file("bad.gguf", with_data(c->file, zeros(128))), test_stream));
   CHECK(!io.ctx);
 }
 

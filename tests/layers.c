@@ -149,9 +149,11 @@ TEST(attention_ignores_its_stream_and_names_bad_shapes) {
   mlx_array q = counting(MLX_FLOAT32, SHAPE(1, 3, 2, 4)), k = counting(MLX_FLOAT32, SHAPE(1, 2, 5, 4)), out = NO_ARRAY;
   OK(mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, NO_ARRAY, (mlx_stream){0}));
   OWN(out);
-  FAILS("(1,3,2,4)|multiple", mlx_fast_scaled_dot_product_attention(&out, q, k, k, 1, "", NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("(1,3,2,4)|multiple",
+        mlx_fast_scaled_dot_product_attention(&out, q, k, k, 1, "", NO_ARRAY, NO_ARRAY, test_stream));
   FAILS("4 axes", mlx_fast_scaled_dot_product_attention(&out, F32("1"), k, k, 1, "", NO_ARRAY, NO_ARRAY, test_stream));
-  FAILS("'sliding'", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "sliding", NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("'sliding'",
+        mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "sliding", NO_ARRAY, NO_ARRAY, test_stream));
   FAILS("causal", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "causal", F32("0"), NO_ARRAY, test_stream));
   FAILS("mask|(2)", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", F32("[0, 0]"), NO_ARRAY, test_stream));
   FAILS("sink|(1)", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, F32("[0]"), test_stream));

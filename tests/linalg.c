@@ -250,8 +250,8 @@ TEST(bad_arguments) {
   FAILS("null", mlx_linalg_eig(&out, NULL, square, test_stream));
   FAILS("rows differ", mlx_linalg_solve(&out, square, F32("[1, 2, 3]"), test_stream));
   FAILS("scalar", mlx_linalg_solve_triangular(&out, square, F32("1"), false, test_stream));
-  FAILS("broadcast",
-        mlx_linalg_solve(&out, counting(MLX_FLOAT32, SHAPE(2, 1, 1)), counting(MLX_FLOAT32, SHAPE(3, 1, 1)), test_stream));
+  FAILS("broadcast", mlx_linalg_solve(&out, counting(MLX_FLOAT32, SHAPE(2, 1, 1)),
+                                      counting(MLX_FLOAT32, SHAPE(3, 1, 1)), test_stream));
   FAILS("order|3", mlx_linalg_norm(&out, square, 3, NO_INTS, false, test_stream));
   FAILS("repeated", mlx_linalg_norm(&out, square, 1, INTS(0, -2), false, test_stream));
   FAILS("one axis or two", mlx_linalg_norm(&out, F32("1"), 1, NO_INTS, false, test_stream));

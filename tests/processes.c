@@ -32,7 +32,9 @@ static void compute_under_traps(void *unused) {
   EXPECT(wide, MLX_FLOAT64, "[0, nan]");
 }
 
-CPU_TEST(the_hosts_traps_and_rounding_are_set_aside_and_put_back) { CHECK_EQUAL(in_fork(compute_under_traps, NULL), 0); }
+CPU_TEST(the_hosts_traps_and_rounding_are_set_aside_and_put_back) {
+  CHECK_EQUAL(in_fork(compute_under_traps, NULL), 0);
+}
 
 /* ---- Fork, with async work ---- */
 

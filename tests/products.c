@@ -238,7 +238,8 @@ TEST(products_that_do_not_fit_are_refused) {
   FAILS("inner|(3,2)", mlx_inner(&result, a, b, test_stream));
   FAILS("block_masked_mm|16", mlx_block_masked_mm(&result, a, b, 16, whole, NO_ARRAY, NO_ARRAY, test_stream));
   FAILS("block_masked_mm|(2,3)|(1,1)", mlx_block_masked_mm(&result, a, b, 32, NO_ARRAY, a, NO_ARRAY, test_stream));
-  FAILS("block_masked_mm|int32", mlx_block_masked_mm(&result, whole, whole, 32, whole, NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("block_masked_mm|int32",
+        mlx_block_masked_mm(&result, whole, whole, 32, whole, NO_ARRAY, NO_ARRAY, test_stream));
   FAILS("segmented_mm|(2,3)", mlx_segmented_mm(&result, a, a, I32("[0, 1]"), test_stream));
   FAILS("segmented_mm|float32 (2)", mlx_segmented_mm(&result, a, b, F32("[0, 1]"), test_stream));
   FAILS("segmented_mm|(1,1)", mlx_segmented_mm(&result, a, b, whole, test_stream));

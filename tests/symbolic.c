@@ -68,7 +68,8 @@ TEST(only_the_extents_that_depend_on_an_open_one_are_open) {
   FAILS_WITH("mlx_array_dim|axis 1|(3,?)|open", mlx_array_dim(y, 1) == 0);
   FAILS("tile|axis 0|(?,6)|open", mlx_tile(&res, x, INTS(2, 1), test_stream));
   FAILS("add|(?,6)|(5,6)", mlx_add(&res, x, counting(MLX_FLOAT32, SHAPE(5, 6)), test_stream));
-  for (int rows = 2; rows < 1000; rows++) FAILS("add", mlx_add(&res, x, OP(mlx_ones, INTS(rows, 1), MLX_FLOAT32), test_stream));
+  for (int rows = 2; rows < 1000; rows++)
+    FAILS("add", mlx_add(&res, x, OP(mlx_ones, INTS(rows, 1), MLX_FLOAT32), test_stream));
   EXPECT_SHAPE(CALL(graph(ARRAYS(x), ARRAYS(y)), counting(MLX_FLOAT32, SHAPE(5, 6))), 3, 20);
 }
 

@@ -102,7 +102,8 @@ static bool parse_device(const char *text) {
 }
 
 static bool parse_topics(const char *text) {
-  topics = (strstr(text, "compile") ? LOG_COMPILE : 0u) | (strstr(text, "kernels") ? LOG_KERNELS : 0u) | (strstr(text, "device") ? LOG_DEVICE : 0u);
+  topics = (strstr(text, "compile") ? LOG_COMPILE : 0u) | (strstr(text, "kernels") ? LOG_KERNELS : 0u) |
+           (strstr(text, "device") ? LOG_DEVICE : 0u);
   return topics != 0;
 }
 

@@ -13,7 +13,7 @@ static void move(Ptx *p, const Pack *pack, bool stores, Reg place, const char *t
   for (int k = 0; k < count; k++) at += sprintf(list + at, "%s%s", k ? ", " : count > 1 ? "{" : "", words[k].v);
   sprintf(list + at, "%s", count > 1 ? "}" : "");
   ptx_line(p, "%s.%s%s.%s %s, %s;", stores ? "st" : "ld", pack->space, count > 1 ? NAMED(".v%d", count) : "", type,
-          stores ? place.v : list, stores ? list : place.v);
+           stores ? place.v : list, stores ? list : place.v);
 }
 
 static void move_singly(Ptx *p, const Pack *pack, bool stores, const Reg *items) {
@@ -43,7 +43,8 @@ void ptx_load_pack(Ptx *p, const Pack *pack, Reg *items) {
     move_singly(p, pack, false, words);
   int bits = 8 * pack->itemsize;
   for (int k = 0; is_whole(pack) && bits < 32 && k < pack->count; k++)
-    items[k] = OP(p, B32, pack->is_signed ? "bfe.s32" : "bfe.u32", words[k * bits / 32], ptx_imm(k * bits % 32), ptx_imm(bits));
+    items[k] = OP(p, B32, pack->is_signed ? "bfe.s32" : "bfe.u32", words[k * bits / 32], ptx_imm(k * bits % 32),
+                  ptx_imm(bits));
 }
 
 /* The low bytes of `count` items, side by side. */
@@ -60,6 +61,7 @@ void ptx_store_pack(Ptx *p, const Pack *pack, const Reg *items) {
   }
   Reg words[WIDEST_PACK];
   int each = word_size(pack) / pack->itemsize;
-  for (int k = 0; k < word_count(pack); k++) words[k] = join_items(p, items + (ptrdiff_t)k * each, each, pack->itemsize);
+  for (int k = 0; k < word_count(pack); k++)
+    words[k] = join_items(p, items + (ptrdiff_t)k * each, each, pack->itemsize);
   move_words(p, pack, true, words);
 }

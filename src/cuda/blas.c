@@ -37,11 +37,19 @@ static struct {
   Handle handle;
 } blas;
 
-static const char *const symbols[] = {
-    "cublasLtCreate", "cublasLtGetStatusString", "cublasLtMatmulDescCreate", "cublasLtMatrixLayoutCreate",
-    "cublasLtMatmulPreferenceCreate", "cublasLtMatmulDescSetAttribute", "cublasLtMatrixLayoutSetAttribute",
-    "cublasLtMatmulPreferenceSetAttribute", "cublasLtMatmulDescDestroy", "cublasLtMatrixLayoutDestroy",
-    "cublasLtMatmulPreferenceDestroy", "cublasLtMatmulAlgoGetHeuristic", "cublasLtMatmul"};
+static const char *const symbols[] = {"cublasLtCreate",
+                                      "cublasLtGetStatusString",
+                                      "cublasLtMatmulDescCreate",
+                                      "cublasLtMatrixLayoutCreate",
+                                      "cublasLtMatmulPreferenceCreate",
+                                      "cublasLtMatmulDescSetAttribute",
+                                      "cublasLtMatrixLayoutSetAttribute",
+                                      "cublasLtMatmulPreferenceSetAttribute",
+                                      "cublasLtMatmulDescDestroy",
+                                      "cublasLtMatrixLayoutDestroy",
+                                      "cublasLtMatmulPreferenceDestroy",
+                                      "cublasLtMatmulAlgoGetHeuristic",
+                                      "cublasLtMatmul"};
 
 struct Product {
   Object object;
@@ -57,7 +65,8 @@ static void load(void) {
   const char *const usual[] = {"libcublasLt.so.13", "libcublasLt.so.12"};
   void *library = chosen && *chosen ? dlopen(chosen, RTLD_NOW | RTLD_LOCAL) : NULL;
   for (size_t i = 0; i < COUNT(usual) && !library; i++) library = dlopen(usual[i], RTLD_NOW | RTLD_LOCAL);
-  if (library && !bz_find_functions(library, symbols, COUNT(symbols), &blas) && blas.start(&blas.handle)) blas.handle = NULL;
+  if (library && !bz_find_functions(library, symbols, COUNT(symbols), &blas) && blas.start(&blas.handle))
+    blas.handle = NULL;
 }
 
 /* ---- Choosing an algorithm ---- */
@@ -119,7 +128,8 @@ static const char *prepare(const Job *job, Product *product, const Matrices *con
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (!bz_try_to_enter_gpu()) return "the GPU cannot start";
   pthread_once(&once, load);
-  bool chosen = blas.handle && count <= INT32_MAX && !describe(product, operands, (int)count) && choose(job, product, operands);
+  bool chosen =
+      blas.handle && count <= INT32_MAX && !describe(product, operands, (int)count) && choose(job, product, operands);
   bz_leave_gpu();
   if (!blas.handle) return "cuBLASLt cannot be loaded; BRAZE_CUBLASLT can name its file";
   return chosen ? NULL : "cuBLASLt has no algorithm for it";
@@ -146,9 +156,9 @@ Error *bz_issue_product(const Product *product, const uint64_t *addresses, Handl
   static const double double_one = 1, zero = 0;
   const Handle *layouts = product->layouts;
   size_t workspace_bytes = product->choice.workspace_bytes;
-  Status status = blas.multiply(blas.handle, product->operation, product->is_double ? (const void *)&double_one : &float_one,
-                    addresses[FIRST], layouts[FIRST], addresses[SECOND], layouts[SECOND], &zero, addresses[RESULT],
-                    layouts[RESULT], addresses[RESULT], layouts[RESULT], product->choice.algorithm,
-                    workspace_bytes ? addresses[WORKSPACE] : 0, workspace_bytes, stream);
+  Status status = blas.multiply(
+      blas.handle, product->operation, product->is_double ? (const void *)&double_one : &float_one, addresses[FIRST],
+      layouts[FIRST], addresses[SECOND], layouts[SECOND], &zero, addresses[RESULT], layouts[RESULT], addresses[RESULT],
+      layouts[RESULT], product->choice.algorithm, workspace_bytes ? addresses[WORKSPACE] : 0, workspace_bytes, stream);
   return status ? bz_error("matmul", "cuBLASLt failed: %s", blas.explain(status)) : NULL;
 }

@@ -75,7 +75,8 @@ static void reduce_by_multiples(Ptx *p, Lane t, Reg rest, Reg divisor) {
 }
 
 static Reg float_remainder(Ptx *p, Lane t, Reg a, Reg b) {
-  Reg size = TYPED(p, t, "abs", a), divisor = TYPED(p, t, "abs", b), is_finite = test(p, t, "lt", size, real(t, INFINITY));
+  Reg size = TYPED(p, t, "abs", a), divisor = TYPED(p, t, "abs", b),
+      is_finite = test(p, t, "lt", size, real(t, INFINITY));
   Reg is_defined = OP(p, PRED, "and.pred", is_finite, test(p, t, "gt", divisor, real(t, 0)));
   Reg rest = TYPED(p, t, "selp", size, real(t, NAN), is_defined), end = ptx_if(p, test(p, t, "le", divisor, rest));
   reduce_by_multiples(p, t, rest, divisor);
@@ -130,7 +131,8 @@ static Reg expand_huge_angle(Ptx *p, MathFunction function, Reg a) {
   values[0].bits = a;
   for (int i = 1; i < ir.code.n; i++) {
     const int *in = ir.code.v[i].in;
-    values[i] = ptx_compute(p, &ir.code.v[i], (Lanes[]){values[MAX(in[0], 0)], values[MAX(in[1], 0)], values[MAX(in[2], 0)]});
+    values[i] =
+        ptx_compute(p, &ir.code.v[i], (Lanes[]){values[MAX(in[0], 0)], values[MAX(in[1], 0)], values[MAX(in[2], 0)]});
   }
   return values[y.id].bits;
 }

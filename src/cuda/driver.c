@@ -94,7 +94,8 @@ static void start_context(void) {
 Error *bz_enter_gpu(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (bz_driver_is_inherited())
-    return bz_error("eval", "the array lies on the GPU, which the child of a fork cannot reach; read it before forking");
+    return bz_error("eval",
+                    "the array lies on the GPU, which the child of a fork cannot reach; read it before forking");
   pthread_once(&once, start_context);
   Status status = context_status ? context_status : depth ? 0 : bz_driver.push_context(context);
   depth += !status;

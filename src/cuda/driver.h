@@ -9,37 +9,37 @@ typedef void *Handle;
 enum { STATUS_OUT_OF_MEMORY = 2 };
 
 /* Our name for each function, the driver's, and its parameters. */
-#define BZ_DRIVER_FUNCTIONS(X)                                                                          \
-  X(init, cuInit, (unsigned flags))                                                                     \
-  X(get_version, cuDriverGetVersion, (int *version))                                                    \
-  X(explain, cuGetErrorString, (Status status, const char **text))                                      \
-  X(get_device, cuDeviceGet, (int *device, int number))                                                 \
-  X(get_name, cuDeviceGetName, (char *name, int room, int device))                                      \
-  X(get_attribute, cuDeviceGetAttribute, (int *value, int attribute, int device))                       \
-  X(get_memory, cuDeviceTotalMem_v2, (size_t * bytes, int device))                                      \
-  X(retain_context, cuDevicePrimaryCtxRetain, (Handle * context, int device))                           \
-  X(push_context, cuCtxPushCurrent_v2, (Handle context))                                                \
-  X(pop_context, cuCtxPopCurrent_v2, (Handle * context))                                                \
-  X(new_stream, cuStreamCreate, (Handle * stream, unsigned flags))                                      \
-  X(synchronize, cuStreamSynchronize, (Handle stream))                                                  \
-  X(allocate, cuMemAllocAsync, (GpuAddress * result, size_t size, Handle stream))                          \
-  X(release, cuMemFreeAsync, (GpuAddress address, Handle stream))                                          \
-  X(allocate_pinned, cuMemHostAlloc, (void **result, size_t size, unsigned flags))                      \
-  X(upload, cuMemcpyHtoDAsync_v2, (GpuAddress to, const void *from, size_t size, Handle stream))           \
-  X(download, cuMemcpyDtoHAsync_v2, (void *to, GpuAddress from, size_t size, Handle stream))               \
-  X(fill, cuMemsetD8Async, (GpuAddress to, unsigned char value, size_t size, Handle stream))               \
+#define BZ_DRIVER_FUNCTIONS(X)                                                                                  \
+  X(init, cuInit, (unsigned flags))                                                                             \
+  X(get_version, cuDriverGetVersion, (int *version))                                                            \
+  X(explain, cuGetErrorString, (Status status, const char **text))                                              \
+  X(get_device, cuDeviceGet, (int *device, int number))                                                         \
+  X(get_name, cuDeviceGetName, (char *name, int room, int device))                                              \
+  X(get_attribute, cuDeviceGetAttribute, (int *value, int attribute, int device))                               \
+  X(get_memory, cuDeviceTotalMem_v2, (size_t * bytes, int device))                                              \
+  X(retain_context, cuDevicePrimaryCtxRetain, (Handle * context, int device))                                   \
+  X(push_context, cuCtxPushCurrent_v2, (Handle context))                                                        \
+  X(pop_context, cuCtxPopCurrent_v2, (Handle * context))                                                        \
+  X(new_stream, cuStreamCreate, (Handle * stream, unsigned flags))                                              \
+  X(synchronize, cuStreamSynchronize, (Handle stream))                                                          \
+  X(allocate, cuMemAllocAsync, (GpuAddress * result, size_t size, Handle stream))                               \
+  X(release, cuMemFreeAsync, (GpuAddress address, Handle stream))                                               \
+  X(allocate_pinned, cuMemHostAlloc, (void **result, size_t size, unsigned flags))                              \
+  X(upload, cuMemcpyHtoDAsync_v2, (GpuAddress to, const void *from, size_t size, Handle stream))                \
+  X(download, cuMemcpyDtoHAsync_v2, (void *to, GpuAddress from, size_t size, Handle stream))                    \
+  X(fill, cuMemsetD8Async, (GpuAddress to, unsigned char value, size_t size, Handle stream))                    \
   X(load_module, cuModuleLoadDataEx, (Handle * module, const void *text, unsigned n, int *keys, void **values)) \
-  X(unload_module, cuModuleUnload, (Handle module))                                                     \
-  X(get_function, cuModuleGetFunction, (Handle * function, Handle module, const char *name))            \
-  X(set_attribute, cuFuncSetAttribute, (Handle function, int attribute, int value))                     \
-  X(launch, cuLaunchKernel,                                                                             \
-    (Handle function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,        \
-     unsigned shared_bytes, Handle stream, void **arguments, void **extra))                             \
-  X(begin_capture, cuStreamBeginCapture_v2, (Handle stream, int mode))                                  \
-  X(end_capture, cuStreamEndCapture, (Handle stream, Handle * graph))                                   \
-  X(free_graph, cuGraphDestroy, (Handle graph))                                                         \
-  X(instantiate, cuGraphInstantiateWithFlags, (Handle * replay, Handle graph, unsigned long long flags)) \
-  X(launch_replay, cuGraphLaunch, (Handle replay, Handle stream))                                       \
+  X(unload_module, cuModuleUnload, (Handle module))                                                             \
+  X(get_function, cuModuleGetFunction, (Handle * function, Handle module, const char *name))                    \
+  X(set_attribute, cuFuncSetAttribute, (Handle function, int attribute, int value))                             \
+  X(launch, cuLaunchKernel,                                                                                     \
+    (Handle function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,                \
+     unsigned shared_bytes, Handle stream, void **arguments, void **extra))                                     \
+  X(begin_capture, cuStreamBeginCapture_v2, (Handle stream, int mode))                                          \
+  X(end_capture, cuStreamEndCapture, (Handle stream, Handle * graph))                                           \
+  X(free_graph, cuGraphDestroy, (Handle graph))                                                                 \
+  X(instantiate, cuGraphInstantiateWithFlags, (Handle * replay, Handle graph, unsigned long long flags))        \
+  X(launch_replay, cuGraphLaunch, (Handle replay, Handle stream))                                               \
   X(free_replay, cuGraphExecDestroy, (Handle replay))
 
 #define DRIVER_MEMBER(name, symbol, parameters) Status(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */

@@ -51,8 +51,8 @@ static void choose_packs(Writer *w) {
   int64_t room = MIN(bz_ceil_div(share->most, share->threads), MOST_INSTRUCTIONS / share->ir.code.n);
   int copies = room > 4 ? MOST_COPIES : room > 2 ? 4 : 1;
   w->width = copies == 8 && streams_only_narrow_items(share->loop) && can_pack(share, 8) ? 8
-             : copies >= 4 && can_pack(share, 4)                                        ? 4
-                                                                                        : 1;
+             : copies >= 4 && can_pack(share, 4)                                         ? 4
+                                                                                         : 1;
   w->packs = MIN(copies / w->width, MOST_PACKS);
 }
 
@@ -69,7 +69,8 @@ static Pack pack_of(const Writer *w, const Inst *inst, int pack, Reg origin) {
   const Operand *operand = &w->share->loop->operands[inst->operand];
   Pack result = {bz_space_of(operand), ptx_locate(w->p, w->indices[pack], operand->strides, 1, origin), inst->width,
                  inst->invariant ? 1 : w->width, .is_signed = bz_lane_is_signed(inst->type)};
-  if (result.count > 1 && !moves_whole(w, operand)) result.stride = ptx_number(w->p, row_of(w->share->loop, operand).stride);
+  if (result.count > 1 && !moves_whole(w, operand))
+    result.stride = ptx_number(w->p, row_of(w->share->loop, operand).stride);
   return result;
 }
 
@@ -89,8 +90,9 @@ static void write_load(const Writer *w, int i) {
 static void write_store(const Writer *w, int i) {
   const Inst *inst = &w->share->ir.code.v[i];
   Ptx *p = w->p;
-  Reg items[WIDEST_PACK], origin = inst->op == IR_REDUCE ? ptx_number(p, bz_tile_at(w->share, i))
-                                                         : bz_origin(p, w->share, &w->share->loop->operands[inst->operand]);
+  Reg items[WIDEST_PACK], origin = inst->op == IR_REDUCE
+                                       ? ptx_number(p, bz_tile_at(w->share, i))
+                                       : bz_origin(p, w->share, &w->share->loop->operands[inst->operand]);
   for (int pack = 0; pack < w->packs; pack++) {
     for (int k = 0; k < w->width; k++) items[k] = w->values[inst->in[0]][pack * w->width + k].bits;
     Pack to = inst->op == IR_STORE ? pack_of(w, inst, pack, origin)

@@ -48,7 +48,8 @@ void bz_add_threefry(Job *job, const Call *call) {
   int64_t half = bz_ceil_div(bytes, 8), total = bz_product(batch) * half;
   Ptx ptx = ptx_begin(job), *p = &ptx;
   Reg n = ptx_one_thread_each(p, total), draw = ptx_divided(p, n, total, half), first = ptx_left_over(p, n, draw, half);
-  Reg key[2], key_at = ptx_locate(p, ptx_index(p, batch, draw), keys->strides, 4, ptx_address(p, keys->slot, keys->offset));
+  Reg key[2],
+      key_at = ptx_locate(p, ptx_index(p, batch, draw), keys->strides, 4, ptx_address(p, keys->slot, keys->offset));
   ptx_load_pack(p, &(Pack){"global", key_at, 4, 2, .stride = ptx_number(p, 4 * keys->strides[batch.n])}, key);
   Reg second = ptx_plus(p, first, ptx_number(p, half)), has_second = ptx_below(p, second, ptx_number(p, bytes / 4));
   Reg x[2] = {ptx_low_word(p, first)};

@@ -12,7 +12,9 @@ typedef struct {
 } Indexer;
 
 static bool scatters(const Call *call) { return call->routine == ROUTINE_SCATTER; }
-static const Place *blocks_of(const Call *call) { return scatters(call) ? &call->inputs[call->input_count - 1] : &call->output; }
+static const Place *blocks_of(const Call *call) {
+  return scatters(call) ? &call->inputs[call->input_count - 1] : &call->output;
+}
 static const Place *indices_along(const Call *call, int axis) {
   int k = ((const Indexing *)call->attr.data)->axis[axis].index;
   return k < 0 ? NULL : &call->inputs[1 + k];
@@ -32,7 +34,8 @@ static Error *explain(const Call *call, uint32_t failure, uint64_t index) {
 
 static Indexer describe(Job *job, const Call *call) {
   Ints blocks = blocks_of(call)->shape;
-  Indexer x = {.call = call, scatters(call) ? &call->output : call->inputs, .leading = blocks.n - call->inputs->shape.n};
+  Indexer x = {
+      .call = call, scatters(call) ? &call->output : call->inputs, .leading = blocks.n - call->inputs->shape.n};
   x.shape = bz_shape_from(bz_sublist(blocks, 0, x.leading));
   for (int k = 1; k < call->input_count - scatters(call); k++) bz_broadcast_with(&x.shape, call->inputs[k].shape);
   if (bz_product(bz_ints(&x.shape)) >= UINT32_MAX / BZ_MAX_RANK) bz_refuse(job, "it has too many indices");
@@ -53,7 +56,8 @@ static Ptx *begin_pass(Job *job, Indexer *x) {
 static Reg locate_in(Indexer *x, const Place *place, int rank) {
   int64_t strides[BZ_MAX_RANK] = {0};
   bz_broadcast_strides(place->shape, place->strides, rank, strides);
-  return ptx_locate(&x->ptx, x->index, strides, bz_itemsize(place->dtype), ptx_address(&x->ptx, place->slot, place->offset));
+  return ptx_locate(&x->ptx, x->index, strides, bz_itemsize(place->dtype),
+                    ptx_address(&x->ptx, place->slot, place->offset));
 }
 
 static void report(Indexer *x, int axis, Reg index) {
@@ -139,7 +143,8 @@ static void add_atomically(Ptx *p, Lane lane, Reg address, Reg update) {
     ptx_jump(p, done);
     ptx_end_if(p, end);
   }
-  DO(p, NAMED("red.global.add.%c%d", bz_lane_is_float(lane) ? 'f' : 'u', 8 * bz_lane_size(lane)), ptx_at(address, 0), update);
+  DO(p, NAMED("red.global.add.%c%d", bz_lane_is_float(lane) ? 'f' : 'u', 8 * bz_lane_size(lane)), ptx_at(address, 0),
+     update);
   ptx_place_label(p, done);
 }
 

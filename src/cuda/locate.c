@@ -46,7 +46,8 @@ Reg ptx_locate(Ptx *p, Index *index, const int64_t *strides, int unit, Reg base)
     if (shape.v[last] == 1 || !strides[last]) continue;
     int first = bz_start_of_run(shape, strides, last);
     Reg place = ptx_quotient_at(p, index, last + 1);
-    if (first) place = ptx_left_over(p, place, ptx_quotient_at(p, index, first), extent_between(shape, first, last + 1));
+    if (first)
+      place = ptx_left_over(p, place, ptx_quotient_at(p, index, first), extent_between(shape, first, last + 1));
     base = ptx_times_plus(p, place, ptx_number(p, strides[last] * unit), base);
     last = first;
   }

@@ -36,4 +36,6 @@ void bz_write_folds(Ptx *p, const Share *share);
 int64_t bz_tile_at(const Share *share, int end);
 /* Where the operand's first element would be. In shared memory, that is an offset. */
 Reg bz_origin(Ptx *p, const Share *share, const Operand *operand);
-static inline const char *bz_space_of(const Operand *operand) { return operand->slot == BLOCK_SLOT ? "shared" : "global"; }
+static inline const char *bz_space_of(const Operand *operand) {
+  return operand->slot == BLOCK_SLOT ? "shared" : "global";
+}

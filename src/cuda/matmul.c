@@ -71,7 +71,8 @@ static Matrices matrices_of(Job *job, Factor *f) {
   Place copy = bz_take_spare(job, m.dtype, bz_ints(&order));
   f->place.strides = f->strides;
   bz_add_copy(job, &copy, &f->place);
-  return (Matrices){copy.slot, copy.offset, m.dtype, m.rows, m.columns, by_columns, order.dim[last], m.rows * m.columns};
+  return (Matrices){copy.slot, copy.offset, m.dtype,         m.rows,
+                    m.columns, by_columns,  order.dim[last], m.rows * m.columns};
 }
 
 void bz_add_matmul(Job *job, const Call *call) {

@@ -35,7 +35,8 @@ static Error *compile(Module *module) {
   Handle loaded, function, none = NULL;
   void *values[] = {log, (void *)(sizeof log - 1)}; /* NOLINT(performance-no-int-to-ptr) */
   Status status = bz_driver.load_module(&loaded, module->text, 2, (int[]){JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE}, values);
-  if (status) return *log ? bz_error("eval", "the GPU could not load a kernel: %s", log) : bz_gpu_error(status, "load a kernel");
+  if (status)
+    return *log ? bz_error("eval", "the GPU could not load a kernel: %s", log) : bz_gpu_error(status, "load a kernel");
   status = bz_driver.get_function(&function, loaded, "kernel");
   if (!status) status = bz_driver.set_attribute(function, FUNCTION_MOST_SHARED, bz_card()->most_shared);
   if (!status && atomic_compare_exchange_strong(&module->function, &none, function))

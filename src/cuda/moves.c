@@ -46,7 +46,8 @@ static int64_t start_of_update(const Call *call) {
   const Place *out = &call->output;
   const Span *spans = call->attr.data;
   int64_t offset = out->offset;
-  for (int axis = 0; axis < out->shape.n; axis++) offset += spans[axis].start * out->strides[axis] * bz_itemsize(out->dtype);
+  for (int axis = 0; axis < out->shape.n; axis++)
+    offset += spans[axis].start * out->strides[axis] * bz_itemsize(out->dtype);
   return offset;
 }
 

@@ -33,7 +33,7 @@ Reg ptx_spell(const char *format, ...) {
   return r;
 }
 
-Reg ptx_register(Ptx *p, RegKind kind) { return ptx_spell("%%%c%d", "phrd"[kind], p->registers[kind]++); }
+Reg ptx_register(Ptx *p, RegKind kind) { return ptx_spell("%%%c%d", "phrd"[kind], p -> registers[kind]++); }
 
 void ptx_instruction(Ptx *p, const char *opcode, const Reg *operands, int count) {
   append_text(p, opcode);
@@ -71,7 +71,8 @@ static Bytes whole_text(const Ptx *body, int threads) {
   ptx_line(&p, ".version 8.1\n.target sm_80\n.address_size 64\n.extern .shared .align 16 .b8 shared[];");
   ptx_line(&p, ".visible .entry kernel(.param .align 8 .b8 arguments[%d])", 8 * body->arguments.n);
   ptx_line(&p, ".maxntid %d\n{", threads <= FEW_THREADS ? FEW_THREADS : MOST_THREADS);
-  for (int kind = 0; kind < REGISTER_KINDS; kind++) ptx_line(&p, ".reg .%s<%d>;", kinds[kind], body->registers[kind] + 1);
+  for (int kind = 0; kind < REGISTER_KINDS; kind++)
+    ptx_line(&p, ".reg .%s<%d>;", kinds[kind], body->registers[kind] + 1);
   append(&p, body->text.v, (size_t)body->text.n);
   ptx_line(&p, "ret;\n}");
   return (Bytes){p.text.v, (size_t)p.text.n};
@@ -88,8 +89,8 @@ void ptx_end(Ptx *p, int64_t blocks, int threads, int64_t shared_bytes) {
   Object **held = bz_hold(job);
   if (!(*held = (Object *)bz_module_for(text))) bz_arena_fail(arena);
   const Argument *arguments = bz_arena_copy(arena, p->arguments.v, (size_t)p->arguments.n * sizeof(Argument));
-  *PUSH(arena, job->offload->commands) = (Command){(Module *)*held,  NULL, arguments, p->arguments.n,
-                                                   (unsigned)blocks, (unsigned)threads, (unsigned)shared_bytes};
+  *PUSH(arena, job->offload->commands) = (Command){
+      (Module *)*held, NULL, arguments, p->arguments.n, (unsigned)blocks, (unsigned)threads, (unsigned)shared_bytes};
 }
 
 /* ---- Control ---- */

@@ -1,7 +1,7 @@
 /* Writing one kernel as PTX, inside bz_arena_try.
  *
- * Extents, strides and addresses go in through ptx_number and ptx_address, which make them arguments. The text is the key
- * of the kernel's code, so a new shape needs new code only if it leads to other instructions. */
+ * Extents, strides and addresses go in through ptx_number and ptx_address, which make them arguments. The text is the
+ * key of the kernel's code, so a new shape needs new code only if it leads to other instructions. */
 #pragma once
 
 #include "cuda/offload.h"

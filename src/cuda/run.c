@@ -63,8 +63,10 @@ static Error *clear_faults(int count) {
 
 static Error *prepare_faults(void) {
   if (faults) return NULL;
-  Status status = alarm_word ? 0 : bz_driver.allocate_pinned((void **)&alarm_word, sizeof *alarm_word, PINNED_AND_MAPPED);
-  Error *error = status ? bz_gpu_error(status, "start") : bz_cuda_memory.allocate(&faults, LONGEST_STRETCH * sizeof(Fault));
+  Status status =
+      alarm_word ? 0 : bz_driver.allocate_pinned((void **)&alarm_word, sizeof *alarm_word, PINNED_AND_MAPPED);
+  Error *error =
+      status ? bz_gpu_error(status, "start") : bz_cuda_memory.allocate(&faults, LONGEST_STRETCH * sizeof(Fault));
   return error ? error : clear_faults(LONGEST_STRETCH);
 }
 

@@ -41,7 +41,8 @@ void bz_add_arg_reduce(Job *job, const Call *call) {
   Reg best = OP(p, B64, "mov.b64", ptx_imm(0));
   For loop = ptx_for(p, p->thread, ptx_number(p, length), p->threads);
   Reg item = ptx_load_item(p, ptx_times_plus(p, loop.index, ptx_number(p, 4 * in->strides[along.axis]), line), BZ_U32);
-  Reg rank = rank_of(p, item, in->dtype, along, loop.index), earliness = OP(p, B32, "not.b32", ptx_low_word(p, loop.index));
+  Reg rank = rank_of(p, item, in->dtype, along, loop.index),
+      earliness = OP(p, B32, "not.b32", ptx_low_word(p, loop.index));
   DO(p, "max.u64", best, best, OP(p, B64, "mov.b64", ptx_spell("{%.12s, %.12s}", earliness.v, rank.v)));
   ptx_end_for(p, &loop);
   Reg position = OP(p, B32, "not.b32", ptx_low_word(p, greatest_in_block(p, best, threads)));

@@ -12,12 +12,12 @@ typedef struct Buffer {
   Object object;
   char *data;
   size_t size, capacity;
-  bool managed;      /* The host's memory: never written to, and not counted. */
-  bool only_scratch; /* It has never held an array. */
+  bool managed;              /* The host's memory: never written to, and not counted. */
+  bool only_scratch;         /* It has never held an array. */
   _Atomic uint8_t residence; /* For these three, see graph/mirror.h. */
   atomic_int loans;
   _Atomic GpuAddress mirror;
-  size_t counted;    /* Its share of the active memory. */
+  size_t counted; /* Its share of the active memory. */
   void (*release)(void *);
   void *payload;
   struct Buffer *next; /* In the pool. */

@@ -12,8 +12,8 @@
 typedef struct {
   Error *(*allocate)(GpuAddress *result, size_t size);
   void (*release)(GpuAddress address, size_t size);
-  void (*trim)(size_t limit);                /* Of the memory that it keeps for reuse. */
-  Error *(*upload)(GpuAddress to, Bytes from);  /* It takes effect before any later launch. */
+  void (*trim)(size_t limit);                                 /* Of the memory that it keeps for reuse. */
+  Error *(*upload)(GpuAddress to, Bytes from);                /* It takes effect before any later launch. */
   Error *(*download)(void *to, GpuAddress from, size_t size); /* Of what finished launches wrote. */
 } GpuMemory;
 

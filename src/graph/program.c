@@ -160,7 +160,11 @@ Program *bz_program_new(Scope *s, const Recording *recording) {
     bz_out_of_memory(s);
     return NULL;
   }
-  *program = (Program){.id = ++last_id, .input_count = recording->inputs.n, .fuses = recording->fuses, .on_gpu = recording->tape->on_gpu, .cheap = true};
+  *program = (Program){.id = ++last_id,
+                       .input_count = recording->inputs.n,
+                       .fuses = recording->fuses,
+                       .on_gpu = recording->tape->on_gpu,
+                       .cheap = true};
   bz_object_init(&program->object, destroy);
   _Alignas(16) char memory[8192];
   Arena scratch = bz_arena_in(memory, sizeof memory);

@@ -56,4 +56,6 @@ static inline void bz_note_failure(Run *run, const Step *step, Error *error) {
 }
 
 /* Whether an evaluated array starts at a multiple of SLOT_ALIGNMENT in its mirror. */
-static inline bool bz_is_aligned(const Node *x) { return !x->buffer || (x->data - x->buffer->data) % SLOT_ALIGNMENT == 0; }
+static inline bool bz_is_aligned(const Node *x) {
+  return !x->buffer || (x->data - x->buffer->data) % SLOT_ALIGNMENT == 0;
+}

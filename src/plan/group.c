@@ -23,7 +23,8 @@ static int64_t gcd(int64_t a, int64_t b) {
 /* If the loop reduces whole rows into one, a segment at a time, how many. It can then go on from block to block, as the
  * gradient of a layer's gains does beside that of its inputs. */
 static int64_t rows_per_segment(const Planner *p, const Loop *loop) {
-  bool suits = !p->request->accelerator && loop->outer == 1 && loop->inner > 1 && loop->inner <= LARGEST_UNIT && loop->fold == 1;
+  bool suits =
+      !p->request->accelerator && loop->outer == 1 && loop->inner > 1 && loop->inner <= LARGEST_UNIT && loop->fold == 1;
   return suits && loop->length >= FEWEST_SEGMENTS * loop->segment ? loop->segment : 0;
 }
 

@@ -47,7 +47,8 @@ static int64_t row_needed(const Task *t) {
 static Operand describe(Planner *p, Task *t, const Use *use, int64_t row, int64_t *seen_strides) {
   const Value *v = bz_value(p, use->value);
   size_t stride_bytes = (size_t)t->shape.n * sizeof(int64_t);
-  Operand operand = {.itemsize = bz_itemsize(v->op.dtype), .written = use->kind >= TERM_STORE, .reduced = use->kind >= TERM_REDUCE};
+  Operand operand = {
+      .itemsize = bz_itemsize(v->op.dtype), .written = use->kind >= TERM_STORE, .reduced = use->kind >= TERM_REDUCE};
   if (operand.reduced) operand.identity = bz_identity(ATTR(AxisRun, &v->op).combine, v->op.dtype);
   memcpy(seen_strides, use->strides, stride_bytes);
   if (use->kind == TERM_LOAD && t->loop.size > 0 && !bz_is_one_row(t->shape, use->strides, row)) {

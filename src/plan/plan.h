@@ -64,7 +64,8 @@ typedef struct {
 
 /* Runs its code over each index of `extents`, in row-major order. Whatever it stores is dense.
  *
- * An accelerator is shown the terms in place of code, and no extents: strides are along `shape`, and nothing is staged. */
+ * An accelerator is shown the terms in place of code, and no extents: strides are along `shape`, and nothing is staged.
+ */
 typedef struct {
   Object *code;
   Terms terms;
@@ -120,10 +121,10 @@ typedef struct {
   const Kernel *kernel; /* One of these three. */
   const Call *call;
   const FlowCall *flow;
-  Object *offload;  /* What the plan's accelerator made of it. If this is null, the CPU runs it. */
+  Object *offload;    /* What the plan's accelerator made of it. If this is null, the CPU runs it. */
   Ints reads, writes; /* With an accelerator: the slots that it uses, where a slice stands for its source. */
-  int entry;    /* The place on the tape that a failure belongs to. */
-  bool movable; /* The call's attribute is that entry's, in each run. */
+  int entry;          /* The place on the tape that a failure belongs to. */
+  bool movable;       /* The call's attribute is that entry's, in each run. */
   /* Of a kernel or a flow, while the profiler is on. */
   const struct Description *description;
 } Step;
@@ -191,8 +192,8 @@ typedef struct {
   Buffer **buffers;
   Buffer *temporaries, *reserve;
   GpuAddress *addresses; /* With an accelerator: of the slots that it uses, */
-  uint8_t *sides;     /* and which sides have each slot's contents. */
-  Error **errors; /* See bz_run_steps. */
+  uint8_t *sides;        /* and which sides have each slot's contents. */
+  Error **errors;        /* See bz_run_steps. */
   bool any_failed;
   bool stopped; /* It ended early, on request, with its inputs untouched. */
 } Run;

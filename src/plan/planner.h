@@ -35,10 +35,10 @@ typedef struct {
   int base;            /* The value whose memory it lies in: itself, unless it is a view. */
   int origin;          /* The value that its offset counts from: its base, or the latest movable slice of that. */
   Layout layout;
-  bool kept;  /* It outlives the run. */
-  bool alone; /* It must not be fused. */
+  bool kept;             /* It outlives the run. */
+  bool alone;            /* It must not be fused. */
   bool donated, aligned; /* Of a leaf. */
-  bool is_one; /* In every element. Only a program's constants are known to be. */
+  bool is_one;           /* In every element. Only a program's constants are known to be. */
   Routine routine;
   FlowValue *flow;
 
@@ -141,7 +141,8 @@ void bz_finish_loop(Planner *p, const Group *group, Task *task);
 /* Fills in where a loop's operands are. */
 void bz_locate_operands(const Planner *p, const Group *group, const Task *task, Operand *operands);
 
-/* With an accelerator. Offering gives false, and leaves the group's tasks as they were, if it will not take the step. */
+/* With an accelerator. Offering gives false, and leaves the group's tasks as they were, if it will not take the step.
+ */
 void bz_add_spare_slot(Planner *p);
 bool bz_offer_kernel(Planner *p, const Group *group, Step *step);
 bool bz_offer(Planner *p, Step *step);

@@ -69,7 +69,8 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
   Error *error = NULL;
   for (int i = 0; i < plan->slots.n && !error; i++)
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
-  if (!error && bz_gpu_memory) error = plan->accelerator ? bz_begin_offloads(run, plan, scratch) : fetch_inputs(run, plan);
+  if (!error && bz_gpu_memory)
+    error = plan->accelerator ? bz_begin_offloads(run, plan, scratch) : fetch_inputs(run, plan);
   if (error) bz_run_end(run, plan);
   return error;
 }
@@ -173,8 +174,7 @@ Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors
     for (; !error && h < plan->handovers.n && plan->handovers.v[h].step == i; h++)
       error = hand_over(run, &plan->slots.v[plan->handovers.v[h].slot], plan->handovers.v[h].slot, tape);
     if (error) break;
-    error = step->offload ? bz_run_stretch(run, plan, tape, i, &count)
-                          : run_on_cpu(run, plan, step, tape, &watch);
+    error = step->offload ? bz_run_stretch(run, plan, tape, i, &count) : run_on_cpu(run, plan, step, tape, &watch);
   }
   run->stopped = error && watch.stopped;
   return error;

@@ -34,7 +34,7 @@ typedef struct {
 typedef enum { ON_ANY_DEVICE, ON_CPU_ONLY, ON_GPU_ONLY, IN_CHILD } EntryKind;
 
 #define ENTRY(name, kind)                                                                               \
-  static void name(void);                                                                                   \
+  static void name(void);                                                                               \
   __attribute__((constructor)) static void add_##name(void) { add_entry(__FILE__, #name, name, kind); } \
   static void name(void)
 

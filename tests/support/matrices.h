@@ -8,11 +8,11 @@
 #define AS_ROW(a) OP(mlx_expand_dims, a, -2)
 
 /* As OP, for a function with two results. */
-#define PAIR(function, ...)                           \
-  __extension__({                                     \
-    mlx_array both[2] = {{0}};                        \
+#define PAIR(function, ...)                                   \
+  __extension__({                                             \
+    mlx_array both[2] = {{0}};                                \
     OK((function)(both, both + 1, __VA_ARGS__, test_stream)); \
-    ARRAYS(OWN(both[0]), OWN(both[1]));               \
+    ARRAYS(OWN(both[0]), OWN(both[1]));                       \
   })
 
 static inline int extent(mlx_array x, int from_end) { return mlx_array_dim(x, (int)mlx_array_ndim(x) + from_end); }

@@ -31,7 +31,7 @@ typedef struct {
 } Temporary;
 
 typedef struct {
-  const char *name; /* For messages. */
+  const char *name;  /* For messages. */
   mlx_stream stream; /* The default one, until an argument names another. */
   bool failed;
   int count, room;

@@ -99,5 +99,6 @@ OP("stats() -> dict[str, int]", "Totals since the import. Subtract two readings 
   if (!check(c, braze_stats(&n))) return NULL;
 #define COUNTER(name) #name, (unsigned long long)n.name
   return Py_BuildValue("{sKsKsKsKsKsKsKsKsK}", COUNTER(traces), COUNTER(cache_hits), COUNTER(plans), COUNTER(plan_hits),
-                       COUNTER(kernels_emitted), COUNTER(launches), COUNTER(bytes_allocated), COUNTER(gpu_steps), COUNTER(gpu_replays));
+                       COUNTER(kernels_emitted), COUNTER(launches), COUNTER(bytes_allocated), COUNTER(gpu_steps),
+                       COUNTER(gpu_replays));
 }

@@ -36,9 +36,9 @@ PyObject *give_pair(Call *c, mlx_array first, mlx_array second);
   })
 
 /* Gives a tuple, for a function of the C API that has two results. */
-#define GIVE_BOTH(function, ...)                                  \
-  ({                                                              \
-    mlx_array first = NO_ARRAY, second = NO_ARRAY;                \
+#define GIVE_BOTH(function, ...)                                 \
+  ({                                                             \
+    mlx_array first = NO_ARRAY, second = NO_ARRAY;               \
     check(c, function(&first, &second, __VA_ARGS__, c->stream)); \
-    give_pair(c, own_array(c, first), own_array(c, second));      \
+    give_pair(c, own_array(c, first), own_array(c, second));     \
   })
