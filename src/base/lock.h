@@ -12,6 +12,7 @@ typedef enum {
   LOCK_COMPILE,
   LOCK_PLANS,
   LOCK_GPU, /* Held from the first launch of a stretch of steps until the last has finished. */
+  LOCK_GPU_CODE,
   LOCK_KERNELS,
   LOCK_LAPACK,
   LOCK_POOL,

@@ -23,6 +23,7 @@ static int core_count;
 static Isa best_isa;
 static atomic_bool rounds_activations;
 static bool shuns_gpu;
+static GpuKernels gpu_kernels;
 static unsigned topics;
 
 static Isa detect_isa(void) {
@@ -101,6 +102,11 @@ static bool parse_device(const char *text) {
   return shuns_gpu || strcmp(text, "gpu") == 0;
 }
 
+static bool parse_gpu_kernels(const char *text) {
+  gpu_kernels = !strcmp(text, "compiled") ? KERNELS_COMPILED : !strcmp(text, "interpreted") ? KERNELS_INTERPRETED : KERNELS_TIERED;
+  return gpu_kernels != KERNELS_TIERED || !strcmp(text, "tiered");
+}
+
 static bool parse_topics(const char *text) {
   topics = (strstr(text, "compile") ? LOG_COMPILE : 0u) | (strstr(text, "kernels") ? LOG_KERNELS : 0u) |
            (strstr(text, "device") ? LOG_DEVICE : 0u);
@@ -122,6 +128,7 @@ static void start(void) {
   read_variable("BRAZE_ISA", choose_isa, isa_choices[best_isa]);
   read_variable("BRAZE_ACTIVATIONS", choose_activations, "exact or int8");
   read_variable("BRAZE_DEVICE", parse_device, "cpu or gpu");
+  read_variable("BRAZE_GPU_KERNELS", parse_gpu_kernels, "tiered, compiled or interpreted");
   read_variable("BRAZE_LOG", parse_topics, "one or more of compile, kernels and device");
 }
 
@@ -170,6 +177,11 @@ bool bz_set_activations(const char *name) {
 bool bz_may_use_gpu(void) {
   pthread_once(&once, start);
   return !shuns_gpu;
+}
+
+GpuKernels bz_gpu_kernels(void) {
+  pthread_once(&once, start);
+  return gpu_kernels;
 }
 
 bool bz_logs(LogTopic topic) {

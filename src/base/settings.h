@@ -27,6 +27,9 @@ bool bz_set_activations(const char *name);
 
 /* False under BRAZE_DEVICE=cpu. */
 bool bz_may_use_gpu(void);
+/* How a GPU runs its kernels. Tiered ones are interpreted until the driver has compiled them. */
+typedef enum { KERNELS_TIERED, KERNELS_COMPILED, KERNELS_INTERPRETED } GpuKernels;
+GpuKernels bz_gpu_kernels(void);
 /* Whether the host has made the CPU its default device. */
 extern atomic_bool bz_prefers_cpu;
 

@@ -1,15 +1,16 @@
 /* The GPU as the planner sees it: which steps it takes, and how it wants kernels divided. */
 #include "base/lock.h"
 #include "base/settings.h"
+#include "cuda/loading.h"
 #include "cuda/loop.h"
 #include "cuda/replays.h"
 
 enum { SPARE_ALIGNMENT = 256 };
 
 Place bz_take_spare(Job *job, Dtype dtype, Ints shape) {
-  int64_t *strides = ARENA_NEW(job->offer->scratch, int64_t, shape.n), offset = job->spare_used;
+  int64_t *strides = ARENA_NEW(job->offer->scratch, int64_t, shape.n), offset = job->offload->spare_end;
   bz_dense_strides(shape, strides);
-  job->spare_used += bz_round_up(bz_product(shape) * bz_itemsize(dtype), SPARE_ALIGNMENT);
+  job->offload->spare_end += bz_round_up(bz_product(shape) * bz_itemsize(dtype), SPARE_ALIGNMENT);
   return (Place){job->offer->spare_slot, dtype, offset, shape, strides};
 }
 
@@ -41,10 +42,12 @@ static void destroy(Object *offload) { bz_free_replays(((Offload *)offload)->rep
 
 static Object *prepare(const Offer *offer, const char **refusal) {
   Job job = {offer, ARENA_NEW(&offer->plan->arena, Offload, 1), .refusal = NULL};
+  /* Steps that share no memory can overlap, so each has its own for as long as that is little. */
+  Slot *spare = &offer->plan->slots.v[offer->spare_slot];
+  job.offload->spare_start = job.offload->spare_end = spare->bytes < MOST_UNSHARED_BYTES ? spare->bytes : 0;
   add_commands(&job, offer->step);
   if ((*refusal = job.refusal)) return NULL;
-  Slot *spare = &offer->plan->slots.v[offer->spare_slot];
-  spare->bytes = MAX(spare->bytes, job.spare_used);
+  spare->bytes = MAX(spare->bytes, job.offload->spare_end);
   bz_object_init(&job.offload->object, destroy);
   return *bz_hold(&job) = &job.offload->object;
 }

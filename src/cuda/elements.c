@@ -149,6 +149,7 @@ void bz_write_elements(Ptx *p, const Share *share) {
   Writer w = {p, share, .values = bz_arena_alloc(p->arena, (size_t)share->ir.code.n * sizeof *w.values)};
   choose_packs(&w);
   if (share->column_bits >= 0 && share->threads * w.width % (1 << share->column_bits)) w.packs = 1;
+  p->rounds = MAX(p->rounds, bz_ceil_div(share->most, (int64_t)share->threads * w.width * w.packs));
   Reg gap = ptx_times(p, p->threads, ptx_imm(w.width)), start = ptx_times(p, p->thread, ptx_imm(w.width)), exists;
   For loop = ptx_for(p, start, share->count, ptx_times(p, gap, ptx_imm(w.packs)));
   Reg first = element_at(p, share, w.places[0] = loop.index, &exists), end = ptx_if(p, exists);

@@ -57,11 +57,9 @@ static Reg from_later_lane(Ptx *p, Lane type, Reg value, int distance) {
   if (bz_lane_size(type) == 4)
     return OP(p, B32, "shfl.sync.down.b32", value, ptx_imm(distance), ptx_imm((WARP - REDUCE_LANES) << 8 | (WARP - 1)),
               ptx_spell("0xffffffff"));
-  Reg low = ptx_register(p, B32), high = ptx_register(p, B32);
-  DO(p, "mov.b64", ptx_spell("{%.12s, %.12s}", low.v, high.v), value);
-  low = from_later_lane(p, LANE_U32, low, distance);
-  high = from_later_lane(p, LANE_U32, high, distance);
-  return OP(p, B64, "mov.b64", ptx_spell("{%.12s, %.12s}", low.v, high.v));
+  Reg low = from_later_lane(p, LANE_U32, ptx_low_word(p, value), distance);
+  Reg high = ptx_low_word(p, OP(p, B64, "shr.u64", value, ptx_imm(32)));
+  return ptx_join_words(p, low, from_later_lane(p, LANE_U32, high, distance));
 }
 
 static void fold_rows(const Fold *f) {

@@ -7,8 +7,6 @@
 
 #include "cuda/ptx.h"
 
-enum { WARP = 32, MOST_BLOCK_THREADS = 1024 };
-
 /* One block's share of one loop. */
 typedef struct {
   const Kernel *kernel;

@@ -3,6 +3,7 @@
 #include "base/cache.h"
 #include "base/profile.h"
 #include "base/settings.h"
+#include "cuda/bytecode.h"
 
 #include <stdlib.h>
 
@@ -16,6 +17,7 @@ static void destroy(Object *object) {
     bz_driver.unload_module(module->loaded);
     bz_leave_gpu();
   }
+  free((void *)module->bytecode.data);
   free(module);
 }
 
@@ -55,4 +57,12 @@ Error *bz_load_module(Module *module) {
   if (start) bz_profile(&(Event){"emit", "load PTX", start, .end = bz_profile_clock()});
   bz_leave_gpu();
   return error;
+}
+
+Bytes bz_bytecode_of(Module *module) {
+  bz_lock(LOCK_GPU_CODE);
+  if (!module->is_assembled) module->bytecode = bz_assemble(module->text);
+  module->is_assembled = true;
+  bz_unlock(LOCK_GPU_CODE);
+  return module->bytecode;
 }

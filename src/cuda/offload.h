@@ -33,7 +33,15 @@ typedef struct {
   const Argument *arguments;
   int argument_count;
   unsigned blocks, threads, shared_bytes;
+  int64_t rounds; /* About how many times a thread goes through the kernel's text, or 0 if that is unknown. */
 } Command;
+
+static inline bool bz_is_compiled(const Command *command) { return !command->module || command->module->function; }
+
+static inline Error *bz_launch_function(Handle function, const Command *c, void *arguments, Handle stream) {
+  Status status = bz_driver.launch(function, c->blocks, 1, 1, c->threads, 1, 1, c->shared_bytes, stream, &arguments, NULL);
+  return bz_gpu_error(status, "launch a kernel");
+}
 
 typedef struct {
   Object object; /* It lies in the plan's arena. */
@@ -42,15 +50,17 @@ typedef struct {
   void (*vary)(const Call *call, const GpuAddress *slots, uint64_t values[2]);
   /* For a step that can fail. */
   Error *(*explain)(const Call *call, uint32_t failure, uint64_t value);
+  int64_t spare_start, spare_end; /* Its part of the plan's spare slot. */
   struct Replays *replays; /* Of the stretch that begins with it. Guarded by LOCK_GPU. */
 } Offload;
+
+static inline Offload *bz_offload_of(const Step *step) { return (Offload *)step->offload; }
 
 /* The making of one, inside bz_arena_try. */
 typedef struct {
   const Offer *offer;
   Offload *offload;
   const char *refusal; /* Once this is set, whatever else is done is thrown away. */
-  int64_t spare_used;
 } Job;
 
 static inline void bz_refuse(Job *job, const char *reason) {
@@ -82,5 +92,4 @@ RoutineAdder bz_add_dense_copy, bz_add_concatenate, bz_add_slice_update, bz_add_
 
 /* ---- Running ---- */
 
-Error *bz_load_offloads(const Plan *plan);
 Error *bz_run_offloads(const Stretch *stretch);

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-enum { LONGEST_LINE = 200, FEW_THREADS = 256, MOST_THREADS = 1024 };
+enum { LONGEST_LINE = 200, FEW_THREADS = 256 };
 
 /* ---- Text ---- */
 
@@ -57,20 +57,26 @@ static Reg special(Ptx *p, const char *name) {
   return OP(p, B64, "cvt.u64.u32", OP(p, B32, "mov.u32", ptx_spell("%%%s.x", name)));
 }
 
-Ptx ptx_begin(Job *job) {
-  Ptx p = {job, .arena = job->offer->scratch};
+Ptx ptx_begin_in(Arena *arena) {
+  Ptx p = {.arena = arena};
   p.thread = special(&p, "tid");
   p.threads = special(&p, "ntid");
   p.block = special(&p, "ctaid");
   return p;
 }
 
-static Bytes whole_text(const Ptx *body, int threads) {
+Ptx ptx_begin(Job *job) {
+  Ptx p = ptx_begin_in(job->offer->scratch);
+  p.job = job;
+  return p;
+}
+
+Bytes ptx_whole_text(const Ptx *body, int threads) {
   static const char *const kinds[] = {"pred %p", "b16 %h", "b32 %r", "b64 %d"};
   Ptx p = {.arena = body->arena};
   ptx_line(&p, ".version 8.1\n.target sm_80\n.address_size 64\n.extern .shared .align 16 .b8 shared[];");
   ptx_line(&p, ".visible .entry kernel(.param .align 8 .b8 arguments[%d])", 8 * body->arguments.n);
-  ptx_line(&p, ".maxntid %d\n{", threads <= FEW_THREADS ? FEW_THREADS : MOST_THREADS);
+  ptx_line(&p, ".maxntid %d\n{", threads <= FEW_THREADS ? FEW_THREADS : MOST_BLOCK_THREADS);
   for (int kind = 0; kind < REGISTER_KINDS; kind++)
     ptx_line(&p, ".reg .%s<%d>;", kinds[kind], body->registers[kind] + 1);
   append(&p, body->text.v, (size_t)body->text.n);
@@ -85,12 +91,12 @@ void ptx_end(Ptx *p, int64_t blocks, int threads, int64_t shared_bytes) {
   if (shared_bytes > bz_card()->most_shared) bz_refuse(job, "its rows do not fit the GPU's shared memory");
   if (job->refusal) return;
   Arena *arena = &job->offer->plan->arena;
-  Bytes text = whole_text(p, threads);
+  Bytes text = ptx_whole_text(p, threads);
   Object **held = bz_hold(job);
   if (!(*held = (Object *)bz_module_for(text))) bz_arena_fail(arena);
   const Argument *arguments = bz_arena_copy(arena, p->arguments.v, (size_t)p->arguments.n * sizeof(Argument));
   *PUSH(arena, job->offload->commands) = (Command){
-      (Module *)*held, NULL, arguments, p->arguments.n, (unsigned)blocks, (unsigned)threads, (unsigned)shared_bytes};
+      (Module *)*held, NULL, arguments, p->arguments.n, (unsigned)blocks, (unsigned)threads, (unsigned)shared_bytes, p->rounds};
 }
 
 /* ---- Control ---- */
@@ -117,6 +123,7 @@ void ptx_end_for(Ptx *p, const For *loop) {
 }
 
 Reg ptx_one_thread_each(Ptx *p, int64_t count) {
+  p->rounds = 1;
   Reg number = ptx_times_plus(p, p->block, p->threads, p->thread);
   ptx_line(p, "@!%s ret;", ptx_below(p, number, ptx_number(p, count)).v);
   return number;
@@ -129,6 +136,11 @@ void ptx_end_one_thread_each(Ptx *p, int64_t count) { ptx_end(p, bz_ceil_div(cou
 Reg ptx_address(Ptx *p, int slot, int64_t offset) {
   *PUSH(p->arena, p->arguments) = (Argument){offset, slot};
   return OP(p, B64, "ld.param.b64", ptx_at(ptx_spell("arguments"), 8 * (p->arguments.n - 1)));
+}
+
+Reg ptx_join_words(Ptx *p, Reg low, Reg high) {
+  high = OP(p, B64, "shl.b64", OP(p, B64, "cvt.u64.u32", high), ptx_imm(32));
+  return OP(p, B64, "or.b64", OP(p, B64, "cvt.u64.u32", low), high);
 }
 
 Reg ptx_shared(Ptx *p, Reg offset) {

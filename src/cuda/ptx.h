@@ -14,6 +14,8 @@ typedef struct {
   char v[32];
 } Reg;
 
+enum { WARP = 32, MOST_BLOCK_THREADS = 1024 };
+
 typedef struct {
   Job *job;
   Arena *arena;
@@ -21,11 +23,15 @@ typedef struct {
   LIST(Argument) arguments;
   int registers[REGISTER_KINDS], labels;
   Reg thread, threads, block; /* In 64 bits. */
+  int64_t rounds; /* See Command. */
 } Ptx;
 
 Ptx ptx_begin(Job *job);
 /* Adds the kernel to the job's commands. */
 void ptx_end(Ptx *p, int64_t blocks, int threads, int64_t shared_bytes);
+/* For a kernel that belongs to no job. */
+Ptx ptx_begin_in(Arena *arena);
+Bytes ptx_whole_text(const Ptx *body, int threads);
 
 /* ---- Instructions ---- */
 
@@ -80,6 +86,7 @@ static inline Reg ptx_times_plus(Ptx *p, Reg a, Reg b, Reg c) { return OP(p, B64
 static inline Reg ptx_least(Ptx *p, Reg a, Reg b) { return OP(p, B64, "min.s64", a, b); }
 static inline Reg ptx_below(Ptx *p, Reg a, Reg b) { return OP(p, PRED, "setp.lt.s64", a, b); }
 static inline Reg ptx_low_word(Ptx *p, Reg a) { return OP(p, B32, "cvt.u32.u64", a); }
+Reg ptx_join_words(Ptx *p, Reg low, Reg high);
 /* A 32-bit address, of the block's shared memory. */
 Reg ptx_shared(Ptx *p, Reg offset);
 

@@ -1,55 +1,15 @@
 /* Runs a stretch of steps: launch by launch at first, and as one CUDA graph once its addresses recur. */
 #include "base/lock.h"
-#include "base/pool.h"
 #include "base/settings.h"
 #include "cuda/blas.h"
+#include "cuda/interpreter.h"
+#include "cuda/loading.h"
+#include "cuda/order.h"
 #include "cuda/replays.h"
 
 #include <stdlib.h>
 
-enum { CAPTURE_RELAXED = 2, PINNED_AND_MAPPED = 2 };
-
-static Offload *offload_of(const Step *step) { return (Offload *)step->offload; }
-
-/* ---- Loading ---- */
-
-typedef struct {
-  Module **v;
-  int n;
-  _Atomic(Error *) error;
-} Backlog;
-
-/* Counts, and if there is room lists, the modules that are not loaded. Another thread may load some meanwhile. */
-static int find_unloaded(const Plan *plan, Backlog *backlog, int room) {
-  int count = 0;
-  for (const Step *step = plan->steps.v; step < plan->steps.v + plan->steps.n; step++)
-    for (int i = 0; step->offload && i < offload_of(step)->commands.n; i++) {
-      Module *module = offload_of(step)->commands.v[i].module;
-      if (!module || module->function) continue;
-      count++;
-      int at = 0;
-      while (at < backlog->n && backlog->v[at] != module) at++;
-      if (at == backlog->n && at < room) backlog->v[backlog->n++] = module;
-    }
-  return count;
-}
-
-static void load_one(void *context, int64_t task, int worker) {
-  Backlog *backlog = context;
-  Error *none = NULL, *error = bz_load_module(backlog->v[task]);
-  if (error && !atomic_compare_exchange_strong(&backlog->error, &none, error)) bz_unref(error);
-}
-
-Error *bz_load_offloads(const Plan *plan) {
-  Backlog backlog = {0};
-  int count = find_unloaded(plan, &backlog, 0);
-  if (!count) return NULL;
-  if (!(backlog.v = malloc((size_t)count * sizeof(Module *)))) return bz_error("eval", "out of memory");
-  find_unloaded(plan, &backlog, count);
-  bz_parallel_for(bz_thread_count(), backlog.n, load_one, &backlog);
-  free(backlog.v);
-  return backlog.error;
-}
+enum { CAPTURE_RELAXED = 2, REPLACE_ENDS = 1, PINNED_AND_MAPPED = 2 };
 
 /* ---- Faults. All of this is guarded by LOCK_GPU. ---- */
 
@@ -74,12 +34,12 @@ static Error *report_faults(const Stretch *s) {
   for (int i = 0; i < s->count; i++) {
     const Step *step = &s->steps[i];
     Fault fault;
-    if (!offload_of(step)->explain) continue;
+    if (!bz_offload_of(step)->explain) continue;
     Error *error = bz_cuda_memory.download(&fault, faults + (size_t)i * sizeof fault, sizeof fault);
     if (error) return error;
     if (fault.low == UINT64_MAX) continue;
     uint64_t value = fault.high << 32 | (uint32_t)fault.low;
-    bz_note_failure(s->run, step, offload_of(step)->explain(step->call, (uint32_t)(fault.low >> 32), value));
+    bz_note_failure(s->run, step, bz_offload_of(step)->explain(step->call, (uint32_t)(fault.low >> 32), value));
   }
   return clear_faults(s->count);
 }
@@ -89,7 +49,7 @@ static Error *report_faults(const Stretch *s) {
 static void find_varying(const Stretch *s, const Step *step, uint64_t values[2]) {
   CallRoom room;
   values[0] = values[1] = 0;
-  if (offload_of(step)->vary) offload_of(step)->vary(bz_call_on_tape(step, s->tape, &room), s->run->addresses, values);
+  if (bz_offload_of(step)->vary) bz_offload_of(step)->vary(bz_call_on_tape(step, s->tape, &room), s->run->addresses, values);
 }
 
 static Error *issue_step(const Stretch *s, const Step *step, Handle stream) {
@@ -101,25 +61,54 @@ static Error *issue_step(const Stretch *s, const Step *step, Handle stream) {
                              [-SECOND_VARYING] = varying[1],
                              [-FAULT_SLOT] = faults + (size_t)(step - s->steps) * sizeof(Fault),
                              [-ALARM_SLOT] = (uintptr_t)alarm_word};
-  const Offload *offload = offload_of(step);
+  const Offload *offload = bz_offload_of(step);
   Error *error = NULL;
   for (const Command *c = offload->commands.v; !error && c < offload->commands.v + offload->commands.n; c++) {
     for (int k = 0; k < c->argument_count; k++) {
       Argument a = c->arguments[k];
       words[k] = (uint64_t)a.value + (a.slot < 0 ? others[-a.slot] : s->run->addresses[a.slot]);
     }
-    error = c->product ? bz_issue_product(c->product, words, stream)
-                       : bz_gpu_error(bz_driver.launch(c->module->function, c->blocks, 1, 1, c->threads, 1, 1,
-                                                       c->shared_bytes, stream, (void *[]){words}, NULL),
-                                      "launch a kernel");
+    error = c->product           ? bz_issue_product(c->product, words, stream)
+            : bz_is_compiled(c) ? bz_launch_function(c->module->function, c, words, stream)
+                                : bz_interpret_command(c, words);
   }
   return error;
 }
 
-static Error *issue(const Stretch *s, Handle stream) {
+static Error *issue(const Stretch *s) {
   Error *error = NULL;
-  for (int i = 0; i < s->count && !error; i++) error = issue_step(s, &s->steps[i], stream);
+  for (int i = 0; i < s->count && !error; i++) error = issue_step(s, &s->steps[i], bz_driver.stream);
   return error;
+}
+
+/* A place in a graph: the nodes that something follows. */
+typedef LIST(Handle) Nodeset;
+
+typedef struct {
+  Arena arena;
+  const Stretch *stretch;
+  bool succeeded;
+} Capture;
+
+/* Each step follows only those that it has to, so small ones run side by side. */
+static void issue_in_order(void *context) {
+  Capture *c = context;
+  const Driver *d = &bz_driver;
+  const Ints *earlier = bz_find_order(&c->arena, c->stretch);
+  Nodeset *ends = ARENA_NEW(&c->arena, Nodeset, c->stretch->count);
+  for (int i = 0; i < c->stretch->count; i++) {
+    Nodeset start = {0};
+    for (const int *j = earlier[i].v; j < earlier[i].v + earlier[i].n; j++)
+      for (int k = 0; k < ends[*j].n; k++) *PUSH(&c->arena, start) = ends[*j].v[k];
+    if (d->set_capture_ends(d->capture_stream, start.v, (size_t)start.n, REPLACE_ENDS)) return;
+    Error *error = issue_step(c->stretch, &c->stretch->steps[i], d->capture_stream);
+    bz_unref(error);
+    const Handle *nodes;
+    size_t count;
+    if (error || d->get_capture_ends(d->capture_stream, &(int){0}, NULL, NULL, &nodes, &count)) return;
+    ends[i] = (Nodeset){bz_arena_copy(&c->arena, nodes, count * sizeof *nodes), .n = (int)count};
+  }
+  c->succeeded = true;
 }
 
 /* Null if it cannot be had, and the steps are then launched singly. */
@@ -127,10 +116,11 @@ static Handle capture(const Stretch *s) {
   const Driver *d = &bz_driver;
   Handle graph = NULL, replay = NULL;
   if (d->begin_capture(d->capture_stream, CAPTURE_RELAXED)) return NULL;
-  Error *error = issue(s, d->capture_stream);
-  if (d->end_capture(d->capture_stream, &graph) || error || d->instantiate(&replay, graph, 0)) replay = NULL;
+  Capture c = {.stretch = s};
+  bz_arena_try(&c.arena, NULL, issue_in_order, &c);
+  bz_arena_free(&c.arena);
+  if (d->end_capture(d->capture_stream, &graph) || !c.succeeded || d->instantiate(&replay, graph, 0)) replay = NULL;
   if (graph) d->free_graph(graph);
-  bz_unref(error);
   return replay;
 }
 
@@ -142,7 +132,7 @@ static Bytes write_key(const Stretch *s) {
   memcpy(key, s->run->addresses, count * sizeof *key);
   key[count++] = (uint64_t)s->count;
   for (const Step *step = s->steps; step < s->steps + s->count; step++) {
-    if (!offload_of(step)->vary) continue;
+    if (!bz_offload_of(step)->vary) continue;
     find_varying(s, step, key + count);
     count += 2;
   }
@@ -150,7 +140,7 @@ static Bytes write_key(const Stretch *s) {
 }
 
 static Handle replay_for(const Stretch *s) {
-  Replays **replays = &offload_of(s->steps)->replays;
+  Replays **replays = &bz_offload_of(s->steps)->replays;
   Bytes key = write_key(s);
   Handle replay = key.size ? bz_find_replay(*replays, key) : NULL;
   if (key.size && !replay && bz_recurs(replays, key) && (replay = capture(s)) &&
@@ -162,16 +152,25 @@ static Handle replay_for(const Stretch *s) {
   return replay;
 }
 
+static bool is_compiled(const Stretch *s) {
+  for (const Step *step = s->steps; step < s->steps + s->count; step++)
+    for (int i = 0; i < bz_offload_of(step)->commands.n; i++)
+      if (!bz_is_compiled(&bz_offload_of(step)->commands.v[i])) return false;
+  return true;
+}
+
 static Error *run_locked(const Stretch *s) {
   Error *error = prepare_faults();
   if (error) return error;
-  Handle replay = s->count > 1 ? replay_for(s) : NULL;
+  bool compiled = is_compiled(s);
+  Handle replay = compiled && s->count > 1 ? replay_for(s) : NULL;
   bz_count(STAT_GPU_STEPS, (uint64_t)s->count);
   bz_count(STAT_GPU_REPLAYS, replay != NULL);
   error = replay ? bz_gpu_error(bz_driver.launch_replay(replay, bz_driver.stream), "launch a graph")
-                 : issue(s, bz_driver.stream);
+                 : issue(s);
   Status status = bz_driver.synchronize(bz_driver.stream);
   if (!error) error = bz_gpu_error(status, "run a kernel");
+  if (!compiled) bz_note_interpreted(s);
   Error *unreported = *alarm_word ? report_faults(s) : NULL;
   if (error) bz_unref(unreported);
   return error ? error : unreported;

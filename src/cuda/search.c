@@ -1,7 +1,6 @@
 /* The position of an extreme, with a block of threads for each line. An item's rank and its position make one number,
  * and the greatest of those wins. As on the CPU, the first of equals wins, and NaN only by coming first. */
 #include "cuda/access.h"
-#include "cuda/loop.h"
 
 enum { ITEMS_PER_THREAD = 4 };
 
@@ -37,13 +36,14 @@ void bz_add_arg_reduce(Job *job, const Call *call) {
   int length = in->shape.v[along.axis], threads = WARP;
   while (threads < MOST_BLOCK_THREADS && threads * ITEMS_PER_THREAD < length) threads *= WARP;
   Ptx ptx = ptx_begin(job), *p = &ptx;
+  p->rounds = bz_ceil_div(length, threads);
   Reg line = ptx_locate(p, ptx_index(p, out->shape, p->block), in->strides, 4, ptx_address(p, in->slot, in->offset));
   Reg best = OP(p, B64, "mov.b64", ptx_imm(0));
   For loop = ptx_for(p, p->thread, ptx_number(p, length), p->threads);
   Reg item = ptx_load_item(p, ptx_times_plus(p, loop.index, ptx_number(p, 4 * in->strides[along.axis]), line), BZ_U32);
   Reg rank = rank_of(p, item, in->dtype, along, loop.index),
       earliness = OP(p, B32, "not.b32", ptx_low_word(p, loop.index));
-  DO(p, "max.u64", best, best, OP(p, B64, "mov.b64", ptx_spell("{%.12s, %.12s}", earliness.v, rank.v)));
+  DO(p, "max.u64", best, best, ptx_join_words(p, earliness, rank));
   ptx_end_for(p, &loop);
   Reg position = OP(p, B32, "not.b32", ptx_low_word(p, greatest_in_block(p, best, threads)));
   Reg end = ptx_if(p, ptx_below(p, p->thread, ptx_imm(1)));

@@ -7,6 +7,7 @@
 enum {
   SLOT_ALIGNMENT = 16,
   LONGEST_STRETCH = 8192,
+  MOST_UNSHARED_BYTES = 16 << 20, /* What a plan may spend on keeping independent steps out of each other's memory. */
 };
 
 /* Consecutive steps of one run, whose slots are all in the accelerator's memory. */

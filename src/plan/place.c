@@ -3,6 +3,8 @@
 #include "plan/planner.h"
 
 enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20, SMALLEST_IN_RESERVE = 8 << 10 };
+/* A step that makes more keeps an accelerator busy by itself. */
+enum { LARGEST_UNSHARED = 256 << 10 };
 
 static void note_read(const Planner *p, int id, int step) { bz_value(p, bz_value(p, id)->base)->last_step = step; }
 
@@ -132,7 +134,7 @@ static int64_t fit(Planner *p, ByStep met, ByStep left, bool backwards) {
   const int64_t hopeless = (int64_t)1 << 61; /* No allocation this large succeeds, and nothing below it overflows. */
   Gaps gaps = {0};
   *PUSH(p->arena, gaps) = (Gap){0, INT64_MAX};
-  int64_t size = 0;
+  int64_t size = 0, unshared = p->request->accelerator ? MOST_UNSHARED_BYTES : 0;
   for (int n = 0; n < p->groups.n; n++) {
     int step = backwards ? p->groups.n - 1 - n : n;
     for (int i = met.head[step]; i; i = met.next[i - 1]) {
@@ -143,8 +145,11 @@ static int64_t fit(Planner *p, ByStep met, ByStep left, bool backwards) {
     }
     for (int i = left.head[step]; i; i = left.next[i - 1]) {
       const Storage *storage = &p->storages.v[i - 1];
-      int64_t start = p->plan->slots.v[storage->slot].offset;
-      give_back(p->arena, &gaps, (Gap){start, start + temporary_bytes(p, storage)});
+      int64_t start = p->plan->slots.v[storage->slot].offset, bytes = temporary_bytes(p, storage);
+      if (bytes <= MIN(unshared, LARGEST_UNSHARED))
+        unshared -= bytes;
+      else
+        give_back(p->arena, &gaps, (Gap){start, start + bytes});
     }
   }
   return size;

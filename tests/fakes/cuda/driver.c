@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { JIT_ERROR_LOG = 5, JIT_ERROR_LOG_SIZE = 6, MAX_DYNAMIC_SHARED = 8 };
+enum { JIT_ERROR_LOG = 5, JIT_ERROR_LOG_SIZE = 6, MAX_DYNAMIC_SHARED = 8, MAX_ENDS = 512 };
 
 typedef struct Step {
   struct Step *next;
@@ -17,12 +17,14 @@ typedef struct Step {
 
 /* A graph never changes once captured, so its executable form is another reference to it. */
 typedef struct {
-  Step *first, **end;
+  Step *first;
   atomic_int references;
 } Graph;
 
 struct Stream {
   Graph *capture;
+  Step *ends[MAX_ENDS]; /* What the next captured step follows. */
+  size_t end_count;
   bool invalidated;
   Stream *next;
 };
@@ -155,6 +157,17 @@ EXPORT Result cuStreamCreate(Stream **out, unsigned flags) {
 
 EXPORT Result cuStreamSynchronize(Stream *stream) { return leave(enter_uncaptured(stream)); }
 
+/* A step runs as early as its dependencies allow, so that a missing one gives a wrong result. */
+static void insert(Stream *stream, Step *step) {
+  Step **place = &stream->capture->first;
+  for (Step *other = *place; other; other = other->next)
+    for (size_t i = 0; i < stream->end_count; i++)
+      if (stream->ends[i] == other) place = &other->next;
+  step->next = *place;
+  *place = stream->ends[0] = step;
+  stream->end_count = 1;
+}
+
 static Result submit(Stream *stream, Work *work, const void *data, size_t size) {
   if (!stream || !stream->capture) return fault = work(data);
   if (stream->invalidated) return CAPTURE_INVALIDATED;
@@ -162,8 +175,7 @@ static Result submit(Stream *stream, Work *work, const void *data, size_t size) 
   if (!step) return OUT_OF_MEMORY;
   *step = (Step){.work = work};
   memcpy(step->data, data, size);
-  *stream->capture->end = step;
-  stream->capture->end = &step->next;
+  insert(stream, step);
   return SUCCESS;
 }
 
@@ -191,10 +203,28 @@ EXPORT Result cuStreamBeginCapture_v2(Stream *stream, int mode) {
   if (!stream || stream->capture) return leave(stream ? ILLEGAL_STATE : CAPTURE_UNSUPPORTED);
   Graph *graph = malloc(sizeof *graph);
   if (!graph) return leave(OUT_OF_MEMORY);
-  *graph = (Graph){.end = &graph->first, .references = 1};
+  *graph = (Graph){.references = 1};
+  stream->end_count = 0;
   stream->capture = graph;
   stream->invalidated = false;
   return leave(SUCCESS);
+}
+
+EXPORT Result cuStreamUpdateCaptureDependencies(Stream *stream, Step **steps, size_t count, unsigned replaces) {
+  Result result = enter();
+  if (result || !stream->capture) return leave(result ? result : ILLEGAL_STATE);
+  if (count > MAX_ENDS || replaces != 1) return leave(INVALID_VALUE);
+  for (stream->end_count = 0; stream->end_count < count; stream->end_count++)
+    stream->ends[stream->end_count] = steps[stream->end_count];
+  return leave(SUCCESS);
+}
+
+EXPORT Result cuStreamGetCaptureInfo_v2(Stream *stream, int *state, uint64_t *id, Graph **graph, Step ***steps, size_t *count) {
+  Result result = enter();
+  *state = stream->capture != NULL;
+  *steps = stream->ends;
+  *count = stream->end_count;
+  return leave(result);
 }
 
 EXPORT Result cuStreamEndCapture(Stream *stream, Graph **graph) {

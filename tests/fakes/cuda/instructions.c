@@ -197,6 +197,7 @@ static inline unsigned char *locate(const Instruction *in, Warp *warp, int lane,
   if (in->space == SHARED) address = (uint32_t)address;
   if (address & (size - 1)) return refuse(in, warp, lane, address, MISALIGNED_ADDRESS);
   unsigned char *bytes = span_reach(warp->spaces[in->space], address, size);
+  if (bytes && in->space == LOCAL) return bytes + (size_t)lane * MAX_LOCAL;
   if (!bytes && in->space == GLOBAL) {
     warp->spaces[GLOBAL] = memory_find(address);
     bytes = span_reach(warp->spaces[GLOBAL], address, size);
@@ -388,6 +389,7 @@ const Form forms[] = {
     {"shfl.sync.idx", BITS, "uuuuu", .action = shfl_idx, .flow = SHUFFLE},
     {"bar.warp.sync", 0, "u", .flow = WARP_BARRIER},
     {"bar.sync", 0, "u", .flow = BLOCK_BARRIER},
+    {"barrier.sync", 0, "u", .flow = BLOCK_BARRIER},
     {"bra", 0, "l", .flow = BRANCH},
     {"ret", 0, "", .flow = EXIT},
     {0},

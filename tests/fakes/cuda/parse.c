@@ -22,7 +22,7 @@ typedef struct {
   Bank banks[MAX_BANKS];
   Label *labels;
   int bank_count, label_count, constant_capacity;
-  char arguments[MAX_NAME], shared[MAX_NAME];
+  char arguments[MAX_NAME], shared[MAX_NAME], local[MAX_NAME];
   const char *error;
 } Parser;
 
@@ -57,6 +57,7 @@ static const struct {
     {"param", .space = PARAM},
     {"global", .space = GLOBAL},
     {"shared", .space = SHARED},
+    {"local", .space = LOCAL},
     {"v2", .vector = 2},
     {"v4", .vector = 4},
     {"eq", .outcomes = EQUAL},
@@ -154,7 +155,7 @@ static bool parse_register(Parser *p, const char *word, Operand *out) {
 
 static bool parse_value(Parser *p, const char *word, Type type, Operand *out) {
   if (*word == '%') return parse_register(p, word, out);
-  if (same(word, p->arguments)) return add_constant(p, 0, out);
+  if (same(word, p->arguments) || same(word, p->local)) return add_constant(p, 0, out);
   if (same(word, p->shared)) return add_constant(p, SHARED_BASE, out);
   int float_width = starts(word, "0f") ? 32 : starts(word, "0d") ? 64 : 0;
   char *end;
@@ -289,6 +290,8 @@ static bool parse_directive(Parser *p, const char *line) {
     if (starts(line, ignored[i])) return true;
   if (starts(line, ".reg ")) return declare_registers(p, line);
   if (sscanf(line, ".extern .shared .align %*u .b8 %63[^[]", p->shared) == 1) return true;
+  if (sscanf(line, ".local .align %*u .b8 %63[^[][%u]", p->local, &k->local_size) == 2)
+    return k->local_size <= MAX_LOCAL || fail(p, "too much local memory");
   if (sscanf(line, ".maxntid %u", &k->max_threads) == 1) return true;
   if (k->name[0] || sscanf(line, ".visible .entry %255[^( ] ( .param .align %*u .b8 %63[^[][%u]", k->name, p->arguments,
                            &k->argument_size) != 3)

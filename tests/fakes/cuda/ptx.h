@@ -2,7 +2,7 @@
 #pragma once
 #include "device.h"
 
-enum { LANES = 32, MAX_THREADS = 1024, MAX_OPERANDS = 5, MAX_ARGUMENTS = 32764 };
+enum { LANES = 32, MAX_THREADS = 1024, MAX_OPERANDS = 5, MAX_ARGUMENTS = 32764, MAX_LOCAL = 1024 };
 enum { MAX_SHARED = 232448, SHARED_BASE = 1024 }; /* As on an H100, shared memory does not start at 0. */
 #define ALL_LANES UINT32_MAX
 #define EACH_LANE(lane, lanes) \
@@ -23,7 +23,7 @@ typedef struct {
 enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
 
 typedef enum { ONWARD, BRANCH, EXIT, BLOCK_BARRIER, WARP_BARRIER, SHUFFLE } Flow;
-typedef enum { NO_SPACE, PARAM, GLOBAL, SHARED } Space;
+typedef enum { NO_SPACE, PARAM, GLOBAL, SHARED, LOCAL } Space;
 typedef struct Instruction Instruction;
 typedef struct Warp Warp;
 typedef void Action(const Instruction *in, Warp *warp, uint32_t lanes);
@@ -62,7 +62,7 @@ typedef struct Kernel {
   Instruction *code; /* Null once unloaded. */
   Row *constants;
   int length, constant_count, register_count;
-  unsigned argument_size, max_threads, max_shared;
+  unsigned argument_size, max_threads, max_shared, local_size;
   bool has_barrier;
   struct Kernel *next;
 } Kernel;
@@ -75,7 +75,7 @@ typedef struct {
 
 struct Warp {
   Row *registers, *constants;
-  Span spaces[SHARED + 1]; /* For global memory, the allocation last used. */
+  Span spaces[LOCAL + 1]; /* For global memory, the allocation last used. For local, the first lane's. */
   int pc[LANES];
   uint32_t ready, at_block_barrier, meeting; /* Sets of lanes. Those in none have exited. */
   Result fault;

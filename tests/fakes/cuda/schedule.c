@@ -145,7 +145,7 @@ static Row *register_file(size_t count) {
 }
 
 Result kernel_run(const void *data) {
-  static unsigned char shared[MAX_SHARED];
+  static unsigned char shared[MAX_SHARED], local[MAX_THREADS][MAX_LOCAL];
   const Launch *launch = data;
   const Kernel *kernel = launch->kernel;
   if (!kernel->code) return INVALID_HANDLE;
@@ -159,6 +159,7 @@ Result kernel_run(const void *data) {
     warps[i] = (Warp){.registers = rows + i * stride, .constants = kernel->constants};
     warps[i].spaces[PARAM] = (Span){0, kernel->argument_size, (unsigned char *)launch->arguments};
     warps[i].spaces[SHARED] = (Span){SHARED_BASE, launch->shared_size, shared};
+    warps[i].spaces[LOCAL] = (Span){0, kernel->local_size, local[(size_t)i * LANES]};
   }
   Result result = SUCCESS;
   for (unsigned block = 0; block < launch->blocks && !result; block++) result = run_block(&grid, block);
