@@ -2,7 +2,7 @@
 #
 #   make                  build/libmlxc.so
 #   make demo             train a small transformer; TEXT=file for your own text, DURATION=seconds
-#   make test             the test suite; FILTER=name for a part of it
+#   make test             the test suite, on the GPU if there is one, and on the CPU; FILTER=name for a part of it
 #   make test-python      install the Python package in an environment of its own, and test it; FILTER as above
 #   make test-clients     the same with ollama and mlx-lm, on real models, which it downloads
 #   make test-go          lint and test the Go package; also test-rust and test-elixir
@@ -63,6 +63,7 @@ build-tests:
 	$(compile) braze-tests
 
 test: build-tests
+	'$(BUILD)/tests/braze-tests' --gpu $(if $(FILTER),'$(FILTER)')
 	'$(BUILD)/tests/braze-tests' $(if $(FILTER),'$(FILTER)')
 
 test-python:

@@ -81,7 +81,7 @@ class Worker:
 
 
 def braze_worker(build: Path, scratch: Path) -> Worker:
-    return Worker(BRAZE_C, [build / "bench" / "braze-bench"], scratch, dict(os.environ))
+    return Worker(BRAZE_C, [build / "bench" / "braze-bench"], scratch, {**os.environ, "BRAZE_DEVICE": "cpu"})
 
 
 def peers_interpreter(build: Path) -> Path:
@@ -119,7 +119,7 @@ class Python:
         return variables
 
     def variables_with_braze(self) -> dict[str, str]:
-        return {**self.variables(), "PYTHONPATH": str(self.package)}
+        return {**self.variables(), "PYTHONPATH": str(self.package), "BRAZE_DEVICE": "cpu"}
 
     def peer_worker(self, name: str, stock_malloc: bool) -> Worker:
         variables = self.variables()

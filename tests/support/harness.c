@@ -7,8 +7,10 @@ bool testing_gpu;
 
 void use_cpu(bool on) {
   if (!testing_gpu) return;
-  mlx_stream_free(test_stream);
-  test_stream = on ? mlx_default_cpu_stream_new() : mlx_default_gpu_stream_new();
+  mlx_device device = mlx_device_new_type(on ? MLX_CPU : MLX_GPU, 0);
+  OK(mlx_set_default_device(device));
+  OK(mlx_get_default_stream(&test_stream, device));
+  mlx_device_free(device);
 }
 
 /* ---- Failures ---- */

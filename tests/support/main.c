@@ -113,7 +113,7 @@ static int run_matching(const char *filter) {
   }
   int failed = _cmocka_run_group_tests("braze", tests, count, NULL, NULL);
   printf("%d passed, %d failed\n", (int)count - failed, failed);
-  return count > 0 && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  return (count > 0 || testing_gpu) && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv) {
