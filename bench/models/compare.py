@@ -187,6 +187,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=["135m", "1b"], default=["135m", "1b"])
     parser.add_argument("--bits", nargs="+", type=int, choices=[16, 8, 4], default=[16, 8, 4])
     options = parser.parse_args()
+    os.environ["BRAZE_DEVICE"] = "cpu"  # As ggml is built for.
     with (
         serving(options.build.resolve() / "models") as server,
         answering([options.build / "bench" / "braze-bench"]) as machine,

@@ -1,6 +1,7 @@
 /* The fused layers of fast.h. */
 #include "base/settings.h"
 #include "capi/call.h"
+#include "graph/prim.h"
 #include "ops/layers.h"
 #include "prims/model.h"
 #include "transforms/bundle.h"

@@ -11,6 +11,7 @@ typedef struct {
   int itemsize, count;
   bool is_signed;
   Reg stride; /* If this exists, they are moved one by one. Otherwise they are adjacent, and aligned as a whole. */
+  Reg guard;  /* If this exists, they are stored only where it holds. */
 } Pack;
 
 /* Narrow items are extended to 32 bits. */

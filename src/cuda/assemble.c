@@ -92,12 +92,11 @@ static void read_operands(Assembler *a, const char *at, Statement *s) {
   }
 }
 
-/* A return is a jump to the end, whose label has no text. */
-static void add_jump(Assembler *a, Statement s, const char *guard) {
-  int target = s.count ? (int)s.words[0].value : name_of(a, (Bytes){"", 0});
-  bool unless = !guard || *guard == '!';
-  Word condition = guard ? word_of(a, guard + unless, strcspn(guard + unless, " ")) : (Word){LITERAL, 0};
-  add_statement(a, (Statement){unless ? FORM_JUMP_UNLESS : FORM_JUMP_IF, 1, {condition}, .target = target});
+/* Taken when the guard holds, or else when it does not. A null guard always holds. */
+static Statement jump_to(Assembler *a, int label, const char *guard, bool when_it_holds) {
+  bool is_negated = guard && *guard == '!';
+  Word condition = guard ? word_of(a, guard + is_negated, strcspn(guard + is_negated, " ")) : (Word){LITERAL, 1};
+  return (Statement){is_negated == when_it_holds ? FORM_JUMP_UNLESS : FORM_JUMP_IF, 1, {condition}, .target = label};
 }
 
 static void add_elements(Assembler *a, Statement whole, bool loads, int size) {
@@ -110,6 +109,20 @@ static void add_elements(Assembler *a, Statement whole, bool loads, int size) {
   }
 }
 
+/* `vector` is the opcode, if that moves one. */
+static void add_guarded(Assembler *a, Statement s, const char *guard, const char *vector) {
+  int end = a->names.n;
+  if (guard) {
+    *PUSH(a->arena, a->names) = (Name){.first = -1};
+    add_statement(a, jump_to(a, end, guard, false));
+  }
+  if (vector)
+    add_elements(a, s, *vector == 'l', strstr(vector, "64") ? 8 : 4);
+  else
+    add_statement(a, s);
+  if (guard) a->names.v[end].first = a->statements.n;
+}
+
 static void read_instruction(Assembler *a, const char *line) {
   const char *guard = *line == '@' ? line + 1 : NULL;
   if (guard) line += strcspn(line, " ") + 1;
@@ -120,14 +133,12 @@ static void read_instruction(Assembler *a, const char *line) {
   if (vector) memmove(vector, vector + 3, strlen(vector + 3) + 1);
   Statement s = {form_of(a, strcmp(opcode, "ld.param.b64") ? opcode : "ld.global.b64"), .target = -1};
   read_operands(a, line + size, &s);
-  if (s.form <= FORM_JUMP_UNLESS)
-    add_jump(a, s, guard);
-  else if (guard || (!vector && line[strcspn(line, "{;")] == '{'))
+  if (s.form <= FORM_JUMP_UNLESS) /* A return is a jump to the end, whose label has no text. */
+    add_statement(a, jump_to(a, s.count ? (int)s.words[0].value : name_of(a, (Bytes){"", 0}), guard, true));
+  else if (!vector && line[strcspn(line, "{;")] == '{')
     give_up(a);
-  else if (vector)
-    add_elements(a, s, *opcode == 'l', strstr(opcode, "64") ? 8 : 4);
   else
-    add_statement(a, s);
+    add_guarded(a, s, guard, vector ? opcode : NULL);
 }
 
 static void place_label(Assembler *a, Bytes text) {

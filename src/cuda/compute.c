@@ -187,6 +187,7 @@ static Reg compute_bits(Ptx *p, const Inst *inst, const Lanes in[3]) {
   case IR_CEIL: return cast(p, ".rpi", t, t, a);
   case IR_RINT: return cast(p, ".rni", t, t, a);
   case IR_SELECT: return select_bits(p, t, in);
+  case IR_ANDNOT: return select_bits(p, t, (Lanes[]){in[0], {.bits = ptx_imm(0)}, in[1]});
   case IR_CONVERT: return convert(p, inst->result, t, a);
   case IR_FROM_HALF: return OP(p, B32, "cvt.f32.f16", OP(p, B16, "cvt.u16.u32", a));
   case IR_TO_HALF: return OP(p, B32, "cvt.u32.u16", OP(p, B16, "cvt.rn.f16.f32", a));

@@ -1,165 +1,162 @@
-/* The body of a loop, for each element of a block's share. A thread takes a few packs of neighbouring elements at a
- * time, and the body is written one instruction at a time for all of them, so their loads are in flight together. */
+/* The body of a loop, with a copy for each element of a thread's hand. */
 #include "cuda/access.h"
 #include "cuda/compute.h"
 #include "cuda/loop.h"
 
-enum { MOST_COPIES = 8, MOST_PACKS = 4, MOST_INSTRUCTIONS = 1200 /* In all copies. */, MOST_EARLY_LOADS = 40 };
+enum { MOST_EARLY_LOADS = 64 };
+/* A block that reduces stops loading while it folds. So it asks for what a later block will load, and memory stays
+ * busy. This is how much later. */
+enum { BYTES_AHEAD = 8 << 20 };
+
+/* A dense operand that is in registers. */
+typedef struct Kept {
+  int slot;
+  int64_t offset;
+  int itemsize;
+  bool is_signed;
+  Reg items[MOST_COPIES];
+} Kept;
 
 typedef struct {
   Ptx *p;
   const Share *share;
-  int width, packs;       /* The elements in a pack, and the packs that a thread has. */
-  Reg places[MOST_PACKS]; /* Within the share. */
-  Index *indices[MOST_PACKS];
+  Hand *hand;
   Lanes (*values)[MOST_COPIES];
 } Writer;
 
-/* ---- Packs ---- */
+static const Inst *inst_at(const Writer *w, int i) { return &w->share->ir.code.v[i]; }
+static const Operand *operand_of(const Writer *w, const Inst *inst) { return &w->share->loop->operands[inst->operand]; }
 
-/* The last axes, as far as they have one stride. */
-typedef struct {
-  int first;
-  int64_t extent, stride;
-} Row;
+/* ---- Memory ---- */
 
-static Row row_of(const Loop *loop, const Operand *operand) {
-  int last = loop->shape.n - 1;
-  while (last >= 0 && loop->shape.v[last] == 1) last--;
-  if (last < 0) return (Row){0, 1, 0};
-  int first = bz_start_of_run(loop->shape, operand->strides, last);
-  return (Row){first, bz_product(bz_sublist(loop->shape, first, last + 1)), operand->strides[last]};
-}
-
-/* No pack may lie across two rows of any operand. */
-static bool can_pack(const Share *share, int width) {
-  const Loop *loop = share->loop;
-  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
-    if (!operand->reduced && row_of(loop, operand).extent % width) return false;
-  return share->grain % width == 0;
-}
-
-static bool streams_only_narrow_items(const Loop *loop) {
-  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
-    if (operand->itemsize > 2 && operand->slot != BLOCK_SLOT && !operand->reduced && row_of(loop, operand).stride)
-      return false;
-  return true;
-}
-
-static void choose_packs(Writer *w) {
-  const Share *share = w->share;
-  int64_t room = MIN(bz_ceil_div(share->most, share->threads), MOST_INSTRUCTIONS / share->ir.code.n);
-  int copies = room > 4 ? MOST_COPIES : room > 2 ? 4 : 1;
-  w->width = copies == 8 && streams_only_narrow_items(share->loop) && can_pack(share, 8) ? 8
-             : copies >= 4 && can_pack(share, 4)                                         ? 4
-                                                                                         : 1;
-  w->packs = MIN(copies / w->width, MOST_PACKS);
+static bool is_dense(const Writer *w, const Operand *operand) {
+  Row row = bz_row_of(w->share->loop, operand);
+  return row.extent == w->share->loop->size && row.stride == operand->itemsize;
 }
 
 static bool moves_whole(const Writer *w, const Operand *operand) {
   const Loop *loop = w->share->loop;
-  Row row = row_of(loop, operand);
+  Row row = bz_row_of(loop, operand);
   int64_t offsets = operand->offset | operand->unit_bytes * w->share->kernel->block_units;
   for (int axis = 0; axis < row.first; axis++) offsets |= loop->shape.v[axis] > 1 ? operand->strides[axis] : 0;
   return row.stride == operand->itemsize && bz_is_aligned_slot(w->p->job, operand->slot) &&
-         offsets % MIN(w->width * operand->itemsize, SLOT_ALIGNMENT) == 0;
+         offsets % MIN(w->hand->width * operand->itemsize, SLOT_ALIGNMENT) == 0;
 }
 
 static Pack pack_of(const Writer *w, const Inst *inst, int pack, Reg origin) {
-  const Operand *operand = &w->share->loop->operands[inst->operand];
-  Pack result = {bz_space_of(operand), ptx_locate(w->p, w->indices[pack], operand->strides, 1, origin), inst->width,
-                 inst->invariant ? 1 : w->width, .is_signed = bz_lane_is_signed(inst->type)};
+  const Operand *operand = operand_of(w, inst);
+  Reg address = is_dense(w, operand) ? ptx_times_plus(w->p, w->hand->numbers[pack], ptx_imm(inst->width), origin)
+                                     : ptx_locate(w->p, w->hand->indices[pack], operand->strides, 1, origin);
+  Pack result = {bz_space_of(operand), address, inst->width, inst->invariant ? 1 : w->hand->width,
+                 .is_signed = bz_lane_is_signed(inst->type)};
   if (result.count > 1 && !moves_whole(w, operand))
-    result.stride = ptx_number(w->p, row_of(w->share->loop, operand).stride);
+    result.stride = ptx_number(w->p, bz_row_of(w->share->loop, operand).stride);
   return result;
 }
 
-/* ---- Instructions ---- */
+static void prefetch(const Writer *w, const Inst *inst, int pack, Reg origin) {
+  Ptx *p = w->p;
+  const Loop *loop = w->share->loop;
+  if (!loop->segment || w->share->kernel->loop_count < 2 || loop->size * inst->width <= BYTES_AHEAD) return;
+  Reg ahead = ptx_plus(p, w->hand->numbers[pack], ptx_imm(BYTES_AHEAD / inst->width));
+  Reg number = ptx_least(p, ahead, ptx_number(p, loop->size - 1));
+  DO(p, "prefetch.global.L2", ptx_at(ptx_times_plus(p, number, ptx_imm(inst->width), origin), 0));
+}
 
-static void write_load(const Writer *w, int i) {
-  const Inst *inst = &w->share->ir.code.v[i];
-  Reg origin = bz_origin(w->p, w->share, &w->share->loop->operands[inst->operand]), items[WIDEST_PACK];
-  for (int pack = 0; pack < w->packs; pack++) {
-    Pack from = pack_of(w, inst, pack, origin);
-    ptx_load_pack(w->p, &from, items);
-    for (int k = 0; k < w->width; k++) w->values[i][pack * w->width + k].bits = items[inst->invariant ? 0 : k];
+/* ---- What stays in registers ---- */
+
+/* A load extends a narrow item as its type says, and a store need not have. */
+static void keep(const Writer *w, int i) {
+  const Inst *inst = inst_at(w, i);
+  const Operand *operand = operand_of(w, inst);
+  bool stores = inst->op == IR_STORE;
+  for (Kept *old = w->hand->kept.v; stores && old && old < w->hand->kept.v + w->hand->kept.n; old++)
+    if (old->slot == operand->slot && (old->slot != BLOCK_SLOT || old->offset == operand->offset)) old->slot = NO_SLOT;
+  if (!is_dense(w, operand) || (stores && inst->width < 4)) return;
+  Kept *kept = PUSH(w->p->arena, w->hand->kept);
+  *kept = (Kept){operand->slot, operand->offset, inst->width, .is_signed = bz_lane_is_signed(inst->type)};
+  for (int copy = 0; copy < MOST_COPIES; copy++) kept->items[copy] = w->values[stores ? inst->in[0] : i][copy].bits;
+}
+
+static bool find_kept(const Writer *w, int i) {
+  const Inst *inst = inst_at(w, i);
+  const Operand *operand = operand_of(w, inst);
+  for (int k = 0; k < w->hand->kept.n && is_dense(w, operand); k++) {
+    const Kept *kept = &w->hand->kept.v[k];
+    if (kept->slot != operand->slot || kept->offset != operand->offset || kept->itemsize != inst->width ||
+        (inst->width < 4 && kept->is_signed != bz_lane_is_signed(inst->type)))
+      continue;
+    for (int copy = 0; copy < MOST_COPIES; copy++) w->values[i][copy].bits = kept->items[copy];
+    return true;
   }
+  return false;
+}
+
+/* ---- Instructions. Each is written for one pack. ---- */
+
+static void write_load(const Writer *w, int i, int pack, Reg origin) {
+  const Inst *inst = inst_at(w, i);
+  int width = w->hand->width;
+  if (ptx_exists(w->values[i][pack * width].bits)) return;
+  Reg items[WIDEST_PACK];
+  Pack from = pack_of(w, inst, pack, origin);
+  ptx_load_pack(w->p, &from, items);
+  for (int k = 0; k < width; k++) w->values[i][pack * width + k].bits = items[inst->invariant ? 0 : k];
+  if (operand_of(w, inst)->slot != BLOCK_SLOT && is_dense(w, operand_of(w, inst))) prefetch(w, inst, pack, origin);
 }
 
 /* To memory, or to a tile. */
-static void write_store(const Writer *w, int i) {
-  const Inst *inst = &w->share->ir.code.v[i];
+static void write_store(const Writer *w, int i, int pack, Reg origin) {
+  const Inst *inst = inst_at(w, i);
   Ptx *p = w->p;
-  Reg items[WIDEST_PACK], origin = inst->op == IR_REDUCE
-                                       ? ptx_number(p, bz_tile_at(w->share, i))
-                                       : bz_origin(p, w->share, &w->share->loop->operands[inst->operand]);
-  for (int pack = 0; pack < w->packs; pack++) {
-    for (int k = 0; k < w->width; k++) items[k] = w->values[inst->in[0]][pack * w->width + k].bits;
-    Pack to = inst->op == IR_STORE ? pack_of(w, inst, pack, origin)
-                                   : (Pack){"shared", ptx_times_plus(p, w->places[pack], ptx_imm(inst->width), origin),
-                                            inst->width, .count = w->width};
-    ptx_store_pack(p, &to, items);
-  }
+  int width = w->hand->width;
+  Reg items[WIDEST_PACK];
+  for (int k = 0; k < width; k++) items[k] = w->values[inst->in[0]][pack * width + k].bits;
+  Pack to = inst->op == IR_STORE ? pack_of(w, inst, pack, origin)
+                                 : (Pack){"shared", ptx_times_plus(p, w->hand->places[pack], ptx_imm(inst->width), origin),
+                                          inst->width, .count = width};
+  to.guard = w->hand->exists[pack];
+  ptx_store_pack(p, &to, items);
 }
 
-static void write_computation(const Writer *w, int i) {
-  const Inst *inst = &w->share->ir.code.v[i];
-  for (int copy = 0; copy < w->packs * w->width; copy++) {
+static void write_computation(const Writer *w, int i, int pack) {
+  const Inst *inst = inst_at(w, i);
+  for (int first = pack * w->hand->width, copy = first; copy < first + w->hand->width; copy++) {
     Lanes in[3] = {0};
     for (int k = 0; k < 3 && inst->in[k] != NO_VALUE; k++) in[k] = w->values[inst->in[k]][copy];
-    bool repeats = inst->op == IR_CONST ? copy > 0 : inst->invariant && copy % w->width;
-    w->values[i][copy] = repeats ? w->values[i][copy - 1] : ptx_compute(w->p, inst, in);
+    w->values[i][copy] = inst->invariant && copy > first ? w->values[i][first] : ptx_compute(w->p, inst, in);
   }
 }
 
-/* A loop never loads what it has stored, but the driver cannot know, and would keep each load after any store. */
-static void write_body(const Writer *w) {
-  const Ir *ir = &w->share->ir;
-  bool loads_first = ir->operand_count * w->packs * w->width <= MOST_EARLY_LOADS;
-  for (int i = 0; loads_first && i < ir->code.n; i++)
-    if (ir->code.v[i].op == IR_LOAD) write_load(w, i);
-  for (int i = 0; i < ir->code.n; i++) {
-    const Inst *inst = &ir->code.v[i];
-    if (bz_has_effect(inst))
-      write_store(w, i);
-    else if (inst->op != IR_LOAD)
-      write_computation(w, i);
-    else if (!loads_first)
-      write_load(w, i);
+/* ---- The body ---- */
+
+static void write_instruction(const Writer *w, int i, int pack, Reg *origin) {
+  const Inst *inst = inst_at(w, i);
+  if (inst->op != IR_LOAD && !bz_has_effect(inst)) {
+    write_computation(w, i, pack);
+    return;
   }
+  if (!ptx_exists(*origin))
+    *origin = inst->op == IR_REDUCE ? ptx_number(w->p, bz_tile_at(w->share, i)) : bz_origin(w->p, w->share, operand_of(w, inst));
+  (inst->op == IR_LOAD ? write_load : write_store)(w, i, pack, *origin);
 }
 
-/* ---- The loop ---- */
-
-/* Gives the element's number, and whether it exists. */
-static Reg element_at(Ptx *p, const Share *share, Reg place, Reg *exists) {
-  *exists = ptx_below(p, place, share->count);
-  if (share->column_bits < 0) return ptx_plus(p, share->first, place);
-  Reg row = OP(p, B64, "shr.u64", place, ptx_low_word(p, ptx_number(p, share->column_bits)));
-  Reg column = ptx_left_over(p, place, row, (int64_t)1 << share->column_bits);
-  Reg number = ptx_times_plus(p, row, ptx_number(p, share->loop->inner), ptx_plus(p, share->first, column));
-  *exists = OP(p, PRED, "and.pred", *exists, ptx_below(p, column, share->columns));
-  *exists = OP(p, PRED, "and.pred", *exists, ptx_below(p, number, ptx_number(p, share->loop->size)));
-  return number;
-}
-
-/* A pack that does not exist repeats the thread's first, which stores the same values twice and needs no branch. A
- * later pack may exist without the first only among columns, so they have one pack, unless all lie in one column. */
-void bz_write_elements(Ptx *p, const Share *share) {
-  Writer w = {p, share, .values = bz_arena_alloc(p->arena, (size_t)share->ir.code.n * sizeof *w.values)};
-  choose_packs(&w);
-  if (share->column_bits >= 0 && share->threads * w.width % (1 << share->column_bits)) w.packs = 1;
-  p->rounds = MAX(p->rounds, bz_ceil_div(share->most, (int64_t)share->threads * w.width * w.packs));
-  Reg gap = ptx_times(p, p->threads, ptx_imm(w.width)), start = ptx_times(p, p->thread, ptx_imm(w.width)), exists;
-  For loop = ptx_for(p, start, share->count, ptx_times(p, gap, ptx_imm(w.packs)));
-  Reg first = element_at(p, share, w.places[0] = loop.index, &exists), end = ptx_if(p, exists);
-  w.indices[0] = ptx_index(p, share->loop->shape, first);
-  for (int pack = 1; pack < w.packs; pack++) {
-    Reg place = ptx_times_plus(p, gap, ptx_imm(pack), loop.index), number = element_at(p, share, place, &exists);
-    w.places[pack] = OP(p, B64, "selp.b64", place, loop.index, exists);
-    w.indices[pack] = ptx_index(p, share->loop->shape, OP(p, B64, "selp.b64", number, first, exists));
+/* Loads go first if there is room. A loop never loads what it has stored, but the driver cannot know that. */
+void bz_write_elements(Ptx *p, const Share *share, Hand *hand) {
+  int count = share->ir.code.n;
+  Writer w = {p, share, hand, bz_arena_alloc(p->arena, (size_t)count * sizeof *w.values)};
+  Reg *origins = ARENA_NEW(p->arena, Reg, count);
+  for (int pack = 0; pack < hand->packs; pack++)
+    if (!bz_ints_equal(hand->indices[pack]->shape, share->loop->shape))
+      hand->indices[pack] = ptx_index(p, share->loop->shape, hand->numbers[pack]);
+  int room = MOST_EARLY_LOADS;
+  for (int i = 0; i < count; i++) {
+    if (inst_at(&w, i)->op != IR_LOAD || find_kept(&w, i)) continue;
+    room -= hand->packs * (inst_at(&w, i)->invariant ? 1 : hand->width);
+    for (int pack = 0; room >= 0 && pack < hand->packs; pack++) write_instruction(&w, i, pack, &origins[i]);
   }
-  write_body(&w);
-  ptx_end_if(p, end);
-  ptx_end_for(p, &loop);
+  for (int pack = 0; pack < hand->packs; pack++)
+    for (int i = 0; i < count; i++) write_instruction(&w, i, pack, &origins[i]);
+  for (int i = 0; i < count; i++)
+    if (inst_at(&w, i)->op == IR_LOAD || inst_at(&w, i)->op == IR_STORE) keep(&w, i);
 }

@@ -3,13 +3,14 @@
 #include "cuda/compute.h"
 #include "cuda/loop.h"
 
-enum { AT_ONCE = 8 /* Loads in flight. */ };
+enum { AT_ONCE = 16 /* Loads in flight. */ };
 
 typedef struct {
   Ptx *p;
   const Share *share;
   const Inst *inst;
   Reg tile;
+  const char *shortcut; /* Null, or an opcode that is quicker than the fold, and differs only in the sign of a zero. */
 } Fold;
 
 /* Goes on for as long as `count` more items remain. The addresses have 32 bits. */
@@ -24,7 +25,8 @@ static void fold_items(const Fold *f, Reg total, Reg at, Reg end, Reg step, int 
     items[k] = OP(p, ptx_kind_of(f->inst->type), NAMED("ld.shared.b%d", bits), ptx_at(at, 0));
     DO(p, "add.s32", at, at, step);
   }
-  for (int k = 0; k < count; k++) sum = ptx_combine(p, f->inst->fold, f->inst->type, sum, items[k]);
+  for (int k = 0; k < count; k++)
+    sum = f->shortcut ? OP(p, B32, f->shortcut, sum, items[k]) : ptx_combine(p, f->inst->fold, f->inst->type, sum, items[k]);
   DO(p, NAMED("mov.b%d", bits), total, sum);
   ptx_jump(p, top);
   ptx_end_if(p, done);
@@ -35,11 +37,15 @@ static Reg fold_run(const Fold *f, Reg first, Reg end, Reg step) {
   Ptx *p = f->p;
   Reg size = ptx_imm(f->inst->width), identity = ptx_spell("0x%llx", (unsigned long long)f->inst->bits);
   Reg total = OP(p, ptx_kind_of(f->inst->type), NAMED("mov.b%d", 8 * f->inst->width), identity);
-  Reg at = ptx_shared(p, ptx_times_plus(p, first, size, f->tile));
+  Reg start = ptx_shared(p, ptx_times_plus(p, first, size, f->tile)), at = OP(p, B32, "mov.b32", start);
   end = ptx_shared(p, ptx_times_plus(p, end, size, f->tile));
   step = ptx_low_word(p, ptx_times(p, step, size));
   fold_items(f, total, at, end, step, AT_ONCE);
   fold_items(f, total, at, end, step, 1);
+  if (!f->shortcut) return total;
+  Reg done = ptx_if(p, OP(p, PRED, "setp.eq.f32", total, ptx_spell("0f00000000")));
+  fold_items(&(Fold){p, f->share, f->inst, .tile = f->tile}, total, start, end, step, 1); /* The last zero wins. */
+  ptx_end_if(p, done);
   return total;
 }
 
@@ -113,10 +119,25 @@ static void fold_columns(const Fold *f) {
   ptx_end_for(p, &loop);
 }
 
+static const char *shortcut_for(const Inst *inst) {
+  if (inst->type != LANE_F32) return NULL;
+  return inst->fold == IR_MAXIMUM ? "max.NaN.f32" : inst->fold == IR_MINIMUM ? "min.NaN.f32" : NULL;
+}
+
+/* How many threads can have a part, in whole warps. */
+static int64_t most_folders(const Share *share) {
+  int64_t results = share->most / share->loop->segment;
+  return bz_round_up(share->loop->inner == 1 ? results * REDUCE_LANES : results, WARP);
+}
+
 void bz_write_folds(Ptx *p, const Share *share) {
+  ptx_barrier(p);
+  Reg end = ptx_if(p, ptx_below(p, p->thread, ptx_number(p, most_folders(share))));
   for (int i = 0; i < share->ir.code.n; i++) {
-    if (share->ir.code.v[i].op != IR_REDUCE) continue;
-    Fold f = {p, share, &share->ir.code.v[i], ptx_number(p, bz_tile_at(share, i))};
+    const Inst *inst = &share->ir.code.v[i];
+    if (inst->op != IR_REDUCE) continue;
+    Fold f = {p, share, inst, ptx_number(p, bz_tile_at(share, i)), shortcut_for(inst)};
     (share->loop->inner == 1 ? fold_rows : share->column_bits < 0 ? fold_matrices : fold_columns)(&f);
   }
+  ptx_end_if(p, end);
 }

@@ -52,6 +52,8 @@ const Form bz_forms[] = {
     {"fma.rn.f32", "rrrr"},
     {"sqrt.rn.f32", "rr"},
     {"abs.f32", "rr"},
+    {"max.NaN.f32", "rrr"},
+    {"min.NaN.f32", "rrr"},
     {"add.rn.f64", "ddd"},
     {"sub.rn.f64", "ddd"},
     {"mul.rn.f64", "ddd"},
@@ -90,6 +92,7 @@ const Form bz_forms[] = {
 
     ACCESSES("global", "g"),
     ACCESSES("shared", "s"),
+    {"prefetch.global.L2", "-g"},
     {"ld.volatile.global.b32", "rg"},
     {"atom.global.cas.b32", "rgrr"},
     {"red.global.add.f32", "-gr"},

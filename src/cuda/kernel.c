@@ -2,12 +2,15 @@
 #include "cuda/loop.h"
 
 /* A large kernel needs many loads in flight for each thread, and a small one as many threads as it can have. */
-enum { LARGE = 1 << 19, LARGE_BLOCK = 2048, SMALL_BLOCK = 256, LARGE_SHARE = 8, FEWEST_COLUMN_BITS = 5 };
+enum { LARGE = 1 << 19, LARGE_BLOCK = 2048, SMALL_BLOCK = 256, FEWEST_COLUMN_BITS = 5 };
+/* Elements for each thread of a large kernel. With more, more blocks fit at once, and can load while others fold. */
+enum { LARGE_SHARE = 8, REDUCING_SHARE = 16 };
 
 int64_t bz_block_elements(int64_t largest) { return largest >= LARGE ? LARGE_BLOCK : SMALL_BLOCK; }
 
-static int threads_for(int64_t most, int64_t largest) {
-  return (int)MIN(bz_round_up(bz_ceil_div(most, largest >= LARGE ? LARGE_SHARE : 1), WARP), MOST_BLOCK_THREADS);
+static int threads_for(const Share *largest, bool reduces) {
+  int64_t each = largest->loop->size < LARGE ? 1 : reduces ? REDUCING_SHARE : LARGE_SHARE;
+  return (int)MIN(bz_round_up(bz_ceil_div(largest->most, each), WARP), MOST_BLOCK_THREADS);
 }
 
 int64_t bz_tile_at(const Share *share, int end) {
@@ -23,18 +26,12 @@ Reg bz_origin(Ptx *p, const Share *share, const Operand *operand) {
   return ptx_times_plus(p, p->block, skipped, ptx_number(p, operand->offset));
 }
 
-static bool repeats_along_rows(const Loop *loop, const Operand *operand) {
-  int last = loop->shape.n - 1;
-  while (last >= 0 && loop->shape.v[last] == 1) last--;
-  return last < 0 || !operand->strides[last];
-}
-
 /* Sums down columns go through a tile too. */
 static Share begin_share(Ptx *p, const Kernel *kernel, const Loop *loop) {
   Term *terms = bz_arena_copy(p->arena, loop->terms.v, (size_t)loop->terms.n * sizeof(Term));
   for (Term *term = terms; term < terms + loop->terms.n; term++) {
     if (term->kind == TERM_ACCUMULATE) term->kind = TERM_REDUCE;
-    if (term->kind == TERM_LOAD && repeats_along_rows(loop, &loop->operands[term->operand]))
+    if (term->kind == TERM_LOAD && !bz_row_of(loop, &loop->operands[term->operand]).stride)
       term->kind = TERM_BROADCAST;
   }
   Share share = {kernel, loop, bz_ir(p->arena), .column_bits = -1, .result_stride = 1};
@@ -43,44 +40,77 @@ static Share begin_share(Ptx *p, const Kernel *kernel, const Loop *loop) {
   return share;
 }
 
-/* Gives the shared memory that it takes. */
-static int64_t write_share(Ptx *p, const Share *share) {
-  bz_write_elements(p, share);
-  if (share->ir.reduction_count) {
-    ptx_barrier(p);
-    bz_write_folds(p, share);
-  }
-  return bz_tile_at(share, share->ir.code.n);
+static Reg own_start(Ptx *p, const Hand *hand) { return ptx_times(p, p->thread, ptx_imm(hand->width)); }
+
+/* Deals the hand as many times as it takes. */
+static void write_rounds(Ptx *p, const Share *share, Hand hand) {
+  p->rounds = MAX(p->rounds, hand.rounds);
+  Reg step = ptx_times(p, p->threads, ptx_imm((int64_t)hand.width * hand.packs));
+  For loop = ptx_for(p, own_start(p, &hand), share->count, step);
+  bz_deal(p, share, &hand, loop.index);
+  bz_write_elements(p, share, &hand);
+  ptx_end_for(p, &loop);
 }
+
+static int64_t shared_bytes_of(const Share *share) { return bz_tile_at(share, share->ir.code.n); }
 
 static int64_t common_factor(int64_t a, int64_t b) { return b ? common_factor(b, a % b) : a; }
 
 /* ---- Blocks of units ---- */
 
 static void take_units(Ptx *p, Share *share) {
-  const Loop *loop = share->loop;
-  int64_t units = share->kernel->units, block_units = share->kernel->block_units;
-  share->most = loop->size / units * block_units;
-  share->grain = common_factor(loop->size, share->most);
   Reg most = ptx_number(p, share->most);
   share->first = ptx_times(p, p->block, most);
-  share->count = ptx_least(p, most, ptx_minus(p, ptx_number(p, loop->size), share->first));
-  if (loop->segment) share->result = ptx_times(p, p->block, ptx_number(p, share->most / loop->length));
+  share->count = ptx_least(p, most, ptx_minus(p, ptx_number(p, share->loop->size), share->first));
+}
+
+/* Gives the largest. */
+static Share *begin_shares(Ptx *p, const Kernel *kernel, Share *shares) {
+  Share *largest = shares;
+  bool reduces = false;
+  for (int i = 0; i < kernel->loop_count; i++) {
+    const Loop *loop = &kernel->loops[i];
+    shares[i] = begin_share(p, kernel, loop);
+    shares[i].most = loop->size / kernel->units * kernel->block_units;
+    shares[i].grain = common_factor(loop->size, shares[i].most);
+    reduces |= loop->segment > 0;
+    if (loop->size > largest->loop->size) largest = &shares[i];
+  }
+  for (int i = 0; i < kernel->loop_count; i++) shares[i].threads = threads_for(largest, reduces);
+  return largest;
+}
+
+/* Most threads have no part in a small loop, and should learn that at once. */
+static void write_own_rounds(Ptx *p, Share *share) {
+  Reg end = share->loop->segment ? (Reg){""} : ptx_if(p, ptx_below(p, p->thread, ptx_number(p, share->most)));
+  take_units(p, share);
+  write_rounds(p, share, bz_choose_hand(share, 1, share));
+  if (ptx_exists(end)) ptx_end_if(p, end);
 }
 
 static void add_blocks(Ptx *p, const Kernel *kernel) {
-  int64_t largest = 0, shared_bytes = 0;
-  for (int i = 0; i < kernel->loop_count; i++) largest = MAX(largest, kernel->loops[i].size);
-  int threads = threads_for(largest / kernel->units * kernel->block_units, largest);
-  for (int i = 0; i < kernel->loop_count; i++) {
-    if (i) ptx_barrier(p);
-    Share share = begin_share(p, kernel, &kernel->loops[i]);
-    share.threads = threads;
-    take_units(p, &share);
-    int64_t bytes = write_share(p, &share);
-    shared_bytes = MAX(shared_bytes, bytes);
+  Share *shares = ARENA_NEW(p->arena, Share, kernel->loop_count), *largest = begin_shares(p, kernel, shares);
+  Hand hand = bz_choose_hand(shares, kernel->loop_count, largest);
+  bool keeps_hand = hand.rounds == 1;
+  if (keeps_hand) {
+    take_units(p, largest);
+    bz_deal(p, largest, &hand, own_start(p, &hand));
   }
-  ptx_end(p, bz_ceil_div(kernel->units, kernel->block_units), threads, shared_bytes);
+  int64_t shared_bytes = 0;
+  for (Share *share = shares; share < shares + kernel->loop_count; share++) {
+    if (share > shares) ptx_barrier(p);
+    share->count = largest->count;
+    if (keeps_hand && share->most == largest->most)
+      bz_write_elements(p, share, &hand);
+    else
+      write_own_rounds(p, share);
+    if (share->loop->segment) {
+      share->result = ptx_times(p, p->block, ptx_number(p, share->most / share->loop->length));
+      bz_write_folds(p, share);
+    }
+    shared_bytes = MAX(shared_bytes, shared_bytes_of(share));
+  }
+  ptx_end(p, bz_ceil_div(kernel->units, kernel->block_units), largest->threads, shared_bytes);
 }
 
 /* ---- A lone reduction. These give the number of blocks. ---- */
@@ -126,9 +156,10 @@ static int64_t take_columns(Ptx *p, Share *share) {
 static void add_lone_reduction(Ptx *p, const Kernel *kernel) {
   Share share = begin_share(p, kernel, kernel->loops);
   int64_t blocks = (share.loop->inner == 1 ? take_segments : take_columns)(p, &share);
-  share.threads = threads_for(share.most, share.loop->size);
-  int64_t shared_bytes = write_share(p, &share);
-  ptx_end(p, blocks, share.threads, shared_bytes);
+  share.threads = threads_for(&share, true);
+  write_rounds(p, &share, bz_choose_hand(&share, 1, &share));
+  bz_write_folds(p, &share);
+  ptx_end(p, blocks, share.threads, shared_bytes_of(&share));
 }
 
 void bz_add_kernel(Job *job, const Kernel *kernel) {
@@ -137,5 +168,6 @@ void bz_add_kernel(Job *job, const Kernel *kernel) {
     return;
   }
   Ptx p = ptx_begin(job);
+  p.rounds = 1;
   (kernel->units ? add_blocks : add_lone_reduction)(&p, kernel);
 }
