@@ -60,10 +60,8 @@ static Reg locate_in(Indexer *x, const Place *place, int rank) {
                     ptx_address(&x->ptx, place->slot, place->offset));
 }
 
-static void report(Indexer *x, int axis, Reg index) {
-  Ptx *p = &x->ptx;
-  Reg place = ptx_quotient_at(p, x->index, x->leading);
-  Reg failure = OP(p, B64, "shl.b64", ptx_times_plus(p, place, ptx_imm(x->array->shape.n), ptx_imm(axis)), ptx_imm(32));
+void ptx_report(Ptx *p, Reg number, Reg index) {
+  Reg failure = OP(p, B64, "shl.b64", number, ptx_imm(32));
   Reg fault = ptx_address(p, FAULT_SLOT, 0), low = OP(p, B64, "and.b64", index, ptx_imm(UINT32_MAX));
   DO(p, "red.global.min.u64", ptx_at(fault, offsetof(Fault, low)), OP(p, B64, "or.b64", failure, low));
   Reg high = OP(p, B64, "shr.u64", index, ptx_imm(32));
@@ -85,7 +83,8 @@ static Reg start_along(Indexer *x, int axis, const Place *indices) {
     DO(p, "selp.b64", start, from_end, index, ptx_below(p, index, ptx_imm(0)));
   }
   Reg end = ptx_if(p, OP(p, PRED, "setp.gt.u64", start, ptx_number(p, extent - block_extent(x->call, axis))));
-  report(x, axis, index);
+  Reg place = ptx_quotient_at(p, x->index, x->leading);
+  ptx_report(p, ptx_times_plus(p, place, ptx_imm(x->array->shape.n), ptx_imm(axis)), index);
   DO(p, "mov.b64", start, ptx_imm(0));
   ptx_end_if(p, end);
   return start;

@@ -109,6 +109,9 @@ Reg ptx_locate(Ptx *p, Index *index, const int64_t *strides, int unit, Reg base)
 /* The first of the axes up to `last` that have one stride between them. `last` has an extent above 1. */
 int bz_start_of_run(Ints shape, const int64_t *strides, int last);
 
+/* Records a bad index in the step's Fault. Offload.explain is given the failure with the least `number`. */
+void ptx_report(Ptx *p, Reg number, Reg index);
+
 /* For a kernel with a thread for each of `count` things: gives the thread's number, and ends those beyond. */
 Reg ptx_one_thread_each(Ptx *p, int64_t count);
 void ptx_end_one_thread_each(Ptx *p, int64_t count);
