@@ -29,6 +29,8 @@ static void add_commands(Job *job, const Step *step) {
       [ROUTINE_SCATTER] = bz_add_scatter,
       [ROUTINE_ARG_REDUCE] = bz_add_arg_reduce,
       [ROUTINE_MATMUL] = bz_add_matmul,
+      [ROUTINE_PROJECTION] = bz_add_projection,
+      [ROUTINE_ATTENTION] = bz_add_attention,
   };
   if (step->kernel)
     bz_add_kernel(job, step->kernel);

@@ -88,7 +88,7 @@ void bz_add_start_from_input(Job *job, const Call *call);
 
 typedef void RoutineAdder(Job *job, const Call *call);
 RoutineAdder bz_add_dense_copy, bz_add_concatenate, bz_add_slice_update, bz_add_sequence, bz_add_threefry,
-    bz_add_gather, bz_add_scatter, bz_add_arg_reduce, bz_add_matmul;
+    bz_add_gather, bz_add_scatter, bz_add_arg_reduce, bz_add_matmul, bz_add_projection, bz_add_attention;
 
 /* ---- Running ---- */
 
