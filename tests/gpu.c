@@ -60,8 +60,8 @@ GPU_TEST(the_stream_chooses_the_device) {
 FORMULA(sine_of_square, OP(mlx_sin, MUL(x[0], x[0])))
 
 GPU_TEST(transforms_keep_the_device) {
-  mlx_closure f = closure(sine_of_square), transformed[] = {gradient(f), batched(f), compiled(f), shapeless(f),
-                                                            gradient(checkpointed(f))};
+  mlx_closure f = closure(sine_of_square),
+              transformed[] = {gradient(f), batched(f), compiled(f), shapeless(f), gradient(checkpointed(f))};
   FOR_EACH(g, transformed) {
     describe("transform %d", (int)(g - transformed));
     braze_counters cost = COST(CALL(*g, F32("[1, 2]")));
@@ -91,7 +91,8 @@ GPU_TEST(an_array_may_be_updated_in_place_on_each_side_in_turn) {
   mlx_array x = mlx_array_new();
   OK(mlx_zeros(&x, INTS(6), MLX_INT32, test_stream));
   for (int i = 0; i < 6; i++) {
-    OK(mlx_slice_update(&x, x, scalar(MLX_INT32, i + 1), INTS(i), INTS(i + 1), INTS(1), i % 2 ? cpu_stream() : test_stream));
+    OK(mlx_slice_update(&x, x, scalar(MLX_INT32, i + 1), INTS(i), INTS(i + 1), INTS(1),
+                        i % 2 ? cpu_stream() : test_stream));
     OK(mlx_array_eval(x));
   }
   CHECK_EQUAL(item_of(SUM(OWN(x))), 21);
@@ -189,7 +190,7 @@ GPU_TEST(large_kernels_give_the_cpus_bits) {
   const struct {
     mlx_dtype dtype;
     int rows, columns, skipped;
-  } cases[] = {{MLX_FLOAT32, 513, 1024, 0}, {MLX_FLOAT32, 131, 4004, 1}, {MLX_FLOAT32, 2111, 249, 0},
+  } cases[] = {{MLX_FLOAT32, 513, 1024, 0},  {MLX_FLOAT32, 131, 4004, 1}, {MLX_FLOAT32, 2111, 249, 0},
                {MLX_BFLOAT16, 517, 1016, 0}, {MLX_FLOAT16, 33, 16384, 4}, {MLX_FLOAT32, 13, 40412, 0}};
   FOR_EACH(c, cases) {
     size_t mark = pool_mark();

@@ -103,7 +103,9 @@ static bool parse_device(const char *text) {
 }
 
 static bool parse_gpu_kernels(const char *text) {
-  gpu_kernels = !strcmp(text, "compiled") ? KERNELS_COMPILED : !strcmp(text, "interpreted") ? KERNELS_INTERPRETED : KERNELS_TIERED;
+  gpu_kernels = !strcmp(text, "compiled")      ? KERNELS_COMPILED
+                : !strcmp(text, "interpreted") ? KERNELS_INTERPRETED
+                                               : KERNELS_TIERED;
   return gpu_kernels != KERNELS_TIERED || !strcmp(text, "tiered");
 }
 

@@ -75,6 +75,6 @@ int mlx_fast_scaled_dot_product_attention(mlx_array *res, const mlx_array querie
   if (!causal && *mode && strcmp(mode, "array") != 0)
     bz_fail(&s, "the mask mode is 'causal', 'array' or empty, got '%s'", mode);
   return bz_leave(&s, res,
-                  bz_attention(&s, q, bz_arg(&s, keys), bz_arg(&s, values), scale, causal,
-                               bz_optional_arg(mask_arr), bz_optional_arg(sinks)));
+                  bz_attention(&s, q, bz_arg(&s, keys), bz_arg(&s, values), scale, causal, bz_optional_arg(mask_arr),
+                               bz_optional_arg(sinks)));
 }

@@ -12,8 +12,9 @@ static void move(Ptx *p, const Pack *pack, bool stores, Reg place, const char *t
   int at = 0;
   for (int k = 0; k < count; k++) at += sprintf(list + at, "%s%s", k ? ", " : count > 1 ? "{" : "", words[k].v);
   sprintf(list + at, "%s", count > 1 ? "}" : "");
-  ptx_line(p, "%s%s.%s%s.%s %s, %s;", ptx_exists(pack->guard) ? NAMED("@%.16s ", pack->guard.v) : "", stores ? "st" : "ld", pack->space, count > 1 ? NAMED(".v%d", count) : "", type,
-           stores ? place.v : list, stores ? list : place.v);
+  ptx_line(p, "%s%s.%s%s.%s %s, %s;", ptx_exists(pack->guard) ? NAMED("@%.16s ", pack->guard.v) : "",
+           stores ? "st" : "ld", pack->space, count > 1 ? NAMED(".v%d", count) : "", type, stores ? place.v : list,
+           stores ? list : place.v);
 }
 
 static void move_singly(Ptx *p, const Pack *pack, bool stores, const Reg *items) {

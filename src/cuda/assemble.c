@@ -183,7 +183,8 @@ static uint8_t slot_of(Assembler *a, Word word, int now) {
 static void write_statement(Assembler *a, int now) {
   Statement *s = &a->statements.v[now];
   int has_result = bz_forms[s->form].operands[0] != '-', literals = 0;
-  Bytecode code = {FIRST_SPARE_SLOT, {IMMEDIATE, IMMEDIATE, IMMEDIATE}, .form_and_offset = (uint32_t)(s->form | s->offset << 8)};
+  Bytecode code = {
+      FIRST_SPARE_SLOT, {IMMEDIATE, IMMEDIATE, IMMEDIATE}, .form_and_offset = (uint32_t)(s->form | s->offset << 8)};
   s->start = a->code.n;
   for (int k = 0; k < MIN(s->count - has_result, 3); k++) {
     Word word = s->words[has_result + k];

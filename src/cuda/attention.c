@@ -45,8 +45,6 @@ static void find_extents(const Call *call, const GpuAddress *slots, uint64_t val
   for (int k = 0; k < mask.n; k++) values[1] |= (uint64_t)(mask.v[k] > 1) << (AXES - mask.n + k);
 }
 
-static bool is_slice(const Job *job, const Place *x) { return job->offer->plan->slots.v[x->slot].kind == SLOT_SLICE; }
-
 static int most_features(const Call *call) {
   return MAX(call->inputs[KEYS].shape.v[FEATURE], call->inputs[VALUES].shape.v[FEATURE]);
 }
@@ -56,8 +54,6 @@ static void check(Job *job, const Call *call) {
   for (int k = QUERIES; k <= VALUES; k++)
     if (!bz_product(in[k].shape)) bz_refuse(job, "it has no elements to read");
   if (most_features(call) > MOST_FEATURES) bz_refuse(job, "its heads have more than 512 features");
-  if (is_slice(job, &in[QUERIES]) && is_slice(job, &in[KEYS]))
-    bz_refuse(job, "its queries and keys are both slices, so their width may change between runs");
 }
 
 /* ---- Operands ---- */

@@ -36,8 +36,10 @@ enum { STATUS_OUT_OF_MEMORY = 2 };
     (Handle function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,                \
      unsigned shared_bytes, Handle stream, void **arguments, void **extra))                                     \
   X(begin_capture, cuStreamBeginCapture_v2, (Handle stream, int mode))                                          \
-  X(set_capture_ends, cuStreamUpdateCaptureDependencies, (Handle stream, Handle *nodes, size_t count, unsigned flags)) \
-  X(get_capture_ends, cuStreamGetCaptureInfo_v2, (Handle stream, int *state, uint64_t *id, Handle *graph, const Handle **nodes, size_t *count)) \
+  X(set_capture_ends, cuStreamUpdateCaptureDependencies,                                                        \
+    (Handle stream, Handle * nodes, size_t count, unsigned flags))                                              \
+  X(get_capture_ends, cuStreamGetCaptureInfo_v2,                                                                \
+    (Handle stream, int *state, uint64_t *id, Handle *graph, const Handle **nodes, size_t *count))              \
   X(end_capture, cuStreamEndCapture, (Handle stream, Handle * graph))                                           \
   X(free_graph, cuGraphDestroy, (Handle graph))                                                                 \
   X(instantiate, cuGraphInstantiateWithFlags, (Handle * replay, Handle graph, unsigned long long flags))        \

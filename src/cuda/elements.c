@@ -112,9 +112,10 @@ static void write_store(const Writer *w, int i, int pack, Reg origin) {
   int width = w->hand->width;
   Reg items[WIDEST_PACK];
   for (int k = 0; k < width; k++) items[k] = w->values[inst->in[0]][pack * width + k].bits;
-  Pack to = inst->op == IR_STORE ? pack_of(w, inst, pack, origin)
-                                 : (Pack){"shared", ptx_times_plus(p, w->hand->places[pack], ptx_imm(inst->width), origin),
-                                          inst->width, .count = width};
+  Pack to = inst->op == IR_STORE
+                ? pack_of(w, inst, pack, origin)
+                : (Pack){"shared", ptx_times_plus(p, w->hand->places[pack], ptx_imm(inst->width), origin), inst->width,
+                         .count = width};
   to.guard = w->hand->exists[pack];
   ptx_store_pack(p, &to, items);
 }
@@ -137,7 +138,8 @@ static void write_instruction(const Writer *w, int i, int pack, Reg *origin) {
     return;
   }
   if (!ptx_exists(*origin))
-    *origin = inst->op == IR_REDUCE ? ptx_number(w->p, bz_tile_at(w->share, i)) : bz_origin(w->p, w->share, operand_of(w, inst));
+    *origin = inst->op == IR_REDUCE ? ptx_number(w->p, bz_tile_at(w->share, i))
+                                    : bz_origin(w->p, w->share, operand_of(w, inst));
   (inst->op == IR_LOAD ? write_load : write_store)(w, i, pack, *origin);
 }
 

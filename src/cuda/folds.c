@@ -26,7 +26,8 @@ static void fold_items(const Fold *f, Reg total, Reg at, Reg end, Reg step, int 
     DO(p, "add.s32", at, at, step);
   }
   for (int k = 0; k < count; k++)
-    sum = f->shortcut ? OP(p, B32, f->shortcut, sum, items[k]) : ptx_combine(p, f->inst->fold, f->inst->type, sum, items[k]);
+    sum = f->shortcut ? OP(p, B32, f->shortcut, sum, items[k])
+                      : ptx_combine(p, f->inst->fold, f->inst->type, sum, items[k]);
   DO(p, NAMED("mov.b%d", bits), total, sum);
   ptx_jump(p, top);
   ptx_end_if(p, done);

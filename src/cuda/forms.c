@@ -1,13 +1,14 @@
 /* What is left out is rare, or slow to compile. A kernel that needs it waits for the driver. */
 #include "cuda/bytecode.h"
 
-#define ACCESSES(space, letter)                                                                       \
-  {"ld." space ".u8", "r" letter}, {"ld." space ".s8", "r" letter}, {"ld." space ".u16", "r" letter}, \
-      {"ld." space ".s16", "r" letter}, {"ld." space ".u32 ld." space ".s32 ld." space ".b32", "r" letter}, \
-      {"ld." space ".u64 ld." space ".s64 ld." space ".b64", "d" letter},                             \
+#define ACCESSES(space, letter)                                                                                   \
+  {"ld." space ".u8", "r" letter}, {"ld." space ".s8", "r" letter}, {"ld." space ".u16", "r" letter},             \
+      {"ld." space ".s16", "r" letter}, {"ld." space ".u32 ld." space ".s32 ld." space ".b32", "r" letter},       \
+      {"ld." space ".u64 ld." space ".s64 ld." space ".b64", "d" letter},                                         \
       {"st." space ".u8 st." space ".s8", "-" letter "r"}, {"st." space ".u16 st." space ".s16", "-" letter "r"}, \
-      {"st." space ".u32 st." space ".s32 st." space ".b32", "-" letter "r"},                         \
-      {"st." space ".u64 st." space ".s64 st." space ".b64", "-" letter "d"}
+      {"st." space ".u32 st." space ".s32 st." space ".b32", "-" letter "r"}, {                                   \
+    "st." space ".u64 st." space ".s64 st." space ".b64", "-" letter "d"                                          \
+  }
 
 const Form bz_forms[] = {
     [FORM_EXIT] = {"ret", "-"},

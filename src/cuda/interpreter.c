@@ -41,7 +41,8 @@ static void write_operation(const Machine *m, const Form *form) {
   int count = 0;
   char result = form->operands[0];
   if (result != '-') operands[count++] = ptx_register(p, (RegKind)(strchr(kinds, result) - kinds));
-  for (int k = 0; form->operands[1 + k]; k++) operands[count++] = operand_for(m, form->operands[1 + k], m->in[MIN(k, 2)]);
+  for (int k = 0; form->operands[1 + k]; k++)
+    operands[count++] = operand_for(m, form->operands[1 + k], m->in[MIN(k, 2)]);
   ptx_instruction(p, NAMED("%.*s", (int)strcspn(form->opcodes, " "), form->opcodes), operands, count);
   if (result == 'p') DO(p, "selp.b64", m->result, ptx_imm(1), ptx_imm(0), operands[0]);
   if (result == 'h' || result == 'r') DO(p, result == 'h' ? "cvt.u64.u16" : "cvt.u64.u32", m->result, operands[0]);
@@ -81,7 +82,9 @@ static Reg slot_at(const Machine *m, Reg number) {
   return ptx_at(OP(m->p, B64, "mad.wide.u32", number, ptx_imm(8), m->slots), 0);
 }
 
-static Reg byte_of(Ptx *p, Reg word, int byte) { return OP(p, B32, "bfe.u32", word, ptx_imm(8 * (int64_t)byte), ptx_imm(8)); }
+static Reg byte_of(Ptx *p, Reg word, int byte) {
+  return OP(p, B32, "bfe.u32", word, ptx_imm(8 * (int64_t)byte), ptx_imm(8));
+}
 
 /* Gives the word that names its slots. */
 static Reg write_fetch(Machine *m) {
@@ -146,6 +149,7 @@ Error *bz_interpret_command(const Command *command, const uint64_t *words) {
   Error *error = staging ? NULL : bz_cuda_memory.allocate(&staging, code_bytes + MOST_ARGUMENTS * sizeof *words);
   GpuAddress addresses[] = {staging, staging + code_bytes};
   if (!error) error = bz_cuda_memory.upload(addresses[0], bz_bytecode_of(command->module));
-  if (!error) error = bz_cuda_memory.upload(addresses[1], (Bytes){words, (size_t)command->argument_count * sizeof *words});
+  if (!error)
+    error = bz_cuda_memory.upload(addresses[1], (Bytes){words, (size_t)command->argument_count * sizeof *words});
   return error ? error : bz_launch_function(interpreter->function, command, addresses, bz_driver.stream);
 }

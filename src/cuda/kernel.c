@@ -31,8 +31,7 @@ static Share begin_share(Ptx *p, const Kernel *kernel, const Loop *loop) {
   Term *terms = bz_arena_copy(p->arena, loop->terms.v, (size_t)loop->terms.n * sizeof(Term));
   for (Term *term = terms; term < terms + loop->terms.n; term++) {
     if (term->kind == TERM_ACCUMULATE) term->kind = TERM_REDUCE;
-    if (term->kind == TERM_LOAD && !bz_row_of(loop, &loop->operands[term->operand]).stride)
-      term->kind = TERM_BROADCAST;
+    if (term->kind == TERM_LOAD && !bz_row_of(loop, &loop->operands[term->operand]).stride) term->kind = TERM_BROADCAST;
   }
   Share share = {kernel, loop, bz_ir(p->arena), .column_bits = -1, .result_stride = 1};
   share.ir.rounds_bfloat = true;

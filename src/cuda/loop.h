@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
   int width, packs;
   int64_t rounds; /* How many hands a share takes. */
-  /* For each pack. One that does not exist loads the share's first, and stores nothing. */
+  /* For each pack. One that does not exist loads another, and stores nothing. */
   Reg exists[MOST_PACKS], places[MOST_PACKS], numbers[MOST_PACKS];
   Index *indices[MOST_PACKS];
   LIST(struct Kept) kept;
@@ -59,4 +59,6 @@ void bz_write_folds(Ptx *p, const Share *share);
 int64_t bz_tile_at(const Share *share, int end);
 /* Where the operand's first element would be. In shared memory, that is an offset. */
 Reg bz_origin(Ptx *p, const Share *share, const Operand *operand);
-static inline const char *bz_space_of(const Operand *operand) { return operand->slot == BLOCK_SLOT ? "shared" : "global"; }
+static inline const char *bz_space_of(const Operand *operand) {
+  return operand->slot == BLOCK_SLOT ? "shared" : "global";
+}

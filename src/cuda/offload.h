@@ -39,7 +39,8 @@ typedef struct {
 static inline bool bz_is_compiled(const Command *command) { return !command->module || command->module->function; }
 
 static inline Error *bz_launch_function(Handle function, const Command *c, void *arguments, Handle stream) {
-  Status status = bz_driver.launch(function, c->blocks, 1, 1, c->threads, 1, 1, c->shared_bytes, stream, &arguments, NULL);
+  Status status =
+      bz_driver.launch(function, c->blocks, 1, 1, c->threads, 1, 1, c->shared_bytes, stream, &arguments, NULL);
   return bz_gpu_error(status, "launch a kernel");
 }
 
@@ -51,7 +52,7 @@ typedef struct {
   /* For a step that can fail. */
   Error *(*explain)(const Call *call, uint32_t failure, uint64_t value);
   int64_t spare_start, spare_end; /* Its part of the plan's spare slot. */
-  struct Replays *replays; /* Of the stretch that begins with it. Guarded by LOCK_GPU. */
+  struct Replays *replays;        /* Of the stretch that begins with it. Guarded by LOCK_GPU. */
 } Offload;
 
 static inline Offload *bz_offload_of(const Step *step) { return (Offload *)step->offload; }

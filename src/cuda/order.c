@@ -16,8 +16,9 @@ typedef LIST(Region) Regions;
 static void add_regions(Arena *arena, Regions *regions, const Plan *plan, Ints slots, bool written) {
   for (const int *i = slots.v; i < slots.v + slots.n; i++) {
     const Slot *slot = &plan->slots.v[*i];
-    *PUSH(arena, *regions) = slot->kind == SLOT_TEMPORARY ? (Region){NO_SLOT, slot->offset, slot->offset + slot->bytes, written}
-                                                          : (Region){*i, 0, 1, written};
+    *PUSH(arena, *regions) = slot->kind == SLOT_TEMPORARY
+                                 ? (Region){NO_SLOT, slot->offset, slot->offset + slot->bytes, written}
+                                 : (Region){*i, 0, 1, written};
   }
 }
 

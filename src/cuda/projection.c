@@ -46,7 +46,8 @@ static void load_items(Ptx *p, const Line *line, Reg first, int count, Reg *item
 static void load_codes(Ptx *p, Reg row, Reg first, int bits, Reg codes[RUN]) {
   int size = MIN(bits & -bits, 4), width = 8 * size;
   Reg address = ptx_times_plus(p, OP(p, B64, "shr.u64", first, ptx_imm(3)), ptx_imm(bits), row), pieces[RUN];
-  ptx_load_pack(p, &(Pack){"global", address, size, bits / size, false, OP(p, B64, "mov.b64", ptx_imm(size))}, pieces);
+  ptx_load_pack(p, &(Pack){"global", address, size, bits / size, .stride = OP(p, B64, "mov.b64", ptx_imm(size))},
+                pieces);
   for (int k = 0; k < RUN; k++) {
     int piece = k * bits / width, shift = k * bits % width;
     Reg code = OP(p, B32, "shr.u32", pieces[piece], ptx_imm(shift));

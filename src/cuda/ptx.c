@@ -95,8 +95,9 @@ void ptx_end(Ptx *p, int64_t blocks, int threads, int64_t shared_bytes) {
   Object **held = bz_hold(job);
   if (!(*held = (Object *)bz_module_for(text))) bz_arena_fail(arena);
   const Argument *arguments = bz_arena_copy(arena, p->arguments.v, (size_t)p->arguments.n * sizeof(Argument));
-  *PUSH(arena, job->offload->commands) = (Command){
-      (Module *)*held, NULL, arguments, p->arguments.n, (unsigned)blocks, (unsigned)threads, (unsigned)shared_bytes, p->rounds};
+  *PUSH(arena, job->offload->commands) =
+      (Command){(Module *)*held,        NULL,     arguments, p->arguments.n, (unsigned)blocks, (unsigned)threads,
+                (unsigned)shared_bytes, p->rounds};
 }
 
 /* ---- Control ---- */

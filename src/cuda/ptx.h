@@ -23,7 +23,7 @@ typedef struct {
   LIST(Argument) arguments;
   int registers[REGISTER_KINDS], labels;
   Reg thread, threads, block; /* In 64 bits. */
-  int64_t rounds; /* See Command. */
+  int64_t rounds;             /* See Command. */
 } Ptx;
 
 Ptx ptx_begin(Job *job);

@@ -49,7 +49,8 @@ static Error *report_faults(const Stretch *s) {
 static void find_varying(const Stretch *s, const Step *step, uint64_t values[2]) {
   CallRoom room;
   values[0] = values[1] = 0;
-  if (bz_offload_of(step)->vary) bz_offload_of(step)->vary(bz_call_on_tape(step, s->tape, &room), s->run->addresses, values);
+  if (bz_offload_of(step)->vary)
+    bz_offload_of(step)->vary(bz_call_on_tape(step, s->tape, &room), s->run->addresses, values);
 }
 
 static Error *issue_step(const Stretch *s, const Step *step, Handle stream) {
@@ -68,7 +69,7 @@ static Error *issue_step(const Stretch *s, const Step *step, Handle stream) {
       Argument a = c->arguments[k];
       words[k] = (uint64_t)a.value + (a.slot < 0 ? others[-a.slot] : s->run->addresses[a.slot]);
     }
-    error = c->product           ? bz_issue_product(c->product, words, stream)
+    error = c->product          ? bz_issue_product(c->product, words, stream)
             : bz_is_compiled(c) ? bz_launch_function(c->module->function, c, words, stream)
                                 : bz_interpret_command(c, words);
   }
@@ -166,8 +167,7 @@ static Error *run_locked(const Stretch *s) {
   Handle replay = compiled && s->count > 1 ? replay_for(s) : NULL;
   bz_count(STAT_GPU_STEPS, (uint64_t)s->count);
   bz_count(STAT_GPU_REPLAYS, replay != NULL);
-  error = replay ? bz_gpu_error(bz_driver.launch_replay(replay, bz_driver.stream), "launch a graph")
-                 : issue(s);
+  error = replay ? bz_gpu_error(bz_driver.launch_replay(replay, bz_driver.stream), "launch a graph") : issue(s);
   Status status = bz_driver.synchronize(bz_driver.stream);
   if (!error) error = bz_gpu_error(status, "run a kernel");
   if (!compiled) bz_note_interpreted(s);

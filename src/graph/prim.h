@@ -76,7 +76,7 @@ struct Prim {
   bool has_effect; /* LOWER_ROUTINE: it communicates, so it must run even if nothing reads it, and never twice. */
   bool may_block;  /* ROUTINE_ON_HOST: it may wait for a device or for the host, without limit. */
   bool loads;      /* ROUTINE_ON_HOST: it reads a file, so its result is likely to last, and to be read often. */
-  bool elastic;    /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run. */
+  bool elastic;    /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run, the first aside. */
   bool has_spans;  /* Its attribute is a Span for each axis. */
   Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
 

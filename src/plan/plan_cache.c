@@ -37,7 +37,8 @@ static const bool *find_elastic(const Request *request, Arena *arena) {
     const TapeEntry *entry = &tape->v[i];
     elastic[i] = request->movable[i] && entry->op.prim->lowering == LOWER_VIEW && request->roles[i] == ROLE_PASSING &&
                  entry->node->size > 0;
-    for (int k = 0; !entry->op.prim->elastic && k < entry->op.inputs.n; k++) elastic[entry->op.inputs.v[k]] = false;
+    int rigid = entry->op.prim->elastic ? 1 : entry->op.inputs.n;
+    for (int k = 0; k < rigid; k++) elastic[entry->op.inputs.v[k]] = false;
   }
   return elastic;
 }

@@ -219,7 +219,8 @@ EXPORT Result cuStreamUpdateCaptureDependencies(Stream *stream, Step **steps, si
   return leave(SUCCESS);
 }
 
-EXPORT Result cuStreamGetCaptureInfo_v2(Stream *stream, int *state, uint64_t *id, Graph **graph, Step ***steps, size_t *count) {
+EXPORT Result cuStreamGetCaptureInfo_v2(Stream *stream, int *state, uint64_t *id, Graph **graph, Step ***steps,
+                                        size_t *count) {
   Result result = enter();
   *state = stream->capture != NULL;
   *steps = stream->ends;
