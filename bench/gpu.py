@@ -23,7 +23,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpu_card import Card, find_card
+from gpu_card import Card, find_card, peers_cublaslt
 from gpu_rows import COPY, GPU_PEERS, GPU_ROWS, MEMORY_TARGET, TRAIN, TRAINING_WAYS, bytes_moved
 from package import build_package
 from report import Result, Table, duration, judge, present, print_details, python_table
@@ -48,6 +48,7 @@ class Lane:
         variables = {
             **os.environ,
             "CUDA_CACHE_DISABLE": "1",
+            "BRAZE_CUBLASLT": os.environ.get("BRAZE_CUBLASLT", peers_cublaslt()),
             "TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"),
             "TRITON_CACHE_DIR": str(caches / "triton"),
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",

@@ -1,9 +1,11 @@
-"""What the driver says of the first GPU."""
+"""The first GPU, and NVIDIA's libraries."""
 
 import ctypes
 import shutil
 import subprocess
+import sysconfig
 from dataclasses import dataclass
+from pathlib import Path
 
 MEMORY_KILOHERTZ, BUS_BITS = 36, 37  # Of CUdevice_attribute.
 
@@ -18,6 +20,11 @@ def driver_release() -> str:
     query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
     output = subprocess.run(query, capture_output=True, text=True, check=False).stdout if shutil.which(query[0]) else ""
     return output.partition("\n")[0] or "unknown"
+
+
+def peers_cublaslt() -> str:
+    """The one that pip installed with them, if any."""
+    return str(max(Path(sysconfig.get_path("purelib")).glob("nvidia/*/lib/libcublasLt.so.*"), default=""))
 
 
 def find_card() -> Card | None:

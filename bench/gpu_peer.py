@@ -27,6 +27,7 @@ from libraries import Array, Function
 from rows import Row
 from way import noise
 
+WARMING_SECONDS = 0.5  # In which braze has the driver compile the kernels that it began by interpreting.
 SETTLING_SECONDS, TIMED_SECONDS, FEWEST_CALLS = 0.015, 0.03, 9
 TILE_ROWS, SAMPLED_ROWS, REHEARSED_ROWS = 256, 16, 512
 
@@ -128,7 +129,9 @@ def main() -> None:
                 case = make_case(rows[name], VARIANTS[int(round_number)])
                 return case.first_seconds, case.sample
             case ["prepare", name]:
-                return kept_case(rows[name]).sample
+                case = kept_case(rows[name])
+                median_seconds(case.call, WARMING_SECONDS)
+                return case.sample
             case ["time", name]:
                 call = kept_case(rows[name]).call
                 median_seconds(call, SETTLING_SECONDS)

@@ -57,6 +57,21 @@ GPU_TEST(the_stream_chooses_the_device) {
   EXPECT_F32(SUB(product, sum), "[0, 4]");
 }
 
+TEST(attention_can_be_given_a_device) {
+  mlx_array x = F32("[[[[1, 2]]]]");
+  mlx_array here = OP(braze_attention, x, x, x, 1, "", NO_ARRAY, NO_ARRAY);
+  mlx_array there = GET(mlx_array, braze_attention, x, x, x, 1, "", NO_ARRAY, NO_ARRAY, cpu_stream());
+  CHECK_EQUAL(COST(here).gpu_steps > 0, testing_gpu);
+  CHECK_EQUAL(COST(there).gpu_steps, 0);
+  EXPECT_F32(ADD(here, there), "[[[[2, 4]]]]");
+}
+
+GPU_TEST(cublaslt_is_found) {
+  mlx_array x = F32("[[1, 2], [3, 4]]"), square = OP(mlx_matmul, x, x);
+  CHECK_EQUAL(COST(square).gpu_steps, 1);
+  EXPECT_F32(square, "[[7, 10], [15, 22]]");
+}
+
 FORMULA(sine_of_square, OP(mlx_sin, MUL(x[0], x[0])))
 
 GPU_TEST(transforms_keep_the_device) {
@@ -71,7 +86,7 @@ GPU_TEST(transforms_keep_the_device) {
 
 /* ---- Memory ---- */
 
-GPU_TEST(what_the_host_writes_is_seen) {
+TEST(what_the_host_writes_is_seen) {
   static float managed[2];
   mlx_array adopted = OWN(mlx_array_new_data_managed(managed, INTS(2), MLX_FLOAT32, NULL));
   mlx_array lent = evaluated(plus(F32("[1, 2]"), 1));
@@ -108,18 +123,41 @@ GPU_TEST(running_out_of_memory_is_an_error_like_any_other) {
   CHECK_EQUAL(item_of(OP(mlx_max, row, false)), (1 << 18) - 1);
 }
 
-static void use_after_fork(void *arrays) {
-  const mlx_array *x = arrays;
-  EXPECT_F32(plus(x[0], 1), "[3, 4]");
-  FAILS_WITH("on the GPU|fork", !mlx_array_data_float32(x[1]));
+typedef struct {
+  mlx_array read, unread;
+  mlx_closure with_constant;
+} Inheritance;
+
+FORMULA(plus_a_constant, ADD(x[0], plus(OP(mlx_arange, 0, 4, 1, MLX_FLOAT32), 1)))
+
+static void use_after_fork(void *inheritance) {
+  const Inheritance *in = inheritance;
+  EXPECT_F32(plus(in->read, 1), "[3, 4]");
+  FAILS_WITH("on the GPU|fork", !mlx_array_data_float32(in->unread));
+  EXPECT_F32(CALL(in->with_constant, F32("[1]")), "[2, 3, 4, 5]");
 }
 
+/* The unread array is a view, which also shows that evaluating one leaves its buffer on the GPU. */
 GPU_TEST(the_child_of_a_fork_computes_on_the_cpu) {
-  mlx_array arrays[] = {plus(F32("[1, 2]"), 1), evaluated(plus(F32("[1, 2]"), 2))};
-  EXPECT_F32(arrays[0], "[2, 3]");
-  CHECK_EQUAL(in_fork(use_after_fork, arrays), 0);
-  EXPECT_F32(arrays[1], "[3, 4]");
+  mlx_array whole = evaluated(plus(F32("[[1, 2]]"), 2));
+  Inheritance in = {plus(F32("[1, 2]"), 1), evaluated(OP(mlx_transpose, whole)), compiled(closure(plus_a_constant))};
+  EXPECT_F32(in.read, "[2, 3]");
+  EXPECT_F32(CALL(in.with_constant, F32("[1]")), "[2, 3, 4, 5]");
+  CHECK_EQUAL(in_fork(use_after_fork, &in), 0);
+  EXPECT_F32(in.unread, "[[3], [4]]");
 }
+
+CHILD(exit_with_work_queued) {
+  mlx_array x = evaluated(random_array(MLX_FLOAT32, SHAPE(64, 64), -0.1, 0.1));
+  for (int i = 0; i < 60; i++) {
+    x = OP(mlx_tanh, OP(mlx_matmul, x, x));
+    OK(mlx_async_eval(VECTOR(x)));
+    if (i == 5) OK(mlx_array_eval(x));
+  }
+  exit(7);
+}
+
+GPU_TEST(a_host_may_exit_while_the_gpu_is_busy) { CHECK_EQUAL(run_child("exit_with_work_queued", NULL).status, 7); }
 
 /* ---- Graphs ---- */
 

@@ -48,6 +48,10 @@ int braze_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_a
 int braze_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
 int braze_argmin_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
 
+/* As mlx_fast_scaled_dot_product_attention, which has to ignore its stream: see docs/gpu.md. */
+int braze_attention(mlx_array *res, const mlx_array queries, const mlx_array keys, const mlx_array values, float scale,
+                    const char *mask_mode, const mlx_array mask_arr, const mlx_array sinks, const mlx_stream s);
+
 /* The names of a GGUF file's metadata, in the order of the file. */
 int braze_gguf_get_metadata_keys(mlx_vector_string *keys, mlx_io_gguf io);
 

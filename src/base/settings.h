@@ -30,7 +30,7 @@ bool bz_may_use_gpu(void);
 /* How a GPU runs its kernels. Tiered ones are interpreted until the driver has compiled them. */
 typedef enum { KERNELS_TIERED, KERNELS_COMPILED, KERNELS_INTERPRETED } GpuKernels;
 GpuKernels bz_gpu_kernels(void);
-/* Whether the host has made the CPU its default device. */
+/* Whether the host has made the CPU its default device, where there may be a GPU. */
 extern atomic_bool bz_prefers_cpu;
 
 bool bz_logs(LogTopic topic);

@@ -83,10 +83,11 @@ int mlx_set_default_device(mlx_device dev) {
   Scope s = bz_scope(__func__);
   Device device = bz_arg_device(&s, dev);
   if (bz_failed(&s)) return bz_finish(&s);
+  bool shuns_gpu = device.type == MLX_CPU && bz_may_have_gpu();
   bz_lock(LOCK_HOST);
   default_device = device;
   is_chosen = true;
-  bz_prefers_cpu = device.type == MLX_CPU;
+  bz_prefers_cpu = shuns_gpu;
   bz_unlock(LOCK_HOST);
   return bz_finish(&s);
 }

@@ -62,6 +62,17 @@ int mlx_fast_rope_dynamic(mlx_array *res, const mlx_array x, int dims, bool trad
 
 /* ---- Attention ---- */
 
+static int leave_attention(Scope *s, mlx_array *res, Node *q, mlx_array keys, mlx_array values, float scale,
+                           const char *mask_mode, mlx_array mask, mlx_array sinks) {
+  const char *mode = bz_require(s, mask_mode, "mask mode") ? mask_mode : "";
+  bool causal = strcmp(mode, "causal") == 0;
+  if (!causal && *mode && strcmp(mode, "array") != 0)
+    bz_fail(s, "the mask mode is 'causal', 'array' or empty, got '%s'", mode);
+  return bz_leave(s, res,
+                  bz_attention(s, q, bz_arg(s, keys), bz_arg(s, values), scale, causal, bz_optional_arg(mask),
+                               bz_optional_arg(sinks)));
+}
+
 /* The stream is never looked at: newer ollama passes a flag in its place. So it runs where its queries were made, or if
  * no op made them, on the default device. */
 int mlx_fast_scaled_dot_product_attention(mlx_array *res, const mlx_array queries, const mlx_array keys,
@@ -70,11 +81,11 @@ int mlx_fast_scaled_dot_product_attention(mlx_array *res, const mlx_array querie
   Scope s = bz_scope("scaled_dot_product_attention");
   Node *q = bz_arg(&s, queries);
   s.on_gpu = q->prim->lowering == LOWER_LEAF ? !bz_prefers_cpu : q->on_gpu;
-  const char *mode = bz_require(&s, mask_mode, "mask mode") ? mask_mode : "";
-  bool causal = strcmp(mode, "causal") == 0;
-  if (!causal && *mode && strcmp(mode, "array") != 0)
-    bz_fail(&s, "the mask mode is 'causal', 'array' or empty, got '%s'", mode);
-  return bz_leave(&s, res,
-                  bz_attention(&s, q, bz_arg(&s, keys), bz_arg(&s, values), scale, causal, bz_optional_arg(mask_arr),
-                               bz_optional_arg(sinks)));
+  return leave_attention(&s, res, q, keys, values, scale, mask_mode, mask_arr, sinks);
+}
+
+int braze_attention(mlx_array *res, const mlx_array queries, const mlx_array keys, const mlx_array values, float scale,
+                    const char *mask_mode, const mlx_array mask_arr, const mlx_array sinks, const mlx_stream stream) {
+  Scope s = bz_enter("scaled_dot_product_attention", stream);
+  return leave_attention(&s, res, bz_arg(&s, queries), keys, values, scale, mask_mode, mask_arr, sinks);
 }

@@ -60,13 +60,23 @@ struct Product {
 
 /* ---- Loading ---- */
 
-static void load(void) {
-  const char *chosen = getenv("BRAZE_CUBLASLT");
-  const char *const usual[] = {"libcublasLt.so.13", "libcublasLt.so.12"};
+/* The last two are where pip puts it, as seen from the Python module. */
+static void *open_library(void) {
+  static const char *const usual[] = {"libcublasLt.so.13", "libcublasLt.so.12",
+                                      "$ORIGIN/../nvidia/cu13/lib/libcublasLt.so.13",
+                                      "$ORIGIN/../nvidia/cublas/lib/libcublasLt.so.12"};
+  const char *chosen = secure_getenv("BRAZE_CUBLASLT");
   void *library = chosen && *chosen ? dlopen(chosen, RTLD_NOW | RTLD_LOCAL) : NULL;
+  if (chosen && *chosen && !library) bz_log_setback(bz_error("matmul", "%s", dlerror()), "BRAZE_CUBLASLT is ignored");
   for (size_t i = 0; i < COUNT(usual) && !library; i++) library = dlopen(usual[i], RTLD_NOW | RTLD_LOCAL);
-  if (library && !bz_find_functions(library, symbols, COUNT(symbols), &blas) && blas.start(&blas.handle))
-    blas.handle = NULL;
+  return library;
+}
+
+static void load(void) {
+  void *library = open_library();
+  if (!library || bz_find_functions(library, symbols, COUNT(symbols), &blas)) return;
+  if (blas.start(&blas.handle)) blas.handle = NULL;
+  bz_close_gpu_at_exit();
 }
 
 /* ---- Choosing an algorithm ---- */

@@ -10,7 +10,9 @@ typedef struct {
   size_t memory;
 } Card;
 
-/* Null if there is no GPU to use. The first call loads the driver. */
+/* Whether there is a driver to ask. It is not started. */
+bool bz_may_have_gpu(void);
+/* Null if there is no GPU to use. The first call starts the driver. */
 const Accelerator *bz_cuda(void);
 /* Once that has given one. */
 const Card *bz_card(void);

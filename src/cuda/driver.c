@@ -4,6 +4,8 @@
 #include "base/settings.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 enum { ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76, ATTRIBUTE_MOST_SHARED = 97, ATTRIBUTE_HAS_POOLS = 115 };
 enum { STREAM_NON_BLOCKING = 1 };
@@ -31,7 +33,20 @@ Error *bz_gpu_error(Status status, const char *action) {
   return status ? bz_error("eval", "the GPU could not %s: %s (CUDA error %d)", action, explain(status), status) : NULL;
 }
 
+void bz_log_setback(Error *error, const char *outcome) {
+  if (error && bz_logs(LOG_DEVICE)) fprintf(stderr, "braze: %s: %s\n", outcome, error->text);
+  bz_unref(error);
+}
+
 /* ---- Finding the card ---- */
+
+static void *open_driver(void) { return bz_may_use_gpu() ? dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL) : NULL; }
+
+bool bz_may_have_gpu(void) {
+  static _Atomic int answer = -1;
+  if (answer < 0) answer = open_driver() != NULL;
+  return answer;
+}
 
 const char *bz_find_functions(void *library, const char *const *names, size_t count, void *functions) {
   for (size_t i = 0; i < count; i++) {
@@ -56,13 +71,16 @@ static Status describe_card(int *has_pools) {
 const char *bz_find_gpu(void) {
 #define DRIVER_SYMBOL(name, symbol, parameters) #symbol,
   static const char *const symbols[] = {BZ_DRIVER_FUNCTIONS(DRIVER_SYMBOL)};
-  if (!bz_may_use_gpu()) return "BRAZE_DEVICE is cpu";
-  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (!library) return "libcuda.so.1 cannot be loaded";
+  static char lack[80];
+  void *library = open_driver();
+  if (!library) return bz_may_use_gpu() ? "libcuda.so.1 cannot be loaded" : "BRAZE_DEVICE is cpu";
+  const char *missing = bz_find_functions(library, symbols, COUNT(symbols), &bz_driver);
+  if (missing) {
+    snprintf(lack, sizeof lack, "the driver lacks %s", missing);
+    return lack;
+  }
   int version = 0, has_pools = 0;
-  if (bz_find_functions(library, symbols, COUNT(symbols), &bz_driver) || bz_driver.get_version(&version) ||
-      version < OLDEST_DRIVER)
-    return "the driver is older than CUDA 12.1";
+  if (bz_driver.get_version(&version) || version < OLDEST_DRIVER) return "the driver is older than CUDA 12.1";
   generation = bz_fork_generation();
   sigset_t before = bz_block_signals(); /* The driver's threads must not take the host's. */
   Status status = bz_driver.init(0);
@@ -72,6 +90,19 @@ const char *bz_find_gpu(void) {
   if (card.major < OLDEST_MAJOR) return "the card's compute capability is below 8.0";
   return has_pools ? NULL : "the card has no stream-ordered allocation";
 }
+
+/* ---- Exit. NVIDIA's libraries must not be taken down under a thread that is inside them. ---- */
+
+static atomic_int threads_inside;
+static atomic_bool is_closed;
+static _Thread_local bool is_exiting; /* This thread may still come in, for the host's own handlers. */
+
+static void close_gpu(void) {
+  is_closed = is_exiting = true;
+  while (!bz_driver_is_inherited() && threads_inside > (depth > 0)) usleep(1000);
+}
+
+void bz_close_gpu_at_exit(void) { atexit(close_gpu); }
 
 /* ---- The context, which takes time and memory, so asking whether there is a GPU does not make it ---- */
 
@@ -89,20 +120,32 @@ static void start_context(void) {
   sigset_t before = bz_block_signals();
   context_status = make_context();
   bz_restore_signals(&before);
+  bz_close_gpu_at_exit();
+}
+
+static Error *push_context(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (is_closed && !is_exiting) return bz_error("eval", "the GPU is closed, since the process is exiting");
+  pthread_once(&once, start_context);
+  return bz_gpu_error(context_status ? context_status : bz_driver.push_context(context), "start");
 }
 
 Error *bz_enter_gpu(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (bz_driver_is_inherited())
     return bz_error("eval",
                     "the array lies on the GPU, which the child of a fork cannot reach; read it before forking");
-  pthread_once(&once, start_context);
-  Status status = context_status ? context_status : depth ? 0 : bz_driver.push_context(context);
-  depth += !status;
-  return bz_gpu_error(status, "start");
+  if (depth++) return NULL;
+  threads_inside++;
+  Error *error = push_context();
+  if (error) {
+    depth = 0;
+    threads_inside--;
+  }
+  return error;
 }
 
 void bz_leave_gpu(void) {
-  Handle popped;
-  if (--depth == 0) bz_driver.pop_context(&popped);
+  if (--depth) return;
+  bz_driver.pop_context(&(Handle){NULL});
+  threads_inside--;
 }

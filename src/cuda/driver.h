@@ -71,8 +71,13 @@ static inline bool bz_try_to_enter_gpu(void) {
   return !error;
 }
 
+/* Exit handlers run last first, so this is called again after loading a library that has its own. */
+void bz_close_gpu_at_exit(void);
+
 /* Null for success. Otherwise "the GPU could not `action`", and the driver's reason. */
 Error *bz_gpu_error(Status status, const char *action);
+/* For a failure that costs only speed. Takes over the error, which may be null. */
+void bz_log_setback(Error *error, const char *outcome);
 
 /* Fills in a struct of function pointers. Gives the name of the first that is missing, or null. */
 const char *bz_find_functions(void *library, const char *const *names, size_t count, void *functions);

@@ -131,7 +131,7 @@ static bool start_interpreter(void) {
   Arena arena = {0};
   if (!interpreter) bz_arena_try(&arena, NULL, write_interpreter, &arena);
   bz_arena_free(&arena);
-  if (interpreter) bz_unref(bz_load_module(interpreter));
+  if (interpreter) bz_log_setback(bz_load_module(interpreter), "new kernels wait for the driver");
   return interpreter && interpreter->function;
 }
 

@@ -7,8 +7,6 @@
 #include "base/settings.h"
 #include "cuda/interpreter.h"
 
-#include <stdlib.h>
-
 /* ---- At once ---- */
 
 typedef struct {
@@ -58,40 +56,28 @@ enum { MOST_COMPILERS = 8 };
 static struct {
   Module *first, *last;
   int compilers;
-  bool is_closed, closes_at_exit;
 } queue;
 
 static void *compile_queued(void *unused) {
   bz_lock(LOCK_GPU_CODE);
-  for (Module *module; !queue.is_closed && (module = queue.first);) {
+  for (Module *module; (module = queue.first);) {
     queue.first = module->next;
     bz_unlock(LOCK_GPU_CODE);
-    if (module->object.refs > 1) bz_unref(bz_load_module(module));
+    if (module->object.refs > 1) bz_log_setback(bz_load_module(module), "a kernel stays interpreted");
     bz_unref(module);
     bz_lock(LOCK_GPU_CODE);
   }
   queue.compilers--;
-  bz_wake_all(LOCK_GPU_CODE);
   bz_unlock(LOCK_GPU_CODE);
   return NULL;
-}
-
-/* The driver must not be taken down under a thread that is inside it. */
-static void close_queue(void) {
-  if (bz_driver_is_inherited()) return;
-  bz_lock(LOCK_GPU_CODE);
-  queue.is_closed = true;
-  while (queue.compilers) bz_wait(LOCK_GPU_CODE);
-  bz_unlock(LOCK_GPU_CODE);
 }
 
 static void enqueue(Module *module) {
   int most = MIN(MAX(bz_thread_count() - 1, 1), MOST_COMPILERS);
   bz_lock(LOCK_GPU_CODE);
-  if (!queue.closes_at_exit) queue.closes_at_exit = atexit(close_queue) == 0;
   *(queue.first ? &queue.last->next : &queue.first) = bz_ref(module);
   queue.last = module;
-  if (queue.compilers < most && !queue.is_closed) queue.compilers += bz_start_thread(compile_queued, NULL) == 0;
+  if (queue.compilers < most) queue.compilers += bz_start_thread(compile_queued, NULL) == 0;
   bz_unlock(LOCK_GPU_CODE);
 }
 

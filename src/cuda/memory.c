@@ -73,6 +73,17 @@ static void trim(size_t limit) {
   bz_unlock(LOCK_GPU_MEMORY);
 }
 
+/* The driver hands freed memory on to other processes only when a stream is waited for. */
+static void trim_now(size_t limit) {
+  bz_lock(LOCK_GPU_MEMORY);
+  bool is_over = pool.bytes > limit;
+  bz_unlock(LOCK_GPU_MEMORY);
+  if (!is_over || !bz_try_to_enter_gpu()) return;
+  trim(limit);
+  bz_driver.synchronize(bz_driver.stream);
+  bz_leave_gpu();
+}
+
 static Error *take_from_driver(GpuAddress *result, size_t rounded, size_t size) {
   Error *error = bz_enter_gpu();
   if (error) return error;
@@ -104,6 +115,7 @@ static void release(GpuAddress address, size_t size) {
   if (is_over) trim(limit);
 }
 
+/* The driver has read pageable memory by the time it returns, so the caller may change it. */
 static Error *upload(GpuAddress to, Bytes from) {
   Error *error = from.size ? bz_enter_gpu() : NULL;
   if (error || !from.size) return error;
@@ -122,4 +134,4 @@ static Error *download(void *to, GpuAddress from, size_t size) {
   return bz_gpu_error(status, "send an array back");
 }
 
-const GpuMemory bz_cuda_memory = {allocate, release, trim, upload, download};
+const GpuMemory bz_cuda_memory = {allocate, release, trim_now, upload, download, bz_driver_is_inherited};

@@ -52,7 +52,9 @@ typedef struct {
   /* For a step that can fail. */
   Error *(*explain)(const Call *call, uint32_t failure, uint64_t value);
   int64_t spare_start, spare_end; /* Its part of the plan's spare slot. */
-  struct Replays *replays;        /* Of the stretch that begins with it. Guarded by LOCK_GPU. */
+  /* Of the stretch that begins with it. Guarded by LOCK_GPU. */
+  struct Replays *replays;
+  bool defies_capture;
 } Offload;
 
 static inline Offload *bz_offload_of(const Step *step) { return (Offload *)step->offload; }

@@ -88,7 +88,7 @@ typedef LIST(Handle) Nodeset;
 typedef struct {
   Arena arena;
   const Stretch *stretch;
-  bool succeeded;
+  Error *error;
 } Capture;
 
 /* Each step follows only those that it has to, so small ones run side by side. */
@@ -101,28 +101,41 @@ static void issue_in_order(void *context) {
     Nodeset start = {0};
     for (const int *j = earlier[i].v; j < earlier[i].v + earlier[i].n; j++)
       for (int k = 0; k < ends[*j].n; k++) *PUSH(&c->arena, start) = ends[*j].v[k];
-    if (d->set_capture_ends(d->capture_stream, start.v, (size_t)start.n, REPLACE_ENDS)) return;
-    Error *error = issue_step(c->stretch, &c->stretch->steps[i], d->capture_stream);
-    bz_unref(error);
+    c->error =
+        bz_gpu_error(d->set_capture_ends(d->capture_stream, start.v, (size_t)start.n, REPLACE_ENDS), "order a graph");
+    if (c->error || (c->error = issue_step(c->stretch, &c->stretch->steps[i], d->capture_stream))) return;
     const Handle *nodes;
     size_t count;
-    if (error || d->get_capture_ends(d->capture_stream, &(int){0}, NULL, NULL, &nodes, &count)) return;
+    c->error =
+        bz_gpu_error(d->get_capture_ends(d->capture_stream, &(int){0}, NULL, NULL, &nodes, &count), "order a graph");
+    if (c->error) return;
     ends[i] = (Nodeset){bz_arena_copy(&c->arena, nodes, count * sizeof *nodes), .n = (int)count};
   }
-  c->succeeded = true;
 }
 
-/* Null if it cannot be had, and the steps are then launched singly. */
-static Handle capture(const Stretch *s) {
+static Error *capture(const Stretch *s, Handle *replay) {
   const Driver *d = &bz_driver;
-  Handle graph = NULL, replay = NULL;
-  if (d->begin_capture(d->capture_stream, CAPTURE_RELAXED)) return NULL;
-  Capture c = {.stretch = s};
-  bz_arena_try(&c.arena, NULL, issue_in_order, &c);
+  Capture c = {.stretch = s, .error = bz_gpu_error(d->begin_capture(d->capture_stream, CAPTURE_RELAXED), "capture")};
+  if (c.error) return c.error;
+  if (!bz_arena_try(&c.arena, NULL, issue_in_order, &c)) c.error = bz_error("eval", "out of memory");
   bz_arena_free(&c.arena);
-  if (d->end_capture(d->capture_stream, &graph) || !c.succeeded || d->instantiate(&replay, graph, 0)) replay = NULL;
+  Handle graph = NULL;
+  Status status = d->end_capture(d->capture_stream, &graph);
+  if (!c.error) c.error = bz_gpu_error(status ? status : d->instantiate(replay, graph, 0), "make a graph");
   if (graph) d->free_graph(graph);
-  return replay;
+  return c.error;
+}
+
+/* Null if it cannot be had, and the steps are then launched singly for good. */
+static Handle new_replay(const Stretch *s, Bytes key) {
+  Offload *first = bz_offload_of(s->steps);
+  Handle replay = NULL;
+  Error *error = capture(s, &replay);
+  if (!error && bz_keep_replay(first->replays, key, replay)) return replay;
+  if (!error) bz_driver.free_replay(replay);
+  first->defies_capture = true;
+  bz_log_setback(error, "a plan is launched step by step");
+  return NULL;
 }
 
 /* All that differs from one run of the stretch to the next. Empty when memory runs out. */
@@ -144,11 +157,7 @@ static Handle replay_for(const Stretch *s) {
   Replays **replays = &bz_offload_of(s->steps)->replays;
   Bytes key = write_key(s);
   Handle replay = key.size ? bz_find_replay(*replays, key) : NULL;
-  if (key.size && !replay && bz_recurs(replays, key) && (replay = capture(s)) &&
-      !bz_keep_replay(*replays, key, replay)) {
-    bz_driver.free_replay(replay);
-    replay = NULL;
-  }
+  if (key.size && !replay && bz_recurs(replays, key)) replay = new_replay(s, key);
   free((void *)key.data);
   return replay;
 }
@@ -164,7 +173,7 @@ static Error *run_locked(const Stretch *s) {
   Error *error = prepare_faults();
   if (error) return error;
   bool compiled = is_compiled(s);
-  Handle replay = compiled && s->count > 1 ? replay_for(s) : NULL;
+  Handle replay = compiled && s->count > 1 && !bz_offload_of(s->steps)->defies_capture ? replay_for(s) : NULL;
   bz_count(STAT_GPU_STEPS, (uint64_t)s->count);
   bz_count(STAT_GPU_REPLAYS, replay != NULL);
   error = replay ? bz_gpu_error(bz_driver.launch_replay(replay, bz_driver.stream), "launch a graph") : issue(s);

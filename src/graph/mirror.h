@@ -15,10 +15,12 @@ typedef struct {
   void (*trim)(size_t limit);                                 /* Of the memory that it keeps for reuse. */
   Error *(*upload)(GpuAddress to, Bytes from);                /* It takes effect before any later launch. */
   Error *(*download)(void *to, GpuAddress from, size_t size); /* Of what finished launches wrote. */
+  bool (*is_lost)(void);                                      /* As it is to the child of a fork. */
 } GpuMemory;
 
 /* Null until a back end has found a GPU. */
 extern _Atomic(const GpuMemory *) bz_gpu_memory;
+static inline bool bz_gpu_is_lost(void) { return bz_gpu_memory && bz_gpu_memory->is_lost(); }
 
 /* Gives the buffer a mirror, with nothing in it yet, unless it has one. */
 Error *bz_add_mirror(Buffer *buffer);

@@ -69,7 +69,7 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
   Error *error = NULL;
   for (int i = 0; i < plan->slots.n && !error; i++)
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
-  if (!error && bz_gpu_memory)
+  if (!error && bz_gpu_memory && plan->steps.n) /* Views leave their buffers where they are. */
     error = plan->accelerator ? bz_begin_offloads(run, plan, scratch) : fetch_inputs(run, plan);
   if (error) bz_run_end(run, plan);
   return error;

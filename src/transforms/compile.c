@@ -7,6 +7,7 @@
 #include "base/key.h"
 #include "base/settings.h"
 #include "eval/eval.h"
+#include "graph/mirror.h"
 #include "graph/random_state.h"
 #include "graph/trace.h"
 #include "transforms/compile_log.h"
@@ -70,9 +71,10 @@ static void reserve_key(Search *q) {
 static Bytes write_key(Search *q, unsigned variant) {
   Key *key = &q->key;
   key->count = 0;
+  unsigned on_cpu = bz_prefers_cpu || bz_gpu_is_lost(); /* A trace names devices, and its constants lie on them. */
   bz_key_add_wide(key, q->c->identity.id);
   bz_key_add_wide(key, q->c->identity.by_host);
-  bz_key_add(key, variant | (unsigned)q->c->shapeless << 8 | q->c->mode << 16 | (unsigned)bz_prefers_cpu << 24);
+  bz_key_add(key, variant | (unsigned)q->c->shapeless << 8 | q->c->mode << 16 | on_cpu << 24);
   bz_key_add_bytes(key, (Bytes){q->c->constants, q->c->constants_size});
   bz_key_add_bytes(key, q->pinned);
   for (int i = 0; i < q->inputs.n; i++) {

@@ -121,12 +121,19 @@ static bool convert_dtype(Call *c, PyObject *object, Arg *arg) {
   return true;
 }
 
+/* A host mostly names one stream again and again, and a stream's device never changes. */
 static bool accept_stream(Call *c, PyObject *object, Arg *arg) {
-  static PyObject *type_number;
-  if (!type_number && !(type_number = import_name("braze._streams", "type_number"))) return false;
-  PyObject *number = own_object(c, PyObject_CallOneArg(type_number, object));
-  if (!number || number == Py_None) return false;
-  c->stream = device_streams[PyLong_AsLong(number) == MLX_GPU];
+  static PyObject *type_number, *last;
+  static bool is_gpu;
+  if (object != last) {
+    if (!type_number && !(type_number = import_name("braze._streams", "type_number"))) return false;
+    PyObject *number = own_object(c, PyObject_CallOneArg(type_number, object));
+    if (!number || number == Py_None) return false;
+    if (last) own_object(c, last);
+    last = Py_NewRef(object);
+    is_gpu = PyLong_AsLong(number) == MLX_GPU;
+  }
+  c->stream = device_streams[is_gpu];
   return true;
 }
 

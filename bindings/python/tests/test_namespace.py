@@ -50,12 +50,21 @@ def test_as_in_mlx(oracle, source):
 
 
 def test_a_stream_context_restores_the_defaults():
-    outer, inner = mx.default_stream(mx.gpu), mx.new_stream(mx.gpu)
+    device, outer, inner = mx.default_device(), mx.default_stream(mx.gpu), mx.new_stream(mx.gpu)
     with pytest.raises(KeyError), mx.stream(inner):
         assert (mx.default_device(), mx.default_stream(mx.gpu)) == (mx.gpu, inner)
         assert mx.add(1, 2, stream=inner).item() == 3
         raise KeyError
-    assert (mx.default_device(), mx.default_stream(mx.gpu)) == (mx.cpu, outer)
+    assert (mx.default_device(), mx.default_stream(mx.gpu)) == (device, outer)
+
+
+def test_naming_the_default_device_traces_nothing_again():
+    traces = []
+    f = mx.compile(lambda x: traces.append(x) or x + 1)
+    f(mx.array(1))
+    with mx.stream(mx.default_device()):
+        f(mx.array(1))
+    assert len(traces) == 1
 
 
 def test_a_thread_local_stream_differs_between_threads():

@@ -58,6 +58,6 @@ OP("fast.scaled_dot_product_attention(q: array, k: array, v: array, *, scale: fl
     mask = windowed(c, mask, is_causal, extent_of(a[0].array, 2), extent_of(a[1].array, 2), window);
     is_causal = false;
   }
-  return give(c, CALL(mlx_fast_scaled_dot_product_attention, a[0].array, a[1].array, a[2].array, (float)a[3].real,
-                      is_causal ? "causal" : "", mask, a[6].array));
+  return give(c, CALL(braze_attention, a[0].array, a[1].array, a[2].array, (float)a[3].real, is_causal ? "causal" : "",
+                      mask, a[6].array));
 }
