@@ -59,8 +59,8 @@ void bz_add_slice_update(Job *job, const Call *call) {
   bz_add_start_from_input(job, call);
   const Span *spans = call->attr.data;
   int64_t strides[BZ_MAX_RANK];
-  for (int axis = 0; axis < call->output.shape.n; axis++) strides[axis] = spans[axis].step * call->output.strides[axis];
   Place to = {call->output.slot, call->output.dtype, start_of_update(call), call->inputs[1].shape, strides};
+  for (int axis = 0; axis < to.shape.n; axis++) strides[axis] = spans[axis].step * call->output.strides[axis];
   if (job->offer->step->movable) {
     job->offload->vary = find_update;
     to.slot = FIRST_VARYING;

@@ -49,7 +49,7 @@ static const Row hints[] = {
     {"mlx_fast_*_norm", "@(weight|bias):f32 2"},
     {"mlx_fast_rope*", "x:f32 2 2 2;dims:2;base:7;freqs:empty"},
     {"mlx_fast_rope_dynamic", "offset:i32"},
-    {"mlx_fast_scaled_*", "@(queries|keys|values):f32 2 2 2 2;sinks:f32 2"},
+    {"@(mlx_fast_scaled_*|braze_attention)", "@(queries|keys|values):f32 2 2 2 2;sinks:f32 2"},
     {"mlx_detail_vmap_replace", "s_*:placeholder f32 2"},
     {"mlx_value_and_grad", "fun:sum"},
     {"mlx_imported_function_apply_kwargs", "kwargs:"},
@@ -63,6 +63,7 @@ static const Row hints[] = {
 static const Row excuses[] = {
     {"_mlx_error", "it only raises an error"},
     {"mlx_distributed_@(group_split|send|recv|recv_like)", "it needs a second process: see scripts/check-distributed"},
+    {"braze_array_end_loan", "it needs a loan to have begun"},
     {"braze_placeholder", "its result has no value"},
     {"mlx_fast_*_kernel_@(new|apply)", "GPU source code is refused"},
     {0},

@@ -96,16 +96,22 @@ static int clean_up(void **state) {
   return 0;
 }
 
-static bool is_chosen(const Entry *entry, const char *filter) {
-  return (entry->kind == ON_ANY_DEVICE || entry->kind == (testing_gpu ? ON_GPU_ONLY : ON_CPU_ONLY)) &&
-         strstr(entry->name, filter);
+static bool suits_device(const Entry *entry) {
+  return entry->kind == ON_ANY_DEVICE || entry->kind == (testing_gpu ? ON_GPU_ONLY : ON_CPU_ONLY);
 }
 
 static int run_matching(const char *filter) {
   static struct CMUnitTest tests[MAX_ENTRIES];
-  size_t count = 0;
-  for (Entry *entry = entries; entry < entries + entry_count; entry++)
-    if (is_chosen(entry, filter)) tests[count++] = (struct CMUnitTest){entry->name, run_entry, NULL, clean_up, entry};
+  size_t count = 0, matches = 0;
+  for (Entry *entry = entries; entry < entries + entry_count; entry++) {
+    if (entry->kind == IN_CHILD || !strstr(entry->name, filter)) continue;
+    matches++;
+    if (suits_device(entry)) tests[count++] = (struct CMUnitTest){entry->name, run_entry, NULL, clean_up, entry};
+  }
+  if (!matches) {
+    fprintf(stderr, "No test's name contains '%s'\n", filter);
+    return EXIT_FAILURE;
+  }
   bool has_gpu = false;
   if (testing_gpu && (mlx_cuda_is_available(&has_gpu) || !has_gpu)) {
     printf("0 passed, 0 failed, %zu skipped: there is no GPU\n", count);
@@ -113,7 +119,7 @@ static int run_matching(const char *filter) {
   }
   int failed = _cmocka_run_group_tests("braze", tests, count, NULL, NULL);
   printf("%d passed, %d failed\n", (int)count - failed, failed);
-  return (count > 0 || testing_gpu) && failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv) {
