@@ -260,3 +260,15 @@ TEST(a_scatter_keeps_subnormals_and_the_last_of_many_updates) {
   CHECK_EQUAL(item_of(sums), 3000 * 0x1p-149);
   EXPECT_F32(OP(mlx_put_along_axis, F32("[0]"), places, counting(MLX_FLOAT32, SHAPE(3000)), 0), "[2999]");
 }
+
+/* Each of these sums depends on its order. */
+GPU_TEST(a_scatter_of_few_rows_or_of_long_ones_adds_them_in_turn) {
+  const Shape shapes[] = {SHAPE(16, 1, 70), SHAPE(17, 1, 1 << 16)};
+  FOR_EACH(shape, shapes) {
+    mlx_array rows = random_array(MLX_FLOAT32, *shape, -1, 1),
+              places = random_array(MLX_INT32, SHAPE(shape->dim[0]), 0, 2);
+    mlx_array table = random_array(MLX_FLOAT32, SHAPE(2, shape->dim[2]), -1, 1);
+    mlx_array want = evaluated(GET(mlx_array, mlx_scatter_add_single, table, places, rows, 0, cpu_stream()));
+    EXPECT_SAME(OP(mlx_scatter_add_single, table, places, rows, 0), want);
+  }
+}

@@ -32,19 +32,20 @@ static Error *explain(const Call *call, uint32_t failure, uint64_t index) {
                         call->inputs->shape.v[axis], block_extent(call, axis));
 }
 
+static int64_t size_of(const Indexer *x) { return bz_product(bz_ints(&x->shape)); }
+static int64_t places_of(const Indexer *x) { return bz_product(bz_sublist(bz_ints(&x->shape), 0, x->leading)); }
+
 static Indexer describe(Job *job, const Call *call) {
   Ints blocks = blocks_of(call)->shape;
   Indexer x = {
       .call = call, scatters(call) ? &call->output : call->inputs, .leading = blocks.n - call->inputs->shape.n};
   x.shape = bz_shape_from(bz_sublist(blocks, 0, x.leading));
   for (int k = 1; k < call->input_count - scatters(call); k++) bz_broadcast_with(&x.shape, call->inputs[k].shape);
-  if (bz_product(bz_ints(&x.shape)) >= UINT32_MAX / BZ_MAX_RANK) bz_refuse(job, "it has too many indices");
+  if (places_of(&x) >= UINT32_MAX / BZ_MAX_RANK) bz_refuse(job, "it has too many indices");
   for (int axis = x.leading; axis < blocks.n; axis++) x.shape.dim[x.shape.rank++] = blocks.v[axis];
   job->offload->explain = explain;
   return x;
 }
-
-static int64_t size_of(const Indexer *x) { return bz_product(bz_ints(&x->shape)); }
 
 static Ptx *begin_pass(Job *job, Indexer *x) {
   x->ptx = ptx_begin(job);
@@ -118,8 +119,36 @@ void bz_add_gather(Job *job, const Call *call) {
 
 /* ---- Scatter ---- */
 
+enum { FEW_PLACES = 16, WIDE_BLOCK = 1 << 16 /* Elements, which are enough threads to keep a card busy. */ };
+
 static Reg load_update(Indexer *x) {
   return ptx_load_item(&x->ptx, locate_in(x, blocks_of(x->call), x->shape.rank), x->array->dtype);
+}
+
+/* If any two blocks either coincide or lie apart, a thread can have one element of every block to itself. */
+static bool can_go_in_turn(const Indexer *x) {
+  int64_t places = places_of(x);
+  for (int axis = 0; places > 1 && axis < x->array->shape.n; axis++)
+    if (indices_along(x->call, axis) && block_extent(x->call, axis) > 1) return false;
+  return places <= FEW_PLACES || size_of(x) / places >= WIDE_BLOCK;
+}
+
+/* This needs no atomics, and gives the CPU's bits. */
+static void add_in_turn(Job *job, Indexer *x, Combine how) {
+  int64_t block = size_of(x) / places_of(x);
+  Dtype dtype = x->array->dtype;
+  x->ptx = ptx_begin(job);
+  Ptx *p = &x->ptx;
+  Reg first = ptx_one_thread_each(p, block), end = ptx_number(p, size_of(x));
+  For loop = ptx_for(p, first, end, ptx_number(p, block));
+  x->index = ptx_index(p, bz_ints(&x->shape), loop.index);
+  Reg item = load_update(x), address = address_in(p, x->array, find_target(x));
+  if (how != COMBINE_REPLACE)
+    item = ptx_combine(p, bz_fold_of(how), bz_lane_of(dtype), ptx_load_item(p, address, dtype), item);
+  ptx_store_item(p, address, bz_itemsize(dtype), item);
+  ptx_end_for(p, &loop);
+  p->rounds = places_of(x);
+  ptx_end_one_thread_each(p, block);
 }
 
 static void combine_by_exchange(Ptx *p, MicroOp fold, Lane lane, Reg address, Reg update) {
@@ -151,9 +180,7 @@ static void add_atomically(Ptx *p, Lane lane, Reg address, Reg update) {
 static void add_updates(Job *job, Indexer *x, Combine how) {
   Ptx *p = begin_pass(job, x);
   Reg update = load_update(x), address = address_in(p, x->array, find_target(x));
-  if (how == COMBINE_REPLACE)
-    ptx_store_item(p, address, bz_itemsize(x->array->dtype), update);
-  else if (how == COMBINE_SUM)
+  if (how == COMBINE_SUM)
     add_atomically(p, bz_lane_of(x->array->dtype), address, update);
   else
     combine_by_exchange(p, bz_fold_of(how), bz_lane_of(x->array->dtype), address, update);
@@ -184,7 +211,9 @@ void bz_add_scatter(Job *job, const Call *call) {
   Indexer x = describe(job, call);
   Combine how = ATTR(Combine, call);
   if (!size_of(&x)) return;
-  if (how == COMBINE_REPLACE && bz_product(bz_sublist(bz_ints(&x.shape), 0, x.leading)) > 1)
+  if (can_go_in_turn(&x))
+    add_in_turn(job, &x, how);
+  else if (how == COMBINE_REPLACE)
     add_election(job, &x);
   else
     add_updates(job, &x, how);
