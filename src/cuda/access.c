@@ -19,7 +19,10 @@ static void move(Ptx *p, const Pack *pack, bool stores, Reg place, const char *t
 
 static void move_singly(Ptx *p, const Pack *pack, bool stores, const Reg *items) {
   Reg type = ptx_spell("%c%d", pack->is_signed ? 's' : 'u', 8 * pack->itemsize);
-  for (int k = 0; k < pack->count; k++) move(p, pack, stores, ptx_at(address_of(p, pack, k), 0), type.v, &items[k], 1);
+  for (int k = 0; k < pack->count; k++) {
+    Reg item = stores && pack->is_bfloat ? OP(p, B32, "shr.u32", items[k], ptx_imm(16)) : items[k];
+    move(p, pack, stores, ptx_at(address_of(p, pack, k), 0), type.v, &item, 1);
+  }
 }
 
 /* Items of under four bytes share words. */
@@ -34,18 +37,24 @@ static void move_words(Ptx *p, const Pack *pack, bool stores, const Reg *words) 
     move(p, pack, stores, ptx_at(address, k * size), size == 8 ? "b64" : "b32", words + k, at_once);
 }
 
+static Reg item_among(Ptx *p, const Pack *pack, const Reg *words, int k) {
+  int bits = 8 * pack->itemsize, place = is_whole(pack) ? k * bits % 32 : 0;
+  Reg word = words[is_whole(pack) ? k * pack->itemsize / word_size(pack) : k];
+  if (pack->is_bfloat)
+    return place ? OP(p, B32, "and.b32", word, ptx_spell("0xffff0000")) : OP(p, B32, "shl.b32", word, ptx_imm(16));
+  if (bits >= 32 || !is_whole(pack)) return word;
+  return OP(p, B32, pack->is_signed ? "bfe.s32" : "bfe.u32", word, ptx_imm(place), ptx_imm(bits));
+}
+
 void ptx_load_pack(Ptx *p, const Pack *pack, Reg *items) {
   Reg words[WIDEST_PACK] = {0};
   for (int k = 0; k < (is_whole(pack) ? word_count(pack) : pack->count); k++)
-    items[k] = words[k] = ptx_register(p, kind_for(pack->itemsize));
+    words[k] = ptx_register(p, kind_for(pack->itemsize));
   if (is_whole(pack))
     move_words(p, pack, false, words);
   else
     move_singly(p, pack, false, words);
-  int bits = 8 * pack->itemsize;
-  for (int k = 0; is_whole(pack) && bits < 32 && k < pack->count; k++)
-    items[k] = OP(p, B32, pack->is_signed ? "bfe.s32" : "bfe.u32", words[k * bits / 32], ptx_imm(k * bits % 32),
-                  ptx_imm(bits));
+  for (int k = 0; k < pack->count; k++) items[k] = item_among(p, pack, words, k);
 }
 
 /* The low bytes of `count` items, side by side. */
@@ -62,7 +71,8 @@ void ptx_store_pack(Ptx *p, const Pack *pack, const Reg *items) {
   }
   Reg words[WIDEST_PACK];
   int each = word_size(pack) / pack->itemsize;
-  for (int k = 0; k < word_count(pack); k++)
-    words[k] = join_items(p, items + (ptrdiff_t)k * each, each, pack->itemsize);
+  for (int k = 0; k < word_count(pack); k++, items += each)
+    words[k] = pack->is_bfloat ? OP(p, B32, "prmt.b32", items[0], items[1], ptx_spell("0x7632"))
+                               : join_items(p, items, each, pack->itemsize);
   move_words(p, pack, true, words);
 }

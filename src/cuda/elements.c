@@ -13,7 +13,7 @@ typedef struct Kept {
   int slot;
   int64_t offset;
   int itemsize;
-  bool is_signed;
+  Lane type;
   Reg items[MOST_COPIES];
 } Kept;
 
@@ -29,9 +29,18 @@ static const Operand *operand_of(const Writer *w, const Inst *inst) { return &w-
 
 /* ---- Memory ---- */
 
+static bool is_bfloat(const Inst *inst) { return inst->type == LANE_F32 && inst->width == 2; }
+
 static bool is_dense(const Writer *w, const Operand *operand) {
   Row row = bz_row_of(w->share->loop, operand);
   return row.extent == w->share->loop->size && row.stride == operand->itemsize;
+}
+
+/* Whether one item serves a whole block. */
+static bool is_uniform(const Writer *w, const Operand *operand) {
+  const Share *share = w->share;
+  Row row = bz_row_of(share->loop, operand);
+  return !row.stride && (row.extent == share->loop->size || (share->kernel->units && row.extent % share->most == 0));
 }
 
 static bool moves_whole(const Writer *w, const Operand *operand) {
@@ -47,8 +56,12 @@ static Pack pack_of(const Writer *w, const Inst *inst, int pack, Reg origin) {
   const Operand *operand = operand_of(w, inst);
   Reg address = is_dense(w, operand) ? ptx_times_plus(w->p, w->hand->numbers[pack], ptx_imm(inst->width), origin)
                                      : ptx_locate(w->p, w->hand->indices[pack], operand->strides, 1, origin);
-  Pack result = {bz_space_of(operand), address, inst->width, inst->invariant ? 1 : w->hand->width,
-                 .is_signed = bz_lane_is_signed(inst->type)};
+  Pack result = {bz_space_of(operand),
+                 address,
+                 inst->width,
+                 inst->invariant ? 1 : w->hand->width,
+                 .is_signed = bz_lane_is_signed(inst->type),
+                 .is_bfloat = is_bfloat(inst)};
   if (result.count > 1 && !moves_whole(w, operand))
     result.stride = ptx_number(w->p, bz_row_of(w->share->loop, operand).stride);
   return result;
@@ -72,9 +85,9 @@ static void keep(const Writer *w, int i) {
   bool stores = inst->op == IR_STORE;
   for (Kept *old = w->hand->kept.v; stores && old && old < w->hand->kept.v + w->hand->kept.n; old++)
     if (old->slot == operand->slot && (old->slot != BLOCK_SLOT || old->offset == operand->offset)) old->slot = NO_SLOT;
-  if (!is_dense(w, operand) || (stores && inst->width < 4)) return;
+  if (!is_dense(w, operand) || (stores && inst->width < 4 && !is_bfloat(inst))) return;
   Kept *kept = PUSH(w->p->arena, w->hand->kept);
-  *kept = (Kept){operand->slot, operand->offset, inst->width, .is_signed = bz_lane_is_signed(inst->type)};
+  *kept = (Kept){operand->slot, operand->offset, inst->width, .type = inst->type};
   for (int copy = 0; copy < MOST_COPIES; copy++) kept->items[copy] = w->values[stores ? inst->in[0] : i][copy].bits;
 }
 
@@ -84,7 +97,7 @@ static bool find_kept(const Writer *w, int i) {
   for (int k = 0; k < w->hand->kept.n && is_dense(w, operand); k++) {
     const Kept *kept = &w->hand->kept.v[k];
     if (kept->slot != operand->slot || kept->offset != operand->offset || kept->itemsize != inst->width ||
-        (inst->width < 4 && kept->is_signed != bz_lane_is_signed(inst->type)))
+        (inst->width < 4 && kept->type != inst->type))
       continue;
     for (int copy = 0; copy < MOST_COPIES; copy++) w->values[i][copy].bits = kept->items[copy];
     return true;
@@ -99,8 +112,12 @@ static void write_load(const Writer *w, int i, int pack, Reg origin) {
   int width = w->hand->width;
   if (ptx_exists(w->values[i][pack * width].bits)) return;
   Reg items[WIDEST_PACK];
-  Pack from = pack_of(w, inst, pack, origin);
-  ptx_load_pack(w->p, &from, items);
+  if (pack && is_uniform(w, operand_of(w, inst))) {
+    items[0] = w->values[i][0].bits;
+  } else {
+    Pack from = pack_of(w, inst, pack, origin);
+    ptx_load_pack(w->p, &from, items);
+  }
   for (int k = 0; k < width; k++) w->values[i][pack * width + k].bits = items[inst->invariant ? 0 : k];
   if (operand_of(w, inst)->slot != BLOCK_SLOT && is_dense(w, operand_of(w, inst))) prefetch(w, inst, pack, origin);
 }
@@ -150,7 +167,7 @@ void bz_write_elements(Ptx *p, const Share *share, Hand *hand) {
   Reg *origins = ARENA_NEW(p->arena, Reg, count);
   for (int pack = 0; pack < hand->packs; pack++)
     if (!bz_ints_equal(hand->indices[pack]->shape, share->loop->shape))
-      hand->indices[pack] = ptx_index(p, share->loop->shape, hand->numbers[pack]);
+      hand->indices[pack] = bz_index_in(p, share, hand->numbers[pack]);
   int room = MOST_EARLY_LOADS;
   for (int i = 0; i < count; i++) {
     if (inst_at(&w, i)->op != IR_LOAD || find_kept(&w, i)) continue;

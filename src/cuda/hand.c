@@ -48,12 +48,21 @@ static Reg element_at(Ptx *p, const Share *share, Reg place, Reg *exists) {
   return number;
 }
 
+/* A block that has one whole row need not divide to learn which. */
+Index *bz_index_in(Ptx *p, const Share *share, Reg number) {
+  Ints shape = share->loop->shape;
+  Index *index = ptx_index(p, shape, number);
+  for (int axis = 1; share->kernel->units && axis < shape.n; axis++)
+    if (bz_product(bz_sublist(shape, axis, shape.n)) == share->most) index->quotients[axis] = p->block;
+  return index;
+}
+
 void bz_deal(Ptx *p, const Share *share, Hand *hand, Reg start) {
   Reg stand_in = share->column_bits < 0 ? share->first : ptx_imm(0); /* A share of columns may be empty. */
   for (int pack = 0; pack < hand->packs; pack++) {
     hand->places[pack] = pack ? ptx_times_plus(p, p->threads, ptx_imm((int64_t)pack * hand->width), start) : start;
     Reg number = element_at(p, share, hand->places[pack], &hand->exists[pack]);
     hand->numbers[pack] = OP(p, B64, "selp.b64", number, stand_in, hand->exists[pack]);
-    hand->indices[pack] = ptx_index(p, share->loop->shape, hand->numbers[pack]);
+    hand->indices[pack] = bz_index_in(p, share, hand->numbers[pack]);
   }
 }

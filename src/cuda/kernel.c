@@ -34,7 +34,7 @@ static Share begin_share(Ptx *p, const Kernel *kernel, const Loop *loop) {
     if (term->kind == TERM_LOAD && !bz_row_of(loop, &loop->operands[term->operand]).stride) term->kind = TERM_BROADCAST;
   }
   Share share = {kernel, loop, bz_ir(p->arena), .column_bits = -1, .result_stride = 1};
-  share.ir.rounds_bfloat = true;
+  share.ir.has_bfloat = true;
   bz_lower_terms(&share.ir, (Terms){terms, loop->terms.n});
   return share;
 }

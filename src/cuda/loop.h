@@ -49,6 +49,8 @@ Row bz_row_of(const Loop *loop, const Operand *operand);
 int64_t bz_block_elements(int64_t largest);
 /* One that suits each of these shares that is as large as `like`. */
 Hand bz_choose_hand(const Share *shares, int count, const Share *like);
+/* The element with that number in the loop, which is one of the share's. */
+Index *bz_index_in(Ptx *p, const Share *share, Reg number);
 /* Finds the hand's elements, from place `start` in the share on. */
 void bz_deal(Ptx *p, const Share *share, Hand *hand, Reg start);
 /* Computes those elements, and fills in their part of the tiles. */

@@ -95,7 +95,7 @@ typedef struct {
   Arena *arena; /* The IR is built inside bz_arena_try. */
   LIST(Inst) code;
   Table seen;
-  bool rounds_bfloat; /* Set by a consumer that has ROUND_BFLOAT. */
+  bool has_bfloat; /* Set by a consumer that has ROUND_BFLOAT, and takes a float32 of `width` 2 for a bfloat16. */
   /* Set by bz_ir_finish. */
   int *last_use; /* Of each value that is not invariant. */
   int *slot;     /* Where each value may be kept: no two that are live at once, or meet in an instruction, share one. */

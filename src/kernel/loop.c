@@ -6,14 +6,18 @@ Lane bz_lane_of(Dtype dtype) {
   return bz_is_signed(dtype) ? LANE_I32 : LANE_U32;
 }
 
+static bool is_shifted(const Ir *ir, Dtype dtype) { return dtype == BZ_BF16 && !ir->has_bfloat; }
+
 /* The lanes that hold a dtype's items as they are in memory. */
-static Lane memory_lane(Dtype dtype) { return dtype == BZ_F16 || dtype == BZ_BF16 ? LANE_U32 : bz_lane_of(dtype); }
+static Lane memory_lane(const Ir *ir, Dtype dtype) {
+  return dtype == BZ_F16 || is_shifted(ir, dtype) ? LANE_U32 : bz_lane_of(dtype);
+}
 
 static V nonzero(V x) { return v_not(v_equal(x, v_const(x, 0))); }
 
 /* Ties go to even. Every NaN becomes one that has no low bits to carry from. */
 static V round_to_bfloat(V x) {
-  if (x.ir->rounds_bfloat) return v_unary(IR_ROUND_BFLOAT, v_as(x, LANE_F32));
+  if (x.ir->has_bfloat) return v_unary(IR_ROUND_BFLOAT, v_as(x, LANE_F32));
   V bits = v_as(x, LANE_U32);
   V odd = v_and(v_shr(bits, 16), v_int(bits, 1));
   V rounded = v_and(v_add(v_add(bits, odd), v_int(bits, 0x7fff)), v_int(bits, 0xffff0000));
@@ -38,18 +42,18 @@ static V narrow(V x, Dtype dtype) {
 static V decode(V item, Dtype dtype) {
   if (dtype == BZ_BOOL) return nonzero(item);
   if (dtype == BZ_F16) return v_unary(IR_FROM_HALF, item);
-  return dtype == BZ_BF16 ? v_as(v_shl(item, 16), LANE_F32) : item;
+  return is_shifted(item.ir, dtype) ? v_as(v_shl(item, 16), LANE_F32) : item;
 }
 
 static V encode(V x, Dtype dtype) {
   const Inst *made_by = &x.ir->code.v[x.id];
   if (dtype == BZ_BOOL) return v_shr(x, 31);
   if (dtype == BZ_F16) return made_by->op == IR_FROM_HALF ? (V){.id = made_by->in[0]} : v_unary(IR_TO_HALF, x);
-  return dtype == BZ_BF16 ? v_shr(v_as(x, LANE_U32), 16) : x;
+  return is_shifted(x.ir, dtype) ? v_shr(v_as(x, LANE_U32), 16) : x;
 }
 
-static Inst memory_inst(MicroOp op, const Term *term, int value) {
-  Lane lane = memory_lane(term->dtype);
+static Inst memory_inst(const Ir *ir, MicroOp op, const Term *term, int value) {
+  Lane lane = memory_lane(ir, term->dtype);
   return (Inst){op,
                 lane,
                 lane,
@@ -62,11 +66,11 @@ static Inst memory_inst(MicroOp op, const Term *term, int value) {
 }
 
 static V load(Ir *ir, const Term *term) {
-  return decode(v_add_inst(ir, memory_inst(IR_LOAD, term, NO_VALUE)), term->dtype);
+  return decode(v_add_inst(ir, memory_inst(ir, IR_LOAD, term, NO_VALUE)), term->dtype);
 }
 
 static V store(const Term *term, V x) {
-  return v_add_inst(x.ir, memory_inst(IR_STORE, term, encode(x, term->dtype).id));
+  return v_add_inst(x.ir, memory_inst(x.ir, IR_STORE, term, encode(x, term->dtype).id));
 }
 
 MicroOp bz_fold_of(Combine combine) {
@@ -76,7 +80,7 @@ MicroOp bz_fold_of(Combine combine) {
 }
 
 static V reduce(const Term *term, V x) {
-  Inst inst = memory_inst(IR_REDUCE, term, x.id);
+  Inst inst = memory_inst(x.ir, IR_REDUCE, term, x.id);
   inst.fold = bz_fold_of((Combine)term->combine);
   inst.bits = bz_identity((Combine)term->combine, term->dtype);
   return v_add_inst(x.ir, inst);
@@ -103,7 +107,7 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     case TERM_LOAD:
     case TERM_BROADCAST: values[i] = load(ir, term); break;
     case TERM_APPLY: values[i] = apply(term, terms, values); break;
-    case TERM_PREFETCH: v_add_inst(ir, memory_inst(IR_PREFETCH, term, NO_VALUE)); break;
+    case TERM_PREFETCH: v_add_inst(ir, memory_inst(ir, IR_PREFETCH, term, NO_VALUE)); break;
     case TERM_BYPASS:
     case TERM_STORE: store(term, values[term->in[0]]); break;
     case TERM_NARROW:
