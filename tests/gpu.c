@@ -1,8 +1,10 @@
 /* What is special to a GPU: where work runs, how arrays cross, and how plans are replayed. */
 #include "support/parallel.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 static mlx_stream cpu_stream(void) { return OWN(mlx_default_cpu_stream_new()); }
 static mlx_array on_cpu(BinaryOp op, mlx_array a, mlx_array b) { return GET(mlx_array, op, a, b, cpu_stream()); }
@@ -147,7 +149,11 @@ GPU_TEST(the_child_of_a_fork_computes_on_the_cpu) {
   EXPECT_F32(in.unread, "[[3], [4]]");
 }
 
+/* A child starts with a CPU stream. */
+static void move_to_the_gpu(void) { OK(mlx_stream_set(&test_stream, OWN(mlx_default_gpu_stream_new()))); }
+
 CHILD(exit_with_work_queued) {
+  move_to_the_gpu();
   mlx_array x = evaluated(random_array(MLX_FLOAT32, SHAPE(64, 64), -0.1, 0.1));
   for (int i = 0; i < 60; i++) {
     x = OP(mlx_tanh, OP(mlx_matmul, x, x));
@@ -158,6 +164,40 @@ CHILD(exit_with_work_queued) {
 }
 
 GPU_TEST(a_host_may_exit_while_the_gpu_is_busy) { CHECK_EQUAL(run_child("exit_with_work_queued", NULL).status, 7); }
+
+static mlx_array late_work;
+
+static void *evaluate_late(void *unused) {
+  printf("%d", mlx_array_eval(late_work));
+  return NULL;
+}
+
+/* Stands for an exit handler that the driver's compiler adds after ours. */
+static void see_that_the_gpu_is_closed(void) {
+  pthread_t thread;
+  if (!pthread_create(&thread, NULL, evaluate_late, NULL)) pthread_join(thread, NULL);
+}
+
+static void note_error(const char *message, void *unused) {
+  printf("%s: ", strstr(message, "closed") ? "closed" : message);
+}
+
+CHILD(exit_while_compiling) {
+  move_to_the_gpu();
+  mlx_set_error_handler(note_error, NULL, NULL);
+  mlx_array x = random_array(MLX_FLOAT32, SHAPE(64, 64), -1, 1);
+  for (int i = 0; i < 2; i++) evaluated(layer_norm((mlx_array[]){gelu(&x), x, x}));
+  late_work = plus(x, 1);
+  atexit(see_that_the_gpu_is_closed);
+  usleep(10000);
+  exit(7);
+}
+
+GPU_TEST(the_gpu_is_closed_before_any_exit_handler_runs) {
+  Outcome outcome = run_child("exit_while_compiling", "CUDA_CACHE_DISABLE=1");
+  CHECK_EQUAL(outcome.status, 7);
+  CHECK_TEXT(outcome.out, "closed: 1");
+}
 
 /* ---- Graphs ---- */
 

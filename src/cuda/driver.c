@@ -94,7 +94,7 @@ const char *bz_find_gpu(void) {
 /* ---- Exit. NVIDIA's libraries must not be taken down under a thread that is inside them. ---- */
 
 static atomic_int threads_inside;
-static atomic_bool is_closed;
+static atomic_bool has_context, is_closed;
 static _Thread_local bool is_exiting; /* This thread may still come in, for the host's own handlers. */
 
 static void close_gpu(void) {
@@ -103,6 +103,18 @@ static void close_gpu(void) {
 }
 
 void bz_close_gpu_at_exit(void) { atexit(close_gpu); }
+
+static void close_gpu_first(void *unused) {
+  if (has_context) bz_close_gpu_at_exit();
+}
+
+/* The driver's compiler adds exit handlers as it goes, perhaps during the very compilation that exit interrupts. Only
+ * the destructors of the exiting thread run before them all, and that is nearly always the thread that loaded us. */
+__attribute__((constructor)) static void watch_for_exit(void) {
+  int (*at_thread_exit)(void (*)(void *), void *argument, void *within_library);
+  if (!bz_find_functions(RTLD_DEFAULT, (const char *[]){"__cxa_thread_atexit_impl"}, 1, &at_thread_exit))
+    at_thread_exit(close_gpu_first, NULL, &card);
+}
 
 /* ---- The context, which takes time and memory, so asking whether there is a GPU does not make it ---- */
 
@@ -120,6 +132,7 @@ static void start_context(void) {
   sigset_t before = bz_block_signals();
   context_status = make_context();
   bz_restore_signals(&before);
+  has_context = true;
   bz_close_gpu_at_exit();
 }
 
