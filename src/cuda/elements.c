@@ -4,9 +4,6 @@
 #include "cuda/loop.h"
 
 enum { MOST_EARLY_LOADS = 64 };
-/* A block that reduces stops loading while it folds. So it asks for what a later block will load, and memory stays
- * busy. This is how much later. */
-enum { BYTES_AHEAD = 8 << 20 };
 
 /* A dense operand that is in registers. */
 typedef struct Kept {
@@ -67,15 +64,6 @@ static Pack pack_of(const Writer *w, const Inst *inst, int pack, Reg origin) {
   return result;
 }
 
-static void prefetch(const Writer *w, const Inst *inst, int pack, Reg origin) {
-  Ptx *p = w->p;
-  const Loop *loop = w->share->loop;
-  if (!loop->segment || w->share->kernel->loop_count < 2 || loop->size * inst->width <= BYTES_AHEAD) return;
-  Reg ahead = ptx_plus(p, w->hand->numbers[pack], ptx_imm(BYTES_AHEAD / inst->width));
-  Reg number = ptx_least(p, ahead, ptx_number(p, loop->size - 1));
-  DO(p, "prefetch.global.L2", ptx_at(ptx_times_plus(p, number, ptx_imm(inst->width), origin), 0));
-}
-
 /* ---- What stays in registers ---- */
 
 /* A load extends a narrow item as its type says, and a store need not have. */
@@ -119,7 +107,6 @@ static void write_load(const Writer *w, int i, int pack, Reg origin) {
     ptx_load_pack(w->p, &from, items);
   }
   for (int k = 0; k < width; k++) w->values[i][pack * width + k].bits = items[inst->invariant ? 0 : k];
-  if (operand_of(w, inst)->slot != BLOCK_SLOT && is_dense(w, operand_of(w, inst))) prefetch(w, inst, pack, origin);
 }
 
 /* To memory, or to a tile. */

@@ -93,7 +93,6 @@ const Form bz_forms[] = {
 
     ACCESSES("global", "g"),
     ACCESSES("shared", "s"),
-    {"prefetch.global.L2", "-g"},
     {"ld.volatile.global.b32", "rg"},
     {"atom.global.cas.b32", "rgrr"},
     {"red.global.add.f32", "-gr"},

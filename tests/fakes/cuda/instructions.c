@@ -380,7 +380,6 @@ const Form forms[] = {
     {"red.add", INTEGER | F32 | F64, "at", .action = red_add},
     {"red.min", INTEGER, "at", .action = red_min},
     {"red.max", INTEGER, "at", .action = red_max},
-    {"prefetch.L2", 0, "a", .action = nothing},
     {"griddepcontrol.wait", 0, "", .action = nothing},
     {"griddepcontrol.launch_dependents", 0, "", .action = nothing},
     {"shfl.sync.up", BITS, "uuuuu", .action = shfl_up, .flow = SHUFFLE},
