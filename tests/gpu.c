@@ -294,6 +294,23 @@ GPU_TEST(angles_of_every_size_give_the_cpus_bits) {
   compare_with_cpu(cosine, &any_float);
 }
 
+FORMULA(sum_of_two, ADD(x[0], x[1]))
+FORMULA(difference_of_two, SUB(x[0], x[1]))
+FORMULA(product_of_two, MUL(x[0], x[1]))
+FORMULA(mixture, SUB(ADD(MUL(OP(mlx_sqrt, x[0]), x[1]), x[0]), OP(mlx_abs, x[1])))
+
+/* The second operands are any bits, then the first's own, and then nearly its opposite. */
+GPU_TEST(bfloats_of_every_size_give_the_cpus_bits) {
+  const Formula formulas[] = {sum_of_two, difference_of_two, product_of_two, mixture};
+  mlx_array bits = random_array(MLX_UINT16, SHAPE(1 << 19), 0, 0x1p16);
+  mlx_array others[] = {random_array(MLX_UINT16, SHAPE(1 << 19), 0, 0x1p16), bits,
+                        OP(mlx_bitwise_xor, bits, random_array(MLX_UINT16, SHAPE(1 << 19), 0x8000, 0x8004))};
+  FOR_EACH(other, others) {
+    mlx_array inputs[] = {evaluated(OP(mlx_view, bits, MLX_BFLOAT16)), evaluated(OP(mlx_view, *other, MLX_BFLOAT16))};
+    FOR_EACH(formula, formulas) compare_with_cpu(*formula, inputs);
+  }
+}
+
 TEST(a_scatter_keeps_subnormals_and_the_last_of_many_updates) {
   mlx_array places = OP(mlx_zeros, INTS(3000), MLX_INT32), tiny = scalar(MLX_FLOAT32, 0x1p-149);
   mlx_array sums = OP(mlx_scatter_add_axis, F32("[0]"), places, OP(mlx_broadcast_to, tiny, INTS(3000)), 0);

@@ -40,8 +40,7 @@ static void move_words(Ptx *p, const Pack *pack, bool stores, const Reg *words) 
 static Reg item_among(Ptx *p, const Pack *pack, const Reg *words, int k) {
   int bits = 8 * pack->itemsize, place = is_whole(pack) ? k * bits % 32 : 0;
   Reg word = words[is_whole(pack) ? k * pack->itemsize / word_size(pack) : k];
-  if (pack->is_bfloat)
-    return place ? OP(p, B32, "and.b32", word, ptx_spell("0xffff0000")) : OP(p, B32, "shl.b32", word, ptx_imm(16));
+  if (pack->is_bfloat) return OP(p, B32, "shl.b32", word, ptx_imm(16));
   if (bits >= 32 || !is_whole(pack)) return word;
   return OP(p, B32, pack->is_signed ? "bfe.s32" : "bfe.u32", word, ptx_imm(place), ptx_imm(bits));
 }
@@ -71,8 +70,6 @@ void ptx_store_pack(Ptx *p, const Pack *pack, const Reg *items) {
   }
   Reg words[WIDEST_PACK];
   int each = word_size(pack) / pack->itemsize;
-  for (int k = 0; k < word_count(pack); k++, items += each)
-    words[k] = pack->is_bfloat ? OP(p, B32, "prmt.b32", items[0], items[1], ptx_spell("0x7632"))
-                               : join_items(p, items, each, pack->itemsize);
+  for (int k = 0; k < word_count(pack); k++, items += each) words[k] = join_items(p, items, each, pack->itemsize);
   move_words(p, pack, true, words);
 }

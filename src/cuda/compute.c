@@ -170,6 +170,12 @@ Reg ptx_combine(Ptx *p, MicroOp op, Lane t, Reg a, Reg b) {
   }
 }
 
+Reg ptx_combine_pairs(Ptx *p, MicroOp op, Reg a, Reg b) {
+  const char *fma = "fma.rn.bf16x2", *one = "0x3f803f80", *minus_one = "0xbf80bf80", *minus_zero = "0x80008000";
+  Reg constant = OP(p, B32, "mov.b32", ptx_spell("%s", op == IR_MUL ? minus_zero : op == IR_ADD ? one : minus_one));
+  return op == IR_MUL ? OP(p, B32, fma, a, b, constant) : OP(p, B32, fma, b, constant, a);
+}
+
 static Reg select_bits(Ptx *p, Lane t, const Lanes in[3]) {
   if (ptx_exists(in[0].truth)) return choose(p, t, in[0].truth, in[1].bits, in[2].bits);
   Reg chosen = ptx_combine(p, IR_AND, t, in[0].bits, in[1].bits);
@@ -201,5 +207,5 @@ Lanes ptx_compute(Ptx *p, const Inst *inst, const Lanes in[3]) {
   static const char *const comparisons[IR_OP_COUNT] = {[IR_EQ] = "eq", [IR_LT] = "lt", [IR_LE] = "le"};
   if (!comparisons[inst->op]) return (Lanes){.bits = compute_bits(p, inst, in)};
   Reg truth = test(p, inst->type, comparisons[inst->op], in[0].bits, in[1].bits);
-  return (Lanes){choose(p, inst->result, truth, ptx_imm(-1), ptx_imm(0)), truth};
+  return (Lanes){choose(p, inst->result, truth, ptx_imm(-1), ptx_imm(0)), .truth = truth};
 }

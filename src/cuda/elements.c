@@ -24,9 +24,54 @@ typedef struct {
 static const Inst *inst_at(const Writer *w, int i) { return &w->share->ir.code.v[i]; }
 static const Operand *operand_of(const Writer *w, const Inst *inst) { return &w->share->loop->operands[inst->operand]; }
 
-/* ---- Memory ---- */
+/* ---- Pairs of bfloats, which halve the instructions that move, add and multiply them ---- */
 
+/* Of a load or a store. */
 static bool is_bfloat(const Inst *inst) { return inst->type == LANE_F32 && inst->width == 2; }
+
+static bool gives_bfloat(const Inst *inst) {
+  return inst->op == IR_ROUND_BFLOAT || (inst->op == IR_LOAD && is_bfloat(inst));
+}
+
+static void split_pair(const Writer *w, int i, int copy, Reg pair) {
+  w->values[i][copy] = (Lanes){OP(w->p, B32, "shl.b32", pair, ptx_imm(16)), .pair = pair};
+  w->values[i][copy + 1] = (Lanes){.bits = OP(w->p, B32, "and.b32", pair, ptx_spell("0xffff0000"))};
+}
+
+/* The driver drops whichever of a value's two forms is not used. */
+static Reg pair_of(const Writer *w, int i, int copy) {
+  const Inst *inst = inst_at(w, i);
+  Lanes *value = &w->values[i][copy];
+  if (ptx_exists(value->pair)) return value->pair;
+  if (inst->op != IR_ROUND_BFLOAT)
+    return value->pair = OP(w->p, B32, "prmt.b32", value[0].bits, value[1].bits, ptx_spell("0x7632"));
+  const Lanes *exact = &w->values[inst->in[0]][copy];
+  return value->pair = OP(w->p, B32, "cvt.rn.bf16x2.f32", exact[1].bits, exact[0].bits);
+}
+
+static bool computes_in_pairs(const Writer *w, const Inst *inst) {
+  if (inst->op != IR_ROUND_BFLOAT || inst->invariant || w->hand->width == 1) return false;
+  const Inst *exact = inst_at(w, inst->in[0]);
+  return bz_combines_pairs(exact->op) && gives_bfloat(inst_at(w, exact->in[0])) &&
+         gives_bfloat(inst_at(w, exact->in[1]));
+}
+
+static void write_pairs(const Writer *w, int i, int pack) {
+  const Inst *exact = inst_at(w, inst_at(w, i)->in[0]);
+  for (int first = pack * w->hand->width, copy = first; copy < first + w->hand->width; copy += 2) {
+    Reg a = pair_of(w, exact->in[0], copy), b = pair_of(w, exact->in[1], copy);
+    split_pair(w, i, copy, ptx_combine_pairs(w->p, exact->op, a, b));
+  }
+}
+
+/* Makes a pack of adjacent bfloats one of half as many words. */
+static bool pair_up(Pack *pack) {
+  if (!pack->is_bfloat || pack->count == 1 || ptx_exists(pack->stride)) return false;
+  *pack = (Pack){pack->space, pack->address, .itemsize = 4, .count = pack->count / 2};
+  return true;
+}
+
+/* ---- Memory ---- */
 
 static bool is_dense(const Writer *w, const Operand *operand) {
   Row row = bz_row_of(w->share->loop, operand);
@@ -100,13 +145,20 @@ static void write_load(const Writer *w, int i, int pack, Reg origin) {
   int width = w->hand->width;
   if (ptx_exists(w->values[i][pack * width].bits)) return;
   Reg items[WIDEST_PACK];
+  bool in_pairs = false;
   if (pack && is_uniform(w, operand_of(w, inst))) {
     items[0] = w->values[i][0].bits;
   } else {
     Pack from = pack_of(w, inst, pack, origin);
+    in_pairs = pair_up(&from);
     ptx_load_pack(w->p, &from, items);
   }
-  for (int k = 0; k < width; k++) w->values[i][pack * width + k].bits = items[inst->invariant ? 0 : k];
+  for (int k = 0; k < width; k += 1 + in_pairs) {
+    if (in_pairs)
+      split_pair(w, i, pack * width + k, items[k / 2]);
+    else
+      w->values[i][pack * width + k].bits = items[inst->invariant ? 0 : k];
+  }
 }
 
 /* To memory, or to a tile. */
@@ -114,12 +166,14 @@ static void write_store(const Writer *w, int i, int pack, Reg origin) {
   const Inst *inst = inst_at(w, i);
   Ptx *p = w->p;
   int width = w->hand->width;
-  Reg items[WIDEST_PACK];
-  for (int k = 0; k < width; k++) items[k] = w->values[inst->in[0]][pack * width + k].bits;
   Pack to = inst->op == IR_STORE
                 ? pack_of(w, inst, pack, origin)
                 : (Pack){"shared", ptx_times_plus(p, w->hand->places[pack], ptx_imm(inst->width), origin), inst->width,
                          .count = width};
+  bool in_pairs = pair_up(&to);
+  Reg items[WIDEST_PACK];
+  for (int k = 0; k < to.count; k++)
+    items[k] = in_pairs ? pair_of(w, inst->in[0], pack * width + 2 * k) : w->values[inst->in[0]][pack * width + k].bits;
   to.guard = w->hand->exists[pack];
   ptx_store_pack(p, &to, items);
 }
@@ -138,7 +192,7 @@ static void write_computation(const Writer *w, int i, int pack) {
 static void write_instruction(const Writer *w, int i, int pack, Reg *origin) {
   const Inst *inst = inst_at(w, i);
   if (inst->op != IR_LOAD && !bz_has_effect(inst)) {
-    write_computation(w, i, pack);
+    (computes_in_pairs(w, inst) ? write_pairs : write_computation)(w, i, pack);
     return;
   }
   if (!ptx_exists(*origin))

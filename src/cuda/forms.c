@@ -51,6 +51,7 @@ const Form bz_forms[] = {
     {"mul.rn.f32", "rrr"},
     {"div.rn.f32", "rrr"},
     {"fma.rn.f32", "rrrr"},
+    {"fma.rn.bf16x2", "rrrr"},
     {"sqrt.rn.f32", "rr"},
     {"abs.f32", "rr"},
     {"max.NaN.f32", "rrr"},

@@ -122,6 +122,10 @@ static inline uint64_t with_sign_of(Type t, uint64_t sign, uint64_t size) {
   return (sign & ~low_bits(t.width - 1)) | (size & low_bits(t.width - 1));
 }
 
+static inline uint64_t fma_bf16(uint16_t a, uint16_t b, uint16_t c) {
+  return half_bits(fma(as_bf16(a), as_bf16(b), as_bf16(c)), BF16_FRACTION);
+}
+
 LANEWISE(add_f32, f32_bits(as_f32(a) + as_f32(b)))
 LANEWISE(sub_f32, f32_bits(as_f32(a) - as_f32(b)))
 LANEWISE(mul_f32, f32_bits(as_f32(a) * as_f32(b)))
@@ -130,6 +134,7 @@ LANEWISE(add_f64, f64_bits(as_f64(a) + as_f64(b)))
 LANEWISE(sub_f64, f64_bits(as_f64(a) - as_f64(b)))
 LANEWISE(mul_f64, f64_bits(as_f64(a) * as_f64(b)))
 LANEWISE(fma_f64, f64_bits(fma(as_f64(a), as_f64(b), as_f64(c))))
+LANEWISE(fma_pair, fma_bf16(a >> 16, b >> 16, c >> 16) << 16 | fma_bf16(a, b, c))
 LANEWISE(div_real, rounded(t, real(t, a) / real(t, b)))
 LANEWISE(rcp_real, rounded(t, 1 / real(t, a)))
 LANEWISE(sqrt_real, rounded(t, sqrt(real(t, a))))
@@ -345,6 +350,7 @@ const Form forms[] = {
     {"sub.rn", F64, "ttt", .action = sub_f64},
     {"mul.rn", F64, "ttt", .action = mul_f64},
     {"fma.rn", F64, "tttt", .action = fma_f64},
+    {"fma.rn.bf16x2", 0, "uuuu", .action = fma_pair},
     {"div.rn", F32 | F64, "ttt", .action = div_real},
     {"rcp.rn", F32 | F64, "tt", .action = rcp_real},
     {"sqrt.rn", F32 | F64, "tt", .action = sqrt_real},
