@@ -2,6 +2,7 @@
 #include "support/parallel.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -165,38 +166,60 @@ CHILD(exit_with_work_queued) {
 
 GPU_TEST(a_host_may_exit_while_the_gpu_is_busy) { CHECK_EQUAL(run_child("exit_with_work_queued", NULL).status, 7); }
 
-static mlx_array late_work;
-
-static void *evaluate_late(void *unused) {
-  printf("%d", mlx_array_eval(late_work));
-  return NULL;
-}
-
-/* Stands for an exit handler that the driver's compiler adds after ours. */
-static void see_that_the_gpu_is_closed(void) {
-  pthread_t thread;
-  if (!pthread_create(&thread, NULL, evaluate_late, NULL)) pthread_join(thread, NULL);
-}
-
-static void note_error(const char *message, void *unused) {
-  printf("%s: ", strstr(message, "closed") ? "closed" : message);
-}
-
 CHILD(exit_while_compiling) {
   move_to_the_gpu();
-  mlx_set_error_handler(note_error, NULL, NULL);
   mlx_array x = random_array(MLX_FLOAT32, SHAPE(64, 64), -1, 1);
   for (int i = 0; i < 2; i++) evaluated(layer_norm((mlx_array[]){gelu(&x), x, x}));
-  late_work = plus(x, 1);
-  atexit(see_that_the_gpu_is_closed);
   usleep(10000);
   exit(7);
 }
 
-GPU_TEST(the_gpu_is_closed_before_any_exit_handler_runs) {
-  Outcome outcome = run_child("exit_while_compiling", "CUDA_CACHE_DISABLE=1");
+GPU_TEST(a_host_may_exit_while_the_driver_compiles) {
+  CHECK_EQUAL(run_child("exit_while_compiling", "CUDA_CACHE_DISABLE=1").status, 7);
+}
+
+static struct {
+  pthread_t thread;
+  mlx_array input;
+  atomic_int rounds;
+  atomic_bool must_stop;
+  time_t exit_time;
+} worker;
+
+static void *keep_working(void *unused) {
+  for (; !worker.must_stop; worker.rounds++) {
+    mlx_array sum = mlx_array_new();
+    mlx_add(&sum, worker.input, worker.input, test_stream);
+    mlx_array_eval(sum);
+    mlx_array_free(sum);
+  }
+  return NULL;
+}
+
+/* It runs where a handler of the driver's compiler would. For a second, only the worker's round in hand may end. */
+static void stop_the_worker(void) {
+  int before = worker.rounds;
+  usleep(20000);
+  printf("%s, ", worker.rounds - before <= 1 || time(NULL) > worker.exit_time ? "held back" : "working");
+  worker.must_stop = true;
+  pthread_join(worker.thread, NULL);
+  printf("%g", item_of(SUM(worker.input)));
+}
+
+CHILD(exit_beside_a_worker) {
+  move_to_the_gpu();
+  worker.input = evaluated(plus(F32("[1, 2]"), 1));
+  pthread_create(&worker.thread, NULL, keep_working, NULL);
+  while (!worker.rounds) usleep(1000);
+  atexit(stop_the_worker);
+  worker.exit_time = time(NULL);
+  exit(7);
+}
+
+GPU_TEST(exit_holds_other_threads_back_but_its_handlers_may_wait_for_them) {
+  Outcome outcome = run_child("exit_beside_a_worker", NULL);
   CHECK_EQUAL(outcome.status, 7);
-  CHECK_TEXT(outcome.out, "closed: 1");
+  CHECK_TEXT(outcome.out, "held back, 5");
 }
 
 /* ---- Graphs ---- */

@@ -10,7 +10,7 @@ typedef struct {
   Reg address;       /* Of the first, in 64 bits. For shared memory, an offset. */
   int itemsize, count;
   bool is_signed;
-  bool is_bfloat; /* An item is the upper half of its register. Such are moved one by one. */
+  bool is_bfloat; /* An item is the upper half of its register. Such a pack must not be whole. */
   Reg stride;     /* If this exists, they are moved one by one. Otherwise they are adjacent, and aligned as a whole. */
   Reg guard;      /* If this exists, they are stored only where it holds. */
 } Pack;

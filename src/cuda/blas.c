@@ -1,6 +1,7 @@
 /* The library is column-major, so it is asked for the transposed product, b^T a^T. */
 #include "cuda/blas.h"
 
+#include "cuda/gate.h"
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -76,7 +77,7 @@ static void load(void) {
   void *library = open_library();
   if (!library || bz_find_functions(library, symbols, COUNT(symbols), &blas)) return;
   if (blas.start(&blas.handle)) blas.handle = NULL;
-  bz_close_gpu_at_exit();
+  bz_shut_gate_at_exit();
 }
 
 /* ---- Choosing an algorithm ---- */

@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "cuda/gate.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -91,31 +92,6 @@ const char *bz_find_gpu(void) {
   return has_pools ? NULL : "the card has no stream-ordered allocation";
 }
 
-/* ---- Exit. NVIDIA's libraries must not be taken down under a thread that is inside them. ---- */
-
-static atomic_int threads_inside;
-static atomic_bool has_context, is_closed;
-static _Thread_local bool is_exiting; /* This thread may still come in, for the host's own handlers. */
-
-static void close_gpu(void) {
-  is_closed = is_exiting = true;
-  while (!bz_driver_is_inherited() && threads_inside > (depth > 0)) usleep(1000);
-}
-
-void bz_close_gpu_at_exit(void) { atexit(close_gpu); }
-
-static void close_gpu_first(void *unused) {
-  if (has_context) bz_close_gpu_at_exit();
-}
-
-/* The driver's compiler adds exit handlers as it goes, perhaps during the very compilation that exit interrupts. Only
- * the destructors of the exiting thread run before them all, and that is nearly always the thread that loaded us. */
-__attribute__((constructor)) static void watch_for_exit(void) {
-  int (*at_thread_exit)(void (*)(void *), void *argument, void *within_library);
-  if (!bz_find_functions(RTLD_DEFAULT, (const char *[]){"__cxa_thread_atexit_impl"}, 1, &at_thread_exit))
-    at_thread_exit(close_gpu_first, NULL, &card);
-}
-
 /* ---- The context, which takes time and memory, so asking whether there is a GPU does not make it ---- */
 
 static Status make_context(void) {
@@ -132,33 +108,40 @@ static void start_context(void) {
   sigset_t before = bz_block_signals();
   context_status = make_context();
   bz_restore_signals(&before);
-  has_context = true;
-  bz_close_gpu_at_exit();
+  bz_shut_gate_at_exit();
 }
 
+/* The thread has passed the gate. */
 static Error *push_context(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  if (is_closed && !is_exiting) return bz_error("eval", "the GPU is closed, since the process is exiting");
   pthread_once(&once, start_context);
-  return bz_gpu_error(context_status ? context_status : bz_driver.push_context(context), "start");
+  Status status = context_status ? context_status : bz_driver.push_context(context);
+  if (status) bz_leave_gate();
+  depth = !status;
+  return bz_gpu_error(status, "start");
 }
 
 Error *bz_enter_gpu(void) {
   if (bz_driver_is_inherited())
     return bz_error("eval",
                     "the array lies on the GPU, which the child of a fork cannot reach; read it before forking");
-  if (depth++) return NULL;
-  threads_inside++;
-  Error *error = push_context();
-  if (error) {
-    depth = 0;
-    threads_inside--;
+  if (depth) {
+    depth++;
+    return NULL;
   }
-  return error;
+  while (!bz_pass_gate()) usleep(1000);
+  return push_context();
+}
+
+bool bz_try_to_enter_gpu(void) {
+  if (bz_driver_is_inherited() || !(depth || bz_pass_gate())) return false;
+  Error *error = depth ? bz_enter_gpu() : push_context();
+  bz_unref(error);
+  return !error;
 }
 
 void bz_leave_gpu(void) {
   if (--depth) return;
   bz_driver.pop_context(&(Handle){NULL});
-  threads_inside--;
+  bz_leave_gate();
 }

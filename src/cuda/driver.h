@@ -64,15 +64,8 @@ bool bz_driver_is_inherited(void);
 /* Every call of the driver lies between these two, which leave the host's own context as it was. They nest. */
 Error *bz_enter_gpu(void);
 void bz_leave_gpu(void);
-/* For a caller that has nobody to tell. */
-static inline bool bz_try_to_enter_gpu(void) {
-  Error *error = bz_enter_gpu();
-  bz_unref(error);
-  return !error;
-}
-
-/* Exit handlers run last first, so this is called again after loading a library that has its own. */
-void bz_close_gpu_at_exit(void);
+/* For a caller that has nobody to tell. It does not wait for an exit, and so may hold a lock. */
+bool bz_try_to_enter_gpu(void);
 
 /* Null for success. Otherwise "the GPU could not `action`", and the driver's reason. */
 Error *bz_gpu_error(Status status, const char *action);

@@ -26,7 +26,7 @@ static const Operand *operand_of(const Writer *w, const Inst *inst) { return &w-
 
 /* ---- Pairs of bfloats, which halve the instructions that move, add and multiply them ---- */
 
-/* Of a load or a store. */
+/* Of a load or a store: see Ir. A tile never holds one, since reductions are widened. */
 static bool is_bfloat(const Inst *inst) { return inst->type == LANE_F32 && inst->width == 2; }
 
 static bool gives_bfloat(const Inst *inst) {
@@ -67,7 +67,7 @@ static void write_pairs(const Writer *w, int i, int pack) {
 /* Makes a pack of adjacent bfloats one of half as many words. */
 static bool pair_up(Pack *pack) {
   if (!pack->is_bfloat || pack->count == 1 || ptx_exists(pack->stride)) return false;
-  *pack = (Pack){pack->space, pack->address, .itemsize = 4, .count = pack->count / 2};
+  *pack = (Pack){pack->space, pack->address, 4, pack->count / 2, .guard = pack->guard};
   return true;
 }
 

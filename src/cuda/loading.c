@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "base/pool.h"
 #include "base/settings.h"
+#include "cuda/gate.h"
 #include "cuda/interpreter.h"
 
 /* ---- At once ---- */
@@ -43,7 +44,7 @@ Error *bz_load_offloads(const Plan *plan) {
   if (!bz_arena_try(&backlog.arena, NULL, list_backlog, &backlog))
     backlog.error = bz_error("eval", "out of memory");
   else if (backlog.modules.n)
-    bz_parallel_for(bz_thread_count(), backlog.modules.n, load_one, &backlog);
+    bz_parallel_for(bz_exit_has_begun() ? 1 : bz_thread_count(), backlog.modules.n, load_one, &backlog);
   bz_arena_free(&backlog.arena);
   return backlog.error;
 }
@@ -63,7 +64,8 @@ static void *compile_queued(void *unused) {
   for (Module *module; (module = queue.first);) {
     queue.first = module->next;
     bz_unlock(LOCK_GPU_CODE);
-    if (module->object.refs > 1) bz_log_setback(bz_load_module(module), "a kernel stays interpreted");
+    if (module->object.refs > 1 && !bz_exit_has_begun())
+      bz_log_setback(bz_load_module(module), "a kernel stays interpreted");
     bz_unref(module);
     bz_lock(LOCK_GPU_CODE);
   }
