@@ -2,6 +2,7 @@
 #include "cuda/blas.h"
 
 #include "cuda/gate.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
