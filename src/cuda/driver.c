@@ -111,31 +111,31 @@ static void start_context(void) {
   bz_shut_gate_at_exit();
 }
 
-/* The thread has passed the gate. */
-static Error *push_context(void) {
+static Error *push_context(bool waits) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
+  while (!bz_pass_gate()) {
+    if (!waits) return bz_error("eval", "the process is exiting");
+    usleep(1000);
+  }
   pthread_once(&once, start_context);
   Status status = context_status ? context_status : bz_driver.push_context(context);
   if (status) bz_leave_gate();
-  depth = !status;
   return bz_gpu_error(status, "start");
 }
 
-Error *bz_enter_gpu(void) {
+static Error *enter(bool waits) {
   if (bz_driver_is_inherited())
     return bz_error("eval",
                     "the array lies on the GPU, which the child of a fork cannot reach; read it before forking");
-  if (depth) {
-    depth++;
-    return NULL;
-  }
-  while (!bz_pass_gate()) usleep(1000);
-  return push_context();
+  Error *error = depth ? NULL : push_context(waits);
+  if (!error) depth++;
+  return error;
 }
 
+Error *bz_enter_gpu(void) { return enter(true); }
+
 bool bz_try_to_enter_gpu(void) {
-  if (bz_driver_is_inherited() || !(depth || bz_pass_gate())) return false;
-  Error *error = depth ? bz_enter_gpu() : push_context();
+  Error *error = enter(false);
   bz_unref(error);
   return !error;
 }
