@@ -81,11 +81,8 @@ TEST(attention_in_every_dtype_layout_and_masking) {
 }
 
 TEST(attention_over_several_blocks) {
-  const Sizes sizes[] = {{1, 6, 2, 2, 300, 64, 72},
-                         {1, 8, 1, 1, 150, 96, 80},
-                         {2, 1, 1, 7, 131, 48, 128},
-                         {1, 2, 1, 60, 200, 8, 8},
-                         {1, 1, 1, 101, 101, 8, 8}};
+  const Sizes sizes[] = {{1, 6, 2, 2, 300, 64, 72},  {1, 8, 1, 1, 150, 96, 80}, {1, 3, 1, 1, 2100, 32, 64},
+                         {2, 1, 1, 7, 131, 48, 128}, {1, 2, 1, 60, 200, 8, 8},  {1, 1, 1, 101, 101, 8, 8}};
   FOR_EACH(n, sizes)
     for (Masking masking = UNMASKED; masking < MASKING_COUNT; masking++)
       check_attention(*n, masking % 2 ? MLX_FLOAT32 : MLX_BFLOAT16, masking, masking == KEPT, DENSE);
@@ -101,6 +98,19 @@ TEST(a_row_of_minus_infinity_gives_nan) {
     EXPECT_BOOLS(OP(mlx_all, OP(mlx_isnan, attend(q, kv, kv, F32("-inf"))), false), "1");
     EXPECT_F32(OP(mlx_max, attend(q, kv, kv, F32("[0, -inf]")), false), "1");
   }
+}
+
+TEST(keys_whose_scores_are_far_below_the_peak_count_for_nothing) {
+  enum { KEYS = 2100 };
+  const double low_scores[] = {-200, -1e38, -INFINITY};
+  mlx_array q = F32("[[[[1]], [[1]]]]"), v = counting(MLX_FLOAT32, SHAPE(1, 1, KEYS, 1));
+  FOR_EACH(low, low_scores)
+    FOR_EACH_ISA {
+      describe("low scores of %g", *low);
+      Host k = host_zeros(MLX_FLOAT32, SHAPE(1, 1, KEYS, 1));
+      for (int i = 0; i < KEYS; i++) k.at[i] = i == 300 || i == KEYS - 2 ? 500 : *low;
+      EXPECT_F32(attend(q, array_of(k), v, NO_ARRAY), "[[[[1199]], [[1199]]]]");
+    }
 }
 
 static mlx_array attend_causally(mlx_array q, mlx_array k, Host v) {

@@ -38,6 +38,17 @@ TEST(callers_share_the_thread_pool) {
   in_parallel(sum_large_arrays, &ones);
 }
 
+TEST(attention_has_the_same_bits_whichever_thread_ends_a_head) {
+  mlx_array q = random_array(MLX_FLOAT32, SHAPE(1, 9, 1, 64), -1, 1), sinks = random_array(MLX_FLOAT32, SHAPE(9), 0, 4),
+            kv = random_array(MLX_FLOAT32, SHAPE(1, 3, 700, 64), -1, 1), alone = NO_ARRAY;
+  for (int round = 0; round < 40; round++) {
+    OK(braze_set_threads(1 + round / 8));
+    mlx_array result = evaluated(OP(mlx_fast_scaled_dot_product_attention, q, kv, kv, 1, "", NO_ARRAY, sinks));
+    if (round == 0) alone = result;
+    EXPECT_SAME(result, alone);
+  }
+}
+
 FORMULA(sum_of_squares, SUM(OP(mlx_square, x[0])))
 
 static void call_with_many_shapes(int number, void *f) {

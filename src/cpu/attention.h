@@ -37,6 +37,5 @@ void bz_mask_scores(float *scores, int64_t step, const Attending *a, Query q, in
 void bz_write_result(const Attending *a, Query q, float *sums, float total);
 
 /* Both give false when memory runs out. */
-enum { FEW_QUERIES = 8 };
 bool bz_attend_few(const Attending *a, int threads);
 bool bz_attend_many(const Attending *a, int threads);

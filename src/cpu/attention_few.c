@@ -1,88 +1,141 @@
 /* Attention for a few queries, as when a model writes one token. The keys and values are read in place. Heads alone
- * would be too few to share among threads, so each is cut into segments, whose softmaxes are merged afterwards. */
+ * would be too few to share among threads, so each is cut into segments. Whoever ends a head's last merges them all. */
 #include "base/pool.h"
 #include "cpu/attention.h"
 
-#include <math.h>
+enum { SEGMENT = DOT_ROWS, SUM_ROWS = 64 };
 
-enum { SEGMENT = DOT_ROWS, SUM_ROWS = 32 };
+/* One query's softmax over one segment is a part: its sums of the values, and then these. */
+enum { PEAK, TOTAL, PART_EXTRA };
 
-/* One query's softmax over one segment. */
 typedef struct {
-  float peak, total;
-  float sums[];
-} Part;
+  _Alignas(CACHE_LINE) _Atomic int64_t segments;
+} Pending;
 
 typedef struct {
   const Attending *a;
   int64_t segments, length, part_floats, scratch_each;
+  Pending *pending; /* For each head. */
   float *parts, *scratch;
 } Work;
 
-static Part *part_at(const Work *work, int64_t head, int64_t segment, int64_t query) {
-  return (Part *)(work->parts + ((head * work->segments + segment) * work->a->queries + query) * work->part_floats);
+/* What a thread keeps while it stays with one head. */
+typedef struct {
+  int64_t number;
+  Rows k, v;
+  const char *next_keys; /* Those of the head after it. */
+  Query queries[FEW_QUERIES];
+  float *parts, *arranged, *scratch;
+} Head;
+
+static float *part_at(const Work *work, const Head *h, int64_t segment, int64_t query) {
+  return h->parts + (segment * work->a->queries + query) * work->part_floats;
 }
 
-static void arrange_queries(float *queries, const Attending *a, int64_t head, const Rows *k, float *scratch) {
-  for (int64_t i = 0; i < a->queries; i++) {
-    bz_read_query(scratch, a, bz_query(a, head, i));
-    a->kernels->in_floats.arrange(queries + i * bz_arranged_length(a->features), scratch, k);
-  }
+static void enter_head(Head *h, const Work *work, int64_t number) {
+  const Attending *a = work->a;
+  h->number = number;
+  h->k = bz_head_rows(a, a->k, number);
+  h->v = bz_head_rows(a, a->v, number);
+  h->next_keys = bz_head_rows(a, a->k, MIN(number + 1, a->heads - 1)).data;
+  h->parts = work->parts + number * work->segments * a->queries * work->part_floats;
 }
+
+static void arrange_queries(Head *h, const Attending *a) {
+  for (int64_t i = 0; i < a->queries; i++) {
+    h->queries[i] = bz_query(a, h->number, i);
+    bz_read_query(h->scratch + i * a->features, a, h->queries[i]);
+  }
+  for (int64_t i = 0; i < a->queries; i++)
+    a->kernels->in_floats.arrange(h->arranged + i * bz_arranged_length(a->features), h->scratch + i * a->features,
+                                  &h->k);
+}
+
+/* ---- A segment ---- */
 
 /* Adds values `from` to `to` of the segment that starts at `first`. */
-static void add_values(const Attending *a, RowSums sums, const Rows *v, int64_t first, int64_t from, int64_t to,
-                       float *scratch) {
+static void add_values(const Attending *a, const Head *h, RowSums sums, int64_t first, int64_t from, int64_t to) {
   for (sums.factors += from; from < to; from += SUM_ROWS, sums.factors += SUM_ROWS)
-    a->kernels->add_rows(&sums, v, (Patch){first + from, MIN(to - from, SUM_ROWS), 0, v->length}, scratch);
-}
-
-typedef struct {
-  int64_t head, number, first, count;
-  Rows k, v;
-} Segment;
-
-static Segment segment_of(const Work *work, int64_t task) {
-  const Attending *a = work->a;
-  int64_t head = task / work->segments, number = task % work->segments, first = number * work->length;
-  return (Segment){head,
-                   number,
-                   first,
-                   MIN(a->keys - first, work->length),
-                   bz_head_rows(a, a->k, head),
-                   bz_head_rows(a, a->v, head)};
+    a->kernels->add_rows(&sums, &h->v, (Patch){first + from, MIN(to - from, SUM_ROWS), 0, h->v.length}, h->scratch);
 }
 
 static intptr_t address_of(const Rows *rows, int64_t row) { return (intptr_t)(rows->data + row * rows->row_bytes); }
 
 /* The values arrive while the keys are read, and the next segment's keys while the values are. */
-static void run_segment(const Work *work, const Segment *s, const Segment *next, const float *queries, float *scratch) {
-  const Attending *a = work->a;
-  int64_t head = s->head, segment = s->number, first = s->first, count = s->count, seen[FEW_QUERIES], shared = count;
-  float scores[FEW_QUERIES][DOT_STEP];
-  Rows k = s->k, v = s->v;
-  k.ahead = address_of(&v, first) - address_of(&k, first);
-  v.ahead = address_of(&next->k, next->first) - address_of(&v, first);
-  a->kernels->in_floats.dots(scores[0], &k, (Patch){first, count, 0, a->features}, queries, a->queries, scratch);
-  for (int64_t i = 0; i < a->queries; i++) {
-    Part *part = part_at(work, head, segment, i);
-    Query q = bz_query(a, head, i);
-    bz_mask_scores(scores[i], 1, a, q, first, count);
-    part->total = a->kernels->exponentiate(scores[i], count, &part->peak);
-    memset(part->sums, 0, (size_t)v.length * sizeof(float));
-    seen[i] = MIN(MAX(bz_values_for(a, q) - first, 0), count);
-    shared = MIN(shared, seen[i]);
-  }
-  RowSums all = {part_at(work, head, segment, 0)->sums, scores[0], a->queries, work->part_floats, DOT_STEP};
-  add_values(a, all, &v, first, 0, shared, scratch);
-  for (int64_t i = 0; i < a->queries; i++)
-    add_values(a, (RowSums){part_at(work, head, segment, i)->sums, scores[i], .count = 1}, &v, first, shared, seen[i],
-               scratch);
+static void aim_prefetches(Head *h, int64_t first, int64_t end, int64_t keys) {
+  h->k.ahead = address_of(&h->v, first) - address_of(&h->k, first);
+  h->v.ahead = (end < keys ? address_of(&h->k, end) : (intptr_t)h->next_keys) - address_of(&h->v, first);
 }
 
-static void note_start(const Work *work, const Segment *s, int worker) {
-  Stream stream = bz_stream_of(&s->k, s->first, work->a->keys - s->first);
-  stream.parts[1] = bz_stream_of(&s->v, s->first, work->a->keys - s->first).parts[0];
+static void score_segment(Scores *scores, const Attending *a, const Head *h, int64_t first) {
+  Patch keys = {first, scores->count, 0, a->features};
+  a->kernels->in_floats.dots(scores->data, &h->k, keys, h->arranged, a->queries, h->scratch);
+  for (int64_t i = 0; i < a->queries; i++)
+    bz_mask_scores(scores->data + i * scores->step, 1, a, h->queries[i], first, scores->count);
+  a->kernels->exponentiate(scores);
+}
+
+static void run_segment(const Work *work, Head *h, int64_t segment) {
+  const Attending *a = work->a;
+  int64_t first = segment * work->length, count = MIN(a->keys - first, work->length), seen[FEW_QUERIES], shared = count;
+  _Alignas(CACHE_LINE) float weights[FEW_QUERIES][DOT_STEP];
+  Scores scores = {weights[0], a->queries, count, .step = DOT_STEP};
+  aim_prefetches(h, first, first + count, a->keys);
+  memset(part_at(work, h, segment, 0), 0, (size_t)(a->queries * work->part_floats) * sizeof(float));
+  score_segment(&scores, a, h, first);
+  for (int64_t i = 0; i < a->queries; i++) {
+    float *extra = part_at(work, h, segment, i) + a->value_features;
+    extra[PEAK] = scores.peaks[i];
+    extra[TOTAL] = scores.totals[i];
+    seen[i] = MIN(MAX(bz_values_for(a, h->queries[i]) - first, 0), count);
+    shared = MIN(shared, seen[i]);
+  }
+  RowSums all = {part_at(work, h, segment, 0), weights[0], a->queries, work->part_floats, DOT_STEP};
+  add_values(a, h, all, first, 0, shared);
+  for (int64_t i = 0; shared < count && i < a->queries; i++)
+    add_values(a, h, (RowSums){part_at(work, h, segment, i), weights[i], .count = 1}, first, shared, seen[i]);
+}
+
+/* ---- Merging ---- */
+
+static int64_t weight_floats(int64_t segments) { return bz_round_up(segments + 1, 16); }
+
+/* The last weight is the sink's. */
+static void write_merged(const Work *work, const Head *h, int64_t query, const float *weights, float *sums) {
+  const Attending *a = work->a;
+  float total = weights[work->segments];
+  for (int64_t i = 0; i < work->segments; i++)
+    total += weights[i] * part_at(work, h, i, query)[a->value_features + TOTAL];
+  Rows parts = bz_plain_rows(part_at(work, h, 0, query), BZ_F32, a->value_features, a->queries * work->part_floats, 1);
+  memset(sums, 0, (size_t)parts.length * sizeof(float));
+  a->kernels->add_rows(&(RowSums){sums, weights, .count = 1}, &parts, (Patch){0, work->segments, 0, parts.length},
+                       NULL);
+  bz_write_result(a, h->queries[query], sums, total);
+}
+
+/* The parts' peaks and the sink are the scores of one more softmax, whose values are the parts. */
+static void merge(const Work *work, const Head *h) {
+  const Attending *a = work->a;
+  Scores s = {h->scratch, a->queries, work->segments + 1, .step = weight_floats(work->segments)};
+  for (int64_t query = 0; query < s.rows; query++) {
+    float *row = s.data + query * s.step;
+    for (int64_t i = 0; i < work->segments; i++) row[i] = part_at(work, h, i, query)[a->value_features + PEAK];
+    row[work->segments] = bz_sink_of(a, h->queries[query]);
+  }
+  a->kernels->exponentiate(&s);
+  for (int64_t query = 0; query < s.rows; query++)
+    write_merged(work, h, query, s.data + query * s.step, s.data + s.rows * s.step);
+}
+
+static void leave_head(const Work *work, const Head *h, int64_t segments_done) {
+  if (segments_done == work->segments || (work->pending[h->number].segments -= segments_done) == 0) merge(work, h);
+}
+
+/* ---- Sharing out the segments ---- */
+
+static void note_start(const Work *work, const Head *h, int64_t first, int worker) {
+  Stream stream = bz_stream_of(&h->k, first, work->a->keys - first);
+  stream.parts[1] = bz_stream_of(&h->v, first, work->a->keys - first).parts[0];
   bz_note_stream(work->a->k.data, worker, &stream);
 }
 
@@ -91,57 +144,43 @@ static void run_segments(void *context, Claims *claims, int worker) {
   const Work *work = context;
   const Attending *a = work->a;
   bz_prefetch_bytes(a, sizeof *a);
-  float *queries = work->scratch + worker * work->scratch_each,
-        *scratch = queries + a->queries * bz_arranged_length(a->features);
+  Head h = {.arranged = work->scratch + worker * work->scratch_each};
+  h.scratch = h.arranged + a->queries * bz_arranged_length(a->features);
   bz_claim_in_batches(claims, 0);
-  for (int64_t task, last = -1, head = -1; (task = bz_claim(claims)) >= 0; last = task) {
-    Segment s = segment_of(work, task), next = segment_of(work, MIN(task + 1, a->heads * work->segments - 1));
-    if (last < 0) note_start(work, &s, worker);
-    if (last < 0 || task != last + 1) bz_prefetch_rows(&s.k, s.first);
-    if (s.head != head) arrange_queries(queries, a, head = s.head, &s.k, scratch);
-    run_segment(work, &s, &next, queries, scratch);
+  for (int64_t task = bz_claim(claims), last = -1; task >= 0;) {
+    enter_head(&h, work, task / work->segments);
+    int64_t start = h.number * work->segments, done = 0;
+    if (last < 0) note_start(work, &h, (task - start) * work->length, worker);
+    for (; task >= start && task < start + work->segments; last = task, task = bz_claim(claims), done++) {
+      if (last < 0 || task != last + 1) bz_prefetch_rows(&h.k, (task - start) * work->length);
+      if (done == 0) arrange_queries(&h, a);
+      run_segment(work, &h, task - start);
+    }
+    if (task < 0) bz_read_ahead(PREFETCH_BYTES);
+    leave_head(work, &h, done);
   }
 }
 
-/* Most gaps are 0, or that of no sink. */
-static float weight_of(float gap) { return gap == 0 ? 1 : gap == -INFINITY ? 0 : expf(gap); }
-
-static void add_scaled(float *restrict to, const float *from, float weight, int64_t count) {
-  for (int64_t i = 0; i < count; i++) to[i] += weight * from[i];
-}
-
-static void merge(const Work *work, int64_t head, int64_t query) {
-  const Attending *a = work->a;
-  Query q = bz_query(a, head, query);
-  float sink = bz_sink_of(a, q), peak = sink,
-        *sums = memset(work->scratch, 0, (size_t)a->value_features * sizeof(float));
-  for (int64_t segment = 0; segment < work->segments; segment++)
-    peak = MAX(peak, part_at(work, head, segment, query)->peak);
-  float total = weight_of(sink - peak);
-  for (int64_t segment = 0; segment < work->segments; segment++) {
-    const Part *part = part_at(work, head, segment, query);
-    float weight = weight_of(part->peak - peak);
-    total += weight * part->total;
-    add_scaled(sums, part->sums, weight, a->value_features);
-  }
-  bz_write_result(a, q, sums, total);
+/* For the arranged queries, and then for whichever stage needs most. */
+static int64_t scratch_floats(const Attending *a, int64_t segments) {
+  int64_t for_keys = MAX(a->queries * a->features, bz_dots_scratch(a->features));
+  int64_t for_values = MAX(SUM_ROWS * a->value_features, a->queries * weight_floats(segments) + a->value_features);
+  return a->queries * bz_arranged_length(a->features) + bz_round_up(MAX(for_keys, for_values), 16);
 }
 
 bool bz_attend_few(const Attending *a, int threads) {
   int64_t segments = bz_ceil_div(a->keys, SEGMENT), length = bz_round_up(bz_ceil_div(a->keys, segments), 4);
-  Work work = {a, segments, length, bz_round_up(2 + a->value_features, 16),
-               .scratch_each = a->queries * bz_arranged_length(a->features) + bz_dots_scratch(a->features) +
-                               SUM_ROWS * a->value_features};
-  int64_t tasks = a->heads * work.segments, all_parts = tasks * a->queries * work.part_floats;
-  Buffer *memory = bz_scratch_new((size_t)(all_parts + threads * work.scratch_each) * sizeof(float));
+  Work work = {a, segments, length, bz_round_up(a->value_features + PART_EXTRA, 16),
+               .scratch_each = scratch_floats(a, segments)};
+  int64_t tasks = a->heads * segments, all_parts = tasks * a->queries * work.part_floats;
+  Buffer *memory = bz_scratch_new((size_t)a->heads * sizeof(Pending) +
+                                  (size_t)(all_parts + threads * work.scratch_each) * sizeof(float));
   if (!memory) return false;
-  work.parts = (float *)memory->data;
+  work.pending = (Pending *)memory->data;
+  work.parts = (float *)(work.pending + a->heads);
   work.scratch = work.parts + all_parts;
+  for (int64_t head = 0; head < a->heads; head++) atomic_init(&work.pending[head].segments, segments);
   bz_parallel_shares(threads, tasks, run_segments, &work);
-  bz_prefetch_bytes(work.parts, MIN(all_parts * 4, 2 * PREFETCH_BYTES));
-  bz_read_ahead(PREFETCH_BYTES);
-  for (int64_t head = 0; head < a->heads; head++)
-    for (int64_t i = 0; i < a->queries; i++) merge(&work, head, i);
   bz_unref(memory);
   return true;
 }

@@ -3,7 +3,7 @@
 
 #include "cpu/readings.h"
 
-enum { VECTORS_AT_ONCE = 3 }; /* Their sums must fit the registers, of which AVX2 has 16. */
+enum { VECTORS_AT_ONCE = LANES == 8 ? 3 : 4 }; /* Their sums must fit the registers, of which AVX2 has 16. */
 
 TEMPLATE void dot_tile(float *out, const Block *b, const float *x, Reading r, int count) {
   Floats totals[VECTORS_AT_ONCE][AT_ONCE];
@@ -27,6 +27,7 @@ TEMPLATE void plain_dots_as(float *out, Block b, const float *vectors, int64_t c
     int64_t v = 0;
     for (; v + VECTORS_AT_ONCE <= count; v += VECTORS_AT_ONCE)
       dot_tile(out + v * DOT_STEP, &b, vectors + v * room, r, VECTORS_AT_ONCE);
+    if (VECTORS_AT_ONCE > 3 && count - v == 3) dot_tile(out + v * DOT_STEP, &b, vectors + v * room, r, 3);
     if (count - v == 2) dot_tile(out + v * DOT_STEP, &b, vectors + v * room, r, 2);
     if (count - v == 1) dot_tile(out + v * DOT_STEP, &b, vectors + v * room, r, 1);
   }

@@ -69,6 +69,15 @@ typedef struct {
   int64_t count, out_step, factors_step;
 } RowSums;
 
+enum { FEW_QUERIES = 8 };
+
+/* Attention scores, with a row for each of a few queries. A row has room for whole vectors. */
+typedef struct {
+  float *data;
+  int64_t rows, count, step;
+  float peaks[FEW_QUERIES], totals[FEW_QUERIES];
+} Scores;
+
 /* A strip of attention scores, with a row for each key and a lane for each query, and each query's running softmax. */
 typedef struct {
   float *scores, *sums; /* `sums` has a row for each feature of the values. */
@@ -124,8 +133,8 @@ typedef struct {
   /* Adds the rows of the patch, each times its factor, to each sum. `scratch` has room for the patch. */
   void (*add_rows)(const RowSums *sums, const Rows *w, Patch patch, float *scratch);
 
-  /* Turns scores into exp(score - peak), and gives their sum. The peak is finite unless a score is +inf. */
-  float (*exponentiate)(float *scores, int64_t count, float *peak);
+  /* Turns scores into exp(score - peak), and fills in the totals and peaks. A peak is finite unless a score is +inf. */
+  void (*exponentiate)(Scores *scores);
   /* The same down each lane, with the peaks raised as needed, and what was summed so far scaled to suit. */
   void (*exponentiate_strip)(const Strip *strip);
 

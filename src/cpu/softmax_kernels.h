@@ -33,16 +33,24 @@ TEMPLATE Floats decay_from(float *scores, int64_t count, int64_t step, Floats pe
   return total;
 }
 
-/* The scores have room for a whole number of vectors. */
-static float exponentiate(float *scores, int64_t count, float *peak) {
-  for (; count % LANES; count++) scores[count] = -INFINITY;
-  Floats peaks = peak_of(scores, count / LANES, LANES, splat(-FLT_MAX));
-  *peak = peaks[0];
-  for (int i = 1; i < LANES; i++) *peak = MAX(*peak, peaks[i]);
-  Floats totals = decay_from(scores, count / LANES, LANES, splat(*peak));
-  float total = 0;
-  for (int i = 0; i < LANES; i++) total += totals[i];
-  return total;
+TEMPLATE float largest_lane(Floats x) {
+#define PARTNER(i) x[(i) ^ gap]
+  UNROLLED for (int gap = LANES / 2; gap > 0; gap /= 2) x = larger(x, (Floats){EACH_LANE(PARTNER)});
+#undef PARTNER
+  return x[0];
+}
+
+/* Each stage of a row waits for the last, so the rows go through a stage together. */
+static void exponentiate(Scores *s) {
+  int64_t vectors = bz_ceil_div(s->count, LANES), last = (vectors - 1) * LANES;
+  Signed exists = (Signed)LANE_NUMBERS < (int32_t)(s->count - last);
+  for (int64_t i = 0; i < s->rows; i++) {
+    float *row = s->data + i * s->step;
+    store(row + last, (Floats)choose(exists, load_words(row + last), (Words)splat(-INFINITY)));
+    s->peaks[i] = largest_lane(peak_of(row, vectors, LANES, splat(-FLT_MAX)));
+  }
+  for (int64_t i = 0; i < s->rows; i++)
+    s->totals[i] = sum_lanes(decay_from(s->data + i * s->step, vectors, LANES, splat(s->peaks[i])));
 }
 
 static void exponentiate_strip(const Strip *s) {

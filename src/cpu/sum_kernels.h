@@ -6,6 +6,23 @@
 /* A tile's sums must fit the registers, of which AVX2 has 16. */
 enum { SUM_VECTORS = 4, SUMS_AT_ONCE = LANES == 8 ? 3 : 4 };
 
+/* Taking the even and the odd items apart is the cheapest way to widen two vectors of bfloat16. */
+TEMPLATE bool is_split(Dtype dtype, int vectors) { return dtype == BZ_BF16 && vectors % 2 == 0; }
+
+TEMPLATE Floats load_part(const char *row, ptrdiff_t v, Dtype dtype, int vectors) {
+  if (!is_split(dtype, vectors)) return load_as(row + v * LANES * size_of(dtype), dtype);
+  Words pairs = load_words(row + v / 2 * sizeof pairs);
+  return (Floats)(v % 2 ? pairs & 0xffff0000 : pairs << 16);
+}
+
+/* Vector `v` of sums that were made from split items. */
+TEMPLATE Floats rejoined(const Floats *sums, ptrdiff_t v) {
+  Floats even = sums[v & ~1], odd = sums[v | 1];
+#define ITEM(i) ((i) % 2 ? odd : even)[(v % 2 * LANES + (i)) / 2]
+  return (Floats){EACH_LANE(ITEM)};
+#undef ITEM
+}
+
 /* `count` sums, `vectors` wide, from column j on. */
 TEMPLATE void add_tile(const RowSums *s, const char *from, const Rows *w, int64_t rows, int64_t j, Dtype dtype,
                        int count, int vectors) {
@@ -16,14 +33,14 @@ TEMPLATE void add_tile(const RowSums *s, const char *from, const Rows *w, int64_
     UNROLLED for (int at = 0; at < vectors * LANES * size_of(dtype); at += CACHE_LINE)
         __builtin_prefetch(from + ahead + at);
     UNROLLED for (ptrdiff_t v = 0; v < vectors; v++) {
-      Floats items = load_as(from + v * LANES * size_of(dtype), dtype);
+      Floats items = load_part(from, v, dtype, vectors);
       UNROLLED for (int i = 0; i < count; i++) sums[i][v] =
           multiply_add(items, splat(s->factors[i * s->factors_step + k]), sums[i][v]);
     }
   }
   UNROLLED for (int i = 0; i < count; i++) UNROLLED for (ptrdiff_t v = 0; v < vectors; v++) {
     float *out = s->out + i * s->out_step + j + v * LANES;
-    store(out, load(out) + sums[i][v]);
+    store(out, load(out) + (is_split(dtype, vectors) ? rejoined(sums[i], v) : sums[i][v]));
   }
 }
 
