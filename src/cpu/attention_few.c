@@ -164,8 +164,9 @@ static void run_segments(void *context, Claims *claims, int worker) {
 /* For the arranged queries, and then for whichever stage needs most. */
 static int64_t scratch_floats(const Attending *a, int64_t segments) {
   int64_t for_keys = MAX(a->queries * a->features, bz_dots_scratch(a->features));
-  int64_t for_values = MAX(SUM_ROWS * a->value_features, a->queries * weight_floats(segments) + a->value_features);
-  return a->queries * bz_arranged_length(a->features) + bz_round_up(MAX(for_keys, for_values), 16);
+  int64_t for_values = a->v.strides[3] == 1 ? 0 : SUM_ROWS * a->value_features;
+  int64_t for_merging = a->queries * weight_floats(segments) + a->value_features;
+  return a->queries * bz_arranged_length(a->features) + bz_round_up(MAX(MAX(for_keys, for_values), for_merging), 16);
 }
 
 bool bz_attend_few(const Attending *a, int threads) {

@@ -130,7 +130,8 @@ typedef struct {
   void (*encode)(void *to, Dtype dtype, const float *from, int64_t count);
 
   DotKernels in_floats;
-  /* Adds the rows of the patch, each times its factor, to each sum. `scratch` has room for the patch. */
+  /* Adds the rows of the patch, each times its factor, to each sum. `scratch` has room for the patch, unless the
+   * rows are of adjacent plain items. */
   void (*add_rows)(const RowSums *sums, const Rows *w, Patch patch, float *scratch);
 
   /* Turns scores into exp(score - peak), and fills in the totals and peaks. A peak is finite unless a score is +inf. */
