@@ -128,7 +128,8 @@ static void merge(const Work *work, const Head *h) {
 }
 
 static void leave_head(const Work *work, const Head *h, int64_t segments_done) {
-  if (segments_done == work->segments || (work->pending[h->number].segments -= segments_done) == 0) merge(work, h);
+  _Atomic int64_t *pending = &work->pending[h->number].segments;
+  if (segments_done == work->segments || atomic_fetch_sub(pending, segments_done) == segments_done) merge(work, h);
 }
 
 /* ---- Sharing out the segments ---- */
