@@ -1,7 +1,7 @@
 /* The kernels that add up stored rows, each times a factor. Several sums share the reading of each row. */
 #pragma once
 
-#include "cpu/decode_kernels.h"
+#include "cpu/readings.h"
 
 /* A tile's sums must fit the registers, of which AVX2 has 16. */
 enum { SUM_VECTORS = 4, SUMS_AT_ONCE = LANES == 8 ? 3 : 4 };
@@ -11,8 +11,7 @@ TEMPLATE bool is_split(Dtype dtype, int vectors) { return dtype == BZ_BF16 && ve
 
 TEMPLATE Floats load_part(const char *row, ptrdiff_t v, Dtype dtype, int vectors) {
   if (!is_split(dtype, vectors)) return load_as(row + v * LANES * size_of(dtype), dtype);
-  Words pairs = load_words(row + v / 2 * sizeof pairs);
-  return (Floats)(v % 2 ? pairs & 0xffff0000 : pairs << 16);
+  return items_of(row + v / 2 * chunk_bytes(AS_BFLOAT16), (int)(v % 2), AS_BFLOAT16);
 }
 
 /* Vector `v` of sums that were made from split items. */
