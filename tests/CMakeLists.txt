@@ -10,16 +10,18 @@ add_executable(braze-tests ${test_sources})
 target_link_libraries(braze-tests PRIVATE mlxc PkgConfig::CMOCKA PkgConfig::JANSSON Threads::Threads m)
 target_compile_definitions(braze-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data/")
 # No result shows which thread ran a task, so seat.c tests a copy of the pool, which the library does not export.
-set(pool_sources pool.c seat.c forecast.c lock.c settings.c)
+# Likewise cgroup.c gives made-up files to a copy of their reader.
+set(pool_sources pool.c seat.c forecast.c lock.c settings.c cgroup.c)
 list(TRANSFORM pool_sources PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
 target_sources(braze-tests PRIVATE ${pool_sources})
-set_property(SOURCE seat.c ${pool_sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+set_property(SOURCE seat.c cgroup.c ${pool_sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 # Libraries that braze must refuse. Each one's path is a macro: WIDE_LAPACK, OTHER_MPI.
 foreach(fake wide_lapack other_mpi)
   add_library(${fake} MODULE fakes/${fake}.c)
   add_dependencies(braze-tests ${fake})
   string(TOUPPER ${fake} macro)
-  set_property(SOURCE lapack.c distributed.c APPEND PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${fake}>")
+  set_property(SOURCE lapack.c distributed.c APPEND
+               PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${fake}>")
 endforeach()
 add_test(NAME braze-tests COMMAND braze-tests)
 

@@ -1,5 +1,7 @@
 #include "base/settings.h"
 
+#include "base/cgroup.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -44,29 +46,12 @@ static bool can_run(Isa isa) {
   return isa == ISA_PORTABLE || isa == best_isa || (isa == ISA_AVX2 && best_isa == ISA_AVX512);
 }
 
-/* The number that is word `word` of a file's first line, or 0. */
-static long number_in(const char *path, int word) {
-  char line[64] = "";
-  FILE *file = fopen(path, "re");
-  if (!file) return 0;
-  char *at = fgets(line, sizeof line, file);
-  fclose(file);
-  long number = 0;
-  for (int i = 0; at && i <= word; i++) number = strtol(at, &at, 10);
-  return number;
-}
-
 static int usable_cores(void) {
   cpu_set_t allowed;
   CPU_ZERO(&allowed);
   long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
-  long quota = number_in("/sys/fs/cgroup/cpu.max", 0), period = number_in("/sys/fs/cgroup/cpu.max", 1);
-  if (quota <= 0) {
-    quota = number_in("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0);
-    period = number_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0);
-  }
-  if (quota > 0 && period > 0) cores = MIN(cores, bz_ceil_div(quota, period));
-  return (int)MIN(MAX(cores, 1), BZ_MAX_THREADS);
+  int64_t quota = bz_cgroup_cores("");
+  return (int)MIN(MAX(MIN(cores, quota), 1), BZ_MAX_THREADS);
 }
 
 static bool choose_threads(long count) {
@@ -148,6 +133,18 @@ bool bz_set_thread_count(int count) {
   pthread_once(&once, start);
   return choose_threads(count);
 }
+
+static size_t usable_memory(void) {
+  static atomic_size_t known; /* Threads that race to measure it keep the first answer. */
+  if (known) return known;
+  size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  size_t limit = (size_t)bz_cgroup_memory("");
+  atomic_compare_exchange_strong(&known, &(size_t){0}, MAX(MIN(physical, limit), 1));
+  return known;
+}
+
+size_t bz_default_memory_limit(void) { return usable_memory() / 10 * 8; }
+size_t bz_default_cache_limit(void) { return usable_memory() / 8; }
 
 Isa bz_isa(void) {
   pthread_once(&once, start);

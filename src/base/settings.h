@@ -14,6 +14,10 @@ bool bz_threads_fill_cores(void);
 /* False, with nothing changed, unless 1 <= count <= BZ_MAX_THREADS. */
 bool bz_set_thread_count(int count);
 
+/* Shares of the memory that the process may use: the machine's, or less if a cgroup says so. */
+size_t bz_default_memory_limit(void);
+size_t bz_default_cache_limit(void);
+
 Isa bz_isa(void);
 const char *bz_isa_name(Isa isa);
 bool bz_isa_supported(Isa isa);

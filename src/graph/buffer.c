@@ -8,7 +8,6 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
   SMALLEST_POOLED = 32 << 10,
@@ -25,6 +24,8 @@ static const size_t exact_below = 0;
 #endif
 
 static atomic_size_t active, peak;
+/* Active memory above this may take the pool past the memory limit. It spares other allocations the pool's lock. */
+static atomic_size_t trim_above = SIZE_MAX;
 
 static struct {
   Buffer *free[CLASS_COUNT];
@@ -35,9 +36,8 @@ static struct {
 static void lock_pool(void) {
   bz_lock(LOCK_BUFFERS);
   if (pool.has_limits) return;
-  size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-  pool.memory_limit = physical / 10 * 8;
-  pool.cache_limit = physical / 8;
+  pool.memory_limit = bz_default_memory_limit();
+  pool.cache_limit = bz_default_cache_limit();
   pool.has_limits = true;
 }
 
@@ -93,6 +93,7 @@ static void trim_and_unlock(size_t limit) {
     buffer->next = surplus;
     surplus = buffer;
   }
+  atomic_store_explicit(&trim_above, pool.bytes ? pool.memory_limit - pool.bytes : SIZE_MAX, memory_order_relaxed);
   bz_unlock(LOCK_BUFFERS);
   for (Buffer *next; surplus; surplus = next) {
     next = surplus->next;
@@ -196,6 +197,10 @@ static Buffer *count(Buffer *buffer, size_t size) {
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
   while (highest < in_use && !atomic_compare_exchange_weak(&peak, &highest, in_use)) continue;
   bz_count(STAT_BYTES_ALLOCATED, size);
+  if (in_use > atomic_load_explicit(&trim_above, memory_order_relaxed)) {
+    lock_pool();
+    trim_and_unlock(pool.cache_limit);
+  }
   return buffer;
 }
 
