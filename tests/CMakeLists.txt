@@ -20,7 +20,7 @@ foreach(fake wide_lapack other_mpi)
   add_library(${fake} MODULE fakes/${fake}.c)
   add_dependencies(braze-tests ${fake})
   string(TOUPPER ${fake} macro)
-  set_property(SOURCE lapack.c distributed.c APPEND
+  set_property(SOURCE lapack.c distributed.c launchers.c APPEND
                PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${fake}>")
 endforeach()
 add_test(NAME braze-tests COMMAND braze-tests)

@@ -37,6 +37,10 @@ TEST(the_group_is_the_launchers) {
   FAILS("'smoke'", mlx_distributed_init(&group, false, "smoke"));
   FAILS("'ring' is not available", mlx_distributed_init(&group, true, "ring"));
   FAILS_WITH("non-empty", mlx_distributed_group_size(group) == 0);
+  if (size > 1) {
+    FAILS("one of several|only the back end 'mpi'", mlx_distributed_init(&group, false, "ring"));
+    return;
+  }
   OK(mlx_distributed_init(&group, false, "ring"));
   mlx_array x = F32("[1]"), res = NO_ARRAY;
   FAILS("group of one", mlx_distributed_group_split(&group, group, 0, -1));
@@ -171,6 +175,19 @@ static void check_splits(void) {
   OK(mlx_distributed_group_free(world));
 }
 
+/* Open MPI has room for 65,536 communicators. Two groups of the same members still keep their messages apart. */
+static void check_repeated_splits(void) {
+  mlx_distributed_group world = {0}, parts[2] = {{0}};
+  OK(mlx_distributed_init(&world, true, "mpi"));
+  for (int i = 0; i < 66000 && !failure_count(); i++) OK(mlx_distributed_group_split(&parts[i % 2], world, 0, -1));
+  for (int i = 0; i < 2; i++) {
+    if (rank == 0) evaluated(OP(mlx_distributed_send, scalar(MLX_INT32, i), 1, parts[i]));
+    if (rank == 1) CHECK_EQUAL(item_of(OP(mlx_distributed_recv, NO_INTS, MLX_INT32, 0, parts[1 - i])), 1 - i);
+  }
+  FOR_EACH(part, parts) OK(mlx_distributed_group_free(*part));
+  OK(mlx_distributed_group_free(world));
+}
+
 /* Rank 0's queue is busy, which must not let its second collective overtake the first. */
 static void check_order_after_async(void) {
   mlx_array busy = OP(mlx_cumsum, OP(mlx_ones, INTS(rank == 0 ? 1 << 23 : 1), MLX_INT32), 0, false, true);
@@ -186,6 +203,9 @@ static void check_disagreements(void) {
   FAILS("cannot share|(1)", mlx_distributed_sum_scatter(&res, F32("[1]"), WORLD, test_stream));
   FAILS("same order", mlx_array_eval(ALL(all_sum, rank == 0 ? F32("[1]") : F32("[1, 2]"))));
   FAILS("same order", mlx_array_eval(rank == 0 ? ALL(all_sum, F32("[1]")) : ALL(all_gather, F32("[1]"))));
+  mlx_array wide = counting(MLX_FLOAT32, SHAPE(2, 3));
+  FAILS("shape|same order", mlx_array_eval(ALL(all_sum, rank == 0 ? wide : OP(mlx_transpose, wide))));
+  CHECK_EQUAL(item_of(ALL(all_sum, rank == 0 ? F32("1") : F32("[1]"))), size);
 }
 
 static void try_to_communicate(void *unused) {
@@ -209,6 +229,7 @@ CHILD(talk) {
   check_disagreements();
   check_order_after_async();
   check_splits();
+  check_repeated_splits();
   check_long_arrays();
   if (end_test() > 0) exit(EXIT_FAILURE);
 }

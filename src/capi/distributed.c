@@ -13,19 +13,27 @@ static bool is_other_backend(const char *backend) {
   return !strcmp(backend, "ring") || !strcmp(backend, "nccl") || !strcmp(backend, "jaccl");
 }
 
-/* Under a launcher a missing library is an error even if not `strict`: each process would otherwise work alone. */
+/* Even if not `strict`, a process that may have peers fails rather than work alone, where it would seem to succeed. */
 static Group world(Scope *s, bool strict, const char *backend) {
   Group group = GROUP_OF_ONE;
+  const char *sign;
+  Launch launch = bz_read_launch(&sign);
   if (!means_mpi(backend)) {
     if (!is_other_backend(backend))
       bz_fail(s, "the back end must be 'any', 'mpi', 'ring', 'nccl' or 'jaccl', got '%s'", backend);
     if (strict) bz_fail(s, "the back end '%s' is not available: braze has only 'mpi'", backend);
-  } else if (bz_mpi_was_launched()) {
+  } else if (bz_mpi_was_launched() && (strict || launch != LAUNCH_ALONE || bz_mpi_is_installed())) {
     Error *error = bz_mpi_world(&group);
     if (error) bz_fail_with(s, error);
-  } else if (strict) {
+  } else if (strict && launch != LAUNCH_SEVERAL) {
     bz_fail(s, "there is no group to join: start the program with mpirun");
   }
+  if (launch == LAUNCH_SEVERAL && group.size == 1)
+    bz_fail(s,
+            "this process was launched as one of several (%s=%.60s), but cannot join the others. braze has only the "
+            "back end 'mpi': start the program with Open MPI's mpirun, or with srun --mpi=pmix. "
+            "For processes that are meant to work alone, set MLX_WORLD_SIZE=1",
+            sign, getenv(sign));
   return group;
 }
 

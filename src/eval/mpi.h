@@ -7,6 +7,7 @@
 /* A communicator, by the integer that names it, so that an attribute can hold it. A group of one needs none. */
 typedef struct {
   int handle, rank, size;
+  int tag; /* Keeps apart the messages of groups that share a communicator. */
 } Group;
 
 #define GROUP_OF_ONE ((Group){.size = 1})
@@ -26,12 +27,19 @@ typedef struct {
   int peer;
   Dtype dtype;
   int64_t count;
+  Ints shape; /* Of a part. */
   const char *in;
   char *out;
 } Transfer;
 
-bool bz_mpi_is_installed(void);
+/* Whether a launcher that Open MPI can join through has started this process. */
 bool bz_mpi_was_launched(void);
+/* What the environment says, whichever the launcher. */
+typedef enum { LAUNCH_UNKNOWN, LAUNCH_ALONE, LAUNCH_SEVERAL } Launch;
+/* Unless that is unknown, `variable` receives the name of the one that tells. */
+Launch bz_read_launch(const char **variable);
+
+bool bz_mpi_is_installed(void);
 Error *bz_mpi_world(Group *world);
 Error *bz_mpi_split(Group group, int color, int key, Group *part);
 Error *bz_mpi_transfer(const Transfer *transfer);

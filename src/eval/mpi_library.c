@@ -8,9 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { THREAD_SERIALIZED = 2, LONGEST_MESSAGE = 256 };
+enum { THREAD_SERIALIZED = 2, CONGRUENT = 1, TAG_COUNT = 1 << 15, LONGEST_MESSAGE = 256 };
 
 Mpi bz_mpi;
+static const char soname[] = "libmpi.so.40";
+static void *library;
 static char load_failure[LONGEST_MESSAGE];
 
 /* Not one of base/lock.h: it is held while a peer is awaited, and MPI itself may fork. A child never takes it. */
@@ -27,16 +29,32 @@ static void *symbol(const char *name) {
   return address;
 }
 
+/* Its symbols stay hidden until it is used, since they would displace those of an MPI that the host loads later. */
+static void open_library(void) {
+  if (!(library = dlopen(soname, RTLD_NOW | RTLD_LOCAL))) snprintf(load_failure, sizeof load_failure, "%s", dlerror());
+}
+
+static bool host_has_another(void) {
+  void *hosts = dlsym(RTLD_DEFAULT, "PMPI_Init");
+  return hosts && hosts != dlsym(library, "PMPI_Init");
+}
+
+bool bz_mpi_is_installed(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, open_library);
+  return library && !host_has_another();
+}
+
 static void load(void) {
   static const char *const type_names[BZ_DTYPE_COUNT] = {
       [BZ_U8] = "ompi_mpi_uint8_t",  [BZ_U32] = "ompi_mpi_uint32_t",       [BZ_U64] = "ompi_mpi_uint64_t",
       [BZ_I32] = "ompi_mpi_int32_t", [BZ_I64] = "ompi_mpi_int64_t",        [BZ_F32] = "ompi_mpi_float",
       [BZ_F64] = "ompi_mpi_double",  [BZ_C64] = "ompi_mpi_c_float_complex"};
-  void *library = dlopen("libmpi.so.40", RTLD_NOW | RTLD_GLOBAL); /* Its plug-ins need its symbols. */
-  if (!library || dlsym(library, "PMPI_Init") != dlsym(RTLD_DEFAULT, "PMPI_Init")) {
-    snprintf(load_failure, sizeof load_failure, "%s", library ? "this program has another MPI" : dlerror());
+  if (!bz_mpi_is_installed()) {
+    if (library) snprintf(load_failure, sizeof load_failure, "this program has another MPI");
     return;
   }
+  dlopen(soname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL); /* Its plug-ins need its symbols. */
 #define LOAD_FUNCTION(Result, name, ...) *(void **)&bz_mpi.name = symbol("MPI_" #name);
 #define LOAD_OBJECT(name) bz_mpi.name = symbol("ompi_mpi_" #name);
   BZ_MPI_FUNCTIONS(LOAD_FUNCTION)
@@ -44,14 +62,6 @@ static void load(void) {
   for (int dtype = 0; dtype < BZ_DTYPE_COUNT; dtype++)
     if (type_names[dtype]) bz_mpi.types[dtype] = symbol(type_names[dtype]);
 }
-
-bool bz_mpi_is_installed(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
-  return !load_failure[0];
-}
-
-bool bz_mpi_was_launched(void) { return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK"); }
 
 Error *bz_mpi_error(const char *op, int code) {
   if (code == 0) return NULL;
@@ -110,7 +120,9 @@ static Error *start(const char *op) {
 }
 
 Error *bz_mpi_enter(const char *op) {
-  if (!bz_mpi_is_installed()) return bz_error(op, "cannot load Open MPI (Debian's openmpi-bin): %s", load_failure);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load);
+  if (load_failure[0]) return bz_error(op, "cannot load Open MPI (Debian's openmpi-bin): %s", load_failure);
   unsigned first = 0;
   if (!atomic_compare_exchange_strong(&owner, &first, bz_fork_generation()) && first != bz_fork_generation())
     return bz_error(op, "the child of a fork cannot use its parent's MPI");
@@ -124,7 +136,31 @@ Error *bz_mpi_enter(const char *op) {
 
 void bz_mpi_leave(void) { pthread_mutex_unlock(&turn); }
 
-/* ---- Groups. They last as long as the process, since graphs and compiled functions name them. ---- */
+/* ---- Groups ---- */
+
+/* Graphs and compiled functions name communicators, so none is freed once a group has it. Instead the groups that have
+ * the same members in the same order share one. Each member has made all such groups, so they agree on the tags. */
+typedef struct Shared {
+  void *communicator;
+  int tag; /* Of the latest group. */
+  struct Shared *next;
+} Shared;
+
+static Shared *communicators; /* Guarded by `turn`. */
+
+/* Takes over `fresh` and its communicator, and gives the entry to use. */
+static const Shared *share(Shared *fresh) {
+  for (Shared *old = communicators; old; old = old->next) {
+    int likeness;
+    if (bz_mpi.Comm_compare(old->communicator, fresh->communicator, &likeness) || likeness != CONGRUENT) continue;
+    bz_mpi.Comm_free(&fresh->communicator);
+    free(fresh);
+    old->tag = (old->tag + 1) % TAG_COUNT;
+    return old;
+  }
+  fresh->next = communicators;
+  return communicators = fresh;
+}
 
 Error *bz_mpi_world(Group *group) {
   Error *error = bz_mpi_enter("distributed");
@@ -134,12 +170,23 @@ Error *bz_mpi_world(Group *group) {
   return NULL;
 }
 
+static Error *split(Group group, int color, int key, Group *part) {
+  Shared *fresh = calloc(1, sizeof *fresh);
+  if (!fresh) return bz_error("split", "out of memory");
+  int code = bz_mpi.Comm_split(bz_mpi.Comm_f2c(group.handle), color, key, &fresh->communicator);
+  if (code) {
+    free(fresh);
+    return bz_mpi_error("split", code);
+  }
+  const Shared *shared = share(fresh);
+  part->tag = shared->tag;
+  return bz_mpi_error("split", describe(shared->communicator, part));
+}
+
 Error *bz_mpi_split(Group group, int color, int key, Group *part) {
   Error *error = bz_mpi_enter("split");
   if (error) return error;
-  void *communicator;
-  int code = bz_mpi.Comm_split(bz_mpi.Comm_f2c(group.handle), color, key, &communicator);
-  error = bz_mpi_error("split", code ? code : describe(communicator, part));
+  error = split(group, color, key, part);
   bz_mpi_leave();
   return error;
 }

@@ -14,6 +14,8 @@
   X(int, Error_string, int, char *, int *) \
   X(int, Comm_dup, void *, void **) \
   X(int, Comm_split, void *, int, int, void **) \
+  X(int, Comm_compare, void *, void *, int *) \
+  X(int, Comm_free, void **) \
   X(int, Comm_get_errhandler, void *, void **) \
   X(int, Comm_set_errhandler, void *, void *) \
   X(int, Errhandler_free, void **) \

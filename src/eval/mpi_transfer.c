@@ -1,5 +1,6 @@
 /* Moving data through MPI. Each transfer first checks that its parties mean the same thing by it, since MPI would
  * otherwise hang or deliver garbage. */
+#include "base/key.h"
 #include "eval/mpi_library.h"
 #include "graph/buffer.h"
 
@@ -7,7 +8,7 @@
 #include <string.h>
 
 /* MPI counts in ints, and allocates as much again for a sum, so long arrays go in pieces. */
-enum { PIECE = 1 << 24, TAG = 0 };
+enum { PIECE = 1 << 24 };
 
 static const char *exchange_name(ExchangeKind kind) {
   static const char *const names[] = {[EXCHANGE_SUM] = "all_sum",
@@ -61,14 +62,24 @@ static int scatter(const Transfer *t, void *communicator) {
   return code;
 }
 
+/* Axes of extent 1 move no element, so they do not count. The result can be negated. */
+static int64_t hash_of_shape(Ints shape) {
+  int extents[BZ_MAX_RANK];
+  size_t count = 0;
+  for (int axis = 0; axis < shape.n; axis++)
+    if (shape.v[axis] != 1) extents[count++] = shape.v[axis];
+  return (int64_t)(bz_hash((Bytes){extents, count * sizeof *extents}) >> 1);
+}
+
 /* The members agree if the largest of each number is also the smallest, and they all reach the same verdict. */
 static Error *collective(const Transfer *t, void *communicator, int (*run)(const Transfer *, void *)) {
   const char *op = exchange_name(t->kind);
-  int64_t what = t->kind * BZ_DTYPE_COUNT + t->dtype, mine[] = {what, -what, t->count, -t->count}, most[COUNT(mine)];
+  int64_t what = t->kind * BZ_DTYPE_COUNT + t->dtype, shape = hash_of_shape(t->shape);
+  int64_t mine[] = {what, -what, t->count, -t->count, shape, -shape}, most[COUNT(mine)];
   int code = bz_mpi.Allreduce(mine, most, COUNT(mine), bz_mpi.types[BZ_I64], bz_mpi.op_max, communicator);
   if (!code && memcmp(mine, most, sizeof mine) != 0)
     return bz_error(op,
-                    "rank %d gave %" PRId64 " items of %s, but another rank is at a different op, size or dtype: all "
+                    "rank %d gave %" PRId64 " items of %s, but another rank is at a different op, shape or dtype: all "
                     "must evaluate the same collectives in the same order",
                     t->group.rank, t->count, bz_dtype_name(t->dtype));
   return bz_mpi_error(op, code ? code : run(t, communicator));
@@ -83,8 +94,8 @@ typedef struct {
 static int send_bytes(const Transfer *t, void *communicator, const void *data, int64_t bytes) {
   int code = 0;
   for (int64_t done = 0; done < bytes && !code; done += PIECE)
-    code =
-        bz_mpi.Send((const char *)data + done, piece_at(done, bytes), bz_mpi.types[BZ_U8], t->peer, TAG, communicator);
+    code = bz_mpi.Send((const char *)data + done, piece_at(done, bytes), bz_mpi.types[BZ_U8], t->peer, t->group.tag,
+                       communicator);
   return code;
 }
 
@@ -92,8 +103,8 @@ static int send_bytes(const Transfer *t, void *communicator, const void *data, i
 static int receive_bytes(const Transfer *t, void *communicator, void *data, int64_t bytes, bool keeps) {
   int code = 0;
   for (int64_t done = 0; done < bytes && !code; done += PIECE)
-    code = bz_mpi.Recv((char *)data + (keeps ? done : 0), piece_at(done, bytes), bz_mpi.types[BZ_U8], t->peer, TAG,
-                       communicator, NULL);
+    code = bz_mpi.Recv((char *)data + (keeps ? done : 0), piece_at(done, bytes), bz_mpi.types[BZ_U8], t->peer,
+                       t->group.tag, communicator, NULL);
   return code;
 }
 

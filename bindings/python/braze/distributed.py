@@ -36,7 +36,9 @@ def init(
     *,
     all_gather_factory: Callable[[int, int], Callable[[bytes, int], bytes]] | None = None,
 ) -> Group:
-    """The group of all processes. Without a back end that is this process alone, or with `strict` an error.
+    """The group of all processes. Without a launcher that is this process alone, or with `strict` an error.
+
+    A process that was launched as one of several, and cannot join them, always gets an error.
 
     `all_gather_factory` belongs to MLX's back end "jaccl", which braze lacks.
     """
