@@ -15,14 +15,15 @@ set(pool_sources pool.c seat.c forecast.c lock.c settings.c cgroup.c)
 list(TRANSFORM pool_sources PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
 target_sources(braze-tests PRIVATE ${pool_sources})
 set_property(SOURCE seat.c cgroup.c ${pool_sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
-# Libraries that braze must refuse. Each one's path is a macro: WIDE_LAPACK, OTHER_MPI.
-foreach(fake wide_lapack other_mpi)
+# Libraries that braze must refuse. Each one's path is a macro: WIDE_LAPACK, OTHER_MPI, STALLED_CUBLAS.
+foreach(fake wide_lapack other_mpi stalled_cublas)
   add_library(${fake} MODULE fakes/${fake}.c)
   add_dependencies(braze-tests ${fake})
   string(TOUPPER ${fake} macro)
-  set_property(SOURCE lapack.c distributed.c launchers.c APPEND
+  set_property(SOURCE lapack.c distributed.c gpu_driver.c launchers.c APPEND
                PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${fake}>")
 endforeach()
+target_link_options(stalled_cublas PRIVATE LINKER:-soname,libcublasLt.so.13)
 add_test(NAME braze-tests COMMAND braze-tests)
 
 # For scripts/check-rules. It looks inside the library, so it is linked from the library's objects.

@@ -62,23 +62,37 @@ struct Product {
 
 /* ---- Loading ---- */
 
-/* The last two are where pip puts it, as seen from the Python module. */
-static void *open_library(void) {
-  static const char *const usual[] = {"libcublasLt.so.13", "libcublasLt.so.12",
-                                      "$ORIGIN/../nvidia/cu13/lib/libcublasLt.so.13",
-                                      "$ORIGIN/../nvidia/cublas/lib/libcublasLt.so.12"};
-  const char *chosen = secure_getenv("BRAZE_CUBLASLT");
-  void *library = chosen && *chosen ? dlopen(chosen, RTLD_NOW | RTLD_LOCAL) : NULL;
-  if (chosen && *chosen && !library) bz_log_setback(bz_error("matmul", "%s", dlerror()), "BRAZE_CUBLASLT is ignored");
-  for (size_t i = 0; i < COUNT(usual) && !library; i++) library = dlopen(usual[i], RTLD_NOW | RTLD_LOCAL);
-  return library;
+/* Null if the library has started, or else why it is of no use. */
+static Error *start(void *library, const char *file) {
+  const char *missing = bz_find_functions(library, symbols, COUNT(symbols), &blas);
+  if (missing) return bz_error("matmul", "%s lacks %s", file, missing);
+  Status status = blas.start(&blas.handle);
+  if (!status) return NULL;
+  blas.handle = NULL;
+  return bz_error("matmul", "%s does not start: %s", file, blas.explain(status));
 }
 
+/* Takes the first library that starts: one that is newer than the driver opens, but does not. The last two are where
+ * pip puts it, as seen from the Python module. */
 static void load(void) {
-  void *library = open_library();
-  if (!library || bz_find_functions(library, symbols, COUNT(symbols), &blas)) return;
-  if (blas.start(&blas.handle)) blas.handle = NULL;
-  bz_shut_gate_at_exit();
+  const char *chosen = secure_getenv("BRAZE_CUBLASLT");
+  const char *const files[] = {chosen, "libcublasLt.so.13", "libcublasLt.so.12",
+                               "$ORIGIN/../nvidia/cu13/lib/libcublasLt.so.13",
+                               "$ORIGIN/../nvidia/cublas/lib/libcublasLt.so.12"};
+  Error *failure = NULL;
+  for (size_t i = chosen && *chosen ? 0 : 1; i < COUNT(files) && !blas.handle; i++) {
+    void *library = dlopen(files[i], RTLD_NOW | RTLD_LOCAL);
+    if (!library && i == 0) bz_log_setback(bz_error("matmul", "%s", dlerror()), "BRAZE_CUBLASLT is ignored");
+    if (!library) continue;
+    bz_log_setback(failure, "another cuBLASLt is tried");
+    failure = start(library, files[i]);
+    if (failure) dlclose(library); /* Or the loader would give it again for its soname. */
+    bz_shut_gate_at_exit();
+  }
+  if (failure)
+    fprintf(stderr, "braze: matrix products run on the CPU unless BRAZE_CUBLASLT names another file: %s\n",
+            failure->text);
+  bz_unref(failure);
 }
 
 /* ---- Choosing an algorithm ---- */

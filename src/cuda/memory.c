@@ -7,6 +7,7 @@
 #include "cuda/driver.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { SMALLEST = 512, CLASSES_PER_DOUBLING = 8, CLASS_COUNT = 64 * CLASSES_PER_DOUBLING };
 
@@ -107,7 +108,7 @@ static Error *allocate(GpuAddress *result, size_t size) {
 }
 
 static void release(GpuAddress address, size_t size) {
-  size_t limit = bz_cache_limit();
+  size_t limit = bz_mirror_cache_limit();
   bz_lock(LOCK_GPU_MEMORY);
   if (!push(heap_for(size), address)) give_to_driver(address);
   bool is_over = pool.bytes > limit;
@@ -115,11 +116,37 @@ static void release(GpuAddress address, size_t size) {
   if (is_over) trim(limit);
 }
 
-/* The driver has read pageable memory by the time it returns, so the caller may change it. */
+/* The driver may read the source of a copy at any time until the stream is waited for. Waiting costs little beside a
+ * large copy. A small one is sent from this staging area instead, which is waited for only when it is full. */
+enum { STAGING_BYTES = 1 << 20, LARGEST_STAGED = STAGING_BYTES / 8 };
+
+static struct {
+  _Alignas(CACHE_LINE) char bytes[STAGING_BYTES];
+  size_t used;
+} staging;
+
+static Status upload_staged(GpuAddress to, Bytes from) {
+  Status status = 0;
+  bz_lock(LOCK_GPU_STAGING);
+  if (from.size > STAGING_BYTES - staging.used && !(status = bz_driver.synchronize(bz_driver.stream))) staging.used = 0;
+  if (!status) {
+    const void *copy = memcpy(staging.bytes + staging.used, from.data, from.size);
+    staging.used += (size_t)bz_round_up((int64_t)from.size, CACHE_LINE);
+    status = bz_driver.upload(to, copy, from.size, bz_driver.stream);
+  }
+  bz_unlock(LOCK_GPU_STAGING);
+  return status;
+}
+
+static Status upload_and_wait(GpuAddress to, Bytes from) {
+  Status status = bz_driver.upload(to, from.data, from.size, bz_driver.stream);
+  return status ? status : bz_driver.synchronize(bz_driver.stream);
+}
+
 static Error *upload(GpuAddress to, Bytes from) {
   Error *error = from.size ? bz_enter_gpu() : NULL;
   if (error || !from.size) return error;
-  Status status = bz_driver.upload(to, from.data, from.size, bz_driver.stream);
+  Status status = from.size <= LARGEST_STAGED ? upload_staged(to, from) : upload_and_wait(to, from);
   bz_leave_gpu();
   return bz_gpu_error(status, "receive an array");
 }
@@ -134,4 +161,6 @@ static Error *download(void *to, GpuAddress from, size_t size) {
   return bz_gpu_error(status, "send an array back");
 }
 
-const GpuMemory bz_cuda_memory = {allocate, release, trim_now, upload, download, bz_driver_is_inherited};
+static size_t capacity(void) { return bz_card()->memory; }
+
+const GpuMemory bz_cuda_memory = {allocate, release, trim_now, upload, download, bz_driver_is_inherited, capacity};

@@ -277,7 +277,7 @@ static size_t swap_limit(size_t *field, size_t limit) {
   size_t old = *field;
   *field = limit;
   trim_and_unlock(pool.cache_limit);
-  bz_trim_mirrors(bz_cache_limit());
+  bz_trim_mirrors(bz_mirror_cache_limit());
   return old;
 }
 

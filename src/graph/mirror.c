@@ -1,6 +1,7 @@
 #include "graph/mirror.h"
 
 #include "base/lock.h"
+#include "base/settings.h"
 
 _Atomic(const GpuMemory *) bz_gpu_memory;
 
@@ -22,11 +23,22 @@ void bz_trim_mirrors(size_t limit) {
   if (bz_gpu_memory) bz_gpu_memory->trim(limit);
 }
 
-/* Two threads may upload at once, since they copy the same. */
+/* The default limit is a share of the host's memory, which says nothing of the card's. */
+size_t bz_mirror_cache_limit(void) {
+  size_t limit = bz_cache_limit();
+  return bz_gpu_memory && limit == bz_default_cache_limit() ? bz_gpu_memory->capacity() / 4 : limit;
+}
+
+/* The lock keeps a loan from beginning until the outcome is stored. One that had begun may end during the copy, having
+ * written behind it, so the loans are counted first. */
 Error *bz_upload(Buffer *buffer) {
   if (buffer->residence != ON_HOST) return NULL;
-  Error *error = bz_gpu_memory->upload(buffer->mirror, (Bytes){buffer->data, buffer->size});
-  if (!error && !buffer->managed && !buffer->loans) buffer->residence = ON_BOTH;
+  Error *error = NULL;
+  bz_lock(LOCK_LOANS);
+  bool may_change = buffer->managed || buffer->loans;
+  if (buffer->residence == ON_HOST) error = bz_gpu_memory->upload(buffer->mirror, (Bytes){buffer->data, buffer->size});
+  if (!error && !may_change) buffer->residence = ON_BOTH;
+  bz_unlock(LOCK_LOANS);
   return error;
 }
 
@@ -41,8 +53,10 @@ Error *bz_download(Buffer *buffer) {
 }
 
 void bz_begin_loan(Buffer *buffer) {
+  bz_lock(LOCK_LOANS);
   buffer->loans++;
   buffer->residence = ON_HOST;
+  bz_unlock(LOCK_LOANS);
 }
 
 void bz_end_loan(Buffer *buffer) {

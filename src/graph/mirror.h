@@ -12,10 +12,11 @@
 typedef struct {
   Error *(*allocate)(GpuAddress *result, size_t size);
   void (*release)(GpuAddress address, size_t size);
-  void (*trim)(size_t limit);                                 /* Of the memory that it keeps for reuse. */
-  Error *(*upload)(GpuAddress to, Bytes from);                /* It takes effect before any later launch. */
+  void (*trim)(size_t limit);                  /* Of the memory that it keeps for reuse. */
+  Error *(*upload)(GpuAddress to, Bytes from); /* Before any later launch. `from` may change on return. */
   Error *(*download)(void *to, GpuAddress from, size_t size); /* Of what finished launches wrote. */
   bool (*is_lost)(void);                                      /* As it is to the child of a fork. */
+  size_t (*capacity)(void);                                   /* The card's, in bytes. */
 } GpuMemory;
 
 /* Null until a back end has found a GPU. */
@@ -27,6 +28,8 @@ Error *bz_add_mirror(Buffer *buffer);
 /* For the buffer's only user. What the host has counts as its contents from now on. */
 void bz_drop_mirror(Buffer *buffer);
 void bz_trim_mirrors(size_t limit);
+/* How much freed memory the GPU keeps: the cache limit if the host has changed that, or else a quarter of the card. */
+size_t bz_mirror_cache_limit(void);
 
 /* Each brings one side up to date. Uploading needs a mirror. */
 Error *bz_upload(Buffer *buffer);

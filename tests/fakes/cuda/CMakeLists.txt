@@ -1,7 +1,8 @@
 # A simulated GPU, which tests find by putting this folder of the build on LD_LIBRARY_PATH.
-#   FAKE_GPU_BYTES   How much memory it has.
-#   FAKE_GPU_DUMP    A folder that receives each module's text, for ptxas to check.
-#   FAKE_GPU_SERIAL  If set, a warp's threads run one by one. That is slow, but shows a missing bar.warp.sync.
+#   FAKE_GPU_BYTES      How much memory it has.
+#   FAKE_GPU_DUMP       A folder that receives each module's text, for ptxas to check.
+#   FAKE_GPU_SERIAL     If set, a warp's threads run one by one. That is slow, but shows a missing bar.warp.sync.
+#   FAKE_CUBLAS_STALLS  If set, cuBLASLt does not start.
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 add_compile_options(-fno-math-errno -ftree-vectorize)
 

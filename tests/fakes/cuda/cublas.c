@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* The values of cublasStatus_t, cudaDataType_t, cublasComputeType_t and the attributes. */
-typedef enum { OK = 0, NO_MEMORY = 3, BAD_VALUE = 7, FAILED = 13, UNSUPPORTED = 15 } Status;
+typedef enum { OK = 0, NOT_STARTED = 1, NO_MEMORY = 3, BAD_VALUE = 7, FAILED = 13, UNSUPPORTED = 15 } Status;
 enum { R_32F = 0, R_64F = 1, R_16F = 2, R_16BF = 14 };
 enum { COMPUTE_32F = 68, COMPUTE_32F_PEDANTIC = 69, COMPUTE_64F = 70, COMPUTE_64F_PEDANTIC = 71, COMPUTE_TF32 = 77 };
 enum { TRANSA = 3, TRANSB = 4, BATCH_COUNT = 5, BATCH_OFFSET = 6, MAX_WORKSPACE = 1, MIN_ALIGNMENT_A = 5 };
@@ -67,12 +67,13 @@ static Status set(void *field, size_t field_size, const void *value, size_t size
 EXPORT Status cublasLtCreate(void **handle) {
   static char only;
   *handle = &only;
-  return OK;
+  return getenv("FAKE_CUBLAS_STALLS") ? NOT_STARTED : OK;
 }
 
 EXPORT const char *cublasLtGetStatusString(Status status) {
   switch (status) {
   case OK: return "success";
+  case NOT_STARTED: return "not initialized";
   case NO_MEMORY: return "out of memory";
   case BAD_VALUE: return "invalid value";
   case FAILED: return "execution failed";

@@ -41,13 +41,14 @@ static inline unsigned char *span_reach(Span span, uint64_t address, uint64_t si
 
 /* These need the driver's lock, which is held while work runs. */
 size_t memory_total(void);
+size_t memory_used(void);
 Result memory_allocate(uint64_t *address, size_t size);
 Result memory_allocate_host(void **pointer, size_t size);
 Result memory_free(uint64_t address);
 Span memory_find(uint64_t address);                       /* The only allocation that could hold the address. */
 EXPORT void *fake_reach(uint64_t address, uint64_t size); /* Null unless one allocation holds the whole range. */
 
-/* Runs work now, or keeps a copy of its data if the stream is capturing. If the work fails, so do later calls. */
+/* Queues work with a copy of its data, or adds it to the graph being captured. If the work fails, so do later calls. */
 typedef struct Stream Stream;
 typedef Result Work(const void *data);
 EXPORT Result fake_submit(Stream *stream, Work *work, const void *data, size_t size);

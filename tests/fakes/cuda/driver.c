@@ -1,4 +1,5 @@
-/* The driver API. Work runs at once, on the calling thread and under one lock. */
+/* The driver API. Work runs as late as NVIDIA's documentation allows: when its stream is waited for, on the thread that
+ * waits, and under one lock. Only then does a copy read or write the host's memory, even if that is pageable. */
 #include "ptx.h"
 #include <inttypes.h>
 #include <pthread.h>
@@ -22,6 +23,7 @@ typedef struct {
 } Graph;
 
 struct Stream {
+  Step *first, *last; /* Queued, and not yet run. */
   Graph *capture;
   Step *ends[MAX_ENDS]; /* What the next captured step follows. */
   size_t end_count;
@@ -155,7 +157,18 @@ EXPORT Result cuStreamCreate(Stream **out, unsigned flags) {
   return leave(SUCCESS);
 }
 
-EXPORT Result cuStreamSynchronize(Stream *stream) { return leave(enter_uncaptured(stream)); }
+static Result drain(Stream *stream) {
+  for (Step *step; stream && (step = stream->first); free(step)) {
+    stream->first = step->next;
+    if (!fault) fault = step->work(step->data);
+  }
+  return fault;
+}
+
+EXPORT Result cuStreamSynchronize(Stream *stream) {
+  Result result = enter_uncaptured(stream);
+  return leave(result ? result : drain(stream));
+}
 
 /* A step runs as early as its dependencies allow, so that a missing one gives a wrong result. */
 static void insert(Stream *stream, Step *step) {
@@ -169,13 +182,16 @@ static void insert(Stream *stream, Step *step) {
 }
 
 static Result submit(Stream *stream, Work *work, const void *data, size_t size) {
-  if (!stream || !stream->capture) return fault = work(data);
-  if (stream->invalidated) return CAPTURE_INVALIDATED;
+  if (!stream) return fault = work(data);
+  if (stream->capture && stream->invalidated) return CAPTURE_INVALIDATED;
   Step *step = malloc(sizeof *step + size);
   if (!step) return OUT_OF_MEMORY;
   *step = (Step){.work = work};
   memcpy(step->data, data, size);
-  insert(stream, step);
+  if (stream->capture)
+    insert(stream, step);
+  else
+    stream->last = *(stream->first ? &stream->last->next : &stream->first) = step;
   return SUCCESS;
 }
 
@@ -246,23 +262,43 @@ EXPORT Result cuGraphInstantiateWithFlags(Graph **executable, Graph *graph, unsi
   return leave(SUCCESS);
 }
 
+static Result run_graph(const void *data) {
+  Graph *graph = *(Graph *const *)data;
+  Result result = SUCCESS;
+  for (const Step *step = graph->first; step && !result; step = step->next) result = step->work(step->data);
+  cuGraphDestroy(graph);
+  return result;
+}
+
 EXPORT Result cuGraphLaunch(Graph *graph, Stream *stream) {
   Result result = enter_uncaptured(stream);
   if (result || !graph) return leave(result ? result : INVALID_VALUE);
-  for (const Step *step = graph->first; step && !fault; step = step->next) fault = step->work(step->data);
-  return leave(fault);
+  graph->references++;
+  return leave(submit(stream, run_graph, &graph, sizeof(Graph *)));
 }
 
 /* Memory. */
 
+/* It may reuse what is freed earlier in the same stream. */
 EXPORT Result cuMemAllocAsync(uint64_t *address, size_t size, Stream *stream) {
   Result result = enter_uncaptured(stream);
-  return leave(result ? result : memory_allocate(address, size));
+  if (!result) result = memory_allocate(address, size);
+  if (result == OUT_OF_MEMORY && !(result = drain(stream))) result = memory_allocate(address, size);
+  return leave(result);
 }
+
+static Result run_free(const void *address) { return memory_free(*(const uint64_t *)address); }
 
 EXPORT Result cuMemFreeAsync(uint64_t address, Stream *stream) {
   Result result = enter_uncaptured(stream);
-  return leave(result ? result : memory_free(address));
+  return leave(result ? result : submit(stream, run_free, &address, sizeof address));
+}
+
+EXPORT size_t fake_bytes_in_use(void) {
+  enter();
+  size_t bytes = memory_used();
+  leave(SUCCESS);
+  return bytes;
 }
 
 EXPORT Result cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
@@ -270,20 +306,41 @@ EXPORT Result cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
   return leave(result ? result : memory_allocate_host(pointer, size));
 }
 
-static Result copy(void *to, const void *from, size_t size) {
-  if (size && (!to || !from)) return INVALID_VALUE;
-  if (size) memmove(to, from, size);
+typedef struct {
+  uint64_t device, size;
+  void *host;
+  bool is_upload;
+} Copy;
+
+static Result run_copy(const void *data) {
+  const Copy *c = data;
+  void *device = fake_reach(c->device, c->size);
+  if (!device || !c->host) return ILLEGAL_ADDRESS;
+  memmove(c->is_upload ? device : c->host, c->is_upload ? c->host : device, c->size);
   return SUCCESS;
 }
 
-EXPORT Result cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t size, Stream *stream) {
+static Result submit_copy(Stream *stream, Copy c) {
   Result result = enter_uncaptured(stream);
-  return leave(result ? result : copy(fake_reach(to, size), from, size));
+  if (result || !c.size) return leave(result);
+  return leave(fake_reach(c.device, c.size) ? submit(stream, run_copy, &c, sizeof c) : INVALID_VALUE);
+}
+
+typedef void Hook(void);
+static _Atomic(Hook *) upload_hook;
+
+/* The next upload reads the host's memory at once, which is allowed too, and calls `hook` before it returns. */
+EXPORT void fake_after_next_upload(Hook *hook) { upload_hook = hook; }
+
+EXPORT Result cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t size, Stream *stream) {
+  Result result = submit_copy(stream, (Copy){to, size, (void *)from, .is_upload = true});
+  Hook *hook = atomic_exchange(&upload_hook, NULL);
+  if (hook && !result && !(result = cuStreamSynchronize(stream))) hook();
+  return result;
 }
 
 EXPORT Result cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t size, Stream *stream) {
-  Result result = enter_uncaptured(stream);
-  return leave(result ? result : copy(to, fake_reach(from, size), size));
+  return submit_copy(stream, (Copy){from, size, to, .is_upload = false});
 }
 
 typedef struct {

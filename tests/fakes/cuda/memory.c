@@ -45,6 +45,8 @@ size_t memory_total(void) {
   return text ? strtoull(text, NULL, 0) : (size_t)8 << 30;
 }
 
+size_t memory_used(void) { return used; }
+
 /* Addresses lie far apart and are never reused, so that neither an overrun nor a stale pointer lands in live memory. */
 Result memory_allocate(uint64_t *address, size_t size) {
   *address = 0;
