@@ -1,8 +1,8 @@
-"""Tracing a compiled function: lending it placeholders for its captured state, and taking them back."""
+"""Tracing a compiled function with state: undoing its writes to lists and dicts. src/capture.c does the rest."""
 
 from __future__ import annotations
 
-from ._core import _flatten, _rebuild, _refill, array
+from ._core import _put_back, array
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,11 +11,10 @@ if TYPE_CHECKING:
 
 
 class Snapshot:
-    """What the lists, dicts and arrays of a tree hold now."""
+    """What the lists and dicts of a tree hold now."""
 
     def __init__(self, tree: object) -> None:
         self.containers: dict[int, tuple[Any, dict[Any, Any]]] = {}
-        self._arrays = [(a, a.__copy__()) for a in _flatten(tree)]
         self._record(tree)
 
     def _record(self, tree: object) -> None:
@@ -30,14 +29,14 @@ class Snapshot:
     def restore(self) -> None:
         for container, children in self.containers.values():
             if isinstance(container, list):
-                container[:] = children.values()
-                continue
-            for key in container.keys() - children.keys():
-                del container[key]
+                container[len(children) :] = [None] * (len(children) - len(container))
+            else:
+                for key in container.keys() - children.keys():
+                    del container[key]
+                for key in children:
+                    container.setdefault(key, None)
             for key, child in children.items():
-                container[key] = child
-        for a, value in self._arrays:
-            array.__init__(a, value)
+                _put_back(container, key, child)
 
     def restore_arrays(self, but: Snapshot) -> None:
         """Puts back only arrays and tuples, and only in containers that `but` lacks."""
@@ -45,7 +44,7 @@ class Snapshot:
             container, children = self.containers[identity]
             for key in children.keys() & _children(container).keys():
                 if isinstance(children[key], array | tuple):
-                    container[key] = children[key]
+                    _put_back(container, key, children[key])
 
 
 def _children(branch: Any) -> dict[Any, Any]:
@@ -53,33 +52,19 @@ def _children(branch: Any) -> dict[Any, Any]:
 
 
 def run_traced(
-    fun: Callable[..., object],
-    values: tuple[object, ...],
-    names: tuple[str, ...] | None,
-    inputs: object,
-    outputs: object,
-    placeholders: list[array],
-) -> tuple[object, list[array], Callable[[], None]]:
-    """Gives the result, the arrays now in `outputs`, and a function that puts all the state back as it was.
+    fun: Callable[..., object], values: tuple[object, ...], names: tuple[str, ...] | None, state: tuple[object, object]
+) -> tuple[object, Callable[[], None]]:
+    """Gives the result, and a function that puts the lists and dicts of the inputs and outputs back as they were.
 
-    `values` are the arguments, of which the last have `names`. Their placeholders come before those of `inputs`.
+    `values` are the arguments, of which the last have `names`.
     """
     names = names or ()
-    arguments = _rebuild(values, placeholders)
-    count = len(arguments) - len(names)
-    args, kwargs = arguments[:count], dict(zip(names, arguments[count:], strict=True))
-    read, written = Snapshot(inputs), Snapshot(outputs)
-
-    def undo() -> None:
-        read.restore()
-        written.restore()
-
+    count = len(values) - len(names)
+    before = Snapshot(state)
     try:
-        _refill(inputs, placeholders[len(_flatten(values)) :])
-        result = fun(*args, **kwargs)
-        state = _flatten(outputs)
-        read.restore_arrays(but=Snapshot(outputs))
+        result = fun(*values[:count], **dict(zip(names, values[count:], strict=True)))
+        before.restore_arrays(but=Snapshot(state[1]))
     except BaseException:
-        undo()
+        before.restore()
         raise
-    return result, state, undo
+    return result, before.restore

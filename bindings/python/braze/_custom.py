@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 
-from ._core import _custom, _flatten, array, zeros
-from ._trees import FlatCall, named_after, spread
+from ._core import _custom, _flatten, _rebuild, array, zeros
+from ._trees import FlatCall, in_order_of, named_after, spread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +45,8 @@ def _apply_vjp(
     rule: Rule, call: FlatCall, primals: list[array], cotangents: list[array], outputs: list[array]
 ) -> object:
     args, kwargs = call.arguments(primals)
-    gradients = _flatten(rule(_lone(args), call.result(cotangents), call.result(outputs), **kwargs))
+    answer = rule(_lone(args), call.result(cotangents), call.result(outputs), **kwargs)
+    gradients = _flatten(in_order_of(args if len(_flatten(answer)) == len(_flatten(args)) else (*args, kwargs), answer))
     if len(gradients) == len(_flatten(args)):
         gradients += [zeros(a.shape, a.dtype) for a in _flatten(kwargs)]
     return gradients
@@ -56,7 +57,7 @@ def _apply_jvp(
 ) -> object:
     given = dict(zip(places, tangents, strict=True))
     spaced = _positional("jvp", call, [given.get(i) for i in range(len(primals))])
-    return rule(_positional("jvp", call, primals), _only(spaced, array))
+    return call.in_result_order(rule(_positional("jvp", call, primals), _only(spaced, array)))
 
 
 def _apply_vmap(rule: Rule, call: FlatCall, inputs: list[array], axes: tuple[int, ...]) -> object:
@@ -66,7 +67,13 @@ def _apply_vmap(rule: Rule, call: FlatCall, inputs: list[array], axes: tuple[int
         raise ValueError(f"[custom vmap] the rule must return the outputs and their axes, got {type(answer).__name__}")
     outputs, out_axes = answer
     pairs: list[Any] = [pair for pair in spread("custom vmap", out_axes, outputs) if isinstance(pair[1], array)]
-    return outputs, [-1 if axis is None else axis + a.ndim if axis < 0 else axis for axis, a in pairs]
+    copies = [a.__copy__() for _, a in pairs]  # One array may stand in two places, with two axes.
+    axis_of = {
+        id(a): -1 if axis is None else axis + a.ndim if axis < 0 else axis
+        for (axis, _), a in zip(pairs, copies, strict=True)
+    }
+    ordered = _flatten(call.in_result_order(_rebuild(outputs, copies)))
+    return ordered, [axis_of[id(a)] for a in ordered]
 
 
 class custom_function:  # noqa: N801

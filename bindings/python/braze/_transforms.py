@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import _core
-from ._core import _flatten, _rebuild, _refill, _skeleton, array
+from ._core import _flatten, _rebuild, _skeleton, array
 from ._trees import FlatCall, Transformed, named_after, only_arrays, spread
 
 TYPE_CHECKING = False
@@ -58,25 +58,27 @@ class _Gradient:
         chosen = self._choose(args, kwargs)
         primals = only_arrays(self._op, chosen)
         shape = _skeleton(chosen)
+        has_containers = not all(isinstance(tree, array) for tree in chosen)
         returned = None
 
-        # Containers are filled in place, since a model is a dict with methods.
         def traced(tracers: list[array]) -> object:
             nonlocal returned
-            try:
-                _refill(chosen, tracers)
-                for number, tree in zip(self._numbers, chosen, strict=False):
-                    args[number] = tree
-                kwargs.update(zip(self._names, chosen[len(self._numbers) :], strict=True))
-                value = fun(*args, **kwargs)
-                self._check(value)
-                returned = _skeleton(value)
-                return _flatten(value)
-            finally:
-                originals = dict(zip(map(id, tracers), primals, strict=True))
-                _refill(chosen, [originals.get(id(a), a) for a in _flatten(chosen)])
+            if has_containers:
+                _core._fill_with_proxies(chosen, tracers)
+            trees = chosen if has_containers else tracers
+            for number, tree in zip(self._numbers, trees, strict=False):
+                args[number] = tree
+            kwargs.update(zip(self._names, trees[len(self._numbers) :], strict=True))
+            value = fun(*args, **kwargs)
+            self._check(value)
+            returned = _skeleton(value)
+            return value
 
-        values, gradients = _core._value_and_grad(traced, primals)
+        def differentiate() -> tuple[list[array], list[array]]:
+            return _core._value_and_grad(traced, primals)
+
+        # The proxies last through the backward pass, in which checkpoints run again.
+        values, gradients = _core._with_proxies(differentiate) if has_containers else differentiate()
         return _rebuild(returned, values), self._arrange(_rebuild(shape, gradients))
 
 
@@ -161,8 +163,16 @@ def checkpoint(fun: Callable[P, R]) -> Callable[P, R]:
     """The same function, but its gradient runs it again instead of keeping its intermediate values."""
 
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
-        call = FlatCall(fun, args, kwargs)
-        return call.result(_core._checkpoint(call, _flatten((args, kwargs))))
+        call, inputs = FlatCall(fun, args, kwargs), _flatten((args, kwargs))
+        families = _core._families(inputs)
+
+        # The function may put its arguments in a model that other threads use, as mlx.nn's checkpoint does.
+        def run(arrays: list[array]) -> object:
+            for position, family in families.items():
+                _core._make_alias(arrays[position], family)
+            return call(arrays)
+
+        return call.result(_core._checkpoint(run, inputs))
 
     return Transformed(fun, checkpointed)
 

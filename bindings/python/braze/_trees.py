@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from ._core import _flatten, _rebuild, _skeleton, array
+from ._core import _flatten, _hole, _rebuild, _skeleton, array
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,6 +70,28 @@ def spread(op: str, prefix: object, tree: object) -> Iterator[tuple[object, obje
         raise ValueError(f"[{op}] the axes {prefix!r} do not match the structure of a {type(tree).__name__}")
 
 
+def _has_arrays(tree: object) -> bool:
+    return any(leaf is _hole() or isinstance(leaf, array) for leaf in leaves(tree))
+
+
+def in_order_of(model: object, tree: object) -> object:
+    """A tree of the same arrays, in which each dict's items have the order that they have in `model`.
+
+    Either tree may wrap a part in a list or tuple, or leave out one with no arrays. Where the two differ in another
+    way, such as a dict with keys of its own, the order stays.
+    """
+    if isinstance(model, dict) and isinstance(tree, dict) and dict.keys(tree) <= dict.keys(model):
+        return {key: in_order_of(part, tree[key]) for key, part in dict.items(model) if key in tree}
+    if not isinstance(model, list | tuple) and not isinstance(tree, list | tuple):
+        return tree
+    parts, children = ([*filter(_has_arrays, t if isinstance(t, list | tuple) else [t])] for t in (model, tree))
+    if len(parts) == len(children):
+        return [*map(in_order_of, parts, children)]
+    if len(parts) == 1 and parts[0] is not model:
+        return in_order_of(parts[0], tree)
+    return in_order_of(model, children[0]) if len(children) == 1 and children[0] is not tree else tree
+
+
 class FlatCall:
     """One call of a function on trees, as a function of the arrays in them. It keeps none of those arrays alive."""
 
@@ -81,8 +103,13 @@ class FlatCall:
     def __call__(self, arrays: list[array]) -> object:
         args, kwargs = self.arguments(arrays)
         result = self._fun(*args, **kwargs)
-        self._result = _skeleton(result)
-        return result
+        if self._result is None:
+            self._result = _skeleton(result)
+            return result
+        return self.in_result_order(result)  # A derivative has run the function again.
+
+    def in_result_order(self, tree: object) -> object:
+        return in_order_of(self._result, tree)
 
     def arguments(self, arrays: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         args, kwargs = _rebuild(self._arguments, arrays)

@@ -13,8 +13,8 @@ PyObject *wrap_array(mlx_array x) {
     mlx_array_free(x);
     return NULL;
   }
-  array->handle = x;
-  array->weak_references = NULL;
+  *array = (Array){array->ob_base, .handle = x};
+  if (tracings) record_birth(array);
   return (PyObject *)array;
 }
 
@@ -30,12 +30,14 @@ mlx_array item_of(Call *c, mlx_vector_array vector, size_t index) {
 }
 
 bool assign(Call *c, PyObject *array, mlx_array x) {
-  return !c->failed && check(c, mlx_array_set(&((Array *)array)->handle, x));
+  Array *a = seen_here(array);
+  return !c->failed && (!tracings || prepare_to_assign(c, a)) && check(c, mlx_array_set(&a->handle, x));
 }
 
 /* Until __init__ or __setstate__ runs, an array is the scalar 0, so that no object lacks a handle. */
 static PyObject *array_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
   Array *array = (Array *)type->tp_alloc(type, 0);
+  if (array && tracings) record_birth(array);
   if (!array || (array->handle = mlx_array_new_float32(0)).ctx) return (PyObject *)array;
   Py_DECREF(array);
   return raise_library_error();
@@ -51,8 +53,10 @@ OP("array.__init__(self: array, /, val: ArrayInput, dtype: Dtype | None = None) 
 
 static void array_dealloc(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
-  if (((Array *)self)->weak_references) PyObject_ClearWeakRefs(self);
-  mlx_array_free(handle_of(self));
+  Array *array = (Array *)self;
+  if (array->weak_references) PyObject_ClearWeakRefs(self);
+  if (array->proxy) PyMem_Free(array->proxy);
+  mlx_array_free(array->handle);
   type->tp_free(self);
   Py_DECREF(type);
 }

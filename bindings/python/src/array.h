@@ -3,17 +3,36 @@
 
 #include "dtype.h"
 
+typedef struct Proxy Proxy;
+
 /* Assignment and in-place operators give the object a new value. Its handle stays the same for life. */
 typedef struct {
   PyObject ob_base;
   mlx_array handle;
   PyObject *weak_references;
+  /* The rest keeps one thread's tracers from another (proxy.h), and is zero unless some thread was tracing. */
+  unsigned long maker;       /* The thread that gave it its value. */
+  uint64_t birth, hidden_by; /* When, and the last tracing that had shown that thread an original. */
+  uint64_t family;
+  Proxy *proxy;
 } Array;
 
 extern PyTypeObject *array_type;
+extern struct Tracing *tracings; /* Those of all threads, newest first. */
+
+void record_birth(Array *a);
+bool prepare_to_assign(Call *c, Array *a);
+Array *resolve(Array *a);
 
 static inline bool is_array(PyObject *object) { return PyObject_TypeCheck(object, array_type); }
-static inline mlx_array handle_of(PyObject *array) { return ((Array *)array)->handle; }
+
+/* The array that the object stands for on this thread, which is nearly always itself. */
+static inline Array *seen_here(PyObject *array) {
+  Array *a = (Array *)array;
+  return __builtin_expect(tracings && a->maker, 0) ? resolve(a) : a;
+}
+
+static inline mlx_array handle_of(PyObject *array) { return seen_here(array)->handle; }
 
 /* Takes over the handle, even when it fails. */
 PyObject *wrap_array(mlx_array x);

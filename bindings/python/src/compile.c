@@ -1,17 +1,18 @@
 /* Compiled functions.
  *
  * The library's cache tells calls apart by their arrays. Above it, a function has a *variant* for each arrangement of
- * its arguments and constants. Each of a variant's traces has an *outcome*: the tree that it returned, less the arrays.
- * Nearly always all traces have the same one. A trace with another says so through an extra last output, an empty array
- * whose shape holds the outcome's number, and sees to it that its count of outputs differs from the first outcome's. */
+ * its arguments, its constants and its captured inputs. Each of a variant's traces has an *outcome*: the tree that it
+ * returned and the captured outputs that it left, less the arrays. Nearly always all traces have the same one. A trace
+ * with another says so through an extra last output, an empty array whose shape holds the outcome's number, and sees to
+ * it that its count of outputs differs from the first outcome's. */
 #include "op.h"
-#include "tree.h"
+#include "proxy.h"
 
 enum { MAX_VARIANTS = 1024, MAX_OUTCOMES = 256 };
 
 /* Both are tuples, so that the collector sees into them. */
-enum { VARIANT_KEY, VARIANT_CLOSURE, VARIANT_OUTCOMES, VARIANT_ARGUMENTS };
-enum { OUTCOME_KEY, OUTCOME_SKELETON, OUTCOME_COUNT, OUTCOME_STATE_COUNT };
+enum { VARIANT_KEY, VARIANT_CLOSURE, VARIANT_OUTCOMES, VARIANT_ARGUMENTS, VARIANT_STATE };
+enum { OUTCOME_KEY, OUTCOME_SKELETON, OUTCOME_COUNT, OUTCOME_STATE_KEY, OUTCOME_STATE };
 
 typedef struct {
   PyObject ob_base;
@@ -30,13 +31,17 @@ typedef struct {
   Py_ssize_t count;
   PyObject *names;
   PyObject *variant;
-  PyObject *undo; /* Set by a trace: puts the captured state back as it was. */
+  Description *description;
+  size_t state_start; /* Where the captured inputs begin in the description. */
+  Tracing *tracing;   /* Set by a trace with state, until the call ends. */
+  bool must_run_plainly;
 } Invocation;
 
 static _Thread_local Invocation *innermost;
 static bool is_disabled;
 
 static Py_ssize_t field(PyObject *outcome, int which) { return PyLong_AsSsize_t(PyTuple_GET_ITEM(outcome, which)); }
+static bool has_state(const Compiled *f) { return f->inputs != Py_None || f->outputs != Py_None; }
 static Py_ssize_t name_count(const Invocation *call) { return call->names ? PyTuple_GET_SIZE(call->names) : 0; }
 
 /* The values of the keyword arguments come last. */
@@ -49,25 +54,29 @@ static PyObject *all_arguments(Call *c, const Invocation *call) {
 
 /* ---- Tracing ---- */
 
-static Py_ssize_t find_outcome(PyObject *outcomes, const Description *d, Py_ssize_t count) {
+static Py_ssize_t find_outcome(PyObject *outcomes, const Description *result, const Description *state) {
   Py_ssize_t number = 0;
   for (; number < PyList_GET_SIZE(outcomes); number++) {
     PyObject *outcome = PyList_GET_ITEM(outcomes, number);
-    if (description_is(d, PyTuple_GET_ITEM(outcome, OUTCOME_KEY)) && field(outcome, OUTCOME_COUNT) == count) break;
+    if (description_is(result, 0, PyTuple_GET_ITEM(outcome, OUTCOME_KEY)) &&
+        description_is(state, 0, PyTuple_GET_ITEM(outcome, OUTCOME_STATE_KEY)))
+      break;
   }
   return number;
 }
 
 static void record_outcome(Call *c, PyObject *outcomes, PyObject *result, PyObject *state, mlx_vector_array outputs) {
-  Description d;
+  Description d, places;
   begin_description(&d, false);
+  begin_description(&places, false);
   describe_tree(c, result, &d, outputs);
-  collect_arrays(c, state, outputs);
+  describe_state(c, state, &places, outputs);
   Py_ssize_t count = (Py_ssize_t)mlx_vector_array_size(outputs);
-  PyObject *skeleton = own_object(c, rebuild(c, result, &(Leaves){0})), *key = description_bytes(c, &d);
-  PyObject *outcome = c->failed ? NULL : own_object(c, Py_BuildValue("OOnn", key, skeleton, count, PyList_Size(state)));
-  if (!outcome) return;
-  Py_ssize_t number = find_outcome(outcomes, &d, count);
+  PyObject *key = description_bytes(c, &d), *skeleton = own_object(c, rebuild(c, result, &(Leaves){0}));
+  PyObject *state_key = description_bytes(c, &places), *state_skeleton = own_object(c, rebuild(c, state, &(Leaves){0}));
+  PyObject *outcome = c->failed ? NULL : Py_BuildValue("OOnOO", key, skeleton, count, state_key, state_skeleton);
+  if (!own_object(c, outcome)) return;
+  Py_ssize_t number = find_outcome(outcomes, &d, &places);
   if (number == PyList_GET_SIZE(outcomes)) check(c, PyList_Append(outcomes, outcome));
   if (!number || c->failed) return;
   mlx_array tag = own_array(c, mlx_array_new_data(NULL, (int[]){0, (int)number}, 2, MLX_BOOL));
@@ -75,23 +84,15 @@ static void record_outcome(Call *c, PyObject *outcomes, PyObject *result, PyObje
   for (int i = 0; i < copies; i++) check(c, mlx_vector_array_append_value(outputs, tag));
 }
 
-/* Gives the result. `state` receives the arrays that are now in the captured outputs. */
-static PyObject *run_with_state(Call *c, Invocation *call, PyObject *arguments, PyObject *arrays, PyObject **state) {
-  PyObject *run = own_object(c, import_name("braze._capture", "run_traced")), *ran = NULL, *result, *undo;
-  if (!c->failed)
-    ran = own_object(c, PyObject_CallFunctionObjArgs(run, call->f->fun, arguments, call->names ? call->names : Py_None,
-                                                     call->f->inputs, call->f->outputs, arrays, NULL));
-  if (!ran || !check(c, !PyArg_ParseTuple(ran, "OO!O", &result, &PyList_Type, state, &undo))) return NULL;
-  Py_XSETREF(call->undo, Py_NewRef(undo));
-  return result;
-}
-
-static PyObject *run_plainly(Call *c, Invocation *call, PyObject *arguments, PyObject *arrays, PyObject **state) {
-  PyObject *given = own_object(c, rebuild(c, arguments, &(Leaves){arrays, 0}));
-  *state = own_object(c, PyList_New(0));
+/* The placeholders of the arguments come before those of the captured inputs. */
+static PyObject *run(Call *c, Invocation *call, Leaves *placeholders) {
+  Compiled *f = call->f;
+  PyObject *given = own_object(c, rebuild(c, all_arguments(c, call), placeholders));
   if (c->failed) return NULL;
-  return own_object(c,
-                    PyObject_Vectorcall(call->f->fun, PySequence_Fast_ITEMS(given), (size_t)call->count, call->names));
+  if (!has_state(f))
+    return own_object(c, PyObject_Vectorcall(f->fun, PySequence_Fast_ITEMS(given), (size_t)call->count, call->names));
+  call->tracing = begin_capture(c, f->inputs, f->outputs, placeholders);
+  return run_captured(c, call->tracing, f->fun, given, call->names);
 }
 
 /* The library calls this for a new trace, and for every call under another transform. */
@@ -99,13 +100,13 @@ static int trace(mlx_vector_array *res, mlx_vector_array placeholders) {
   Invocation *call = innermost;
   Call scope, *c = &scope;
   begin_call(c, "compile");
-  PyObject *arguments = all_arguments(c, call), *arrays = own_object(c, give_list(c, placeholders)), *state = NULL;
-  bool has_state = call->f->inputs != Py_None || call->f->outputs != Py_None;
-  PyObject *result = c->failed ? NULL : (has_state ? run_with_state : run_plainly)(c, call, arguments, arrays, &state);
+  PyObject *result = run(c, call, &(Leaves){own_object(c, give_list(c, placeholders)), 0});
   if (result && check(c, !(*res = mlx_vector_array_new()).ctx))
-    record_outcome(c, PyTuple_GET_ITEM(call->variant, VARIANT_OUTCOMES), result, state, *res);
+    record_outcome(c, PyTuple_GET_ITEM(call->variant, VARIANT_OUTCOMES), result, call->f->outputs, *res);
   end_call(c, NULL);
-  return c->failed;
+  /* What another thread wrote to the state meanwhile, or made from it, would be frozen in this trace. */
+  call->must_run_plainly = !c->failed && call->tracing && call->tracing->used_other_thread;
+  return c->failed || call->must_run_plainly;
 }
 
 /* ---- Variants ---- */
@@ -134,7 +135,8 @@ static PyObject *new_variant(Call *c, const Invocation *call, PyObject *key) {
     forget(c, f, oldest);
   PyObject *closure = new_closure(c, f->shapeless);
   PyObject *skeleton = own_object(c, rebuild(c, all_arguments(c, call), &(Leaves){0}));
-  PyObject *variant = c->failed ? NULL : own_object(c, Py_BuildValue("OO[]O", key, closure, skeleton));
+  PyObject *state = own_object(c, rebuild(c, f->inputs, &(Leaves){0}));
+  PyObject *variant = c->failed ? NULL : own_object(c, Py_BuildValue("OO[]OO", key, closure, skeleton, state));
   return variant && check(c, PyDict_SetItem(f->variants, key, variant)) ? variant : NULL;
 }
 
@@ -142,7 +144,7 @@ static PyObject *new_variant(Call *c, const Invocation *call, PyObject *key) {
 static PyObject *variant_for(Call *c, const Invocation *call, const Description *d) {
   Compiled *f = call->f;
   if (c->failed) return NULL;
-  if (f->latest && description_is(d, PyTuple_GET_ITEM(f->latest, VARIANT_KEY)))
+  if (f->latest && description_is(d, 0, PyTuple_GET_ITEM(f->latest, VARIANT_KEY)))
     return own_object(c, Py_NewRef(f->latest));
   PyObject *key = description_bytes(c, d);
   PyObject *variant = key ? PyDict_GetItem(f->variants, key) : NULL;
@@ -154,13 +156,15 @@ static PyObject *variant_for(Call *c, const Invocation *call, const Description 
 /* ---- Calling ---- */
 
 static mlx_vector_array apply(Call *c, Invocation *call) {
-  Description d;
-  begin_description(&d, true);
+  Description *d = call->description;
+  begin_description(d, true);
   mlx_vector_array inputs = own_vector(c, mlx_vector_array_new()), outputs = {NULL};
-  for (Py_ssize_t i = 0; i < call->count + name_count(call); i++) describe_tree(c, call->args[i], &d, inputs);
-  describe_tree(c, call->names ? call->names : Py_None, &d, inputs);
-  if (call->f->inputs != Py_None) collect_arrays(c, call->f->inputs, inputs);
-  if (!(call->variant = variant_for(c, call, &d))) return outputs;
+  for (Py_ssize_t i = 0; i < call->count + name_count(call); i++) describe_tree(c, call->args[i], d, inputs);
+  describe_tree(c, call->names ? call->names : Py_None, d, inputs);
+  call->state_start = d->count;
+  d->only_constants = false;
+  if (call->f->inputs != Py_None) describe_state(c, call->f->inputs, d, inputs);
+  if (!(call->variant = variant_for(c, call, d))) return outputs;
 
   mlx_closure closure = {PyCapsule_GetPointer(PyTuple_GET_ITEM(call->variant, VARIANT_CLOSURE), NULL)};
   Invocation *outer = innermost;
@@ -181,10 +185,15 @@ static PyObject *outcome_of(Call *c, const Invocation *call, mlx_vector_array ou
   return c->failed ? NULL : PyList_GET_ITEM(outcomes, number);
 }
 
-/* A trace may have added places to the state, which the caller has since taken away. */
+/* Whether the captured outputs have the places that the trace left them with. */
 static bool fits_state(Call *c, const Invocation *call, PyObject *outcome) {
-  if (!outcome || call->undo || call->f->outputs == Py_None) return true;
-  return count_arrays(c, call->f->outputs) == field(outcome, OUTCOME_STATE_COUNT);
+  if (!outcome || call->tracing || call->f->outputs == Py_None) return true;
+  PyObject *key = PyTuple_GET_ITEM(outcome, OUTCOME_STATE_KEY);
+  if (call->f->outputs == call->f->inputs) return description_is(call->description, call->state_start, key);
+  Description d;
+  begin_description(&d, false);
+  describe_state(c, call->f->outputs, &d, (mlx_vector_array){NULL});
+  return c->failed || description_is(&d, 0, key);
 }
 
 static PyObject *invoke(Call *c, Invocation *call) {
@@ -195,32 +204,29 @@ static PyObject *invoke(Call *c, Invocation *call) {
     outputs = apply(c, call);
     outcome = outcome_of(c, call, outputs);
   }
-  if (c->failed) return NULL;
-  PyObject *skeleton = PyTuple_GET_ITEM(outcome, OUTCOME_SKELETON);
-  if (skeleton == hole && call->f->outputs == Py_None) return wrap_item(outputs, 0);
+  PyObject *skeleton = c->failed ? NULL : PyTuple_GET_ITEM(outcome, OUTCOME_SKELETON);
+  if (skeleton == hole && call->f->outputs == Py_None && !call->tracing) return wrap_item(outputs, 0);
   Leaves leaves = {own_object(c, give_list(c, outputs)), 0};
   PyObject *result = rebuild(c, skeleton, &leaves);
-  if (call->f->outputs != Py_None) own_object(c, refill(c, call->f->outputs, &leaves));
+  if (call->tracing)
+    end_capture(c, call->tracing, leaves);
+  else if (call->f->outputs != Py_None)
+    own_object(c, refill(c, call->f->outputs, &leaves));
   return result;
-}
-
-/* Runs `undo` without disturbing the exception that is on its way out. */
-static void roll_back(PyObject *undo) {
-  PyObject *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
-  Py_XDECREF(PyObject_CallNoArgs(undo));
-  PyErr_Restore(type, value, traceback);
 }
 
 static PyObject *call_compiled(PyObject *self, PyObject *const *args, size_t count, PyObject *names) {
-  Invocation call = {(Compiled *)self, args, PyVectorcall_NARGS(count), names, NULL, NULL};
-  if (is_disabled) return PyObject_Vectorcall(call.f->fun, args, count, names);
+  Compiled *f = (Compiled *)self;
+  if (is_disabled) return PyObject_Vectorcall(f->fun, args, count, names);
+  Description description;
+  Invocation call = {f, args, PyVectorcall_NARGS(count), names, .description = &description};
   Call c;
   begin_call(&c, "compile");
-  PyObject *result = end_call(&c, invoke(&c, &call));
-  if (!result && call.undo) roll_back(call.undo);
-  Py_XDECREF(call.undo);
-  return result;
+  if (tracings && has_state(f)) call.must_run_plainly = !take_turn(&c, f->inputs, f->outputs) && !c.failed;
+  PyObject *result = end_call(&c, c.failed || call.must_run_plainly ? NULL : invoke(&c, &call));
+  if (!call.must_run_plainly) return result;
+  PyErr_Clear(); /* The library's report of an abandoned trace. */
+  return PyObject_Vectorcall(f->fun, args, count, names);
 }
 
 /* ---- The type ---- */

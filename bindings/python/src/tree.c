@@ -5,21 +5,8 @@
 static PyObject the_hole = {.ob_refcnt = 1, .ob_type = &PyBaseObject_Type};
 PyObject *const hole = &the_hole;
 
-static bool is_branch(PyObject *tree) {
-  return PyType_FastSubclass(Py_TYPE(tree),
-                             Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS | Py_TPFLAGS_DICT_SUBCLASS);
-}
-
 /* A tree may contain itself. */
 static bool descend(Call *c) { return !c->failed && check(c, Py_EnterRecursiveCall(" in a tree of arrays")); }
-
-/* Steps through a branch, as PyDict_Next does. Only a dict sets `key`. */
-static bool next_child(PyObject *branch, Py_ssize_t *at, PyObject **key, PyObject **child) {
-  if (PyDict_Check(branch)) return PyDict_Next(branch, at, key, child);
-  if (*at >= PySequence_Fast_GET_SIZE(branch)) return false;
-  *child = PySequence_Fast_ITEMS(branch)[(*at)++];
-  return true;
-}
 
 /* ---- Flattening ---- */
 
@@ -43,23 +30,55 @@ void collect_arrays(Call *c, PyObject *tree, mlx_vector_array arrays) {
   visit_arrays(c, tree, append_handle, arrays.ctx);
 }
 
-static int add_one(void *count, PyObject *array) { return ++*(Py_ssize_t *)count, 0; }
+PyObject *list_arrays(Call *c, PyObject *tree) {
+  PyObject *list = PyList_New(0);
+  if (check(c, !list)) visit_arrays(c, tree, append_object, list);
+  if (c->failed) Py_CLEAR(list);
+  return list;
+}
 
-Py_ssize_t count_arrays(Call *c, PyObject *tree) {
-  Py_ssize_t count = 0;
-  visit_arrays(c, tree, add_one, &count);
-  return count;
+static void add_containers(Call *c, PyObject *tree, PyObject *set) {
+  if (!is_branch(tree) || !descend(c)) return;
+  if (!PyTuple_Check(tree)) {
+    PyObject *address = PyLong_FromVoidPtr(tree);
+    check(c, !address || PySet_Add(set, address));
+    Py_XDECREF(address);
+  }
+  PyObject *key, *child;
+  for (Py_ssize_t at = 0; !c->failed && next_child(tree, &at, &key, &child);) add_containers(c, child, set);
+  Py_LeaveRecursiveCall();
+}
+
+PyObject *container_addresses(Call *c, PyObject *tree) {
+  PyObject *set = PySet_New(NULL);
+  if (check(c, !set)) add_containers(c, tree, set);
+  if (c->failed) Py_CLEAR(set);
+  return set;
 }
 
 /* ---- Replacing the arrays ---- */
 
-static PyObject *replace(Call *c, PyObject *tree, Leaves *leaves, bool in_place);
+typedef struct {
+  Replace *leaf;
+  void *context;
+  bool in_place;
+} Replacing;
 
-static PyObject *next_leaf(Call *c, Leaves *leaves) {
+static inline PyObject *replace(Call *c, PyObject *tree, const Replacing *how);
+
+PyObject *next_leaf(Call *c, PyObject *array, void *context) {
+  Leaves *leaves = context;
   if (!leaves->items) return Py_NewRef(hole);
   if (leaves->used == PyList_GET_SIZE(leaves->items))
     return fail(c, PyExc_ValueError, "the tree has places for more than %zd arrays", leaves->used);
   return Py_NewRef(PyList_GET_ITEM(leaves->items, leaves->used++));
+}
+
+/* What a namedtuple's _make does, without running Python code, during which another thread could change the tree. */
+static PyObject *named_tuple(PyTypeObject *type, PyObject *items) {
+  PyObject *arguments = PyTuple_Pack(1, items), *tuple = arguments ? PyTuple_Type.tp_new(type, arguments, NULL) : NULL;
+  Py_XDECREF(arguments);
+  return tuple;
 }
 
 /* Takes over `items`. */
@@ -68,7 +87,7 @@ static PyObject *tuple_like(PyObject *model, PyObject *items) {
   if (PyTuple_CheckExact(model))
     tuple = PyList_AsTuple(items);
   else if (PyObject_HasAttrString(model, "_make"))
-    tuple = PyObject_CallMethod(model, "_make", "(O)", items);
+    tuple = named_tuple(Py_TYPE(model), items);
   else
     tuple = PyObject_CallOneArg((PyObject *)Py_TYPE(model), items);
   Py_DECREF(items);
@@ -81,14 +100,14 @@ static int put_child(PyObject *branch, PyObject *key, Py_ssize_t place, PyObject
                                          : PyList_Append(branch, child);
 }
 
-static PyObject *replace_children(Call *c, PyObject *tree, Leaves *leaves, bool in_place) {
-  bool reuses = in_place && !PyTuple_Check(tree);
+static PyObject *replace_children(Call *c, PyObject *tree, const Replacing *how) {
+  bool reuses = how->in_place && !PyTuple_Check(tree);
   PyObject *branch = reuses ? Py_NewRef(tree) : PyDict_Check(tree) ? PyDict_New() : PyList_New(0);
   PyObject *key = NULL, *child;
   for (Py_ssize_t at = 0; check(c, !branch) && next_child(tree, &at, &key, &child);) {
     Py_XINCREF(key);
     Py_INCREF(child);
-    PyObject *replacement = replace(c, child, leaves, in_place);
+    PyObject *replacement = replace(c, child, how);
     if (replacement && !(reuses && replacement == child)) check(c, put_child(branch, key, at - 1, replacement));
     Py_XDECREF(replacement);
     Py_DECREF(child);
@@ -98,21 +117,27 @@ static PyObject *replace_children(Call *c, PyObject *tree, Leaves *leaves, bool 
   return PyTuple_Check(tree) ? tuple_like(tree, branch) : branch;
 }
 
-static PyObject *replace(Call *c, PyObject *tree, Leaves *leaves, bool in_place) {
+static inline PyObject *replace(Call *c, PyObject *tree, const Replacing *how) {
   if (c->failed) return NULL;
-  if (!is_branch(tree)) return tree == hole || is_array(tree) ? next_leaf(c, leaves) : Py_NewRef(tree);
+  if (!is_branch(tree)) return tree == hole || is_array(tree) ? how->leaf(c, tree, how->context) : Py_NewRef(tree);
   if (!descend(c)) return NULL;
-  PyObject *branch = replace_children(c, tree, leaves, in_place);
+  PyObject *branch = replace_children(c, tree, how);
   Py_LeaveRecursiveCall();
   return check(c, !branch) ? branch : NULL;
 }
 
-PyObject *rebuild(Call *c, PyObject *tree, Leaves *leaves) { return replace(c, tree, leaves, false); }
-PyObject *refill(Call *c, PyObject *tree, Leaves *leaves) { return replace(c, tree, leaves, true); }
+PyObject *copy_tree(Call *c, PyObject *tree, Replace *leaf, void *context) {
+  return replace(c, tree, &(Replacing){leaf, context, false});
+}
+
+PyObject *map_arrays(Call *c, PyObject *tree, Replace *leaf, void *context) {
+  return replace(c, tree, &(Replacing){leaf, context, true});
+}
 
 /* ---- Describing ---- */
 
-enum { ARRAY_MARK, LIST_MARK, DICT_MARK, END_MARK }; /* Anything else starts with the address of its type. */
+/* Anything else starts with an address: that of its type, or in state its own if it is an interned string. */
+enum { ARRAY_MARK, LIST_MARK, DICT_MARK, END_MARK, OTHER_MARK };
 
 static void add_words(Call *c, Description *d, const void *data, size_t size) {
   size_t count = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
@@ -178,9 +203,36 @@ void describe_tree(Call *c, PyObject *tree, Description *d, mlx_vector_array arr
   }
 }
 
-bool description_is(const Description *d, PyObject *bytes) {
-  size_t size = d->count * sizeof *d->words;
-  return (size_t)PyBytes_GET_SIZE(bytes) == size && !memcmp(PyBytes_AS_STRING(bytes), d->words, size);
+/* A training step walks hundreds of arrays here, and their keys are nearly all interned. */
+static void describe_places(Call *c, PyObject *branch, Description *d, mlx_vector_array arrays) {
+  if (!descend(c)) return;
+  add_word(c, d, PyDict_Check(branch) ? DICT_MARK : LIST_MARK);
+  PyObject *key = NULL, *child;
+  for (Py_ssize_t at = 0; !c->failed && next_child(branch, &at, &key, &child);) {
+    if (key && PyUnicode_CheckExact(key) && PyUnicode_CHECK_INTERNED(key))
+      add_word(c, d, (uintptr_t)key);
+    else if (key)
+      describe_tree(c, key, d, (mlx_vector_array){NULL});
+    describe_state(c, child, d, arrays);
+  }
+  add_word(c, d, END_MARK);
+  Py_LeaveRecursiveCall();
+}
+
+inline void describe_state(Call *c, PyObject *tree, Description *d, mlx_vector_array arrays) {
+  if (is_branch(tree)) {
+    describe_places(c, tree, d, arrays);
+  } else if (is_array(tree)) {
+    add_word(c, d, ARRAY_MARK);
+    if (arrays.ctx) check(c, append_handle(arrays.ctx, tree));
+  } else {
+    add_word(c, d, OTHER_MARK);
+  }
+}
+
+bool description_is(const Description *d, size_t first, PyObject *bytes) {
+  size_t size = (d->count - first) * sizeof *d->words;
+  return (size_t)PyBytes_GET_SIZE(bytes) == size && !memcmp(PyBytes_AS_STRING(bytes), d->words + first, size);
 }
 
 PyObject *description_bytes(Call *c, const Description *d) {
@@ -189,11 +241,9 @@ PyObject *description_bytes(Call *c, const Description *d) {
 
 /* ---- For the transforms that are written in Python ---- */
 
-OP("_flatten(tree: object) -> list[array]", "The tree's arrays, in order.") {
-  PyObject *list = PyList_New(0);
-  if (list) visit_arrays(c, a[0].object, append_object, list);
-  return list;
-}
+OP("_flatten(tree: object) -> list[array]", "The tree's arrays, in order.") { return list_arrays(c, a[0].object); }
+
+OP("_hole() -> object", "What a skeleton has in place of an array.") { return Py_NewRef(hole); }
 
 OP("_skeleton(tree: object) -> Any", "A copy of the tree, with a hole in place of each array.") {
   return rebuild(c, a[0].object, &(Leaves){0});
@@ -202,8 +252,4 @@ OP("_skeleton(tree: object) -> Any", "A copy of the tree, with a hole in place o
 OP("_rebuild(tree: object, leaves: Sequence[object]) -> Any",
    "A copy of the tree, with `leaves` for its arrays or holes.") {
   return rebuild(c, a[0].object, &(Leaves){own_object(c, PySequence_List(a[1].object)), 0});
-}
-
-OP("_refill(tree: object, leaves: Sequence[object]) -> Any", "As _rebuild, but lists and dicts change in place.") {
-  return refill(c, a[0].object, &(Leaves){own_object(c, PySequence_List(a[1].object)), 0});
 }
