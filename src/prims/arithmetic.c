@@ -35,12 +35,17 @@ static V el_rint(Args x) { return v_is_float(x.a) ? v_unary(IR_RINT, x.a) : x.a;
 ELEMENT(rint, CHEAP, .on_complex = bz_complex_rint);
 
 static V el_sqrt(Args x) { return v_unary(IR_SQRT, x.a); }
-static Node *chain_sqrt(Scope *s, Chain d) { return bz_div(s, d.t, bz_add(s, d.y, d.y)); }
+static Node *chain_sqrt(Scope *s, Chain d) {
+  d = bz_widened(s, d);
+  return bz_div(s, d.t, bz_add(s, d.y, d.y));
+}
 ELEMENT(sqrt, COSTLY, .promote = TO_FLOAT, .chain = chain_sqrt, .on_complex = bz_complex_sqrt);
 
 static V el_rsqrt(Args x) { return v_div(v_const(x.a, 1), el_sqrt(x)); }
+/* As for a divisor, t y comes first. */
 static Node *chain_rsqrt(Scope *s, Chain d) {
-  return bz_mul(s, d.t, bz_div(s, bz_mul(s, d.y, bz_constant(s, d, -0.5)), d.a));
+  d = bz_widened(s, d);
+  return bz_div(s, bz_mul(s, d.t, bz_mul(s, d.y, bz_constant(s, d, -0.5))), d.a);
 }
 ELEMENT(rsqrt, COSTLY, .promote = TO_FLOAT, .chain = chain_rsqrt, .on_complex = bz_complex_rsqrt);
 
@@ -58,17 +63,28 @@ static Node *chain_mul(Scope *s, Chain d) { return bz_mul(s, d.t, d.arg == 0 ? d
 ELEMENT(mul, CHEAP, .chain = chain_mul, .on_complex = bz_complex_mul);
 
 static V el_div(Args x) { return v_div(x.a, x.b); }
+/* t y comes first: it is the change for a relative change of b, and stays in range where t / b or y / b may not. */
 static Node *chain_div(Scope *s, Chain d) {
-  Node *share = bz_div(s, d.t, d.b);
-  return d.arg == 0 ? share : bz_neg(s, bz_mul(s, share, d.y));
+  if (d.arg == 0) return bz_div(s, d.t, d.b);
+  d = bz_widened(s, d);
+  return bz_div(s, bz_mul(s, d.t, d.y), bz_neg(s, d.b));
 }
-ELEMENT(div, COSTLY, .promote = TO_FLOAT, .chain = chain_div, .on_complex = bz_complex_div);
+/* A divisor that was broadcast divides the sum, and not each of its terms. */
+static Node *div_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+  if (arg == 0) return bz_element_vjp(s, at, cotangent, arg);
+  Chain d = bz_widened(s, bz_chain_at(at, cotangent, arg));
+  Node *total = bz_sum_like(s, bz_mul(s, d.t, d.y), d.b);
+  return bz_astype(s, bz_div(s, total, bz_neg(s, d.b)), at->out->dtype);
+}
+const Element bz_element_div = {ELEMENT_PRIM("div", el_div, COSTLY, bz_element_jvp, div_vjp), .promote = TO_FLOAT,
+                                .chain = chain_div, .on_complex = bz_complex_div};
 
 static V el_fmod(Args x) { return v_binary(IR_REM, x.a, x.b); }
-/* Both remainders are a - n b, where the whole number n is (a - y) / b. */
+/* Both remainders are a - n b, where the whole number n is a / b - y / b. */
 static Node *chain_remainder(Scope *s, Chain d) {
   if (d.arg == 0) return d.t;
-  Node *multiple = bz_rint(s, bz_div(s, bz_sub(s, d.a, d.y), d.b));
+  d = bz_widened(s, d);
+  Node *ratio = bz_div(s, d.a, d.b), *multiple = bz_rint(s, bz_sub(s, ratio, bz_div(s, d.y, d.b)));
   return bz_neg(s, bz_mul(s, d.t, bz_astype(s, multiple, d.y->dtype)));
 }
 ELEMENT(fmod, COSTLY, .chain = chain_remainder);

@@ -33,21 +33,33 @@ Node *bz_element(Scope *s, const Element *op, Nodes inputs) {
                  NO_BYTES);
 }
 
+static Node *in_float32(Scope *s, Node *x) { return bz_astype(s, x, BZ_F32); }
+
+Chain bz_widened(Scope *s, Chain d) {
+  if (d.y->dtype != BZ_F16 && d.y->dtype != BZ_BF16) return d;
+  Node *a = in_float32(s, d.a), *b = d.b == d.a ? a : in_float32(s, d.b);
+  Node *y = bz_node(s, d.y->prim, BZ_F32, (Nodes){(Node *[]){a, b}, d.operand_count}, NO_BYTES);
+  return (Chain){a, b, y, in_float32(s, d.t), d.arg, d.operand_count};
+}
+
 static Node *chain(Scope *s, const Site *at, Node *t, int arg) {
   const Element *op = (const Element *)at->out->prim;
   if (!t || !op->chain) return NULL;
-  return op->chain(s, (Chain){at->in.v[0], at->in.v[at->in.n - 1], at->out, t, arg});
+  return op->chain(s, bz_chain_at(at, t, arg));
 }
 
 Node *bz_element_jvp(Scope *s, const Site *at, Node *const *tangents) {
   Node *total = NULL;
   for (int arg = 0; arg < at->in.n; arg++) total = bz_add_or_keep(s, total, chain(s, at, tangents[arg], arg));
-  return total && at->in.n > 1 ? bz_broadcast_like(s, total, at->out) : total;
+  if (!total) return NULL;
+  total = bz_astype(s, total, at->out->dtype);
+  return at->in.n > 1 ? bz_broadcast_like(s, total, at->out) : total;
 }
 
 Node *bz_element_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   Node *spread = chain(s, at, cotangent, arg);
-  return spread && at->in.n > 1 ? bz_sum_like(s, spread, at->in.v[arg]) : spread;
+  if (!spread) return NULL;
+  return bz_astype(s, at->in.n > 1 ? bz_sum_like(s, spread, at->in.v[arg]) : spread, at->in.v[arg]->dtype);
 }
 
 static Node *element_form(Scope *s, Form *f) { return bz_element(s, (const Element *)f->prim, f->in); }

@@ -17,14 +17,15 @@ typedef enum {
 /* The operands, the result, and a tangent or cotangent. */
 typedef struct {
   Node *a, *b, *y, *t;
-  int arg;
+  int arg, operand_count;
 } Chain;
 
 struct Element {
   Prim prim;
   Promotion promote;
   bool predicate; /* The result is bool. */
-  /* `t` times the partial derivative for operand `arg`. It serves as both jvp and vjp; null means zero. */
+  /* `t` times the partial derivative for operand `arg`. It serves as both jvp and vjp; null means zero. It may give
+   * a wider dtype, which is then rounded. */
   Node *(*chain)(Scope *s, Chain d);
   Node *(*on_complex)(Scope *s, Node *const *operands);
   /* A cheaper op that gives the same bits for these inputs in this dtype, or null. */
@@ -48,6 +49,14 @@ enum { CHEAP = 1, COSTLY = 20 };
 #define ELEMENT(name, cost, ...)                                                                                   \
   const Element bz_element_##name = {.prim = ELEMENT_PRIM(#name, el_##name, cost, bz_element_jvp, bz_element_vjp), \
                                      __VA_ARGS__}
+
+static inline Chain bz_chain_at(const Site *at, Node *t, int arg) {
+  return (Chain){at->in.v[0], at->in.v[at->in.n - 1], at->out, t, arg, at->in.n};
+}
+
+/* For a rule of several steps: the same in float32 if it is in a half type, with the result computed again. The rule
+ * then rounds once, and no step leaves float16's range early. */
+Chain bz_widened(Scope *s, Chain d);
 
 /* A constant of the result's dtype, inside a chain rule. */
 static inline Node *bz_constant(Scope *s, Chain d, double value) { return bz_scalar_like(s, d.y, value); }

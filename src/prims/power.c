@@ -10,22 +10,32 @@ typedef struct {
 
 static bool is_constant(const Node *x) { return x->rank == 0 && bz_is_readable(x) && !x->trace && !x->buffer->managed; }
 
-/* Where the formula gives 0 times infinity, the operand at fault is replaced first, so that the product is 0. */
+/* y log a. Where y is 0 so is the slope, even if a is 0 or infinite, so a is replaced there. */
+static Node *chain_exponent(Scope *s, Chain d) {
+  Node *zeroth_of_zero = bz_logical_and(s, bz_is_zero(s, d.a), bz_is_zero(s, d.b));
+  Node *positive = bz_less_equal(s, bz_constant(s, d, 0), d.a);
+  Node *flat = bz_logical_or(s, zeroth_of_zero, bz_logical_and(s, positive, bz_is_zero(s, d.y)));
+  return bz_mul(s, d.t, bz_mul(s, d.y, bz_log(s, bz_where(s, flat, bz_constant(s, d, 1), d.a))));
+}
+
+/* b a^(b - 1). Where b is 0 and 1 / a is infinite, the lower exponent is replaced, so that the product is 0. */
 static Node *chain_power(Scope *s, Chain d) {
-  Node *zero = bz_constant(s, d, 0), *one = bz_constant(s, d, 1);
-  if (d.arg == 1) {
-    Node *log = bz_log(s, bz_where(s, bz_equal(s, d.a, zero), one, d.a));
-    return bz_astype(s, bz_mul(s, d.t, bz_mul(s, d.y, log)), d.y->dtype);
-  }
-  Node *both_zero = bz_logical_and(s, bz_equal(s, d.a, zero), bz_equal(s, d.b, zero));
-  Node *lower = bz_power(s, d.a, bz_where(s, both_zero, one, bz_sub(s, d.b, one)));
+  d = bz_widened(s, d);
+  if (d.arg == 1) return chain_exponent(s, d);
+  Node *one = bz_constant(s, d, 1);
+  Node *tiny = bz_less_equal(s, bz_abs(s, d.a), bz_constant(s, d, d.a->dtype == BZ_F64 ? 0x1p-1024 : 0x1p-128));
+  Node *flat = bz_logical_and(s, tiny, bz_is_zero(s, d.b));
+  Node *lower = bz_power(s, d.a, bz_where(s, flat, one, bz_sub(s, d.b, one)));
   return bz_mul(s, d.t, bz_mul(s, d.b, lower));
 }
 
-/* The same rule with the lower exponent worked out now, so that it is a special case too. */
+/* The same rule with the lower exponent worked out now, so that it is a special case too. An exponent above 1 has no
+ * pole, so an infinite slope is an overflow. */
 static Node *chain_constant(Scope *s, Chain d, double exponent) {
   if (d.arg == 1 || exponent == 0) return chain_power(s, d);
-  return bz_mul(s, d.t, bz_mul(s, d.b, bz_power(s, d.a, bz_constant(s, d, exponent - 1))));
+  d = bz_widened(s, d);
+  Node *slope = bz_mul(s, d.b, bz_power(s, d.a, bz_constant(s, d, exponent - 1)));
+  return exponent > 1 && bz_is_float(slope->dtype) ? bz_mul_no_nan(s, d.t, slope) : bz_mul(s, d.t, slope);
 }
 
 static Node *chain_common(Scope *s, Chain d) {

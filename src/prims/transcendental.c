@@ -12,33 +12,46 @@
 static Node *plus(Scope *s, Node *x, double value) { return bz_add(s, x, bz_scalar_like(s, x, value)); }
 static Node *times(Scope *s, Node *x, double value) { return bz_mul(s, x, bz_scalar_like(s, x, value)); }
 static Node *one_minus(Scope *s, Node *x) { return bz_sub(s, bz_scalar_like(s, x, 1), x); }
-/* Factored, which keeps its precision near 1. */
-static Node *one_minus_square(Scope *s, Node *x) { return bz_mul(s, one_minus(s, x), plus(s, x, 1)); }
+
+/* The factored form keeps its precision near 1, but its derivative cancels near 0. */
+static Node *one_minus_square(Scope *s, Node *x) {
+  Node *small = bz_less(s, bz_abs(s, x), bz_scalar_like(s, x, 0.5));
+  Node *direct = one_minus(s, bz_square(s, x));
+  return bz_where(s, small, direct, bz_mul(s, one_minus(s, x), plus(s, x, 1)));
+}
 
 /* ---- Exponentials and logarithms ---- */
 
 static V el_exp(Args x) { return v_exp(x.a); }
-static Node *chain_exp(Scope *s, Chain d) { return bz_mul(s, d.t, d.y); }
+static Node *chain_exp(Scope *s, Chain d) { return bz_mul_no_nan(s, d.t, d.y); }
 FUNCTION(exp);
 
 static V el_expm1(Args x) { return v_expm1(x.a); }
-static Node *chain_expm1(Scope *s, Chain d) { return bz_mul(s, d.t, bz_exp(s, d.a)); }
+static Node *chain_expm1(Scope *s, Chain d) { return bz_mul_no_nan(s, d.t, bz_exp(s, d.a)); }
 FUNCTION(expm1);
 
 static V el_log(Args x) { return v_log(x.a); }
 static Node *chain_log(Scope *s, Chain d) { return bz_div(s, d.t, d.a); }
 FUNCTION(log);
 
+static Node *chain_scaled_log(Scope *s, Chain d, double scale) {
+  d = bz_widened(s, d);
+  return bz_div(s, times(s, d.t, scale), d.a);
+}
+
 static V el_log2(Args x) { return v_log2(x.a); }
-static Node *chain_log2(Scope *s, Chain d) { return bz_div(s, d.t, times(s, d.a, M_LN2)); }
+static Node *chain_log2(Scope *s, Chain d) { return chain_scaled_log(s, d, M_LOG2E); }
 FUNCTION(log2);
 
 static V el_log10(Args x) { return v_log10(x.a); }
-static Node *chain_log10(Scope *s, Chain d) { return bz_div(s, d.t, times(s, d.a, M_LN10)); }
+static Node *chain_log10(Scope *s, Chain d) { return chain_scaled_log(s, d, M_LOG10E); }
 FUNCTION(log10);
 
 static V el_log1p(Args x) { return v_log1p(x.a); }
-static Node *chain_log1p(Scope *s, Chain d) { return bz_div(s, d.t, plus(s, d.a, 1)); }
+static Node *chain_log1p(Scope *s, Chain d) {
+  d = bz_widened(s, d);
+  return bz_div(s, d.t, plus(s, d.a, 1));
+}
 FUNCTION(log1p);
 
 static V el_sigmoid(Args x) {
@@ -47,7 +60,10 @@ static V el_sigmoid(Args x) {
   V numerator = v_select(v_less(x.a, v_const(x.a, 0)), e, one);
   return v_div(numerator, v_add(one, e));
 }
-static Node *chain_sigmoid(Scope *s, Chain d) { return bz_mul(s, d.t, bz_mul(s, d.y, one_minus(s, d.y))); }
+static Node *chain_sigmoid(Scope *s, Chain d) {
+  d = bz_widened(s, d);
+  return bz_mul(s, d.t, bz_sigmoid_slope(s, d.a));
+}
 FUNCTION(sigmoid);
 
 static V el_logaddexp(Args x) {
@@ -57,6 +73,7 @@ static V el_logaddexp(Args x) {
   return v_add(v_binary(IR_MAX, x.a, x.b), rise);
 }
 static Node *chain_logaddexp(Scope *s, Chain d) {
+  d = bz_widened(s, d);
   Node *gap = d.arg == 0 ? bz_sub(s, d.a, d.b) : bz_sub(s, d.b, d.a);
   Node *equal_infinities = bz_logical_and(s, bz_equal(s, d.a, d.b), bz_not_equal(s, gap, gap));
   return bz_mul(s, d.t, bz_sigmoid(s, bz_where(s, equal_infinities, bz_constant(s, d, 0), gap)));
@@ -67,7 +84,8 @@ FUNCTION(logaddexp);
 
 static V el_erf(Args x) { return v_erf(x.a); }
 static Node *chain_erf(Scope *s, Chain d) {
-  return bz_mul(s, d.t, times(s, bz_exp(s, bz_neg(s, bz_square(s, d.a))), M_2_SQRTPI));
+  d = bz_widened(s, d);
+  return bz_mul(s, d.t, bz_erf_slope(s, d.a));
 }
 REAL_FUNCTION(erf);
 
@@ -77,6 +95,7 @@ REAL_FUNCTION(erfc);
 
 static V el_erfinv(Args x) { return v_erfinv(x.a); }
 static Node *chain_erfinv(Scope *s, Chain d) {
+  d = bz_widened(s, d);
   return bz_mul(s, d.t, times(s, bz_exp(s, bz_square(s, d.y)), 1 / M_2_SQRTPI));
 }
 REAL_FUNCTION(erfinv);
@@ -104,11 +123,17 @@ static Node *chain_cos(Scope *s, Chain d) { return bz_mul(s, d.t, bz_neg(s, bz_s
 FUNCTION(cos);
 
 static V el_tan(Args x) { return v_call(MATH_tan, x.a); }
-static Node *chain_tan(Scope *s, Chain d) { return bz_mul(s, d.t, plus(s, bz_square(s, d.y), 1)); }
+static Node *chain_tan(Scope *s, Chain d) {
+  d = bz_widened(s, d);
+  return bz_mul(s, d.t, plus(s, bz_square(s, d.y), 1));
+}
 FUNCTION(tan);
 
 static V el_arcsin(Args x) { return v_call(MATH_asin, x.a); }
-static Node *chain_arcsin(Scope *s, Chain d) { return bz_mul(s, d.t, bz_rsqrt(s, one_minus_square(s, d.a))); }
+static Node *chain_arcsin(Scope *s, Chain d) {
+  d = bz_widened(s, d);
+  return bz_mul(s, d.t, bz_rsqrt(s, one_minus_square(s, d.a)));
+}
 FUNCTION(arcsin);
 
 static V el_arccos(Args x) { return v_call(MATH_acos, x.a); }
@@ -116,36 +141,41 @@ static Node *chain_arccos(Scope *s, Chain d) { return bz_neg(s, chain_arcsin(s, 
 FUNCTION(arccos);
 
 static V el_arctan(Args x) { return v_call(MATH_atan, x.a); }
-static Node *chain_arctan(Scope *s, Chain d) { return bz_div(s, d.t, plus(s, bz_square(s, d.a), 1)); }
+static Node *chain_arctan(Scope *s, Chain d) {
+  d = bz_widened(s, d);
+  return bz_mul(s, d.t, bz_square(s, bz_hypot_slope(s, bz_constant(s, d, 1), d.a)));
+}
 FUNCTION(arctan);
 
 static V el_arctan2(Args x) { return v_call2(MATH_atan2, x.a, x.b); }
 static Node *chain_arctan2(Scope *s, Chain d) {
-  Node *radius = bz_hypot(s, d.a, d.b), *along = d.arg == 0 ? d.b : bz_neg(s, d.a);
-  return bz_mul(s, d.t, bz_div(s, bz_div(s, along, radius), radius));
+  d = bz_widened(s, d);
+  Node *along = d.arg == 0 ? bz_hypot_slope(s, d.b, d.a) : bz_neg(s, bz_hypot_slope(s, d.a, d.b));
+  return bz_div(s, bz_mul(s, d.t, along), bz_hypot(s, d.a, d.b));
 }
 REAL_FUNCTION(arctan2);
 
 static V el_hypot(Args x) { return v_call2(MATH_hypot, x.a, x.b); }
-/* 0 at the origin, like that of abs. */
 static Node *chain_hypot(Scope *s, Chain d) {
-  Node *radius = bz_where(s, bz_equal(s, d.y, bz_constant(s, d, 0)), bz_constant(s, d, 1), d.y);
-  return bz_mul(s, d.t, bz_div(s, d.arg == 0 ? d.a : d.b, radius));
+  return bz_mul(s, d.t, d.arg == 0 ? bz_hypot_slope(s, d.a, d.b) : bz_hypot_slope(s, d.b, d.a));
 }
 REAL_FUNCTION(hypot);
 
 /* ---- Hyperbolic functions ---- */
 
 static V el_sinh(Args x) { return v_sinh(x.a); }
-static Node *chain_sinh(Scope *s, Chain d) { return bz_mul(s, d.t, bz_cosh(s, d.a)); }
+static Node *chain_sinh(Scope *s, Chain d) { return bz_mul_no_nan(s, d.t, bz_cosh(s, d.a)); }
 FUNCTION(sinh);
 
 static V el_cosh(Args x) { return v_cosh(x.a); }
-static Node *chain_cosh(Scope *s, Chain d) { return bz_mul(s, d.t, bz_sinh(s, d.a)); }
+static Node *chain_cosh(Scope *s, Chain d) { return bz_mul_no_nan(s, d.t, bz_sinh(s, d.a)); }
 FUNCTION(cosh);
 
 static V el_tanh(Args x) { return v_tanh(x.a); }
-static Node *chain_tanh(Scope *s, Chain d) { return bz_mul(s, d.t, one_minus_square(s, d.y)); }
+static Node *chain_tanh(Scope *s, Chain d) {
+  d = bz_widened(s, d);
+  return bz_mul(s, d.t, times(s, bz_sigmoid_slope(s, times(s, d.a, 2)), 4));
+}
 FUNCTION(tanh);
 
 /* So near 0 that the correctly rounded result is the argument, which the library can miss by a step. */
@@ -155,15 +185,19 @@ static V exact_near_zero(MathFunction function, V x) {
 }
 
 static V el_arcsinh(Args x) { return exact_near_zero(MATH_asinh, x.a); }
-static Node *chain_arcsinh(Scope *s, Chain d) { return bz_div(s, d.t, bz_hypot(s, d.a, bz_constant(s, d, 1))); }
+static Node *chain_arcsinh(Scope *s, Chain d) { return bz_mul(s, d.t, bz_hypot_slope(s, bz_constant(s, d, 1), d.a)); }
 FUNCTION(arcsinh);
 
 static V el_arccosh(Args x) { return v_call(MATH_acosh, x.a); }
 static Node *chain_arccosh(Scope *s, Chain d) {
+  d = bz_widened(s, d);
   return bz_mul(s, d.t, bz_mul(s, bz_rsqrt(s, plus(s, d.a, -1)), bz_rsqrt(s, plus(s, d.a, 1))));
 }
 FUNCTION(arccosh);
 
 static V el_arctanh(Args x) { return exact_near_zero(MATH_atanh, x.a); }
-static Node *chain_arctanh(Scope *s, Chain d) { return bz_div(s, d.t, one_minus_square(s, d.a)); }
+static Node *chain_arctanh(Scope *s, Chain d) {
+  d = bz_widened(s, d);
+  return bz_div(s, d.t, one_minus_square(s, d.a));
+}
 FUNCTION(arctanh);
