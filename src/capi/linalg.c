@@ -1,5 +1,6 @@
 /* Linear algebra. */
 #include "linalg/linalg.h"
+#include "ops/ops.h"
 
 #include "braze/linalg.h"
 #include "capi/vector.h"

@@ -35,7 +35,6 @@ Node *bz_singular_values(Scope *s, Node *a);
 
 Node *bz_norm_of_order(Scope *s, Node *x, double order, Ints axes, bool keepdims);
 Node *bz_named_norm(Scope *s, Node *x, const char *order, Ints axes, bool keepdims);
-Node *bz_euclidean_norm(Scope *s, Node *x, Ints axes, bool keepdims); /* Over any number of axes. */
 Node *bz_cross(Scope *s, Node *a, Node *b, int axis);
 
 /* The batch axes of `mean` and `covariance` broadcast with `shape`. */

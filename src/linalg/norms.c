@@ -4,25 +4,23 @@
 #include <math.h>
 #include <string.h>
 
-/* ---- Norms. Half types work in float32, whose range can hold their squares. ---- */
+/* ---- Norms. Half types work in float32. ---- */
 
 static Dtype real_dtype(const Node *x) { return x->dtype == BZ_C64 ? BZ_F32 : bz_inexact_of(x->dtype); }
 
 /* Like abs, a norm has the slope 0 at the origin, where that of the root is infinite. */
 static Node *root_of(Scope *s, Node *total, double order) {
   Node *origin = bz_is_zero(s, total), *safe = bz_replaced_where(s, origin, 1, total);
-  Node *root = order == 2 ? bz_sqrt(s, safe) : bz_power(s, safe, bz_scalar_like(s, total, 1 / order));
+  Node *root = bz_power(s, safe, bz_scalar_like(s, total, 1 / order));
   return bz_replaced_where(s, origin, order > 0 ? 0 : INFINITY, root);
-}
-
-Node *bz_euclidean_norm(Scope *s, Node *x, Ints axes, bool keepdims) {
-  Node *squares = bz_square(s, bz_real(s, bz_to_wide_float(s, x)));
-  if (x->dtype == BZ_C64) squares = bz_add(s, squares, bz_square(s, bz_imag(s, x)));
-  return bz_astype(s, root_of(s, bz_sum(s, squares, axes, keepdims), 2), real_dtype(x));
 }
 
 static Node *extreme(Scope *s, Node *x, double order, Ints axes) {
   return order > 0 ? bz_max(s, x, axes, KEEP_DIMS) : bz_min(s, x, axes, KEEP_DIMS);
+}
+
+static Node *power_norm(Scope *s, Node *sizes, double order, Ints axis) {
+  return root_of(s, bz_sum(s, bz_power(s, sizes, bz_scalar_like(s, sizes, order)), axis, KEEP_DIMS), order);
 }
 
 /* This and the next two keep the axes. */
@@ -31,7 +29,11 @@ static Node *vector_norm(Scope *s, Node *x, double order, Ints axis) {
   if (isinf(order)) return extreme(s, sizes, order, axis);
   if (order == 0) sizes = bz_astype(s, bz_astype(s, x, BZ_BOOL), sizes->dtype);
   if (order == 0 || order == 1) return bz_sum(s, sizes, axis, KEEP_DIMS);
-  return root_of(s, bz_sum(s, bz_power(s, sizes, bz_scalar_like(s, sizes, order)), axis, KEEP_DIMS), order);
+  /* Powers between 0 and 1 stay in range. The others are scaled by their largest term, if they have one. */
+  if ((order > 0 && order < 1) || (x->size == 0 && bz_size(s, x) == 0)) return power_norm(s, sizes, order, axis);
+  /* A negative order's slopes are steeper than its powers, so its largest term is brought right to 1. */
+  Node *scale = bz_excess(s, extreme(s, sizes, order, axis), order > 0 ? order : INFINITY);
+  return bz_mul(s, scale, power_norm(s, bz_div(s, sizes, scale), order, axis));
 }
 
 static Node *spectral_norm(Scope *s, Node *x, Combine combine, Ints axes) {

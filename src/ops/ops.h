@@ -66,6 +66,10 @@ Node *bz_any(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
 Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
+Node *bz_euclidean_norm(Scope *s, Node *x, Ints axes, bool keepdims);
+/* A divisor for numbers of this size, after which sums of their powers are in range. It is 1 for ordinary sizes, and a
+ * constant to derivatives. */
+Node *bz_excess(Scope *s, Node *size, double power);
 Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_softmax(Scope *s, Node *x, Ints axes);
 Node *bz_accumulate(Scope *s, Combine combine, Node *x, int axis, bool reverse, bool inclusive);

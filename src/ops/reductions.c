@@ -1,6 +1,7 @@
 /* Reductions, the statistics built on them, and softmax. Half types are rounded once, at the end. */
 #include "ops/ops.h"
 
+#include <float.h>
 #include <math.h>
 
 /* ---- Complex numbers ---- */
@@ -88,30 +89,73 @@ Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims) {
   return narrow(s, bz_mul(s, total, bz_number_of_elements(s, x, axes, true, total->dtype)), x);
 }
 
-static Node *squared_magnitude(Scope *s, Node *x) {
-  if (x->dtype != BZ_C64) return bz_square(s, x);
-  return bz_add(s, bz_square(s, bz_real(s, x)), bz_square(s, bz_imag(s, x)));
+/* ---- Sums of squares ---- */
+
+Node *bz_excess(Scope *s, Node *size, double power) {
+  double largest = size->dtype == BZ_F64 ? DBL_MAX : FLT_MAX, limit = pow(largest, 0.75 / power);
+  size = bz_minimum(s, bz_stop_gradient(s, size), bz_scalar_like(s, size, largest));
+  size = bz_where(s, bz_is_zero(s, size), bz_scalar_like(s, size, 1), size);
+  return bz_div(s, size, bz_clip(s, size, bz_scalar_like(s, size, 1 / limit), bz_scalar_like(s, size, limit)));
 }
 
-static Node *wide_variance(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
-  x = bz_to_wide_float(s, x);
-  Node *squares = squared_magnitude(s, bz_sub(s, x, bz_mean(s, x, axes, KEEP_DIMS)));
-  if (ddof == 0) return bz_mean(s, squares, axes, keepdims);
-  Node *count = bz_number_of_elements(s, x, axes, false, squares->dtype);
-  Node *freedom = bz_maximum(s, bz_sub(s, count, bz_scalar_like(s, count, ddof)), bz_scalar_like(s, count, 0));
-  return bz_div(s, bz_sum(s, squares, axes, keepdims), freedom);
+/* An array as real parts, which have been divided by `scale`. The last two may be null. */
+typedef struct {
+  Node *re, *im, *scale;
+} Parts;
+
+static Parts parts_in(Scope *s, Node *x, Dtype dtype) {
+  return (Parts){bz_astype(s, x, dtype), x->dtype == BZ_C64 ? bz_astype(s, bz_imag(s, x), dtype) : NULL, NULL};
+}
+
+/* Parts whose squares neither overflow nor underflow. A wider dtype costs no second pass, but float64 has none. */
+static Parts squarable(Scope *s, Node *x, Ints axes) {
+  if (x->dtype != BZ_F64) return parts_in(s, x, x->dtype == BZ_F16 ? BZ_F32 : BZ_F64);
+  Node *scale = bz_excess(s, bz_sum(s, bz_abs(s, x), axes, KEEP_DIMS), 2);
+  return (Parts){bz_mul(s, x, bz_reciprocal(s, scale)), NULL, scale};
+}
+
+static Node *sum_of_squares(Scope *s, Parts x, Ints axes) {
+  Node *squares = bz_square(s, x.re);
+  return bz_sum(s, x.im ? bz_add(s, squares, bz_square(s, x.im)) : squares, axes, KEEP_DIMS);
+}
+
+static Node *centred(Scope *s, Node *x, Ints axes, Node *count) {
+  return x ? bz_sub(s, x, bz_div(s, bz_sum(s, x, axes, KEEP_DIMS), count)) : NULL;
+}
+
+static Node *variance(Scope *s, Parts x, Ints axes, int ddof) {
+  Node *count = bz_number_of_elements(s, x.re, axes, false, x.re->dtype), *freedom = count;
+  if (ddof) freedom = bz_maximum(s, bz_sub(s, count, bz_scalar_like(s, count, ddof)), bz_scalar_like(s, count, 0));
+  x.re = centred(s, x.re, axes, count);
+  x.im = centred(s, x.im, axes, count);
+  return bz_div(s, sum_of_squares(s, x, axes), freedom);
+}
+
+/* Like abs, it has the slope 0 at the origin, where the root's infinite slope would make the gradient NaN. */
+static Node *scaled_root(Scope *s, Node *square, Node *scale) {
+  Node *origin = bz_is_zero(s, square);
+  Node *root = bz_sqrt(s, bz_where(s, origin, bz_scalar_like(s, square, 1), square));
+  return bz_where(s, origin, bz_scalar_like(s, square, 0), scale ? bz_mul(s, root, scale) : root);
+}
+
+static Node *real_result(Scope *s, Node *result, const Node *input, Ints axes, bool keepdims) {
+  result = bz_astype(s, result, bz_is_float(input->dtype) ? input->dtype : BZ_F32);
+  return keepdims ? result : bz_squeeze(s, result, axes);
 }
 
 Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
-  return narrow(s, wide_variance(s, x, axes, keepdims, ddof), x);
+  Parts parts = parts_in(s, x, x->dtype == BZ_F64 ? BZ_F64 : BZ_F32);
+  return real_result(s, variance(s, parts, axes, ddof), x, axes, keepdims);
 }
 
-/* Equal elements get a gradient of 0, where the root's infinite slope would make it NaN. */
 Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
-  Node *variance = wide_variance(s, x, axes, keepdims, ddof);
-  Node *flat = bz_equal(s, variance, bz_scalar_like(s, variance, 0));
-  Node *root = bz_sqrt(s, bz_where(s, flat, bz_scalar_like(s, variance, 1), variance));
-  return narrow(s, bz_where(s, flat, variance, root), x);
+  Parts parts = squarable(s, x, axes);
+  return real_result(s, scaled_root(s, variance(s, parts, axes, ddof), parts.scale), x, axes, keepdims);
+}
+
+Node *bz_euclidean_norm(Scope *s, Node *x, Ints axes, bool keepdims) {
+  Parts parts = squarable(s, x, axes);
+  return real_result(s, scaled_root(s, sum_of_squares(s, parts, axes), parts.scale), x, axes, keepdims);
 }
 
 /* ---- Exponentials ---- */
@@ -124,11 +168,13 @@ static Node *peak_of(Scope *s, Node *x, Ints axes) {
 Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims) {
   Node *wide = bz_to_wide_float(s, x);
   /* An infinite peak would give inf - inf, so it shifts by 0. */
-  Node *peak = peak_of(s, wide, axes);
+  Node *peak = peak_of(s, wide, axes), *one = bz_scalar_like(s, peak, 1);
   Node *shift = bz_where(s, bz_isfinite(s, peak), peak, bz_scalar_like(s, peak, 0));
   Node *total = bz_sum(s, bz_exp(s, bz_sub(s, wide, shift)), axes, KEEP_DIMS);
   /* A fully masked row gets its -inf from the peak: the logarithm of its total, 0, would make the gradient NaN. */
-  total = bz_where(s, bz_isneginf(s, peak), bz_scalar_like(s, total, 1), total);
+  total = bz_where(s, bz_isneginf(s, peak), one, total);
+  /* A row with inf has no gradient. This factor makes it NaN, where dividing by the total would leave a false 0. */
+  total = bz_mul(s, total, bz_where(s, bz_isposinf(s, peak), peak, one));
   Node *out = narrow(s, bz_add(s, peak, bz_log(s, total)), x);
   return keepdims ? out : bz_squeeze(s, out, axes);
 }

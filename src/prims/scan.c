@@ -52,34 +52,43 @@ REGISTER(prim_recurrence, recurrence_form, 2);
 
 /* ---- Scans ---- */
 
-/* An inclusive product is x times the exclusive one. */
+/* The recurrence, with its own step as well if the scan is inclusive. */
+static Node *recurrent(Scope *s, Node *a, Node *b, Along along) {
+  Node *earlier = recurrence(s, a, b, along);
+  return along.inclusive ? bz_add(s, bz_mul(s, earlier, a), b) : earlier;
+}
+
+static Node *recurrent_transpose(Scope *s, Node *a, Node *t, Along along) {
+  Node *later = recurrence(s, a, along.inclusive ? bz_mul(s, t, a) : t, transposed(along));
+  return along.inclusive ? bz_add(s, later, t) : later;
+}
+
 static Node *product_derivative(Scope *s, const Site *at, Node *t, bool transpose) {
   Along along = ATTR(Along, at->out);
   Node *x = at->in.v[0], *before = bz_scan(s, COMBINE_PROD, x, along.axis, along.reverse, false);
-  if (transpose) {
-    Node *later = recurrence(s, x, along.inclusive ? bz_mul(s, t, x) : t, transposed(along));
-    return bz_mul(s, before, along.inclusive ? bz_add(s, later, t) : later);
-  }
-  Node *own = bz_mul(s, t, before), *earlier = recurrence(s, x, own, along);
-  return along.inclusive ? bz_add(s, bz_mul(s, earlier, x), own) : earlier;
+  if (transpose) return bz_mul(s, before, recurrent_transpose(s, x, t, along));
+  return recurrent(s, x, bz_mul(s, t, before), along);
 }
 
-/* The slopes are exp(x_j - y_i). Summing them as logarithms, one sign at a time, keeps every term in range. */
+/* exp(x - peak), for an x that is at most the peak. It is 0 where x is -inf, and 1 where both are inf. */
+static Node *weight_below(Scope *s, Node *x, Node *peak) {
+  Node *zero = bz_scalar_like(s, x, 0), *gap = bz_sub(s, x, bz_where(s, bz_isneginf(s, peak), zero, peak));
+  return bz_exp(s, bz_where(s, bz_isposinf(s, x), zero, gap));
+}
+
+/* The slopes are a running softmax. They are not taken from the result, which at a large level has lost them to
+ * rounding. Each total is kept relative to the running peak, and decays when that rises. */
 static Node *log_sum_derivative(Scope *s, const Site *at, Node *t, bool transpose) {
   Along along = ATTR(Along, at->out);
-  Node *minus_infinity = bz_scalar_like(s, t, -INFINITY), *total = NULL;
-  Node *scale = bz_where(s, bz_equal(s, at->out, minus_infinity), minus_infinity, bz_neg(s, at->out));
-  Node *pre = transpose ? scale : at->in.v[0], *post = transpose ? at->in.v[0] : scale;
-  /* Adding the same amount to both signs keeps the logarithms finite, and the whole differentiable in t. */
-  Node *size = bz_abs(s, t), *tiny = bz_scalar_like(s, t, 1e-30);
-  Node *floor = bz_stop_gradient(s, bz_add(s, bz_add(s, size, size), tiny));
-  Node *parts[] = {bz_add(s, floor, t), floor};
-  for (int i = 0; i < 2; i++) {
-    Node *sums = scan(s, COMBINE_LOGADDEXP, bz_add(s, bz_log(s, parts[i]), pre), transpose ? transposed(along) : along);
-    Node *part = bz_exp(s, bz_add(s, sums, post));
-    total = total ? bz_sub(s, total, part) : part;
-  }
-  return total;
+  Node *x = bz_astype(s, at->in.v[0], BZ_F64), *fixed = bz_stop_gradient(s, x);
+  Node *last_peak = bz_scan(s, COMBINE_MAX, fixed, along.axis, along.reverse, false);
+  Node *peak = bz_maximum(s, last_peak, fixed);
+  Node *weight = weight_below(s, x, peak), *decay = weight_below(s, last_peak, peak);
+  Node *total = recurrent(s, decay, weight, along);
+  total = bz_where(s, bz_is_zero(s, total), bz_scalar_like(s, total, 1), total);
+  Node *derivative = transpose ? bz_mul(s, weight, recurrent_transpose(s, decay, bz_div(s, t, total), along))
+                               : bz_div(s, recurrent(s, decay, bz_mul(s, t, weight), along), total);
+  return bz_astype(s, derivative, t->dtype);
 }
 
 /* The position of the element that each running extreme came from. `exists` is false where there is none yet. */
