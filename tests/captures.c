@@ -16,7 +16,7 @@ static void forget_captured(void) {
 
 FORMULA(scaled, MUL(x[0], plus(captured, 1)))
 FORMULA(scaled_within, CALL(checkpointed(closure(scaled)), x[0]))
-/* Each is x[0] (2 x[1] + 1). As in MLX, x[1] gets no gradient. */
+/* Each is x[0] (2 x[1] + 1). */
 FORMULA(step, CALL(capturing(times(x[1], 2), scaled), x[0]))
 FORMULA(nested_step, CALL(capturing(times(x[1], 2), scaled_within), x[0]))
 
@@ -31,9 +31,9 @@ TEST(a_checkpoint_may_capture_the_arrays_of_a_body) {
     Arrays in = ARRAYS(F32("2"), F32("[1, 2, 3]"));
     FOR_EACH(slopes, ways) {
       EXPECT_F32(first(apply(*slopes, in)), "105");
-      EXPECT_F32(apply(*slopes, in).at[1], "[0, 0, 0]");
+      EXPECT_F32(apply(*slopes, in).at[1], "[140, 84, 60]");
     }
-    EXPECT_F32(first(jvp(f, in, ARRAYS(F32("1"), F32("[1, 1, 1]"))).derivatives), "105");
+    EXPECT_F32(first(jvp(f, in, ARRAYS(F32("1"), F32("[1, 1, 1]"))).derivatives), "389");
     Arrays batch = ARRAYS(F32("[2, 2]"), F32("[[1, 2], [0, 3]]"));
     EXPECT_F32(first(apply(batched(gradient(f)), batch)), "[15, 7]");
     EXPECT_F32(first(apply(gradient(batched(f)), batch)), "[15, 7]");

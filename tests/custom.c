@@ -77,11 +77,11 @@ static Arrays capture_the_second(Arrays x, void *captured) {
   return apply(without_rules(closure_with(times_captured, captured)), ARRAYS(x.at[0]));
 }
 
-TEST(captured_arrays_get_no_gradient_through_a_custom_function) {
+TEST(captured_arrays_get_their_gradients_through_a_custom_function) {
   mlx_array captured = F32("0");
   Arrays slopes = apply(gradient(closure_with(capture_the_second, &captured)), ARRAYS(F32("2"), F32("3")));
   EXPECT_F32(slopes.at[0], "3");
-  EXPECT_F32(slopes.at[1], "0");
+  EXPECT_F32(slopes.at[1], "2");
 }
 
 static int too_few(mlx_vector_array *res, const mlx_vector_array primals, const mlx_vector_array cotangents,
@@ -117,14 +117,14 @@ static Arrays counted_gelu(Arrays x, void *calls) {
   return ARRAYS(gelu(x.at));
 }
 
-TEST(checkpoint_runs_the_callback_again_for_the_backward_pass) {
+TEST(checkpoint_needs_no_callback_for_the_backward_pass) {
   int calls = 0;
   mlx_closure f = checkpointed(closure_with(counted_gelu, &calls));
   mlx_array x = F32("[-1, 0.5, 2]");
   EXPECT_SAME(CALL(f, x), gelu(&x));
   CHECK_EQUAL(calls, 1);
   EXPECT_SAME(CALL(gradient(f), x), CALL(gradient(closure(gelu)), x));
-  CHECK_EQUAL(calls, 3);
+  CHECK_EQUAL(calls, 2);
 }
 
 static Arrays sine_and_product(Arrays x, void *context) { return ARRAYS(OP(mlx_sin, x.at[0]), product(x.at)); }

@@ -6,7 +6,6 @@
 #include "graph/flow.h"
 #include "graph/random_state.h"
 #include "graph/trace.h"
-#include "prims/prims.h"
 #include "transforms/record.h"
 
 /* What is known of each entry of the tape. */
@@ -49,7 +48,7 @@ static uint32_t all_axes_of(const Node *x) { return (uint32_t)(((uint64_t)1 << x
 
 /* ---- Choosing what to store ---- */
 
-/* A custom function hides its results behind stop_gradient, since its rules take over. Here they are gone. */
+/* A custom function's rules are not stored, so each of its results stands for the value that it forwards. */
 static int source_of(const Capture *c, int i) {
   const Op *op = &c->tape.v[i].op;
   if (op->prim->lowering != LOWER_RESULT) return i;
@@ -57,8 +56,7 @@ static int source_of(const Capture *c, int i) {
   const Registered *entry = c->notes[op->inputs.v[0]].op;
   if (!entry || entry->form) return i;
   int held = tuple->op.inputs.v[bz_forwarded_input(tuple->node, tuple->op.inputs.n, ATTR(int, op))];
-  const Op *hidden = &c->tape.v[held].op;
-  return c->notes[hidden->prim == &bz_prim_stop_gradient ? hidden->inputs.v[0] : held].source;
+  return c->notes[held].source;
 }
 
 /* Dropping the pins that follow from others also drops those on the inner parts of an op that is stored whole. */

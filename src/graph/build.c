@@ -47,7 +47,7 @@ Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes 
   if (x) {
     inherit(x, inputs);
     close_if_rebuilt(s, x);
-    bz_add_to_branch(x);
+    bz_add_to_regions(x);
     x->payload = bz_ref(payload);
     x->on_gpu = s->on_gpu;
   }

@@ -9,7 +9,7 @@
 
 static _Atomic uint64_t last_id;
 static _Thread_local int depth;
-static _Thread_local Trace *branch;
+static _Thread_local Trace *innermost_region, *outermost_region;
 
 static void destroy(Object *trace) { free(trace); }
 
@@ -51,14 +51,20 @@ static Node *follow(Trace *trace, Node *fresh) {
 
 Node *bz_follow(Scope *s, Trace *trace, Node *fresh) { return bz_failed(s) ? bz_poison() : follow(trace, fresh); }
 
-Trace *bz_enter_branch(Trace *trace) {
-  Trace *outer = branch;
-  branch = trace;
-  return outer;
+void bz_enter_region(Trace *trace) {
+  trace->outer_region = innermost_region;
+  innermost_region = trace;
+  if (!outermost_region) outermost_region = trace;
 }
 
-void bz_add_to_branch(Node *fresh) {
-  if (branch && fresh->inputs.n) follow(branch, fresh);
+void bz_leave_region(Trace *trace) {
+  innermost_region = trace->outer_region;
+  if (!innermost_region) outermost_region = NULL;
+}
+
+/* The outermost keeps the node traced for longest, and the innermost has the highest id. */
+void bz_add_to_regions(Node *fresh) {
+  if (innermost_region && fresh->inputs.n) follow(innermost_region, follow(outermost_region, fresh));
 }
 
 Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned flags) {

@@ -22,6 +22,7 @@ struct Trace {
   Pin *pins; /* Guarded by LOCK_GRAPH. Each holds its node until the trace ends. */
   int pin_count, pin_room;
   Arguments arguments; /* Borrowed while the trace is active. Empty if no value may be pinned. */
+  Trace *outer_region;
   const char *caller;
   int64_t start; /* For the profiler, or 0. */
 };
@@ -46,10 +47,11 @@ static inline bool bz_any_traced(Nodes list) {
 Node *bz_follow(Scope *s, Trace *trace, Node *fresh);
 Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned flags);
 
-/* A branch of a cond takes in every op that this thread makes meanwhile, so that none runs unless the branch is taken.
- * Gives the branch that it replaces, for the caller to enter again. Both may be null. */
-Trace *bz_enter_branch(Trace *trace);
-void bz_add_to_branch(Node *fresh);
+/* Between these the trace follows every op that this thread makes, whatever its inputs. So a branch of a cond takes in
+ * all its ops, and none runs unless the branch is taken. Regions nest. */
+void bz_enter_region(Trace *trace);
+void bz_leave_region(Trace *trace);
+void bz_add_to_regions(Node *fresh);
 
 /* Records that an extent was assumed. That fails the scope if a placeholder left it open. */
 void bz_pin(Scope *s, Node *x, int axis);

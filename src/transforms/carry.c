@@ -27,3 +27,24 @@ static Nodes decompose(Scope *s, Function *self, Nodes inputs) {
 }
 
 Decomposition bz_decomposition(const Op *op) { return (Decomposition){{.call = decompose}, op}; }
+
+const bool *bz_present(Scope *s, Nodes list) {
+  bool *present = bz_alloc(s, (size_t)list.n);
+  for (int i = 0; present && i < list.n; i++) present[i] = list.v[i] != NULL;
+  return present;
+}
+
+Nodes bz_marked(Scope *s, Nodes list, const bool *marks, int first, int end) {
+  Nodes chosen = bz_nodes(s, end - first);
+  chosen.n = 0;
+  for (int i = first; i < MIN(end, list.n) && chosen.v; i++)
+    if (marks[i]) chosen.v[chosen.n++] = list.v[i];
+  return chosen;
+}
+
+Nodes bz_fill_marked(Nodes list, const bool *marks, int first, int end, Nodes items) {
+  int used = 0;
+  for (int i = first; i < MIN(end, list.n) && used < items.n; i++)
+    if (marks[i]) list.v[i] = items.v[used++];
+  return bz_nodes_after(items, used);
+}

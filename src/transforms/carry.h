@@ -23,6 +23,16 @@ static inline bool bz_has_any(Nodes list) {
   return false;
 }
 
+/* What a long sum of cotangents is kept in: in a half type it would soon stop growing. */
+static inline Dtype bz_summing_dtype(Dtype dtype) { return bz_is_float(dtype) ? bz_wide(dtype) : dtype; }
+
+/* Which items of a list are not null. */
+const bool *bz_present(Scope *s, Nodes list);
+/* The items from `first` to `end` that are marked. */
+Nodes bz_marked(Scope *s, Nodes list, const bool *marks, int first, int end);
+/* The reverse: fills those places of `list` from the start of `items`, and gives the items that are left. */
+Nodes bz_fill_marked(Nodes list, const bool *marks, int first, int end, Nodes items);
+
 /* A primitive's decomposition, as a function of its inputs. It lasts as long as `op`. */
 typedef struct {
   Function function;

@@ -1,12 +1,13 @@
 /* Custom functions and checkpoints.
  *
- * A call runs the function, and wraps what it gave in a tuple that forwards those values. Evaluation and compile see
- * through the tuple. The other transforms stop at it, and ask the rules, or run the function again in their place.
+ * A call runs the function, records its ops as a program, and wraps what it gave in a tuple that forwards those values.
+ * Evaluation and compile see through the tuple. The other transforms stop at it, and ask the rules, or replay the
+ * program in their place. The traced arrays that the function captured are further inputs of the program. No rule knows
+ * of them, so their derivatives always come from the program.
  *
- * The function and its rules may capture arrays of a loop's body, of a host's placeholders or of vmap. Such a graph is
- * built again on other inputs, while the closures go on seeing the first. So the tuple also takes the placeholders
- * that its outputs came from, and what has since replaced them is put into whatever a rule gives. */
-#include "graph/random_state.h"
+ * The rules may capture arrays of a loop's body, of a host's placeholders or of vmap. Such a graph is built again on
+ * other inputs, while the closures go on seeing the first. So the tuple also takes the placeholders that its outputs
+ * came from, and what has since replaced them is put into whatever a rule gives. */
 #include "graph/trace.h"
 #include "prims/rules.h"
 #include "transforms/carry.h"
@@ -14,47 +15,49 @@
 
 #include <stdlib.h>
 
+/* One call: the payload of its tuples. */
 typedef struct {
-  Function function;
-  Function *inner;
-  Rules *rules; /* Null for a checkpoint. */
-  int source_count;
-  Node *sources[]; /* The placeholders of one call, in a copy that only its tuples hold. */
-} Custom;
+  Object object;
+  Rules *rules;     /* Null for a checkpoint. */
+  Program *program; /* Of the arguments, then the traced captures, then the constants. */
+  int argument_count;
+  Nodes constants, sources; /* Both lie in `held`. */
+  Node *held[];
+} Call;
 
 typedef struct {
   int output_count; /* First, as LOWER_FORWARD asks. */
   int batches;      /* How many leading axes vmap has added since the function ran. */
 } Wrapping;
 
-/* A tuple's inputs are the random key that the function started from, its arguments, what stands for the
- * sources, and its outputs. */
+/* A tuple's inputs are the primals, which are the arguments and the traced captures; then what stands for the sources;
+ * and then the outputs. */
 typedef struct {
-  Custom *custom;
-  Node *key;
+  Call *call;
   Nodes primals, sources, outputs;
   int batches;
 } Wrapped;
 
 static Wrapped wrapped_at(const Site *at, Nodes in) {
   Wrapping wrapping = ATTR(Wrapping, at->out);
-  Custom *custom = (Custom *)at->payload;
-  int outputs = in.n - wrapping.output_count, sources = outputs - custom->source_count;
-  return (Wrapped){custom,
-                   at->in.v[0],
-                   bz_nodes_at(in, 1, sources - 1),
-                   bz_nodes_at(in, sources, custom->source_count),
-                   bz_nodes_after(in, outputs),
-                   wrapping.batches};
+  Call *call = (Call *)at->payload;
+  int outputs = in.n - wrapping.output_count, sources = outputs - call->sources.n;
+  return (Wrapped){call, bz_first_nodes(in, sources), bz_nodes_at(in, sources, call->sources.n),
+                   bz_nodes_after(in, outputs), wrapping.batches};
 }
 
 static const Prim prim_custom;
 
 static Nodes wrap(Scope *s, Wrapped w) {
   Wrapping wrapping = {w.outputs.n, w.batches};
-  Nodes inputs = bz_join(s, bz_join(s, NODES(w.key), w.primals), bz_join(s, w.sources, w.outputs));
-  for (int i = 1 + w.primals.n + w.sources.n; i < inputs.n; i++) inputs.v[i] = bz_stop_gradient(s, inputs.v[i]);
-  return bz_forward(s, &prim_custom, inputs, BYTES_OF(wrapping), w.custom);
+  return bz_forward(s, &prim_custom, bz_join(s, bz_join(s, w.primals, w.sources), w.outputs), BYTES_OF(wrapping),
+                    w.call);
+}
+
+static Nodes copies_of(Scope *s, Nodes list) {
+  Nodes copies = bz_nodes(s, list.n);
+  for (int i = 0; i < copies.n; i++) copies.v[i] = bz_copy(s, list.v[i]);
+  return copies;
 }
 
 /* ---- Rules as functions of one list, so that vmap can be applied to them ---- */
@@ -63,19 +66,16 @@ typedef struct Rule {
   Function function;
   Wrapped w;
   Nodes (*apply)(Scope *s, const struct Rule *rule, Nodes inputs);
-  Ints argnums;
+  const bool *chosen; /* The primals that have a tangent, or want a cotangent. */
 } Rule;
 
 /* The rule works on copies, to tell its own use of a placeholder from any that lies behind its inputs. */
-static Nodes apply_with_sources(Scope *s, Rule rule, Nodes list, Nodes sources) {
-  Nodes first = {rule.w.custom->sources, sources.n};
+static Nodes apply_with_sources(Scope *s, const Rule *rule, Nodes list, Nodes sources) {
+  Nodes first = rule->w.call->sources;
   if (!sources.n || memcmp(first.v, sources.v, (size_t)sources.n * sizeof(Node *)) == 0)
-    return rule.apply(s, &rule, list);
-  Nodes copies = bz_join(s, NODES(rule.w.key), list);
-  for (int i = 0; i < copies.n; i++) copies.v[i] = bz_copy(s, copies.v[i]);
-  if (!copies.v || bz_failed(s)) return NO_NODES;
-  rule.w.key = copies.v[0];
-  return bz_substitute(s, rule.apply(s, &rule, bz_nodes_after(copies, 1)), first, sources, copies);
+    return rule->apply(s, rule, list);
+  Nodes copies = copies_of(s, list);
+  return bz_failed(s) ? NO_NODES : bz_substitute(s, rule->apply(s, rule, copies), first, sources, copies);
 }
 
 /* The sources follow the rule's own list. */
@@ -83,58 +83,79 @@ static Nodes call_rule(Scope *s, Function *self, Nodes inputs) {
   Rule rule = *(const Rule *)self;
   int own = inputs.n - rule.w.sources.n;
   if (rule.w.batches-- == 0)
-    return apply_with_sources(s, rule, bz_first_nodes(inputs, own), bz_nodes_after(inputs, own));
-  int *zeros = bz_alloc(s, (size_t)(inputs.n + rule.w.outputs.n) * sizeof(int));
+    return apply_with_sources(s, &rule, bz_first_nodes(inputs, own), bz_nodes_after(inputs, own));
+  int *zeros = bz_alloc(s, (size_t)inputs.n * sizeof(int));
   if (!zeros) return NO_NODES;
   Ints in_axes = {zeros, inputs.n};
   Traced traced = bz_vmap_trace(s, &rule.function, inputs, in_axes);
   return bz_vmap_replace(s, inputs, traced, in_axes, (Ints){zeros, traced.outputs.n});
 }
 
-/* The function again, with the random draws that it made the first time. */
-static Nodes rerun(Scope *s, const Rule *rule, Nodes primals) {
-  Node *key = bz_random_state(s);
-  bz_set_random_state(s, rule->w.key);
-  Nodes outputs = bz_call(s, rule->w.custom->inner, primals);
-  bz_set_random_state(s, key);
-  return outputs;
+static bool any_chosen(const bool *chosen, int first, int end) {
+  return first < end && memchr(chosen + first, true, (size_t)(end - first));
 }
 
-static Rule unbatched_rerun(const Rule *rule) {
-  Rule again = {{.call = call_rule}, rule->w, rerun, NO_INTS};
-  again.w.batches = 0;
-  again.w.sources = NO_NODES;
-  return again;
+/* The same choice, less the first primals. */
+static const bool *chosen_after(Scope *s, const Rule *rule, int first) {
+  bool *chosen = bz_alloc(s, (size_t)rule->w.primals.n);
+  for (int i = first; chosen && i < rule->w.primals.n; i++) chosen[i] = rule->chosen[i];
+  return chosen;
 }
 
-/* The list is the primals, the cotangents and the outputs. */
+/* For the chosen primals from `first` on. A checkpoint waits for its cotangents, which keeps its second run from being
+ * merged with the first, or done as early. */
+static Nodes pull_through_program(Scope *s, const Rule *rule, int first, Nodes primals, Nodes cotangents) {
+  if (!any_chosen(rule->chosen, first, primals.n)) return NO_NODES;
+  const Call *call = rule->w.call;
+  Nodes delayed = bz_nodes(s, primals.n);
+  for (int i = 0; i < delayed.n; i++)
+    delayed.v[i] = call->rules ? primals.v[i] : bz_depends(s, primals.v[i], cotangents);
+  Partial again = bz_partial(call->program, call->constants);
+  return bz_vjp_of_some(s, &again.function, delayed, chosen_after(s, rule, first), cotangents).derivatives;
+}
+
+/* The list is the primals, the cotangents and the outputs. Gives the gradients of the chosen primals. */
 static Nodes apply_vjp(Scope *s, const Rule *rule, Nodes list) {
   int n = rule->w.primals.n, m = rule->w.outputs.n;
-  Nodes primals = bz_first_nodes(list, n), cotangents = bz_nodes_at(list, n, m);
-  Rules *rules = rule->w.custom->rules;
-  if (rules && rules->vjp)
-    return bz_matched(s, rules->vjp(s, rules, primals, cotangents, bz_nodes_at(list, n + m, m)), primals, "gradient",
-                      "input");
-  /* Waiting for the cotangents keeps the second run from being merged with the first, or done as early. */
-  Nodes delayed = bz_nodes(s, n);
-  for (int i = 0; i < delayed.n; i++) delayed.v[i] = rules ? primals.v[i] : bz_depends(s, primals.v[i], cotangents);
-  Rule again = unbatched_rerun(rule);
-  return bz_vjp(s, &again.function, delayed, cotangents).derivatives;
+  Nodes primals = bz_first_nodes(list, n), cotangents = bz_nodes_at(list, n, m), ruled = NO_NODES;
+  Rules *rules = rule->w.call->rules;
+  Nodes arguments = bz_first_nodes(primals, rules && rules->vjp ? rule->w.call->argument_count : 0);
+  if (rules && any_chosen(rule->chosen, 0, arguments.n)) {
+    Nodes given = rules->vjp(s, rules, arguments, cotangents, bz_nodes_at(list, n + m, m));
+    ruled = bz_marked(s, bz_matched(s, given, arguments, "gradient", "input"), rule->chosen, 0, arguments.n);
+  }
+  return bz_join(s, ruled, pull_through_program(s, rule, arguments.n, primals, cotangents));
 }
 
-/* The list is the primals, the outputs, and the tangents of the arguments in `argnums`. */
+/* `tangents` are those of the chosen primals from `first` on. */
+static Nodes push_through_program(Scope *s, const Rule *rule, int first, Nodes primals, Nodes tangents) {
+  Nodes all = bz_nodes(s, primals.n);
+  bz_fill_marked(all, rule->chosen, first, all.n, tangents);
+  Partial again = bz_partial(rule->w.call->program, rule->w.call->constants);
+  return bz_jvp_of_some(s, &again.function, primals, all).derivatives;
+}
+
+static Ints chosen_places(Scope *s, const bool *chosen, int count) {
+  int *places = bz_alloc(s, (size_t)count * sizeof(int)), found = 0;
+  for (int i = 0; places && i < count; i++)
+    if (chosen[i]) places[found++] = i;
+  return (Ints){places, found};
+}
+
+/* The list is the primals, the outputs, and the tangents of the chosen primals. */
 static Nodes apply_jvp(Scope *s, const Rule *rule, Nodes list) {
   int n = rule->w.primals.n, m = rule->w.outputs.n;
-  Nodes primals = bz_first_nodes(list, n), given = bz_nodes_at(list, n + m, rule->argnums.n);
-  Rules *rules = rule->w.custom->rules;
-  if (rules && rules->jvp)
-    return bz_matched(s, rules->jvp(s, rules, primals, given, rule->argnums), bz_nodes_at(list, n, m), "tangent",
-                      "output");
-  Nodes tangents = bz_nodes(s, n);
-  for (int i = 0; tangents.n && i < given.n; i++) tangents.v[rule->argnums.v[i]] = given.v[i];
-  Rule again = unbatched_rerun(rule);
-  return bz_matched(s, bz_jvp_of_some(s, &again.function, primals, tangents).derivatives, bz_nodes_at(list, n, m),
-                    "tangent", "output");
+  Nodes primals = bz_first_nodes(list, n), tangents = bz_nodes_after(list, n + m);
+  Rules *rules = rule->w.call->rules;
+  Nodes arguments = bz_first_nodes(primals, rules && rules->jvp ? rule->w.call->argument_count : 0);
+  Ints argnums = chosen_places(s, rule->chosen, arguments.n);
+  if (!rules || !argnums.n) return push_through_program(s, rule, 0, primals, tangents);
+  Nodes found = rules->jvp(s, rules, arguments, bz_first_nodes(tangents, argnums.n), argnums);
+  found = bz_matched(s, found, bz_nodes_at(list, n, m), "tangent", "output");
+  if (argnums.n == tangents.n) return found;
+  Nodes rest = push_through_program(s, rule, arguments.n, primals, bz_nodes_after(tangents, argnums.n));
+  for (int i = 0; i < MIN(found.n, rest.n); i++) found.v[i] = bz_add(s, found.v[i], rest.v[i]);
+  return found;
 }
 
 /* ---- The tuple's rules ---- */
@@ -146,40 +167,34 @@ static Nodes ask(Scope *s, Rule rule, Nodes a, Nodes b, Nodes c) {
 /* The rule sees outputs that have this same rule, so that a second derivative passes through them. */
 static void custom_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents) {
   Wrapped w = wrapped_at(at, at->in);
-  if (!memchr(at->varies + 1, true, (size_t)w.primals.n)) return;
+  if (!any_chosen(at->varies, 0, w.primals.n)) return;
   Nodes given = bz_nodes(s, w.outputs.n);
   for (int i = 0; i < given.n; i++)
     given.v[i] = result_cotangents.v[i] ? result_cotangents.v[i] : bz_zeros_like(s, w.outputs.v[i]);
-  Rule rule = {{.call = call_rule}, w, apply_vjp, NO_INTS};
-  Nodes gradients = ask(s, rule, w.primals, given, wrap(s, w));
-  for (int i = 0; i < gradients.n; i++) cotangents.v[1 + i] = gradients.v[i];
+  Rule rule = {{.call = call_rule}, w, apply_vjp, at->varies};
+  bz_fill_marked(cotangents, at->varies, 0, w.primals.n, ask(s, rule, w.primals, given, wrap(s, w)));
 }
 
 static void custom_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents) {
   Wrapped w = wrapped_at(at, at->in);
-  int *argnums = bz_alloc(s, (size_t)w.primals.n * sizeof(int)), count = 0;
-  Nodes given = bz_nodes(s, w.primals.n);
-  for (int i = 0; i < given.n; i++) {
-    argnums[count] = i;
-    if (tangents.v[1 + i]) given.v[count++] = tangents.v[1 + i];
-  }
-  if (!count) return;
-  Rule rule = {{.call = call_rule}, w, apply_jvp, {argnums, count}};
-  Nodes found = ask(s, rule, w.primals, w.outputs, bz_first_nodes(given, count));
+  const bool *chosen = bz_present(s, tangents);
+  if (!chosen || !any_chosen(chosen, 0, w.primals.n)) return;
+  Rule rule = {{.call = call_rule}, w, apply_jvp, chosen};
+  Nodes found = ask(s, rule, w.primals, w.outputs, bz_marked(s, tangents, chosen, 0, w.primals.n));
   for (int i = 0; i < found.n; i++) result_tangents.v[i] = found.v[i];
 }
 
 /* The host's rule gives the batched outputs. `outputs` receives them with the batch on axis 0. */
 static void ask_vmap_rule(Scope *s, Wrapped w, Node *const *batched, int size, Nodes outputs) {
-  int *axes = bz_alloc(s, (size_t)w.primals.n * sizeof(int));
-  Nodes inputs = bz_nodes(s, w.primals.n);
+  Nodes inputs = bz_nodes(s, w.call->argument_count);
+  int *axes = bz_alloc(s, (size_t)inputs.n * sizeof(int));
   for (int i = 0; i < inputs.n; i++) {
     inputs.v[i] = batched[i] ? batched[i] : w.primals.v[i];
     axes[i] = batched[i] ? 0 : NOT_MAPPED;
   }
   if (bz_failed(s)) return;
   Ints out_axes = NO_INTS;
-  Nodes given = w.custom->rules->vmap(s, w.custom->rules, inputs, (Ints){axes, inputs.n}, &out_axes);
+  Nodes given = w.call->rules->vmap(s, w.call->rules, inputs, (Ints){axes, inputs.n}, &out_axes);
   if (given.n != outputs.n || out_axes.n != outputs.n)
     bz_fail(s, "the vmap rule gave %d arrays and %d axes for %d outputs", given.n, out_axes.n, outputs.n);
   for (int i = 0; i < outputs.n && !bz_failed(s); i++)
@@ -187,16 +202,21 @@ static void ask_vmap_rule(Scope *s, Wrapped w, Node *const *batched, int size, N
                                                : bz_moveaxis(s, given.v[i], out_axes.v[i], 0);
 }
 
+/* The host's rule knows nothing of a batch among the captures. */
+static bool suits_vmap_rule(Wrapped w, Nodes batched) {
+  int count = w.call->argument_count;
+  return w.call->rules && w.call->rules->vmap && w.batches == 0 && bz_has_any(bz_first_nodes(batched, count)) &&
+         !bz_has_any(bz_nodes_at(batched, count, w.primals.n - count));
+}
+
 static void custom_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) {
   Wrapped w = wrapped_at(at, at->in);
-  const Rules *rules = w.custom->rules;
   Nodes inputs = bz_nodes(s, at->in.n);
-  for (int i = 1; i < inputs.n; i++) inputs.v[i] = bz_batched_input(s, at, batched.v, i);
+  for (int i = 0; i < inputs.n; i++) inputs.v[i] = bz_batched_input(s, at, batched.v, i);
   if (!inputs.v || bz_failed(s)) return;
   Wrapped wide = wrapped_at(at, inputs);
   wide.batches++;
-  if (rules && rules->vmap && w.batches == 0 && bz_has_any(bz_nodes_at(batched, 1, w.primals.n)))
-    ask_vmap_rule(s, w, batched.v + 1, bz_batch_size(s, at, batched.v), wide.outputs);
+  if (suits_vmap_rule(w, batched)) ask_vmap_rule(s, w, batched.v, bz_batch_size(s, at, batched.v), wide.outputs);
   Nodes found = wrap(s, wide);
   for (int i = 0; i < found.n; i++) results.v[i] = found.v[i];
 }
@@ -205,43 +225,97 @@ static const TupleRules custom_rules = {custom_jvp, custom_vjp, custom_vmap, NUL
 static const Prim prim_custom = {.name = "a custom function", .lowering = LOWER_FORWARD, .tuple = &custom_rules};
 REGISTER(prim_custom, .unsaved = "its rules are the host's, so only the ops of its function are stored");
 
+/* ---- Recording a call ---- */
+
+static void free_call(Object *object) {
+  Call *call = (Call *)object;
+  for (int i = 0; i < call->constants.n + call->sources.n; i++) bz_release(call->held[i]);
+  bz_unref(call->program);
+  bz_unref(call->rules);
+  free(call);
+}
+
+/* Null if the scope has failed. */
+static Call *new_call(Scope *s, Call fields, Nodes constants, Nodes sources) {
+  Nodes held = bz_join(s, constants, sources);
+  Call *call = bz_failed(s) ? NULL : malloc(sizeof *call + (size_t)held.n * sizeof(Node *));
+  if (!call) {
+    bz_out_of_memory(s);
+    return NULL;
+  }
+  *call = (Call){{0},
+                 bz_ref(fields.rules),
+                 bz_ref(fields.program),
+                 fields.argument_count,
+                 {call->held, constants.n},
+                 {call->held + constants.n, sources.n}};
+  for (int i = 0; i < held.n; i++) call->held[i] = bz_retain(held.v[i]);
+  bz_object_init(&call->object, free_call);
+  return call;
+}
+
+/* Moves the nodes that a transform other than `own` is following to the front, and gives their number. */
+static int put_traced_first(Nodes captures, const Trace *own) {
+  int count = 0;
+  for (int i = 0; i < captures.n; i++) {
+    Node *x = captures.v[i];
+    if (!bz_is_traced(x) || x->trace == own) continue;
+    captures.v[i] = captures.v[count];
+    captures.v[count++] = x;
+  }
+  return count;
+}
+
+/* The function is given copies, so that an argument is told from a capture of the same array. */
+static Nodes record_call(Scope *s, Function *f, Rules *rules, Nodes inputs) {
+  Nodes arguments = copies_of(s, inputs);
+  Trace *trace = bz_trace_begin(s);
+  if (!trace) return NO_NODES;
+  bz_enter_region(trace);
+  Nodes outputs = bz_call(s, f, arguments);
+  bz_leave_region(trace);
+  Region region = {arguments, trace->id, .whole = true};
+  Nodes captures = bz_captures(s, region, outputs);
+  int traced = put_traced_first(captures, trace);
+  Program *program = bz_cut_out(s, region, bz_join(s, arguments, captures), outputs, true);
+  bz_trace_end(trace);
+  Nodes sources = rules ? bz_sources(s, outputs) : NO_NODES;
+  Call *call = new_call(s, (Call){.rules = rules, program, inputs.n}, bz_nodes_after(captures, traced), sources);
+  Nodes results = wrap(s, (Wrapped){call, bz_join(s, inputs, bz_first_nodes(captures, traced)), sources, outputs, 0});
+  bz_unref(call);
+  bz_unref(program);
+  return results;
+}
+
 /* ---- The function ---- */
 
-static void destroy(Object *object) {
+typedef struct {
+  Function function;
+  Function *inner;
+  Rules *rules;
+} Custom;
+
+static Nodes call_custom(Scope *s, Function *self, Nodes inputs) {
+  const Custom *custom = (const Custom *)self;
+  if (!bz_tracing() && !bz_any_traced(inputs)) return bz_call(s, custom->inner, inputs);
+  return record_call(s, custom->inner, custom->rules, inputs);
+}
+
+static void free_custom(Object *object) {
   Custom *custom = (Custom *)object;
-  for (int i = 0; i < custom->source_count; i++) bz_release(custom->sources[i]);
   bz_unref(custom->inner);
   bz_unref(custom->rules);
   free(custom);
 }
 
-static Custom *new_custom(Scope *s, Function *f, Rules *rules, Nodes sources) {
-  Custom *custom = bz_failed(s) ? NULL : malloc(sizeof *custom + (size_t)sources.n * sizeof(Node *));
+Function *bz_custom_function(Scope *s, Function *f, Rules *rules) {
+  Custom *custom = bz_failed(s) ? NULL : malloc(sizeof *custom);
   if (!custom) {
     bz_out_of_memory(s);
     return NULL;
   }
-  *custom = (Custom){.inner = bz_ref(f), .rules = bz_ref(rules), .source_count = sources.n};
-  for (int i = 0; i < sources.n; i++) custom->sources[i] = bz_retain(sources.v[i]);
-  bz_object_init(&custom->function.object, destroy);
-  return custom;
-}
-
-static Nodes call_custom(Scope *s, Function *self, Nodes inputs) {
-  Custom *custom = (Custom *)self;
-  if (!bz_tracing() && !bz_any_traced(inputs)) return bz_call(s, custom->inner, inputs);
-  Node *key = bz_random_state(s);
-  Nodes outputs = bz_call(s, custom->inner, inputs), sources = bz_sources(s, outputs);
-  Custom *held = sources.n ? new_custom(s, custom->inner, custom->rules, sources) : bz_ref(custom);
-  Nodes results = wrap(s, (Wrapped){held, key, inputs, sources, outputs, 0});
-  bz_unref(held);
-  return results;
-}
-
-Function *bz_custom_function(Scope *s, Function *f, Rules *rules) {
-  Custom *custom = new_custom(s, f, rules, NO_NODES);
-  if (!custom) return NULL;
-  custom->function.call = call_custom;
+  *custom = (Custom){{.call = call_custom}, bz_ref(f), bz_ref(rules)};
+  bz_object_init(&custom->function.object, free_custom);
   return &custom->function;
 }
 

@@ -14,7 +14,8 @@ typedef struct {
   Tape tape;    /* Its outputs are the marked inputs, then the function's outputs. */
   bool *varies; /* For each entry: whether it depends on a marked input through rules that have derivatives. */
   bool *is_input;
-  Carried carried; /* Tangents or cotangents. */
+  Carried carried;  /* Tangents or cotangents. */
+  int *term_counts; /* For each entry: how many cotangents have been added up. */
 } Derivation;
 
 static bool has_derivative(const TapeEntry *entry) {
@@ -50,6 +51,7 @@ static void read_graph(Derivation *d, uint64_t trace) {
   d->varies = bz_alloc(d->s, (size_t)d->tape.n);
   d->is_input = bz_alloc(d->s, (size_t)d->tape.n);
   d->carried = bz_carried(d->s, &d->tape);
+  d->term_counts = bz_alloc(d->s, (size_t)d->tape.n * sizeof(int));
   if (!bz_failed(d->s)) find_varying(d);
 }
 
@@ -72,7 +74,7 @@ static Nodes collect(const Derivation *d, Nodes nodes, int first) {
   Nodes found = bz_nodes(d->s, nodes.n);
   for (int i = 0; i < found.n; i++) {
     Node *derivative = d->carried.nodes[d->tape.outputs.v[first + i]];
-    found.v[i] = derivative ? derivative : bz_zeros_like(d->s, nodes.v[i]);
+    found.v[i] = derivative ? bz_astype(d->s, derivative, nodes.v[i]->dtype) : bz_zeros_like(d->s, nodes.v[i]);
   }
   return found;
 }
@@ -129,8 +131,22 @@ Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents) {
 
 /* ---- Reverse ---- */
 
+/* Counts one more term of an entry's cotangent, and gives their total so far. From the third term on, the total is
+ * in the summing dtype until it is read. Two terms are rounded only once anyway. */
+static Node *total_for_next_term(Derivation *d, int entry) {
+  Node *total = d->carried.nodes[entry];
+  return ++d->term_counts[entry] > 2 ? bz_astype(d->s, total, bz_summing_dtype(total->dtype)) : total;
+}
+
 static void add_cotangent(Derivation *d, int entry, Node *cotangent) {
-  if (d->varies[entry]) d->carried.nodes[entry] = bz_add_or_keep(d->s, d->carried.nodes[entry], cotangent);
+  if (d->varies[entry] && cotangent)
+    d->carried.nodes[entry] = bz_add_or_keep(d->s, total_for_next_term(d, entry), cotangent);
+}
+
+static void add_in_place(Derivation *d, const Op *op, const Site *at, Node *cotangent) {
+  Node *total = total_for_next_term(d, op->inputs.v[0]);
+  Node *sum = op->prim->add_vjp(d->s, at, bz_astype(d->s, cotangent, total->dtype), total);
+  d->carried.nodes[op->inputs.v[0]] = checked(d->s, "vjp", op->prim, sum, total);
 }
 
 static const bool *varying_inputs(const Derivation *d, const Op *op) {
@@ -163,6 +179,7 @@ static void pull_cotangent(Derivation *d, int i) {
   Node *cotangent = d->carried.nodes[i];
   if (op->prim->tuple) pull_through_tuple(d, i);
   if (!cotangent) return;
+  cotangent = bz_astype(d->s, cotangent, op->dtype);
   if (op->prim->lowering == LOWER_RESULT) {
     *bz_carried_result(&d->carried, op) = cotangent;
     return;
@@ -170,11 +187,12 @@ static void pull_cotangent(Derivation *d, int i) {
   Site at = bz_site(d->s, &d->tape, i);
   if (!op->prim->vjp) pull_through_parts(d, op, &at, cotangent);
   for (int k = 0; op->prim->vjp && k < at.in.n && !bz_failed(d->s); k++) {
-    if (!d->varies[op->inputs.v[k]]) continue;
-    Node **total = &d->carried.nodes[op->inputs.v[k]];
-    bool adds = k == 0 && *total && op->prim->add_vjp;
-    Node *found = adds ? op->prim->add_vjp(d->s, &at, cotangent, *total) : op->prim->vjp(d->s, &at, cotangent, k);
-    *total = bz_add_or_keep(d->s, adds ? NULL : *total, checked(d->s, "vjp", op->prim, found, at.in.v[k]));
+    int input = op->inputs.v[k];
+    if (!d->varies[input]) continue;
+    if (k == 0 && d->carried.nodes[input] && op->prim->add_vjp)
+      add_in_place(d, op, &at, cotangent);
+    else
+      add_cotangent(d, input, checked(d->s, "vjp", op->prim, op->prim->vjp(d->s, &at, cotangent, k), at.in.v[k]));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "graph/flow.h"
 #include "graph/registry.h"
+#include "transforms/carry.h"
 #include "transforms/subgraph.h"
 
 /* ---- For hosts ---- */
@@ -41,12 +42,6 @@ typedef struct {
 /* Follows `marked` through the bodies, and fills in one Transformed for each. Booleans carry no derivative, so a mark
  * passes through them only if `through_bools`. False if the scope has failed. */
 bool bz_follow_marks(Scope *s, const Site *at, const bool *marked, bool through_bools, Transformed bodies[2]);
-/* Which items of a list are not null. */
-const bool *bz_present(Scope *s, Nodes list);
-/* The items from `first` to `end` that are marked. */
-Nodes bz_marked(Scope *s, Nodes list, const bool *marks, int first, int end);
-/* The reverse: fills those places of `list` from the start of `items`, and gives the items that are left. */
-Nodes bz_fill_marked(Nodes list, const bool *marks, int first, int end, Nodes items);
 
 void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents);
 void bz_flow_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);

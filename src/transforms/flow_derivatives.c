@@ -102,6 +102,12 @@ static Node *product_of_stacks(Scope *s, Node *left, Node *right) {
   return bz_batched_matmul(s, bz_swapaxes(s, bz_flatten(s, left, 0, 1), 0, 1), bz_flatten(s, right, 0, 1));
 }
 
+/* Whether an input is the same at every step, so that its cotangent is a sum over the steps. That holds for a capture,
+ * and for a piece of state that the body only hands on. */
+static bool is_invariant(const Transformed *body, int input) {
+  return input < body->flow.states ? body->program->outputs.v[input] == input : !bz_is_sliced(body->flow, input);
+}
+
 /* The state is the cotangents of the old state, the running totals of those of the captures, and the old state as the
  * step left it. The slices are the old state as each step met it, the old slices, and the cotangents of what was
  * stacked. It gives those of the old slices, and then any factors. */
@@ -115,12 +121,14 @@ static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   given = bz_fill_marked(totals, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, states, given));
   Nodes kept = bz_first_nodes(given, bz_marked(s, primals, marked, 0, states).n);
   bz_fill_marked(cotangents, stacked, states, cotangents.n, fill(primals, 0, sliced, bz_nodes_after(given, kept.n)));
+  for (int i = 0; i < MIN(states, cotangents.n); i++)
+    if (is_invariant(&d->body, i)) totals.v[i] = cotangents.v[i], cotangents.v[i] = NULL;
   Derived step = pull_through(s, d, primals, cotangents);
   Nodes found = bz_nodes(s, count), factors = NO_NODES;
   bz_fill_marked(found, marked, 0, found.n,
                  reading_kept_state(s, step.derivatives, bz_marked(s, step.values, marked, 0, states), kept));
-  for (int i = sliced; i < MIN(found.n, totals.n) && found.v && totals.v; i++) {
-    d->factored[i] = found.v[i] && is_thin_product(found.v[i]);
+  for (int i = 0; i < MIN(found.n, totals.n) && found.v && totals.v; i++) {
+    d->factored[i] = i >= sliced && found.v[i] && is_thin_product(found.v[i]);
     if (d->factored[i])
       factors = bz_join(s, factors, NODES(bz_swapaxes(s, found.v[i]->inputs.v[0], 0, 1), found.v[i]->inputs.v[1]));
     found.v[i] = bz_add_or_keep(s, totals.v[i], d->factored[i] ? NULL : found.v[i]);
@@ -139,9 +147,14 @@ static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies
   Nodes recorded = bz_apply_flow(s, recording, (Bodies *)at->payload, at->in);
   Nodes last = bz_marked(s, recorded, marked, 0, old.states),
         history = bz_nodes_after(recorded, recording.result_count - old.states);
-  Nodes totals = bz_marked(s, at->in, marked, sliced, count);
-  for (int i = 0; i < totals.n; i++) totals.v[i] = bz_zeros_like(s, totals.v[i]);
-  Nodes state = bz_join(s, spelled_out(s, derivatives, at->in, marked, old.states), bz_join(s, totals, last));
+  Nodes starts = bz_nodes(s, count);
+  for (int i = 0; i < starts.n; i++) {
+    if (!marked[i] || bz_is_sliced(old, i)) continue;
+    Node *start = i < old.states && derivatives.v[i] ? derivatives.v[i] : bz_zeros_like(s, at->in.v[i]);
+    starts.v[i] = is_invariant(bodies, i) ? bz_astype(s, start, bz_summing_dtype(start->dtype)) : start;
+  }
+  Nodes totals = bz_marked(s, starts, marked, sliced, count);
+  Nodes state = bz_join(s, bz_marked(s, starts, marked, 0, old.states), bz_join(s, totals, last));
   Nodes slices = bz_join(s, bz_join(s, history, bz_nodes_at(at->in, old.states, old.slices)),
                          bz_marked(s, derivatives, bz_present(s, derivatives), old.states, derivatives.n));
   flow.states = state.n;
@@ -158,6 +171,8 @@ static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies
     cotangents.v[i] = product_of_stacks(s, factors.v[0], factors.v[1]);
     factors = bz_nodes_after(factors, 2);
   }
+  for (int i = 0; i < count; i++)
+    if (cotangents.v[i]) cotangents.v[i] = bz_astype(s, cotangents.v[i], at->in.v[i]->dtype);
 }
 
 void bz_flow_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents) {

@@ -36,14 +36,14 @@ static Tracing begin_tracing(Scope *s, Trace *trace, Flow flow, Nodes given) {
 
 static void call_bodies(Scope *s, Tracing *t, Trace *trace, Function *const *bodies) {
   Node *real_key = bz_random_state(s);
-  Trace *outer = t->region.whole ? bz_enter_branch(trace) : NULL;
+  if (t->region.whole) bz_enter_region(trace);
   for (int b = 0; b < t->count; b++) {
     bz_set_random_state(s, t->key);
     t->outputs[b] = bz_call(s, bodies[b], t->region.placeholders);
     t->next_key = bz_join(s, NODES(bz_random_state(s)), NO_NODES);
     t->draws |= t->next_key.n && t->next_key.v[0] != t->key;
   }
-  if (t->region.whole) bz_enter_branch(outer);
+  if (t->region.whole) bz_leave_region(trace);
   bz_set_random_state(s, real_key);
 }
 
