@@ -29,9 +29,9 @@ TEST(a_layer_is_one_launch_and_one_buffer) {
 }
 
 TEST(leaves_and_views_are_not_launches) {
-  mlx_array x = matrix(100, 200), part = OP(mlx_slice, x, INTS(0, 9), INTS(100, 99), INTS(2, 1));
+  mlx_array x = matrix(100, 200), part = OP(mlx_slice, x, INTS(0, 9), INTS(100, 189), INTS(2, 1));
   braze_counters cost =
-      COST(x, OP(mlx_transpose, x), OP(mlx_reshape, x, INTS(-1)), OP(mlx_broadcast_to, part, INTS(3, 50, 90)));
+      COST(x, OP(mlx_transpose, x), OP(mlx_reshape, x, INTS(-1)), OP(mlx_broadcast_to, part, INTS(3, 50, 180)));
   CHECK_EQUAL(cost.launches, 0);
   CHECK_EQUAL(cost.bytes_allocated, 0);
 }

@@ -24,9 +24,22 @@ int braze_eval_until(const mlx_vector_array outputs, bool (*stop)(void *payload)
  * per axis. They count items, and may be zero or negative. */
 int braze_array_layout(const void **data, int64_t *strides, const mlx_array arr);
 
-/* Between these two the host may write to that memory, and a GPU is sent it anew for each evaluation. Loans nest. */
+/* Between these two the host may write to that memory, and a GPU is sent it anew for each evaluation. Loans nest.
+ * A write shows in the array and its views, and never in an array that an evaluation has already used. */
 int braze_array_begin_loan(const mlx_array arr);
 int braze_array_end_loan(const mlx_array arr);
+
+/* Goes before a loan, and before the array is evaluated for one. A small view of a large array then stays a view, where
+ * an evaluation would give it memory of its own. It may wait for asynchronous evaluations that read the memory. */
+int braze_array_expect_loan(const mlx_array arr);
+
+/* Evaluates the array, and gives it for the host to lend in its place. That is the array itself, unless a write would
+ * reach more than its views: another handle, an op that has yet to read it, or a compiled function. Then it is a copy.
+ */
+int braze_array_unshared(mlx_array *res, const mlx_array arr);
+
+/* A copy in memory of its own, unlike that of mlx_copy. It is made at once if the array is already in memory. */
+int braze_array_copy(mlx_array *res, const mlx_array arr, const mlx_stream s);
 
 /* An array of the same value that can be read, for when an op needs numbers: widths, a shape, an axis. While a
  * function is being compiled, the inputs that an integer array came from are pinned, and a later call with other values

@@ -3,6 +3,7 @@
 
 #include "capi/vector.h"
 #include "eval/eval.h"
+#include "eval/loans.h"
 #include "graph/random_state.h"
 #include "io/replacement.h"
 #include "io/text.h"
@@ -27,18 +28,31 @@ int braze_array_layout(const void **data, int64_t *strides, const mlx_array arr)
 
 int braze_array_begin_loan(const mlx_array arr) {
   Scope s = bz_scope(__func__);
-  Node *x = bz_arg(&s, arr);
-  bz_eval(&s, NODES(x));
-  if (!bz_failed(&s)) bz_begin_loan(x->buffer);
+  bz_lend(&s, bz_arg(&s, arr));
   return bz_finish(&s);
 }
 
 int braze_array_end_loan(const mlx_array arr) {
   Scope s = bz_scope(__func__);
-  Node *x = bz_arg(&s, arr);
-  if (!bz_failed(&s) && !(bz_is_ready(x) && x->buffer->loans)) bz_fail(&s, "the array is not on loan");
-  if (!bz_failed(&s)) bz_end_loan(x->buffer);
+  bz_take_back(&s, bz_arg(&s, arr));
   return bz_finish(&s);
+}
+
+int braze_array_expect_loan(const mlx_array arr) {
+  Scope s = bz_scope(__func__);
+  Node *x = bz_arg(&s, arr);
+  if (!bz_failed(&s)) bz_expect_loan(x);
+  return bz_finish(&s);
+}
+
+int braze_array_unshared(mlx_array *res, const mlx_array arr) {
+  Scope s = bz_scope(__func__);
+  return bz_leave(&s, res, bz_unshared(&s, bz_arg(&s, arr)));
+}
+
+int braze_array_copy(mlx_array *res, const mlx_array arr, const mlx_stream stream) {
+  Scope s = bz_enter("array", stream);
+  return bz_leave(&s, res, bz_independent_copy(&s, bz_arg(&s, arr)));
 }
 
 int braze_array_pinned(mlx_array *res, const mlx_array arr) {

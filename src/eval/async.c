@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "base/seat.h"
 #include "eval/eval.h"
+#include "eval/loans.h"
 #include "eval/mpi.h"
 #include "graph/tape.h"
 #include "graph/trace.h"
@@ -87,6 +88,36 @@ static bool enqueue(Job *job) {
   return served;
 }
 
+/* What an eval of some outputs would depend on. */
+typedef struct {
+  uint64_t last_job;
+  bool reads_loan;
+} Needs;
+
+/* A node that is running may belong to the job in progress. The tape is released under the lock: a job that saw its
+ * references would store every node, and donate none. */
+static Needs needs_of(Nodes outputs) {
+  Arena arena = {0};
+  Tape tape;
+  bz_lock(LOCK_GRAPH);
+  bz_tape_record(&tape, &arena, outputs, (Walk){.skip_tuples = true});
+  Needs needs = {0};
+  uint64_t current = queue.done + 1;
+  for (int i = 0; i < tape.n; i++) {
+    const Node *x = tape.v[i].node;
+    uint64_t own = bz_state(x) == NODE_RUNNING ? current : x->job;
+    needs.last_job = MAX(needs.last_job, own);
+    needs.reads_loan |= bz_is_ready(x) && x->buffer && x->buffer->loans;
+  }
+  bz_tape_release(&tape);
+  bz_unlock(LOCK_GRAPH);
+  bz_arena_free(&arena);
+  uint64_t queued = queue.queued;
+  needs.last_job = MIN(needs.last_job, queued);
+  return needs;
+}
+
+/* The host may write to what it has on loan as soon as this returns, so a job that reads such memory is waited for. */
 void bz_async_eval(Scope *s, Nodes outputs) {
   if (!bz_check_concrete(s, outputs)) return;
   for (int i = 0; i < outputs.n; i++)
@@ -101,7 +132,9 @@ void bz_async_eval(Scope *s, Nodes outputs) {
   job->next = NULL;
   job->count = outputs.n;
   for (int i = 0; i < outputs.n; i++) job->outputs[i] = bz_retain(outputs.v[i]);
+  bool waits = bz_any_loans() && needs_of(outputs).reads_loan;
   if (!enqueue(job)) run(job);
+  if (waits) bz_await_queue(outputs);
 }
 
 typedef struct {
@@ -140,30 +173,10 @@ static void await(Wait wait) {
   last_wait.busy_time = bz_busy_nanoseconds();
 }
 
-/* The last job that the outputs depend on. A node that is running may belong to the one in progress.
- * The tape is released under the lock: a job that saw its references would store every node, and donate none. */
-static uint64_t last_job_behind(Nodes outputs) {
-  Arena arena = {0};
-  Tape tape;
-  bz_lock(LOCK_GRAPH);
-  bz_tape_record(&tape, &arena, outputs, (Walk){.skip_tuples = true});
-  uint64_t job = 0, current = queue.done + 1;
-  for (int i = 0; i < tape.n; i++) {
-    const Node *x = tape.v[i].node;
-    uint64_t own = bz_state(x) == NODE_RUNNING ? current : x->job;
-    job = MAX(job, own);
-  }
-  bz_tape_release(&tape);
-  bz_unlock(LOCK_GRAPH);
-  bz_arena_free(&arena);
-  uint64_t queued = queue.queued;
-  return MIN(job, queued);
-}
-
 void bz_await_queue(Nodes outputs) {
   if (queue.done >= queue.queued || bz_all_finished(outputs)) return;
   /* Every rank must run its collectives in one order, so under a launcher no eval overtakes the queue. */
-  await((Wait){bz_mpi_was_launched() ? queue.queued : last_job_behind(outputs), &outputs});
+  await((Wait){bz_mpi_was_launched() ? queue.queued : needs_of(outputs).last_job, &outputs});
 }
 
 void bz_synchronize(void) { await((Wait){queue.queued, NULL}); }

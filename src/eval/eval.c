@@ -7,6 +7,7 @@
 #include "cpu/cpu.h"
 #include "cuda/cuda.h"
 #include "eval/async.h"
+#include "eval/loans.h"
 #include "eval/roles.h"
 #include "graph/flow.h"
 #include "graph/trace.h"
@@ -27,7 +28,8 @@ typedef struct {
   Work work; /* First, so that it leads back here. */
   Arena arena;
   Tape tape;
-  Role *roles;
+  const Role *roles;
+  const bool *survives;
   Error **errors; /* For each entry. */
   Recipe *recipes;
   Plan *plan;
@@ -64,7 +66,7 @@ static bool may_not_end(const Tape *tape) {
 
 static void set_claimed(const Eval *e, NodeState state) {
   for (int i = 0; i < e->tape.n; i++)
-    if (e->roles[i] == ROLE_STORED) atomic_store_explicit(&e->tape.v[i].node->state, state, memory_order_relaxed);
+    if (bz_is_stored(e->roles[i])) atomic_store_explicit(&e->tape.v[i].node->state, state, memory_order_relaxed);
 }
 
 static void abandon(Work *work) { set_claimed((const Eval *)work, NODE_LAZY); }
@@ -75,7 +77,9 @@ static bool claim(Eval *e, Nodes outputs) {
       (e->errors = ARENA_NEW(&e->arena, Error *, e->tape.n))) {
     bz_spread_errors(&e->tape, e->errors);
     e->work.abandon = may_not_end(&e->tape) ? abandon : NULL;
-    e->roles = bz_assign_roles(&e->tape, e->errors, !e->work.abandon, &e->arena);
+    Assignment assignment = bz_assign_roles(&e->tape, e->errors, !e->work.abandon, &e->arena);
+    e->roles = assignment.roles;
+    e->survives = assignment.survives;
   }
   if (e->roles) {
     set_claimed(e, NODE_RUNNING);
@@ -85,11 +89,13 @@ static bool claim(Eval *e, Nodes outputs) {
   return e->roles != NULL;
 }
 
-static void bind(const Eval *e, Node *x, const Place *place) {
+static void bind(const Eval *e, Node *x, const Result *result) {
+  const Place *place = &result->place;
   bz_node_bind(x, e->run.buffers[place->slot], e->run.data[place->slot] + place->offset, place->strides);
+  if (result->copied_from >= 0) e->tape.v[result->copied_from].node->buffer->aliasing.copied_out += bz_byte_count(x);
 }
 
-/* A tuple's results are leaves of their own. It gets all of them, or an error. */
+/* A tuple's results are leaves of their own. It gets all that are still wanted, or an error. */
 static void publish_tuple(Eval *e, const Result *results) {
   const TapeEntry *entry = &e->tape.v[results->entry];
   int count = bz_result_count(&entry->op), made = 0;
@@ -104,7 +110,12 @@ static void publish_tuple(Eval *e, const Result *results) {
     e->errors[results->entry] = bz_error("eval", "out of memory");
     return;
   }
-  for (int k = 0; k < count; k++) bind(e, leaves[k], &results[k].place);
+  for (const Node *gone = entry->node->abandoned; gone; gone = gone->abandoned) {
+    bz_release(leaves[ATTR(int, gone)]);
+    leaves[ATTR(int, gone)] = NULL;
+  }
+  for (int k = 0; k < count; k++)
+    if (leaves[k]) bind(e, leaves[k], &results[k]);
   entry->node->results = (Nodes){leaves, count};
   entry->node->state = NODE_READY;
 }
@@ -114,7 +125,7 @@ static void publish_results(Eval *e) {
     const Result *result = &e->plan->results.v[i];
     if (e->errors[result->entry]) continue;
     if (result->index < 0)
-      bind(e, e->tape.v[result->entry].node, &result->place);
+      bind(e, e->tape.v[result->entry].node, result);
     else if (result->index == 0)
       publish_tuple(e, result);
   }
@@ -129,14 +140,15 @@ static Node *take_from_tuple(const Node *x) {
 
 static void settle(Eval *e, int i) {
   Node *x = e->tape.v[i].node;
-  bool mine = e->roles[i] == ROLE_STORED ? bz_state(x) == NODE_RUNNING : bz_state(x) == NODE_LAZY;
+  bool mine = bz_is_stored(e->roles[i]) ? bz_state(x) == NODE_RUNNING : bz_state(x) == NODE_LAZY;
   if (mine) {
     x->error = bz_ref(e->errors[i]);
     atomic_store_explicit(&x->state, x->error ? NODE_FAILED : NODE_LAZY, memory_order_release);
   }
+  if (x->spared && e->survives[i]) bz_track_spared(x);
   if (bz_state(x) < NODE_READY || bz_is_traced(x)) return;
-  e->recipes[i] = (Recipe){x->inputs, x->payload, take_from_tuple(x)};
-  x->inputs.n = 0;
+  Node *result = take_from_tuple(x);
+  e->recipes[i] = (Recipe){bz_take_inputs(x), x->payload, result};
   x->payload = NULL;
 }
 
@@ -169,7 +181,7 @@ static Error *compute(Eval *e, Stop stop) {
   error = bz_run_steps(&e->run, e->plan, &e->tape, e->errors, stop);
   /* A run that fails half-way may have overwritten its inputs, so it cannot be tried again. */
   for (int i = 0; error && !e->run.stopped && i < e->tape.n; i++)
-    if (e->roles[i] == ROLE_STORED && !e->errors[i]) e->errors[i] = bz_ref(error);
+    if (bz_is_stored(e->roles[i]) && !e->errors[i]) e->errors[i] = bz_ref(error);
   if (any_failed(e)) bz_spread_errors(&e->tape, e->errors);
   publish(e, !e->run.stopped);
   bz_run_end(&e->run, e->plan);
@@ -252,10 +264,7 @@ void bz_eval_until(Scope *s, Nodes outputs, Stop stop) {
 
 /* The copy is made from a second view of the same buffer: one that referred to `x` would keep it alive for ever. */
 static Node *dense_copy(Scope *s, Node *x) {
-  Node *view = bz_shaped_node(s, &bz_prim_data, x->dtype, bz_extents(x), NO_NODES, NO_BYTES, NULL);
-  if (bz_failed(s)) return NULL;
-  bz_node_bind(view, x->buffer, x->data, x->strides);
-  Node *copy = bz_contiguous(s, view), *earlier = NULL;
+  Node *copy = bz_duplicate(s, bz_leaf_in(s, x, x->buffer, x->data)), *earlier = NULL;
   bz_eval(s, NODES(copy));
   if (bz_failed(s)) return NULL;
   return atomic_compare_exchange_strong(&x->dense, &earlier, copy) ? bz_retain(copy) : earlier;

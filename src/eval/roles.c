@@ -1,24 +1,38 @@
 /* A node is held if something outside the tape refers to it. C callers hold every intermediate until after eval, and
- * storing them all would undo fusion. So a held node stays lazy, to be computed again if it is ever asked for, when
- * that would be cheap and would keep nothing large alive. It is spared once only, which bounds both the work done
- * twice and the length of a lazy chain. */
+ * storing them all would undo fusion. So a held node is spared: it stays lazy, to be computed again if it is ever asked
+ * for. That must not show, so it is stored after all if
+ *
+ * - computing it again would be costly, or storing it is free, as for a view of a stored array;
+ * - it needs an op that an earlier eval has done already, so that no op is done more than twice;
+ * - it would keep alive much more memory than its own value takes; or
+ * - it reads memory that the host can write to. For memory that is lent later, see eval/loans.c. */
 #include "eval/roles.h"
 
 #include "graph/program.h"
 #include "graph/trace.h"
 
-enum { SMALL_BUFFER = 1024 };
+enum { SMALL_BUFFER = 1024, MOST_SOURCES = 4, MUCH_SMALLER = 8 };
 
+/* A node's sources are the stored arrays that it would keep alive by staying lazy. A stored node is its own source. */
 typedef struct {
-  int64_t reach; /* The size of the largest stored array that it depends on directly, or is. */
+  int64_t reach;    /* How many elements the largest source's buffer has. */
+  uint64_t sources; /* A bit for each source of about that size. Sources take the bits in turn. */
 
   int inner_refs;
   bool held;
-  bool awaited;   /* Another node was made to depend on it, with bz_depends. */
+  bool required; /* If it is held, it must be stored. */
+  bool repeats;  /* It is not stored, and it needs an op that an earlier eval has done. */
+  bool is_source;
   bool available; /* A lazy node may go on depending on it. */
-  bool borrowed;  /* It may be a view of memory that the host manages, and can change after this eval. */
-  bool pinned;    /* It is, or is read by, a node that stays lazy and can be asked for. */
+  bool borrowed;  /* It may be a view of memory that the host can write to. */
 } Status;
+
+typedef struct {
+  const Tape *tape;
+  Status *status;
+  Assignment result;
+  unsigned source_count;
+} Survey;
 
 static bool is_leaf(const TapeEntry *entry) { return entry->op.prim->lowering == LOWER_LEAF; }
 
@@ -43,73 +57,103 @@ static bool is_cheap(const TapeEntry *entry) {
   }
 }
 
-static void find_held(const Tape *tape, Status *status) {
-  for (int i = tape->n - 1; i >= 0; i--) {
-    const TapeEntry *entry = &tape->v[i];
-    int tape_and_inner_refs = 1 + status[i].inner_refs;
-
-    status[i].held = entry->node->refs > tape_and_inner_refs || bz_is_traced(entry->node);
+/* A node is required if another was made to wait for it, with bz_depends, or if the host will write to a view of it. */
+static void find_held(const Survey *survey) {
+  for (int i = survey->tape->n - 1; i >= 0; i--) {
+    const TapeEntry *entry = &survey->tape->v[i];
+    Status *status = &survey->status[i];
+    int tape_and_inner_refs = 1 + status->inner_refs;
+    status->held = entry->node->refs > tape_and_inner_refs || bz_is_traced(entry->node);
+    status->required |= entry->node->to_be_lent;
     for (int k = 0; k < entry->op.inputs.n; k++) {
-      Status *input = &status[entry->op.inputs.v[k]];
+      Status *input = &survey->status[entry->op.inputs.v[k]];
+      Lowering lowering = entry->op.prim->lowering;
       input->inner_refs++;
-      input->awaited |= k > 0 && entry->op.prim->lowering == LOWER_IDENTITY;
+      input->required |=
+          lowering == LOWER_IDENTITY ? k > 0 || status->required : lowering == LOWER_VIEW && status->required;
     }
   }
 }
 
-static void survey_leaf(const Node *x, Status *status) {
-  status->borrowed = x->buffer->managed;
-  status->available = !status->borrowed && (status->held || x->buffer->size <= SMALL_BUFFER);
-  status->reach = x->size;
+static void make_source(Survey *survey, Status *status, int64_t elements) {
+  status->is_source = true;
+  status->repeats = false;
+  status->reach = elements;
+  status->sources = elements > SMALL_BUFFER ? (uint64_t)1 << survey->source_count++ % 64 : 0;
 }
 
-static Role choose_role(const TapeEntry *entry, Status *all, Status *status, Role role) {
-  Node *x = entry->node;
+static void survey_leaf(Survey *survey, const Node *x, Status *status) {
+  status->borrowed = x->buffer->managed || x->buffer->loans;
+  status->available = !status->borrowed && (status->held || x->buffer->size <= SMALL_BUFFER);
+  make_source(survey, status, (int64_t)x->buffer->size / bz_itemsize(x->dtype));
+}
+
+/* Gives whether the node could be computed again, cheaply and from the same values. */
+static bool inherit_from_inputs(const Survey *survey, const TapeEntry *entry, Status *status) {
   status->borrowed = calls_borrower(entry);
+  status->repeats = entry->node->spared;
   bool repeatable = is_cheap(entry) && !status->borrowed;
   for (int k = 0; k < entry->op.inputs.n; k++) {
-    const Status *input = &all[entry->op.inputs.v[k]];
+    const Status *input = &survey->status[entry->op.inputs.v[k]];
     repeatable &= input->available;
+    status->repeats |= input->repeats;
     status->borrowed |= input->borrowed && may_alias(entry);
     status->reach = MAX(status->reach, input->reach);
+    if (input->reach > entry->node->size / MUCH_SMALLER) status->sources |= input->sources;
   }
-  /* The host may drop the sources next, and a small array must not then keep large ones alive. */
-  if (status->held && (!repeatable || x->spared || status->awaited || status->reach > x->size)) role = ROLE_STORED;
-  x->spared = true;
-  if (role == ROLE_STORED) status->reach = x->size;
-
-  status->available = (repeatable || role == ROLE_STORED) && !status->borrowed;
-  return role;
+  return repeatable;
 }
 
-static void choose_stored(const Tape *tape, Error *const *errors, Status *status, Role *roles) {
+static Role choose_role(Survey *survey, const TapeEntry *entry, Status *status, bool is_output) {
+  Node *x = entry->node;
+  bool repeatable = inherit_from_inputs(survey, entry, status);
+  bool keeps_much = status->reach > x->size || __builtin_popcountll(status->sources) > MOST_SOURCES;
+  bool is_free = entry->op.prim->lowering == LOWER_VIEW && survey->status[entry->op.inputs.v[0]].is_source;
+  bool stored =
+      is_output || (status->held && (!repeatable || status->repeats || status->required || keeps_much || is_free));
+  status->available = (repeatable || stored) && !status->borrowed;
+  x->spared |= !stored;
+  if (!stored) return ROLE_PASSING;
+  make_source(survey, status, x->size);
+  return x->to_be_lent ? ROLE_LENT : ROLE_STORED;
+}
+
+static void choose_stored(Survey *survey, Error *const *errors) {
+  const Tape *tape = survey->tape;
+  Role *roles = survey->result.roles;
   for (int i = 0; i < tape->outputs.n; i++) roles[tape->outputs.v[i]] = ROLE_STORED;
   for (int i = 0; i < tape->n; i++) {
     const TapeEntry *entry = &tape->v[i];
-    if (!errors[i] && is_leaf(entry)) survey_leaf(entry->node, &status[i]);
-    roles[i] = errors[i] || is_leaf(entry) ? ROLE_PASSING : choose_role(entry, status, &status[i], roles[i]);
+    Status *status = &survey->status[i];
+    if (!errors[i] && is_leaf(entry)) survey_leaf(survey, entry->node, status);
+    roles[i] = errors[i] || is_leaf(entry) ? ROLE_PASSING : choose_role(survey, entry, status, roles[i] == ROLE_STORED);
   }
 }
 
-static void choose_donated(const Tape *tape, Status *status, Role *roles) {
-  for (int i = tape->n - 1; i >= 0; i--) {
-    const TapeEntry *entry = &tape->v[i];
-    const Node *x = entry->node;
-    bool keeps_inputs = roles[i] != ROLE_STORED || bz_is_traced(x);
-    status[i].pinned = keeps_inputs && (status[i].pinned || status[i].held);
-    for (int k = 0; status[i].pinned && k < entry->op.inputs.n; k++) status[entry->op.inputs.v[k]].pinned = true;
-    if (is_leaf(entry) && !status[i].pinned && x->buffer && !x->buffer->managed && x->buffer->object.refs == 1 &&
-        x->buffer->size / 2 <= bz_byte_count(x) /* Or a result might keep far more alive. */)
-      roles[i] = ROLE_DONATED;
+static bool may_be_overwritten(const Node *leaf) {
+  const Buffer *buffer = leaf->buffer;
+  return buffer && !buffer->managed && buffer->object.refs == 1 &&
+         buffer->size / 2 <= bz_byte_count(leaf); /* Or a result might keep far more alive. */
+}
+
+static void find_survivors(const Survey *survey, bool donates) {
+  bool *survives = survey->result.survives;
+  Role *roles = survey->result.roles;
+  for (int i = survey->tape->n - 1; i >= 0; i--) {
+    const TapeEntry *entry = &survey->tape->v[i];
+    survives[i] |= survey->status[i].held;
+    bool keeps_inputs = survives[i] && (!bz_is_stored(roles[i]) || bz_is_traced(entry->node));
+    for (int k = 0; keeps_inputs && k < entry->op.inputs.n; k++) survives[entry->op.inputs.v[k]] = true;
+    if (donates && is_leaf(entry) && !survives[i] && may_be_overwritten(entry->node)) roles[i] = ROLE_DONATED;
   }
 }
 
-Role *bz_assign_roles(const Tape *tape, Error *const *errors, bool donates, Arena *arena) {
-  Role *roles = ARENA_NEW(arena, Role, tape->n);
-  Status *status = ARENA_NEW(arena, Status, tape->n);
-  if (!roles || !status) return NULL;
-  find_held(tape, status);
-  choose_stored(tape, errors, status, roles);
-  if (donates) choose_donated(tape, status, roles);
-  return roles;
+Assignment bz_assign_roles(const Tape *tape, Error *const *errors, bool donates, Arena *arena) {
+  Assignment result = {ARENA_NEW(arena, Role, tape->n), ARENA_NEW(arena, bool, tape->n)};
+  Survey survey = {tape, ARENA_NEW(arena, Status, tape->n), result, 0};
+  if (!result.roles || !result.survives || !survey.status) return (Assignment){0};
+  find_held(&survey);
+  choose_stored(&survey, errors);
+  find_survivors(&survey, donates);
+  return result;
 }

@@ -100,8 +100,10 @@ static Nodes rebuild(Scope *s, const Signature *t, Nodes inputs, bool exact) {
   Rebuilding r = {s, t, exact, bz_nodes(s, t->value_count), 0};
   if (!r.values.v) return NO_NODES;
   for (int i = 0; i < inputs.n; i++) add_value(&r, inputs.v[i], NULL);
-  for (int i = 0; i < t->constants.n && !bz_failed(s); i++)
+  for (int i = 0; i < t->constants.n && !bz_failed(s); i++) {
+    bz_freeze(t->constants.v[i]);
     add_value(&r, bz_broadcast_to(s, t->constants.v[i], t->types[r.count].shape), "a constant");
+  }
   add_steps(&r);
   if (r.count < t->value_count) bz_fail(s, "%d values are recorded, but %d are made", t->value_count, r.count);
   Nodes outputs = values_at(&r, t->outputs);

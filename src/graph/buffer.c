@@ -194,6 +194,7 @@ static Buffer *take_exact(size_t size) {
 
 static Buffer *count(Buffer *buffer, size_t size) {
   buffer->size = buffer->counted = size;
+  buffer->aliasing = (Aliasing){0};
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
   while (highest < in_use && !atomic_compare_exchange_weak(&peak, &highest, in_use)) continue;
   bz_count(STAT_BYTES_ALLOCATED, size);

@@ -8,6 +8,13 @@ typedef uint64_t GpuAddress;
 /* Where a buffer's contents are up to date. */
 typedef enum { ON_HOST, ON_BOTH, ON_GPU } Residence;
 
+/* What decides whether a buffer's memory may be shared with views, or with the host. All zero in a new buffer. */
+typedef struct {
+  atomic_bool frozen;         /* It holds a function's constant. */
+  atomic_bool read_by_spared; /* Some spared node may read it again: see eval/loans.c. */
+  atomic_size_t copied_out;   /* The bytes of the small views that were given copies in place of this memory. */
+} Aliasing;
+
 typedef struct Buffer {
   Object object;
   char *data;
@@ -17,6 +24,7 @@ typedef struct Buffer {
   _Atomic uint8_t residence; /* For these three, see graph/mirror.h. */
   atomic_int loans;
   _Atomic GpuAddress mirror;
+  Aliasing aliasing;
   size_t counted; /* Its share of the active memory. */
   void (*release)(void *);
   void *payload;

@@ -26,6 +26,7 @@ static void inherit(Node *x, Nodes inputs) {
     if (trace && trace->active && (!outermost || trace->id < outermost->id)) outermost = trace;
   }
   x->trace = bz_ref(outermost);
+  if (x->prim->lowering == LOWER_VIEW) inputs.v[0]->lazy_views++;
 }
 
 static void pin_all(Scope *s, Node *x) {
@@ -109,6 +110,12 @@ Node *bz_from_managed(Scope *s, Dtype dtype, Ints shape, void *data, void (*rele
   /* Routines read whole elements, so misaligned memory is copied. */
   x = bz_from_data(s, dtype, shape, data);
   if (!bz_failed(s) && release) release(payload);
+  return x;
+}
+
+Node *bz_leaf_in(Scope *s, const Node *like, Buffer *buffer, char *data) {
+  Node *x = unbound_leaf(s, like->dtype, bz_extents(like));
+  if (!bz_failed(s)) bz_node_bind(x, buffer, data, like->strides);
   return x;
 }
 

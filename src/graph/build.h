@@ -11,6 +11,8 @@ Node *bz_new_array(Scope *s, Dtype dtype, Ints shape);
 Node *bz_from_data(Scope *s, Dtype dtype, Ints shape, const void *data);
 /* On failure `release` is not called, and the memory stays the caller's. */
 Node *bz_from_managed(Scope *s, Dtype dtype, Ints shape, void *data, void (*release)(void *), void *payload);
+/* An array with the dtype, shape and strides of `like`, whose first element is at `data` in `buffer`. */
+Node *bz_leaf_in(Scope *s, const Node *like, Buffer *buffer, char *data);
 Node *bz_scalar(Scope *s, Dtype dtype, double value);
 Node *bz_int_scalar(Scope *s, Dtype dtype, int64_t value);
 static inline Node *bz_scalar_like(Scope *s, const Node *x, double value) { return bz_scalar(s, x->dtype, value); }

@@ -1,6 +1,8 @@
 #include "graph/node.h"
 
+#include "base/lock.h"
 #include "base/recycle.h"
+#include "graph/prim.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,14 +41,77 @@ Node *bz_node_alloc(const Prim *prim, Dtype dtype, Ints shape, int input_count, 
 void bz_node_bind(Node *x, Buffer *buffer, char *data, const int64_t *strides) {
   x->buffer = bz_ref(buffer);
   x->data = data;
+  if (x->frozen) buffer->aliasing.frozen = true;
   for (int i = 0; strides && i < x->rank; i++) x->strides[i] = strides[i];
   atomic_store_explicit(&x->state, NODE_READY, memory_order_release);
+}
+
+void bz_freeze(Node *x) {
+  bz_lock(LOCK_GRAPH);
+  x->frozen = true;
+  if (x->buffer) x->buffer->aliasing.frozen = true;
+  bz_unlock(LOCK_GRAPH);
+}
+
+/* ---- Spared nodes ---- */
+
+static Node *first_spared;
+
+Node *bz_first_spared(void) { return first_spared; }
+
+void bz_list_as_spared(Node *x) {
+  if (x->is_listed) return;
+  x->is_listed = true;
+  x->previous_spared = NULL;
+  x->next_spared = first_spared;
+  if (first_spared) first_spared->previous_spared = x;
+  first_spared = x;
+}
+
+static void unlist(Node *x) {
+  *(x->previous_spared ? &x->previous_spared->next_spared : &first_spared) = x->next_spared;
+  if (x->next_spared) x->next_spared->previous_spared = x->previous_spared;
+  x->is_listed = false;
+}
+
+/* ---- Freeing ---- */
+
+Nodes bz_take_inputs(Node *x) {
+  Nodes inputs = x->inputs;
+  if (x->is_listed) unlist(x);
+  if (inputs.n && x->prim->lowering == LOWER_VIEW) inputs.v[0]->lazy_views--;
+  x->inputs.n = 0;
+  return inputs;
 }
 
 static void drop(Node *x, Node **dead) {
   if (!x || atomic_fetch_sub_explicit(&x->refs, 1, memory_order_acq_rel) != 1) return;
   x->next_dead = *dead;
   *dead = x;
+}
+
+static bool leaves_siblings(const Node *x) {
+  return x->prim->lowering == LOWER_RESULT && x->inputs.n && x->inputs.v[0]->prim->lowering != LOWER_FORWARD &&
+         x->inputs.v[0]->refs > 1;
+}
+
+/* A tuple lives as long as any of its lazy results, and must not keep the values of the others meanwhile. If it has no
+ * values yet it takes over the dead result, as a note of which one to leave out, and this gives true. */
+static bool abandon_result(Node *x, Node **dead) {
+  bz_lock(LOCK_GRAPH);
+  Node *tuple = bz_take_inputs(x).v[0];
+  bool is_noted = !tuple->results.n;
+  if (is_noted) {
+    x->refs = 1;
+    x->abandoned = tuple->abandoned;
+    tuple->abandoned = x;
+  } else {
+    drop(tuple->results.v[ATTR(int, x)], dead);
+    tuple->results.v[ATTR(int, x)] = NULL;
+  }
+  bz_unlock(LOCK_GRAPH);
+  drop(tuple, dead);
+  return is_noted;
 }
 
 /* Dead nodes wait in a list, so that freeing a long chain takes no stack. */
@@ -56,7 +121,15 @@ void bz_release(Node *x) {
   while (dead) {
     x = dead;
     dead = x->next_dead;
-    for (int i = 0; i < x->inputs.n; i++) drop(x->inputs.v[i], &dead);
+    if (x->is_listed) { /* Until then another thread may change its inputs. */
+      bz_lock(LOCK_GRAPH);
+      unlist(x);
+      bz_unlock(LOCK_GRAPH);
+    }
+    if (leaves_siblings(x) && abandon_result(x, &dead)) continue;
+    Nodes inputs = bz_take_inputs(x);
+    for (int i = 0; i < inputs.n; i++) drop(inputs.v[i], &dead);
+    drop(x->abandoned, &dead);
     for (int i = 0; i < x->results.n; i++) drop(x->results.v[i], &dead);
     drop(atomic_load_explicit(&x->dense, memory_order_relaxed), &dead);
     drop(x->twin, &dead);

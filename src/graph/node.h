@@ -43,6 +43,7 @@ enum {
 
 struct Node {
   atomic_int refs;
+  atomic_int lazy_views; /* How many of the references belong to views of it that are not evaluated yet. */
 
   /* Fixed at creation. */
   Dtype dtype;
@@ -63,6 +64,11 @@ struct Node {
   Object *payload; /* The function or program that the primitive holds. */
   int mark;        /* During a walk, one more than the node's place on the tape. Otherwise 0. */
   bool spared;     /* An eval computed this node in passing and left it lazy. */
+  bool to_be_lent; /* The host is about to borrow its memory, so a view must stay a view. */
+  bool frozen;     /* See bz_freeze. */
+  bool is_listed;  /* It is in the list of spared nodes, between these two. */
+  Node *previous_spared, *next_spared;
+  Node *abandoned; /* Of a lazy tuple: the results that the host has dropped, linked by this same field. */
 
   bool on_gpu; /* It was asked for on a GPU's stream. Fixed at creation. */
 
@@ -100,7 +106,17 @@ static inline Node *bz_retain(Node *x) {
 /* Takes null. May run a host's destructor, so the caller holds no lock. */
 void bz_release(Node *x);
 
+/* The caller holds LOCK_GRAPH. Gives the inputs of a finished node, whose references pass to the caller. */
+Nodes bz_take_inputs(Node *x);
+
+/* The lazy nodes that have outlived an eval which used them. The list holds no references: a node leaves it when it is
+ * freed. The caller holds LOCK_GRAPH. */
+void bz_list_as_spared(Node *x);
+Node *bz_first_spared(void);
+
 /* A lazy node with one reference and room for its inputs, all null. Null when memory runs out. */
 Node *bz_node_alloc(const Prim *prim, Dtype dtype, Ints shape, int input_count, Bytes attr);
 /* Makes `x` a view of `buffer`, to which it adds a reference. Null strides mean row-major. */
 void bz_node_bind(Node *x, Buffer *buffer, char *data, const int64_t *strides);
+/* For a function's constant, evaluated or not: a host that asks to write to its memory is given a copy. */
+void bz_freeze(Node *x);

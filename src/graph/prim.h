@@ -77,6 +77,7 @@ struct Prim {
   bool may_block;  /* ROUTINE_ON_HOST: it may wait for a device or for the host, without limit. */
   bool loads;      /* ROUTINE_ON_HOST: it reads a file, so its result is likely to last, and to be read often. */
   bool elastic;    /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run, the first aside. */
+  bool compacts;   /* LOWER_VIEW: a stored result must keep no more memory alive than its own elements take. */
   bool has_spans;  /* Its attribute is a Span for each axis. */
   Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
 

@@ -54,6 +54,7 @@ static int append(Program *program, Op op, Node *constant) {
   op.inputs = copy_ints(&program->arena, op.inputs);
   bz_ref(op.payload);
   program->borrows |= constant && constant->buffer->managed;
+  if (constant) bz_freeze(constant);
   program->ops[program->op_count] = op;
   program->constants[program->op_count] = constant ? bz_retain(constant) : NULL;
   return program->op_count++;
@@ -130,6 +131,10 @@ static void add_outputs(Builder *b) {
   int count = ends.n - axes.n, *outputs = ARENA_NEW(&program->arena, int, count);
   for (int i = 0; i < count; i++) outputs[i] = b->place[ends.v[i]];
   program->outputs = (Ints){outputs, count};
+  int *first_output = ARENA_NEW(b->key.arena, int, program->op_count), *firsts = ARENA_NEW(&program->arena, int, count);
+  for (int i = count - 1; i >= 0; i--) first_output[outputs[i]] = i;
+  for (int i = 0; i < count; i++) firsts[i] = first_output[outputs[i]];
+  program->first_equal_outputs = firsts;
   program->assumptions = ARENA_NEW(&program->arena, Assumption, axes.n);
   for (int i = 0; i < axes.n; i++) program->assumptions[i] = (Assumption){b->place[ends.v[count + i]], axes.v[i]};
   program->assumption_count = axes.n;
@@ -137,7 +142,7 @@ static void add_outputs(Builder *b) {
 
 static void keep_deferred(Program *program, Nodes inputs, int count) {
   program->deferred = (Nodes){ARENA_NEW(&program->arena, Node *, count), count};
-  for (int i = 0; i < count; i++) program->deferred.v[i] = bz_retain(inputs.v[inputs.n - count + i]);
+  for (int i = 0; i < count; i++) bz_freeze(program->deferred.v[i] = bz_retain(inputs.v[inputs.n - count + i]));
 }
 
 static void build(void *builder) {

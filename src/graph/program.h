@@ -17,6 +17,7 @@ typedef struct Program {
   int op_count, input_count;
   Node **constants; /* For each op, its evaluated value if it is a constant, and otherwise null. */
   Ints outputs;
+  const int *first_equal_outputs; /* For each output, the first that is the same op. */
   Assumption *assumptions;
   int assumption_count;
   int nesting;         /* How deep its branches and loops go. */

@@ -61,6 +61,14 @@ Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const As
   return pick(s, values, program->outputs);
 }
 
+/* Results that share memory without being views are one node, so that a loan can tell that the memory is shared. */
+static void merge_equal_results(const Program *program, Nodes inputs, Nodes results) {
+  for (int i = 0; i < results.n; i++) {
+    int op = program->outputs.v[i];
+    results.v[i] = op < inputs.n ? inputs.v[op] : results.v[program->first_equal_outputs[i]];
+  }
+}
+
 Nodes bz_program_call(Scope *s, Program *program, Nodes inputs) {
   s->on_gpu |= program->on_gpu;
   if (program->deferred.n) inputs = bz_join(s, inputs, program->deferred);
@@ -71,5 +79,6 @@ Nodes bz_program_call(Scope *s, Program *program, Nodes inputs) {
     results.v[i] = tuple ? bz_result(s, tuple, i, op->dtype, op->shape)
                          : bz_shaped_node(s, &prim_call, op->dtype, op->shape, inputs, NO_BYTES, program);
   }
+  if (!program->has_effect) merge_equal_results(program, inputs, results);
   return results;
 }

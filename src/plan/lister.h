@@ -18,3 +18,7 @@ static inline Ints bz_list_of(Arena *arena, int first, Ints rest) {
   for (int i = 0; i <= rest.n; i++) list[i] = i ? rest.v[i - 1] : first;
   return (Ints){list, rest.n + 1};
 }
+
+/* Each makes a value one of the plan's results. `index` is its place among a body's or a tuple's, or else -1. */
+void bz_want_in_body(const Lister *l, int index, int value, bool is_own_state);
+void bz_want_on_tape(const Lister *l, int index, int value);

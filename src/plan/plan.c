@@ -100,7 +100,8 @@ static void write_plan(Planner *p) {
   if (p->request->accelerator) bz_finish_offers(p);
   for (int i = 0; i < p->wanted.n; i++) {
     Wanted wanted = p->wanted.v[i];
-    *PUSH(&plan->arena, plan->results) = (Result){wanted.entry, wanted.index, bz_place_of(p, wanted.value)};
+    *PUSH(&plan->arena, plan->results) =
+        (Result){wanted.entry, wanted.index, bz_place_of(p, wanted.value), wanted.copied_from};
   }
 }
 

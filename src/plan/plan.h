@@ -132,6 +132,7 @@ typedef struct {
 typedef struct {
   int entry, index; /* The place on the tape, and which result of a tuple, or -1. */
   Place place;
+  int copied_from; /* If it is a copy in place of a small view of a leaf, that leaf's entry. Otherwise -1. */
 } Result;
 
 typedef struct Backend Backend;
@@ -161,8 +162,18 @@ static inline size_t bz_plan_bytes(const Plan *plan) { return plan->arena.bytes 
 typedef enum {
   ROLE_PASSING, /* Nothing: it is computed only as far as others need it. */
   ROLE_STORED,  /* Its value, in memory. */
+  ROLE_LENT,    /* The same, for the host to write to. So a view of an array that the host can see stays a view. */
   ROLE_DONATED, /* Nothing, and nobody will read this leaf again, so its buffer may be overwritten. */
 } Role;
+
+static inline bool bz_is_stored(Role role) { return role == ROLE_STORED || role == ROLE_LENT; }
+
+/* What decides whether a stored view of a leaf gets memory of its own, as a set of flags. */
+typedef enum {
+  BACKING_LARGER = 1,      /* The leaf's buffer has more than the leaf's elements, */
+  BACKING_MUCH_LARGER = 2, /* or several times as much. */
+  BACKING_SHARED = 4,      /* Views of it stay views, however small. */
+} Backing;
 
 /* A body, in place of a tape. Each live output becomes a dense result with a slot of its own, or that of its own state.
  */
@@ -181,6 +192,7 @@ typedef struct {
   const bool *movable; /* Filled in by bz_plan_for: the entries whose starts are arguments of the plan. */
   const BodyRequest *body;
   const Accelerator *accelerator; /* If not null, it gets every step that it can run. */
+  const Backing *backings;        /* Filled in by bz_plan_for: that of each leaf. */
 } Request;
 
 /* A reference to a plan, from the cache if it has one. Null when memory runs out. */

@@ -55,7 +55,7 @@ static void add_entry(Key *key, const Request *request, int i, bool elastic) {
   bool leaf = op->prim->lowering == LOWER_LEAF, strided = leaf && !bz_is_dense(op->shape, entry->node->strides);
   bool askew = leaf && request->accelerator && !bz_is_aligned(entry->node);
   bz_key_add(key, op->dtype | request->roles[i] << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17 |
-                      (unsigned)elastic << 18 | (unsigned)askew << 19);
+                      (unsigned)elastic << 18 | (unsigned)askew << 19 | request->backings[i] << 20);
   bz_key_add_ints(key, elastic ? NO_INTS : op->shape);
   for (int axis = 0; strided && axis < op->shape.n; axis++) bz_key_add_wide(key, (uint64_t)entry->node->strides[axis]);
   if (leaf) return;
@@ -91,8 +91,11 @@ __attribute__((flatten)) static void write_key(void *writing) {
   bz_key_add_wide(&key, (uintptr_t)w->request->backend);
   bz_key_add_wide(&key, (uintptr_t)w->request->accelerator);
   const bool *elastic = find_elastic(w->request, w->scratch);
+  Backing *backings = ARENA_NEW(w->scratch, Backing, tape.n);
+  w->request->backings = backings;
   for (int i = 0; i < tape.n; i++) {
     if (i + ENTRIES_AHEAD < tape.n) prefetch_entry(&tape.v[i + ENTRIES_AHEAD]);
+    if (tape.v[i].op.prim->lowering == LOWER_LEAF) backings[i] = bz_backing_of(tape.v[i].node);
     add_entry(&key, w->request, i, elastic[i]);
   }
   w->key = bz_key_bytes(&key);

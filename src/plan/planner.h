@@ -39,6 +39,9 @@ typedef struct {
   bool alone;            /* It must not be fused. */
   bool donated, aligned; /* Of a leaf. */
   bool is_one;           /* In every element. Only a program's constants are known to be. */
+  bool compacts;         /* Of a view: it comes by way of a primitive that does. */
+  Backing backing;       /* Of a leaf. */
+  int64_t copied_out;    /* The bytes of its small views that are stored as copies. */
   Routine routine;
   FlowValue *flow;
 
@@ -95,7 +98,7 @@ typedef struct {
 } Storage;
 
 typedef struct {
-  int entry, index, value;
+  int entry, index, value, copied_from; /* See Result. */
 } Wanted;
 
 typedef struct {
@@ -112,6 +115,7 @@ typedef struct {
 
 /* Turns the tape into values, and works out the layout of each view. */
 void bz_list_values(Planner *p);
+Backing bz_backing_of(const Node *leaf);
 /* Decides which loop computes each value, and which values are stored. */
 void bz_fuse(Planner *p);
 /* Tells each value which task it is in, after the tasks have changed places. */

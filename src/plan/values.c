@@ -42,6 +42,7 @@ static int add_leaf(const Lister *l, const Node *x, int constant) {
   v->aligned = l->p->request->accelerator && bz_is_aligned(x);
   v->is_one = constant >= 0 && is_all_ones(x);
   v->donated = constant < 0 && l->p->request->roles[l->entry] == ROLE_DONATED;
+  v->backing = constant < 0 ? l->p->request->backings[l->entry] : BACKING_SHARED;
   return id;
 }
 
@@ -52,6 +53,7 @@ static int add_view(const Lister *l, Op op) {
   v->layout.offset = in->layout.offset;
   if (v->size > 0 && op.prim->view(&op, in->op.shape, in->layout, &v->layout)) {
     v->base = in->base;
+    v->compacts = op.prim->compacts || in->compacts;
     if (l->p->request->movable[l->entry])
       v->layout.offset = in->layout.offset;
     else
@@ -154,37 +156,7 @@ static const int *splice(Lister l, const Program *program, Ints inputs) {
   return translate(l.p->arena, (Op){.inputs = program->outputs}, value_of).inputs.v;
 }
 
-static void want(Planner *p, int entry, int index, int value) {
-  *PUSH(p->arena, p->wanted) = (Wanted){entry, index, value};
-  bz_value(p, bz_value(p, value)->base)->kept = true;
-}
-
 /* ---- Bodies ---- */
-
-static V same(Args x) { return x.a; }
-/* Unlike the routine, this copy fuses. */
-static const Prim *const element_copy =
-    &(const Prim){.name = "copy", .lowering = LOWER_ELEMENT, .body = same, .cost = 1};
-
-/* Whether it is all of its base, in the order in which that lies. */
-static bool fills_base(const Planner *p, const Value *v) {
-  const Value *base = bz_value(p, v->base);
-  return v->size == base->size && v->layout.offset == 0 && bz_is_dense(v->op.shape, v->layout.strides) &&
-         bz_is_dense(base->op.shape, base->layout.strides);
-}
-
-/* A body's result needs memory of its own, in which only the order of the elements matters. A copy is made from the
- * base if it can be, since that is more likely to have the shape of another loop. */
-static int in_own_memory(const Lister *l, int value) {
-  const Value *v = bz_value(l->p, value), *base = bz_value(l->p, v->base);
-  bool fills = fills_base(l->p, v);
-  if (fills && base->kind != VALUE_LEAF && !base->kept) return value;
-  return bz_add_value(l, VALUE_ELEMENT,
-                      (Op){.prim = element_copy,
-                           .dtype = (fills ? base : v)->op.dtype,
-                           .shape = (fills ? base : v)->op.shape,
-                           .inputs = bz_list_of(l->p->arena, fills ? v->base : value, NO_INTS)});
-}
 
 static void list_body(Planner *p, const BodyRequest *body) {
   const Program *program = body->program;
@@ -196,10 +168,8 @@ static void list_body(Planner *p, const BodyRequest *body) {
   }
   Lister l = {p, 0, false};
   const int *outputs = splice(l, program, (Ints){inputs, program->input_count});
-  for (int k = 0; k < program->outputs.n; k++) {
-    bool unchanged = k < body->flow.states && outputs[k] == k;
-    if (body->live[k]) want(p, 0, k, unchanged ? k : in_own_memory(&l, outputs[k]));
-  }
+  for (int k = 0; k < program->outputs.n; k++)
+    if (body->live[k]) bz_want_in_body(&l, k, outputs[k], k < body->flow.states && outputs[k] == k);
 }
 
 /* ---- Tapes ---- */
@@ -226,12 +196,12 @@ static void list_tape(Planner *p) {
       value_of[i] = results_of[op->inputs.v[0]][ATTR(int, op)];
     else
       value_of[i] = add_op(&l, translate(p->arena, *op, value_of));
-    if (p->request->roles[i] != ROLE_STORED) continue;
+    if (!bz_is_stored(p->request->roles[i])) continue;
     if (!bz_computes_tuple(op))
-      want(p, i, -1, value_of[i]);
+      bz_want_on_tape(&l, -1, value_of[i]);
     else
       for (int k = 0; k < bz_result_count(op); k++)
-        want(p, i, k, results_of[i] ? results_of[i][k] : value_of[i] + 1 + k);
+        bz_want_on_tape(&l, k, results_of[i] ? results_of[i][k] : value_of[i] + 1 + k);
   }
 }
 

@@ -66,6 +66,8 @@ Node *bz_broadcast_to(Scope *s, Node *x, Ints shape);
 Node *bz_contiguous(Scope *s, Node *x);
 Node *bz_bitcast(Scope *s, Node *x, Dtype dtype); /* mlx_view */
 Node *bz_copy(Scope *s, Node *x);
+/* Unlike a copy, this gets memory of its own. A traced array has no memory to share, and is given back as it is. */
+Node *bz_duplicate(Scope *s, Node *x);
 Node *bz_stop_gradient(Scope *s, Node *x);
 extern const Prim bz_prim_stop_gradient;
 Node *bz_depends(Scope *s, Node *x, Nodes earlier);

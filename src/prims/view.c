@@ -1,4 +1,5 @@
 /* Views that reorder or repeat elements, and the primitives that leave them alone. */
+#include "graph/trace.h"
 #include "prims/rules.h"
 
 #include <limits.h>
@@ -144,6 +145,7 @@ static const Prim prim_contiguous = {.name = "contiguous",
                                      .lowering = LOWER_VIEW,
                                      .shape = bz_shape_of_input,
                                      .view = contiguous_view,
+                                     .compacts = true,
                                      .jvp = identity_jvp,
                                      .vjp = identity_vjp,
                                      .vmap = identity_vmap};
@@ -190,8 +192,9 @@ static const Prim prim_bitcast = {
     .name = "view", .lowering = LOWER_ROUTINE, .routine = ROUTINE_COPY, .shape = bitcast_shape, .vmap = identity_vmap};
 REGISTER_PLAIN(prim_bitcast, bz_bitcast(s, x[0], f->dtype), 1, .no_derivative = true);
 
-Node *bz_bitcast(Scope *s, Node *x, Dtype dtype) {
-  if (x->dtype == dtype) return x;
-  Dtype raw = dtype == BZ_BOOL ? BZ_U8 : dtype; /* A bool holds only 0 or 1. */
-  return bz_astype(s, bz_node(s, &prim_bitcast, raw, NODES(x), BYTES_OF(raw)), dtype);
+static Node *copy_bytes(Scope *s, Node *x, Dtype dtype) {
+  return bz_node(s, &prim_bitcast, dtype, NODES(x), BYTES_OF(dtype));
 }
+
+Node *bz_bitcast(Scope *s, Node *x, Dtype dtype) { return x->dtype == dtype ? x : copy_bytes(s, x, dtype); }
+Node *bz_duplicate(Scope *s, Node *x) { return bz_is_traced(x) ? x : copy_bytes(s, x, x->dtype); }

@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "eval/eval.h"
+#include "eval/loans.h"
 #include "graph/flow.h"
 #include "graph/random_state.h"
 #include "graph/trace.h"
@@ -90,6 +91,15 @@ static size_t fold(Scope *s, Nodes lazy) {
   return MIN(held, bz_stats[STAT_BYTES_ALLOCATED] - before); /* A view of the host's weights costs nothing. */
 }
 
+/* What a function captures is frozen as it was, even if the host can still write to it. */
+static void snapshot_loans(Scope *s, Tape *tape) {
+  for (int i = 0; i < tape->n && bz_any_loans(); i++) {
+    Node **x = &tape->v[i].node;
+    bool is_constant = tape->v[i].op.prim->lowering == LOWER_LEAF && bz_is_ready(*x);
+    if (is_constant && (*x)->buffer->loans && !(*x)->buffer->managed) *x = bz_snapshot(s, *x);
+  }
+}
+
 typedef struct {
   Trace *trace;
   CompileMode mode;
@@ -112,6 +122,7 @@ static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, 
   reject_captured_inputs(s, constants, lazy, r.inputs);
   Nodes deferred = take_unbounded(s, &lazy);
   size_t folded_bytes = fold(s, lazy);
+  snapshot_loans(s, &tape);
   for (int i = 0; i < deferred.n; i++) folded_bytes += bz_byte_count(deferred.v[i]);
   Recording recording = {&tape,
                          bz_join(s, placeholders, deferred),

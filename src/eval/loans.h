@@ -1,0 +1,23 @@
+/* Loans: the host may borrow an array's memory and write to it. A write is to show in that array and in its views, and
+ * in nothing that was computed from them. */
+#pragma once
+
+#include "graph/scope.h"
+
+/* Goes before the array is evaluated, so that a small view is not given memory of its own. It waits for any queued
+ * eval that may read the memory, which nothing else here does. */
+void bz_expect_loan(Node *x);
+/* Evaluates `x`, to which the caller has one reference. Gives `x`, or a copy if anything but its views shares it. */
+Node *bz_unshared(Scope *s, Node *x);
+/* Between these the host may write to the array's memory. The first evaluates it. */
+void bz_lend(Scope *s, Node *x);
+void bz_take_back(Scope *s, Node *x);
+bool bz_any_loans(void);
+
+/* A copy of `x` that no later write to `x` can reach. It is made at once, unless that would compute something else. */
+Node *bz_independent_copy(Scope *s, Node *x);
+/* The same for an evaluated array. The copy has the same strides, unless they leave gaps. */
+Node *bz_snapshot(Scope *s, Node *x);
+
+/* For a node that some eval has spared, at the end of each eval that it survives. The caller holds LOCK_GRAPH. */
+void bz_track_spared(Node *x);
