@@ -1,8 +1,8 @@
-#include "ops/random.h"
-
+/* Keys, and the samplers that transform one uniform number. */
 #include "base/threefry.h"
+#include "graph/buffer.h"
 #include "graph/random_state.h"
-#include "ops/ops.h"
+#include "ops/random_parts.h"
 
 #include <math.h>
 
@@ -49,56 +49,102 @@ Node *bz_random_bits(Scope *s, Node *key, Ints shape, int width) {
   return words(s, key, width == 1 ? BZ_U8 : width == 2 ? BZ_U16 : BZ_U32, shape);
 }
 
+/* Lower bits come from a key that differs by a constant, since the halves of a split are the caller's to use. */
+Node *bz_random_words(Scope *s, Node *key, Ints shape, int place) {
+  if (place && key->dtype == BZ_U32)
+    key = bz_bitwise_xor(s, key, bz_int_scalar(s, BZ_U32, (uint32_t)place * 0x9E3779B9u));
+  return words(s, key, BZ_U32, shape);
+}
+
 static Node *float_words(Scope *s, Node *key, Ints shape) { return bz_astype(s, words(s, key, BZ_U32, shape), BZ_F32); }
 
-/* Parameters keep their own shape, which costs less to compute with, but may not enlarge the draw. */
-static Node *fitted(Scope *s, Node *draw, Ints shape) {
+Node *bz_fitted(Scope *s, Node *draw, Ints shape) {
   Shape actual = bz_shape(s, draw);
   if (bz_ints_equal(bz_ints(&actual), shape)) return draw;
   return bz_fail(s, "the parameters broadcast to shape %s, but shape %s was asked for", bz_shape_text(s, draw),
                  bz_ints_text(s, shape));
 }
 
-/* On [0, 1). The cap keeps the rounding to `dtype` from reaching 1. */
-static Node *unit_uniform(Scope *s, Node *key, Ints shape, Dtype dtype) {
+double bz_known_value(const Node *x) {
+  bool known = x->rank == 0 && x->dtype != BZ_C64 && bz_is_readable(x) && !x->trace && !x->buffer->managed;
+  return known ? bz_read_double(x->data, x->dtype) : NAN;
+}
+
+static Node *scaled_words(Scope *s, Node *words, Dtype dtype, double scale) {
+  return bz_mul(s, bz_astype(s, words, dtype), bz_scalar(s, dtype, scale));
+}
+
+/* The cap keeps the rounding to `dtype` from reaching 1. */
+Node *bz_unit_uniform(Scope *s, Node *key, Ints shape, Dtype dtype) {
+  Dtype wide = bz_wide(dtype);
+  Node *u = scaled_words(s, bz_random_words(s, key, shape, 0), wide, 0x1p-32);
+  if (wide == BZ_F64) u = bz_add(s, u, scaled_words(s, bz_random_words(s, key, shape, 1), wide, 0x1p-64));
+  return bz_astype(s, bz_minimum(s, u, bz_scalar(s, wide, bz_below_one(dtype))), dtype);
+}
+
+Node *bz_interpolate(Scope *s, Node *low, Node *high, Node *u) {
+  return bz_add(s, bz_mul(s, bz_sub(s, high, low), u), low);
+}
+
+static bool check_narrow_float(Scope *s, Dtype dtype) {
   if (!bz_is_float(dtype) || dtype == BZ_F64)
-    return bz_fail(s, "draws float32, float16 or bfloat16, not %s", bz_dtype_name(dtype));
-  double below_one = 1 - (dtype == BZ_F16 ? 0x1p-11 : dtype == BZ_BF16 ? 0x1p-8 : 0x1p-24);
-  Node *u = bz_mul(s, float_words(s, key, shape), bz_scalar(s, BZ_F32, 0x1p-32));
-  return bz_astype(s, bz_minimum(s, u, bz_scalar(s, BZ_F32, below_one)), dtype);
+    bz_fail(s, "draws float32, float16 or bfloat16, not %s", bz_dtype_name(dtype));
+  return !bz_failed(s);
+}
+
+static double rounded(double value, Dtype dtype) {
+  double item;
+  bz_write_double(&item, dtype, value);
+  return bz_read_double(&item, dtype);
+}
+
+/* Whether bz_interpolate is known to keep even the highest draw below `high`. */
+static bool stays_below(const Node *low, const Node *high, Dtype dtype) {
+  double from = rounded(bz_known_value(low), dtype), to = rounded(bz_known_value(high), dtype);
+  return rounded(rounded(rounded(to - from, dtype) * bz_below_one(dtype), dtype) + from, dtype) < to;
+}
+
+/* The next value down. Scaling moves a normal number by one step, and subtracting moves a subnormal one. */
+static Node *preceding(Scope *s, Node *x) {
+  double least = x->dtype == BZ_F16 ? 0x1p-24 : x->dtype == BZ_BF16 ? 0x1p-133 : 0x1p-149;
+  Node *step = bz_scalar_like(s, x, bz_below_one(x->dtype));
+  Node *scaled = bz_minimum(s, bz_mul(s, x, step), bz_div(s, x, step));
+  return bz_where(s, bz_less(s, scaled, x), scaled, bz_sub(s, x, bz_scalar_like(s, x, least)));
+}
+
+/* A range that overflows is halved, and a draw that rounds to `high` takes the value below. */
+static Node *interpolate_within(Scope *s, Node *low, Node *high, Node *u) {
+  Node *scale = bz_where(s, bz_isinf(s, bz_sub(s, high, low)), bz_scalar_like(s, u, 2), bz_scalar_like(s, u, 1));
+  Node *x = bz_mul(s, scale, bz_interpolate(s, bz_div(s, low, scale), bz_div(s, high, scale), u));
+  return bz_where(s, bz_equal(s, x, high), bz_where(s, bz_less(s, low, high), preceding(s, high), high), x);
 }
 
 Node *bz_random_uniform(Scope *s, Node *key, Ints shape, Dtype dtype, Node *low, Node *high) {
-  Node *u = unit_uniform(s, key, shape, dtype);
-  low = bz_astype(s, low, dtype);
-  Node *range = bz_sub(s, bz_astype(s, high, dtype), low);
-  return fitted(s, bz_add(s, bz_mul(s, range, u), low), shape);
-}
-
-/* Truncation favours 0 when `low` is negative. That is MLX's defect, and matching its bits needs it. */
-Node *bz_random_randint(Scope *s, Node *key, Ints shape, Dtype dtype, Node *low, Node *high) {
-  if (bz_is_inexact(dtype)) return bz_fail(s, "draws integers or bool, not %s", bz_dtype_name(dtype));
-  return bz_astype(s, bz_maximum(s, bz_random_uniform(s, key, shape, BZ_F32, low, high), low), dtype);
+  if (!check_narrow_float(s, dtype)) return bz_poison();
+  Node *u = bz_unit_uniform(s, key, shape, dtype), *from = bz_astype(s, low, dtype), *to = bz_astype(s, high, dtype);
+  Node *x = stays_below(low, high, dtype) ? bz_interpolate(s, from, to, u) : interpolate_within(s, from, to, u);
+  return bz_fitted(s, x, shape);
 }
 
 /* The scale is the float after 2^32, so that a probability of 1 beats even a word that rounds up to 2^32. */
 Node *bz_random_bernoulli(Scope *s, Node *key, Ints shape, Node *p) {
   if (!bz_is_float(p->dtype)) return bz_fail(s, "the probability must be a float, got %s", bz_dtype_name(p->dtype));
   Node *threshold = bz_mul(s, p, bz_scalar(s, BZ_F32, 0x1p32 + 512));
-  return fitted(s, bz_less(s, float_words(s, key, shape), threshold), shape);
+  return bz_fitted(s, bz_less(s, float_words(s, key, shape), threshold), shape);
 }
 
 /* ---- Transformed distributions ---- */
 
 /* On (-1, 1), in float32. */
 static Node *signed_uniform(Scope *s, Node *key, Ints shape) {
-  return bz_random_uniform(s, key, shape, BZ_F32, bz_scalar(s, BZ_F32, -1 + 0x1p-24), bz_scalar(s, BZ_F32, 1));
+  Node *u = bz_unit_uniform(s, key, shape, BZ_F32);
+  return bz_interpolate(s, bz_scalar_like(s, u, -bz_below_one(BZ_F32)), bz_scalar_like(s, u, 1), u);
 }
 
 static Node *located(Scope *s, Node *x, Ints shape, Node *loc, Node *scale) {
   if (scale) x = bz_mul(s, bz_astype(s, scale, x->dtype), x);
   if (loc) x = bz_add(s, bz_astype(s, loc, x->dtype), x);
-  return fitted(s, x, shape);
+  return bz_fitted(s, x, shape);
 }
 
 /* Each part has variance 1/2, which is what erfinv gives unscaled. */
@@ -125,54 +171,20 @@ Node *bz_random_laplace(Scope *s, Node *key, Ints shape, Dtype dtype, Node *loc,
   return located(s, bz_astype(s, standard, dtype), shape, loc, scale);
 }
 
+/* -log(-log(u)). Near 1, float32 drops the bits of u that make the upper tail. There -log(u) is 1 - u, which the word's
+ * complement gives in full. */
+Node *bz_gumbel_noise(Scope *s, Node *words, double refined) {
+  Node *u = scaled_words(s, words, BZ_F32, 0x1p-32),
+       *rest = scaled_words(s, bz_bitwise_invert(s, words), BZ_F32, 0x1p-32);
+  Node *is_high = bz_less(s, rest, bz_scalar_like(s, u, refined * 0x1p-24));
+  /* Half of the words' spacing stands in for 0, so that neither tail is infinite. */
+  Node *least = bz_scalar_like(s, u, 0x1p-33);
+  Node *exponential = bz_where(s, is_high, bz_add(s, rest, least), bz_neg(s, bz_log(s, bz_maximum(s, u, least))));
+  return bz_neg(s, bz_log(s, exponential));
+}
+
+/* Half types are rounded last: a uniform number in one has too few values near 1 to give the upper tail. */
 Node *bz_random_gumbel(Scope *s, Node *key, Ints shape, Dtype dtype) {
-  return bz_neg(s, bz_log(s, bz_neg(s, bz_log(s, unit_uniform(s, key, shape, dtype)))));
-}
-
-Node *bz_random_truncated_normal(Scope *s, Node *key, Ints shape, Dtype dtype, Node *low, Node *high) {
-  if (!bz_is_float(dtype)) return bz_fail(s, "draws real floats, not %s", bz_dtype_name(dtype));
-  low = bz_astype(s, low, dtype);
-  high = bz_astype(s, high, dtype);
-  Node *root_two = bz_scalar(s, dtype, M_SQRT2);
-  Node *from = bz_erf(s, bz_div(s, low, root_two)), *to = bz_erf(s, bz_div(s, high, root_two));
-  Node *x = bz_mul(s, root_two, bz_erfinv(s, bz_random_uniform(s, key, shape, dtype, from, to)));
-  return bz_maximum(s, bz_minimum(s, x, high), low);
-}
-
-/* ---- Choices ---- */
-
-/* The Gumbel-max trick: the largest of the perturbed logits is distributed as their softmax. */
-static Node *noisy_argmax(Scope *s, Node *key, Node *logits, int axis, const Shape *noise_shape) {
-  Node *noise = bz_random_gumbel(s, key, bz_ints(noise_shape), BZ_F32);
-  return bz_arg_reduce(s, COMBINE_MAX, bz_add(s, noise, logits), axis, DROP_DIMS);
-}
-
-Node *bz_random_categorical(Scope *s, Node *key, Node *logits, int axis) {
-  Shape noise_shape = bz_shape(s, logits);
-  return noisy_argmax(s, key, logits, axis, &noise_shape);
-}
-
-Node *bz_random_categorical_samples(Scope *s, Node *key, Node *logits, int axis, int count) {
-  axis = bz_axis(s, axis, logits->rank);
-  Shape noise_shape = bz_shape(s, logits);
-  bz_shape_append(s, &noise_shape, count);
-  return noisy_argmax(s, key, bz_expand_dims(s, logits, INTS(-1)), axis, &noise_shape);
-}
-
-Node *bz_random_categorical_shape(Scope *s, Node *key, Node *logits, int axis, Ints shape) {
-  int classes = bz_dim(s, logits, axis), new_axes = shape.n - (logits->rank - 1);
-  if (!bz_check_shape(s, shape)) return bz_poison();
-  if (new_axes < 0)
-    return bz_fail(s, "shape %s has too few axes for logits of shape %s", bz_ints_text(s, shape),
-                   bz_shape_text(s, logits));
-  axis = bz_axis(s, axis, logits->rank) + new_axes;
-  Shape noise_shape = bz_shape_from(shape);
-  bz_shape_insert(s, &noise_shape, axis, classes);
-  return fitted(s, noisy_argmax(s, key, logits, axis, &noise_shape), shape);
-}
-
-Node *bz_random_order(Scope *s, Node *key, int count) { return bz_argsort(s, words(s, key, BZ_U32, INTS(count)), 0); }
-
-Node *bz_random_permutation(Scope *s, Node *key, Node *x, int axis) {
-  return bz_take(s, x, bz_random_order(s, key, bz_dim(s, x, axis)), axis);
+  if (!check_narrow_float(s, dtype)) return bz_poison();
+  return bz_astype(s, bz_gumbel_noise(s, bz_random_words(s, key, shape, 0), 1), dtype);
 }

@@ -1,4 +1,4 @@
-/* Random numbers. Each step rounds as MLX's does, so that a key gives the same values there and here. */
+/* Random numbers. A key gives the same values as in MLX, wherever those have the right distribution. */
 #pragma once
 
 #include "graph/scope.h"

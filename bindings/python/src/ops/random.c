@@ -41,19 +41,18 @@ OP("random.uniform(low: Operand = 0, high: Operand = 1, " SHAPE FLOAT32 KEY,
   return give(c, CALL(mlx_random_uniform, low, high, SPREAD(a[2].ints), dtype, a[4].array));
 }
 
-/* The C API's randint rounds toward zero, which favours it. This one rounds down. */
+/* float64 holds the digits of a Python float, and also 2**64, which ends the full range of uint64. */
+static mlx_array integer_bound(Call *c, PyObject *object) {
+  Number number;
+  bool is_real =
+      read_number(c, object, &number) && (number.kind == KIND_FLOAT || (number.is_huge && number.real == 0x1p64));
+  return is_real ? operand_like(c, object, MLX_FLOAT64) : operand(c, object);
+}
+
 OP("random.randint(low: Operand, high: Operand, " SHAPE "dtype: Dtype | None = int32, " KEY,
-   "Integers spread evenly from `low` up to but without `high`. They come from float32, which has 24 bits.") {
-  mlx_dtype dtype = dtype_or(a[3], MLX_INT32);
-  if (dtypes[dtype].kind > KIND_INTEGER)
-    return fail(c, PyExc_ValueError, "draws integers or bool, not %s", dtypes[dtype].name);
-  mlx_array low = operand(c, a[0].object), high = operand(c, a[1].object);
-  mlx_array drawn = CALL(mlx_floor, CALL(mlx_random_uniform, low, high, SPREAD(a[2].ints), MLX_FLOAT32, a[4].array));
-  mlx_dtype wide = dtype == MLX_UINT64 ? MLX_UINT64 : MLX_INT64;
-  mlx_array last = CALL(mlx_subtract, CALL(mlx_astype, high, wide), operand_as(c, Py_True, wide));
-  mlx_array inside =
-      CALL(mlx_maximum, CALL(mlx_minimum, CALL(mlx_astype, drawn, wide), last), CALL(mlx_astype, low, wide));
-  return give(c, CALL(mlx_astype, inside, dtype));
+   "Integers spread evenly from `low` up to but without `high`.") {
+  mlx_array low = integer_bound(c, a[0].object), high = integer_bound(c, a[1].object);
+  return give(c, CALL(mlx_random_randint, low, high, SPREAD(a[2].ints), dtype_or(a[3], MLX_INT32), a[4].array));
 }
 
 OP("random.normal(" SHAPE FLOAT32 "loc: Operand | None = None, scale: Operand | None = None, " KEY,
@@ -69,10 +68,10 @@ ROW("random.multivariate_normal(mean: array, cov: array, " SHAPE FLOAT32 KEY,
 
 OP("random.truncated_normal(lower: Operand, upper: Operand, shape: Sequence[int] | None = None, " FLOAT32 KEY,
    "Standard normal numbers that lie between two bounds. The default shape is that of the bounds.") {
-  mlx_array lower = operand(c, a[0].object), upper = operand(c, a[1].object);
+  mlx_dtype dtype = dtype_or(a[3], MLX_FLOAT32), wide = dtype == MLX_FLOAT64 ? dtype : MLX_FLOAT32;
+  mlx_array lower = operand_like(c, a[0].object, wide), upper = operand_like(c, a[1].object, wide);
   Ints shape = a[2].object ? a[2].ints : shape_of(CALL(mlx_less, lower, upper));
-  return give(c,
-              CALL(mlx_random_truncated_normal, lower, upper, SPREAD(shape), dtype_or(a[3], MLX_FLOAT32), a[4].array));
+  return give(c, CALL(mlx_random_truncated_normal, lower, upper, SPREAD(shape), dtype, a[4].array));
 }
 
 OP("random.bernoulli(p: Operand = 0.5, shape: Sequence[int] | None = None, " KEY,
@@ -89,39 +88,12 @@ ROW("random.laplace(" SHAPE FLOAT32 "loc: float = 0.0, scale: float = 1.0, " KEY
     "Numbers from a Laplace distribution.", mlx_random_laplace, SPREAD(a[0].ints), dtype_or(a[1], MLX_FLOAT32),
     (float)a[2].real, (float)a[3].real, a[4].array)
 
-/* Each draw looks up a uniform number among the running sums of the weights. MLX 0.32 does so when there is one
- * distribution and the result has axes, and the same key must give the same draws. */
-static mlx_array draw_from_one(Call *c, mlx_array logits, Ints shape, mlx_array key) {
-  logits = CALL(mlx_astype, CALL(mlx_flatten, logits, 0, -1), MLX_FLOAT32);
-  mlx_array peak = CALL(mlx_max, logits, false), one = float_scalar(c, 1, MLX_FLOAT32);
-  mlx_array weights =
-      CALL(mlx_where, CALL(mlx_equal, logits, peak), one, CALL(mlx_exp, CALL(mlx_subtract, logits, peak)));
-  mlx_array sums = CALL(mlx_cumsum, weights, 0, false, true);
-  mlx_array fractions = CALL(mlx_random_uniform, int_scalar(c, 0), one, SPREAD(shape), MLX_FLOAT32, key);
-  mlx_array found = CALL(braze_searchsorted, sums, CALL(mlx_multiply, fractions, CALL(mlx_max, sums, false)), true);
-  return CALL(mlx_minimum, found, CALL(mlx_astype, int_scalar(c, extent_of(sums, 0) - 1), MLX_UINT32));
-}
-
-/* Whether every axis but `axis`, which must exist and hold something, has extent 1. */
-static bool is_one_distribution(mlx_array logits, int axis) {
-  int rank = rank_of(logits);
-  if (axis < -rank || axis >= rank || !extent_of(logits, axis)) return false;
-  return mlx_array_size(logits) == (size_t)extent_of(logits, axis);
-}
-
 OP("random.categorical(logits: array, axis: int = -1, shape: Sequence[int] | None = None, num_samples: int | None = "
    "None, " KEY,
    "Positions along an axis, drawn with the probabilities softmax(logits).\n\n"
    "The result has the other axes of the logits, and then one of `num_samples` if that is given. Or it has `shape`.") {
   mlx_array logits = a[0].array, key = a[4].array;
   if (a[2].object && a[3].object) return fail(c, PyExc_ValueError, "takes either shape or num_samples, not both");
-  int rank = rank_of(logits);
-  if (is_one_distribution(logits, a[1].integer)) {
-    int own_shape[MAX_RANK];
-    for (int i = 0; i < rank; i++) own_shape[i] = i < rank - 1 ? 1 : a[3].integer;
-    Ints shape = a[2].object ? a[2].ints : (Ints){own_shape, (size_t)rank - !a[3].object};
-    if (shape.n && shape.n + 1 >= (size_t)rank) return give(c, draw_from_one(c, logits, shape, key));
-  }
   if (a[2].object) return give(c, CALL(mlx_random_categorical_shape, logits, a[1].integer, SPREAD(a[2].ints), key));
   if (a[3].object) return give(c, CALL(mlx_random_categorical_num_samples, logits, a[1].integer, a[3].integer, key));
   return give(c, CALL(mlx_random_categorical, logits, a[1].integer, key));
