@@ -1,5 +1,6 @@
 /* Reading and writing at computed positions, all by way of gather and scatter. */
 #include "ops/ops.h"
+#include "ops/zeros.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -86,12 +87,14 @@ static Node *without_noise(Scope *s, Node *x) {
 
 /* Moduli multiply and angles add. In float64 the detour through polar form costs no accuracy. */
 static Node *complex_scatter_prod(Scope *s, Node *z, Places places, Node *updates) {
+  Zeros zeros = bz_scatter_zeros(s, bz_zeros_among(s, updates), z, places.indices, places.axes);
+  updates = bz_where(s, bz_is_zero(s, updates), bz_scalar_like(s, updates, 1), updates);
   Node *re = bz_astype(s, bz_real(s, updates), BZ_F64), *im = bz_astype(s, bz_imag(s, updates), BZ_F64);
   Node *ones = bz_broadcast_like(s, bz_scalar(s, BZ_F64, 1), z);
   Node *modulus = scatter_at(s, COMBINE_PROD, ones, places, bz_hypot(s, re, im));
   Node *angle = scatter_at(s, COMBINE_SUM, bz_zeros_like(s, ones), places, bz_arctan2(s, im, re));
   Node *cosine = without_noise(s, bz_cos(s, angle)), *sine = without_noise(s, bz_sin(s, angle));
-  return bz_mul(s, z, bz_complex(s, bz_mul(s, modulus, cosine), bz_mul(s, modulus, sine)));
+  return bz_times_zeros(s, bz_mul(s, z, bz_complex(s, bz_mul(s, modulus, cosine), bz_mul(s, modulus, sine))), zeros);
 }
 
 /* The real parts decide, and the imaginary parts of those that reached the extreme break the tie. */

@@ -1,5 +1,6 @@
 /* Gather and scatter. Index arrays, which broadcast together, place blocks of an array; each is the other's transpose.
  */
+#include "ops/zeros.h"
 #include "prims/rules.h"
 
 /* An op's inputs and attribute, in the form that the builders take. */
@@ -211,15 +212,20 @@ static Slopes extreme_slopes(Scope *s, const Access *a, Node *out) {
   return (Slopes){bz_div(s, x, ties), bz_div(s, updates, read_from(s, ties, a))};
 }
 
-/* An update's slope is the product of the other factors: that of the non-zero ones, unless another is zero. */
+/* For each update, the factors that are 0 among the other updates to its place. */
+static Zeros other_zeros(Scope *s, const Access *a) {
+  Zeros own = bz_zeros_among(s, a->updates), all = bz_scatter_zeros(s, own, a->x, a->indices, bz_ints(&a->axes));
+  return (Zeros){bz_sub(s, read_from(s, all.count, a), own.count), bz_sub(s, read_from(s, all.sum, a), own.sum),
+                 bz_sub(s, read_from(s, all.squares, a), own.squares)};
+}
+
+/* An update's slope is the product of the other factors. Its own is divided out in float64, since the product of them
+ * all may overflow or vanish where the slope does not. */
 static Slopes product_slopes(Scope *s, const Access *a) {
-  Node *zero = bz_scalar_like(s, a->x, 0), *one = bz_scalar_like(s, a->x, 1);
-  Node *is_zero = bz_equal(s, a->updates, zero), *factors = bz_where(s, is_zero, one, a->updates);
-  Node *own_zeros = bz_astype(s, is_zero, BZ_I32),
-       *zeros = scatter_sum(s, filled_like(s, a->x, BZ_I32, 0), a, own_zeros);
-  Node *others = bz_div(s, read_from(s, write_to(s, COMBINE_PROD, a->x, a, factors), a), factors);
+  Node *factors = bz_where(s, bz_is_zero(s, a->updates), bz_scalar(s, BZ_F64, 1), bz_astype(s, a->updates, BZ_F64));
+  Node *others = bz_div(s, read_from(s, write_to(s, COMBINE_PROD, bz_astype(s, a->x, BZ_F64), a, factors), a), factors);
   return (Slopes){write_to(s, COMBINE_PROD, filled_like(s, a->x, a->x->dtype, 1), a, a->updates),
-                  bz_zero_unless(s, bz_equal(s, read_from(s, zeros, a), own_zeros), others)};
+                  bz_times_zeros(s, others, other_zeros(s, a))};
 }
 
 static Slopes slopes_at(Scope *s, const Site *at, const Access *a) {
