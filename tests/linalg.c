@@ -124,13 +124,13 @@ TEST(systems_broadcast_and_promote) {
 
 TEST(determinants) {
   Arrays real =
-      PAIR(braze_slogdet, F32("[[[1, 2], [3, 4]], [[1e30, 0], [0, 1e30]], [[1, 2], [2, 4]], [[nan, 0], [0, 1]]]"));
+      PAIR(mlx_linalg_slogdet, F32("[[[1, 2], [3, 4]], [[1e30, 0], [0, 1e30]], [[1, 2], [2, 4]], [[nan, 0], [0, 1]]]"));
   EXPECT_F32(real.at[0], "[-1, 1, 0, nan]");
   EXPECT_NEAR(real.at[1], MLX_FLOAT32, "[0.693147, 138.155106, -inf, nan]", 1e-6);
-  Arrays turned = PAIR(braze_slogdet, C64("[[0, 3+4j], [1, 7]]"));
+  Arrays turned = PAIR(mlx_linalg_slogdet, C64("[[0, 3+4j], [1, 7]]"));
   EXPECT_NEAR(turned.at[0], MLX_COMPLEX64, "-0.6-0.8j", 1e-6);
   EXPECT_NEAR(turned.at[1], MLX_FLOAT32, "1.609438", 1e-6);
-  Arrays empty = PAIR(braze_slogdet, counting(MLX_FLOAT32, SHAPE(0, 0)));
+  Arrays empty = PAIR(mlx_linalg_slogdet, counting(MLX_FLOAT32, SHAPE(0, 0)));
   EXPECT_F32(empty.at[0], "1");
   EXPECT_F32(empty.at[1], "0");
 }
@@ -183,7 +183,8 @@ static Arrays all_results(mlx_array a, int op) {
     return ARRAYS(OP(mlx_linalg_solve, a, a), OP(mlx_linalg_solve_triangular, a, a, false),
                   OP(mlx_linalg_cholesky, a, false));
   case 2:
-    return ARRAYS(first(PAIR(mlx_linalg_lu_factor, a)), first(PAIR(mlx_linalg_qr, a)), PAIR(braze_slogdet, a).at[1]);
+    return ARRAYS(first(PAIR(mlx_linalg_lu_factor, a)), first(PAIR(mlx_linalg_qr, a)),
+                  PAIR(mlx_linalg_slogdet, a).at[1]);
   case 3:
     return ARRAYS(OP(mlx_linalg_eigvals, a), OP(mlx_linalg_eigvalsh, a, "L"), first(OPS(mlx_linalg_svd, a, false)));
   case 4:
@@ -243,7 +244,7 @@ TEST(bad_arguments) {
   mlx_array vast = OP(mlx_zeros, INTS(50000, 50000), MLX_FLOAT32);
   FAILS("[inv]|int32", mlx_linalg_inv(&out, I32("[[1]]"), test_stream));
   FAILS("[qr]|2 axes|(2)", mlx_linalg_qr(&out, &other, F32("[1, 2]"), test_stream));
-  FAILS("[slogdet]|square|(2,3)", braze_slogdet(&out, &other, wide, test_stream));
+  FAILS("[slogdet]|square|(2,3)", mlx_linalg_slogdet(&out, &other, wide, test_stream));
   FAILS("32-bit|(50000,50000)", mlx_linalg_cholesky(&out, vast, false, test_stream));
   FAILS("UPLO|'X'", mlx_linalg_eigh(&out, &other, square, "X", test_stream));
   FAILS("null", mlx_linalg_eigvalsh(&out, square, NULL, test_stream));

@@ -45,7 +45,7 @@ static mlx_array mixed(mlx_array z) {
 }
 
 static mlx_array complex_factors(mlx_array a) {
-  Arrays determinant = PAIR(braze_slogdet, a);
+  Arrays determinant = PAIR(mlx_linalg_slogdet, a);
   return joined(ARRAYS(qr_of(a), lu_of(a), OP(mlx_linalg_cholesky, a, true), OP(mlx_linalg_cholesky_inv, a, false),
                        OP(mlx_linalg_solve, a, ADJOINT(OP(mlx_linalg_inv, a))), determinant.at[0], determinant.at[1]));
 }
@@ -71,7 +71,7 @@ USE(lu_tall, factors_of_lu(rolled(A)), SMALL(3, 2))
 USE(lu_wide, lu_of(rolled(A)), SMALL(2, 3, 4))
 USE(qr_tall, qr_of(A), SMALL(2, 4, 3))
 USE(qr_wide, qr_of(A), SMALL(2, 3))
-USE(slogdet, joined(PAIR(braze_slogdet, rolled(A))), SMALL(2, 3, 3))
+USE(slogdet, joined(PAIR(mlx_linalg_slogdet, rolled(A))), SMALL(2, 3, 3))
 USE(eigh, joined(PAIR(mlx_linalg_eigh, A, "L")), SMALL(2, 3, 3))
 USE(eigvalsh, OP(mlx_linalg_eigvalsh, A, "U"), SMALL(2, 2))
 USE(svd_with_one_spare_vector, joined(OPS(mlx_linalg_svd, A, true)), SMALL(2, 4, 3))
@@ -105,7 +105,7 @@ static mlx_array first_eigenvector(const mlx_array *x) {
 
 FORMULA(singular_values, OPS(mlx_linalg_svd, x[0], true).at[1])
 FORMULA(left_vectors, first(OPS(mlx_linalg_svd, x[0], true)))
-FORMULA(log_determinant, PAIR(braze_slogdet, x[0]).at[1])
+FORMULA(log_determinant, PAIR(mlx_linalg_slogdet, x[0]).at[1])
 FORMULA(first_log_determinant, first_columns(log_determinant(x), 1))
 FORMULA(orthogonal_factor, first(PAIR(mlx_linalg_qr, x[0])))
 FORMULA(triangular_factors, lu_of(x[0]))
@@ -164,7 +164,7 @@ static mlx_array lu_product(const mlx_array *x) {
 }
 
 static mlx_array determinant(const mlx_array *x) {
-  Arrays parts = PAIR(braze_slogdet, x[0]);
+  Arrays parts = PAIR(mlx_linalg_slogdet, x[0]);
   return MUL(parts.at[0], OP(mlx_exp, parts.at[1]));
 }
 

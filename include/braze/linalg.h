@@ -9,8 +9,7 @@
 extern "C" {
 #endif
 
-/* The determinant, as sign * exp(log_magnitude), which does not overflow. The sign has the dtype of `a`, and the
- * logarithm is real. A singular matrix gives 0 and -inf. */
+/* The same as mlx_linalg_slogdet. */
 int braze_slogdet(mlx_array *sign, mlx_array *log_magnitude, const mlx_array a, const mlx_stream s);
 
 #ifdef __cplusplus

@@ -62,9 +62,20 @@ int mlx_linalg_qr(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const m
   return bz_leave_pair(&s, res_0, res_1, bz_qr(&s, bz_arg(&s, a)));
 }
 
-int braze_slogdet(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
+/* ---- Determinants ---- */
+
+int mlx_linalg_det(mlx_array *res, const mlx_array a, const mlx_stream stream) {
+  Scope s = bz_enter("det", stream);
+  return bz_leave(&s, res, bz_det(&s, bz_arg(&s, a)));
+}
+
+int mlx_linalg_slogdet(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
   Scope s = bz_enter("slogdet", stream);
   return bz_leave_pair(&s, res_0, res_1, bz_slogdet(&s, bz_arg(&s, a)));
+}
+
+int braze_slogdet(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
+  return mlx_linalg_slogdet(res_0, res_1, a, stream);
 }
 
 /* ---- Spectra ---- */

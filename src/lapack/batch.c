@@ -37,6 +37,9 @@ static const Recipe recipes[METHOD_COUNT] = {
     [METHOD_SINGULAR_VALUES] = {"svd", bz_run_svd, bz_measure_svd, false, {{REAL, "k"}}},
     [METHOD_THIN_SVD] = {"svd", bz_run_svd, bz_measure_svd, false, {{SAME, "mk"}, {REAL, "k"}, {SAME, "kn"}}},
     [METHOD_SVD] = {"svd", bz_run_svd, bz_measure_svd, false, {{SAME, "mm"}, {REAL, "k"}, {SAME, "nn"}}},
+    [METHOD_ADJUGATE] = {"det", bz_run_adjugate, bz_measure_adjugate, true, {{SAME, "nn"}}},
+    [METHOD_DIAGONAL_FORM] =
+        {"det", bz_run_diagonal_form, bz_measure_adjugate, true, {{SAME, "nn"}, {SAME, "n"}, {SAME, "nn"}}},
 };
 
 bool bz_needs_square(Method method) { return recipes[method].square; }

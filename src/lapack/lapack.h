@@ -20,6 +20,8 @@ typedef enum {
   METHOD_SINGULAR_VALUES,
   METHOD_THIN_SVD, /* U, S and the adjoint of V. */
   METHOD_SVD,
+  METHOD_ADJUGATE,
+  METHOD_DIAGONAL_FORM, /* X, d and Y, where X A Y = diag(d) and det(X Y) = 1. Any zeros in d come last. */
   METHOD_COUNT
 } Method;
 

@@ -32,9 +32,11 @@ typedef struct {
 typedef Needs Measure(const Worker *w);
 typedef Verdict Solver(const Worker *w);
 
-Measure bz_measure_lu, bz_measure_solve, bz_measure_qr, bz_measure_eigh, bz_measure_eig, bz_measure_svd;
+Measure bz_measure_lu, bz_measure_solve, bz_measure_qr, bz_measure_eigh, bz_measure_eig, bz_measure_svd,
+    bz_measure_adjugate;
+/* bz_run_inv leaves the LU factors in `copy`, and the row swaps in `iwork`. */
 Solver bz_run_inv, bz_run_tri_inv, bz_run_cholesky, bz_run_lu, bz_run_solve, bz_run_solve_triangular, bz_run_qr,
-    bz_run_eigh, bz_run_eig, bz_run_svd;
+    bz_run_eigh, bz_run_eig, bz_run_svd, bz_run_adjugate, bz_run_diagonal_form;
 
 /* LAPACK's `info` is negative for a bad argument, and positive for the failure that each routine defines. */
 static inline Verdict bz_verdict(int info, Verdict failure) {

@@ -7,6 +7,8 @@
 static Nodes eigenpairs(Scope *s, const Slope *slope, Node *a, Method method, bool upper) {
   Nodes pair = bz_factorize(s, a, method, upper);
   if (pair.n) pair.v[1] = bz_adjoint(s, pair.v[1]);
+  if (pair.n && method == METHOD_EIGH && bz_has_phases(s, a))
+    pair.v[1] = bz_mul(s, pair.v[1], bz_phase_fix(s, pair.v[1]));
   return bz_with_slope(s, slope, a, pair, upper);
 }
 
@@ -15,7 +17,7 @@ static Nodes eigenpairs(Scope *s, const Slope *slope, Node *a, Method method, bo
 static Node *turning(Scope *s, Point at, Node *coupling) {
   Node *values = at.results[0], *vectors = at.results[1];
   Node *gaps = bz_sub(s, bz_as_row(s, values), bz_as_column(s, values));
-  Node *strict = !at.jointly && at.cotangents && at.cotangents[1] ? bz_used_along(s, at.cotangents[1], -2) : at.jointly;
+  Node *strict = bz_needed_along(s, at, 1, -2);
   return bz_matmul(s, vectors, bz_over_gap(s, coupling, gaps, bz_on_diagonal(s, gaps), REPEATED_EIGENVALUE, strict));
 }
 
@@ -31,6 +33,8 @@ static void eigh_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *vectors = vectors_with_values(s, at.results), *moved = bz_matmul(s, bz_hermitian(s, da, at.upper), vectors);
   tangents[0] = bz_real(s, bz_column_dots(s, vectors, moved));
   tangents[1] = turning(s, at, bz_matmul(s, bz_adjoint(s, vectors), moved));
+  if (bz_has_phases(s, da))
+    tangents[1] = bz_sub(s, tangents[1], bz_mul(s, vectors, bz_phase_drift(s, vectors, tangents[1])));
 }
 SLOPE(eigh, bz_eigh(s, a, upper));
 
@@ -54,11 +58,8 @@ static Node *coupling_of(Scope *s, Node *vectors, Node *da) { return bz_solve(s,
 
 /* LAPACK gives each vector length 1 and makes its largest entry real. Moving it along itself keeps both true. */
 static Node *normalized(Scope *s, Node *vectors, Node *change) {
-  Node *largest = bz_arg_reduce(s, COMBINE_MAX, bz_abs(s, vectors), -2, KEEP_DIMS);
-  Node *entry = bz_take_along_axis(s, vectors, largest, -2);
-  Node *turn = bz_imag(s, bz_div(s, bz_take_along_axis(s, change, largest, -2), entry));
   Node *stretch = bz_as_row(s, bz_real(s, bz_column_dots(s, vectors, change)));
-  return bz_sub(s, change, bz_mul(s, vectors, bz_complex(s, stretch, turn)));
+  return bz_sub(s, change, bz_mul(s, vectors, bz_add(s, stretch, bz_phase_drift(s, vectors, change))));
 }
 
 static void eig_push(Scope *s, Point at, Node *da, Node **tangents) {

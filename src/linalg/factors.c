@@ -1,4 +1,4 @@
-/* Triangular factors: Cholesky, LU and QR, and the determinant. */
+/* Triangular factors: Cholesky, LU and QR. */
 #include "linalg/parts.h"
 
 static int smaller_side(Scope *s, Node *a) {
@@ -6,15 +6,10 @@ static int smaller_side(Scope *s, Node *a) {
   return MIN(rows, columns);
 }
 
-static Node *diagonal_of(Scope *s, Node *x) { return bz_diagonal(s, x, 0, -2, -1); }
-
 /* For each matrix, whether its triangular factor has a zero on the diagonal. It broadcasts against the matrices. */
 static Node *is_singular(Scope *s, Node *factor) {
-  return bz_as_row(s, bz_any(s, bz_is_zero(s, diagonal_of(s, factor)), INTS(-1), KEEP_DIMS));
+  return bz_as_row(s, bz_any(s, bz_is_zero(s, bz_main_diagonal(s, factor)), INTS(-1), KEEP_DIMS));
 }
-
-/* An identity stands in for each singular matrix, so that a cotangent of 0 there does not become NaN. */
-static Node *regular(Scope *s, Node *singular, Node *x) { return bz_where(s, singular, bz_on_diagonal(s, x), x); }
 
 /* ---- Cholesky ---- */
 
@@ -44,7 +39,8 @@ static void lu_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *lu = at.results[0], *singular = is_singular(s, lu);
   int rows = bz_dim(s, lu, -2), columns = bz_dim(s, lu, -1), k = MIN(rows, columns);
   da = bz_take_along_axis(s, da, bz_as_column(s, bz_argsort(s, at.results[2], -1)), -2);
-  Node *square = regular(s, singular, bz_first_rows(s, bz_first_columns(s, lu, k), k)), *lower = unit_lower(s, square);
+  Node *square = bz_regular(s, singular, bz_first_rows(s, bz_first_columns(s, lu, k), k)),
+       *lower = unit_lower(s, square);
   Node *over_u = bz_solve_from_right(s, bz_first_columns(s, da, k), square, true);
   Node *both = bz_solve_triangular(s, lower, bz_first_rows(s, over_u, k), false);
   Node *of_l = bz_tril(s, both, -1), *of_u = bz_triu(s, both, 0);
@@ -88,40 +84,16 @@ Nodes bz_lu(Scope *s, Node *a) {
 static void qr_push(Scope *s, Point at, Node *da, Node **tangents) {
   Node *q = at.results[0], *r = at.results[1], *singular = is_singular(s, r);
   int k = smaller_side(s, da);
-  Node *square = regular(s, singular, bz_first_columns(s, r, k));
+  Node *square = bz_regular(s, singular, bz_first_columns(s, r, k));
   Node *over_r = bz_solve_from_right(s, bz_first_columns(s, da, k), square, true);
   Node *both = bz_matmul(s, bz_adjoint(s, q), over_r), *of_r = bz_half_triangle(s, bz_plus_adjoint(s, both), true);
   Node *dq = bz_sub(s, over_r, bz_matmul(s, q, of_r));
   Node *dr = k == bz_dim(s, r, -1)
                  ? bz_matmul(s, of_r, r)
                  : bz_sub(s, bz_matmul(s, bz_adjoint(s, q), da), bz_matmul(s, bz_sub(s, both, of_r), r));
-  tangents[0] = bz_undefined_where(s, singular, dq, SINGULAR_MATRIX, at.jointly);
-  tangents[1] = bz_triu(s, bz_undefined_where(s, singular, dr, SINGULAR_MATRIX, at.jointly), 0);
+  tangents[0] = bz_undefined_where(s, singular, dq, SINGULAR_MATRIX, bz_needed(s, at, 0));
+  tangents[1] = bz_triu(s, bz_undefined_where(s, singular, dr, SINGULAR_MATRIX, bz_needed(s, at, 1)), 0);
 }
 SLOPE(qr, bz_qr(s, a));
 
 Nodes bz_qr(Scope *s, Node *a) { return bz_with_slope(s, &qr_slope, a, bz_factorize(s, a, METHOD_QR, false), false); }
-
-/* ---- The determinant ---- */
-
-/* The logarithm of the determinant changes by trace(inv(A) dA). Its imaginary part turns the sign. */
-static void slogdet_push(Scope *s, Point at, Node *da, Node **tangents) {
-  Node *sign = at.results[0], *singular = bz_is_zero(s, sign);
-  Node *inverse = bz_inv(s, regular(s, bz_expand_dims(s, singular, INTS(-2, -1)), at.a));
-  Node *trace = bz_sum(s, bz_mul(s, bz_swapaxes(s, inverse, -1, -2), da), INTS(-2, -1), DROP_DIMS);
-  trace = bz_undefined_where(s, singular, trace, SINGULAR_MATRIX, at.jointly);
-  if (sign->dtype == BZ_C64) tangents[0] = bz_mul(s, sign, bz_complex(s, bz_scalar(s, BZ_F32, 0), bz_imag(s, trace)));
-  tangents[1] = bz_real(s, trace);
-}
-SLOPE(slogdet, bz_slogdet(s, a));
-
-Nodes bz_slogdet(Scope *s, Node *a) {
-  Nodes lu = bz_check_matrices(s, a, METHOD_INV) ? bz_factorize(s, a, METHOD_LU, false) : NO_NODES;
-  if (lu.n == 0) return NO_NODES;
-  Node *pivots = diagonal_of(s, lu.v[0]), *sizes = bz_abs(s, pivots);
-  Node *signs = bz_where(s, bz_isnan(s, pivots), pivots, bz_sign(s, pivots));
-  Node *stayed = bz_equal(s, lu.v[1], bz_iota_like(s, lu.v[1], -1));
-  Node *sign = bz_prod(s, bz_where(s, stayed, signs, bz_neg(s, signs)), INTS(-1), DROP_DIMS);
-  sign = bz_replaced_where(s, bz_is_zero(s, sign), 0, sign); /* Not -0. */
-  return bz_with_slope(s, &slogdet_slope, a, NODES(sign, bz_sum(s, bz_log(s, sizes), INTS(-1), DROP_DIMS)), false);
-}

@@ -20,6 +20,10 @@ Node *bz_cholesky(Scope *s, Node *a, bool upper);
 Nodes bz_lu_factor(Scope *s, Node *a); /* L and U in one matrix, and the row swaps. */
 Nodes bz_lu(Scope *s, Node *a);        /* p, L and U, with A = L[p] U. */
 Nodes bz_qr(Scope *s, Node *a);
+
+/* ---- Determinants, in any dtype. Integers give float32. ---- */
+
+Node *bz_det(Scope *s, Node *a);
 Nodes bz_slogdet(Scope *s, Node *a);
 
 /* ---- Spectra ---- */

@@ -65,8 +65,19 @@ Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle,
 /* tangent / gap, undefined where the gap is 0. Where `skipped`, which may be null, it is 0. */
 Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle, Node *strict);
 
-/* Whether any entry along the axis, which is kept, may be other than 0 at this input or at one nearby. */
-Node *bz_used_along(Scope *s, Node *cotangent, int axis);
+/* The entries of a result that must have a derivative even if their cotangent is 0, since it may not be 0 at an input
+ * nearby. That is all of them if several results are used. It broadcasts against the result, and is null for none. */
+Node *bz_needed(Scope *s, Point at, int result);
+/* The same for whole lines along the axis, which is kept. */
+Node *bz_needed_along(Scope *s, Point at, int result, int axis);
+
+/* ---- Phases, as rows with an entry for each vector ---- */
+
+bool bz_has_phases(Scope *s, Node *a); /* Whether the matrices are complex, and not empty. */
+/* The factor that makes each vector's largest entry real and positive. */
+Node *bz_phase_fix(Scope *s, Node *vectors);
+/* The multiple of each vector to take from its tangent, so that its largest entry stays real. */
+Node *bz_phase_drift(Scope *s, Node *vectors, Node *change);
 
 /* ---- Notation ---- */
 
@@ -91,6 +102,13 @@ static inline Node *bz_triangle(Scope *s, Node *x, bool upper) { return upper ? 
 
 static inline Node *bz_on_diagonal(Scope *s, Node *x) {
   return bz_equal(s, bz_iota_like(s, x, -1), bz_iota_like(s, x, -2));
+}
+
+static inline Node *bz_main_diagonal(Scope *s, Node *x) { return bz_diagonal(s, x, 0, -2, -1); }
+
+/* An identity stands in for each singular matrix, so that a cotangent of 0 there does not become NaN. */
+static inline Node *bz_regular(Scope *s, Node *singular, Node *x) {
+  return bz_where(s, singular, bz_on_diagonal(s, x), x);
 }
 
 /* The triangle with half the diagonal: what gives a Hermitian matrix back when added to its own adjoint. */

@@ -7,6 +7,7 @@
 #include "graph/program.h"
 #include "graph/trace.h"
 #include "linalg/parts.h"
+#include "prims/element.h"
 
 enum { DEEPEST = 24, MOST_VISITS = 256 };
 
@@ -20,26 +21,45 @@ typedef enum {
   MOVES_ALL,   /* The same for all its inputs of floats. */
 } Spread;
 
-/* Not "copy", which is what marks a constant as the input that moves. */
-static Spread spread_of(const Node *x) {
+static Spread spread_of_element(const Node *x) {
   static const struct {
+    const Element *op;
     Spread spread;
-    const char *names[10];
-  } kinds[] = {
-      {AS_FIRST, {"neg", "div", "astype", "real", "imag", "contiguous", "same_shape"}},
-      {AS_EITHER, {"add", "sub", "complex"}},
-      {AS_BOTH, {"mul"}},
-      {AS_PRODUCT, {"matmul"}},
-      {MOVES_FIRST, {"transpose", "reshape", "flatten", "expand_dims", "squeeze", "broadcast_to", "slice", "gather"}},
-      {MOVES_FIRST, {"broadcast_like", "sum_like", "reshape_like", "part_like"}},
-      {MOVES_ALL, {"slice_update", "concatenate", "where"}},
-  };
-  const char *name = x->prim->name;
-  if (!strcmp(name, "reduce") || !strcmp(name, "scatter")) return ATTR(Combine, x) == COMBINE_SUM ? MOVES_ALL : UNKNOWN;
-  for (size_t k = 0; k < COUNT(kinds); k++)
-    for (const char *const *known = kinds[k].names; *known; known++)
-      if (!strcmp(name, *known)) return kinds[k].spread;
-  return UNKNOWN;
+  } ops[] = {{&bz_element_neg, AS_FIRST},
+             {&bz_element_div, AS_FIRST},
+             {&bz_element_add, AS_EITHER},
+             {&bz_element_sub, AS_EITHER},
+             {&bz_element_mul, AS_BOTH}};
+  for (size_t i = 0; i < COUNT(ops); i++)
+    if (x->prim == &ops[i].op->prim) return ops[i].spread;
+  if (x->prim == &bz_prim_where) return MOVES_ALL;
+  if (x->prim == &bz_prim_astype || x->prim->jvp == bz_jvp_linear) return AS_FIRST;
+  return x->prim->jvp == bz_jvp_all_linear ? AS_EITHER : UNKNOWN;
+}
+
+static Spread spread_of_combine(const Node *x) { return ATTR(Combine, x) == COMBINE_SUM ? MOVES_ALL : UNKNOWN; }
+
+static Spread spread_of_routine(const Node *x) {
+  switch (x->prim->routine) {
+  case ROUTINE_MATMUL: return AS_PRODUCT;
+  case ROUTINE_GATHER: return MOVES_FIRST;
+  case ROUTINE_SLICE_UPDATE:
+  case ROUTINE_CONCATENATE: return MOVES_ALL;
+  case ROUTINE_SCATTER: return spread_of_combine(x);
+  default: return UNKNOWN;
+  }
+}
+
+/* An identity is unknown, since a copy is what marks a constant as the input that moves. */
+static Spread spread_of(const Node *x) {
+  switch (x->prim->lowering) {
+  case LOWER_VIEW: return MOVES_FIRST;
+  case LOWER_ADAPTIVE: return x->prim->jvp ? MOVES_FIRST : UNKNOWN;
+  case LOWER_ELEMENT: return spread_of_element(x);
+  case LOWER_REDUCE: return spread_of_combine(x);
+  case LOWER_ROUTINE: return spread_of_routine(x);
+  default: return UNKNOWN;
+  }
 }
 
 typedef struct {
@@ -94,7 +114,13 @@ static Node *mask_of(Search *q, Node *x, int depth) {
   return visit->mask;
 }
 
-Node *bz_used_along(Scope *s, Node *cotangent, int axis) {
-  Node *mask = mask_of(&(Search){.s = s}, cotangent, 0);
-  return bz_astype(s, along(s, spelled_out(s, mask, cotangent), axis), BZ_BOOL);
+Node *bz_needed(Scope *s, Point at, int result) {
+  Node *cotangent = at.cotangents ? at.cotangents[result] : NULL;
+  if (at.jointly || !cotangent) return at.jointly;
+  return bz_astype(s, spelled_out(s, mask_of(&(Search){.s = s}, cotangent, 0), cotangent), BZ_BOOL);
+}
+
+Node *bz_needed_along(Scope *s, Point at, int result, int axis) {
+  Node *needed = bz_needed(s, at, result);
+  return needed && needed->rank ? bz_any(s, needed, INTS(axis), KEEP_DIMS) : needed;
 }

@@ -35,8 +35,20 @@ static Node *vectors_change(Scope *s, Node *values, Node *strict, Node *vectors,
 /* The first k vectors that must have a derivative even if their cotangent is 0, as a row. Null for none. */
 static Node *needed_vectors(Scope *s, Point at, int k) {
   if (at.jointly || !at.cotangents || at.cotangents[1]) return at.jointly;
-  if (at.cotangents[0]) return bz_first_columns(s, bz_used_along(s, at.cotangents[0], -2), k);
-  return bz_first_columns(s, bz_swapaxes(s, bz_used_along(s, at.cotangents[2], -1), -1, -2), k);
+  if (at.cotangents[0]) return bz_first_columns(s, bz_needed_along(s, at, 0, -2), k);
+  return bz_first_columns(s, bz_swapaxes(s, bz_needed_along(s, at, 2, -1), -1, -2), k);
+}
+
+/* A row for the vectors of V, from its own and that of U. A pair of vectors turns together, and a spare one alone. */
+static Node *shared_with_u(Scope *s, Node *of_v, Node *of_u, int k) {
+  Node *spare = bz_slice_axis(s, of_v, -1, k, bz_dim(s, of_v, -1));
+  return bz_concatenate(s, NODES(bz_first_columns(s, of_u, k), spare), -1);
+}
+
+static void fix_phases(Scope *s, Node **usv) {
+  Node *v = bz_adjoint(s, usv[2]), *fix = bz_phase_fix(s, usv[0]);
+  usv[0] = bz_mul(s, usv[0], fix);
+  usv[2] = bz_adjoint(s, bz_mul(s, v, shared_with_u(s, bz_phase_fix(s, v), fix, bz_dim(s, usv[1], -1))));
 }
 
 /* The Hermitian part of U' dA V turns U and V together, and its skew part turns them apart. */
@@ -53,7 +65,13 @@ static void svd_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[0] = vectors_change(s, values, strict, at.results[0], moved, bz_add(s, together, apart));
   tangents[1] = bz_real(s, bz_column_dots(s, u, moved));
   Node *moved_back = bz_matmul(s, bz_adjoint(s, da), u);
-  tangents[2] = bz_adjoint(s, vectors_change(s, values, strict, all_v, moved_back, bz_sub(s, together, apart)));
+  Node *dv = vectors_change(s, values, strict, all_v, moved_back, bz_sub(s, together, apart));
+  if (bz_has_phases(s, da)) {
+    Node *drift = bz_phase_drift(s, at.results[0], tangents[0]);
+    tangents[0] = bz_sub(s, tangents[0], bz_mul(s, at.results[0], drift));
+    dv = bz_sub(s, dv, bz_mul(s, all_v, shared_with_u(s, bz_phase_drift(s, all_v, dv), drift, k)));
+  }
+  tangents[2] = bz_adjoint(s, dv);
 }
 SLOPE(svd, bz_svd(s, a));
 
@@ -62,8 +80,9 @@ static Nodes svd_by(Scope *s, Node *a, Method method);
 SLOPE(thin_svd, svd_by(s, a, METHOD_THIN_SVD));
 
 static Nodes svd_by(Scope *s, Node *a, Method method) {
-  return bz_with_slope(s, method == METHOD_SVD ? &svd_slope : &thin_svd_slope, a, bz_factorize(s, a, method, false),
-                       false);
+  Nodes usv = bz_factorize(s, a, method, false);
+  if (usv.n && bz_has_phases(s, a)) fix_phases(s, usv.v);
+  return bz_with_slope(s, method == METHOD_SVD ? &svd_slope : &thin_svd_slope, a, usv, false);
 }
 
 Nodes bz_svd(Scope *s, Node *a) { return svd_by(s, a, METHOD_SVD); }
@@ -116,10 +135,11 @@ static void root_push(Scope *s, Point at, Node *da, Node **tangents) {
   Nodes usv = bz_svd(s, at.a);
   if (usv.n == 0) return;
   Node *coupling = bz_product_of(s, bz_adjoint(s, usv.v[0]), da, bz_adjoint(s, usv.v[2]));
-  Node *roots = pair_sums(s, bz_sqrt(s, usv.v[1]));
-  Node *together = bz_over_gap(s, hermitian_part(s, coupling), roots, NULL, SINGULAR_MATRIX, NULL);
+  Node *roots = pair_sums(s, bz_sqrt(s, usv.v[1])), *strict = bz_needed(s, at, 0);
+  if (strict) strict = bz_any(s, strict, INTS(-2, -1), KEEP_DIMS);
+  Node *together = bz_over_gap(s, hermitian_part(s, coupling), roots, NULL, SINGULAR_MATRIX, strict);
   Node *apart =
-      bz_over_gap(s, bz_mul(s, skew_part(s, coupling), roots), pair_sums(s, usv.v[1]), NULL, SINGULAR_MATRIX, NULL);
+      bz_over_gap(s, bz_mul(s, skew_part(s, coupling), roots), pair_sums(s, usv.v[1]), NULL, SINGULAR_MATRIX, strict);
   tangents[0] = bz_product_of(s, usv.v[0], bz_add(s, together, apart), usv.v[2]);
 }
 static Node *square_root(Scope *s, Node *a);
@@ -146,7 +166,8 @@ Node *bz_random_multivariate_normal(Scope *s, Node *key, Ints shape, Dtype dtype
                    bz_ints_text(s, shape), bz_shape_text(s, mean), bz_shape_text(s, covariance));
   bz_shape_append(s, &all, n);
   Node *z = bz_random_normal(s, key, bz_ints(&all), dtype, NULL, NULL);
-  Node *root = square_root(s, bz_astype(s, covariance, dtype));
+  /* In float32, the rounding of the largest variance would swamp the smallest. */
+  Node *root = bz_astype(s, square_root(s, bz_astype(s, covariance, BZ_F64)), dtype);
   if (root->rank == 2) return bz_add(s, mean, bz_matmul(s, z, root));
   return bz_add(s, mean, bz_squeeze(s, bz_matmul(s, bz_as_row(s, z), root), INTS(-2)));
 }

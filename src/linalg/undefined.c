@@ -9,7 +9,8 @@ static const char *const explanations[] = {
     [SPARE_SINGULAR_VECTORS] =
         ("two or more singular vectors without a singular value have no derivative: use only the "
          "first min(rows, columns) of them"),
-    [SINGULAR_MATRIX] = "lu, qr, slogdet and multivariate_normal have no derivative at a matrix that lacks full rank",
+    [SINGULAR_MATRIX] = ("lu, qr, slogdet and multivariate_normal have no derivative at a matrix that lacks full rank, "
+                         "and that of det stops at the second if two ranks are lacking"),
 };
 
 /* ---- refuse: false, or else an error, from a bool scalar. The attribute is the Obstacle. ---- */

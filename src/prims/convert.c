@@ -24,11 +24,11 @@ static Node *astype_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   return is_step_function(at) ? NULL : bz_astype(s, cotangent, at->in.v[0]->dtype);
 }
 
-static const Prim prim_astype = ELEMENT_PRIM("astype", el_astype, CHEAP, astype_jvp, astype_vjp);
-REGISTER_PLAIN(prim_astype, bz_astype(s, x[0], f->dtype), 1);
+const Prim bz_prim_astype = ELEMENT_PRIM("astype", el_astype, CHEAP, astype_jvp, astype_vjp);
+REGISTER_PLAIN(bz_prim_astype, bz_astype(s, x[0], f->dtype), 1);
 
 static Node *cast_real(Scope *s, Node *x, Dtype dtype) {
-  return x->dtype == dtype ? x : bz_node(s, &prim_astype, dtype, NODES(x), NO_BYTES);
+  return x->dtype == dtype ? x : bz_node(s, &bz_prim_astype, dtype, NODES(x), NO_BYTES);
 }
 
 Node *bz_astype(Scope *s, Node *x, Dtype dtype) {
@@ -55,13 +55,13 @@ static Node *where_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
                      at->in.v[arg]);
 }
 
-static const Prim prim_where = ELEMENT_PRIM("where", el_where, CHEAP, where_jvp, where_vjp);
-REGISTER_PLAIN(prim_where, bz_where(s, x[0], x[1], x[2]), 3);
+const Prim bz_prim_where = ELEMENT_PRIM("where", el_where, CHEAP, where_jvp, where_vjp);
+REGISTER_PLAIN(bz_prim_where, bz_where(s, x[0], x[1], x[2]), 3);
 
 Node *bz_where(Scope *s, Node *condition, Node *a, Node *b) {
   Dtype dtype = bz_promote(a->dtype, b->dtype);
   Nodes inputs = NODES(bz_astype(s, condition, BZ_BOOL), bz_astype(s, a, dtype), bz_astype(s, b, dtype));
-  return bz_node(s, &prim_where, dtype, inputs, NO_BYTES);
+  return bz_node(s, &bz_prim_where, dtype, inputs, NO_BYTES);
 }
 
 /* ---- Complex numbers. To the transforms one is a pair of reals, so every other complex op is a composition. ---- */

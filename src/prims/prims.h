@@ -45,6 +45,7 @@ static inline Node *bz_digamma(Scope *s, Node *x) { return bz_polygamma(s, bz_sc
 
 Node *bz_where(Scope *s, Node *condition, Node *a, Node *b);
 Node *bz_astype(Scope *s, Node *x, Dtype dtype);
+extern const Prim bz_prim_where, bz_prim_astype;
 static inline Node *bz_to_float(Scope *s, Node *x) { return bz_astype(s, x, bz_inexact_of(x->dtype)); }
 static inline Node *bz_to_wide_float(Scope *s, Node *x) { return bz_astype(s, x, bz_wide(bz_inexact_of(x->dtype))); }
 

@@ -1,4 +1,3 @@
 """Linear algebra. Functions of matrices take the last two axes, and work on any batch of them."""
 
 from ._core.linalg import *
-from ._determinant import det as det

@@ -15,17 +15,19 @@ def cofactors(a):
 
 def matrices(n):
     """One that is regular, and then some of lower rank, with the zero pivot in various places."""
-    batch = np.random.default_rng(n).integers(-3, 4, (7, n, n)).astype(float)
+    batch = np.random.default_rng(n).integers(-3, 4, (9, n, n)).astype(float)
     batch[1, -1] = batch[1, 0]
     batch[2, :, 0] = 0
     batch[3, :, 1] = 2 * batch[3, :, 0]
     batch[4, :2] = 0
     batch[5] = 0
     batch[6] = np.diag(np.arange(n))
+    batch[7] = np.triu(np.ones((n, n)), 1)
+    batch[8, :, -1] = batch[8, :, 0] / 3  # Its zero pivot is lost in rounding.
     return batch
 
 
-@pytest.mark.parametrize("n", [2, 3, 4, 5])
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 7])
 @pytest.mark.parametrize(
     ("dtype", "scale", "tolerance"), [("float64", 1, 1e-11), ("float32", 1, 1e-3), ("complex64", 0.6 + 0.8j, 1e-3)]
 )
@@ -35,16 +37,50 @@ def test_the_derivative_is_the_cofactors_at_any_rank(n, dtype, scale, tolerance)
     for det in (mx.linalg.det, mx.vmap(mx.linalg.det), mx.compile(mx.linalg.det)):
         _, (gradient,) = mx.vjp(det, [a], [mx.ones(len(a), a.dtype)])
         _, (tangent,) = mx.jvp(det, [a], [mx.ones_like(a)])
-        np.testing.assert_allclose(np.array(gradient), expected.conj(), atol=tolerance)
-        np.testing.assert_allclose(np.array(tangent), expected.sum((1, 2)), atol=tolerance)
+        np.testing.assert_allclose(np.array(gradient), expected.conj(), atol=tolerance * 4 ** max(n - 5, 0))
+        np.testing.assert_allclose(np.array(tangent), expected.sum((1, 2)), atol=tolerance * 4 ** max(n - 5, 0))
 
 
-def test_the_second_derivative():
-    a, direction = np.random.default_rng(0).normal(size=(2, 4, 4))
-    expected = cofactors(a + 1e-20j * direction).imag * 1e20
-    for transform in (mx.jvp, mx.vjp):
-        _, (got,) = transform(mx.grad(mx.linalg.det), [mx.array(a, mx.float64)], [mx.array(direction, mx.float64)])
-        np.testing.assert_allclose(np.array(got), expected, atol=1e-10)
+@pytest.mark.parametrize(
+    "diagonal", [[1e30, 1e-30, 1e-30, 1], [1e-30, 1e-20, 1e10, 1], [1e15, 1e-15, 0, 1e-10], [1e-44, 1e9, 1e9, 1]]
+)
+def test_the_cofactors_of_a_badly_scaled_matrix(diagonal):
+    a = np.roll(np.diag(diagonal), 1, 0).astype(np.float32)
+    want = cofactors(a.astype(float)).astype(np.float32)
+    np.testing.assert_allclose(mx.grad(mx.linalg.det)(mx.array(a)), want, rtol=1e-5, atol=1e-44)
+
+
+@pytest.mark.parametrize("rank", [19, 20])
+def test_the_cofactors_of_a_larger_matrix(rank):
+    left, right = np.random.default_rng(0).normal(size=(2, 20, rank))
+    want = cofactors(left @ right.T)
+    got = mx.grad(mx.linalg.det)(mx.array(left @ right.T, mx.float64))
+    np.testing.assert_allclose(got, want, atol=1e-10 * abs(want).max())
+
+
+@pytest.mark.parametrize("n", [3, 4, 5])
+def test_the_second_derivative_at_any_rank(n):
+    direction = np.random.default_rng(0).normal(size=(n, n))
+    for a in matrices(n):
+        # A polynomial's term of degree 1, from its values round a circle.
+        expected = np.mean([cofactors(a + z * direction) / z for z in np.exp(2j * np.pi * np.arange(n) / n)], 0).real
+        for transform in (mx.jvp, mx.vjp):
+            _, (got,) = transform(mx.grad(mx.linalg.det), [mx.array(a, mx.float64)], [mx.array(direction, mx.float64)])
+            np.testing.assert_allclose(np.array(got), expected, atol=1e-10)
+
+
+def test_the_third_derivative_is_right_or_else_refused_where_two_ranks_are_lacking():
+    direction = np.random.default_rng(0).normal(size=(5, 5))
+    for a in matrices(5):
+        circle = np.exp(2j * np.pi * np.arange(6) / 6)
+        expected = 6 * np.mean([np.linalg.det(a + z * direction) / z**3 for z in circle]).real
+        third = mx.grad(lambda t, a=a: mx.linalg.det(mx.array(a, mx.float64) + t * mx.array(direction, mx.float64)))
+        got = mx.grad(mx.grad(third))(mx.array(0, mx.float64))
+        if np.linalg.matrix_rank(a) > 3:
+            assert got.item() == pytest.approx(expected)
+        else:
+            with pytest.raises(ValueError, match="two ranks"):
+                got.item()
 
 
 def test_it_can_be_exported(tmp_path):

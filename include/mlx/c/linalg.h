@@ -33,6 +33,12 @@ int mlx_linalg_pinv(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_linalg_solve(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_linalg_solve_triangular(mlx_array *res, const mlx_array a, const mlx_array b, bool upper, const mlx_stream s);
 
+/* ---- Determinants, which take every dtype. Integers give float32. ---- */
+
+int mlx_linalg_det(mlx_array *res, const mlx_array a, const mlx_stream s);
+/* The sign, and the logarithm of the magnitude, which is real. A singular matrix gives 0 and -inf. */
+int mlx_linalg_slogdet(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream s);
+
 /* ---- Factors ---- */
 
 /* A matrix that is not positive definite gives NaN. */

@@ -9,6 +9,7 @@
 
 PLAIN(inv, "The inverse of each square matrix.")
 PLAIN(pinv, "The Moore-Penrose pseudo-inverse of each matrix.")
+PLAIN(det, "The determinant of each square matrix.")
 PLAIN(eigvals, "The complex eigenvalues of each square matrix.")
 
 TRIANGULAR(tri_inv, "The inverse of each lower, or upper, triangular matrix.")
@@ -19,15 +20,7 @@ TRIANGULAR(cholesky_inv, "The inverse of a matrix, from its Cholesky factor.")
 TWO_FACTORS(qr, "Q with orthonormal columns and upper triangular R, such that a = Q @ R.")
 TWO_FACTORS(eig, "The complex eigenvalues of each square matrix, and its eigenvectors as columns.")
 TWO_FACTORS(lu_factor, "L and U in one matrix, and the row that each step swapped in.")
-
-OP("linalg.slogdet(a: array, " TO_PAIR, "The sign of each determinant, and the logarithm of its magnitude.") {
-  mlx_array x = a[0].array, sign = NO_ARRAY, logarithm = NO_ARRAY;
-  bool is_half = kind_of(x) == KIND_FLOAT && dtypes[dtype_of(x)].size == 2;
-  if (!is_half) return GIVE_BOTH(braze_slogdet, kind_of(x) < KIND_FLOAT ? CALL(mlx_astype, x, MLX_FLOAT32) : x);
-  check(c, braze_slogdet(&sign, &logarithm, CALL(mlx_astype, x, MLX_FLOAT32), c->stream));
-  return give_pair(c, CALL(mlx_astype, own_array(c, sign), dtype_of(x)),
-                   CALL(mlx_astype, own_array(c, logarithm), dtype_of(x)));
-}
+TWO_FACTORS(slogdet, "The sign of each determinant, and the logarithm of its magnitude.")
 
 OP("linalg.lu(a: array, *, " STREAM ") -> tuple[array, array, array]",
    "A row order p, and triangular L and U, such that a = L[p] @ U.") {

@@ -1,0 +1,155 @@
+/* The determinant, which has derivatives at every matrix, and its logarithm, which has none at a singular one. */
+#include "linalg/parts.h"
+
+static Node *in_double(Scope *s, Node *x) { return x->dtype == BZ_C64 ? x : bz_astype(s, x, BZ_F64); }
+
+/* trace(X Y) */
+static Node *trace_of_product(Scope *s, Node *x, Node *y) {
+  return bz_sum(s, bz_mul(s, bz_swapaxes(s, x, -1, -2), y), INTS(-2, -1), DROP_DIMS);
+}
+
+/* The sign, and the logarithm of the magnitude, in float64 if `precise`. They have no derivative. */
+static Nodes sign_and_logarithm(Scope *s, Node *a, bool precise) {
+  Nodes lu = bz_check_matrices(s, a, METHOD_INV) ? bz_factorize(s, a, METHOD_LU, false) : NO_NODES;
+  if (lu.n == 0) return NO_NODES;
+  Node *pivots = bz_main_diagonal(s, lu.v[0]), *sizes = bz_abs(s, pivots);
+  Node *signs = bz_where(s, bz_isnan(s, pivots), pivots, bz_sign(s, pivots));
+  Node *stayed = bz_equal(s, lu.v[1], bz_iota_like(s, lu.v[1], -1));
+  Node *sign = bz_prod(s, bz_where(s, stayed, signs, bz_neg(s, signs)), INTS(-1), DROP_DIMS);
+  sign = bz_replaced_where(s, bz_is_zero(s, sign), 0, sign); /* Not -0. */
+  return bz_listed(s, NODES(sign, bz_sum(s, bz_log(s, precise ? in_double(s, sizes) : sizes), INTS(-1), DROP_DIMS)));
+}
+
+/* ---- slogdet ---- */
+
+/* The logarithm of the determinant changes by trace(inv(A) dA). Its imaginary part turns the sign. */
+static void slogdet_push(Scope *s, Point at, Node *da, Node **tangents) {
+  Node *sign = at.results[0], *singular = bz_is_zero(s, sign);
+  Node *trace = trace_of_product(s, bz_inv(s, bz_regular(s, bz_expand_dims(s, singular, INTS(-2, -1)), at.a)), da);
+  if (sign->dtype == BZ_C64) {
+    Node *turn = bz_mul(s, sign, bz_complex(s, bz_scalar(s, BZ_F32, 0), bz_imag(s, trace)));
+    tangents[0] = bz_undefined_where(s, singular, turn, SINGULAR_MATRIX, bz_needed(s, at, 0));
+  }
+  tangents[1] = bz_undefined_where(s, singular, bz_real(s, trace), SINGULAR_MATRIX, bz_needed(s, at, 1));
+}
+SLOPE(slogdet, bz_slogdet(s, a));
+
+Nodes bz_slogdet(Scope *s, Node *a) {
+  Node *wide = bz_to_wide_float(s, a);
+  Nodes parts = sign_and_logarithm(s, wide, false);
+  if (parts.n) parts = bz_with_slope(s, &slogdet_slope, wide, parts, false);
+  for (int i = 0; bz_is_float(a->dtype) && i < parts.n; i++) parts.v[i] = bz_astype(s, parts.v[i], a->dtype);
+  return parts;
+}
+
+/* ---- The diagonal form X A Y = diag(d), which carries the third and later derivatives of det ---- */
+
+/* X dA Y changes d by its diagonal, and the rest of it is eliminated. That divides by every pivot but the last, so
+ * those that may be only rounding error count as 0. */
+static void diagonal_form_push(Scope *s, Point at, Node *da, Node **tangents) {
+  Node *x = at.results[0], *y = at.results[2], *change = bz_product_of(s, x, da, y);
+  Node *pivots = bz_as_row(s, at.results[1]), *sizes = bz_abs(s, pivots);
+  Node *noise =
+      bz_mul(s, bz_first_columns(s, sizes, 1), bz_scalar_like(s, sizes, da->dtype == BZ_F64 ? 0x1p-36 : 0x1p-14));
+  pivots = bz_replaced_where(s, bz_less(s, sizes, noise), 0, pivots);
+  Node *skipped = bz_less_equal(s, bz_iota_like(s, change, -2), bz_iota_like(s, change, -1));
+  Node *always = bz_scalar(s, BZ_BOOL, 1);
+  Node *of_rows = bz_over_gap(s, change, pivots, skipped, SINGULAR_MATRIX, always);
+  Node *of_columns = bz_over_gap(s, bz_swapaxes(s, change, -1, -2), pivots, skipped, SINGULAR_MATRIX, always);
+  tangents[0] = bz_neg(s, bz_matmul(s, of_rows, x));
+  tangents[1] = bz_main_diagonal(s, change);
+  tangents[2] = bz_neg(s, bz_matmul(s, y, bz_swapaxes(s, of_columns, -1, -2)));
+}
+static Nodes diagonal_form(Scope *s, Node *a);
+SLOPE(diagonal_form, diagonal_form(s, a));
+
+static Nodes diagonal_form(Scope *s, Node *a) {
+  return bz_with_slope(s, &diagonal_form_slope, a, bz_factorize(s, a, METHOD_DIAGONAL_FORM, false), false);
+}
+
+/* ---- The adjugate, which is the first derivative of det ---- */
+
+/* Off the diagonal, entry (i, j) is the product of all the pivots but those two. */
+static Node *products_without_pairs(Scope *s, Node *pivots, Node *diagonal) {
+  Node *rows = bz_replaced_where(s, diagonal, 1, bz_as_row(s, pivots));
+  Node *before = bz_accumulate(s, COMBINE_PROD, rows, -1, false, false);
+  return bz_replaced_where(s, diagonal, 0, bz_mul(s, before, bz_accumulate(s, COMBINE_PROD, rows, -1, true, false)));
+}
+
+/* adj(A) = Y adj(X A Y) X, and the adjugate's change at a diagonal matrix needs no division. */
+static void adjugate_push(Scope *s, Point at, Node *da, Node **tangents) {
+  Nodes form = bz_size(s, da) ? diagonal_form(s, in_double(s, at.a)) : NO_NODES;
+  if (form.n == 0) return;
+  Node *change = bz_product_of(s, form.v[0], in_double(s, da), form.v[2]), *diagonal = bz_on_diagonal(s, change);
+  Node *products = products_without_pairs(s, form.v[1], diagonal);
+  Node *along = bz_matmul(s, products, bz_as_column(s, bz_main_diagonal(s, change)));
+  Node *inner = bz_where(s, diagonal, along, bz_neg(s, bz_mul(s, products, change)));
+  tangents[0] = bz_astype(s, bz_product_of(s, form.v[2], inner, form.v[0]), da->dtype);
+}
+static Node *adjugate(Scope *s, Node *a);
+SLOPE(adjugate, NODES(adjugate(s, a)));
+
+static Node *adjugate(Scope *s, Node *a) {
+  return bz_only(bz_with_slope(s, &adjugate_slope, a, bz_factorize(s, a, METHOD_ADJUGATE, false), false));
+}
+
+/* ---- Up to 3 by 3: expansion by minors, which is exact on small integers ---- */
+
+static bool is_small(int n) { return n >= 1 && n <= 3; }
+
+static Node *row_of(Scope *s, Node *a, int row) { return bz_slice_axis(s, a, -2, row, row + 1); }
+
+/* No product of three float32 overflows float64. */
+static Node *entry(Scope *s, Node *a, int row, int column) {
+  return in_double(s, bz_squeeze(s, bz_slice_axis(s, row_of(s, a, row), -1, column, column + 1), INTS(-2, -1)));
+}
+
+/* Of two columns of the rows from `top` on. */
+static Node *minor_of(Scope *s, Node *a, int top, int left, int right) {
+  Node *falling = bz_mul(s, entry(s, a, top, left), entry(s, a, top + 1, right));
+  return bz_sub(s, falling, bz_mul(s, entry(s, a, top, right), entry(s, a, top + 1, left)));
+}
+
+static Node *small_det(Scope *s, Node *a, int n) {
+  if (n < 3) return n == 1 ? entry(s, a, 0, 0) : minor_of(s, a, 0, 0, 1);
+  Node *total = NULL;
+  for (int j = 0; j < 3; j++)
+    total = bz_add_or_keep(s, total, bz_mul(s, entry(s, a, 0, j), minor_of(s, a, 1, (j + 1) % 3, (j + 2) % 3)));
+  return total;
+}
+
+static Node *small_cofactors(Scope *s, Node *a, int n) {
+  if (n == 1) return bz_ones_like(s, a);
+  if (n == 2) {
+    Node *opposite = bz_flip(s, bz_flip(s, a, -1), -2);
+    return bz_where(s, bz_on_diagonal(s, a), opposite, bz_neg(s, opposite));
+  }
+  Node *rows[3];
+  for (int i = 0; i < 3; i++) rows[i] = bz_cross(s, row_of(s, a, (i + 1) % 3), row_of(s, a, (i + 2) % 3), -1);
+  return bz_concatenate(s, (Nodes){rows, 3}, -2);
+}
+
+/* ---- det ---- */
+
+static void det_push(Scope *s, Point at, Node *da, Node **tangents) {
+  int n = bz_dim(s, da, -1);
+  Node *adjugates = is_small(n) ? bz_swapaxes(s, small_cofactors(s, at.a, n), -1, -2) : adjugate(s, at.a);
+  tangents[0] = trace_of_product(s, adjugates, da);
+}
+SLOPE(det, NODES(bz_det(s, a)));
+
+/* By way of logarithms, since a product of the pivots may overflow before it ends. */
+static Node *factored_det(Scope *s, Node *a) {
+  Nodes parts = sign_and_logarithm(s, a, true);
+  return parts.n ? bz_mul(s, parts.v[0], bz_exp(s, parts.v[1])) : bz_poison();
+}
+
+Node *bz_det(Scope *s, Node *a) {
+  Node *wide = bz_to_wide_float(s, a);
+  if (!bz_check_matrices(s, wide, METHOD_ADJUGATE)) return bz_poison();
+  bz_size(s, a); /* Pins. */
+  int n = bz_dim(s, a, -1);
+  Node *value = bz_stop_gradient(s, is_small(n) ? small_det(s, wide, n) : factored_det(s, wide));
+  value = bz_only(bz_with_slope(s, &det_slope, wide, NODES(bz_astype(s, value, wide->dtype)), false));
+  return bz_astype(s, value, bz_inexact_of(a->dtype));
+}
