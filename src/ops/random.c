@@ -66,7 +66,7 @@ Node *bz_fitted(Scope *s, Node *draw, Ints shape) {
 }
 
 double bz_known_value(const Node *x) {
-  bool known = x->rank == 0 && x->dtype != BZ_C64 && bz_is_readable(x) && !x->trace && !x->buffer->managed;
+  bool known = x->rank == 0 && x->dtype != BZ_C64 && bz_is_readable(x) && !x->trace && x->buffer && !x->buffer->managed;
   return known ? bz_read_double(x->data, x->dtype) : NAN;
 }
 

@@ -222,7 +222,8 @@ static Zeros other_zeros(Scope *s, const Access *a) {
 /* An update's slope is the product of the other factors. Its own is divided out in float64, since the product of them
  * all may overflow or vanish where the slope does not. */
 static Slopes product_slopes(Scope *s, const Access *a) {
-  Node *factors = bz_where(s, bz_is_zero(s, a->updates), bz_scalar(s, BZ_F64, 1), bz_astype(s, a->updates, BZ_F64));
+  Node *factors = bz_astype(s, a->updates, BZ_F64);
+  factors = bz_where(s, bz_is_zero(s, factors), bz_scalar_like(s, factors, 1), factors);
   Node *others = bz_div(s, read_from(s, write_to(s, COMBINE_PROD, bz_astype(s, a->x, BZ_F64), a, factors), a), factors);
   return (Slopes){write_to(s, COMBINE_PROD, filled_like(s, a->x, a->x->dtype, 1), a, a->updates),
                   bz_times_zeros(s, others, other_zeros(s, a))};

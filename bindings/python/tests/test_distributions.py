@@ -189,7 +189,7 @@ def test_categorical_among_more_classes_than_float32_tells_apart():
 
 
 def test_the_upper_tail_of_the_noise_is_not_cut_off():
-    """float32 noise ends at 16.6, so a class further below the best would never be drawn. This key has noise of 21.8."""
+    """float32 noise ends at 16.6, so a class further below the best is never drawn. This key has noise of 21.8."""
     key, shape = mx.random.key(9), (2**19, 2)
     row, column = divmod(mx.random.gumbel(shape, key=key).argmax().item(), 2)
     logits = mx.broadcast_to(mx.where(mx.arange(2) == column, -19.0, 0.0), shape)

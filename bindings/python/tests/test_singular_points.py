@@ -60,7 +60,7 @@ def draw(covariance):
         lambda a: mx.linalg.slogdet(a)[0] * mx.exp(mx.linalg.slogdet(a)[1]),
         lambda a: mx.exp(mx.linalg.slogdet(a)[1]),
         lambda a: mx.linalg.slogdet(a * 1j)[0].real,
-        lambda a: (mx.linalg.qr(a)[0] @ mx.stop_gradient(mx.linalg.qr(a)[1] * 0))[1, 0],
+        lambda a: (mx.linalg.qr(a)[0] @ mx.linalg.qr(a)[1])[1, 0],
         lambda a: mx.square(draw(a * a[0, 0])).sum(),
     ],
 )
