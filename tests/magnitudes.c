@@ -92,6 +92,28 @@ TEST(matrix_norms_and_deviations_hold_at_every_scale) {
   }
 }
 
+FORMULA(weighted_rms_norm, MUL(OP(mlx_fast_rms_norm, x[0], NO_ARRAY, 0), counting(mlx_array_dtype(x[0]), SHAPE(4))))
+FORMULA(weighted_layer_norm,
+        MUL(OP(mlx_fast_layer_norm, x[0], NO_ARRAY, NO_ARRAY, 0), counting(mlx_array_dtype(x[0]), SHAPE(4))))
+
+TEST(the_norms_of_layers_hold_where_squares_overflow) {
+  const Formula formulas[] = {weighted_rms_norm, weighted_layer_norm};
+  FOR_EACH(dtype, real_dtypes) {
+    Host x = host_random(*dtype, SHAPE(3, 4), 1, 4);
+    FOR_EACH(formula, formulas) {
+      mlx_closure f = closure(*formula);
+      Host values = host_of(CALL(f, array_of(x))), slopes = host_of(CALL(gradient(f), array_of(x)));
+      for (int k = SCALE_COUNT / 2; k < SCALE_COUNT; k++) {
+        Real scale = scale_number(k, *dtype);
+        describe("formula %d of %s at %Lg", (int)(formula - formulas), dtypes[*dtype].name, scale);
+        mlx_array a = array_of(scaled_by(x, scale, *dtype));
+        expect_scaled(CALL(f, a), 1, values, tolerance_for(*dtype));
+        expect_scaled(CALL(gradient(f), a), 1 / scale, slopes, tolerance_for(*dtype));
+      }
+    }
+  }
+}
+
 TEST(norms_at_the_ends_of_the_range) {
   static const double orders[] = {2, 3};
   FOR_EACH(dtype, real_dtypes)

@@ -14,15 +14,30 @@ static Dtype with_vector(Scope *s, Dtype dtype, Node *x, Node *vector, const cha
   return bz_promote(dtype, vector->dtype);
 }
 
+static Node *mean_square(Scope *s, Node *x) { return bz_mean(s, bz_square(s, x), INTS(-1), KEEP_DIMS); }
+
+/* A second sum, of shrunken squares, stands in for one that overflows. It joins the same loop, which costs far less
+ * than a pass to find the scale or a sum in float64. The factor keeps the largest sum finite. The offset keeps ordinary
+ * squares from underflowing, which is slow, and is lost in rounding wherever this sum is used. */
+static Node *inverse_rms(Scope *s, Node *x, float eps, bool may_overflow) {
+  Node *plain = mean_square(s, x), *floor = bz_scalar_like(s, x, eps);
+  if (!may_overflow) return bz_rsqrt(s, bz_add(s, plain, floor));
+  Node *factor = bz_scalar_like(s, x, x->dtype == BZ_F64 ? 0x1p-530 : 0x1p-80);
+  Node *offset = bz_scalar_like(s, x, x->dtype == BZ_F64 ? 0x1p-510 : 0x1p-62);
+  Node *shrunken = mean_square(s, bz_add(s, bz_mul(s, x, factor), offset)), *overflows = bz_isposinf(s, plain);
+  Node *inverse = bz_rsqrt(s, bz_where(s, overflows, shrunken, bz_add(s, plain, floor)));
+  return bz_mul(s, inverse, bz_where(s, overflows, factor, bz_scalar_like(s, x, 1)));
+}
+
 Node *bz_norm(Scope *s, Node *x, bool centred, Node *weight, Node *bias, float eps) {
   if (x->rank == 0) return bz_fail(s, "needs at least one axis, got a scalar");
   Dtype dtype = with_vector(s, with_vector(s, x->dtype, x, weight, "weight"), x, bias, "bias");
   if (!weight) dtype = x->dtype; /* As in MLX, a bias alone does not widen the result. */
   if (!bz_is_float(dtype)) return bz_fail(s, "needs real floats, got %s", bz_dtype_name(dtype));
+  bool may_overflow = x->dtype != BZ_F16;
   x = bz_astype(s, x, bz_wide(dtype));
   if (centred) x = bz_sub(s, x, bz_mean(s, x, INTS(-1), KEEP_DIMS));
-  Node *variance = bz_mean(s, bz_square(s, x), INTS(-1), KEEP_DIMS);
-  x = bz_astype(s, bz_mul(s, x, bz_rsqrt(s, bz_add(s, variance, bz_scalar_like(s, x, eps)))), dtype);
+  x = bz_astype(s, bz_mul(s, x, inverse_rms(s, x, eps, may_overflow)), dtype);
   if (weight) x = bz_mul(s, x, bz_astype(s, weight, dtype));
   return bias ? bz_add(s, x, bz_astype(s, bias, dtype)) : x;
 }

@@ -73,7 +73,7 @@ int mlx_astype(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_str
 /* The same bytes as another dtype. If the widths differ, so does the last extent. */
 int mlx_view(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream s);
 
-/* The result is row-major whatever `allow_col_major` says. */
+/* The result is row-major whatever `allow_col_major` says, and keeps no larger array's memory alive. */
 int mlx_contiguous(mlx_array *res, const mlx_array a, bool allow_col_major, const mlx_stream s);
 
 int mlx_copy(mlx_array *res, const mlx_array a, const mlx_stream s);

@@ -41,12 +41,14 @@ int mlx_vjp(mlx_vector_array *values, mlx_vector_array *derivatives, const mlx_c
  * from the end. The gradients come in ascending order of argument. */
 int mlx_value_and_grad(mlx_closure_value_and_grad *res, const mlx_closure fun, const int *argnums, size_t argnums_num);
 
-/* The same function, but the backward pass runs it again instead of keeping its intermediate values. */
+/* The same function, but the backward pass does its ops again instead of keeping their results. It replays them, and
+ * does not call `fun` a second time. */
 int mlx_checkpoint(mlx_closure *res, const mlx_closure fun);
 
 /* ---- Custom rules ---- */
 
-/* Each rule is optional. Where one is empty, `fun` itself is transformed. */
+/* Each rule is optional. Where one is empty, the ops of `fun` are transformed. They also give the derivatives for any
+ * arrays that `fun` captures. */
 int mlx_custom_function(mlx_closure *res, const mlx_closure fun, const mlx_closure_custom fun_vjp,
                         const mlx_closure_custom_jvp fun_jvp, const mlx_closure_custom_vmap fun_vmap);
 
