@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(braze VERSION 0.1.0 LANGUAGES C)
 
-option(BRAZE_TESTS "Build the tests, which need cmocka" OFF)
+option(BRAZE_TESTS "Build the tests, which need cmocka and Jansson" OFF)
 option(BRAZE_PYTHON "Build the Python module in place of the shared library" OFF)
 option(BRAZE_WERROR "Treat warnings as errors" OFF)
 option(BRAZE_LTO "Optimise across files, which makes each rebuild slower" ON)
@@ -35,8 +35,9 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl>=2.1)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip>=1.6 liblzma) # Not linked, but opened on first use.
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 if(BRAZE_PYTHON)
@@ -45,9 +46,9 @@ if(BRAZE_PYTHON)
 else()
   add_library(mlxc SHARED ${sources})
 endif()
-target_include_directories(mlxc PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+target_include_directories(mlxc PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src ${ZIP_INCLUDE_DIRS})
 target_compile_options(mlxc PRIVATE -fno-math-errno -fno-strict-aliasing -fno-semantic-interposition -ftree-vectorize -fno-plt)
-target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF PkgConfig::JANSSON PkgConfig::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(mlxc PRIVATE PkgConfig::SLEEF PkgConfig::YAJL PkgConfig::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 # nodelete: the pool's threads outlive a dlclose.
 target_link_options(mlxc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/capi/exports.map
                     LINKER:-Bsymbolic LINKER:-z,nodelete)

@@ -33,7 +33,7 @@ MAKEOVERRIDES :=
 OWN_TEXT = $(wildcard README.md docs/*.md src/*/*.[ch] examples/*/*.[ch])
 VERSION = $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 
-need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libjansson-dev zlib1g-dev
+need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libyajl-dev zlib1g-dev libzip-dev liblzma-dev
 configure = cmake -S . -B '$(BUILD)' -DCMAKE_INSTALL_LIBDIR=lib $(CMAKE_FLAGS) >/dev/null
 compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
 for_pip = CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) WHEELS='$(BUILD)/wheels'
@@ -58,7 +58,7 @@ demo:
 	'$(BUILD)/examples/transformer' $(if $(DURATION),-s '$(DURATION)') -- $(if $(TEXT),"$$TEXT",$(OWN_TEXT))
 
 build-tests:
-	$(need) libcmocka-dev libopenblas0-pthread
+	$(need) libcmocka-dev libjansson-dev libopenblas0-pthread
 	$(configure) -DBRAZE_TESTS=ON
 	$(compile) braze-tests
 
@@ -101,7 +101,7 @@ bench:
 	$(if $(ROWS)$(PEERS),,$(MAKE) --no-print-directory bench-models bench-gpu)
 
 lint:
-	$(need) libcmocka-dev
+	$(need) libcmocka-dev libjansson-dev
 	$(configure) -DBRAZE_TESTS=ON
 	scripts/lint check '$(BUILD)'
 

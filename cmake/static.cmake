@@ -21,7 +21,7 @@ add_custom_command(
   COMMAND_EXPAND_LISTS VERBATIM)
 
 # As flags, so that a host needs neither pkg-config nor CMake packages for them.
-set(static_flags ${SLEEF_LDFLAGS} ${JANSSON_LDFLAGS} ${ZLIB_LDFLAGS} -pthread -lm -ldl -Wl,-z,nodelete)
+set(static_flags ${SLEEF_LDFLAGS} ${YAJL_LDFLAGS} ${ZLIB_LDFLAGS} -pthread -lm -ldl -Wl,-z,nodelete)
 
 add_library(mlxc-static STATIC ${PROJECT_BINARY_DIR}/mlxc.o)
 set_target_properties(mlxc-static PROPERTIES OUTPUT_NAME mlxc LINKER_LANGUAGE C)

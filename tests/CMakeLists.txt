@@ -1,4 +1,5 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 if(BRAZE_SANITIZE MATCHES fuzzer)
   add_compile_options(-fno-sanitize=fuzzer-no-link) # Only the library's coverage counts.

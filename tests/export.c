@@ -41,6 +41,16 @@ TEST(keywords_are_matched_by_name_in_any_order) {
   mlx_imported_function_free(f);
 }
 
+TEST(a_keyword_serves_for_the_only_unnamed_argument_that_it_fits) {
+  captured = F32("[[2]]");
+  OK(mlx_export_function(PATH, closure(affine), VECTOR(F32("[[0]]"), F32("0")), false));
+  mlx_imported_function f = mlx_imported_function_new(PATH);
+  mlx_vector_array y = GET(mlx_vector_array, mlx_imported_function_apply_kwargs, f, OWN(mlx_vector_array_new()),
+                           keywords("bias", F32("1"), "x", F32("[[10]]")));
+  EXPECT_F32(first(arrays_in(y)), "[[21]]");
+  mlx_imported_function_free(f);
+}
+
 TEST(an_exporter_adds_signatures_that_share_constants) {
   captured = random_array(MLX_FLOAT32, SHAPE(50, 40), -1, 1);
   Arrays one = ARRAYS(random_array(MLX_FLOAT32, SHAPE(1, 40), -1, 1), F32("1")),

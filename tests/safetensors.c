@@ -99,13 +99,19 @@ TEST(bad_headers_are_refused) {
       {"{\"a\":{\"dtype\":\"U8\"}}", "no shape"},
       {"{\"__metadata__\":{\"k\":1}}", "'k' is not a string"},
       {"{\"__metadata__\":[]}", "not an object"},
-      {"[[[[[[[[[[[[[[[[[", "nests more than 16"},
+      {"{\"__metadata__\":{},\"__metadata__\":{}}", "duplicate key '__metadata__'"},
+      {"{\"a\":{\"dtype\":\"U8\",\"dtype\":\"I8\"}}", "tensor 'a' has the duplicate key 'dtype'"},
+      {"{\"\\ud800x\":1}", "surrogate pair at byte 2"},
+      {"{\"\\udc00\":1}", "surrogate pair at byte 2"},
+      {"{\"a\":1,}", "not valid JSON|at byte 8"},
       {"[]", "not a JSON object"},
       {"{\"\xff\":1}", "not valid JSON"},
   };
   Model m = empty_model();
   OK(mlx_map_string_to_array_insert(m.tensors, "old", I32("1")));
   FOR_EACH(c, cases) FAILS(c->words, load(m, put_file("bad.st", with_header(c->header, (Blob)BLOB("abcd")))));
+  char *deep = memset(pool_alloc(200, 1), '[', 199);
+  FAILS("nests more than 128", load(m, put_file("bad.st", with_header(deep, (Blob)BLOB("abcd")))));
   FAILS("over the limit", load(m, put_file("bad.st", (Blob)BLOB("version https://git-lfs"))));
   EXPECT_I32(tensor(m, "old"), "1");
 }

@@ -12,6 +12,7 @@ install(TARGETS _core DESTINATION braze)
 
 if(SKBUILD)
   include(${PROJECT_SOURCE_DIR}/cmake/bundle_lapack.cmake)
+  include(${PROJECT_SOURCE_DIR}/cmake/bundle_zip.cmake)
 else()
   # Outside a wheel, the module goes beside the Python sources, so that they run where they lie.
   set_property(TARGET _core PROPERTY LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/braze)

@@ -7,6 +7,7 @@
 #include "braze/control.h"
 #include "braze/export.h"
 #include "braze/host.h"
+#include "braze/io.h"
 #include "braze/linalg.h"
 #include "braze/ops.h"
 #include "braze/symbolic.h"

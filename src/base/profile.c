@@ -4,10 +4,11 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/yajl.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -101,13 +102,12 @@ static const char *write_item(const char *text, size_t size) {
   return fault;
 }
 
-/* Takes over `item`. One that is null, for want of memory, is dropped. */
-static void append(json_t *item) {
+/* An item that is empty, for want of memory, is dropped. */
+static void append(Bytes item) {
   char text[LONGEST_EVENT] = ",\n";
-  size_t room = sizeof text - 2 - sizeof ending;
-  size_t size = json_dumpb(item, text + 2, room, JSON_COMPACT | JSON_REAL_PRECISION(15));
-  json_decref(item);
-  if (size == 0 || size > room || !bz_may_profile) return;
+  size_t size = item.size;
+  if (size == 0 || size > sizeof text - 2 - sizeof ending || !bz_may_profile) return;
+  memcpy(text + 2, item.data, size);
   memcpy(text + 2 + size, ending, sizeof ending);
   const char *fault = is_still_open() ? lock_byte(F_SETLKW, F_WRLCK, WRITER_BYTE) : "The program has closed the file";
   if (!fault) {
@@ -137,31 +137,80 @@ bool bz_open_profile(void) {
 
 int64_t bz_profile_clock(void) { return bz_nanoseconds() + 1; }
 
-static void add_rate(json_t *args, const char *amount_key, const char *rate_key, double amount, int64_t nanoseconds) {
-  if (amount <= 0 || amount >= 0x1p63) return;
-  json_object_set_new(args, amount_key, json_integer((json_int_t)amount));
-  json_object_set_new(args, rate_key, json_real(round(amount / (double)MAX(nanoseconds, 1) * 1e3) / 1e3));
+/* Bytes that are not UTF-8, as a program's name may hold, would spoil the whole trace. */
+static void put_text(yajl_gen json, const char *key, const char *text) {
+  bz_json_string(json, key);
+  yajl_gen_config(json, yajl_gen_validate_utf8, true);
+  if (yajl_gen_string(json, (const unsigned char *)text, strlen(text)) != yajl_gen_status_ok) bz_json_string(json, "?");
 }
 
-static json_t *arguments_of(const Event *event) {
-  json_t *args = json_object();
+static void put_integer(yajl_gen json, const char *key, int64_t value) {
+  bz_json_string(json, key);
+  yajl_gen_integer(json, value);
+}
+
+/* From integers, since the host's locale may write a double with a comma. */
+static void put_thousandths(yajl_gen json, const char *key, int64_t count) {
+  char text[32];
+  bz_json_string(json, key);
+  yajl_gen_number(json, text,
+                  (size_t)snprintf(text, sizeof text, "%" PRId64 ".%03d", count / 1000, (int)(count % 1000)));
+}
+
+static void put_rate(yajl_gen json, const char *amount_key, const char *rate_key, double amount, int64_t nanoseconds) {
+  if (amount <= 0 || amount >= 0x1p63) return;
+  put_integer(json, amount_key, (int64_t)amount);
+  put_thousandths(json, rate_key, llround(fmin(amount / (double)MAX(nanoseconds, 1) * 1e3, 0x1p62)));
+}
+
+static void open_item(yajl_gen json, const char *name, const char *phase) {
+  yajl_gen_map_open(json);
+  put_text(json, "name", name);
+  put_text(json, "ph", phase);
+  put_integer(json, "pid", getpid());
+}
+
+static void open_arguments(yajl_gen json) {
+  bz_json_string(json, "args");
+  yajl_gen_map_open(json);
+}
+
+static void close_arguments_and_item(yajl_gen json) {
+  yajl_gen_map_close(json);
+  yajl_gen_map_close(json);
+}
+
+static void describe_process(yajl_gen json, const void *unused) {
+  open_item(json, "process_name", "M");
+  open_arguments(json);
+  put_text(json, "name", program_invocation_short_name);
+  close_arguments_and_item(json);
+}
+
+static void describe_event(yajl_gen json, const void *context) {
+  const Event *event = context;
+  int64_t duration = event->end - event->start;
+  open_item(json, event->name, "X");
+  put_integer(json, "tid", syscall(SYS_gettid));
+  put_text(json, "cat", event->category);
+  put_thousandths(json, "ts", event->start);
+  put_thousandths(json, "dur", duration);
+  open_arguments(json);
   for (const Note *note = event->notes; note < event->notes + COUNT(event->notes); note++)
-    if (note->text && *note->text) json_object_set_new(args, note->key, json_string(note->text));
-  add_rate(args, "bytes", "GB/s", event->bytes, event->end - event->start);
-  add_rate(args, "flops", "GFLOP/s", event->flops, event->end - event->start);
-  return args;
+    if (note->text && *note->text) put_text(json, note->key, note->text);
+  put_rate(json, "bytes", "GB/s", event->bytes, duration);
+  put_rate(json, "flops", "GFLOP/s", event->flops, duration);
+  close_arguments_and_item(json);
 }
 
 void bz_profile(const Event *event) {
   pid_t process = getpid();
-  json_t *item = json_pack("{ss ss ss sf sf si si so}", "name", event->name, "cat", event->category, "ph", "X", "ts",
-                           (double)event->start / 1e3, "dur", (double)(event->end - event->start) / 1e3, "pid", process,
-                           "tid", (int)syscall(SYS_gettid), "args", arguments_of(event));
+  Arena arena = {0};
+  Bytes item = bz_generate_json(&arena, describe_event, event);
   bz_lock(LOCK_PROFILE);
-  if (file.named != process)
-    append(json_pack("{ss ss si s{ss}}", "name", "process_name", "ph", "M", "pid", process, "args", "name",
-                     program_invocation_short_name));
+  if (file.named != process) append(bz_generate_json(&arena, describe_process, NULL));
   file.named = process;
   append(item);
   bz_unlock(LOCK_PROFILE);
+  bz_arena_free(&arena);
 }

@@ -96,6 +96,6 @@ int mlx_device_info_get_size(size_t *value, mlx_device_info info, const char *ke
 int mlx_device_info_get_keys(mlx_vector_string *keys, mlx_device_info info) {
   Scope s = bz_scope(__func__);
   const Info *known = arg_info(&s, info);
-  bz_vector_store(&s, &bz_string_items, keys, info_keys, known ? (size_t)known->key_count : 0);
+  bz_vector_store_host(&s, &bz_string_items, keys, info_keys, known ? (size_t)known->key_count : 0);
   return bz_finish(&s);
 }

@@ -17,7 +17,9 @@ static Call arg_call(Scope *s, mlx_vector_array args, Map *kwargs) {
   const char **keywords = bz_alloc(s, (size_t)named.n * sizeof *keywords);
   Nodes arrays = bz_nodes(s, named.n);
   for (int i = 0; i < arrays.n; i++) {
-    keywords[i] = named.v[i].name;
+    String name = named.v[i].name;
+    if (bz_holds_zero(name)) bz_fail(s, "the keyword %s holds a zero byte", bz_quoted_text(s, name));
+    keywords[i] = name.data;
     arrays.v[i] = named.v[i].array;
   }
   return (Call){bz_join(s, unnamed, arrays), keywords, arrays.n};
@@ -33,7 +35,8 @@ typedef struct {
 
 static Nodes call_with_keywords(Scope *s, Adapter *a, Nodes unnamed, Nodes named) {
   Entries entries = bz_entries(s, named.n);
-  for (int i = 0; i < entries.n; i++) entries.v[i] = (Entry){a->call.keywords[i], ENTRY_ARRAY, .array = named.v[i]};
+  for (int i = 0; i < entries.n; i++)
+    entries.v[i] = (Entry){bz_text(a->call.keywords[i]), ENTRY_ARRAY, .array = named.v[i]};
   Map kwargs = {0};
   mlx_vector_array in = {NULL}, out = {NULL};
   bz_map_add_entries(s, &kwargs, entries);

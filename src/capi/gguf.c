@@ -1,4 +1,5 @@
 /* A GGUF handle's slot holds a pointer to its Contents. */
+#include "braze/io.h"
 #include "capi/map.h"
 
 enum { WRONG_KIND = 3 }; /* A status that, like NOT_FOUND, is no error. */
@@ -21,11 +22,11 @@ static void import_value(Scope *s, void *item, const void *from) {
   if (entry->kind == ENTRY_ARRAY)
     value.array = bz_retain(entry->array);
   else if (entry->kind == ENTRY_TEXT)
-    bz_vector_import(s, &value.texts, &bz_string_items, &entry->text, 1);
+    bz_vector_import(s, &value.texts, &bz_text_items, &entry->text, 1);
   else
-    bz_vector_import(s, &value.texts, &bz_string_items, entry->texts, entry->text_count);
+    bz_vector_import(s, &value.texts, &bz_text_items, entry->texts, entry->text_count);
   if (bz_failed(s))
-    bz_vector_destroy(&value.texts, &bz_string_items);
+    bz_vector_destroy(&value.texts, &bz_text_items);
   else
     *(Value *)item = value;
 }
@@ -33,15 +34,15 @@ static void import_value(Scope *s, void *item, const void *from) {
 static void drop_value(void *item) {
   Value *value = item;
   bz_release(value->array);
-  bz_vector_destroy(&value->texts, &bz_string_items);
+  bz_vector_destroy(&value->texts, &bz_text_items);
 }
 
-static const ItemKind value_items = {"mlx_io_gguf", sizeof(Value), import_value, NULL, drop_value};
+static const ItemKind value_items = {"mlx_io_gguf", sizeof(Value), sizeof(Entry), import_value, NULL, drop_value};
 
 /* Borrows from the contents. */
 static Entry metadata_at(Contents *contents, int place) {
   Value *value = bz_item(&contents->metadata.values, &value_items, place);
-  const char **texts = bz_item(&value->texts, &bz_string_items, 0);
+  String *texts = bz_item(&value->texts, &bz_text_items, 0);
   Entry entry = {bz_map_key(&contents->metadata, place), value->kind, .array = value->array, .texts = texts};
   if (value->kind == ENTRY_TEXT) entry.text = texts[0];
   if (value->kind == ENTRY_TEXTS) entry.text_count = value->texts.count;
@@ -118,30 +119,25 @@ int mlx_save_gguf(const char *file, mlx_io_gguf gguf) {
 
 /* ---- Reading ---- */
 
-static int leave_texts(Scope *s, mlx_vector_string *res, const void *texts, int count) {
-  bz_vector_store(s, &bz_string_items, res, texts, count);
-  return bz_finish(s);
-}
-
 int mlx_io_gguf_get_keys(mlx_vector_string *keys, mlx_io_gguf io) {
   Scope s = bz_scope(__func__);
   Contents *contents = contents_of(&s, io);
-  if (!contents) return bz_finish(&s);
-  return leave_texts(&s, keys, bz_item(&contents->tensors.keys, &bz_string_items, 0), contents->tensors.keys.count);
+  if (contents) bz_map_store_keys(&s, keys, &contents->tensors);
+  return bz_finish(&s);
 }
 
 int braze_gguf_get_metadata_keys(mlx_vector_string *keys, mlx_io_gguf io) {
   Scope s = bz_scope(__func__);
   Contents *contents = contents_of(&s, io);
-  if (!contents) return bz_finish(&s);
-  return leave_texts(&s, keys, bz_item(&contents->metadata.keys, &bz_string_items, 0), contents->metadata.keys.count);
+  if (contents) bz_map_store_keys(&s, keys, &contents->metadata);
+  return bz_finish(&s);
 }
 
 int mlx_io_gguf_get_array(mlx_array *arr, mlx_io_gguf io, const char *key) {
   Scope s = bz_scope(__func__);
   Contents *contents = contents_for(&s, io, key);
   if (!contents) return bz_finish(&s);
-  int place = bz_map_find(&contents->tensors, key);
+  int place = bz_map_find(&contents->tensors, bz_text(key));
   if (place < 0) return NOT_FOUND;
   return bz_leave(&s, arr, *(Node **)bz_item(&contents->tensors.values, &bz_array_items, place));
 }
@@ -150,19 +146,20 @@ static int get_metadata(const char *name, EntryKind kind, void *res, mlx_io_gguf
   Scope s = bz_scope(name);
   Contents *contents = contents_for(&s, io, key);
   if (!contents) return bz_finish(&s);
-  int place = bz_map_find(&contents->metadata, key);
+  int place = bz_map_find(&contents->metadata, bz_text(key));
   if (place < 0) return NOT_FOUND;
   Entry entry = metadata_at(contents, place);
   if (entry.kind != kind) return WRONG_KIND;
   if (kind == ENTRY_ARRAY) return bz_leave(&s, res, entry.array);
-  if (kind == ENTRY_TEXT) return bz_leave_text(&s, res, "%s", entry.text);
-  return leave_texts(&s, res, entry.texts, entry.text_count);
+  if (kind == ENTRY_TEXT) return bz_leave_counted(&s, res, entry.text);
+  bz_vector_store(&s, &bz_text_items, res, entry.texts, entry.text_count);
+  return bz_finish(&s);
 }
 
 static int has_metadata(const char *name, EntryKind kind, bool *flag, mlx_io_gguf io, const char *key) {
   Scope s = bz_scope(name);
   Contents *contents = contents_for(&s, io, key);
-  int place = contents ? bz_map_find(&contents->metadata, key) : -1;
+  int place = contents ? bz_map_find(&contents->metadata, bz_text(key)) : -1;
   int status = LEAVE_VALUE(&s, flag, place >= 0 && metadata_at(contents, place).kind == kind);
   return status || place >= 0 ? status : NOT_FOUND;
 }
@@ -185,13 +182,14 @@ int mlx_io_gguf_set_array(mlx_io_gguf io, const char *key, const mlx_array arr) 
   Scope s = bz_scope(__func__);
   bz_arg(&s, arr);
   Contents *contents = contents_for(&s, io, key);
-  if (contents && bz_map_find(&contents->tensors, key) < 0)
-    bz_map_add(&s, &contents->tensors, &bz_array_items, key, &arr);
+  if (contents && bz_map_find(&contents->tensors, bz_text(key)) < 0)
+    bz_map_add(&s, &contents->tensors, &bz_array_items, bz_text(key), &arr);
   return bz_finish(&s);
 }
 
-static int set_metadata(Scope *s, mlx_io_gguf io, Entry entry) {
-  Contents *contents = contents_for(s, io, entry.name);
+static int set_metadata(Scope *s, mlx_io_gguf io, const char *key, Entry entry) {
+  Contents *contents = contents_for(s, io, key);
+  entry.name = bz_text(key);
   if (contents && bz_map_find(&contents->metadata, entry.name) < 0)
     bz_map_add(s, &contents->metadata, &value_items, entry.name, &entry);
   return bz_finish(s);
@@ -199,18 +197,24 @@ static int set_metadata(Scope *s, mlx_io_gguf io, Entry entry) {
 
 int mlx_io_gguf_set_metadata_array(mlx_io_gguf io, const char *key, const mlx_array marr) {
   Scope s = bz_scope(__func__);
-  return set_metadata(&s, io, (Entry){key, ENTRY_ARRAY, .array = bz_arg(&s, marr)});
+  return set_metadata(&s, io, key, (Entry){.kind = ENTRY_ARRAY, .array = bz_arg(&s, marr)});
 }
 
 int mlx_io_gguf_set_metadata_string(mlx_io_gguf io, const char *key, const char *mstr) {
   Scope s = bz_scope(__func__);
-  return set_metadata(&s, io, (Entry){key, ENTRY_TEXT, .text = bz_require(&s, mstr, "text")});
+  return set_metadata(&s, io, key, (Entry){.kind = ENTRY_TEXT, .text = bz_text(bz_require(&s, mstr, "text"))});
+}
+
+int braze_gguf_set_metadata_string(mlx_io_gguf io, const char *key, const mlx_string value) {
+  Scope s = bz_scope(__func__);
+  return set_metadata(&s, io, key, (Entry){.kind = ENTRY_TEXT, .text = bz_arg_text(&s, value)});
 }
 
 int mlx_io_gguf_set_metadata_vector_string(mlx_io_gguf io, const char *key, const mlx_vector_string mvstr) {
   Scope s = bz_scope(__func__);
-  Vector *texts = bz_slot(&s, mvstr.ctx, bz_string_items.type);
+  Vector *texts = bz_slot(&s, mvstr.ctx, bz_text_items.type);
   if (!texts) return bz_finish(&s);
   return set_metadata(
-      &s, io, (Entry){key, ENTRY_TEXTS, .texts = bz_item(texts, &bz_string_items, 0), .text_count = texts->count});
+      &s, io, key,
+      (Entry){.kind = ENTRY_TEXTS, .texts = bz_item(texts, &bz_text_items, 0), .text_count = texts->count});
 }

@@ -22,7 +22,7 @@ static void drop_named(void *item) {
   free(((Named *)item)->name);
 }
 
-static const ItemKind named_items = {"mlx_node_namer", sizeof(Named), import_named, NULL, drop_named};
+static const ItemKind named_items = {"mlx_node_namer", sizeof(Named), sizeof(Named), import_named, NULL, drop_named};
 
 typedef struct {
   char text[24];
@@ -37,7 +37,7 @@ static Address address_of(const Node *x) {
 /* Null if there is none. */
 static Named *find(Map *namer, const Node *x) {
   Address key = address_of(x);
-  int place = bz_map_find(namer, key.text);
+  int place = bz_map_find(namer, bz_text(key.text));
   return place < 0 ? NULL : bz_item(&namer->values, &named_items, place);
 }
 
@@ -50,7 +50,7 @@ static void set_name(Scope *s, Map *namer, Node *x, const char *name) {
   Address key = address_of(x);
   Named given = {x, (char *)name}, *place = find(namer, x);
   if (!place) {
-    bz_map_add(s, namer, &named_items, key.text, &given);
+    bz_map_add(s, namer, &named_items, bz_text(key.text), &given);
     return;
   }
   Named old = *place;

@@ -1,5 +1,9 @@
-/* npy and safetensors, from files and from the host's readers and writers, whose handles point at a Channel. */
+/* npy, npz and safetensors, from files and from the host's readers and writers, whose handles point at a Channel. */
+#include "braze/io.h"
+
 #include "capi/map.h"
+
+#include <errno.h>
 
 /* ---- Readers and writers ---- */
 
@@ -116,6 +120,49 @@ int mlx_save_writer(mlx_io_writer out_stream, const mlx_array a) {
   return save_npy(&s, writer_sink(&s, out_stream), a);
 }
 
+/* ---- npz ---- */
+
+static Entries arg_arrays(Scope *s, mlx_map_string_to_array arrays) {
+  return bz_map_entries(s, bz_slot(s, arrays.ctx, "mlx_map_string_to_array"), &bz_array_items);
+}
+
+static int load_npz(Scope *s, mlx_map_string_to_array *res, Source *source) {
+  Map arrays = {0};
+  bz_map_add_entries(s, &arrays, bz_load_npz(s, source));
+  bz_unref(source);
+  bz_exchange(s, res, &arrays, sizeof arrays);
+  bz_map_destroy(&arrays, &bz_array_items);
+  return bz_finish(s);
+}
+
+static int save_npz(Scope *s, Sink sink, mlx_map_string_to_array arrays, bool compressed) {
+  bz_save_npz(s, &sink, arg_arrays(s, arrays), compressed);
+  bz_sink_close(s, &sink);
+  int status = bz_finish(s);
+  if (status) errno = sink.file.cause; /* Last, since the error handler may change it. */
+  return status;
+}
+
+int braze_load_npz(mlx_map_string_to_array *res, const char *file, const mlx_stream stream) {
+  Scope s = bz_enter("load_npz", stream);
+  return load_npz(&s, res, file_source(&s, file));
+}
+
+int braze_load_npz_reader(mlx_map_string_to_array *res, mlx_io_reader in_stream, const mlx_stream stream) {
+  Scope s = bz_enter("load_npz", stream);
+  return load_npz(&s, res, reader_source(&s, in_stream));
+}
+
+int braze_save_npz(const char *file, const mlx_map_string_to_array arrays, bool compressed) {
+  Scope s = bz_scope("save_npz");
+  return save_npz(&s, file_sink(&s, file, ".npz"), arrays, compressed);
+}
+
+int braze_save_npz_writer(mlx_io_writer out_stream, const mlx_map_string_to_array arrays, bool compressed) {
+  Scope s = bz_scope("save_npz");
+  return save_npz(&s, writer_sink(&s, out_stream), arrays, compressed);
+}
+
 /* ---- safetensors ---- */
 
 static int load_safetensors(Scope *s, mlx_map_string_to_array *res_0, mlx_map_string_to_string *res_1, Source *source) {
@@ -132,7 +179,7 @@ static int load_safetensors(Scope *s, mlx_map_string_to_array *res_0, mlx_map_st
 
 static int save_safetensors(Scope *s, Sink sink, mlx_map_string_to_array param, mlx_map_string_to_string metadata) {
   Archive archive;
-  archive.tensors = bz_map_entries(s, bz_slot(s, param.ctx, "mlx_map_string_to_array"), &bz_array_items);
+  archive.tensors = arg_arrays(s, param);
   archive.metadata = bz_map_entries(s, bz_slot(s, metadata.ctx, "mlx_map_string_to_string"), &bz_string_items);
   bz_save_safetensors(s, &sink, archive);
   bz_sink_close(s, &sink);

@@ -12,15 +12,16 @@ typedef struct {
   size_t table_size; /* A power of two, or 0. */
 } Map;
 
-static inline const char *bz_map_key(Map *map, int entry) {
-  return *(char **)bz_item(&map->keys, &bz_string_items, entry);
-}
+static inline String bz_map_key(Map *map, int entry) { return *(String *)bz_item(&map->keys, &bz_text_items, entry); }
 
 /* The entry's number, or -1. */
-int bz_map_find(Map *map, const char *key);
+int bz_map_find(Map *map, String key);
 /* Adds a key that the map lacks. */
-void bz_map_add(Scope *s, Map *map, const ItemKind *values, const char *key, const void *host_value);
-void bz_map_replace(Scope *s, Map *map, const ItemKind *values, int entry, const void *host_value);
+void bz_map_add(Scope *s, Map *map, const ItemKind *values, String key, const void *host_value);
+/* Adds the key, or replaces its value. */
+void bz_map_set(Scope *s, Map *map, const ItemKind *values, String key, const void *host_value);
+/* Copies the keys, in order, into the handle at `res`. */
+void bz_map_store_keys(Scope *s, mlx_vector_string *res, Map *map);
 /* Into an empty map. */
 void bz_map_copy(Scope *s, Map *map, const ItemKind *values, Map *source);
 void bz_map_destroy(Map *map, const ItemKind *values);
@@ -29,7 +30,7 @@ void bz_map_destroy(Map *map, const ItemKind *values);
 void *bz_new_map(const char *name);
 int bz_free_map(void *ctx, const ItemKind *values);
 
-/* For maps to arrays and maps to strings. The second takes null, and makes copies in the scope, since a host's
- * callback may change the map while they are in use. */
+/* For maps to arrays and maps to strings. The first keeps the last entry of each name. The second takes null, and makes
+ * copies in the scope, since a host's callback may change the map while they are in use. */
 void bz_map_add_entries(Scope *s, Map *map, Entries entries);
 Entries bz_map_entries(Scope *s, Map *map, const ItemKind *values);

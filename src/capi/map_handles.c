@@ -1,5 +1,6 @@
 /* The entry points of the two kinds of map. A map's slot holds a Map. An iterator's holds the number of the next entry,
  * so inserting cannot invalidate it. */
+#include "braze/io.h"
 #include "capi/map.h"
 
 _Static_assert(sizeof(Map) <= MAX_SLOT_SIZE, "a map must fit a slot");
@@ -40,12 +41,7 @@ static int set_map(const char *name, const MapKind *kind, void *res, void *ctx) 
 static int insert(const char *name, const MapKind *kind, void *ctx, const char *key, const void *host_value) {
   Scope s = bz_scope(name);
   Map *map = bz_slot(&s, ctx, kind->type);
-  if (!bz_require(&s, key, "key")) return bz_finish(&s);
-  int entry = bz_map_find(map, key);
-  if (entry < 0)
-    bz_map_add(&s, map, kind->values, key, host_value);
-  else
-    bz_map_replace(&s, map, kind->values, entry, host_value);
+  if (bz_require(&s, key, "key")) bz_map_set(&s, map, kind->values, bz_text(key), host_value);
   return bz_finish(&s);
 }
 
@@ -53,7 +49,7 @@ static int get(const char *name, const MapKind *kind, void *res, void *ctx, cons
   Scope s = bz_scope(name);
   Map *map = bz_slot(&s, ctx, kind->type);
   if (!bz_require(&s, key, "key")) return bz_finish(&s);
-  int entry = bz_map_find(map, key);
+  int entry = bz_map_find(map, bz_text(key));
   if (entry < 0) return NOT_FOUND;
   kind->give(&s, res, bz_item(&map->values, kind->values, entry));
   return bz_finish(&s);
@@ -67,14 +63,25 @@ static void *new_position(const char *name, const MapKind *kind, void *map) {
   return ctx;
 }
 
+/* The host would take the text to end at its first zero. */
+static const char *as_c_string(Scope *s, String text) {
+  if (bz_holds_zero(text))
+    bz_fail(s, "%s holds a zero byte, so it needs the counted strings of braze/io.h", bz_quoted_text(s, text));
+  return text.data;
+}
+
 static int next(const char *name, const MapKind *kind, const char **key, void *value, void *ctx, void *map_ctx) {
   Scope s = bz_scope(name);
   int *position = bz_slot(&s, ctx, kind->iterator_type);
   Map *map = bz_slot(&s, map_ctx, kind->type);
   if (!bz_require(&s, key, "key")) return bz_finish(&s);
   if (*position >= map->keys.count) return NOT_FOUND;
-  kind->give(&s, value, bz_item(&map->values, kind->values, *position));
-  if (!bz_failed(&s)) *key = bz_map_key(map, (*position)++);
+  int entry = *position;
+  const char *text = as_c_string(&s, bz_map_key(map, entry));
+  kind->give(&s, value, bz_item(&map->values, kind->values, entry));
+  if (bz_failed(&s)) return bz_finish(&s);
+  *key = text;
+  ++*position;
   return bz_finish(&s);
 }
 
@@ -112,10 +119,47 @@ MAP_HANDLE(mlx_map_string_to_array, array_map, mlx_array)
 /* ---- Maps to strings ---- */
 
 static void give_string(Scope *s, void *res, void *value) {
-  if (bz_require(s, res, "result")) *(const char **)res = *(char **)value;
+  const char *text = as_c_string(s, *(String *)value);
+  if (bz_require(s, res, "result")) *(const char **)res = text;
 }
 
 static const MapKind string_map = {"mlx_map_string_to_string", "mlx_map_string_to_string_iterator", &bz_string_items,
                                    give_string};
 
 MAP_HANDLE(mlx_map_string_to_string, string_map, const char *)
+
+/* ---- Both, with counted strings ---- */
+
+static int leave_items(Scope *s, const MapKind *kind, mlx_vector_string *keys, void *values, void *ctx) {
+  Map *map = bz_slot(s, ctx, kind->type), copy = {0};
+  if (map) bz_map_copy(s, &copy, kind->values, map);
+  bz_exchange_pair(s, keys, &copy.keys, values, &copy.values, sizeof(Vector));
+  bz_map_destroy(&copy, kind->values);
+  return bz_finish(s);
+}
+
+int braze_map_string_to_array_items(mlx_vector_string *keys, mlx_vector_array *values,
+                                    const mlx_map_string_to_array map) {
+  Scope s = bz_scope(__func__);
+  return leave_items(&s, &array_map, keys, values, map.ctx);
+}
+
+int braze_map_string_to_string_items(mlx_vector_string *keys, mlx_vector_string *values,
+                                     const mlx_map_string_to_string map) {
+  Scope s = bz_scope(__func__);
+  return leave_items(&s, &string_map, keys, values, map.ctx);
+}
+
+int braze_map_string_to_array_insert(mlx_map_string_to_array map, const mlx_string key, const mlx_array value) {
+  Scope s = bz_scope(__func__);
+  String name = bz_arg_text(&s, key);
+  if (bz_slot(&s, map.ctx, array_map.type)) bz_map_set(&s, map.ctx, &bz_array_items, name, &value);
+  return bz_finish(&s);
+}
+
+int braze_map_string_to_string_insert(mlx_map_string_to_string map, const mlx_string key, const mlx_string value) {
+  Scope s = bz_scope(__func__);
+  String name = bz_arg_text(&s, key), text = bz_arg_text(&s, value);
+  if (bz_slot(&s, map.ctx, string_map.type)) bz_map_set(&s, map.ctx, &bz_text_items, name, &text);
+  return bz_finish(&s);
+}

@@ -1,10 +1,25 @@
-/* A string's slot holds a pointer to text from malloc. */
-#include "capi/call.h"
+/* A string's slot holds a String from malloc. */
+#include "braze/io.h"
+#include "capi/vector.h"
+
+/* Takes over the text. */
+static void store(Scope *s, mlx_string *res, String text) {
+  bz_exchange(s, res, &text, sizeof text);
+  bz_text_items.drop(&text);
+}
 
 void bz_store_text(Scope *s, mlx_string *res, char *text) {
-  if (!text) bz_out_of_memory(s);
-  bz_exchange(s, res, &text, sizeof text);
-  free(text);
+  if (text)
+    store(s, res, bz_text(text));
+  else
+    bz_out_of_memory(s);
+}
+
+int bz_leave_counted(Scope *s, mlx_string *res, String text) {
+  String copy = {0};
+  if (!bz_failed(s)) bz_text_items.copy(s, &copy, &text);
+  store(s, res, copy);
+  return bz_finish(s);
 }
 
 int bz_leave_text(Scope *s, mlx_string *res, const char *format, ...) {
@@ -17,9 +32,9 @@ int bz_leave_text(Scope *s, mlx_string *res, const char *format, ...) {
   return bz_finish(s);
 }
 
-static const char *text_of(Scope *s, mlx_string str) {
-  char **slot = bz_slot(s, str.ctx, "mlx_string");
-  return slot ? *slot : NULL;
+String bz_arg_text(Scope *s, mlx_string string) {
+  const String *slot = bz_slot(s, string.ctx, "mlx_string");
+  return slot ? *slot : bz_text("");
 }
 
 mlx_string mlx_string_new(void) { return (mlx_string){NULL}; }
@@ -27,27 +42,35 @@ mlx_string mlx_string_new(void) { return (mlx_string){NULL}; }
 mlx_string mlx_string_new_data(const char *str) {
   Scope s = bz_scope(__func__);
   mlx_string res = {NULL};
-  if (bz_require(&s, str, "text")) bz_store_text(&s, &res, strdup(str));
-  bz_finish(&s);
+  bz_leave_counted(&s, &res, bz_text(bz_require(&s, str, "text")));
   return res;
+}
+
+int braze_string_set_bytes(mlx_string *res, const uint8_t *data, size_t size) {
+  Scope s = bz_scope(__func__);
+  size = (size_t)bz_arg_count(&s, data, size);
+  return bz_leave_counted(&s, res, size ? (String){(const char *)data, size} : bz_text(""));
 }
 
 int mlx_string_set(mlx_string *str, const mlx_string src) {
   Scope s = bz_scope(__func__);
-  const char *text = text_of(&s, src);
-  if (text) bz_store_text(&s, str, strdup(text));
-  return bz_finish(&s);
+  return bz_leave_counted(&s, str, bz_arg_text(&s, src));
 }
 
 const char *mlx_string_data(mlx_string str) {
   Scope s = bz_scope(__func__);
-  const char *text = text_of(&s, str);
-  bz_finish(&s);
-  return text;
+  String text = bz_arg_text(&s, str);
+  return bz_finish(&s) ? NULL : text.data;
+}
+
+int braze_string_size(size_t *res, const mlx_string str) {
+  Scope s = bz_scope(__func__);
+  size_t size = bz_arg_text(&s, str).size;
+  return LEAVE_VALUE(&s, res, size);
 }
 
 int mlx_string_free(mlx_string str) {
-  if (str.ctx) free(*(char **)str.ctx);
+  if (str.ctx) bz_text_items.drop(str.ctx);
   free(str.ctx);
   return 0;
 }

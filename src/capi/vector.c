@@ -24,11 +24,11 @@ static bool reserve(Scope *s, Vector *vector, const ItemKind *kind, int extra) {
 }
 
 static void extend(Scope *s, Vector *vector, const ItemKind *kind, void (*make)(Scope *, void *, const void *),
-                   const char *from, int count) {
+                   const char *from, size_t stride, int count) {
   if (count <= 0 || bz_failed(s) || !reserve(s, vector, kind, count)) return;
   int before = vector->count;
   for (int i = 0; i < count; i++) {
-    make(s, bz_item(vector, kind, vector->count), from + (size_t)i * kind->size);
+    make(s, bz_item(vector, kind, vector->count), from + (size_t)i * stride);
     if (bz_failed(s)) {
       bz_vector_truncate(vector, kind, before);
       return;
@@ -38,11 +38,11 @@ static void extend(Scope *s, Vector *vector, const ItemKind *kind, void (*make)(
 }
 
 void bz_vector_import(Scope *s, Vector *vector, const ItemKind *kind, const void *host_items, int count) {
-  extend(s, vector, kind, kind->import, host_items, count);
+  extend(s, vector, kind, kind->import, host_items, kind->host_size, count);
 }
 
 void bz_vector_copy(Scope *s, Vector *vector, const ItemKind *kind, const void *items, int count) {
-  extend(s, vector, kind, kind->copy, items, count);
+  extend(s, vector, kind, kind->copy, items, kind->size, count);
 }
 
 void bz_vector_truncate(Vector *vector, const ItemKind *kind, int count) {
@@ -54,11 +54,22 @@ void bz_vector_destroy(Vector *vector, const ItemKind *kind) {
   if (vector->heap) free(vector->heap);
 }
 
+/* Takes over the vector. */
+static void store(Scope *s, const ItemKind *kind, void *res, Vector *vector) {
+  bz_exchange(s, res, vector, sizeof *vector);
+  bz_vector_destroy(vector, kind);
+}
+
 void bz_vector_store(Scope *s, const ItemKind *kind, void *res, const void *items, int count) {
   Vector vector = {0};
   bz_vector_copy(s, &vector, kind, items, count);
-  bz_exchange(s, res, &vector, sizeof vector);
-  bz_vector_destroy(&vector, kind);
+  store(s, kind, res, &vector);
+}
+
+void bz_vector_store_host(Scope *s, const ItemKind *kind, void *res, const void *host_items, int count) {
+  Vector vector = {0};
+  bz_vector_import(s, &vector, kind, host_items, count);
+  store(s, kind, res, &vector);
 }
 
 /* ---- The kinds of item ---- */
@@ -71,21 +82,35 @@ static void import_array(Scope *s, void *item, const void *from) {
 static void copy_array(Scope *s, void *item, const void *from) { *(Node **)item = bz_retain(*(Node *const *)from); }
 static void drop_array(void *item) { bz_release(*(Node **)item); }
 
-const ItemKind bz_array_items = {"mlx_vector_array", sizeof(Node *), import_array, copy_array, drop_array};
+const ItemKind bz_array_items = {"mlx_vector_array", sizeof(Node *), sizeof(mlx_array),
+                                 import_array,       copy_array,     drop_array};
 
 static void copy_int(Scope *s, void *item, const void *from) { *(int *)item = *(const int *)from; }
 static void drop_int(void *item) {}
 
-const ItemKind bz_int_items = {"mlx_vector_int", sizeof(int), copy_int, copy_int, drop_int};
+const ItemKind bz_int_items = {"mlx_vector_int", sizeof(int), sizeof(int), copy_int, copy_int, drop_int};
 
-static void copy_string(Scope *s, void *item, const void *from) {
-  const char *text = bz_require(s, *(const char *const *)from, "text");
-  if (text && !(*(char **)item = strdup(text))) bz_out_of_memory(s);
+static void copy_text(Scope *s, void *item, const void *from) {
+  const String *text = from;
+  char *data = malloc(text->size + 1);
+  if (!data) {
+    bz_out_of_memory(s);
+    return;
+  }
+  data[text->size] = 0;
+  *(String *)item = (String){memcpy(data, text->data, text->size), text->size};
 }
 
-static void drop_string(void *item) { free(*(char **)item); }
+static void import_string(Scope *s, void *item, const void *from) {
+  String text = bz_text(bz_require(s, *(const char *const *)from, "text"));
+  if (!bz_failed(s)) copy_text(s, item, &text);
+}
 
-const ItemKind bz_string_items = {"mlx_vector_string", sizeof(char *), copy_string, copy_string, drop_string};
+static void drop_text(void *item) { free((char *)((String *)item)->data); }
+
+const ItemKind bz_string_items = {"mlx_vector_string", sizeof(String), sizeof(char *),
+                                  import_string,       copy_text,      drop_text};
+const ItemKind bz_text_items = {"mlx_vector_string", sizeof(String), sizeof(String), copy_text, copy_text, drop_text};
 
 /* ---- Vectors as arguments and results ---- */
 

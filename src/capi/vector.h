@@ -2,20 +2,23 @@
 #pragma once
 
 #include "capi/call.h"
+#include "io/text.h"
 
 typedef struct Vector Vector;
 
-/* How a vector holds its items. Each has the same size as the host's form of it. */
+/* How a vector holds its items. */
 typedef struct {
-  const char *type; /* Of the vector's handle. */
-  size_t size;
+  const char *type;       /* Of the vector's handle. */
+  size_t size, host_size; /* Of an item, and of the host's form of it. */
   /* Make an item, from the host's form or from another item. They own nothing if they fail the scope. */
   void (*import)(Scope *s, void *item, const void *from);
   void (*copy)(Scope *s, void *item, const void *from);
   void (*drop)(void *item);
 } ItemKind;
 
-extern const ItemKind bz_array_items, bz_int_items, bz_string_items;
+extern const ItemKind bz_array_items, bz_int_items;
+/* Both hold a String from malloc. The host's form is a C string for the first, and a String for the second. */
+extern const ItemKind bz_string_items, bz_text_items;
 
 /* Zero-initialised is empty. It holds no pointer into itself, so assignment moves it. */
 struct Vector {
@@ -24,7 +27,7 @@ struct Vector {
   union { /* The items until they outgrow it: most argument lists cost no second allocation. */
     Node *arrays[6];
     Vector *vectors[6];
-    char *strings[6];
+    String texts[3];
     int ints[12];
   } local;
 };
@@ -43,6 +46,7 @@ void bz_vector_destroy(Vector *vector, const ItemKind *kind);
 
 /* Borrowed. Null on failure. */
 static inline Vector *bz_arg_vector(Scope *s, const ItemKind *kind, void *ctx) { return bz_slot(s, ctx, kind->type); }
+String bz_arg_text(Scope *s, mlx_string string); /* Empty on failure. */
 Nodes bz_arg_list(Scope *s, mlx_vector_array vector);
 /* Copies in the scope, for when a host's callback may change or free the vector while the list is in use. */
 Nodes bz_copy_list(Scope *s, mlx_vector_array vector);
@@ -50,7 +54,10 @@ Ints bz_copy_ints(Scope *s, mlx_vector_int vector);
 
 /* Copies the items into the handle at `res`, in place of what it held. */
 void bz_vector_store(Scope *s, const ItemKind *kind, void *res, const void *items, int count);
+/* The same from the host's form of the items. */
+void bz_vector_store_host(Scope *s, const ItemKind *kind, void *res, const void *host_items, int count);
 void bz_store_list(Scope *s, mlx_vector_array *res, Nodes list);
+int bz_leave_counted(Scope *s, mlx_string *res, String text);
 int bz_leave_list(Scope *s, mlx_vector_array *res, Nodes list);
 int bz_leave_lists(Scope *s, mlx_vector_array *res_0, Nodes list_0, mlx_vector_array *res_1, Nodes list_1);
 int bz_leave_list_and_ints(Scope *s, mlx_vector_array *res_0, Nodes list, mlx_vector_int *res_1, Ints ints);

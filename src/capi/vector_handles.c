@@ -1,4 +1,5 @@
 /* The entry points of the four kinds of vector. A handle's slot holds a Vector. */
+#include "braze/io.h"
 #include "capi/vector.h"
 
 _Static_assert(sizeof(Vector) <= MAX_SLOT_SIZE, "a vector must fit a slot");
@@ -17,10 +18,7 @@ static int set_from_vector(const char *name, const ItemKind *kind, void *res, vo
 
 static int set_from_host(const char *name, const ItemKind *kind, void *res, const void *data, size_t size) {
   Scope s = bz_scope(name);
-  Vector vector = {0};
-  bz_vector_import(&s, &vector, kind, data, bz_arg_count(&s, data, size));
-  bz_exchange(&s, res, &vector, sizeof vector);
-  bz_vector_destroy(&vector, kind);
+  bz_vector_store_host(&s, kind, res, data, bz_arg_count(&s, data, size));
   return bz_finish(&s);
 }
 
@@ -57,12 +55,6 @@ static void *item_at(Scope *s, const ItemKind *kind, void *ctx, size_t index) {
   if (index < (size_t)vector->count) return bz_item(vector, kind, (int)index);
   bz_fail(s, "index %zu is out of range for a vector of %d items", index, vector->count);
   return NULL;
-}
-
-/* For items that the host receives just as they are held. */
-static int get_plain(const char *name, const ItemKind *kind, void *res, void *ctx, size_t index) {
-  Scope s = bz_scope(name);
-  return bz_leave_bytes(&s, res, (Bytes){item_at(&s, kind, ctx, index), kind->size});
 }
 
 /* Defines every function of mlx/c/vector.h for one type of handle, except its `get`. */
@@ -107,8 +99,8 @@ static void import_vector(Scope *s, void *item, const void *from) {
 
 static void drop_vector(void *item) { free_slot(&bz_array_items, *(Vector **)item); }
 
-static const ItemKind vector_items = {"mlx_vector_vector_array", sizeof(Vector *), import_vector, copy_vector,
-                                      drop_vector};
+static const ItemKind vector_items = {
+    "mlx_vector_vector_array", sizeof(Vector *), sizeof(mlx_vector_array), import_vector, copy_vector, drop_vector};
 
 VECTOR_HANDLE(mlx_vector_vector_array, vector_items, const mlx_vector_array, const mlx_vector_array *)
 
@@ -124,7 +116,9 @@ int mlx_vector_vector_array_get(mlx_vector_array *res, const mlx_vector_vector_a
 VECTOR_HANDLE(mlx_vector_int, bz_int_items, int, int *)
 
 int mlx_vector_int_get(int *res, const mlx_vector_int vec, size_t idx) {
-  return get_plain(__func__, &bz_int_items, res, vec.ctx, idx);
+  Scope s = bz_scope(__func__);
+  const int *item = item_at(&s, &bz_int_items, vec.ctx, idx);
+  return LEAVE_VALUE(&s, res, item ? *item : 0);
 }
 
 /* ---- Vectors of strings ---- */
@@ -132,5 +126,20 @@ int mlx_vector_int_get(int *res, const mlx_vector_int vec, size_t idx) {
 VECTOR_HANDLE(mlx_vector_string, bz_string_items, const char *, const char **)
 
 int mlx_vector_string_get(char **res, const mlx_vector_string vec, size_t idx) {
-  return get_plain(__func__, &bz_string_items, res, vec.ctx, idx);
+  Scope s = bz_scope(__func__);
+  const String *item = item_at(&s, &bz_string_items, vec.ctx, idx);
+  return LEAVE_VALUE(&s, res, item ? (char *)item->data : NULL);
+}
+
+int braze_vector_string_get(mlx_string *res, const mlx_vector_string vec, size_t idx) {
+  Scope s = bz_scope(__func__);
+  const String *item = item_at(&s, &bz_text_items, vec.ctx, idx);
+  return item ? bz_leave_counted(&s, res, *item) : bz_finish(&s);
+}
+
+int braze_vector_string_append(mlx_vector_string vec, const mlx_string value) {
+  Scope s = bz_scope(__func__);
+  String text = bz_arg_text(&s, value);
+  bz_vector_import(&s, bz_arg_vector(&s, &bz_text_items, vec.ctx), &bz_text_items, &text, 1);
+  return bz_finish(&s);
 }

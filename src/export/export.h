@@ -46,6 +46,9 @@ typedef struct {
 
 /* Pins what it compares, so that an enclosing shapeless trace does not keep this choice for other extents. */
 bool bz_accepts(Scope *s, const Signature *t, Call call);
+/* The call with its keywords put in the places of arguments that were exported by position, where the types leave no
+ * doubt which is which, and otherwise the call itself. `all` is the first of the file's signatures. */
+Call bz_place_keywords(Scope *s, const Signature *all, const Signature *t, Call call);
 /* For messages: "[float32 (2,3), 'scale': int32 ()]". */
 const char *bz_call_text(Scope *s, Call call);
 const char *bz_signature_text(Scope *s, const Signature *t);

@@ -182,13 +182,19 @@ static void refuse_call(Scope *s, const Imported *f, Call call) {
   const char *known = "";
   for (int i = 0; i < MIN(f->count, MOST_LISTED); i++)
     known = bz_format(s, "%s%s%s", known, i ? " or " : "", bz_signature_text(s, f->choices[i].signature));
-  bz_fail(s, "no signature matches %s: the function was traced assuming %s%s", bz_call_text(s, call), known,
-          f->count > MOST_LISTED ? " or others" : "");
+  bool has_spare_keywords = call.keyword_count > f->choices[0].signature->keyword_count;
+  const char *hint = has_spare_keywords ? ". Pass by position the arguments that were exported by position" : "";
+  bz_fail(s, "no signature matches %s: the function was traced assuming %s%s%s", bz_call_text(s, call), known,
+          f->count > MOST_LISTED ? " or others" : "", hint);
 }
 
 Nodes bz_call_imported(Scope *s, Imported *f, Call call) {
   for (int i = 0; i < f->count; i++)
     if (bz_accepts(s, f->choices[i].signature, call)) return bz_call(s, f->choices[i].compiled, call.arrays);
+  for (int i = 0; i < f->count; i++) {
+    Call placed = bz_place_keywords(s, f->choices[0].signature, f->choices[i].signature, call);
+    if (bz_accepts(s, f->choices[i].signature, placed)) return bz_call(s, f->choices[i].compiled, placed.arrays);
+  }
   refuse_call(s, f, call);
   return NO_NODES;
 }

@@ -1,12 +1,12 @@
 /* What the formats share in handling entries, and in saving them. */
 #include "io/formats.h"
 
-#include "io/text.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 
-static int by_name(const void *a, const void *b) { return strcmp(((const Entry *)a)->name, ((const Entry *)b)->name); }
+static int by_name(const void *a, const void *b) {
+  return bz_compare_texts(((const Entry *)a)->name, ((const Entry *)b)->name);
+}
 
 Entries bz_sorted_entries(Scope *s, Entries entries) {
   Entries sorted = bz_entries(s, entries.n);
@@ -23,8 +23,14 @@ Nodes bz_arrays_in(Scope *s, Entries entries) {
   return (Nodes){arrays.v, count};
 }
 
-void bz_check_savable(Scope *s, const Sink *sink, const char *text) {
-  if (!bz_is_utf8(text)) bz_fail(s, "cannot save %s: %s is not valid UTF-8", sink->label, bz_quoted(s, text));
+void bz_check_savable(Scope *s, const Sink *sink, String text) {
+  if (!bz_is_utf8(text)) bz_fail(s, "cannot save %s: %s is not valid UTF-8", sink->label, bz_quoted_text(s, text));
+}
+
+void bz_check_savable_name(Scope *s, const Sink *sink, String name) {
+  bz_check_savable(s, sink, name);
+  if (bz_holds_zero(name))
+    bz_fail(s, "cannot save %s: the name %s holds a zero byte", sink->label, bz_quoted_text(s, name));
 }
 
 void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size) {

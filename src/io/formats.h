@@ -3,6 +3,7 @@
 
 #include "io/sink.h"
 #include "io/source.h"
+#include "io/text.h"
 
 /* For safetensors and GGUF, which are parsed whole in memory. */
 enum { LARGEST_HEADER = 100000000 };
@@ -11,11 +12,11 @@ typedef enum { ENTRY_ARRAY, ENTRY_TEXT, ENTRY_TEXTS } EntryKind;
 
 /* A named tensor, or an item of metadata. */
 typedef struct {
-  const char *name;
+  String name;
   EntryKind kind;
   Node *array;
-  const char *text;
-  const char **texts;
+  String text;
+  String *texts;
   int text_count;
 } Entry;
 
@@ -35,7 +36,9 @@ Entries bz_sorted_entries(Scope *s, Entries entries);
 /* The arrays among `entries`, for evaluating them together. */
 Nodes bz_arrays_in(Scope *s, Entries entries);
 /* Fails the scope unless `text` is UTF-8. */
-void bz_check_savable(Scope *s, const Sink *sink, const char *text);
+void bz_check_savable(Scope *s, const Sink *sink, String text);
+/* The same for a name in a format whose readers take it for a C string, so that it may hold no zero either. */
+void bz_check_savable_name(Scope *s, const Sink *sink, String name);
 /* Fails the scope if loading would refuse a header of this size. */
 void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size);
 
@@ -46,6 +49,18 @@ typedef struct {
 
 Node *bz_load_npy(Scope *s, Source *source);
 void bz_save_npy(Scope *s, Sink *sink, Node *x);
+
+/* An npy file is the header, and then these elements, which are evaluated, in row-major order. */
+typedef struct {
+  Bytes header;
+  Node *elements;
+} NpyParts;
+
+NpyParts bz_npy_parts(Scope *s, Node *x);
+
+/* A name may recur, where an archive has been appended to. */
+Entries bz_load_npz(Scope *s, Source *source);
+void bz_save_npz(Scope *s, Sink *sink, Entries arrays, bool compressed);
 
 /* The metadata is all ENTRY_TEXT. */
 Archive bz_load_safetensors(Scope *s, Source *source);

@@ -29,17 +29,16 @@ static int read_count(Scope *s, Source *source, int item_bytes) {
   return has_room(s, source, count, item_bytes) ? (int)count : 0;
 }
 
-/* As a C string, it ends at its first zero. */
-static const char *read_string(Scope *s, Source *source) {
-  const char *text = bz_read_text(s, source, (uint64_t)read_count(s, source, 1), "the header");
-  return text ? text : "";
+static String read_string(Scope *s, Source *source) {
+  size_t size = (size_t)read_count(s, source, 1);
+  const char *data = bz_read_text(s, source, size, "the header");
+  return data ? (String){data, size} : bz_text("");
 }
 
-static const char *read_name(Scope *s, Source *source) {
-  int64_t start = source->position + STRING_BYTES;
-  const char *name = read_string(s, source);
-  if (start + (int64_t)strlen(name) != source->position)
-    bz_refuse(s, source, "the name that starts %s holds a zero byte", bz_quoted(s, name));
+/* ggml and mlx-c look names up as C strings, so two that differ only after a zero would be taken for one. */
+static String read_name(Scope *s, Source *source) {
+  String name = read_string(s, source);
+  if (bz_holds_zero(name)) bz_refuse(s, source, "the name %s holds a zero byte", bz_quoted_text(s, name));
   return name;
 }
 
@@ -53,8 +52,8 @@ static void read_preamble(Scope *s, Source *source) {
 static void check_distinct(Scope *s, const Source *source, Entries entries, const char *what) {
   Entries sorted = bz_sorted_entries(s, entries);
   for (int i = 1; i < sorted.n && !bz_failed(s); i++)
-    if (strcmp(sorted.v[i - 1].name, sorted.v[i].name) == 0)
-      bz_refuse(s, source, "%s %s appears twice", what, bz_quoted(s, sorted.v[i].name));
+    if (bz_compare_texts(sorted.v[i - 1].name, sorted.v[i].name) == 0)
+      bz_refuse(s, source, "%s %s appears twice", what, bz_quoted_text(s, sorted.v[i].name));
 }
 
 /* ---- Metadata ---- */
@@ -81,9 +80,9 @@ static Entry read_metadata(Scope *s, Source *source) {
   bool is_list = type == GGUF_LIST;
   if (is_list) type = (uint32_t)read_number(s, source, 4);
   if (type == GGUF_LIST)
-    bz_refuse(s, source, "metadata %s is a list of lists, which is not supported", bz_quoted(s, entry.name));
+    bz_refuse(s, source, "metadata %s is a list of lists, which is not supported", bz_quoted_text(s, entry.name));
   else if (type >= GGUF_VALUE_TYPES)
-    bz_refuse(s, source, "metadata %s has the unknown type %" PRIu32, bz_quoted(s, entry.name), type);
+    bz_refuse(s, source, "metadata %s has the unknown type %" PRIu32, bz_quoted_text(s, entry.name), type);
   else if (type != GGUF_STRING)
     entry.array = read_numbers(s, source, bz_gguf_value_dtype(type), is_list);
   else if (is_list)
@@ -97,7 +96,7 @@ static Entry read_metadata(Scope *s, Source *source) {
 
 typedef struct {
   int count;
-  const char **names;
+  String *names;
   const TensorType **types;
   Stored *stored;
 } Tensors;
@@ -116,7 +115,7 @@ static void measure(Scope *s, const Source *source, Stored *stored, const Tensor
 static void describe_tensor(Scope *s, Source *source, Tensors *tensors, int i) {
   Stored *stored = &tensors->stored[i];
   tensors->names[i] = read_name(s, source);
-  stored->what = bz_format(s, "tensor %s", bz_quoted(s, tensors->names[i]));
+  stored->what = bz_format(s, "tensor %s", bz_quoted_text(s, tensors->names[i]));
   for (uint64_t rank = read_number(s, source, 4); rank && !bz_failed(s); rank--)
     bz_add_stored_axis(s, source, stored, read_number(s, source, 8));
   bz_reverse_stored_axes(stored);
@@ -162,7 +161,7 @@ static Entries read_tensors(Scope *s, const Source *source, Tensors tensors) {
     Nodes parts = tensors.types[i]->block_bytes ? bz_read_quantized(s, source, stored, tensors.types[i])
                                                 : NODES(bz_read_stored(s, source, stored));
     for (int k = 0; k < parts.n; k++)
-      entries.v[entries.n++] = (Entry){part_name(s, tensors.names[i], k), .array = parts.v[k]};
+      entries.v[entries.n++] = (Entry){bz_text(part_name(s, tensors.names[i].data, k)), .array = parts.v[k]};
   }
   return entries;
 }

@@ -6,13 +6,13 @@ static void write_number(Scope *s, Sink *sink, int64_t value, size_t bytes) {
   bz_sink_write(s, sink, (Bytes){&value, bytes});
 }
 
-static void write_string(Scope *s, Sink *sink, const char *text) {
-  write_number(s, sink, (int64_t)strlen(text), 8);
-  bz_sink_write(s, sink, (Bytes){text, strlen(text)});
+static void write_string(Scope *s, Sink *sink, String text) {
+  write_number(s, sink, (int64_t)text.size, 8);
+  bz_sink_write(s, sink, (Bytes){text.data, text.size});
 }
 
-static void write_name(Scope *s, Sink *sink, const char *name) {
-  bz_check_savable(s, sink, name);
+static void write_name(Scope *s, Sink *sink, String name) {
+  bz_check_savable_name(s, sink, name);
   write_string(s, sink, name);
 }
 
@@ -22,12 +22,12 @@ static void write_type(Scope *s, Sink *sink, uint32_t type, bool is_list, int64_
   if (is_list) write_number(s, sink, count, 8);
 }
 
-static void write_numbers(Scope *s, Sink *sink, const char *name, Node *x) {
+static void write_numbers(Scope *s, Sink *sink, String name, Node *x) {
   uint32_t type = 0;
   while (type < GGUF_VALUE_TYPES && bz_gguf_value_dtype(type) != x->dtype) type++;
   if (type == GGUF_VALUE_TYPES || x->rank > 1)
     bz_fail(s, "cannot save %s: metadata %s must be bool, integer, float32 or float64 with at most one axis, got %s %s",
-            sink->label, bz_quoted(s, name), bz_dtype_name(x->dtype), bz_shape_text(s, x));
+            sink->label, bz_quoted_text(s, name), bz_dtype_name(x->dtype), bz_shape_text(s, x));
   write_type(s, sink, type, x->rank, x->size);
   bz_sink_write_array(s, sink, x);
 }
@@ -51,7 +51,7 @@ static void describe_tensors(Scope *s, Sink *sink, Entries tensors, int64_t alig
     const TensorType *type = bz_gguf_type_for(x->dtype);
     if (!type) {
       bz_fail(s, "cannot save %s: tensor %s is %s, but GGUF holds only floats and signed integers", sink->label,
-              bz_quoted(s, tensors.v[i].name), bz_dtype_name(x->dtype));
+              bz_quoted_text(s, tensors.v[i].name), bz_dtype_name(x->dtype));
       return;
     }
     write_name(s, sink, tensors.v[i].name);

@@ -12,7 +12,7 @@ Dtype bz_gguf_value_dtype(uint32_t type) {
 
 int64_t bz_gguf_alignment(Entries metadata) {
   for (int i = 0; i < metadata.n; i++) {
-    if (strcmp(metadata.v[i].name, "general.alignment") != 0) continue;
+    if (!bz_text_is(metadata.v[i].name, "general.alignment")) continue;
     const Node *x = metadata.v[i].array;
     int64_t alignment = x && x->dtype == BZ_U32 && x->rank == 0 ? bz_read_int(x->data, BZ_U32) : 0;
     return alignment & (alignment - 1) || alignment > GGUF_LARGEST_ALIGNMENT ? 0 : alignment;

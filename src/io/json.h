@@ -1,11 +1,18 @@
-/* Parsing JSON safely when memory may run out. */
+/* JSON as a tree in a scope. */
 #pragma once
 
-#include "graph/scope.h"
+#include "io/text.h"
 
-#include <jansson.h>
+typedef enum { JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT } JsonKind;
 
-/* As json_loadb, with duplicate keys refused. Null after bad syntax, or with the scope failed. The tree must not be
- * changed, and goes to bz_release_json before the scope ends. */
-json_t *bz_parse_json(Scope *s, Bytes text, json_error_t *error);
-void bz_release_json(Scope *s, json_t *tree);
+typedef struct Json {
+  JsonKind kind;
+  int count; /* Of an array's items, or of an object's members. */
+  struct Json *first, *next;
+  String key;    /* Of a member. */
+  bool shadowed; /* A later member has the same key. */
+  String text;   /* A string's value, or a number as it is spelled. */
+} Json;
+
+/* Null with the scope failed, or else with the reason in `fault` if the text is not JSON. */
+const Json *bz_parse_json(Scope *s, String text, const char **fault);

@@ -134,10 +134,10 @@ static uint32_t read_preamble(Scope *s, Source *source) {
 }
 
 /* NumPy can save arrays one after another in a file. Anything else after the data means that the header is wrong. A
- * reader may be a larger container. */
+ * reader may be a larger container, and an archive has a checksum for its members. */
 static void check_what_follows(Scope *s, const Source *source, const Stored *stored) {
   int64_t end = source->position, extra = source->size - end;
-  if (!extra || source->reader) return;
+  if (!extra || !bz_is_file(source)) return;
   char next[sizeof magic] = {0};
   if (bz_read_at(s, source, next, MIN(extra, (int64_t)sizeof next), end) && memcmp(next, magic, sizeof magic) != 0)
     bz_refuse(s, source, "its header describes %" PRIu64 " bytes of data, but %" PRId64 " more follow", stored->size,
@@ -179,15 +179,20 @@ static bool is_column_major(const Node *x) {
   return true;
 }
 
-void bz_save_npy(Scope *s, Sink *sink, Node *x) {
+NpyParts bz_npy_parts(Scope *s, Node *x) {
   bz_eval(s, NODES(x));
-  if (bz_failed(s)) return;
+  if (bz_failed(s)) return (NpyParts){NO_BYTES, x};
   bool fortran_order = is_column_major(x);
-  const char *header = header_for(s, x, fortran_order);
-  uint16_t length = (uint16_t)strlen(header);
-  bz_sink_write(s, sink, BYTES_OF(magic));
-  bz_sink_write(s, sink, (Bytes){"\1\0", 2});
-  bz_sink_write(s, sink, BYTES_OF(length));
-  bz_sink_write(s, sink, (Bytes){header, length});
-  bz_sink_write_array(s, sink, fortran_order ? bz_reverse_axes(s, x) : x);
+  const char *dict = header_for(s, x, fortran_order);
+  int length = (int)strlen(dict);
+  const char *header = bz_format(s, "%.*s%c%c%c%c%s", (int)sizeof magic, magic, 1, 0, length & 0xff, length >> 8, dict);
+  Node *elements = fortran_order ? bz_reverse_axes(s, x) : x;
+  bz_eval(s, NODES(elements));
+  return (NpyParts){{header, sizeof magic + 4 + (size_t)length}, elements};
+}
+
+void bz_save_npy(Scope *s, Sink *sink, Node *x) {
+  NpyParts npy = bz_npy_parts(s, x);
+  bz_sink_write(s, sink, npy.header);
+  bz_sink_write_array(s, sink, npy.elements);
 }

@@ -1,12 +1,11 @@
 /* safetensors: the header's length in 8 bytes, a JSON object that describes each tensor, then their data. */
+#include "base/yajl.h"
 #include "eval/eval.h"
 #include "io/json.h"
 #include "io/stored.h"
-#include "io/text.h"
 
 #include <inttypes.h>
-
-enum { DEEPEST_JSON = 16 }; /* The format needs 3. */
+#include <stdlib.h>
 
 static const char metadata_key[] = "__metadata__";
 
@@ -20,85 +19,82 @@ static const struct {
     {"BF16", BZ_BF16}, {"C64", BZ_C64}, {"F8_E4M3", BZ_U8}, {"F8_E8M0", BZ_U8},
 };
 
-/* ---- Loading ---- */
+/* ---- Loading. It accepts the headers that the `safetensors` library does, where the last of a name's entries wins.
+ * ---- */
 
-/* Jansson recurses, and its own limit is too deep for a small stack. */
-static bool nests_too_deeply(const char *json) {
-  int depth = 0;
-  for (bool in_string = false; *json && depth <= DEEPEST_JSON; json++)
-    if (*json == '"')
-      in_string = !in_string;
-    else if (in_string)
-      json += json[0] == '\\' && json[1];
-    else
-      depth += (*json == '[' || *json == '{') - (*json == ']' || *json == '}');
-  return depth > DEEPEST_JSON;
-}
+static bool is(const Json *value, JsonKind kind) { return value && value->kind == kind; }
 
 /* An object, or null on failure. */
-static json_t *read_header(Scope *s, Source *source) {
+static const Json *read_header(Scope *s, Source *source) {
   uint64_t length = 0;
   bz_read_next(s, source, &length, sizeof length, "the header");
   if (length > LARGEST_HEADER)
     bz_refuse(s, source, "it is not a safetensors file, or its header of %" PRIu64 " bytes is over the limit of %d",
               length, LARGEST_HEADER);
-  const char *text = bz_read_text(s, source, length, "the header");
-  if (text && nests_too_deeply(text)) bz_refuse(s, source, "its header nests more than %d deep", DEEPEST_JSON);
-  if (!text || bz_failed(s)) return NULL;
-  json_error_t error;
-  json_t *header = bz_parse_json(s, (Bytes){text, length}, &error);
-  if (json_is_object(header)) return header;
-  if (header)
-    bz_refuse(s, source, "its header is not a JSON object");
-  else if (!bz_failed(s))
-    bz_refuse(s, source, "its header is not valid JSON: %s at byte %d", bz_printable(s, error.text), error.position);
-  bz_release_json(s, header);
+  const char *text = bz_read_text(s, source, length, "the header"), *fault = NULL;
+  const Json *header = text ? bz_parse_json(s, (String){text, length}, &fault) : NULL;
+  if (fault) bz_refuse(s, source, "its header is not valid JSON: %s", fault);
+  if (is(header, JSON_OBJECT)) return header;
+  bz_refuse(s, source, "its header is not a JSON object");
   return NULL;
 }
 
-static Entries parse_metadata(Scope *s, const Source *source, json_t *object) {
-  if (object && !json_is_null(object) && !json_is_object(object)) bz_refuse(s, source, "its metadata is not an object");
-  Entries entries = bz_entries(s, (int)json_object_size(object));
-  void *at = json_object_iter(object);
-  for (int i = 0; i < entries.n && !bz_failed(s); i++, at = json_object_iter_next(object, at)) {
-    const char *key = json_object_iter_key(at), *text = json_string_value(json_object_iter_value(at));
-    if (text)
-      entries.v[i] = (Entry){bz_format(s, "%s", key), ENTRY_TEXT, .text = bz_format(s, "%s", text)};
-    else
-      bz_refuse(s, source, "metadata %s is not a string", bz_quoted(s, key));
-  }
+/* A member that may appear only once, or null. */
+static const Json *field(Scope *s, const Source *source, const Json *object, const char *what, const char *key) {
+  const Json *member = is(object, JSON_OBJECT) ? object->first : NULL;
+  while (member && !bz_text_is(member->key, key)) member = member->next;
+  if (member && member->shadowed) bz_refuse(s, source, "%s has the duplicate key '%s'", what, key);
+  return member;
+}
+
+static Entries parse_metadata(Scope *s, const Source *source, const Json *object) {
+  if (!object || is(object, JSON_NULL)) return (Entries){0};
+  if (!is(object, JSON_OBJECT)) bz_refuse(s, source, "its metadata is not an object");
+  Entries entries = bz_entries(s, object->count);
+  entries.n = 0;
+  for (const Json *member = object->first; member && !bz_failed(s); member = member->next)
+    if (!is(member, JSON_STRING))
+      bz_refuse(s, source, "metadata %s is not a string", bz_quoted_text(s, member->key));
+    else if (!member->shadowed)
+      entries.v[entries.n++] = (Entry){member->key, ENTRY_TEXT, .text = member->text};
   return entries;
 }
 
-/* Item `i` of a list, or a negative number unless it is a count. */
-static json_int_t count_at(const json_t *list, size_t i) {
-  const json_t *item = json_array_get(list, i);
-  return json_is_integer(item) ? json_integer_value(item) : -1;
+/* A negative number unless the value is a count. One that is too large saturates. */
+static int64_t count_of(const Json *value) {
+  if (!is(value, JSON_NUMBER)) return -1;
+  char *end;
+  int64_t count = strtoimax(value->text.data, &end, 10);
+  return *end ? -1 : count;
 }
 
-static bool parse_dtype(Scope *s, const Source *source, Stored *stored, const char *name) {
-  if (!name) return bz_refuse(s, source, "%s has no dtype", stored->what);
+static bool parse_dtype(Scope *s, const Source *source, Stored *stored, const Json *dtype) {
+  bool is_tag = is(dtype, JSON_OBJECT) && dtype->count == 1 && is(dtype->first, JSON_NULL); /* {"F32": null} */
+  if (!is_tag && !is(dtype, JSON_STRING)) return bz_refuse(s, source, "%s has no dtype", stored->what);
+  String name = is_tag ? dtype->first->key : dtype->text;
   for (size_t i = 0; i < COUNT(types); i++)
-    if (strcmp(name, types[i].name) == 0) {
+    if (bz_text_is(name, types[i].name)) {
       stored->dtype = types[i].dtype;
       return true;
     }
-  return bz_refuse(s, source, "%s has dtype %s, which is not supported", stored->what, bz_quoted(s, name));
+  return bz_refuse(s, source, "%s has dtype %s, which is not supported", stored->what, bz_quoted_text(s, name));
 }
 
-static bool parse_shape(Scope *s, const Source *source, Stored *stored, const json_t *shape) {
-  if (!json_is_array(shape)) return bz_refuse(s, source, "%s has no shape", stored->what);
-  for (size_t i = 0; i < json_array_size(shape); i++) {
-    if (count_at(shape, i) < 0)
-      return bz_refuse(s, source, "axis %zu of %s has a length that is negative or not whole", i, stored->what);
-    if (!bz_add_stored_axis(s, source, stored, (uint64_t)count_at(shape, i))) return false;
+static bool parse_shape(Scope *s, const Source *source, Stored *stored, const Json *shape) {
+  if (!is(shape, JSON_ARRAY)) return bz_refuse(s, source, "%s has no shape", stored->what);
+  for (const Json *extent = shape->first; extent; extent = extent->next) {
+    if (count_of(extent) < 0)
+      return bz_refuse(s, source, "axis %d of %s has a length that is negative or not whole", stored->shape.rank,
+                       stored->what);
+    if (!bz_add_stored_axis(s, source, stored, (uint64_t)count_of(extent))) return false;
   }
   return true;
 }
 
-static bool parse_offsets(Scope *s, const Source *source, Stored *stored, const json_t *offsets) {
-  json_int_t begin = count_at(offsets, 0), end = count_at(offsets, 1);
-  if (json_array_size(offsets) != 2 || begin < 0 || end < begin)
+static bool parse_offsets(Scope *s, const Source *source, Stored *stored, const Json *offsets) {
+  bool is_pair = is(offsets, JSON_ARRAY) && offsets->count == 2;
+  int64_t begin = is_pair ? count_of(offsets->first) : -1, end = is_pair ? count_of(offsets->first->next) : -1;
+  if (begin < 0 || end < begin)
     return bz_refuse(s, source, "%s needs data_offsets that are a start and an end", stored->what);
   stored->offset = (uint64_t)source->position + (uint64_t)begin;
   stored->size = (uint64_t)(end - begin);
@@ -107,25 +103,29 @@ static bool parse_offsets(Scope *s, const Source *source, Stored *stored, const 
                    bz_ints_text(s, bz_ints(&stored->shape)), bz_dtype_name(stored->dtype), bz_dense_bytes(stored));
 }
 
-static bool parse_tensor(Scope *s, const Source *source, Stored *stored, const char *name, const json_t *tensor) {
-  stored->what = bz_format(s, "tensor %s", bz_quoted(s, name));
-  return parse_dtype(s, source, stored, json_string_value(json_object_get(tensor, "dtype"))) &&
-         parse_shape(s, source, stored, json_object_get(tensor, "shape")) &&
-         parse_offsets(s, source, stored, json_object_get(tensor, "data_offsets"));
+/* A tensor is an object of three fields, or a list of their values. */
+static bool parse_tensor(Scope *s, const Source *source, Stored *stored, const Json *tensor) {
+  const char *what = stored->what = bz_format(s, "tensor %s", bz_quoted_text(s, tensor->key));
+  const Json *item = is(tensor, JSON_ARRAY) && tensor->count == 3 ? tensor->first : NULL;
+  return parse_dtype(s, source, stored, item ? item : field(s, source, tensor, what, "dtype")) &&
+         parse_shape(s, source, stored, item ? item->next : field(s, source, tensor, what, "shape")) &&
+         parse_offsets(s, source, stored, item ? item->next->next : field(s, source, tensor, what, "data_offsets"));
 }
 
-static Entries load_tensors(Scope *s, Source *source, json_t *header) {
-  Entries tensors = bz_entries(s, (int)json_object_size(header) - !!json_object_get(header, metadata_key));
+static Entries load_tensors(Scope *s, Source *source, const Json *header) {
+  Entries tensors = bz_entries(s, header->count);
   Stored *stored = bz_alloc(s, (size_t)tensors.n * sizeof *stored);
-  if (!stored) return (Entries){0};
-  void *at = json_object_iter(header);
-  for (int i = 0; i < tensors.n; i++, at = json_object_iter_next(header, at)) {
-    if (strcmp(json_object_iter_key(at), metadata_key) == 0) at = json_object_iter_next(header, at);
-    tensors.v[i].name = bz_format(s, "%s", json_object_iter_key(at));
-    if (!parse_tensor(s, source, &stored[i], tensors.v[i].name, json_object_iter_value(at))) break;
-  }
+  const Json *duplicate = NULL;
+  tensors.n = 0;
+  for (const Json *tensor = header->first; tensor && !bz_failed(s); tensor = tensor->next)
+    if (tensor->shadowed)
+      duplicate = tensor;
+    else if (!bz_text_is(tensor->key, metadata_key) && parse_tensor(s, source, &stored[tensors.n], tensor))
+      tensors.v[tensors.n++].name = tensor->key;
   /* The format allows no spare bytes, but a reader may be a larger container. */
   uint64_t covered = bz_check_stored(s, source, stored, tensors.n), size = (uint64_t)(source->size - source->position);
+  if (covered != size && duplicate)
+    bz_refuse(s, source, "tensor %s has a duplicate, which hides its data", bz_quoted_text(s, duplicate->key));
   if (covered != size && !source->reader)
     bz_refuse(s, source, "its header describes %" PRIu64 " bytes of data, but it has %" PRIu64, covered, size);
   for (int i = 0; i < tensors.n; i++) tensors.v[i].array = bz_load_stored(s, source, &stored[i]);
@@ -133,62 +133,103 @@ static Entries load_tensors(Scope *s, Source *source, json_t *header) {
 }
 
 Archive bz_load_safetensors(Scope *s, Source *source) {
-  json_t *header = bz_failed(s) ? NULL : read_header(s, source);
+  const Json *header = bz_failed(s) ? NULL : read_header(s, source);
   if (!header) return (Archive){0};
-  Entries metadata = parse_metadata(s, source, json_object_get(header, metadata_key));
-  Entries tensors = load_tensors(s, source, header);
-  bz_release_json(s, header);
-  return (Archive){tensors, metadata};
+  Entries metadata = parse_metadata(s, source, field(s, source, header, "its header", metadata_key));
+  return (Archive){load_tensors(s, source, header), metadata};
 }
 
-/* ---- Saving. Jansson takes null for a container or a value, and then fails. ---- */
+/* ---- Saving. Keys are sorted at every level, as MLX writes them. ---- */
 
-static void put(Scope *s, const Sink *sink, json_t *object, const char *key, json_t *value) {
-  bz_check_savable(s, sink, key);
-  if (json_object_set_new(object, key, value)) bz_out_of_memory(s);
+/* A member of the header. The one without an array is the metadata. */
+typedef struct {
+  String name;
+  const Node *array;
+  int64_t begin, end;
+} Member;
+
+typedef struct {
+  Member *members;
+  int count;
+  Entries metadata;
+} Header;
+
+static int by_name(const void *a, const void *b) {
+  return bz_compare_texts(((const Member *)a)->name, ((const Member *)b)->name);
 }
 
-static json_t *describe_metadata(Scope *s, const Sink *sink, Entries metadata) {
-  json_t *object = metadata.n ? json_object() : json_null();
-  for (int i = 0; i < metadata.n; i++) {
-    bz_check_savable(s, sink, metadata.v[i].text);
-    put(s, sink, object, metadata.v[i].name, json_string(metadata.v[i].text));
+static void write_text(yajl_gen json, String text) {
+  yajl_gen_string(json, (const unsigned char *)text.data, text.size);
+}
+
+static void write_metadata(yajl_gen json, Entries metadata) {
+  if (!metadata.n) {
+    yajl_gen_null(json);
+    return;
   }
-  return object;
+  yajl_gen_map_open(json);
+  for (int i = 0; i < metadata.n; i++) {
+    write_text(json, metadata.v[i].name);
+    write_text(json, metadata.v[i].text);
+  }
+  yajl_gen_map_close(json);
 }
 
-static json_t *describe_tensor(Scope *s, const Node *x, json_int_t begin, json_int_t end) {
+static void write_tensor(yajl_gen json, const Member *tensor) {
+  const Node *x = tensor->array;
   size_t type = 0;
   while (types[type].dtype != x->dtype) type++;
-  json_t *shape = json_array();
-  for (int i = 0; i < x->rank; i++)
-    if (json_array_append_new(shape, json_integer(x->extents[i]))) bz_out_of_memory(s);
-  return json_pack("{s:s, s:o, s:[I, I]}", "dtype", types[type].name, "shape", shape, "data_offsets", begin, end);
+  yajl_gen_map_open(json);
+  bz_json_string(json, "data_offsets");
+  yajl_gen_array_open(json);
+  yajl_gen_integer(json, tensor->begin);
+  yajl_gen_integer(json, tensor->end);
+  yajl_gen_array_close(json);
+  bz_json_string(json, "dtype");
+  bz_json_string(json, types[type].name);
+  bz_json_string(json, "shape");
+  yajl_gen_array_open(json);
+  for (int i = 0; i < x->rank; i++) yajl_gen_integer(json, x->extents[i]);
+  yajl_gen_array_close(json);
+  yajl_gen_map_close(json);
 }
 
-/* Not json_dumps, which leaves a key out, and reports nothing, if an allocation fails. */
-static Bytes dump(Scope *s, const json_t *json) {
-  size_t flags = JSON_COMPACT | JSON_SORT_KEYS, size = bz_failed(s) ? 0 : json_dumpb(json, NULL, 0, flags);
-  char *text = size ? bz_alloc(s, size) : NULL;
-  if (!text || json_dumpb(json, text, size, flags) != size) bz_out_of_memory(s);
-  return (Bytes){text, size};
+static void write_header(yajl_gen json, const void *context) {
+  const Header *header = context;
+  yajl_gen_map_open(json);
+  for (const Member *member = header->members; member < header->members + header->count; member++) {
+    write_text(json, member->name);
+    if (member->array)
+      write_tensor(json, member);
+    else
+      write_metadata(json, header->metadata);
+  }
+  yajl_gen_map_close(json);
 }
 
 static Bytes header_for(Scope *s, const Sink *sink, Archive archive) {
-  json_t *header = json_object();
-  put(s, sink, header, metadata_key, describe_metadata(s, sink, archive.metadata));
-  json_int_t offset = 0;
+  Header header = {.count = archive.tensors.n + 1, .metadata = bz_sorted_entries(s, archive.metadata)};
+  for (int i = 0; i < header.metadata.n; i++) {
+    bz_check_savable(s, sink, header.metadata.v[i].name);
+    bz_check_savable(s, sink, header.metadata.v[i].text);
+  }
+  header.members = bz_alloc(s, (size_t)header.count * sizeof *header.members);
+  int64_t offset = 0;
   for (int i = 0; i < archive.tensors.n && !bz_failed(s); i++) {
     const Entry *tensor = &archive.tensors.v[i];
-    json_int_t begin = offset;
-    if (strcmp(tensor->name, metadata_key) == 0)
+    int64_t begin = offset;
+    bz_check_savable(s, sink, tensor->name);
+    if (bz_text_is(tensor->name, metadata_key))
       bz_fail(s, "cannot save %s: the name '%s' is reserved", sink->label, metadata_key);
     if (__builtin_add_overflow(begin, tensor->array->size * bz_itemsize(tensor->array->dtype), &offset))
       bz_fail(s, "cannot save %s: it would be too large", sink->label);
-    put(s, sink, header, tensor->name, describe_tensor(s, tensor->array, begin, offset));
+    header.members[i] = (Member){tensor->name, tensor->array, begin, offset};
   }
-  Bytes text = dump(s, header);
-  json_decref(header);
+  if (bz_failed(s)) return NO_BYTES;
+  header.members[archive.tensors.n].name = bz_text(metadata_key);
+  qsort(header.members, (size_t)header.count, sizeof *header.members, by_name);
+  Bytes text = bz_generate_json(&s->arena, write_header, &header);
+  if (!text.data) bz_out_of_memory(s);
   return text;
 }
 

@@ -93,6 +93,18 @@ void bz_sink_write(Scope *s, Sink *sink, Bytes bytes) {
   sink->written += (int64_t)bytes.size;
 }
 
+static void seek(Scope *s, Sink *sink, int64_t offset) {
+  if (!bz_failed(s) && lseek(sink->file.descriptor, offset, SEEK_SET) < 0) bz_fail_replacement(s, &sink->file);
+}
+
+void bz_sink_rewrite(Scope *s, Sink *sink, int64_t offset, Bytes bytes) {
+  if (!bz_sink_can_rewrite(sink)) bz_fail(s, "cannot save %s: it cannot seek", sink->label);
+  flush(s, sink);
+  seek(s, sink, offset);
+  write_to_file(s, sink, bytes);
+  seek(s, sink, sink->written);
+}
+
 static void write_strided(Scope *s, Sink *sink, const Node *x) {
   int itemsize = bz_itemsize(x->dtype);
   int64_t step = MIN(x->size, CHUNK_BYTES / itemsize);

@@ -23,6 +23,9 @@ Sink bz_file_sink(Scope *s, const char *path, const char *suffix);
 Sink bz_writer_sink(Scope *s, Channel *writer);
 
 void bz_sink_write(Scope *s, Sink *sink, Bytes bytes);
+/* Changes bytes that have been written. Only a regular file allows it, and any checksum is left as it was. */
+static inline bool bz_sink_can_rewrite(const Sink *sink) { return sink->file.temporary; }
+void bz_sink_rewrite(Scope *s, Sink *sink, int64_t offset, Bytes bytes);
 /* Evaluates `x`, and writes its elements in row-major order without making a dense copy. */
 void bz_sink_write_array(Scope *s, Sink *sink, Node *x);
 /* Repeats `fill` until the bytes written are a multiple of `alignment`. */

@@ -32,8 +32,7 @@ static void destroy(Object *object) {
   free(source);
 }
 
-static Source *new_source(Scope *s, const char *name) {
-  const char *label = bz_quoted(s, name);
+static Source *new_source(Scope *s, const char *label) {
   size_t size = strlen(label) + 1;
   Source *source = bz_failed(s) ? NULL : calloc(1, sizeof *source + size);
   if (!source) {
@@ -74,23 +73,32 @@ static bool open_reader(Scope *s, Source *source, Channel *reader) {
 }
 
 Source *bz_file_source(Scope *s, const char *path) {
-  Source *source = bz_failed(s) ? NULL : new_source(s, path);
+  Source *source = bz_failed(s) ? NULL : new_source(s, bz_quoted(s, path));
   if (source && open_file(s, source, path)) return source;
   bz_unref(source);
   return NULL;
 }
 
 Source *bz_reader_source(Scope *s, Channel *reader) {
-  Source *source = bz_failed(s) ? NULL : new_source(s, bz_channel_label(reader));
+  Source *source = bz_failed(s) ? NULL : new_source(s, bz_quoted(s, bz_channel_label(reader)));
   if (source && open_reader(s, source, reader)) return source;
   bz_unref(source);
   return NULL;
 }
 
+Source *bz_member_source(Scope *s, const Source *archive, const char *name, int64_t size, Decoder *decoder) {
+  Source *source = new_source(s, bz_format(s, "%s in %s", bz_quoted(s, name), archive->label));
+  if (!source) return NULL;
+  source->size = size;
+  source->decoder = decoder;
+  return source;
+}
+
 /* A new descriptor is the lowest that is free, so its number tells how many are in use. */
 bool bz_may_stay_open(const Source *source) {
   struct rlimit limit;
-  return source->reader || (getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)source->descriptor < limit.rlim_cur / 2);
+  if (!bz_is_file(source)) return !source->decoder;
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)source->descriptor < limit.rlim_cur / 2;
 }
 
 /* ---- Reading ---- */
@@ -142,6 +150,7 @@ bool bz_read_next(Scope *s, Source *source, void *to, uint64_t size, const char 
   if (!bz_check_span(s, source, (uint64_t)offset, size, what)) return false;
   if (!size) return true;
   source->position += (int64_t)size;
+  if (source->decoder) return source->decoder->read(s, source->decoder, to, (int64_t)size);
   if (!source->reader) return read_file_ahead(s, source, to, (int64_t)size, offset);
   source->reader->calls.read(source->reader->descriptor, to, size);
   return check_reader(s, source, (int64_t)size, offset);
@@ -162,6 +171,7 @@ bool bz_skip(Scope *s, Source *source, uint64_t size, const char *what) {
 
 bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t offset) {
   if (bz_failed(s)) return false;
+  if (source->decoder) return source->decoder->read(s, source->decoder, to, size);
   if (!source->reader) return read_file_at(s, source, to, size, offset);
   source->reader->calls.read_at_offset(source->reader->descriptor, to, (size_t)size, (size_t)(source->origin + offset));
   return check_reader(s, source, size, offset);

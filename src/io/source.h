@@ -1,4 +1,5 @@
-/* Bytes to load: a file, or a host's reader. A header is read in order, on one thread, and data at offsets, on any.
+/* Bytes to load: a file, a host's reader, or a member of an archive. A header is read in order, on one thread, and data
+ * at offsets, on any. A member's bytes can only be read once each, and in order.
  *
  * A file stays open while its source lives, so deleting it or renaming another over it changes nothing. Every error
  * names the source. */
@@ -11,6 +12,11 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "little-endian numbers are read and written as they lie");
 
+/* Gives the next bytes of a member, or else false with the scope failed. */
+typedef struct Decoder {
+  bool (*read)(Scope *s, struct Decoder *self, char *to, int64_t size);
+} Decoder;
+
 typedef struct {
   Object object;
   int64_t size, position;
@@ -22,13 +28,17 @@ typedef struct {
     char data[4096];
   } ahead; /* Of the file, for a header's many small reads. */
   Channel *reader;
-  int64_t origin; /* Where the reader stood at first. */
-  char label[];   /* Quoted. */
+  int64_t origin;   /* Where the reader stood at first. */
+  Decoder *decoder; /* Borrowed. */
+  char label[];     /* Quoted. */
 } Source;
 
-/* Both give a reference, for bz_unref, or null on failure. */
+static inline bool bz_is_file(const Source *source) { return source->descriptor >= 0; }
+
+/* Each gives a reference, for bz_unref, or null on failure. */
 Source *bz_file_source(Scope *s, const char *path);
 Source *bz_reader_source(Scope *s, Channel *reader);
+Source *bz_member_source(Scope *s, const Source *archive, const char *name, int64_t size, Decoder *decoder);
 
 /* Fails the scope with "cannot load LABEL: " and the cause. Gives false. */
 bool bz_refuse_at(Scope *s, const Source *source, const char *file, int line, const char *format, ...) BZ_PRINTF(5, 6);
@@ -47,5 +57,6 @@ bool bz_skip(Scope *s, Source *source, uint64_t size, const char *what);
 /* Reads a span that has been checked. Fails if the file has been written to since it was opened. */
 bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t offset);
 
-/* False if the process is short of file descriptors, so that the caller should read what it needs and let go. */
+/* False for a member, or if the process is short of file descriptors, so that the caller should read what it needs and
+ * let go. */
 bool bz_may_stay_open(const Source *source);

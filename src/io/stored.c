@@ -11,15 +11,12 @@
 
 enum { RUN_BYTES = 1 << 20 };
 
-/* More than any file holds, and small enough that a count of bytes cannot overflow. */
-static const uint64_t most_elements = (uint64_t)1 << 48;
-
 /* ---- Checking ---- */
 
 bool bz_add_stored_axis(Scope *s, const Source *source, Stored *stored, uint64_t extent) {
   Shape *shape = &stored->shape;
   if (shape->rank == BZ_MAX_RANK) return bz_refuse(s, source, "%s has more than %d axes", stored->what, BZ_MAX_RANK);
-  uint64_t room = most_elements;
+  uint64_t room = bz_most_stored_elements;
   for (int i = 0; i < shape->rank; i++) room /= (uint64_t)MAX(shape->dim[i], 1);
   if (extent > MIN(room, INT_MAX))
     return bz_refuse(s, source, "%s is too large: it has an axis of length %" PRIu64, stored->what, extent);
@@ -78,9 +75,9 @@ void bz_read_in_runs(Scope *s, const Source *source, int64_t count, int item_byt
   if (bz_failed(s)) return;
   Runs runs = {s->name, read, context, count, RUN_BYTES / item_bytes, NULL};
   int64_t tasks = bz_ceil_div(count, runs.step);
-  if (!source->reader)
+  if (bz_is_file(source))
     bz_parallel_for(bz_thread_count(), tasks, read_run, &runs);
-  else /* A host's callback never runs on the pool. */
+  else /* A host's callback never runs on the pool, and a member is read in order. */
     for (int64_t i = 0; i < tasks; i++) read_run(&runs, i, 0);
   if (runs.error) bz_fail_with(s, runs.error);
 }

@@ -3,6 +3,9 @@
 
 #include "io/formats.h"
 
+/* More than any file holds, and small enough that a count of bytes cannot overflow. */
+static const uint64_t bz_most_stored_elements = (uint64_t)1 << 48;
+
 typedef struct {
   const char *what; /* For messages: "tensor 'a'". */
   Dtype dtype;

@@ -19,9 +19,19 @@ static int character_length(const char *text) {
   return code >= lowest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
 }
 
-bool bz_is_utf8(const char *text) {
-  for (int length; *text; text += length)
-    if (!(length = character_length(text))) return false;
+int bz_compare_texts(String a, String b) {
+  int order = memcmp(a.data, b.data, MIN(a.size, b.size));
+  return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+String bz_copy_text(Scope *s, const char *data, size_t size) {
+  char *copy = bz_alloc(s, size + 1);
+  return copy ? (String){memcpy(copy, data, size), size} : bz_text("");
+}
+
+bool bz_is_utf8(String text) {
+  for (size_t at = 0, length; at < text.size; at += length)
+    if (!(length = (size_t)character_length(text.data + at))) return false;
   return true;
 }
 
@@ -38,10 +48,10 @@ const char *bz_format(Scope *s, const char *format, ...) {
   return text;
 }
 
-const char *bz_printable(Scope *s, const char *text) {
-  char *copy = bz_alloc(s, 4 * strlen(text) + 1), *to = copy;
+static const char *printable(Scope *s, const char *text, size_t size) {
+  char *copy = bz_alloc(s, 4 * size + 1), *to = copy;
   if (!copy) return "";
-  while (*text) {
+  for (const char *end = text + size; text < end;) {
     unsigned char first = (unsigned char)*text;
     int length = first < ' ' || first == 0x7f ? 0 : character_length(text);
     to = length ? mempcpy(to, text, (size_t)length) : to + sprintf(to, "\\x%02x", first);
@@ -50,8 +60,10 @@ const char *bz_printable(Scope *s, const char *text) {
   return copy;
 }
 
-const char *bz_quoted(Scope *s, const char *text) {
-  text = bz_printable(s, text);
+const char *bz_printable(Scope *s, const char *text) { return printable(s, text, strlen(text)); }
+
+const char *bz_quoted_text(Scope *s, String raw) {
+  const char *text = printable(s, raw.data, raw.size);
   size_t length = strlen(text);
   if (length <= LONGEST_QUOTE) return bz_format(s, "'%s'", text);
   int head = LONGEST_QUOTE / 4;

@@ -156,6 +156,7 @@ void write_sample_files(void) {
   mlx_io_gguf gguf = new_gguf("f32 2 2");
   Value exporter = {.pointer = new_exporter("function", "double").ctx};
   mlx_save("file.npy", sample_array("f32 2 2"));
+  braze_save_npz("file.npz", arrays, true);
   mlx_save_safetensors("file.safetensors", arrays, metadata);
   mlx_save_gguf("file.gguf", gguf);
   use_exporter(&exporter);
@@ -189,7 +190,7 @@ const Kind handle_kinds[] = {
     KIND(fast_cuda_kernel_config, "new", NULL),
     KIND(fast_metal_kernel, "new", NULL),
     KIND(fast_cuda_kernel, "new", NULL),
-    KIND(io_reader, "file.npy|file.safetensors|new|no callbacks", NULL),
+    KIND(io_reader, "file.npy|file.npz|file.safetensors|new|no callbacks", NULL),
     KIND(io_writer, "new|file.npy|no callbacks", NULL),
     KIND(io_gguf, STORED, NULL),
     KIND(function_exporter, "double|fail|nothing|no vector|placeholder f32 2 2", use_exporter),

@@ -139,6 +139,7 @@ const Kind plain_kinds[] = {
     {"int", INTS, make_int, .size = sizeof(int)},
     {"int64_t", WIDE, make_wide, .size = sizeof(int64_t)},
     {"uint64_t", WIDE, make_wide, .size = sizeof(uint64_t)},
+    {"uint8_t", "0", make_wide, .size = sizeof(uint8_t)},
     {"uintptr_t", WIDE, make_wide},
     {"size_t", WIDE, make_wide},
     {"float", REALS, make_float},
@@ -153,10 +154,11 @@ const Kind plain_kinds[] = {
 
     {"int[]", INT_LISTS, .item = "int"},
     {"int64_t[]", "1||0|1,1|2,1|-1,-1|" ONES_32 ",1|null|endless", .item = "int64_t"},
+    {"uint8_t[]", "97||97,0,255|null|endless", .item = "uint8_t"},
     {"uint64_t[]", "1||1,2|null|endless", .item = "uint64_t"},
     {"text[]", "a||a,b|a,null|null|endless", .item = "text"},
 
-    TEXT("@(file|path)", "new|file.npy|file.safetensors|file.gguf|function|missing/file|."),
+    TEXT("@(file|path)", "new|file.npy|file.npz|file.safetensors|file.gguf|function|missing/file|."),
     TEXT("mode", "affine|mxfp4|mxfp8|nvfp4|constant|edge|reflect|symmetric|wrap"),
     TEXT("mask_mode", "|causal|array"),
     TEXT("subscripts", "ij,jk|ij->ji|ii|ii->i|...,...|i...,...i->...|->|,|ij,jk->q|ij->ii|ijk|i.j|......|ij,jk->ik->"),

@@ -5,6 +5,7 @@ file(GLOB support CONFIGURE_DEPENDS ../support/*.c)
 # library's objects.
 set(left_out "/(support/[^/]*|base/[^/]*|(seat|cgroup)[.]c[.]o)$")
 add_executable(braze-faults ${own} ${support} "$<FILTER:$<TARGET_OBJECTS:braze-tests>,EXCLUDE,${left_out}>")
+target_compile_definitions(braze-faults PRIVATE TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data/")
 add_dependencies(braze-faults braze-tests)
 target_include_directories(braze-faults PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(braze-faults PRIVATE $<TARGET_PROPERTY:braze-tests,LINK_LIBRARIES> ${CMAKE_DL_LIBS})

@@ -71,8 +71,9 @@ __attribute__((constructor)) static void set_up(void) {
 
 /* ---- The stand-ins ---- */
 
-/* LeakSanitizer overlooks what the loader keeps, but only when the loader is the immediate caller. */
-const char *__lsan_default_suppressions(void) { return "leak:ld-linux"; }
+/* LeakSanitizer overlooks what the loader keeps, but only when the loader is the immediate caller.
+ * faults_files.c bounds what libzip loses. */
+const char *__lsan_default_suppressions(void) { return "leak:ld-linux\nleak:libzip"; }
 const char *__lsan_default_options(void) { return "print_suppressions=0"; }
 
 EARLY void *real_malloc(size_t size) { return NEXT(malloc)(size); }

@@ -1,4 +1,5 @@
 /* Saving, loading and exporting, while memory is refused. */
+#include "braze/io.h"
 #include "support/control.h"
 #include "support/exported.h"
 #include "survive.h"
@@ -30,6 +31,29 @@ PROGRAM(npy_through_a_writer_and_a_reader, FLOATS(2, 3)) {
   OK(mlx_io_reader_free(reader));
   CHECK_EQUAL(memory.frees, !!writer.ctx + !!reader.ctx);
   return ARRAYS(copy);
+}
+
+static Arrays through_npz(Arrays x, void *unused) {
+  mlx_map_string_to_array arrays = OWN(mlx_map_string_to_array_new());
+  OR_GIVE_UP(mlx_map_string_to_array_insert(arrays, "é", x.at[0]) ||
+             mlx_map_string_to_array_insert(arrays, "b", x.at[1]) || braze_save_npz(scratch("a.npz"), arrays, true) ||
+             braze_load_npz(&arrays, scratch("a.npz"), test_stream));
+  return ARRAYS(GET(mlx_array, mlx_map_string_to_array_get, arrays, "é"),
+                GET(mlx_array, mlx_map_string_to_array_get, arrays, "b"));
+}
+
+static Arrays load_each_method(Arrays x, void *unused) {
+  mlx_map_string_to_array arrays = OWN(mlx_map_string_to_array_new());
+  OR_GIVE_UP(!arrays.ctx || braze_load_npz(&arrays, TEST_DATA "methods.npz", test_stream));
+  return ARRAYS(GET(mlx_array, mlx_map_string_to_array_get, arrays, "bzip2"),
+                GET(mlx_array, mlx_map_string_to_array_get, arrays, "lzma"));
+}
+
+/* libzip 1.7 loses one block of its own if it cannot set up a member's checksum. */
+TEST(npz) {
+  enum { LIBZIP_LEAK = 160 };
+  survive_leaking("npz", closure_with(through_npz, NULL), ARRAYS(FLOATS(2, 3), I32("[1, 2]")), LIBZIP_LEAK);
+  survive_leaking("each method", closure_with(load_each_method, NULL), NO_ARRAYS, LIBZIP_LEAK);
 }
 
 PROGRAM(safetensors, FLOATS(2, 3), I32("[1, 2]")) {

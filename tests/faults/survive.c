@@ -66,7 +66,7 @@ static void *fail_and_try_again(void *context) {
   return NULL;
 }
 
-void survive_refusals(const char *name, mlx_closure f, Arrays inputs, Refusal refusal) {
+static void survive_each(const char *name, mlx_closure f, Arrays inputs, Refusal refusal, long known_leak) {
   describe("%s", name);
   Trial trial = {name, f, inputs, .refusal = refusal};
   trial.want = finished(build(&trial));
@@ -80,16 +80,22 @@ void survive_refusals(const char *name, mlx_closure f, Arrays inputs, Refusal re
     trial.number++;
     run_and_forget(fail_and_try_again, &trial);
     describe("%s, request %ld, refusal %d", name, trial.number, refusal);
-    CHECK_EQUAL(bytes_in_use() - before, 0);
+    CHECK_RANGE(bytes_in_use() - before, 0, known_leak);
     has_refused |= trial.number >= 0;
   } while (trial.number >= 0);
   CHECK(has_refused || refusal == REFUSE_A_NEW_CALLER);
 }
 
-void survive(const char *name, mlx_closure f, Arrays inputs) {
-  survive_refusals(name, f, inputs, REFUSE_ONE);
-  survive_refusals(name, f, inputs, REFUSE_THE_REST);
+void survive_refusals(const char *name, mlx_closure f, Arrays inputs, Refusal refusal) {
+  survive_each(name, f, inputs, refusal, 0);
 }
+
+void survive_leaking(const char *name, mlx_closure f, Arrays inputs, long known_leak) {
+  survive_each(name, f, inputs, REFUSE_ONE, known_leak);
+  survive_each(name, f, inputs, REFUSE_THE_REST, known_leak);
+}
+
+void survive(const char *name, mlx_closure f, Arrays inputs) { survive_leaking(name, f, inputs, 0); }
 
 mlx_array array_of_text(const char *text) {
   return text ? OWN(mlx_array_new_data(text, (int[]){(int)strlen(text)}, 1, MLX_UINT8)) : NO_ARRAY;

@@ -12,6 +12,8 @@ void survive_refusals(const char *name, mlx_closure f, Arrays inputs, Refusal re
 
 /* Each request alone, and then each with all that follow it. */
 void survive(const char *name, mlx_closure f, Arrays inputs);
+/* The same, where another library loses up to that many bytes when one of its own requests is refused. */
+void survive_leaking(const char *name, mlx_closure f, Arrays inputs, long known_leak);
 
 /* A test of a Body, which sees its inputs as x. */
 #define PROGRAM(name, ...)                                                             \

@@ -1,17 +1,6 @@
 /* The tensors of a safetensors file that loads must evaluate, and a reader must give the same ones. */
 #include "target.h"
 
-/* Compares them with their `twins`, if there are any. */
-static void read_tensors(mlx_map_string_to_array tensors, mlx_map_string_to_array twins) {
-  mlx_map_string_to_array_iterator it = mlx_map_string_to_array_iterator_new(tensors);
-  const char *name;
-  for (mlx_array x = {0}; mlx_map_string_to_array_iterator_next(&name, &x, it) == 0; x = NO_ARRAY) {
-    read_through(OWN(x));
-    if (twins.ctx) expect_identical(x, GET(mlx_array, mlx_map_string_to_array_get, twins, name));
-  }
-  mlx_map_string_to_array_iterator_free(it);
-}
-
 static void try_file(Blob file) {
   mlx_map_string_to_array from_path = {0}, from_reader = {0};
   mlx_map_string_to_string metadata = OWN(mlx_map_string_to_string_new());

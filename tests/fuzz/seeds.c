@@ -1,4 +1,5 @@
 /* Preloaded into braze-tests, this keeps whatever the tests give to a parser, in the folder that SEEDS names. */
+#include "braze/io.h"
 #include "mlx/c/mlx.h"
 
 #include <dlfcn.h>
@@ -35,6 +36,11 @@ static void keep_file(const char *path) {
 int mlx_load(mlx_array *res, const char *file, const mlx_stream s) {
   keep_file(file);
   return ORIGINAL(mlx_load)(res, file, s);
+}
+
+int braze_load_npz(mlx_map_string_to_array *res, const char *file, const mlx_stream s) {
+  keep_file(file);
+  return ORIGINAL(braze_load_npz)(res, file, s);
 }
 
 int mlx_load_safetensors(mlx_map_string_to_array *res_0, mlx_map_string_to_string *res_1, const char *file,

@@ -1,5 +1,7 @@
 #include "target.h"
 
+#include "braze/io.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -87,4 +89,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   CHECK_RANGE(peak, 0, MOST_MEMORY);
   if (end_test() > 0) abort();
   return 0;
+}
+
+void read_tensors(mlx_map_string_to_array tensors, mlx_map_string_to_array twins) {
+  mlx_vector_string names = OWN(mlx_vector_string_new());
+  mlx_vector_array arrays = OWN(mlx_vector_array_new()), others = OWN(mlx_vector_array_new());
+  OK(braze_map_string_to_array_items(&names, &arrays, tensors));
+  if (twins.ctx) OK(braze_map_string_to_array_items(&names, &others, twins));
+  for (size_t i = 0; i < mlx_vector_array_size(arrays); i++) {
+    mlx_array x = GET(mlx_array, mlx_vector_array_get, arrays, i);
+    read_through(x);
+    if (twins.ctx) expect_identical(x, GET(mlx_array, mlx_vector_array_get, others, i));
+  }
 }

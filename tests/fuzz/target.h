@@ -18,6 +18,8 @@ Blob with_header_to(Blob contents, size_t place, size_t width, const char *end);
 bool accepted(int status);
 /* The array must evaluate. Reads all of it, for the sanitizer to see. */
 void read_through(mlx_array x);
+/* Reads through each array of a map, and compares it with its namesake in `twins` unless that handle is empty. */
+void read_tensors(mlx_map_string_to_array tensors, mlx_map_string_to_array twins);
 /* They must have the same dtype, shape and bytes. Their rank may be more than a Shape holds. */
 void expect_identical(mlx_array a, mlx_array b);
 /* Values from -2 to 2, or from 0 if the dtype is not a float's, so that they serve as indices. */

@@ -1,5 +1,6 @@
-"""Compiles, differentiates and factors. Prints the files that the process has mapped before and after LAPACK's turn."""
+"""Compiles, differentiates, factors and saves. Prints the files that are mapped before and after the last two."""
 
+import io
 import json
 from pathlib import Path
 
@@ -21,4 +22,6 @@ spectrum = mx.array([1.0] * 39 + [41.0])
 assert mx.allclose(mx.linalg.inv(a) @ a, mx.eye(40), atol=1e-4)
 assert mx.allclose(mx.linalg.eigvalsh(a), spectrum, atol=1e-4)
 assert mx.allclose(mx.linalg.svd(a)[1], spectrum[::-1], atol=1e-4)
+mx.savez_compressed(archive := io.BytesIO(), a=a)
+assert mx.array_equal(mx.load(archive, "npz")["a"], a)
 print(json.dumps([before, mapped()]))

@@ -38,7 +38,7 @@ def decoys(tmp_path):
     """Empty files, which hide the system's libraries when they are on LD_LIBRARY_PATH."""
     folder = tmp_path / "decoys"
     folder.mkdir()
-    for name in ("libopenblas.so.0", "liblapack.so.3", "libsleef.so.3", "libjansson.so.4"):
+    for name in ("libopenblas.so.0", "liblapack.so.3", "libsleef.so.3", "libyajl.so.2", "libzip.so.4"):
         (folder / name).touch()
     return folder
 
@@ -60,10 +60,10 @@ def are_all_within(folder, files):
     return bool(files) and all(file.is_relative_to(folder) for file in files)
 
 
-def test_the_wheel_prefers_its_own_libraries_and_opens_lapack_only_when_needed(installed):
+def test_the_wheel_prefers_its_own_libraries_and_opens_lapack_and_libzip_only_when_needed(installed):
     before, after = run_program(installed)
-    assert matching(LAPACK, before) == []
-    for pattern in (LAPACK, "libsleef", "libjansson"):
+    assert matching(f"{LAPACK}|libzip", before) == []
+    for pattern in (LAPACK, "libsleef", "libyajl", "libzip"):
         assert are_all_within(installed, matching(pattern, after))
 
 
@@ -85,11 +85,11 @@ def test_the_user_can_choose_another_lapack(installed):
 def test_each_library_in_the_wheel_has_its_licence(wheel):
     with ZipFile(wheel) as archive:
         names = archive.namelist()
-        libraries = {re.match("lib(?:scipy_)?([a-z]+)", file.name)[1] for file in matching(r"/lib[^/]*\.so", names)}
+        libraries = {re.match("lib(?:scipy_)?([a-z0-9]+)", file.name)[1] for file in matching(r"/lib[^/]*\.so", names)}
         licences = {file.stem: archive.read(str(file)).decode() for file in matching("/licenses/.", names)}
-    assert libraries == {"openblas", "sleef", "jansson"}
+    assert libraries == {"openblas", "sleef", "yajl", "zip", "crypto", "bz2", "lzma"}
     for library in libraries:
-        assert library in licences[library].lower()
+        assert {"crypto": "openssl", "bz2": "bzip2"}.get(library, library) in licences[library].lower()
 
 
 def test_pip_installs_the_last_commit_from_git(environment):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import io
 import os
 
 from . import _core
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 class Channel:
     """Moves data for the library, on any thread. The file's own exception is kept, and raised on leaving a `with`."""
 
-    def __init__(self, move: Callable[[memoryview, int], None]) -> None:
+    def __init__(self, file: object, move: Callable[[memoryview, int], None]) -> None:
+        name = getattr(file, "name", None)
+        self.name = os.fsencode(name) if isinstance(name, str | bytes | os.PathLike) else None
         self._move = move
         self._lock = _thread.allocate_lock()
         self._error: BaseException | None = None
@@ -49,7 +52,7 @@ def is_path(op: str, file: object, method: str) -> bool:
     return False
 
 
-def read(loader: Callable[..., Any], file: Any, size: int | None = None) -> Any:
+def read(loader: Callable[..., Any], file: Any) -> Any:
     """A path is read when its arrays are needed. A file object is read at once, and left after what was read."""
     if is_path("load", file, "read"):
         return loader(os.fsencode(file))
@@ -67,27 +70,35 @@ def read(loader: Callable[..., Any], file: Any, size: int | None = None) -> Any:
             done += len(piece)
         end = max(end, start + offset + done)
 
-    if size is None:
-        file.seek(0, os.SEEK_END)
-        size = max(file.tell() - start, 0)
-    with Channel(fill) as channel:
+    file.seek(0, os.SEEK_END)
+    size = max(file.tell() - start, 0)
+    with Channel(file, fill) as channel:
         loaded = loader(channel, size)
         _core.eval(loaded)
     file.seek(end)
     return loaded
 
 
+def _write_some(op: str, file: Any, piece: bytes) -> int:
+    """A raw file may take only a part, and gives None for nothing. Other objects may give None for everything."""
+    count = file.write(piece)
+    if count is None and not isinstance(file, io.RawIOBase):
+        return len(piece)
+    if not count:
+        raise BlockingIOError(f"[{op}] the file took none of {len(piece)} bytes")
+    return int(count)
+
+
 def write(op: str, saver: Callable[..., None], file: Any, *contents: object) -> None:
+    _core.eval(contents)
     if is_path(op, file, "write"):
-        _core.eval(contents)
         return saver(os.fsencode(file), *contents)
 
     def drain(buffer: memoryview, offset: int) -> None:
-        done = 0
+        done, size = 0, PIECE
         while done < len(buffer):
-            piece = bytes(buffer[done : done + PIECE])
-            done += file.write(piece) or len(piece)  # A raw file may take only a part.
+            count = _write_some(op, file, bytes(buffer[done : done + size]))
+            done, size = done + count, min(2 * count, PIECE)  # So that short writes do not copy the rest each time.
 
-    _core.eval(contents)
-    with Channel(drain) as channel:
+    with Channel(file, drain) as channel:
         return saver(channel, *contents)

@@ -41,9 +41,9 @@ def load(
             raise ValueError(f"[load] the format {format} has no metadata")
         if format == "npy":
             return read(_core._load_npy, file)
-        from . import _npz
-
-        return _npz.load(file)
+        if not is_path("load", file, "read"):
+            file.seek(0)  # An archive is found from the end of the whole file, as NumPy and MLX find it.
+        return read(_core._load_npz, file)
     if format == "safetensors":
         loaded = read(_core._load_safetensors, file)
     elif format == "gguf":
@@ -68,13 +68,13 @@ def _checked(op: str, entries: Any, kinds: type | tuple[type, ...], error: type[
 
 
 def _save_npz(file: Any, unnamed: tuple[array, ...], named: dict[str, array], compressed: bool) -> None:
-    from . import _npz
-
     numbered = {f"arr_{i}": value for i, value in enumerate(unnamed)}
     if clashes := numbered.keys() & named.keys():
         raise ValueError(f"[savez] the names {sorted(clashes)} belong to arrays that were given without names")
     arrays = _checked("savez", numbered | named, array, RuntimeError)
-    _npz.save(file, arrays, compressed)
+    write("savez", _core._save_npz, file, arrays, compressed)
+    if hasattr(file, "flush"):
+        file.flush()
 
 
 def savez(file: File, *args: array, **kwargs: array) -> None:

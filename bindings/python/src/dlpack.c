@@ -61,10 +61,22 @@ static mlx_array from_tensor(Call *c, const Tensor *tensor, mlx_optional_dtype d
   return from_foreign(c, &memory, dtype);
 }
 
+/* DLPack has no words for what PyTorch keeps beside a tensor's memory. It refuses to export one that records a gradient
+ * or awaits conjugation, and exports one that awaits negation with the wrong sign. These methods give a plain tensor,
+ * and copy only what they must. */
+static PyObject *plain_tensor(Call *c, PyObject *object) {
+  static const char *const methods[] = {"detach", "resolve_conj", "resolve_neg"};
+  if (!PyObject_HasAttrString(object, "resolve_neg")) return object;
+  for (size_t i = 0; object && i < COUNT(methods); i++)
+    object = own_object(c, PyObject_CallMethod(object, methods[i], NULL));
+  return object;
+}
+
 /* Exporters from before version 1 take no arguments. */
 static PyObject *request_capsule(Call *c, PyObject *object) {
   if (PyCapsule_CheckExact(object)) return object;
-  PyObject *method = own_object(c, PyObject_GetAttrString(object, "__dlpack__"));
+  PyObject *tensor = plain_tensor(c, object);
+  PyObject *method = tensor ? own_object(c, PyObject_GetAttrString(tensor, "__dlpack__")) : NULL;
   PyObject *options = method ? own_object(c, Py_BuildValue("{s(ii)}", "max_version", 1, 0)) : NULL;
   if (!options) return NULL;
   PyObject *capsule = PyObject_VectorcallDict(method, NULL, 0, options);

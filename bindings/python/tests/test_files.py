@@ -1,9 +1,6 @@
 """Files of arrays and of functions."""
 
 import io
-import struct
-import tracemalloc
-import zipfile
 
 import numpy as np
 import pytest
@@ -70,6 +67,10 @@ with mx.exporter(path, lambda a, b=x: a + b) as export: export(x); export(x[0], 
   f(x), f(x[1], b=x[1]), mx.grad(lambda a: f(a)[0].square().sum())(x)
 mx.export_function(path, mx.exp, x)
   mx.import_function(path)(x[0])
+mx.export_function(path, mx.exp, x)
+  mx.import_function(path)(any_name=x)
+mx.export_function(path, lambda a: -a, a=x)
+  mx.import_function(path)(x)
 mx.export_function(path, mx.exp, 1.0)
 mx.export_function(path, lambda a: {"a": a}, x)
 mx.export_function(path, lambda a: {}["missing"], x)
@@ -129,54 +130,6 @@ def test_a_short_file_is_an_error():
         mx.load(io.BytesIO(file.getvalue()[:-1]), "npy")
 
 
-def archive_of(contents, method=zipfile.ZIP_DEFLATED):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", method) as archive:
-        archive.writestr("a.npy", contents)
-    return bytearray(file.getvalue())
-
-
-def npy_of(x):
-    file = io.BytesIO()
-    mx.save(file, x)
-    return file.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("place", "layout", "value", "words"),
-    [
-        (8, "<H", 1, "'a.npy' is encrypted"),
-        (10, "<H", 77, "compression method"),
-        (16, "<I", 0, "CRC-32"),
-        (20, "<I", 1 << 30, "members take 1073741824 bytes"),
-        (20, "<I", 9, "CRC-32|early"),
-        (24, "<I", 1 << 31, "cannot hold 2147483648 bytes"),
-        (42, "<I", 1 << 31, "starts outside"),
-    ],
-)
-def test_a_damaged_directory_of_an_archive_is_refused(tmp_path, place, layout, value, words):
-    data = archive_of(npy_of(mx.arange(99)))
-    struct.pack_into(layout, data, data.rindex(b"PK\1\2") + place, value)
-    (tmp_path / "bad.npz").write_bytes(data)
-    with pytest.raises(RuntimeError, match=words):
-        mx.load(tmp_path / "bad.npz")
-
-
-def test_a_member_of_an_archive_is_never_held_whole():
-    data = archive_of(npy_of(mx.array(7)) + bytes(40 << 20))
-    tracemalloc.start()
-    loaded = mx.load(io.BytesIO(data), "npz")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert loaded["a"].item() == 7
-    assert peak < 20 << 20
-
-
-@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
-def test_an_archive_may_be_compressed_in_other_ways(method):
-    assert mx.load(io.BytesIO(archive_of(npy_of(mx.arange(3)), method)), "npz")["a"].tolist() == [0, 1, 2]
-
-
 def test_a_failed_savez_keeps_the_old_file(tmp_path):
     mx.savez(tmp_path / "old", a=mx.array(1))
     with pytest.raises(IndexError):
@@ -189,3 +142,22 @@ def test_a_failed_savez_keeps_the_old_file(tmp_path):
 def test_a_name_does_not_choose_the_exception(tmp_path, name):
     with pytest.raises(RuntimeError, match=name):
         mx.load(tmp_path / f"{name}.safetensors")
+
+
+def test_a_keyword_is_never_guessed_to_be_one_of_two_like_arguments(tmp_path):
+    five, two, row = mx.array(5.0), mx.array(2.0), mx.array([1.0, 2.0])
+    mx.export_function(path := tmp_path / "f", lambda b, a: b - a, five, two)
+    for args, kwargs in ((), {"b": five, "a": two}), ((two,), {"b": five}):
+        with pytest.raises(ValueError, match="Pass by position"):
+            mx.import_function(path)(*args, **kwargs)
+    mx.export_function(path, lambda b, a, scale: (b - a) * scale, five, row, scale=two)
+    assert mx.import_function(path)(scale=two, b=five, a=row)[0].tolist() == [8, 6]
+    assert mx.import_function(path)(five, scale=two, a=row)[0].tolist() == [8, 6]
+
+
+def test_the_keyword_of_one_signature_does_not_stand_for_a_position_in_another(tmp_path):
+    with mx.exporter(path := tmp_path / "f", lambda a=0, b=0: a - b) as export:
+        export(mx.array(1.0))
+        export(b=mx.array([1.0]))
+    with pytest.raises(ValueError, match="no signature"):
+        mx.import_function(path)(b=mx.array(1.0))

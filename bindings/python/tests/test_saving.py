@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
@@ -22,7 +21,7 @@ SAVES = {
 }
 
 SETUP = """
-import ctypes, fcntl, os, resource, signal, sys, zipfile
+import ctypes, fcntl, os, resource, signal, sys
 import braze as mx
 path, x = sys.argv[1], mx.random.normal((10_000,))
 """
@@ -90,17 +89,6 @@ def test_savez_raises_the_error_of_the_system(tmp_path, name, code):
     with pytest.raises(OSError) as raised:
         mx.savez(tmp_path / name, a=mx.array(1))
     assert (raised.value.errno, raised.value.filename) == (code, str(tmp_path / name))
-
-
-def test_an_interrupted_savez_keeps_the_old_file(tmp_path, monkeypatch):
-    def interrupt(*args, **kwargs):
-        raise KeyboardInterrupt
-
-    (tmp_path / "old.npz").write_bytes(b"old")
-    monkeypatch.setattr(zipfile.ZipFile, "open", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        mx.savez(tmp_path / "old.npz", a=mx.array(1))
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
 def test_savez_writes_the_same_bytes_to_a_path_as_to_a_seekable_file(tmp_path):

@@ -3,7 +3,7 @@
 
 /* `move(buffer, offset)` fills or drains the buffer. It raises nothing, and gives whether it succeeded. */
 typedef struct {
-  PyObject *move;
+  PyObject *move, *name;
   size_t position, size;
   _Atomic bool failed;
 } Channel;
@@ -43,7 +43,13 @@ static void write_next(void *channel, const char *data, size_t count) {
   move_data(channel, (char *)data, count, 0, PyBUF_READ);
 }
 
+static const char *label(void *channel) {
+  PyObject *name = ((Channel *)channel)->name;
+  return PyBytes_Check(name) ? PyBytes_AS_STRING(name) : NULL;
+}
+
 static void free_channel(void *channel) {
+  release_object(((Channel *)channel)->name);
   release_object(((Channel *)channel)->move);
   free(channel);
 }
@@ -54,12 +60,14 @@ static const mlx_io_vtable channel_vtable = {.good = is_good,
                                              .read = read_next,
                                              .read_at_offset = read_at,
                                              .write = write_next,
+                                             .label = label,
                                              .free = free_channel};
 
 static Channel *new_channel(Call *c, PyObject *move, size_t size) {
+  PyObject *name = c->failed ? NULL : own_object(c, PyObject_GetAttrString(move, "name"));
   Channel *channel = c->failed ? NULL : malloc(sizeof *channel);
   if (!channel) return (Channel *)fail(c, PyExc_MemoryError, "out of memory");
-  *channel = (Channel){.move = Py_NewRef(move), .size = size};
+  *channel = (Channel){.move = Py_NewRef(move), .name = Py_NewRef(name), .size = size};
   return channel;
 }
 

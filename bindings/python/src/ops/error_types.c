@@ -9,7 +9,9 @@ typedef struct {
 
 static const Rule rules[] = {
     /* These come first, since their messages quote names from files, which might match any phrase. */
-    {" load_gguf ", "No such file", &PyExc_ValueError},
+    {" load_gguf load_npz ", "No such file", &PyExc_ValueError},
+    {" load_npz ", "': it is not a zip archive", &PyExc_ValueError},
+    {" load_npz save_npz ", "", &PyExc_RuntimeError},
     {" load load_gguf load_safetensors save save_gguf save_safetensors import_function ", "", &PyExc_RuntimeError},
     {" flatten slice slice_update tensordot  ", "is out of range for an array", &PyExc_ValueError},
     {" argpartition partition ", "is out of range for axis", &PyExc_ValueError},

@@ -56,7 +56,7 @@ OP("_import(path: bytes, /) -> object", "The function in a file.") {
 OP("_imported_metadata(function: object, /) -> str", "The text that was saved with a function.") {
   mlx_string text = own_string(c, mlx_string_new_data(""));
   if (c->failed || !check(c, braze_imported_function_metadata(&text, imported_function_in(a[0].object)))) return NULL;
-  return new_text(mlx_string_data(text));
+  return new_text(c, text);
 }
 
 OP("_call_imported(function: object, " ARGUMENTS " -> tuple[array, ...]", "The results of an imported function.") {
@@ -75,5 +75,5 @@ OP("_dot(" ARGUMENTS " -> str", "The graph behind the arrays for Graphviz, with 
   FILE *memory = c->failed ? NULL : open_memstream(&text, &length);
   if (memory) check(c, mlx_export_to_dot(memory, namer, a[0].arrays));
   if (!memory || fclose(memory)) fail(c, PyExc_MemoryError, "out of memory");
-  return own(c, free, text) ? new_text(text) : NULL;
+  return own(c, free, text) ? PyUnicode_FromStringAndSize(text, (Py_ssize_t)length) : NULL;
 }

@@ -20,24 +20,25 @@ OP("_save_npy(target: object, arr: array, /) -> None", "Write an npy file.") {
   return give_none(c, !UNLOCKED(path ? mlx_save(path, x) : mlx_save_writer(writer, x)));
 }
 
-/* ---- npz, which braze/_npz.py writes ---- */
+/* ---- npz ---- */
 
-/* An exception stays set, and so becomes the call's. */
-static int fill_file(int descriptor, void *fill) {
-  PyGILState_STATE state = PyGILState_Ensure();
-  PyObject *done = PyObject_CallFunction(fill, "i", descriptor);
-  int failed = !done;
-  Py_XDECREF(done);
-  PyGILState_Release(state);
-  return failed;
+OP("_load_npz(source: object, size: object = 0, /) -> dict[str, array]", "Read the arrays of an npz archive.") {
+  mlx_map_string_to_array arrays = own_map_string_to_array(c, mlx_map_string_to_array_new());
+  const char *path = path_of(c, a[0].object);
+  mlx_io_reader reader = path ? (mlx_io_reader){NULL} : reader_for(c, a[0].object, a[1].object);
+  UNLOCKED(path ? braze_load_npz(&arrays, path, c->stream) : braze_load_npz_reader(&arrays, reader, c->stream));
+  PyObject *dict = array_dict(c, arrays);
+  return c->failed ? NULL : Py_NewRef(dict);
 }
 
-OP("_replace_file(path: bytes, fill: object, /) -> None",
-   "Save what `fill` writes to a descriptor. The system's refusals are OSErrors, as from `open`.") {
+OP("_save_npz(target: object, arrays: dict[str, array], compressed: bool, /) -> None",
+   "Write an npz archive. The system's refusals are OSErrors, as from `open`.") {
+  mlx_map_string_to_array arrays = array_map(c, a[1].object);
   const char *path = path_of(c, a[0].object);
+  mlx_io_writer writer = path ? (mlx_io_writer){NULL} : writer_for(c, a[0].object);
   if (c->failed) return NULL;
   PyThreadState *thread = PyEval_SaveThread();
-  int status = braze_replace_file(path, fill_file, a[1].object);
+  int status = path ? braze_save_npz(path, arrays, a[2].flag) : braze_save_npz_writer(writer, arrays, a[2].flag);
   PyEval_RestoreThread(thread);
   if (status && errno) PyErr_SetFromErrnoWithFilename(PyExc_OSError, path);
   return give_none(c, status);
@@ -48,16 +49,10 @@ OP("_replace_file(path: bytes, fill: object, /) -> None",
 OWNED(map_string_to_string)
 
 static PyObject *text_dict(Call *c, mlx_map_string_to_string map) {
-  PyObject *dict = own_object(c, PyDict_New());
-  if (!dict) return NULL;
-  mlx_map_string_to_string_iterator entries = mlx_map_string_to_string_iterator_new(map);
-  const char *key, *value;
-  int status = 0;
-  while (!c->failed && !(status = mlx_map_string_to_string_iterator_next(&key, &value, entries)))
-    put(c, dict, key, new_text(value));
-  check(c, status == 1);
-  mlx_map_string_to_string_iterator_free(entries);
-  return dict;
+  mlx_vector_string keys = {NULL}, values = {NULL};
+  if (c->failed || !check(c, braze_map_string_to_string_items(&keys, &values, map))) return NULL;
+  keys = own_vector_string(c, keys);
+  return dict_of(c, keys, text_list(c, own_vector_string(c, values)));
 }
 
 OP("_load_safetensors(source: object, size: object = 0, /) -> tuple[dict[str, array], dict[str, str]]",
@@ -78,7 +73,7 @@ OP("_save_safetensors(target: object, arrays: dict[str, array], metadata: dict[s
   mlx_map_string_to_string notes = own_map_string_to_string(c, mlx_map_string_to_string_new());
   PyObject *key, *value;
 
-  FOR_ITEMS(a[2].object) check(c, mlx_map_string_to_string_insert(notes, text_of(c, key), text_of(c, value)));
+  FOR_ITEMS(a[2].object) check(c, braze_map_string_to_string_insert(notes, string_of(c, key), string_of(c, value)));
   const char *path = path_of(c, a[0].object);
   mlx_io_writer writer = path ? (mlx_io_writer){NULL} : writer_for(c, a[0].object);
   return give_none(c, !UNLOCKED(path ? mlx_save_safetensors(path, arrays, notes)
@@ -88,24 +83,15 @@ OP("_save_safetensors(target: object, arrays: dict[str, array], metadata: dict[s
 /* ---- GGUF ---- */
 
 OWNED(io_gguf)
-OWNED(vector_string)
-
-static const char *text_at(Call *c, mlx_vector_string texts, size_t index) {
-  char *text = NULL;
-  return check(c, mlx_vector_string_get(&text, texts, index)) ? text : "";
-}
 
 static PyObject *new_gguf_note(Call *c, mlx_io_gguf file, const char *key) {
   mlx_array x = NO_ARRAY;
   if (!mlx_io_gguf_get_metadata_array(&x, file, key)) return wrap_array(x);
   mlx_string text = own_string(c, mlx_string_new_data(""));
-  if (!c->failed && !mlx_io_gguf_get_metadata_string(&text, file, key)) return new_text(mlx_string_data(text));
+  if (!c->failed && !mlx_io_gguf_get_metadata_string(&text, file, key)) return new_text(c, text);
   mlx_vector_string texts = own_vector_string(c, mlx_vector_string_new());
   if (c->failed || !check(c, mlx_io_gguf_get_metadata_vector_string(&texts, file, key))) return NULL;
-  PyObject *list = PyList_New((Py_ssize_t)mlx_vector_string_size(texts));
-  for (Py_ssize_t i = 0; list && i < PyList_GET_SIZE(list); i++)
-    if (!(PySequence_Fast_ITEMS(list)[i] = new_text(text_at(c, texts, (size_t)i)))) Py_CLEAR(list);
-  return list;
+  return Py_XNewRef(text_list(c, texts));
 }
 
 static PyObject *new_gguf_tensor(Call *c, mlx_io_gguf file, const char *key) {
@@ -115,14 +101,15 @@ static PyObject *new_gguf_tensor(Call *c, mlx_io_gguf file, const char *key) {
 
 static PyObject *gguf_dict(Call *c, mlx_io_gguf file, int (*list_keys)(mlx_vector_string *, mlx_io_gguf),
                            PyObject *(*new_value)(Call *, mlx_io_gguf, const char *)) {
-  PyObject *dict = own_object(c, PyDict_New());
   mlx_vector_string keys = own_vector_string(c, mlx_vector_string_new());
   if (c->failed || !check(c, list_keys(&keys, file))) return NULL;
-  for (size_t i = 0; !c->failed && i < mlx_vector_string_size(keys); i++) {
-    const char *key = text_at(c, keys, i);
-    put(c, dict, key, new_value(c, file, key));
+  PyObject *values = own_object(c, PyList_New((Py_ssize_t)mlx_vector_string_size(keys)));
+  for (Py_ssize_t i = 0; !c->failed && i < PyList_GET_SIZE(values); i++) {
+    char *key;
+    check(c, mlx_vector_string_get(&key, keys, (size_t)i) ||
+                 !(PySequence_Fast_ITEMS(values)[i] = new_value(c, file, key)));
   }
-  return dict;
+  return dict_of(c, keys, values);
 }
 
 OP("_load_gguf(path: bytes, /) -> tuple[dict[str, array], dict[str, Any]]",
@@ -138,11 +125,8 @@ OP("_load_gguf(path: bytes, /) -> tuple[dict[str, array], dict[str, Any]]",
 static int set_gguf_note(Call *c, mlx_io_gguf file, const char *key, PyObject *value) {
   if (is_array(value)) return mlx_io_gguf_set_metadata_array(file, key, handle_of(value));
   if (!PyList_Check(value) && !PyTuple_Check(value))
-    return mlx_io_gguf_set_metadata_string(file, key, text_of(c, value));
-  mlx_vector_string texts = own_vector_string(c, mlx_vector_string_new());
-  for (Py_ssize_t i = 0; !c->failed && i < PySequence_Fast_GET_SIZE(value); i++)
-    check(c, mlx_vector_string_append_value(texts, text_of(c, PySequence_Fast_GET_ITEM(value, i))));
-  return mlx_io_gguf_set_metadata_vector_string(file, key, texts);
+    return braze_gguf_set_metadata_string(file, key, string_of(c, value));
+  return mlx_io_gguf_set_metadata_vector_string(file, key, strings_of(c, value));
 }
 
 OP("_save_gguf(path: bytes, arrays: dict[str, array], metadata: dict[str, Any], /) -> None", "Write a GGUF file.") {
