@@ -70,7 +70,7 @@ TEST(a_global_scale_keeps_tiny_values) {
 TEST(every_fp8_code_and_every_tie) {
   Host values = host_zeros(MLX_FLOAT32, SHAPE(256)), ties = host_zeros(MLX_FLOAT32, SHAPE(126)),
        even = host_zeros(MLX_UINT8, SHAPE(126));
-  for (unsigned code = 0; code < 256; code++) values.at[code] = minifloat(code, 8);
+  for (unsigned code = 0; code < 256; code++) values.at[code] = code % 128 == 127 ? NAN : minifloat(code, 8);
   for (unsigned code = 0; code < 126; code++) {
     ties.at[code] = (values.at[code] + values.at[code + 1]) / 2;
     even.at[code] = code + code % 2;
@@ -79,7 +79,7 @@ TEST(every_fp8_code_and_every_tie) {
     EXPECT_HOST(OP(mlx_from_fp8, counting(MLX_UINT8, SHAPE(256)), MLX_FLOAT32), values, 0);
     EXPECT_HOST(OP(mlx_to_fp8, array_of(ties)), even, 0);
     EXPECT(OP(mlx_to_fp8, F32("[448, 500, inf, -inf, nan, -0.0, -1]")), MLX_UINT8,
-           "[126, 126, 126, 254, 126, 128, 184]");
+           "[126, 126, 126, 254, 127, 128, 184]");
   }
 }
 

@@ -87,7 +87,7 @@ int mlx_to_fp8(mlx_array *res, const mlx_array x, const mlx_stream stream) {
   Scope s = bz_enter("to_fp8", stream);
   Node *values = bz_arg(&s, x);
   if (!bz_is_float(values->dtype)) bz_fail(&s, "needs real floats, got %s", bz_dtype_name(values->dtype));
-  return bz_leave(&s, res, bz_to_e4m3(&s, values));
+  return bz_leave(&s, res, bz_to_fp8(&s, values));
 }
 
 int mlx_from_fp8(mlx_array *res, const mlx_array x, mlx_dtype dtype, const mlx_stream stream) {
@@ -96,5 +96,5 @@ int mlx_from_fp8(mlx_array *res, const mlx_array x, mlx_dtype dtype, const mlx_s
   Dtype wanted = bz_arg_dtype(&s, dtype);
   if (codes->dtype != BZ_U8 || !bz_is_float(wanted))
     bz_fail(&s, "turns uint8 into real floats, got %s and %s", bz_dtype_name(codes->dtype), bz_dtype_name(wanted));
-  return bz_leave(&s, res, bz_astype(&s, bz_from_e4m3(&s, codes), wanted));
+  return bz_leave(&s, res, bz_astype(&s, bz_from_fp8(&s, codes), wanted));
 }

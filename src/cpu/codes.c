@@ -1,6 +1,7 @@
 /* Routines between bytes and rows of narrower codes, each of which is one little-endian stream of bits. */
 #include "base/pool.h"
 #include "cpu/routines.h"
+#include "cpu/template.h"
 
 enum { TASK_CODES = 1 << 16 };
 
@@ -22,7 +23,7 @@ static void pack(uint32_t *to, const uint8_t *from, int64_t step, int64_t count,
   }
 }
 
-static void unpack(uint8_t *to, const uint32_t *from, int64_t step, int64_t count, int bits) {
+static void unpack_stream(uint8_t *to, const uint32_t *from, int64_t step, int64_t count, int bits) {
   uint64_t pending = 0;
   for (int64_t i = 0, held = 0, words = 0; i < count; i++, held -= bits, pending >>= bits) {
     if (held < bits) {
@@ -31,6 +32,21 @@ static void unpack(uint8_t *to, const uint32_t *from, int64_t step, int64_t coun
     }
     to[i] = (uint8_t)(pending & ((1u << bits) - 1));
   }
+}
+
+/* The usual widths, in loops that are vectorised. */
+TEMPLATE void unpack_bytes(uint8_t *restrict to, const uint8_t *from, int64_t count, int bits) {
+  for (int64_t i = 0; i < count * bits / 8; i++)
+    UNROLLED for (int k = 0; k < 8 / bits; k++) to[i * (8 / bits) + k] = from[i] >> k * bits & ((1 << bits) - 1);
+}
+
+static void unpack(uint8_t *to, const uint32_t *from, int64_t step, int64_t count, int bits) {
+  if (step == 1 && bits == 4)
+    unpack_bytes(to, (const uint8_t *)from, count, 4);
+  else if (step == 1 && bits == 8)
+    unpack_bytes(to, (const uint8_t *)from, count, 8);
+  else
+    unpack_stream(to, from, step, count, bits);
 }
 
 static void run_share(void *context, int64_t task, int worker) {

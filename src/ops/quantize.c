@@ -3,6 +3,8 @@
 
 #include "ops/ops.h"
 
+#include <math.h>
+
 static Node *in_groups(Scope *s, Node *x, Format f) {
   return bz_unflatten(s, x, -1, INTS(bz_dim(s, x, -1) / f.group, f.group));
 }
@@ -86,6 +88,15 @@ Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale, Roundi
 
 /* ---- Dequantizing ---- */
 
+/* Groups are quantized in float32, so one of float16 may span more than its dtype holds. A code times its scale then
+ * overflows although the value fits, and is taken in float32. */
+static Node *affine_values(Scope *s, Node *codes, Node *scales, Node *biases) {
+  Node *product = bz_mul(s, bz_astype(s, codes, scales->dtype), scales), *values = bz_add(s, product, biases);
+  if (values->dtype != BZ_F16) return values;
+  Node *wide = bz_add(s, bz_mul(s, bz_astype(s, codes, BZ_F32), scales), biases);
+  return bz_where(s, bz_isinf(s, product), bz_astype(s, wide, BZ_F16), values);
+}
+
 Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype *dtype) {
   if (dtype && !bz_is_float(*dtype))
     return bz_fail(s, "the result must be a real float, got %s", bz_dtype_name(*dtype));
@@ -97,12 +108,25 @@ Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype 
   Node *codes = in_groups(s, bz_unpack_codes(s, w->stored[0], f.bits), f),
        *scales = bz_expand_dims(s, w->stored[1], INTS(-1));
   if (f.coding == CODING_AFFINE) {
-    Node *values =
-        bz_add(s, bz_mul(s, bz_astype(s, codes, scales->dtype), scales), bz_expand_dims(s, w->stored[2], INTS(-1)));
+    Node *values = affine_values(s, codes, scales, bz_expand_dims(s, w->stored[2], INTS(-1)));
     return ungrouped(s, bz_astype(s, values, dtype ? *dtype : values->dtype));
   }
   scales = decode_scales(s, scales, f);
   Node *values = bz_mul(s, f.bits == 4 ? bz_from_e2m1(s, codes) : bz_from_e4m3(s, codes),
                         factor ? bz_mul(s, scales, factor) : scales);
   return ungrouped(s, bz_astype(s, values, dtype ? *dtype : BZ_BF16));
+}
+
+/* ---- Plain E4M3 ---- */
+
+static Node *nan_code(Scope *s) { return bz_int_scalar(s, BZ_U8, 0x7f); }
+
+Node *bz_to_fp8(Scope *s, Node *x) {
+  Node *codes = bz_to_e4m3(s, x);
+  return bz_where(s, bz_isnan(s, x), bz_bitwise_or(s, codes, nan_code(s)), codes);
+}
+
+Node *bz_from_fp8(Scope *s, Node *codes) {
+  Node *is_nan = bz_equal(s, bz_bitwise_and(s, codes, nan_code(s)), nan_code(s));
+  return bz_where(s, is_nan, single(s, NAN), bz_from_e4m3(s, codes));
 }

@@ -11,6 +11,10 @@ Weights bz_quantize(Scope *s, Node *w, Format format, Node *global_scale, Roundi
 /* A null `dtype` is that of affine scales, and otherwise bfloat16. */
 Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype *dtype);
 
+/* Between floats and the uint8 codes of E4M3, whose highest magnitude stands for NaN. */
+Node *bz_to_fp8(Scope *s, Node *x);
+Node *bz_from_fp8(Scope *s, Node *codes);
+
 /* Either index array may be null, which stands for every matrix in turn, and pins. */
 Node *bz_gather_mm(Scope *s, Node *a, Node *b, Node *a_indices, Node *b_indices);
 Node *bz_quantized_matmul(Scope *s, Node *x, Weights w, bool transposed, Node *x_indices, Node *w_indices);

@@ -42,16 +42,6 @@ ROW("qqmm(x: array, w: array, scales: array | None = None, " FORMAT(
     "x @ w.T with both sides quantized. `w` is quantized here unless it comes with its scales.", braze_qqmm, a[0].array,
     a[1].array, a[2].array, FORMAT_AT(3), a[6].array, a[7].array)
 
-/* The C API has no code for NaN. In Python the highest magnitude, with either sign, stands for it. */
-static mlx_array nan_code(Call *c) { return own_array(c, mlx_array_new_data(&(uint8_t){0x7f}, NULL, 0, MLX_UINT8)); }
-
-OP("to_fp8(x: array, " TO_ARRAY, "The nearest E4M3 floats, as uint8.") {
-  mlx_array codes = CALL(mlx_to_fp8, a[0].array);
-  return give(c, CALL(mlx_where, CALL(mlx_isnan, a[0].array), CALL(mlx_bitwise_or, codes, nan_code(c)), codes));
-}
-
-OP("from_fp8(x: array, dtype: Dtype = bfloat16, " TO_ARRAY, "The values of E4M3 floats that are held as uint8.") {
-  mlx_array values = CALL(mlx_from_fp8, a[0].array, a[1].dtype), magnitude = nan_code(c);
-  mlx_array is_nan = CALL(mlx_equal, CALL(mlx_bitwise_and, a[0].array, magnitude), magnitude);
-  return give(c, CALL(mlx_where, is_nan, float_scalar(c, NAN, a[1].dtype), values));
-}
+ROW("to_fp8(x: array, " TO_ARRAY, "The nearest E4M3 floats, as uint8.", mlx_to_fp8, a[0].array)
+ROW("from_fp8(x: array, dtype: Dtype = bfloat16, " TO_ARRAY, "The values of E4M3 floats that are held as uint8.",
+    mlx_from_fp8, a[0].array, a[1].dtype)
