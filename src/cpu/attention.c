@@ -23,39 +23,45 @@ Rows bz_head_rows(const Attending *a, Tensor t, int64_t head) {
 void bz_read_query(float *to, const Attending *a, Query q) {
   Rows row = bz_plain_rows(row_of(a->q, a->q.strides, q), a->q.dtype, a->features, 0, a->q.strides[3]);
   a->kernels->decode(to, 0, &row, (Patch){0, 1, 0, a->features});
-  for (int64_t i = 0; i < a->features; i++) to[i] *= a->how.scale;
+  a->kernels->rescale(to, a->features, a->how.scale);
 }
 
 float bz_sink_of(const Attending *a, Query q) {
   return a->how.has_sinks ? ((const float *)a->sinks.data)[q.head * a->sinks.strides[0]] : -INFINITY;
 }
 
-static int64_t visible_keys(const Attending *a, Query q) {
+int64_t bz_visible_keys(const Attending *a, Query q) {
   return a->how.causal ? q.position + 1 + a->keys - a->q.shape.v[2] : a->keys;
 }
 
-int64_t bz_keys_for(const Attending *a, Query q) { return a->q.shape.v[2] > a->keys ? a->keys : visible_keys(a, q); }
+int64_t bz_keys_for(const Attending *a, Query q) { return a->q.shape.v[2] > a->keys ? a->keys : bz_visible_keys(a, q); }
 
-int64_t bz_values_for(const Attending *a, Query q) { return visible_keys(a, q) > 0 ? visible_keys(a, q) : a->keys; }
+void bz_read_mask(float *restrict terms, const Attending *a, Query q, int64_t first, int64_t count) {
+  Rows mask = bz_plain_rows(row_of(a->mask, a->mask_strides, q), a->mask.dtype, a->keys, 0, a->mask_strides[3]);
+  const uint8_t *flags = (const uint8_t *)mask.data + first * mask.step;
+  if (bz_adds_mask(a))
+    a->kernels->decode(terms, 0, &mask, (Patch){0, 1, first, count});
+  else if (mask.step == 1) /* This loop is vectorised. */
+    for (int64_t i = 0; i < count; i++) terms[i] = flags[i];
+  else
+    for (int64_t i = 0; i < count; i++) terms[i] = flags[i * mask.step];
+}
 
-void bz_mask_scores(float *scores, int64_t step, const Attending *a, Query q, int64_t first, int64_t count) {
-  for (int64_t i = MAX(visible_keys(a, q) - first, 0); i < count; i++) scores[i * step] = -FLT_MAX;
-  if (!a->how.has_mask) return;
-  int64_t mask_step = a->mask_strides[3];
-  Rows mask = bz_plain_rows(row_of(a->mask, a->mask_strides, q), a->mask.dtype, a->keys, 0, mask_step);
-  for (int64_t i = 0; mask.dtype == BZ_BOOL && i < count; i++)
-    scores[i * step] = mask.data[(first + i) * mask_step] ? scores[i * step] : -FLT_MAX;
-  float terms[64];
-  for (int64_t done = 0; mask.dtype != BZ_BOOL && done < count; done += COUNT(terms)) {
-    Patch part = {0, 1, first + done, MIN(count - done, (int64_t)COUNT(terms))};
-    a->kernels->decode(terms, 0, &mask, part);
-    for (int64_t i = 0; i < part.columns; i++) scores[(done + i) * step] += terms[i];
-  }
+bool bz_sees(const Attending *a, Query q, int64_t key) {
+  if (!a->how.has_mask) return key < bz_visible_keys(a, q) || bz_visible_keys(a, q) <= 0;
+  float term;
+  bz_read_mask(&term, a, q, key, 1);
+  return bz_adds_mask(a) ? !(term <= BZ_HIDING_TERM) : term != 0;
+}
+
+bool bz_may_hide(const Attending *a, Query q, int64_t keys) { return a->how.has_mask || bz_visible_keys(a, q) < keys; }
+
+void bz_remove_junk(float *x, int64_t count) {
+  for (int64_t i = 0; i < count; i++) x[i] = bz_is_junk(x[i]) ? 0 : x[i];
 }
 
 void bz_write_result(const Attending *a, Query q, float *sums, float total) {
-  float inverse = 1 / total;
-  for (int64_t i = 0; i < a->value_features; i++) sums[i] *= inverse;
+  a->kernels->rescale(sums, a->value_features, 1 / total);
   a->kernels->encode(row_of(a->out, a->out.strides, q), a->out.dtype, sums, a->value_features);
 }
 

@@ -3,6 +3,8 @@
 #include "base/pool.h"
 #include "cpu/attention.h"
 
+#include <float.h>
+
 enum { SEGMENT = DOT_ROWS, SUM_ROWS = 64 };
 
 /* One query's softmax over one segment is a part: its sums of the values, and then these. */
@@ -53,10 +55,25 @@ static void arrange_queries(Head *h, const Attending *a) {
 
 /* ---- A segment ---- */
 
-/* Adds values `from` to `to` of the segment that starts at `first`. */
-static void add_values(const Attending *a, const Head *h, RowSums sums, int64_t first, int64_t from, int64_t to) {
-  for (sums.factors += from; from < to; from += SUM_ROWS, sums.factors += SUM_ROWS)
-    a->kernels->add_rows(&sums, &h->v, (Patch){first + from, MIN(to - from, SUM_ROWS), 0, h->v.length}, h->scratch);
+/* The sums of the segment that starts at `first` are the queries' parts. */
+static void add_values(const Attending *a, const Head *h, RowSums sums, int64_t first, int64_t count) {
+  for (int64_t done = 0; done < count; done += SUM_ROWS, sums.factors += SUM_ROWS)
+    a->kernels->add_rows(&sums, &h->v, (Patch){first + done, MIN(count - done, SUM_ROWS), 0, h->v.length}, h->scratch);
+}
+
+/* The same, a query at a time, with copies of the values from which its hidden junk is removed. */
+static void add_values_without_junk(const Attending *a, const Head *h, RowSums sums, int64_t first, int64_t count) {
+  int64_t features = a->value_features;
+  Rows copy = bz_plain_rows(h->scratch, BZ_F32, features, features, 1);
+  for (int64_t i = 0; i < sums.count; i++)
+    for (int64_t done = 0; done < count; done += SUM_ROWS) {
+      int64_t rows = MIN(count - done, SUM_ROWS);
+      a->kernels->decode(h->scratch, features, &h->v, (Patch){first + done, rows, 0, features});
+      for (int64_t k = 0; k < rows; k++)
+        if (!bz_sees(a, h->queries[i], first + done + k)) bz_remove_junk(h->scratch + k * features, features);
+      RowSums one = {sums.out + i * sums.out_step, sums.factors + i * sums.factors_step + done, .count = 1};
+      a->kernels->add_rows(&one, &copy, (Patch){0, rows, 0, features}, NULL);
+    }
 }
 
 static intptr_t address_of(const Rows *rows, int64_t row) { return (intptr_t)(rows->data + row * rows->row_bytes); }
@@ -67,33 +84,43 @@ static void aim_prefetches(Head *h, int64_t first, int64_t end, int64_t keys) {
   h->v.ahead = (end < keys ? address_of(&h->k, end) : (intptr_t)h->next_keys) - address_of(&h->v, first);
 }
 
+static void mask_scores(float *scores, const Attending *a, Query q, int64_t first, int64_t count) {
+  for (int64_t i = MAX(bz_visible_keys(a, q) - first, 0); i < count; i++) scores[i] = -FLT_MAX;
+  if (!a->how.has_mask) return;
+  _Alignas(CACHE_LINE) float terms[SEGMENT] = {0};
+  bz_read_mask(terms, a, q, first, count);
+  a->kernels->apply_mask(scores, terms, count, bz_adds_mask(a));
+}
+
 static void score_segment(Scores *scores, const Attending *a, const Head *h, int64_t first) {
   Patch keys = {first, scores->count, 0, a->features};
   a->kernels->in_floats.dots(scores->data, &h->k, keys, h->arranged, a->queries, h->scratch);
   for (int64_t i = 0; i < a->queries; i++)
-    bz_mask_scores(scores->data + i * scores->step, 1, a, h->queries[i], first, scores->count);
+    mask_scores(scores->data + i * scores->step, a, h->queries[i], first, scores->count);
   a->kernels->exponentiate(scores);
 }
 
+/* Junk that a mask hides shows in the sums, which are then made again with more care. */
 static void run_segment(const Work *work, Head *h, int64_t segment) {
   const Attending *a = work->a;
-  int64_t first = segment * work->length, count = MIN(a->keys - first, work->length), seen[FEW_QUERIES], shared = count;
+  int64_t first = segment * work->length, count = MIN(a->keys - first, work->length);
   _Alignas(CACHE_LINE) float weights[FEW_QUERIES][DOT_STEP];
   Scores scores = {weights[0], a->queries, count, .step = DOT_STEP};
+  RowSums sums = {part_at(work, h, segment, 0), weights[0], a->queries, work->part_floats, DOT_STEP};
+  int64_t floats = sums.count * sums.out_step;
   aim_prefetches(h, first, first + count, a->keys);
-  memset(part_at(work, h, segment, 0), 0, (size_t)(a->queries * work->part_floats) * sizeof(float));
+  memset(sums.out, 0, (size_t)floats * sizeof(float));
   score_segment(&scores, a, h, first);
+  add_values(a, h, sums, first, count);
+  if (bz_may_hide(a, h->queries[0], first + count) && a->kernels->has_junk(sums.out, floats)) {
+    memset(sums.out, 0, (size_t)floats * sizeof(float));
+    add_values_without_junk(a, h, sums, first, count);
+  }
   for (int64_t i = 0; i < a->queries; i++) {
     float *extra = part_at(work, h, segment, i) + a->value_features;
     extra[PEAK] = scores.peaks[i];
     extra[TOTAL] = scores.totals[i];
-    seen[i] = MIN(MAX(bz_values_for(a, h->queries[i]) - first, 0), count);
-    shared = MIN(shared, seen[i]);
   }
-  RowSums all = {part_at(work, h, segment, 0), weights[0], a->queries, work->part_floats, DOT_STEP};
-  add_values(a, h, all, first, 0, shared);
-  for (int64_t i = 0; shared < count && i < a->queries; i++)
-    add_values(a, h, (RowSums){part_at(work, h, segment, i), weights[i], .count = 1}, first, shared, seen[i]);
 }
 
 /* ---- Merging ---- */
@@ -165,7 +192,8 @@ static void run_segments(void *context, Claims *claims, int worker) {
 /* For the arranged queries, and then for whichever stage needs most. */
 static int64_t scratch_floats(const Attending *a, int64_t segments) {
   int64_t for_keys = MAX(a->queries * a->features, bz_dots_scratch(a->features));
-  int64_t for_values = a->v.strides[3] == 1 ? 0 : SUM_ROWS * a->value_features;
+  int64_t for_values =
+      a->v.strides[3] == 1 && !bz_may_hide(a, bz_query(a, 0, 0), a->keys) ? 0 : SUM_ROWS * a->value_features;
   int64_t for_merging = a->queries * weight_floats(segments) + a->value_features;
   return a->queries * bz_arranged_length(a->features) + bz_round_up(MAX(MAX(for_keys, for_values), for_merging), 16);
 }

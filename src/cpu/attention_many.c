@@ -13,6 +13,9 @@ typedef struct {
   const Attending *a;
   int64_t head, first, count, width, sum_rows;
   float *queries, *sums, *keys, *values, *scores, *peaks, *totals;
+  float *mask_rows, *terms, *value; /* The terms are laid out as the scores are. */
+  Query places[BLOCK_QUERIES];
+  int junk_count, junk_keys[BLOCK_KEYS];
 } Block;
 
 typedef struct {
@@ -37,14 +40,18 @@ static int64_t lay_out(Block *b, const Attending *a, float *memory) {
   b->scores = take(memory, &used, BLOCK_KEYS * b->width);
   b->peaks = take(memory, &used, BLOCK_QUERIES);
   b->totals = take(memory, &used, BLOCK_QUERIES);
+  b->mask_rows = take(memory, &used, a->how.has_mask * BLOCK_KEYS * b->width);
+  b->terms = take(memory, &used, a->how.has_mask * BLOCK_KEYS * b->width);
+  b->value = take(memory, &used, a->value_features);
   return used;
 }
 
-static Query query_of(const Block *b, int64_t i) { return bz_query(b->a, b->head, b->first + MIN(i, b->count - 1)); }
-
 /* The lanes past the last query repeat it. */
-static void start(const Block *b) {
+static Query query_of(const Block *b, int64_t i) { return b->places[MIN(i, b->count - 1)]; }
+
+static void start(Block *b) {
   const Attending *a = b->a;
+  for (int64_t i = 0; i < b->count; i++) b->places[i] = bz_query(a, b->head, b->first + i);
   for (int64_t strip = 0; strip < b->count; strip += b->width) {
     for (int64_t i = 0; i < b->width; i++) {
       Query q = query_of(b, strip + i);
@@ -56,32 +63,54 @@ static void start(const Block *b) {
     bz_pack((char *)(b->queries + strip * a->features), (int)b->width, (Matrix){(char *)b->keys, a->features, 1},
             BZ_F32, b->width, a->features);
   }
-  memset(b->sums, 0, (size_t)(BLOCK_QUERIES * b->sum_rows) * sizeof(float));
+  memset(b->sums, 0, (size_t)(bz_round_up(b->count, b->width) * b->sum_rows) * sizeof(float));
 }
 
-/* How many of these keys the causal mask surely hides from no query of the strip. */
-static int64_t shared_keys(const Block *b, int64_t strip, int64_t first_key, int64_t keys) {
+/* ---- Masks ---- */
+
+static void mask_by_array(const Block *b, int64_t strip, int64_t first_key, int64_t keys) {
   const Attending *a = b->a;
-  if (a->how.causal && a->q.shape.v[2] > a->keys) return 0;
-  return MIN(MAX(bz_keys_for(a, query_of(b, strip)) - first_key, 0), keys);
+  for (int64_t lane = 0; lane < b->width; lane++)
+    bz_read_mask(b->mask_rows + lane * BLOCK_KEYS, a, query_of(b, strip + lane), first_key, keys);
+  bz_pack((char *)b->terms, (int)b->width, (Matrix){(char *)b->mask_rows, BLOCK_KEYS, 1}, BZ_F32, b->width, keys);
+  a->kernels->apply_mask(b->scores, b->terms, keys * b->width, bz_adds_mask(a));
 }
 
-static bool all_finite(const float *x, int64_t count) {
-  int finite = 1;
-  for (int64_t i = 0; i < count; i++) finite &= fabsf(x[i]) <= FLT_MAX;
-  return finite;
-}
-
-/* Adds values `from` to `to` of the block, each only for the queries that see it. */
-static void add_by_query(const Block *b, int64_t strip, int64_t first_key, int64_t from, int64_t to) {
-  int64_t features = b->a->value_features;
-  for (int64_t lane = 0; lane < b->width; lane++) {
-    float *sums = b->sums + strip * b->sum_rows + lane;
-    for (int64_t k = from; k < MIN(bz_values_for(b->a, query_of(b, strip + lane)) - first_key, to); k++)
-      for (int64_t i = 0; i < features; i++)
-        sums[i * b->width] += b->scores[k * b->width + lane] * b->values[k * features + i];
+/* The queries of a strip are in order, so those from which a key is hidden come first. */
+static void mask_causally(const Block *b, int64_t strip, int64_t first_key, int64_t keys) {
+  for (int64_t k = 0, hidden = 0; k < keys; k++) {
+    while (hidden < b->width && bz_visible_keys(b->a, query_of(b, strip + hidden)) <= first_key + k) hidden++;
+    for (int64_t lane = 0; lane < hidden; lane++) b->scores[k * b->width + lane] = -FLT_MAX;
   }
 }
+
+/* Removes the junk from a block of values, so that whole tiles can be multiplied, and lists the keys that had any. */
+static void set_junk_aside(Block *b, int64_t first_key, int64_t keys) {
+  const Attending *a = b->a;
+  int64_t features = a->value_features;
+  b->junk_count = 0;
+  if (!bz_may_hide(a, query_of(b, 0), first_key + keys) || !a->kernels->has_junk(b->values, keys * features)) return;
+  for (int k = 0; k < keys; k++) {
+    if (!a->kernels->has_junk(b->values + k * features, features)) continue;
+    bz_remove_junk(b->values + k * features, features);
+    b->junk_keys[b->junk_count++] = k;
+  }
+}
+
+/* Adds what was removed from the value of key `k` of the block, for the queries that see it. */
+static void add_junk(const Block *b, int64_t strip, int64_t first_key, int64_t k) {
+  const Attending *a = b->a;
+  Rows values = bz_head_rows(a, a->v, b->head);
+  for (int64_t lane = 0; lane < b->width; lane++) {
+    if (!bz_sees(a, query_of(b, strip + lane), first_key + k)) continue;
+    a->kernels->decode(b->value, 0, &values, (Patch){first_key + k, 1, 0, values.length});
+    float *sums = b->sums + strip * b->sum_rows + lane, weight = b->scores[k * b->width + lane];
+    for (int64_t i = 0; i < values.length; i++)
+      if (bz_is_junk(b->value[i])) sums[i * b->width] += weight * b->value[i];
+  }
+}
+
+/* ---- A block ---- */
 
 static void attend_strip(const Block *b, int64_t strip, int64_t first_key, int64_t keys) {
   const Attending *a = b->a;
@@ -89,16 +118,13 @@ static void attend_strip(const Block *b, int64_t strip, int64_t first_key, int64
   for (int64_t k = 0; k < keys; k += TILE_ROWS)
     a->gemm->tile(a->features, &(Panel){b->keys + k * a->features, a->features, 1}, b->queries + strip * a->features,
                   b->scores + k * b->width, b->width, false);
-  int64_t shared = shared_keys(b, strip, first_key, keys);
-  for (int64_t i = 0; (a->how.has_mask || shared < keys) && i < b->width; i++)
-    bz_mask_scores(b->scores + i, b->width, a, query_of(b, strip + i), first_key, keys);
+  if (bz_may_hide(a, query_of(b, strip), first_key + keys))
+    (a->how.has_mask ? mask_by_array : mask_causally)(b, strip, first_key, keys);
   a->kernels->exponentiate_strip(
       &(Strip){b->scores, sums, b->peaks + strip, b->totals + strip, keys, a->value_features, b->width});
-  int64_t tiled =
-      all_finite(b->values + shared * a->value_features, (keys - shared) * a->value_features) ? keys : shared;
-  for (int64_t i = 0; tiled && i < a->value_features; i += TILE_ROWS)
-    a->gemm->tile(tiled, &(Panel){b->values + i, 1, a->value_features}, b->scores, sums + i * b->width, b->width, true);
-  if (tiled < keys) add_by_query(b, strip, first_key, tiled, keys);
+  for (int64_t i = 0; i < a->value_features; i += TILE_ROWS)
+    a->gemm->tile(keys, &(Panel){b->values + i, 1, a->value_features}, b->scores, sums + i * b->width, b->width, true);
+  for (int i = 0; i < b->junk_count && b->junk_keys[i] < keys; i++) add_junk(b, strip, first_key, b->junk_keys[i]);
 }
 
 static void finish(const Block *b) {
@@ -126,6 +152,7 @@ static void run_block(void *context, int64_t task, int worker) {
     int64_t count = MIN(end - first, BLOCK_KEYS);
     a->kernels->decode(b.keys, k.length, &k, (Patch){first, count, 0, k.length});
     a->kernels->decode(b.values, v.length, &v, (Patch){first, count, 0, v.length});
+    set_junk_aside(&b, first, count);
     for (int64_t strip = 0; strip < b.count; strip += b.width) {
       int64_t keys = MIN(bz_keys_for(a, query_of(&b, strip + b.width - 1)) - first, count);
       if (keys > 0) attend_strip(&b, strip, first, keys);

@@ -78,7 +78,7 @@ TEMPLATE void begin_groups(Floats *totals, float *widened, const Block *b, int64
 
 TEMPLATE void step_in_floats(Floats *totals, Progress at, Method m) {
   Reading r = m.reading;
-  Floats sums[AT_ONCE];
+  Floats sums[AT_ONCE] = {{0}};
   UNROLLED for (int c = 0; c < chunks_per_step(m); c++, at.chunk += chunk_bytes(m.reading))
       UNROLLED for (int j = 0; j < items_per_word(r); j++, at.x += LANES) UNROLLED for (int i = 0; i < AT_ONCE; i++) {
     Floats items = items_of(at.chunk + i * at.row_bytes, j, r);

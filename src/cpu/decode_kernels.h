@@ -120,8 +120,6 @@ static void widen_biases(float *to, const Rows *w, int64_t first, int64_t count)
   if (w->biases) widen(to, w->biases + first * size_of(w->dtype), w->dtype, 1, count);
 }
 
-enum { PIECE = 512, SMALLEST_GROUP = 16 };
-
 /* At most a PIECE of one row. */
 TEMPLATE void decode_as(float *to, const Rows *w, Patch patch, int bits, bool affine) {
   float scales[PIECE / SMALLEST_GROUP + 2 * LANES], biases[COUNT(scales)];
@@ -155,6 +153,8 @@ static void decode_piece(float *to, const Rows *w, Patch patch) {
   }
 }
 
+enum { ROWS_AHEAD = 4 };
+
 /* A patch's rows are too short for the processor to see the next one coming. */
 static void prefetch_row(const Rows *w, int64_t row, Patch patch) {
   int64_t bits = w->format.coding != CODING_PLAIN ? w->format.bits : w->step == 1 ? 8 * size_of(w->dtype) : 0;
@@ -162,9 +162,8 @@ static void prefetch_row(const Rows *w, int64_t row, Patch patch) {
 }
 
 static void decode(float *to, int64_t to_step, const Rows *w, Patch patch) {
-  enum { AHEAD = 4 };
   for (int64_t row = patch.row; row < patch.row + patch.rows; row++, to += to_step) {
-    if (row + AHEAD < patch.row + patch.rows) prefetch_row(w, row + AHEAD, patch);
+    if (row + ROWS_AHEAD < patch.row + patch.rows) prefetch_row(w, row + ROWS_AHEAD, patch);
     if (w->format.coding == CODING_PLAIN)
       widen(to, w->data + row * w->row_bytes + patch.column * w->step * size_of(w->dtype), w->dtype, w->step,
             patch.columns);
@@ -178,7 +177,7 @@ static void decode(float *to, int64_t to_step, const Rows *w, Patch patch) {
 TEMPLATE const char *unpack_groups(Unpacked *to, int64_t i, const Rows *w, Patch patch) {
   int shift = __builtin_ctz((unsigned)w->format.group);
   int64_t row = patch.row + MIN(i, patch.rows - 1), first = (row * w->length + patch.column) >> shift;
-  if (i + 4 < patch.rows) prefetch_row(w, row + 4, patch);
+  if (i + ROWS_AHEAD < patch.rows) prefetch_row(w, row + ROWS_AHEAD, patch);
   int64_t later = (row + 8) * bz_scale_bytes(w) + (patch.column >> shift) * (w->biases ? size_of(w->dtype) : 1);
   __builtin_prefetch(w->scales + later);
   if (w->biases) __builtin_prefetch(w->biases + later);

@@ -7,10 +7,12 @@ static size_t bytes_of(Room room, int threads) {
 }
 
 /* With many rows of bfloat16, each pair of items may be moved about as one float, and never widened. */
-static Linear in_pairs(Linear l) {
+static Linear in_pairs(const Linear *given) {
+  Linear l = *given;
   if (!l.pairs || !l.transposed || l.w.format.coding != CODING_PLAIN || l.w.dtype != BZ_BF16 || l.x_dtype != BZ_BF16 ||
       l.w.step != 1 || l.x_step != 1 || l.depth % 2)
     return l;
+  l.unpaired = given;
   l.gemm = l.pairs;
   l.w.dtype = l.x_dtype = BZ_F32;
   l.w.length = l.depth /= 2;
@@ -20,7 +22,7 @@ static Linear in_pairs(Linear l) {
 size_t bz_linear_memory(const Linear *l, int threads) {
   size_t few = bytes_of(bz_room_for_few(l), threads);
   if (l->rows <= FEW_ROWS) return few;
-  Linear paired = in_pairs(*l);
+  Linear paired = in_pairs(l);
   return MAX(few, bytes_of(bz_room_for_many(&paired), threads));
 }
 
@@ -60,7 +62,7 @@ static void multiply_many(Linear l, int threads, char *memory) {
 
 void bz_linear(const Linear *l, int threads, char *memory) {
   if (l->rows > FEW_ROWS)
-    multiply_many(in_pairs(*l), threads, memory);
+    multiply_many(in_pairs(l), threads, memory);
   else if (l->transposed)
     bz_linear_together(l, 1, threads, memory);
   else

@@ -9,7 +9,7 @@ enum { FEW_ROWS = 8 };
 _Static_assert((int)MOST_SIBLING_ROWS <= (int)FEW_ROWS, "siblings with more rows would gain nothing");
 
 /* No extent is 0. */
-typedef struct {
+typedef struct Linear {
   const RowKernels *kernels;
   const GemmKernels *gemm, *pairs;
   Rows w;
@@ -19,7 +19,8 @@ typedef struct {
   char *const *y;
   Dtype x_dtype, y_dtype;
   int64_t x_step;
-  bool rounds; /* The inputs may be rounded to 8 bits. */
+  bool rounds;                   /* The inputs may be rounded to 8 bits. */
+  const struct Linear *unpaired; /* If each item here is a pair of bfloat16: the product as it was given. */
 } Linear;
 
 /* The order of each sum depends on the shape alone. `memory` is aligned to 64 bytes, and also suits fewer rows. */

@@ -24,6 +24,7 @@ typedef struct {
   DotKernels kernels;
   float *scratch;
   int64_t scratch_each;
+  Doubts *doubts;
   const char *x[FEW_ROWS];
   Linear all[MOST_SIBLINGS];
 } DotWork;
@@ -43,6 +44,7 @@ static void arrange_inputs(float *inputs, const DotWork *work, float *scratch) {
   const Linear *l = work->all;
   for (int64_t i = 0; i < l->rows; i++) {
     read_input(scratch, l, i, 0, l->depth);
+    if (has_codes(l)) prescale_input(scratch, l, i, work->doubts);
     work->kernels.arrange(inputs + i * bz_arranged_length(l->depth), scratch, &l->w);
   }
 }
@@ -68,6 +70,7 @@ static void take_dots(void *context, Claims *claims, int worker) {
     }
     bz_prefetch_for_writing(l->y[0] + patch.row * bz_itemsize(l->y_dtype), patch.rows * bz_itemsize(l->y_dtype));
     work->kernels.dots(out, &l->w, patch, inputs, l->rows, scratch);
+    for (int64_t i = 0; i < l->rows; i++) finish_sums(out + i * DOT_STEP, patch.rows, l, has_codes(l), work->doubts);
     last = task + (patch.rows - 1) / TASK_ROWS;
     task = bz_claim(claims); /* A claim waits for earlier stores, and the output may be in another core's cache. */
     for (int64_t i = 0; i < l->rows; i++) write_output(l, i, patch.row, out + i * DOT_STEP, patch.rows);
@@ -76,8 +79,9 @@ static void take_dots(void *context, Claims *claims, int worker) {
 }
 
 void bz_multiply_by_dots(const Linear *all, int count, Form form, int threads, float *memory) {
+  Doubts doubts = {.outliers = (_Atomic float[FEW_ROWS]){0}};
   _Alignas(CACHE_LINE) DotWork work = {form.kernels ? form.kernels->few : all->kernels->in_floats, memory,
-                                       .scratch_each = bz_room_for_few(all).scratch_each};
+                                       .scratch_each = bz_room_for_few(all).scratch_each, .doubts = &doubts};
   int64_t tasks = 0;
   for (int k = 0; k < count; k++) {
     work.all[k] = all[k];
@@ -86,6 +90,7 @@ void bz_multiply_by_dots(const Linear *all, int count, Form form, int threads, f
   }
   work.all->x = memcpy(work.x, all->x, (size_t)all->rows * sizeof *work.x);
   bz_parallel_shares(threads, tasks, take_dots, &work);
+  for (int k = 0; k < count; k++) bz_refine(&all[k], 0, all->rows, &doubts, threads);
 }
 
 /* ---- Sums of rows ---- */
@@ -94,10 +99,11 @@ typedef struct {
   Linear l;
   float *inputs, *scratch;
   int64_t scratch_each, share;
+  Doubts doubts;
 } SumWork;
 
 static void sum_rows(void *context, int64_t task, int worker) {
-  const SumWork *work = context;
+  SumWork *work = context;
   const Linear *l = &work->l;
   float *out = work->scratch + worker * work->scratch_each, *decoded = out + l->rows * SUM_COLUMNS;
   Patch patch = {.column = task * work->share, .columns = MIN(l->columns - task * work->share, work->share)};
@@ -107,7 +113,10 @@ static void sum_rows(void *context, int64_t task, int worker) {
     RowSums sums = {out, work->inputs + patch.row, l->rows, SUM_COLUMNS, bz_arranged_length(l->depth)};
     l->kernels->add_rows(&sums, &l->w, patch, decoded);
   }
-  for (int64_t i = 0; i < l->rows; i++) write_output(l, i, patch.column, out + i * SUM_COLUMNS, patch.columns);
+  for (int64_t i = 0; i < l->rows; i++) {
+    finish_sums(out + i * SUM_COLUMNS, patch.columns, l, false, &work->doubts);
+    write_output(l, i, patch.column, out + i * SUM_COLUMNS, patch.columns);
+  }
 }
 
 void bz_multiply_by_sums(const Linear *l, int threads, float *memory) {
@@ -118,4 +127,5 @@ void bz_multiply_by_sums(const Linear *l, int threads, float *memory) {
   int64_t tasks = bz_round_up(bz_ceil_div(l->columns, SUM_COLUMNS), threads);
   work.share = bz_round_up(bz_ceil_div(l->columns, tasks), 64);
   bz_parallel_for(threads, bz_ceil_div(l->columns, work.share), sum_rows, &work);
+  bz_refine(l, 0, l->rows, &work.doubts, threads);
 }

@@ -13,6 +13,7 @@ typedef struct {
   int64_t first_row, rows;  /* Those that `inputs` holds. */
   float *inputs, *scratch;
   int64_t scratch_each;
+  Doubts *doubts;
 } Work;
 
 static int64_t slab_rows(const Linear *l) {
@@ -26,6 +27,13 @@ static int64_t slab_depth(const Linear *l) {
 
 /* ---- With inputs as floats ---- */
 
+static void read_floats(float *to, const Linear *l, int64_t row, int64_t first, int64_t count) {
+  if (l->unpaired)
+    l->kernels->plain_pairs->copy_inputs(to, l->x[row] + first * bz_itemsize(l->x_dtype), count);
+  else
+    read_input(to, l, row, first, count);
+}
+
 static void pack_strip(void *context, int64_t strip, int worker) {
   const Work *work = context;
   const Linear *l = work->l;
@@ -35,7 +43,7 @@ static void pack_strip(void *context, int64_t strip, int worker) {
   for (int64_t k = 0; k < l->depth; k += step) {
     int64_t depth = MIN(l->depth - k, step);
     for (int64_t i = 0; i < count; i++)
-      read_input(widened + i * step, l, work->first_row + strip * width + i, k, depth);
+      read_floats(widened + i * step, l, work->first_row + strip * width + i, k, depth);
     bz_pack((char *)(work->inputs + (strip * l->depth + k) * width), width, (Matrix){(char *)widened, step, 1}, BZ_F32,
             count, depth);
   }
@@ -45,7 +53,8 @@ static void pack_strip(void *context, int64_t strip, int worker) {
 static Panel decode_block(float *to, const Linear *l, int64_t column, int64_t columns, int64_t k, int64_t depth) {
   if (columns % TILE_ROWS) memset(to, 0, (size_t)(BLOCK_COLUMNS * depth) * sizeof(float));
   if (l->transposed) {
-    l->kernels->decode(to, depth, &l->w, (Patch){column, columns, k, depth});
+    (l->unpaired ? l->kernels->plain_pairs->copy_weights : l->kernels->decode)(to, depth, &l->w,
+                                                                               (Patch){column, columns, k, depth});
     return (Panel){to, depth, 1};
   }
   l->kernels->decode(to, BLOCK_COLUMNS, &l->w, (Patch){k, depth, column, columns});
@@ -82,6 +91,7 @@ static void record_strip(void *context, int64_t strip, int worker) {
   float *widened = work->scratch + worker * work->scratch_each, *records = widened + l->depth;
   for (int64_t i = 0; i < count; i++) {
     read_input(widened, l, work->first_row + strip * width + i, 0, l->depth);
+    prescale_input(widened, l, strip * width + i, work->doubts);
     work->codes->make_record(records + i * size, widened, &l->w);
   }
   bz_pack((char *)(work->inputs + strip * width * size), width, (Matrix){(char *)records, size, 1}, BZ_F32, count,
@@ -130,6 +140,7 @@ static void multiply_block(void *context, int64_t task, int worker) {
   int64_t padded = bz_round_up(work->rows, l->gemm->tile_columns);
   float *sums = work->scratch + worker * work->scratch_each, *room = sums + BLOCK_COLUMNS * padded;
   (work->codes ? multiply_codes : multiply_floats)(sums, work, block, room);
+  finish_sums(sums, block.columns * padded, l, work->codes || l->unpaired, work->doubts);
   bz_pack((char *)room, BLOCK_COLUMNS, (Matrix){(char *)sums, padded, 1}, BZ_F32, block.columns, work->rows);
   for (int64_t i = 0; i < work->rows; i++)
     write_output(l, work->first_row + i, block.column, room + i * BLOCK_COLUMNS, block.columns);
@@ -148,7 +159,9 @@ void bz_multiply_many(const Linear *l, const CodeKernels *codes, int threads, fl
   Work work = {l, codes, .inputs = memory, .scratch = memory + room.inputs, .scratch_each = room.scratch_each};
   for (; work.first_row < l->rows; work.first_row += work.rows) {
     work.rows = MIN(l->rows - work.first_row, slab_rows(l));
+    work.doubts = &(Doubts){.outliers = (_Atomic float[SLAB_ROWS]){0}};
     bz_parallel_for(threads, bz_ceil_div(work.rows, l->gemm->tile_columns), codes ? record_strip : pack_strip, &work);
     bz_parallel_for(threads, bz_ceil_div(l->columns, BLOCK_COLUMNS), multiply_block, &work);
+    bz_refine(l->unpaired ? l->unpaired : l, work.first_row, work.rows, work.doubts, threads);
   }
 }

@@ -1,6 +1,6 @@
 /* Products of codes and bfloat16 vectors. The codes become bfloat16 too, which is exact, and one instruction multiplies
- * 32 items and adds them in float32. Subnormal numbers count as 0. rows_avx512.c includes this after defining
- * load_chunk and scales_for_chunk. */
+ * 32 items and adds them in float32. It counts subnormal numbers as 0, but a prescaled vector has none. rows_avx512.c
+ * includes this after defining load_chunk and scales_for_chunk. */
 #pragma once
 
 #include "cpu/dot_kernels.h"
@@ -29,13 +29,6 @@ TEMPLATE Words values_of(Words codes, Reading r) {
   return (Words)_mm512_permutexvar_epi16((__m512i)codes, table);
 }
 
-/* What the biases multiply. It overwrites subnormal items with 0, as which they meet the codes. */
-static void sum_normal_items(float *to, float *from, const Rows *w) {
-  for (float *x = from; x < from + w->length; x += LANES)
-    store(x, (Floats)(load_words(x) & (Words)((load_words(x) & 0x7f800000) != 0)));
-  sum_groups(to, from, w->length, w->format.group);
-}
-
 /* ---- Dot products ---- */
 
 /* A chunk's codes come out in four passes, of one from each 16 bits. The last chunk may be half as long. */
@@ -49,7 +42,7 @@ static void arrange_pairs(float *to, float *from, const Rows *w) {
           memcpy(to + at + (pass * items + i) / 8, (char *)&sorted + 16 * pass, 16);
     }
   }
-  if (w->biases) sum_normal_items(to + w->length, from, w);
+  if (w->biases) sum_groups(to + w->length, from, w->length, w->format.group);
 }
 
 /* One shuffle both widens the chunk's scales and spreads each over its group's lanes. A Block allows reading four
@@ -107,7 +100,7 @@ static void record_pairs(float *record, float *from, const Rows *w) {
   for (int64_t i = 0; i < w->length; i += PAIR_ITEMS, record += LANES)
     store(record, (Floats)pair_up(load(from + i), load(from + i + LANES), 2 * LANE_NUMBERS, 1));
   memset(record, 0, 2 * (size_t)groups * sizeof(float));
-  if (w->biases) sum_normal_items(record + groups, from, w);
+  if (w->biases) sum_groups(record + groups, from, w->length, w->format.group);
 }
 
 TEMPLATE void unpack_pairs_as(float *to, const char *from, int64_t count, Reading r) {
@@ -132,4 +125,35 @@ static void unpack_pairs(Unpacked *to, const Rows *w, Patch patch, int part) {
       memset(to->biases[i], 0, sizeof to->biases[i]);
     }
   }
+}
+
+/* ---- Plain items ---- */
+
+TEMPLATE __m512i subnormals_to_nan(__m512i items) {
+  __mmask32 small = _mm512_testn_epi16_mask(items, _mm512_set1_epi16(0x7f80));
+  __mmask32 subnormal = _mm512_mask_test_epi16_mask(small, items, _mm512_set1_epi16(0x7f));
+  return _mm512_mask_mov_epi16(items, subnormal, _mm512_set1_epi16(0x7fc0));
+}
+
+TEMPLATE __m512i prescaled_pairs(__m512i items) {
+  Floats low = (Floats)((Words)items << 16) * PRESCALE, high = (Floats)((Words)items & 0xffff0000) * PRESCALE;
+  return (__m512i)((Words)low >> 16 | (Words)high);
+}
+
+TEMPLATE void copy_pairs(float *to, const char *from, int64_t count, __m512i change(__m512i)) {
+  int64_t i = 0;
+  for (; i + LANES <= count; i += LANES) store(to + i, (Floats)change((__m512i)load_words(from + 4 * i)));
+  __mmask16 rest = (__mmask16)((1 << (count - i)) - 1);
+  if (rest) _mm512_mask_storeu_epi32(to + i, rest, change(_mm512_maskz_loadu_epi32(rest, from + 4 * i)));
+}
+
+static void copy_weight_pairs(float *to, int64_t to_step, const Rows *w, Patch patch) {
+  for (int64_t row = patch.row; row < patch.row + patch.rows; row++, to += to_step) {
+    if (row + ROWS_AHEAD < patch.row + patch.rows) prefetch_row(w, row + ROWS_AHEAD, patch);
+    copy_pairs(to, w->data + row * w->row_bytes + 4 * patch.column, patch.columns, subnormals_to_nan);
+  }
+}
+
+static void copy_input_pairs(float *to, const char *from, int64_t count) {
+  copy_pairs(to, from, count, prescaled_pairs);
 }

@@ -32,6 +32,13 @@ typedef struct {
   int64_t row, rows, column, columns;
 } Patch;
 
+/* The most columns that are decoded at a time, which are whole groups. */
+enum { PIECE = 512, SMALLEST_GROUP = 16 };
+
+/* Vectors are multiplied by this before they meet codes or pairs, and the sums are divided by it. Then no step on the
+ * way underflows, although a kernel may divide by 2^25 or count subnormals as 0. */
+#define PRESCALE 0x1p32f
+
 /* The most rows that `dots` takes at a time, and the room that their products need. */
 enum { DOT_ROWS = 128, DOT_STEP = DOT_ROWS + 8 };
 
@@ -125,15 +132,36 @@ typedef struct {
   void (*tile)(CodeTile tile, const Rows *w);
 } CodeKernels;
 
+/* For plain bfloat16 items that are moved about in pairs, as floats. */
+typedef struct {
+  /* As `decode`, but subnormal items, which the tile would count as 0, become NaN. */
+  void (*copy_weights)(float *to, int64_t to_step, const Rows *from, Patch patch);
+  /* Copies one row, times PRESCALE. */
+  void (*copy_inputs)(float *to, const char *from, int64_t count);
+} PairKernels;
+
 typedef struct {
   void (*decode)(float *to, int64_t to_step, const Rows *from, Patch patch);
   void (*encode)(void *to, Dtype dtype, const float *from, int64_t count);
+
+  /* Multiplies whole groups by PRESCALE. Gives the largest size among them if that dwarfs others, and otherwise 0. */
+  float (*prescale)(float *x, int64_t count);
+  /* Multiplies by the factor. Gives whether all are finite. */
+  bool (*rescale)(float *x, int64_t count, float factor);
+  /* For some affine rows, a bound on the size of a code times its scale, and of a bias. */
+  void (*bound_terms)(float *bounds, const Rows *w, int64_t row, int64_t rows);
+  /* At most a PIECE of one row, in whole groups. */
+  void (*decode_exactly)(double *to, const Rows *from, Patch patch);
 
   DotKernels in_floats;
   /* Adds the rows of the patch, each times its factor, to each sum. `scratch` has room for the patch, unless the
    * rows are of adjacent plain items. */
   void (*add_rows)(const RowSums *sums, const Rows *w, Patch patch, float *scratch);
 
+  /* Whether any item is junk. See prims/masking.h. */
+  bool (*has_junk)(const float *x, int64_t count);
+  /* Applies a mask to whole vectors of scores. Its terms are added, or else those that are 0 hide their scores. */
+  void (*apply_mask)(float *scores, const float *terms, int64_t count, bool adds);
   /* Turns scores into exp(score - peak), and fills in the totals and peaks. A peak is finite unless a score is +inf. */
   void (*exponentiate)(Scores *scores);
   /* The same down each lane, with the peaks raised as needed, and what was summed so far scaled to suit. */
@@ -141,6 +169,7 @@ typedef struct {
 
   const CodeKernels *in_digits; /* Null unless the processor multiplies bytes faster than floats. */
   const CodeKernels *in_pairs;  /* For bfloat16 vectors and scales. Only where bz_gemm_pair_kernels finds any. */
+  const PairKernels *plain_pairs;
 } RowKernels;
 
 extern const RowKernels bz_row_kernels_portable, bz_row_kernels_avx2, bz_row_kernels_avx512, bz_row_kernels_neon;

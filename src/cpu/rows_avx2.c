@@ -4,6 +4,7 @@
 #ifdef __x86_64__
 #define SIMD_AVX2
 #include "cpu/dot_kernels.h"
+#include "cpu/range_kernels.h"
 #include "cpu/softmax_kernels.h"
 #include "cpu/sum_kernels.h"
 
@@ -86,6 +87,7 @@ static void multiply_tile(CodeTile t, const Rows *w) {
 static const CodeKernels in_digits = {
     {arrange_digits, byte_dots}, 1, bz_round_to_bytes, WIDEST_CODES, unpack, multiply_tile};
 
-const RowKernels bz_row_kernels_avx2 = {decode,     encode, {arrange, dots}, add_rows, exponentiate, exponentiate_strip,
-                                        &in_digits, NULL};
+const RowKernels bz_row_kernels_avx2 = {
+    decode,   encode,   prescale,   rescale,      bound_terms,        decode_exactly,         {arrange, dots},
+    add_rows, has_junk, apply_mask, exponentiate, exponentiate_strip, .in_digits = &in_digits};
 #endif

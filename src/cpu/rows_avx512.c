@@ -4,6 +4,7 @@
 #ifdef __x86_64__
 #define SIMD_AVX512
 #include "cpu/dot_kernels.h"
+#include "cpu/range_kernels.h"
 #include "cpu/softmax_kernels.h"
 #include "cpu/sum_kernels.h"
 
@@ -115,8 +116,21 @@ static const CodeKernels in_digits = {
     {arrange_digits, byte_dots}, 1, bz_round_to_bytes, WIDEST_CODES, unpack, tile_in_bytes};
 static const CodeKernels in_pairs = {
     {arrange_pairs, pair_dots}, 2, record_pairs, WIDEST_CODES, unpack_pairs, tile_in_pairs};
+static const PairKernels plain_pairs = {copy_weight_pairs, copy_input_pairs};
 
-const RowKernels bz_row_kernels_avx512 = {decode,     encode,       {arrange_for_either, dots_by_either},
-                                          add_rows,   exponentiate, exponentiate_strip,
-                                          &in_digits, &in_pairs};
+const RowKernels bz_row_kernels_avx512 = {decode,
+                                          encode,
+                                          prescale,
+                                          rescale,
+                                          bound_terms,
+                                          decode_exactly,
+                                          {arrange_for_either, dots_by_either},
+                                          add_rows,
+                                          has_junk,
+                                          apply_mask,
+                                          exponentiate,
+                                          exponentiate_strip,
+                                          &in_digits,
+                                          &in_pairs,
+                                          &plain_pairs};
 #endif

@@ -61,6 +61,13 @@ TEMPLATE Floats load_every(const float *from, int64_t step) {
 #include "cpu/simd_portable.h"
 #endif
 
+TEMPLATE float largest_lane(Floats x) {
+#define PARTNER(i) x[(i) ^ gap]
+  UNROLLED for (int gap = LANES / 2; gap > 0; gap /= 2) x = larger(x, (Floats){EACH_LANE(PARTNER)});
+#undef PARTNER
+  return x[0];
+}
+
 /* A vector of items of float32, float16 or bfloat16. */
 TEMPLATE Floats load_as(const char *from, Dtype dtype) {
   if (dtype == BZ_F32) return (Floats)load_words(from);

@@ -4,9 +4,30 @@
 #include "cpu/rows.h"
 #include "cpu/simd.h"
 #include "kernel/maths.h"
+#include "prims/masking.h"
 
 #include <float.h>
 #include <math.h>
+
+static bool has_junk(const float *x, int64_t count) {
+  Words limit = (Words)splat(BZ_JUNK_ABOVE), excess = {0}; /* Its sign is set once an item's bits exceed the limit. */
+  int64_t i = 0;
+  for (; i + LANES <= count; i += LANES) excess |= limit - (load_words(x + i) & 0x7fffffff);
+  bool found = sum_lanes(to_floats(excess >> 31)) > 0;
+  for (; i < count; i++) found |= bz_is_junk(x[i]);
+  return found;
+}
+
+/* Adding would not replace a NaN, so a hidden score that is junk is taken as 0. */
+static void apply_mask(float *scores, const float *terms, int64_t count, bool adds) {
+  for (int64_t i = 0; !adds && i < count; i += LANES)
+    store(scores + i, (Floats)choose(load(terms + i) == 0, (Words)splat(-FLT_MAX), load_words(scores + i)));
+  for (int64_t i = 0; adds && i < count; i += LANES) {
+    Words score = load_words(scores + i);
+    Signed is_kept = ((Floats)(score & 0x7fffffff) <= BZ_JUNK_ABOVE) | ~(load(terms + i) <= BZ_HIDING_TERM);
+    store(scores + i, (Floats)(score & (Words)is_kept) + load(terms + i));
+  }
+}
 
 /* e^x for x <= 0, or NaN. What would be subnormal is 0, since subnormals slow the sums that follow. */
 TEMPLATE Floats decay(Floats x) {
@@ -31,13 +52,6 @@ TEMPLATE Floats decay_from(float *scores, int64_t count, int64_t step, Floats pe
     total += weight;
   }
   return total;
-}
-
-TEMPLATE float largest_lane(Floats x) {
-#define PARTNER(i) x[(i) ^ gap]
-  UNROLLED for (int gap = LANES / 2; gap > 0; gap /= 2) x = larger(x, (Floats){EACH_LANE(PARTNER)});
-#undef PARTNER
-  return x[0];
 }
 
 /* Each stage of a row waits for the last, so the rows go through a stage together. */

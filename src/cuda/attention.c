@@ -1,6 +1,7 @@
 /* Attention, with a block of threads for each query. Each warp takes every n-th key, with its lanes across the
  * features, and keeps a running softmax (Milakov and Gimelshein, 2018). The warps' are then merged in order. */
 #include "cuda/floats.h"
+#include "prims/masking.h"
 
 #include <float.h>
 #include <math.h>
@@ -139,13 +140,31 @@ static Reg decay(Ptx *p, Reg x, Reg peak) {
   return OP(p, B32, "ex2.approx.f32", OP(p, B32, "mul.rn.f32", gap, ptx_float((float)M_LOG2E)));
 }
 
-static Reg score_of(const Attender *a, const Reg *key, Reg mask) {
+static void remove_junk(Ptx *p, Reg x) {
+  Reg is_sound = OP(p, PRED, "setp.le.f32", OP(p, B32, "abs.f32", x), ptx_float(BZ_JUNK_ABOVE));
+  DO(p, "selp.f32", x, x, ptx_float(0), is_sound);
+}
+
+/* A warp's lanes all have the same key, so they take the branch together. */
+static void remove_hidden_junk(const Attender *a, Reg score, const Reg *value, Reg mask) {
+  Ptx *p = a->p;
+  Reg end =
+      ptx_if(p, a->call->inputs[MASK].dtype == BZ_BOOL ? OP(p, PRED, "setp.eq.b32", mask, ptx_imm(0))
+                                                       : OP(p, PRED, "setp.le.f32", mask, ptx_float(BZ_HIDING_TERM)));
+  remove_junk(p, score);
+  for (int i = 0; i < a->values.count; i++) remove_junk(p, value[i]);
+  ptx_end_if(p, end);
+}
+
+/* Also removes any junk from the key's value, if the mask hides it. */
+static Reg score_of(const Attender *a, const Reg *key, const Reg *value, Reg mask) {
   Ptx *p = a->p;
   Reg score = ptx_float(0), hidden = ptx_float(-FLT_MAX);
   for (int i = 0; i < a->keys.count; i++) score = OP(p, B32, "fma.rn.f32", a->query[i], key[i], score);
   score = ptx_sum_of_warp(p, score);
   if (a->how.causal) return OP(p, B32, "selp.f32", hidden, score, a->sees_none);
   if (!a->how.has_mask) return score;
+  remove_hidden_junk(a, score, value, mask);
   if (a->call->inputs[MASK].dtype != BZ_BOOL) return OP(p, B32, "add.rn.f32", score, mask);
   return OP(p, B32, "selp.f32", score, hidden, OP(p, PRED, "setp.ne.b32", mask, ptx_imm(0)));
 }
@@ -171,7 +190,7 @@ static Reg attend(const Attender *a, Reg first, Reg end, int count) {
     if (a->how.has_mask)
       masks[k] = ptx_load_float(p, ptx_times_plus(p, number, a->mask_step, a->mask), a->call->inputs[MASK].dtype);
   }
-  for (int k = 0; k < count; k++) scores[k] = score_of(a, keys[k], masks[k]);
+  for (int k = 0; k < count; k++) scores[k] = score_of(a, keys[k], values[k], masks[k]);
   raise_peak(a, scores, count);
   for (int k = 0; k < count; k++) {
     Reg weight = decay(p, scores[k], a->peak);
