@@ -1,8 +1,7 @@
 /* Scaled dot-product attention. Its decomposition gives its derivatives and its batching, and serves float64. */
+#include "prims/attention_parts.h"
 #include "prims/model.h"
 #include "prims/rules.h"
-
-#include <float.h>
 
 static void check_mask(Scope *s, const Node *mask, Shape scores) {
   Shape both = scores;
@@ -36,51 +35,12 @@ static void attention_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   *out = (Shape){4, {q[0], q[1], q[2], v[3]}};
 }
 
-/* Multiplies each group of query heads by the head of `shared` that it has in common. */
-static Node *by_groups(Scope *s, Node *x, Node *shared) {
-  int heads = bz_dim(s, shared, 1), group = bz_dim(s, x, 1) / MAX(heads, 1);
-  if (group == 1) return bz_batched_matmul(s, x, shared);
-  Node *grouped = bz_unflatten(s, x, 1, INTS(heads, group));
-  return bz_flatten(s, bz_batched_matmul(s, grouped, bz_expand_dims(s, shared, INTS(2))), 1, 2);
-}
-
-/* The last query sees every key. */
-static Node *causal_mask(Scope *s, Node *scores) {
-  Node *queries = bz_sub(s, bz_iota_like(s, scores, 2), bz_number_of_elements(s, scores, INTS(2), false, BZ_I32));
-  Node *keys = bz_sub(s, bz_iota_like(s, scores, 3), bz_number_of_elements(s, scores, INTS(3), false, BZ_I32));
-  return bz_less_equal(s, keys, queries);
-}
-
-static Node *weights_of(Scope *s, Node *scores, Node *sinks) {
-  if (!sinks) return bz_softmax(s, scores, INTS(-1));
-  sinks = bz_expand_dims(s, bz_astype(s, sinks, scores->dtype), INTS(1, 2));
-  Node *peak = bz_stop_gradient(s, bz_maximum(s, bz_max(s, scores, INTS(-1), KEEP_DIMS), sinks));
-  Node *weights = bz_exp(s, bz_sub(s, scores, peak));
-  return bz_div(s, weights, bz_add(s, bz_sum(s, weights, INTS(-1), KEEP_DIMS), bz_exp(s, bz_sub(s, sinks, peak))));
-}
-
-static Node *attention_parts(Scope *s, const Op *op, Nodes in) {
-  Attention how = ATTR(Attention, op);
-  Dtype wide = bz_wide(op->dtype);
-  Node *q = bz_mul(s, bz_astype(s, in.v[0], wide), bz_scalar(s, wide, how.scale));
-  Node *scores = by_groups(s, q, bz_swapaxes(s, bz_astype(s, in.v[1], wide), 2, 3));
-  Node *mask = how.causal ? causal_mask(s, scores) : how.has_mask ? in.v[3] : NULL;
-  if (mask && mask->dtype == BZ_BOOL)
-    scores = bz_where(s, mask, scores, bz_scalar(s, wide, wide == BZ_F64 ? -DBL_MAX : -FLT_MAX));
-  else if (mask)
-    scores = bz_add(s, scores, mask);
-  /* With no keys there is no softmax. A trace that had some rejects none, so only this case needs pinning. */
-  bool empty = in.v[1]->extents[2] == 0 && bz_dim(s, in.v[1], 2) == 0;
-  Node *weights = empty ? scores : weights_of(s, scores, how.has_sinks ? in.v[in.n - 1] : NULL);
-  return bz_astype(s, by_groups(s, weights, bz_astype(s, in.v[2], wide)), op->dtype);
-}
-
 static const Prim prim_attention = {.name = "attention",
                                     .lowering = LOWER_ROUTINE,
                                     .routine = ROUTINE_ATTENTION,
                                     .elastic = true,
                                     .shape = attention_shape,
-                                    .decompose = attention_parts};
+                                    .decompose = bz_attention_parts};
 
 static void check_promotes(Scope *s, const char *what, const Node *x, Dtype dtype) {
   if (x && bz_promote(x->dtype, dtype) != dtype)
@@ -103,7 +63,7 @@ static Node *attend(Scope *s, Node *q, Node *k, Node *v, float scale, bool causa
   if (mask) list[in.n++] = mask->dtype == BZ_BOOL ? mask : bz_astype(s, mask, dtype);
   if (sinks) list[in.n++] = bz_astype(s, sinks, bz_wide(dtype));
   Node *fused = bz_node(s, &prim_attention, dtype, in, BYTES_OF(how));
-  return dtype == BZ_F64 && !bz_failed(s) ? attention_parts(s, &(Op){.attr = BYTES_OF(how), .dtype = dtype}, in)
+  return dtype == BZ_F64 && !bz_failed(s) ? bz_attention_parts(s, &(Op){.attr = BYTES_OF(how), .dtype = dtype}, in)
                                           : fused;
 }
 
