@@ -30,6 +30,7 @@ TEST(rolls_wrap_round) {
   EXPECT_I32(OP(mlx_roll_axis, x, INTS(-4), 1), "[[2, 3, 1], [5, 6, 4]]");
   EXPECT_I32(OP(mlx_roll_axis, x, INTS(INT32_MAX, INT32_MAX), -1), "[[2, 3, 1], [5, 6, 4]]");
   EXPECT_I32(OP(mlx_roll_axes, x, INTS(1, 3, 1), INTS(1, 0, 1)), "[[5, 6, 4], [2, 3, 1]]");
+  EXPECT_I32(OP(mlx_roll_axes, x, INTS(1, -2), INTS(1)), "[[2, 3, 1], [5, 6, 4]]");
   EXPECT_I32(OP(mlx_roll, I32("[]"), INTS(1)), "[]");
   EXPECT_I32(OP(mlx_roll, I32("7"), INTS(1)), "7");
 }

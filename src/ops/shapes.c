@@ -151,7 +151,8 @@ Node *bz_roll_axis(Scope *s, Node *x, Ints shifts, int axis) {
 }
 
 Node *bz_roll(Scope *s, Node *x, Ints shifts, Ints axes) {
-  if (shifts.n < axes.n)
+  if (axes.n == 1 && shifts.n) return bz_roll_axis(s, x, shifts, axes.v[0]);
+  if (axes.n && shifts.n != axes.n)
     return bz_fail(s, "needs a shift for each of the axes %s, got %s", bz_ints_text(s, axes), bz_ints_text(s, shifts));
   for (int i = 0; i < axes.n; i++) x = bz_roll_axis(s, x, INTS(shifts.v[i]), axes.v[i]);
   return x;
