@@ -59,7 +59,9 @@ Node *bz_quantized_matmul(Scope *s, Node *x, Weights w, bool transposed, Node *x
 }
 
 static Node *round_to(Scope *s, Node *x, Format format, Node *global_scale, Rounding rounding) {
-  Weights codes = bz_quantize(s, bz_atleast_2d(s, x), format, global_scale, rounding);
+  /* In a half type the quotients would be rounded before the global scale meets them, and so get other codes. */
+  Node *wide = global_scale && bz_is_float(x->dtype) ? bz_astype(s, x, bz_promote(x->dtype, BZ_F32)) : x;
+  Weights codes = bz_quantize(s, bz_atleast_2d(s, wide), format, global_scale, rounding);
   Node *rounded = bz_reshape_like(s, bz_dequantize(s, &codes, global_scale, &x->dtype), x);
   return bz_add(s, bz_stop_gradient(s, rounded), bz_sub(s, x, bz_stop_gradient(s, x)));
 }

@@ -120,9 +120,14 @@ def gather_qqmm(
     if mode == "affine":
         raise ValueError("[gather_qqmm] needs one of the float modes, got 'affine'")
     layout = group_size, bits, mode
+
+    def quantized(a: array, global_scale: array | None) -> list[array]:
+        widens = global_scale is not None and a.dtype in (_core.float16, _core.bfloat16)  # As in qqmm.
+        return _core.quantize(a.astype(_core.float32) if widens else a, *layout, global_scale=global_scale)
+
     if scales is None:
-        w, scales = _core.quantize(w, *layout, global_scale=global_scale_w)
-    codes, steps = _core.quantize(_core.stop_gradient(x), *layout, global_scale=global_scale_x)
+        w, scales = quantized(w, global_scale_w)
+    codes, steps = quantized(_core.stop_gradient(x), global_scale_x)
     rounded = _core.dequantize(codes, steps, None, *layout, global_scale_x, x.dtype)
     rounded = rounded + (x - _core.stop_gradient(x))  # Derivatives pass straight through the rounding, as in qqmm.
 
