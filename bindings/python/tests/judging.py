@@ -1,13 +1,14 @@
 """Judging one call of an op by NumPy's values, and by MLX's values, dtypes, shapes and exceptions."""
 
+import functools
 import warnings
 
 import numpy as np
 import scipy.special
 
 import braze
+import excuses
 from drawing import Dtype
-from excuses import excuse
 from oracle import Raised, Value, outcome
 from references import References
 
@@ -27,8 +28,11 @@ CANONICAL = {
     "einsum_path": "(len(r), sum(map(len, r[0])) - len(r[0]), type(r[1]).__name__)",
 }
 
-# The error allowed, relative to the largest element or to 1, by the coarsest dtype of the call.
+# The relative error allowed, by the coarsest dtype of the call.
 TOLERANCES = {"bfloat16": 2**-5, "float16": 2**-8, "float32": 2e-5, "complex64": 2e-5, "float64": 1e-12}
+
+# Every element of these results shares in the rounding errors of the largest.
+MIXING = ("fft.", "linalg.")
 
 
 def canonical(op, xp, result, args):
@@ -50,77 +54,143 @@ def widened(item, keep_bools=True):
     return item.data.astype({"f": "float64", "c": "complex128"}.get(item.data.dtype.kind, "int64"))
 
 
-def numpy_result(op, call, keep_bools):
-    """The leaves of the reference's result, or None if NumPy refuses the call. It takes bools for float16."""
-    call = call.map(lambda item: widened(item, keep_bools))
-    if not keep_bools:
-        call.args = [int(item) if isinstance(item, bool) else item for item in call.args]
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return leaves(canonical(op, np, NUMPY.find(op)(*call.args, **call.kwargs), call.args))
-        except (TypeError, ValueError, IndexError, ZeroDivisionError):
-            return None
+def limits(dtype):
+    """The least and the greatest finite value."""
+    if dtype in ("bool", "bfloat16"):
+        return (False, True) if dtype == "bool" else (-255 * 2.0**120, 255 * 2.0**120)
+    info = np.iinfo(dtype) if "int" in dtype else np.finfo(dtype)
+    return (info.min, info.max) if "int" in dtype else (float(info.min), float(info.max))
 
 
-def assert_close(got, expected, tolerance):
-    assert got.shape == expected.shape, f"shape {got.shape} is not {expected.shape}"
-    with warnings.catch_warnings(action="ignore"):
-        expected = expected.astype(got.dtype)
-        if got.dtype.kind not in "fc":
-            np.testing.assert_array_equal(got, expected)
-            return
-        scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=1))
-        wide = np.promote_types(got.dtype, "float64")
-        np.testing.assert_allclose(got.astype(wide), expected.astype(wide), rtol=0, atol=tolerance * scale)
+def largest(values):
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 
 @np.errstate(all="ignore")
-def compare_with_numpy(op, got, expected, tolerance):
-    for mine, theirs in zip(leaves(got), expected, strict=True):
-        mine, theirs = np.asarray(mine.data if isinstance(mine, Value) else mine), np.asarray(theirs)
-        if op in ("nan_to_num", "cummax", "cummin") and mine.shape == theirs.shape:
-            theirs = (
-                np.where(np.isnan(theirs), mine, theirs.astype(mine.dtype)) if theirs.dtype.kind in "fc" else theirs
-            )  # A limit of the dtype, which MLX's answer checks.
-        assert_close(mine, theirs, tolerance)
+def assert_within(got, expected, allowed):
+    """Floats may be off by `allowed`, or by a subnormal's spacing. Integers, infinities and NaN must be the same."""
+    assert got.shape == expected.shape, f"shape {got.shape} is not {expected.shape}"
+    with warnings.catch_warnings(action="ignore"):
+        expected = expected.astype(got.dtype)
+    right = got == expected
+    if got.dtype.kind in "fc":
+        error = np.abs(got.astype(np.promote_types(got.dtype, "float64")) - expected)
+        right |= np.isnan(got) & np.isnan(expected)
+        right |= np.isfinite(expected) & (error <= allowed + np.finfo(got.dtype).smallest_subnormal)
+    assert right.all(), f"got {got[~right]} for {expected[~right]}, at {np.argwhere(~right).tolist()}"
 
 
-def compare_with_mlx(got, theirs, tolerance, values=True):
+def assert_close(got, expected, tolerance, least_scale=0):
+    """The error is relative to the largest element."""
+    assert_within(got, expected, tolerance * max(largest(expected), least_scale))
+
+
+def assert_same_form(got, theirs):
     assert type(got) is type(theirs), f"{got} is not like {theirs}"
     if isinstance(got, Raised):
         assert got.type == theirs.type, f"{got} is not like {theirs}"
     elif isinstance(got, list | tuple):
         for mine, other in zip(got, theirs, strict=True):
-            compare_with_mlx(mine, other, tolerance, values)
+            assert_same_form(mine, other)
     elif isinstance(got, Value):
         assert (got.dtype, got.data.shape) == (theirs.dtype, theirs.data.shape), (
             f"{got.dtype} {got.data.shape} is not {theirs.dtype} {theirs.data.shape}"
         )
-        if values:
-            assert_close(got.data, theirs.data, tolerance)
     else:
         assert got == theirs
 
 
-def judge(op, call, oracle):
-    """Gives what the result was compared with: some of "mlx" and "numpy"."""
-    source, variables = call.source(op)
-    if op in CANONICAL:
-        numbers = [arg for arg in call.args if arg is None or isinstance(arg, int)]
-        source = f"xp, args, r = mx, [{', '.join(variables)}] + {numbers}, {source}\n{CANONICAL[op]}"
-    got, theirs = outcome(braze, source, variables), oracle.run(source, **variables)
-    results = [leaf.dtype for leaf in leaves(got) if isinstance(leaf, Value)]
-    tolerance = max(TOLERANCES.get(dtype, 0) for dtype in ["float64", *results, *(x.dtype for x in call.arrays())])
-    waived = excuse(op, call, got, theirs)
-    compared = set()
+class Trial:
+    """One call, and what braze (`got`), MLX (`theirs`) and NumPy (`expected`) make of it. Each may be a Raised."""
 
-    if not isinstance(got, Raised) and NUMPY.find(op) and "numpy" not in waived:
-        expected = numpy_result(op, call, keep_bools=op.startswith("fast.") or "bool" in results)
-        if expected is not None:
-            compare_with_numpy(op, got, expected, tolerance)
-            compared.add("numpy")
-    if "mlx" not in waived:
-        # MLX computes many float64 functions in float32, and sums half types in their own precision.
-        compare_with_mlx(got, theirs, max(2 * tolerance, TOLERANCES["float32"]), "mlx values" not in waived)
-        compared.add("mlx")
-    return compared
+    def __init__(self, op, call, oracle):
+        self.op, self.call = op, call
+        source, variables = call.source(op)
+        if op in CANONICAL:
+            numbers = [arg for arg in call.args if arg is None or isinstance(arg, int)]
+            source = f"xp, args, r = mx, [{', '.join(variables)}] + {numbers}, {source}\n{CANONICAL[op]}"
+        self.got, self.theirs = outcome(braze, source, variables), oracle.run(source, **variables)
+        self.dtypes = [leaf.dtype for leaf in leaves(self.got) if isinstance(leaf, Value)]
+        self.tolerance = max(TOLERANCES.get(d, 0) for d in ["float64", *self.dtypes, *(x.dtype for x in call.arrays())])
+
+    def _reference(self, change=lambda x: x):
+        """The leaves of NumPy's result. It would take bools for float16, so they are mostly given as integers."""
+        keep_bools, arrays = self.op.startswith("fast.") or "bool" in self.dtypes, self.call.arrays()
+        call = self.call.map(lambda item: change(widened(item, keep_bools)))
+        if not keep_bools:
+            call.args = [int(item) if isinstance(item, bool) else item for item in call.args]
+        references = References(np, scipy.special, limits(arrays[0].dtype if arrays else "float32"))
+        with warnings.catch_warnings(action="ignore"):
+            result = references.find(self.op)(*call.args, **call.kwargs)
+            return [np.asarray(leaf) for leaf in leaves(canonical(self.op, np, result, call.args))]
+
+    @functools.cached_property
+    def expected(self):
+        """None if there is nothing to compare."""
+        if isinstance(self.got, Raised) or not NUMPY.find(self.op):
+            return None
+        try:
+            return self._reference()
+        except Exception as error:
+            return Raised(type(error).__name__, str(error))
+
+    def _sensitivity(self, leaf):
+        """How far each element of a result moves when the floats among the arguments move by the tolerance."""
+        rng = np.random.default_rng(0)
+
+        def disturb(x):
+            is_inexact = isinstance(x, np.ndarray) and x.dtype.kind in "fc"
+            return x * (1 + self.tolerance * rng.uniform(-1, 1, x.shape)) if is_inexact else x
+
+        moves = [np.abs(self._reference(disturb)[leaf] - self.expected[leaf]) for _ in range(8)]
+        return np.nan_to_num(np.fmax.reduce(moves), posinf=0)
+
+    @np.errstate(all="ignore")
+    def compare_with_numpy(self):
+        """Each element must be right to its own size, however small, except for what cancellation costs."""
+        assert not isinstance(self.expected, Raised), f"the reference fails: {self.expected}"
+        for leaf, (mine, expected) in enumerate(zip(leaves(self.got), self.expected, strict=True)):
+            mine = np.asarray(mine.data if isinstance(mine, Value) else mine)
+            size = np.abs(expected * 1.0)
+            own_share = self.tolerance * (largest(size) if self.op.startswith(MIXING) else size)
+            try:
+                assert_within(mine, expected, own_share)
+            except AssertionError:
+                if mine.dtype.kind not in "fc":
+                    raise
+                assert_close(mine, expected, self.tolerance, least_scale=1)  # A jump is no cancellation.
+                assert_within(mine, expected, own_share + self._sensitivity(leaf))
+
+    def compare_values_with_mlx(self, least_scale=0):
+        """MLX computes many float64 functions in float32, and sums half types in their own precision."""
+        for mine, theirs in zip(leaves(self.got), leaves(self.theirs), strict=True):
+            if isinstance(mine, Value):
+                assert_close(mine.data, theirs.data, max(2 * self.tolerance, TOLERANCES["float32"]), least_scale)
+
+    def compare(self, aspect):
+        """Raises AssertionError if braze differs in it."""
+        if aspect == excuses.NUMPY:
+            self.compare_with_numpy()
+        elif aspect == excuses.MLX_FORM:
+            assert_same_form(self.got, self.theirs)
+        else:
+            self.compare_values_with_mlx()
+
+
+def judge(trial):
+    """Gives who judged the values: some of "mlx" and "numpy". All but refusals, draws and empty results need one."""
+    waived, judges = excuses.waived(trial), set()
+    if trial.expected is not None and excuses.NUMPY not in waived:
+        trial.compare_with_numpy()
+        judges.add("numpy")
+    if excuses.MLX_FORM not in waived:
+        assert_same_form(trial.got, trial.theirs)
+    if isinstance(trial.got, Raised):
+        return judges
+    if excuses.MLX_VALUES not in waived:
+        # MLX's small results may be mere rounding errors, so they count only if NumPy has not judged.
+        trial.compare_values_with_mlx(least_scale=1 if judges else 0)
+        judges.add("mlx")
+    if not judges and not trial.op.startswith("random."):
+        assert not any(leaf.data.size for leaf in leaves(trial.got)), "the excuses leave nothing to judge by"
+    return judges

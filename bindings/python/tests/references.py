@@ -10,20 +10,22 @@ from functools import partial
 import numpy
 import scipy.linalg
 
+import braze
+
 # NumPy has these under the same names, with the same arguments.
 SAME = """
 abs negative sign square sqrt floor ceil real imag conj conjugate exp expm1 log log2 log10 log1p sin cos tan arcsin asin
 arccos acos arctan atan sinh cosh tanh arcsinh asinh arccosh acosh arctanh atanh degrees radians logical_not isnan isinf
-isposinf isneginf isfinite trunc bitwise_invert add subtract multiply divide floor_divide remainder divmod maximum
-minimum arctan2 atan2 equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor power pow
+isposinf isneginf isfinite trunc bitwise_invert add multiply divide floor_divide remainder divmod maximum
+minimum arctan2 atan2 equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor
 bitwise_and bitwise_or bitwise_xor left_shift right_shift bitwise_left_shift bitwise_right_shift round where clip
 isclose allclose array_equal astype sum prod mean max min all any median count_nonzero var std argmax argmin sort diff
-nonzero zeros ones zeros_like ones_like full full_like identity bartlett blackman hamming hanning linspace meshgrid
+nonzero zeros ones zeros_like ones_like full full_like identity bartlett hamming hanning linspace meshgrid
 arange reshape expand_dims squeeze flip transpose permute_dims matrix_transpose moveaxis swapaxes atleast_1d atleast_2d
 atleast_3d broadcast_to broadcast_arrays broadcast_shapes unstack repeat tile roll tril triu diag diagonal trace
 concatenate concat stack split pad take take_along_axis matmul inner outer kron vecdot tensordot einsum convolve
-searchsorted argpartition logaddexp fft.fft fft.ifft fft.rfft fft.irfft fft.rfft2
-fft.fftn fft.ifftn fft.rfftn fft.irfftn fft.fftshift fft.ifftshift fft.fftfreq fft.rfftfreq linalg.inv
+searchsorted argpartition fft.fft fft.ifft fft.irfft fft.fftn fft.ifftn fft.irfftn
+fft.fftshift fft.ifftshift fft.fftfreq fft.rfftfreq linalg.inv
 linalg.pinv linalg.det linalg.slogdet linalg.eig linalg.eigvals linalg.eigh linalg.eigvalsh linalg.qr linalg.svd
 linalg.cholesky linalg.solve linalg.norm
 """
@@ -40,18 +42,23 @@ E2M1 = numpy.outer([1, -1], [0, 0.5, 1, 1.5, 2, 3, 4, 6]).ravel()
 
 
 class References:
-    """A method for each op that NumPy lacks or spells differently. A submodule's ops go by their last name."""
+    """A method for each op that NumPy lacks or spells differently. A submodule's ops go by their last name.
 
-    def __init__(self, np, special):
-        self.np, self.special = np, special
+    `limits` are the least and the greatest finite value of the first argument's dtype, which widening has hidden.
+    """
+
+    def __init__(self, np, special, limits=(None, None)):
+        self.np, self.special, self.limits = np, special, limits
 
     def find(self, op):
         module, _, name = op.rpartition(".")
         if name.endswith("fft2"):  # JAX's take only two axes.
-            return partial(getattr(self.np.fft, name.replace("2", "n")), axes=(-2, -1))
+            return partial(self.find(op.replace("2", "n")), axes=(-2, -1))
+        if name.startswith("rfft") and name != "rfftfreq":
+            return lambda a, **options: getattr(self.np.fft, name)(a.real, **options)
         if op in SAME.split():
             return getattr(getattr(self.np, module) if module else self.np, name)
-        if op in ("erf", "erfc", "erfinv", "digamma", "logsumexp"):
+        if op in ("erf", "erfc", "erfinv", "digamma"):
             return getattr(self.special, op)
         return getattr(self, name, None)
 
@@ -65,6 +72,22 @@ class References:
     def stop_gradient(self, a):
         return a if self.np is numpy else __import__("jax").lax.stop_gradient(a)
 
+    def subtract(self, a, b):
+        return a * 1 - b
+
+    def power(self, a, b):
+        """Integers truncate at a negative power. A full exponent keeps NumPy from taking 0.5 for a square root."""
+        a, b = self.np.broadcast_arrays(a, b)
+        if a.dtype.kind in "fc" or b.dtype.kind in "fc":
+            return self.np.power(a, b.copy())
+        return numpy.where((b < 0) & (abs(a) != 1), 0, a ** abs(b))
+
+    pow = power
+
+    def logaddexp(self, a, b):
+        np = self.np
+        return np.log(np.exp(a) + np.exp(b)) if np.iscomplexobj(a) or np.iscomplexobj(b) else np.logaddexp(a, b)
+
     def reciprocal(self, a):
         return self.np.divide(1, a)
 
@@ -77,9 +100,9 @@ class References:
     def lgamma(self, a):
         return self.np.where(self.np.isinf(a), math.inf, self.special.gammaln(a))
 
-    def nan_to_num(self, a, nan=0, posinf=math.nan, neginf=math.nan):
-        """NaN stands for the dtype's limit, which float64 does not show."""
-        return self.np.nan_to_num(a, nan=nan, posinf=posinf, neginf=neginf)
+    def nan_to_num(self, a, nan=0, posinf=None, neginf=None):
+        lowest, highest = self.limits
+        return self.np.nan_to_num(a, nan=nan, posinf=posinf or highest, neginf=neginf or lowest)
 
     def from_fp8(self, x, dtype=None):
         return E4M3[x]
@@ -94,7 +117,10 @@ class References:
         return a.min(**options), a.max(**options)
 
     def softmax(self, a, axis=None, precise=False):
-        return self.special.softmax(a, axis=axis)
+        return self.special.softmax(a, axis=axis) if a.size else a
+
+    def logsumexp(self, a, **options):
+        return self.np.log(self.np.exp(a * 1.0).sum(**options))
 
     def argsort(self, a, axis=-1):
         return self.np.argsort(a, axis, stable=True)
@@ -124,11 +150,16 @@ class References:
 
     cumulative_sum, cumulative_prod = cumsum, cumprod
 
+    def _extreme(self, a, sign):
+        if a.dtype.kind in "fc":
+            return complex(sign * math.inf, sign * math.inf) if a.dtype.kind == "c" else sign * math.inf
+        return numpy.array(self.limits[sign > 0]).astype(a.dtype)
+
     def cummax(self, a, **options):
-        return self._scan(self.np.maximum, math.nan, a, **options)
+        return self._scan(self.np.maximum, self._extreme(a, -1), a, **options)
 
     def cummin(self, a, **options):
-        return self._scan(self.np.minimum, math.nan, a, **options)
+        return self._scan(self.np.minimum, self._extreme(a, 1), a, **options)
 
     def logcumsumexp(self, a, **options):
         return self.np.log(self.cumsum(self.np.exp(a * 1.0), **options))
@@ -137,6 +168,7 @@ class References:
         values, index, inverse, counts = numpy.unique(a, True, True, True)
         places = numpy.arange(size) * (numpy.arange(size) < len(values))
         is_real = numpy.arange(size) < len(values)
+        values, index, counts = (numpy.append(found, 0) for found in (values, index, counts))  # There may be none.
         extras = {
             "return_index": index[places],
             "return_inverse": numpy.minimum(inverse, max(size - 1, 0)),
@@ -152,6 +184,9 @@ class References:
 
     def empty_like(self, a, dtype=None):
         return numpy.zeros(a.shape)
+
+    def blackman(self, length):
+        return numpy.blackman(length).round(15)  # Its ends are zeros.
 
     def eye(self, n, m=None, k=0, dtype=None):
         return numpy.eye(n, m, k)
@@ -203,7 +238,8 @@ class References:
         return masked(masked(a, mask_lhs) @ masked(b, mask_rhs), mask_out)
 
     def segmented_mm(self, a, b, segments):
-        return self.np.stack([a[:, start:stop] @ b[start:stop] for start, stop in segments])
+        inner = numpy.arange(len(b))
+        return (a * ((segments[:, :1] <= inner) & (inner < segments[:, 1:]))[:, None]) @ b
 
     def hadamard_transform(self, a, scale=None):
         return a @ scipy.linalg.hadamard(a.shape[-1]) * (scale or a.shape[-1] ** -0.5)
@@ -215,10 +251,10 @@ class References:
         for axis, (length, taps) in enumerate(zip(x.shape[1:-1], w.shape[1:-1], strict=True)):
             room = (length - 1) * gaps[axis] + before[axis] + after[axis] - (taps - 1) * spacing[axis]
             reach = numpy.arange(taps)[:: -1 if flip else 1] * spacing[axis] - before[axis]
-            reads = numpy.arange(0, room + 1, stride[axis])[:, None] + reach
+            reads = numpy.arange(0, max(room, 0) + 1, stride[axis])[:, None] + reach  # The first window may overhang.
             x = self.np.tensordot(x, numpy.equal.outer(numpy.arange(length) * gaps[axis], reads) * 1.0, (1, 0))
         outputs, taps = "pqr"[: w.ndim - 2], "uvw"[: w.ndim - 2]
-        x, w = x.reshape(len(x), groups, -1, *x.shape[2:]), w.reshape(groups, -1, *w.shape[1:])
+        x, w = x.reshape(len(x), groups, w.shape[-1], *x.shape[2:]), w.reshape(groups, -1, *w.shape[1:])
         y = self.np.einsum(f"ngc{''.join(map(str.__add__, outputs, taps))},go{taps}c->n{outputs}go", x, w)
         return y.reshape(*y.shape[:-2], math.prod(y.shape[-2:]))
 
@@ -249,6 +285,24 @@ class References:
         return self.gather_mm(x, w.swapaxes(-1, -2) if transpose else w, lhs_indices, rhs_indices)
 
     gather_qmm = quantized_matmul
+
+    def qqmm(
+        self, x, w, scales=None, *, global_scale_x=None, global_scale_w=None, lhs_indices=..., rhs_indices=..., **layout
+    ):
+        """The codes are those of braze's quantize, which MLX judges."""
+
+        def rounded(a, scales, global_scale):
+            if scales is None:
+                scale = None if global_scale is None else braze.array(global_scale)
+                a, scales = (
+                    numpy.array(part, int) for part in braze.quantize(braze.array(a), global_scale=scale, **layout)
+                )
+            return self.dequantize(a, scales, global_scale=global_scale, **layout)
+
+        w = rounded(w, scales, global_scale_w).swapaxes(-1, -2)
+        return self.gather_mm(rounded(x, None, global_scale_x), w, lhs_indices, rhs_indices)
+
+    gather_qqmm = qqmm
 
     # ---- fast ----
 
@@ -346,7 +400,7 @@ class References:
     def cross(self, a, b, axis=-1):
         a, b = (self.np.moveaxis(x, axis, -1) for x in (a, b))
         a, b = (self.np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, 3 - x.shape[-1])]) for x in (a, b))
-        return self.np.moveaxis(self.np.cross(a, b), -1, axis)
+        return self.np.moveaxis(self.np.cross(a * 1, b * 1), -1, axis)
 
     def tri_inv(self, a, upper):
         return self.np.linalg.inv(self.np.triu(a) if upper else self.np.tril(a))

@@ -1,5 +1,6 @@
 """Every op against NumPy and MLX, and its derivatives against JAX. BRAZE_EXAMPLES sets how many calls each gets."""
 
+import collections
 import os
 
 import jax
@@ -12,11 +13,11 @@ from hypothesis import strategies as st
 
 import braze as mx
 import drawing
-from drawing import Draw, Dtype
-from excuses import ADDITIONS
-from judging import NUMPY, assert_close, canonical, judge, leaves, widened
+from drawing import Call, Draw, Dtype
+from excuses import ADDITIONS, EXCUSES
+from judging import NUMPY, Trial, assert_close, canonical, judge, leaves, widened
 from op_cases import CASES
-from oracle import Value, materialise
+from oracle import Raised, Value, materialise
 from references import References
 from surface import function_named, ops
 
@@ -25,12 +26,15 @@ JAX = References(jnp, jax.scipy.special)
 EXAMPLES = int(os.environ.get("BRAZE_EXAMPLES", "25"))
 
 # NumPy has nothing like these, so MLX alone judges them.
-WITHOUT_NUMPY = {"quantize", "qqmm", "gather_qqmm", "view", "einsum_path"} | {
+WITHOUT_NUMPY = {"quantize", "view", "einsum_path"} | {
     op for op in CASES if op.startswith(("random.", "distributed.send", "distributed.recv"))
 }
 
-# MLX cannot run gather_qqmm on a CPU, so that has a test of its own below.
+# MLX cannot run gather_qqmm on a CPU.
 WITHOUT_MLX = ADDITIONS | {"gather_qqmm"}
+
+# A group of one has nobody to send to.
+NEVER_SUCCEED = {"distributed.send", "distributed.recv", "distributed.recv_like"}
 
 
 def examples(count, shrinkable=True):
@@ -46,16 +50,56 @@ def test_no_op_is_left_out():
 
 @pytest.mark.parametrize("op", CASES)
 def test_values(oracle, op):
-    judges = set()
+    counts = collections.Counter()
 
     @examples(EXAMPLES)
     def check(random):
         note(call := CASES[op](Draw(random.choice)))
-        judges.update(judge(op, call, oracle))
+        counts.update(["calls", *judge(Trial(op, call, oracle))])
 
     check()
-    assert "numpy" in judges or op in WITHOUT_NUMPY
-    assert "mlx" in judges or op in WITHOUT_MLX
+    # Every result has been judged. The other calls were wrong on purpose, and must not crowd out the sound ones.
+    assert counts["mlx" if op in WITHOUT_NUMPY else "numpy"] >= counts["calls"] / 3 or op in NEVER_SUCCEED, counts
+    assert counts["mlx"] or op in WITHOUT_MLX | NEVER_SUCCEED
+
+
+@pytest.mark.parametrize(
+    ("excuse", "op"), [pytest.param(e, op, id=f"{op}: {e.reason}") for e in EXCUSES for op in e.ops]
+)
+def test_an_excuse_is_still_needed(oracle, excuse, op):
+    trial = Trial(op, excuse.witness, oracle)
+    assert excuse.applies(trial), (trial.got, trial.theirs)
+    with pytest.raises(AssertionError):
+        trial.compare(excuse.waives)
+
+
+def test_mlx_still_lacks_the_additions(oracle):
+    assert oracle.run(f"[name for name in {ADDITIONS} if hasattr(mx, name)]") == []
+
+
+@pytest.mark.parametrize(
+    ("op", "call", "wrong"),
+    [
+        ("exp", Call(drawing.value([-4, -5], "bfloat16")), [0, 0]),
+        ("exp", Call(drawing.value([-16, 4], "float32")), [0, np.exp(4)]),
+        ("cummax", Call(drawing.value([1, np.nan], "float32")), [1, 1]),
+        ("cummin", Call(drawing.value([1, 2], "int8"), inclusive=False), [0, 1]),
+        ("nan_to_num", Call(drawing.value([np.inf], "float64")), [0]),
+    ],
+)
+def test_a_wrong_answer_is_noticed_even_if_mlx_shares_it(oracle, op, call, wrong):
+    trial = Trial(op, call, oracle)
+    judge(trial)
+    trial.got = trial.theirs = drawing.value(wrong, trial.got.dtype)
+    with pytest.raises(AssertionError, match="got"):
+        judge(trial)
+
+
+def test_a_reference_that_fails_is_noticed(oracle):
+    trial = Trial("exp", Call(1.0), oracle)
+    trial.expected = Raised("TypeError", "a mistake in the reference")
+    with pytest.raises(AssertionError, match="the reference fails"):
+        judge(trial)
 
 
 @pytest.mark.parametrize("mode", ["mxfp4", "mxfp8", "nvfp4"])
@@ -77,11 +121,11 @@ isneginf isposinf left_shift less less_equal linspace logical_and logical_not lo
 ones ones_like right_shift searchsorted to_fp8 tri zeros zeros_like
 """
 
-# A second name needs no second test. JAX differentiates neither eigenvectors nor anything through `unique`.
+# A second name needs no second test. JAX cannot follow eigenvectors, `unique` or a quantized input.
 DIFFERENTIABLE = {
     function_named(op): op
     for op in reversed(CASES)
-    if op not in {*CONSTANT.split(), *WITHOUT_NUMPY, "linalg.eig", "unique"}
+    if op not in {*CONSTANT.split(), *WITHOUT_NUMPY, "qqmm", "gather_qqmm", "linalg.eig", "unique"}
 }.values()
 
 
@@ -143,7 +187,7 @@ def test_derivatives(op):
         is_single = gives_single or "dtype" in call.kwargs or any(x.dtype != "float64" for x in floats)
         for result, answer in zip(got, expected, strict=True):
             result, answer = meaningful(op, np.array(result)), meaningful(op, np.asarray(answer))
-            defined = np.isfinite(answer) & (np.isfinite(value).all() | np.isfinite(result))
-            assert_close(result[defined], answer[defined], 2e-5 if is_single else 1e-7)
+            defined = np.isfinite(answer)
+            assert_close(result[defined], answer[defined], 2e-5 if is_single else 1e-7, least_scale=1)
 
     check()
