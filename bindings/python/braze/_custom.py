@@ -79,8 +79,8 @@ def _apply_vmap(rule: Rule, call: FlatCall, inputs: list[array], axes: tuple[int
 class custom_function:  # noqa: N801
     """A decorator for a function that may be given its own vjp, jvp and vmap. Any that it lacks is derived as usual.
 
-    A rule receives the positional arguments as a tuple, or a lone one as it is. Arrays that the function reaches in any
-    other way count as constants, unless it has no rule at all.
+    A rule receives the positional arguments as a tuple, or a lone one as it is. The derivatives for arrays that the
+    function reaches in any other way come from its ops.
     """
 
     def __init__(self, f: Callable[..., Any]) -> None:

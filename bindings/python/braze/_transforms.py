@@ -77,7 +77,7 @@ class _Gradient:
         def differentiate() -> tuple[list[array], list[array]]:
             return _core._value_and_grad(traced, primals)
 
-        # The proxies last through the backward pass, in which checkpoints run again.
+        # The proxies last as long as the trace does, since a model may keep them.
         values, gradients = _core._with_proxies(differentiate) if has_containers else differentiate()
         return _rebuild(returned, values), self._arrange(_rebuild(shape, gradients))
 
@@ -106,18 +106,29 @@ def grad(
     return Transformed(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs)[1])
 
 
+def _differentiate(
+    op: str, transform: Callable[..., R], fun: Callable[..., Any], primals: Sequence[array], seeds: Sequence[array]
+) -> R:
+    def traced(tracers: list[array]) -> list[array]:
+        _core._fill_with_proxies(list(primals), tracers)  # The function may put them in a model that threads share.
+        return only_arrays(op, fun(*tracers))
+
+    result: R = _core._with_proxies(lambda: transform(traced, primals, seeds))
+    return result
+
+
 def jvp(
     fun: Callable[..., Any], primals: Sequence[array], tangents: Sequence[array]
 ) -> tuple[list[array], list[array]]:
     """Forward mode: the outputs of `fun(*primals)`, and their tangents, given one for each primal."""
-    return _core._jvp(lambda arrays: only_arrays("jvp", fun(*arrays)), primals, tangents)
+    return _differentiate("jvp", _core._jvp, fun, primals, tangents)
 
 
 def vjp(
     fun: Callable[..., Any], primals: Sequence[array], cotangents: Sequence[array]
 ) -> tuple[list[array], list[array]]:
     """Reverse mode: the outputs of `fun(*primals)`, and the primals' cotangents, given one for each output."""
-    return _core._vjp(lambda arrays: only_arrays("vjp", fun(*arrays)), primals, cotangents)
+    return _differentiate("vjp", _core._vjp, fun, primals, cotangents)
 
 
 def _batch_axes(axes: object, tree: object, added: int) -> list[int]:
@@ -160,16 +171,14 @@ def vmap(fun: Callable[P, R], in_axes: object = 0, out_axes: object = 0) -> Call
 
 
 def checkpoint(fun: Callable[P, R]) -> Callable[P, R]:
-    """The same function, but its gradient runs it again instead of keeping its intermediate values."""
+    """The same function, but its gradient repeats its ops instead of keeping its intermediate values."""
 
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
         call, inputs = FlatCall(fun, args, kwargs), _flatten((args, kwargs))
-        families = _core._families(inputs)
 
         # The function may put its arguments in a model that other threads use, as mlx.nn's checkpoint does.
         def run(arrays: list[array]) -> object:
-            for position, family in families.items():
-                _core._make_alias(arrays[position], family)
+            _core._make_aliases(arrays, inputs)
             return call(arrays)
 
         return call.result(_core._checkpoint(run, inputs))

@@ -103,10 +103,8 @@ class FlatCall:
     def __call__(self, arrays: list[array]) -> object:
         args, kwargs = self.arguments(arrays)
         result = self._fun(*args, **kwargs)
-        if self._result is None:
-            self._result = _skeleton(result)
-            return result
-        return self.in_result_order(result)  # A derivative has run the function again.
+        self._result = _skeleton(result)
+        return result
 
     def in_result_order(self, tree: object) -> object:
         return in_order_of(self._result, tree)

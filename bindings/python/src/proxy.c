@@ -41,7 +41,7 @@ static bool may_have_displaced(const Array *other, const Array *own) {
 static Array *own_proxy_for(const Array *other) {
   for (Tracing *t = tracings; t; t = t->older) {
     Array *own = is_mine(t) ? member_of(t, other->family) : NULL;
-    if (own && may_have_displaced(other, own)) return own->proxy->latest;
+    if (own && may_have_displaced(other, own)) return own;
   }
   return NULL;
 }
@@ -82,7 +82,7 @@ static Proxy *make_proxy(Call *c, Tracing *t, Array *tracer, uint64_t family, in
   Proxy *proxy = PyMem_Malloc(sizeof *proxy + (size_t)predecessor_room * sizeof *proxy->predecessors);
   if (!proxy) return fail(c, PyExc_MemoryError, "out of memory"), NULL;
   if (!check(c, PyList_Append(t->proxies, (PyObject *)tracer))) return PyMem_Free(proxy), NULL;
-  *proxy = (Proxy){.tracing = t, .aliased = tracer, .latest = tracer};
+  *proxy = (Proxy){.tracing = t, .aliased = tracer};
   record_birth(tracer);
   tracer->family = family;
   return tracer->proxy = proxy;
@@ -250,28 +250,14 @@ OP("_fill_with_proxies(tree: object, tracers: Sequence[array]) -> None",
   Py_RETURN_NONE;
 }
 
-OP("_families(arrays: Sequence[array]) -> dict[int, int]", "The family of each live proxy among them, by position.") {
-  PyObject *arrays = own_object(c, PySequence_List(a[0].object)), *families = own_object(c, PyDict_New());
-  for (Py_ssize_t i = 0; tracings && !c->failed && i < PyList_GET_SIZE(arrays); i++) {
-    Array *array = seen_here(PyList_GET_ITEM(arrays, i));
-    if (!is_live(array)) continue;
-    PyObject *position = own_object(c, PyLong_FromSsize_t(i));
-    PyObject *family = own_object(c, PyLong_FromUnsignedLongLong(array->family));
-    if (!c->failed) check(c, PyDict_SetItem(families, position, family));
-  }
-  return Py_XNewRef(families);
-}
-
-OP("_make_alias(tracer: array, family: object) -> None",
-   "Make a new array stand for this thread's proxy in the family, if there still is one.") {
-  uint64_t family = PyLong_AsUnsignedLongLong(a[1].object);
-  if (PyErr_Occurred()) return NULL;
-  Array *alias = (Array *)a[0].object;
-  for (Tracing *t = tracings; t && !alias->proxy && !c->failed; t = t->older) {
-    Array *own = is_mine(t) ? member_of(t, family) : NULL;
-    if (!own || !make_proxy(c, t, alias, family, 0)) continue;
-    alias->proxy->aliased = own;
-    own->proxy->latest = alias;
+OP("_make_aliases(tracers: Sequence[array], arrays: Sequence[array]) -> None",
+   "Wherever one of `arrays` is a live proxy, make the new array in its position stand for it.") {
+  PyObject *tracers = own_object(c, PySequence_List(a[0].object)),
+           *arrays = own_object(c, PySequence_List(a[1].object));
+  for (Py_ssize_t i = 0; !c->failed && i < Py_MIN(PyList_GET_SIZE(tracers), PyList_GET_SIZE(arrays)); i++) {
+    Array *alias = (Array *)PyList_GET_ITEM(tracers, i), *seen = seen_here(PyList_GET_ITEM(arrays, i));
+    if (alias->proxy || !is_live(seen) || !is_mine(seen->proxy->tracing)) continue;
+    if (make_proxy(c, seen->proxy->tracing, alias, seen->family, 0)) alias->proxy->aliased = seen->proxy->aliased;
   }
   Py_RETURN_NONE;
 }

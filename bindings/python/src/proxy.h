@@ -40,9 +40,9 @@ typedef struct Tracing {
 struct Proxy {
   Tracing *tracing; /* Null once that has ended. */
   uint64_t end;
-  PyObject *original;      /* Until the end. Null in an alias, which stands for another proxy inside a checkpoint. */
-  Array *aliased, *latest; /* The proxy that an alias stands for, and a proxy's newest alias. By default, itself. */
-  bool is_contended;       /* Another thread's proxy may have been in its place. */
+  PyObject *original; /* Until the end. Null in an alias, which stands for another proxy inside a checkpoint. */
+  Array *aliased;     /* The proxy that an alias stands for. Otherwise, itself. */
+  bool is_contended;  /* Another thread's proxy may have been in its place. */
   int predecessor_count;
   uint64_t predecessors[]; /* The births of the live proxies that were in its place before it. */
 };

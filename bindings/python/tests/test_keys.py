@@ -132,13 +132,3 @@ def test_a_custom_jvp_and_vmap_name_their_outputs():
     x = mx.array([[1.0, 2.0], [3.0, 4.0]])
     assert values(mx.jvp(lambda x: [f(x)["a"], f(x)["b"]], [x[0, 0]], [x[0, 0]])[1]) == [10, 20]
     assert values(mx.vmap(f)(x)) == {"a": x.tolist(), "b": x.T.tolist()}
-
-
-def test_a_checkpoint_may_return_its_dict_in_another_order_the_second_time():
-    factors = {"a": 10, "b": 20}
-
-    def f(x):
-        rotate(factors)
-        return {key: x * factor for key, factor in factors.items()}
-
-    assert mx.grad(lambda x: mx.checkpoint(f)(x)["a"])(mx.array(1.0)).item() == 10

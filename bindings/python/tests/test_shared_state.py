@@ -99,7 +99,16 @@ def test_threads_differentiate_one_tree_in_any_order(steps):
         assert [id(a) for a in (tree["list"][0], *tree["list"][1], shared["w"])] == [id(w), id(b), id(w), id(w)]
 
 
-def test_threads_that_overwrite_each_others_tracers_find_their_own():
+@pytest.mark.parametrize(
+    "slope",
+    [
+        lambda loss, p: mx.grad(loss)(p)["w"],
+        lambda loss, p: mx.vjp(lambda w: loss({"w": w}), [p["w"]], [mx.array(1.0)])[1][0],
+        lambda loss, p: mx.jvp(lambda w: loss({"w": w}), [p["w"]], [mx.array(1.0)])[1][0],
+    ],
+    ids=["grad", "vjp", "jvp"],
+)
+def test_threads_that_overwrite_each_others_tracers_find_their_own(slope):
     """As mlx.nn.value_and_grad does: take the parameters, put their tracers in the model, and use the model."""
     model = {"w": mx.array(3.0)}
 
@@ -112,7 +121,7 @@ def test_threads_that_overwrite_each_others_tracers_find_their_own():
 
         parameters = dict(model)
         pause()
-        return mx.grad(loss)(parameters)["w"].item()
+        return slope(loss, parameters).item()
 
     for order in interleavings(4, 4):
         assert run_in_order(work, order) == [6, 12], order
@@ -168,6 +177,11 @@ def test_what_a_thread_derives_from_parameters_is_free_of_another_threads_trace(
         return cube
 
     assert mx.grad(loss)(derived).item() == 108
+
+
+def test_a_checkpoint_may_reach_into_the_parameters():
+    gradient = mx.grad(lambda p: mx.checkpoint(lambda x: x * p["w"])(p["x"]))
+    assert gradient({"w": mx.array(2.0), "x": mx.array(3.0)}) == {"w": 3, "x": 2}
 
 
 def test_a_loss_may_hand_its_work_to_other_threads():

@@ -80,9 +80,7 @@ f = mx.custom_function(lambda a, b, n: a); f.vmap(lambda p, axes: (p[0] * p[2] *
   mx.vmap(lambda a: f(a, x, 5))(v)
 f = mx.custom_function(lambda a, k: a); f.jvp(lambda p, t: t)
   mx.jvp(lambda a: f(a, k=1), [x], [x])
-mx.grad(lambda a: mx.checkpoint(lambda b: b * a)(a))(x)
 mx.grad(lambda a: mx.custom_function(lambda b: b * a)(a))(x)
-mx.grad(lambda a: mx.custom_function(lambda b: b * a).jvp(lambda p, t: t)(a))(x)
 """
 
 
