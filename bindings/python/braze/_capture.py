@@ -39,11 +39,11 @@ class Snapshot:
                 _put_back(container, key, child)
 
     def restore_arrays(self, but: Snapshot) -> None:
-        """Puts back only arrays and tuples, and only in containers that `but` lacks."""
+        """Puts back only arrays and trees, and only in containers that `but` lacks."""
         for identity in self.containers.keys() - but.containers.keys():
             container, children = self.containers[identity]
             for key in children.keys() & _children(container).keys():
-                if isinstance(children[key], array | tuple):
+                if isinstance(children[key], array | tuple | list | dict):
                     _put_back(container, key, children[key])
 
 

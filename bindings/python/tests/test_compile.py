@@ -147,6 +147,17 @@ def test_state_may_be_made_by_the_first_call_and_taken_away_again():
         state.clear()
 
 
+def test_writes_to_inputs_that_are_not_outputs_leave_no_tracer():
+    state = {"a": mx.array(1), "nested": [mx.array(2)]}
+
+    def step():
+        state.update(a=state["a"] + 1, nested=[state["nested"][0] + 1])
+        return state["a"] * state["nested"][0]
+
+    f = mx.compile(step, inputs=state)
+    assert (f(), f(), state) == (6, 6, {"a": 1, "nested": [2]})
+
+
 def test_state_is_as_it_was_after_an_exception():
     read, written = [mx.array(1), (mx.array(2),)], {"a": mx.array(3), "b": [mx.array(4)]}
 
