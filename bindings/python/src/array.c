@@ -44,10 +44,10 @@ static PyObject *array_new(PyTypeObject *type, PyObject *args, PyObject *kwargs)
 }
 
 OP("array.__init__(self: array, /, val: ArrayInput, dtype: Dtype | None = None) -> None",
-   "Copy a number, nested lists or tuples, a buffer or a DLPack exporter, or share another array's value.") {
+   "Copy a number, nested lists or tuples, an array, a buffer or a DLPack exporter.") {
   c->name = "array";
   if (a[1].object == Py_None) return fail(c, PyExc_TypeError, "cannot make an array from None");
-  assign(c, a[0].object, to_array(c, a[1].object, optional_dtype(a[2])));
+  assign(c, a[0].object, to_new_array(c, a[1].object, optional_dtype(a[2])));
   Py_RETURN_NONE;
 }
 
@@ -130,10 +130,12 @@ OP("array.transpose(self: array, /, *axes: Ints, " STREAM ") -> array",
 ROW("array.astype(self: array, /, dtype: Dtype, " STREAM ") -> array", "The elements converted to another dtype.",
     mlx_astype, a[0].array, a[1].dtype)
 
-OP("array.__copy__(self: array, /) -> array", "An array of the same value.") { return give(c, a[0].array); }
+OP("array.__copy__(self: array, /) -> array", "A copy in memory of its own.") {
+  return give(c, to_new_array(c, a[0].object, ANY_DTYPE));
+}
 
-OP("array.__deepcopy__(self: array, /, memo: object) -> array", "An array of the same value.") {
-  return give(c, a[0].array);
+OP("array.__deepcopy__(self: array, /, memo: object) -> array", "A copy in memory of its own.") {
+  return give(c, to_new_array(c, a[0].object, ANY_DTYPE));
 }
 
 OP("array.__array_namespace__(self: array, /, api_version: str | None = None) -> Any",

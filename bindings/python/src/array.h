@@ -53,6 +53,8 @@ static inline NumberKind kind_of(mlx_array x) { return dtypes[dtype_of(x)].kind;
 
 /* As array(object, dtype): from an array, a number, nested lists, a buffer or a DLPack exporter. */
 mlx_array to_array(Call *c, PyObject *object, mlx_optional_dtype dtype);
+/* The same, but the result shares no memory with the object, even if that is an array. */
+mlx_array to_new_array(Call *c, PyObject *object, mlx_optional_dtype dtype);
 /* Whether an op takes the object as an operand: all of those but lists. */
 bool is_operand(PyObject *object);
 /* An operand with its own dtype. Null gives an empty handle, for an optional argument. */

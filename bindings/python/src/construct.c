@@ -119,6 +119,17 @@ mlx_array to_array(Call *c, PyObject *object, mlx_optional_dtype dtype) {
   return PyObject_CheckBuffer(object) ? from_buffer(c, object, dtype) : from_protocol(c, object, dtype);
 }
 
+mlx_array to_new_array(Call *c, PyObject *object, mlx_optional_dtype dtype) {
+  if (!is_array(object)) return to_array(c, object, dtype);
+  mlx_array x = own_array(c, detach(c, handle_of(object))), copy = NO_ARRAY;
+  if (c->failed) return NO_ARRAY;
+  PyThreadState *thread = PyEval_SaveThread(); /* It may evaluate. */
+  int status = braze_array_copy(&copy, x, c->stream);
+  PyEval_RestoreThread(thread);
+  check(c, status);
+  return cast(c, own_array(c, copy), dtype);
+}
+
 /* ---- Operands ---- */
 
 bool is_operand(PyObject *object) {

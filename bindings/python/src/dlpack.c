@@ -104,15 +104,16 @@ static bool refuses_copy(Call *c, Arg copy) {
 
 OP("from_dlpack(x: object, /, *, copy: bool | None = None) -> array",
    "Copy an object that exports DLPack from the CPU's memory. float64 becomes float32.") {
-  if (is_array(a[0].object)) return give(c, handle_of(a[0].object));
+  if (is_array(a[0].object)) return give(c, (a[1].flag ? to_new_array : to_array)(c, a[0].object, ANY_DTYPE));
   if (!PyCapsule_CheckExact(a[0].object) && !PyObject_HasAttrString(a[0].object, "__dlpack__"))
     return fail(c, PyExc_TypeError, "an object of type %s has no __dlpack__", Py_TYPE(a[0].object)->tp_name);
   return refuses_copy(c, a[1]) ? NULL : give(c, from_dlpack(c, a[0].object, ANY_DTYPE));
 }
 
 OP("asarray(a: ArrayInput, dtype: Dtype | None = None, *, copy: bool | None = None) -> array",
-   "Convert to an array, as array() does. copy=False is an error.") {
-  return refuses_copy(c, a[2]) ? NULL : give(c, to_array(c, a[0].object, optional_dtype(a[1])));
+   "As array(), but an array of the right dtype is copied only with copy=True. copy=False is an error.") {
+  return refuses_copy(c, a[2]) ? NULL
+                               : give(c, (a[2].flag ? to_new_array : to_array)(c, a[0].object, optional_dtype(a[1])));
 }
 
 /* ---- Exporting. A consumer may call a deleter on any thread, without the GIL. ---- */

@@ -13,12 +13,37 @@ bool read_layout(Call *c, mlx_array x, Layout *layout) {
   return true;
 }
 
-bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout) {
-  if (!read_layout(c, handle_of(array), layout)) return false;
+static bool is_one_element_repeated(const Layout *layout) {
   for (size_t axis = 0; axis < layout->shape.n; axis++)
-    if (layout->shape.v[axis] > 1 && layout->strides[axis]) return true;
-  if (mlx_array_size(layout->array) <= 1) return true;
-  return assign(c, array, CALL(mlx_contiguous, layout->array, false)) && read_layout(c, handle_of(array), layout);
+    if (layout->shape.v[axis] > 1 && layout->strides[axis]) return false;
+  return mlx_array_size(layout->array) > 1;
+}
+
+/* The object may be given a new value while the GIL is released, so this holds the old one. */
+static bool evaluate_to_lend(Call *c, mlx_array x) {
+  mlx_array held = detach(c, x);
+  if (!held.ctx) return false;
+  PyThreadState *thread = PyEval_SaveThread();
+  int status = braze_array_expect_loan(held);
+  PyEval_RestoreThread(thread);
+  if (check(c, status)) evaluate_array(c, held);
+  mlx_array_free(held);
+  return !c->failed;
+}
+
+/* The value is the same, so this is no assignment to a function that is being traced. */
+static bool move_to(Call *c, PyObject *array, mlx_array x, Layout *layout) {
+  return !c->failed && check(c, mlx_array_set(&seen_here(array)->handle, x)) &&
+         read_layout(c, handle_of(array), layout);
+}
+
+/* No other handle is kept until the array is unshared, since that would count as sharing it. */
+bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout) {
+  mlx_array unshared = NO_ARRAY;
+  if (!evaluate_to_lend(c, handle_of(array))) return false;
+  check(c, braze_array_unshared(&unshared, handle_of(array)));
+  if (!move_to(c, array, own_array(c, unshared), layout)) return false;
+  return !is_one_element_repeated(layout) || move_to(c, array, CALL(mlx_contiguous, layout->array, false), layout);
 }
 
 mlx_array begin_loan(Call *c, mlx_array x) {

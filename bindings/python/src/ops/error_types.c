@@ -16,7 +16,7 @@ static const Rule rules[] = {
     {" flatten slice slice_update tensordot  ", "is out of range for an array", &PyExc_ValueError},
     {" argpartition partition ", "is out of range for axis", &PyExc_ValueError},
     {NULL, "is out of range for a", &PyExc_IndexError},
-    {" gumbel truncated_normal uniform ", "not float64", &PyExc_RuntimeError},
+    {" gumbel uniform ", "not float64", &PyExc_RuntimeError},
     {" cholesky_inv inv tri_inv ", "singular", &PyExc_RuntimeError},
     {" distributed split ", " group ", &PyExc_RuntimeError},
     {" export_function exporter ", "cannot save", &PyExc_RuntimeError},
