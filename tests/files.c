@@ -3,8 +3,10 @@
 #include "support/functions.h"
 
 #include <fcntl.h>
+#include <sys/personality.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
 /* ---- Loading ---- */
@@ -22,6 +24,21 @@ TEST(a_file_changed_in_place_fails_the_arrays_that_need_it) {
   mlx_array rewritten = OP(mlx_load, path);
   put_file("b.npy", file_contents(path));
   FAILS("b.npy|has changed", mlx_array_eval(rewritten));
+}
+
+/* There a file's time moves in ticks, so a rewrite within the same one would go unnoticed. */
+TEST(on_an_old_kernel_a_load_outlasts_the_tick_in_which_its_file_was_written) {
+  const char *path = saved("a.npy", I32("[1, 2]"));
+  int usual = personality(UNAME26);
+  if (usual < 0) return; /* A sandbox may forbid it. */
+  struct timespec written, now;
+  clock_gettime(CLOCK_REALTIME_COARSE, &written);
+  OK(utimensat(AT_FDCWD, path, (struct timespec[]){written, written}, 0));
+  mlx_array x = OP(mlx_load, path);
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  personality((unsigned)usual);
+  CHECK(now.tv_sec != written.tv_sec || now.tv_nsec != written.tv_nsec);
+  EXPECT_I32(x, "[1, 2]");
 }
 
 TEST(a_load_never_reads_another_file_that_has_taken_its_descriptor) {

@@ -115,6 +115,7 @@ static bool parse_tensor(Scope *s, const Source *source, Stored *stored, const J
 static Entries load_tensors(Scope *s, Source *source, const Json *header) {
   Entries tensors = bz_entries(s, header->count);
   Stored *stored = bz_alloc(s, (size_t)tensors.n * sizeof *stored);
+  if (!stored || !tensors.v) return (Entries){0};
   const Json *duplicate = NULL;
   tensors.n = 0;
   for (const Json *tensor = header->first; tensor && !bz_failed(s); tensor = tensor->next)

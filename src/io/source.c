@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 bool bz_refuse_at(Scope *s, const Source *source, const char *file, int line, const char *format, ...) {
@@ -99,6 +100,20 @@ bool bz_may_stay_open(const Source *source) {
   struct rlimit limit;
   if (!bz_is_file(source)) return !source->decoder;
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)source->descriptor < limit.rlim_cur / 2;
+}
+
+/* Whether a write now could leave the modification time as it is. Files are stamped with a clock that moves in ticks,
+ * except that since Linux 6.13 one whose time has been asked for gets a finer stamp. */
+static bool is_in_the_same_tick(const Source *source) {
+  struct timespec now;
+  struct utsname system;
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return now.tv_sec == source->modified.tv_sec && now.tv_nsec == source->modified.tv_nsec && uname(&system) == 0 &&
+         strverscmp(system.release, "6.13") < 0;
+}
+
+void bz_await_next_tick(const Source *source) {
+  while (bz_is_file(source) && is_in_the_same_tick(source)) nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
 }
 
 /* ---- Reading ---- */

@@ -60,3 +60,5 @@ bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t 
 /* False for a member, or if the process is short of file descriptors, so that the caller should read what it needs and
  * let go. */
 bool bz_may_stay_open(const Source *source);
+/* Waits, for 10 ms at most, until a write to a file that was only just written would be noticed. */
+void bz_await_next_tick(const Source *source);

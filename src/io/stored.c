@@ -150,6 +150,7 @@ REGISTER(prim_load, .no_inputs = true, .unsaved = "it is stored as a constant");
 Node *bz_load_stored(Scope *s, Source *source, const Stored *stored) {
   if (bz_failed(s)) return bz_poison();
   if (!stored->size || !bz_may_stay_open(source)) return bz_read_stored(s, source, stored);
+  bz_await_next_tick(source);
   Load *load = malloc(sizeof *load);
   if (!load) return bz_out_of_memory(s);
   *load = (Load){.source = bz_ref(source), .stored = *stored};
