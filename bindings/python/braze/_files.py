@@ -27,6 +27,12 @@ def _format_of(file: Any) -> str:
     return name.rpartition(".")[2]
 
 
+def _load_npz(file: Any) -> Any:
+    if not is_path("load", file, "read"):
+        file.seek(0)  # An archive is found from the end of the whole file, as NumPy and MLX find it.
+    return read(_core._load_npz, file)
+
+
 def load(
     file: File, /, format: str | None = None, return_metadata: bool = False, *, stream: StreamOrDevice = None
 ) -> Any:
@@ -39,11 +45,7 @@ def load(
     if format in ("npy", "npz"):
         if return_metadata:
             raise ValueError(f"[load] the format {format} has no metadata")
-        if format == "npy":
-            return read(_core._load_npy, file)
-        if not is_path("load", file, "read"):
-            file.seek(0)  # An archive is found from the end of the whole file, as NumPy and MLX find it.
-        return read(_core._load_npz, file)
+        return read(_core._load_npy, file) if format == "npy" else _load_npz(file)
     if format == "safetensors":
         loaded = read(_core._load_safetensors, file)
     elif format == "gguf":

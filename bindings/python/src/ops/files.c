@@ -49,7 +49,7 @@ PyObject *new_text(Call *c, mlx_string string) {
 PyObject *text_list(Call *c, mlx_vector_string texts) {
   PyObject *list = c->failed ? NULL : own_object(c, PyList_New((Py_ssize_t)mlx_vector_string_size(texts)));
   mlx_string text = own_string(c, mlx_string_new_data(""));
-  for (Py_ssize_t i = 0; !c->failed && i < PyList_GET_SIZE(list); i++)
+  for (Py_ssize_t i = 0; list && !c->failed && i < PyList_GET_SIZE(list); i++)
     check(c, braze_vector_string_get(&text, texts, (size_t)i) || !(PySequence_Fast_ITEMS(list)[i] = new_text(c, text)));
   return c->failed ? NULL : list;
 }
@@ -62,7 +62,7 @@ mlx_array array_of(Call *c, PyObject *object) {
 
 PyObject *dict_of(Call *c, mlx_vector_string keys, PyObject *values) {
   PyObject *names = text_list(c, keys), *dict = names ? own_object(c, PyDict_New()) : NULL;
-  for (Py_ssize_t i = 0; !c->failed && i < PyList_GET_SIZE(names); i++)
+  for (Py_ssize_t i = 0; dict && !c->failed && i < PyList_GET_SIZE(names); i++)
     check(c, PyDict_SetItem(dict, PyList_GET_ITEM(names, i), PyList_GET_ITEM(values, i)));
   return dict;
 }
