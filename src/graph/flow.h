@@ -4,8 +4,9 @@
  * slice at a time, then whatever else it uses. It gives the next state, and then the arrays that are stacked.
  *
  * A cond has two bodies and no state, and its first input chooses between them. A while loop goes on for as long as
- * its first piece of state is true. A scan's body also gives the state that it was given: only the tuples that
- * derivatives make have results for that. */
+ * its first piece of state is true. A scan's body ends with two residuals for each piece of state, for which only the
+ * tuples that derivatives make have results: the state that it was given, and then the operand of each new piece that
+ * is a function of one, such as tanh. */
 #pragma once
 
 #include "graph/program.h"

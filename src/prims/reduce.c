@@ -31,7 +31,8 @@ static Node *slopes(Scope *s, const Site *at) {
   /* Tied elements share alike. */
   Shape axes = axes_of(r);
   Node *chosen = bz_astype(s, bz_equal(s, at->in.v[0], at->out), at->out->dtype);
-  return bz_astype(s, bz_div(s, chosen, bz_reduce(s, COMBINE_SUM, chosen, bz_ints(&axes), KEEP_DIMS)), chosen->dtype);
+  Node *share = bz_reciprocal(s, bz_reduce(s, COMBINE_SUM, chosen, bz_ints(&axes), KEEP_DIMS));
+  return bz_astype(s, bz_mul(s, chosen, share), chosen->dtype);
 }
 
 static Node *reduce_jvp(Scope *s, const Site *at, Node *const *tangents) {

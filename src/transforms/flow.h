@@ -18,6 +18,9 @@ Nodes bz_scan_loop(Scope *s, Function *body, Nodes state, Nodes xs, int length, 
 /* Traces the bodies on the likes of `given`, and adds the tuple. Whatever else they use becomes a further input.
  * A cond has two bodies. The flow's result count is not read. */
 Nodes bz_trace_flow(Scope *s, Flow flow, Function *const *bodies, Nodes given);
+/* The same for a scan. What it computes from one of these inputs alone, which are slices, may be moved before the loop,
+ * at the cost of another array like that input. */
+Nodes bz_trace_flow_hoisting(Scope *s, Flow flow, Function *const *bodies, Nodes given, int first, int count);
 /* Adds a tuple with bodies that suit these inputs. */
 Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes inputs);
 /* The same for any inputs: bodies that do not suit them are traced again. */

@@ -62,7 +62,7 @@ void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents
   bz_fill_marked(result_tangents, bodies->marked_results, 0, old.result_count, bz_nodes_after(results, old.states));
 }
 
-/* ---- Reverse. The body is run again, so nothing of it is kept but a scan's state. ---- */
+/* ---- Reverse. The body is run again, so nothing of it is kept but a scan's residuals. ---- */
 
 static Derived pull_through(Scope *s, const Derivative *d, Nodes primals, Nodes cotangents) {
   Partial body = bz_partial(d->body.program, NO_NODES);
@@ -74,15 +74,15 @@ static Nodes pull_through_branch(Scope *s, Function *self, Nodes predicate) {
   return pull_through(s, d, d->body.in, d->derivatives).derivatives;
 }
 
-/* Rules that read a step's new state, as that of tanh does, are given the one that was kept. That may spare running
- * the body again. */
-static Nodes reading_kept_state(Scope *s, Nodes derivatives, Nodes computed, Nodes kept) {
+/* Rules that read a step's new state, as that of exp does, or its operand, as that of tanh does, are given the one that
+ * was kept. That may spare running the body again. */
+static Nodes reading_kept(Scope *s, Nodes derivatives, Nodes computed, Nodes kept) {
   Nodes from = bz_nodes(s, kept.n), to = bz_nodes(s, kept.n);
   if (!from.v || !to.v) return NO_NODES;
   from.n = to.n = 0;
   for (int i = 0; i < MIN(computed.n, kept.n); i++) {
     Node *x = computed.v[i];
-    bool fresh = x->flags & NODE_SYMBOLIC && x->prim->lowering == LOWER_ELEMENT;
+    bool fresh = x->flags & NODE_SYMBOLIC && x->prim->lowering != LOWER_IDENTITY && x->inputs.n;
     for (int k = 0; k < from.n; k++) fresh &= from.v[k] != x;
     if (fresh) from.v[from.n++] = x, to.v[to.n++] = kept.v[i];
   }
@@ -109,8 +109,8 @@ static bool is_invariant(const Transformed *body, int input) {
 }
 
 /* The state is the cotangents of the old state, the running totals of those of the captures, and the old state as the
- * step left it. The slices are the old state as each step met it, the old slices, and the cotangents of what was
- * stacked. It gives those of the old slices, and then any factors. */
+ * step left it. The slices are the old state as each step met it, its operands, the old slices, and the cotangents of
+ * what was stacked. It gives those of the old slices, and then any factors. */
 static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   const Derivative *d = (const Derivative *)self;
   const bool *marked = d->body.marked;
@@ -120,13 +120,17 @@ static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   if (bz_failed(s)) return NO_NODES;
   given = bz_fill_marked(totals, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, states, given));
   Nodes kept = bz_first_nodes(given, bz_marked(s, primals, marked, 0, states).n);
-  bz_fill_marked(cotangents, stacked, states, cotangents.n, fill(primals, 0, sliced, bz_nodes_after(given, kept.n)));
+  given = fill(primals, 0, states, bz_nodes_after(given, kept.n));
+  kept = bz_join(s, kept, bz_first_nodes(given, states));
+  given = fill(primals, states, sliced, bz_nodes_after(given, states));
+  bz_fill_marked(cotangents, stacked, states, cotangents.n, given);
   for (int i = 0; i < MIN(states, cotangents.n); i++)
     if (is_invariant(&d->body, i)) totals.v[i] = cotangents.v[i], cotangents.v[i] = NULL;
   Derived step = pull_through(s, d, primals, cotangents);
   Nodes found = bz_nodes(s, count), factors = NO_NODES;
-  bz_fill_marked(found, marked, 0, found.n,
-                 reading_kept_state(s, step.derivatives, bz_marked(s, step.values, marked, 0, states), kept));
+  Nodes operands = bz_nodes_after(step.values, MAX(step.values.n - states, 0));
+  Nodes computed = bz_join(s, bz_marked(s, step.values, marked, 0, states), operands);
+  bz_fill_marked(found, marked, 0, found.n, reading_kept(s, step.derivatives, computed, kept));
   for (int i = 0; i < MIN(found.n, totals.n) && found.v && totals.v; i++) {
     d->factored[i] = i >= sliced && found.v[i] && is_thin_product(found.v[i]);
     if (d->factored[i])
@@ -146,7 +150,7 @@ static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies
   recording.result_count = bodies->program->outputs.n; /* Compile merges this tuple with the old one. */
   Nodes recorded = bz_apply_flow(s, recording, (Bodies *)at->payload, at->in);
   Nodes last = bz_marked(s, recorded, marked, 0, old.states),
-        history = bz_nodes_after(recorded, recording.result_count - old.states);
+        history = bz_nodes_after(recorded, recording.result_count - 2 * old.states);
   Nodes starts = bz_nodes(s, count);
   for (int i = 0; i < starts.n; i++) {
     if (!marked[i] || bz_is_sliced(old, i)) continue;
@@ -162,7 +166,8 @@ static void pull_through_scan(Scope *s, const Site *at, const Transformed bodies
   flow.reverse = !old.reverse;
   Derivative step = {*bodies, derivatives, bz_alloc(s, (size_t)count)};
   step.body.function.call = pull_through_step;
-  Nodes results = bz_trace_flow(s, flow, (Function *[]){&step.body.function}, bz_join(s, state, slices));
+  Nodes results = bz_trace_flow_hoisting(s, flow, (Function *[]){&step.body.function}, bz_join(s, state, slices),
+                                         state.n + old.states, old.states);
   results =
       bz_fill_marked(cotangents, marked, sliced, count, bz_fill_marked(cotangents, marked, 0, old.states, results));
   Nodes factors = bz_fill_marked(cotangents, marked, old.states, sliced, bz_nodes_after(results, last.n));

@@ -107,12 +107,34 @@ static int carry_key(Scope *s, Tracing *t) {
   return place;
 }
 
+/* A costly function of such a slice alone becomes one more slice, computed for all the steps at once. In the loop each
+ * step would wait for it. */
+static void hoist(Scope *s, Tracing *t, int first, int count) {
+  Nodes slices = bz_nodes_at(t->region.placeholders, first, count);
+  Nodes hoisted = bz_costly_functions_of(s, t->region, slices, t->outputs[0]);
+  if (!hoisted.n) return;
+  Nodes stacks = bz_substitute(s, hoisted, slices, bz_nodes_at(t->given, first, count), NO_NODES);
+  t->given = bz_join(s, t->given, stacks);
+  t->region.placeholders = bz_join(s, t->region.placeholders, hoisted);
+  t->flow.slices += hoisted.n;
+}
+
+/* See graph/flow.h. A piece without such an operand has itself, which nothing will ask for. */
+static Nodes residuals(Scope *s, const Tracing *t) {
+  Nodes given = bz_first_nodes(t->region.placeholders, t->flow.states), operands = bz_nodes(s, given.n);
+  for (int i = 0; i < MIN(operands.n, t->outputs[0].n); i++) {
+    const Node *x = t->outputs[0].v[i];
+    bool is_function = x->flags & NODE_SYMBOLIC && x->prim->lowering == LOWER_ELEMENT && x->inputs.n == 1;
+    operands.v[i] = is_function && x->inputs.v[0]->dtype == x->dtype ? x->inputs.v[0] : given.v[i];
+  }
+  return bz_join(s, given, operands);
+}
+
 /* Gives a reference, or null. `in` receives the tuple's inputs. */
 static Bodies *finish_bodies(Scope *s, Tracing *t, Nodes *in) {
   Node *key = key_for(s, t);
   t->flow.result_count = t->outputs[0].n;
-  if (t->flow.kind == FLOW_SCAN)
-    t->outputs[0] = bz_join(s, t->outputs[0], bz_first_nodes(t->region.placeholders, t->flow.states));
+  if (t->flow.kind == FLOW_SCAN) t->outputs[0] = bz_join(s, t->outputs[0], residuals(s, t));
   Nodes captures = bz_captures(s, t->region, bz_join(s, t->outputs[0], t->outputs[1]));
   Nodes inputs = bz_join(s, t->region.placeholders, captures);
   Bodies *bodies = cut_out_bodies(s, t, inputs, true);
@@ -124,12 +146,17 @@ static Bodies *finish_bodies(Scope *s, Tracing *t, Nodes *in) {
 }
 
 Nodes bz_trace_flow(Scope *s, Flow flow, Function *const *functions, Nodes given) {
+  return bz_trace_flow_hoisting(s, flow, functions, given, 0, 0);
+}
+
+Nodes bz_trace_flow_hoisting(Scope *s, Flow flow, Function *const *functions, Nodes given, int first, int count) {
   bz_check_slices(s, flow, given);
   Trace *trace = bz_trace_begin(s);
   if (!trace) return NO_NODES;
   Tracing t = begin_tracing(s, trace, flow, given);
   call_bodies(s, &t, trace, functions);
   check_outputs(s, &t);
+  if (count) hoist(s, &t, first, count);
   int key_place = t.draws && flow.kind != FLOW_COND ? carry_key(s, &t) : -1;
   Nodes in;
   Bodies *bodies = finish_bodies(s, &t, &in);

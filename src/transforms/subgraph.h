@@ -18,6 +18,10 @@ Nodes bz_captures(Scope *s, Region region, Nodes outputs);
 /* `inputs` includes the captures. Gives a reference, or null with the scope failed. See Recording for `verbatim`. */
 Program *bz_cut_out(Scope *s, Region region, Nodes inputs, Nodes outputs, bool verbatim);
 
+/* The largest element-wise functions of one of `operands` and of scalars from outside, if they are costly to compute.
+ */
+Nodes bz_costly_functions_of(Scope *s, Region region, Nodes operands, Nodes outputs);
+
 /* The placeholders behind the outputs that belong to a body, to the host or to vmap, and have no open extent. */
 Nodes bz_sources(Scope *s, Nodes outputs);
 /* The outputs again, with `values` in place of the placeholders. It does not look behind the nodes of `outside`. */
