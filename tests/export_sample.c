@@ -97,20 +97,29 @@ static void signals(mlx_vector_array all, mlx_array x, mlx_array y) {
 }
 
 static void models(mlx_vector_array all, mlx_array x, mlx_array y) {
-  static const char *const modes[] = {"affine", "mxfp4", "mxfp8", "nvfp4"};
+  /* The sample's float modes took the nearest power of two for a scale, and broke ties towards zero. */
+  static const char *const float_modes[] = {
+      "[[1.5, 0.25, -0.375, 0.125], [0.25, 1.5, 0.75, -0.5], [-0.5, 0.75, 3, 0], [1, -0.125, 0.5, 1]]",
+      "[[1.75, 0.3125, -0.40625, 0.1015625], [0.203125, 1.375, 0.6875, -0.625], [-0.5, 0.8125, 2.5, 0],"
+      " [0.875, -0.1015625, 0.4375, 0.875]]",
+      "[[1.875, 0.3125, -0.46875, 0.15625], [0.234375, 1.40625, 0.703125, -0.703125], [-0.4375, 0.875, 2.625, 0],"
+      " [0.8125, -0.1015625, 0.40625, 1.21875]]"};
   mlx_array rows = OP(mlx_tile, x, INTS(1, 16)), q = OP(mlx_reshape, x, INTS(1, 2, 2, 4)),
             k = OP(mlx_reshape, y, INTS(1, 1, 4, 4));
   mlx_optional_int usual = {0};
-  FOR_EACH(mode, modes) {
-    Arrays w = OPS(mlx_quantize, rows, usual, usual, *mode, NO_ARRAY);
-    KEEP(mlx_dequantize, w.at[0], w.at[1], w.at[2], usual, usual, *mode, NO_ARRAY, (mlx_optional_dtype){0});
-    KEEP(mlx_quantized_matmul, rows, w.at[0], w.at[1], w.at[2], true, usual, usual, *mode);
+  Arrays w = OPS(mlx_quantize, rows, usual, usual, "affine", NO_ARRAY);
+  KEEP(mlx_dequantize, w.at[0], w.at[1], w.at[2], usual, usual, "affine", NO_ARRAY, (mlx_optional_dtype){0});
+  KEEP(mlx_quantized_matmul, rows, w.at[0], w.at[1], w.at[2], true, usual, usual, "affine");
+  FOR_EACH(text, float_modes) {
+    mlx_array values = OP(mlx_tile, F32(*text), INTS(1, 16));
+    KEEP(mlx_astype, values, MLX_BFLOAT16);
+    KEEP(mlx_matmul, rows, OP(mlx_transpose, values));
   }
-  keep_all(all, OPS(braze_quantize, rows, usual, usual, "mxfp4", NO_ARRAY));
+  keep_all(all, OPS(mlx_quantize, rows, usual, usual, "mxfp4", NO_ARRAY));
   KEEP(mlx_segmented_mm, x, y, OP(mlx_astype, I32("[[0, 3], [1, 4]]"), MLX_UINT32));
   KEEP(mlx_gather_mm, q, k, I32("[1, 0]"), I32("[0, 0]"), false);
-  KEEP(mlx_fast_scaled_dot_product_attention, q, k, k, 0.5f, "causal", NO_ARRAY, NO_ARRAY);
-  KEEP(mlx_fast_scaled_dot_product_attention, q, k, k, 0.25f, "", F32("[0, -1, 1, 2]"), F32("[0.5, 1]"));
+  KEEP(mlx_fast_scaled_dot_product_attention, q, k, k, 0.5f, "causal", NO_ARRAY, NO_ARRAY, false);
+  KEEP(mlx_fast_scaled_dot_product_attention, q, k, k, 0.25f, "", F32("[0, -1, 1, 2]"), F32("[0.5, 1]"), false);
 }
 
 FORMULA(singular_values, first(OPS(mlx_linalg_svd, x[0], false)))

@@ -62,8 +62,9 @@ GPU_TEST(the_stream_chooses_the_device) {
 
 TEST(attention_can_be_given_a_device) {
   mlx_array x = F32("[[[[1, 2]]]]");
-  mlx_array here = OP(braze_attention, x, x, x, 1, "", NO_ARRAY, NO_ARRAY);
-  mlx_array there = GET(mlx_array, braze_attention, x, x, x, 1, "", NO_ARRAY, NO_ARRAY, cpu_stream());
+  mlx_array here = OP(mlx_fast_scaled_dot_product_attention, x, x, x, 1, "", NO_ARRAY, NO_ARRAY, false);
+  mlx_array there =
+      GET(mlx_array, mlx_fast_scaled_dot_product_attention, x, x, x, 1, "", NO_ARRAY, NO_ARRAY, true, cpu_stream());
   CHECK_EQUAL(COST(here).gpu_steps > 0, testing_gpu);
   CHECK_EQUAL(COST(there).gpu_steps, 0);
   EXPECT_F32(ADD(here, there), "[[[[2, 4]]]]");

@@ -34,7 +34,7 @@ static mlx_array corner(mlx_array x, Shape shape) {
 static mlx_array attend(mlx_array q, mlx_array cache, Shape seen, mlx_array mask, Shape masked) {
   mlx_array kv = corner(cache, seen), part = mask.ctx ? corner(mask, masked) : NO_ARRAY;
   mlx_array result =
-      OP(mlx_fast_scaled_dot_product_attention, q, kv, kv, 0.25f, mask.ctx ? "" : "causal", part, NO_ARRAY);
+      OP(mlx_fast_scaled_dot_product_attention, q, kv, kv, 0.25f, mask.ctx ? "" : "causal", part, NO_ARRAY, false);
   DROP(kv);
   if (mask.ctx) DROP(part);
   return result;
@@ -97,7 +97,7 @@ GPU_TEST(attention_takes_every_layout_masking_and_sinks) {
         describe("%s, layout %d, masking %d", dtypes[*dtype].name, layout, (int)(mask - masks));
         /* It runs where its queries were made, so each side makes its own. */
         ON_BOTH(OP(mlx_fast_scaled_dot_product_attention, OP(mlx_stop_gradient, q), k, v, 0.5f,
-                   mask->ctx ? "" : "causal", *mask, sinks));
+                   mask->ctx ? "" : "causal", *mask, sinks, false));
         check_on_gpu(got, want, tolerance_for(*dtype));
       }
     }
@@ -111,7 +111,7 @@ GPU_TEST(sliced_queries_and_keys_may_change_their_width) {
     for (int on_cpu = 1; on_cpu >= 0; on_cpu--) {
       use_cpu(on_cpu);
       mlx_array part = corner(x, SHAPE(1, 1, 3, width));
-      results[on_cpu] = OP(mlx_fast_scaled_dot_product_attention, part, part, v, 0.1f, "", NO_ARRAY, NO_ARRAY);
+      results[on_cpu] = OP(mlx_fast_scaled_dot_product_attention, part, part, v, 0.1f, "", NO_ARRAY, NO_ARRAY, false);
       DROP(part);
       evaluated(results[on_cpu]);
     }

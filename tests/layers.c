@@ -1,4 +1,5 @@
 /* Attention, RoPE and the norms, against loops in long double. */
+#include "braze/layers.h"
 #include "support/catalogue.h"
 
 static long double real_at(Host x, Shape position) { return creall(x.at[offset_of(x.shape, position)]); }
@@ -65,9 +66,9 @@ static void check_attention(Sizes n, mlx_dtype dtype, Masking masking, bool has_
   mlx_array mask = masking >= KEPT ? array_in_layout(c.mask, layout) : NO_ARRAY,
             sinks = has_sinks ? array_of(c.sinks) : NO_ARRAY;
   FOR_EACH_ISA
-    EXPECT_HOST(
-        OP(mlx_fast_scaled_dot_product_attention, q, k, v, scale, masking == CAUSAL ? "causal" : "", mask, sinks), want,
-        epsilon_of(dtype) * (dtypes[dtype].size == 2 ? 1 : 8));
+    EXPECT_HOST(OP(mlx_fast_scaled_dot_product_attention, q, k, v, scale, masking == CAUSAL ? "causal" : "", mask,
+                   sinks, false),
+                want, epsilon_of(dtype) * (dtypes[dtype].size == 2 ? 1 : 8));
   pool_release(mark);
 }
 
@@ -89,7 +90,7 @@ TEST(attention_over_several_blocks) {
 }
 
 static mlx_array attend(mlx_array q, mlx_array k, mlx_array v, mlx_array mask) {
-  return OP(mlx_fast_scaled_dot_product_attention, q, k, v, 1, "array", mask, NO_ARRAY);
+  return OP(mlx_fast_scaled_dot_product_attention, q, k, v, 1, "array", mask, NO_ARRAY, false);
 }
 
 TEST(a_row_of_minus_infinity_gives_nan) {
@@ -114,7 +115,7 @@ TEST(keys_whose_scores_are_far_below_the_peak_count_for_nothing) {
 }
 
 static mlx_array attend_causally(mlx_array q, mlx_array k, Host v) {
-  return OP(mlx_fast_scaled_dot_product_attention, q, k, array_of(v), 1, "causal", NO_ARRAY, NO_ARRAY);
+  return OP(mlx_fast_scaled_dot_product_attention, q, k, array_of(v), 1, "causal", NO_ARRAY, NO_ARRAY, false);
 }
 
 TEST(a_value_that_is_not_finite_reaches_no_earlier_query) {
@@ -155,18 +156,39 @@ TEST(a_growing_cache_reuses_the_plan_and_is_not_copied) {
   }
 }
 
-TEST(attention_ignores_its_stream_and_names_bad_shapes) {
+TEST(attention_names_bad_arguments) {
   mlx_array q = counting(MLX_FLOAT32, SHAPE(1, 3, 2, 4)), k = counting(MLX_FLOAT32, SHAPE(1, 2, 5, 4)), out = NO_ARRAY;
-  OK(mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, NO_ARRAY, (mlx_stream){0}));
-  OWN(out);
+  FAILS("mlx_stream",
+        mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, NO_ARRAY, false, (mlx_stream){0}));
   FAILS("(1,3,2,4)|multiple",
-        mlx_fast_scaled_dot_product_attention(&out, q, k, k, 1, "", NO_ARRAY, NO_ARRAY, test_stream));
-  FAILS("4 axes", mlx_fast_scaled_dot_product_attention(&out, F32("1"), k, k, 1, "", NO_ARRAY, NO_ARRAY, test_stream));
+        mlx_fast_scaled_dot_product_attention(&out, q, k, k, 1, "", NO_ARRAY, NO_ARRAY, false, test_stream));
+  FAILS("4 axes",
+        mlx_fast_scaled_dot_product_attention(&out, F32("1"), k, k, 1, "", NO_ARRAY, NO_ARRAY, false, test_stream));
   FAILS("'sliding'",
-        mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "sliding", NO_ARRAY, NO_ARRAY, test_stream));
-  FAILS("causal", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "causal", F32("0"), NO_ARRAY, test_stream));
-  FAILS("mask|(2)", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", F32("[0, 0]"), NO_ARRAY, test_stream));
-  FAILS("sink|(1)", mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, F32("[0]"), test_stream));
+        mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "sliding", NO_ARRAY, NO_ARRAY, false, test_stream));
+  FAILS("causal",
+        mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "causal", F32("0"), NO_ARRAY, false, test_stream));
+  FAILS("mask|(2)",
+        mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", F32("[0, 0]"), NO_ARRAY, false, test_stream));
+  FAILS("sink|(1)",
+        mlx_fast_scaled_dot_product_attention(&out, k, k, k, 1, "", NO_ARRAY, F32("[0]"), false, test_stream));
+}
+
+/* With equal scores, each output is the mean of the values that its query sees. */
+static mlx_array window_means(int window, const char *mode, mlx_array mask) {
+  mlx_array q = F32("[[[[0], [0], [0]]]]"), v = F32("[[[[1], [3], [8], [16]]]]");
+  return OP(mlx_squeeze, OP(braze_sliding_window_attention, q, v, v, 1, window, mode, mask, NO_ARRAY));
+}
+
+TEST(a_sliding_window_sees_only_nearby_keys) {
+  EXPECT_F32(window_means(1, "", NO_ARRAY), "[3, 8, 16]");
+  EXPECT_NEAR(window_means(2, "", NO_ARRAY), MLX_FLOAT32, "[4, 9, 12]", 1e-6);
+  EXPECT_F32(window_means(2, "causal", NO_ARRAY), "[2, 5.5, 12]");
+  EXPECT_F32(window_means(2, "", BOOLS("[1, 1, 0, 1]")), "[2, 9.5, 16]");
+  EXPECT_F32(window_means(2, "", F32("[0, 0, -inf, 0]")), "[2, 9.5, 16]");
+  mlx_array x = F32("[[[[1]]]]"), out = NO_ARRAY;
+  FAILS("window|0", braze_sliding_window_attention(&out, x, x, x, 1, 0, "", NO_ARRAY, NO_ARRAY, test_stream));
+  FAILS("causal", braze_sliding_window_attention(&out, x, x, x, 1, 1, "causal", x, NO_ARRAY, test_stream));
 }
 
 /* ---- RoPE ---- */
@@ -232,12 +254,15 @@ static mlx_array attend_in_float32(const mlx_array *x, const char *mode, bool ma
   mlx_array in[4];
   for (int i = 0; i < 4; i++) in[i] = OP(mlx_astype, x[i], MLX_FLOAT32);
   mlx_array out = OP(mlx_fast_scaled_dot_product_attention, needing(in[3], in[0]), in[1], in[2], 0.5f, mode,
-                     masked ? in[3] : NO_ARRAY, masked ? NO_ARRAY : in[3]);
+                     masked ? in[3] : NO_ARRAY, masked ? NO_ARRAY : in[3], false);
   return OP(mlx_astype, out, MLX_FLOAT64);
 }
 
 SINGLE_USE(causal_attention, attend_in_float32(x, "causal", false), ANY(1, 4, 2, 3), ANY(1, 2, 3, 3), ANY(1, 2, 3, 2),
            ANY(4))
+USE(sliding_window_attention,
+    OP(braze_sliding_window_attention, x[0], x[1], x[2], 0.5f, 2, "causal", NO_ARRAY, NO_ARRAY), ANY(1, 2, 2, 3),
+    ANY(1, 1, 4, 3), ANY(1, 1, 4, 2))
 SINGLE_USE(masked_attention, attend_in_float32(x, "", true), ANY(2, 1, 2, 3), ANY(2, 1, 3, 3), ANY(2, 1, 3, 2),
            ANY(2, 3))
 USE(rope, OP(mlx_fast_rope_dynamic, needing(x[2], x[0]), 4, false, x[2].ctx ? NO_BASE : BASE(2), 1, x[1], x[2]),

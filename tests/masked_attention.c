@@ -18,7 +18,7 @@ typedef struct {
 static Arrays attend(Arrays x, void *context) {
   const Setup *setup = context;
   mlx_array out = OP(mlx_fast_scaled_dot_product_attention, x.at[0], x.at[1], x.at[2], 1,
-                     setup->mask.ctx ? "array" : "causal", setup->mask, NO_ARRAY);
+                     setup->mask.ctx ? "array" : "causal", setup->mask, NO_ARRAY, false);
   return ARRAYS(OP(mlx_slice, out, INTS(0, 0, 0, 0), INTS(1, 4, setup->queries_read, FEATURES), INTS(1, 1, 1, 1)));
 }
 

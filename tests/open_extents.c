@@ -83,7 +83,7 @@ static mlx_array heads(mlx_array x, int count) {
 }
 
 static mlx_array attend(mlx_array q, mlx_array k) {
-  return OP(mlx_fast_scaled_dot_product_attention, q, k, k, 0.5f, "causal", NO_ARRAY, NO_ARRAY);
+  return OP(mlx_fast_scaled_dot_product_attention, q, k, k, 0.5f, "causal", NO_ARRAY, NO_ARRAY, false);
 }
 
 static mlx_array as_single(mlx_array x) { return OP(mlx_astype, x, MLX_FLOAT32); }

@@ -73,7 +73,7 @@ CHILD(run_each_kind_of_step) {
   evaluated(CALL(compiled(closure(row_totals)), floats(SHAPE(30, 20)), floats(SHAPE(20))));
   evaluated(OP(mlx_matmul, floats(SHAPE(5, 6)), floats(SHAPE(6, 7))));
   evaluated(OP(mlx_take_axis, floats(SHAPE(1000, 8)), evaluated(I32("[1, 2]")), 0));
-  evaluated(OP(mlx_fast_scaled_dot_product_attention, heads, heads, heads, 1, "causal", none, none));
+  evaluated(OP(mlx_fast_scaled_dot_product_attention, heads, heads, heads, 1, "causal", none, none, false));
   evaluated(OP(mlx_conv1d, floats(SHAPE(1, 10, 4)), floats(SHAPE(6, 3, 4)), 1, 0, 1, 1));
   mlx_array row = floats(SHAPE(1, 64)), scales = floats(SHAPE(3, 1)),
             words = evaluated(counting(MLX_UINT32, SHAPE(3, 8)));

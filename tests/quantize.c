@@ -8,8 +8,7 @@ TEST(codes_decode_to_near_what_was_quantized) {
       Host x = host_random(*dtype, SHAPE(2, 2, 256), -1, 1);
       Arrays w = quantized(array_in_layout(x, TRANSPOSED), f);
       Host values = decoded(w, f);
-      /* The nearest power of two may be too small a scale, by up to a factor of root 2. */
-      double step = w.count == 3 ? 2.0 / ((1 << f->bits) - 1) : 0.3;
+      double step = w.count == 3 ? 2.0 / ((1 << f->bits) - 1) : 0.25;
       EXPECT_CLOSE(array_of(values), OP(mlx_astype, array_of(x), MLX_FLOAT64), step + 3 * epsilon_of(*dtype));
       values.dtype = *dtype;
       EXPECT_HOST(OP(mlx_dequantize, STORED(w), FORMAT(f), NO_ARRAY, AS(*dtype)), values,
@@ -33,38 +32,36 @@ TEST(the_affine_bias_is_the_end_further_from_zero) {
   EXPECT_F32(w.at[2], "[[-2]]");
 }
 
-TEST(four_bit_floats_break_ties_towards_zero) {
+TEST(four_bit_floats_break_ties_to_even) {
   const Format f = {"nvfp4", 4, 16};
   Arrays w = quantized(padded_row("[6, 0.75, 3.5, -0.1, -5, -5.1, 0.25, 1.3]", 16), &f);
   EXPECT(w.at[1], MLX_UINT8, "[[56]]");
   mlx_array values = OP(mlx_dequantize, STORED(w), USUAL, USUAL, "nvfp4", NO_ARRAY, OWN_DTYPE);
-  EXPECT_SAME(values, OP(mlx_astype, padded_row("[6, 0.5, 3, 0, -4, -6, 0, 1.5]", 16), MLX_BFLOAT16));
+  EXPECT_SAME(values, OP(mlx_astype, padded_row("[6, 1, 4, -0.0, -4, -6, 0, 1.5]", 16), MLX_BFLOAT16));
   w = quantized(padded_row("[0]", 16), &f);
   EXPECT(w.at[0], MLX_UINT32, "[[0, 0]]");
   EXPECT(w.at[1], MLX_UINT8, "[[0]]");
 }
 
-TEST(the_later_rounding_takes_scales_up_and_ties_to_even) {
+TEST(a_power_of_two_scale_is_rounded_up) {
   mlx_array x = padded_row("[6.5, 1.5, 7, -0.2]", 32), ones = OP(mlx_ones_like, x);
-  EXPECT(OPS(mlx_quantize, x, USUAL, USUAL, "mxfp4", NO_ARRAY).at[1], MLX_UINT8, "[[127]]");
-  Arrays w = OPS(braze_quantize, x, USUAL, USUAL, "mxfp4", NO_ARRAY);
+  Arrays w = OPS(mlx_quantize, x, USUAL, USUAL, "mxfp4", NO_ARRAY);
   EXPECT(w.at[1], MLX_UINT8, "[[128]]");
   EXPECT(w.at[0], MLX_UINT32, "[[34341, 0, 0, 0]]"); /* 0x8625 */
-  EXPECT_F32(OP(braze_qqmm, x, ones, NO_ARRAY, USUAL, USUAL, "mxfp4", NO_ARRAY, NO_ARRAY), "[[16]]");
+  EXPECT_F32(OP(mlx_qqmm, x, ones, NO_ARRAY, USUAL, USUAL, "mxfp4", NO_ARRAY, NO_ARRAY), "[[16]]");
 }
 
 TEST(a_group_too_small_for_a_float16_scale_keeps_its_signs) {
   mlx_array x = OP(mlx_astype, padded_row("[1e-7, -1e-7]", 32), MLX_FLOAT16);
-  EXPECT(OPS(braze_quantize, x, USUAL, USUAL, "mxfp4", NO_ARRAY).at[0], MLX_UINT32, "[[128, 0, 0, 0]]");
-  EXPECT(OPS(braze_quantize, x, USUAL, USUAL, "mxfp8", NO_ARRAY).at[0], MLX_UINT32, "[[32768, 0, 0, 0, 0, 0, 0, 0]]");
+  EXPECT(OPS(mlx_quantize, x, USUAL, USUAL, "mxfp4", NO_ARRAY).at[0], MLX_UINT32, "[[128, 0, 0, 0]]");
+  EXPECT(OPS(mlx_quantize, x, USUAL, USUAL, "mxfp8", NO_ARRAY).at[0], MLX_UINT32, "[[32768, 0, 0, 0, 0, 0, 0, 0]]");
 }
 
 TEST(a_global_scale_keeps_tiny_values) {
   mlx_array x = padded_row("[6e-6, -3e-6, 1e-6]", 16), scale = F32("6e-6");
   Arrays w = OPS(mlx_quantize, x, USUAL, USUAL, "nvfp4", scale);
   EXPECT(w.at[1], MLX_UINT8, "[[126]]");
-  EXPECT_CLOSE(times(OP(mlx_dequantize, STORED(w), USUAL, USUAL, "nvfp4", scale, AS(MLX_FLOAT32)), 1e6), times(x, 1e6),
-               1e-6);
+  EXPECT_CLOSE(times(OP(mlx_dequantize, STORED(w), USUAL, USUAL, "nvfp4", scale, OWN_DTYPE), 1e6), times(x, 1e6), 1e-6);
 }
 
 TEST(every_fp8_code_and_every_tie) {

@@ -43,7 +43,7 @@ TEST(attention_has_the_same_bits_whichever_thread_ends_a_head) {
             kv = random_array(MLX_FLOAT32, SHAPE(1, 3, 700, 64), -1, 1), alone = NO_ARRAY;
   for (int round = 0; round < 40; round++) {
     OK(braze_set_threads(1 + round / 8));
-    mlx_array result = evaluated(OP(mlx_fast_scaled_dot_product_attention, q, kv, kv, 1, "", NO_ARRAY, sinks));
+    mlx_array result = evaluated(OP(mlx_fast_scaled_dot_product_attention, q, kv, kv, 1, "", NO_ARRAY, sinks, false));
     if (round == 0) alone = result;
     EXPECT_SAME(result, alone);
   }

@@ -1,10 +1,10 @@
-/* The fused layers of fast.h. */
-#include "base/settings.h"
-#include "capi/call.h"
-#include "graph/prim.h"
+/* The fused layers of fast.h and layers.h. */
+#include "braze/layers.h"
+#include "capi/vector.h"
 #include "ops/layers.h"
 #include "prims/model.h"
 #include "transforms/bundle.h"
+#include "transforms/gated_delta.h"
 
 /* ---- Norms ---- */
 
@@ -62,30 +62,51 @@ int mlx_fast_rope_dynamic(mlx_array *res, const mlx_array x, int dims, bool trad
 
 /* ---- Attention ---- */
 
-static int leave_attention(Scope *s, mlx_array *res, Node *q, mlx_array keys, mlx_array values, float scale,
-                           const char *mask_mode, mlx_array mask, mlx_array sinks) {
+static bool arg_is_causal(Scope *s, const char *mask_mode) {
   const char *mode = bz_require(s, mask_mode, "mask mode") ? mask_mode : "";
   bool causal = strcmp(mode, "causal") == 0;
   if (!causal && *mode && strcmp(mode, "array") != 0)
     bz_fail(s, "the mask mode is 'causal', 'array' or empty, got '%s'", mode);
-  return bz_leave(s, res,
-                  bz_attention(s, q, bz_arg(s, keys), bz_arg(s, values), scale, causal, bz_optional_arg(mask),
-                               bz_optional_arg(sinks)));
+  return causal;
 }
 
-/* The stream is never looked at: newer ollama passes a flag in its place. So it runs where its queries were made, or if
- * no op made them, on the default device. */
 int mlx_fast_scaled_dot_product_attention(mlx_array *res, const mlx_array queries, const mlx_array keys,
                                           const mlx_array values, float scale, const char *mask_mode,
-                                          const mlx_array mask_arr, const mlx_array sinks, const mlx_stream stream) {
-  Scope s = bz_scope("scaled_dot_product_attention");
-  Node *q = bz_arg(&s, queries);
-  s.on_gpu = q->prim->lowering == LOWER_LEAF ? !bz_prefers_cpu : q->on_gpu;
-  return leave_attention(&s, res, q, keys, values, scale, mask_mode, mask_arr, sinks);
+                                          const mlx_array mask_arr, const mlx_array sinks, bool force_fused,
+                                          const mlx_stream stream) {
+  Scope s = bz_enter("scaled_dot_product_attention", stream);
+  return bz_leave(&s, res,
+                  bz_attention(&s, bz_arg(&s, queries), bz_arg(&s, keys), bz_arg(&s, values), scale,
+                               arg_is_causal(&s, mask_mode), bz_optional_arg(mask_arr), bz_optional_arg(sinks)));
 }
 
-int braze_attention(mlx_array *res, const mlx_array queries, const mlx_array keys, const mlx_array values, float scale,
-                    const char *mask_mode, const mlx_array mask_arr, const mlx_array sinks, const mlx_stream stream) {
+int braze_sliding_window_attention(mlx_array *res, const mlx_array queries, const mlx_array keys,
+                                   const mlx_array values, float scale, int window_size, const char *mask_mode,
+                                   const mlx_array mask_arr, const mlx_array sinks, const mlx_stream stream) {
   Scope s = bz_enter("scaled_dot_product_attention", stream);
-  return leave_attention(&s, res, bz_arg(&s, queries), keys, values, scale, mask_mode, mask_arr, sinks);
+  return bz_leave(&s, res,
+                  bz_sliding_window_attention(&s, bz_arg(&s, queries), bz_arg(&s, keys), bz_arg(&s, values), scale,
+                                              window_size, arg_is_causal(&s, mask_mode), bz_optional_arg(mask_arr),
+                                              bz_optional_arg(sinks)));
+}
+
+/* ---- Others ---- */
+
+int mlx_fast_cross_entropy(mlx_array *res, const mlx_array logits, const mlx_array targets, const mlx_stream stream) {
+  Scope s = bz_enter("cross_entropy", stream);
+  return bz_leave(&s, res, bz_cross_entropy(&s, bz_arg(&s, logits), bz_arg(&s, targets)));
+}
+
+int braze_gated_delta_update(mlx_vector_array *res, const mlx_array queries, const mlx_array keys,
+                             const mlx_array values, const mlx_array gates, const mlx_array beta,
+                             const mlx_array initial_state, const mlx_array mask, const mlx_stream stream) {
+  Scope s = bz_enter("gated_delta_update", stream);
+  GatedDelta in = {.queries = bz_arg(&s, queries),
+                   .keys = bz_arg(&s, keys),
+                   .values = bz_arg(&s, values),
+                   .gates = bz_arg(&s, gates),
+                   .beta = bz_arg(&s, beta),
+                   .state = bz_optional_arg(initial_state),
+                   .mask = bz_optional_arg(mask)};
+  return bz_leave_list(&s, res, bz_gated_delta_update(&s, in));
 }

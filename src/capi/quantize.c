@@ -1,7 +1,7 @@
 /* Quantization, and the products that read quantized or gathered matrices. */
 #include "ops/quantize.h"
 
-#include "braze/host.h"
+#include "braze/layers.h"
 #include "capi/vector.h"
 
 static Format arg_format(Scope *s, mlx_optional_int group_size, mlx_optional_int bits, const char *mode) {
@@ -20,17 +20,12 @@ static Weights arg_weights(Scope *s, Format format, mlx_array w, mlx_array scale
   return weights;
 }
 
-#define QUANTIZE(function, rounding)                                                                         \
-  int function(mlx_vector_array *res, const mlx_array w, mlx_optional_int group_size, mlx_optional_int bits, \
-               const char *mode, const mlx_array global_scale, const mlx_stream stream) {                    \
-    Scope s = bz_enter("quantize", stream);                                                                  \
-    Weights made = bz_quantize(&s, bz_arg(&s, w), arg_format(&s, group_size, bits, mode),                    \
-                               bz_optional_arg(global_scale), rounding);                                     \
-    return bz_leave_list(&s, res, (Nodes){made.stored, bz_failed(&s) ? 0 : bz_stored_count(made.format)});   \
-  }
-
-QUANTIZE(mlx_quantize, ROUNDING_0_31)
-QUANTIZE(braze_quantize, ROUNDING_0_32)
+int mlx_quantize(mlx_vector_array *res, const mlx_array w, mlx_optional_int group_size, mlx_optional_int bits,
+                 const char *mode, const mlx_array global_scale, const mlx_stream stream) {
+  Scope s = bz_enter("quantize", stream);
+  Weights made = bz_quantize(&s, bz_arg(&s, w), arg_format(&s, group_size, bits, mode), bz_optional_arg(global_scale));
+  return bz_leave_list(&s, res, (Nodes){made.stored, bz_failed(&s) ? 0 : bz_stored_count(made.format)});
+}
 
 int mlx_dequantize(mlx_array *res, const mlx_array w, const mlx_array scales, const mlx_array biases,
                    mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale,
@@ -47,18 +42,26 @@ int mlx_quantized_matmul(mlx_array *res, const mlx_array x, const mlx_array w, c
                          const char *mode, const mlx_stream stream) {
   Scope s = bz_enter("quantized_matmul", stream);
   Weights weights = arg_weights(&s, arg_format(&s, group_size, bits, mode), w, scales, biases);
-  return bz_leave(&s, res, bz_quantized_matmul(&s, bz_arg(&s, x), weights, transpose, NULL, NULL));
+  return bz_leave(&s, res, bz_quantized_matmul(&s, bz_arg(&s, x), weights, NULL, transpose, NULL, NULL));
+}
+
+int braze_gather_qmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array scales,
+                     const mlx_array biases, const mlx_array lhs_indices, const mlx_array rhs_indices, bool transpose,
+                     mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale,
+                     bool sorted_indices, const mlx_stream stream) {
+  Scope s = bz_enter("gather_qmm", stream);
+  Weights weights = arg_weights(&s, arg_format(&s, group_size, bits, mode), w, scales, biases);
+  return bz_leave(&s, res,
+                  bz_quantized_matmul(&s, bz_arg(&s, x), weights, bz_optional_arg(global_scale), transpose,
+                                      bz_optional_arg(lhs_indices), bz_optional_arg(rhs_indices)));
 }
 
 int mlx_gather_qmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array scales, const mlx_array biases,
                    const mlx_array lhs_indices, const mlx_array rhs_indices, bool transpose,
                    mlx_optional_int group_size, mlx_optional_int bits, const char *mode, bool sorted_indices,
                    const mlx_stream stream) {
-  Scope s = bz_enter("gather_qmm", stream);
-  Weights weights = arg_weights(&s, arg_format(&s, group_size, bits, mode), w, scales, biases);
-  return bz_leave(&s, res,
-                  bz_quantized_matmul(&s, bz_arg(&s, x), weights, transpose, bz_optional_arg(lhs_indices),
-                                      bz_optional_arg(rhs_indices)));
+  return braze_gather_qmm(res, x, w, scales, biases, lhs_indices, rhs_indices, transpose, group_size, bits, mode,
+                          (mlx_array){0}, sorted_indices, stream);
 }
 
 int mlx_gather_mm(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_array lhs_indices,
@@ -69,19 +72,26 @@ int mlx_gather_mm(mlx_array *res, const mlx_array a, const mlx_array b, const ml
       bz_gather_mm(&s, bz_arg(&s, a), bz_arg(&s, b), bz_optional_arg(lhs_indices), bz_optional_arg(rhs_indices)));
 }
 
-#define QQMM(function, rounding)                                                                                     \
-  int function(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array w_scales,                       \
-               mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x, \
-               const mlx_array global_scale_w, const mlx_stream stream) {                                            \
-    Scope s = bz_enter("qqmm", stream);                                                                              \
-    Weights weights = {arg_format(&s, group_size, bits, mode), {bz_arg(&s, w), bz_optional_arg(w_scales), NULL}};    \
-    return bz_leave(&s, res,                                                                                         \
-                    bz_qqmm(&s, bz_arg(&s, x), weights, bz_optional_arg(global_scale_x),                             \
-                            bz_optional_arg(global_scale_w), rounding));                                             \
-  }
+int mlx_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array w_scales,
+             mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
+             const mlx_array global_scale_w, const mlx_stream stream) {
+  Scope s = bz_enter("qqmm", stream);
+  Weights weights = {arg_format(&s, group_size, bits, mode), {bz_arg(&s, w), bz_optional_arg(w_scales), NULL}};
+  return bz_leave(&s, res,
+                  bz_qqmm(&s, bz_arg(&s, x), weights, bz_optional_arg(global_scale_x), bz_optional_arg(global_scale_w),
+                          NULL, NULL));
+}
 
-QQMM(mlx_qqmm, ROUNDING_0_31)
-QQMM(braze_qqmm, ROUNDING_0_32)
+int mlx_gather_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array scales_w,
+                    const mlx_array lhs_indices, const mlx_array rhs_indices, mlx_optional_int group_size,
+                    mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
+                    const mlx_array global_scale_w, bool sorted_indices, const mlx_stream stream) {
+  Scope s = bz_enter("gather_qqmm", stream);
+  Weights weights = {arg_format(&s, group_size, bits, mode), {bz_arg(&s, w), bz_optional_arg(scales_w), NULL}};
+  return bz_leave(&s, res,
+                  bz_qqmm(&s, bz_arg(&s, x), weights, bz_optional_arg(global_scale_x), bz_optional_arg(global_scale_w),
+                          bz_optional_arg(lhs_indices), bz_optional_arg(rhs_indices)));
+}
 
 int mlx_to_fp8(mlx_array *res, const mlx_array x, const mlx_stream stream) {
   Scope s = bz_enter("to_fp8", stream);

@@ -1,6 +1,7 @@
 #include "ops/layers.h"
 
 #include "ops/ops.h"
+#include "prims/model.h"
 
 #include <math.h>
 
@@ -89,4 +90,49 @@ Node *bz_rope(Scope *s, Node *x, Rope rope, Node *offset, Node *periods) {
   if (rope.dims == features) return rotate(s, x, angles, rope);
   Node *turned = rotate(s, bz_slice_axis(s, x, -1, 0, rope.dims), angles, rope);
   return bz_concatenate(s, NODES(turned, bz_slice_axis(s, x, -1, rope.dims, features)), -1);
+}
+
+/* ---- Attention ---- */
+
+Node *bz_sliding_window_attention(Scope *s, Node *q, Node *k, Node *v, float scale, int window, bool causal, Node *mask,
+                                  Node *sinks) {
+  if (window < 1) return bz_fail(s, "the window size must be positive, got %d", window);
+  bz_attention(s, q, k, v, scale, causal, mask, sinks); /* Checks the arguments as they were given. */
+  int queries = bz_dim(s, q, 2), keys = bz_dim(s, k, 2);
+  Node *position = bz_expand_dims(s, bz_sequence(s, BZ_I32, keys - queries, 1, queries), INTS(1));
+  Node *behind = bz_sub(s, position, bz_sequence(s, BZ_I32, 0, 1, keys));
+  Node *near = bz_logical_and(s, bz_less(s, behind, bz_int_scalar(s, BZ_I32, window)),
+                              bz_greater(s, behind, bz_int_scalar(s, BZ_I32, causal ? -1 : -window)));
+  if (mask && mask->dtype == BZ_BOOL)
+    near = bz_logical_and(s, near, mask);
+  else if (mask)
+    near = bz_where(s, near, mask, bz_scalar(s, bz_is_float(mask->dtype) ? mask->dtype : q->dtype, -INFINITY));
+  return bz_attention(s, q, k, v, scale, false, near, sinks);
+}
+
+/* ---- Cross-entropy ---- */
+
+/* The loss is log(1 + odds), for the odds against the target. Neither that nor its derivative subtracts nearly equal
+ * numbers, as logsumexp less the target's logit does when the logits are large or the prediction is confident. */
+Node *bz_cross_entropy(Scope *s, Node *logits, Node *targets) {
+  bool suits = targets->rank == logits->rank - 1;
+  for (int axis = 0; suits && axis < targets->rank; axis++) suits = bz_dim(s, targets, axis) == bz_dim(s, logits, axis);
+  if (!suits)
+    return bz_fail(s, "logits of shape %s do not suit targets of shape %s", bz_shape_text(s, logits),
+                   bz_shape_text(s, targets));
+  if (!bz_is_float(logits->dtype) || !bz_is_integer(targets->dtype))
+    return bz_fail(s, "needs float logits and integer targets, got %s and %s", bz_dtype_name(logits->dtype),
+                   bz_dtype_name(targets->dtype));
+  Node *x = bz_to_wide_float(s, logits), *zero = bz_scalar_like(s, x, 0), *classes = bz_iota_like(s, x, -1);
+  /* Looking a target up among the classes checks its range. */
+  Node *is_target = bz_equal(s, classes, bz_take_along_axis(s, classes, bz_expand_dims(s, targets, INTS(-1)), -1));
+  Node *chosen = bz_sum(s, bz_where(s, is_target, x, zero), INTS(-1), KEEP_DIMS);
+  Node *others = bz_where(s, is_target, bz_scalar_like(s, x, -INFINITY), x);
+  Node *peak = bz_stop_gradient(s, bz_max(s, others, INTS(-1), KEEP_DIMS));
+  Node *shift = bz_where(s, bz_isfinite(s, peak), peak, zero);
+  Node *total = bz_sum(s, bz_exp(s, bz_sub(s, others, shift)), INTS(-1), KEEP_DIMS);
+  /* With no rival, the peak makes the odds 0. The logarithm of the total, also 0, would make the gradient NaN. */
+  total = bz_where(s, bz_isneginf(s, peak), bz_scalar_like(s, x, 1), total);
+  Node *log_odds = bz_add(s, bz_sub(s, peak, chosen), bz_log(s, total));
+  return bz_astype(s, bz_squeeze(s, bz_logaddexp(s, log_odds, zero), INTS(-1)), BZ_F32);
 }

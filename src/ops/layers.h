@@ -1,4 +1,4 @@
-/* The norms and RoPE. They are compositions, which the planner fuses with each other and with their neighbours. */
+/* Layers of networks that are compositions, which the planner fuses with each other and with their neighbours. */
 #pragma once
 
 #include "prims/prims.h"
@@ -14,3 +14,10 @@ typedef struct {
 /* `offset` holds one integer, or one for each index of axis 0. `periods`, if not null, take the place of the base. It
  * pins the last axis. */
 Node *bz_rope(Scope *s, Node *x, Rope rope, Node *offset, Node *periods);
+
+/* As bz_attention, over the keys that lie less than `window` from each query. It pins both lengths. */
+Node *bz_sliding_window_attention(Scope *s, Node *q, Node *k, Node *v, float scale, int window, bool causal, Node *mask,
+                                  Node *sinks);
+
+/* As mlx_fast_cross_entropy. It pins the shape of the targets. */
+Node *bz_cross_entropy(Scope *s, Node *logits, Node *targets);

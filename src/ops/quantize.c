@@ -11,14 +11,23 @@ static Node *in_groups(Scope *s, Node *x, Format f) {
 static Node *ungrouped(Scope *s, Node *x) { return bz_flatten(s, x, -2, -1); }
 static Node *single(Scope *s, double value) { return bz_scalar(s, BZ_F32, value); }
 
-/* What nvfp4's scales and values are multiplied by, so that the largest scale of a tensor is the largest E4M3. */
-static Node *global_factor(Scope *s, Format f, Node *global_scale, bool inverted) {
+/* A global scale stands for the largest E4M3 scale times the largest E2M1 value. */
+static Node *nvfp4_range(Scope *s) { return single(s, 448 * 6); }
+
+static Node *checked_global_scales(Scope *s, Format f, Node *scales) {
   if (f.coding != CODING_NVFP4) return bz_fail(s, "only nvfp4 takes a global scale");
-  if (global_scale->dtype != BZ_F32 || bz_size(s, global_scale) != 1)
-    return bz_fail(s, "a global scale is one float32, got %s %s", bz_dtype_name(global_scale->dtype),
-                   bz_shape_text(s, global_scale));
-  Node *largest = single(s, 448 * 6), *scale = bz_reshape(s, global_scale, NO_INTS);
-  return inverted ? bz_div(s, scale, largest) : bz_div(s, largest, scale);
+  if (scales->dtype != BZ_F32) return bz_fail(s, "a global scale is float32, got %s", bz_dtype_name(scales->dtype));
+  return scales;
+}
+
+static Node *one_global_scale(Scope *s, Format f, Node *scale) {
+  scale = checked_global_scales(s, f, scale);
+  if (bz_size(s, scale) != 1) return bz_fail(s, "needs one global scale, got shape %s", bz_shape_text(s, scale));
+  return bz_reshape(s, scale, NO_INTS);
+}
+
+Node *bz_global_factors(Scope *s, Format format, Node *global_scales) {
+  return bz_div(s, checked_global_scales(s, format, global_scales), nvfp4_range(s));
 }
 
 /* ---- Quantizing. Each of these gives the codes and the scales, and any biases, by groups. ---- */
@@ -41,11 +50,6 @@ static Node *decode_scales(Scope *s, Node *bytes, Format f) {
   return f.coding == CODING_NVFP4 ? bz_from_e4m3(s, bytes) : bz_from_e8m0(s, bytes);
 }
 
-static Node *nearest_power_of_two(Scope *s, Node *x) {
-  Node *zero = bz_scalar_like(s, x, 0), *exponent = bz_where(s, bz_equal(s, x, zero), zero, bz_rint(s, bz_log2(s, x)));
-  return bz_astype(s, bz_clip(s, bz_add(s, exponent, single(s, 127)), single(s, 0), single(s, 254)), BZ_U8);
-}
-
 /* Any fraction carries into the exponent. */
 static Node *next_power_of_two(Scope *s, Node *x) {
   Node *carried = bz_add(s, bz_bitcast(s, bz_astype(s, x, BZ_F32), BZ_U32), bz_int_scalar(s, BZ_U32, 0x7fffff));
@@ -53,34 +57,33 @@ static Node *next_power_of_two(Scope *s, Node *x) {
   return bz_astype(s, bz_minimum(s, exponent, bz_int_scalar(s, BZ_U32, 254)), BZ_U8);
 }
 
-static void quantize_floats(Scope *s, Node *x, Weights *w, Node *global_scale, Rounding rounding) {
+static void quantize_floats(Scope *s, Node *x, Weights *w, Node *global_scale) {
   Format f = w->format;
   Node *largest = bz_max(s, bz_abs(s, x), INTS(-1), KEEP_DIMS);
   Node *ratio = bz_div(s, largest, bz_scalar_like(s, x, f.bits == 4 ? 6 : 448));
-  Node *factor = global_scale ? global_factor(s, f, global_scale, false) : NULL;
-  w->stored[1] = f.coding == CODING_NVFP4
-                     ? bz_to_e4m3(s, factor ? bz_mul(s, ratio, factor) : ratio)
-                     : (rounding == ROUNDING_0_31 ? nearest_power_of_two : next_power_of_two)(s, ratio);
+  Node *factor = global_scale ? bz_div(s, nvfp4_range(s), global_scale) : NULL;
+  w->stored[1] =
+      f.coding == CODING_NVFP4 ? bz_to_e4m3(s, factor ? bz_mul(s, ratio, factor) : ratio) : next_power_of_two(s, ratio);
   Node *scale = bz_astype(s, decode_scales(s, w->stored[1], f), x->dtype), *scaled = bz_div(s, x, scale);
   if (factor) scaled = bz_mul(s, scaled, factor);
   /* A power of two is 0 only where float16 cannot hold it. The values then round to zeros that keep their signs. */
   Node *unscaled = f.coding == CODING_NVFP4 ? bz_scalar_like(s, scaled, 0) : x;
   scaled = bz_where(s, bz_equal(s, scale, bz_scalar_like(s, x, 0)), unscaled, scaled);
-  w->stored[0] = (f.bits == 8 ? bz_to_e4m3 : rounding == ROUNDING_0_31 ? bz_to_e2m1 : bz_to_even_e2m1)(s, scaled);
+  w->stored[0] = (f.bits == 8 ? bz_to_e4m3 : bz_to_even_e2m1)(s, scaled);
 }
 
-Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale, Rounding rounding) {
+Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale) {
   Weights w = {format, {bz_poison(), bz_poison(), NULL}};
   if (!bz_check_format(s, format)) return w;
   if (!bz_is_float(x->dtype) || x->rank < 2 || bz_dim(s, x, -1) % format.group)
     bz_fail(s, "needs matrices of real floats whose rows are a multiple of the group size %d, got %s %s", format.group,
             bz_dtype_name(x->dtype), bz_shape_text(s, x));
-  if (global_scale) global_factor(s, format, global_scale, false);
+  if (global_scale) global_scale = one_global_scale(s, format, global_scale);
   Node *groups = in_groups(s, bz_stop_gradient(s, x), format);
   if (format.coding == CODING_AFFINE)
     quantize_affine(s, groups, &w);
   else
-    quantize_floats(s, groups, &w, global_scale, rounding);
+    quantize_floats(s, groups, &w, global_scale);
   w.stored[0] = bz_pack_codes(s, ungrouped(s, w.stored[0]), format.bits);
   for (int k = 1; k < bz_stored_count(format); k++) w.stored[k] = ungrouped(s, w.stored[k]);
   return w;
@@ -104,7 +107,7 @@ Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype 
     if (w->stored[k]) bz_shape(s, w->stored[k]); /* Pins them: the ops below would broadcast what this check refuses. */
   if (!bz_check_weights(s, w)) return bz_poison();
   Format f = w->format;
-  Node *factor = global_scale ? global_factor(s, f, global_scale, true) : NULL;
+  Node *factor = global_scale ? bz_global_factors(s, f, one_global_scale(s, f, global_scale)) : NULL;
   Node *codes = in_groups(s, bz_unpack_codes(s, w->stored[0], f.bits), f),
        *scales = bz_expand_dims(s, w->stored[1], INTS(-1));
   if (f.coding == CODING_AFFINE) {
@@ -114,7 +117,7 @@ Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype 
   scales = decode_scales(s, scales, f);
   Node *values = bz_mul(s, f.bits == 4 ? bz_from_e2m1(s, codes) : bz_from_e4m3(s, codes),
                         factor ? bz_mul(s, scales, factor) : scales);
-  return ungrouped(s, bz_astype(s, values, dtype ? *dtype : BZ_BF16));
+  return ungrouped(s, bz_astype(s, values, dtype ? *dtype : factor ? BZ_F32 : BZ_BF16));
 }
 
 /* ---- Plain E4M3 ---- */

@@ -13,7 +13,7 @@ Node *bz_unpack_codes(Scope *s, Node *words, int bits);
 /* Between float32 and the uint8 codes of small floats. E8M0 is a power of two. */
 Node *bz_to_e4m3(Scope *s, Node *x);
 Node *bz_from_e4m3(Scope *s, Node *codes);
-Node *bz_to_e2m1(Scope *s, Node *x);
+Node *bz_to_e2m1(Scope *s, Node *x); /* Only exported files of earlier releases use this rounding. */
 Node *bz_to_even_e2m1(Scope *s, Node *x);
 Node *bz_from_e2m1(Scope *s, Node *codes);
 Node *bz_from_e8m0(Scope *s, Node *codes);

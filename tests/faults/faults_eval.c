@@ -89,8 +89,8 @@ PROGRAM(quantized_products, FLOATS(32, 128), FLOATS(1, 128), FLOATS(20, 128)) {
 PROGRAM(attention_for_many_queries_and_for_one, FLOATS(1, 2, 40, 16), FLOATS(1, 2, 1, 16)) {
   Arrays results = x;
   for (int i = 0; i < x.count; i++)
-    results.at[i] =
-        OP(mlx_fast_scaled_dot_product_attention, x.at[i], x.at[0], x.at[0], 0.25f, "causal", NO_ARRAY, NO_ARRAY);
+    results.at[i] = OP(mlx_fast_scaled_dot_product_attention, x.at[i], x.at[0], x.at[0], 0.25f, "causal", NO_ARRAY,
+                       NO_ARRAY, false);
   return results;
 }
 

@@ -48,7 +48,7 @@ CAPPED_TEST(results_that_cannot_fit) {
       OP(mlx_matmul, ONES(SIDE, 2), ONES(2, SIDE)),
       OP(mlx_conv1d, ONES(SIDE, SIDE, 1), ONES(1, 3, 1), 1, 1, 1, 1),
       OP(mlx_fft_rfft, x, SIDE, 1, MLX_FFT_NORM_BACKWARD),
-      OP(mlx_fast_scaled_dot_product_attention, heads, heads, heads, 1, "", NO_ARRAY, NO_ARRAY),
+      OP(mlx_fast_scaled_dot_product_attention, heads, heads, heads, 1, "", NO_ARRAY, NO_ARRAY, false),
       OP(mlx_linalg_inv, ONES(45000, 45000)),
   };
   FOR_EACH(result, results) {

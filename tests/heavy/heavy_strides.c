@@ -44,10 +44,11 @@ TEST(every_op) { for_each_use(check_use); }
 /* With one row, a few and many, since each has kernels of its own. */
 static Arrays tuned_kernels(Arrays x, void *rows) {
   mlx_array a = ROWS(x.at[0], *(int *)rows), b = x.at[0];
-  return ARRAYS(OP(mlx_matmul, a, b), OP(mlx_matmul, a, OP(mlx_transpose, b)), OP(mlx_matmul, OP(mlx_transpose, a), a),
-                OP(mlx_quantized_matmul, a, x.at[1], x.at[2], x.at[3], true, SOME(64), SOME(4), "affine"),
-                OP(mlx_fast_scaled_dot_product_attention, HEAD(a), HEAD(b), HEAD(b), 0.1f, "", NO_ARRAY, NO_ARRAY),
-                softmax_by_hand(&a), OP(mlx_sum_axis, b, 0, false), ADD(b, OP(mlx_transpose, b)));
+  return ARRAYS(
+      OP(mlx_matmul, a, b), OP(mlx_matmul, a, OP(mlx_transpose, b)), OP(mlx_matmul, OP(mlx_transpose, a), a),
+      OP(mlx_quantized_matmul, a, x.at[1], x.at[2], x.at[3], true, SOME(64), SOME(4), "affine"),
+      OP(mlx_fast_scaled_dot_product_attention, HEAD(a), HEAD(b), HEAD(b), 0.1f, "", NO_ARRAY, NO_ARRAY, false),
+      softmax_by_hand(&a), OP(mlx_sum_axis, b, 0, false), ADD(b, OP(mlx_transpose, b)));
 }
 
 TEST(the_tuned_kernels) {

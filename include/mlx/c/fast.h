@@ -35,10 +35,15 @@ int mlx_fast_rope_dynamic(mlx_array *res, const mlx_array x, int dims, bool trad
 /* Each input is (batch, heads, length, features), and consecutive query heads may share a head of keys and values.
  * `mask_mode` is "causal", in which the last query sees every key, or else "array" or "". The optional `mask_arr`
  * keeps the scores where it is true, or is added to them. The optional `sinks` add a score to each head's softmax that
- * has no value. The stream is not read. */
+ * has no value. `force_fused` changes nothing. */
 int mlx_fast_scaled_dot_product_attention(mlx_array *res, const mlx_array queries, const mlx_array keys,
                                           const mlx_array values, float scale, const char *mask_mode,
-                                          const mlx_array mask_arr, const mlx_array sinks, const mlx_stream s);
+                                          const mlx_array mask_arr, const mlx_array sinks, bool force_fused,
+                                          const mlx_stream s);
+
+/* For each row along the last axis of `logits`, minus the log-probability of the class that `targets` names, in
+ * float32. A negative target counts from the end, and one out of range is an error at evaluation. */
+int mlx_fast_cross_entropy(mlx_array *res, const mlx_array logits, const mlx_array targets, const mlx_stream s);
 
 #ifdef __cplusplus
 }

@@ -1,17 +1,14 @@
 /* braze.fast. */
+#include "braze/layers.h"
 #include "ops.h"
 
 ROW("fast.rms_norm(x: array, weight: array | None, eps: float, " TO_ARRAY,
     "Divide by the root mean square of the last axis, then multiply by the weight.", mlx_fast_rms_norm, a[0].array,
     a[1].array, (float)a[2].real)
 
-OP("fast.layer_norm(x: array, weight: array | None, bias: array | None, eps: float, " TO_ARRAY,
-   "Give the last axis mean 0 and variance 1, then apply the weight and the bias.") {
-  mlx_array x = a[0].array, bias = a[2].array;
-  /* Without a weight, the bias does not widen the result. */
-  if (bias.ctx && !a[1].object && dtype_of(bias) != dtype_of(x)) bias = CALL(mlx_astype, bias, dtype_of(x));
-  return give(c, CALL(mlx_fast_layer_norm, x, a[1].array, bias, (float)a[3].real));
-}
+ROW("fast.layer_norm(x: array, weight: array | None, bias: array | None, eps: float, " TO_ARRAY,
+    "Give the last axis mean 0 and variance 1, then apply the weight and the bias.", mlx_fast_layer_norm, a[0].array,
+    a[1].array, a[2].array, (float)a[3].real)
 
 OP("fast.rope(a: array, dims: int, *, traditional: bool, base: float | None, scale: float, offset: SupportsIndex | "
    "array, "
@@ -28,17 +25,6 @@ OP("fast.rope(a: array, dims: int, *, traditional: bool, base: float | None, sca
       c, CALL(mlx_fast_rope, a[0].array, a[1].integer, a[2].flag, base, scale, to_int(c, a[5].object), a[6].array));
 }
 
-/* Narrows a mask to the keys that lie less than `size` from each query. The last query lines up with the last key. */
-static mlx_array windowed(Call *c, mlx_array mask, bool is_causal, int queries, int keys, int size) {
-  mlx_array query = CALL(mlx_expand_dims, CALL(mlx_arange, keys - queries, keys, 1, MLX_INT32), 1);
-  mlx_array behind = CALL(mlx_subtract, query, CALL(mlx_arange, 0, keys, 1, MLX_INT32));
-  mlx_array near = CALL(mlx_logical_and, CALL(mlx_less, behind, int_scalar(c, size)),
-                        CALL(mlx_greater, behind, int_scalar(c, is_causal ? -1 : -size)));
-  if (!mask.ctx) return near;
-  if (dtype_of(mask) == MLX_BOOL) return CALL(mlx_logical_and, mask, near);
-  return CALL(mlx_where, near, mask, float_scalar(c, -INFINITY, dtype_of(mask)));
-}
-
 OP("fast.scaled_dot_product_attention(q: array, k: array, v: array, *, scale: float, window_size: int = -1, "
    "mask: str | array | None = None, sinks: array | None = None, force_fused: bool = False, " STREAM ") -> array",
    "softmax(scale * q @ k.T) @ v, for arrays of shape (batch, heads, length, features).\n\n"
@@ -51,13 +37,25 @@ OP("fast.scaled_dot_product_attention(q: array, k: array, v: array, *, scale: fl
   if (is_causal && (!PyUnicode_Check(given) || PyUnicode_CompareWithASCIIString(given, "causal")))
     return fail(c, PyUnicode_Check(given) ? PyExc_ValueError : PyExc_TypeError,
                 "the mask must be 'causal' or an array, got %R", given);
-  int window = a[4].integer;
-  if (window < 1 && window != -1)
-    return fail(c, PyExc_ValueError, "window_size must be positive or -1, got %d", window);
-  if (window > 0 && rank_of(a[0].array) == 4 && rank_of(a[1].array) == 4) {
-    mask = windowed(c, mask, is_causal, extent_of(a[0].array, 2), extent_of(a[1].array, 2), window);
-    is_causal = false;
-  }
-  return give(c, CALL(braze_attention, a[0].array, a[1].array, a[2].array, (float)a[3].real, is_causal ? "causal" : "",
-                      mask, a[6].array));
+  const char *mode = is_causal ? "causal" : "";
+  float scale = (float)a[3].real;
+  if (a[4].integer != -1)
+    return give(c, CALL(braze_sliding_window_attention, a[0].array, a[1].array, a[2].array, scale, a[4].integer, mode,
+                        mask, a[6].array));
+  return give(c, CALL(mlx_fast_scaled_dot_product_attention, a[0].array, a[1].array, a[2].array, scale, mode, mask,
+                      a[6].array, a[7].flag));
+}
+
+ROW("fast.cross_entropy(logits: array, targets: array, " TO_ARRAY,
+    "For each row of logits, minus the log-probability of the class that `targets` names, in float32.",
+    mlx_fast_cross_entropy, a[0].array, a[1].array)
+
+OP("fast.gated_delta_update(q: array, k: array, v: array, gamma: array, beta: array, "
+   "initial_state: array | None = None, mask: array | None = None, " STREAM ") -> list[array]",
+   "The outputs of a gated delta network, and its last state in float32 at least.\n\n"
+   "Queries and keys are (batch, time, key heads, key width), and values (batch, time, heads, width). At each step the "
+   "state, (batch, heads, width, key width), decays by `gamma`, and what it recalls for the key moves toward the value "
+   "by the fraction `beta`. Steps where the mask is False leave the state alone and give zeros.") {
+  return give_list(c, CALL_VECTOR(braze_gated_delta_update, a[0].array, a[1].array, a[2].array, a[3].array, a[4].array,
+                                  a[5].array, a[6].array));
 }

@@ -1,4 +1,5 @@
 /* braze.fft. */
+#include "braze/layers.h"
 #include "ops.h"
 
 typedef int Transform(mlx_array *res, mlx_array x, const int *lengths, size_t length_count, const int *axes,
@@ -69,3 +70,26 @@ FREQUENCIES(rfftfreq, "The frequency of each result of rfft, for `n` samples tha
 
 SHIFT(fftshift, "Move the zero frequency to the middle of the given axes, or of all.")
 SHIFT(ifftshift, "Undo fftshift.")
+
+#define FRAMING \
+  "hop_length: int | None = None, win_length: int | None = None, window: array | None = None, center: bool = True, "
+#define FRAMING_ARGS optional_int(a[2]), optional_int(a[3]), a[4].array, a[5].flag
+
+static bool holds_complex(Arg x) { return x.object && dtype_of(x.array) == MLX_COMPLEX64; }
+
+OP("fft.stft(x: array, n_fft: int = 2048, " FRAMING "pad_mode: str = 'reflect', norm: str = 'backward', "
+   "onesided: bool | None = None, " STREAM ") -> array",
+   "The Fourier transforms of overlapping frames of the last axis, with shape (..., frequencies, frames).\n\n"
+   "Frames have `n_fft` points and start `hop_length` apart, by default a quarter of that. The window covers the "
+   "middle of them, and by default is `win_length` ones. `center` first pads both ends by half a frame. "
+   "`onesided`, the default for real input, leaves out the negative frequencies.") {
+  bool onesided = a[8].object ? a[8].flag : !holds_complex(a[0]) && !holds_complex(a[4]);
+  return give(c, CALL(braze_stft, a[0].array, a[1].integer, FRAMING_ARGS, a[6].text, to_norm(c, a[7]), onesided));
+}
+
+ROW("fft.istft(stft_matrix: array, n_fft: int | None = None, " FRAMING "norm: str = 'backward', "
+    "onesided: bool | None = None, length: int | None = None, " STREAM ") -> array",
+    "The real signal whose stft, with the same settings, is closest to the given one. `length` cuts it or pads it.\n\n"
+    "It is taken to be `onesided` unless that is False, and then by default `n_fft` is even.",
+    braze_istft, a[0].array, optional_int(a[1]), FRAMING_ARGS, to_norm(c, a[6]), !a[7].object || a[7].flag,
+    optional_int(a[8]))
