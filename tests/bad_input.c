@@ -112,7 +112,7 @@ TEST(reductions_and_products) {
   REJECTS("max", mlx_max, FLOATS(0), false);
   REJECTS("argmin", mlx_argmin_axis, FLOATS(2, 0), 1, false);
   REJECTS("logsumexp", mlx_logsumexp, FLOATS(0), false);
-  REJECTS("cumsum|-77", mlx_cumsum, FLOATS(2), -77, false, true);
+  REJECTS("cumsum|-77", mlx_cumsum_axis, FLOATS(2), -77, false, true, NO_DTYPE);
   REJECTS("softmax|77", mlx_softmax_axis, FLOATS(2), 77, false);
   REJECTS("sort|77", mlx_sort_axis, FLOATS(2), 77);
   REJECTS("matmul|(2,3)|(77,2)", mlx_matmul, FLOATS(2, 3), FLOATS(77, 2));
@@ -209,7 +209,8 @@ TEST(an_array_too_large_for_memory_fails_at_evaluation) {
   mlx_array huge = ADD(OP(mlx_reshape, side, INTS(-1, 1, 1)), ADD(OP(mlx_reshape, side, INTS(-1, 1)), FLOATS(1 << 16)));
   FAILS("memory", mlx_array_eval(huge));
   FAILS("memory", mlx_array_eval(huge));
-  mlx_array scanned = OP(mlx_cumsum, OP(mlx_broadcast_to, side, INTS(1 << 20, 1 << 16, 1 << 20)), 0, false, true);
+  mlx_array scanned =
+      OP(mlx_cumsum_axis, OP(mlx_broadcast_to, side, INTS(1 << 20, 1 << 16, 1 << 20)), 0, false, true, NO_DTYPE);
   mlx_array corner = plus(OP(mlx_slice, scanned, INTS(0, 0, 0), INTS(1, 1, 1), INTS(1, 1, 1)), 1);
   DROP(scanned); /* Now only a temporary is too large. */
   FAILS("memory", mlx_array_eval(corner));

@@ -4,17 +4,25 @@
 
 static mlx_dtype counting_dtype(mlx_dtype dtype) { return dtype == MLX_BOOL ? MLX_INT32 : dtype; }
 
+static int cumsum(mlx_array *res, mlx_array x, int axis, bool reverse, bool inclusive, mlx_stream s) {
+  return mlx_cumsum_axis(res, x, axis, reverse, inclusive, NO_DTYPE, s);
+}
+
+static int cumprod(mlx_array *res, mlx_array x, int axis, bool reverse, bool inclusive, mlx_stream s) {
+  return mlx_cumprod_axis(res, x, axis, reverse, inclusive, NO_DTYPE, s);
+}
+
 typedef struct {
   Fold fold;
   int (*op)(mlx_array *, mlx_array, int, bool, bool, mlx_stream);
 } Scan;
 
 static const Scan scans[] = {
-    {{"cumsum", add, 0, counting_dtype, 0, 120}, mlx_cumsum},
-    {{"cumprod", multiply, 1, same_dtype, -1.5, 2.5}, mlx_cumprod},
-    {{"cummax", larger, -INFINITY, same_dtype, -120, 120}, mlx_cummax},
-    {{"cummin", smaller, INFINITY, same_dtype, -120, 120}, mlx_cummin},
-    {{"logcumsumexp", add_logs, -INFINITY, float_dtype_for, -5, 5}, mlx_logcumsumexp},
+    {{"cumsum", add, 0, counting_dtype, 0, 120}, cumsum},
+    {{"cumprod", multiply, 1, same_dtype, -1.5, 2.5}, cumprod},
+    {{"cummax", larger, -INFINITY, same_dtype, -120, 120}, mlx_cummax_axis},
+    {{"cummin", smaller, INFINITY, same_dtype, -120, 120}, mlx_cummin_axis},
+    {{"logcumsumexp", add_logs, -INFINITY, float_dtype_for, -5, 5}, mlx_logcumsumexp_axis},
 };
 
 static Host scan_by_loop(const Fold *fold, Host x, int axis, bool reverse, bool inclusive) {
@@ -61,7 +69,7 @@ TEST(long_scans) {
 }
 
 TEST(scans_of_nan_and_of_nothing) {
-  EXPECT_F32(OP(mlx_cummax, F32("[1, nan, 3]"), 0, false, true), "[1, nan, nan]");
-  EXPECT_F32(OP(mlx_logcumsumexp, F32("[-inf, -inf, 1000]"), 0, false, true), "[-inf, -inf, 1000]");
-  EXPECT_F32(OP(mlx_cumsum, F32("[[], []]"), -1, false, true), "[[], []]");
+  EXPECT_F32(OP(mlx_cummax_axis, F32("[1, nan, 3]"), 0, false, true), "[1, nan, nan]");
+  EXPECT_F32(OP(mlx_logcumsumexp_axis, F32("[-inf, -inf, 1000]"), 0, false, true), "[-inf, -inf, 1000]");
+  EXPECT_F32(OP(mlx_cumsum_axis, F32("[[], []]"), -1, false, true, NO_DTYPE), "[[], []]");
 }

@@ -109,7 +109,7 @@ TEST(every_op_to_second_order) { for_each_use(check_second_order); }
 
 FORMULA(power, OP(mlx_power, x[0], x[1]))
 FORMULA(product, OP(mlx_prod, x[0], false))
-FORMULA(running_product, OP(mlx_cumprod, x[0], 0, false, true))
+FORMULA(running_product, OP(mlx_cumprod_axis, x[0], 0, false, true, NO_DTYPE))
 FORMULA(peak, OP(mlx_max, x[0], false))
 FORMULA(magnitude, OP(mlx_abs, x[0]))
 FORMULA(log_total, OP(mlx_logsumexp, x[0], false))
@@ -265,7 +265,7 @@ TEST(misuse_is_reported) {
 
 /* ---- Running products and long loops ---- */
 
-FORMULA(sum_of_running_products, SUM(OP(mlx_cumprod, x[0], 0, false, true)))
+FORMULA(sum_of_running_products, SUM(OP(mlx_cumprod_axis, x[0], 0, false, true, NO_DTYPE)))
 
 TEST(a_running_product_has_exact_derivatives_at_zeros_and_subnormals) {
   mlx_closure slope = gradient(closure(sum_of_running_products));

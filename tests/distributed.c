@@ -190,7 +190,8 @@ static void check_repeated_splits(void) {
 
 /* Rank 0's queue is busy, which must not let its second collective overtake the first. */
 static void check_order_after_async(void) {
-  mlx_array busy = OP(mlx_cumsum, OP(mlx_ones, INTS(rank == 0 ? 1 << 23 : 1), MLX_INT32), 0, false, true);
+  mlx_array busy =
+      OP(mlx_cumsum_axis, OP(mlx_ones, INTS(rank == 0 ? 1 << 23 : 1), MLX_INT32), 0, false, true, NO_DTYPE);
   mlx_array earlier = ALL(all_sum, I32("1")), later = ALL(all_sum, I32("100"));
   OK(mlx_async_eval(VECTOR(busy, earlier)));
   if (rank > 0) evaluated(earlier);

@@ -94,7 +94,7 @@ ON_ALL(add, a + b)
 ON_ALL(subtract, a - b)
 ON_INTEGERS(multiply, (uint64_t)a * (uint64_t)b) ON_REALS(multiply, a * b) ON_COMPLEX(multiply, a * b)
 ON_REALS(divide, a / b) ON_COMPLEX(divide, a / b)
-ON_INTEGERS(floor_divide, b ? a / b : 0)
+ON_INTEGERS(floor_divide, b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0)
 ON_INTEGERS(remainder, b ? WITH_SIGN_OF(b, a % b) : 0) ON_REALS(remainder, WITH_SIGN_OF(b, fmod(a, b)))
 ON_INTEGERS(power, wrapping_power(a, b))
 ON_ALL(maximum, larger(a, b))
@@ -332,15 +332,15 @@ TEST(operands_broadcast) {
 
 /* ---- Particular rules ---- */
 
-TEST(floor_divide_floors_reals_and_divmod_truncates) {
+TEST(floor_divide_and_divmod_round_down) {
   FOR_EACH(dtype, real_dtypes)
     EXPECT(OP(mlx_floor_divide, ARRAY(*dtype, "[7, -7, 7.5, 1]"), ARRAY(*dtype, "[2, 2, -2, 0]")), *dtype,
            "[3, -4, -4, inf]");
   const mlx_dtype both_kinds[] = {MLX_INT8, MLX_INT64, MLX_FLOAT32};
   FOR_EACH(dtype, both_kinds) {
     Arrays result = OPS(mlx_divmod, ARRAY(*dtype, "[7, -7, 7]"), ARRAY(*dtype, "[2, 2, -2]"));
-    EXPECT(result.at[0], *dtype, "[3, -3, -3]");
-    EXPECT(result.at[1], *dtype, "[1, -1, 1]");
+    EXPECT(result.at[0], *dtype, "[3, -4, -4]");
+    EXPECT(result.at[1], *dtype, "[1, 1, -1]");
   }
   EXPECT_I32(OP(mlx_stack, GET(mlx_vector_array, mlx_divmod, I32("5"), I32("0"), test_stream)), "[0, 0]");
 }

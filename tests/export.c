@@ -286,7 +286,8 @@ TEST(the_checksum_finds_a_wrong_bit_in_an_array) {
   FAILS_WITH("bit.mlxfn|damaged|checksum", !imports(put_file("bit.mlxfn", file)));
 }
 
-FORMULA(tangled, OP(mlx_cumsum, OP(mlx_take_axis, OP(mlx_transpose, x[0]), I32("[2, 0]"), 0), 1, true, false))
+FORMULA(tangled,
+        OP(mlx_cumsum_axis, OP(mlx_take_axis, OP(mlx_transpose, x[0]), I32("[2, 0]"), 0), 1, true, false, NO_DTYPE))
 
 TEST(a_file_that_is_cut_short_or_has_a_wrong_byte_does_no_harm) {
   Arrays x = ARRAYS(counting(MLX_FLOAT32, SHAPE(2, 3)));

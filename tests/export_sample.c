@@ -4,7 +4,6 @@
  * op of the format. It is never written again: a new op gets a new function, and a file of its own. */
 #include "braze/export.h"
 #include "braze/host.h"
-#include "braze/linalg.h"
 #include "braze/ops.h"
 #include "support/exported.h"
 
@@ -42,7 +41,8 @@ static void elements(mlx_vector_array all, mlx_array x, mlx_array y) {
   FOR_EACH(op, unary) KEEP(*op, x);
   FOR_EACH(op, binary) KEEP(*op, x, y);
   FOR_EACH(op, bitwise) KEEP(*op, whole, I32("[1, 2, 3, 4]"));
-  keep_all(all, OPS(mlx_divmod, x, y));
+  KEEP(braze_trunc_divide, x, y);
+  KEEP(mlx_multiply, OP(mlx_sign, x), OP(mlx_remainder, OP(mlx_abs, x), OP(mlx_abs, y))); /* The file has fmod. */
   KEEP(mlx_bitwise_invert, whole);
   KEEP(mlx_round, x, 0);
   KEEP(mlx_sqrt, z);
@@ -65,25 +65,27 @@ static void shapes(mlx_vector_array all, mlx_array x, mlx_array y) {
   keep_all(all, jvp(closure(scaled), ARRAYS(x), ARRAYS(y)).derivatives);
 }
 
-FORMULA(running_product, OP(mlx_cumprod, x[0], 1, true, true))
+FORMULA(running_product, OP(mlx_cumprod_axis, x[0], 1, true, true, NO_DTYPE))
 
 static void along_axes(mlx_vector_array all, mlx_array x, mlx_array y) {
   int (*const reductions[])(mlx_array *, mlx_array, int, bool, mlx_stream) = {
       mlx_sum_axis, mlx_prod_axis, mlx_max_axis, mlx_min_axis, mlx_argmax_axis, mlx_argmin_axis};
-  int (*const scans[])(mlx_array *, mlx_array, int, bool, bool, mlx_stream) = {mlx_cumsum, mlx_cumprod, mlx_cummax,
-                                                                               mlx_cummin, mlx_logcumsumexp};
+  int (*const scans[])(mlx_array *, mlx_array, int, bool, bool, mlx_stream) = {mlx_cummax_axis, mlx_cummin_axis,
+                                                                               mlx_logcumsumexp_axis};
   int (*const scatters[])(mlx_array *, mlx_array, mlx_vector_array, mlx_array, const int *, size_t, mlx_stream) = {
       mlx_scatter, mlx_scatter_add, mlx_scatter_prod, mlx_scatter_max, mlx_scatter_min};
   FOR_EACH(op, reductions) KEEP(*op, x, 1, false);
+  KEEP(mlx_cumsum_axis, x, 0, false, true, NO_DTYPE);
+  KEEP(mlx_cumprod_axis, x, 0, false, true, NO_DTYPE);
   FOR_EACH(op, scans) KEEP(*op, x, 0, false, true);
   FOR_EACH(op, scatters) KEEP(*op, x, VECTOR(I32("[2, 0, 2, 1]")), OP(mlx_expand_dims, y, 2), INTS(1));
-  KEEP(braze_argmax_axis, OP(mlx_sqrt, x), 1, false); /* Some are NaN. */
-  KEEP(braze_argmin_axis, OP(mlx_sqrt, x), 1, false);
+  KEEP(mlx_argmax_axis, OP(mlx_sqrt, x), 1, false); /* Some are NaN. */
+  KEEP(mlx_argmin_axis, OP(mlx_sqrt, x), 1, false);
   KEEP(mlx_gather, x, VECTOR(I32("[2, 0]"), I32("[1, 3]")), INTS(1, 0), INTS(1, 2));
   KEEP(mlx_take_along_axis, y, OP(mlx_argsort_axis, x, 0), 0);
   KEEP(mlx_partition_axis, x, 2, 1);
   KEEP(mlx_argpartition_axis, x, 1, 0);
-  KEEP(braze_searchsorted, OP(mlx_sort, x), x, true);
+  KEEP(mlx_searchsorted, OP(mlx_sort, x), x, "right");
   KEEP_GRADIENT(running_product, x);
 }
 
@@ -140,7 +142,7 @@ static void matrices(mlx_vector_array all, mlx_array x, mlx_array y) {
   KEEP_PAIR(mlx_linalg_qr, x);
   KEEP_PAIR(mlx_linalg_eigh, x, "L");
   KEEP_PAIR(mlx_linalg_eig, x);
-  KEEP_PAIR(braze_slogdet, x);
+  KEEP_PAIR(mlx_linalg_slogdet, x);
   keep(all, singular_values(&x));
   KEEP_GRADIENT(singular_values, x);
   KEEP_GRADIENT(left_vectors, x);

@@ -131,7 +131,8 @@ TEST(ten_thousand_bfloat16_ones_sum_to_the_nearest_value) {
   FOR_EACH_ISA {
     EXPECT(SUM(OP(mlx_ones, INTS(10000), MLX_BFLOAT16)), MLX_BFLOAT16, "9984");
     EXPECT(OP(mlx_sum_axis, ones, 0, false), MLX_BFLOAT16, "[9984, 9984]");
-    EXPECT(OP(mlx_take_axis, OP(mlx_cumsum, ones, 0, false, true), I32("-1"), 0), MLX_BFLOAT16, "[9984, 9984]");
+    EXPECT(OP(mlx_take_axis, OP(mlx_cumsum_axis, ones, 0, false, true, NO_DTYPE), I32("-1"), 0), MLX_BFLOAT16,
+           "[9984, 9984]");
   }
 }
 
@@ -196,7 +197,7 @@ TEST(a_loop_follows_many_operands_from_row_to_row) {
 enum { SIDE = 131 };
 
 static mlx_array top_of(mlx_array x) { return OP(mlx_max_axis, x, -1, true); }
-static mlx_array down(mlx_array x) { return OP(mlx_cumsum, x, 0, false, true); }
+static mlx_array down(mlx_array x) { return OP(mlx_cumsum_axis, x, 0, false, true, NO_DTYPE); }
 
 FORMULA(doubled, ADD(x[0], x[0]))
 FORMULA(plus_own_maximum, ADD(x[0], top_of(x[0])))

@@ -32,7 +32,7 @@ TEST(a_loop_that_reads_only_a_summary_of_its_state_does_not_redo_its_steps) {
 
 FORMULA(first_row, rows_of(x[0], 0, 1))
 FORMULA(first_column, OP(mlx_slice, x[0], INTS(0, 0), INTS(ROWS, 1), INTS(1, 1)))
-FORMULA(row_of_a_result, rows_of(OP(mlx_cumsum, x[0], 0, false, true), 0, 1))
+FORMULA(row_of_a_result, rows_of(OP(mlx_cumsum_axis, x[0], 0, false, true, NO_DTYPE), 0, 1))
 FORMULA(flat_row_of_a_half, OP(mlx_reshape, rows_of(rows_of(x[0], 0, ROWS / 2), 0, 1), INTS(-1)))
 FORMULA(contiguous_half, OP(mlx_contiguous, rows_of(x[0], 0, ROWS / 2), false))
 FORMULA(contiguous_of_a_stored_half, OP(mlx_contiguous, evaluated(rows_of(x[0], 0, ROWS / 2)), false))

@@ -12,7 +12,7 @@ static mlx_array with_rank(int rank) {
 TEST(an_array_has_up_to_32_axes) {
   mlx_array x = with_rank(32), res = {0};
   EXPECT_F32(SUM(ADD(x, OP(mlx_transpose, x))), "12");
-  EXPECT_F32(OP(mlx_squeeze, OP(mlx_cumsum, OP(mlx_sort_axis, x, 0), 0, false, true)), "[1, 3]");
+  EXPECT_F32(OP(mlx_squeeze, OP(mlx_cumsum_axis, OP(mlx_sort_axis, x, 0), 0, false, true, NO_DTYPE)), "[1, 3]");
   FAILS("32|33", mlx_expand_dims(&res, x, 0, test_stream));
   FAILS("32|33", mlx_stack(&res, VECTOR(x, x), test_stream));
   FAILS("32|33", mlx_zeros(&res, (int[33]){0}, 33, MLX_BOOL, test_stream));
@@ -45,7 +45,7 @@ TEST(an_op_that_flattens_needs_the_elements_to_fit_one_axis) {
   FAILS(cause, mlx_flatten(&res, x, 0, -1, test_stream));
   FAILS(cause, mlx_argmax(&res, x, false, test_stream));
   FAILS(cause, mlx_sort(&res, x, test_stream));
-  FAILS(cause, mlx_median(&res, x, INTS(0, 1), false, test_stream));
+  FAILS(cause, mlx_median_axes(&res, x, INTS(0, 1), false, test_stream));
   FAILS(cause, mlx_take(&res, x, I32("0"), test_stream));
   EXPECT_SHAPE(OP(mlx_argmax_axis, x, 0, false), 1 << 15);
 }

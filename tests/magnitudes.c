@@ -142,7 +142,7 @@ typedef struct {
 
 static Arrays running_body(Arrays x, void *context) {
   const Direction *d = context;
-  return ARRAYS(OP(mlx_logcumsumexp, x.at[0], 0, d->reverse, d->inclusive));
+  return ARRAYS(OP(mlx_logcumsumexp_axis, x.at[0], 0, d->reverse, d->inclusive));
 }
 
 static bool is_summed(Direction d, size_t i, size_t j) { return i == j ? d.inclusive : (j > i) == d.reverse; }

@@ -8,9 +8,9 @@ USE(partition, OP(mlx_partition_axis, x[0], 2, 0), ANY(5, 2))
 USE(partition_of_all, OP(mlx_partition, x[0], -2), ANY(2, 3))
 USE(argpartition, OP(mlx_argpartition_axis, x[0], 1, -1), ANY(2, 5))
 USE(topk, OP(mlx_topk_axis, x[0], 2, 1), ANY(2, 5))
-USE(median_of_odd_count, OP(mlx_median, x[0], INTS(0), false), ANY(5, 2))
-USE(median_of_even_count, OP(mlx_median, x[0], INTS(2, 0), true), ANY(2, 2, 3))
-USE(searchsorted, OP(braze_searchsorted, OP(mlx_sort, x[0]), x[1], false), ANY(5), ANY(2, 3))
+USE(median_of_odd_count, OP(mlx_median_axes, x[0], INTS(0), false), ANY(5, 2))
+USE(median_of_even_count, OP(mlx_median_axes, x[0], INTS(2, 0), true), ANY(2, 2, 3))
+USE(searchsorted, OP(mlx_searchsorted, OP(mlx_sort, x[0]), x[1], "left"), ANY(5), ANY(2, 3))
 
 typedef struct {
   Number value;
@@ -85,19 +85,22 @@ static double rising(int i) { return i; }
 static double falling(int i) { return -i; }
 static double few_values(int i) { return random_below(3); }
 static double mostly_masked(int i) { return random_below(200) ? -INFINITY : noise(i); }
-static double some_nans(int i) { return random_below(50) || i == 0 ? noise(i) : NAN; }
+static double some_nans(int i) { return random_below(50) ? noise(i) : NAN; }
+static double late_nan(int i) { return i == 2000 ? NAN : (i % 2 ? INFINITY : -INFINITY); }
+static double last_nan(int i) { return i == 3000 ? NAN : noise(i); }
 static double extremes_at_intervals(int i) { return i % 61 ? noise(i) : (i % 2 ? 1 : -1) * (100 + i); }
 
 TEST(the_ends_of_long_lines_of_floats_are_found) {
   enum { LENGTH = 3001 };
-  static double (*const patterns[])(int) = {
-      noise, rising, falling, few_values, mostly_masked, some_nans, extremes_at_intervals};
+  static double (*const patterns[])(int) = {noise,     rising,   falling,  few_values,           mostly_masked,
+                                            some_nans, late_nan, last_nan, extremes_at_intervals};
   FOR_EACH(pattern, patterns) {
     describe("pattern %d", (int)(pattern - patterns));
     Host x = host_zeros(MLX_FLOAT32, SHAPE(LENGTH));
     int largest = 0, smallest = 0;
     for (int i = 0; i < LENGTH; i++) {
       x.at[i] = (float)(*pattern)(i);
+      if (isnan(creall(x.at[i])) && !isnan(creall(x.at[largest]))) largest = smallest = i;
       if (creall(x.at[i]) > creall(x.at[largest])) largest = i;
       if (creall(x.at[i]) < creall(x.at[smallest])) smallest = i;
     }
@@ -122,14 +125,14 @@ TEST(partitions_and_topk_work_along_an_axis) {
 
 TEST(the_median_is_the_middle_or_the_mean_of_two) {
   mlx_array x = I32("[[5, 1, 9, 0], [2, 8, 3, 3], [7, 4, 6, 1]]");
-  EXPECT_F32(OP(mlx_median, x, INTS(0), false), "[5, 4, 6, 1]");
-  EXPECT_F32(OP(mlx_median, x, INTS(-1), true), "[[3], [3], [5]]");
-  EXPECT_F32(OP(mlx_median, x, INTS(1, 0), false), "3.5");
-  EXPECT_F32(OP(mlx_median, I32("3"), NO_INTS, false), "3");
-  EXPECT_F32(OP(mlx_median, F32("[[1, nan, 3], [1, inf, inf]]"), INTS(1), false), "[nan, inf]");
-  EXPECT_F32(OP(mlx_median, F32("[3e38, 3e38]"), INTS(0), false), "3e38");
-  EXPECT(OP(mlx_median, ARRAY(MLX_FLOAT16, "[61440, 40960]"), INTS(0), false), MLX_FLOAT16, "51200");
-  EXPECT(OP(mlx_median, C64("[1+2j, 0+3j]"), INTS(0), false), MLX_COMPLEX64, "0.5+2.5j");
+  EXPECT_F32(OP(mlx_median_axes, x, INTS(0), false), "[5, 4, 6, 1]");
+  EXPECT_F32(OP(mlx_median_axes, x, INTS(-1), true), "[[3], [3], [5]]");
+  EXPECT_F32(OP(mlx_median_axes, x, INTS(1, 0), false), "3.5");
+  EXPECT_F32(OP(mlx_median_axes, I32("3"), NO_INTS, false), "3");
+  EXPECT_F32(OP(mlx_median_axes, F32("[[1, nan, 3], [1, inf, inf]]"), INTS(1), false), "[nan, inf]");
+  EXPECT_F32(OP(mlx_median_axes, F32("[3e38, 3e38]"), INTS(0), false), "3e38");
+  EXPECT(OP(mlx_median_axes, ARRAY(MLX_FLOAT16, "[61440, 40960]"), INTS(0), false), MLX_FLOAT16, "51200");
+  EXPECT(OP(mlx_median_axes, C64("[1+2j, 0+3j]"), INTS(0), false), MLX_COMPLEX64, "0.5+2.5j");
 }
 
 static void check_search(Host line, Host values, bool right) {
@@ -137,7 +140,7 @@ static void check_search(Host line, Host values, bool right) {
   for (size_t i = 0; i < values.size; i++)
     for (size_t k = 0; k < line.size; k++) want.at[i] += compare_values(line.at[k], values.at[i]) < (int)right;
   mlx_array sorted = array_in_layout(host_of(OP(mlx_sort, array_of(line))), REVERSED);
-  EXPECT_HOST(OP(braze_searchsorted, sorted, array_in_layout(values, STRIDED), right), want, 0);
+  EXPECT_HOST(OP(mlx_searchsorted, sorted, array_in_layout(values, STRIDED), right ? "right" : "left"), want, 0);
 }
 
 TEST(searchsorted_counts_the_elements_before) {
@@ -148,8 +151,8 @@ TEST(searchsorted_counts_the_elements_before) {
       check_search(line, line, right);
       check_search(line, mixed_line(dtype, dtype == MLX_FLOAT32 ? 2100 : 20), right);
     }
-  EXPECT(OP(braze_searchsorted, I32("[]"), I32("[[1], [2]]"), true), MLX_UINT32, "[[0], [0]]");
-  EXPECT(OP(braze_searchsorted, I32("[1, 2, 3]"), F32("2.5"), false), MLX_UINT32, "2");
+  EXPECT(OP(mlx_searchsorted, I32("[]"), I32("[[1], [2]]"), "right"), MLX_UINT32, "[[0], [0]]");
+  EXPECT(OP(mlx_searchsorted, I32("[1, 2, 3]"), F32("2.5"), "left"), MLX_UINT32, "2");
 }
 
 TEST(bad_positions_and_axes_are_refused) {
@@ -159,8 +162,8 @@ TEST(bad_positions_and_axes_are_refused) {
   FAILS("partition|axis", mlx_partition_axis(&result, F32("1"), 0, 0, test_stream));
   FAILS("topk|4 of 3", mlx_topk(&result, x, 4, test_stream));
   FAILS("topk|-1", mlx_topk_axis(&result, x, -1, 0, test_stream));
-  FAILS("median|at least one axis", mlx_median(&result, x, NO_INTS, false, test_stream));
-  FAILS("median|7", mlx_median(&result, x, INTS(7), false, test_stream));
-  FAILS("median|no elements", mlx_median(&result, F32("[]"), INTS(0), false, test_stream));
-  FAILS("searchsorted|(1,3)", braze_searchsorted(&result, x, x, false, test_stream));
+  FAILS("median|at least one axis", mlx_median_axes(&result, x, NO_INTS, false, test_stream));
+  FAILS("median|7", mlx_median_axes(&result, x, INTS(7), false, test_stream));
+  FAILS("median|no elements", mlx_median_axes(&result, F32("[]"), INTS(0), false, test_stream));
+  FAILS("searchsorted|(1,3)", mlx_searchsorted(&result, x, x, "left", test_stream));
 }

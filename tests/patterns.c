@@ -4,7 +4,7 @@
 
 USE(diagonal, OP(mlx_diagonal, x[0], 1, 2, 0), ANY(4, 2, 3))
 USE(diag, OP(mlx_diag, x[0], -1), ANY(3))
-USE(trace, OP(mlx_trace, x[0], 0, 0, 1, MLX_FLOAT64), ANY(3, 3, 2))
+USE(trace, OP(mlx_trace_axes, x[0], 0, 0, 1, MLX_FLOAT64), ANY(3, 3, 2))
 USE(roll, OP(mlx_roll, x[0], INTS(2)), ANY(2, 3))
 USE(roll_axes, OP(mlx_roll_axes, x[0], INTS(1, -1), INTS(0, 1)), ANY(2, 3))
 USE(meshgrid, OP(mlx_stack, vector_of(OPS(mlx_meshgrid, VECTOR(x[0], x[1]), false, "xy"))), ANY(2), ANY(3))
@@ -19,9 +19,9 @@ TEST(diagonals_are_read_summed_and_built) {
   EXPECT_I32(OP(mlx_diag, x, 0), "[1, 5]");
   EXPECT_F32(OP(mlx_diag, F32("[nan, 2]"), -1), "[[0, 0, 0], [nan, 0, 0], [0, 2, 0]]");
   EXPECT_BOOLS(OP(mlx_diag, BOOLS("[]"), 1), "[[0]]");
-  EXPECT_F32(OP(mlx_trace, cube, 0, 0, 1, MLX_FLOAT32), "[9, 11, 13]");
-  EXPECT_I32(OP(mlx_trace, F32("[[100.7, 0], [0, 100.7]]"), 0, 0, 1, MLX_INT8), "200");
-  EXPECT_I32(OP(mlx_trace, x, 5, 0, 1, MLX_INT32), "0");
+  EXPECT_F32(OP(mlx_trace_axes, cube, 0, 0, 1, MLX_FLOAT32), "[9, 11, 13]");
+  EXPECT_I32(OP(mlx_trace_axes, F32("[[100.7, 0], [0, 100.7]]"), 0, 0, 1, MLX_INT8), "200");
+  EXPECT_I32(OP(mlx_trace_axes, x, 5, 0, 1, MLX_INT32), "0");
 }
 
 TEST(rolls_wrap_round) {
@@ -120,8 +120,8 @@ TEST(unique_gives_values_positions_inverse_and_counts) {
   EXPECT_F32(found.at[0], "[-inf, 0, 3, nan]");
   EXPECT(found.at[1], MLX_UINT32, "[6, 2, 0, 1]");
   EXPECT(found.at[2], MLX_UINT32, "[[2, 3, 1, 2], [1, 3, 0, 2]]");
-  EXPECT(found.at[3], MLX_UINT32, "[1, 2, 3, 2]");
-  EXPECT(OPS(braze_unique, BOOLS("1")).at[3], MLX_UINT32, "[1]");
+  EXPECT(found.at[3], MLX_INT32, "[1, 2, 3, 2]");
+  EXPECT(OPS(braze_unique, BOOLS("1")).at[3], MLX_INT32, "[1]");
   Arrays none = OPS(braze_unique, F32("[]"));
   for (int i = 0; i < 4; i++) EXPECT_SHAPE(none.at[i], 0);
   EXPECT_F32(CALL(gradient(closure(distinct)), F32("[2, 1, 2]")), "[1, 1, 0]");
@@ -146,7 +146,7 @@ TEST(patterns_that_do_not_fit_are_refused) {
   mlx_array result = {0}, x = F32("[[1, 2, 3]]"), v = F32("[1, 2]");
   mlx_vector_array list = {0};
   FAILS("diagonal|(2)", mlx_diagonal(&result, v, 0, 0, 1, test_stream));
-  FAILS("trace|1 twice", mlx_trace(&result, x, 0, 1, -1, MLX_FLOAT32, test_stream));
+  FAILS("trace|1 twice", mlx_trace_axes(&result, x, 0, 1, -1, MLX_FLOAT32, test_stream));
   FAILS("diag|()", mlx_diag(&result, F32("1"), 0, test_stream));
   FAILS("diag|-2147483648", mlx_diag(&result, v, INT32_MIN, test_stream));
   FAILS("roll|(0,1)", mlx_roll_axes(&result, x, INTS(1), INTS(0, 1), test_stream));

@@ -195,17 +195,17 @@ TEST(argmax_and_argmin_find_the_first_extreme) {
     }
 }
 
-TEST(argmax_flattens_and_passes_over_nan_unless_it_is_first) {
-  EXPECT(OP(mlx_argmax, F32("[[1, nan], [3, 3]]"), true), MLX_UINT32, "[[2]]");
-  EXPECT(OP(mlx_argmin, F32("[1, nan, 0]"), false), MLX_UINT32, "2");
+TEST(argmax_flattens) {
+  EXPECT(OP(mlx_argmax, F32("[[1, nan], [3, 3]]"), true), MLX_UINT32, "[[1]]");
+  EXPECT(OP(mlx_argmin, F32("[1, nan, 0]"), false), MLX_UINT32, "1");
   EXPECT(OP(mlx_argmax, F32("[nan, 5]"), false), MLX_UINT32, "0");
   EXPECT(OP(mlx_argmax, F32("[-inf, -inf]"), false), MLX_UINT32, "0");
 }
 
-TEST(the_first_nan_wins_the_later_argmax) {
-  EXPECT(OP(braze_argmax_axis, F32("[[1, nan, nan], [3, inf, nan], [3, 4, 4]]"), 1, false), MLX_UINT32, "[1, 2, 1]");
-  EXPECT(OP(braze_argmin_axis, F32("[[1, 2], [nan, 0]]"), 0, true), MLX_UINT32, "[[1, 1]]");
+TEST(the_first_nan_wins_argmax) {
+  EXPECT(OP(mlx_argmax_axis, F32("[[1, nan, nan], [3, inf, nan], [3, 4, 4]]"), 1, false), MLX_UINT32, "[1, 2, 1]");
+  EXPECT(OP(mlx_argmin_axis, F32("[[1, 2], [nan, 0]]"), 0, true), MLX_UINT32, "[[1, 1]]");
   /* The root of 70 - i is NaN from 71 on, beyond the first vectors. */
   mlx_array roots = OP(mlx_sqrt, OP(mlx_arange, 70, -130, -1, MLX_FLOAT32));
-  EXPECT(OP(braze_argmax_axis, roots, 0, false), MLX_UINT32, "71");
+  EXPECT(OP(mlx_argmax_axis, roots, 0, false), MLX_UINT32, "71");
 }

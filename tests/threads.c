@@ -291,7 +291,7 @@ static void change_settings(int turn) {
 /* Large enough to be shared out. On zeros and ones every instruction set gives the same bits. */
 static mlx_array several_routines(const mlx_array *x) {
   mlx_array product = OP(mlx_matmul, x[0], x[0]);
-  return OP(mlx_sum_axis, OP(mlx_cumsum, OP(mlx_sort_axis, product, -1), 0, false, true), 0, false);
+  return OP(mlx_sum_axis, OP(mlx_cumsum_axis, OP(mlx_sort_axis, product, -1), 0, false, true, NO_DTYPE), 0, false);
 }
 
 typedef struct {

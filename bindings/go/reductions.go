@@ -66,7 +66,7 @@ func (a *Array) Softmax(axis int) *Array {
 // CumSum returns the running sum along an axis, each element included in its own.
 func (a *Array) CumSum(axis int) *Array {
 	return op(func(c *call, res *C.mlx_array) C.int {
-		return C.mlx_cumsum(res, c.array(a), c.int(axis), false, true, stream)
+		return C.mlx_cumsum_axis(res, c.array(a), c.int(axis), false, true, C.mlx_optional_dtype{}, stream)
 	})
 }
 

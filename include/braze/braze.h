@@ -8,7 +8,6 @@
 #include "braze/export.h"
 #include "braze/host.h"
 #include "braze/io.h"
-#include "braze/linalg.h"
 #include "braze/ops.h"
 #include "braze/symbolic.h"
 

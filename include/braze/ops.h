@@ -6,6 +6,7 @@
 
 #include "mlx/c/array.h"
 #include "mlx/c/stream.h"
+#include "mlx/c/string.h"
 #include "mlx/c/vector.h"
 
 #ifdef __cplusplus
@@ -21,15 +22,25 @@ int braze_digamma(mlx_array *res, const mlx_array a, const mlx_stream s);
 /* 1 - erf(a), which stays accurate where that is tiny. */
 int braze_erfc(mlx_array *res, const mlx_array a, const mlx_stream s);
 
-/* ---- Searching ---- */
+/* ---- Arithmetic and products ---- */
 
-/* For each of `values`, the uint32 position at which it would go into `sorted`, a vector in mlx_sort's order: before
- * the elements that equal it or, with `right`, after them. */
-int braze_searchsorted(mlx_array *res, const mlx_array sorted, const mlx_array values, bool right, const mlx_stream s);
+/* a / b rounded toward zero, as C divides integers, in the operands' common dtype. An integer divided by 0 gives 0. */
+int braze_trunc_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+
+/* The convolution of two vectors of floats. `mode` is "full", which keeps every overlap, "valid", which keeps only the
+ * complete ones, or "same", which keeps as many as the longer vector has elements. */
+int braze_convolve(mlx_array *res, const mlx_array a, const mlx_array v, const char *mode, const mlx_stream s);
+
+/* The order in which mlx_einsum multiplies its operands. There are two positions for each step, in a list that starts
+ * as the operands: those two leave the list, and their product joins its end. A single operand needs no step. */
+int braze_einsum_path(mlx_vector_int *res, const char *subscripts, const mlx_vector_array operands);
+
+/* A few lines for people to read, on what that order saves. */
+int braze_einsum_report(mlx_string *res, const char *subscripts, const mlx_vector_array operands);
 
 /* ---- Results whose shape depends on values ----
  * These evaluate the array that decides the shape. It is an error if that depends on an input of a function that is
- * being compiled, exported or mapped. Positions and counts are uint32. */
+ * being compiled, exported or mapped. Positions are uint32. */
 
 /* An array for each axis of `a`: the positions of the elements that are not zero, in row-major order. */
 int braze_nonzero(mlx_vector_array *res, const mlx_array a, const mlx_stream s);
@@ -39,8 +50,17 @@ int braze_nonzero(mlx_vector_array *res, const mlx_array a, const mlx_stream s);
 int braze_masked_select(mlx_array *res, const mlx_array a, const mlx_array mask, const mlx_stream s);
 
 /* Four arrays: the distinct values of `a` in ascending order, the first position of each in the flattened array, each
- * element's place among them (in the shape of `a`), and how often each occurs. All NaNs count as one value. */
+ * element's place among them (in the shape of `a`), and how often each occurs, as int32. All NaNs count as one value.
+ */
 int braze_unique(mlx_vector_array *res, const mlx_array a, const mlx_stream s);
+
+/* ---- Results of a given shape, which evaluate nothing ---- */
+
+/* The four arrays of braze_unique, for exactly `size` values. The largest are dropped, and their elements get the last
+ * place. Or entries with the count 0 are added, which hold `fill_value`, or the smallest value if that is empty. Every
+ * NaN is a value of its own, as in MLX. */
+int braze_unique_sized(mlx_vector_array *res, const mlx_array a, int size, const mlx_array fill_value,
+                       const mlx_stream s);
 
 #ifdef __cplusplus
 }

@@ -25,6 +25,7 @@ static int binary(const char *name, Node *(*op)(Scope *, Node *, Node *), mlx_ar
   }
 
 UNARY(mlx_abs, bz_abs)
+UNARY(mlx_positive, bz_copy)
 UNARY(mlx_negative, bz_neg)
 UNARY(mlx_sign, bz_sign)
 UNARY(mlx_square, bz_square)
@@ -33,6 +34,7 @@ UNARY(mlx_sqrt, bz_sqrt)
 UNARY(mlx_rsqrt, bz_rsqrt)
 UNARY(mlx_floor, bz_floor)
 UNARY(mlx_ceil, bz_ceil)
+UNARY(mlx_trunc, bz_trunc)
 
 UNARY(mlx_exp, bz_exp)
 UNARY(mlx_expm1, bz_expm1)
@@ -92,6 +94,7 @@ BINARY(mlx_greater_equal, bz_greater_equal)
 
 BINARY(mlx_logical_and, bz_logical_and)
 BINARY(mlx_logical_or, bz_logical_or)
+BINARY(mlx_logical_xor, bz_logical_xor)
 BINARY(mlx_bitwise_and, bz_bitwise_and)
 BINARY(mlx_bitwise_or, bz_bitwise_or)
 BINARY(mlx_bitwise_xor, bz_bitwise_xor)
@@ -123,8 +126,7 @@ int mlx_round(mlx_array *res, const mlx_array a, int decimals, const mlx_stream 
 
 int mlx_divmod(mlx_vector_array *res, const mlx_array a, const mlx_array b, const mlx_stream stream) {
   Scope s = bz_enter("divmod", stream);
-  Node *dividend = bz_arg(&s, a), *divisor = bz_arg(&s, b);
-  return bz_leave_list(&s, res, NODES(bz_quotient(&s, dividend, divisor), bz_fmod(&s, dividend, divisor)));
+  return bz_leave_list(&s, res, bz_divmod(&s, bz_arg(&s, a), bz_arg(&s, b)));
 }
 
 int mlx_nan_to_num(mlx_array *res, const mlx_array a, float nan, mlx_optional_float posinf, mlx_optional_float neginf,

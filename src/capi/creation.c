@@ -30,6 +30,18 @@ int mlx_ones_like(mlx_array *res, const mlx_array a, const mlx_stream stream) {
   return bz_leave(&s, res, bz_ones_like(&s, bz_arg(&s, a)));
 }
 
+int mlx_zeros_like_dtype(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream stream) {
+  Scope s = bz_enter("zeros_like", stream);
+  Dtype type = bz_arg_dtype(&s, dtype);
+  return bz_leave(&s, res, bz_full_like(&s, bz_arg(&s, a), bz_scalar(&s, type, 0), type));
+}
+
+int mlx_ones_like_dtype(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream stream) {
+  Scope s = bz_enter("ones_like", stream);
+  Dtype type = bz_arg_dtype(&s, dtype);
+  return bz_leave(&s, res, bz_full_like(&s, bz_arg(&s, a), bz_scalar(&s, type, 1), type));
+}
+
 int mlx_full_like(mlx_array *res, const mlx_array a, const mlx_array vals, mlx_dtype dtype, const mlx_stream stream) {
   Scope s = bz_enter("full_like", stream);
   return bz_leave(&s, res, bz_full_like(&s, bz_arg(&s, a), bz_arg(&s, vals), bz_arg_dtype(&s, dtype)));
@@ -40,9 +52,14 @@ int mlx_arange(mlx_array *res, double start, double stop, double step, mlx_dtype
   return bz_leave(&s, res, bz_arange(&s, start, stop, step, bz_arg_dtype(&s, dtype)));
 }
 
-int mlx_linspace(mlx_array *res, double start, double stop, int num, mlx_dtype dtype, const mlx_stream stream) {
+int mlx_linspace_endpoint(mlx_array *res, double start, double stop, int num, bool endpoint, mlx_dtype dtype,
+                          const mlx_stream stream) {
   Scope s = bz_enter("linspace", stream);
-  return bz_leave(&s, res, bz_linspace(&s, start, stop, num, bz_arg_dtype(&s, dtype)));
+  return bz_leave(&s, res, bz_linspace(&s, start, stop, num, endpoint, bz_arg_dtype(&s, dtype)));
+}
+
+int mlx_linspace(mlx_array *res, double start, double stop, int num, mlx_dtype dtype, const mlx_stream stream) {
+  return mlx_linspace_endpoint(res, start, stop, num, true, dtype, stream);
 }
 
 #define WINDOW(name, taper)                                  \

@@ -2,7 +2,6 @@
 #include "linalg/linalg.h"
 #include "ops/ops.h"
 
-#include "braze/linalg.h"
 #include "capi/vector.h"
 
 #include <strings.h>
@@ -72,10 +71,6 @@ int mlx_linalg_det(mlx_array *res, const mlx_array a, const mlx_stream stream) {
 int mlx_linalg_slogdet(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
   Scope s = bz_enter("slogdet", stream);
   return bz_leave_pair(&s, res_0, res_1, bz_slogdet(&s, bz_arg(&s, a)));
-}
-
-int braze_slogdet(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
-  return mlx_linalg_slogdet(res_0, res_1, a, stream);
 }
 
 /* ---- Spectra ---- */

@@ -14,6 +14,11 @@ int mlx_tensordot_axis(mlx_array *res, const mlx_array a, const mlx_array b, int
   return bz_leave(&s, res, bz_tensordot_last(&s, bz_arg(&s, a), bz_arg(&s, b), axis));
 }
 
+int mlx_vecdot(mlx_array *res, const mlx_array a, const mlx_array b, int axis, const mlx_stream stream) {
+  Scope s = bz_enter("vecdot", stream);
+  return bz_leave(&s, res, bz_vecdot(&s, bz_arg(&s, a), bz_arg(&s, b), axis));
+}
+
 int mlx_einsum(mlx_array *res, const char *subscripts, const mlx_vector_array operands, const mlx_stream stream) {
   Scope s = bz_enter("einsum", stream);
   const char *text = bz_require(&s, subscripts, "subscripts");
@@ -48,8 +53,14 @@ int mlx_diag(mlx_array *res, const mlx_array a, int k, const mlx_stream stream) 
   return bz_leave(&s, res, bz_diag(&s, bz_arg(&s, a), k));
 }
 
-int mlx_trace(mlx_array *res, const mlx_array a, int offset, int axis1, int axis2, mlx_dtype dtype,
-              const mlx_stream stream) {
+int mlx_trace(mlx_array *res, const mlx_array a, const mlx_stream stream) {
+  Scope s = bz_enter("trace", stream);
+  Node *x = bz_arg(&s, a);
+  return bz_leave(&s, res, bz_diagonal_sum(&s, x, 0, 0, 1, x->dtype));
+}
+
+int mlx_trace_axes(mlx_array *res, const mlx_array a, int offset, int axis1, int axis2, mlx_dtype dtype,
+                   const mlx_stream stream) {
   Scope s = bz_enter("trace", stream);
   return bz_leave(&s, res, bz_diagonal_sum(&s, bz_arg(&s, a), offset, axis1, axis2, bz_arg_dtype(&s, dtype)));
 }

@@ -33,6 +33,9 @@ OVER_AXES(mlx_max, mlx_max_axis, mlx_max_axes, bz_max(&s, x, over, keepdims), bo
 OVER_AXES(mlx_min, mlx_min_axis, mlx_min_axes, bz_min(&s, x, over, keepdims), bool keepdims)
 OVER_AXES(mlx_all, mlx_all_axis, mlx_all_axes, bz_all(&s, x, over, keepdims), bool keepdims)
 OVER_AXES(mlx_any, mlx_any_axis, mlx_any_axes, bz_any(&s, x, over, keepdims), bool keepdims)
+OVER_AXES(mlx_count_nonzero, mlx_count_nonzero_axis, mlx_count_nonzero_axes, bz_count_nonzero(&s, x, over, keepdims),
+          bool keepdims)
+OVER_AXES(mlx_median, mlx_median_axis, mlx_median_axes, bz_median(&s, x, over, keepdims), bool keepdims)
 OVER_AXES(mlx_mean, mlx_mean_axis, mlx_mean_axes, bz_mean(&s, x, over, keepdims), bool keepdims)
 OVER_AXES(mlx_logsumexp, mlx_logsumexp_axis, mlx_logsumexp_axes, bz_logsumexp(&s, x, over, keepdims), bool keepdims)
 OVER_AXES(mlx_var, mlx_var_axis, mlx_var_axes, bz_var(&s, x, over, keepdims, ddof), bool keepdims, int ddof)
@@ -42,17 +45,33 @@ OVER_AXES(mlx_softmax, mlx_softmax_axis, mlx_softmax_axes, bz_softmax(&s, x, ove
 
 /* ---- Scans ---- */
 
-#define SCAN(name, combine)                                                                                      \
-  int name(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream stream) { \
-    Scope s = bz_enter(OP_NAME(name), stream);                                                                   \
-    return bz_leave(&s, res, bz_accumulate(&s, combine, bz_arg(&s, a), axis, reverse, inclusive));               \
+static Node *cast_if_given(Scope *s, Node *x, mlx_optional_dtype dtype) {
+  return dtype.has_value ? bz_astype(s, x, bz_arg_dtype(s, dtype.value)) : x;
+}
+
+/* `input` reads `x`, and the function's further parameters, which are the remaining arguments. */
+#define SCAN(flat, along, combine, input, ...)                                                                 \
+  int along(mlx_array *res, const mlx_array a, int axis, bool reverse, __VA_ARGS__, const mlx_stream stream) { \
+    Scope s = bz_enter(OP_NAME(flat), stream);                                                                 \
+    Node *x = bz_arg(&s, a);                                                                                   \
+    return bz_leave(&s, res, bz_accumulate(&s, combine, input, axis, reverse, inclusive));                     \
+  }                                                                                                            \
+  int flat(mlx_array *res, const mlx_array a, bool reverse, __VA_ARGS__, const mlx_stream stream) {            \
+    Scope s = bz_enter(OP_NAME(flat), stream);                                                                 \
+    Node *x = bz_ravel(&s, bz_arg(&s, a));                                                                     \
+    return bz_leave(&s, res, bz_accumulate(&s, combine, input, 0, reverse, inclusive));                        \
   }
 
-SCAN(mlx_cumsum, COMBINE_SUM)
-SCAN(mlx_cumprod, COMBINE_PROD)
-SCAN(mlx_cummax, COMBINE_MAX)
-SCAN(mlx_cummin, COMBINE_MIN)
-SCAN(mlx_logcumsumexp, COMBINE_LOGADDEXP)
+SCAN(mlx_cumsum, mlx_cumsum_axis, COMBINE_SUM, cast_if_given(&s, x, dtype), bool inclusive, mlx_optional_dtype dtype)
+SCAN(mlx_cumprod, mlx_cumprod_axis, COMBINE_PROD, cast_if_given(&s, x, dtype), bool inclusive, mlx_optional_dtype dtype)
+SCAN(mlx_cummax, mlx_cummax_axis, COMBINE_MAX, x, bool inclusive)
+SCAN(mlx_cummin, mlx_cummin_axis, COMBINE_MIN, x, bool inclusive)
+SCAN(mlx_logcumsumexp, mlx_logcumsumexp_axis, COMBINE_LOGADDEXP, x, bool inclusive)
+
+int mlx_diff(mlx_array *res, const mlx_array a, int n, int axis, const mlx_stream stream) {
+  Scope s = bz_enter("diff", stream);
+  return bz_leave(&s, res, bz_diff(&s, bz_arg(&s, a), n, axis));
+}
 
 /* ---- Order ---- */
 
@@ -64,16 +83,6 @@ int mlx_argmax(mlx_array *res, const mlx_array a, bool keepdims, const mlx_strea
 int mlx_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream stream) {
   Scope s = bz_enter("argmax", stream);
   return bz_leave(&s, res, bz_arg_reduce(&s, COMBINE_MAX, bz_arg(&s, a), axis, keepdims));
-}
-
-int braze_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream stream) {
-  Scope s = bz_enter("argmax", stream);
-  return bz_leave(&s, res, bz_arg_reduce_or_nan(&s, COMBINE_MAX, bz_arg(&s, a), axis, keepdims));
-}
-
-int braze_argmin_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream stream) {
-  Scope s = bz_enter("argmin", stream);
-  return bz_leave(&s, res, bz_arg_reduce_or_nan(&s, COMBINE_MIN, bz_arg(&s, a), axis, keepdims));
 }
 
 int mlx_argmin(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream stream) {
@@ -120,8 +129,15 @@ SELECTION(mlx_partition, mlx_partition_axis, bz_partition)
 SELECTION(mlx_argpartition, mlx_argpartition_axis, bz_argpartition)
 SELECTION(mlx_topk, mlx_topk_axis, bz_topk)
 
-int mlx_median(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
-               const mlx_stream stream) {
-  Scope s = bz_enter("median", stream);
-  return bz_leave(&s, res, bz_median(&s, bz_arg(&s, a), bz_arg_ints(&s, axes, axes_num), keepdims));
+static bool is_right(Scope *s, const char *side) {
+  if (!bz_require(s, side, "side")) return false;
+  if (strcmp(side, "right") == 0) return true;
+  if (strcmp(side, "left") != 0) bz_fail(s, "the side must be \"left\" or \"right\", got \"%s\"", side);
+  return false;
+}
+
+int mlx_searchsorted(mlx_array *res, const mlx_array sorted_sequence, const mlx_array values, const char *side,
+                     const mlx_stream stream) {
+  Scope s = bz_enter("searchsorted", stream);
+  return bz_leave(&s, res, bz_searchsorted(&s, bz_arg(&s, sorted_sequence), bz_arg(&s, values), is_right(&s, side)));
 }

@@ -101,6 +101,23 @@ int mlx_transpose_axes(mlx_array *res, const mlx_array a, const int *axes, size_
   return bz_leave(&s, res, bz_transpose(&s, bz_arg(&s, a), bz_arg_ints(&s, axes, axes_num)));
 }
 
+int mlx_flip(mlx_array *res, const mlx_array a, const mlx_stream stream) {
+  Scope s = bz_enter("flip", stream);
+  Node *x = bz_arg(&s, a);
+  Shape axes = bz_all_axes(x->rank);
+  return bz_leave(&s, res, bz_flip_axes(&s, x, bz_ints(&axes)));
+}
+
+int mlx_flip_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream stream) {
+  Scope s = bz_enter("flip", stream);
+  return bz_leave(&s, res, bz_flip(&s, bz_arg(&s, a), axis));
+}
+
+int mlx_flip_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream stream) {
+  Scope s = bz_enter("flip", stream);
+  return bz_leave(&s, res, bz_flip_axes(&s, bz_arg(&s, a), bz_arg_ints(&s, axes, axes_num)));
+}
+
 int mlx_moveaxis(mlx_array *res, const mlx_array a, int source, int destination, const mlx_stream stream) {
   Scope s = bz_enter("moveaxis", stream);
   return bz_leave(&s, res, bz_moveaxis(&s, bz_arg(&s, a), source, destination));
@@ -176,6 +193,15 @@ int mlx_stack(mlx_array *res, const mlx_vector_array arrays, const mlx_stream st
 int mlx_stack_axis(mlx_array *res, const mlx_vector_array arrays, int axis, const mlx_stream stream) {
   Scope s = bz_enter("stack", stream);
   return bz_leave(&s, res, bz_stack(&s, bz_arg_list(&s, arrays), axis));
+}
+
+int mlx_unstack_axis(mlx_vector_array *res, const mlx_array a, int axis, const mlx_stream stream) {
+  Scope s = bz_enter("unstack", stream);
+  return bz_leave_list(&s, res, bz_unstack(&s, bz_arg(&s, a), axis));
+}
+
+int mlx_unstack(mlx_vector_array *res, const mlx_array a, const mlx_stream stream) {
+  return mlx_unstack_axis(res, a, 0, stream);
 }
 
 int mlx_split(mlx_vector_array *res, const mlx_array a, int num_splits, int axis, const mlx_stream stream) {

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-/* ---- Extremes. As in MLX: the first of equals wins, and NaN wins only by coming first. ---- */
+/* ---- Extremes. As in MLX: the first of equals wins, and NaN beats any number. ---- */
 
 /* Independent chains hide the latency of a comparison. */
 enum { CHAINS = 8, STRIP = CHAINS * FLOAT_LANES, BLOCK = 16 * STRIP };
@@ -20,7 +20,8 @@ static uint32_t extreme_by_keys(const Line *l) {
   uint32_t place = 0;
   for (int64_t i = 1; i < l->length; i++) {
     uint64_t key = bz_key_at(l->in, i * l->in_step, l->dtype);
-    if ((key ^ flip) <= best || bz_is_nan_key(key, l->dtype)) continue;
+    if (bz_is_nan_key(key, l->dtype)) return (uint32_t)i;
+    if ((key ^ flip) <= best) continue;
     best = key ^ flip;
     place = (uint32_t)i;
   }
@@ -34,14 +35,21 @@ static inline Floats better(Floats x, Floats best, bool largest) {
   return largest ? bz_larger_floats(x, best) : bz_smaller_floats(x, best);
 }
 
-/* The best of `best` and a whole number of strips. */
-TEMPLATE float best_of(const float *x, int64_t count, float best, bool largest) {
+/* The best of `best` and a whole number of strips. Adds them to `sum` too, which is the cheapest way to notice a NaN.
+ */
+TEMPLATE float best_of(const float *x, int64_t count, float best, bool largest, Floats *sum) {
   Floats peaks[CHAINS];
 #pragma GCC unroll 8
   for (int k = 0; k < CHAINS; k++) peaks[k] = (Floats){best, best, best, best};
   for (int64_t i = 0; i < count; i += STRIP) {
+    Floats strip_sum = {0};
 #pragma GCC unroll 8
-    for (int k = 0; k < CHAINS; k++) peaks[k] = better(bz_load_floats(x + i + k * FLOAT_LANES), peaks[k], largest);
+    for (int k = 0; k < CHAINS; k++) {
+      Floats items = bz_load_floats(x + i + k * FLOAT_LANES);
+      strip_sum = k ? strip_sum + items : items;
+      peaks[k] = better(items, peaks[k], largest);
+    }
+    *sum += strip_sum;
   }
 #pragma GCC unroll 8
   for (int k = 1; k < CHAINS; k++) peaks[0] = better(peaks[k], peaks[0], largest);
@@ -52,44 +60,30 @@ TEMPLATE float best_of(const float *x, int64_t count, float best, bool largest) 
 /* Finds the best value and its block at the speed of memory, and then its place in that block. */
 TEMPLATE uint32_t extreme_of_floats(const float *x, int64_t count, bool largest) {
   float best = x[0];
-  if (isnan(best)) return 0;
   int64_t place = 0, whole = count / STRIP * STRIP;
   for (int64_t start = 0; start < whole; start += BLOCK) {
-    float here = best_of(x + start, MIN(BLOCK, whole - start), best, largest);
+    int64_t end = MIN(start + BLOCK, whole);
+    Floats sum = {0};
+    float here = best_of(x + start, end - start, best, largest, &sum);
+    if (bz_any_lane(~(sum >= -INFINITY))) /* Opposite infinities also sum to NaN, so this may find none. */
+      for (int64_t i = start; i < end; i++)
+        if (isnan(x[i])) return (uint32_t)i;
     if (here != best) place = start;
     best = here;
   }
   while (whole && !bz_any_lane(bz_load_floats(x + place) == best)) place += FLOAT_LANES;
-  while (x[place] != best) place++;
+  while (whole && x[place] != best) place++;
   for (int64_t i = whole; i < count; i++) {
+    if (isnan(x[i])) return (uint32_t)i;
     place += (i - place) & -(int64_t)beats(x[i], best, largest);
     best = beats(x[i], best, largest) ? x[i] : best;
   }
   return (uint32_t)place;
 }
 
-/* Gives the line's length if it has none. */
-static int64_t first_nan(const Line *l) {
-  int64_t i = 0;
-  for (; l->dtype == BZ_F32 && l->in_step == 1 && i + STRIP <= l->length; i += STRIP) {
-    Words found = {0};
-#pragma GCC unroll 8
-    for (int k = 0; k < CHAINS; k++) {
-      Floats x = bz_load_floats((const float *)l->in + i + k * FLOAT_LANES);
-      found |= ~(x >= -INFINITY);
-    }
-    if (bz_any_lane(found)) break;
-  }
-  while (i < l->length && !bz_is_nan_key(bz_key_at(l->in, i * l->in_step, l->dtype), l->dtype)) i++;
-  return i;
-}
-
 static void find_extreme(Line l) {
   uint32_t *place = (uint32_t *)l.out;
-  int64_t nan = l.along.nan_wins ? first_nan(&l) : l.length;
-  if (nan < l.length)
-    *place = (uint32_t)nan;
-  else if (l.dtype != BZ_F32 || l.in_step != 1)
+  if (l.dtype != BZ_F32 || l.in_step != 1)
     *place = extreme_by_keys(&l);
   else if (l.along.combine == COMBINE_MAX)
     *place = extreme_of_floats((const float *)l.in, l.length, true);

@@ -1,18 +1,17 @@
 /* The position of an extreme, with a block of threads for each line. An item's rank and its position make one number,
- * and the greatest of those wins. As on the CPU, the first of equals wins, and NaN only by coming first. */
+ * and the greatest of those wins. As on the CPU, the first of equals wins, and NaN beats any number. */
 #include "cuda/access.h"
 
 enum { ITEMS_PER_THREAD = 4 };
 
 /* Orders the items as unsigned numbers. No float but NaN has the first or the last. */
-static Reg rank_of(Ptx *p, Reg item, Dtype dtype, Along along, Reg position) {
+static Reg rank_of(Ptx *p, Reg item, Dtype dtype, Along along) {
   Reg flip = ptx_imm(along.combine == COMBINE_MAX ? 0 : -1), sign = ptx_imm(bz_is_unsigned(dtype) ? 0 : INT32_MIN);
   if (!bz_is_float(dtype)) return OP(p, B32, "xor.b32", OP(p, B32, "xor.b32", item, sign), flip);
   Reg value = OP(p, B32, "add.rn.f32", item, ptx_spell("0f00000000")); /* The zeros are equal. */
   Reg mask = OP(p, B32, "or.b32", OP(p, B32, "shr.s32", value, ptx_imm(31)), sign);
-  Reg rank = OP(p, B32, "xor.b32", OP(p, B32, "xor.b32", value, mask), flip), of_nan = ptx_imm(-1);
-  if (!along.nan_wins) of_nan = OP(p, B32, "selp.b32", of_nan, ptx_imm(0), ptx_below(p, position, ptx_imm(1)));
-  return OP(p, B32, "selp.b32", of_nan, rank, OP(p, PRED, "setp.nan.f32", item, item));
+  Reg rank = OP(p, B32, "xor.b32", OP(p, B32, "xor.b32", value, mask), flip);
+  return OP(p, B32, "selp.b32", ptx_imm(-1), rank, OP(p, PRED, "setp.nan.f32", item, item));
 }
 
 /* Leaves the greatest of all threads' with the first. */
@@ -41,8 +40,8 @@ void bz_add_arg_reduce(Job *job, const Call *call) {
   Reg best = OP(p, B64, "mov.b64", ptx_imm(0));
   For loop = ptx_for(p, p->thread, ptx_number(p, length), p->threads);
   Reg item = ptx_load_item(p, ptx_times_plus(p, loop.index, ptx_number(p, 4 * in->strides[along.axis]), line), BZ_U32);
-  Reg rank = rank_of(p, item, in->dtype, along, loop.index),
-      earliness = OP(p, B32, "not.b32", ptx_low_word(p, loop.index));
+  Reg rank = rank_of(p, item, in->dtype, along);
+  Reg earliness = OP(p, B32, "not.b32", ptx_low_word(p, loop.index));
   DO(p, "max.u64", best, best, ptx_join_words(p, earliness, rank));
   ptx_end_for(p, &loop);
   Reg position = OP(p, B32, "not.b32", ptx_low_word(p, greatest_in_block(p, best, threads)));

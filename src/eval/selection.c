@@ -57,5 +57,5 @@ Nodes bz_unique(Scope *s, Node *x) {
   Node *size = bz_atleast_1d(s, bz_int_scalar(s, BZ_U32, bz_size(s, flat)));
   Node *ends = bz_slice_axis(s, bz_concatenate(s, NODES(starts, size), 0), 0, 1, INT32_MAX);
   return bz_join(s, NODES(bz_take(s, sorted, starts, 0), bz_take(s, order, starts, 0)),
-                 NODES(bz_reshape_like(s, inverse, x), bz_sub(s, ends, starts)));
+                 NODES(bz_reshape_like(s, inverse, x), bz_astype(s, bz_sub(s, ends, starts), BZ_I32)));
 }

@@ -58,7 +58,6 @@ typedef struct {
 typedef struct {
   Combine combine;
   int axis, reverse, inclusive;
-  int nan_wins; /* For the position of an extreme: that of the first NaN, if there is one. */
 } Along;
 
 /* As long as the array's rank needs. */

@@ -34,7 +34,23 @@ Node *bz_radians(Scope *s, Node *x) { return scaled(s, x, M_PI / 180); }
 Node *bz_floor_divide(Scope *s, Node *a, Node *b) {
   Dtype dtype = bz_promote(a->dtype, b->dtype);
   if (dtype == BZ_C64) return bz_div(s, a, b); /* As in MLX: a complex number has no floor. */
-  return bz_is_float(dtype) ? bz_floor(s, bz_div(s, a, b)) : bz_quotient(s, a, b);
+  if (bz_is_float(dtype)) return bz_floor(s, bz_div(s, a, b));
+  Node *truncated = bz_quotient(s, a, b);
+  if (dtype == BZ_BOOL || bz_is_unsigned(dtype)) return truncated;
+  Node *rest = bz_sub(s, a, bz_mul(s, truncated, b));
+  Node *opposed = bz_less(s, bz_mul(s, bz_sign(s, rest), bz_sign(s, b)), bz_scalar_like(s, rest, 0));
+  return bz_sub(s, truncated, opposed);
+}
+
+Nodes bz_divmod(Scope *s, Node *a, Node *b) {
+  Node *remainder = bz_remainder(s, a, b);
+  return bz_join(s, NODES(bz_floor_divide(s, a, b)), NODES(remainder));
+}
+
+Node *bz_trunc(Scope *s, Node *x) {
+  if (x->dtype == BZ_C64) return bz_fail(s, "is not defined for complex64");
+  if (!bz_is_float(x->dtype)) return x;
+  return bz_where(s, bz_less(s, x, bz_scalar_like(s, x, 0)), bz_ceil(s, x), bz_floor(s, x));
 }
 
 /* Only positive powers of ten are exact, so the scale is one of those whatever the sign of `decimals`. */
@@ -106,6 +122,10 @@ Node *bz_nan_to_num(Scope *s, Node *x, float nan, const float *posinf, const flo
 }
 
 /* ---- Comparisons ---- */
+
+Node *bz_logical_xor(Scope *s, Node *a, Node *b) {
+  return bz_not_equal(s, bz_astype(s, a, BZ_BOOL), bz_astype(s, b, BZ_BOOL));
+}
 
 static Node *same_value(Scope *s, Node *a, Node *b, bool equal_nan) {
   Node *equal = bz_equal(s, a, b);

@@ -1,7 +1,10 @@
-/* Convolutions as MLX takes them: lists of settings, any floating-point input, and the transposed form. */
+/* Convolutions as MLX takes them: lists of settings, any floating-point input, the transposed form, and plain vectors.
+ */
 #include "prims/convolution.h"
 
 #include "ops/ops.h"
+
+#include <string.h>
 
 /* Gives 0 on failure. */
 static int spatial_rank(Scope *s, Node *x, Node *w) {
@@ -59,4 +62,23 @@ Node *bz_conv_transpose(Scope *s, Node *x, Node *weights, Ints stride, Ints padd
     a->high = bz_checked_padding(s, low + a->high);
   }
   return convolve_promoted(s, x, weights, c);
+}
+
+Node *bz_convolve_vectors(Scope *s, Node *a, Node *b, const char *mode) {
+  if (a->rank != 1 || b->rank != 1 || !bz_size(s, a) || !bz_size(s, b))
+    return bz_fail(s, "needs two vectors that are not empty, got shapes %s and %s", bz_shape_text(s, a),
+                   bz_shape_text(s, b));
+  bool swaps = bz_size(s, a) < bz_size(s, b);
+  Node *signal = swaps ? b : a, *kernel = swaps ? a : b;
+  int taps = bz_dim(s, kernel, 0), low = 0, high = 0;
+  if (strcmp(mode, "full") == 0) {
+    low = high = taps - 1;
+  } else if (strcmp(mode, "same") == 0) {
+    low = taps / 2;
+    high = (taps - 1) / 2;
+  } else if (strcmp(mode, "valid") != 0) {
+    return bz_fail(s, "the mode must be \"full\", \"same\" or \"valid\", got \"%s\"", mode);
+  }
+  ConvOptions options = {.low = INTS(low), .high = INTS(high), .groups = 1, .flip = true};
+  return bz_ravel(s, bz_conv(s, bz_expand_dims(s, signal, INTS(0, 2)), bz_expand_dims(s, kernel, INTS(0, 2)), options));
 }

@@ -17,22 +17,25 @@ Node *bz_ones_like(Scope *s, Node *like) { return bz_broadcast_like(s, bz_scalar
 
 Node *bz_arange(Scope *s, double start, double stop, double step, Dtype dtype) {
   if (dtype == BZ_BOOL) return bz_fail(s, "cannot count in bool");
-  if (!isfinite(start) || !isfinite(stop) || !isfinite(step))
-    return bz_fail(s, "start, stop and step must be finite, got %g, %g and %g", start, stop, step);
-  if (step == 0) return bz_fail(s, "the step cannot be 0");
+  if (!isfinite(start) || !isfinite(stop))
+    return bz_fail(s, "start and stop must be finite, got %g and %g", start, stop);
+  if (step == 0 || isnan(step)) return bz_fail(s, "the step cannot be %g", fabs(step));
+  if (isinf(step)) /* It passes the limit at once. */
+    return bz_full(s, INTS(step > 0 ? start < stop : start > stop), bz_scalar(s, BZ_F64, start), dtype);
   double count = fmax(ceil((stop - start) / step), 0);
   if (count > INT_MAX) return bz_fail(s, "%g to %g in steps of %g is too long: %g elements", start, stop, step, count);
   return bz_astype(s, bz_sequence(s, dtype == BZ_C64 ? BZ_F32 : dtype, start, step, (int)count), dtype);
 }
 
-Node *bz_linspace(Scope *s, double start, double stop, int count, Dtype dtype) {
+Node *bz_linspace(Scope *s, double start, double stop, int count, bool endpoint, Dtype dtype) {
   if (count < 0) return bz_fail(s, "the number of samples cannot be negative, got %d", count);
   if (count < 2) return bz_full(s, INTS(count), bz_scalar(s, BZ_F64, start), dtype);
-  double step = isinf(stop - start) ? stop / (count - 1) - start / (count - 1) : (stop - start) / (count - 1);
+  int intervals = count - endpoint;
+  double step = isinf(stop - start) ? stop / intervals - start / intervals : (stop - start) / intervals;
   /* The ends are exact, whatever the step's rounding. */
   Node *first = bz_full(s, INTS(1), bz_scalar(s, BZ_F64, start), dtype);
-  Node *last = bz_full(s, INTS(1), bz_scalar(s, BZ_F64, stop), dtype);
-  Node *between = bz_slice_axis(s, bz_sequence(s, BZ_F64, start, step, count - 1), 0, 1, count - 1);
+  Node *last = bz_full(s, INTS(endpoint), bz_scalar(s, BZ_F64, stop), dtype);
+  Node *between = bz_slice_axis(s, bz_sequence(s, BZ_F64, start, step, intervals), 0, 1, intervals);
   return bz_concatenate(s, NODES(first, bz_astype(s, between, dtype), last), 0);
 }
 

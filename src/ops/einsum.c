@@ -8,11 +8,19 @@
 /* Up to this many factors every order is weighed, in 3^n steps. */
 enum { SEARCHED_FACTORS = 8 };
 
+/* The ids of the two factors, and the labels that the loops run over. */
+typedef struct {
+  int left, right;
+  LabelSet labels;
+} Contraction;
+
 typedef struct {
   Equation equation;
   LabelSet output;
   int extents[LABEL_COUNT];
   bool open[LABEL_COUNT];
+  int operand_count, contraction_count;
+  Contraction *contractions; /* Null unless the path is wanted. */
 } Network;
 
 /* ---- Factors ---- */
@@ -40,7 +48,7 @@ static Factor diagonal_of(Scope *s, const Factor *f, int first, int second) {
   if (bz_dim(s, f->x, first) != bz_dim(s, f->x, second))
     bz_fail(s, "the label %s is repeated on axes of shape %s that differ in extent", bz_label_text(s, label),
             bz_shape_text(s, f->x));
-  Factor out = {bz_diagonal(s, f->x, 0, first, second), {0}};
+  Factor out = {bz_diagonal(s, f->x, 0, first, second), {0}, f->id};
   for (int axis = 0; axis < f->labels.rank; axis++)
     if (axis != first && axis != second) bz_shape_append(s, &out.labels, f->labels.dim[axis]);
   bz_shape_append(s, &out.labels, label);
@@ -61,11 +69,11 @@ static void sum_over(Scope *s, Factor *f, LabelSet summed) {
   for (int axis = 0; axis < f->labels.rank; axis++)
     if (summed & bz_label_bit(f->labels.dim[axis])) bz_shape_append(s, &axes, axis);
   append_labels(s, &kept, f, ~summed);
-  if (axes.rank) *f = (Factor){bz_sum(s, f->x, bz_ints(&axes), DROP_DIMS), kept};
+  if (axes.rank) *f = (Factor){bz_sum(s, f->x, bz_ints(&axes), DROP_DIMS), kept, f->id};
 }
 
 /* Sums over the labels that both have, except the `kept` ones. */
-static Factor contract(Scope *s, const Factor *a, const Factor *b, LabelSet kept) {
+static Factor contract(Scope *s, Network *net, const Factor *a, const Factor *b, LabelSet kept) {
   LabelSet shared = bz_label_set(&a->labels) & bz_label_set(&b->labels);
   Shape left = {0};
   append_labels(s, &left, a, shared & kept);
@@ -79,7 +87,10 @@ static Factor contract(Scope *s, const Factor *a, const Factor *b, LabelSet kept
   append_labels(s, &right, b, ~shared);
   append_labels(s, &out, b, ~shared);
   Node *x = arranged(s, a, left), *y = arranged(s, b, right);
-  return (Factor){bz_contract(s, x, y, batch_rank, summed_rank), out};
+  if (net->contractions)
+    net->contractions[net->contraction_count] =
+        (Contraction){a->id, b->id, bz_label_set(&a->labels) | bz_label_set(&b->labels)};
+  return (Factor){bz_contract(s, x, y, batch_rank, summed_rank), out, net->operand_count + net->contraction_count++};
 }
 
 /* ---- The order ---- */
@@ -135,7 +146,7 @@ static void contract_greedily(Scope *s, Network *net) {
       first = i;
       second = j;
     }
-  factors[first] = contract(s, &factors[first], &factors[second], kept);
+  factors[first] = contract(s, net, &factors[first], &factors[second], kept);
   factors[second] = factors[--net->equation.count];
 }
 
@@ -163,10 +174,10 @@ static void find_routes(const Network *net, Route *routes) {
   }
 }
 
-static Factor follow_route(Scope *s, const Network *net, const Route *routes, unsigned set) {
+static Factor follow_route(Scope *s, Network *net, const Route *routes, unsigned set) {
   if (!routes[set].first) return net->equation.factors[__builtin_ctz(set)];
   Factor a = follow_route(s, net, routes, routes[set].first), b = follow_route(s, net, routes, set ^ routes[set].first);
-  return contract(s, &a, &b, routes[set].labels);
+  return contract(s, net, &a, &b, routes[set].labels);
 }
 
 /* Gives the factors one dtype, no label twice, and no label that nothing else has. */
@@ -178,21 +189,64 @@ static void simplify(Scope *s, Network *net) {
   for (int label = 0; label < LABEL_COUNT; label++) net->extents[label] = 1;
   for (Factor *f = factors; f < end; f++) {
     merge_repeated_labels(s, f);
+    note_extents(s, net, f);
     f->x = bz_astype(s, f->x, dtype);
     sum_over(s, f, ~kept);
-    note_extents(s, net, f);
   }
 }
 
-Node *bz_einsum(Scope *s, const char *subscripts, Nodes operands) {
-  Network net = {.equation = bz_parse_subscripts(s, subscripts, operands)};
+static Node *contract_all(Scope *s, Network *net) {
   if (bz_failed(s)) return bz_poison();
-  net.output = bz_label_set(&net.equation.output);
-  simplify(s, &net);
-  while (net.equation.count > SEARCHED_FACTORS && !bz_failed(s)) contract_greedily(s, &net);
-  Route *routes = bz_failed(s) ? NULL : bz_alloc(s, sizeof *routes << net.equation.count);
+  net->output = bz_label_set(&net->equation.output);
+  net->operand_count = net->equation.count;
+  simplify(s, net);
+  while (net->equation.count > SEARCHED_FACTORS && !bz_failed(s)) contract_greedily(s, net);
+  Route *routes = bz_failed(s) ? NULL : bz_alloc(s, sizeof *routes << net->equation.count);
   if (!routes) return bz_poison();
-  find_routes(&net, routes);
-  Factor result = follow_route(s, &net, routes, (1u << net.equation.count) - 1);
-  return arranged(s, &result, net.equation.output);
+  find_routes(net, routes);
+  Factor result = follow_route(s, net, routes, (1u << net->equation.count) - 1);
+  return arranged(s, &result, net->equation.output);
+}
+
+Node *bz_einsum(Scope *s, const char *subscripts, Nodes operands) {
+  return contract_all(s, &(Network){.equation = bz_parse_subscripts(s, subscripts, operands)});
+}
+
+/* ---- The path ---- */
+
+/* Where a factor stands in the list once `done` contractions have taken theirs out. */
+static int position_of(const Network *net, int id, int done) {
+  int position = id;
+  for (const Contraction *c = net->contractions; c < net->contractions + done; c++)
+    position -= (c->left < id) + (c->right < id);
+  return position;
+}
+
+static int label_count(LabelSet set) {
+  return __builtin_popcountll((uint64_t)set) + __builtin_popcountll((uint64_t)(set >> 64));
+}
+
+EinsumPath bz_einsum_path(Scope *s, const char *subscripts, Nodes operands) {
+  Network net = {.equation = bz_parse_subscripts(s, subscripts, operands)};
+  net.contractions = bz_alloc(s, (size_t)operands.n * sizeof *net.contractions);
+  int *steps = bz_alloc(s, 2 * (size_t)operands.n * sizeof *steps);
+  LabelSet all = 0;
+  for (int i = 0; i < operands.n && !bz_failed(s); i++) all |= bz_label_set(&net.equation.factors[i].labels);
+  contract_all(s, &net);
+  if (bz_failed(s)) return (EinsumPath){0};
+
+  EinsumPath path = {
+      .steps = {steps, 2 * net.contraction_count}, .loops = label_count(all), .terms = volume(&net, all)};
+  for (int i = 0; i < net.contraction_count; i++) {
+    Contraction c = net.contractions[i];
+    steps[2 * i] = position_of(&net, MIN(c.left, c.right), i);
+    steps[2 * i + 1] = position_of(&net, MAX(c.left, c.right), i);
+    path.ordered_loops = MAX(path.ordered_loops, label_count(c.labels));
+    path.ordered_terms += volume(&net, c.labels);
+  }
+  if (net.contraction_count == 0) {
+    path.ordered_loops = path.loops;
+    path.ordered_terms = path.terms;
+  }
+  return path;
 }

@@ -10,7 +10,7 @@ Node *bz_full(Scope *s, Ints shape, Node *fill, Dtype dtype);
 Node *bz_full_like(Scope *s, Node *like, Node *fill, Dtype dtype);
 Node *bz_ones_like(Scope *s, Node *like);
 Node *bz_arange(Scope *s, double start, double stop, double step, Dtype dtype);
-Node *bz_linspace(Scope *s, double start, double stop, int count, Dtype dtype);
+Node *bz_linspace(Scope *s, double start, double stop, int count, bool endpoint, Dtype dtype);
 typedef enum { WINDOW_BARTLETT, WINDOW_BLACKMAN, WINDOW_HAMMING, WINDOW_HANNING } Taper;
 Node *bz_window(Scope *s, Taper taper, int count);
 /* `indexing` is "ij", or "xy", which swaps the first two axes. */
@@ -25,7 +25,7 @@ Node *bz_triu(Scope *s, Node *x, int k);
 
 /* The two axes give way to one, at the end. */
 Node *bz_diagonal(Scope *s, Node *x, int k, int row_axis, int column_axis);
-Node *bz_diagonal_sum(Scope *s, Node *x, int k, int row_axis, int column_axis, Dtype dtype); /* mlx_trace */
+Node *bz_diagonal_sum(Scope *s, Node *x, int k, int row_axis, int column_axis, Dtype dtype); /* mlx_trace_axes */
 /* A matrix's diagonal, or the matrix that has a vector for it. */
 Node *bz_diag(Scope *s, Node *x, int k);
 
@@ -38,9 +38,13 @@ Node *bz_reciprocal(Scope *s, Node *x);
 Node *bz_conjugate(Scope *s, Node *x);
 Node *bz_degrees(Scope *s, Node *x);
 Node *bz_radians(Scope *s, Node *x);
-Node *bz_floor_divide(Scope *s, Node *a, Node *b); /* Truncates on integers, as in MLX. */
+Node *bz_floor_divide(Scope *s, Node *a, Node *b);
+Nodes bz_divmod(Scope *s, Node *a, Node *b);
+Node *bz_trunc(Scope *s, Node *x);
 Node *bz_round(Scope *s, Node *x, int decimals);
 Node *bz_clip(Scope *s, Node *x, Node *low, Node *high); /* One bound may be null. */
+
+Node *bz_logical_xor(Scope *s, Node *a, Node *b);
 
 Node *bz_isnan(Scope *s, Node *x);
 Node *bz_isinf(Scope *s, Node *x);
@@ -63,6 +67,7 @@ Node *bz_max(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_min(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_all(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_any(Scope *s, Node *x, Ints axes, bool keepdims);
+Node *bz_count_nonzero(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
 Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
@@ -73,6 +78,7 @@ Node *bz_excess(Scope *s, Node *size, double power);
 Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_softmax(Scope *s, Node *x, Ints axes);
 Node *bz_accumulate(Scope *s, Combine combine, Node *x, int axis, bool reverse, bool inclusive);
+Node *bz_diff(Scope *s, Node *x, int order, int axis); /* Pins that axis. */
 
 /* ---- Order ---- */
 
@@ -81,6 +87,8 @@ Node *bz_arg_reduce_all(Scope *s, Combine combine, Node *x, bool keepdims);
 /* These pin the axes that they run along. */
 Node *bz_topk(Scope *s, Node *x, int k, int axis);
 Node *bz_median(Scope *s, Node *x, Ints axes, bool keepdims);
+/* braze_unique_sized, which pins. `fill` may be null. */
+Nodes bz_unique_sized(Scope *s, Node *x, int size, Node *fill);
 
 /* ---- Shapes ---- */
 
@@ -111,6 +119,8 @@ Node *bz_repeat(Scope *s, Node *x, int repeats, int axis);
 Node *bz_tile(Scope *s, Node *x, Ints repeats);
 Node *bz_roll(Scope *s, Node *x, Ints shifts, Ints axes);     /* A shift for each axis. */
 Node *bz_roll_axis(Scope *s, Node *x, Ints shifts, int axis); /* By the sum of the shifts. */
+Node *bz_flip_axes(Scope *s, Node *x, Ints axes);             /* An axis that is named twice is reversed once. */
+Nodes bz_unstack(Scope *s, Node *x, int axis);
 Nodes bz_split(Scope *s, Node *x, int count, int axis);
 Nodes bz_split_at(Scope *s, Node *x, Ints cuts, int axis);
 
@@ -156,6 +166,13 @@ Node *bz_block_masked_matmul(Scope *s, Node *a, Node *b, int block_size, BlockMa
 /* From the axes (batch, left, summed) and (batch, summed, right) to (batch, left, right). Shared axes broadcast. */
 Node *bz_contract(Scope *s, Node *a, Node *b, int batch_rank, int summed_rank);
 Node *bz_einsum(Scope *s, const char *subscripts, Nodes operands); /* Pins the axes of a repeated label. */
+/* The order in which bz_einsum contracts its operands, and what that costs. */
+typedef struct {
+  Ints steps;                  /* As braze_einsum_path gives them. */
+  int loops, ordered_loops;    /* In the whole expression as one loop nest, and in the deepest step. */
+  double terms, ordered_terms; /* In that nest, and in all the steps. */
+} EinsumPath;
+EinsumPath bz_einsum_path(Scope *s, const char *subscripts, Nodes operands);
 Node *bz_outer(Scope *s, Node *a, Node *b);
 Node *bz_kron(Scope *s, Node *a, Node *b);
 
@@ -163,3 +180,6 @@ Node *bz_kron(Scope *s, Node *a, Node *b);
 Node *bz_tensordot(Scope *s, Node *a, Node *b, Ints a_axes, Ints b_axes);
 Node *bz_tensordot_last(Scope *s, Node *a, Node *b, int count); /* The last axes of `a` with the first of `b`. */
 Node *bz_inner(Scope *s, Node *a, Node *b);
+Node *bz_vecdot(Scope *s, Node *a, Node *b, int axis);
+/* `mode` is one of NumPy's: "full", "same" or "valid". */
+Node *bz_convolve_vectors(Scope *s, Node *a, Node *b, const char *mode);

@@ -68,6 +68,14 @@ Node *bz_inner(Scope *s, Node *a, Node *b) {
   return a->rank && b->rank ? bz_tensordot(s, a, b, INTS(-1), INTS(-1)) : bz_mul(s, a, b);
 }
 
+Node *bz_vecdot(Scope *s, Node *a, Node *b, int axis) {
+  if (!a->rank || !b->rank)
+    return bz_fail(s, "needs vectors, got shapes %s and %s", bz_shape_text(s, a), bz_shape_text(s, b));
+  int a_length = bz_dim(s, a, axis), b_length = bz_dim(s, b, axis);
+  if (a_length != b_length) return bz_fail(s, "the vectors must have one length, got %d and %d", a_length, b_length);
+  return sum_of_products(s, bz_conjugate(s, bz_moveaxis(s, a, axis, -1)), bz_moveaxis(s, b, axis, -1), INTS(-1));
+}
+
 /* ---- Every element times every other ---- */
 
 Node *bz_outer(Scope *s, Node *a, Node *b) {

@@ -41,20 +41,20 @@ static Node *complex_extreme(Scope *s, Combine combine, Node *z, Ints axes, bool
 
 /* ---- Plain reductions ---- */
 
-/* Bool and the narrow integers are summed and multiplied in 32 bits. */
-static Node *widen_integers(Scope *s, Node *x) {
-  if (bz_is_inexact(x->dtype) || bz_itemsize(x->dtype) >= 4) return x;
+/* Bool and the narrow integers are summed and multiplied in 32 bits. With no axis to reduce, they stay as they are. */
+static Node *widen_integers(Scope *s, Node *x, Ints axes) {
+  if (axes.n == 0 || bz_is_inexact(x->dtype) || bz_itemsize(x->dtype) >= 4) return x;
   return bz_astype(s, x, bz_is_unsigned(x->dtype) ? BZ_U32 : BZ_I32);
 }
 
 Node *bz_sum(Scope *s, Node *x, Ints axes, bool keepdims) {
   if (x->dtype == BZ_C64) return complex_sum(s, x, axes, keepdims);
-  return bz_reduce(s, COMBINE_SUM, widen_integers(s, x), axes, keepdims);
+  return bz_reduce(s, COMBINE_SUM, widen_integers(s, x, axes), axes, keepdims);
 }
 
 Node *bz_prod(Scope *s, Node *x, Ints axes, bool keepdims) {
   if (x->dtype == BZ_C64) return complex_prod(s, x, axes, keepdims);
-  return bz_reduce(s, COMBINE_PROD, widen_integers(s, x), axes, keepdims);
+  return bz_reduce(s, COMBINE_PROD, widen_integers(s, x, axes), axes, keepdims);
 }
 
 Node *bz_max(Scope *s, Node *x, Ints axes, bool keepdims) {
@@ -73,6 +73,10 @@ Node *bz_all(Scope *s, Node *x, Ints axes, bool keepdims) {
 
 Node *bz_any(Scope *s, Node *x, Ints axes, bool keepdims) {
   return bz_reduce(s, COMBINE_SUM, bz_astype(s, x, BZ_BOOL), axes, keepdims);
+}
+
+Node *bz_count_nonzero(Scope *s, Node *x, Ints axes, bool keepdims) {
+  return bz_sum(s, bz_astype(s, bz_astype(s, x, BZ_BOOL), BZ_I32), axes, keepdims);
 }
 
 /* ---- Statistics ---- */

@@ -1,4 +1,4 @@
-/* Running sums, products, extremes and log-sums. */
+/* Running sums, products, extremes and log-sums, and the differences that undo a running sum. */
 #include "ops/ops.h"
 
 #include <math.h>
@@ -48,4 +48,15 @@ Node *bz_accumulate(Scope *s, Combine combine, Node *x, int axis, bool reverse, 
   if (combine != COMBINE_SUM) return complex_scan(s, combine, x, axis, reverse, inclusive);
   return bz_complex(s, bz_scan(s, combine, bz_real(s, x), axis, reverse, inclusive),
                     bz_scan(s, combine, bz_imag(s, x), axis, reverse, inclusive));
+}
+
+Node *bz_diff(Scope *s, Node *x, int order, int axis) {
+  axis = bz_axis(s, axis, x->rank);
+  if (order < 0) return bz_fail(s, "the order cannot be negative, got %d", order);
+  if (order == 0) return x;
+  int extent = bz_dim(s, x, axis);
+  if (order >= extent) return bz_slice_axis(s, x, axis, 0, 0);
+  for (; order > 0 && !bz_failed(s); order--, extent--)
+    x = bz_sub(s, bz_slice_axis(s, x, axis, 1, extent), bz_slice_axis(s, x, axis, 0, extent - 1));
+  return x;
 }

@@ -74,6 +74,14 @@ Node *bz_unflatten(Scope *s, Node *x, int axis, Ints shape) {
   return bz_reshape(s, x, bz_ints(&out));
 }
 
+Node *bz_flip_axes(Scope *s, Node *x, Ints axes) {
+  uint32_t flipped = 0;
+  for (int i = 0; i < axes.n; i++) flipped |= 1u << bz_axis(s, axes.v[i], x->rank);
+  for (int axis = 0; axis < x->rank; axis++)
+    if (bz_has_axis(flipped, axis)) x = bz_flip(s, x, axis);
+  return x;
+}
+
 /* ---- Broadcasting ---- */
 
 Node *bz_broadcast_onto(Scope *s, Node *x, Node *like) {
@@ -113,6 +121,12 @@ Node *bz_stack(Scope *s, Nodes parts, int axis) {
   Nodes layers = bz_nodes(s, parts.n);
   for (int i = 0; i < layers.n; i++) layers.v[i] = bz_expand_dims(s, parts.v[i], INTS(axis));
   return bz_concatenate(s, layers, axis);
+}
+
+Nodes bz_unstack(Scope *s, Node *x, int axis) {
+  Nodes layers = bz_nodes(s, bz_dim(s, x, axis));
+  for (int i = 0; i < layers.n; i++) layers.v[i] = bz_squeeze(s, bz_slice_axis(s, x, axis, i, i + 1), INTS(axis));
+  return layers;
 }
 
 Node *bz_concatenate_flat(Scope *s, Nodes parts) {

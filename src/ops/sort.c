@@ -1,6 +1,7 @@
 /* Ops that rest on the order of the elements. */
 #include "ops/ops.h"
 
+#include <limits.h>
 #include <math.h>
 
 Node *bz_arg_reduce_all(Scope *s, Combine combine, Node *x, bool keepdims) {
@@ -40,4 +41,34 @@ Node *bz_median(Scope *s, Node *x, Ints axes, bool keepdims) {
   Dtype dtype = bz_inexact_of(x->dtype);
   Node *median = bz_astype(s, middle_value(s, bz_astype(s, lines, bz_wide(dtype)), count), dtype);
   return keepdims ? bz_expand_dims(s, median, axes) : median;
+}
+
+/* ---- Distinct values ---- */
+
+/* For each element of a sorted vector, the int32 place of its value among the distinct ones. */
+static Node *places_in(Scope *s, Node *sorted) {
+  Node *differs = bz_not_equal(s, sorted, bz_roll_axis(s, sorted, INTS(1), 0));
+  Node *starts_run = bz_logical_and(s, differs, bz_iota_like(s, sorted, 0));
+  return bz_accumulate(s, COMBINE_SUM, starts_run, 0, false, true);
+}
+
+Nodes bz_unique_sized(Scope *s, Node *x, int size, Node *fill) {
+  bool is_empty = bz_size(s, x) == 0;
+  if (size < 0 || size == INT_MAX) bz_fail(s, "the size must be from 0 to %d, got %d", INT_MAX - 1, size);
+  if (fill && bz_size(s, fill) != 1)
+    bz_fail(s, "the fill_value must be one element, got shape %s", bz_shape_text(s, fill));
+  if (is_empty && size && !fill) bz_fail(s, "needs a fill_value to make %d entries from an empty array", size);
+  if (bz_failed(s)) return NO_NODES;
+
+  Node *flat = bz_ravel(s, x), *order = bz_argsort(s, flat, 0), *places = places_in(s, bz_take(s, flat, order, 0));
+  Node *kept_places = bz_astype(s, bz_minimum(s, places, bz_int_scalar(s, BZ_I32, MAX(size - 1, 0))), BZ_U32);
+  Node *inverse = bz_scatter_along_axis(s, COMBINE_REPLACE, bz_zeros_like(s, order), order, kept_places, 0);
+  /* Entry i covers the sorted positions from bounds[i] up to bounds[i + 1]. */
+  Node *bounds = bz_astype(s, bz_searchsorted(s, places, bz_sequence(s, BZ_I32, 0, 1, size + 1), false), BZ_I32);
+  Node *counts = bz_diff(s, bounds, 1, 0), *zero = bz_scalar_like(s, counts, 0);
+  Node *starts = bz_where(s, counts, bz_slice_axis(s, bounds, 0, 0, size), zero);
+  Node *first = is_empty ? bz_astype(s, starts, BZ_U32) : bz_take(s, order, starts, 0);
+  Node *values = is_empty ? bz_astype(s, starts, x->dtype) : bz_take(s, flat, first, 0);
+  if (fill) values = bz_where(s, counts, values, bz_astype(s, bz_with_rank(s, fill, 0), x->dtype));
+  return bz_join(s, NODES(values, first), NODES(bz_reshape_like(s, inverse, x), counts));
 }

@@ -83,7 +83,7 @@ static Factor read_factor(Scope *s, const char *text, const char **at, Node *x, 
   if (spare < 0 || (spare > 0 && written.ellipsis == NO_ELLIPSIS))
     bz_fail(s, "\"%s\" has %d labels for operand %d, of shape %s", text, written.letters.rank, place,
             bz_shape_text(s, x));
-  return (Factor){x, labels_of(s, written, spare)};
+  return (Factor){x, labels_of(s, written, spare), place};
 }
 
 Equation bz_parse_subscripts(Scope *s, const char *text, Nodes operands) {

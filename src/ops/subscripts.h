@@ -14,6 +14,7 @@ static inline LabelSet bz_label_bit(int label) { return (LabelSet)1 << label; }
 typedef struct {
   Node *x;
   Shape labels;
+  int id; /* The operands are numbered from 0, and then the products as they are made. */
 } Factor;
 
 typedef struct {

@@ -60,8 +60,8 @@ static Node *join_in_groups(Scope *s, Nodes parts, int axis, Dtype dtype) {
 
 Node *bz_concatenate(Scope *s, Nodes parts, int axis) {
   if (parts.n == 0) return bz_fail(s, "needs at least one array, got 0");
+  if (parts.n == 1) return parts.v[0]; /* Whatever the axis, as in MLX. */
   axis = bz_axis(s, axis, parts.v[0]->rank);
-  if (parts.n == 1) return parts.v[0];
   Dtype dtype = parts.v[0]->dtype;
   for (int i = 1; i < parts.n; i++) dtype = bz_promote(dtype, parts.v[i]->dtype);
   Nodes cast = bz_nodes(s, parts.n);

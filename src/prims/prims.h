@@ -116,9 +116,8 @@ Node *bz_scatter(Scope *s, Combine combine, Node *x, Nodes indices, Ints axes, N
 /* These keep the dtype, and take every dtype but complex64. Half types accumulate in float32. */
 Node *bz_reduce(Scope *s, Combine combine, Node *x, Ints axes, bool keepdims);
 Node *bz_scan(Scope *s, Combine combine, Node *x, int axis, bool reverse, bool inclusive);
-/* uint32 positions, for every dtype. `combine` is COMBINE_MAX or COMBINE_MIN. */
+/* uint32 positions, for every dtype. `combine` is COMBINE_MAX or COMBINE_MIN. The first NaN wins. */
 Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims);
-Node *bz_arg_reduce_or_nan(Scope *s, Combine combine, Node *x, int axis, bool keepdims);
 
 /* ---- Order: ascending and stable, with NaN last. Positions are uint32. ---- */
 

@@ -102,26 +102,22 @@ static const Prim prim_arg_reduce = {.name = "arg_reduce",
                                      .shape = arg_reduce_shape,
                                      .vmap = bz_vmap_along};
 
-static Node *arg_reduce(Scope *s, Along along, Node *x, bool keepdims) {
-  along.axis = bz_axis(s, along.axis, x->rank);
+Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims) {
+  Along along = {.combine = combine, .axis = bz_axis(s, axis, x->rank)};
   Node *places = bz_node(s, &prim_arg_reduce, BZ_U32, NODES(bz_astype(s, x, bz_wide(x->dtype))), BYTES_OF(along));
   return keepdims ? places : bz_squeeze(s, places, INTS(along.axis));
 }
 
-Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims) {
-  return arg_reduce(s, (Along){.combine = combine, .axis = axis}, x, keepdims);
-}
-
-Node *bz_arg_reduce_or_nan(Scope *s, Combine combine, Node *x, int axis, bool keepdims) {
-  return arg_reduce(s, (Along){.combine = combine, .axis = axis, .nan_wins = bz_is_inexact(x->dtype)}, x, keepdims);
-}
-
+/* A file may also hold the kind that passes over a NaN unless it comes first. There each NaN is replaced by its line's
+ * first element, and then loses the tie with it. */
 static Node *arg_reduce_form(Scope *s, Form *f) {
-  enum { OR_NAN = 256 }; /* A file has one choice for both. */
+  enum { PASSES_NAN = 256 };
   Along saved = SAVED(Along, f);
-  Ints choices = INTS(COMBINE_MAX, COMBINE_MIN, COMBINE_MAX + OR_NAN, COMBINE_MIN + OR_NAN);
-  int choice = bz_form_choice(s, f, (int)saved.combine + saved.nan_wins * OR_NAN, choices);
-  Along along = {.combine = choice % OR_NAN, .axis = bz_form_int(s, f, saved.axis), .nan_wins = choice / OR_NAN};
-  return arg_reduce(s, along, f->in.v[0], KEEP_DIMS);
+  Ints choices = INTS(COMBINE_MAX + PASSES_NAN, COMBINE_MIN + PASSES_NAN, COMBINE_MAX, COMBINE_MIN);
+  int choice = bz_form_choice(s, f, saved.combine, choices), axis = bz_form_int(s, f, saved.axis);
+  Node *x = f->in.v[0];
+  if (choice >= PASSES_NAN && bz_is_inexact(x->dtype))
+    x = bz_where(s, bz_isnan(s, x), bz_take(s, x, bz_sequence(s, BZ_I32, 0, 1, 1), axis), x);
+  return bz_arg_reduce(s, choice % PASSES_NAN, x, axis, KEEP_DIMS);
 }
 REGISTER(prim_arg_reduce, arg_reduce_form, 1, .no_derivative = true);

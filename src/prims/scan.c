@@ -140,7 +140,7 @@ static Node *clamp_identity(Scope *s, Node *running, Combine combine, Dtype dtyp
 Node *bz_scan(Scope *s, Combine combine, Node *x, int axis, bool reverse, bool inclusive) {
   if (x->dtype == BZ_C64 || (combine == COMBINE_LOGADDEXP && !bz_is_float(x->dtype)))
     return bz_fail(s, "this scan is not defined for %s", bz_dtype_name(x->dtype));
-  Along along = {combine, bz_axis(s, axis, x->rank), reverse, inclusive, .nan_wins = false};
+  Along along = {combine, bz_axis(s, axis, x->rank), reverse, inclusive};
   Dtype wide = bz_wide(x->dtype);
   Node *running = bz_node(s, &prim_scan, wide, NODES(bz_astype(s, x, wide)), BYTES_OF(along));
   if (!inclusive && wide != x->dtype && !bz_is_float(wide) && (combine == COMBINE_MAX || combine == COMBINE_MIN))

@@ -28,7 +28,7 @@ PROGRAM(a_long_graph_outgrows_every_list, FLOATS(3)) {
 }
 
 PROGRAM(arrays_are_evaluated_in_the_background, FLOATS(4, 9)) {
-  mlx_array early = OP(mlx_cumsum, x.at[0], 1, false, true), late = OP(mlx_exp, early);
+  mlx_array early = OP(mlx_cumsum_axis, x.at[0], 1, false, true, NO_DTYPE), late = OP(mlx_exp, early);
   OK(mlx_async_eval(VECTOR(early)));
   OK(mlx_async_eval(VECTOR(late)));
   return ARRAYS(ADD(early, late));
@@ -104,7 +104,7 @@ PROGRAM(matrices_are_factorized, FLOATS(20, 20)) {
 }
 
 PROGRAM(long_lines_are_sorted_scanned_and_reduced, FLOATS(20000)) {
-  return ARRAYS(OP(mlx_argsort, x.at[0]), OP(mlx_cumsum, x.at[0], 0, false, true), SUM(x.at[0]));
+  return ARRAYS(OP(mlx_argsort, x.at[0]), OP(mlx_cumsum_axis, x.at[0], 0, false, true, NO_DTYPE), SUM(x.at[0]));
 }
 
 /* ---- Threads ---- */

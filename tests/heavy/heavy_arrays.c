@@ -109,7 +109,7 @@ static void expect_last_row_to_start(mlx_array x, float first, float second) {
 /* These give 32 bits for each element at the least. */
 static void scans_sorts_and_wide_products(void) {
   mlx_array x = marked_floats(), left = OP(mlx_slice, x, INTS(0, 0), INTS(ROWS, 3), INTS(1, 1));
-  expect_last_row_to_start(OP(mlx_cumsum, x, 1, false, true), 1, 6);
+  expect_last_row_to_start(OP(mlx_cumsum_axis, x, 1, false, true, NO_DTYPE), 1, 6);
   expect_last_row_to_start(OP(mlx_sort_axis, x, 1), -2, 0);
   expect_last_row_to_start(OP(mlx_matmul, left, OP(mlx_ones, INTS(3, COLUMNS), MLX_FLOAT32)), 4, 4);
 }

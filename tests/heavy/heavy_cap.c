@@ -43,7 +43,7 @@ CAPPED_TEST(results_that_cannot_fit) {
       OP(mlx_random_normal, INTS(SIDE, SIDE), MLX_FLOAT32, 0, 1, NO_ARRAY),
       OP(mlx_concatenate_axis, VECTOR(x, x), 0),
       OP(mlx_take_axis, x, OP(mlx_astype, row, MLX_INT32), 0),
-      OP(mlx_cumsum, x, 0, false, true),
+      OP(mlx_cumsum_axis, x, 0, false, true, NO_DTYPE),
       OP(mlx_sort_axis, x, 1),
       OP(mlx_matmul, ONES(SIDE, 2), ONES(2, SIDE)),
       OP(mlx_conv1d, ONES(SIDE, SIDE, 1), ONES(1, 3, 1), 1, 1, 1, 1),
@@ -58,7 +58,7 @@ CAPPED_TEST(results_that_cannot_fit) {
 }
 
 FORMULA(last_running_total,
-        OP(mlx_take, OP(mlx_take_axis, OP(mlx_cumsum, x[0], 0, false, true), I32("-1"), 0), I32("0")))
+        OP(mlx_take, OP(mlx_take_axis, OP(mlx_cumsum_axis, x[0], 0, false, true, NO_DTYPE), I32("-1"), 0), I32("0")))
 
 CAPPED_TEST(temporaries_that_cannot_fit) {
   mlx_closure f = shapeless(closure(last_running_total));

@@ -59,7 +59,7 @@ TEST(new_kernels) {
 }
 
 static Arrays scale_and_split(Arrays x, void *number) {
-  return OPS(mlx_split, OP(mlx_cumsum, times(x.at[0], *(int *)number), 0, false, true), 2, 0);
+  return OPS(mlx_split, OP(mlx_cumsum_axis, times(x.at[0], *(int *)number), 0, false, true, NO_DTYPE), 2, 0);
 }
 
 static void short_lived_function(int number) {

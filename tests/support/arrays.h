@@ -7,6 +7,7 @@ typedef int (*UnaryOp)(mlx_array *, mlx_array, mlx_stream);
 typedef int (*BinaryOp)(mlx_array *, mlx_array, mlx_array, mlx_stream);
 
 #define NO_ARRAY ((mlx_array){0})
+#define NO_DTYPE ((mlx_optional_dtype){0})
 
 /* ---- Shapes ---- */
 

@@ -97,7 +97,7 @@ COMPLEX_BINARY(multiply)  COMPLEX_BINARY(divide)    COMPLEX_BINARY(power)     CO
 
 COMPLEX_USE(sum, OP(mlx_sum_axis, complex_from(x), 0, false), PARTS(2, 3))
 COMPLEX_USE(prod, OP(mlx_prod_axis, complex_from(x), 1, false), PARTS(2, 3))
-COMPLEX_USE(cumprod, OP(mlx_cumprod, complex_from(x), 1, false, true), PARTS(2, 3))
+COMPLEX_USE(cumprod, OP(mlx_cumprod_axis, complex_from(x), 1, false, true, NO_DTYPE), PARTS(2, 3))
 COMPLEX_USE(logaddexp, OP(mlx_logaddexp, complex_from(x), complex_from(x + 2)), PARTS(2, 2), PARTS(2))
 COMPLEX_USE(take, OP(mlx_take, complex_from(x), x[2]), PARTS(3), WHOLE(0, 3, 2, 2))
 COMPLEX_USE(to_real, OP(mlx_astype, complex_from(x), MLX_FLOAT32), PARTS(2))
@@ -109,11 +109,11 @@ COMPLEX_USE(to_real, OP(mlx_astype, complex_from(x), MLX_FLOAT32), PARTS(2))
   USE(op##_of_rows, OP(mlx_##op##_axis, x[0], -1, true), input(2, 3)) \
   USE(op##_of_outer_axes, OP(mlx_##op##_axes, x[0], INTS(0, 2), false), input(2, 3, 2))
 
-#define SCAN(op)                                                                     \
-  USE(op##_forward, OP(mlx_##op, x[0], 1, false, true), ANY(2, 4))                   \
-  USE(op##_backward, OP(mlx_##op, x[0], 0, true, true), ANY(4, 2))                   \
-  USE(op##_exclusive, OP(mlx_tanh, OP(mlx_##op, x[0], -1, false, false)), ANY(2, 4)) \
-  USE(op##_exclusive_backward, OP(mlx_tanh, OP(mlx_##op, x[0], 0, true, false)), ANY(4, 2))
+#define SCAN(op, ...)                                                                                      \
+  USE(op##_forward, OP(mlx_##op##_axis, x[0], 1, false, true, ##__VA_ARGS__), ANY(2, 4))                   \
+  USE(op##_backward, OP(mlx_##op##_axis, x[0], 0, true, true, ##__VA_ARGS__), ANY(4, 2))                   \
+  USE(op##_exclusive, OP(mlx_tanh, OP(mlx_##op##_axis, x[0], -1, false, false, ##__VA_ARGS__)), ANY(2, 4)) \
+  USE(op##_exclusive_backward, OP(mlx_tanh, OP(mlx_##op##_axis, x[0], 0, true, false, ##__VA_ARGS__)), ANY(4, 2))
 
 REDUCTION(sum, ANY)
 REDUCTION(mean, ANY)
@@ -123,8 +123,8 @@ REDUCTION(min, ANY)
 REDUCTION(logsumexp, ANY)
 REDUCTION(all, MASK)
 REDUCTION(any, MASK)
-SCAN(cumsum)
-SCAN(cumprod)
+SCAN(cumsum, NO_DTYPE)
+SCAN(cumprod, NO_DTYPE)
 SCAN(cummax)
 SCAN(cummin)
 SCAN(logcumsumexp)

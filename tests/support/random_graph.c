@@ -120,7 +120,7 @@ static mlx_array axis_step(const Graph *graph, mlx_array x) {
   if (mlx_array_ndim(x) == 0 || mlx_array_size(x) == 0 || mlx_array_size(x) > size_of(graph->shape)) return x;
   int axis = random_axis(x), n = mlx_array_dim(x, axis);
   switch (random_below(5)) {
-  case 0: return OP(mlx_cumsum, x, axis, one_in(2), true);
+  case 0: return OP(mlx_cumsum_axis, x, axis, one_in(2), true, NO_DTYPE);
   case 1: return OP(mlx_take_axis, x, random_array(MLX_INT32, SHAPE(n), -n, n), axis);
   case 2: return OP(mlx_concatenate_axis, VECTOR(x, finish(graph, times(x, 2))), axis);
   case 3: return OP(mlx_pad, x, &axis, 1, INTS(1), INTS(0), I32("1"), one_in(2) ? "constant" : "edge");

@@ -14,7 +14,6 @@ from ._control import *
 from ._core import *
 from ._custom import *
 from ._dtypes import *
-from ._einsum import einsum_path as einsum_path
 from ._export import *
 from ._files import *
 from ._install import install as install

@@ -124,8 +124,6 @@ PyObject *give_nested_lists(Call *c, mlx_array x);
 
 /* ---- Arithmetic whose meaning in Python is not the C API's ---- */
 
-int python_floor_divide(mlx_array *res, mlx_array a, mlx_array b, mlx_stream stream);
-
 /* ---- The parts of the module ---- */
 
 int add_array_type(PyObject *module);

@@ -3,21 +3,6 @@
 
 typedef int Binary(mlx_array *, mlx_array, mlx_array, mlx_stream);
 
-/* The C API truncates integers. Python rounds down, which differs where the remainders of the two differ. */
-int python_floor_divide(mlx_array *res, mlx_array a, mlx_array b, mlx_stream stream) {
-  Call call, *c = &call;
-  begin_call(c, "floor_divide");
-  mlx_array quotient = CALL(mlx_floor_divide, a, b);
-  if (kind_of(quotient) == KIND_INTEGER && dtypes[dtype_of(quotient)].is_signed) {
-    mlx_array left = CALL(mlx_subtract, a, CALL(mlx_multiply, quotient, b));
-    mlx_array differs = CALL(mlx_not_equal, left, CALL(mlx_remainder, a, b));
-    quotient = CALL(mlx_subtract, quotient, CALL(mlx_logical_and, differs, b));
-  }
-  *res = detach(c, quotient);
-  end_call(c, NULL);
-  return c->failed;
-}
-
 /* Lists and text are a ValueError, as in MLX. Any other type gets its chance to answer. */
 static PyObject *decline(Call *c, PyObject *other) {
   if (!PyList_Check(other) && !PyTuple_Check(other) && !PyUnicode_Check(other)) Py_RETURN_NOTIMPLEMENTED;
@@ -47,7 +32,7 @@ OPERATOR(add, mlx_add)
 OPERATOR(subtract, mlx_subtract)
 OPERATOR(multiply, mlx_multiply)
 OPERATOR(divide, mlx_divide)
-OPERATOR(floor_divide, python_floor_divide)
+OPERATOR(floor_divide, mlx_floor_divide)
 OPERATOR(modulo, mlx_remainder)
 OPERATOR(matmul, mlx_matmul)
 OPERATOR(power, mlx_power)
@@ -78,7 +63,7 @@ static PyObject *unary(int (*op)(mlx_array *, mlx_array, mlx_stream), PyObject *
 }
 
 static PyObject *negative(PyObject *self) { return unary(mlx_negative, self); }
-static PyObject *positive(PyObject *self) { return unary(mlx_copy, self); }
+static PyObject *positive(PyObject *self) { return unary(mlx_positive, self); }
 static PyObject *absolute(PyObject *self) { return unary(mlx_abs, self); }
 
 static PyObject *invert(PyObject *self) {

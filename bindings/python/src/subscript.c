@@ -132,7 +132,7 @@ AT("divide", "A new array, with the selected items divided by `value`. Integers 
     return give(c, changed(c, change, multiplying));
   }
   change.x = CALL(mlx_ones_like, x);
-  return give(c, CALL(mlx_floor_divide, x, changed(c, change, multiplying)));
+  return give(c, CALL(braze_trunc_divide, x, changed(c, change, multiplying)));
 }
 
 AT("maximum", "A new array, with the selected items raised to at least `value`.") {

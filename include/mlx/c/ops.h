@@ -29,13 +29,17 @@ int mlx_full(mlx_array *res, const int *shape, size_t shape_num, const mlx_array
              const mlx_stream s);
 int mlx_zeros_like(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_ones_like(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_zeros_like_dtype(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream s);
+int mlx_ones_like_dtype(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream s);
 int mlx_full_like(mlx_array *res, const mlx_array a, const mlx_array vals, mlx_dtype dtype, const mlx_stream s);
 
-/* All three numbers must be finite, and `step` cannot be 0. */
+/* The limits must be finite, and `step` cannot be 0 or NaN. */
 int mlx_arange(mlx_array *res, double start, double stop, double step, mlx_dtype dtype, const mlx_stream s);
 
-/* Both ends are included. */
+/* Both ends are included, unless `endpoint` is false: then the samples stop one step short. */
 int mlx_linspace(mlx_array *res, double start, double stop, int num, mlx_dtype dtype, const mlx_stream s);
+int mlx_linspace_endpoint(mlx_array *res, double start, double stop, int num, bool endpoint, mlx_dtype dtype,
+                          const mlx_stream s);
 
 /* Symmetric windows of `M` float32 values. */
 int mlx_bartlett(mlx_array *res, int M, const mlx_stream s);
@@ -54,10 +58,13 @@ int mlx_tri(mlx_array *res, int n, int m, int k, mlx_dtype dtype, const mlx_stre
 int mlx_tril(mlx_array *res, const mlx_array x, int k, const mlx_stream s);
 int mlx_triu(mlx_array *res, const mlx_array x, int k, const mlx_stream s);
 
-/* `diagonal` puts the diagonal on the last axis. `trace` casts it to `dtype`, and sums it as mlx_sum does. `diag`
- * takes the diagonal of a matrix, or makes a matrix from a vector. */
+/* `diagonal` puts the diagonal on the last axis. `trace_axes` casts it to `dtype`, and sums it as mlx_sum does. `trace`
+ * sums the main diagonal of the first two axes. `diag` takes the diagonal of a matrix, or makes a matrix from a vector.
+ */
 int mlx_diagonal(mlx_array *res, const mlx_array a, int offset, int axis1, int axis2, const mlx_stream s);
-int mlx_trace(mlx_array *res, const mlx_array a, int offset, int axis1, int axis2, mlx_dtype dtype, const mlx_stream s);
+int mlx_trace(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_trace_axes(mlx_array *res, const mlx_array a, int offset, int axis1, int axis2, mlx_dtype dtype,
+                   const mlx_stream s);
 int mlx_diag(mlx_array *res, const mlx_array a, int k, const mlx_stream s);
 
 /* The product of the extents on `axes`, or its reciprocal, as a scalar. Reading it pins nothing under shapeless
@@ -87,6 +94,7 @@ int mlx_depends(mlx_vector_array *res, const mlx_vector_array inputs, const mlx_
 int mlx_add(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_subtract(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_multiply(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_positive(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_negative(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_abs(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_sign(mlx_array *res, const mlx_array a, const mlx_stream s);
@@ -100,9 +108,8 @@ int mlx_reciprocal(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_sqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_rsqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
 
-/* On integers `floor_divide` truncates, and on complex numbers it only divides, as in MLX. `remainder` takes the
- * divisor's sign. `divmod` gives the truncated quotient, then a remainder with the dividend's sign. Unlike in MLX, an
- * integer divided by 0 gives 0. */
+/* `floor_divide` rounds down, except that on complex numbers it only divides, as in MLX. `remainder` takes the
+ * divisor's sign. `divmod` gives the results of the two. Unlike in MLX, an integer divided by 0 gives 0. */
 int mlx_floor_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_remainder(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_divmod(mlx_vector_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
@@ -113,6 +120,7 @@ int mlx_power(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_st
 /* `round` sends ties to the even neighbour. */
 int mlx_floor(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_ceil(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_trunc(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_round(mlx_array *res, const mlx_array a, int decimals, const mlx_stream s);
 
 /* Either bound may be empty, but not both. */
@@ -187,6 +195,7 @@ int mlx_where(mlx_array *res, const mlx_array condition, const mlx_array x, cons
 int mlx_logical_not(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_logical_and(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_logical_or(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
+int mlx_logical_xor(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_bitwise_invert(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_bitwise_and(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_bitwise_or(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
@@ -196,7 +205,8 @@ int mlx_right_shift(mlx_array *res, const mlx_array a, const mlx_array b, const 
 
 /* ---- Reductions: over all axes, over one, or over a list ---- */
 
-/* Bool and integers narrower than 32 bits widen to 32. Half types accumulate in float32. */
+/* Bool and integers narrower than 32 bits widen to 32, if there is an axis to reduce. Half types accumulate in float32.
+ */
 int mlx_sum(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
 int mlx_sum_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
 int mlx_sum_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
@@ -228,6 +238,12 @@ int mlx_any_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, con
 int mlx_any_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
                  const mlx_stream s);
 
+/* The counts are int32. */
+int mlx_count_nonzero(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_count_nonzero_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_count_nonzero_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                           const mlx_stream s);
+
 /* These give float32 for integers. `var` and `std` divide by the count less `ddof`. */
 int mlx_mean(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
 int mlx_mean_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
@@ -255,17 +271,32 @@ int mlx_softmax_axis(mlx_array *res, const mlx_array a, int axis, bool precise, 
 int mlx_softmax_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool precise,
                      const mlx_stream s);
 
-/* ---- Scans. Unless `inclusive`, each result leaves out its own element. ---- */
+/* ---- Scans. Without an axis, these flatten first. Unless `inclusive`, each result leaves out its own element. ---- */
 
-int mlx_cumsum(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_cumprod(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_cummax(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_cummin(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
-int mlx_logcumsumexp(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
+/* The input is cast to `dtype`, if that has a value. A sum of bools is int32. */
+int mlx_cumsum(mlx_array *res, const mlx_array a, bool reverse, bool inclusive, mlx_optional_dtype dtype,
+               const mlx_stream s);
+int mlx_cumsum_axis(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, mlx_optional_dtype dtype,
+                    const mlx_stream s);
+int mlx_cumprod(mlx_array *res, const mlx_array a, bool reverse, bool inclusive, mlx_optional_dtype dtype,
+                const mlx_stream s);
+int mlx_cumprod_axis(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive,
+                     mlx_optional_dtype dtype, const mlx_stream s);
+
+int mlx_cummax(mlx_array *res, const mlx_array a, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_cummax_axis(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_cummin(mlx_array *res, const mlx_array a, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_cummin_axis(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_logcumsumexp(mlx_array *res, const mlx_array a, bool reverse, bool inclusive, const mlx_stream s);
+int mlx_logcumsumexp_axis(mlx_array *res, const mlx_array a, int axis, bool reverse, bool inclusive,
+                          const mlx_stream s);
+
+/* The differences between neighbours along an axis, taken `n` times. */
+int mlx_diff(mlx_array *res, const mlx_array a, int n, int axis, const mlx_stream s);
 
 /* ---- Order. Without an axis, these work on the flattened array. Positions are uint32. ---- */
 
-/* The first of equal extremes. */
+/* The first of equal extremes, or the first NaN if there is one. */
 int mlx_argmax(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
 int mlx_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
 int mlx_argmin(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
@@ -287,8 +318,16 @@ int mlx_argpartition_axis(mlx_array *res, const mlx_array a, int kth, int axis, 
 int mlx_topk(mlx_array *res, const mlx_array a, int k, const mlx_stream s);
 int mlx_topk_axis(mlx_array *res, const mlx_array a, int k, int axis, const mlx_stream s);
 
-/* Needs at least one axis. NaN spreads, and integers give float32. */
-int mlx_median(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims, const mlx_stream s);
+/* NaN spreads, and integers give float32. Unless `a` is a scalar, the list needs at least one axis. */
+int mlx_median(mlx_array *res, const mlx_array a, bool keepdims, const mlx_stream s);
+int mlx_median_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
+int mlx_median_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, bool keepdims,
+                    const mlx_stream s);
+
+/* Where each of `values` would go into a vector that is in mlx_sort's order. `side` is "left", for before the elements
+ * that equal it, or "right". */
+int mlx_searchsorted(mlx_array *res, const mlx_array sorted_sequence, const mlx_array values, const char *side,
+                     const mlx_stream s);
 
 /* ---- Matrix products, of floats or complex numbers ---- */
 
@@ -322,6 +361,10 @@ int mlx_outer(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_st
 int mlx_kron(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_tensordot(mlx_array *res, const mlx_array a, const mlx_array b, const int *axes_a, size_t axes_a_num,
                   const int *axes_b, size_t axes_b_num, const mlx_stream s);
+
+/* Dot products along an axis, which counts in each operand and has one extent in both. `a` is conjugated, and the other
+ * axes broadcast. */
+int mlx_vecdot(mlx_array *res, const mlx_array a, const mlx_array b, int axis, const mlx_stream s);
 
 /* Sums over the last `axis` axes of `a` and the first of `b`. */
 int mlx_tensordot_axis(mlx_array *res, const mlx_array a, const mlx_array b, int axis, const mlx_stream s);
@@ -379,6 +422,12 @@ int mlx_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_arr
              mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
              const mlx_array global_scale_w, const mlx_stream s);
 
+/* As mlx_qqmm, for the matrices that the indices choose, as in mlx_gather_mm. */
+int mlx_gather_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array scales_w,
+                    const mlx_array lhs_indices, const mlx_array rhs_indices, mlx_optional_int group_size,
+                    mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
+                    const mlx_array global_scale_w, bool sorted_indices, const mlx_stream s);
+
 /* To and from E4M3 floats, held as uint8. */
 int mlx_to_fp8(mlx_array *res, const mlx_array x, const mlx_stream s);
 int mlx_from_fp8(mlx_array *res, const mlx_array x, mlx_dtype dtype, const mlx_stream s);
@@ -405,6 +454,11 @@ int mlx_transpose(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_transpose_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream s);
 int mlx_moveaxis(mlx_array *res, const mlx_array a, int source, int destination, const mlx_stream s);
 int mlx_swapaxes(mlx_array *res, const mlx_array a, int axis1, int axis2, const mlx_stream s);
+
+/* Reverses every axis, one axis, or each one that the list names. */
+int mlx_flip(mlx_array *res, const mlx_array a, const mlx_stream s);
+int mlx_flip_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream s);
+int mlx_flip_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream s);
 
 /* ---- Broadcasting, repeating and padding ---- */
 
@@ -433,11 +487,16 @@ int mlx_roll_axes(mlx_array *res, const mlx_array a, const int *shift, size_t sh
 
 /* ---- Joining and splitting ---- */
 
-/* Without an axis, `concatenate` flattens its inputs first, and `stack` uses axis 0. */
+/* Without an axis, `concatenate` flattens its inputs first, and `stack` uses axis 0. Concatenating a single array along
+ * any axis gives that array. */
 int mlx_concatenate(mlx_array *res, const mlx_vector_array arrays, const mlx_stream s);
 int mlx_concatenate_axis(mlx_array *res, const mlx_vector_array arrays, int axis, const mlx_stream s);
 int mlx_stack(mlx_array *res, const mlx_vector_array arrays, const mlx_stream s);
 int mlx_stack_axis(mlx_array *res, const mlx_vector_array arrays, int axis, const mlx_stream s);
+
+/* The entries of axis 0, or of `axis`, each as an array without that axis. */
+int mlx_unstack(mlx_vector_array *res, const mlx_array a, const mlx_stream s);
+int mlx_unstack_axis(mlx_vector_array *res, const mlx_array a, int axis, const mlx_stream s);
 
 /* Into equal parts, or at the given positions. */
 int mlx_split(mlx_vector_array *res, const mlx_array a, int num_splits, int axis, const mlx_stream s);

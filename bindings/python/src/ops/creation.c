@@ -15,22 +15,15 @@ OP("full(shape: Ints, vals: Operand, " SAME_DTYPE TO_ARRAY,
   return give(c, CALL(mlx_full, SPREAD(a[0].ints), values, dtype_of(values)));
 }
 
-static PyObject *give_filled(Call *c, mlx_array like, PyObject *values, Arg dtype) {
-  mlx_dtype type = dtype_or(dtype, dtype_of(like));
-  return give(c, CALL(mlx_full_like, like, operand_as(c, values, type), type));
-}
-
-OP("zeros_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Zeros in the shape of `a`, and by default in its dtype.") {
-  return give_filled(c, a[0].array, Py_False, a[1]);
-}
-
-OP("ones_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Ones in the shape of `a`, and by default in its dtype.") {
-  return give_filled(c, a[0].array, Py_True, a[1]);
-}
+ROW("zeros_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Zeros in the shape of `a`, and by default in its dtype.",
+    mlx_zeros_like_dtype, a[0].array, dtype_or(a[1], dtype_of(a[0].array)))
+ROW("ones_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Ones in the shape of `a`, and by default in its dtype.",
+    mlx_ones_like_dtype, a[0].array, dtype_or(a[1], dtype_of(a[0].array)))
 
 OP("full_like(a: array, vals: Operand, " SAME_DTYPE TO_ARRAY,
    "Values broadcast to the shape of `a`, and by default in its dtype.") {
-  return give_filled(c, a[0].array, a[1].object, a[2]);
+  mlx_dtype type = dtype_or(a[2], dtype_of(a[0].array));
+  return give(c, CALL(mlx_full_like, a[0].array, operand_as(c, a[1].object, type), type));
 }
 
 /* ---- Ranges ---- */
@@ -79,17 +72,12 @@ OP("arange(start: Scalar | None = None, stop: Scalar | None = None, step: Scalar
   bool is_wide = natural == MLX_INT64 && (type == MLX_INT64 || type == MLX_UINT64);
   if (is_wide && fmax(fabs(first), fabs(limit)) >= 0x1p53)
     return give(c, exact_range(c, stop ? start : NULL, stop ? stop : start, step, type));
-  if (isinf(stride)) stride = copysign(fabs(limit - first) + 1, stride); /* It passes the limit at once. */
   return give(c, CALL(mlx_arange, first, limit, stride, type));
 }
 
-OP("linspace(start: float, stop: float, num: int = 50, endpoint: bool = True, " FLOAT32 STREAM ") -> array",
-   "`num` evenly spaced numbers from `start` to `stop`, which is left out unless `endpoint`.") {
-  int count = a[2].integer;
-  bool has_spare = !a[3].flag && count > 0 && count < INT_MAX;
-  mlx_array points = CALL(mlx_linspace, a[0].real, a[1].real, count + has_spare, dtype_or(a[4], MLX_FLOAT32));
-  return give(c, has_spare ? CALL(mlx_slice, points, &(int){0}, 1, &count, 1, &(int){1}, 1) : points);
-}
+ROW("linspace(start: float, stop: float, num: int = 50, endpoint: bool = True, " FLOAT32 STREAM ") -> array",
+    "`num` evenly spaced numbers from `start` to `stop`, which is left out unless `endpoint`.", mlx_linspace_endpoint,
+    a[0].real, a[1].real, a[2].integer, a[3].flag, dtype_or(a[4], MLX_FLOAT32))
 
 #define WINDOW(name, doc) ROW(#name "(M: int, " TO_ARRAY, doc, mlx_##name, a[0].integer)
 
@@ -127,7 +115,5 @@ ROW("diag(a: array, /, k: int = 0, " TO_ARRAY, "Diagonal `k` of a matrix, or a m
 ROW("diagonal(a: array, " DIAGONAL STREAM ") -> array", "A diagonal of two axes, as a new last axis in their place.",
     mlx_diagonal, a[0].array, a[1].integer, a[2].integer, a[3].integer)
 
-OP("trace(a: array, /, " DIAGONAL SAME_DTYPE TO_ARRAY, "The sum along a diagonal of two axes.") {
-  return give(
-      c, CALL(mlx_trace, a[0].array, a[1].integer, a[2].integer, a[3].integer, dtype_or(a[4], dtype_of(a[0].array))));
-}
+ROW("trace(a: array, /, " DIAGONAL SAME_DTYPE TO_ARRAY, "The sum along a diagonal of two axes.", mlx_trace_axes,
+    a[0].array, a[1].integer, a[2].integer, a[3].integer, dtype_or(a[4], dtype_of(a[0].array)))

@@ -65,7 +65,7 @@ NAMED_BINARY("add", mlx_add, "The sums of elements, after broadcasting.")
 NAMED_BINARY("subtract", mlx_subtract, "The differences of elements, after broadcasting.")
 NAMED_BINARY("multiply", mlx_multiply, "The products of elements, after broadcasting.")
 NAMED_BINARY("divide", mlx_divide, "The quotients of elements, as floats.")
-NAMED_BINARY("floor_divide", python_floor_divide, "The quotients of elements, rounded down.")
+NAMED_BINARY("floor_divide", mlx_floor_divide, "The quotients of elements, rounded down.")
 NAMED_BINARY("remainder", mlx_remainder, "What floor division leaves, which has the sign of `b`.")
 NAMED_BINARY("equal", mlx_equal, "Whether a == b, for each pair of elements.")
 NAMED_BINARY("not_equal", mlx_not_equal, "Whether a != b, for each pair of elements.")
@@ -105,15 +105,10 @@ BITWISE(right_shift, "The bits of `a`, moved down by `b` places.")
 
 LOGICAL(logical_and, "Whether neither element is zero.")
 LOGICAL(logical_or, "Whether either element is not zero.")
+LOGICAL(logical_xor, "Whether just one of the elements is zero.")
 
-OP("positive(a: array, /, " TO_ARRAY, "The same values.") { return give(c, a[0].array); }
-
-OP("trunc(a: array, /, " TO_ARRAY, "Each element rounded toward zero.") {
-  mlx_array x = a[0].array;
-  if (kind_of(x) == KIND_COMPLEX) return fail(c, PyExc_ValueError, "is not defined for complex64");
-  if (kind_of(x) != KIND_FLOAT) return give(c, x);
-  return give(c, CALL(mlx_where, CALL(mlx_less, x, int_scalar(c, 0)), CALL(mlx_ceil, x), CALL(mlx_floor, x)));
-}
+ROW("positive(a: array, /, " TO_ARRAY, "The same values.", mlx_positive, a[0].array)
+ROW("trunc(a: array, /, " TO_ARRAY, "Each element rounded toward zero.", mlx_trunc, a[0].array)
 
 ROW("round(a: Operand, /, decimals: int = 0, " TO_ARRAY, "Round to that many decimals. Ties go to the even digit.",
     mlx_round, operand(c, a[0].object), a[1].integer)
@@ -122,17 +117,9 @@ ROW("nan_to_num(a: Operand, nan: float = 0, posinf: float | None = None, neginf:
     "Replace NaN and the infinities, by default with zero and the dtype's limits.", mlx_nan_to_num,
     operand(c, a[0].object), (float)a[1].real, optional_float(a[2]), optional_float(a[3]))
 
-OP("logical_xor(a: Operand, b: Operand, /, " TO_ARRAY, "Whether just one of the elements is zero.") {
-  mlx_array first = CALL(mlx_astype, operand(c, a[0].object), MLX_BOOL);
-  return give(c, CALL(mlx_not_equal, first, CALL(mlx_astype, operand(c, a[1].object), MLX_BOOL)));
-}
-
 OP("divmod(a: Operand, b: Operand, " TO_LIST, "The results of floor_divide and of remainder.") {
   Pair pair = operand_pair(c, a[0].object, a[1].object);
-  mlx_vector_array both = CALL_VECTOR(mlx_divmod, pair.a, pair.b);
-  mlx_array results[] = {CALL(python_floor_divide, pair.a, pair.b), CALL(mlx_remainder, pair.a, pair.b)};
-  check(c, mlx_vector_array_set_data(&both, results, 2));
-  return give_list(c, both);
+  return give_list(c, CALL_VECTOR(mlx_divmod, pair.a, pair.b));
 }
 
 OP("clip(a: array, /, a_min: Operand | None, a_max: Operand | None, " TO_ARRAY,

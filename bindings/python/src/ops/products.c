@@ -9,6 +9,10 @@ PRODUCT(inner, "/, ", "The sums of products over the last axis of each.")
 PRODUCT(outer, "/, ", "The matrix of the products of every pair of elements.")
 PRODUCT(kron, "", "The Kronecker product: a copy of `b` for each element of `a`, scaled by it.")
 
+ROW("vecdot(a: array, b: array, /, axis: int = -1, " TO_ARRAY,
+    "The dot products of vectors along an axis, with those of `a` conjugated. The other axes broadcast.", mlx_vecdot,
+    a[0].array, a[1].array, a[2].integer)
+
 ROW("addmm(c: array, a: array, b: array, /, alpha: float = 1.0, beta: float = 1.0, " TO_ARRAY,
     "alpha * (a @ b) + beta * c.", mlx_addmm, a[0].array, a[1].array, a[2].array, (float)a[3].real, (float)a[4].real)
 
@@ -53,7 +57,40 @@ ROW("einsum(subscripts: str, *operands: array, " STREAM ") -> array",
     "Sums of products in Einstein's notation, such as 'ij,jk->ik'.", mlx_einsum, a[0].text,
     to_vector(c, a[1].items, a[1].count))
 
+/* A list of pairs. As in NumPy, a lone operand is a step by itself. */
+static PyObject *steps_of(Call *c, mlx_vector_int path) {
+  if (c->failed) return NULL;
+  size_t count = mlx_vector_int_size(path) / 2;
+  PyObject *steps = own_object(c, count ? PyList_New(0) : Py_BuildValue("[(i)]", 0));
+  for (size_t i = 0; i < count && !c->failed; i++) {
+    int pair[2] = {0};
+    check(c, mlx_vector_int_get(&pair[0], path, 2 * i) || mlx_vector_int_get(&pair[1], path, 2 * i + 1));
+    PyObject *step = own_object(c, give_ints(c, (Ints){pair, 2}));
+    if (step) check(c, PyList_Append(steps, step));
+  }
+  return steps;
+}
+
+OP("einsum_path(subscripts: str, *operands: array) -> tuple[list[tuple[int, ...]], str]",
+   "The order in which einsum multiplies the operands, and a report on its cost.\n\n"
+   "Each step names the operands to multiply. They leave the list, and their product joins its end.") {
+  mlx_vector_array operands = to_vector(c, a[1].items, a[1].count);
+  mlx_vector_int path = {NULL};
+  mlx_string report = {NULL};
+  check(c, braze_einsum_path(&path, a[0].text, operands) || braze_einsum_report(&report, a[0].text, operands));
+  PyObject *steps = steps_of(c, path);
+  PyObject *result = c->failed ? NULL : Py_BuildValue("Os", steps, mlx_string_data(report));
+  mlx_vector_int_free(path);
+  mlx_string_free(report);
+  return result;
+}
+
 /* ---- Convolutions ---- */
+
+ROW("convolve(a: array, v: array, /, mode: str = 'full', " TO_ARRAY,
+    "The convolution of two vectors.\n\n"
+    "'full' keeps every overlap, 'valid' only the complete ones, and 'same' as many as the longer vector has elements.",
+    braze_convolve, a[0].array, a[1].array, a[2].text)
 
 #define CONV_DOC(layout) " The input is (N, " layout ", C_in), and the weight (C_out, " layout ", C_in / groups)."
 #define CONV(name, type, more)                                                                                        \

@@ -9,16 +9,10 @@
 #define REDUCTION(name, doc) \
   OP(#name OVER_AXES TO_ARRAY, doc) { return give(c, REDUCE(name)); }
 
-/* With no axis to reduce, these two leave even the dtype alone. */
-#define WIDENING(name, doc)                                                  \
-  OP(#name OVER_AXES TO_ARRAY, doc) {                                        \
-    bool has_axes = a[1].object ? a[1].ints.n > 0 : rank_of(a[0].array) > 0; \
-    return give(c, has_axes ? REDUCE(name) : a[0].array);                    \
-  }
-
-WIDENING(sum, "The sum over the given axes, or over all.")
-WIDENING(prod, "The product over the given axes, or over all.")
+REDUCTION(sum, "The sum over the given axes, or over all.")
+REDUCTION(prod, "The product over the given axes, or over all.")
 REDUCTION(mean, "The mean over the given axes, or over all.")
+REDUCTION(median, "The median over the given axes, or over all.")
 REDUCTION(max, "The largest element over the given axes, or over all.")
 REDUCTION(min, "The smallest element over the given axes, or over all.")
 REDUCTION(all, "Whether no element is zero, over the given axes or over all.")
@@ -30,16 +24,9 @@ OP("minmax" OVER_AXES TO_PAIR, "The results of min and of max.") {
   return give_pair(c, lowest, REDUCE(max));
 }
 
-OP("median" OVER_AXES TO_ARRAY, "The median over the given axes, or over all.") {
-  Ints axes = axes_or_all(c, a[1], a[0].array);
-  return give(c, CALL(mlx_median, a[0].array, SPREAD(axes), a[2].flag));
-}
-
 OP("count_nonzero(a: array, /, axis: Ints | None = None, *, keepdims: bool = False, " STREAM ") -> array",
    "How many elements are not zero, over the given axes or over all.") {
-  Ints axes = axes_or_all(c, a[1], a[0].array);
-  return give(c, CALL(mlx_sum_axes, CALL(mlx_not_equal, a[0].array, own_array(c, mlx_array_new_bool(false))),
-                      SPREAD(axes), a[2].flag));
+  return give(c, REDUCE(count_nonzero));
 }
 
 #define DISPERSION(name, doc)                                                                                     \
@@ -58,19 +45,13 @@ OP("softmax(a: array, /, axis: Ints | None = None, *, precise: bool = False, " S
   return give(c, CALL(mlx_softmax_axes, a[0].array, SPREAD(a[1].ints), a[2].flag));
 }
 
-typedef int Finder(mlx_array *res, mlx_array x, int axis, bool keepdims, mlx_stream stream);
-
-static PyObject *give_position(Call *c, Finder *find, const Arg *a) {
-  if (a[1].object) return give(c, CALL(find, a[0].array, a[1].integer, a[2].flag));
-  mlx_array position = CALL(find, CALL(mlx_flatten, a[0].array, 0, -1), 0, false);
-  if (!a[2].flag) return give(c, position);
-  Ints ones = one_for_each(c, INTS(1), (size_t)rank_of(a[0].array), "the shape");
-  return give(c, CALL(mlx_reshape, position, SPREAD(ones)));
-}
+#define ALONG_OR_FLAT(name, ...)                                                \
+  (a[1].object ? CALL(mlx_##name##_axis, a[0].array, a[1].integer, __VA_ARGS__) \
+               : CALL(mlx_##name, a[0].array, __VA_ARGS__))
 
 #define POSITION(name, doc)                                                                                \
   OP(#name "(a: array, /, axis: int | None = None, keepdims: bool = False, " TO_ARRAY, doc " NaN wins.") { \
-    return give_position(c, braze_##name##_axis, a);                                                       \
+    return give(c, ALONG_OR_FLAT(name, a[2].flag));                                                        \
   }
 
 POSITION(argmax, "The position of the first largest element along an axis, or in the flattened array.")
@@ -78,22 +59,17 @@ POSITION(argmin, "The position of the first smallest element along an axis, or i
 
 /* ---- Scans ---- */
 
-typedef int Scan(mlx_array *res, mlx_array x, int axis, bool reverse, bool inclusive, mlx_stream stream);
-
-static PyObject *scan(Call *c, const Arg *a, Scan *function, mlx_array x) {
-  if (!a[1].object) x = CALL(mlx_flatten, x, 0, -1);
-  return give(c, CALL(function, x, a[1].integer, a[2].flag, a[3].flag));
-}
-
 #define ALONG_AXIS "(a: array, /, axis: int | None = None, *, reverse: bool = False, inclusive: bool = True, "
 #define SCAN_DOC(what) "The running " what " along an axis, or over the flattened array."
 
-#define SCAN(name, what) \
-  OP(#name ALONG_AXIS STREAM ") -> array", SCAN_DOC(what)) { return scan(c, a, mlx_##name, a[0].array); }
-#define TYPED_SCAN(name, what)                                                                          \
-  OP(#name ALONG_AXIS "dtype: Dtype | None = None, " STREAM ") -> array",                               \
-     SCAN_DOC(what) " The input is first converted to `dtype`.") {                                      \
-    return scan(c, a, mlx_##name, a[4].object ? CALL(mlx_astype, a[0].array, a[4].dtype) : a[0].array); \
+#define SCAN(name, what)                                       \
+  OP(#name ALONG_AXIS STREAM ") -> array", SCAN_DOC(what)) {   \
+    return give(c, ALONG_OR_FLAT(name, a[2].flag, a[3].flag)); \
+  }
+#define TYPED_SCAN(name, what)                                                       \
+  OP(#name ALONG_AXIS "dtype: Dtype | None = None, " STREAM ") -> array",            \
+     SCAN_DOC(what) " The input is first converted to `dtype`.") {                   \
+    return give(c, ALONG_OR_FLAT(name, a[2].flag, a[3].flag, optional_dtype(a[4]))); \
   }
 
 TYPED_SCAN(cumsum, "sum")
@@ -101,3 +77,7 @@ TYPED_SCAN(cumprod, "product")
 SCAN(cummax, "maximum")
 SCAN(cummin, "minimum")
 SCAN(logcumsumexp, "logsumexp")
+
+ROW("diff(a: array, /, n: int = 1, axis: int = -1, " TO_ARRAY,
+    "The differences between neighbours along an axis, taken `n` times.", mlx_diff, a[0].array, a[1].integer,
+    a[2].integer)

@@ -35,9 +35,6 @@ AT_LEAST(2)
 AT_LEAST(3)
 
 OP("transpose(a: array, /, axes: Sequence[int] | None = None, " TO_ARRAY, "The axes in the given order, or reversed.") {
-  if (a[1].object && (int)a[1].ints.n != rank_of(a[0].array))
-    return fail(c, PyExc_ValueError, "the order %R does not suit an array of %d axes", a[1].object,
-                rank_of(a[0].array));
   return give(c,
               a[1].object ? CALL(mlx_transpose_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_transpose, a[0].array));
 }
@@ -54,6 +51,10 @@ ROW("moveaxis(a: array, /, source: int, destination: int, " TO_ARRAY, "Move one 
 ROW("swapaxes(a: array, /, axis1: int, axis2: int, " TO_ARRAY, "Exchange two axes.", mlx_swapaxes, a[0].array,
     a[1].integer, a[2].integer)
 
+OP("flip(a: array, /, axis: Ints | None = None, " TO_ARRAY, "Reverse the given axes, or all.") {
+  return give(c, a[1].object ? CALL(mlx_flip_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_flip, a[0].array));
+}
+
 ROW("broadcast_to(a: Operand, /, shape: Sequence[int], " TO_ARRAY,
     "Repeat along new leading axes and axes of extent 1.", mlx_broadcast_to, operand(c, a[0].object), SPREAD(a[1].ints))
 
@@ -65,13 +66,17 @@ OP("broadcast_arrays(*arrays: array, " STREAM ") -> tuple[array, ...]", "The arr
 
 OP("concatenate(arrays: Sequence[array], axis: int | None = 0, " TO_ARRAY,
    "Join arrays along an axis. With None, they are flattened first.") {
-  if (a[1].object && mlx_vector_array_size(a[0].arrays) == 1) return give(c, item_of(c, a[0].arrays, 0));
   return give(c,
               a[1].object ? CALL(mlx_concatenate_axis, a[0].arrays, a[1].integer) : CALL(mlx_concatenate, a[0].arrays));
 }
 
 ROW("stack(arrays: Sequence[array], axis: int | None = 0, " TO_ARRAY, "Join arrays of one shape along a new axis.",
     mlx_stack_axis, a[0].arrays, a[1].integer)
+
+OP("unstack(x: array, /, *, axis: int = 0, " STREAM ") -> tuple[array, ...]",
+   "The entries of an axis, each as an array without that axis.") {
+  return give_tuple(c, CALL_VECTOR(mlx_unstack_axis, a[0].array, a[1].integer));
+}
 
 OP("split(a: array, /, indices_or_sections: Ints, axis: int = 0, " TO_LIST,
    "Cut along an axis: into that many equal parts, or at those positions.") {

@@ -23,28 +23,37 @@ SELECTION(partition, "kth",
 SELECTION(argpartition, "kth", "The positions that would partition an axis at `kth`.")
 SELECTION(topk, "k", "The `k` largest elements along an axis, in no particular order.")
 
-OP("searchsorted(sorted_sequence: array, values: array, /, side: str = 'left', " TO_ARRAY,
-   "Where each value would go in a sorted vector: on the 'left' or the 'right' of the elements that equal it.") {
-  bool right = !strcmp(a[2].text, "right");
-  if (!right && strcmp(a[2].text, "left") != 0)
-    return fail(c, PyExc_ValueError, "the side must be 'left' or 'right', got %R", a[2].object);
-  return give(c, CALL(braze_searchsorted, a[0].array, a[1].array, right));
-}
+ROW("searchsorted(sorted_sequence: array, values: array, /, side: str = 'left', " TO_ARRAY,
+    "Where each value would go in a sorted vector: on the 'left' or the 'right' of the elements that equal it.",
+    mlx_searchsorted, a[0].array, a[1].array, a[2].text)
 
-/* These two read their argument, to learn the shape of the result. */
-static PyObject *give_found(Call *c, int (*find)(mlx_vector_array *, mlx_array, mlx_stream), mlx_array x) {
+/* For the ops that read their argument, to learn the shape of the result. */
+static mlx_vector_array found_by(Call *c, int (*find)(mlx_vector_array *, mlx_array, mlx_stream), mlx_array x) {
   mlx_vector_array found = {NULL};
   x = own_array(c, detach(c, x)); /* Another thread may assign to the argument. */
   UNLOCKED(find(&found, x, c->stream));
-  return give_tuple(c, own_vector(c, found));
+  return own_vector(c, found);
 }
 
 OP("nonzero(a: array, /, " TO_TUPLE,
    "For each axis, the positions of the elements that are not zero. It evaluates `a`. Not in MLX.") {
-  return give_found(c, braze_nonzero, a[0].array);
+  return give_tuple(c, found_by(c, braze_nonzero, a[0].array));
 }
 
-OP("_unique(a: array, /) -> tuple[array, ...]",
-   "The distinct values, their first positions, the inverse and the counts.") {
-  return give_found(c, braze_unique, a[0].array);
+OP("unique(a: array, /, size: int | None = None, return_index: bool = False, return_inverse: bool = False, "
+   "return_counts: bool = False, fill_value: Operand | None = None, *, " STREAM ") -> Any",
+   "The distinct elements in ascending order, or a tuple of those and of what else is asked for.\n\n"
+   "That is each one's first position in the flattened array, each element's place among them, and each one's count. "
+   "With a `size`, the largest are dropped, or entries of `fill_value` (by default the smallest) and count 0 are "
+   "added, "
+   "and every NaN is distinct. Without one, which MLX does not allow, `a` is evaluated and all NaNs count as one.") {
+  mlx_array x = a[0].array, fill = operand_like(c, a[5].object, dtype_of(x));
+  mlx_vector_array all =
+      a[1].object ? CALL_VECTOR(braze_unique_sized, x, a[1].integer, fill) : found_by(c, braze_unique, x);
+  mlx_array wanted[4] = {item_of(c, all, 0)};
+  size_t count = 1;
+  for (size_t i = 1; i < 4; i++)
+    if (a[1 + i].flag) wanted[count++] = item_of(c, all, i);
+  if (count == 1 || c->failed) return give(c, wanted[0]);
+  return give_tuple(c, own_vector(c, mlx_vector_array_new_data(wanted, count)));
 }
