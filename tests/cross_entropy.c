@@ -30,8 +30,9 @@ TEST(large_logits_lose_nothing) {
 }
 
 TEST(a_confident_prediction_keeps_its_small_loss_and_gradient) {
-  EXPECT_NEAR(times(CALL(closure(loss_of_class_0), F32("[40, 0, 0]")), exp(40)), MLX_FLOAT32, "2", 3e-6);
-  EXPECT_NEAR(times(slope_for_class_0("[40, 0, 0]"), exp(40)), MLX_FLOAT32, "[-2, 1, 1]", 3e-6);
+  EXPECT_NEAR(times(CALL(closure(loss_of_class_0), F32("[40, 0, 0]")), exp(40)), MLX_FLOAT32, "2", 3e-7);
+  EXPECT_NEAR(times(slope_for_class_0("[40, 0, 0]"), exp(40)), MLX_FLOAT32, "[-2, 1, 1]", 3e-7);
+  EXPECT_F32(slope_for_class_0("[200, 0]"), "[0, 0]");
 }
 
 TEST(masked_classes_count_for_nothing) {

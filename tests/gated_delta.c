@@ -76,7 +76,7 @@ static size_t graph_size(int steps) {
   return lines;
 }
 
-TEST(the_graph_does_not_grow_with_the_tokens) { CHECK_EQUAL(graph_size(300), graph_size(3)); }
+TEST(the_graph_does_not_grow_with_the_tokens) { CHECK_EQUAL(graph_size(300), graph_size(30)); }
 
 TEST(bad_shapes_are_named) {
   Sample x = sample(MLX_FLOAT32, 3, false);
@@ -102,5 +102,5 @@ static mlx_array both_results(const mlx_array *x) {
   ANY(2, steps, 1, 2), WITHIN(-1, 1, 2, steps, 1, 2), ANY(2, steps, 2, 3), WITHIN(0, 1, 2, steps, 2), \
       WITHIN(0, 1, 2, steps, 2), ANY(2, 2, 3, 2), MASK(2, steps)
 
-USE(gated_delta_step, both_results(x), INPUTS(1))
-USE(gated_delta_update, both_results(x), INPUTS(3))
+USE(gated_delta_unrolled, both_results(x), INPUTS(2))
+USE(gated_delta_scanned, both_results(x), INPUTS(17))

@@ -1,4 +1,5 @@
 /* The products that read quantized or gathered matrices, against float64 matmul. */
+#include "braze/layers.h"
 #include "support/quantized.h"
 
 #include <sys/mman.h>
@@ -223,6 +224,53 @@ TEST(qqmm_rounds_both_factors) {
   EXPECT_HOST(OP(mlx_qqmm, x, plain, NO_ARRAY, FORMAT(&f), NO_ARRAY, NO_ARRAY), want, 1e-5);
 }
 
+static mlx_array matrix_at(mlx_array batch, int index) { return OP(mlx_take_axis, batch, scalar(MLX_INT32, index), 0); }
+
+TEST(each_gathered_matrix_has_its_own_global_scale) {
+  const Format f = {"nvfp4", 4, 16};
+  /* The largest codes and scales, whose product is beyond float16 until the global scale meets it. */
+  Arrays w = quantized(random_array(MLX_FLOAT32, SHAPE(3, 5, 64), 2000, 2688), &f);
+  mlx_array values = array_of(decoded(w, &f)), chosen = I32("[2, 0, -2, 2]");
+  FOR_EACH(dtype, single_and_half) {
+    mlx_array x = random_array(*dtype, SHAPE(2, 64), 0.5, 1), global[] = {F32("[1, 2, 0.25]"), F32("3")};
+    FOR_EACH(scale, global) {
+      mlx_array scaled = times(MUL(values, OP(mlx_reshape, *scale, INTS(-1, 1, 1))), 1.0 / 2688);
+      mlx_array want = OP(mlx_astype, OP(mlx_matmul, x, OP(mlx_swapaxes, scaled, -1, -2)), *dtype);
+      double tolerance = 1e-6 + epsilon_of(*dtype);
+      EXPECT_CLOSE(OP(braze_gather_qmm, x, STORED(w), NO_ARRAY, NO_ARRAY, true, FORMAT(&f), *scale, false), want,
+                   tolerance);
+      want = OP(mlx_take_axis, want, chosen, 0);
+      EXPECT_CLOSE(OP(braze_gather_qmm, x, STORED(w), NO_ARRAY, chosen, true, FORMAT(&f), *scale, false), want,
+                   tolerance);
+      EXPECT_CLOSE(OP(braze_gather_qmm, matrix_at(x, 1), STORED(w), NO_ARRAY, chosen, true, FORMAT(&f), *scale, false),
+                   matrix_at(OP(mlx_swapaxes, want, 0, 1), 1), tolerance);
+    }
+  }
+  mlx_array out = NO_ARRAY;
+  FAILS("global scale|(3)|(2)", braze_gather_qmm(&out, counting(MLX_FLOAT32, SHAPE(1, 64)), STORED(w), NO_ARRAY, chosen,
+                                                 true, FORMAT(&f), F32("[1, 2]"), false, test_stream));
+}
+
+TEST(gather_qqmm_is_qqmm_of_the_chosen_matrices) {
+  mlx_array x = random_array(MLX_FLOAT32, SHAPE(2, 3, 64), -1, 1),
+            plain = random_array(MLX_FLOAT32, SHAPE(3, 5, 64), -1, 1);
+  const struct {
+    const char *mode;
+    mlx_array scale;
+  } kinds[] = {{"mxfp4", NO_ARRAY}, {"mxfp8", NO_ARRAY}, {"nvfp4", NO_ARRAY}, {"nvfp4", F32("1.5")}};
+  FOR_EACH(k, kinds) {
+    describe("%s", k->mode);
+    Arrays w = OPS(mlx_quantize, plain, USUAL, USUAL, k->mode, k->scale);
+    mlx_array want =
+        OP(mlx_qqmm, matrix_at(x, 1), matrix_at(plain, 2), NO_ARRAY, USUAL, USUAL, k->mode, k->scale, k->scale);
+    for (int packed = 0; packed < 2; packed++) {
+      mlx_array got = OP(mlx_gather_qqmm, x, packed ? w.at[0] : plain, packed ? w.at[1] : NO_ARRAY, I32("[0, 1]"),
+                         I32("[0, 2]"), USUAL, USUAL, k->mode, k->scale, k->scale, false);
+      EXPECT_CLOSE(matrix_at(got, 1), want, 1e-5);
+    }
+  }
+}
+
 /* ---- For the transforms ---- */
 
 #define DOUBLE(x) OP(mlx_astype, x, MLX_FLOAT64)
@@ -235,6 +283,19 @@ SINGLE_USE(gather_qmm,
            DOUBLE(OP(mlx_gather_qmm, needing(x[4], SINGLE(x[0])), x[1], SINGLE(x[2]), SINGLE(x[3]), NO_ARRAY, x[4],
                      false, TWO_BITS, false)),
            SMALL(2, 1, 3), WORDS(2, 3, 2), SMALL(2, 3, 1), SMALL(2, 3, 1), WHOLE(0, 2, 3, 2))
+
+static mlx_array with_global_scales(const mlx_array *x) {
+  mlx_array scales = OP(mlx_astype, I32("[[80], [90]]"), MLX_UINT8);
+  return OP(braze_gather_qmm, needing(x[2], needing(x[3], SINGLE(x[0]))), x[1], OP(mlx_tile, scales, INTS(3, 1, 1)),
+            NO_ARRAY, NO_ARRAY, x[2], true, USUAL, USUAL, "nvfp4", SINGLE(x[3]), false);
+}
+
+SINGLE_USE(gather_qmm_with_global_scales, DOUBLE(with_global_scales(x)), ANY(1, 16), WORDS(3, 2, 2), WHOLE(0, 3, 2),
+           POSITIVE(3))
+USE(gather_qqmm,
+    OP(mlx_gather_qqmm, needing(x[2], SINGLE(x[0])), SINGLE(x[1]), NO_ARRAY, NO_ARRAY, x[2], USUAL, USUAL, "mxfp4",
+       NO_ARRAY, NO_ARRAY, false),
+    WHOLE(-9, 9, 1, 32), WHOLE(-9, 9, 3, 2, 32), WHOLE(0, 3, 2))
 SINGLE_USE(gather_mm,
            DOUBLE(OP(mlx_gather_mm, needing(x[2], needing(x[3], SINGLE(x[0]))), SINGLE(x[1]), x[2], x[3], false)),
            WITHIN(-1, 1, 2, 2, 2, 3), WITHIN(-1, 1, 3, 3, 2), WHOLE(0, 4, 2), WHOLE(0, 3, 3, 1))

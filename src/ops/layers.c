@@ -112,8 +112,17 @@ Node *bz_sliding_window_attention(Scope *s, Node *q, Node *k, Node *v, float sca
 
 /* ---- Cross-entropy ---- */
 
-/* The loss is log(1 + odds), for the odds against the target. Neither that nor its derivative subtracts nearly equal
- * numbers, as logsumexp less the target's logit does when the logits are large or the prediction is confident. */
+/* The sum of exp(x - peak) over every class but the target. An infinite peak would give inf - inf, so it shifts by 0.
+ */
+static Node *weight_of_rivals(Scope *s, Node *x, Node *peak, Node *targets) {
+  Node *zero = bz_scalar_like(s, x, 0), *classes = bz_iota_like(s, x, -1);
+  Node *is_target = bz_equal(s, classes, bz_take_along_axis(s, classes, targets, -1)); /* Negative ones too. */
+  Node *weights = bz_exp(s, bz_sub(s, x, bz_where(s, bz_isfinite(s, peak), peak, zero)));
+  return bz_sum(s, bz_where(s, is_target, zero, weights), INTS(-1), KEEP_DIMS);
+}
+
+/* Logsumexp less the target's logit would cancel, as would its derivative, where the logits are large or the prediction
+ * is confident. So logits are measured from their peak, and a target near it has the loss log1p(odds against it). */
 Node *bz_cross_entropy(Scope *s, Node *logits, Node *targets) {
   bool suits = targets->rank == logits->rank - 1;
   for (int axis = 0; suits && axis < targets->rank; axis++) suits = bz_dim(s, targets, axis) == bz_dim(s, logits, axis);
@@ -123,16 +132,12 @@ Node *bz_cross_entropy(Scope *s, Node *logits, Node *targets) {
   if (!bz_is_float(logits->dtype) || !bz_is_integer(targets->dtype))
     return bz_fail(s, "needs float logits and integer targets, got %s and %s", bz_dtype_name(logits->dtype),
                    bz_dtype_name(targets->dtype));
-  Node *x = bz_to_wide_float(s, logits), *zero = bz_scalar_like(s, x, 0), *classes = bz_iota_like(s, x, -1);
-  /* Looking a target up among the classes checks its range. */
-  Node *is_target = bz_equal(s, classes, bz_take_along_axis(s, classes, bz_expand_dims(s, targets, INTS(-1)), -1));
-  Node *chosen = bz_sum(s, bz_where(s, is_target, x, zero), INTS(-1), KEEP_DIMS);
-  Node *others = bz_where(s, is_target, bz_scalar_like(s, x, -INFINITY), x);
-  Node *peak = bz_stop_gradient(s, bz_max(s, others, INTS(-1), KEEP_DIMS));
-  Node *shift = bz_where(s, bz_isfinite(s, peak), peak, zero);
-  Node *total = bz_sum(s, bz_exp(s, bz_sub(s, others, shift)), INTS(-1), KEEP_DIMS);
-  /* With no rival, the peak makes the odds 0. The logarithm of the total, also 0, would make the gradient NaN. */
-  total = bz_where(s, bz_isneginf(s, peak), bz_scalar_like(s, x, 1), total);
-  Node *log_odds = bz_add(s, bz_sub(s, peak, chosen), bz_log(s, total));
-  return bz_astype(s, bz_squeeze(s, bz_logaddexp(s, log_odds, zero), INTS(-1)), BZ_F32);
+  Node *x = bz_to_wide_float(s, logits), *column = bz_expand_dims(s, targets, INTS(-1));
+  Node *peak = bz_stop_gradient(s, bz_max(s, x, INTS(-1), KEEP_DIMS));
+  Node *gap = bz_sub(s, peak, bz_take_along_axis(s, x, column, -1)), *rivals = weight_of_rivals(s, x, peak, column);
+  Node *is_near = bz_less(s, gap, bz_scalar_like(s, x, 1));
+  /* Odds that overflowed would make the gradient NaN, even where they are not chosen. */
+  Node *odds = bz_mul(s, rivals, bz_exp(s, bz_where(s, is_near, gap, bz_scalar_like(s, x, 0))));
+  Node *far_loss = bz_add(s, gap, bz_log(s, bz_add(s, rivals, bz_exp(s, bz_neg(s, gap)))));
+  return bz_astype(s, bz_squeeze(s, bz_where(s, is_near, bz_log1p(s, odds), far_loss), INTS(-1)), BZ_F32);
 }

@@ -67,12 +67,21 @@ static Nodes sequences(Scope *s, GatedDelta in, Dtype dtype) {
   return list;
 }
 
-/* A model takes one step for each token that it generates. Without a loop there is no body to trace and to plan. */
-static Nodes single_step(Scope *s, Function *body, Node *state, Nodes slices) {
-  for (int i = 0; i < slices.n; i++) slices.v[i] = bz_squeeze(s, slices.v[i], INTS(0));
-  Nodes results = bz_call(s, body, bz_join(s, NODES(state), slices));
-  if (results.n) results.v[1] = bz_expand_dims(s, results.v[1], INTS(0));
-  return results;
+/* A scan's body is traced and planned for each call, which a few steps do not repay. */
+enum { MOST_UNROLLED_STEPS = 16 };
+
+/* Gives what the scan would. */
+static Nodes unrolled(Scope *s, Function *body, Node *state, Nodes slices, int steps) {
+  Nodes outputs = bz_nodes(s, steps), inputs = bz_join(s, NODES(state), slices);
+  for (int t = 0; t < outputs.n && !bz_failed(s); t++) {
+    for (int i = 0; i < slices.n; i++)
+      inputs.v[QUERY + i] = bz_squeeze(s, bz_slice_axis(s, slices.v[i], 0, t, t + 1), INTS(0));
+    Nodes results = bz_call(s, body, inputs);
+    if (!results.n) return NO_NODES;
+    inputs.v[STATE] = results.v[0];
+    outputs.v[t] = results.v[1];
+  }
+  return bz_failed(s) ? NO_NODES : bz_join(s, NODES(inputs.v[STATE], bz_stack(s, outputs, 0)), NO_NODES);
 }
 
 Nodes bz_gated_delta_update(Scope *s, GatedDelta in) {
@@ -80,10 +89,12 @@ Nodes bz_gated_delta_update(Scope *s, GatedDelta in) {
   if (bz_failed(s)) return NO_NODES;
   Dtype dtype = bz_inexact_of(bz_promote(in.queries->dtype, in.keys->dtype)), wide = bz_wide(dtype);
   Node *state = bz_full(s, bz_ints(&state_shape), in.state ? in.state : bz_scalar(s, wide, 0), wide);
+  in.values = bz_astype(s, in.values, dtype); /* As in MLX. The gates and beta keep their precision. */
   Function body = {.call = step};
   Nodes slices = sequences(s, in, wide);
-  Nodes results = bz_dim(s, in.values, TIME) == 1 ? single_step(s, &body, state, slices)
-                                                  : bz_scan_loop(s, &body, NODES(state), slices, -1, false);
+  int steps = bz_dim(s, in.values, TIME);
+  Nodes results = steps > 0 && steps <= MOST_UNROLLED_STEPS ? unrolled(s, &body, state, slices, steps)
+                                                            : bz_scan_loop(s, &body, NODES(state), slices, -1, false);
   if (!results.n) return NO_NODES;
   return bz_join(s, NODES(bz_astype(s, bz_swapaxes(s, results.v[1], BATCH, TIME), dtype), results.v[0]), NO_NODES);
 }

@@ -120,8 +120,8 @@ def test_running_out_of_memory_is_an_exception():
         lambda x: mx.fast.gated_delta_update(x, x, x, x, x, mask=True),
     ],
 )
-def test_ops_that_are_written_in_python_refuse_what_is_not_an_array(call):
-    with pytest.raises(TypeError, match="expected an array"):
+def test_ops_refuse_what_is_not_an_array(call):
+    with pytest.raises(TypeError, match="must be array"):
         call(mx.ones(8))
 
 

@@ -34,6 +34,13 @@ ROW("qqmm(x: array, w: array, scales: array | None = None, " FORMAT(
     "x @ w.T with both sides quantized. `w` is quantized here unless it comes with its scales.", mlx_qqmm, a[0].array,
     a[1].array, a[2].array, FORMAT_AT(3), a[6].array, a[7].array)
 
+ROW("gather_qqmm(x: array, w: array, /, scales: array | None = None, lhs_indices: array | None = None, "
+    "rhs_indices: array | None = None, " FORMAT(
+        "nvfp4") "global_scale_x: array | None = None, "
+                 "global_scale_w: array | None = None, *, sorted_indices: bool = False, " STREAM ") -> array",
+    "As qqmm, for the matrices that the indices choose, as in gather_mm.", mlx_gather_qqmm, a[0].array, a[1].array,
+    a[2].array, a[3].array, a[4].array, FORMAT_AT(5), a[8].array, a[9].array, a[10].flag)
+
 ROW("to_fp8(x: array, " TO_ARRAY, "The nearest E4M3 floats, as uint8.", mlx_to_fp8, a[0].array)
 ROW("from_fp8(x: array, dtype: Dtype = bfloat16, " TO_ARRAY, "The values of E4M3 floats that are held as uint8.",
     mlx_from_fp8, a[0].array, a[1].dtype)
