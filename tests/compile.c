@@ -97,11 +97,11 @@ TEST(erase_drops_one_id_and_clear_drops_all) {
   mlx_closure f = compiled_as(adding(&adder), 1, 0), g = compiled_as(adding(&adder), 2, 0),
               h = compiled(adding(&adder));
   CHECK_EQUAL(calls_in_two(f, &adder) + calls_in_two(g, &adder) + calls_in_two(h, &adder), 3);
-  OK(mlx_detail_compile_erase(1));
-  OK(mlx_detail_compile_erase(999));
+  OK(mlx_detail_compile_erase(compile_cache(), 1));
+  OK(mlx_detail_compile_erase(compile_cache(), 999));
   CHECK_EQUAL(calls_in_two(f, &adder), 1);
   CHECK_EQUAL(calls_in_two(g, &adder) + calls_in_two(h, &adder), 0);
-  OK(mlx_detail_compile_clear_cache());
+  OK(mlx_detail_compile_clear_cache(compile_cache()));
   CHECK_EQUAL(calls_in_two(f, &adder) + calls_in_two(g, &adder) + calls_in_two(h, &adder), 3);
 }
 
@@ -109,7 +109,7 @@ TEST(a_lazy_result_outlives_its_entry) {
   mlx_closure f = compiled(closure(softmax_by_hand));
   mlx_array result = CALL(f, F32("[3, 3]"));
   DROP(f);
-  OK(mlx_detail_compile_clear_cache());
+  OK(mlx_detail_compile_clear_cache(compile_cache()));
   EXPECT_F32(result, "[0.5, 0.5]");
 }
 

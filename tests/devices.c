@@ -18,7 +18,7 @@ static int index_of(mlx_stream stream) {
 TEST(the_version_is_the_contracts) {
   mlx_string version = mlx_string_new();
   OK(mlx_version(&version));
-  CHECK_TEXT(mlx_string_data(OWN(version)), "0.31.2");
+  CHECK_TEXT(mlx_string_data(OWN(version)), "0.32.5");
 }
 
 CPU_TEST(a_device_has_a_type_and_an_index) {

@@ -108,12 +108,12 @@ typedef struct {
   mlx_array x;
 } Slow;
 
-static void read_after_interlude(void *descriptor, char *data, size_t count, size_t offset) {
+static size_t read_after_interlude(void *descriptor, char *data, size_t count, size_t offset) {
   Slow *slow = descriptor;
   void (*interlude)(void *) = slow->interlude;
   slow->interlude = NULL;
   if (interlude) interlude(slow);
-  memory_calls.read_at_offset(slow, data, count, offset);
+  return memory_calls.read_at_offset(slow, data, count, offset);
 }
 
 /* Its `x` is a lazy [0, 1], whose first reading runs the interlude. */

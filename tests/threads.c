@@ -55,7 +55,7 @@ static void call_with_many_shapes(int number, void *f) {
   for (int i = 0; i < 200; i++) {
     int n = 1 + i % 7;
     EXPECT_SAME(CALL((mlx_closure){f}, counting(MLX_FLOAT32, SHAPE(n))), times(counting(MLX_FLOAT32, SHAPE(n)), 2));
-    if (number == 0 && i % 20 == 0) OK(mlx_detail_compile_clear_cache());
+    if (number == 0 && i % 20 == 0) OK(mlx_detail_compile_clear_cache(compile_cache()));
   }
 }
 
@@ -68,7 +68,7 @@ enum { SHARED_ID = 77 };
 
 /* Erases its own entry in the middle of being traced. */
 static mlx_array erasing(const mlx_array *x) {
-  OK(mlx_detail_compile_erase(SHARED_ID));
+  OK(mlx_detail_compile_erase(compile_cache(), SHARED_ID));
   return sum_of_squares(x);
 }
 
@@ -79,7 +79,7 @@ static void call_and_erase(int number, void *f) {
     mlx_array y = CALL(own, I32("[1, 2, 3]"));
     if (i % 2) OK(mlx_async_eval(VECTOR(y)));
     DROP(own);
-    if (number == 0) OK(mlx_detail_compile_erase(SHARED_ID));
+    if (number == 0) OK(mlx_detail_compile_erase(compile_cache(), SHARED_ID));
     CHECK_EQUAL(item_of(y), 14);
   }
 }

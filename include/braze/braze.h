@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "braze/control.h"
+#include "braze/error.h"
 #include "braze/export.h"
 #include "braze/host.h"
 #include "braze/io.h"

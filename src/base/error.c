@@ -2,26 +2,32 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void destroy(Object *error) { free(error); }
 
 /* Its first reference is never dropped. */
-static Error no_memory = {{1, NULL}, "[braze] out of memory"};
+static Error no_memory = {
+    {1, NULL}, ERROR_MEMORY, sizeof "braze" - 1, sizeof "out of memory" - 1, "[braze] out of memory"};
 
-Error *bz_error_from(const char *file, int line, const char *tag, const char *format, va_list arguments) {
+Error *bz_error_from(ErrorKind kind, const char *file, int line, const char *tag, const char *format,
+                     va_list arguments) {
   Error *error = malloc(sizeof *error);
   if (!error) return bz_ref(&no_memory);
   bz_object_init(&error->object, destroy);
   char cause[800];
   vsnprintf(cause, sizeof cause, format, arguments);
+  error->kind = kind;
+  error->tag_size = (int)strnlen(tag, 60);
+  error->cause_size = (int)strlen(cause);
   snprintf(error->text, sizeof error->text, "[%.60s] %s at %.100s:%d", tag, cause, file, line);
   return error;
 }
 
-Error *bz_error_at(const char *file, int line, const char *tag, const char *format, ...) {
+Error *bz_error_at(ErrorKind kind, const char *file, int line, const char *tag, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  Error *error = bz_error_from(file, line, tag, format, arguments);
+  Error *error = bz_error_from(kind, file, line, tag, format, arguments);
   va_end(arguments);
   return error;
 }

@@ -34,11 +34,15 @@ typedef struct {
   int index;
 } Stream;
 
+static inline Stream bz_arg_stream(Scope *s, mlx_stream stream) {
+  const Stream *slot = bz_slot(s, stream.ctx, "mlx_stream");
+  return slot ? *slot : (Stream){0};
+}
+
 /* Starts an op. */
 static inline Scope bz_enter(const char *name, mlx_stream stream) {
   Scope s = bz_scope(name);
-  const Stream *slot = bz_slot(&s, stream.ctx, "mlx_stream");
-  s.on_gpu = slot && slot->device.type == MLX_GPU;
+  s.on_gpu = bz_arg_stream(&s, stream).device.type == MLX_GPU;
   return s;
 }
 

@@ -42,7 +42,7 @@ static int set_closure(const char *name, const char *type, void *res, void *sour
   return bz_leave_object(&s, res, bz_ref(bz_arg_object(&s, source, type)));
 }
 
-static int free_closure(void *ctx) {
+int bz_free_object_slot(void *ctx) {
   void *object = bz_object_in(ctx);
   free(ctx);
   bz_unref(object);
@@ -52,7 +52,7 @@ static int free_closure(void *ctx) {
 #define HANDLE(Type, make, set, release)                                                    \
   Type make(void) { return (Type){NULL}; }                                                  \
   int set(Type *cls, const Type src) { return set_closure(__func__, #Type, cls, src.ctx); } \
-  int release(Type cls) { return free_closure(cls.ctx); }
+  int release(Type cls) { return bz_free_object_slot(cls.ctx); }
 
 HANDLE(mlx_closure, mlx_closure_new, mlx_closure_set, mlx_closure_free)
 HANDLE(mlx_closure_kwargs, mlx_closure_kwargs_new, mlx_closure_kwargs_set, mlx_closure_kwargs_free)

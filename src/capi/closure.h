@@ -25,3 +25,5 @@ static inline Function *bz_arg_function(Scope *s, mlx_closure closure) {
 
 /* Stores `object`, whose reference it takes over, in the closure at `res`, and finishes. */
 int bz_leave_object(Scope *s, void *res, void *object);
+/* Frees a handle's slot, and its reference. Takes null. */
+int bz_free_object_slot(void *ctx);

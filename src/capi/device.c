@@ -108,22 +108,7 @@ int mlx_device_is_available(bool *avail, mlx_device dev) {
   return LEAVE_VALUE(&s, avail, device.index < device_count(device.type));
 }
 
-int mlx_metal_is_available(bool *res) {
-  Scope s = bz_scope(__func__);
-  return LEAVE_VALUE(&s, res, false);
-}
-
 int mlx_cuda_is_available(bool *res) {
   Scope s = bz_scope(__func__);
   return LEAVE_VALUE(&s, res, bz_cuda() != NULL);
 }
-
-/* ---- Metal captures, which have nothing to record ---- */
-
-int mlx_metal_start_capture(const char *path) {
-  Scope s = bz_scope(__func__);
-  bz_require(&s, path, "path");
-  return bz_finish(&s);
-}
-
-int mlx_metal_stop_capture(void) { return 0; }

@@ -26,14 +26,14 @@ static Group world(Scope *s, bool strict, const char *backend) {
     Error *error = bz_mpi_world(&group);
     if (error) bz_fail_with(s, error);
   } else if (strict && launch != LAUNCH_SEVERAL) {
-    bz_fail(s, "there is no group to join: start the program with mpirun");
+    bz_fail_as(s, ERROR_RUNTIME, "there is no group to join: start the program with mpirun");
   }
   if (launch == LAUNCH_SEVERAL && group.size == 1)
-    bz_fail(s,
-            "this process was launched as one of several (%s=%.60s), but cannot join the others. braze has only the "
-            "back end 'mpi': start the program with Open MPI's mpirun, or with srun --mpi=pmix. "
-            "For processes that are meant to work alone, set MLX_WORLD_SIZE=1",
-            sign, getenv(sign));
+    bz_fail_as(s, ERROR_RUNTIME,
+               "this process was launched as one of several (%s=%.60s), but cannot join the others. braze has only the "
+               "back end 'mpi': start the program with Open MPI's mpirun, or with srun --mpi=pmix. "
+               "For processes that are meant to work alone, set MLX_WORLD_SIZE=1",
+               sign, getenv(sign));
   return group;
 }
 
@@ -78,7 +78,7 @@ int mlx_distributed_group_size(mlx_distributed_group group) { return read_group(
 int mlx_distributed_group_split(mlx_distributed_group *res, mlx_distributed_group group, int color, int key) {
   Scope s = bz_scope("split");
   Group whole = arg_group(&s, group), part = GROUP_OF_ONE;
-  if (whole.size == 1) bz_fail(&s, "cannot split a group of one");
+  if (whole.size == 1) bz_fail_as(&s, ERROR_RUNTIME, "cannot split a group of one");
   if (color < 0) bz_fail(&s, "the color cannot be negative, got %d", color);
   if (bz_require(&s, res, "result")) {
     bz_synchronize(); /* Splitting is a collective, and must follow those that are queued. */

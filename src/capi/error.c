@@ -1,4 +1,6 @@
 /* The process-wide error handler. */
+#include "braze/error.h"
+
 #include "base/lock.h"
 #include "capi/call.h"
 
@@ -16,6 +18,11 @@ typedef struct {
 } Handler;
 
 static Handler installed; /* Guarded by LOCK_HOST. */
+static _Thread_local braze_error latest;
+
+_Static_assert((int)ERROR_RUNTIME == BRAZE_ERROR_RUNTIME, "the kinds are numbered alike");
+
+braze_error braze_last_error(void) { return latest; }
 
 static void destroy_owner(Object *object) {
   Owner owner = *(Owner *)object;
@@ -40,6 +47,8 @@ static void call_handler(const char *message) {
 int bz_report(Error *error) {
   char message[sizeof error->text];
   memcpy(message, error->text, sizeof message);
+  braze_span op = {sizeof "[" - 1, error->tag_size};
+  latest = (braze_error){(braze_error_kind)error->kind, op, {op.size + (int)sizeof "[] " - 1, error->cause_size}};
   bz_unref(error);
   call_handler(message);
   return 1;
@@ -50,7 +59,7 @@ void mlx_set_error_handler(mlx_error_handler_func handler, void *data, void (*dt
   if (dtor) {
     owner = malloc(sizeof *owner);
     if (!owner) {
-      bz_report(bz_error(__func__, "out of memory"));
+      bz_report(bz_no_memory(__func__));
       return;
     }
     *owner = (Owner){.data = data, .dtor = dtor};
@@ -70,6 +79,7 @@ void _mlx_error(const char *file, const int line, const char *fmt, ...) {
   va_start(arguments, fmt);
   if (fmt) vsnprintf(message, TEXT_ROOM, fmt, arguments);
   va_end(arguments);
+  latest = (braze_error){BRAZE_ERROR_RUNTIME, .cause = {0, (int)strlen(message)}};
   snprintf(message + strlen(message), PLACE_ROOM, " at %s:%d", file ? file : "?", line);
   call_handler(message);
 }

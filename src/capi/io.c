@@ -18,7 +18,7 @@ static void destroy_channel(Object *object) {
 static Channel *new_channel(const char *name, void *descriptor, mlx_io_vtable calls) {
   Channel *channel = malloc(sizeof *channel);
   if (!channel) {
-    bz_report(bz_error(name, "out of memory"));
+    bz_report(bz_no_memory(name));
     return NULL;
   }
   *channel = (Channel){.descriptor = descriptor, .calls = calls};

@@ -78,5 +78,5 @@ int mlx_string_free(mlx_string str) {
 /* The version of MLX whose behaviour braze follows. */
 int mlx_version(mlx_string *str) {
   Scope s = bz_scope(__func__);
-  return bz_leave_text(&s, str, "0.31.2");
+  return bz_leave_text(&s, str, "0.32.5");
 }

@@ -143,14 +143,27 @@ int mlx_detail_compile(mlx_closure *res, const mlx_closure fun, uintptr_t fun_id
   return bz_leave_object(&s, res, f ? bz_compile_as(&s, f, fun_id, shapeless, key) : NULL);
 }
 
-int mlx_detail_compile_erase(uintptr_t fun_id) {
-  bz_compile_erase(fun_id);
-  return 0;
+mlx_compile_cache mlx_compile_cache_new(void) { return (mlx_compile_cache){NULL}; }
+int mlx_compile_cache_free(mlx_compile_cache cache) { return 0; }
+
+/* There is one cache, so a handle has nothing to hold and need only not be empty. */
+int mlx_detail_compile_cache(mlx_compile_cache *res) {
+  static char the_cache;
+  Scope s = bz_scope(__func__);
+  if (bz_require(&s, res, "result")) res->ctx = &the_cache;
+  return bz_finish(&s);
 }
 
-int mlx_detail_compile_clear_cache(void) {
-  bz_compile_clear();
-  return 0;
+int mlx_detail_compile_erase(const mlx_compile_cache cache, uintptr_t fun_id) {
+  Scope s = bz_scope(__func__);
+  if (bz_slot(&s, cache.ctx, "mlx_compile_cache")) bz_compile_erase(fun_id);
+  return bz_finish(&s);
+}
+
+int mlx_detail_compile_clear_cache(const mlx_compile_cache cache) {
+  Scope s = bz_scope(__func__);
+  if (bz_slot(&s, cache.ctx, "mlx_compile_cache")) bz_compile_clear();
+  return bz_finish(&s);
 }
 
 int mlx_set_compile_mode(mlx_compile_mode mode) {

@@ -86,9 +86,18 @@ const ItemKind bz_array_items = {"mlx_vector_array", sizeof(Node *), sizeof(mlx_
                                  import_array,       copy_array,     drop_array};
 
 static void copy_int(Scope *s, void *item, const void *from) { *(int *)item = *(const int *)from; }
-static void drop_int(void *item) {}
+static void drop_nothing(void *item) {}
 
-const ItemKind bz_int_items = {"mlx_vector_int", sizeof(int), sizeof(int), copy_int, copy_int, drop_int};
+const ItemKind bz_int_items = {"mlx_vector_int", sizeof(int), sizeof(int), copy_int, copy_int, drop_nothing};
+
+static void import_stream(Scope *s, void *item, const void *from) {
+  *(Stream *)item = bz_arg_stream(s, *(const mlx_stream *)from);
+}
+
+static void copy_stream(Scope *s, void *item, const void *from) { *(Stream *)item = *(const Stream *)from; }
+
+const ItemKind bz_stream_items = {"mlx_vector_stream", sizeof(Stream), sizeof(mlx_stream),
+                                  import_stream,       copy_stream,    drop_nothing};
 
 static void copy_text(Scope *s, void *item, const void *from) {
   const String *text = from;

@@ -1,4 +1,4 @@
-/* The growing list behind all four kinds of vector handle, and behind maps. */
+/* The growing list behind every kind of vector handle, and behind maps. */
 #pragma once
 
 #include "capi/call.h"
@@ -16,7 +16,7 @@ typedef struct {
   void (*drop)(void *item);
 } ItemKind;
 
-extern const ItemKind bz_array_items, bz_int_items;
+extern const ItemKind bz_array_items, bz_int_items, bz_stream_items;
 /* Both hold a String from malloc. The host's form is a C string for the first, and a String for the second. */
 extern const ItemKind bz_string_items, bz_text_items;
 

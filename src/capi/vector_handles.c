@@ -1,4 +1,4 @@
-/* The entry points of the four kinds of vector. A handle's slot holds a Vector. */
+/* The entry points of every kind of vector. A handle's slot holds a Vector. */
 #include "braze/io.h"
 #include "capi/vector.h"
 
@@ -53,7 +53,7 @@ static void *item_at(Scope *s, const ItemKind *kind, void *ctx, size_t index) {
   Vector *vector = bz_arg_vector(s, kind, ctx);
   if (!vector) return NULL;
   if (index < (size_t)vector->count) return bz_item(vector, kind, (int)index);
-  bz_fail(s, "index %zu is out of range for a vector of %d items", index, vector->count);
+  bz_fail_as(s, ERROR_INDEX, "index %zu is out of range for a vector of %d items", index, vector->count);
   return NULL;
 }
 
@@ -119,6 +119,18 @@ int mlx_vector_int_get(int *res, const mlx_vector_int vec, size_t idx) {
   Scope s = bz_scope(__func__);
   const int *item = item_at(&s, &bz_int_items, vec.ctx, idx);
   return LEAVE_VALUE(&s, res, item ? *item : 0);
+}
+
+/* ---- Vectors of streams ---- */
+
+VECTOR_HANDLE(mlx_vector_stream, bz_stream_items, const mlx_stream, const mlx_stream *)
+
+int mlx_vector_stream_get(mlx_stream *res, const mlx_vector_stream vec, size_t idx) {
+  Scope s = bz_scope(__func__);
+  const Stream *item = item_at(&s, &bz_stream_items, vec.ctx, idx);
+  Stream stream = item ? *item : (Stream){0};
+  bz_exchange(&s, res, &stream, sizeof stream);
+  return bz_finish(&s);
 }
 
 /* ---- Vectors of strings ---- */

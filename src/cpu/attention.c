@@ -91,7 +91,5 @@ Error *bz_run_attention(const Invocation *run) {
   }
   double work = (double)(a.heads * (a.queries + 1)) * (double)a.keys * (double)(a.features + a.value_features);
   int threads = work < PARALLEL_WORK ? 1 : bz_thread_count();
-  return (a.queries <= FEW_QUERIES ? bz_attend_few : bz_attend_many)(&a, threads)
-             ? NULL
-             : bz_error("attention", "out of memory");
+  return (a.queries <= FEW_QUERIES ? bz_attend_few : bz_attend_many)(&a, threads) ? NULL : bz_no_memory("attention");
 }

@@ -139,12 +139,12 @@ Error *bz_run_convolve(const Invocation *run) {
     memset(out.data, 0, bytes);
     return NULL;
   }
-  if (bz_product(w.shape) > MOST_WEIGHTS) return bz_error("convolve", "out of memory");
+  if (bz_product(w.shape) > MOST_WEIGHTS) return bz_no_memory("convolve");
   int64_t spacings[CONV_AXES];
   describe_channels(&conv, x, w, y, c->groups);
   choose_tiles(&conv, run->isa);
   describe_axes(&conv, spacings, x, w, y, c);
   if (leaves_gaps(&conv, spacings)) memset(out.data, 0, bytes);
   if (run_phases(conv, spacings, 0, c->finds_weights ? bz_conv_weights : bz_conv_output)) return NULL;
-  return bz_error("convolve", "out of memory");
+  return bz_no_memory("convolve");
 }

@@ -157,5 +157,5 @@ Error *bz_run_fft(const Invocation *run) {
   if (plan) job.band.factors = factors_for(f, plan);
   bool done = plan && run_job(&job);
   bz_unref(plan);
-  return done ? NULL : bz_error("fft", "out of memory for a transform of length %d", f.length);
+  return done ? NULL : bz_error_of(ERROR_MEMORY, "fft", "out of memory for a transform of length %d", f.length);
 }

@@ -41,7 +41,7 @@ Error *bz_run_threefry(const Invocation *run) {
   Draw draw = {.count = bz_ceil_div(bytes, 4)};
   /* A draw that ends within a word is made elsewhere, and cut short. */
   Buffer *whole_words = bytes % 4 ? bz_scratch_new((size_t)draw.count * 4) : NULL;
-  if (bytes % 4 && !whole_words) return bz_error("random_bits", "out of memory");
+  if (bytes % 4 && !whole_words) return bz_no_memory("random_bits");
   for (int64_t i = 0; i < bz_product(batch); i++) {
     const uint32_t *key = (const uint32_t *)keys.data + bz_offset_of(batch, keys.strides, i);
     draw.key[0] = key[0];

@@ -204,7 +204,8 @@ static Error *launch_in_jobs(const Kernel *kernel, char *const *slots, char *on_
 
   Buffer *buffer = NULL;
   size_t bytes = (size_t)(threads * launch.thread_bytes);
-  if (bytes > STACK_BYTES && !(buffer = bz_scratch_new(bytes))) return bz_error("eval", "out of memory for a kernel");
+  if (bytes > STACK_BYTES && !(buffer = bz_scratch_new(bytes)))
+    return bz_error_of(ERROR_MEMORY, "eval", "out of memory for a kernel");
   launch.memory = buffer ? buffer->data : on_stack;
   bz_parallel_for(threads, bz_ceil_div(launch.job_count, launch.jobs_per_task), run_task, &launch);
   bz_unref(buffer);

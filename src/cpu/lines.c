@@ -84,7 +84,7 @@ Error *bz_for_each_line(const Invocation *run, LineVisitor visitor) {
   int64_t tasks = bz_ceil_div(l.count, l.share);
   int threads = tasks > 1 ? (int)MIN(bz_thread_count(), tasks) : 1;
   if (visitor.scratch_bytes && !(l.scratch = bz_scratch_new((size_t)threads * visitor.scratch_bytes)))
-    return bz_error("eval", "out of memory");
+    return bz_no_memory("eval");
   bz_parallel_for(threads, tasks, visit_share, &l);
   bz_unref(l.scratch);
   return NULL;

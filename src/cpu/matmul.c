@@ -131,7 +131,7 @@ Error *bz_run_matmul(const Invocation *run) {
   batch.memory_each =
       batch.turned_bytes + (bz_is_thin(p) ? bz_thin_memory : bz_gemm_memory)(p, batch.sharing.threads_each);
   Buffer *memory = bz_scratch_new(batch.memory_each * (size_t)batch.sharing.workers);
-  if (!memory) return bz_error("matmul", "out of memory");
+  if (!memory) return bz_no_memory("matmul");
   batch.memory = memory->data;
   bz_parallel_for(batch.sharing.workers, bz_ceil_div(batch.count, batch.sharing.per_task), run_share, &batch);
   bz_unref(memory);

@@ -71,8 +71,8 @@ static Error *check_indices(const Batch *b, int64_t items) {
   for (int64_t i = 0; b->how.gathered && i < 2 * items; i++) {
     int64_t index = source_of(b, (int)(i % 2), i / 2), count = matrices_on(b, (int)(i % 2));
     if (index < 0 || index >= count)
-      return bz_error("gather_mm", "index %lld is out of range for a batch of %lld matrices", (long long)index,
-                      (long long)count);
+      return bz_error_of(ERROR_INDEX, "gather_mm", "index %lld is out of range for a batch of %lld matrices",
+                         (long long)index, (long long)count);
   }
   return NULL;
 }
@@ -167,7 +167,7 @@ static Linear describe(const Batch *b, Isa isa) {
   return l;
 }
 
-static Error *no_memory(void) { return bz_error("matmul", "out of memory"); }
+static Error *no_memory(void) { return bz_no_memory("matmul"); }
 
 static Error *run_batch(Batch *b, Isa isa) {
   int64_t items = bz_product(batch_of(b->y)), strides[3][BZ_MAX_RANK];

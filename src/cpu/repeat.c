@@ -104,7 +104,7 @@ static void move_on(Repetition steps, int64_t count) {
 static Error *repeat_parts(Repeater r, const Plan *body, Isa isa) {
   Buffer *memory = bz_scratch_new((size_t)(r.block_bytes + r.workspace_bytes) + (size_t)r.part_count * sizeof(Part) +
                                   (size_t)r.operand_count * 2 * sizeof(Cursor));
-  if (!memory) return bz_error("eval", "out of memory for a kernel");
+  if (!memory) return bz_error_of(ERROR_MEMORY, "eval", "out of memory for a kernel");
   r.block = memory->data;
   r.workspace = r.block + r.block_bytes;
   r.parts = (Part *)(r.workspace + r.workspace_bytes);

@@ -8,7 +8,7 @@ static Error *multiply(const Product *p) {
   int threads = (double)p->rows * (double)p->columns * (double)p->depth < PARALLEL_WORK ? 1 : bz_thread_count();
   bool few_rows = bz_is_thin(p);
   Buffer *memory = bz_scratch_new((few_rows ? bz_thin_memory : bz_gemm_memory)(p, threads));
-  if (!memory) return bz_error("segmented_mm", "out of memory");
+  if (!memory) return bz_no_memory("segmented_mm");
   (few_rows ? bz_thin : bz_gemm)(p, threads, memory->data);
   bz_unref(memory);
   return NULL;

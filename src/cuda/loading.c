@@ -42,7 +42,7 @@ static void load_one(void *context, int64_t task, int worker) {
 Error *bz_load_offloads(const Plan *plan) {
   Backlog backlog = {.plan = plan};
   if (!bz_arena_try(&backlog.arena, NULL, list_backlog, &backlog))
-    backlog.error = bz_error("eval", "out of memory");
+    backlog.error = bz_no_memory("eval");
   else if (backlog.modules.n)
     bz_parallel_for(bz_exit_has_begun() ? 1 : bz_thread_count(), backlog.modules.n, load_one, &backlog);
   bz_arena_free(&backlog.arena);

@@ -94,7 +94,8 @@ static Error *take_from_driver(GpuAddress *result, size_t rounded, size_t size) 
     status = bz_driver.allocate(result, rounded, bz_driver.stream);
   }
   bz_leave_gpu();
-  if (status == STATUS_OUT_OF_MEMORY) return bz_error("eval", "out of memory: the GPU cannot allocate %zu bytes", size);
+  if (status == STATUS_OUT_OF_MEMORY)
+    return bz_error_of(ERROR_MEMORY, "eval", "out of memory: the GPU cannot allocate %zu bytes", size);
   return bz_gpu_error(status, "allocate");
 }
 

@@ -117,8 +117,8 @@ static int64_t matrices_on(const Call *call, int side) { return bz_product(batch
 
 /* Failures are numbered by the result's matrix, and then by side, so the least is the one that the CPU would name. */
 static Error *explain(const Call *call, uint32_t failure, uint64_t index) {
-  return bz_error("gather_mm", "index %lld is out of range for a batch of %lld matrices", (long long)index,
-                  (long long)matrices_on(call, (int)(failure % SIDES)));
+  return bz_error_of(ERROR_INDEX, "gather_mm", "index %lld is out of range for a batch of %lld matrices",
+                     (long long)index, (long long)matrices_on(call, (int)(failure % SIDES)));
 }
 
 /* The element's part of an array whose leading axes, `batch`, broadcast to the result's. */

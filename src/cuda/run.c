@@ -117,7 +117,7 @@ static Error *capture(const Stretch *s, Handle *replay) {
   const Driver *d = &bz_driver;
   Capture c = {.stretch = s, .error = bz_gpu_error(d->begin_capture(d->capture_stream, CAPTURE_RELAXED), "capture")};
   if (c.error) return c.error;
-  if (!bz_arena_try(&c.arena, NULL, issue_in_order, &c)) c.error = bz_error("eval", "out of memory");
+  if (!bz_arena_try(&c.arena, NULL, issue_in_order, &c)) c.error = bz_no_memory("eval");
   bz_arena_free(&c.arena);
   Handle graph = NULL;
   Status status = d->end_capture(d->capture_stream, &graph);

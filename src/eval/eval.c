@@ -107,7 +107,7 @@ static void publish_tuple(Eval *e, const Result *results) {
   if (made < count) {
     while (made) bz_release(leaves[--made]);
     free(leaves);
-    e->errors[results->entry] = bz_error("eval", "out of memory");
+    e->errors[results->entry] = bz_no_memory("eval");
     return;
   }
   for (const Node *gone = entry->node->abandoned; gone; gone = gone->abandoned) {
@@ -173,7 +173,7 @@ static bool any_failed(const Eval *e) {
 static Error *compute(Eval *e, Stop stop) {
   Request request = {&e->tape, e->roles, bz_cpu_backend(), .accelerator = e->tape.on_gpu ? bz_cuda() : NULL};
   e->plan = bz_plan_for(request, &e->arena);
-  Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_error("eval", "out of memory");
+  Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_no_memory("eval");
   if (error) {
     publish(e, false);
     return error;
@@ -216,7 +216,7 @@ Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void)) {
   Eval e = {.arena = bz_arena_in(memory, sizeof memory), .is_queued = published != NULL};
   FloatMode hosts = bz_float_mode();
   if (hosts != bz_tamed(hosts)) bz_set_float_mode(bz_tamed(hosts));
-  Error *error = !claim(&e, outputs) ? bz_error("eval", "out of memory")
+  Error *error = !claim(&e, outputs) ? bz_no_memory("eval")
                  : e.work.abandon    ? compute_guarded(&e, stop)
                                      : compute(&e, stop);
   if (hosts != bz_tamed(hosts)) bz_set_float_mode(hosts);
@@ -235,8 +235,8 @@ bool bz_check_concrete(Scope *s, Nodes outputs) {
   for (int i = 0; i < outputs.n; i++)
     if (outputs.v[i]->flags & NODE_ABSTRACT) /* Python clients recognise the start of this text. */
       bz_fail_with(
-          s, bz_error(
-                 "eval",
+          s, bz_error_of(
+                 ERROR_ARGUMENT, "eval",
                  "Attempting to eval an array during function transformations: %s, this array of shape %s has no value",
                  outputs.v[i]->flags & NODE_SYMBOLIC
                      ? "since it depends on a placeholder, or on the arguments of a branch or a loop"

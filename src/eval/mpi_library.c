@@ -172,7 +172,7 @@ Error *bz_mpi_world(Group *group) {
 
 static Error *split(Group group, int color, int key, Group *part) {
   Shared *fresh = calloc(1, sizeof *fresh);
-  if (!fresh) return bz_error("split", "out of memory");
+  if (!fresh) return bz_no_memory("split");
   int code = bz_mpi.Comm_split(bz_mpi.Comm_f2c(group.handle), color, key, &fresh->communicator);
   if (code) {
     free(fresh);

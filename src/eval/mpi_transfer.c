@@ -78,10 +78,11 @@ static Error *collective(const Transfer *t, void *communicator, int (*run)(const
   int64_t mine[] = {what, -what, t->count, -t->count, shape, -shape}, most[COUNT(mine)];
   int code = bz_mpi.Allreduce(mine, most, COUNT(mine), bz_mpi.types[BZ_I64], bz_mpi.op_max, communicator);
   if (!code && memcmp(mine, most, sizeof mine) != 0)
-    return bz_error(op,
-                    "rank %d gave %" PRId64 " items of %s, but another rank is at a different op, shape or dtype: all "
-                    "must evaluate the same collectives in the same order",
-                    t->group.rank, t->count, bz_dtype_name(t->dtype));
+    return bz_error_of(ERROR_ARGUMENT, op,
+                       "rank %d gave %" PRId64
+                       " items of %s, but another rank is at a different op, shape or dtype: all "
+                       "must evaluate the same collectives in the same order",
+                       t->group.rank, t->count, bz_dtype_name(t->dtype));
   return bz_mpi_error(op, code ? code : run(t, communicator));
 }
 
@@ -120,8 +121,8 @@ static Error *reject(const Transfer *t, void *communicator, Header sent) {
   Buffer *waste = bz_buffer_new((size_t)piece_at(0, bytes));
   if (waste) receive_bytes(t, communicator, waste->data, bytes, false);
   bz_unref(waste);
-  return bz_error("recv", "expected %" PRId64 " items of %s, but rank %d sent %" PRId64 " of %s", t->count,
-                  bz_dtype_name(t->dtype), t->peer, sent.count, bz_dtype_name((Dtype)sent.dtype));
+  return bz_error_of(ERROR_ARGUMENT, "recv", "expected %" PRId64 " items of %s, but rank %d sent %" PRId64 " of %s",
+                     t->count, bz_dtype_name(t->dtype), t->peer, sent.count, bz_dtype_name((Dtype)sent.dtype));
 }
 
 static Error *receive_array(const Transfer *t, void *communicator) {

@@ -94,7 +94,8 @@ void bz_exporter_add(Scope *s, Exporter *e, Function *f, Call call) {
   if (bz_tracing()) bz_fail(s, "cannot export inside a function that is being transformed");
   Signature **end = &e->first;
   for (; *end; end = &(*end)->next)
-    if (bz_accepts(s, *end, call)) bz_fail(s, "the signature %s has been exported already", bz_signature_text(s, *end));
+    if (bz_accepts(s, *end, call))
+      bz_fail_as(s, ERROR_RUNTIME, "the signature %s has been exported already", bz_signature_text(s, *end));
   Store *store = new_store(s);
   if (!store) return;
   *end = bz_capture(&store->scope, f, with_own_keywords(&store->scope, call), e->shapeless);

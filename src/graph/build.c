@@ -84,7 +84,7 @@ static Node *unbound_leaf(Scope *s, Dtype dtype, Ints shape) {
 }
 
 static Node *bind(Scope *s, Node *x, Buffer *buffer) {
-  if (!buffer) return bz_fail(s, "out of memory for an array of shape %s", bz_shape_text(s, x));
+  if (!buffer) return bz_fail_as(s, ERROR_MEMORY, "out of memory for an array of shape %s", bz_shape_text(s, x));
   bz_node_bind(x, buffer, buffer->data, NULL);
   bz_unref(buffer);
   return x;
@@ -169,7 +169,8 @@ bool bz_check_shape(Scope *s, Ints shape) {
 }
 
 int bz_axis(Scope *s, int axis, int rank) {
-  if (axis < -rank || axis >= rank) bz_fail(s, "axis %d is out of range for an array with %d axes", axis, rank);
+  if (axis < -rank || axis >= rank)
+    bz_fail_as(s, ERROR_INDEX, "axis %d is out of range for an array with %d axes", axis, rank);
   if (!bz_check_rank(s, rank)) return 0;
   return axis < 0 ? axis + rank : axis;
 }

@@ -72,8 +72,8 @@ typedef struct {
 /* `bits` is the index, extended to 64 bits. */
 static inline Error *bz_index_error(const char *op, uint64_t bits, Dtype dtype, int axis, int extent, int block) {
   bool negative = bz_is_signed(dtype) && (int64_t)bits < 0;
-  return bz_error(op, "index %s%llu is out of range for axis %d, which has extent %d, and blocks of %d",
-                  negative ? "-" : "", (unsigned long long)(negative ? -bits : bits), axis, extent, block);
+  return bz_error_of(ERROR_INDEX, op, "index %s%llu is out of range for axis %d, which has extent %d, and blocks of %d",
+                     negative ? "-" : "", (unsigned long long)(negative ? -bits : bits), axis, extent, block);
 }
 
 /* ---- Models ---- */

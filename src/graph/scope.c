@@ -39,16 +39,16 @@ Node *bz_fail_with(Scope *s, Error *error) {
   return &poison;
 }
 
-Node *bz_fail_at(Scope *s, const char *file, int line, const char *format, ...) {
+Node *bz_fail_at(Scope *s, ErrorKind kind, const char *file, int line, const char *format, ...) {
   if (s->error) return &poison;
   va_list arguments;
   va_start(arguments, format);
-  s->error = bz_error_from(file, line, s->name, format, arguments);
+  s->error = bz_error_from(kind, file, line, s->name, format, arguments);
   va_end(arguments);
   return &poison;
 }
 
-Node *bz_out_of_memory(Scope *s) { return bz_fail(s, "out of memory"); }
+Node *bz_out_of_memory(Scope *s) { return bz_fail_as(s, ERROR_MEMORY, "out of memory"); }
 
 static Node **next_place(Scope *s) {
   int place = s->owned_count - SCOPE_INLINE_NODES;

@@ -26,8 +26,10 @@ Error *bz_scope_close(Scope *s);
 static inline bool bz_failed(const Scope *s) { return s->error != NULL; }
 
 /* These record an error, unless there is one already, and return the poison node. */
-__attribute__((cold)) Node *bz_fail_at(Scope *s, const char *file, int line, const char *format, ...) BZ_PRINTF(4, 5);
-#define bz_fail(s, ...) bz_fail_at(s, __FILE__, __LINE__, __VA_ARGS__)
+__attribute__((cold)) Node *bz_fail_at(Scope *s, ErrorKind kind, const char *file, int line, const char *format, ...)
+    BZ_PRINTF(5, 6);
+#define bz_fail_as(s, kind, ...) bz_fail_at(s, kind, __FILE__, __LINE__, __VA_ARGS__)
+#define bz_fail(s, ...) bz_fail_as(s, ERROR_ARGUMENT, __VA_ARGS__)
 Node *bz_fail_with(Scope *s, Error *error); /* Takes over the reference. */
 Node *bz_out_of_memory(Scope *s);
 Node *bz_poison(void);

@@ -16,6 +16,10 @@ static inline bool bz_channel_ready(const Channel *c) {
   return bz_channel_good(c) && (!c->calls.is_open || c->calls.is_open(c->descriptor));
 }
 
+static inline bool bz_channel_seek(const Channel *c, int64_t offset, int whence) {
+  return c->calls.seek(c->descriptor, offset, whence) >= 0 && bz_channel_good(c);
+}
+
 static inline const char *bz_channel_label(const Channel *c) {
   const char *label = c->calls.label ? c->calls.label(c->descriptor) : NULL;
   return label ? label : "unnamed stream";

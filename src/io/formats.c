@@ -24,17 +24,18 @@ Nodes bz_arrays_in(Scope *s, Entries entries) {
 }
 
 void bz_check_savable(Scope *s, const Sink *sink, String text) {
-  if (!bz_is_utf8(text)) bz_fail(s, "cannot save %s: %s is not valid UTF-8", sink->label, bz_quoted_text(s, text));
+  if (!bz_is_utf8(text))
+    bz_fail_as(s, ERROR_FILE, "cannot save %s: %s is not valid UTF-8", sink->label, bz_quoted_text(s, text));
 }
 
 void bz_check_savable_name(Scope *s, const Sink *sink, String name) {
   bz_check_savable(s, sink, name);
   if (bz_holds_zero(name))
-    bz_fail(s, "cannot save %s: the name %s holds a zero byte", sink->label, bz_quoted_text(s, name));
+    bz_fail_as(s, ERROR_FILE, "cannot save %s: the name %s holds a zero byte", sink->label, bz_quoted_text(s, name));
 }
 
 void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size) {
   if (size > LARGEST_HEADER)
-    bz_fail(s, "cannot save %s: its header of %" PRIu64 " bytes is over the limit of %d", sink->label, size,
-            LARGEST_HEADER);
+    bz_fail_as(s, ERROR_FILE, "cannot save %s: its header of %" PRIu64 " bytes is over the limit of %d", sink->label,
+               size, LARGEST_HEADER);
 }

@@ -26,8 +26,9 @@ static void write_numbers(Scope *s, Sink *sink, String name, Node *x) {
   uint32_t type = 0;
   while (type < GGUF_VALUE_TYPES && bz_gguf_value_dtype(type) != x->dtype) type++;
   if (type == GGUF_VALUE_TYPES || x->rank > 1)
-    bz_fail(s, "cannot save %s: metadata %s must be bool, integer, float32 or float64 with at most one axis, got %s %s",
-            sink->label, bz_quoted_text(s, name), bz_dtype_name(x->dtype), bz_shape_text(s, x));
+    bz_fail_as(s, ERROR_FILE,
+               "cannot save %s: metadata %s must be bool, integer, float32 or float64 with at most one axis, got %s %s",
+               sink->label, bz_quoted_text(s, name), bz_dtype_name(x->dtype), bz_shape_text(s, x));
   write_type(s, sink, type, x->rank, x->size);
   bz_sink_write_array(s, sink, x);
 }
@@ -50,8 +51,8 @@ static void describe_tensors(Scope *s, Sink *sink, Entries tensors, int64_t alig
     const Node *x = tensors.v[i].array;
     const TensorType *type = bz_gguf_type_for(x->dtype);
     if (!type) {
-      bz_fail(s, "cannot save %s: tensor %s is %s, but GGUF holds only floats and signed integers", sink->label,
-              bz_quoted_text(s, tensors.v[i].name), bz_dtype_name(x->dtype));
+      bz_fail_as(s, ERROR_FILE, "cannot save %s: tensor %s is %s, but GGUF holds only floats and signed integers",
+                 sink->label, bz_quoted_text(s, tensors.v[i].name), bz_dtype_name(x->dtype));
       return;
     }
     write_name(s, sink, tensors.v[i].name);
@@ -60,7 +61,7 @@ static void describe_tensors(Scope *s, Sink *sink, Entries tensors, int64_t alig
     write_number(s, sink, type->id, 4);
     write_number(s, sink, offset, 8);
     if (__builtin_add_overflow(offset, bz_round_up(x->size * bz_itemsize(x->dtype), alignment), &offset))
-      bz_fail(s, "cannot save %s: it would be too large", sink->label);
+      bz_fail_as(s, ERROR_FILE, "cannot save %s: it would be too large", sink->label);
   }
 }
 
@@ -69,8 +70,8 @@ void bz_save_gguf(Scope *s, Sink *sink, Archive archive) {
   if (bz_failed(s)) return;
   int64_t alignment = bz_gguf_alignment(archive.metadata);
   if (!alignment) {
-    bz_fail(s, "cannot save %s: general.alignment is not a uint32 power of two up to %d", sink->label,
-            GGUF_LARGEST_ALIGNMENT);
+    bz_fail_as(s, ERROR_FILE, "cannot save %s: general.alignment is not a uint32 power of two up to %d", sink->label,
+               GGUF_LARGEST_ALIGNMENT);
     return;
   }
   write_number(s, sink, GGUF_MAGIC, 4);

@@ -45,7 +45,7 @@ void bz_save_npz(Scope *s, Sink *sink, Entries arrays, bool compressed) {
     bz_check_savable_name(s, sink, arrays.v[i].name);
     /* A full disk would say so only after the checksum, which for a vast broadcast never ends. */
     if ((uint64_t)arrays.v[i].array->size > bz_most_stored_elements)
-      bz_fail(s, "cannot save %s: it would be too large", sink->label);
+      bz_fail_as(s, ERROR_FILE, "cannot save %s: it would be too large", sink->label);
   }
   bz_eval(s, bz_arrays_in(s, arrays));
   ZipMember *members = bz_alloc(s, (size_t)arrays.n * sizeof *members);

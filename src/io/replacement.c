@@ -14,7 +14,7 @@ enum { MOST_LINKS = 40 };
 void bz_fail_replacement(Scope *s, Replacement *file) {
   if (bz_failed(s)) return;
   file->cause = errno;
-  bz_fail(s, "cannot save %s: %s", bz_quoted(s, file->path), strerror(file->cause));
+  bz_fail_as(s, ERROR_FILE, "cannot save %s: %s", bz_quoted(s, file->path), strerror(file->cause));
 }
 
 static const char *beside(Scope *s, const char *path, const char *name) {

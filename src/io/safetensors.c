@@ -221,9 +221,9 @@ static Bytes header_for(Scope *s, const Sink *sink, Archive archive) {
     int64_t begin = offset;
     bz_check_savable(s, sink, tensor->name);
     if (bz_text_is(tensor->name, metadata_key))
-      bz_fail(s, "cannot save %s: the name '%s' is reserved", sink->label, metadata_key);
+      bz_fail_as(s, ERROR_FILE, "cannot save %s: the name '%s' is reserved", sink->label, metadata_key);
     if (__builtin_add_overflow(begin, tensor->array->size * bz_itemsize(tensor->array->dtype), &offset))
-      bz_fail(s, "cannot save %s: it would be too large", sink->label);
+      bz_fail_as(s, ERROR_FILE, "cannot save %s: it would be too large", sink->label);
     header.members[i] = (Member){tensor->name, tensor->array, begin, offset};
   }
   if (bz_failed(s)) return NO_BYTES;

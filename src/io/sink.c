@@ -31,8 +31,9 @@ Sink bz_file_sink(Scope *s, const char *path, const char *suffix) {
 Sink bz_writer_sink(Scope *s, Channel *writer) {
   if (bz_failed(s)) return (Sink){.label = ""};
   Sink sink = {.label = bz_quoted(s, bz_channel_label(writer)), .writer = writer};
-  if (!writer->calls.write) bz_fail(s, "cannot save %s: a writer needs write", sink.label);
-  if (!bz_channel_ready(writer)) bz_fail(s, "cannot save %s: the writer is closed or has failed", sink.label);
+  if (!writer->calls.write) bz_fail_as(s, ERROR_FILE, "cannot save %s: a writer needs write", sink.label);
+  if (!bz_channel_ready(writer))
+    bz_fail_as(s, ERROR_FILE, "cannot save %s: the writer is closed or has failed", sink.label);
   return sink;
 }
 
@@ -82,10 +83,10 @@ static void write_buffered(Scope *s, Sink *sink, Bytes bytes) {
 void bz_sink_write(Scope *s, Sink *sink, Bytes bytes) {
   if (bz_failed(s) || !bytes.size) return;
   if (sink->writer) {
-    sink->writer->calls.write(sink->writer->descriptor, bytes.data, bytes.size);
-    if (!bz_channel_good(sink->writer))
-      bz_fail(s, "cannot save %s: the writer failed to take %zu bytes at offset %" PRId64, sink->label, bytes.size,
-              sink->written);
+    size_t taken = sink->writer->calls.write(sink->writer->descriptor, bytes.data, bytes.size);
+    if (taken != bytes.size || !bz_channel_good(sink->writer))
+      bz_fail_as(s, ERROR_FILE, "cannot save %s: the writer failed to take %zu bytes at offset %" PRId64, sink->label,
+                 bytes.size, sink->written);
   } else {
     write_buffered(s, sink, bytes);
   }
@@ -98,7 +99,7 @@ static void seek(Scope *s, Sink *sink, int64_t offset) {
 }
 
 void bz_sink_rewrite(Scope *s, Sink *sink, int64_t offset, Bytes bytes) {
-  if (!bz_sink_can_rewrite(sink)) bz_fail(s, "cannot save %s: it cannot seek", sink->label);
+  if (!bz_sink_can_rewrite(sink)) bz_fail_as(s, ERROR_FILE, "cannot save %s: it cannot seek", sink->label);
   flush(s, sink);
   seek(s, sink, offset);
   write_to_file(s, sink, bytes);

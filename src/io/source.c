@@ -12,17 +12,19 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-bool bz_refuse_at(Scope *s, const Source *source, const char *file, int line, const char *format, ...) {
+bool bz_refuse_at(Scope *s, const Source *source, ErrorKind kind, const char *file, int line, const char *format, ...) {
   char cause[sizeof(Error)];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(cause, sizeof cause, format, arguments);
   va_end(arguments);
-  bz_fail_at(s, file, line, "cannot load %s: %s", source->label, cause);
+  bz_fail_at(s, kind, file, line, "cannot load %s: %s", source->label, cause);
   return false;
 }
 
-static bool refuse_for_errno(Scope *s, const Source *source) { return bz_refuse(s, source, "%s", strerror(errno)); }
+static bool refuse_for_errno(Scope *s, const Source *source) {
+  return bz_refuse_as(s, source, errno == ENOENT ? ERROR_NO_SUCH_FILE : ERROR_FILE, "%s", strerror(errno));
+}
 
 /* ---- Opening ---- */
 
@@ -64,10 +66,9 @@ static bool open_reader(Scope *s, Source *source, Channel *reader) {
     return bz_refuse(s, source, "a reader needs tell, seek, read and read_at_offset");
   if (!bz_channel_ready(reader)) return bz_refuse(s, source, "the reader is closed or has failed");
   source->origin = (int64_t)calls->tell(reader->descriptor);
-  calls->seek(reader->descriptor, 0, SEEK_END);
+  bool moved = bz_channel_seek(reader, 0, SEEK_END);
   int64_t end = (int64_t)calls->tell(reader->descriptor);
-  calls->seek(reader->descriptor, source->origin, SEEK_SET);
-  if (source->origin < 0 || end < source->origin || !bz_channel_good(reader))
+  if (!moved || source->origin < 0 || end < source->origin || !bz_channel_seek(reader, source->origin, SEEK_SET))
     return bz_refuse(s, source, "the reader cannot seek");
   source->size = end - source->origin;
   return true;
@@ -122,8 +123,8 @@ static bool refuse_as_changed(Scope *s, const Source *source) {
   return bz_refuse(s, source, "the file has changed since it was opened");
 }
 
-static bool check_reader(Scope *s, const Source *source, int64_t size, int64_t offset) {
-  return bz_channel_good(source->reader) ||
+static bool check_reader(Scope *s, const Source *source, size_t given, int64_t size, int64_t offset) {
+  return (given == (size_t)size && bz_channel_good(source->reader)) ||
          bz_refuse(s, source, "the reader failed to give %" PRId64 " bytes at offset %" PRId64, size, offset);
 }
 
@@ -167,8 +168,8 @@ bool bz_read_next(Scope *s, Source *source, void *to, uint64_t size, const char 
   source->position += (int64_t)size;
   if (source->decoder) return source->decoder->read(s, source->decoder, to, (int64_t)size);
   if (!source->reader) return read_file_ahead(s, source, to, (int64_t)size, offset);
-  source->reader->calls.read(source->reader->descriptor, to, size);
-  return check_reader(s, source, (int64_t)size, offset);
+  size_t given = source->reader->calls.read(source->reader->descriptor, to, size);
+  return check_reader(s, source, given, (int64_t)size, offset);
 }
 
 char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what) {
@@ -179,15 +180,15 @@ char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what) {
 bool bz_skip(Scope *s, Source *source, uint64_t size, const char *what) {
   if (!bz_check_span(s, source, (uint64_t)source->position, size, what)) return false;
   source->position += (int64_t)size;
-  if (!source->reader) return true;
-  source->reader->calls.seek(source->reader->descriptor, source->origin + source->position, SEEK_SET);
-  return bz_channel_good(source->reader) || bz_refuse(s, source, "the reader cannot seek");
+  return !source->reader || bz_channel_seek(source->reader, source->origin + source->position, SEEK_SET) ||
+         bz_refuse(s, source, "the reader cannot seek");
 }
 
 bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t offset) {
   if (bz_failed(s)) return false;
   if (source->decoder) return source->decoder->read(s, source->decoder, to, size);
   if (!source->reader) return read_file_at(s, source, to, size, offset);
-  source->reader->calls.read_at_offset(source->reader->descriptor, to, (size_t)size, (size_t)(source->origin + offset));
-  return check_reader(s, source, size, offset);
+  const Channel *reader = source->reader;
+  size_t given = reader->calls.read_at_offset(reader->descriptor, to, (size_t)size, (size_t)(source->origin + offset));
+  return check_reader(s, source, given, size, offset);
 }

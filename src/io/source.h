@@ -41,8 +41,10 @@ Source *bz_reader_source(Scope *s, Channel *reader);
 Source *bz_member_source(Scope *s, const Source *archive, const char *name, int64_t size, Decoder *decoder);
 
 /* Fails the scope with "cannot load LABEL: " and the cause. Gives false. */
-bool bz_refuse_at(Scope *s, const Source *source, const char *file, int line, const char *format, ...) BZ_PRINTF(5, 6);
-#define bz_refuse(s, source, ...) bz_refuse_at(s, source, __FILE__, __LINE__, __VA_ARGS__)
+bool bz_refuse_at(Scope *s, const Source *source, ErrorKind kind, const char *file, int line, const char *format, ...)
+    BZ_PRINTF(6, 7);
+#define bz_refuse_as(s, source, kind, ...) bz_refuse_at(s, source, kind, __FILE__, __LINE__, __VA_ARGS__)
+#define bz_refuse(s, source, ...) bz_refuse_as(s, source, ERROR_FILE, __VA_ARGS__)
 
 /* The rest do nothing, and give false or null, once the scope has failed. `what` names the bytes: "the header". */
 

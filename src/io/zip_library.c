@@ -33,7 +33,7 @@ static bool load(Scope *s, void *library, const char *need, const char *const *f
   if (function) return true;
   if (errno == ENOMEM) bz_out_of_memory(s);
   const char *cause = dlerror();
-  bz_fail(s, "%s, which cannot be opened: %s", need, bz_printable(s, cause ? cause : ""));
+  bz_fail_as(s, ERROR_FILE, "%s, which cannot be opened: %s", need, bz_printable(s, cause ? cause : ""));
   return false;
 }
 

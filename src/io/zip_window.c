@@ -20,7 +20,7 @@ static bool find_directory(Scope *s, ZipWindow *w) {
   char *tail = bz_alloc(s, (size_t)size);
   if (!bz_read_at(s, w->source, tail, size, skipped)) return false;
   while (at >= 0 && !has_signature(tail + at, "PK\5\6")) at--;
-  if (at < 0) return bz_refuse(s, w->source, "it is not a zip archive, or it is truncated");
+  if (at < 0) return bz_refuse_as(s, w->source, ERROR_ARGUMENT, "it is not a zip archive, or it is truncated");
   bool is_zip64 = at >= END64_BYTES + LOCATOR_BYTES && has_signature(tail + at - LOCATOR_BYTES, "PK\6\7");
   if (is_zip64) at -= END64_BYTES + LOCATOR_BYTES;
   size_t width = is_zip64 ? 8 : 4;

@@ -149,7 +149,8 @@ static zip_int64_t serve_contents(void *contents, void *data, zip_uint64_t size,
 /* ---- The archive ---- */
 
 static void fail_for(Writer *w, zip_error_t *error) {
-  if (!bz_failed(w->s)) bz_fail(w->s, "cannot save %s: %s", w->sink->label, bz_zip_cause(w->s, &w->library, error));
+  if (!bz_failed(w->s))
+    bz_fail_as(w->s, ERROR_FILE, "cannot save %s: %s", w->sink->label, bz_zip_cause(w->s, &w->library, error));
 }
 
 /* libzip would cut a long name short, and marks none as UTF-8 that has a control character other than white space. */
@@ -162,7 +163,8 @@ static void check_name(Writer *w, const char *name) {
   const char *fault = strlen(name) > LONGEST_NAME ? "is longer than 65535 bytes"
                       : has_control && !is_ascii  ? "has both control characters and others beyond ASCII"
                                                   : NULL;
-  if (fault) bz_fail(w->s, "cannot save %s: the name %s %s", w->sink->label, bz_quoted(w->s, name), fault);
+  if (fault)
+    bz_fail_as(w->s, ERROR_FILE, "cannot save %s: the name %s %s", w->sink->label, bz_quoted(w->s, name), fault);
 }
 
 /* The date is fixed, so that the same arrays give the same bytes. */

@@ -200,7 +200,8 @@ static Error *run_batch(Batch *batch, int most_threads) {
   Worker *w = &batch->model;
   if (w->k && batch->recipe->measure) batch->needs = batch->recipe->measure(w);
   if (batch->needs.work > INT_MAX)
-    return bz_error(batch->recipe->name, "a %d by %d matrix is too large for LAPACK's 32-bit integers", w->m, w->n);
+    return bz_error_of(ERROR_ARGUMENT, batch->recipe->name,
+                       "a %d by %d matrix is too large for LAPACK's 32-bit integers", w->m, w->n);
   w->lwork = (int)batch->needs.work;
   w->lrwork = (int)batch->needs.rwork;
   w->liwork = (int)batch->needs.iwork;
@@ -208,7 +209,9 @@ static Error *run_batch(Batch *batch, int most_threads) {
   int threads = (int)MIN(MIN(bz_thread_count(), most_threads), tasks);
   int64_t bytes = threads * place_scratch(w, batch->needs, NULL) + CACHE_LINE;
   Buffer *scratch = bz_buffer_new((size_t)bytes);
-  if (!scratch) return bz_error(batch->recipe->name, "out of memory: cannot allocate %lld bytes", (long long)bytes);
+  if (!scratch)
+    return bz_error_of(ERROR_MEMORY, batch->recipe->name, "out of memory: cannot allocate %lld bytes",
+                       (long long)bytes);
   batch->scratch = scratch->data;
   Error *no_room = bz_check_room_for_calling(batch->recipe->name, &threads);
   if (!no_room) bz_parallel_for(threads, tasks, run_task, batch);

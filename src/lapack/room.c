@@ -50,8 +50,9 @@ static int room_for_its_threads(void) {
 Error *bz_check_room_for_loading(const char *op) {
   int needed = CODE + room_for_its_threads();
   if (!is_capped() || has_room(needed)) return NULL;
-  return bz_error(op, "out of memory: loading LAPACK needs %d MiB of address space, or %d with OPENBLAS_NUM_THREADS=1",
-                  needed, CODE + room_for_a_thread());
+  return bz_error_of(ERROR_MEMORY, op,
+                     "out of memory: loading LAPACK needs %d MiB of address space, or %d with OPENBLAS_NUM_THREADS=1",
+                     needed, CODE + room_for_a_thread());
 }
 
 Error *bz_check_room_for_calling(const char *op, int *callers) {
@@ -59,5 +60,6 @@ Error *bz_check_room_for_calling(const char *op, int *callers) {
   if (*callers > 1 && can_map(*callers * (room_for_a_thread() + HEAP) + room_for_its_threads())) return NULL;
   *callers = MIN(*callers, 1);
   if (has_room(room_for_a_thread())) return NULL;
-  return bz_error(op, "out of memory: calling LAPACK needs %d MiB of address space", room_for_a_thread());
+  return bz_error_of(ERROR_MEMORY, op, "out of memory: calling LAPACK needs %d MiB of address space",
+                     room_for_a_thread());
 }

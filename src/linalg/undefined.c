@@ -23,7 +23,7 @@ static void refuse_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 
 static Error *refuse_perform(const Performance *work) {
   *work->out.data = false;
-  return *work->in[0].data ? bz_error("vjp", "%s", explanations[ATTR(Obstacle, work)]) : NULL;
+  return *work->in[0].data ? bz_error_of(ERROR_ARGUMENT, "vjp", "%s", explanations[ATTR(Obstacle, work)]) : NULL;
 }
 
 static Node *any_of(Scope *s, Node *x) { return bz_any(s, bz_ravel(s, x), INTS(0), DROP_DIMS); }

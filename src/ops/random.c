@@ -87,8 +87,9 @@ Node *bz_interpolate(Scope *s, Node *low, Node *high, Node *u) {
 }
 
 static bool check_narrow_float(Scope *s, Dtype dtype) {
-  if (!bz_is_float(dtype) || dtype == BZ_F64)
-    bz_fail(s, "draws float32, float16 or bfloat16, not %s", bz_dtype_name(dtype));
+  if (!bz_is_float(dtype) || dtype == BZ_F64) /* As in MLX, float64 is unsupported rather than wrong. */
+    bz_fail_as(s, dtype == BZ_F64 ? ERROR_RUNTIME : ERROR_ARGUMENT, "draws float32, float16 or bfloat16, not %s",
+               bz_dtype_name(dtype));
   return !bz_failed(s);
 }
 

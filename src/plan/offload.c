@@ -34,7 +34,7 @@ static void mark_slots(const Run *run, const Plan *plan) {
 Error *bz_begin_offloads(Run *run, const Plan *plan, Arena *scratch) {
   run->addresses = ARENA_NEW(scratch, GpuAddress, plan->slots.n);
   run->sides = ARENA_NEW(scratch, uint8_t, plan->slots.n);
-  if (!run->addresses || !run->sides) return bz_error("eval", "out of memory");
+  if (!run->addresses || !run->sides) return bz_no_memory("eval");
   mark_slots(run, plan);
   Error *error = plan->accelerator->load(plan);
   for (int i = 0; i < plan->slots.n && !error; i++) {

@@ -22,7 +22,7 @@ static int64_t start_of(const Slot *slice, const Tape *tape) {
 }
 
 static Error *no_memory(int64_t bytes) {
-  return bz_error("eval", "out of memory: cannot allocate %lld bytes", (long long)bytes);
+  return bz_error_of(ERROR_MEMORY, "eval", "out of memory: cannot allocate %lld bytes", (long long)bytes);
 }
 
 static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
@@ -61,7 +61,7 @@ static Error *fetch_inputs(const Run *run, const Plan *plan) {
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch) {
   *run =
       (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), .stopped = false};
-  if (!run->data || !run->buffers) return bz_error("eval", "out of memory");
+  if (!run->data || !run->buffers) return bz_no_memory("eval");
   if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
     return no_memory(plan->temporary_bytes);
   if (plan->reserve_bytes >= SMALLEST_RESERVE)

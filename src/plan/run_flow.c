@@ -182,7 +182,8 @@ Error *bz_run_flow(const Backend *backend, const FlowCall *call, char *const *sl
   _Alignas(ALIGNMENT) char on_stack[1024];
   Buffer *buffer = NULL;
   if (bytes > sizeof on_stack && !(buffer = bz_buffer_new(bytes)))
-    return bz_error("eval", "out of memory: cannot allocate %zu bytes for the body of a branch or a loop", bytes);
+    return bz_error_of(ERROR_MEMORY, "eval",
+                       "out of memory: cannot allocate %zu bytes for the body of a branch or a loop", bytes);
   f.memory = buffer ? buffer->data : on_stack;
   Error *error = run_frame(&f);
   bz_unref(buffer);

@@ -168,6 +168,7 @@ const Kind array_kinds[] = {
      .size = sizeof(mlx_array)},
     {"mlx_vector_array", VECTORS, make_vector, drop_vector_array, use_vector_value, .item = "mlx_array",
      .size = sizeof(mlx_vector_array)},
+    {"mlx_stream[]", "cpu||cpu,empty|null|endless", .item = "mlx_stream"},
     {"mlx_array[]", "f32 2||f32,empty|null|endless", .item = "mlx_array"},
     {"mlx_vector_array[]", "f32 2||f32,empty|null|endless", .item = "mlx_vector_array"},
     {0},

@@ -71,6 +71,29 @@ static mlx_distributed_group new_group(void) {
   return group;
 }
 
+static mlx_vector_stream new_streams(const char *sample) {
+  mlx_stream stream = mlx_default_cpu_stream_new();
+  mlx_vector_stream vector = mlx_vector_stream_new_data(&stream, *sample != 0);
+  mlx_stream_free(stream);
+  return vector;
+}
+
+static mlx_stream_thread_local new_thread_local(void) {
+  mlx_device device = mlx_device_new_type(MLX_CPU, 0);
+  mlx_stream_thread_local local = mlx_stream_thread_local_new(device);
+  mlx_device_free(device);
+  return local;
+}
+
+static mlx_compile_cache new_cache(void) {
+  mlx_compile_cache cache = mlx_compile_cache_new();
+  mlx_detail_compile_cache(&cache);
+  return cache;
+}
+
+HANDLE(vector_stream, new_streams(sample))
+HANDLE(stream_thread_local, new_thread_local())
+HANDLE(compile_cache, new_cache())
 HANDLE(device, mlx_device_new_type(is(sample, "cpu") ? MLX_CPU : MLX_GPU, is(sample, "last gpu") ? INT32_MAX : 0))
 HANDLE(stream, is(sample, "cpu") ? mlx_default_cpu_stream_new() : mlx_default_gpu_stream_new())
 HANDLE(device_info, new_device_info())
@@ -87,18 +110,13 @@ HANDLE(fast_cuda_kernel, (mlx_fast_cuda_kernel){0})
 
 static bool is_good(void *file) { return !ferror(file) && !feof(file); }
 static size_t tell(void *file) { return (size_t)ftell(file); }
-static void seek(void *file, int64_t offset, int whence) { fseek(file, offset, whence); }
-static void put(void *file, const char *data, size_t n) { fwrite(data, 1, n, file); }
+static int seek(void *file, int64_t offset, int whence) { return fseek(file, offset, whence); }
+static size_t put(void *file, const char *data, size_t n) { return fwrite(data, 1, n, file); }
+static size_t get(void *file, char *data, size_t n) { return fread(data, 1, n, file); }
 static void close_file(void *file) { fclose(file); }
 
-static void get(void *file, char *data, size_t n) {
-  size_t got = fread(data, 1, n, file);
-  memset(data + got, 0, n - got);
-}
-
-static void get_at(void *file, char *data, size_t n, size_t offset) {
-  seek(file, (int64_t)offset, SEEK_SET);
-  get(file, data, n);
+static size_t get_at(void *file, char *data, size_t n, size_t offset) {
+  return seek(file, (int64_t)offset, SEEK_SET) < 0 ? 0 : get(file, data, n);
 }
 
 static mlx_io_vtable table_for(const char *sample) {
@@ -183,6 +201,9 @@ const Kind handle_kinds[] = {
     KIND(map_string_to_string_iterator, "text|", NULL),
     KIND(device, "cpu|gpu|last gpu", NULL),
     KIND(stream, "cpu|gpu", NULL),
+    KIND(vector_stream, "cpu|", NULL),
+    KIND(stream_thread_local, "cpu", NULL),
+    KIND(compile_cache, "current", NULL),
     KIND(device_info, "cpu", NULL),
     KIND(distributed_group, "alone", NULL),
     KIND(node_namer, "new", NULL),

@@ -55,7 +55,7 @@ void run_and_forget(void *(*work)(void *), void *context) {
   pthread_t thread;
   if (pthread_create(&thread, NULL, work, context) != 0) abort();
   pthread_join(thread, NULL);
-  mlx_detail_compile_clear_cache();
+  mlx_detail_compile_clear_cache(compile_cache());
   mlx_clear_cache();
 }
 

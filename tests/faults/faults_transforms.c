@@ -19,7 +19,7 @@ PROGRAM(a_function_with_constants_and_draws_is_compiled_and_erased, FLOATS(3)) {
   mlx_closure f = GET(mlx_closure, mlx_detail_compile, closure_with(with_constants_and_draws, NULL), 7, false,
                       (uint64_t[]){1, 2}, 2);
   Arrays results = joined(apply(f, x), apply(f, x));
-  OK(mlx_detail_compile_erase(7));
+  OK(mlx_detail_compile_erase(compile_cache(), 7));
   return results;
 }
 

@@ -87,32 +87,36 @@ static size_t tell(void *memory) { return ((Memory *)memory)->position; }
 static const char *label(void *memory) { return "memory"; }
 static void count_free(void *memory) { ((Memory *)memory)->frees++; }
 
-static void seek(void *memory, int64_t offset, int whence) {
+static int seek(void *memory, int64_t offset, int whence) {
   Memory *m = memory;
   m->position = (whence == SEEK_SET ? 0 : whence == SEEK_CUR ? m->position : m->size) + (size_t)offset;
+  return 0;
 }
 
-static void copy_out(Memory *m, char *data, size_t n, size_t offset) {
+static size_t copy_out(Memory *m, char *data, size_t n, size_t offset) {
   m->failed |= offset + n > m->size || offset + n > m->limit;
   if (!m->failed) memcpy(data, m->data + offset, n);
+  return m->failed ? 0 : n;
 }
 
-static void read_next(void *memory, char *data, size_t n) {
-  copy_out(memory, data, n, tell(memory));
+static size_t read_next(void *memory, char *data, size_t n) {
+  n = copy_out(memory, data, n, tell(memory));
   seek(memory, (int64_t)n, SEEK_CUR);
+  return n;
 }
 
-static void read_at_offset(void *memory, char *data, size_t n, size_t offset) {
+static size_t read_at_offset(void *memory, char *data, size_t n, size_t offset) {
   ((Memory *)memory)->reads_at_offsets++;
-  copy_out(memory, data, n, offset);
+  return copy_out(memory, data, n, offset);
 }
 
-static void append(void *memory, const char *data, size_t n) {
+static size_t append(void *memory, const char *data, size_t n) {
   Memory *m = memory;
   m->failed |= m->size + n > m->limit;
-  if (m->failed) return;
+  if (m->failed) return 0;
   memcpy(m->data + m->size, data, n);
   m->size += n;
+  return n;
 }
 
 const mlx_io_vtable memory_calls = {is_open, good, tell, seek, read_next, read_at_offset, append, label, count_free};

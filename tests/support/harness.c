@@ -215,7 +215,7 @@ static void reset_library(void) {
   OK(braze_set_isa(first_isa));
   OK(braze_set_threads(first_threads));
   OK(mlx_enable_compile());
-  OK(mlx_detail_compile_clear_cache());
+  OK(mlx_detail_compile_clear_cache(compile_cache()));
   OK(mlx_random_seed(0));
 }
 
@@ -237,4 +237,10 @@ int end_test(void) {
   current_case[0] = '\0';
   if (active_memory() > memory_at_start) report(HERE, "leaked %zu bytes of arrays", active_memory() - memory_at_start);
   return failures;
+}
+
+mlx_compile_cache compile_cache(void) {
+  mlx_compile_cache cache = mlx_compile_cache_new();
+  OK(mlx_detail_compile_cache(&cache));
+  return cache;
 }

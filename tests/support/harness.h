@@ -98,6 +98,9 @@ void check_error(Place place, const char *words, bool failed);
   X(mlx_device)                 \
   X(mlx_device_info)            \
   X(mlx_stream)                 \
+  X(mlx_vector_stream)          \
+  X(mlx_stream_thread_local)    \
+  X(mlx_compile_cache)          \
   X(mlx_vector_array)           \
   X(mlx_vector_vector_array)    \
   X(mlx_vector_int)             \
@@ -138,6 +141,8 @@ void pool_drop(void *ctx);
 
 /* The stream that the tests' operations run on. */
 extern mlx_stream test_stream;
+/* The handle holds nothing, so it need not be freed. */
+mlx_compile_cache compile_cache(void);
 extern bool testing_gpu;
 /* In a run on the GPU, sends later operations to the CPU, or back. */
 void use_cpu(bool on);

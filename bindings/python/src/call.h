@@ -60,8 +60,6 @@ void install_error_handler(void);
 /* Raises the library's latest error on this thread. `name` stands in for the name of a C function. Gives null. */
 PyObject *raise_library_error_in(const char *name);
 static inline PyObject *raise_library_error(void) { return raise_library_error_in("array"); }
-/* The exception type for the library's message "[op] cause". */
-PyObject *error_type(const char *op, const char *cause);
 
 /* Raises "[name] message", with PyUnicode_FromFormat's formats. Gives null. */
 PyObject *fail(Call *c, PyObject *type, const char *format, ...);

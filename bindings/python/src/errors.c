@@ -17,22 +17,41 @@ void install_error_handler(void) {
   mlx_set_error_handler(keep_message, NULL, NULL);
 }
 
-/* Python's traceback says where the error happened better than the closing " at file:line" does. */
-static void drop_place(char *message) {
-  char *place = NULL;
-  for (char *at = message; (at = strstr(at, " at ")); at++) place = at;
-  if (place && strchr(place, ':') && !strchr(place + strlen(" at "), ' ')) *place = '\0';
+/* Where MLX raises ValueError for one op, and another exception for the rest. */
+static const struct {
+  const char *op;
+  braze_error_kind kind;
+} value_errors[] = {{"flatten", BRAZE_ERROR_INDEX},          {"slice", BRAZE_ERROR_INDEX},
+                    {"slice_update", BRAZE_ERROR_INDEX},     {"tensordot", BRAZE_ERROR_INDEX},
+                    {"load_gguf", BRAZE_ERROR_NO_SUCH_FILE}, {"load_npz", BRAZE_ERROR_NO_SUCH_FILE}};
+
+static PyObject *exception_for(const char *op, braze_error_kind kind) {
+  for (int i = 0; i < COUNT(value_errors); i++)
+    if (value_errors[i].kind == kind && strcmp(value_errors[i].op, op) == 0) return PyExc_ValueError;
+  switch (kind) {
+  case BRAZE_ERROR_ARGUMENT: return PyExc_ValueError;
+  case BRAZE_ERROR_INDEX: return PyExc_IndexError;
+  case BRAZE_ERROR_MEMORY: return PyExc_MemoryError;
+  default: return PyExc_RuntimeError;
+  }
 }
 
+/* Ends the span where it lies. */
+static const char *cut_out(char *message, braze_span span) {
+  if (!span.size) return "";
+  message[span.start + span.size] = '\0';
+  return message + span.start;
+}
+
+/* The file and line are left out, since Python's traceback says better where the error happened. */
 PyObject *raise_library_error_in(const char *name) {
   if (PyErr_Occurred()) return NULL;
-  char op[64] = "", *latest = has_key ? pthread_getspecific(latest_message) : NULL;
-  if (!latest) return PyErr_NoMemory();
-  drop_place(latest);
-  sscanf(latest, "[%63[^]]", op);
-  if (strncmp(op, "mlx_", 4) != 0 && strncmp(op, "braze_", 6) != 0)
-    return PyErr_Format(error_type(op, latest), "%s", latest);
-  return PyErr_Format(error_type(op, latest), "[%s%s", name, latest + 1 + strlen(op));
+  char *message = has_key ? pthread_getspecific(latest_message) : NULL;
+  if (!message) return PyErr_NoMemory();
+  braze_error error = braze_last_error();
+  const char *op = cut_out(message, error.op), *cause = cut_out(message, error.cause);
+  bool is_c_name = !*op || strncmp(op, "mlx_", 4) == 0 || strncmp(op, "braze_", 6) == 0;
+  return PyErr_Format(exception_for(op, error.kind), "[%s] %s", is_c_name ? name : op, cause);
 }
 
 PyObject *fail(Call *c, PyObject *type, const char *format, ...) {

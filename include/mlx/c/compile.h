@@ -32,9 +32,20 @@ int mlx_detail_compile(mlx_closure *res, const mlx_closure fun, uintptr_t fun_id
 
 /* ---- The cache ---- */
 
+typedef struct mlx_compile_cache_ {
+  void *ctx;
+} mlx_compile_cache;
+
+/* Empty, to receive a result. */
+mlx_compile_cache mlx_compile_cache_new(void);
+int mlx_compile_cache_free(mlx_compile_cache cache);
+
+/* The cache that this thread uses, which is that of every thread. */
+int mlx_detail_compile_cache(mlx_compile_cache *res);
+
 /* An unknown id is no error. Live closures trace again. */
-int mlx_detail_compile_erase(uintptr_t fun_id);
-int mlx_detail_compile_clear_cache(void);
+int mlx_detail_compile_erase(const mlx_compile_cache cache, uintptr_t fun_id);
+int mlx_detail_compile_clear_cache(const mlx_compile_cache cache);
 
 /* ---- The mode, which is process-wide ---- */
 

@@ -13,17 +13,18 @@ extern "C" {
 
 /* ---- Readers and writers ---- */
 
-/* Each callback is given the descriptor first, and reports a failure by making `good` false. A reader needs `tell`,
+/* Each callback is given the descriptor first. Reads and writes return how many bytes they moved, and any other count
+ * than `n` is a failure. So is a negative result from `seek`, or a false one from `good`. A reader needs `tell`,
  * `seek`, `read` and `read_at_offset`, and a writer needs `write`. The others may be null. */
 typedef struct mlx_io_vtable_ {
   bool (*is_open)(void *);
   bool (*good)(void *);
   size_t (*tell)(void *);
-  void (*seek)(void *, int64_t offset, int whence); /* SEEK_SET, SEEK_CUR or SEEK_END. */
-  void (*read)(void *, char *data, size_t n);
+  int (*seek)(void *, int64_t offset, int whence); /* SEEK_SET, SEEK_CUR or SEEK_END. */
+  size_t (*read)(void *, char *data, size_t n);
   /* Runs when a loaded array is evaluated, on whichever threads evaluate. `offset` counts from the very start. */
-  void (*read_at_offset)(void *, char *data, size_t n, size_t offset);
-  void (*write)(void *, const char *data, size_t n);
+  size_t (*read_at_offset)(void *, char *data, size_t n, size_t offset);
+  size_t (*write)(void *, const char *data, size_t n);
   const char *(*label)(void *); /* For `_tostring` and for errors. */
   void (*free)(void *);         /* Runs once, when the handle and every array that has yet to be read are gone. */
 } mlx_io_vtable;

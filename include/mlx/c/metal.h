@@ -17,12 +17,16 @@
 extern "C" {
 #endif
 
-/* Always false: braze computes on the CPU. */
+/* Always false. */
 int mlx_metal_is_available(bool *res);
 
 /* With no Metal work to record, these succeed and write nothing. */
 int mlx_metal_start_capture(const char *path);
 int mlx_metal_stop_capture(void);
+
+/* Where Metal's library of kernels would be found. It starts empty, and braze only keeps it. */
+int mlx_metal_get_metallib_path(mlx_string *res);
+int mlx_metal_set_metallib_path(const char *path);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,4 @@
-/* Growing lists of arrays, of such lists, of integers and of strings.
+/* Growing lists of arrays, of such lists, of integers, of strings and of streams.
  *
  * `_new` gives a live vector with no items, and `_append` needs a live one. A vector holds its own reference to each
  * array and its own copy of anything else. `_get` fails on an index out of range. One thread at a time may change a
@@ -84,6 +84,28 @@ int mlx_vector_string_append_value(mlx_vector_string vec, const char *val);
 size_t mlx_vector_string_size(mlx_vector_string vec);
 int mlx_vector_string_get(char **res, const mlx_vector_string vec, size_t idx);
 int mlx_vector_string_free(mlx_vector_string vec);
+
+/* ---- Streams, whose own functions are in mlx/c/stream.h ---- */
+
+typedef struct mlx_stream_ {
+  void *ctx;
+} mlx_stream;
+
+typedef struct mlx_vector_stream_ {
+  void *ctx;
+} mlx_vector_stream;
+
+mlx_vector_stream mlx_vector_stream_new(void);
+mlx_vector_stream mlx_vector_stream_new_data(const mlx_stream *data, size_t size);
+mlx_vector_stream mlx_vector_stream_new_value(const mlx_stream val);
+int mlx_vector_stream_set(mlx_vector_stream *vec, const mlx_vector_stream src);
+int mlx_vector_stream_set_data(mlx_vector_stream *vec, const mlx_stream *data, size_t size);
+int mlx_vector_stream_set_value(mlx_vector_stream *vec, const mlx_stream val);
+int mlx_vector_stream_append_data(mlx_vector_stream vec, const mlx_stream *data, size_t size);
+int mlx_vector_stream_append_value(mlx_vector_stream vec, const mlx_stream val);
+size_t mlx_vector_stream_size(mlx_vector_stream vec);
+int mlx_vector_stream_get(mlx_stream *res, const mlx_vector_stream vec, size_t idx);
+int mlx_vector_stream_free(mlx_vector_stream vec);
 
 #ifdef __cplusplus
 }

@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-/* The version of MLX whose behaviour braze follows: "0.31.2". */
+/* The version of MLX whose behaviour braze follows: "0.32.5". */
 int mlx_version(mlx_string *str);
 
 #ifdef __cplusplus

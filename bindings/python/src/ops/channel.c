@@ -8,7 +8,7 @@ typedef struct {
   _Atomic bool failed;
 } Channel;
 
-static void move_data(Channel *channel, char *data, size_t count, size_t offset, int access) {
+static size_t move_data(Channel *channel, char *data, size_t count, size_t offset, int access) {
   PyGILState_STATE state = PyGILState_Ensure();
   PyObject *view = PyMemoryView_FromMemory(data, (Py_ssize_t)count, access);
   PyObject *done = view ? PyObject_CallFunction(channel->move, "On", view, (Py_ssize_t)offset) : NULL;
@@ -17,30 +17,33 @@ static void move_data(Channel *channel, char *data, size_t count, size_t offset,
   Py_XDECREF(done);
   Py_XDECREF(view);
   PyGILState_Release(state);
+  return channel->failed ? 0 : count;
 }
 
 static bool is_good(void *channel) { return !((Channel *)channel)->failed; }
 static size_t tell(void *channel) { return ((Channel *)channel)->position; }
 
-static void seek(void *descriptor, int64_t offset, int whence) {
+static int seek(void *descriptor, int64_t offset, int whence) {
   Channel *channel = descriptor;
   channel->position = (whence == SEEK_SET   ? 0
                        : whence == SEEK_CUR ? channel->position
                                             : channel->size) +
                       (size_t)offset;
+  return 0;
 }
 
-static void read_at(void *channel, char *data, size_t count, size_t offset) {
-  move_data(channel, data, count, offset, PyBUF_WRITE);
+static size_t read_at(void *channel, char *data, size_t count, size_t offset) {
+  return move_data(channel, data, count, offset, PyBUF_WRITE);
 }
 
-static void read_next(void *channel, char *data, size_t count) {
-  read_at(channel, data, count, tell(channel));
+static size_t read_next(void *channel, char *data, size_t count) {
+  count = read_at(channel, data, count, tell(channel));
   seek(channel, (int64_t)count, SEEK_CUR);
+  return count;
 }
 
-static void write_next(void *channel, const char *data, size_t count) {
-  move_data(channel, (char *)data, count, 0, PyBUF_READ);
+static size_t write_next(void *channel, const char *data, size_t count) {
+  return move_data(channel, (char *)data, count, 0, PyBUF_READ);
 }
 
 static const char *label(void *channel) {
