@@ -285,9 +285,9 @@ SINGLE_USE(gather_qmm,
            SMALL(2, 1, 3), WORDS(2, 3, 2), SMALL(2, 3, 1), SMALL(2, 3, 1), WHOLE(0, 2, 3, 2))
 
 static mlx_array with_global_scales(const mlx_array *x) {
-  mlx_array scales = OP(mlx_astype, I32("[[80], [90]]"), MLX_UINT8);
-  return OP(braze_gather_qmm, needing(x[2], needing(x[3], SINGLE(x[0]))), x[1], OP(mlx_tile, scales, INTS(3, 1, 1)),
-            NO_ARRAY, NO_ARRAY, x[2], true, USUAL, USUAL, "nvfp4", SINGLE(x[3]), false);
+  mlx_array scales = OP(mlx_astype, I32("[[80], [90]]"), MLX_UINT8), global = SINGLE(x[3]);
+  return OP(braze_gather_qmm, needing(x[2], needing(global, SINGLE(x[0]))), x[1], OP(mlx_tile, scales, INTS(3, 1, 1)),
+            NO_ARRAY, NO_ARRAY, x[2], true, USUAL, USUAL, "nvfp4", global, false);
 }
 
 SINGLE_USE(gather_qmm_with_global_scales, DOUBLE(with_global_scales(x)), ANY(1, 16), WORDS(3, 2, 2), WHOLE(0, 3, 2),
