@@ -34,12 +34,7 @@ Node *bz_radians(Scope *s, Node *x) { return scaled(s, x, M_PI / 180); }
 Node *bz_floor_divide(Scope *s, Node *a, Node *b) {
   Dtype dtype = bz_promote(a->dtype, b->dtype);
   if (dtype == BZ_C64) return bz_div(s, a, b); /* As in MLX: a complex number has no floor. */
-  if (bz_is_float(dtype)) return bz_floor(s, bz_div(s, a, b));
-  Node *truncated = bz_quotient(s, a, b);
-  if (dtype == BZ_BOOL || bz_is_unsigned(dtype)) return truncated;
-  Node *rest = bz_sub(s, a, bz_mul(s, truncated, b));
-  Node *opposed = bz_less(s, bz_mul(s, bz_sign(s, rest), bz_sign(s, b)), bz_scalar_like(s, rest, 0));
-  return bz_sub(s, truncated, opposed);
+  return dtype == BZ_BOOL || bz_is_unsigned(dtype) ? bz_quotient(s, a, b) : bz_floor_quotient(s, a, b);
 }
 
 Nodes bz_divmod(Scope *s, Node *a, Node *b) {

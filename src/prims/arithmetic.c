@@ -106,6 +106,19 @@ static V el_quotient(Args x) {
 }
 ELEMENT(quotient, COSTLY, .promote = ANY_TYPE);
 
+/* Truncating, or rounding the ratio to a float, may overshoot by one. What is left over then opposes the divisor. */
+static V el_floor_quotient(Args x) {
+  V zero = v_const(x.a, 0), whole = v_div(x.a, x.b);
+  if (v_is_float(whole)) whole = v_unary(IR_FLOOR, whole);
+  V rest = v_is_float(whole) ? v_fma(v_neg(whole), x.b, x.a) : v_sub(x.a, v_mul(whole, x.b));
+  V over_positive = v_less(rest, zero), over_negative = v_less(zero, rest);
+  over_positive = v_and(over_positive, v_less(zero, x.b));
+  over_negative = v_and(over_negative, v_less(x.b, zero));
+  V overshoots = v_or(over_positive, over_negative);
+  return v_select(overshoots, v_sub(whole, v_const(x.a, 1)), whole);
+}
+ELEMENT(floor_quotient, COSTLY, .promote = ANY_TYPE);
+
 /* At a tie the second operand takes the whole derivative, as in MLX. */
 static Node *chain_choice(Scope *s, Chain d, Node *first_wins) {
   return bz_zero_unless(s, d.arg == 0 ? first_wins : bz_logical_not(s, first_wins), d.t);

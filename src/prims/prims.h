@@ -18,13 +18,13 @@ Node *bz_element(Scope *s, const Element *op, Nodes inputs);
   X(arcsinh) X(arccosh) X(arctanh) X(erfc) X(lgamma) X(logical_not) X(bitwise_invert) \
   X(sigmoid_slope) X(erf_slope)
 
-/* `quotient` and `fmod` truncate, as C does; `remainder` takes the divisor's sign. `polygamma` takes its order first.
- * The slopes and `mul_no_nan` serve derivative rules: see slopes.c. */
+/* `quotient` and `fmod` truncate, as C does; `floor_quotient` and `remainder` round down. `polygamma` takes its order
+ * first. The slopes and `mul_no_nan` serve derivative rules: see slopes.c. */
 #define BZ_BINARY_ELEMENTS(X) \
   X(add) X(sub) X(mul) X(div) X(quotient) X(fmod) X(remainder) X(power) X(maximum) X(minimum) X(logaddexp) \
   X(arctan2) X(hypot) X(copysign) X(equal) X(not_equal) X(less) X(less_equal) X(logical_and) X(logical_or) \
   X(bitwise_and) X(bitwise_or) X(bitwise_xor) X(left_shift) X(right_shift) X(polygamma) \
-  X(hypot_slope) X(mul_no_nan)
+  X(floor_quotient) X(hypot_slope) X(mul_no_nan)
 /* clang-format on */
 
 #define DECLARE_UNARY(name)               \

@@ -14,8 +14,8 @@ static void require(bool holds, const Prim *prim, const char *what) {
 
 /* An element op without a chain rule has a derivative of zero. */
 static bool is_step_function(const Element *op) {
-  const Element *const steps[] = {&bz_element_sign, &bz_element_floor, &bz_element_ceil, &bz_element_rint,
-                                  &bz_element_quotient};
+  const Element *const steps[] = {&bz_element_sign, &bz_element_floor,    &bz_element_ceil,
+                                  &bz_element_rint, &bz_element_quotient, &bz_element_floor_quotient};
   for (size_t i = 0; i < COUNT(steps); i++)
     if (op == steps[i]) return true;
   return op->predicate || op->promote == TO_BOOL || op->promote == INTEGERS || op->promote == INTEGERS_NOT_BOOL;

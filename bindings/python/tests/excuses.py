@@ -76,6 +76,16 @@ def gives_half(trial):
     return trial.dtypes in (["float16"], ["bfloat16"])
 
 
+def rounds_up_to_whole(trial):
+    """Whether some ratio of floats lies just below a whole number."""
+    if gives_integers(trial) or "c" in kinds(trial):
+        return False
+    with np.errstate(all="ignore"):
+        ratio = np.divide(*(x.astype("float64") for x in data(trial)))
+        gap = np.ceil(ratio) - ratio
+        return ((gap > 0) & (gap <= np.abs(ratio) * (2**-8 if gives_half(trial) else 2**-23))).any()
+
+
 def refuses(trial):
     return isinstance(trial.got, Raised)
 
@@ -215,6 +225,13 @@ differs(
     "remainder divmod",
     Call(ones(dtype="bool"), value(0, "bool")),
     lambda t: gives_integers(t) and (data(t)[1] == 0).any(),
+)
+differs(
+    MLX_VALUES,
+    "It floors a ratio that has been rounded up to a whole number",
+    "floor_divide divmod",
+    Call(ones(), value(0.1, "float32")),
+    rounds_up_to_whole,
 )
 differs(
     MLX_VALUES,

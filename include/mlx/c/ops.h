@@ -109,7 +109,8 @@ int mlx_sqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
 int mlx_rsqrt(mlx_array *res, const mlx_array a, const mlx_stream s);
 
 /* `floor_divide` rounds down, except that on complex numbers it only divides, as in MLX. `remainder` takes the
- * divisor's sign. `divmod` gives the results of the two. Unlike in MLX, an integer divided by 0 gives 0. */
+ * divisor's sign. `divmod` gives the results of the two. Unlike in MLX, an integer divided by 0 gives 0, and it is the
+ * exact ratio of floats that is rounded down, so that the quotient suits the remainder. */
 int mlx_floor_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_remainder(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
 int mlx_divmod(mlx_vector_array *res, const mlx_array a, const mlx_array b, const mlx_stream s);
