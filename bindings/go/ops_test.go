@@ -87,6 +87,7 @@ func TestOpsGiveKnownValues(t *testing.T) {
 		"Any":          {a.Any(), shape{}, values{1}},
 		"LogSumExp":    {vector(500, 500).LogSumExp(), shape{}, values{500 + math.Ln2}},
 		"ArgMax":       {m.ArgMax(1), shape{2}, values{0, 1}},
+		"ArgMax, NaN":  {vector(1, -1, 9).Sqrt().ArgMax(0), shape{}, values{1}},
 		"ArgMin":       {m.ArgMin(1), shape{2}, values{1, 0}},
 		"Softmax":      {vector(1, 3).Log().Softmax(0), shape{2}, values{0.25, 0.75}},
 		"CumSum":       {b.CumSum(0), shape{3}, values{4, 6, 9}},

@@ -42,14 +42,14 @@ func (a *Array) Any(axes ...int) *Array { return reduce(C.mlx_any_axes, a, axes)
 // LogSumExp returns log(sum(exp(a))) along the axes, or along all, without overflow.
 func (a *Array) LogSumExp(axes ...int) *Array { return reduce(C.mlx_logsumexp_axes, a, axes) }
 
-// ArgMax returns the uint32 position of the first greatest element along an axis.
+// ArgMax returns the uint32 position of the first greatest element along an axis, or of the first NaN.
 func (a *Array) ArgMax(axis int) *Array {
 	return op(func(c *call, res *C.mlx_array) C.int {
 		return C.mlx_argmax_axis(res, c.array(a), c.int(axis), false, stream)
 	})
 }
 
-// ArgMin returns the uint32 position of the first least element along an axis.
+// ArgMin returns the uint32 position of the first least element along an axis, or of the first NaN.
 func (a *Array) ArgMin(axis int) *Array {
 	return op(func(c *call, res *C.mlx_array) C.int {
 		return C.mlx_argmin_axis(res, c.array(a), c.int(axis), false, stream)

@@ -36,12 +36,12 @@
   X(round, mlx_round, T(0), 0, stream)                                                                                \
   X(where, mlx_where, T(0), T(1), T(2), stream)                                                                       \
   X(tensordot, mlx_tensordot, T(0), T(1), INTS(2), INTS(3), stream)                                                   \
-  X(argmax, mlx_argmax_axis, T(0), INT(1), false, stream)                                                           \
-  X(argmin, mlx_argmin_axis, T(0), INT(1), false, stream)                                                           \
+  X(argmax, mlx_argmax_axis, T(0), INT(1), false, stream)                                                             \
+  X(argmin, mlx_argmin_axis, T(0), INT(1), false, stream)                                                             \
   X(sort, mlx_sort_axis, T(0), INT(1), stream)                                                                        \
   X(argsort, mlx_argsort_axis, T(0), INT(1), stream)                                                                  \
   X(softmax, mlx_softmax_axis, T(0), INT(1), true, stream)                                                            \
-  X(cumsum, mlx_cumsum_axis, T(0), INT(1), false, true, (mlx_optional_dtype){0}, stream)                                                            \
+  X(cumsum, mlx_cumsum_axis, T(0), INT(1), false, true, (mlx_optional_dtype){0}, stream)                              \
   X(reshape, mlx_reshape, T(0), INTS(1), stream)                                                                      \
   X(broadcast_to, mlx_broadcast_to, T(0), INTS(1), stream)                                                            \
   X(transpose, mlx_transpose_axes, T(0), INTS(1), stream)                                                             \

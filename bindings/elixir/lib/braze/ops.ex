@@ -68,7 +68,7 @@ defmodule Braze.Ops do
   end
 
   for name <- ~w(argmax argmin sort argsort softmax cumsum)a do
-    @doc "As `mlx_#{name}`, along one axis."
+    @doc "As `mlx_#{name}_axis`."
     @spec unquote(name)(Tensor.t(), integer) :: Tensor.t()
     def unquote(name)(x, axis \\ -1), do: op(unquote(name), [of(x)], [axis])
   end

@@ -129,13 +129,6 @@ OP("clip(a: array, /, a_min: Operand | None, a_max: Operand | None, " TO_ARRAY,
   return give(c, CALL(mlx_clip, a[0].array, low, high));
 }
 
-OP("where(condition: Operand, x: Operand, y: Operand, /, " TO_ARRAY,
-   "`x` where the condition holds, and `y` elsewhere.") {
-  mlx_array condition = operand(c, a[0].object);
-  Pair pair = operand_pair(c, a[1].object, a[2].object);
-  return give(c, CALL(mlx_where, condition, pair.a, pair.b));
-}
-
 #define CLOSENESS(name, doc)                                                                                        \
   ROW(#name "(a: array, b: array, /, rtol: float = 1e-05, atol: float = 1e-08, *, equal_nan: bool = False, " STREAM \
             ") -> array",                                                                                           \

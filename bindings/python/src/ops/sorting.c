@@ -40,6 +40,15 @@ OP("nonzero(a: array, /, " TO_TUPLE,
   return give_tuple(c, found_by(c, braze_nonzero, a[0].array));
 }
 
+OP("where(condition: Operand, x: Operand | None = None, y: Operand | None = None, /, *, " STREAM ") -> Any",
+   "`x` where the condition holds, and `y` elsewhere. Without the two, which MLX does not allow, it is nonzero.") {
+  if (!a[1].object != !a[2].object) return fail(c, PyExc_TypeError, "needs both x and y, or neither");
+  mlx_array condition = operand(c, a[0].object);
+  if (!a[1].object) return give_tuple(c, found_by(c, braze_nonzero, condition));
+  Pair pair = operand_pair(c, a[1].object, a[2].object);
+  return give(c, CALL(mlx_where, condition, pair.a, pair.b));
+}
+
 OP("unique(a: array, /, size: int | None = None, return_index: bool = False, return_inverse: bool = False, "
    "return_counts: bool = False, fill_value: Operand | None = None, *, " STREAM ") -> Any",
    "The distinct elements in ascending order, or a tuple of those and of what else is asked for.\n\n"
