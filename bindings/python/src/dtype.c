@@ -1,7 +1,7 @@
 #include "dtype.h"
 
 #define DTYPE(...) \
-  { {.ob_refcnt = 1, .ob_type = &dtype_type}, __VA_ARGS__ }
+  { PyObject_HEAD_INIT(&dtype_type) __VA_ARGS__ }
 
 Dtype dtypes[DTYPE_COUNT] = {
     [MLX_BOOL] = DTYPE("bool", "?", 1, KIND_BOOL, false),

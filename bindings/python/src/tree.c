@@ -2,8 +2,8 @@
 
 #include "op.h"
 
-static PyObject the_hole = {.ob_refcnt = 1, .ob_type = &PyBaseObject_Type};
-PyObject *const hole = &the_hole;
+static struct { PyObject ob_base; } the_hole = {PyObject_HEAD_INIT(&PyBaseObject_Type)};
+PyObject *const hole = &the_hole.ob_base;
 
 /* A tree may contain itself. */
 static bool descend(Call *c) { return !c->failed && check(c, Py_EnterRecursiveCall(" in a tree of arrays")); }
