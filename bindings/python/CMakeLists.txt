@@ -1,6 +1,4 @@
 # braze._core: the binding and the library in one file, which exports only its entry point.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS src/*.c)
 Python_add_library(_core MODULE WITH_SOABI ${binding_sources})
 target_include_directories(_core PRIVATE src)
