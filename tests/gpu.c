@@ -30,6 +30,19 @@ GPU_TEST(the_queries_say_that_there_is_one) {
   CHECK_EQUAL(mlx_device_info_get_size(&memory, info, "architecture"), 2);
 }
 
+GPU_TEST(the_gpu_gives_its_identity_and_its_free_memory) {
+  mlx_device_info info = GET(mlx_device_info, mlx_device_info_get, OWN(mlx_device_new_type(MLX_GPU, 0)));
+  const char *uuid = "", *bus = "";
+  size_t total = 0, unused = 0;
+  OK(mlx_device_info_get_string(&uuid, info, "uuid"));
+  OK(mlx_device_info_get_string(&bus, info, "pci_bus_id"));
+  OK(mlx_device_info_get_size(&total, info, "total_memory"));
+  OK(mlx_device_info_get_size(&unused, info, "free_memory"));
+  CHECK(strncmp(uuid, "GPU-", 4) == 0 && strlen(uuid) == 40 && uuid[12] == '-' && uuid[27] == '-');
+  CHECK(strchr(bus, ':') && strchr(bus, '.'));
+  CHECK_RANGE(unused, 1, total);
+}
+
 CHILD(sort_on_the_default_device) {
   mlx_device device = mlx_device_new();
   OK(mlx_get_default_device(&device));

@@ -11,6 +11,7 @@
 #include "braze/io.h"
 #include "braze/ops.h"
 #include "braze/symbolic.h"
+#include "braze/system.h"
 
 #ifdef __cplusplus
 extern "C" {

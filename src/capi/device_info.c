@@ -3,41 +3,51 @@
 #include "capi/vector.h"
 #include "cuda/cuda.h"
 
+#include <pthread.h>
 #include <sys/utsname.h>
 
-/* The texts come first. Only a GPU has the sizes. */
-enum { NAME, ARCHITECTURE, TEXT_COUNT, MEMORY = TEXT_COUNT, MAJOR, MINOR, KEY_COUNT };
-static const char *const info_keys[KEY_COUNT] = {"device_name", "architecture", "total_memory",
-                                                 "compute_capability_major", "compute_capability_minor"};
+/* The texts come first. A device has the first few keys: a processor only two. */
+enum { NAME, ARCHITECTURE, UUID, PCI_BUS_ID, TEXT_COUNT, MAJOR = TEXT_COUNT, MINOR, MEMORY, FREE_MEMORY, KEY_COUNT };
+static const char *const info_keys[KEY_COUNT] = {
+    [NAME] = "device_name",      [ARCHITECTURE] = "architecture",      [UUID] = "uuid",
+    [PCI_BUS_ID] = "pci_bus_id", [MAJOR] = "compute_capability_major", [MINOR] = "compute_capability_minor",
+    [MEMORY] = "total_memory",   [FREE_MEMORY] = "free_memory",
+};
 
-/* What the slot of an mlx_device_info holds. */
+/* What the slot of an mlx_device_info holds. The texts are static. */
 typedef struct {
   int key_count;
-  char texts[TEXT_COUNT][80];
+  const char *texts[TEXT_COUNT];
   size_t sizes[KEY_COUNT - TEXT_COUNT];
 } Info;
 
 _Static_assert(sizeof(Info) <= MAX_SLOT_SIZE, "the information must fit a slot");
 
-static Info describe_processor(void) {
-  Info info = {TEXT_COUNT, .texts = {"cpu", "unknown"}};
-  struct utsname system;
-  if (uname(&system) == 0) snprintf(info.texts[ARCHITECTURE], sizeof info.texts[0], "%s", system.machine);
+static struct utsname host = {.machine = "unknown"};
+static char processor_name[80] = "cpu";
 
+static void identify_processor(void) {
+  uname(&host);
   FILE *file = fopen("/proc/cpuinfo", "re");
-  if (!file) return info;
+  if (!file) return;
   char line[256];
   while (fgets(line, sizeof line, file))
-    if (sscanf(line, "model name : %79[^\n]", info.texts[NAME]) == 1) break;
+    if (sscanf(line, "model name : %79[^\n]", processor_name) == 1) break;
   fclose(file);
-  return info;
+}
+
+static Info describe_processor(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, identify_processor);
+  return (Info){ARCHITECTURE + 1, .texts = {processor_name, host.machine}};
 }
 
 static Info describe_gpu(const Card *card) {
-  Info info = {KEY_COUNT, .sizes = {card->memory, (size_t)card->major, (size_t)card->minor}};
-  snprintf(info.texts[NAME], sizeof info.texts[0], "%s", card->name);
-  snprintf(info.texts[ARCHITECTURE], sizeof info.texts[0], "sm_%d%d", card->major, card->minor);
-  return info;
+  size_t free_memory = 0;
+  int key_count = bz_free_gpu_memory(&free_memory) ? KEY_COUNT : FREE_MEMORY;
+  return (Info){key_count,
+                {card->name, card->architecture, card->uuid, card->pci_bus_id},
+                {(size_t)card->major, (size_t)card->minor, card->memory, free_memory}};
 }
 
 /* Null if the scope has failed. */

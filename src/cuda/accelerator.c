@@ -56,8 +56,10 @@ static Object *prepare(const Offer *offer, const char **refusal) {
 
 static Accelerator accelerator = {bz_block_elements, .prepare = prepare, bz_load_offloads, bz_run_offloads};
 
+static const char *absence;
+
 static void start(void) {
-  const char *absence = bz_find_gpu();
+  absence = bz_find_gpu();
   if (bz_logs(LOG_DEVICE))
     fprintf(stderr, absence ? "braze: no GPU: %s\n" : "braze: the GPU is %s\n", absence ? absence : bz_card()->name);
   if (absence) return;
@@ -69,4 +71,9 @@ const Accelerator *bz_cuda(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, start);
   return bz_gpu_memory && !bz_driver_is_inherited() ? &accelerator : NULL;
+}
+
+const char *bz_gpu_absence(void) {
+  if (bz_cuda()) return NULL;
+  return absence ? absence : "the child of a fork cannot use its parent's driver";
 }

@@ -4,7 +4,7 @@
 #include "plan/accelerator.h"
 
 typedef struct {
-  char name[80];
+  char name[80], architecture[16], uuid[48], pci_bus_id[24];
   int major, minor; /* Its compute capability. */
   int most_shared;  /* Bytes, for one block. */
   size_t memory;
@@ -14,5 +14,10 @@ typedef struct {
 bool bz_may_have_gpu(void);
 /* Null if there is no GPU to use. The first call starts the driver. */
 const Accelerator *bz_cuda(void);
-/* Once that has given one. */
+/* Why bz_cuda gives null, or null if it does not. */
+const char *bz_gpu_absence(void);
+
+/* These need bz_cuda to have given an accelerator. */
 const Card *bz_card(void);
+/* The bytes that no process holds. False if the driver cannot say. It makes the GPU's context. */
+bool bz_free_gpu_memory(size_t *bytes);

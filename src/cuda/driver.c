@@ -58,6 +58,20 @@ const char *bz_find_functions(void *library, const char *const *names, size_t co
   return NULL;
 }
 
+/* The names by which NVIDIA's tools know the card. Only reports use them, so one that is refused stays empty. */
+static void identify_card(void) {
+  snprintf(card.architecture, sizeof card.architecture, "sm_%d%d", card.major, card.minor);
+  if (bz_driver.get_pci_bus_id(card.pci_bus_id, sizeof card.pci_bus_id - 1, device)) card.pci_bus_id[0] = 0;
+  unsigned char uuid[16];
+  if (bz_driver.get_uuid(uuid, device)) return;
+  size_t length = (size_t)snprintf(card.uuid, sizeof card.uuid, "GPU");
+  for (size_t i = 0; i < sizeof uuid; i++) {
+    bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+    length +=
+        (size_t)snprintf(card.uuid + length, sizeof card.uuid - length, "%s%02x", starts_group ? "-" : "", uuid[i]);
+  }
+}
+
 static Status describe_card(int *has_pools) {
   const Driver *d = &bz_driver;
   Status status = d->get_device(&device, 0);
@@ -88,6 +102,7 @@ const char *bz_find_gpu(void) {
   bz_restore_signals(&before);
   if (!status) status = describe_card(&has_pools);
   if (status) return explain(status);
+  identify_card();
   if (card.major < OLDEST_MAJOR) return "the card's compute capability is below 8.0";
   return has_pools ? NULL : "the card has no stream-ordered allocation";
 }
@@ -144,4 +159,11 @@ void bz_leave_gpu(void) {
   if (--depth) return;
   bz_driver.pop_context(&(Handle){NULL});
   bz_leave_gate();
+}
+
+bool bz_free_gpu_memory(size_t *bytes) {
+  if (!bz_try_to_enter_gpu()) return false;
+  Status status = bz_driver.get_free_memory(bytes, &(size_t){0});
+  bz_leave_gpu();
+  return !status;
 }

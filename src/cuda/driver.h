@@ -15,8 +15,11 @@ enum { STATUS_OUT_OF_MEMORY = 2 };
   X(explain, cuGetErrorString, (Status status, const char **text))                                              \
   X(get_device, cuDeviceGet, (int *device, int number))                                                         \
   X(get_name, cuDeviceGetName, (char *name, int room, int device))                                              \
+  X(get_uuid, cuDeviceGetUuid_v2, (void *uuid, int device))                                                     \
+  X(get_pci_bus_id, cuDeviceGetPCIBusId, (char *id, int room, int device))                                      \
   X(get_attribute, cuDeviceGetAttribute, (int *value, int attribute, int device))                               \
   X(get_memory, cuDeviceTotalMem_v2, (size_t * bytes, int device))                                              \
+  X(get_free_memory, cuMemGetInfo_v2, (size_t * unused, size_t * total))                                        \
   X(retain_context, cuDevicePrimaryCtxRetain, (Handle * context, int device))                                   \
   X(push_context, cuCtxPushCurrent_v2, (Handle context))                                                        \
   X(pop_context, cuCtxPopCurrent_v2, (Handle * context))                                                        \

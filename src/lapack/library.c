@@ -3,6 +3,8 @@
 #include "lapack/room.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -35,6 +37,7 @@ static const struct {
 /* Written once, by `load`. */
 static struct {
   bool loaded;
+  char path[PATH_MAX];
   char reasons[700]; /* Why each file that was tried would not do. */
   Lapack by_dtype[BZ_DTYPE_COUNT];
   int (*get_threads)(void), (*get_parallel)(void); /* These three are OpenBLAS's, or null. */
@@ -68,6 +71,13 @@ static bool has_wide_integers(void *handle) {
   return major >= 0 || (find(handle, "openblas_get_config", &configuration) && strstr(configuration(), "USE64BITINT"));
 }
 
+/* `file` may be a bare name, or a link by which the system chooses among several libraries. */
+static void note_path(void *handle, const char *file) {
+  struct link_map *map;
+  if (dlinfo(handle, RTLD_DI_LINKMAP, &map) || !realpath(map->l_name, library.path))
+    snprintf(library.path, sizeof library.path, "%s", file);
+}
+
 /* A file that will not do stays open, since it may have started threads. */
 static bool load_from(const char *file) {
   void *handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
@@ -80,6 +90,7 @@ static bool load_from(const char *file) {
   if (find(handle, "openblas_get_num_threads", &library.get_threads) &&
       find(handle, "openblas_get_parallel", &library.get_parallel))
     find(handle, "openblas_set_num_threads", &library.set_threads);
+  note_path(handle, file);
   return true;
 }
 
@@ -139,6 +150,7 @@ Error *bz_load_lapack(const char *op) {
 }
 
 const Lapack *bz_lapack(Dtype dtype) { return &library.by_dtype[dtype]; }
+const char *bz_lapack_path(void) { return library.path; }
 
 /* ---- Threads ---- */
 

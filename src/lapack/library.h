@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/dtype.h"
-#include "base/error.h"
 #include "base/lock.h"
+#include "lapack/loading.h"
 
 /* Fortran takes everything by address, and then the length of each string by value. Integers have 32 bits. */
 typedef const int *Int;
@@ -38,8 +38,6 @@ typedef struct {
   } gesdd;
 } Lapack;
 
-/* Gives null, or an error that names `op`. Only the first call that has room tries to load anything. */
-Error *bz_load_lapack(const char *op);
 /* Needs a successful load, as do the rest. `dtype` is float32, float64 or complex64. */
 const Lapack *bz_lapack(Dtype dtype);
 

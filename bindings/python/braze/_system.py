@@ -32,9 +32,7 @@ def device_count(device_type: DeviceType) -> int:
 def device_info(d: Device | DeviceType | None = None) -> dict[str, str | int]:
     """What is known of a device, or of the default one. Empty for a device that does not exist."""
     device = default_device() if d is None else as_device(d)
-    keys = ("architecture", "device_name", "total_memory", "compute_capability_major", "compute_capability_minor")
-    known = {key: _device_info(device.type is gpu, key) for key in keys if is_available(device)}
-    return {key: value for key, value in known.items() if value is not None}
+    return dict(sorted(_device_info(device.type is gpu).items())) if is_available(device) else {}
 
 
 def get_array_buffer_size(*args: object) -> int:

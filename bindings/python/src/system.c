@@ -1,5 +1,6 @@
 /* Memory, threads, counters and the hardware. */
 #include "op.h"
+#include "ops/files.h"
 
 /* ---- Memory ---- */
 
@@ -53,15 +54,42 @@ static mlx_device device_of(Call *c, bool is_gpu) {
   return (mlx_device){own(c, free_device, mlx_device_new_type(is_gpu ? MLX_GPU : MLX_CPU, 0).ctx)};
 }
 
-OP("_device_info(is_gpu: bool, key: str) -> str | int | None", "What the library knows of a device under a key.") {
-  mlx_device_info info = {NULL};
-  check(c, mlx_device_info_get(&info, device_of(c, a[0].flag)));
-  if (!own(c, free_info, info.ctx)) return NULL;
+static PyObject *new_info_value(Call *c, mlx_device_info info, const char *key) {
   const char *text;
   size_t size;
-  if (!mlx_device_info_get_string(&text, info, a[1].text)) return PyUnicode_DecodeFSDefault(text);
-  return mlx_device_info_get_size(&size, info, a[1].text) ? Py_NewRef(Py_None) : PyLong_FromSize_t(size);
+  if (!mlx_device_info_get_string(&text, info, key)) return PyUnicode_DecodeFSDefault(text);
+  return give_size(c, mlx_device_info_get_size(&size, info, key), &size);
 }
+
+OP("_device_info(is_gpu: bool) -> dict[str, str | int]", "What the library knows of a device.") {
+  mlx_device_info info = {NULL};
+  mlx_vector_string keys = {NULL};
+  check(c, mlx_device_info_get(&info, device_of(c, a[0].flag)));
+  if (own(c, free_info, info.ctx)) check(c, mlx_device_info_get_keys(&keys, info));
+  PyObject *known = own_vector_string(c, keys).ctx ? own_object(c, PyDict_New()) : NULL;
+  for (size_t i = 0; !c->failed && i < mlx_vector_string_size(keys); i++) {
+    char *key;
+    PyObject *value =
+        check(c, mlx_vector_string_get(&key, keys, i)) ? own_object(c, new_info_value(c, info, key)) : NULL;
+    if (value) check(c, PyDict_SetItemString(known, key, value));
+  }
+  return c->failed ? NULL : Py_XNewRef(known);
+}
+
+static PyObject *give_text(Call *c, int status, const char *const *text) {
+  if (!check(c, status)) return NULL;
+  return *text ? PyUnicode_DecodeFSDefault(*text) : Py_NewRef(Py_None);
+}
+
+#define TEXT(signature, doc, function)           \
+  OP(signature, doc) {                           \
+    const char *text;                            \
+    return give_text(c, function(&text), &text); \
+  }
+
+TEXT("_isa() -> str", "The instruction set of the kernels.", braze_get_isa)
+TEXT("_lapack() -> str", "Load LAPACK, and give its path.", braze_get_lapack)
+TEXT("_gpu_absence() -> str | None", "Why no GPU is used, or None if one is.", braze_get_gpu_absence)
 
 OP("_has_gpu() -> bool", "Whether there is a GPU to use.") {
   bool available;
@@ -80,11 +108,8 @@ OP("get_threads() -> int", "How many threads a computation may use.") {
   return check(c, braze_get_threads(&count)) ? PyLong_FromLong(count) : NULL;
 }
 
-OP("get_activations() -> str",
-   "Whether quantized products keep their activations 'exact', or may round them to 'int8'.") {
-  const char *name;
-  return check(c, braze_get_activations(&name)) ? PyUnicode_FromString(name) : NULL;
-}
+TEXT("get_activations() -> str",
+     "Whether quantized products keep their activations 'exact', or may round them to 'int8'.", braze_get_activations)
 
 OP("set_activations(name: str) -> None", "Choose 'exact', or 'int8', which is faster and changes results.") {
   return give_none(c, braze_set_activations(a[0].text));

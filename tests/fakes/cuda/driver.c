@@ -88,6 +88,16 @@ EXPORT Result cuDeviceGetName(char *name, int size, int device) {
   return check_device(device);
 }
 
+EXPORT Result cuDeviceGetUuid_v2(unsigned char *uuid, int device) {
+  for (int i = 0; i < 16; i++) uuid[i] = (unsigned char)(0x11 * i);
+  return check_device(device);
+}
+
+EXPORT Result cuDeviceGetPCIBusId(char *id, int size, int device) {
+  snprintf(id, size, "0000:01:00.0");
+  return check_device(device);
+}
+
 EXPORT Result cuDeviceGetAttribute(int *value, int attribute, int device) {
   enum { MULTIPROCESSORS = 16, MAJOR = 75, MINOR = 76, OPT_IN_SHARED = 97, MEMORY_POOLS = 115 };
   switch (attribute) {
@@ -104,6 +114,13 @@ EXPORT Result cuDeviceGetAttribute(int *value, int attribute, int device) {
 EXPORT Result cuDeviceTotalMem_v2(size_t *bytes, int device) {
   *bytes = memory_total();
   return check_device(device);
+}
+
+EXPORT Result cuMemGetInfo_v2(size_t *unused, size_t *total) {
+  Result result = enter();
+  *total = memory_total();
+  *unused = *total - memory_used();
+  return leave(result);
 }
 
 EXPORT Result cuDevicePrimaryCtxRetain(void **out, int device) {
