@@ -1,4 +1,4 @@
-"""Runs a program in which `import mlx.core` gives braze."""
+"""Runs a program in which `import mlx.core` gives braze, or switches the whole environment."""
 
 import os
 import pkgutil
@@ -7,7 +7,15 @@ import sys
 
 from ._install import install
 
-USAGE = "usage: python -m braze (script.py | -m module | -c code) [argument ...]"
+USAGE = """\
+usage: python -m braze (script.py | -m module | -c code) [argument ...]
+       python -m braze (--enable | --disable | --info)
+
+The first form runs one program, in which mlx.core is braze.
+
+  --enable   make mlx.core braze for every process of this environment
+  --disable  undo that
+  --info     say what is active, and the processor, threads, GPU and LAPACK in use"""
 
 
 def _begin(argv: list[str]) -> dict[str, object]:
@@ -45,6 +53,14 @@ def main(arguments: list[str]) -> None:
     match arguments:
         case ["-h" | "--help", *_]:
             print(USAGE)
+        case ["--enable" | "--disable" as option]:
+            from ._enable import disable, enable  # Here, so that running a program imports less.
+
+            print(enable() if option == "--enable" else disable())
+        case ["--info"]:
+            from ._info import info
+
+            print(info())
         case ["-m", module, *rest]:
             _begin(["-m", *rest])
             _run_module(module, sets_argv=True)
