@@ -75,8 +75,17 @@ TEST(a_part_of_an_array_does_not_keep_the_whole) {
 TEST(overlapping_windows_take_no_more_than_the_array_again) {
   mlx_array x = matrix();
   size_t before = active_memory();
-  for (int first = 0; first + 8 <= ROWS; first++) evaluated(rows_of(x, first, first + 8));
+  for (int first = 0; first + 4 <= ROWS; first++) evaluated(rows_of(x, first, first + 4));
   CHECK_RANGE(active_memory() - before, 0, MATRIX_BYTES);
+}
+
+TEST(copies_that_have_been_freed_do_not_stop_later_ones) {
+  size_t before = active_memory();
+  mlx_array x = matrix();
+  for (int i = 0; i < 2 * ROWS; i++) DROP(evaluated(first_row(&x)));
+  evaluated(first_row(&x));
+  DROP(x);
+  CHECK_RANGE(active_memory() - before, 0, ROW_BYTES);
 }
 
 TEST(a_lazy_sum_does_not_keep_all_its_terms) {
@@ -136,7 +145,6 @@ TEST(a_write_on_loan_does_not_overtake_an_asynchronous_eval) {
     float *memory = lends_first ? borrow(row) : NULL;
     mlx_array least = OP(mlx_min, x, false);
     OK(mlx_async_eval(VECTOR(OP(mlx_matmul, square, square))) || mlx_async_eval(VECTOR(least)));
-    if (!lends_first) OK(braze_array_expect_loan(row));
     (lends_first ? memory : borrow(row))[0] = -50;
     CHECK_EQUAL(item_of(least), 0);
     OK(braze_array_end_loan(row));
@@ -157,4 +165,15 @@ TEST(an_array_is_lent_in_place_unless_more_than_its_views_would_see_a_write) {
   CHECK(!is_lent_in_place(aliased));
   CALL(compiled(closure_with(add_captured, &captured)), F32("1"));
   CHECK(!is_lent_in_place(OP(mlx_reshape, captured, INTS(-1))));
+}
+
+TEST(a_write_on_loan_does_not_reach_a_tracked_op_that_no_eval_has_used) {
+  mlx_array x = matrix(), view = OP(mlx_transpose, x), direct = plus(x, 1), indirect = plus(view, 2);
+  OK(braze_track_readers(VECTOR(direct, indirect)) || braze_array_expect_loan(x));
+  CHECK(is_lent_in_place(x));
+  borrow(x)[0] = -50;
+  CHECK_EQUAL(item_of(OP(mlx_min, direct, false)), 1);
+  CHECK_EQUAL(item_of(OP(mlx_min, indirect, false)), 2);
+  CHECK_EQUAL(item_of(OP(mlx_min, view, false)), -50);
+  OK(braze_array_end_loan(x));
 }

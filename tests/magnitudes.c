@@ -114,6 +114,10 @@ TEST(the_norms_of_layers_hold_where_squares_overflow) {
   }
 }
 
+TEST(layer_norm_holds_where_the_sum_of_a_row_overflows) {
+  EXPECT_NEAR(OP(mlx_fast_layer_norm, F32("[2e38, 3e38]"), NO_ARRAY, NO_ARRAY, 1e-5f), MLX_FLOAT32, "[-1, 1]", 1e-6);
+}
+
 TEST(norms_at_the_ends_of_the_range) {
   static const double orders[] = {2, 3};
   FOR_EACH(dtype, real_dtypes)

@@ -25,17 +25,20 @@ int braze_eval_until(const mlx_vector_array outputs, bool (*stop)(void *payload)
 int braze_array_layout(const void **data, int64_t *strides, const mlx_array arr);
 
 /* Between these two the host may write to that memory, and a GPU is sent it anew for each evaluation. Loans nest.
- * A write shows in the array and its views, and never in an array that an evaluation has already used. */
+ * A write shows in the array and its views. It does not show in an array that an evaluation has used, or that is queued
+ * for one. Beginning may wait for other threads' evaluations that read the memory. */
 int braze_array_begin_loan(const mlx_array arr);
 int braze_array_end_loan(const mlx_array arr);
 
-/* Goes before a loan, and before the array is evaluated for one. A small view of a large array then stays a view, where
- * an evaluation would give it memory of its own. It may wait for asynchronous evaluations that read the memory. */
+/* Keeps the writes of later loans from these arrays too, though no evaluation has used them yet. */
+int braze_track_readers(const mlx_vector_array arrays);
+
+/* Goes before an array is evaluated for a loan. A small slice of a large array then stays a view, where an evaluation
+ * would give it memory of its own. */
 int braze_array_expect_loan(const mlx_array arr);
 
-/* Evaluates the array, and gives it for the host to lend in its place. That is the array itself, unless a write would
- * reach more than its views: another handle, an op that has yet to read it, or a compiled function. Then it is a copy.
- */
+/* Evaluates the array, and gives it for the host to lend in its place. That is the array itself, or a copy if it is
+ * shared in a way that beginning a loan does not undo: with another handle, an untracked op or a compiled function. */
 int braze_array_unshared(mlx_array *res, const mlx_array arr);
 
 /* A copy in memory of its own, unlike that of mlx_copy. It is made at once if the array is already in memory. */

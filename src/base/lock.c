@@ -9,8 +9,9 @@ static struct {
 } locks[LOCK_COUNT];
 
 static unsigned generation;
-static Work *works; /* Guarded by LOCK_GRAPH, as is the next. */
-static int forks;   /* That are waiting or under way. */
+static Work *works; /* Guarded by LOCK_GRAPH, as are the next two. */
+static uint64_t works_begun;
+static int forks; /* That are waiting or under way. */
 
 void bz_lock(Lock lock) { pthread_mutex_lock(&locks[lock].mutex); }
 void bz_unlock(Lock lock) { pthread_mutex_unlock(&locks[lock].mutex); }
@@ -42,6 +43,7 @@ void bz_yield_to_fork(void) {
 
 void bz_begin_work(Work *work) {
   work->thread = pthread_self();
+  work->number = ++works_begun;
   work->next = works;
   works = work;
 }
@@ -51,6 +53,19 @@ void bz_end_work(Work *work) {
   while (*link != work) link = &(*link)->next;
   *link = work->next;
   bz_wake_all(LOCK_GRAPH);
+}
+
+static bool is_being_read(const void *subject, uint64_t newest) {
+  for (const Work *work = works; work; work = work->next)
+    if (work->number <= newest && !is_own(work) && work->reads && work->reads(work, subject)) return true;
+  return false;
+}
+
+void bz_await_readers(const void *subject) {
+  bz_lock(LOCK_GRAPH);
+  uint64_t newest = works_begun;
+  while (is_being_read(subject, newest)) bz_wait(LOCK_GRAPH);
+  bz_unlock(LOCK_GRAPH);
 }
 
 /* No other lock is held meanwhile, since the work may need it. */

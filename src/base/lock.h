@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /* A thread that holds one lock takes only later ones. None is held around a host's callback or destructor. */
 typedef enum {
@@ -36,7 +38,9 @@ void bz_wake_all(Lock lock);
 /* Work in progress, which the child of a fork must not inherit half done. A fork waits for that of other threads,
  * unless it can be abandoned. */
 typedef struct Work {
-  void (*abandon)(struct Work *self); /* Null, or what the child calls to undo it. */
+  void (*abandon)(struct Work *self);                          /* Null, or what the child calls to undo it. */
+  bool (*reads)(const struct Work *self, const void *subject); /* Optional. It is called with LOCK_GRAPH held. */
+  uint64_t number;                                             /* Rises with time. */
   pthread_t thread;
   struct Work *next;
 } Work;
@@ -46,6 +50,8 @@ typedef struct Work {
 void bz_yield_to_fork(void);
 void bz_begin_work(Work *work);
 void bz_end_work(Work *work);
+/* Waits until the work that other threads are doing now, and that reads the subject, has ended. */
+void bz_await_readers(const void *subject);
 
 /* Makes a fork wait for work before it runs the handlers of the libraries that have been loaded so far. */
 void bz_precede_fork_handlers(void);

@@ -45,6 +45,12 @@ int braze_array_expect_loan(const mlx_array arr) {
   return bz_finish(&s);
 }
 
+int braze_track_readers(const mlx_vector_array arrays) {
+  Scope s = bz_scope(__func__);
+  bz_track_readers(&s, bz_arg_list(&s, arrays));
+  return bz_finish(&s);
+}
+
 int braze_array_unshared(mlx_array *res, const mlx_array arr) {
   Scope s = bz_scope(__func__);
   return bz_leave(&s, res, bz_unshared(&s, bz_arg(&s, arr)));

@@ -26,6 +26,7 @@ typedef struct Job {
 
 static struct {
   Job *first, *last;
+  Job *current; /* Taken off the list, and holding its outputs. */
   _Atomic uint64_t queued, done;
   unsigned generation; /* Of the process whose thread serves the queue, or 0. */
 } queue;
@@ -42,6 +43,9 @@ static void run(Job *job) {
   Nodes outputs = {job->outputs, job->count};
   /* Without memory the nodes stay lazy, and whoever reads them meets the error. */
   if (!bz_all_finished(outputs)) bz_unref(bz_eval_now(outputs, NEVER_STOP, wake_waiters));
+  bz_lock(LOCK_ASYNC);
+  if (queue.current == job) queue.current = NULL;
+  bz_unlock(LOCK_ASYNC);
   for (int i = 0; i < outputs.n; i++) bz_release(outputs.v[i]);
   free(job);
 }
@@ -54,6 +58,7 @@ static void *serve(void *unused) {
     while (!queue.first) bz_wait(LOCK_ASYNC);
     Job *job = queue.first;
     queue.first = job->next;
+    queue.current = job;
     bz_unlock(LOCK_ASYNC);
     run(job);
     bz_lock(LOCK_ASYNC);
@@ -66,6 +71,7 @@ static void *serve(void *unused) {
 /* The caller holds the lock. The child of a fork takes over the jobs that had not begun. */
 static bool has_server(void) {
   if (queue.generation == bz_fork_generation()) return !serving;
+  queue.current = NULL;
   queue.done = queue.queued;
   for (const Job *job = queue.first; job; job = job->next) queue.done--;
   if (bz_start_thread(serve, NULL) != 0) return false;
@@ -177,6 +183,23 @@ void bz_await_queue(Nodes outputs) {
   if (queue.done >= queue.queued || bz_all_finished(outputs)) return;
   /* Every rank must run its collectives in one order, so under a launcher no eval overtakes the queue. */
   await((Wait){bz_mpi_was_launched() ? queue.queued : needs_of(outputs).last_job, &outputs});
+}
+
+static const Job *job_after(const Job *job) { return job == queue.current ? queue.first : job->next; }
+
+Nodes bz_queued_outputs(Scope *s) {
+  if (queue.done >= queue.queued) return NO_NODES;
+  bz_lock(LOCK_ASYNC);
+  const Job *oldest = queue.current ? queue.current : queue.first;
+  int count = 0;
+  for (const Job *job = oldest; job; job = job_after(job)) count += job->count;
+  Nodes outputs = bz_nodes(s, count);
+  outputs.n = 0;
+  for (const Job *job = oldest; job && outputs.v; job = job_after(job))
+    for (int i = 0; i < job->count; i++) outputs.v[outputs.n++] = bz_retain(job->outputs[i]);
+  bz_unlock(LOCK_ASYNC);
+  for (int i = 0; i < outputs.n; i++) bz_own(s, outputs.v[i]);
+  return bz_failed(s) ? NO_NODES : outputs;
 }
 
 void bz_synchronize(void) { await((Wait){queue.queued, NULL}); }

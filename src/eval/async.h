@@ -10,3 +10,5 @@ Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void));
 /* Waits until the nodes are finished, or the queued evals that they depend on are over. One that still held its inputs
  * would make the next copy a buffer that it could have updated in place. */
 void bz_await_queue(Nodes outputs);
+/* Those of the jobs that have not ended. */
+Nodes bz_queued_outputs(Scope *s);

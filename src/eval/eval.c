@@ -7,9 +7,9 @@
 #include "cpu/cpu.h"
 #include "cuda/cuda.h"
 #include "eval/async.h"
-#include "eval/loans.h"
 #include "eval/roles.h"
 #include "graph/flow.h"
+#include "graph/readers.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
 
@@ -29,7 +29,6 @@ typedef struct {
   Arena arena;
   Tape tape;
   const Role *roles;
-  const bool *survives;
   Error **errors; /* For each entry. */
   Recipe *recipes;
   Plan *plan;
@@ -71,18 +70,27 @@ static void set_claimed(const Eval *e, NodeState state) {
 
 static void abandon(Work *work) { set_claimed((const Eval *)work, NODE_LAZY); }
 
+/* A donated leaf is seen by its eval alone, which may free its buffer at any time. */
+static bool reads(const Work *work, const void *buffer) {
+  const Eval *e = (const Eval *)work;
+  for (int i = 0; i < e->tape.n; i++)
+    if (e->tape.v[i].op.prim->lowering == LOWER_LEAF && e->roles[i] != ROLE_DONATED &&
+        e->tape.v[i].node->buffer == buffer)
+      return true;
+  return false;
+}
+
 /* Neither an interrupt nor a fork can wait for a run that may not end, so it must overwrite and free no input. */
 static bool claim(Eval *e, Nodes outputs) {
   if (lock_and_record(e, outputs) && (e->recipes = ARENA_NEW(&e->arena, Recipe, e->tape.n)) &&
       (e->errors = ARENA_NEW(&e->arena, Error *, e->tape.n))) {
     bz_spread_errors(&e->tape, e->errors);
     e->work.abandon = may_not_end(&e->tape) ? abandon : NULL;
-    Assignment assignment = bz_assign_roles(&e->tape, e->errors, !e->work.abandon, &e->arena);
-    e->roles = assignment.roles;
-    e->survives = assignment.survives;
+    e->roles = bz_assign_roles(&e->tape, e->errors, !e->work.abandon, &e->arena);
   }
   if (e->roles) {
     set_claimed(e, NODE_RUNNING);
+    e->work.reads = reads;
     bz_begin_work(&e->work);
   }
   bz_unlock(LOCK_GRAPH);
@@ -92,7 +100,7 @@ static bool claim(Eval *e, Nodes outputs) {
 static void bind(const Eval *e, Node *x, const Result *result) {
   const Place *place = &result->place;
   bz_node_bind(x, e->run.buffers[place->slot], e->run.data[place->slot] + place->offset, place->strides);
-  if (result->copied_from >= 0) e->tape.v[result->copied_from].node->buffer->aliasing.copied_out += bz_byte_count(x);
+  if (result->copied_from >= 0) bz_note_copy(x->buffer, e->tape.v[result->copied_from].node->buffer);
 }
 
 /* A tuple's results are leaves of their own. It gets all that are still wanted, or an error. */
@@ -145,8 +153,9 @@ static void settle(Eval *e, int i) {
     x->error = bz_ref(e->errors[i]);
     atomic_store_explicit(&x->state, x->error ? NODE_FAILED : NODE_LAZY, memory_order_release);
   }
-  if (x->spared && e->survives[i]) bz_track_spared(x);
-  if (bz_state(x) < NODE_READY || bz_is_traced(x)) return;
+  if (bz_state(x) < NODE_READY) return;
+  if (x->edges) bz_unlist_reader(x);
+  if (bz_is_traced(x)) return;
   Node *result = take_from_tuple(x);
   e->recipes[i] = (Recipe){bz_take_inputs(x), x->payload, result};
   x->payload = NULL;
@@ -201,6 +210,8 @@ static Error *compute_guarded(Eval *e, Stop stop) {
 
 static void clean_up(Eval *e) {
   for (int i = 0; e->errors && i < e->tape.n; i++) {
+    Node *x = e->tape.v[i].node;
+    if (e->roles && bz_is_stored(e->roles[i]) && bz_is_traced(x)) bz_note_evaluated(x);
     bz_unref(e->errors[i]);
     bz_unref(e->recipes[i].payload);
     bz_release(e->recipes[i].result);

@@ -1,10 +1,12 @@
-/* While memory is on loan, an eval spares no node that reads it (eval/roles.c). The readers from before the loan are
- * dealt with here, when it begins: either they or the borrower move to a copy. */
+/* While memory is on loan, an eval spares no node that reads it (eval/roles.c). The lazy readers from before the loan
+ * are dealt with here, when it begins: either they or the borrower move to a copy. */
 #include "eval/loans.h"
 
 #include "base/lock.h"
+#include "eval/async.h"
 #include "eval/eval.h"
-#include "graph/prim.h"
+#include "graph/readers.h"
+#include "graph/tape.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
 
@@ -52,99 +54,136 @@ Node *bz_independent_copy(Scope *s, Node *x) {
   return copy;
 }
 
-/* ---- Spared readers ---- */
+/* ---- Finding the readers ---- */
 
-static void note_spared_reader(const Node *x) {
-  if (bz_is_ready(x) && x->buffer) x->buffer->aliasing.read_by_spared = true;
-}
+static bool is_view(const Node *x) { return x->prim->lowering == LOWER_VIEW; }
 
-/* A node that was spared and is stored now may have spared readers that this eval did not meet. */
-void bz_track_spared(Node *x) {
-  note_spared_reader(x);
-  if (bz_state(x) != NODE_LAZY) return;
-  bz_list_as_spared(x);
-  for (int k = 0; k < x->inputs.n; k++) note_spared_reader(x->inputs.v[k]);
+/* A view shares any write, so it is listed only as the way to its own readers. The tape is released under the lock: an
+ * eval that saw its references would store every node, and donate none. */
+void bz_track_readers(Scope *s, Nodes arrays) {
+  if (bz_failed(s)) return;
+  Tape tape;
+  bz_lock(LOCK_GRAPH);
+  bool complete = bz_tape_record(&tape, &s->arena, arrays, (Walk){.skips_listed = true});
+  for (int i = tape.n - 1; i >= 0 && complete; i--) {
+    Node *x = tape.v[i].node;
+    if (tape.v[i].op.inputs.n && (!is_view(x) || x->readers)) complete = bz_list_reader(x);
+  }
+  for (int i = 0; i < tape.n && !complete; i++) /* Or a listed node might have an input that is not. */
+    if (tape.v[i].op.inputs.n && tape.v[i].node->edges) bz_unlist_reader(tape.v[i].node);
+  bz_tape_release(&tape);
+  bz_unlock(LOCK_GRAPH);
+  if (!complete) bz_out_of_memory(s);
 }
 
 /* A transform that is following an input would lose track of it in a copy. */
-static bool needs_snapshot(const Node *input, const Buffer *buffer) {
-  return bz_is_ready(input) && input->buffer == buffer && !bz_is_traced(input);
+static bool can_move(const Edge *edge) { return !is_view(edge->reader) && !bz_is_traced(*bz_input_at(edge)); }
+
+static Node *view_with_readers(const Edge *edge) {
+  return is_view(edge->reader) && edge->reader->readers && bz_state(edge->reader) == NODE_LAZY ? edge->reader : NULL;
 }
 
-/* Gives an array in the buffer that a spared node reads, or null if there is none. */
-static Node *find_spared_input(Scope *s, Buffer *buffer) {
-  Node *found = NULL;
+static Node *movable_input(const Edge *edge) { return can_move(edge) ? *bz_input_at(edge) : NULL; }
+
+/* The distinct nodes that `choose` gives for the buffer's edges. */
+static Nodes gather(Scope *s, const Buffer *buffer, Node *(*choose)(const Edge *)) {
   bz_lock(LOCK_GRAPH);
-  for (const Node *x = bz_first_spared(); x && !found; x = x->next_spared)
-    for (int k = 0; k < x->inputs.n && !found; k++)
-      if (needs_snapshot(x->inputs.v[k], buffer)) found = bz_retain(x->inputs.v[k]);
-  if (!found) buffer->aliasing.read_by_spared = false;
-  bz_unlock(LOCK_GRAPH);
-  return found ? bz_own(s, found) : NULL;
-}
-
-/* The scope holds `old`, so the references that it loses are not its last. */
-static void replace_spared_input(Node *old, Node *copy) {
-  bz_lock(LOCK_GRAPH);
-  for (Node *x = bz_first_spared(); x; x = x->next_spared)
-    for (int k = 0; k < x->inputs.n; k++) {
-      if (x->inputs.v[k] != old) continue;
-      int views = x->prim->lowering == LOWER_VIEW;
-      old->lazy_views -= views;
-      copy->lazy_views += views;
-      old->refs--;
-      x->inputs.v[k] = bz_retain(copy);
-    }
-  note_spared_reader(copy);
-  bz_unlock(LOCK_GRAPH);
-}
-
-static void move_readers_off(Scope *s, Buffer *buffer) {
-  while (buffer->aliasing.read_by_spared && !bz_failed(s)) {
-    Scope step = bz_scope(s->name); /* Closed each time, since its references would look like sharing. */
-    Node *input = find_spared_input(&step, buffer), *copy = input ? bz_snapshot(&step, input) : NULL;
-    if (copy && !bz_failed(&step)) replace_spared_input(input, copy);
-    Error *error = bz_scope_close(&step);
-    if (error) bz_fail_with(s, error);
+  int count = 0;
+  for (const Edge *edge = buffer->aliasing.readers; edge; edge = edge->next) count++;
+  Nodes found = bz_nodes(s, count);
+  found.n = 0;
+  for (const Edge *edge = buffer->aliasing.readers; edge && found.v; edge = edge->next) {
+    Node *x = choose(edge);
+    if (x && !x->mark) (found.v[found.n++] = bz_retain(x))->mark = 1;
   }
+  for (int i = 0; i < found.n; i++) found.v[i]->mark = 0;
+  bz_unlock(LOCK_GRAPH);
+  for (int i = 0; i < found.n; i++) bz_own(s, found.v[i]);
+  return bz_failed(s) ? NO_NODES : found;
+}
+
+/* ---- Moving the readers ---- */
+
+/* Afterwards the readers of those views are the buffer's own, or those of a copy. */
+static void evaluate_views(Scope *s, const Buffer *buffer) {
+  for (Nodes views; (views = gather(s, buffer, view_with_readers)).n;) bz_eval_until(s, views, NEVER_STOP);
+}
+
+/* Arrays that overlap share one copy of the whole buffer. */
+static Nodes snapshots_of(Scope *s, Nodes arrays, const Buffer *buffer) {
+  size_t bytes = 0;
+  for (int i = 0; i < arrays.n; i++) bytes += MIN(bz_byte_count(arrays.v[i]), buffer->size);
+  Buffer *whole = bytes > buffer->size ? bz_buffer_new(buffer->size) : NULL;
+  if (whole) memcpy(whole->data, buffer->data, buffer->size);
+  Nodes copies = bz_nodes(s, arrays.n);
+  for (int i = 0; i < copies.n; i++) {
+    Node *x = arrays.v[i];
+    copies.v[i] = whole ? bz_leaf_in(s, x, whole, whole->data + (x->data - buffer->data)) : bz_snapshot(s, x);
+  }
+  bz_unref(whole);
+  return copies;
+}
+
+static void move_readers_off(Scope *s, const Buffer *buffer) {
+  evaluate_views(s, buffer);
+  Nodes inputs = gather(s, buffer, movable_input), copies = snapshots_of(s, inputs, buffer);
+  if (bz_failed(s)) return;
+  bz_lock(LOCK_GRAPH);
+  for (int i = 0; i < inputs.n; i++) inputs.v[i]->mark = i + 1;
+  for (Edge *edge = buffer->aliasing.readers, *next; edge; edge = next) {
+    next = edge->next;
+    int mark = (*bz_input_at(edge))->mark;
+    if (mark && can_move(edge)) bz_redirect(edge, copies.v[mark - 1]);
+  }
+  for (int i = 0; i < inputs.n; i++) inputs.v[i]->mark = 0;
+  bz_unlock(LOCK_GRAPH);
 }
 
 /* ---- Lending ---- */
 
-static void mark_to_be_lent(Node *x) {
+void bz_expect_loan(Node *x) {
   if (bz_state(x) != NODE_LAZY) return;
   bz_lock(LOCK_GRAPH);
   x->to_be_lent = true;
   bz_unlock(LOCK_GRAPH);
 }
 
-/* A queued eval that reads `x` itself holds a reference, which bz_unshared notices. One may read another view of it. */
-void bz_expect_loan(Node *x) {
-  mark_to_be_lent(x);
-  if (bz_is_ready(x) ? x->buffer->object.refs > 1 : x->prim->lowering == LOWER_VIEW && is_in_memory(x))
-    bz_synchronize();
+static void evaluate_to_lend(Scope *s, Node *x) {
+  if (!bz_failed(s)) bz_expect_loan(x);
+  bz_eval(s, NODES(x));
 }
 
-/* Gives whether this is the buffer's first loan. */
-static bool prepare(Scope *s, Node *x) {
-  if (bz_failed(s)) return false;
-  mark_to_be_lent(x);
-  bz_eval(s, NODES(x));
-  if (bz_failed(s) || x->buffer->loans) return false;
-  move_readers_off(s, x->buffer);
-  return !bz_failed(s);
+/* An array with views has to stay where they are, so its listed readers will move instead. One without views moves
+ * away from all who hold it, at the price of one copy and no wait. */
+static bool must_move(const Node *x) {
+  bz_lock(LOCK_GRAPH);
+  int staying = 1 + x->lazy_views;
+  if (x->lazy_views || x->buffer->object.refs > 1)
+    for (const Edge *edge = x->buffer->aliasing.readers; edge; edge = edge->next)
+      staying += *bz_input_at(edge) == x && can_move(edge);
+  bool moves = x->refs > staying || x->buffer->aliasing.frozen;
+  bz_unlock(LOCK_GRAPH);
+  return moves;
 }
 
 Node *bz_unshared(Scope *s, Node *x) {
-  if (!prepare(s, x) || x->buffer->managed || bz_is_traced(x)) return x;
-  return x->buffer->aliasing.frozen || x->refs > 1 + x->lazy_views ? bz_snapshot(s, x) : x;
+  evaluate_to_lend(s, x);
+  if (bz_failed(s) || x->buffer->loans || x->buffer->managed || bz_is_traced(x)) return x;
+  return must_move(x) ? bz_snapshot(s, x) : x;
 }
 
+/* The loan is counted first, so that any eval which starts meanwhile spares no new reader. */
 void bz_lend(Scope *s, Node *x) {
-  prepare(s, x);
+  evaluate_to_lend(s, x);
   if (bz_failed(s)) return;
   loan_count++;
   bz_begin_loan(x->buffer);
+  bz_track_readers(s, bz_queued_outputs(s));
+  move_readers_off(s, x->buffer);
+  bz_await_readers(x->buffer);
+  if (!bz_failed(s)) return;
+  bz_end_loan(x->buffer);
+  loan_count--;
 }
 
 void bz_take_back(Scope *s, Node *x) {

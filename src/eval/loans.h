@@ -4,12 +4,14 @@
 
 #include "graph/scope.h"
 
-/* Goes before the array is evaluated, so that a small view is not given memory of its own. It waits for any queued
- * eval that may read the memory, which nothing else here does. */
+/* Goes before the array is evaluated, so that a small slice is not given memory of its own. */
 void bz_expect_loan(Node *x);
+/* Lets later loans find the lazy ops that these arrays wait for. Those that an eval has used are found anyway. It takes
+ * time only for ops that are not tracked yet. */
+void bz_track_readers(Scope *s, Nodes arrays);
 /* Evaluates `x`, to which the caller has one reference. Gives `x`, or a copy if anything but its views shares it. */
 Node *bz_unshared(Scope *s, Node *x);
-/* Between these the host may write to the array's memory. The first evaluates it. */
+/* Between these the host may write to the array's memory. The first evaluates it, and may wait for other evals. */
 void bz_lend(Scope *s, Node *x);
 void bz_take_back(Scope *s, Node *x);
 bool bz_any_loans(void);
@@ -18,6 +20,3 @@ bool bz_any_loans(void);
 Node *bz_independent_copy(Scope *s, Node *x);
 /* The same for an evaluated array. The copy has the same strides, unless they leave gaps. */
 Node *bz_snapshot(Scope *s, Node *x);
-
-/* For a node that some eval has spared, at the end of each eval that it survives. The caller holds LOCK_GRAPH. */
-void bz_track_spared(Node *x);

@@ -9,6 +9,7 @@
 #include "eval/roles.h"
 
 #include "graph/program.h"
+#include "graph/readers.h"
 #include "graph/trace.h"
 
 enum { SMALL_BUFFER = 1024, MOST_SOURCES = 4, MUCH_SMALLER = 8 };
@@ -23,6 +24,7 @@ typedef struct {
   bool required; /* If it is held, it must be stored. */
   bool repeats;  /* It is not stored, and it needs an op that an earlier eval has done. */
   bool is_source;
+  bool survives;  /* A node that outlives the eval goes on referring to it. */
   bool available; /* A lazy node may go on depending on it. */
   bool borrowed;  /* It may be a view of memory that the host can write to. */
 } Status;
@@ -30,7 +32,7 @@ typedef struct {
 typedef struct {
   const Tape *tape;
   Status *status;
-  Assignment result;
+  Role *roles;
   unsigned source_count;
 } Survey;
 
@@ -57,14 +59,15 @@ static bool is_cheap(const TapeEntry *entry) {
   }
 }
 
-/* A node is required if another was made to wait for it, with bz_depends, or if the host will write to a view of it. */
+/* A node is required if another was made to wait for it, with bz_depends, or if an output is a view of it, which
+ * puts it in memory anyway. */
 static void find_held(const Survey *survey) {
+  for (int i = 0; i < survey->tape->outputs.n; i++) survey->status[survey->tape->outputs.v[i]].required = true;
   for (int i = survey->tape->n - 1; i >= 0; i--) {
     const TapeEntry *entry = &survey->tape->v[i];
     Status *status = &survey->status[i];
     int tape_and_inner_refs = 1 + status->inner_refs;
     status->held = entry->node->refs > tape_and_inner_refs || bz_is_traced(entry->node);
-    status->required |= entry->node->to_be_lent;
     for (int k = 0; k < entry->op.inputs.n; k++) {
       Status *input = &survey->status[entry->op.inputs.v[k]];
       Lowering lowering = entry->op.prim->lowering;
@@ -115,12 +118,12 @@ static Role choose_role(Survey *survey, const TapeEntry *entry, Status *status, 
   x->spared |= !stored;
   if (!stored) return ROLE_PASSING;
   make_source(survey, status, x->size);
-  return x->to_be_lent ? ROLE_LENT : ROLE_STORED;
+  return x->to_be_lent && x->prim->has_spans ? ROLE_LENT : ROLE_STORED;
 }
 
 static void choose_stored(Survey *survey, Error *const *errors) {
   const Tape *tape = survey->tape;
-  Role *roles = survey->result.roles;
+  Role *roles = survey->roles;
   for (int i = 0; i < tape->outputs.n; i++) roles[tape->outputs.v[i]] = ROLE_STORED;
   for (int i = 0; i < tape->n; i++) {
     const TapeEntry *entry = &tape->v[i];
@@ -136,24 +139,26 @@ static bool may_be_overwritten(const Node *leaf) {
          buffer->size / 2 <= bz_byte_count(leaf); /* Or a result might keep far more alive. */
 }
 
-static void find_survivors(const Survey *survey, bool donates) {
-  bool *survives = survey->result.survives;
-  Role *roles = survey->result.roles;
+/* Lists the lazy nodes that will outlive the eval, as readers. False when memory runs out. */
+static bool settle_survivors(const Survey *survey, bool donates) {
   for (int i = survey->tape->n - 1; i >= 0; i--) {
     const TapeEntry *entry = &survey->tape->v[i];
-    survives[i] |= survey->status[i].held;
-    bool keeps_inputs = survives[i] && (!bz_is_stored(roles[i]) || bz_is_traced(entry->node));
-    for (int k = 0; keeps_inputs && k < entry->op.inputs.n; k++) survives[entry->op.inputs.v[k]] = true;
-    if (donates && is_leaf(entry) && !survives[i] && may_be_overwritten(entry->node)) roles[i] = ROLE_DONATED;
+    Node *x = entry->node;
+    bool survives = survey->status[i].survives || survey->status[i].held, is_stored = bz_is_stored(survey->roles[i]);
+    for (int k = 0; survives && (!is_stored || bz_is_traced(x)) && k < entry->op.inputs.n; k++)
+      survey->status[entry->op.inputs.v[k]].survives = true;
+    if (survives && !is_stored && !is_leaf(entry) && !bz_list_reader(x)) return false;
+    if (!donates || survives || !is_leaf(entry) || !may_be_overwritten(x)) continue;
+    survey->roles[i] = ROLE_DONATED;
+    if (x->buffer->aliasing.readers) bz_forget_readers(x->buffer);
   }
+  return true;
 }
 
-Assignment bz_assign_roles(const Tape *tape, Error *const *errors, bool donates, Arena *arena) {
-  Assignment result = {ARENA_NEW(arena, Role, tape->n), ARENA_NEW(arena, bool, tape->n)};
-  Survey survey = {tape, ARENA_NEW(arena, Status, tape->n), result, 0};
-  if (!result.roles || !result.survives || !survey.status) return (Assignment){0};
+Role *bz_assign_roles(const Tape *tape, Error *const *errors, bool donates, Arena *arena) {
+  Survey survey = {tape, ARENA_NEW(arena, Status, tape->n), ARENA_NEW(arena, Role, tape->n), 0};
+  if (!survey.status || !survey.roles) return NULL;
   find_held(&survey);
   choose_stored(&survey, errors);
-  find_survivors(&survey, donates);
-  return result;
+  return settle_survivors(&survey, donates) ? survey.roles : NULL;
 }

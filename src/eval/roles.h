@@ -3,11 +3,6 @@
 
 #include "plan/plan.h"
 
-/* For each entry of a tape. */
-typedef struct {
-  Role *roles;
-  bool *survives; /* Something will still refer to its node after the eval. */
-} Assignment;
-
-/* The caller holds LOCK_GRAPH. Gives null lists when memory runs out. An entry with an error is not computed. */
-Assignment bz_assign_roles(const Tape *tape, Error *const *errors, bool donates, Arena *arena);
+/* The caller holds LOCK_GRAPH. Gives a role for each entry, or null when memory runs out. An entry with an error is
+ * not computed. */
+Role *bz_assign_roles(const Tape *tape, Error *const *errors, bool donates, Arena *arena);

@@ -106,7 +106,33 @@ void bz_buffer_stop_counting(Buffer *buffer) {
   buffer->counted = 0;
 }
 
+/* A count of bytes that outlives the buffer which they were copied from. */
+struct Tally {
+  Object object;
+  atomic_size_t bytes;
+};
+
+static void free_tally(Object *tally) { free(tally); }
+
+/* Without memory for a tally, the copy goes uncounted. */
+void bz_note_copy(Buffer *copy, Buffer *original) {
+  Tally *tally = original->aliasing.copies;
+  if (!tally && (tally = calloc(1, sizeof *tally))) bz_object_init(&tally->object, free_tally);
+  if (tally) tally->bytes += copy->size;
+  original->aliasing.copies = tally;
+  copy->aliasing.counted_in = bz_ref(tally);
+}
+
+size_t bz_bytes_copied_from(const Buffer *original) {
+  const Tally *tally = original->aliasing.copies;
+  return tally ? tally->bytes : 0;
+}
+
 static void retire(Buffer *buffer) {
+  if (buffer->aliasing.counted_in) buffer->aliasing.counted_in->bytes -= buffer->size;
+  bz_unref(buffer->aliasing.counted_in);
+  bz_unref(buffer->aliasing.copies);
+  buffer->aliasing = (Aliasing){0};
   bz_buffer_stop_counting(buffer);
   if (buffer->mirror) bz_drop_mirror(buffer);
 }
@@ -194,7 +220,6 @@ static Buffer *take_exact(size_t size) {
 
 static Buffer *count(Buffer *buffer, size_t size) {
   buffer->size = buffer->counted = size;
-  buffer->aliasing = (Aliasing){0};
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
   while (highest < in_use && !atomic_compare_exchange_weak(&peak, &highest, in_use)) continue;
   bz_count(STAT_BYTES_ALLOCATED, size);

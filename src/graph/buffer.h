@@ -8,11 +8,15 @@ typedef uint64_t GpuAddress;
 /* Where a buffer's contents are up to date. */
 typedef enum { ON_HOST, ON_BOTH, ON_GPU } Residence;
 
+typedef struct Edge Edge;
+typedef struct Tally Tally;
+
 /* What decides whether a buffer's memory may be shared with views, or with the host. All zero in a new buffer. */
 typedef struct {
-  atomic_bool frozen;         /* It holds a function's constant. */
-  atomic_bool read_by_spared; /* Some spared node may read it again: see eval/loans.c. */
-  atomic_size_t copied_out;   /* The bytes of the small views that were given copies in place of this memory. */
+  atomic_bool frozen;      /* It holds a function's constant. */
+  Edge *readers;           /* See graph/readers.h. */
+  _Atomic(Tally *) copies; /* Of the live buffers that stand in for small views of this one. */
+  Tally *counted_in;       /* If it is such a copy. */
 } Aliasing;
 
 typedef struct Buffer {
@@ -48,6 +52,10 @@ static inline size_t bz_reserve_room(size_t size) { return (size_t)bz_round_up((
 
 /* For the library's own tables, which no host can free. No other thread may have the buffer yet. */
 void bz_buffer_stop_counting(Buffer *buffer);
+
+/* Records that `copy` stands in for a view of `original`, for as long as it lives. The caller holds LOCK_GRAPH. */
+void bz_note_copy(Buffer *copy, Buffer *original);
+size_t bz_bytes_copied_from(const Buffer *original);
 
 size_t bz_active_memory(void);
 size_t bz_peak_memory(void);

@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/recycle.h"
 #include "graph/prim.h"
+#include "graph/readers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,7 @@ Node *bz_node_alloc(const Prim *prim, Dtype dtype, Ints shape, int input_count, 
 void bz_node_bind(Node *x, Buffer *buffer, char *data, const int64_t *strides) {
   x->buffer = bz_ref(buffer);
   x->data = data;
+  if (x->readers) bz_pass_readers_to_buffer(x);
   if (x->frozen) buffer->aliasing.frozen = true;
   for (int i = 0; strides && i < x->rank; i++) x->strides[i] = strides[i];
   atomic_store_explicit(&x->state, NODE_READY, memory_order_release);
@@ -53,32 +55,11 @@ void bz_freeze(Node *x) {
   bz_unlock(LOCK_GRAPH);
 }
 
-/* ---- Spared nodes ---- */
-
-static Node *first_spared;
-
-Node *bz_first_spared(void) { return first_spared; }
-
-void bz_list_as_spared(Node *x) {
-  if (x->is_listed) return;
-  x->is_listed = true;
-  x->previous_spared = NULL;
-  x->next_spared = first_spared;
-  if (first_spared) first_spared->previous_spared = x;
-  first_spared = x;
-}
-
-static void unlist(Node *x) {
-  *(x->previous_spared ? &x->previous_spared->next_spared : &first_spared) = x->next_spared;
-  if (x->next_spared) x->next_spared->previous_spared = x->previous_spared;
-  x->is_listed = false;
-}
-
 /* ---- Freeing ---- */
 
 Nodes bz_take_inputs(Node *x) {
   Nodes inputs = x->inputs;
-  if (x->is_listed) unlist(x);
+  if (x->edges) bz_unlist_reader(x);
   if (inputs.n && x->prim->lowering == LOWER_VIEW) inputs.v[0]->lazy_views--;
   x->inputs.n = 0;
   return inputs;
@@ -121,12 +102,13 @@ void bz_release(Node *x) {
   while (dead) {
     x = dead;
     dead = x->next_dead;
-    if (x->is_listed) { /* Until then another thread may change its inputs. */
+    if (x->edges) { /* Until then another thread may change its inputs. */
       bz_lock(LOCK_GRAPH);
-      unlist(x);
+      bz_unlist_reader(x);
       bz_unlock(LOCK_GRAPH);
     }
     if (leaves_siblings(x) && abandon_result(x, &dead)) continue;
+    bz_unref(x->payload); /* First, so that an input which it holds too is freed by this loop. */
     Nodes inputs = bz_take_inputs(x);
     for (int i = 0; i < inputs.n; i++) drop(inputs.v[i], &dead);
     drop(x->abandoned, &dead);
@@ -134,7 +116,6 @@ void bz_release(Node *x) {
     drop(atomic_load_explicit(&x->dense, memory_order_relaxed), &dead);
     drop(x->twin, &dead);
     bz_unref(x->buffer);
-    bz_unref(x->payload);
     bz_unref(x->trace);
     bz_unref(x->error);
     if (x->results.v) free(x->results.v);

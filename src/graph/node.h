@@ -64,10 +64,10 @@ struct Node {
   Object *payload; /* The function or program that the primitive holds. */
   int mark;        /* During a walk, one more than the node's place on the tape. Otherwise 0. */
   bool spared;     /* An eval computed this node in passing and left it lazy. */
-  bool to_be_lent; /* The host is about to borrow its memory, so a view must stay a view. */
+  bool to_be_lent; /* The host is about to borrow its memory, so a slice must stay a view. */
   bool frozen;     /* See bz_freeze. */
-  bool is_listed;  /* It is in the list of spared nodes, between these two. */
-  Node *previous_spared, *next_spared;
+  Edge *edges;     /* Null, or one for each input: see graph/readers.h. */
+  Edge *readers;   /* Until it has a buffer, which then takes them over. */
   Node *abandoned; /* Of a lazy tuple: the results that the host has dropped, linked by this same field. */
 
   bool on_gpu; /* It was asked for on a GPU's stream. Fixed at creation. */
@@ -108,11 +108,6 @@ void bz_release(Node *x);
 
 /* The caller holds LOCK_GRAPH. Gives the inputs of a finished node, whose references pass to the caller. */
 Nodes bz_take_inputs(Node *x);
-
-/* The lazy nodes that have outlived an eval which used them. The list holds no references: a node leaves it when it is
- * freed. The caller holds LOCK_GRAPH. */
-void bz_list_as_spared(Node *x);
-Node *bz_first_spared(void);
 
 /* A lazy node with one reference and room for its inputs, all null. Null when memory runs out. */
 Node *bz_node_alloc(const Prim *prim, Dtype dtype, Ints shape, int input_count, Bytes attr);

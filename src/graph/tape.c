@@ -21,7 +21,7 @@ typedef struct {
 
 static bool goes_through(Walk walk, const Node *x) {
   if (walk.trace) return x->newest_trace >= walk.trace && bz_is_traced(x) && x->inputs.n > 0;
-  return bz_state(x) == NODE_LAZY;
+  return bz_state(x) == NODE_LAZY && !(walk.skips_listed && x->edges);
 }
 
 static Node *input_of(Walk walk, const Node *x, int i) {

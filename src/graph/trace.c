@@ -13,6 +13,16 @@ static _Thread_local Trace *innermost_region, *outermost_region;
 
 static void destroy(Object *trace) { free(trace); }
 
+/* For one more item in a list from malloc, whose address is at `list`. False when memory runs out. */
+static bool make_room(void *list, int *room, int count, size_t item_size) {
+  if (count < *room) return true;
+  void *larger = realloc(*(void **)list, (size_t)MAX(16, 2 * count) * item_size);
+  if (!larger) return false;
+  *(void **)list = larger;
+  *room = MAX(16, 2 * count);
+  return true;
+}
+
 Trace *bz_trace_begin(Scope *s) {
   Trace *trace = bz_failed(s) ? NULL : calloc(1, sizeof *trace);
   if (!trace) {
@@ -28,6 +38,39 @@ Trace *bz_trace_begin(Scope *s) {
   return trace;
 }
 
+/* ---- Evaluated arrays ---- */
+
+/* An array that nothing else holds any more need not wait for the trace to end. Gives one to release, or null. */
+static Node *take_unheld(Trace *trace, int place) {
+  Node *x = trace->evaluated[place];
+  if (x->refs > 1) return NULL;
+  trace->evaluated[place] = trace->evaluated[--trace->evaluated_count];
+  return x;
+}
+
+/* Each new array has two earlier ones looked at, in turn, which keeps the unheld ones few. Without memory for the note,
+ * the array keeps its inputs. */
+void bz_note_evaluated(Node *x) {
+  Trace *trace = x->trace;
+  Node *unheld[2] = {0};
+  bz_lock(LOCK_GRAPH);
+  for (size_t i = 0; i < COUNT(unheld) && trace->active && trace->evaluated_count; i++)
+    unheld[i] = take_unheld(trace, (int)(trace->inspections++ % (unsigned)trace->evaluated_count));
+  if (trace->active && make_room(&trace->evaluated, &trace->evaluated_room, trace->evaluated_count, sizeof(Node *)))
+    trace->evaluated[trace->evaluated_count++] = bz_retain(x);
+  bz_unlock(LOCK_GRAPH);
+  for (size_t i = 0; i < COUNT(unheld); i++) bz_release(unheld[i]);
+}
+
+static void drop_recipe(Node *x) {
+  bz_lock(LOCK_GRAPH);
+  Nodes inputs = bz_state(x) >= NODE_READY && !bz_is_traced(x) ? bz_take_inputs(x) : NO_NODES;
+  bz_unlock(LOCK_GRAPH);
+  for (int k = 0; k < inputs.n; k++) bz_release(inputs.v[k]);
+}
+
+/* ---- Ending ---- */
+
 void bz_trace_end(Trace *trace) {
   if (!trace) return;
   depth--;
@@ -37,7 +80,12 @@ void bz_trace_end(Trace *trace) {
   trace->active = false;
   bz_unlock(LOCK_GRAPH);
   for (int i = 0; i < trace->pin_count; i++) bz_release(trace->pins[i].node);
+  for (int i = 0; i < trace->evaluated_count; i++) {
+    drop_recipe(trace->evaluated[i]);
+    bz_release(trace->evaluated[i]);
+  }
   free(trace->pins);
+  free(trace->evaluated);
   bz_unref(trace);
 }
 
@@ -74,13 +122,7 @@ Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned f
 }
 
 static bool add_pin(Trace *trace, Node *x, int axis) {
-  if (trace->pin_count == trace->pin_room) {
-    int room = MAX(16, trace->pin_room * 2);
-    Pin *larger = realloc(trace->pins, (size_t)room * sizeof *larger);
-    if (!larger) return false;
-    trace->pins = larger;
-    trace->pin_room = room;
-  }
+  if (!make_room(&trace->pins, &trace->pin_room, trace->pin_count, sizeof(Pin))) return false;
   trace->pins[trace->pin_count++] = (Pin){bz_retain(x), axis};
   return true;
 }

@@ -21,6 +21,9 @@ struct Trace {
   atomic_bool active;
   Pin *pins; /* Guarded by LOCK_GRAPH. Each holds its node until the trace ends. */
   int pin_count, pin_room;
+  Node **evaluated; /* Guarded by LOCK_GRAPH. See bz_note_evaluated. */
+  int evaluated_count, evaluated_room;
+  unsigned inspections;
   Arguments arguments; /* Borrowed while the trace is active. Empty if no value may be pinned. */
   Trace *outer_region;
   const char *caller;
@@ -52,6 +55,9 @@ Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned f
 void bz_enter_region(Trace *trace);
 void bz_leave_region(Trace *trace);
 void bz_add_to_regions(Node *fresh);
+
+/* An array that is evaluated while it is traced keeps its inputs. This has it let go of them when its trace ends. */
+void bz_note_evaluated(Node *x);
 
 /* Records that an extent was assumed. That fails the scope if a placeholder left it open. */
 void bz_pin(Scope *s, Node *x, int axis);

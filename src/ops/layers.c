@@ -17,6 +17,12 @@ static Dtype with_vector(Scope *s, Dtype dtype, Node *x, Node *vector, const cha
 
 static Node *mean_square(Scope *s, Node *x) { return bz_mean(s, bz_square(s, x), INTS(-1), KEEP_DIMS); }
 
+/* The terms are shrunk so that their sum cannot overflow. Those that underflow are nothing beside eps. */
+static Node *row_mean(Scope *s, Node *x) {
+  Node *shrunken = bz_mean(s, bz_mul(s, x, bz_scalar_like(s, x, 0x1p-31)), INTS(-1), KEEP_DIMS);
+  return bz_mul(s, shrunken, bz_scalar_like(s, x, 0x1p31));
+}
+
 /* A second sum, of shrunken squares, stands in for one that overflows. It joins the same loop, which costs far less
  * than a pass to find the scale or a sum in float64. The factor keeps the largest sum finite. The offset keeps ordinary
  * squares from underflowing, which is slow, and is lost in rounding wherever this sum is used. */
@@ -37,7 +43,7 @@ Node *bz_norm(Scope *s, Node *x, bool centred, Node *weight, Node *bias, float e
   if (!bz_is_float(dtype)) return bz_fail(s, "needs real floats, got %s", bz_dtype_name(dtype));
   bool may_overflow = x->dtype != BZ_F16;
   x = bz_astype(s, x, bz_wide(dtype));
-  if (centred) x = bz_sub(s, x, bz_mean(s, x, INTS(-1), KEEP_DIMS));
+  if (centred) x = bz_sub(s, x, row_mean(s, x));
   x = bz_astype(s, bz_mul(s, x, inverse_rms(s, x, eps, may_overflow)), dtype);
   if (weight) x = bz_mul(s, x, bz_astype(s, weight, dtype));
   return bias ? bz_add(s, x, bz_astype(s, bias, dtype)) : x;

@@ -162,7 +162,7 @@ static inline size_t bz_plan_bytes(const Plan *plan) { return plan->arena.bytes 
 typedef enum {
   ROLE_PASSING, /* Nothing: it is computed only as far as others need it. */
   ROLE_STORED,  /* Its value, in memory. */
-  ROLE_LENT,    /* The same, for the host to write to. So a view of an array that the host can see stays a view. */
+  ROLE_LENT,    /* The same, of a slice for the host to write to. If the host can see its base, it stays a view. */
   ROLE_DONATED, /* Nothing, and nobody will read this leaf again, so its buffer may be overwritten. */
 } Role;
 

@@ -40,10 +40,12 @@ void bz_want_in_body(const Lister *l, int index, int value, bool is_own_state) {
 
 /* ---- Tapes ----
  * A view keeps all of its base's buffer alive, perhaps long after the host has dropped the base. So a view that is much
- * smaller is stored as a copy. The copies out of one buffer stop when they add up to its size: from then on, as with
- * overlapping windows, it is the views that take less memory. */
+ * smaller is stored as a copy. The copies out of one buffer stop when the live ones add up to its size: from then on,
+ * as with overlapping windows, it is the views that take less memory. */
 
 enum { MUCH_LARGER = 4, NEGLIGIBLE_BYTES = 4096 };
+/* While the host holds the base too, a copy may well be wasted, so the base has to be larger still. */
+enum { FAR_LARGER = 16 };
 
 static const Prim *const routine_copy =
     &(const Prim){.name = "copy", .lowering = LOWER_ROUTINE, .routine = ROUTINE_COPY};
@@ -57,7 +59,7 @@ static Backing compare_sizes(int64_t whole, int64_t part) {
 Backing bz_backing_of(const Node *leaf) {
   const Buffer *buffer = leaf->buffer;
   if (!buffer || buffer->size <= NEGLIGIBLE_BYTES) return BACKING_SHARED;
-  bool shared = buffer->managed || buffer->loans || buffer->aliasing.copied_out >= buffer->size;
+  bool shared = buffer->managed || buffer->loans || bz_bytes_copied_from(buffer) >= buffer->size;
   return compare_sizes((int64_t)buffer->size, (int64_t)bz_byte_count(leaf)) | (shared ? BACKING_SHARED : 0);
 }
 
@@ -67,6 +69,8 @@ static bool keeps_too_much(const Planner *p, const Value *v, Role role) {
   if (v->compacts) return backing & BACKING_LARGER;
   bool is_visible = base->kind == VALUE_LEAF ? !base->donated : base->kept;
   if (is_visible && (role == ROLE_LENT || backing & BACKING_SHARED)) return false;
+  bool is_far_smaller = base->backing & BACKING_MUCH_LARGER || bz_value_bytes(base) / FAR_LARGER >= bz_value_bytes(v);
+  if (is_visible && !is_far_smaller) return false;
   return backing & BACKING_MUCH_LARGER && base->copied_out < bz_value_bytes(base);
 }
 

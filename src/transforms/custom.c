@@ -6,8 +6,8 @@
  * of them, so their derivatives always come from the program.
  *
  * The rules may capture arrays of a loop's body, of a host's placeholders or of vmap. Such a graph is built again on
- * other inputs, while the closures go on seeing the first. So the tuple also takes the placeholders that its outputs
- * came from, and what has since replaced them is put into whatever a rule gives. */
+ * other inputs, while the closures go on seeing the first. So a call remembers its primals, and those that have since
+ * replaced them are put into whatever a rule gives. */
 #include "graph/trace.h"
 #include "prims/rules.h"
 #include "transforms/carry.h"
@@ -21,7 +21,7 @@ typedef struct {
   Rules *rules;     /* Null for a checkpoint. */
   Program *program; /* Of the arguments, then the traced captures, then the constants. */
   int argument_count;
-  Nodes constants, sources; /* Both lie in `held`. */
+  Nodes constants, originals; /* Both lie in `held`. An original is null, or a primal that may be built again. */
   Node *held[];
 } Call;
 
@@ -30,28 +30,24 @@ typedef struct {
   int batches;      /* How many leading axes vmap has added since the function ran. */
 } Wrapping;
 
-/* A tuple's inputs are the primals, which are the arguments and the traced captures; then what stands for the sources;
- * and then the outputs. */
+/* A tuple's inputs are the primals, which are the arguments and the traced captures, and then the outputs. */
 typedef struct {
   Call *call;
-  Nodes primals, sources, outputs;
+  Nodes primals, outputs;
   int batches;
 } Wrapped;
 
 static Wrapped wrapped_at(const Site *at, Nodes in) {
   Wrapping wrapping = ATTR(Wrapping, at->out);
-  Call *call = (Call *)at->payload;
-  int outputs = in.n - wrapping.output_count, sources = outputs - call->sources.n;
-  return (Wrapped){call, bz_first_nodes(in, sources), bz_nodes_at(in, sources, call->sources.n),
-                   bz_nodes_after(in, outputs), wrapping.batches};
+  int primals = in.n - wrapping.output_count;
+  return (Wrapped){(Call *)at->payload, bz_first_nodes(in, primals), bz_nodes_after(in, primals), wrapping.batches};
 }
 
 static const Prim prim_custom;
 
 static Nodes wrap(Scope *s, Wrapped w) {
   Wrapping wrapping = {w.outputs.n, w.batches};
-  return bz_forward(s, &prim_custom, bz_join(s, bz_join(s, w.primals, w.sources), w.outputs), BYTES_OF(wrapping),
-                    w.call);
+  return bz_forward(s, &prim_custom, bz_join(s, w.primals, w.outputs), BYTES_OF(wrapping), w.call);
 }
 
 static Nodes copies_of(Scope *s, Nodes list) {
@@ -69,21 +65,22 @@ typedef struct Rule {
   const bool *chosen; /* The primals that have a tangent, or want a cotangent. */
 } Rule;
 
-/* The rule works on copies, to tell its own use of a placeholder from any that lies behind its inputs. */
-static Nodes apply_with_sources(Scope *s, const Rule *rule, Nodes list, Nodes sources) {
-  Nodes first = rule->w.call->sources;
-  if (!sources.n || memcmp(first.v, sources.v, (size_t)sources.n * sizeof(Node *)) == 0)
-    return rule->apply(s, rule, list);
-  Nodes copies = copies_of(s, list);
-  return bz_failed(s) ? NO_NODES : bz_substitute(s, rule->apply(s, rule, copies), first, sources, copies);
+/* The list starts with the primals. The rule works on copies, to tell its own use of an original from any that lies
+ * behind its inputs. */
+static Nodes apply_to_current(Scope *s, const Rule *rule, Nodes list) {
+  Nodes originals = rule->w.call->originals;
+  bool *replaced = bz_alloc(s, (size_t)originals.n), any = false;
+  for (int i = 0; replaced && i < MIN(originals.n, list.n); i++)
+    any |= replaced[i] = originals.v[i] && originals.v[i] != list.v[i];
+  if (!any) return bz_failed(s) ? NO_NODES : rule->apply(s, rule, list);
+  Nodes copies = copies_of(s, list), found = bz_failed(s) ? NO_NODES : rule->apply(s, rule, copies);
+  return bz_substitute(s, found, bz_marked(s, originals, replaced, 0, originals.n),
+                       bz_marked(s, copies, replaced, 0, originals.n), copies);
 }
 
-/* The sources follow the rule's own list. */
 static Nodes call_rule(Scope *s, Function *self, Nodes inputs) {
   Rule rule = *(const Rule *)self;
-  int own = inputs.n - rule.w.sources.n;
-  if (rule.w.batches-- == 0)
-    return apply_with_sources(s, &rule, bz_first_nodes(inputs, own), bz_nodes_after(inputs, own));
+  if (rule.w.batches-- == 0) return apply_to_current(s, &rule, inputs);
   int *zeros = bz_alloc(s, (size_t)inputs.n * sizeof(int));
   if (!zeros) return NO_NODES;
   Ints in_axes = {zeros, inputs.n};
@@ -161,7 +158,7 @@ static Nodes apply_jvp(Scope *s, const Rule *rule, Nodes list) {
 /* ---- The tuple's rules ---- */
 
 static Nodes ask(Scope *s, Rule rule, Nodes a, Nodes b, Nodes c) {
-  return bz_call(s, &rule.function, bz_join(s, bz_join(s, a, b), bz_join(s, c, rule.w.sources)));
+  return bz_call(s, &rule.function, bz_join(s, bz_join(s, a, b), c));
 }
 
 /* The rule sees outputs that have this same rule, so that a second derivative passes through them. */
@@ -229,15 +226,15 @@ REGISTER(prim_custom, .unsaved = "its rules are the host's, so only the ops of i
 
 static void free_call(Object *object) {
   Call *call = (Call *)object;
-  for (int i = 0; i < call->constants.n + call->sources.n; i++) bz_release(call->held[i]);
+  for (int i = 0; i < call->constants.n + call->originals.n; i++) bz_release(call->held[i]);
   bz_unref(call->program);
   bz_unref(call->rules);
   free(call);
 }
 
 /* Null if the scope has failed. */
-static Call *new_call(Scope *s, Call fields, Nodes constants, Nodes sources) {
-  Nodes held = bz_join(s, constants, sources);
+static Call *new_call(Scope *s, Call fields, Nodes constants, Nodes originals) {
+  Nodes held = bz_join(s, constants, originals);
   Call *call = bz_failed(s) ? NULL : malloc(sizeof *call + (size_t)held.n * sizeof(Node *));
   if (!call) {
     bz_out_of_memory(s);
@@ -248,10 +245,27 @@ static Call *new_call(Scope *s, Call fields, Nodes constants, Nodes sources) {
                  bz_ref(fields.program),
                  fields.argument_count,
                  {call->held, constants.n},
-                 {call->held + constants.n, sources.n}};
-  for (int i = 0; i < held.n; i++) call->held[i] = bz_retain(held.v[i]);
+                 {call->held + constants.n, originals.n}};
+  for (int i = 0; i < held.n; i++) call->held[i] = held.v[i] ? bz_retain(held.v[i]) : NULL;
   bz_object_init(&call->object, free_call);
   return call;
+}
+
+/* An array that is given twice counts only once. */
+static Nodes originals_among(Scope *s, Nodes primals) {
+  Nodes originals = bz_nodes(s, primals.n);
+  for (int i = 0; i < originals.n; i++) {
+    bool counts = primals.v[i]->flags & (NODE_SYMBOLIC | NODE_MAPPED);
+    for (int k = 0; counts && k < i; k++) counts = primals.v[k] != primals.v[i];
+    if (counts) originals.v[i] = primals.v[i];
+  }
+  return originals;
+}
+
+/* A checkpoint has nothing to add to an argument that it only hands on, and a loop should see that it is unchanged. */
+static void hand_on_arguments(Nodes results, const Program *program, Nodes inputs) {
+  for (int i = 0; i < results.n; i++)
+    if (program->outputs.v[i] < inputs.n) results.v[i] = inputs.v[program->outputs.v[i]];
 }
 
 /* Moves the nodes that a transform other than `own` is following to the front, and gives their number. */
@@ -279,9 +293,11 @@ static Nodes record_call(Scope *s, Function *f, Rules *rules, Nodes inputs) {
   int traced = put_traced_first(captures, trace);
   Program *program = bz_cut_out(s, region, bz_join(s, arguments, captures), outputs, true);
   bz_trace_end(trace);
-  Nodes sources = rules ? bz_sources(s, outputs) : NO_NODES;
-  Call *call = new_call(s, (Call){.rules = rules, program, inputs.n}, bz_nodes_after(captures, traced), sources);
-  Nodes results = wrap(s, (Wrapped){call, bz_join(s, inputs, bz_first_nodes(captures, traced)), sources, outputs, 0});
+  Nodes primals = bz_join(s, inputs, bz_first_nodes(captures, traced));
+  Call *call = new_call(s, (Call){.rules = rules, program, inputs.n}, bz_nodes_after(captures, traced),
+                        rules ? originals_among(s, primals) : NO_NODES);
+  Nodes results = wrap(s, (Wrapped){call, primals, outputs, 0});
+  if (!rules) hand_on_arguments(results, program, primals);
   bz_unref(call);
   bz_unref(program);
   return results;

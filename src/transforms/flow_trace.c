@@ -145,6 +145,14 @@ static Bodies *finish_bodies(Scope *s, Tracing *t, Nodes *in) {
   return bodies;
 }
 
+/* Where both branches give the same input, that is the result. A loop around them can then see that it is unchanged. */
+static void hand_on_inputs(Nodes results, const Bodies *bodies, Nodes in) {
+  for (int i = 0; i < results.n; i++) {
+    int op = bodies->v[0]->outputs.v[i];
+    if (op < in.n && op == bodies->v[1]->outputs.v[i]) results.v[i] = in.v[op];
+  }
+}
+
 Nodes bz_trace_flow(Scope *s, Flow flow, Function *const *functions, Nodes given) {
   return bz_trace_flow_hoisting(s, flow, functions, given, 0, 0);
 }
@@ -162,6 +170,7 @@ Nodes bz_trace_flow_hoisting(Scope *s, Flow flow, Function *const *functions, No
   Bodies *bodies = finish_bodies(s, &t, &in);
   bz_trace_end(trace);
   Nodes results = bodies ? bz_apply_or_retrace(s, t.flow, bodies, in) : NO_NODES;
+  if (flow.kind == FLOW_COND) hand_on_inputs(results, bodies, in);
   bz_unref(bodies);
   return key_place < 0 ? results
                        : bz_join(s, bz_first_nodes(results, key_place), bz_nodes_after(results, key_place + 1));

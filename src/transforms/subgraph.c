@@ -67,22 +67,6 @@ Nodes bz_costly_functions_of(Scope *s, Region region, Nodes operands, Nodes outp
   return found;
 }
 
-static bool is_rebuilt(const Node *x) { return x->flags & (NODE_SYMBOLIC | NODE_MAPPED); }
-
-Nodes bz_sources(Scope *s, Nodes outputs) {
-  bool any = false;
-  for (int i = 0; i < outputs.n; i++) any |= is_rebuilt(outputs.v[i]);
-  if (!any) return NO_NODES;
-  Tape tape = bz_tape(s, outputs, (Walk){.trace = 1});
-  Nodes sources = bz_nodes(s, tape.n);
-  sources.n = 0;
-  for (int i = 0; sources.v && i < tape.n; i++) {
-    Node *x = tape.v[i].node;
-    if (x->prim == &bz_prim_placeholder && is_rebuilt(x) && !x->twin) sources.v[sources.n++] = x;
-  }
-  return sources;
-}
-
 Nodes bz_substitute(Scope *s, Nodes outputs, Nodes placeholders, Nodes values, Nodes outside) {
   Region region = {placeholders, UINT64_MAX, .outside = outside};
   for (int i = 0; i < placeholders.n; i++) region.trace = MIN(region.trace, placeholders.v[i]->newest_trace);

@@ -22,8 +22,6 @@ Program *bz_cut_out(Scope *s, Region region, Nodes inputs, Nodes outputs, bool v
  */
 Nodes bz_costly_functions_of(Scope *s, Region region, Nodes operands, Nodes outputs);
 
-/* The placeholders behind the outputs that belong to a body, to the host or to vmap, and have no open extent. */
-Nodes bz_sources(Scope *s, Nodes outputs);
 /* The outputs again, with `values` in place of the placeholders. It does not look behind the nodes of `outside`. */
 Nodes bz_substitute(Scope *s, Nodes outputs, Nodes placeholders, Nodes values, Nodes outside);
 

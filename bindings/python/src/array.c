@@ -5,6 +5,35 @@
 
 PyTypeObject *array_type;
 
+/* ---- The arrays that no loan has tracked yet ---- */
+
+static Array *untracked;
+
+static void list_as_untracked(Array *a) {
+  if (a->untracked_link) return;
+  a->untracked_link = &untracked;
+  a->next_untracked = untracked;
+  if (untracked) untracked->untracked_link = &a->next_untracked;
+  untracked = a;
+}
+
+static void unlist(Array *a) {
+  if (!a->untracked_link) return;
+  *a->untracked_link = a->next_untracked;
+  if (a->next_untracked) a->next_untracked->untracked_link = a->untracked_link;
+  a->untracked_link = NULL;
+}
+
+bool track_new_arrays(Call *c) {
+  mlx_vector_array arrays = mlx_vector_array_new();
+  for (Array *a = untracked; a && !c->failed; a = a->next_untracked)
+    check(c, mlx_vector_array_append_value(arrays, a->handle));
+  if (!c->failed) check(c, braze_track_readers(arrays));
+  mlx_vector_array_free(arrays);
+  while (untracked && !c->failed) unlist(untracked);
+  return !c->failed;
+}
+
 /* ---- Making and freeing ---- */
 
 PyObject *wrap_array(mlx_array x) {
@@ -15,6 +44,7 @@ PyObject *wrap_array(mlx_array x) {
   }
   *array = (Array){array->ob_base, .handle = x};
   if (tracings) record_birth(array);
+  list_as_untracked(array);
   return (PyObject *)array;
 }
 
@@ -31,6 +61,7 @@ mlx_array item_of(Call *c, mlx_vector_array vector, size_t index) {
 
 bool assign(Call *c, PyObject *array, mlx_array x) {
   Array *a = seen_here(array);
+  list_as_untracked(a);
   return !c->failed && (!tracings || prepare_to_assign(c, a)) && check(c, mlx_array_set(&a->handle, x));
 }
 
@@ -54,6 +85,7 @@ OP("array.__init__(self: array, /, val: ArrayInput, dtype: Dtype | None = None) 
 static void array_dealloc(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
   Array *array = (Array *)self;
+  unlist(array);
   if (array->weak_references) PyObject_ClearWeakRefs(self);
   if (array->proxy) PyMem_Free(array->proxy);
   mlx_array_free(array->handle);

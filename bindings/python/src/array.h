@@ -6,10 +6,11 @@
 typedef struct Proxy Proxy;
 
 /* Assignment and in-place operators give the object a new value. Its handle stays the same for life. */
-typedef struct {
+typedef struct Array {
   PyObject ob_base;
   mlx_array handle;
   PyObject *weak_references;
+  struct Array *next_untracked, **untracked_link; /* See track_new_arrays. */
   /* The rest keeps one thread's tracers from another (proxy.h), and is zero unless some thread was tracing. */
   unsigned long maker;       /* The thread that gave it its value. */
   uint64_t birth, hidden_by; /* When, and the last tracing that had shown that thread an original. */
@@ -33,6 +34,10 @@ static inline Array *seen_here(PyObject *array) {
 }
 
 static inline mlx_array handle_of(PyObject *array) { return seen_here(array)->handle; }
+
+/* Goes before a loan. Shows the library the arrays that have got their values since the last, so that a write cannot
+ * reach the ops that they wait for. */
+bool track_new_arrays(Call *c);
 
 /* Takes over the handle, even when it fails. */
 PyObject *wrap_array(mlx_array x);

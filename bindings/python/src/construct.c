@@ -13,6 +13,16 @@ static mlx_array from_number(Call *c, const Number *number, mlx_dtype dtype) {
   return own_array(c, mlx_array_new_data(&element, NULL, 0, dtype));
 }
 
+static mlx_array copy_of(Call *c, mlx_array x) {
+  mlx_array held = own_array(c, detach(c, x)), copy = NO_ARRAY;
+  if (c->failed) return NO_ARRAY;
+  PyThreadState *thread = PyEval_SaveThread(); /* It may evaluate. */
+  int status = braze_array_copy(&copy, held, c->stream);
+  PyEval_RestoreThread(thread);
+  check(c, status);
+  return own_array(c, copy);
+}
+
 static mlx_array refuse(Call *c, PyObject *object) {
   fail(c, PyExc_ValueError, "cannot make an array from an object of type %s", Py_TYPE(object)->tp_name);
   return NO_ARRAY;
@@ -83,7 +93,8 @@ static mlx_array stack_items(Call *c, PyObject *object, mlx_optional_dtype dtype
   for (Py_ssize_t i = 0; !c->failed && i < PyTuple_GET_SIZE(items); i++)
     check(c, mlx_vector_array_append_value(parts, to_array(c, PyTuple_GET_ITEM(items, i), dtype)));
   Py_LeaveRecursiveCall();
-  return CALL(mlx_stack, parts);
+  mlx_array stacked = CALL(mlx_stack, parts);
+  return c->failed || PyTuple_GET_SIZE(items) > 1 ? stacked : copy_of(c, stacked); /* A stack of one is a view. */
 }
 
 static mlx_array from_lists(Call *c, PyObject *object, mlx_optional_dtype dtype) {
@@ -120,14 +131,7 @@ mlx_array to_array(Call *c, PyObject *object, mlx_optional_dtype dtype) {
 }
 
 mlx_array to_new_array(Call *c, PyObject *object, mlx_optional_dtype dtype) {
-  if (!is_array(object)) return to_array(c, object, dtype);
-  mlx_array x = own_array(c, detach(c, handle_of(object))), copy = NO_ARRAY;
-  if (c->failed) return NO_ARRAY;
-  PyThreadState *thread = PyEval_SaveThread(); /* It may evaluate. */
-  int status = braze_array_copy(&copy, x, c->stream);
-  PyEval_RestoreThread(thread);
-  check(c, status);
-  return cast(c, own_array(c, copy), dtype);
+  return is_array(object) ? cast(c, copy_of(c, handle_of(object)), dtype) : to_array(c, object, dtype);
 }
 
 /* ---- Operands ---- */

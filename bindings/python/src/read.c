@@ -22,13 +22,9 @@ static bool is_one_element_repeated(const Layout *layout) {
 /* The object may be given a new value while the GIL is released, so this holds the old one. */
 static bool evaluate_to_lend(Call *c, mlx_array x) {
   mlx_array held = detach(c, x);
-  if (!held.ctx) return false;
-  PyThreadState *thread = PyEval_SaveThread();
-  int status = braze_array_expect_loan(held);
-  PyEval_RestoreThread(thread);
-  if (check(c, status)) evaluate_array(c, held);
+  if (check(c, braze_array_expect_loan(x))) evaluate_array(c, held);
   mlx_array_free(held);
-  return !c->failed;
+  return track_new_arrays(c);
 }
 
 /* The value is the same, so this is no assignment to a function that is being traced. */
@@ -48,7 +44,11 @@ bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout) {
 
 mlx_array begin_loan(Call *c, mlx_array x) {
   mlx_array loan = detach(c, x);
-  if (!loan.ctx || check(c, braze_array_begin_loan(loan))) return loan;
+  if (!loan.ctx) return loan;
+  PyThreadState *thread = PyEval_SaveThread();
+  int status = braze_array_begin_loan(loan);
+  PyEval_RestoreThread(thread);
+  if (check(c, status)) return loan;
   mlx_array_free(loan);
   return NO_ARRAY;
 }

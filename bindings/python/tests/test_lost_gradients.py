@@ -39,6 +39,15 @@ def test_an_array_may_be_both_an_argument_and_a_capture():
     assert mx.grad(mx.grad(lambda w: mx.checkpoint(lambda x: x * w * w)(w)))(mx.array(3.0)).item() == 18
 
 
+def test_a_rule_that_captures_an_array_has_a_second_derivative_in_a_mapped_scan():
+    def cube(w):
+        scaled = mx.custom_function(lambda x: x * w)
+        scaled.vjp(lambda x, cotangent, output: cotangent * w)
+        return mx.scan(lambda x, _: (scaled(x), None), w, length=2)[0]
+
+    assert mx.vmap(mx.grad(mx.grad(cube)))(mx.array([1.0, 2.0])).tolist() == [6, 12]
+
+
 def test_a_checkpoint_differentiates_what_it_ran_though_its_closure_has_changed_since():
     def chain(weights, x):
         for w in weights:
@@ -79,13 +88,16 @@ def in_a_scan(w):
     return mx.scan(lambda total, _: (total + wide(w), None), 0.0, length=STEPS)[0]
 
 
-def in_the_state(w):
-    return mx.scan(lambda state, _: ((state[0] + wide(state[1]), state[1]), None), (0.0, w), length=STEPS)[0][0]
+def in_the_state(wrap):
+    step = wrap(lambda total, w: (total + wide(w), w))
+    return lambda w: mx.scan(lambda state, _: (step(*state), None), (0.0, w), length=STEPS)[0][0]
 
 
 USES = {
     "scan": in_a_scan,
-    "state": in_the_state,
+    "state": in_the_state(lambda f: f),
+    "state through a checkpoint": in_the_state(mx.checkpoint),
+    "state through a cond": in_the_state(lambda f: lambda total, w: mx.cond(total >= 0, f, f, total, w)),
     "loop": lambda w: sum(wide(w) for _ in range(STEPS)),
     "slices": lambda w: sum(wide(w[:1]) for _ in range(STEPS)),
     "gathers": lambda w: sum(wide(w[mx.array([0])]) for _ in range(STEPS)),

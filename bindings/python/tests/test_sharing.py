@@ -18,6 +18,7 @@ SAME_VALUES = {
     **COPIES,
     "astype": lambda x: x.astype(x.dtype),
     "arithmetic": lambda x: x * 1,
+    "list of one": lambda x: mx.array([x])[0],
     "compiled": mx.compile(lambda x: x),
 }
 SOURCES = {"stored": lambda: mx.array([1.0, 2.0]), "lazy": lambda: mx.arange(2.0) + 1}
@@ -44,11 +45,11 @@ def test_a_copy_is_safe_from_views_and_from_earlier_loans(how):
 
 
 @pytest.mark.parametrize("is_stored", [False, True])
-def test_a_write_to_a_small_view_reaches_its_array(is_stored):
+def test_a_write_to_a_small_slice_reaches_its_array(is_stored):
     x = mx.arange(100_000).reshape(100, -1) * 2
     if is_stored:
         mx.eval(x)
-    np.asarray(x[3])[:] = -1
+    np.asarray(x[3:4])[:] = -1
     assert (x < 0).sum(1).tolist() == [1000 * (row == 3) for row in range(100)]
 
 
@@ -58,6 +59,42 @@ def test_a_write_to_an_array_reaches_its_views():
     mx.eval(stored)
     np.asarray(x)[0, 1] = 9
     assert (lazy.tolist(), stored.tolist()) == ([[1, 3], [9, 4]], [1, 9, 3, 4])
+
+
+PARTS = {"whole": lambda x: x, "transposed": lambda x: x.T, "slice": lambda x: x[1:], "view of a view": lambda x: x.T[1:]}
+
+
+@pytest.mark.parametrize("source", ["stored", "lazy"])
+@pytest.mark.parametrize("read", PARTS)
+@pytest.mark.parametrize("written", PARTS)
+@pytest.mark.parametrize("begun", [lambda y: None, mx.async_eval, lambda y: mx.eval(y + 1)], ids=["no", "queued", "used"])
+def test_a_write_reaches_views_and_no_op_from_before_the_export(source, read, written, begun):
+    want = np.ones((40, 30), np.float32)
+    x = mx.array(want) if source == "stored" else mx.ones((40, 30)) * 1
+    view, y = x.reshape(-1), 2 * PARTS[read](x)
+    begun(y)
+    np.asarray(PARTS[written](x))[:] = PARTS[written](want)[:] = 0
+    assert (np.array(y) == 2).all()
+    assert (x.tolist(), view.tolist()) == (want.tolist(), want.ravel().tolist())
+
+
+def test_an_exported_row_does_not_keep_its_array():
+    before, x = mx.get_active_memory(), mx.zeros((1000, 100)) + 1
+    mx.eval(x)
+    row = np.asarray(x[-1])
+    del x
+    assert mx.get_active_memory() - before == row.nbytes
+
+
+def test_a_loss_that_is_read_under_grad_does_not_keep_its_graph():
+    def loss(w, log):
+        log.append(mx.cumsum(w * mx.arange(100_000.0)).sum())
+        log[-1].item()
+        return log[-1]
+
+    before, log = mx.get_active_memory(), []
+    mx.grad(loss)(mx.array(1.0), log)
+    assert mx.get_active_memory() - before == log[0].nbytes
 
 
 def test_a_borrowed_row_does_not_keep_an_array_that_nothing_else_can_see():
