@@ -1,4 +1,4 @@
-/* Branches and loops in a file, which is then of version 2.
+/* Branches and loops in a file, which version 2 allows.
  *
  * tests/data/version2.mlxfn was written by `braze-tests --child write_control_sample` from `tangle` below. It is never
  * written again. */
@@ -107,8 +107,8 @@ static Blob exported(mlx_closure f, Arrays in) {
   return (Blob){file.data, file.size - sizeof(uint32_t)};
 }
 
-TEST(only_a_file_with_bodies_has_version_2) {
-  CHECK_EQUAL(exported(closure(grown), ARRAYS(F32("1"))).data[VERSION_AT], 1);
+TEST(every_file_is_written_as_version_2_and_version_1_has_no_bodies) {
+  CHECK_EQUAL(exported(closure(grown), ARRAYS(F32("1"))).data[VERSION_AT], 2);
   Blob file = exported(closure(recurrence), rows(1));
   CHECK_EQUAL(file.data[VERSION_AT], 2);
   file.data[VERSION_AT] = 1;

@@ -152,7 +152,7 @@ TEST(a_write_on_loan_does_not_overtake_an_asynchronous_eval) {
 }
 
 static bool is_lent_in_place(mlx_array x) {
-  return mlx_array_data_float32(GET(mlx_array, braze_array_unshared, x)) == mlx_array_data_float32(x);
+  return mlx_array_data_float32(GET(mlx_array, braze_array_unshared, x, 1)) == mlx_array_data_float32(x);
 }
 
 TEST(an_array_is_lent_in_place_unless_more_than_its_views_would_see_a_write) {

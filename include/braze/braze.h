@@ -9,6 +9,7 @@
 #include "braze/export.h"
 #include "braze/host.h"
 #include "braze/io.h"
+#include "braze/layers.h"
 #include "braze/ops.h"
 #include "braze/symbolic.h"
 #include "braze/system.h"

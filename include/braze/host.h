@@ -7,7 +7,6 @@
 
 #include "mlx/c/array.h"
 #include "mlx/c/io_types.h"
-#include "mlx/c/optional.h"
 #include "mlx/c/stream.h"
 #include "mlx/c/vector.h"
 
@@ -38,8 +37,9 @@ int braze_track_readers(const mlx_vector_array arrays);
 int braze_array_expect_loan(const mlx_array arr);
 
 /* Evaluates the array, and gives it for the host to lend in its place. That is the array itself, or a copy if it is
- * shared in a way that beginning a loan does not undo: with another handle, an untracked op or a compiled function. */
-int braze_array_unshared(mlx_array *res, const mlx_array arr);
+ * shared in a way that beginning a loan does not undo: with an untracked op, a compiled function, or more handles than
+ * the `handles` that the caller has for it. It may wait for asynchronous evaluations. */
+int braze_array_unshared(mlx_array *res, const mlx_array arr, int handles);
 
 /* A copy in memory of its own, unlike that of mlx_copy. It is made at once if the array is already in memory. */
 int braze_array_copy(mlx_array *res, const mlx_array arr, const mlx_stream s);
@@ -52,21 +52,6 @@ int braze_array_pinned(mlx_array *res, const mlx_array arr);
 /* This thread's global random key. */
 int braze_get_random_state(mlx_array *res);
 int braze_set_random_state(const mlx_array key);
-
-/* As mlx_quantize and mlx_qqmm, but with the float modes' rounding of MLX 0.32: see docs/quantization.md. */
-int braze_quantize(mlx_vector_array *res, const mlx_array w, mlx_optional_int group_size, mlx_optional_int bits,
-                   const char *mode, const mlx_array global_scale, const mlx_stream s);
-int braze_qqmm(mlx_array *res, const mlx_array x, const mlx_array w, const mlx_array w_scales,
-               mlx_optional_int group_size, mlx_optional_int bits, const char *mode, const mlx_array global_scale_x,
-               const mlx_array global_scale_w, const mlx_stream s);
-
-/* As mlx_argmax_axis and mlx_argmin_axis, but the first NaN wins wherever it lies, as in MLX 0.32 and NumPy. */
-int braze_argmax_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-int braze_argmin_axis(mlx_array *res, const mlx_array a, int axis, bool keepdims, const mlx_stream s);
-
-/* As mlx_fast_scaled_dot_product_attention, which has to ignore its stream: see docs/gpu.md. */
-int braze_attention(mlx_array *res, const mlx_array queries, const mlx_array keys, const mlx_array values, float scale,
-                    const char *mask_mode, const mlx_array mask_arr, const mlx_array sinks, const mlx_stream s);
 
 /* The names of a GGUF file's metadata, in the order of the file. */
 int braze_gguf_get_metadata_keys(mlx_vector_string *keys, mlx_io_gguf io);

@@ -51,9 +51,9 @@ int braze_track_readers(const mlx_vector_array arrays) {
   return bz_finish(&s);
 }
 
-int braze_array_unshared(mlx_array *res, const mlx_array arr) {
+int braze_array_unshared(mlx_array *res, const mlx_array arr, int handles) {
   Scope s = bz_scope(__func__);
-  return bz_leave(&s, res, bz_unshared(&s, bz_arg(&s, arr)));
+  return bz_leave(&s, res, bz_unshared(&s, bz_arg(&s, arr), MIN(MAX(handles, 1), INT16_MAX)));
 }
 
 int braze_array_copy(mlx_array *res, const mlx_array arr, const mlx_stream stream) {

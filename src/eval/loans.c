@@ -153,23 +153,26 @@ static void evaluate_to_lend(Scope *s, Node *x) {
   bz_eval(s, NODES(x));
 }
 
+static bool has_views(const Node *x) { return x->lazy_views || x->buffer->object.refs > 1; }
+
 /* An array with views has to stay where they are, so its listed readers will move instead. One without views moves
  * away from all who hold it, at the price of one copy and no wait. */
-static bool must_move(const Node *x) {
+static bool has_other_holders(const Node *x, int handles) {
   bz_lock(LOCK_GRAPH);
-  int staying = 1 + x->lazy_views;
-  if (x->lazy_views || x->buffer->object.refs > 1)
-    for (const Edge *edge = x->buffer->aliasing.readers; edge; edge = edge->next)
-      staying += *bz_input_at(edge) == x && can_move(edge);
-  bool moves = x->refs > staying || x->buffer->aliasing.frozen;
+  int staying = handles + x->lazy_views;
+  for (const Edge *edge = has_views(x) ? x->buffer->aliasing.readers : NULL; edge; edge = edge->next)
+    staying += *bz_input_at(edge) == x && can_move(edge);
+  bool found = x->refs > staying;
   bz_unlock(LOCK_GRAPH);
-  return moves;
+  return found;
 }
 
-Node *bz_unshared(Scope *s, Node *x) {
+/* A queued eval holds the array too, for a while, and that must not part it from its views. */
+Node *bz_unshared(Scope *s, Node *x, int handles) {
   evaluate_to_lend(s, x);
   if (bz_failed(s) || x->buffer->loans || x->buffer->managed || bz_is_traced(x)) return x;
-  return must_move(x) ? bz_snapshot(s, x) : x;
+  if (has_views(x) && has_other_holders(x, handles)) bz_synchronize();
+  return x->buffer->aliasing.frozen || has_other_holders(x, handles) ? bz_snapshot(s, x) : x;
 }
 
 /* The loan is counted first, so that any eval which starts meanwhile spares no new reader. */

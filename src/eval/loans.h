@@ -9,8 +9,9 @@ void bz_expect_loan(Node *x);
 /* Lets later loans find the lazy ops that these arrays wait for. Those that an eval has used are found anyway. It takes
  * time only for ops that are not tracked yet. */
 void bz_track_readers(Scope *s, Nodes arrays);
-/* Evaluates `x`, to which the caller has one reference. Gives `x`, or a copy if anything but its views shares it. */
-Node *bz_unshared(Scope *s, Node *x);
+/* Evaluates `x`, to which the caller has that many references. Gives `x`, or a copy if anything but its views shares
+ * it. */
+Node *bz_unshared(Scope *s, Node *x, int handles);
 /* Between these the host may write to the array's memory. The first evaluates it, and may wait for other evals. */
 void bz_lend(Scope *s, Node *x);
 void bz_take_back(Scope *s, Node *x);

@@ -67,7 +67,7 @@ void bz_check_trace(Scope *s, const Signature *t);
 #define EXPORT_MAGIC \
   "\x89"             \
   "BZF\r\n\x1a\n"
-/* A file has the lowest version that can hold it. */
-enum { FIRST_VERSION = 1, VERSION_WITH_BODIES = 2 };
+/* All are read, and the newest is written. */
+enum { FIRST_VERSION = 1, VERSION_WITH_BODIES = 2, NEWEST_VERSION = 2 };
 /* Of bodies within bodies. The format fixes it, to bound the stack and how often tracing passes over an op. */
 enum { DEEPEST_NESTING = 32 };

@@ -69,9 +69,9 @@ static void get_header(Reader *r) {
                ? "it was exported by MLX, whose format braze does not read: export the function again with braze"
                : "it is not an exported function: the magic number is wrong");
   r->version = get(r, UINT32_MAX, "the version");
-  if (r->version < FIRST_VERSION || r->version > VERSION_WITH_BODIES)
+  if (r->version < FIRST_VERSION || r->version > NEWEST_VERSION)
     REFUSE(r, "its format has version %" PRIu32 ", and this release reads versions %d to %d", r->version, FIRST_VERSION,
-           VERSION_WITH_BODIES);
+           NEWEST_VERSION);
 }
 
 /* Comes before the rest is read, so that damage is not mistaken for something else, such as an unknown op. */

@@ -122,13 +122,6 @@ static void put_signature(Writer *w, const Signature *t, const int *arrays) {
   put_graph(w, t);
 }
 
-static uint32_t version_for(const Signature *first) {
-  for (const Signature *t = first; t; t = t->next)
-    for (int i = 0; i < t->step_count; i++)
-      if (t->steps[i].op->bodies) return VERSION_WITH_BODIES;
-  return FIRST_VERSION;
-}
-
 void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const char *metadata) {
   Writer w = {.s = s, .sink = sink};
   uint32_t count = 0, checksum = 0;
@@ -140,7 +133,7 @@ void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const cha
   }
   sink->checksum = &checksum;
   bz_sink_write(s, sink, (Bytes){EXPORT_MAGIC, sizeof EXPORT_MAGIC - 1});
-  put(&w, version_for(first));
+  put(&w, NEWEST_VERSION);
   put_arrays(&w);
   put(&w, count);
   const int *arrays = w.numbers;

@@ -19,12 +19,17 @@ static bool is_one_element_repeated(const Layout *layout) {
   return mlx_array_size(layout->array) > 1;
 }
 
-/* The object may be given a new value while the GIL is released, so this holds the old one. */
-static bool evaluate_to_lend(Call *c, mlx_array x) {
-  mlx_array held = detach(c, x);
-  if (check(c, braze_array_expect_loan(x))) evaluate_array(c, held);
+/* The object may be given a new value while the GIL is released, so this holds a second handle. */
+static mlx_array evaluate_unshared(Call *c, mlx_array x) {
+  mlx_array held = detach(c, x), unshared = NO_ARRAY;
+  if (check(c, braze_array_expect_loan(x)) && evaluate_array(c, held) && track_new_arrays(c)) {
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = braze_array_unshared(&unshared, held, 2);
+    PyEval_RestoreThread(thread);
+    check(c, status);
+  }
   mlx_array_free(held);
-  return track_new_arrays(c);
+  return own_array(c, unshared);
 }
 
 /* The value is the same, so this is no assignment to a function that is being traced. */
@@ -33,12 +38,8 @@ static bool move_to(Call *c, PyObject *array, mlx_array x, Layout *layout) {
          read_layout(c, handle_of(array), layout);
 }
 
-/* No other handle is kept until the array is unshared, since that would count as sharing it. */
 bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout) {
-  mlx_array unshared = NO_ARRAY;
-  if (!evaluate_to_lend(c, handle_of(array))) return false;
-  check(c, braze_array_unshared(&unshared, handle_of(array)));
-  if (!move_to(c, array, own_array(c, unshared), layout)) return false;
+  if (!move_to(c, array, evaluate_unshared(c, handle_of(array)), layout)) return false;
   return !is_one_element_repeated(layout) || move_to(c, array, CALL(mlx_contiguous, layout->array, false), layout);
 }
 
