@@ -29,4 +29,4 @@ install_version(braze ${PROJECT_VERSION} SameMinorVersion)
 
 # The version is that of mlx-c, whose interface this is.
 install(FILES cmake/MLXCConfig.cmake DESTINATION ${packages}/MLXC)
-install_version(MLXC 0.6.0 SameMajorVersion)
+install_version(MLXC 0.7.0 SameMajorVersion)

@@ -3,7 +3,7 @@ project(host LANGUAGES C)
 
 # As a project that knows only mlx-c would write it. Parts of a project may each look for the package.
 find_package(MLXC REQUIRED)
-find_package(MLXC 0.6 REQUIRED)
+find_package(MLXC 0.7 REQUIRED)
 add_executable(by-target main.c)
 target_link_libraries(by-target PRIVATE mlxc)
 
