@@ -100,7 +100,7 @@ endif()
 include(cmake/static.cmake)
 include(cmake/install.cmake)
 
-foreach(folder examples bench)
+foreach(folder examples bench ollama)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder} EXCLUDE_FROM_ALL)
   endif()

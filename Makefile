@@ -8,7 +8,7 @@
 #   make test-go          lint and test the Go package; also test-rust and test-elixir
 #   make test-install     install the library and the wheel away from here, and use them; FILTER as above
 #   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul' or steady, PEERS='jax torch' or none
-#   make bench-models     the part of it that times language models beside ggml; MODELS=135m, BITS='8 4'
+#   make bench-models     the part of it that times language models beside llama.cpp; MODELS=135m, BITS='8 4'
 #   make bench-gpu        the part of it for a GPU; PYTHON=program that has JAX and torch for CUDA; ROWS, PEERS as above
 #   make lint, format     check the sources, or lay them out
 #   make install          the libraries, headers, braze.pc and CMake packages, under PREFIX (and DESTDIR)
@@ -38,7 +38,7 @@ configure = cmake -S . -B '$(BUILD)' -DCMAKE_INSTALL_LIBDIR=lib $(CMAKE_FLAGS) >
 compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(JOBS) --target
 for_pip = CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) WHEELS='$(BUILD)/wheels'
 
-.PHONY: all libraries demo build-tests test test-python clients test-clients test-install bench bench-models
+.PHONY: all libraries for-ollama demo build-tests test test-python clients test-clients test-install bench bench-models
 .PHONY: bench-gpu test-go test-rust test-elixir lint format install install-ollama wheel clean
 .NOTPARALLEL:
 .SILENT:
@@ -50,6 +50,9 @@ all:
 
 libraries: all
 	$(compile) mlxc-static
+
+for-ollama: all
+	$(compile) mlxc-ollama
 
 demo:
 	$(need)
@@ -70,9 +73,9 @@ test-python:
 	$(need) g++ libopenblas0-pthread
 	$(for_pip) scripts/test-python '$(BUILD)/python' $(if $(FILTER),-k '$(FILTER)')
 
-clients: all
+clients: for-ollama
 	$(need) g++
-	$(for_pip) scripts/install-clients '$(CLIENTS)' '$(BUILD)/libmlxc.so'
+	$(for_pip) scripts/install-clients '$(CLIENTS)' '$(BUILD)'
 
 test-clients: clients
 	'$(CLIENTS)/bin/pytest' --quiet tests/clients $(if $(FILTER),-k '$(FILTER)')
@@ -80,12 +83,13 @@ test-clients: clients
 test-go test-rust test-elixir: all
 	scripts/$@ '$(BUILD)'
 
-test-install: libraries wheel
+test-install: libraries for-ollama wheel
 	$(need) git lld libopenblas0-pthread
 	BUILD='$(BUILD)' '$(TOOLS)/bin/pytest' --quiet tests/install $(if $(FILTER),-k '$(FILTER)')
 
 bench-models: clients
 	$(compile) braze-bench
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/install-llama-cpp '$(CLIENTS)'
 	'$(CLIENTS)/bin/python' bench/models/compare.py --build '$(BUILD)' $(if $(MODELS),--models $(MODELS)) \
 	  $(if $(BITS),--bits $(BITS))
 
@@ -113,8 +117,8 @@ install: libraries
 	if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 	echo 'Installed braze $(VERSION) under $(DESTDIR)$(PREFIX)'
 
-install-ollama: all
-	scripts/add-to-ollama '$(BUILD)/libmlxc.so' $(if $(OLLAMA),'$(OLLAMA)')
+install-ollama: for-ollama
+	scripts/add-to-ollama '$(BUILD)' $(if $(OLLAMA),'$(OLLAMA)')
 
 wheel:
 	$(need) python3 python3-dev

@@ -1,13 +1,13 @@
-"""Language models: ollama and mlx-lm on braze, beside ollama's ggml engine, in tokens a second.
+"""Language models: ollama and mlx-lm on braze, beside llama.cpp, in tokens a second.
 
-It runs in the environment that scripts/install-clients makes, and keeps its models under the build folder.
+It runs in the environment that scripts/install-clients and scripts/install-llama-cpp make.
+It keeps its models under the build folder.
 """
 
 import argparse
 import contextlib
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -19,7 +19,8 @@ from pathlib import Path
 
 import braze as mx
 from ollama import Server, serving
-from weights import mlx_lm, requantize, write_billion, write_small
+from to_gguf import write_gguf
+from weights import mlx_lm, write_billion, write_small
 
 PROMPT_TOKENS = 128
 LEAST_SHARES = {"prefill": 0.5, "decode": 0.6}
@@ -42,12 +43,12 @@ class Model:
     folder: Path
 
     @property
-    def on_braze(self) -> str:
-        return f"{self.name}-{self.bits}-braze"
+    def in_ollama(self) -> str:
+        return f"{self.name}-{self.bits}"
 
     @property
-    def on_ggml(self) -> str:
-        return f"{self.name}-{self.bits}-ggml"
+    def gguf(self) -> Path:
+        return self.folder.with_name(f"{self.name}-{self.bits}.gguf")
 
 
 @contextlib.contextmanager
@@ -78,18 +79,10 @@ def prepare(server: Server, name: str, bits: int) -> Model:
     model = Model(name, bits, plain if bits == 16 else server.home / f"{name}-{bits}")
     if not model.folder.exists():
         mlx_lm("convert", "--hf-path", plain, "--mlx-path", model.folder, "-q", "--q-bits", bits)
-    if not server.has(model.on_braze):
-        server.create(model.on_braze, model.folder, "--experimental")
-    if server.has(model.on_ggml):
-        return model
-    source = plain
-    if bits < 16:
-        recipe = server.ask("show", {"model": prepare(server, name, 16).on_ggml})["modelfile"]
-        [half] = [line.removeprefix("FROM ") for line in recipe.splitlines() if line.startswith("FROM ")]
-        source = server.home / "requantized.gguf"
-        requantize(Path(half), source, bits)
-    server.create(model.on_ggml, source)
-    (server.home / "requantized.gguf").unlink(missing_ok=True)
+    if not server.has(model.in_ollama):
+        server.create(model.in_ollama, model.folder)
+    if not model.gguf.exists():
+        write_gguf(plain, model.gguf, bits)
     return model
 
 
@@ -103,13 +96,18 @@ def mlx_lm_for(model: Model, tokens: int, activations: str = "exact") -> context
     return answering([sys.executable, "-m", "braze", script, model.folder, str(tokens)], BRAZE_ACTIVATIONS=activations)
 
 
-def through_mlx_lm(ask: Ask, prompt: str) -> Speeds:
+def llama_cpp_for(model: Model, tokens: int, threads: int) -> contextlib.AbstractContextManager[Ask]:
+    script = Path(__file__).with_name("through_llama_cpp.py")
+    return answering([sys.executable, script, model.gguf, str(tokens), str(threads)])
+
+
+def through_script(ask: Ask, prompt: str) -> Speeds:
     figures = json.loads(ask(prompt))
     return {phase: figures[phase] for phase in LEAST_SHARES}
 
 
-def through_ollama(server: Server, name: str, tokens: int, threads: int, prompt: str) -> Speeds:
-    reply = server.generate(name, prompt, tokens, num_thread=threads)
+def through_ollama(server: Server, name: str, tokens: int, prompt: str) -> Speeds:
+    reply = server.generate(name, prompt, tokens)
     return {
         "prefill": reply["prompt_eval_count"] / reply["prompt_eval_duration"] * 1e9,
         "decode": reply["eval_count"] / reply["eval_duration"] * 1e9,
@@ -136,17 +134,16 @@ def measure(server: Server, model: Model, machine: Ask, threads: int) -> dict[st
         modes = [("mlx-lm", "exact"), ("int8", "int8")][: 1 + (model.bits < 16)]
         turns: list[tuple[str, Callable[[str], Speeds]]] = [
             ("limit", lambda _: speed_limits(model, measure_limits(machine))),
-            ("ggml", partial(through_ollama, server, model.on_ggml, tokens, threads)),
-            ("ollama", partial(through_ollama, server, model.on_braze, tokens, threads)),
+            ("llama.cpp", partial(through_script, stack.enter_context(llama_cpp_for(model, tokens, threads)))),
+            ("ollama", partial(through_ollama, server, model.in_ollama, tokens)),
         ]
         for engine, mode in modes:
-            turns.append((engine, partial(through_mlx_lm, stack.enter_context(mlx_lm_for(model, tokens, mode)))))
+            turns.append((engine, partial(through_script, stack.enter_context(mlx_lm_for(model, tokens, mode)))))
         for number in range(1 + rounds):  # The first loads the models, and is left out.
             first = number % len(turns)
             for engine, run in turns[first:] + turns[:first]:
                 samples[engine].append(run(prompt_for(number)))
-    for name in (model.on_ggml, model.on_braze):
-        server.unload(name)
+    server.unload(model.in_ollama)
     return {
         engine: {phase: statistics.median(speeds[phase] for speeds in rows[1:]) for phase in LEAST_SHARES}
         for engine, rows in samples.items()
@@ -159,11 +156,11 @@ def verdict(met: bool) -> str:
 
 def report(model: Model, speeds: dict[str, Speeds]) -> None:
     for phase, least_share in LEAST_SHARES.items():
-        ggml, limit = speeds["ggml"][phase], speeds["limit"][phase]
-        line = f"{model.name:5}{model.bits:3} bits {phase:8}{limit:7.1f}{ggml:7.1f}"
+        peer, limit = speeds["llama.cpp"][phase], speeds["limit"][phase]
+        line = f"{model.name:5}{model.bits:3} bits {phase:8}{limit:7.1f}{peer:10.1f}"
         for speed in (speeds[engine][phase] for engine in ("ollama", "mlx-lm", "int8") if engine in speeds):
-            met = speed > ggml and speed >= least_share * limit
-            line += f"{speed:9.1f}{speed / ggml:6.2f}{speed / limit:5.0%} {verdict(met):6}"
+            met = speed > peer and speed >= least_share * limit
+            line += f"{speed:9.1f}{speed / peer:6.2f}{speed / limit:5.0%} {verdict(met):6}"
         print(line.rstrip(), flush=True)
 
 
@@ -187,22 +184,19 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=["135m", "1b"], default=["135m", "1b"])
     parser.add_argument("--bits", nargs="+", type=int, choices=[16, 8, 4], default=[16, 8, 4])
     options = parser.parse_args()
-    os.environ["BRAZE_DEVICE"] = "cpu"  # As ggml is built for.
+    os.environ["BRAZE_DEVICE"] = "cpu"  # As llama.cpp is built for.
     with (
-        serving(options.build.resolve() / "models") as server,
+        serving(options.build.resolve() / "language-models") as server,
         answering([options.build / "bench" / "braze-bench"]) as machine,
     ):
         models = [prepare(server, name, bits) for name in options.models for bits in options.bits]
         limits = measure_limits(machine)
         print(f"{limits.threads} threads: {limits.read_speed / 1e9:.1f} GB/s read, {limits.flops / 1e9:.0f} GFLOP/s")
-        print("After each speed come its ratio to ggml's, and its share of the limit.")
-        print(f"{'Tokens a second':22}{'limit':>7}{'ggml':>7}{'ollama':>9}{'mlx-lm':>27}{'mlx-lm, int8':>27}")
+        print("After each speed come its ratio to llama.cpp's, and its share of the limit.")
+        print("Below 16 bits llama.cpp rounds its activations to 8 bits, as braze does only in the last column.")
+        print(f"{'Tokens a second':22}{'limit':>7}{'llama.cpp':>10}{'ollama':>9}{'mlx-lm':>27}{'mlx-lm, int8':>27}")
         for model in models:
             report(model, measure(server, model, machine, limits.threads))
-        if "AVX2=1" not in server.log.read_text():
-            print("ggml did not use AVX2.")
-        if re.search(r"(VNNI|AMX_INT8|BF16)=1", server.log.read_text()):
-            print("ggml used VNNI, AMX or bfloat16 instructions, so the column to compare with its prefill is int8.")
     report_memory(min(models, key=lambda model: (model.name != "135m", model.bits)))
 
 

@@ -39,21 +39,34 @@ class Server:
     def has(self, name: str) -> bool:
         return any(model["name"] == f"{name}:latest" for model in self.ask("tags")["models"])
 
-    def create(self, name: str, source: Path, *flags: str) -> None:
-        """With `--experimental` a safetensors model is imported for the MLX engine, and otherwise for ggml."""
+    def create(self, name: str, source: Path, *flags: str, instructions: str = "") -> None:
+        """Imports a folder of safetensors. `instructions` are more lines for its Modelfile."""
         recipe = self.home / "Modelfile"
-        recipe.write_text(f"FROM {source}\n")
-        command = [str(PROGRAM), "create", name, "-f", str(recipe), *flags]
-        done = subprocess.run(command, env=self.variables, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise RuntimeError(f"ollama could not import {source}: {done.stderr[-2000:]}")
+        recipe.write_text(f"FROM {source}\n{instructions}")
+        self.run("create", name, "-f", str(recipe), *flags)
 
-    def generate(self, name: str, prompt: str, tokens: int, **options: int) -> dict[str, Any]:
-        """Greedy, and with no template."""
-        settings = {"temperature": 0, "repeat_penalty": 1, "num_predict": tokens, **options}
-        return self.ask(
-            "generate", {"model": name, "prompt": prompt, "raw": True, "stream": False, "options": settings}
+    def run(self, *arguments: str) -> str:
+        """Runs ollama's command line against this server, and gives what it printed."""
+        done = subprocess.run(
+            [PROGRAM, *arguments], env=self.variables, input="", capture_output=True, text=True, check=False
         )
+        if done.returncode:
+            raise RuntimeError(f"ollama {' '.join(arguments)} failed: {done.stderr[-2000:]}")
+        return done.stdout
+
+    def generate(
+        self, name: str, prompt: str, tokens: int, *, logprobs: bool = False, **options: float
+    ) -> dict[str, Any]:
+        """With no template, and greedy unless the options give a temperature."""
+        settings = {"temperature": 0, "repeat_penalty": 1, "num_predict": tokens, **options}
+        request = {"model": name, "prompt": prompt, "raw": True, "stream": False, "logprobs": logprobs}
+        return self.ask("generate", {**request, "options": settings})
+
+    def tensor_files(self, name: str) -> list[Path]:
+        """The safetensors files in which ollama keeps a model's weights."""
+        [manifest] = self.home.glob(f"models/manifests*/*/library/{name}/latest")
+        layers = [layer for layer in json.loads(manifest.read_text())["layers"] if "tensor" in layer["mediaType"]]
+        return [self.home / "models/blobs" / layer["digest"].replace(":", "-") for layer in layers]
 
     def unload(self, name: str) -> None:
         self.ask("generate", {"model": name, "keep_alive": 0})

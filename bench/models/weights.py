@@ -1,4 +1,4 @@
-"""The models, in each engine's format. Every matrix is quantized, the embedding too, to the same bits a weight."""
+"""The models, as folders of safetensors."""
 
 import json
 import shutil
@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gguf
 from huggingface_hub import snapshot_download
+from transformers import AutoTokenizer
 
 import braze as mx
 
@@ -51,13 +51,15 @@ def layer_shapes(config: dict[str, int]) -> dict[str, tuple[int, ...]]:
 
 
 def write_small(folder: Path) -> None:
-    """A copy, since ollama does not follow the links in the download's folder."""
+    """A copy that ollama accepts. Saved again, the tokenizer loses its `Digits` step, which ollama refuses."""
     shutil.copytree(download(SMALL), folder, dirs_exist_ok=True)
+    AutoTokenizer.from_pretrained(folder).save_pretrained(folder)
 
 
 def write_billion(folder: Path) -> None:
     """A Llama with the layers of Llama 3.2 1B, random weights, and the small model's tokenizer."""
-    shutil.copytree(download(SMALL), folder, ignore=shutil.ignore_patterns("*.safetensors"), dirs_exist_ok=True)
+    write_small(folder)
+    (folder / "model.safetensors").unlink()
     config = {**json.loads((folder / "config.json").read_text()), **BILLION}
     (folder / "config.json").write_text(json.dumps(config))
     shapes = {"embed_tokens": (config["vocab_size"], config["hidden_size"]), "norm": (config["hidden_size"],)}
@@ -71,26 +73,3 @@ def write_billion(folder: Path) -> None:
     mx.save_safetensors(
         folder / "model.safetensors", {f"model.{name}.weight": x.astype(mx.bfloat16) for name, x in drawn.items()}
     )
-
-
-def requantize(source: Path, target: Path, bits: int) -> None:
-    """ollama cannot write Q4_0 itself. Its Q4_K_M has more bits."""
-    kind = {8: gguf.GGMLQuantizationType.Q8_0, 4: gguf.GGMLQuantizationType.Q4_0}[bits]
-    reader, writer = gguf.GGUFReader(source), gguf.GGUFWriter(target, "llama")
-    for name, field in reader.fields.items():
-        if not name.startswith("GGUF.") and name not in ("general.architecture", "general.file_type"):
-            writer.add_key_value(
-                name, field.contents(), field.types[0], field.types[-1] if len(field.types) > 1 else None
-            )
-    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind.name}"])
-    for tensor in reader.tensors:
-        if tensor.data.ndim == 2:
-            writer.add_tensor(
-                tensor.name, gguf.quantize(gguf.dequantize(tensor.data, tensor.tensor_type), kind), raw_dtype=kind
-            )
-        else:
-            writer.add_tensor(tensor.name, tensor.data)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()

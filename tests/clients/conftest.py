@@ -21,3 +21,17 @@ def llama():
 @pytest.fixture(scope="session")
 def prompt():
     return "The capital of France is Paris. The capital of Germany is Berlin. The capital of Italy is"
+
+
+@pytest.fixture(scope="session")
+def gated_delta(tmp_path_factory):
+    from generated import write_gated_delta
+
+    return write_gated_delta(tmp_path_factory.mktemp("gated-delta"))
+
+
+@pytest.fixture(scope="session")
+def gated_delta_experts(tmp_path_factory):
+    from generated import write_experts
+
+    return write_experts(tmp_path_factory.mktemp("gated-delta-experts"))

@@ -80,6 +80,14 @@ def test_a_mixture_of_experts_agrees_with_transformers(experts, length):
     assert greedy(model, tokens, 12) == reference.greedy(experts, tokens, 12)
 
 
+@pytest.mark.parametrize("name", ["gated_delta", "gated_delta_experts"])
+def test_a_gated_delta_model_agrees_with_transformers(request, name):
+    """ollama is checked against mlx-lm on these, and both run on braze."""
+    folder = request.getfixturevalue(name)
+    tokens = np.random.default_rng(0).integers(128, size=70).tolist()
+    assert error(load_model(folder)[0], tokens, reference.logits(folder, tokens)) < TOLERANCES[mx.float32]
+
+
 @pytest.mark.parametrize("mode", ["affine", "mxfp4", "nvfp4", "mxfp8"])
 def test_quantized_experts_agree_with_their_dequantized_weights(experts, mode):
     quantized, plain = load_model(experts)[0], load_model(experts)[0]
