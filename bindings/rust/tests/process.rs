@@ -41,7 +41,7 @@ fn dropping_a_function_frees_what_its_trace_holds() -> Result<()> {
     Ok(())
 }
 
-fn composed_ops_keep_nothing_even_when_they_fail() -> Result<()> {
+fn ops_keep_nothing_even_when_they_fail() -> Result<()> {
     let before = memory::active_memory()?;
     let x = Array::from_slice(&[1.0_f32; 4096], &[64, 64]);
     let key = random::key(0)?;
@@ -59,5 +59,5 @@ fn the_cache_the_mode_and_the_memory() -> Result<()> {
     clearing_the_cache_traces_again()?;
     disabling_compile_lets_a_function_read_its_argument()?;
     dropping_a_function_frees_what_its_trace_holds()?;
-    composed_ops_keep_nothing_even_when_they_fail()
+    ops_keep_nothing_even_when_they_fail()
 }

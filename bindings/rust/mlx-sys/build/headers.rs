@@ -3,8 +3,8 @@
 //! The headers keep to a small part of C, so reading them here spares users libclang. Anything else is an error.
 
 use std::fmt::Write;
-use std::fs;
 use std::path::Path;
+use std::{fs, iter};
 
 use crate::Result;
 
@@ -22,7 +22,7 @@ pub fn translate(include: &Path) -> Result<Bindings> {
             headers.push(entry?.path());
         }
     }
-    // The half types depend on the processor in C, but not in Rust: see src/ffi.rs.
+    // The half types depend on the processor in C, but not in Rust: see src/lib.rs.
     headers.retain(|path| path.extension().is_some_and(|end| end == "h") && !path.ends_with("half.h"));
     headers.sort();
 
@@ -96,9 +96,10 @@ impl Bindings {
 
     fn add_struct(&mut self, tag: &str, body: &str) -> Option<()> {
         writeln!(self.source, "#[repr(C)] #[derive(Debug, Clone, Copy)] pub struct {tag} {{").ok()?;
-        for field in split(body, ';') {
-            let (name, of_type) = variable(field)?;
-            writeln!(self.source, "    pub r#{name}: {of_type},").ok()?;
+        for declaration in split(body, ';') {
+            for (name, of_type) in fields(declaration)? {
+                writeln!(self.source, "    pub r#{name}: {of_type},").ok()?;
+            }
         }
         writeln!(self.source, "}}").ok()
     }
@@ -134,6 +135,16 @@ fn signature(parameters: &str, result: &str) -> Option<String> {
     let list = split(parameters.strip_suffix(')')?, ',').filter(|text| *text != "void").map(parameter);
     let list = list.collect::<Option<Vec<_>>>()?.join(", ");
     Some(if result == "c_void" { format!("({list})") } else { format!("({list}) -> {result}") })
+}
+
+/// The names and Rust types of a declaration's fields. Several must be plain, as in `int start, size`, since a `*` or
+/// a `[` belongs to one name alone.
+fn fields(declaration: &str) -> Option<Vec<(&str, String)>> {
+    let mut parts = split(declaration, ',');
+    let (first, of_type) = variable(parts.next()?)?;
+    let names: Vec<_> = iter::once(first).chain(parts).collect();
+    let share_a_type = names.len() == 1 || !declaration.contains(['*', '[']);
+    share_a_type.then(|| names.into_iter().map(|name| (name, of_type.clone())).collect())
 }
 
 /// The name, which may be empty, and the Rust type of a parameter, a field or a typedef.

@@ -1,12 +1,20 @@
-//! Element ops, reductions and sorting. The answers are those of MLX 0.32.2.
+//! Element ops, reductions, scans and sorting. The answers are those of MLX.
 
-use mlx_rs::ops::{self, indexing};
-use mlx_rs::{array, Array, Dtype};
+use mlx_rs::ops::{self, indexing, CountNonzeroOptions, LogCumsumExpOptions, SearchSide};
+use mlx_rs::{array, error::Result, Array, Axes, Dtype};
 
 use crate::support::*;
 
 fn specials() -> Array {
     array!([f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1.0])
+}
+
+fn counted(x: Array, axes: impl Into<Axes>, keep_dims: bool) -> Result<Array> {
+    x.count_nonzero(CountNonzeroOptions { axes: axes.into(), keep_dims })
+}
+
+fn log_sums(axis: Option<i32>, reverse: bool) -> Result<Array> {
+    a().logcumsumexp(LogCumsumExpOptions { axis, reverse, inclusive: true })
 }
 
 cases! {
@@ -105,10 +113,53 @@ cases! {
     softmax: ops::softmax_axis(a(), 0, true)
         => Float32 [2, 3] [0.0758582, 0.182426, 0.904651, 0.924142, 0.817574, 0.0953495];
     argmax: indexing::argmax_axis(a(), 1, None) => Uint32 [2] [2, 0];
+    argmax_nan: indexing::argmax(array!([1.0, f32::NAN, 2.0]), None) => Uint32 [] [1];
     argmin: indexing::argmin(a(), None) => Uint32 [] [1];
     sort: ops::sort_axis(a(), 1) => Float32 [2, 3] [-1.5, 0.5, 2, -0.25, 0, 3];
     argsort: ops::argsort(a()) => Uint32 [6] [1, 5, 4, 0, 2, 3];
     partition: ops::partition_axis(a(), 1, 1) => Float32 [2, 3] [-1.5, 0.5, 2, -0.25, 0, 3];
     argpartition: ops::argpartition_axis(a(), 1, 1) => Uint32 [2, 3] [1, 0, 2, 2, 1, 0];
     topk: indexing::topk_axis(a(), 1, 0) => Float32 [1, 3] [3, 0, 2];
+
+    trunc_floats: array!([-1.7, -0.2, 0.9, 2.5, f32::INFINITY]).trunc() => Float32 [5] [-1, 0, 0, 2, f64::INFINITY];
+    trunc_integers: array!([-3, 16777217]).trunc() => Int32 [2] [-3, 16777217];
+    trunc_bools: array!([true, false]).trunc() => Bool [2] [1, 0];
+    logical_xor: ops::logical_xor(a(), array!([0, 2, 1])) => Bool [2, 3] [1, 0, 0, 1, 1, 0];
+    floor_divide_floats: ops::floor_divide(a(), b()) => Float32 [2, 3] [0, -1, -2, 6, 0, -1];
+    floor_divide_integers: ops::floor_divide(array!([-7, 7]), array!(2)) => Int32 [2] [-4, 3];
+    floor_divide_complex: ops::imag(z().floor_divide(array!(2))?) => Float32 [2] [1, -0.5];
+    divmod_quotient: ops::divmod(array!([-7, 7, 7, -6]), array!([2, -2, 2, 3]))?.0 => Int32 [4] [-4, -4, 3, -2];
+    divmod_remainder: ops::divmod(array!([-7, 7, 7, -6]), array!([2, -2, 2, 3]))?.1 => Int32 [4] [1, -1, 1, 0];
+    divmod_float_quotient: ops::divmod(a(), b())?.0 => Float32 [2, 3] [0, -1, -2, 6, 0, -1];
+    divmod_float_remainder: ops::divmod(a(), b())?.1 => Float32 [2, 3] [0.5, 2.5, 0, 0, 0, 2.75];
+    search_left: array!([0, 2, 2, 3]).search_sorted(a(), SearchSide::Left) => Uint32 [2, 3] [1, 0, 1, 3, 0, 0];
+    search_right: array!([0, 2, 2, 3]).search_sorted(a(), SearchSide::Right) => Uint32 [2, 3] [1, 0, 3, 4, 1, 0];
+
+    median_all: a().median(true) => Float32 [1, 1] [0.25];
+    median_scalar: array!(3).median(None) => Float32 [] [3];
+    median_axis: a().median_axis(1, None) => Float32 [2] [0.5, 0];
+    median_axes: wave(&[2, 2, 3]).median_axes(&[0, 2], true) => Float32 [1, 2, 1] [0.749229, -0.650412];
+    count_all: counted(a(), Axes::All, false) => Int32 [] [5];
+    count_axis: counted(a(), 1, true) => Int32 [2, 1] [3, 2];
+    count_axes: counted(a(), [0, -1], true) => Int32 [1, 1] [5];
+    count_nan: counted(array!([f32::NAN, 0.0, -0.0]), Axes::All, false) => Int32 [] [1];
+
+    cumsum_flat: a().cumsum(None, None, None) => Float32 [6] [0.5, -1, 1, 4, 4, 3.75];
+    cumsum_axis: a().cumsum(1, true, false) => Float32 [2, 3] [0.5, 2, 0, -0.25, -0.25, 0];
+    cumsum_scalar: array!(3).cumsum(None, None, None) => Int32 [1] [3];
+    cumprod_flat: b().cumprod(None, true, None) => Float32 [6] [-12, -6, -1.5, 1.5, 3, 3];
+    cumprod_axis: b().cumprod(0, false, false) => Float32 [2, 3] [1, 1, 1, 2, 4, -1];
+    cummax_flat: a().cummax(None, true, None) => Float32 [6] [3, 3, 3, 3, 0, -0.25];
+    cummax_axis: a().cummax(-1, None, None) => Float32 [2, 3] [0.5, 0.5, 2, 3, 3, 3];
+    cummin_flat: a().cummin(None, None, None) => Float32 [6] [0.5, -1.5, -1.5, -1.5, -1.5, -1.5];
+    cummin_axis: a().cummin(1, true, None) => Float32 [2, 3] [-1.5, -1.5, 2, -0.25, -0.25, -0.25];
+    logcumsumexp_flat: log_sums(None, true) => Float32 [6] [3.43802, 3.38359, 3.376, 3.08486, 0.575939, -0.25];
+    logcumsumexp_axis: log_sums(Some(0), false) => Float32 [2, 3] [0.5, -1.5, 2, 3.07889, 0.201413, 2.10021];
+}
+
+refusals! {
+    trunc_complex: z().trunc() => "[trunc] is not defined for complex64";
+    divmod_complex: ops::divmod(z(), z()) => "complex64";
+    xor_bad_shapes: ops::logical_xor(a(), m()) => "(2,3) and (3,3)";
+    cumsum_bad_axis: a().cumsum(2, None, None) => "axis 2";
 }

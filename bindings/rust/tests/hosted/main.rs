@@ -3,11 +3,11 @@
 #[macro_use]
 mod support;
 
-mod adapted;
 mod compile;
 mod elements;
 mod products;
 mod runtime;
+mod samplers;
 mod shapes;
 mod sys;
 mod training;

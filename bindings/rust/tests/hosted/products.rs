@@ -1,8 +1,10 @@
-//! Products, convolutions, transforms and the fused layers. The answers are those of MLX 0.32.2.
+//! Products, convolutions, transforms and the fused layers. The answers are those of MLX.
 
+use mlx_rs::fast::{self, scaled_dot_product_attention, ScaledDotProductAttentionMask as Mask};
 use mlx_rs::fft::{self};
 use mlx_rs::linalg::{self, NormOptions};
-use mlx_rs::{array, error::Result, fast, ops, Array};
+use mlx_rs::ops::{self, TraceOptions};
+use mlx_rs::{array, error::Result, transforms::grad, Array, Dtype};
 
 use crate::support::*;
 
@@ -14,6 +16,15 @@ fn quantized_product() -> Result<Array> {
 fn dequantized_sums() -> Result<Array> {
     let (codes, scales, biases) = ops::quantize(wave(&[2, 64]), 32, 4)?;
     ops::dequantize(codes, scales, &biases, 32, 4)?.sum_axis(1, None)
+}
+
+fn attend(mask: Option<Mask>, sinks: Option<&Array>) -> Result<Array> {
+    let keys = wave(&[1, 1, 3, 2]);
+    scaled_dot_product_attention(wave(&[1, 1, 2, 2]), &keys, keys.cos()?, 0.7, mask, sinks)
+}
+
+fn mxfp4_codes() -> Array {
+    Array::from_slice(&[0x12345678_u32; 4], &[1, 4])
 }
 
 cases! {
@@ -68,4 +79,42 @@ cases! {
     svd: linalg::svd(a())?.1 => Float32 [2] [3.06701, 2.48112];
     eigh: linalg::eigh(m(), None)?.0 => Float32 [3] [1.8549, 3.47602, 6.66908];
     eigvals: ops::sort(ops::real(linalg::eigvals(m())?)?) => Float32 [3] [1.8549, 3.47602, 6.66908];
+
+    trace_plain: m().trace(TraceOptions::default()) => Float32 [] [12];
+    trace_axes: a().trace(TraceOptions { offset: -1, axis1: 1, axis2: 0, dtype: Some(Dtype::Int32) }) => Int32 [] [-1];
+    vecdot_rows: ops::vecdot(a(), b(), -1) => Float32 [2] [-7, 0.75];
+    vecdot_columns: ops::vecdot(a(), b(), 0) => Float32 [3] [2.5, -6, -2.75];
+    vecdot_conjugates: ops::real(ops::vecdot(z(), z(), 0)?) => Float32 [] [15];
+    det_0: linalg::det(wave(&[0, 0])) => Float32 [] [1];
+    det_1: linalg::det(wave(&[2, 1, 1])) => Float32 [2] [0.841471, 0.909297];
+    det_2: linalg::det(array!([[1, 2], [3, 4]])) => Float32 [] [-2];
+    det_3: linalg::det(ops::stack(&[m(), -m()], 0)?) => Float32 [2] [43, -43];
+    det_4: linalg::det(wave(&[2, 4, 4]).exp()?) => Float32 [2] [-2.17201, 0.907354];
+    det_slope_when_singular: grad(|x: &Array| linalg::det(x))(&array!([[1.0, 2.0], [2.0, 4.0]]))
+        => Float32 [2, 2] [4, -2, -2, 1];
+    slogdet_sign: linalg::slogdet(-m())?.sign => Float32 [] [-1];
+    slogdet_log: linalg::slogdet(-m())?.log_abs_det => Float32 [] [3.7612];
+    slogdet_integers: linalg::slogdet(array!([[1, 2], [3, 4]]))?.log_abs_det => Float32 [] [0.693147];
+    slogdet_half: linalg::slogdet(m().as_dtype(Dtype::Float16)?)?.log_abs_det => Float16 [] [3.76172];
+
+    attention: attend(None, None) => Float32 [1, 1, 2, 2] [0.708945, 0.673374, 0.787695, 0.779911];
+    attention_causal: attend(Some(Mask::Causal), None) => Float32 [1, 1, 2, 2] [0.72673, 0.635324, 0.787695, 0.779911];
+    attention_masked: attend(Some(Mask::Array(&a())), None)
+        => Float32 [1, 1, 2, 2] [0.634006, 0.759894, 0.692576, 0.643107];
+    attention_sinks: attend(None, Some(&array!([0.5])))
+        => Float32 [1, 1, 2, 2] [0.504748, 0.479422, 0.522054, 0.516895];
+    quantize_codes: ops::quantize(wave(&[1, 32]), 32, 2)?.0 => Uint32 [1, 2] [2135421999, 3523087328_u32];
+    qqmm: ops::qqmm(wave(&[1, 32]) * 7.5, mxfp4_codes(), &array!([[127_u8]]), 32, 4, "mxfp4") => Float32 [1, 1] [6];
+}
+
+refusals! {
+    vecdot_bad_lengths: ops::vecdot(a(), array!([1.0]), -1) => "one length, got 3 and 1";
+    det_not_square: linalg::det(a()) => "(2,3)";
+}
+
+// MLX refuses these.
+cases! {
+    vecdot_of_different_ranks: ops::vecdot(a(), array!([1, 2]), 0) => Float32 [3] [6.5, -1.5, 1.5];
+    det_slope_of_a_larger_matrix: grad(|x: &Array| linalg::det(x))(&array!([1.0, 2.0, 3.0, 4.0]).diag(0)?)?.diag(0)
+        => Float32 [4] [24, 12, 8, 6];
 }

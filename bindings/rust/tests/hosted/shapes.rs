@@ -1,7 +1,8 @@
-//! Making, rearranging and indexing arrays. The answers are those of MLX 0.32.2.
+//! Making, rearranging and indexing arrays. The answers are those of MLX.
 
 use mlx_rs::ops::indexing::{self, IndexMutOp, IndexOp, IntoStrideBy, TryIndexUpdateOp, UpdateMode};
-use mlx_rs::{array, ops, random, Array};
+use mlx_rs::ops::{self, LinspaceOptions};
+use mlx_rs::{array, error::Result, Array, Axes};
 
 use crate::support::*;
 
@@ -15,6 +16,10 @@ fn assigned() -> Array {
     x
 }
 
+fn points(count: i32, endpoint: bool) -> Result<Array> {
+    ops::linspace::<_, f32>(1, 3, LinspaceOptions { count, endpoint })
+}
+
 cases! {
     zeros: ops::zeros::<i8>(&[2]) => Int8 [2] [0, 0];
     ones_like: ops::ones_like(a()) => Float32 [2, 3] [1, 1, 1, 1, 1, 1];
@@ -22,17 +27,14 @@ cases! {
     eye: ops::eye::<f32>(2, Some(3), Some(1)) => Float32 [2, 3] [0, 1, 0, 0, 0, 1];
     tri: ops::tri::<i32>(2, Some(3), None) => Int32 [2, 3] [1, 0, 0, 1, 1, 0];
     arange: ops::arange::<_, i64>(1, 8, 3) => Int64 [3] [1, 4, 7];
+    linspace_closed: points(5, true) => Float32 [5] [1, 1.5, 2, 2.5, 3];
+    linspace_open: points(4, false) => Float32 [4] [1, 1.5, 2, 2.5];
+    linspace_open_one: points(1, false) => Float32 [1] [1];
+    linspace_open_none: points(0, false) => Float32 [0] [];
     bartlett: ops::windows::bartlett(4) => Float32 [4] [0, 0.666667, 0.666667, 0];
     blackman: ops::windows::blackman(3) => Float32 [3] [0, 1, 0];
     hamming: ops::windows::hamming(4) => Float32 [4] [0.08, 0.77, 0.77, 0.08];
     hann: ops::windows::hann(4) => Float32 [4] [0, 0.75, 0.75, 0];
-
-    uniform: random::uniform::<_, f32>(-1, 2, &[3], &key()) => Float32 [3] [-0.325046, 0.278481, 0.360828];
-    normal: random::normal::<f32>(&[3], 1.0, 2.0, &key()) => Float32 [3] [-0.510932, 0.627684, 0.766905];
-    truncated_normal: random::truncated_normal::<_, f32>(0, 1, &[2], &key()) => Float32 [2] [0.0388659, 0.926265];
-    gumbel: random::gumbel::<f32>(&[3], &key()) => Float32 [3] [-0.399932, 0.159067, 0.235066];
-    bernoulli: random::bernoulli(&array!(0.5), &[8], &key()) => Bool [8] [1, 1, 1, 1, 0, 0, 0, 0];
-    split_key: random::split(key(), 2)?.1 => Uint32 [2] [1948237315, 1058547403];
 
     reshape: ops::reshape(a(), &[3, -1]) => Float32 [3, 2] [0.5, -1.5, 2, 3, 0, -0.25];
     transpose: a().t() => Float32 [3, 2] [0.5, 3, -1.5, 0, 2, -0.25];
@@ -67,4 +69,24 @@ cases! {
     update_min: updated(UpdateMode::Min) => Float32 [2, 3] [2, 2.5, -1, 0.5, 1, 3];
     update_max: updated(UpdateMode::Max) => Float32 [2, 3] [2.5, 4, 2.5, 0.5, 1, 3];
     update_product: updated(UpdateMode::Product) => Float32 [2, 3] [5, 10, -2.5, 0.5, 1, 3];
+
+    flip_all: a().flip(Axes::All) => Float32 [2, 3] [-0.25, 0, 3, 2, -1.5, 0.5];
+    flip_axis: a().flip(Axes::Axis(-1)) => Float32 [2, 3] [2, -1.5, 0.5, -0.25, 0, 3];
+    flip_axes: a().flip([0].into()) => Float32 [2, 3] [3, 0, -0.25, 0.5, -1.5, 2];
+    flip_scalar: array!(3).flip(Axes::All) => Int32 [] [3];
+    flip_empty: wave(&[0, 2]).flip(Axes::All) => Float32 [0, 2] [];
+    unstack_rows: a().unstack(0)?.remove(1) => Float32 [3] [3, 0, -0.25];
+    unstack_columns: ops::stack(&a().unstack(-1)?, 0) => Float32 [3, 2] [0.5, 3, -1.5, 0, 2, -0.25];
+    diff_none: a().diff(0, 1) => Float32 [2, 3] [0.5, -1.5, 2, 3, 0, -0.25];
+    diff_once: a().diff(1, 0) => Float32 [1, 3] [2.5, 1.5, -2.25];
+    diff_twice: a().diff(2, -1) => Float32 [2, 1] [5.5, 2.75];
+    diff_past_the_length: a().diff(i32::MAX, 1) => Float32 [2, 0] [];
+}
+
+refusals! {
+    linspace_negative_count: points(-1, false) => "-1";
+    flip_bad_axis: a().flip(Axes::Axis(2)) => "[flip] axis 2 is out of range";
+    unstack_scalar: array!(1).unstack(0) => "[unstack] axis 0 is out of range";
+    diff_bad_axis: a().diff(0, i32::MIN) => "[diff] axis -2147483648 is out of range";
+    diff_negative_order: a().diff(-1, 0) => "[diff] the order cannot be negative, got -1";
 }

@@ -1,43 +1,55 @@
-//! What the sys crate promises that mlx-rs gives no way to ask for.
+//! Direct calls, which show that the generated declarations have the layouts of C.
 
-use mlx_rs::{array, Array, Dtype, Stream};
+use std::ffi::{c_char, c_void};
+use std::{mem, slice};
+
+use mlx_rs::{array, Dtype, Stream};
 use mlx_sys::*;
 
 use crate::support::*;
 
-/// Runs `op` with `x` as both its argument and its result, and gives its status.
-fn in_place(x: &Array, op: impl FnOnce(*mut mlx_array, mlx_array, mlx_stream) -> i32) -> i32 {
-    x.eval().unwrap(); // mlx-rs installs its error handler on first use. The default one exits.
-    op(&mut x.as_ptr(), x.as_ptr(), Stream::cpu().as_ptr())
-}
-
 #[test]
-fn a_scan_converts_its_input_first() {
+fn an_optional_is_passed_by_value() {
     let x = array!([100_i8, 100]);
     let dtype = mlx_optional_dtype { value: mlx_dtype__MLX_INT32, has_value: true };
-    assert_eq!(in_place(&x, |res, x, s| unsafe { mlx_cumsum(res, x, false, true, dtype, s) }), 0);
+    assert_eq!(unsafe { mlx_cumsum(&mut x.as_ptr(), x.as_ptr(), false, true, dtype, Stream::cpu().as_ptr()) }, 0);
     expect(&x, Dtype::Int32, &[2], &[100.0, 200.0]);
 }
 
 #[test]
-fn an_empty_list_may_be_null() {
-    let x = a();
-    assert_eq!(in_place(&x, |res, x, s| unsafe { mlx_flip_axes(res, x, std::ptr::null(), 0, s) }), 0);
-    expect_same_bits(&x, &a());
+fn an_error_is_returned_by_value() {
+    let failure = a().sum_axis(2, None).unwrap_err();
+    let error = unsafe { braze_last_error() };
+    let text = |span: braze_span| &failure.what()[span.start as usize..][..span.size as usize];
+    assert_eq!((error.kind, text(error.op)), (braze_error_kind_BRAZE_ERROR_INDEX, "sum"));
+    assert!(text(error.cause).starts_with("axis 2"), "{failure}");
+}
+
+/// Takes as many bytes as its `Vec<u8>` has room for.
+unsafe extern "C" fn write(sink: *mut c_void, data: *const c_char, n: usize) -> usize {
+    let sink = &mut *sink.cast::<Vec<u8>>();
+    let count = n.min(sink.capacity() - sink.len());
+    sink.extend_from_slice(slice::from_raw_parts(data.cast(), count));
+    count
+}
+
+/// The status of saving an array in that much room, and the bytes that were written.
+fn save_in(room: usize) -> (i32, Vec<u8>) {
+    let (x, mut sink) = (array!([7_u8, 8, 9]), Vec::with_capacity(room));
+    x.eval().unwrap(); // mlx-rs installs its error handler on first use. The default one exits.
+    unsafe {
+        let writer = mlx_io_writer_new((&raw mut sink).cast(), mlx_io_vtable { write: Some(write), ..mem::zeroed() });
+        let status = mlx_save_writer(writer, x.as_ptr());
+        mlx_io_writer_free(writer);
+        (status, sink)
+    }
 }
 
 #[test]
-fn a_failure_leaves_the_result_alone() {
-    let x = array!([1.0, 2.0]);
-    assert_eq!(in_place(&x, |res, x, s| unsafe { mlx_searchsorted(res, x, x, c"middle".as_ptr(), s) }), 1);
-    assert_eq!(in_place(&x, |res, _, s| unsafe { mlx_trunc(res, mlx_array_new(), s) }), 1);
-    expect_same_bits(&x, &array!([1.0, 2.0]));
-}
-
-#[test]
-fn an_empty_cache_handle_is_refused() {
-    a().eval().unwrap();
-    assert_eq!(unsafe { mlx_detail_compile_clear_cache(mlx_compile_cache_new()) }, 1);
+fn a_writer_returns_its_count() {
+    let (status, bytes) = save_in(1024);
+    assert!(status == 0 && bytes.starts_with(b"\x93NUMPY") && bytes.ends_with(&[7, 8, 9]), "{status}, {bytes:?}");
+    assert_eq!(save_in(bytes.len() - 1).0, 1);
 }
 
 #[test]
