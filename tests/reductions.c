@@ -205,6 +205,12 @@ TEST(argmax_flattens) {
 TEST(the_first_nan_wins_argmax) {
   EXPECT(OP(mlx_argmax_axis, F32("[[1, nan, nan], [3, inf, nan], [3, 4, 4]]"), 1, false), MLX_UINT32, "[1, 2, 1]");
   EXPECT(OP(mlx_argmin_axis, F32("[[1, 2], [nan, 0]]"), 0, true), MLX_UINT32, "[[1, 1]]");
+  static const mlx_dtype inexact[] = {MLX_FLOAT16, MLX_FLOAT32, MLX_FLOAT64, MLX_COMPLEX64};
+  FOR_EACH(dtype, inexact) {
+    mlx_array columns = ARRAY(*dtype, "[[inf, -inf, 1], [nan, inf, -inf], [-inf, nan, inf], [nan, nan, inf]]");
+    EXPECT(OP(mlx_argmax_axis, columns, 0, false), MLX_UINT32, "[1, 2, 2]");
+    EXPECT(OP(mlx_argmin_axis, columns, 0, false), MLX_UINT32, "[1, 2, 1]");
+  }
   /* The root of 70 - i is NaN from 71 on, beyond the first vectors. */
   mlx_array roots = OP(mlx_sqrt, OP(mlx_arange, 70, -130, -1, MLX_FLOAT32));
   EXPECT(OP(mlx_argmax_axis, roots, 0, false), MLX_UINT32, "71");

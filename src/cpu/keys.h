@@ -36,5 +36,3 @@ TEMPLATE uint64_t bz_key_at(const char *data, int64_t i, Dtype dtype) {
   default: return wide[i];
   }
 }
-
-static inline bool bz_is_nan_key(uint64_t key, Dtype dtype) { return key >> 32 == UINT32_MAX && bz_is_inexact(dtype); }

@@ -13,16 +13,16 @@
 /* Independent chains hide the latency of a comparison. */
 enum { CHAINS = 8, STRIP = CHAINS * FLOAT_LANES, BLOCK = 16 * STRIP };
 
-static uint32_t extreme_by_keys(const Line *l) {
-  uint64_t flip = l->along.combine == COMBINE_MAX ? 0 : UINT64_MAX, best = bz_key_at(l->in, 0, l->dtype);
-  if (bz_is_nan_key(best, l->dtype)) return 0;
-  best ^= flip;
+/* NaN has the greatest key. For a minimum, a shift wraps it round to the least. */
+TEMPLATE uint32_t extreme_by_keys(const Line *l, Dtype dtype) {
+  bool largest = l->along.combine == COMBINE_MAX;
+  uint64_t shift = !largest && bz_is_inexact(dtype) ? (uint64_t)1 << 32 : 0, flip = largest ? 0 : UINT64_MAX;
+  uint64_t best = 0;
   uint32_t place = 0;
-  for (int64_t i = 1; i < l->length; i++) {
-    uint64_t key = bz_key_at(l->in, i * l->in_step, l->dtype);
-    if (bz_is_nan_key(key, l->dtype)) return (uint32_t)i;
-    if ((key ^ flip) <= best) continue;
-    best = key ^ flip;
+  for (int64_t i = 0; i < l->length; i++) {
+    uint64_t rank = (bz_key_at(l->in, i * l->in_step, dtype) + shift) ^ flip;
+    if (rank <= best) continue;
+    best = rank;
     place = (uint32_t)i;
   }
   return place;
@@ -83,8 +83,10 @@ TEMPLATE uint32_t extreme_of_floats(const float *x, int64_t count, bool largest)
 
 static void find_extreme(Line l) {
   uint32_t *place = (uint32_t *)l.out;
-  if (l.dtype != BZ_F32 || l.in_step != 1)
-    *place = extreme_by_keys(&l);
+  if (l.dtype == BZ_I32) /* A loop of its own, without the choice of dtype for each item. */
+    *place = extreme_by_keys(&l, BZ_I32);
+  else if (l.dtype != BZ_F32 || l.in_step != 1)
+    *place = extreme_by_keys(&l, l.dtype);
   else if (l.along.combine == COMBINE_MAX)
     *place = extreme_of_floats((const float *)l.in, l.length, true);
   else

@@ -47,8 +47,9 @@ Node *bz_median(Scope *s, Node *x, Ints axes, bool keepdims) {
 
 /* For each element of a sorted vector, the int32 place of its value among the distinct ones. */
 static Node *places_in(Scope *s, Node *sorted) {
-  Node *differs = bz_not_equal(s, sorted, bz_roll_axis(s, sorted, INTS(1), 0));
-  Node *starts_run = bz_logical_and(s, differs, bz_iota_like(s, sorted, 0));
+  Node *first = bz_full_like(s, bz_slice_axis(s, sorted, 0, 0, 1), bz_scalar(s, BZ_BOOL, 0), BZ_BOOL);
+  Node *differs = bz_not_equal(s, bz_slice_axis(s, sorted, 0, 1, INT_MAX), bz_slice_axis(s, sorted, 0, 0, -1));
+  Node *starts_run = bz_concatenate(s, NODES(first, differs), 0);
   return bz_accumulate(s, COMBINE_SUM, starts_run, 0, false, true);
 }
 
