@@ -24,7 +24,3 @@ PyObject *give_pair(Call *c, mlx_array first, mlx_array second) {
   if (c->failed) return NULL;
   return give_tuple(c, own_vector(c, mlx_vector_array_new_data((mlx_array[]){first, second}, 2)));
 }
-
-OP("_integers(numbers: Ints, /) -> tuple[int, ...]", "An op's integer or integers, pinned if they are being traced.") {
-  return give_ints(c, a[0].ints);
-}
