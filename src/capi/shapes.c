@@ -219,8 +219,9 @@ int mlx_split_sections(mlx_vector_array *res, const mlx_array a, const int *indi
 
 int mlx_roll(mlx_array *res, const mlx_array a, const int *shift, size_t shift_num, const mlx_stream stream) {
   Scope s = bz_enter("roll", stream);
-  Node *x = bz_arg(&s, a), *rolled = bz_roll_axis(&s, bz_ravel(&s, x), bz_arg_ints(&s, shift, shift_num), 0);
-  return bz_leave(&s, res, bz_reshape_like(&s, rolled, x));
+  Node *x = bz_arg(&s, a), *flat = bz_ravel(&s, x),
+       *rolled = bz_roll_axis(&s, flat, bz_arg_ints(&s, shift, shift_num), 0);
+  return bz_leave(&s, res, rolled == flat ? x : bz_reshape_like(&s, rolled, x)); /* Never a view of `x`. */
 }
 
 int mlx_roll_axis(mlx_array *res, const mlx_array a, const int *shift, size_t shift_num, int axis,

@@ -53,7 +53,13 @@ static const Row hints[] = {
     {"mlx_fast_*_norm", "@(weight|bias):f32 2"},
     {"mlx_fast_rope*", "x:f32 2 2 2;dims:2;base:7;freqs:empty"},
     {"mlx_fast_rope_dynamic", "offset:i32"},
-    {"@(mlx_fast_scaled_*|braze_attention)", "@(queries|keys|values):f32 2 2 2 2;sinks:f32 2"},
+    {"*_attention", "@(queries|keys|values):f32 2 2 2 2;sinks:f32 2;window_size:2"},
+    {"mlx_fast_cross_entropy", "targets:i32 2"},
+    {"braze_gated_delta_update",
+     "@(queries|keys|values|initial_state):f32 2 2 2 2;@(gates|beta):f32 2 2 2;mask:bool 2 2"},
+    {"*_gather_qmm", "x:f32 2 2 64;w:u32 2 4 8;@(scales|biases):f32 2 4 1;?hs_indices:u32 2;transpose:true"},
+    {"mlx_gather_qqmm", "x:f32 2 2 64;w:u32 2 4 8;scales_w:u8 2 4 4;?hs_indices:u32 2"},
+    {"braze_?(i)stft", "x:f32 8;n_fft:2;hop_length:1;window:f32 2;pad_mode:constant"},
     {"mlx_detail_vmap_replace", "s_*:placeholder f32 2"},
     {"mlx_value_and_grad", "fun:sum"},
     {"mlx_imported_function_apply_kwargs", "kwargs:"},
@@ -83,7 +89,7 @@ static const Row invalid[] = {
 };
 
 /* These leave an argument unread, as their headers say. A norm's null axes mean all of them. */
-static const char lenient[] = "@(*_free|mlx_fast_*_kernel_*|mlx_fast_scaled_dot_product_attention|mlx_linalg_norm*)";
+static const char lenient[] = "@(*_free|mlx_fast_*_kernel_*|mlx_linalg_norm*)";
 
 bool is_never_valid(const Entry *entry, const Call *call) {
   for (int i = 0; i < entry->count; i++)

@@ -55,7 +55,9 @@ void run_and_forget(void *(*work)(void *), void *context) {
   pthread_t thread;
   if (pthread_create(&thread, NULL, work, context) != 0) abort();
   pthread_join(thread, NULL);
-  mlx_detail_compile_clear_cache(compile_cache());
+  mlx_compile_cache cache = mlx_compile_cache_new();
+  mlx_detail_compile_cache(&cache);
+  mlx_detail_compile_clear_cache(cache);
   mlx_clear_cache();
 }
 

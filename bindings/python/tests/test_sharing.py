@@ -19,6 +19,7 @@ SAME_VALUES = {
     "astype": lambda x: x.astype(x.dtype),
     "arithmetic": lambda x: x * 1,
     "list of one": lambda x: mx.array([x])[0],
+    "roll": lambda x: mx.roll(x, 0),
     "compiled": mx.compile(lambda x: x),
 }
 SOURCES = {"stored": lambda: mx.array([1.0, 2.0]), "lazy": lambda: mx.arange(2.0) + 1}
