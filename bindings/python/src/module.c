@@ -26,6 +26,10 @@ PyMODINIT_FUNC PyInit__core(void) {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "braze._core",
                                    .m_doc = "The part of braze that is written in C.", .m_size = -1};
   PyObject *module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+  /* The GIL guards the module's state, so importing the module turns it on. */
+  if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_USED) < 0) Py_CLEAR(module);
+#endif
   if (module && fill_module(module) < 0) Py_CLEAR(module);
   return module;
 }

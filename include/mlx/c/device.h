@@ -48,7 +48,8 @@ int mlx_device_count(int *count, mlx_device_type type);
 
 /* ---- Information about the hardware ---- */
 
-/* Has two keys, "device_name" and "architecture", both with strings for values. */
+/* A processor has the strings "device_name" and "architecture". A GPU also has the strings "uuid" and "pci_bus_id", and
+ * the sizes "total_memory", "free_memory", "compute_capability_major" and "compute_capability_minor". */
 typedef struct mlx_device_info_ {
   void *ctx;
 } mlx_device_info;
