@@ -48,14 +48,15 @@ static int leave_stream(Scope *s, mlx_stream *res, Stream stream) {
 
 mlx_stream mlx_stream_new(void) { return (mlx_stream){NULL}; }
 
-mlx_stream mlx_stream_new_device(mlx_device dev) {
-  Scope s = bz_scope(__func__);
+static mlx_stream new_handle(const char *name, mlx_device dev) {
+  Scope s = bz_scope(name);
   mlx_stream res = {NULL};
   leave_stream(&s, &res, new_stream(&s, bz_arg_device(&s, dev)));
   return res;
 }
 
-mlx_stream mlx_stream_new_thread_unsafe(mlx_device dev) { return mlx_stream_new_device(dev); }
+mlx_stream mlx_stream_new_device(mlx_device dev) { return new_handle(__func__, dev); }
+mlx_stream mlx_stream_new_thread_unsafe(mlx_device dev) { return new_handle(__func__, dev); }
 
 int mlx_stream_set(mlx_stream *stream, const mlx_stream src) {
   Scope s = bz_scope(__func__);

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "kernel/combine.h"
 
+#include <stdio.h>
+
 /* An array in memory. Strides count items, and may be zero or negative. */
 typedef struct {
   char *data;
@@ -72,8 +74,10 @@ typedef struct {
 /* `bits` is the index, extended to 64 bits. */
 static inline Error *bz_index_error(const char *op, uint64_t bits, Dtype dtype, int axis, int extent, int block) {
   bool negative = bz_is_signed(dtype) && (int64_t)bits < 0;
-  return bz_error_of(ERROR_INDEX, op, "index %s%llu is out of range for axis %d, which has extent %d, and blocks of %d",
-                     negative ? "-" : "", (unsigned long long)(negative ? -bits : bits), axis, extent, block);
+  char blocks[32] = "";
+  if (block != 1) snprintf(blocks, sizeof blocks, ", and blocks of %d", block);
+  return bz_error_of(ERROR_INDEX, op, "index %s%llu is out of range for axis %d, which has extent %d%s",
+                     negative ? "-" : "", (unsigned long long)(negative ? -bits : bits), axis, extent, blocks);
 }
 
 /* ---- Models ---- */

@@ -1,6 +1,8 @@
 /* Uniform integers, over any range of 64-bit ones. */
 #include "ops/random_parts.h"
 
+#include <math.h>
+
 /* Bounds modulo 2^64, which serve signed and unsigned dtypes alike. */
 typedef struct {
   Node *first;
@@ -61,8 +63,16 @@ static Node *offset_in(Scope *s, Node *key, Ints shape, Node *span, int places) 
   return carry;
 }
 
+/* Draws that wrapped round would favour some values. A bound that is not known yet is NaN, and passes. */
+static void check_bounds(Scope *s, Dtype dtype, double low, double high) {
+  double count = dtype == BZ_BOOL ? 2 : ldexp(1, 8 * bz_itemsize(dtype)), least = bz_is_signed(dtype) ? -count / 2 : 0;
+  if (trunc(low) < least || trunc(high) > least + count)
+    bz_fail(s, "%s cannot hold the range from %.0f up to %.0f", bz_dtype_name(dtype), trunc(low), trunc(high));
+}
+
 Node *bz_random_randint(Scope *s, Node *key, Ints shape, Dtype dtype, Node *low, Node *high) {
   if (bz_is_inexact(dtype)) return bz_fail(s, "draws integers or bool, not %s", bz_dtype_name(dtype));
+  check_bounds(s, dtype, bz_known_value(low), bz_known_value(high));
   Node *u = bz_unit_uniform(s, key, shape, BZ_F32);
   if (is_known_to_fit_float32(low, high))
     return bz_astype(s, floored(s, u, low, high, bz_scalar_like(s, u, bz_known_value(high) - 1)), dtype);

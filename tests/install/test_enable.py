@@ -1,6 +1,7 @@
 """`python -m braze --enable`, in environments of their own."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -83,6 +84,13 @@ def test_other_programs_load_only_the_finder(installed, python, other_mlx):
     assert not python("-X", "dev", "-c", "import json")
 
 
+def test_a_script_that_hides_braze_is_named(python, other_mlx, tmp_path):
+    python("-m", "braze", "--enable")
+    (tmp_path / "braze.py").write_text("")
+    attempt = "try: import mlx.core\nexcept ImportError as error: print(error)"
+    assert "braze.py hides the package" in python("-c", attempt, cwd=tmp_path)
+
+
 def test_a_leftover_is_silent_and_an_upgrade_stays_enabled(installed, python, other_mlx, wheel, tmp_path):
     python("-m", "braze", "--enable")
     run(sys.executable, "-m", "pip", "--python", installed / "bin/python", "uninstall", "--yes", "braze")
@@ -103,7 +111,7 @@ def test_info_names_what_is_in_use(installed, python):
 
 def test_info_says_why_there_is_no_lapack(installed, python, decoys):
     shutil.rmtree(next(installed.rglob("_lapack")))
-    assert "LAPACK     none: needs LAPACK" in python("-m", "braze", "--info", LD_LIBRARY_PATH=decoys)
+    assert re.search(r"LAPACK +none: .*needs LAPACK", python("-m", "braze", "--info", LD_LIBRARY_PATH=decoys))
 
 
 @pytest.fixture

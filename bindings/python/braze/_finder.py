@@ -24,6 +24,11 @@ class BrazeFinder:
         if not braze or not braze.origin:  # A folder that is merely called braze has no origin.
             return None
         stand_in = os.path.join(os.path.dirname(braze.origin), "_stand_in")
+        if not os.path.isdir(stand_in):
+            # Falling back on MLX would hide from the user that their own file has switched braze off.
+            if os.path.isdir(os.path.join(os.path.dirname(__file__), "braze", "_stand_in")):
+                raise ImportError(f"{braze.origin} hides the package braze, which stands in for mlx.core: rename it")
+            return None
         # `mlx` is a namespace package, which the stand-in supplies if the mlx wheel is absent.
         return PathFinder.find_spec(name, [*sys.path, stand_in] if name == "mlx" else [os.path.join(stand_in, "mlx")])
 

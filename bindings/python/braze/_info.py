@@ -50,7 +50,7 @@ def _lapack_in_use() -> str:
     try:
         return _lapack()
     except (RuntimeError, ValueError, MemoryError) as error:
-        return f"none: {str(error).partition('] ')[2]}"  # Without the name of the function.
+        return f"none: {error}"
 
 
 def info() -> str:

@@ -275,13 +275,6 @@ differs(
     gives_half,
 )
 differs(MLX_VALUES, "It draws in the half type", "random.gumbel", Call((1000,), Dtype("bfloat16"), key=KEY), gives_half)
-differs(
-    MLX_VALUES,
-    "A negative bound of an unsigned type is all that it draws",
-    "random.randint",
-    Call(-5, 6, (9,), dtype=Dtype("uint32"), key=KEY),
-    lambda t: has(t, lambda x: x < 0) and re.search("uint|bool", str(t.dtypes)),
-)
 
 # ---- NumPy has another convention, and braze agrees with MLX ----
 

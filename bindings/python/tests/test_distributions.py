@@ -158,6 +158,12 @@ def test_each_element_of_randint_has_the_draws_of_its_own_bounds():
     assert together[0, -2:].tolist() == [9, 2**30]
 
 
+@pytest.mark.parametrize(("low", "high", "dtype"), [(0, 257, mx.uint8), (-1, 5, mx.uint32), (0, 3, mx.bool_)])
+def test_randint_refuses_a_range_that_would_wrap_round(low, high, dtype):
+    with pytest.raises(ValueError, match=f"cannot hold the range from {low} up to {high}"):
+        mx.random.randint(low, high, (3,), dtype)
+
+
 def test_randint_of_bools():
     assert_frequencies(mx.random.randint(0, 2, (COUNT,), mx.bool_, KEY), [1, 1])
 

@@ -44,9 +44,9 @@ int mlx_random_bits(mlx_array *res, const int *shape, size_t shape_num, int widt
 int mlx_random_uniform(mlx_array *res, const mlx_array low, const mlx_array high, const int *shape, size_t shape_num,
                        mlx_dtype dtype, const mlx_array key, const mlx_stream s);
 
-/* From `low` up to but without `high`, over any range of 64-bit integers, and then cast to `dtype`. A float bound is
- * truncated, and may be 2^64. An empty range gives `low`. The draws are MLX's for a range of up to 2^18 values that
- * comes within 2^18 of zero. */
+/* From `low` up to but without `high`, over any range of 64-bit integers, which must fit `dtype`. That is checked for
+ * bounds that are evaluated scalars. A float bound is truncated, and may be 2^64. An empty range gives `low`. The draws
+ * are MLX's for a range of up to 2^18 values that comes within 2^18 of zero. */
 int mlx_random_randint(mlx_array *res, const mlx_array low, const mlx_array high, const int *shape, size_t shape_num,
                        mlx_dtype dtype, const mlx_array key, const mlx_stream s);
 

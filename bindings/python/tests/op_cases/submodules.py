@@ -177,7 +177,8 @@ def bounds(d):
 case("random.key", lambda d: Call(d.one(0, 7, 2**40 + 3, 2**64 - 1, -1, 2**64, 0.5)))
 case("random.split", lambda d: Call(d.key(), **d.maybe(num=d.number(-1, 5))))
 case("random.uniform", lambda d: sample(d, *bounds(d), (*d.shape(0, 2), d.usually(3, 2))))
-case("random.randint", lambda d: sample(d, *bounds(d), (*d.shape(0, 2), d.usually(3, 2)), kinds="iub"))
+case("random.randint", lambda d: sample(d, *bounds(d), (*d.shape(0, 2), d.usually(3, 2)), kinds="i"))
+case("random.randint", lambda d: sample(d, d.one(0, 1), 2, (*d.shape(0, 2), 3), kinds="ub"))
 case(
     "random.truncated_normal",
     lambda d: sample(d, d.one(-1, 0.5, d.array((3,), "f", low=-2, high=0)), 2, shape=(*d.shape(0, 1), 3)),
