@@ -96,6 +96,8 @@ static void write_step(Planner *p, const Group *g, Step *step) {
 static void write_plan(Planner *p) {
   Plan *plan = p->plan;
   if (p->request->accelerator) bz_add_spare_slot(p);
+  RESERVE(&plan->arena, plan->steps, p->groups.n);
+  RESERVE(&plan->arena, plan->results, p->wanted.n);
   for (int i = 0; i < p->groups.n; i++) write_step(p, &p->groups.v[i], PUSH(&plan->arena, plan->steps));
   if (p->request->accelerator) bz_finish_offers(p);
   for (int i = 0; i < p->wanted.n; i++) {
