@@ -200,7 +200,7 @@ const Kind handle_kinds[] = {
     KIND(map_string_to_array_iterator, "f32|", NULL),
     KIND(map_string_to_string_iterator, "text|", NULL),
     KIND(device, "cpu|gpu|last gpu", NULL),
-    KIND(stream, "cpu|gpu", NULL),
+    KIND(stream, "cpu|gpu", .size = sizeof(mlx_stream)),
     KIND(vector_stream, "cpu|", NULL),
     KIND(stream_thread_local, "cpu", NULL),
     KIND(compile_cache, "current", NULL),

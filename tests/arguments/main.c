@@ -41,7 +41,7 @@ static void run_child(const Entry *entry, int rounds, Progress *progress) {
   limit_memory(SPARE_MEMORY);
   explore(entry, rounds, progress);
   limit_memory(RLIM_INFINITY);
-  if (matches("*@(save|export)*", entry->name)) write_sample_files();
+  if (matches("*@(save|export|replace_file)*", entry->name)) write_sample_files();
   forget_arrays();
   exit(0);
 }
