@@ -112,7 +112,7 @@ static void publish_tuple(Eval *e, const Result *results) {
     const Place *place = &results[made].place;
     if (!(leaves[made] = bz_node_alloc(&bz_prim_data, place->dtype, place->shape, 0, NO_BYTES))) break;
   }
-  if (made < count) {
+  if (!leaves || made < count) {
     while (made) bz_release(leaves[--made]);
     free(leaves);
     e->errors[results->entry] = bz_no_memory("eval");

@@ -133,7 +133,7 @@ static void move_readers_off(Scope *s, const Buffer *buffer) {
   for (Edge *edge = buffer->aliasing.readers, *next; edge; edge = next) {
     next = edge->next;
     int mark = (*bz_input_at(edge))->mark;
-    if (mark && can_move(edge)) bz_redirect(edge, copies.v[mark - 1]);
+    if (mark > 0 && mark <= copies.n && can_move(edge)) bz_redirect(edge, copies.v[mark - 1]);
   }
   for (int i = 0; i < inputs.n; i++) inputs.v[i]->mark = 0;
   bz_unlock(LOCK_GRAPH);

@@ -21,12 +21,12 @@ static void inherit(Node *x, Nodes inputs) {
   for (int i = 0; i < inputs.n; i++) {
     Node *input = x->inputs.v[i] = bz_retain(inputs.v[i]);
     x->flags |= input->flags;
+    if (i == 0 && x->prim->lowering == LOWER_VIEW) input->lazy_views++;
     x->newest_trace = MAX(x->newest_trace, input->newest_trace);
     Trace *trace = input->trace;
     if (trace && trace->active && (!outermost || trace->id < outermost->id)) outermost = trace;
   }
   x->trace = bz_ref(outermost);
-  if (x->prim->lowering == LOWER_VIEW) inputs.v[0]->lazy_views++;
 }
 
 static void pin_all(Scope *s, Node *x) {

@@ -6,14 +6,13 @@
 #include <lzma.h>
 #include <zip.h>
 
-#define ZIP_FUNCTIONS(X)                                                                                          \
-  X(zip_open_from_source)                                                                                         \
-  X(zip_close)                                                                                                    \
-  X(zip_discard)                                                                                                  \
-  X(zip_get_error)                                                                                                \
-  X(zip_error_fini) X(zip_error_strerror) X(zip_source_function_create) X(zip_source_free) X(zip_get_num_entries) \
-      X(zip_get_name) X(zip_stat_index) X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_file_get_error)       \
-          X(zip_file_add) X(zip_file_set_dostime) X(zip_set_file_compression)
+/* clang-format off */
+#define ZIP_FUNCTIONS(X)                                                                                  \
+  X(zip_open_from_source) X(zip_close) X(zip_discard) X(zip_get_error) X(zip_error_fini)                  \
+  X(zip_error_strerror) X(zip_source_function_create) X(zip_source_free) X(zip_get_num_entries)           \
+  X(zip_get_name) X(zip_stat_index) X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_file_get_error)   \
+  X(zip_file_add) X(zip_file_set_dostime) X(zip_set_file_compression)
+/* clang-format on */
 #define LZMA_FUNCTIONS(X) X(lzma_properties_decode) X(lzma_raw_decoder) X(lzma_code) X(lzma_end)
 
 #define FUNCTION_POINTER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */

@@ -144,9 +144,10 @@ static Nodes apply_jvp(Scope *s, const Rule *rule, Nodes list) {
   int n = rule->w.primals.n, m = rule->w.outputs.n;
   Nodes primals = bz_first_nodes(list, n), tangents = bz_nodes_after(list, n + m);
   Rules *rules = rule->w.call->rules;
-  Nodes arguments = bz_first_nodes(primals, rules && rules->jvp ? rule->w.call->argument_count : 0);
+  if (!rules || !rules->jvp) return push_through_program(s, rule, 0, primals, tangents);
+  Nodes arguments = bz_first_nodes(primals, rule->w.call->argument_count);
   Ints argnums = chosen_places(s, rule->chosen, arguments.n);
-  if (!rules || !argnums.n) return push_through_program(s, rule, 0, primals, tangents);
+  if (!argnums.n) return push_through_program(s, rule, 0, primals, tangents);
   Nodes found = rules->jvp(s, rules, arguments, bz_first_nodes(tangents, argnums.n), argnums);
   found = bz_matched(s, found, bz_nodes_at(list, n, m), "tangent", "output");
   if (argnums.n == tangents.n) return found;

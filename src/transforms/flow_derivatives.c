@@ -19,7 +19,7 @@ static Nodes copy_of(Scope *s, Nodes list) { return bz_join(s, list, NO_NODES); 
 
 /* Fills places of `list` from the start of `items`, and gives the items that are left. */
 static Nodes fill(Nodes list, int first, int end, Nodes items) {
-  for (int i = first; i < MIN(end, list.n) && i - first < items.n; i++) list.v[i] = items.v[i - first];
+  for (int i = first; items.v && i < MIN(end, list.n) && i - first < items.n; i++) list.v[i] = items.v[i - first];
   return bz_nodes_after(items, end - first);
 }
 
@@ -124,7 +124,7 @@ static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   kept = bz_join(s, kept, bz_first_nodes(given, states));
   given = fill(primals, states, sliced, bz_nodes_after(given, states));
   bz_fill_marked(cotangents, stacked, states, cotangents.n, given);
-  for (int i = 0; i < MIN(states, cotangents.n); i++)
+  for (int i = 0; i < MIN(states, cotangents.n) && i < totals.n; i++)
     if (is_invariant(&d->body, i)) totals.v[i] = cotangents.v[i], cotangents.v[i] = NULL;
   Derived step = pull_through(s, d, primals, cotangents);
   Nodes found = bz_nodes(s, count), factors = NO_NODES;

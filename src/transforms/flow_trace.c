@@ -121,11 +121,11 @@ static void hoist(Scope *s, Tracing *t, int first, int count) {
 
 /* See graph/flow.h. A piece without such an operand has itself, which nothing will ask for. */
 static Nodes residuals(Scope *s, const Tracing *t) {
-  Nodes given = bz_first_nodes(t->region.placeholders, t->flow.states), operands = bz_nodes(s, given.n);
+  Nodes given = bz_first_nodes(t->region.placeholders, t->flow.states), operands = bz_join(s, given, NO_NODES);
   for (int i = 0; i < MIN(operands.n, t->outputs[0].n); i++) {
     const Node *x = t->outputs[0].v[i];
     bool is_function = x->flags & NODE_SYMBOLIC && x->prim->lowering == LOWER_ELEMENT && x->inputs.n == 1;
-    operands.v[i] = is_function && x->inputs.v[0]->dtype == x->dtype ? x->inputs.v[0] : given.v[i];
+    if (is_function && x->inputs.v[0]->dtype == x->dtype) operands.v[i] = x->inputs.v[0];
   }
   return bz_join(s, given, operands);
 }

@@ -62,13 +62,20 @@ def test_a_write_to_an_array_reaches_its_views():
     assert (lazy.tolist(), stored.tolist()) == ([[1, 3], [9, 4]], [1, 9, 3, 4])
 
 
-PARTS = {"whole": lambda x: x, "transposed": lambda x: x.T, "slice": lambda x: x[1:], "view of a view": lambda x: x.T[1:]}
+PARTS = {
+    "whole": lambda x: x,
+    "transposed": lambda x: x.T,
+    "slice": lambda x: x[1:],
+    "view of a view": lambda x: x.T[1:],
+}
 
 
 @pytest.mark.parametrize("source", ["stored", "lazy"])
 @pytest.mark.parametrize("read", PARTS)
 @pytest.mark.parametrize("written", PARTS)
-@pytest.mark.parametrize("begun", [lambda y: None, mx.async_eval, lambda y: mx.eval(y + 1)], ids=["no", "queued", "used"])
+@pytest.mark.parametrize(
+    "begun", [lambda y: None, mx.async_eval, lambda y: mx.eval(y + 1)], ids=["no", "queued", "used"]
+)
 def test_a_write_reaches_views_and_no_op_from_before_the_export(source, read, written, begun):
     want = np.ones((40, 30), np.float32)
     x = mx.array(want) if source == "stored" else mx.ones((40, 30)) * 1
