@@ -186,11 +186,11 @@ static void custom_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_ta
 static void ask_vmap_rule(Scope *s, Wrapped w, Node *const *batched, int size, Nodes outputs) {
   Nodes inputs = bz_nodes(s, w.call->argument_count);
   int *axes = bz_alloc(s, (size_t)inputs.n * sizeof(int));
+  if (bz_failed(s)) return;
   for (int i = 0; i < inputs.n; i++) {
     inputs.v[i] = batched[i] ? batched[i] : w.primals.v[i];
     axes[i] = batched[i] ? 0 : NOT_MAPPED;
   }
-  if (bz_failed(s)) return;
   Ints out_axes = NO_INTS;
   Nodes given = w.call->rules->vmap(s, w.call->rules, inputs, (Ints){axes, inputs.n}, &out_axes);
   if (given.n != outputs.n || out_axes.n != outputs.n)
