@@ -69,8 +69,9 @@ defmodule Braze.VmTest do
   end
 
   test "control flow nests only as deep as the stack allows" do
-    nest = fn depth -> Enum.reduce(1..depth, & &1, fn _, inner -> &Braze.cond(&1, &1, inner, fn x -> x end) end) end
-    assert to_list(Braze.grad(nest.(32)).(2.0)) == 1.0
+    square = &Ops.multiply(&1, &1)
+    nest = fn depth -> Enum.reduce(1..depth, square, fn _, inner -> &Braze.cond(&1, &1, inner, fn x -> x end) end) end
+    assert to_list(Braze.grad(nest.(32)).(2.0)) == 4.0
     assert_raise Braze.Error, ~r/at most 32 deep/, fn -> to_list(nest.(33).(2.0)) end
   end
 
