@@ -94,10 +94,6 @@ static inline Node *bz_first_columns(Scope *s, Node *x, int count) { return bz_s
 
 static inline Node *bz_product_of(Scope *s, Node *a, Node *b, Node *c) { return bz_matmul(s, bz_matmul(s, a, b), c); }
 
-static inline Node *bz_replaced_where(Scope *s, Node *mask, double value, Node *x) {
-  return bz_where(s, mask, bz_scalar_like(s, x, value), x);
-}
-
 static inline Node *bz_triangle(Scope *s, Node *x, bool upper) { return upper ? bz_triu(s, x, 0) : bz_tril(s, x, 0); }
 
 static inline Node *bz_on_diagonal(Scope *s, Node *x) {

@@ -14,7 +14,7 @@ static Node *tamed(Scope *s, Node *x) { return clipped(s, x, 300); }
 /* ---- Special values. These replace nothing at a finite point, so they leave derivatives alone. ---- */
 
 /* A magnitude that grows without bound in every direction. */
-static Node *unbounded(Scope *s, Parts z, Node *x) { return unless(s, is_infinite(s, z), INFINITY, x); }
+static Node *unbounded(Scope *s, Parts z, Node *x) { return bz_replaced_where(s, is_infinite(s, z), INFINITY, x); }
 
 /* Beside a float32 this is as good as infinity, and formulas give their limits for it. */
 static const double FAR = 1e100;
@@ -34,7 +34,7 @@ static Node *odd_in(Scope *s, Node *coordinate, Node *value) {
 /* The angle, but a signed 0 if it is not finite and the limit holds whatever it is. */
 static Node *settled(Scope *s, Node *at_limit, Node *angle) {
   Node *lost = bz_logical_and(s, at_limit, bz_logical_not(s, bz_isfinite(s, angle)));
-  return bz_where(s, lost, times(s, side(s, angle), 0), angle);
+  return bz_where(s, lost, bz_times(s, side(s, angle), 0), angle);
 }
 
 /* ---- Roots ---- */
@@ -46,7 +46,7 @@ static Parts inverse(Scope *s, Parts z) {
 /* |z|, but 1 at the origin, so that dividing by it is safe there, in the gradient too. */
 static Node *safe_modulus(Scope *s, Parts z) {
   Node *squared = norm(s, z);
-  return bz_sqrt(s, unless(s, bz_is_zero(s, squared), 1, squared));
+  return bz_sqrt(s, bz_replaced_where(s, bz_is_zero(s, squared), 1, squared));
 }
 
 static Parts sign_of(Scope *s, Parts z) {
@@ -57,20 +57,21 @@ static Parts sign_of(Scope *s, Parts z) {
 /* The larger part of the root comes from a sum of magnitudes, and the smaller from 2 re im = y. */
 static Parts finite_sqrt_of(Scope *s, Parts z) {
   Node *magnitudes = bz_add(s, safe_modulus(s, z), bz_mul(s, z.re, side(s, z.re)));
-  Node *larger = bz_sqrt(s, times(s, magnitudes, 0.5));
-  Node *smaller = bz_div(s, z.im, times(s, larger, 2));
+  Node *larger = bz_sqrt(s, bz_times(s, magnitudes, 0.5));
+  Node *smaller = bz_div(s, z.im, bz_times(s, larger, 2));
   Node *left = below(s, z.re, 0), *upper = side(s, z.im);
   Node *re = bz_where(s, left, bz_mul(s, smaller, upper), larger);
-  return (Parts){unless(s, bz_is_zero(s, norm(s, z)), 0, re), bz_where(s, left, bz_mul(s, larger, upper), smaller)};
+  return (Parts){bz_replaced_where(s, bz_is_zero(s, norm(s, z)), 0, re),
+                 bz_where(s, left, bz_mul(s, larger, upper), smaller)};
 }
 
 /* An infinite real part puts the root on an axis, and an infinite imaginary part on a diagonal. */
 static Parts sqrt_of(Scope *s, Parts z) {
   Parts root = finite_sqrt_of(s, z);
   Node *diagonal = bz_isinf(s, z.im);
-  Node *re = unless(s, bz_logical_or(s, diagonal, bz_isposinf(s, z.re)), INFINITY, root.re);
+  Node *re = bz_replaced_where(s, bz_logical_or(s, diagonal, bz_isposinf(s, z.re)), INFINITY, root.re);
   Node *vertical = bz_logical_or(s, diagonal, bz_isneginf(s, z.re));
-  return (Parts){re, bz_where(s, vertical, times(s, side(s, z.im), INFINITY), root.im)};
+  return (Parts){re, bz_where(s, vertical, bz_times(s, side(s, z.im), INFINITY), root.im)};
 }
 
 static Parts rsqrt_of(Scope *s, Parts z) { return inverse(s, sqrt_of(s, z)); }
@@ -89,7 +90,7 @@ static Parts exp_of(Scope *s, Parts z) {
 /* cos y - 1 = -2 sin^2 (y / 2), which does not cancel. */
 static Parts expm1_of(Scope *s, Parts z) {
   Node *y = far_angle(s, z), *growth = bz_mul(s, bz_expm1(s, tamed(s, z.re)), bz_cos(s, y));
-  Node *turn = times(s, bz_square(s, bz_sin(s, times(s, y, 0.5))), 2);
+  Node *turn = bz_times(s, bz_square(s, bz_sin(s, bz_times(s, y, 0.5))), 2);
   return (Parts){bz_sub(s, growth, turn), exp_of(s, z).im};
 }
 
@@ -97,12 +98,12 @@ static Parts expm1_of(Scope *s, Parts z) {
 static Node *log_of_norm(Scope *s, Parts z) {
   Node *a = bz_square(s, z.re), *b = bz_square(s, z.im), *total = bz_add(s, a, b);
   Node *dropped = bz_sub(s, bz_minimum(s, a, b), bz_sub(s, total, bz_maximum(s, a, b)));
-  Node *near = below(s, bz_abs(s, plus(s, total, -1)), 0x1p-20);
-  return bz_add(s, bz_log(s, total), bz_stop_gradient(s, unless(s, bz_logical_not(s, near), 0, dropped)));
+  Node *near = below(s, bz_abs(s, bz_plus(s, total, -1)), 0x1p-20);
+  return bz_add(s, bz_log(s, total), bz_stop_gradient(s, bz_replaced_where(s, bz_logical_not(s, near), 0, dropped)));
 }
 
 static Parts log_of(Scope *s, Parts z) {
-  return (Parts){unbounded(s, z, times(s, log_of_norm(s, z), 0.5)), bz_arctan2(s, z.im, z.re)};
+  return (Parts){unbounded(s, z, bz_times(s, log_of_norm(s, z), 0.5)), bz_arctan2(s, z.im, z.re)};
 }
 
 static Parts log2_of(Scope *s, Parts z) { return scaled(s, log_of(s, z), M_LOG2E); }
@@ -111,9 +112,9 @@ static Parts log10_of(Scope *s, Parts z) { return scaled(s, log_of(s, z), M_LOG1
 /* Near 0, adding 1 would lose z, so the real part comes from |1 + z|^2 - 1 = |z|^2 + 2x. */
 static Parts log1p_of(Scope *s, Parts z) {
   Node *small = below(s, norm(s, z), 0.25);
-  Node *excess = unless(s, bz_logical_not(s, small), 0, bz_add(s, norm(s, z), times(s, z.re, 2)));
+  Node *excess = bz_replaced_where(s, bz_logical_not(s, small), 0, bz_add(s, norm(s, z), bz_times(s, z.re, 2)));
   Parts direct = log_of(s, shifted(s, z, 1));
-  return (Parts){bz_where(s, small, times(s, bz_log1p(s, excess), 0.5), direct.re), direct.im};
+  return (Parts){bz_where(s, small, bz_times(s, bz_log1p(s, excess), 0.5), direct.re), direct.im};
 }
 
 static Parts sigmoid_of(Scope *s, Parts z) {
@@ -126,11 +127,12 @@ static Parts sigmoid_of(Scope *s, Parts z) {
 static Parts power_of(Scope *s, Parts base, Parts exponent) {
   Node *origin = bz_is_zero(s, norm(s, base)), *zeroth = bz_is_zero(s, norm(s, exponent));
   Node *undefined = bz_logical_and(s, zeroth, bz_logical_not(s, bz_isfinite(s, norm(s, base))));
-  Parts safe_base = {unless(s, bz_logical_or(s, origin, undefined), 1, base.re), unless(s, undefined, 0, base.im)};
+  Parts safe_base = {bz_replaced_where(s, bz_logical_or(s, origin, undefined), 1, base.re),
+                     bz_replaced_where(s, undefined, 0, base.im)};
   Parts power = exp_of(s, product(s, exponent, log_of(s, safe_base)));
   Node *special = bz_logical_and(s, origin, bz_logical_not(s, zeroth));
-  Node *limit = unless(s, below(s, bz_neg(s, exponent.re), 0), 0, bz_scalar_like(s, power.re, NAN));
-  return (Parts){bz_where(s, special, unless(s, below(s, exponent.re, 0), INFINITY, limit), power.re),
+  Node *limit = bz_replaced_where(s, below(s, bz_neg(s, exponent.re), 0), 0, bz_scalar_like(s, power.re, NAN));
+  return (Parts){bz_where(s, special, bz_replaced_where(s, below(s, exponent.re, 0), INFINITY, limit), power.re),
                  bz_where(s, special, limit, power.im)};
 }
 
@@ -150,7 +152,8 @@ static Parts cosh_of(Scope *s, Parts z) {
  * not cancel where tanh is flat. */
 static Parts tanh_of(Scope *s, Parts z) {
   Node *y = far_angle(s, z), *tanh_x = bz_tanh(s, z.re), *cos_y = bz_cos(s, y);
-  Node *sech_squared = times(s, bz_sigmoid_slope(s, times(s, z.re, 2)), 4), *damped = bz_mul(s, sech_squared, cos_y);
+  Node *sech_squared = bz_times(s, bz_sigmoid_slope(s, bz_times(s, z.re, 2)), 4),
+       *damped = bz_mul(s, sech_squared, cos_y);
   Node *size = bz_add(s, bz_square(s, tanh_x), bz_mul(s, damped, cos_y));
   Parts tanh = divided(s, (Parts){tanh_x, bz_mul(s, damped, bz_sin(s, y))}, size);
   return (Parts){odd_in(s, z.re, tanh.re), odd_in(s, z.im, tanh.im)};
@@ -175,7 +178,7 @@ static Roots roots_of(Scope *s, Parts z) {
 /* The magnitude of the imaginary part of arcsin z and arccos z, with the sign of z's own. */
 static Node *height_of(Scope *s, Parts z, Roots r) {
   Node *height = bz_arcsinh(s, product(s, conjugated(s, r.minus), r.plus).im);
-  return bz_where(s, is_infinite(s, z), times(s, side(s, z.im), INFINITY), height);
+  return bz_where(s, is_infinite(s, z), bz_times(s, side(s, z.im), INFINITY), height);
 }
 
 static Parts arcsin_of(Scope *s, Parts z) {
@@ -186,8 +189,8 @@ static Parts arcsin_of(Scope *s, Parts z) {
 
 static Parts arccos_of(Scope *s, Parts z) {
   Roots r = roots_of(s, z);
-  Node *angle = times(s, bz_arctan2(s, r.minus.re, r.plus.re), 2);
-  return (Parts){unless(s, is_lost_on_axis(s, z.re, angle), M_PI_2, angle), bz_neg(s, height_of(s, z, r))};
+  Node *angle = bz_times(s, bz_arctan2(s, r.minus.re, r.plus.re), 2);
+  return (Parts){bz_replaced_where(s, is_lost_on_axis(s, z.re, angle), M_PI_2, angle), bz_neg(s, height_of(s, z, r))};
 }
 
 /* i or -i times arccos z, whichever has a positive real part. */
@@ -202,11 +205,12 @@ static Parts arctanh_of(Scope *s, Parts z) {
   Node *infinite = is_infinite(s, z);
   Parts far = scaled(s, boxed(s, z, infinite), FAR);
   Parts d = {bz_where(s, infinite, far.re, z.re), bz_where(s, infinite, far.im, z.im)};
-  Node *right = side(s, d.re), *x = bz_mul(s, d.re, right), *gap = plus(s, bz_neg(s, x), 1);
-  Node *rise = bz_log1p(s, bz_div(s, times(s, x, 4), norm(s, (Parts){gap, d.im})));
-  Node *across = bz_sub(s, bz_mul(s, gap, plus(s, x, 1)), bz_square(s, d.im));
-  Node *angle = times(s, bz_arctan2(s, times(s, d.im, 2), across), 0.5);
-  return (Parts){odd_in(s, z.re, bz_mul(s, rise, times(s, right, 0.25))), unless(s, bz_isnan(s, z.im), NAN, angle)};
+  Node *right = side(s, d.re), *x = bz_mul(s, d.re, right), *gap = bz_plus(s, bz_neg(s, x), 1);
+  Node *rise = bz_log1p(s, bz_div(s, bz_times(s, x, 4), norm(s, (Parts){gap, d.im})));
+  Node *across = bz_sub(s, bz_mul(s, gap, bz_plus(s, x, 1)), bz_square(s, d.im));
+  Node *angle = bz_times(s, bz_arctan2(s, bz_times(s, d.im, 2), across), 0.5);
+  return (Parts){odd_in(s, z.re, bz_mul(s, rise, bz_times(s, right, 0.25))),
+                 bz_replaced_where(s, bz_isnan(s, z.im), NAN, angle)};
 }
 
 static Parts arcsinh_of(Scope *s, Parts z) { return over_i(s, arcsin_of(s, times_i(s, z))); }
@@ -248,7 +252,7 @@ Node *bz_complex_power(Scope *s, Node *const *z) {
 Node *bz_complex_logaddexp(Scope *s, Node *const *z) {
   Parts a = wide_parts(s, z[0]), b = wide_parts(s, z[1]);
   Node *peak = bz_stop_gradient(s, bz_maximum(s, a.re, b.re));
-  Node *shift = unless(s, bz_isinf(s, peak), 0, peak);
+  Node *shift = bz_replaced_where(s, bz_isinf(s, peak), 0, peak);
   Parts first = exp_of(s, (Parts){bz_sub(s, a.re, shift), a.im});
   Parts second = exp_of(s, (Parts){bz_sub(s, b.re, shift), b.im});
   Parts rest = log_of(s, sum(s, first, second));

@@ -22,12 +22,7 @@ static inline Node *whole(Scope *s, Parts z) {
 
 /* ---- Real helpers ---- */
 
-static inline Node *plus(Scope *s, Node *x, double c) { return bz_add(s, x, bz_scalar_like(s, x, c)); }
-static inline Node *times(Scope *s, Node *x, double c) { return bz_mul(s, x, bz_scalar_like(s, x, c)); }
 static inline Node *below(Scope *s, Node *x, double c) { return bz_less(s, x, bz_scalar_like(s, x, c)); }
-static inline Node *unless(Scope *s, Node *condition, double c, Node *x) {
-  return bz_where(s, condition, bz_scalar_like(s, x, c), x);
-}
 
 /* 1 or -1, by the sign bit. Unlike abs(x), x * side(x) keeps a slope at 0. */
 static inline Node *side(Scope *s, Node *x) { return bz_copysign(s, bz_scalar_like(s, x, 1), bz_stop_gradient(s, x)); }
@@ -49,8 +44,8 @@ static inline Parts negated(Scope *s, Parts z) { return (Parts){bz_neg(s, z.re),
 static inline Parts conjugated(Scope *s, Parts z) { return (Parts){z.re, bz_neg(s, z.im)}; }
 static inline Parts times_i(Scope *s, Parts z) { return (Parts){bz_neg(s, z.im), z.re}; }
 static inline Parts over_i(Scope *s, Parts z) { return (Parts){z.im, bz_neg(s, z.re)}; }
-static inline Parts shifted(Scope *s, Parts z, double c) { return (Parts){plus(s, z.re, c), z.im}; }
-static inline Parts scaled(Scope *s, Parts z, double c) { return (Parts){times(s, z.re, c), times(s, z.im, c)}; }
+static inline Parts shifted(Scope *s, Parts z, double c) { return (Parts){bz_plus(s, z.re, c), z.im}; }
+static inline Parts scaled(Scope *s, Parts z, double c) { return (Parts){bz_times(s, z.re, c), bz_times(s, z.im, c)}; }
 static inline Parts divided(Scope *s, Parts z, Node *x) { return (Parts){bz_div(s, z.re, x), bz_div(s, z.im, x)}; }
 static inline Parts sum(Scope *s, Parts a, Parts b) { return (Parts){bz_add(s, a.re, b.re), bz_add(s, a.im, b.im)}; }
 static inline Parts difference(Scope *s, Parts a, Parts b) {
@@ -67,7 +62,8 @@ static inline Parts product(Scope *s, Parts a, Parts b) {
 static inline Parts ratio(Scope *s, Parts a, Parts b) {
   Node *infinite_a = is_infinite(s, a), *infinite_b = is_infinite(s, b);
   Node *pole = bz_logical_and(s, bz_is_zero(s, b.re), bz_is_zero(s, b.im)), *one = bz_scalar_like(s, b.re, 1);
-  Node *factor = bz_mul(s, unless(s, bz_logical_or(s, infinite_a, pole), 0, one), unless(s, infinite_b, INFINITY, one));
+  Node *factor = bz_mul(s, bz_replaced_where(s, bz_logical_or(s, infinite_a, pole), 0, one),
+                        bz_replaced_where(s, infinite_b, INFINITY, one));
   b.re = bz_where(s, pole, side(s, b.re), b.re);
   a = widened(s, boxed(s, a, infinite_a));
   b = widened(s, boxed(s, b, infinite_b));

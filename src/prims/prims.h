@@ -40,10 +40,15 @@ BZ_BINARY_ELEMENTS(DECLARE_BINARY)
 
 static inline Node *bz_greater(Scope *s, Node *a, Node *b) { return bz_less(s, b, a); }
 static inline Node *bz_greater_equal(Scope *s, Node *a, Node *b) { return bz_less_equal(s, b, a); }
+static inline Node *bz_plus(Scope *s, Node *x, double value) { return bz_add(s, x, bz_scalar_like(s, x, value)); }
+static inline Node *bz_times(Scope *s, Node *x, double value) { return bz_mul(s, x, bz_scalar_like(s, x, value)); }
 static inline Node *bz_is_zero(Scope *s, Node *x) { return bz_equal(s, x, bz_scalar_like(s, x, 0)); }
 static inline Node *bz_digamma(Scope *s, Node *x) { return bz_polygamma(s, bz_scalar_like(s, x, 0), x); }
 
 Node *bz_where(Scope *s, Node *condition, Node *a, Node *b);
+static inline Node *bz_replaced_where(Scope *s, Node *mask, double value, Node *x) {
+  return bz_where(s, mask, bz_scalar_like(s, x, value), x);
+}
 Node *bz_astype(Scope *s, Node *x, Dtype dtype);
 extern const Prim bz_prim_where, bz_prim_astype;
 static inline Node *bz_to_float(Scope *s, Node *x) { return bz_astype(s, x, bz_inexact_of(x->dtype)); }

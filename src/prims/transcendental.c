@@ -9,15 +9,13 @@
 #define FUNCTION(name) \
   ELEMENT(name, COSTLY, .promote = TO_FLOAT, .chain = chain_##name, .on_complex = bz_complex_##name)
 
-static Node *plus(Scope *s, Node *x, double value) { return bz_add(s, x, bz_scalar_like(s, x, value)); }
-static Node *times(Scope *s, Node *x, double value) { return bz_mul(s, x, bz_scalar_like(s, x, value)); }
 static Node *one_minus(Scope *s, Node *x) { return bz_sub(s, bz_scalar_like(s, x, 1), x); }
 
 /* The factored form keeps its precision near 1, but its derivative cancels near 0. */
 static Node *one_minus_square(Scope *s, Node *x) {
   Node *small = bz_less(s, bz_abs(s, x), bz_scalar_like(s, x, 0.5));
   Node *direct = one_minus(s, bz_square(s, x));
-  return bz_where(s, small, direct, bz_mul(s, one_minus(s, x), plus(s, x, 1)));
+  return bz_where(s, small, direct, bz_mul(s, one_minus(s, x), bz_plus(s, x, 1)));
 }
 
 /* ---- Exponentials and logarithms ---- */
@@ -36,7 +34,7 @@ FUNCTION(log);
 
 static Node *chain_scaled_log(Scope *s, Chain d, double scale) {
   d = bz_widened(s, d);
-  return bz_div(s, times(s, d.t, scale), d.a);
+  return bz_div(s, bz_times(s, d.t, scale), d.a);
 }
 
 static V el_log2(Args x) { return v_log2(x.a); }
@@ -50,7 +48,7 @@ FUNCTION(log10);
 static V el_log1p(Args x) { return v_log1p(x.a); }
 static Node *chain_log1p(Scope *s, Chain d) {
   d = bz_widened(s, d);
-  return bz_div(s, d.t, plus(s, d.a, 1));
+  return bz_div(s, d.t, bz_plus(s, d.a, 1));
 }
 FUNCTION(log1p);
 
@@ -96,7 +94,7 @@ REAL_FUNCTION(erfc);
 static V el_erfinv(Args x) { return v_erfinv(x.a); }
 static Node *chain_erfinv(Scope *s, Chain d) {
   d = bz_widened(s, d);
-  return bz_mul(s, d.t, times(s, bz_exp(s, bz_square(s, d.y)), 1 / M_2_SQRTPI));
+  return bz_mul(s, d.t, bz_times(s, bz_exp(s, bz_square(s, d.y)), 1 / M_2_SQRTPI));
 }
 REAL_FUNCTION(erfinv);
 
@@ -108,7 +106,7 @@ REAL_FUNCTION(lgamma);
 
 static V el_polygamma(Args x) { return v_call2(MATH_polygamma, x.a, x.b); }
 static Node *chain_polygamma(Scope *s, Chain d) {
-  return d.arg == 0 ? NULL : bz_mul(s, d.t, bz_polygamma(s, plus(s, d.a, 1), d.b));
+  return d.arg == 0 ? NULL : bz_mul(s, d.t, bz_polygamma(s, bz_plus(s, d.a, 1), d.b));
 }
 REAL_FUNCTION(polygamma);
 
@@ -125,7 +123,7 @@ FUNCTION(cos);
 static V el_tan(Args x) { return v_call(MATH_tan, x.a); }
 static Node *chain_tan(Scope *s, Chain d) {
   d = bz_widened(s, d);
-  return bz_mul(s, d.t, plus(s, bz_square(s, d.y), 1));
+  return bz_mul(s, d.t, bz_plus(s, bz_square(s, d.y), 1));
 }
 FUNCTION(tan);
 
@@ -174,7 +172,7 @@ FUNCTION(cosh);
 static V el_tanh(Args x) { return v_tanh(x.a); }
 static Node *chain_tanh(Scope *s, Chain d) {
   d = bz_widened(s, d);
-  return bz_mul(s, d.t, times(s, bz_sigmoid_slope(s, times(s, d.a, 2)), 4));
+  return bz_mul(s, d.t, bz_times(s, bz_sigmoid_slope(s, bz_times(s, d.a, 2)), 4));
 }
 FUNCTION(tanh);
 
@@ -191,7 +189,7 @@ FUNCTION(arcsinh);
 static V el_arccosh(Args x) { return v_call(MATH_acosh, x.a); }
 static Node *chain_arccosh(Scope *s, Chain d) {
   d = bz_widened(s, d);
-  return bz_mul(s, d.t, bz_mul(s, bz_rsqrt(s, plus(s, d.a, -1)), bz_rsqrt(s, plus(s, d.a, 1))));
+  return bz_mul(s, d.t, bz_mul(s, bz_rsqrt(s, bz_plus(s, d.a, -1)), bz_rsqrt(s, bz_plus(s, d.a, 1))));
 }
 FUNCTION(arccosh);
 
