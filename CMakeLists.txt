@@ -68,8 +68,8 @@ endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(mlxc PRIVATE -mprfchw) # Prefetching for a write. Older processors ignore it.
   # Only these files may use AVX2 or AVX-512, and they are entered only after the processor is known to have it.
-  file(GLOB avx2_sources CONFIGURE_DEPENDS src/cpu/*_avx2.c)
-  file(GLOB avx512_sources CONFIGURE_DEPENDS src/cpu/*_avx512.c)
+  file(GLOB_RECURSE avx2_sources CONFIGURE_DEPENDS src/cpu/*_avx2.c)
+  file(GLOB_RECURSE avx512_sources CONFIGURE_DEPENDS src/cpu/*_avx512.c)
   set_property(SOURCE ${avx2_sources} ${avx512_sources} PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
   set_property(SOURCE ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS
                -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
@@ -82,13 +82,13 @@ endif()
 
 # A fuzzer learns nothing from the comparisons in the kernels' loops, and tracing them would take most of the time.
 if(BRAZE_SANITIZE MATCHES fuzzer)
-  file(GLOB kernel_sources CONFIGURE_DEPENDS src/cpu/*.c src/kernel/*.c)
+  file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/*.c src/kernel/*.c)
   set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 endif()
 
 # GCC moves loads up before it allocates registers, and then has to spill a tile's sums.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  file(GLOB neon_sources CONFIGURE_DEPENDS src/cpu/*_neon.c)
+  file(GLOB_RECURSE neon_sources CONFIGURE_DEPENDS src/cpu/*_neon.c)
   set_source_files_properties(${neon_sources} PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
 endif()
 

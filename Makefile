@@ -30,7 +30,7 @@ override TEXT := $(value TEXT)
 export TEXT
 MAKEOVERRIDES :=
 
-OWN_TEXT = $(wildcard README.md docs/*.md src/*/*.[ch] examples/*/*.[ch])
+OWN_TEXT = $(wildcard README.md docs/*.md src/*/*.[ch] src/*/*/*.[ch] examples/*/*.[ch])
 VERSION = $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 
 need = scripts/need gcc libc6-dev cmake pkg-config libsleef-dev libyajl-dev zlib1g-dev libzip-dev liblzma-dev

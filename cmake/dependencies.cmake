@@ -34,7 +34,7 @@ if(NOT PKG_CONFIG_FOUND)
   note_missing("pkg-config" pkg-config pkgconf-pkg-config)
 endif()
 
-# SLEEF 4 drops functions that src/cpu/library*.c call.
+# SLEEF 4 drops functions that src/cpu/jit/sleef*.c call.
 find_dependency_library(SLEEF sleef "<4" "SLEEF 3" libsleef-dev sleef-devel)
 find_dependency_library(YAJL yajl ">=2.1" "YAJL 2.1 or later" libyajl-dev yajl-devel)
 find_dependency_library(ZLIB zlib "" "zlib" zlib1g-dev zlib-devel)

@@ -6,23 +6,25 @@ if(BRAZE_SANITIZE MATCHES fuzzer)
   add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 endif()
 
-file(GLOB test_sources CONFIGURE_DEPENDS *.c support/*.c)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS suite/*.c support/*.c)
 add_executable(braze-tests ${test_sources})
 target_link_libraries(braze-tests PRIVATE mlxc PkgConfig::CMOCKA PkgConfig::JANSSON Threads::Threads m)
+target_include_directories(braze-tests PRIVATE .)
 target_compile_definitions(braze-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data/")
 # No result shows which thread ran a task, so seat.c tests a copy of the pool, which the library does not export.
 # Likewise cgroup.c gives made-up files to a copy of their reader.
-set(pool_sources pool.c seat.c forecast.c lock.c settings.c cgroup.c)
-list(TRANSFORM pool_sources PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
+set(pool_sources threads/pool.c threads/seat.c threads/forecast.c base/lock.c base/settings.c base/cgroup.c)
+list(TRANSFORM pool_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
 target_sources(braze-tests PRIVATE ${pool_sources})
-set_property(SOURCE seat.c cgroup.c ${pool_sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+set_property(SOURCE suite/threads/seat.c suite/base/cgroup.c ${pool_sources} APPEND
+             PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 # Libraries that braze must refuse. Each one's path is a macro: WIDE_LAPACK, OTHER_MPI, STALLED_CUBLAS.
 foreach(fake wide_lapack other_mpi stalled_cublas)
   add_library(${fake} MODULE fakes/${fake}.c)
   add_dependencies(braze-tests ${fake})
   string(TOUPPER ${fake} macro)
-  set_property(SOURCE lapack.c distributed.c gpu_driver.c launchers.c APPEND
-               PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${fake}>")
+  set_property(SOURCE suite/cpu/lapack.c suite/distributed/distributed.c suite/distributed/launchers.c
+               suite/cuda/gpu_driver.c APPEND PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${fake}>")
 endforeach()
 target_link_options(stalled_cublas PRIVATE LINKER:-soname,libcublasLt.so.13)
 add_test(NAME braze-tests COMMAND braze-tests)

@@ -1,7 +1,7 @@
 /* The ops that MLX's C API lacks. */
 #include "braze/ops.h"
 #include "capi/vector.h"
-#include "eval/selection.h"
+#include "derived/data_dependent.h"
 #include "ops/ops.h"
 
 int braze_lgamma(mlx_array *res, const mlx_array a, const mlx_stream stream) {

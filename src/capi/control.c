@@ -2,7 +2,7 @@
 #include "braze/control.h"
 
 #include "capi/closure.h"
-#include "transforms/flow.h"
+#include "transforms/control/flow.h"
 
 /* Each closure is held through the call, since a callback may free it. */
 static Function *hold(Scope *s, mlx_closure closure) { return bz_ref(bz_arg_function(s, closure)); }

@@ -1,6 +1,6 @@
 /* Groups of processes, and communication within them. */
 #include "capi/call.h"
-#include "eval/collectives.h"
+#include "distributed/collectives.h"
 #include "eval/eval.h"
 
 #include <stdlib.h>

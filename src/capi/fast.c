@@ -1,10 +1,10 @@
 /* The fused layers of fast.h and layers.h. */
 #include "braze/layers.h"
 #include "capi/vector.h"
+#include "derived/gated_delta.h"
 #include "ops/layers.h"
 #include "prims/model.h"
-#include "transforms/bundle.h"
-#include "transforms/gated_delta.h"
+#include "transforms/compile/bundle.h"
 
 /* ---- Norms ---- */
 

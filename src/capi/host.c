@@ -7,7 +7,7 @@
 #include "graph/random_state.h"
 #include "io/replacement.h"
 #include "io/text.h"
-#include "transforms/pinned.h"
+#include "transforms/compile/pinned.h"
 
 #include <errno.h>
 

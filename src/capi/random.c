@@ -1,5 +1,5 @@
 /* Random keys and draws. */
-#include "ops/random.h"
+#include "ops/random/random.h"
 
 #include "capi/call.h"
 #include "graph/random_state.h"

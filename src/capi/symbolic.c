@@ -3,7 +3,7 @@
 
 #include "capi/closure.h"
 #include "graph/unsized.h"
-#include "transforms/symbolic.h"
+#include "transforms/compile/symbolic.h"
 
 _Static_assert((int)BRAZE_OPEN == (int)OPEN_EXTENT, "shapes are passed on as they are");
 

@@ -2,8 +2,8 @@
 #include "braze/system.h"
 
 #include "capi/call.h"
+#include "cpu/lapack/loading.h"
 #include "cuda/cuda.h"
-#include "lapack/loading.h"
 
 int braze_get_lapack(const char **res) {
   Error *error = bz_load_lapack(__func__);

@@ -1,5 +1,5 @@
-#include "cpu/code.h"
 #include "cpu/cpu.h"
+#include "cpu/jit/code.h"
 #include "cpu/routines.h"
 
 static const Backend backends[ISA_COUNT];
@@ -8,7 +8,7 @@ Isa bz_isa_of(const Backend *backend) { return (Isa)(backend - backends); }
 
 static Object *compile(const Backend *self, Terms body) { return (Object *)bz_code_for(bz_isa_of(self), body); }
 
-static Error *call(const Backend *self, const Call *what, char *const *slots) {
+static Error *run_core(const Backend *self, const Core *what, char *const *slots) {
   static RoutineFn *const routines[ROUTINE_COUNT] = {
       [ROUTINE_COPY] = bz_run_copy,
       [ROUTINE_SEQUENCE] = bz_run_sequence,
@@ -23,7 +23,7 @@ static Error *call(const Backend *self, const Call *what, char *const *slots) {
       [ROUTINE_ARGSORT] = bz_run_argsort,
       [ROUTINE_MATMUL] = bz_run_matmul,
       [ROUTINE_CODES] = bz_run_codes,
-      [ROUTINE_PROJECTION] = bz_run_projection,
+      [ROUTINE_GENERAL_MATMUL] = bz_run_general_matmul,
       [ROUTINE_ATTENTION] = bz_run_attention,
       [ROUTINE_SORT] = bz_run_sort,
       [ROUTINE_PARTITION] = bz_run_partition,
@@ -37,10 +37,10 @@ static Error *call(const Backend *self, const Call *what, char *const *slots) {
 }
 
 static const Backend backends[ISA_COUNT] = {
-    [ISA_PORTABLE] = {compile, bz_launch, call, bz_repeat_body},
-    [ISA_AVX2] = {compile, bz_launch, call, bz_repeat_body},
-    [ISA_AVX512] = {compile, bz_launch, call, bz_repeat_body},
-    [ISA_NEON] = {compile, bz_launch, call, bz_repeat_body},
+    [ISA_PORTABLE] = {compile, bz_launch, run_core, bz_repeat_body},
+    [ISA_AVX2] = {compile, bz_launch, run_core, bz_repeat_body},
+    [ISA_AVX512] = {compile, bz_launch, run_core, bz_repeat_body},
+    [ISA_NEON] = {compile, bz_launch, run_core, bz_repeat_body},
 };
 
 const Backend *bz_cpu_backend(void) { return &backends[bz_isa()]; }

@@ -1,12 +1,12 @@
 /* Routines that make values. */
-#include "base/pool.h"
 #include "base/threefry.h"
 #include "cpu/routines.h"
+#include "threads/pool.h"
 
 #include <string.h>
 
 Error *bz_run_sequence(const Invocation *run) {
-  Sequence q = ATTR(Sequence, run->call);
+  Sequence q = ATTR(Sequence, run->core);
   Tensor out = bz_output(run);
   uint64_t start = bz_to_uint64(q.start), step = bz_integer_step(q);
   if (out.dtype == BZ_F32)

@@ -1,6 +1,6 @@
 #include "cpu/lines.h"
 
-#include "base/pool.h"
+#include "threads/pool.h"
 
 enum { TASK_WORK = 100000 };
 
@@ -48,8 +48,8 @@ static void visit_share(void *context, int64_t task, int worker) {
 static int64_t byte_stride(Tensor t, int axis) { return t.strides[axis] * bz_itemsize(t.dtype); }
 
 static void lay_out(Lines *l, const Invocation *run) {
-  Tensor in = bz_argument(run, 0), last = bz_argument(run, run->call->input_count - 1), out = bz_output(run);
-  Along along = ATTR(Along, run->call);
+  Tensor in = bz_argument(run, 0), last = bz_argument(run, run->core->input_count - 1), out = bz_output(run);
+  Along along = ATTR(Along, run->core);
   int axis = along.axis, inner = in.shape.n - 1, columns = axis == inner ? 1 : in.shape.v[inner];
   int width = in.strides[inner] == 1 ? MIN(columns, l->visitor.widest) : 1;
   l->first = (Line){in.data,
@@ -62,7 +62,7 @@ static void lay_out(Lines *l, const Invocation *run) {
                     width,
                     in.dtype,
                     along,
-                    run->call->attr.data,
+                    run->core->attr.data,
                     NULL};
   l->last_width = (columns - 1) % width + 1;
   l->grid.rank = 0;

@@ -1,6 +1,6 @@
 /* Scans. Floats run in double precision, so that a long sum of float32 stays accurate. */
 #include "cpu/lines.h"
-#include "cpu/template.h"
+#include "cpu/simd/template.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* The GPU as the planner sees it: which steps it takes, and how it wants kernels divided. */
 #include "base/lock.h"
 #include "base/settings.h"
-#include "cuda/loading.h"
-#include "cuda/loop.h"
-#include "cuda/replays.h"
+#include "cuda/codegen/loop.h"
+#include "cuda/driver/loading.h"
+#include "cuda/driver/replays.h"
 
 enum { SPARE_ALIGNMENT = 256 };
 
@@ -29,13 +29,13 @@ static void add_commands(Job *job, const Step *step) {
       [ROUTINE_SCATTER] = bz_add_scatter,
       [ROUTINE_ARG_REDUCE] = bz_add_arg_reduce,
       [ROUTINE_MATMUL] = bz_add_matmul,
-      [ROUTINE_PROJECTION] = bz_add_projection,
+      [ROUTINE_GENERAL_MATMUL] = bz_add_general_matmul,
       [ROUTINE_ATTENTION] = bz_add_attention,
   };
   if (step->kernel)
     bz_add_kernel(job, step->kernel);
-  else if (step->call && routines[step->call->routine])
-    routines[step->call->routine](job, step->call);
+  else if (step->core && routines[step->core->routine])
+    routines[step->core->routine](job, step->core);
   else
     bz_refuse(job, "it has no GPU kernel");
 }

@@ -1,7 +1,7 @@
 /* What the GPU makes of one step: a few commands, each a launch or a product, that lack only their addresses. */
 #pragma once
 
-#include "cuda/module.h"
+#include "cuda/driver/module.h"
 
 /* Slots beyond the plan's own, for what else is known only when a step runs. */
 enum {
@@ -48,9 +48,9 @@ typedef struct {
   Object object; /* It lies in the plan's arena. */
   LIST(Command) commands;
   /* Optional. Gives the varying slots their values, from the call as it is on the tape. */
-  void (*vary)(const Call *call, const GpuAddress *slots, uint64_t values[2]);
+  void (*vary)(const Core *core, const GpuAddress *slots, uint64_t values[2]);
   /* For a step that can fail. */
-  Error *(*explain)(const Call *call, uint32_t failure, uint64_t value);
+  Error *(*explain)(const Core *core, uint32_t failure, uint64_t value);
   int64_t spare_start, spare_end; /* Its part of the plan's spare slot. */
   /* Of the stretch that begins with it. Guarded by LOCK_GPU. */
   struct Replays *replays;
@@ -87,11 +87,11 @@ void bz_add_kernel(Job *job, const Kernel *kernel);
 /* `to` gives the shape, and `from` strides along it. */
 void bz_add_copy(Job *job, const Place *to, const Place *from);
 /* For a routine that `updates`: brings its first input to the output, unless it is there already. */
-void bz_add_start_from_input(Job *job, const Call *call);
+void bz_add_start_from_input(Job *job, const Core *core);
 
-typedef void RoutineAdder(Job *job, const Call *call);
+typedef void RoutineAdder(Job *job, const Core *core);
 RoutineAdder bz_add_dense_copy, bz_add_concatenate, bz_add_slice_update, bz_add_sequence, bz_add_threefry,
-    bz_add_gather, bz_add_scatter, bz_add_arg_reduce, bz_add_matmul, bz_add_projection, bz_add_attention;
+    bz_add_gather, bz_add_scatter, bz_add_arg_reduce, bz_add_matmul, bz_add_general_matmul, bz_add_attention;
 
 /* ---- Running ---- */
 

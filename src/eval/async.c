@@ -3,13 +3,13 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
-#include "base/pool.h"
-#include "base/seat.h"
+#include "distributed/mpi.h"
 #include "eval/eval.h"
 #include "eval/loans.h"
-#include "eval/mpi.h"
 #include "graph/tape.h"
 #include "graph/trace.h"
+#include "threads/pool.h"
+#include "threads/seat.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,6 @@
  * thread that needs a claimed node waits for it. */
 #include "eval/eval.h"
 
-#include "base/float_mode.h"
 #include "base/lock.h"
 #include "cpu/cpu.h"
 #include "cuda/cuda.h"
@@ -12,6 +11,7 @@
 #include "graph/readers.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
+#include "threads/float_mode.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include "graph/flow.h"
 #include "graph/random_state.h"
 #include "graph/trace.h"
-#include "transforms/record.h"
+#include "transforms/compile/record.h"
 
 /* What is known of each entry of the tape. */
 typedef struct {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/prefetch.h"
 #include "base/shape.h"
-#include "graph/mirror.h"
+#include "memory/mirror.h"
 
 typedef struct Node Node;
 typedef struct Prim Prim;

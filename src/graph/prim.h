@@ -55,9 +55,9 @@ typedef struct {
   Bytes attr;
   Object *payload; /* Only a primitive without inputs, which compile folds, may have one. */
   Tensor in[4], out;
-} Performance;
+} HostCall;
 
-enum { MOST_ELASTIC_INPUTS = 8 };
+enum { MOST_DYNAMIC_INPUTS = 8 };
 
 struct Prim {
   const char *name;
@@ -71,14 +71,14 @@ struct Prim {
   Body *body;                                                        /* LOWER_ELEMENT */
   int cost;                                                          /* LOWER_ELEMENT: about how many instructions. */
   Routine routine;                                                   /* LOWER_ROUTINE */
-  Error *(*perform)(const Performance *work); /* ROUTINE_ON_HOST: calls a library, such as LAPACK, or reads a file. */
-  bool updates;    /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
-  bool has_effect; /* LOWER_ROUTINE: it communicates, so it must run even if nothing reads it, and never twice. */
-  bool may_block;  /* ROUTINE_ON_HOST: it may wait for a device or for the host, without limit. */
-  bool loads;      /* ROUTINE_ON_HOST: it reads a file, so its result is likely to last, and to be read often. */
-  bool elastic;    /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run, the first aside. */
-  bool compacts;   /* LOWER_VIEW: a stored result must keep no more memory alive than its own elements take. */
-  bool has_spans;  /* Its attribute is a Span for each axis. */
+  Error *(*call_host)(const HostCall *work); /* ROUTINE_ON_HOST: calls a library, such as LAPACK, or reads a file. */
+  bool updates;         /* LOWER_ROUTINE: the result is its first input with changes, and may take over its storage. */
+  bool has_effect;      /* LOWER_ROUTINE: it communicates, so it must run even if nothing reads it, and never twice. */
+  bool may_block;       /* ROUTINE_ON_HOST: it may wait for a device or for the host, without limit. */
+  bool loads;           /* ROUTINE_ON_HOST: it reads a file, so its result is likely to last, and to be read often. */
+  bool dynamic_extents; /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run, the first aside. */
+  bool compacts;        /* LOWER_VIEW: a stored result must keep no more memory alive than its own elements take. */
+  bool has_spans;       /* Its attribute is a Span for each axis. */
   Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
 
   /* Null stands for zero, among the tangents and as a result. Without these or `decompose` there is no derivative. */

@@ -29,16 +29,16 @@ typedef enum {
   ROUTINE_ARGSORT,      /* Along */
   ROUTINE_MATMUL,       /* Half types give float32. */
   ROUTINE_SORT,         /* Along */
-  ROUTINE_PARTITION,    /* See prims/order.h. */
-  ROUTINE_SEARCH,       /* See prims/order.h. */
+  ROUTINE_PARTITION,    /* See prims/sort.h. */
+  ROUTINE_SEARCH,       /* See prims/sort.h. */
   ROUTINE_CONVOLVE,     /* See graph/convolution.h. */
   ROUTINE_FFT,          /* See graph/fourier.h. */
   ROUTINE_HADAMARD,
   ROUTINE_SEGMENTED_MATMUL,
-  ROUTINE_CODES,      /* The width of a code, as an int. From uint8 codes to uint32 words, or back. */
-  ROUTINE_PROJECTION, /* Projection */
-  ROUTINE_ATTENTION,  /* Attention */
-  ROUTINE_ON_HOST,    /* Not the back end's: the primitive's own `perform`. */
+  ROUTINE_CODES,          /* The width of a code, as an int. From uint8 codes to uint32 words, or back. */
+  ROUTINE_GENERAL_MATMUL, /* GeneralMatmul */
+  ROUTINE_ATTENTION,      /* Attention */
+  ROUTINE_ON_HOST,        /* Not the back end's: the primitive's own `call_host`. */
   ROUTINE_COUNT
 } Routine;
 
@@ -106,7 +106,7 @@ static inline int bz_stored_count(Format f) { return f.coding == CODING_PLAIN ? 
 typedef struct {
   Format format;
   int transposed, gathered;
-} Projection;
+} GeneralMatmul;
 
 /* The inputs are the queries, keys and values, then any mask, then any sinks, which are float32. */
 typedef struct {

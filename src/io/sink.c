@@ -1,6 +1,6 @@
 #include "io/sink.h"
 
-#include "cpu/copy.h"
+#include "cpu/move/copy.h"
 #include "eval/eval.h"
 #include "io/checksum.h"
 #include "io/text.h"

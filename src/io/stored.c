@@ -1,9 +1,9 @@
 #include "io/stored.h"
 
-#include "base/pool.h"
 #include "base/settings.h"
 #include "graph/build.h"
 #include "graph/registry.h"
+#include "threads/pool.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -132,7 +132,7 @@ static void destroy_load(Object *object) {
   free(object);
 }
 
-static Error *perform_load(const Performance *work) {
+static Error *run_load(const HostCall *work) {
   const Load *load = (const Load *)work->payload;
   Scope s = bz_scope("load");
   read_into(&s, load->source, &load->stored, work->out.data);
@@ -142,7 +142,7 @@ static Error *perform_load(const Performance *work) {
 static const Prim prim_load = {.name = "load",
                                .lowering = LOWER_ROUTINE,
                                .routine = ROUTINE_ON_HOST,
-                               .perform = perform_load,
+                               .call_host = run_load,
                                .may_block = true,
                                .loads = true};
 REGISTER(prim_load, .no_inputs = true, .unsaved = "it is stored as a constant");

@@ -1,5 +1,5 @@
 /* Writes a zip archive. libzip pulls each member's contents, and then goes back to complete the member's header. */
-#include "cpu/copy.h"
+#include "cpu/move/copy.h"
 #include "io/zip_file.h"
 #include "io/zip_library.h"
 

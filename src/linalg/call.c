@@ -1,5 +1,5 @@
 /* The primitive that factors matrices, and the unpacking of its results. */
-#include "lapack/library.h"
+#include "cpu/lapack/library.h"
 #include "linalg/parts.h"
 
 #include <limits.h>
@@ -44,7 +44,7 @@ static void factorize_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 static const Prim prim_factorize = {.name = "factorize",
                                     .lowering = LOWER_ROUTINE,
                                     .routine = ROUTINE_ON_HOST,
-                                    .perform = bz_perform_lapack,
+                                    .call_host = bz_call_lapack,
                                     .shape = factorize_shape,
                                     .vmap = bz_vmap_leading};
 REGISTER(prim_factorize, .no_derivative = true, .unsaved = "it is part of an op that is stored whole");

@@ -1,7 +1,7 @@
 /* What the ops of this folder are written with. */
 #pragma once
 
-#include "lapack/lapack.h"
+#include "cpu/lapack/lapack.h"
 #include "linalg/linalg.h"
 #include "prims/rules.h"
 

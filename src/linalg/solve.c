@@ -64,7 +64,7 @@ static Node *solve_vmap(Scope *s, const Site *at, Node *const *batched) {
 static const Prim prim_solve = {.name = "solve",
                                 .lowering = LOWER_ROUTINE,
                                 .routine = ROUTINE_ON_HOST,
-                                .perform = bz_perform_lapack,
+                                .call_host = bz_call_lapack,
                                 .shape = solve_shape,
                                 .jvp = solve_jvp,
                                 .vjp = solve_vjp,

@@ -7,7 +7,7 @@
 #include "graph/program.h"
 #include "graph/trace.h"
 #include "linalg/parts.h"
-#include "prims/element.h"
+#include "prims/element/element.h"
 
 enum { DEEPEST = 24, MOST_VISITS = 256 };
 

@@ -1,6 +1,6 @@
 /* The singular value decomposition, and what is built on it. Here A = U S V', and the routines give V'. */
 #include "linalg/parts.h"
-#include "ops/random.h"
+#include "ops/random/random.h"
 
 #include <float.h>
 

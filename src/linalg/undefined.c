@@ -21,7 +21,7 @@ static void refuse_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
             bz_shape_text(s, in.v[0]));
 }
 
-static Error *refuse_perform(const Performance *work) {
+static Error *run_refusal(const HostCall *work) {
   *work->out.data = false;
   return *work->in[0].data ? bz_error_of(ERROR_ARGUMENT, "vjp", "%s", explanations[ATTR(Obstacle, work)]) : NULL;
 }
@@ -35,7 +35,7 @@ static Node *refuse_vmap(Scope *s, const Site *at, Node *const *batched) {
 static const Prim prim_refuse = {.name = "refuse",
                                  .lowering = LOWER_ROUTINE,
                                  .routine = ROUTINE_ON_HOST,
-                                 .perform = refuse_perform,
+                                 .call_host = run_refusal,
                                  .shape = refuse_shape,
                                  .vmap = refuse_vmap};
 REGISTER(prim_refuse, .no_derivative = true, .unsaved = "it is part of an op that is stored whole");

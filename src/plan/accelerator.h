@@ -1,5 +1,5 @@
-/* What a plan needs of a processor with memory of its own. The CPU runs whichever steps it cannot, and plan/offload.c
- * makes the copies between the two. */
+/* What a plan needs of a processor with memory of its own. The CPU runs whichever steps it cannot, and
+ * runtime/offload.c makes the copies between the two. */
 #pragma once
 
 #include "plan/plan.h"
@@ -41,11 +41,11 @@ struct Accelerator {
 
 /* The call, with the attribute and the extents that are arguments of the plan. It may lie in `room`. */
 typedef struct {
-  Call call;
-  Place inputs[MOST_ELASTIC_INPUTS];
-} CallRoom;
+  Core core;
+  Place inputs[MOST_DYNAMIC_INPUTS];
+} CoreRoom;
 
-const Call *bz_call_on_tape(const Step *step, const Tape *tape, CallRoom *room);
+const Core *bz_core_on_tape(const Step *step, const Tape *tape, CoreRoom *room);
 
 /* Records a routine's failure, which does not end the run. Takes over the reference. */
 static inline void bz_note_failure(Run *run, const Step *step, Error *error) {

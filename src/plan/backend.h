@@ -16,7 +16,7 @@ struct Backend {
   Object *(*compile)(const Backend *self, Terms body);
   /* These give null, or an error. `slots` has the address of each of the plan's slots. */
   Error *(*launch)(const Backend *self, const Kernel *kernel, char *const *slots);
-  Error *(*call)(const Backend *self, const Call *call, char *const *slots);
+  Error *(*call)(const Backend *self, const Core *core, char *const *slots);
   /* Runs a body of kernels and calls once for each step. A recurrence (see Term) is run in no other way. */
   Error *(*repeat)(const Backend *self, const Plan *body, Repetition steps);
 };

@@ -12,7 +12,7 @@ static bool keeps_states_apart(const Plan *plan) {
 
 static const Plan *plan_body(Planner *p, BodyRequest body) {
   Request request = {.backend = p->request->backend,
-                     .movable = ARENA_NEW(p->arena, bool, body.program->input_count + 1),
+                     .dynamic_offset = ARENA_NEW(p->arena, bool, body.program->input_count + 1),
                      .body = &body};
   Object **held = PUSH(&p->plan->arena, p->plan->held); /* First, so that the reference cannot be lost. */
   Plan *plan = bz_plan_new(&request);

@@ -60,66 +60,66 @@ static double bytes_of(const Place *x) {
 }
 
 /* A gathered projection reads no more matrices than it has indices. */
-static double weight_bytes(const Call *call, int k) {
-  const Place *stored = &call->inputs[k];
+static double weight_bytes(const Core *core, int k) {
+  const Place *stored = &core->inputs[k];
   double matrix = extent_from_end(stored, 1) * extent_from_end(stored, 2) * bz_itemsize(stored->dtype);
-  return MIN(bytes_of(stored), matrix * size_of(&call->inputs[call->input_count - 1]));
+  return MIN(bytes_of(stored), matrix * size_of(&core->inputs[core->input_count - 1]));
 }
 
-static double bytes_read(const Call *call, int k) {
-  const Projection *projection = call->routine == ROUTINE_PROJECTION ? call->attr.data : NULL;
+static double bytes_read(const Core *core, int k) {
+  const GeneralMatmul *projection = core->routine == ROUTINE_GENERAL_MATMUL ? core->attr.data : NULL;
   if (projection && projection->gathered && k > 0 && k <= bz_stored_count(projection->format))
-    return weight_bytes(call, k);
-  if (call->routine == ROUTINE_GATHER && k == 0) return bytes_of(&call->output);
-  return bytes_of(&call->inputs[k]);
+    return weight_bytes(core, k);
+  if (core->routine == ROUTINE_GATHER && k == 0) return bytes_of(core->outputs);
+  return bytes_of(&core->inputs[k]);
 }
 
-static double bytes_moved(const Call *call) {
-  const Place *in = call->inputs, *out = &call->output;
-  bool in_place = call->prim->updates && call->input_count > 1 && in->slot == out->slot && in->offset == out->offset;
-  double bytes = in_place ? size_of(&in[call->input_count - 1]) * bz_itemsize(out->dtype) : bytes_of(out);
-  for (int k = in_place; k < call->input_count; k++) bytes += bytes_read(call, k);
+static double bytes_moved(const Core *core) {
+  const Place *in = core->inputs, *out = core->outputs;
+  bool in_place = core->prim->updates && core->input_count > 1 && in->slot == out->slot && in->offset == out->offset;
+  double bytes = in_place ? size_of(&in[core->input_count - 1]) * bz_itemsize(out->dtype) : bytes_of(out);
+  for (int k = in_place; k < core->input_count; k++) bytes += bytes_read(core, k);
   return bytes;
 }
 
-static double attention_products(const Call *call) {
-  const Place *q = call->inputs, *k = q + 1, *v = q + 2;
+static double attention_products(const Core *core) {
+  const Place *q = core->inputs, *k = q + 1, *v = q + 2;
   double queries = extent_from_end(q, 2), keys = extent_from_end(k, 2), pairs = queries * keys;
   double diagonal = MIN(queries, keys);
-  if (ATTR(Attention, call).causal) pairs = diagonal * keys - diagonal * (diagonal - 1) / 2;
+  if (ATTR(Attention, core).causal) pairs = diagonal * keys - diagonal * (diagonal - 1) / 2;
   return extent_from_end(q, 4) * extent_from_end(q, 3) * pairs * (extent_from_end(q, 1) + extent_from_end(v, 1));
 }
 
-static double convolution_products(const Call *call) {
-  bool finds_weights = ATTR(Convolution, call).finds_weights;
-  const Place *weights = finds_weights ? &call->output : &call->inputs[1];
-  const Place *features = finds_weights ? &call->inputs[1] : &call->output;
+static double convolution_products(const Core *core) {
+  bool finds_weights = ATTR(Convolution, core).finds_weights;
+  const Place *weights = finds_weights ? core->outputs : &core->inputs[1];
+  const Place *features = finds_weights ? &core->inputs[1] : core->outputs;
   return size_of(features) * (double)bz_product(bz_sublist(weights->shape, 1, weights->shape.n));
 }
 
 /* Multiply-adds. */
-static double products_of(const Call *call) {
-  switch (call->routine) {
+static double products_of(const Core *core) {
+  switch (core->routine) {
   case ROUTINE_MATMUL:
-  case ROUTINE_PROJECTION: return size_of(&call->output) * extent_from_end(call->inputs, 1);
-  case ROUTINE_ATTENTION: return attention_products(call);
-  case ROUTINE_CONVOLVE: return convolution_products(call);
+  case ROUTINE_GENERAL_MATMUL: return size_of(core->outputs) * extent_from_end(core->inputs, 1);
+  case ROUTINE_ATTENTION: return attention_products(core);
+  case ROUTINE_CONVOLVE: return convolution_products(core);
   default: return 0;
   }
 }
 
 /* Its first `shared` inputs have been counted already. */
-static void add_call(Description *d, const Call *call, int shared) {
-  for (int k = shared; k < call->input_count; k++)
-    bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
-  bz_add_array(&d->outputs, call->output.dtype, call->output.shape);
-  d->bytes += bytes_moved(call);
-  for (int k = 0; k < shared; k++) d->bytes -= bytes_read(call, k);
-  d->flops += 2 * products_of(call);
+static void add_call(Description *d, const Core *core, int shared) {
+  for (int k = shared; k < core->input_count; k++)
+    bz_add_array(&d->inputs, core->inputs[k].dtype, core->inputs[k].shape);
+  bz_add_array(&d->outputs, core->outputs->dtype, core->outputs->shape);
+  d->bytes += bytes_moved(core);
+  for (int k = 0; k < shared; k++) d->bytes -= bytes_read(core, k);
+  d->flops += 2 * products_of(core);
 }
 
-void bz_describe_call(Description *d, const Call *call) {
-  add_word(&d->ops, call->routine == ROUTINE_COPY ? "copy" : call->prim->name);
-  add_call(d, call, 0);
-  for (const Call *sibling = call->sibling; sibling; sibling = sibling->sibling) add_call(d, sibling, 1);
+void bz_describe_core(Description *d, const Core *core) {
+  add_word(&d->ops, core->routine == ROUTINE_COPY ? "copy" : core->prim->name);
+  add_call(d, core, 0);
+  for (const Core *sibling = core->sibling; sibling; sibling = sibling->sibling) add_call(d, sibling, 1);
 }

@@ -21,4 +21,4 @@ typedef struct Description {
 } Description;
 
 /* A routine is described each time that it runs, since its extents may change. */
-void bz_describe_call(Description *d, const Call *call);
+void bz_describe_core(Description *d, const Core *core);

@@ -72,7 +72,7 @@ static bool try_to_join(const Planner *p, Group *g, const Task *t) {
     const Value *v = bz_value(p, use->value);
     int source = bz_value(p, v->base)->task;
     if (use->kind != TERM_LOAD || source == NOWHERE || source < g->first_task) continue;
-    if (v->origin != v->base) return false; /* Where a movable slice reads is not known until the plan runs. */
+    if (v->origin != v->base) return false; /* Where a dynamic_offset slice reads is not known until the plan runs. */
     units = gcd(units, local_units(p, t, use));
   }
   int64_t largest = MAX(g->largest, t->loop.size);

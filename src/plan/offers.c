@@ -14,7 +14,7 @@ void bz_add_spare_slot(Planner *p) {
 
 static void log_refusal(const Step *step, const char *refusal) {
   Description d = {0};
-  if (step->call) bz_describe_call(&d, step->call);
+  if (step->core) bz_describe_core(&d, step->core);
   for (int i = 0; step->kernel && i < step->kernel->loop_count; i++) bz_add_ops(&d.ops, step->kernel->loops[i].terms);
   fprintf(stderr, "braze: %s runs on the CPU: %s\n", step->flow ? "a branch or a loop" : d.ops.v, refusal);
 }
@@ -85,9 +85,9 @@ static void list_slots(Planner *p, const Group *g, Step *step) {
     const Loop *loop = &step->kernel->loops[i];
     for (int k = 0; k < loop->operand_count; k++) add_slot(&u, loop->operands[k].slot, loop->operands[k].written);
   }
-  if (step->call) {
-    add_places(&u, step->call->inputs, step->call->input_count, false);
-    add_places(&u, &step->call->output, 1, true);
+  if (step->core) {
+    add_places(&u, step->core->inputs, step->core->input_count, false);
+    add_places(&u, step->core->outputs, 1, true);
   }
   if (step->flow) {
     add_places(&u, step->flow->inputs, bz_value(p, p->tasks.v[g->first_task].position)->flow->inputs.n, false);

@@ -1,5 +1,5 @@
 /* Memory: which values share storage, and where in the run's arena each temporary lies. */
-#include "graph/pages.h"
+#include "memory/pages.h"
 #include "plan/planner.h"
 
 enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20, SMALLEST_IN_RESERVE = 8 << 10 };
@@ -59,7 +59,7 @@ static int slot_for(Planner *p, Storage *storage) {
   return BLOCK_SLOT;
 }
 
-/* A movable slice gets a slot of its own, if its base has one. */
+/* A dynamic_offset slice gets a slot of its own, if its base has one. */
 static int slot_of_origin(Planner *p, const Value *v) {
   if (v->kind != VALUE_VIEW) return p->storages.v[v->storage].slot;
   const Value *in = bz_input(p, v, 0);

@@ -26,21 +26,23 @@ Place bz_place_of(const Planner *p, int id) {
                  bz_arena_copy(arena, v->layout.strides, rank * sizeof(int64_t))};
 }
 
-static const Call *write_calls(const Planner *p, const Task *t, int count) {
+static const Core *write_calls(const Planner *p, const Task *t, int count) {
   int id = t->position;
   const Value *v = bz_value(p, id);
   Arena *arena = &p->plan->arena;
-  Call *call = ARENA_NEW(arena, Call, 1);
-  *call = (Call){v->routine,
+  Core *core = ARENA_NEW(arena, Core, 1);
+  *core = (Core){v->routine,
                  {bz_arena_copy(arena, v->op.attr.data, v->op.attr.size), v->op.attr.size},
                  ARENA_NEW(arena, Place, v->op.inputs.n),
-                 bz_place_of(p, id),
+                 ARENA_NEW(arena, Place, 1),
                  v->op.inputs.n,
+                 1,
                  v->op.prim,
                  NULL};
-  for (int k = 0; k < call->input_count; k++) call->inputs[k] = bz_place_of(p, v->op.inputs.v[k]);
-  if (count > 1) call->sibling = write_calls(p, t + 1, count - 1);
-  return call;
+  for (int k = 0; k < core->input_count; k++) core->inputs[k] = bz_place_of(p, v->op.inputs.v[k]);
+  core->outputs[0] = bz_place_of(p, id);
+  if (count > 1) core->sibling = write_calls(p, t + 1, count - 1);
+  return core;
 }
 
 static void locate(const Planner *p, const Group *g, const Use *use, Operand *operand) {
@@ -57,7 +59,7 @@ void bz_locate_operands(const Planner *p, const Group *group, const Task *task, 
 }
 
 static const Kernel *write_kernel(Planner *p, const Group *g) {
-  bz_tune_streams(p, g);
+  bz_add_prefetches(p, g);
   Kernel *kernel = ARENA_NEW(&p->plan->arena, Kernel, 1);
   *kernel = (Kernel){ARENA_NEW(&p->plan->arena, Loop, g->task_count),
                      g->task_count,
@@ -81,7 +83,7 @@ static void write_step(Planner *p, const Group *g, Step *step) {
   const Task *t = &p->tasks.v[g->first_task];
   bool offers = p->request->accelerator != NULL;
   *step = (Step){.entry = bz_value(p, t->position)->entry};
-  step->movable = p->request->movable[step->entry];
+  step->dynamic_offset = p->request->dynamic_offset[step->entry];
   if (bz_is_loop(p, t)) {
     if (!offers || !bz_offer_kernel(p, g, step)) step->kernel = write_kernel(p, g);
     return;
@@ -89,7 +91,7 @@ static void write_step(Planner *p, const Group *g, Step *step) {
   if (bz_value(p, t->position)->flow)
     step->flow = bz_write_flow(p, t->position);
   else
-    step->call = write_calls(p, t, g->task_count);
+    step->core = write_calls(p, t, g->task_count);
   if (offers) bz_offer(p, step);
 }
 

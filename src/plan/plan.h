@@ -98,15 +98,15 @@ typedef struct {
 
 enum { MOST_SIBLINGS = 4, MOST_SIBLING_ROWS = 8 };
 
-typedef struct Call {
+typedef struct Core {
   Routine routine;
   Bytes attr;
-  Place *inputs, output; /* The output is dense. It may be the first input, if the primitive `updates`. */
-  int input_count;
+  Place *inputs, *outputs; /* Outputs are dense. One may be the first input, if the primitive `updates`. */
+  int input_count, output_count;
   const Prim *prim;
   /* Of a projection, or a matmul of half types: another to make too, with the same first input and attribute. */
-  const struct Call *sibling;
-} Call;
+  const struct Core *sibling;
+} Core;
 
 typedef struct Plan Plan;
 
@@ -119,12 +119,12 @@ typedef struct {
 
 typedef struct {
   const Kernel *kernel; /* One of these three. */
-  const Call *call;
+  const Core *core;
   const FlowCall *flow;
-  Object *offload;    /* What the plan's accelerator made of it. If this is null, the CPU runs it. */
-  Ints reads, writes; /* With an accelerator: the slots that it uses, where a slice stands for its source. */
-  int entry;          /* The place on the tape that a failure belongs to. */
-  bool movable;       /* The call's attribute is that entry's, in each run. */
+  Object *offload;     /* What the plan's accelerator made of it. If this is null, the CPU runs it. */
+  Ints reads, writes;  /* With an accelerator: the slots that it uses, where a slice stands for its source. */
+  int entry;           /* The place on the tape that a failure belongs to. */
+  bool dynamic_offset; /* The call's attribute is that entry's, in each run. */
   /* Of a kernel or a flow, while the profiler is on. */
   const struct Description *description;
 } Step;
@@ -189,7 +189,7 @@ typedef struct {
   const Tape *tape;
   const Role *roles;
   const Backend *backend;
-  const bool *movable; /* Filled in by bz_plan_for: the entries whose starts are arguments of the plan. */
+  const bool *dynamic_offset; /* Filled in by bz_plan_for: the entries whose starts are arguments of the plan. */
   const BodyRequest *body;
   const Accelerator *accelerator; /* If not null, it gets every step that it can run. */
   const Backing *backings;        /* Filled in by bz_plan_for: that of each leaf. */

@@ -17,46 +17,46 @@ static bool is_sequence(const Op *op) {
 }
 
 /* A slice of something that a loop computes is the exception: its offset decides whether loops can share a kernel. */
-static const bool *find_movable(const Tape *tape, Arena *arena) {
-  bool *movable = ARENA_NEW(arena, bool, 2 * tape->n), *in_memory = movable + tape->n;
+static const bool *find_dynamic_offsets(const Tape *tape, Arena *arena) {
+  bool *dynamic_offset = ARENA_NEW(arena, bool, 2 * tape->n), *in_memory = dynamic_offset + tape->n;
   for (int i = 0; i < tape->n; i++) {
     const Op *op = &tape->v[i].op;
     bool aliases = op->prim->lowering == LOWER_VIEW || op->prim->lowering == LOWER_IDENTITY;
     in_memory[i] =
         aliases ? in_memory[op->inputs.v[0]] : op->prim->lowering == LOWER_LEAF || op->prim->lowering == LOWER_ROUTINE;
-    movable[i] = (op->prim->has_spans && in_memory[i]) || is_sequence(op);
+    dynamic_offset[i] = (op->prim->has_spans && in_memory[i]) || is_sequence(op);
   }
-  return movable;
+  return dynamic_offset;
 }
 
-/* The movable slices whose extents the plan does not depend on, since only elastic routines read them. */
-static const bool *find_elastic(const Request *request, Arena *arena) {
+/* The dynamic_offset slices whose extents the plan does not depend on, since only dynamic_extent routines read them. */
+static const bool *find_dynamic_extents(const Request *request, Arena *arena) {
   const Tape *tape = request->tape;
-  bool *elastic = ARENA_NEW(arena, bool, tape->n);
+  bool *dynamic_extent = ARENA_NEW(arena, bool, tape->n);
   for (int i = 0; i < tape->n; i++) {
     const TapeEntry *entry = &tape->v[i];
-    elastic[i] = request->movable[i] && entry->op.prim->lowering == LOWER_VIEW && request->roles[i] == ROLE_PASSING &&
-                 entry->node->size > 0;
-    int rigid = entry->op.prim->elastic ? 1 : entry->op.inputs.n;
-    for (int k = 0; k < rigid; k++) elastic[entry->op.inputs.v[k]] = false;
+    dynamic_extent[i] = request->dynamic_offset[i] && entry->op.prim->lowering == LOWER_VIEW &&
+                        request->roles[i] == ROLE_PASSING && entry->node->size > 0;
+    int rigid = entry->op.prim->dynamic_extents ? 1 : entry->op.inputs.n;
+    for (int k = 0; k < rigid; k++) dynamic_extent[entry->op.inputs.v[k]] = false;
   }
-  return elastic;
+  return dynamic_extent;
 }
 
-static void add_spans(Key *key, const Op *op, bool elastic) {
+static void add_spans(Key *key, const Op *op, bool dynamic_extent) {
   const Span *spans = op->attr.data;
   for (int axis = 0; axis < op->shape.n; axis++)
-    bz_key_add_ints(key, INTS(spans[axis].step, elastic ? 0 : spans[axis].count));
+    bz_key_add_ints(key, INTS(spans[axis].step, dynamic_extent ? 0 : spans[axis].count));
 }
 
-static void add_entry(Key *key, const Request *request, int i, bool elastic) {
+static void add_entry(Key *key, const Request *request, int i, bool dynamic_extent) {
   const TapeEntry *entry = &request->tape->v[i];
   const Op *op = &entry->op;
   bool leaf = op->prim->lowering == LOWER_LEAF, strided = leaf && !bz_is_dense(op->shape, entry->node->strides);
   bool askew = leaf && request->accelerator && !bz_is_aligned(entry->node);
   bz_key_add(key, op->dtype | request->roles[i] << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17 |
-                      (unsigned)elastic << 18 | (unsigned)askew << 19 | request->backings[i] << 20);
-  bz_key_add_ints(key, elastic ? NO_INTS : op->shape);
+                      (unsigned)dynamic_extent << 18 | (unsigned)askew << 19 | request->backings[i] << 20);
+  bz_key_add_ints(key, dynamic_extent ? NO_INTS : op->shape);
   for (int axis = 0; strided && axis < op->shape.n; axis++) bz_key_add_wide(key, (uint64_t)entry->node->strides[axis]);
   if (leaf) return;
   bz_key_add_wide(key, (uintptr_t)op->prim);
@@ -64,10 +64,10 @@ static void add_entry(Key *key, const Request *request, int i, bool elastic) {
   if (op->prim->lowering == LOWER_FLOW) bz_key_add_wide(key, bz_lean_bodies(op)->v[0]->id);
   if (op->prim->lowering == LOWER_CALL)
     bz_key_add_wide(key, ((const Program *)op->payload)->id);
-  else if (!request->movable[i])
+  else if (!request->dynamic_offset[i])
     bz_key_add_bytes(key, op->attr);
   else if (op->prim->has_spans)
-    add_spans(key, op, elastic);
+    add_spans(key, op, dynamic_extent);
 }
 
 typedef struct {
@@ -87,16 +87,16 @@ __attribute__((flatten)) static void write_key(void *writing) {
   const Tape tape = *w->request->tape;
   Key key = {w->scratch, .room = WORDS_PER_ENTRY * (size_t)tape.n};
   key.words = bz_arena_take(w->scratch, key.room * sizeof *key.words);
-  w->request->movable = find_movable(&tape, w->scratch);
+  w->request->dynamic_offset = find_dynamic_offsets(&tape, w->scratch);
   bz_key_add_wide(&key, (uintptr_t)w->request->backend);
   bz_key_add_wide(&key, (uintptr_t)w->request->accelerator);
-  const bool *elastic = find_elastic(w->request, w->scratch);
+  const bool *dynamic_extent = find_dynamic_extents(w->request, w->scratch);
   Backing *backings = ARENA_NEW(w->scratch, Backing, tape.n);
   w->request->backings = backings;
   for (int i = 0; i < tape.n; i++) {
     if (i + ENTRIES_AHEAD < tape.n) prefetch_entry(&tape.v[i + ENTRIES_AHEAD]);
     if (tape.v[i].op.prim->lowering == LOWER_LEAF) backings[i] = bz_backing_of(tape.v[i].node);
-    add_entry(&key, w->request, i, elastic[i]);
+    add_entry(&key, w->request, i, dynamic_extent[i]);
   }
   w->key = bz_key_bytes(&key);
 }

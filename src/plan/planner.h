@@ -33,7 +33,7 @@ typedef struct {
   int64_t size;
   int entry, constant; /* Where it came from: see Slot. */
   int base;            /* The value whose memory it lies in: itself, unless it is a view. */
-  int origin;          /* The value that its offset counts from: its base, or the latest movable slice of that. */
+  int origin; /* The value that its offset counts from: its base, or the latest dynamic_offset slice of that. */
   Layout layout;
   bool kept;             /* It outlives the run. */
   bool alone;            /* It must not be fused. */
@@ -137,7 +137,7 @@ void bz_place(Planner *p);
 /* Chooses the results to allocate late, and the inputs to free early. */
 void bz_choose_handovers(Planner *p);
 /* Adds prefetches to a kernel's loops, and chooses the stores that bypass the cache. */
-void bz_tune_streams(Planner *p, const Group *group);
+void bz_add_prefetches(Planner *p, const Group *group);
 
 /* Lays out a task's loop, all but where its operands are, and compiles it. */
 void bz_finish_loop(Planner *p, const Group *group, Task *task);

@@ -4,7 +4,7 @@
 
 #include "plan/describe.h"
 #include "plan/planner.h"
-#include "plan/steps.h"
+#include "runtime/steps.h"
 
 /* ---- Kernels ---- */
 
@@ -41,8 +41,8 @@ static void describe_kernel(Description *d, const Planner *p, const Group *g) {
 /* ---- Branches and loops ---- */
 
 static const Description *description_of(const Step *step, Description *room) {
-  if (!step->call) return step->description;
-  bz_describe_call(room, step->call);
+  if (!step->core) return step->description;
+  bz_describe_core(room, step->core);
   return room;
 }
 
@@ -63,9 +63,9 @@ static void describe_flow(Description *d, const Planner *p, int id, const FlowCa
   for (int b = 0; b < f->bodies->count; b++)
     add_body(d, call->bodies[b], call->flow.kind == FLOW_SCAN ? call->flow.length : 0);
   for (int k = 0; k < f->inputs.n; k++)
-    if (f->live_inputs[k]) bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
-  for (int k = 0; k < call->flow.result_count; k++)
-    if (f->live_outputs[k]) bz_add_array(&d->outputs, call->outputs[k].dtype, call->outputs[k].shape);
+    if (f->live_inputs[k]) bz_add_array(&d->inputs, core->inputs[k].dtype, core->inputs[k].shape);
+  for (int k = 0; k < core->flow.result_count; k++)
+    if (f->live_outputs[k]) bz_add_array(&d->outputs, core->outputs[k].dtype, core->outputs[k].shape);
 }
 
 /* ---- Events ---- */
@@ -78,7 +78,7 @@ void bz_profile_plan(Planner *p, int64_t start) {
   bz_profile(&(Event){"plan", "plan", start, end, .notes = {{"values", values.v}, {"steps", steps.v}}});
   for (int i = 0; i < p->groups.n; i++) {
     Step *step = &p->plan->steps.v[i];
-    if (step->call) continue;
+    if (step->core) continue;
     Description *d = ARENA_NEW(&p->plan->arena, Description, 1);
     if (step->kernel) describe_kernel(d, p, &p->groups.v[i]);
     if (step->flow) describe_flow(d, p, p->tasks.v[p->groups.v[i].first_task].position, step->flow);
@@ -95,7 +95,7 @@ void bz_record_step(const Step *step, int64_t start, bool failed) {
   if (step->flow && step->flow->flow.kind == FLOW_SCAN) bz_add_text(&length, "%d", step->flow->flow.length);
   bz_profile(&(Event){
       .category = step->kernel ? "kernel"
-                  : step->call ? "routine"
+                  : step->core ? "routine"
                                : "flow",
       .name = step->flow ? flows[step->flow->flow.kind] : d->ops.v,
       .start = start,

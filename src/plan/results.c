@@ -1,6 +1,6 @@
 /* Which memory each of a plan's results lies in: that of the value, or that of a copy. */
 #include "plan/lister.h"
-#include "prims/element.h"
+#include "prims/element/element.h"
 
 static void want(Planner *p, Wanted wanted) {
   *PUSH(p->arena, p->wanted) = wanted;

@@ -7,8 +7,8 @@
 /* It needs nothing of the run but its first input, and can fail only for want of memory. */
 static bool may_move(const Planner *p, const Value *v) {
   if (v->kind != VALUE_ROUTINE || v->flow || v->alone) return false;
-  bool projects = v->routine == ROUTINE_PROJECTION
-                      ? !ATTR(Projection, &v->op).gathered
+  bool projects = v->routine == ROUTINE_GENERAL_MATMUL
+                      ? !ATTR(GeneralMatmul, &v->op).gathered
                       : v->routine == ROUTINE_MATMUL && bz_itemsize(bz_input(p, v, 0)->op.dtype) == 2;
   if (!projects || v->size > (int64_t)MOST_SIBLING_ROWS * v->op.shape.v[v->op.shape.n - 1]) return false;
   for (int k = 1; k < v->op.inputs.n; k++)

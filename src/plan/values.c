@@ -1,6 +1,6 @@
 /* The first pass: from a tape or a body to values. */
 #include "plan/lister.h"
-#include "prims/element.h"
+#include "prims/element/element.h"
 #include "prims/prims.h"
 
 int bz_add_value(const Lister *l, ValueKind kind, Op op) {
@@ -54,7 +54,7 @@ static int add_view(const Lister *l, Op op) {
   if (v->size > 0 && op.prim->view(&op, in->op.shape, in->layout, &v->layout)) {
     v->base = in->base;
     v->compacts = op.prim->compacts || in->compacts;
-    if (l->p->request->movable[l->entry])
+    if (l->p->request->dynamic_offset[l->entry])
       v->layout.offset = in->layout.offset;
     else
       v->origin = in->origin;

@@ -38,7 +38,7 @@ static void attention_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 static const Prim prim_attention = {.name = "attention",
                                     .lowering = LOWER_ROUTINE,
                                     .routine = ROUTINE_ATTENTION,
-                                    .elastic = true,
+                                    .dynamic_extents = true,
                                     .shape = attention_shape,
                                     .decompose = bz_attention_parts};
 

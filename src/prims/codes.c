@@ -1,5 +1,5 @@
 /* Narrow codes: packing them into words, and the small floats that they may stand for. None has a derivative. */
-#include "prims/element.h"
+#include "prims/element/element.h"
 #include "prims/model.h"
 
 #include <limits.h>

@@ -32,7 +32,7 @@ bool bz_check_format(Scope *s, Format format);
 
 /* x times the weights or their transpose, in x's dtype, which is float32 or a half type. Both have rank 2 or more. With
  * `indices`, one array for each, the batches are chosen as in mlx_gather_mm. Without, they broadcast. */
-Node *bz_projection(Scope *s, Node *x, const Weights *w, bool transposed, Nodes indices);
+Node *bz_general_matmul(Scope *s, Node *x, const Weights *w, bool transposed, Nodes indices);
 
 /* ---- Attention ---- */
 

@@ -1,6 +1,6 @@
 #include "transforms/subgraph.h"
 
-#include "prims/element.h"
+#include "prims/element/element.h"
 
 Nodes bz_captures(Scope *s, Region region, Nodes outputs) {
   Tape tape =

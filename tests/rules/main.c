@@ -2,7 +2,7 @@
  * manual or from all the sample files. */
 #include "export/export.h"
 #include "io/text.h"
-#include "prims/element.h"
+#include "prims/element/element.h"
 
 static int failures;
 
@@ -35,7 +35,7 @@ static bool can_run(const Prim *p) {
   case LOWER_VIEW: return p->view;
   case LOWER_ELEMENT: return p->body;
   case LOWER_ADAPTIVE: return p->resolve;
-  case LOWER_ROUTINE: return p->routine != ROUTINE_ON_HOST || p->perform;
+  case LOWER_ROUTINE: return p->routine != ROUTINE_ON_HOST || p->call_host;
   default: return true;
   }
 }

@@ -1,7 +1,0 @@
-/* Tells the profiler and perf about new code: see docs/profiling.md. */
-#pragma once
-
-#include "cpu/code.h"
-
-/* `start` is what bz_profile_start gave before the code was made. */
-void bz_announce_code(const Code *code, Terms terms, int64_t start);

@@ -1,0 +1,150 @@
+/* The convolution routine. Input dilation is split into phases: the outputs that are a period apart meet real inputs
+ * at the same taps, and so form a plain convolution. No inserted zero is multiplied, and each tap is in one phase. */
+#include "cpu/conv/conv.h"
+
+#include "cpu/routines.h"
+
+#include <string.h>
+
+enum {
+  LANEWISE_SIBLINGS = 4,
+  LANEWISE_CHANNELS = 8,
+  LANEWISE_ITEMS = 128, /* What a group reads of each pixel. */
+};
+
+/* Only a broadcast has more weights. They could not be packed, and the size of the memory for that might overflow. */
+static const int64_t MOST_WEIGHTS = (int64_t)1 << 38;
+
+static const ConvKernels *kernels_for(Isa isa, bool is_double) {
+#ifdef __x86_64__
+  if (isa == ISA_AVX512) return is_double ? &bz_conv_avx512_double : &bz_conv_avx512_float;
+  if (isa == ISA_AVX2) return is_double ? &bz_conv_avx2_double : &bz_conv_avx2_float;
+#elif defined(__aarch64__)
+  if (isa == ISA_NEON) return is_double ? &bz_conv_neon_double : &bz_conv_neon_float;
+#endif
+  return is_double ? &bz_conv_portable_double : &bz_conv_portable_float;
+}
+
+/* Each sibling needs a copy of the input in its own lane, which only enough taps repay. */
+static bool suits_lanes(const Conv *conv, int64_t taps) {
+  if (conv->siblings == conv->features || conv->channels > LANEWISE_CHANNELS) return false;
+  return conv->siblings == 1 || conv->siblings <= MIN(LANEWISE_SIBLINGS, taps / 2);
+}
+
+/* Lanewise work copies the input into every lane of a tile, used or not. Other work skips the vectors that it does
+ * not need, and gains if its features would take more than one narrow vector. */
+static bool suits_avx512(const Conv *conv) {
+  int64_t width = kernels_for(ISA_AVX512, conv->size == sizeof(double))->width;
+  return conv->lanewise ? 4 * bz_round_up(conv->features, width) <= 5 * conv->features : conv->siblings > width / 4;
+}
+
+static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int groups) {
+  int last = x.shape.n - 1;
+  conv->x_channel_step = x.strides[last];
+  conv->w_channel_step = w.strides[last];
+  conv->w_feature_step = w.strides[0];
+  conv->y_feature_step = y.strides[last];
+  conv->channels = w.shape.v[last];
+  conv->features = w.shape.v[0];
+  conv->siblings = conv->features / groups;
+  conv->lanewise = suits_lanes(conv, bz_product(bz_sublist(w.shape, 1, last)));
+}
+
+static void choose_tiles(Conv *conv, Isa isa) {
+  conv->kernels = kernels_for(isa == ISA_AVX512 && !suits_avx512(conv) ? ISA_AVX2 : isa, conv->size == sizeof(double));
+  int64_t lanes = bz_round_up(LANEWISE_ITEMS / conv->channels, conv->kernels->width);
+  conv->group_features = conv->lanewise ? MIN(conv->features, lanes) : conv->siblings;
+  conv->groups = bz_ceil_div(conv->features, conv->group_features);
+}
+
+/* Spatial axes go last. Their starts, strides and dilations count positions of the dilated input. */
+static void describe_axes(Conv *conv, int64_t *spacings, Tensor x, Tensor w, Tensor y, const Convolution *c) {
+  for (int i = 0; i < CONV_AXES; i++) {
+    conv->axis[i] = (ConvAxis){.inputs = 1, .outputs = 1, .taps = 1, .stride = 1, .dilation = 1};
+    spacings[i] = 1;
+  }
+  for (int i = 0, added = CONV_AXES + 1 - x.shape.n; i < x.shape.n - 1; i++) {
+    ConvAxis *a = &conv->axis[added + i];
+    a->inputs = x.shape.v[i];
+    a->outputs = y.shape.v[i];
+    a->x_step = x.strides[i];
+    a->y_step = y.strides[i];
+    if (i == 0) continue;
+    const Sweep *sweep = &c->axis[i - 1];
+    a->taps = w.shape.v[i];
+    a->start = -(int64_t)sweep->low;
+    a->stride = sweep->stride;
+    a->dilation = sweep->kernel_dilation;
+    a->w_step = c->flip ? -w.strides[i] : w.strides[i];
+    if (c->flip) conv->w += (a->taps - 1) * w.strides[i] * conv->size;
+    spacings[added + i] = sweep->input_dilation;
+  }
+}
+
+static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : a; }
+
+/* The number of steps after which a position is as far from a multiple of `spacing` as it was. */
+static int64_t period_of(int64_t step, int64_t spacing) { return spacing / gcd(step, spacing); }
+
+/* Keeps the outputs of one phase on axis `i`, and the taps at which they meet inputs, which may be none. */
+static Conv phase_of(Conv conv, int i, int64_t spacing, int64_t phase) {
+  ConvAxis *a = &conv.axis[i];
+  int64_t period = period_of(a->stride, spacing), tap_period = period_of(a->dilation, spacing);
+  int64_t start = a->start + phase * a->stride, tap = 0, end = MIN(a->taps, tap_period);
+  while (tap < end && (start + tap * a->dilation) % spacing != 0) tap++;
+  conv.y += phase * a->y_step * conv.size;
+  conv.w += tap * a->w_step * conv.size;
+  a->outputs = bz_ceil_div(a->outputs - phase, period);
+  a->taps = tap < end ? bz_ceil_div(a->taps - tap, tap_period) : 0;
+  a->start = (start + tap * a->dilation) / spacing;
+  a->stride = a->stride * period / spacing;
+  a->dilation = a->dilation * tap_period / spacing;
+  a->y_step *= period;
+  a->w_step *= tap_period;
+  return conv;
+}
+
+/* Runs each combination of phases on the axes from `i` on. */
+static bool run_phases(Conv conv, const int64_t *spacings, int i, bool (*run)(const Conv *)) {
+  while (i < CONV_AXES && spacings[i] == 1) i++;
+  if (i == CONV_AXES) {
+    bz_divide_conv(&conv);
+    return run(&conv);
+  }
+  int64_t phases = MIN(period_of(conv.axis[i].stride, spacings[i]), conv.axis[i].outputs);
+  for (int64_t phase = 0; phase < phases; phase++) {
+    Conv part = phase_of(conv, i, spacings[i], phase);
+    if (part.axis[i].taps > 0 && !run_phases(part, spacings, i + 1, run)) return false;
+  }
+  return true;
+}
+
+/* Whether a part of the result may be in no phase that has both outputs and taps. */
+static bool leaves_gaps(const Conv *conv, const int64_t *spacings) {
+  for (int i = 0; i < CONV_AXES; i++) {
+    const ConvAxis *a = &conv->axis[i];
+    if (MIN(a->taps, a->outputs) < spacings[i] || gcd(a->stride, spacings[i]) * gcd(a->dilation, spacings[i]) > 1)
+      return true;
+  }
+  return false;
+}
+
+Error *bz_run_convolve(const Invocation *run) {
+  const Convolution *c = run->core->attr.data;
+  Tensor x = bz_argument(run, 0), other = bz_argument(run, 1), out = bz_output(run);
+  Tensor w = c->finds_weights ? out : other, y = c->finds_weights ? other : out;
+  Conv conv = {.size = bz_itemsize(x.dtype), .x = x.data, .w = w.data, .y = y.data};
+  size_t bytes = (size_t)(bz_product(out.shape) * conv.size);
+  if (bz_product(x.shape) == 0 || bz_product(other.shape) == 0) {
+    memset(out.data, 0, bytes);
+    return NULL;
+  }
+  if (bz_product(w.shape) > MOST_WEIGHTS) return bz_no_memory("convolve");
+  int64_t spacings[CONV_AXES];
+  describe_channels(&conv, x, w, y, c->groups);
+  choose_tiles(&conv, run->isa);
+  describe_axes(&conv, spacings, x, w, y, c);
+  if (leaves_gaps(&conv, spacings)) memset(out.data, 0, bytes);
+  if (run_phases(conv, spacings, 0, c->finds_weights ? bz_conv_weights : bz_conv_output)) return NULL;
+  return bz_no_memory("convolve");
+}

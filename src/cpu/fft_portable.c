@@ -1,8 +1,0 @@
-/* The Fourier kernels on 128-bit vectors, which every x86-64 and AArch64 has. */
-#include "cpu/fft.h"
-#include "cpu/fft_quads.h"
-
-static inline Vector multiply_add(Vector a, Vector b, Vector c) { return a * b + c; }
-
-#define KERNELS bz_fft_portable
-#include "cpu/fft_kernels.h"

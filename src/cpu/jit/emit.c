@@ -1,0 +1,122 @@
+/* The loops of a kernel. Each row is run by three copies of the body: one that takes several vectors at a time, one
+ * that takes one, and one for the tail. Several vectors go through the body side by side, an instruction at a time,
+ * which hides the latency of long chains such as polynomials. */
+#include "cpu/jit/emit_body.h"
+
+void bz_put_bytes(Assembler *a, const void *bytes, int count) {
+  if (a->size + count > a->room) {
+    a->room = MAX(2 * (a->size + count), 4096);
+    uint8_t *larger = bz_arena_alloc(a->arena, (size_t)a->room);
+    a->bytes = a->size ? memcpy(larger, a->bytes, (size_t)a->size) : larger;
+  }
+  memcpy(a->bytes + a->size, bytes, (size_t)count);
+  a->size += count;
+}
+
+static void write_columns(Emitter *e, int copies, int passes) {
+  Block columns = e->target->begin_columns(&e->a, passes * copies * e->a.lanes);
+  e->passes = passes;
+  for (e->pass = 0; e->pass < passes; e->pass++) {
+    bz_emit_body(e, copies, false);
+    e->target->advance(&e->a, copies * e->a.lanes);
+  }
+  e->target->end_columns(&e->a, columns);
+}
+
+/* With more partial results than copies, rotating them would cost more than a short body. So the loop takes as many
+ * passes as meet each of them once. */
+static void write_main_columns(Emitter *e, int copies) {
+  if (!e->ir->reduction_count || e->partials_each <= MOST_COPIES) {
+    write_columns(e, copies, 1);
+    return;
+  }
+  while (copies > 1 && e->partials_each % copies) copies--;
+  write_columns(e, copies, e->partials_each / copies);
+}
+
+/* Hiding latency is worth keeping values in memory, so long as three stay in registers, or four between calls. */
+static int choose_copies(const Emitter *e) {
+  int fewest = 3;
+  for (int i = 0; i < e->ir->code.n; i++)
+    if (e->ir->code.v[i].op == IR_CALL) fewest = 4;
+  int groups = MAX(MIN(e->ir->pressure, fewest), 1);
+  return MAX(MIN((e->target->registers - e->first_free) / groups, MOST_COPIES), 1);
+}
+
+static void write_constants(Emitter *e) {
+  e->target->write_tables(&e->a);
+  for (int i = 0; i < e->ir->code.n; i++) {
+    const Inst *inst = &e->ir->code.v[i];
+    e->group[i] = NO_GROUP;
+    if (inst->op != IR_CONST && inst->op != IR_REDUCE) continue;
+    e->home[i] = e->a.size;
+    for (int bytes = 0; bytes < e->target->vector_bytes; bytes += bz_lane_size(inst->type))
+      bz_put_bytes(&e->a, &inst->bits, bz_lane_size(inst->type));
+  }
+}
+
+static void write_rows(Emitter *e) {
+  int copies = choose_copies(e);
+  Block rows = e->target->begin_rows(&e->a);
+  bz_emit_row_start(e);
+  if (copies > 1) write_main_columns(e, copies);
+  write_columns(e, 1, 1);
+  Block tail = e->target->begin_tail(&e->a);
+  bz_emit_body(e, 1, true);
+  e->target->end_tail(&e->a, tail);
+  bz_emit_row_end(e);
+  e->target->end_rows(&e->a, rows);
+}
+
+/* Between their memory and the first registers. */
+static void transfer_carries(Emitter *e, MicroOp op) {
+  for (const Inst *inst = e->ir->code.v; inst < e->ir->code.v + e->ir->code.n; inst++) {
+    if (inst->op != op || !bz_carry_of(inst)) continue;
+    if (op == IR_LOAD)
+      e->target->load(&e->a, inst, bz_carry_of(inst) - 1, (Columns){0, true});
+    else
+      e->target->store(&e->a, inst, bz_register(bz_carry_of(inst) - 1), (Columns){0, true});
+  }
+}
+
+/* Each row is one vector at most, so all of it is a tail, and the same one. */
+static void write_recurrence(Emitter *e) {
+  Block rows = e->target->begin_rows(&e->a);
+  e->target->end_tail(&e->a, e->target->begin_tail(&e->a));
+  transfer_carries(e, IR_LOAD);
+  if (e->ir->steady) bz_emit_row_start(e);
+  rows.top = e->a.size;
+  if (!e->ir->steady) bz_emit_row_start(e);
+  bz_emit_body(e, 1, true);
+  e->target->end_rows(&e->a, rows);
+  transfer_carries(e, IR_STORE);
+}
+
+static bool *find_moving(const Ir *ir) {
+  bool *moves = ARENA_NEW(ir->arena, bool, ir->operand_count);
+  for (const Inst *inst = ir->code.v; inst < ir->code.v + ir->code.n; inst++)
+    if (inst->op == IR_LOAD || bz_has_effect(inst))
+      moves[inst->operand] = !bz_carry_of(inst) && !(inst->invariant && ir->steady);
+  return moves;
+}
+
+Machine bz_emit(const Target *target, const Ir *ir) {
+  Emitter e = {target,
+               ir,
+               {.arena = ir->arena,
+                .ir = ir,
+                .moves = find_moving(ir),
+                .vector_bytes = target->vector_bytes,
+                .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
+               ARENA_NEW(ir->arena, int, ir->code.n),
+               .group = ARENA_NEW(ir->arena, int, ir->code.n)};
+  e.partials_each = REDUCE_LANES / e.a.lanes;
+  e.spare = ir->reduction_count * e.partials_each + ir->carry_count;
+  e.first_free = e.spare + 1;
+  write_constants(&e);
+
+  int entry = e.a.size;
+  (ir->carry_count ? write_recurrence : write_rows)(&e);
+  target->leave(&e.a);
+  return (Machine){{e.a.bytes, (size_t)e.a.size}, entry, bz_workspace_bytes(&e), ir->carry_count ? e.a.lanes : 0};
+}

@@ -1,0 +1,119 @@
+/* The portable interpreter: the reference for every emitter, and the fallback where none can be used.
+ * It runs one instruction at a time over a tile of columns, so that dispatch is paid once a tile. */
+#include "cpu/jit/code.h"
+#include "cpu/jit/lanes.h"
+
+enum { TILE = 128, SLOT_BYTES = TILE * 8 };
+_Static_assert(TILE % REDUCE_LANES == 0, "a column keeps its partial result from tile to tile");
+
+typedef struct {
+  const Ir *ir;
+  Cursor *cursors;
+  char *workspace;
+} Interpreter;
+
+size_t bz_interpreter_workspace(const Ir *ir) { return (size_t)ir->slot_count * SLOT_BYTES; }
+
+static char *slot(const Interpreter *m, int value) {
+  return m->workspace + (value == NO_VALUE ? 0 : (size_t)m->ir->slot[value] * SLOT_BYTES);
+}
+
+static void fill(char *lanes, Lane type, uint64_t bits, int64_t count) {
+  for (int64_t i = 0; bz_lane_size(type) == 4 && i < count; i++) ((uint32_t *)lanes)[i] = (uint32_t)bits;
+  for (int64_t i = 0; bz_lane_size(type) == 8 && i < count; i++) ((uint64_t *)lanes)[i] = bits;
+}
+
+static void load(const Inst *inst, char *lanes, const char *items, int64_t count) {
+  uint32_t *out = (uint32_t *)lanes;
+  bool sign = bz_lane_is_signed(inst->type);
+  if (inst->width == 1)
+    for (int64_t i = 0; i < count; i++)
+      out[i] = (uint32_t)(sign ? ((const int8_t *)items)[i] : ((const uint8_t *)items)[i]);
+  else if (inst->width == 2)
+    for (int64_t i = 0; i < count; i++)
+      out[i] = (uint32_t)(sign ? ((const int16_t *)items)[i] : ((const uint16_t *)items)[i]);
+  else
+    memcpy(lanes, items, (size_t)(count * inst->width));
+}
+
+static void store(const Inst *inst, char *items, const char *lanes, int64_t count) {
+  const uint32_t *in = (const uint32_t *)lanes;
+  if (inst->width == 1)
+    for (int64_t i = 0; i < count; i++) ((uint8_t *)items)[i] = (uint8_t)in[i];
+  else if (inst->width == 2)
+    for (int64_t i = 0; i < count; i++) ((uint16_t *)items)[i] = (uint16_t)in[i];
+  else
+    memcpy(items, lanes, (size_t)(count * inst->width));
+}
+
+static void fold_tile(const Inst *inst, char *partials, const char *lanes, int64_t count) {
+  LaneFn *fold = bz_lane_op(inst->fold, inst->type);
+  for (int64_t i = 0; i < count; i += REDUCE_LANES)
+    fold(partials, partials, lanes + i * inst->width, NULL, MIN(count - i, REDUCE_LANES));
+}
+
+static void finish_fold(const Inst *inst, char *partials, char *item) {
+  LaneFn *fold = bz_lane_op(inst->fold, inst->type);
+  for (int64_t half = REDUCE_LANES / 2; half > 0; half /= 2)
+    fold(partials, partials, partials + half * inst->width, NULL, half);
+  memcpy(item, partials, (size_t)inst->width);
+}
+
+static bool any_set(const char *mask, Lane type, int64_t count) {
+  return memchr(mask, 0xff, (size_t)(count * bz_lane_size(type)));
+}
+
+static void compute(const Interpreter *m, int i, int64_t count) {
+  const Inst *inst = &m->ir->code.v[i];
+  if (bz_is_rare_call(inst) && !any_set(slot(m, inst->in[2]), inst->type, count)) return;
+  bz_lane_function(inst)(slot(m, i), slot(m, inst->in[0]), slot(m, inst->in[1]), slot(m, inst->in[2]), count);
+}
+
+/* An invariant is computed in one lane, and copied to the others. */
+static void begin_row(const Interpreter *m, int64_t width) {
+  for (int i = 0; i < m->ir->code.n; i++) {
+    const Inst *inst = &m->ir->code.v[i];
+    if (inst->op == IR_REDUCE) fill(slot(m, i), inst->type, inst->bits, REDUCE_LANES);
+    if (!inst->invariant || inst->op == IR_CONST) continue;
+    if (inst->op == IR_LOAD)
+      load(inst, slot(m, i), m->cursors[inst->operand].data, 1);
+    else
+      compute(m, i, 1);
+    fill(slot(m, i), inst->result, *(const uint64_t *)slot(m, i), width);
+  }
+}
+
+static void run_tile(const Interpreter *m, int64_t column, int64_t count) {
+  for (int i = 0; i < m->ir->code.n; i++) {
+    const Inst *inst = &m->ir->code.v[i];
+    if (inst->invariant || inst->op == IR_PREFETCH) continue;
+    if (inst->op == IR_LOAD)
+      load(inst, slot(m, i), m->cursors[inst->operand].data + column * inst->width, count);
+    else if (inst->op == IR_STORE)
+      store(inst, m->cursors[inst->operand].data + column * inst->width, slot(m, inst->in[0]), count);
+    else if (inst->op == IR_REDUCE)
+      fold_tile(inst, slot(m, i), slot(m, inst->in[0]), count);
+    else
+      compute(m, i, count);
+  }
+}
+
+static void end_row(const Interpreter *m) {
+  for (int i = 0; m->ir->reduction_count && i < m->ir->code.n; i++) {
+    const Inst *inst = &m->ir->code.v[i];
+    if (inst->op == IR_REDUCE) finish_fold(inst, slot(m, i), m->cursors[inst->operand].data);
+  }
+}
+
+void bz_interpret(Cursor *cursors, int64_t rows, int64_t columns, char *workspace, const Code *self) {
+  const Interpreter m = {&self->ir, cursors, workspace};
+  int64_t width = MIN(columns, TILE);
+  for (int i = 0; i < m.ir->code.n; i++)
+    if (m.ir->code.v[i].op == IR_CONST) fill(slot(&m, i), m.ir->code.v[i].type, m.ir->code.v[i].bits, width);
+  for (int64_t row = 0; row < rows; row++) {
+    for (int k = 0; row > 0 && k < m.ir->operand_count; k++) cursors[k].data += cursors[k].row_stride;
+    begin_row(&m, width);
+    for (int64_t column = 0; column < columns; column += TILE) run_tile(&m, column, MIN(columns - column, TILE));
+    end_row(&m);
+  }
+}

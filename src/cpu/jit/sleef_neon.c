@@ -1,0 +1,10 @@
+/* SLEEF's functions for NEON. */
+#include "cpu/jit/lanes.h"
+
+#ifdef __aarch64__
+#define VECTOR_BYTES 16
+#define SLEEF_float(name, accuracy) Sleef_finz_##name##f4_##accuracy##advsimd
+#define SLEEF_double(name, accuracy) Sleef_finz_##name##d2_##accuracy##advsimd
+#define FUNCTIONS bz_sleef_neon
+#include "cpu/jit/sleef_vectors.h"
+#endif

@@ -1,0 +1,125 @@
+/* The x86 targets: control flow, and the addresses of operands. */
+#include "cpu/jit/code.h"
+#include "cpu/jit/x86/target.h"
+
+/* ---- Addresses. A few stay in registers, and the rest are fetched from their cursors for each access. ---- */
+
+static const int holders[] = {RDI, R8, R9, R10, R11}; /* Calls change them. */
+
+static Rm cursor_field(int operand, size_t field) {
+  return x86_at(CURSORS, operand * (int)sizeof(Cursor) + (int)field);
+}
+
+static int holder_of(const Assembler *a, int operand) {
+  for (int i = 0; i < a->held_count; i++)
+    if (a->held[i] == operand) return holders[i];
+  return NO_REGISTER;
+}
+
+/* Stores come first. Where speculation past them is switched off, as on many shared hosts, every load waits for their
+ * addresses. */
+static void choose_held(Assembler *a) {
+  for (int stores = 1; stores >= 0; stores--)
+    for (const Inst *inst = a->ir->code.v; inst < a->ir->code.v + a->ir->code.n; inst++) {
+      bool wanted = stores ? inst->op == IR_STORE || inst->op == IR_REDUCE
+                           : inst->op == IR_LOAD && (!inst->invariant || a->ir->carry_count);
+      if (wanted && a->moves[inst->operand] && a->held_count < (int)COUNT(holders) &&
+          holder_of(a, inst->operand) == NO_REGISTER)
+        a->held[a->held_count++] = inst->operand;
+    }
+}
+
+static void move_held(Assembler *a, IntegerOp op) {
+  for (int i = 0; i < a->held_count; i++) x86_op(a, op, holders[i], cursor_field(a->held[i], offsetof(Cursor, data)));
+}
+
+/* The register with the address of the operand's row. RAX keeps it from one vector to the next. */
+static int row_of(Assembler *a, const Inst *inst, int ahead) {
+  if (holder_of(a, inst->operand) != NO_REGISTER) return holder_of(a, inst->operand);
+  if (ahead == 0) x86_op(a, X86_MOV, RAX, cursor_field(inst->operand, offsetof(Cursor, data)));
+  return RAX;
+}
+
+Rm x86_address(Assembler *a, const Inst *inst, int ahead) {
+  return x86_indexed(row_of(a, inst, ahead), COLUMN, inst->width, ahead * inst->width);
+}
+
+/* ---- Control flow ---- */
+
+static const int saved[] = {CURSORS, LIMIT, COLUMN, COLUMNS, ROWS, WORKSPACE, RAX /* Aligns the stack. */};
+
+Block x86_begin_rows(Assembler *a) {
+  for (size_t i = 0; i < COUNT(saved); i++) x86_push(a, saved[i]);
+  x86_op(a, X86_MOV, CURSORS, x86_register(RDI));
+  x86_op(a, X86_MOV, ROWS, x86_register(RSI));
+  x86_op(a, X86_MOV, COLUMNS, x86_register(RDX));
+  x86_op(a, X86_MOV, WORKSPACE, x86_register(RCX));
+  choose_held(a);
+  move_held(a, X86_MOV);
+  Block rows = {.top = a->size};
+  x86_op(a, X86_XOR, COLUMN, x86_register(COLUMN));
+  return rows;
+}
+
+void x86_end_rows(Assembler *a, Block rows) {
+  for (int k = 0; k < a->ir->operand_count; k++) {
+    if (!a->moves[k]) continue;
+    bool held = holder_of(a, k) != NO_REGISTER;
+    x86_op(a, held ? X86_ADD : X86_MOV, held ? holder_of(a, k) : RAX, cursor_field(k, offsetof(Cursor, row_stride)));
+    if (!held) x86_op(a, X86_ADD_TO_RM, RAX, cursor_field(k, offsetof(Cursor, data)));
+  }
+  x86_add(a, ROWS, -1);
+  x86_jump_back(a, X86_NOT_ZERO, rows.top);
+}
+
+void x86_leave(Assembler *a) {
+  if (a->ir->bypasses) x86_sfence(a);
+  x86_vzeroupper(a);
+  for (size_t i = COUNT(saved); i > 0; i--) x86_pop(a, saved[i - 1]);
+  x86_return(a);
+}
+
+static Block begin_up_to_limit(Assembler *a) {
+  x86_op(a, X86_CMP, COLUMN, x86_register(LIMIT));
+  int exit_jump = x86_jump_ahead(a, X86_GREATER);
+  return (Block){a->size, exit_jump};
+}
+
+Block x86_begin_columns(Assembler *a, int step) {
+  x86_op(a, X86_LEA, LIMIT, x86_at(COLUMNS, -step));
+  return begin_up_to_limit(a);
+}
+
+Block x86_begin_padding(Assembler *a) {
+  x86_op(a, X86_LEA, LIMIT, x86_at(COLUMN, -1));
+  x86_set(a, RAX, REDUCE_LANES - 1);
+  x86_op(a, X86_OR, LIMIT, x86_register(RAX));
+  return begin_up_to_limit(a);
+}
+
+void x86_advance(Assembler *a, int step) { x86_add(a, COLUMN, step); }
+
+void x86_end_columns(Assembler *a, Block columns) {
+  x86_op(a, X86_CMP, COLUMN, x86_register(LIMIT));
+  x86_jump_back(a, X86_LESS_EQUAL, columns.top);
+  x86_land(a, columns.exit_jump);
+}
+
+Block x86_begin_tail(Assembler *a) {
+  x86_op(a, X86_MOV, LIMIT, x86_register(COLUMN));
+  x86_op(a, X86_SUB, LIMIT, x86_register(COLUMNS));
+  return (Block){.exit_jump = x86_jump_ahead(a, X86_GREATER_EQUAL)};
+}
+
+void x86_end_tail(Assembler *a, Block tail) { x86_land(a, tail.exit_jump); }
+
+void x86_call_lanes(Assembler *a, LaneFn *function, const int arguments[4], int count) {
+  static const int registers[] = {RDI, RSI, RDX, RCX};
+  move_held(a, X86_MOV_TO_RM);
+  for (int k = 0; k < 4; k++) x86_op(a, X86_LEA, registers[k], x86_at(WORKSPACE, arguments[k]));
+  x86_set(a, R8, (uint64_t)count);
+  x86_set(a, RAX, (uintptr_t)function);
+  x86_vzeroupper(a);
+  x86_call(a, RAX);
+  move_held(a, X86_MOV);
+}

@@ -1,0 +1,109 @@
+/* Methods that eliminate: LU, Cholesky, inverses and linear systems. */
+#include "cpu/lapack/methods.h"
+
+/* ---- Steps ---- */
+
+/* Factors the first input into `lu`, by way of `spare`. Elimination may overflow, so its result is checked too. */
+static Verdict factor(const Worker *w, char *lu, int *swaps) {
+  if (w->small) {
+    if (!bz_load_matrix(lu, w->in[0], WHOLE)) return UNDEFINED;
+    w->small->lu(lu, w->m, w->n, swaps);
+  } else {
+    if (!bz_load_matrix(w->spare, bz_transposed(w->in[0]), WHOLE)) return UNDEFINED;
+    int info = 0;
+    w->lapack->getrf(&w->m, &w->n, w->spare, &w->m, swaps, &info);
+    if (info < 0) return REJECTED;
+    for (int i = 0; i < w->k; i++) swaps[i]--;
+    bz_copy_matrix(lu, bz_transposed(bz_dense_matrix(w->spare, w->dtype, w->n, w->m)), WHOLE);
+  }
+  return bz_all_finite(lu, w->dtype, (int64_t)w->m * w->n) ? SOLVED : UNDEFINED;
+}
+
+/* Solves T X = B in place. Transposed, that is a system with T on the right. */
+static void substitute(const Worker *w, Triangular t, char *x, int columns) {
+  if (w->small && columns <= SMALL_EXTENT) {
+    w->small->substitute(t, x, columns);
+    return;
+  }
+  const void *one = w->dtype == BZ_F64 ? (const void *)&(double){1} : (const void *)(float[]){1, 0};
+  w->lapack->trsm("R", bz_uplo(t.triangle), t.adjoint ? "C" : "N", t.unit ? "U" : "N", &columns, &t.n, one, t.data,
+                  &t.n, x, &columns, 1, 1, 1, 1);
+}
+
+/* Solves in place, from the factors in `copy` and the swaps in `iwork`. */
+static void solve_factored(const Worker *w, char *x, int columns) {
+  bool adjoint = w->problem.adjoint;
+  Triangular lower = {w->copy, w->n, LOWER, true, adjoint}, upper = {w->copy, w->n, UPPER, false, adjoint};
+  for (int i = 0; !adjoint && i < w->n; i++) bz_swap_rows(x, w->dtype, columns, i, w->iwork[i]);
+  substitute(w, adjoint ? upper : lower, x, columns);
+  substitute(w, adjoint ? lower : upper, x, columns);
+  for (int i = w->n - 1; adjoint && i >= 0; i--) bz_swap_rows(x, w->dtype, columns, i, w->iwork[i]);
+}
+
+/* ---- Factors ---- */
+
+Needs bz_measure_lu(const Worker *w) {
+  int64_t items = (int64_t)w->m * w->n;
+  return (Needs){.copy = w->problem.method == METHOD_INV ? items : 0, .spare = items, .iwork = w->k};
+}
+
+Verdict bz_run_lu(const Worker *w) {
+  int *swaps = (int *)w->out[1], *places = (int *)w->out[2];
+  Verdict verdict = factor(w, w->out[0], swaps);
+  for (int i = 0; i < w->m; i++) places[i] = i;
+  for (int i = w->k - 1; verdict == SOLVED && i >= 0; i--) bz_swap_rows(w->out[2], BZ_U32, 1, i, swaps[i]);
+  return verdict;
+}
+
+Verdict bz_run_cholesky(const Worker *w) {
+  Triangle triangle = bz_triangle_read(w);
+  if (!bz_load_matrix(w->out[0], w->in[0], triangle)) return UNDEFINED;
+  if (w->small) return w->small->cholesky(w->out[0], w->n, triangle) ? SOLVED : UNDEFINED;
+  int info = 0;
+  w->lapack->potrf(bz_uplo(triangle), &w->n, w->out[0], &w->n, &info, 1);
+  return bz_verdict(info, UNDEFINED);
+}
+
+/* ---- Inverses ---- */
+
+Verdict bz_run_inv(const Worker *w) {
+  Verdict verdict = factor(w, w->copy, w->iwork);
+  if (verdict != SOLVED) return verdict;
+  if (bz_has_zero_on_diagonal(w->copy, w->dtype, w->n)) return SINGULAR;
+  bz_fill_identity(w->out[0], w->dtype, w->n, w->n);
+  solve_factored(w, w->out[0], w->n);
+  return SOLVED;
+}
+
+Verdict bz_run_tri_inv(const Worker *w) {
+  Triangle triangle = bz_triangle_read(w);
+  if (!bz_load_matrix(w->out[0], w->in[0], triangle)) return UNDEFINED;
+  int info = 0;
+  w->lapack->trtri(bz_uplo(triangle), "N", &w->n, w->out[0], &w->n, &info, 1, 1);
+  return bz_verdict(info, SINGULAR);
+}
+
+/* ---- Systems. A NaN in B needs no check: it spreads through its own column alone. ---- */
+
+Needs bz_measure_solve(const Worker *w) { return (Needs){.copy = (int64_t)w->n * w->n, .iwork = w->n}; }
+
+static bool load_system(const Worker *w, Matrix left, Triangle triangle) {
+  bz_copy_matrix(w->out[0], w->in[1], WHOLE);
+  return bz_load_matrix(w->copy, left, triangle) && !bz_has_zero_on_diagonal(w->copy, w->dtype, w->n);
+}
+
+Verdict bz_run_solve(const Worker *w) {
+  if (!load_system(w, w->in[2], WHOLE)) return UNDEFINED;
+  bz_copy_matrix((char *)w->iwork, w->in[3], WHOLE);
+  for (int i = 0; i < w->n; i++)
+    if (w->iwork[i] < 0 || w->iwork[i] >= w->n) return REJECTED;
+  solve_factored(w, w->out[0], (int)w->in[1].columns);
+  return SOLVED;
+}
+
+Verdict bz_run_solve_triangular(const Worker *w) {
+  Triangular left = {w->copy, w->n, bz_triangle_read(w), false, w->problem.adjoint};
+  if (!load_system(w, w->in[0], left.triangle)) return UNDEFINED;
+  substitute(w, left, w->out[0], (int)w->in[1].columns);
+  return SOLVED;
+}

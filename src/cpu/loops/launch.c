@@ -1,0 +1,237 @@
+/* Runs a kernel: shares its blocks among threads, and points its loops' code at each piece. */
+#include "cpu/loops/grid.h"
+#include "cpu/loops/loop_code.h"
+#include "cpu/move/copy.h"
+#include "cpu/routines.h"
+#include "threads/pool.h"
+
+enum {
+  SMALL_PLANE = 512,
+  STACK_BYTES = 24 << 10,
+  COLUMN_TILE = 2048,     /* A column reduction's partial results stay in the first-level cache. */
+  PARALLEL_WORK = 400000, /* About 10 microseconds. */
+  TASK_WORK = 1600000,
+  TASKS_PER_THREAD = 4,
+};
+
+typedef struct {
+  const Kernel *kernel;
+  char *const *slots;
+  int64_t job_count, jobs_per_task;
+  /* Each thread's memory: its block, the code's workspace, the cursors, then the staged operands. */
+  char *memory;
+  int64_t thread_bytes, workspace_at, cursors_at, staging_at;
+} Launch;
+
+/* One thread's view of one loop. */
+typedef struct {
+  const Launch *launch;
+  const Loop *loop;
+  char *memory;
+  int64_t first_unit; /* Of the block that is in this thread's memory. */
+  int64_t segment;    /* Whose partial results are being made. */
+} Pass;
+
+static int64_t staging_bytes(const Loop *loop) { return bz_round_up(loop->staged_elements * 8, 64); }
+
+/* The address `offset` bytes from where the operand's first element would be. */
+static char *address(const Pass *p, const Operand *operand, int64_t offset) {
+  offset += operand->offset;
+  if (operand->reduced) offset += p->segment * p->loop->outer * p->loop->inner * operand->itemsize;
+  if (operand->slot != BLOCK_SLOT) return p->launch->slots[operand->slot] + offset;
+  return p->memory + (offset - p->first_unit * operand->unit_bytes);
+}
+
+static void stage(const Pass *p, int64_t begin, int64_t end) {
+  char *tile = p->memory + p->launch->staging_at;
+  for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
+    if (!operand->staged_strides) continue;
+    Copy copy;
+    bz_prepare_copy(&copy, p->loop->shape, operand->itemsize, NULL, operand->staged_strides);
+    int64_t from_skipped = operand->slot == BLOCK_SLOT ? p->first_unit * operand->unit_bytes : 0;
+    bz_copy_range(&copy, (CopyEnds){tile, address(p, operand, from_skipped), begin * operand->itemsize, from_skipped},
+                  begin, end);
+    tile += staging_bytes(p->loop);
+  }
+}
+
+/* The piece's rows lie along axis `along`. `place` is where it starts in the tiles of staged operands, in items. */
+static void run_piece(const Pass *p, const Piece *piece, int along, int64_t place) {
+  const Loop *loop = p->loop;
+  const Code *code = bz_code_of(loop);
+  Cursor *cursors = (Cursor *)(p->memory + p->launch->cursors_at);
+  char *tile = p->memory + p->launch->staging_at;
+  for (int k = 0; k < loop->operand_count; k++) {
+    const Operand *operand = &loop->operands[k];
+    cursors[k].row_stride = operand->strides[along];
+    if (operand->staged_strides) {
+      cursors[k].data = tile + place * operand->itemsize;
+      tile += staging_bytes(loop);
+    } else {
+      cursors[k].data =
+          address(p, operand, bz_piece_offset((Grid){loop->rank, loop->extents}, piece, operand->strides));
+    }
+  }
+  code->run(cursors, piece->rows, piece->columns, p->memory + p->launch->workspace_at, code);
+}
+
+/* Whether results add up both of the axes before the last, whose order then matters. */
+static bool sums_planes(const Loop *loop) {
+  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
+    if (operand->reduced) return !operand->strides[loop->rank - 2] && !operand->strides[loop->rank - 3];
+  return false;
+}
+
+/* Small planes are run across, with a row from each, which takes fewer calls. */
+static void run_pieces(const Pass *p, int64_t first, int64_t end) {
+  Grid grid = {p->loop->rank, p->loop->extents};
+  int down = MAX(grid.rank - 2, 0);
+  for (int64_t begin = first, planes, size; begin < end; begin += planes * size) {
+    Piece piece;
+    bz_next_piece(grid, begin, end, &piece);
+    int64_t rows = piece.rows;
+    size = rows * piece.columns;
+    bool small_plane = down > 0 && size <= SMALL_PLANE && rows == grid.extents[down] && !sums_planes(p->loop);
+    planes = small_plane ? MIN((end - begin) / size, grid.extents[down - 1] - piece.index[down - 1]) : 1;
+    if (planes <= rows) {
+      planes = 1;
+      run_piece(p, &piece, down, begin - first);
+      continue;
+    }
+    for (piece.rows = planes; piece.index[down] < rows; piece.index[down]++)
+      run_piece(p, &piece, down - 1, begin - first + piece.index[down] * piece.columns);
+  }
+}
+
+/* Runs the loop for its elements `begin` to `end`, which never part a row that it reduces. */
+static void run_range(const Pass *p, int64_t begin, int64_t end) {
+  const Loop *loop = p->loop;
+  if (!loop->staged_count) {
+    run_pieces(p, begin, end);
+    return;
+  }
+  int64_t row = loop->segment && loop->inner == 1 ? loop->segment : 1, step = MAX(loop->staged_elements / row, 1) * row;
+  for (; begin < end; begin += step) {
+    stage(p, begin, MIN(begin + step, end));
+    run_pieces(p, begin, MIN(begin + step, end));
+  }
+}
+
+static void start_from_identity(const Pass *p, int64_t first, int64_t count) {
+  for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
+    if (!operand->reduced) continue;
+    char *items = address(p, operand, first * operand->itemsize);
+    for (int64_t i = 0; operand->itemsize == 4 && i < count; i++) ((uint32_t *)items)[i] = (uint32_t)operand->identity;
+    for (int64_t i = 0; operand->itemsize == 8 && i < count; i++) ((uint64_t *)items)[i] = operand->identity;
+  }
+}
+
+/* ---- Jobs of an ordinary kernel: blocks ---- */
+
+static int64_t units_per_job(const Kernel *kernel) { return kernel->segment ? kernel->segment : kernel->block_units; }
+
+static void run_block(Pass *p, int64_t job, int64_t end_unit) {
+  const Kernel *kernel = p->launch->kernel;
+  for (p->loop = kernel->loops; p->loop < kernel->loops + kernel->loop_count; p->loop++) {
+    const Loop *loop = p->loop;
+    int64_t unit = loop->size / kernel->units, results = loop->inner * loop->outer / kernel->units;
+    bool goes_on = loop->segment < loop->length;
+    p->segment = goes_on ? job : 0;
+    if (goes_on && p->first_unit == job * kernel->segment) start_from_identity(p, 0, loop->inner);
+    if (!goes_on && loop->inner > 1)
+      start_from_identity(p, p->first_unit * results, (end_unit - p->first_unit) * results);
+    run_range(p, p->first_unit * unit, end_unit * unit);
+  }
+}
+
+static void run_blocks(Pass *p, int64_t job) {
+  const Kernel *kernel = p->launch->kernel;
+  int64_t end = MIN((job + 1) * units_per_job(kernel), kernel->units);
+  for (p->first_unit = job * units_per_job(kernel); p->first_unit < end; p->first_unit += kernel->block_units)
+    run_block(p, job, MIN(p->first_unit + kernel->block_units, end));
+}
+
+/* ---- Jobs of a lone reduction: one segment of one tile of columns ---- */
+
+static int64_t segment_count(const Loop *loop) { return MAX(bz_ceil_div(loop->length, loop->segment), 1); }
+static int64_t tile_count(const Loop *loop) { return bz_ceil_div(loop->inner, COLUMN_TILE); }
+
+static void run_segment(Pass *p, int64_t job) {
+  const Loop *loop = p->loop = p->launch->kernel->loops;
+  int64_t tiles = tile_count(loop), segments = segment_count(loop), outer = job / tiles / segments;
+  int64_t column = job % tiles * COLUMN_TILE, width = MIN(loop->inner - column, COLUMN_TILE);
+  p->segment = job / tiles % segments;
+  start_from_identity(p, outer * loop->inner + column, width);
+  int64_t first = outer * loop->length + p->segment * loop->segment;
+  int64_t end = MIN(first + loop->segment, (outer + 1) * loop->length);
+  if (tiles == 1) run_range(p, first * loop->inner, MIN(end * loop->inner, loop->size));
+  for (int64_t row = first; tiles > 1 && row < end; row++)
+    run_range(p, row * loop->inner + column, row * loop->inner + column + width);
+}
+
+/* ---- Launching ---- */
+
+static void run_task(void *context, int64_t task, int worker) {
+  const Launch *launch = context;
+  Pass pass = {.launch = launch, .memory = launch->memory + worker * launch->thread_bytes};
+  int64_t first = task * launch->jobs_per_task, end = MIN(first + launch->jobs_per_task, launch->job_count);
+  for (int64_t job = first; job < end; job++) (launch->kernel->units ? run_blocks : run_segment)(&pass, job);
+}
+
+static void lay_out_memory(Launch *launch) {
+  const Kernel *kernel = launch->kernel;
+  int64_t workspace = 0, cursors = 0, staging = 0;
+  for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
+    workspace = MAX(workspace, (int64_t)bz_code_of(loop)->workspace_bytes);
+    cursors = MAX(cursors, loop->operand_count * (int64_t)sizeof(Cursor));
+    staging = MAX(staging, loop->staged_count * staging_bytes(loop));
+  }
+  launch->workspace_at = kernel->block_bytes;
+  launch->cursors_at = launch->workspace_at + bz_round_up(workspace, 64);
+  launch->staging_at = launch->cursors_at + bz_round_up(cursors, 64);
+  launch->thread_bytes = launch->staging_at + staging;
+}
+
+static Error *launch_in_jobs(const Kernel *kernel, char *const *slots, char *on_stack) {
+  const Loop *first = kernel->loops;
+  Launch launch = {.kernel = kernel, .slots = slots};
+  launch.job_count = kernel->units ? bz_ceil_div(kernel->units, units_per_job(kernel))
+                                   : first->outer * segment_count(first) * tile_count(first);
+  lay_out_memory(&launch);
+  int threads = kernel->work < PARALLEL_WORK ? 1 : (int)MIN(bz_thread_count(), launch.job_count);
+  int64_t tasks = threads == 1 ? 1 : MAX(kernel->work / TASK_WORK, (int64_t)threads * TASKS_PER_THREAD);
+  launch.jobs_per_task = bz_ceil_div(launch.job_count, tasks);
+
+  Buffer *buffer = NULL;
+  size_t bytes = (size_t)(threads * launch.thread_bytes);
+  if (bytes > STACK_BYTES && !(buffer = bz_scratch_new(bytes)))
+    return bz_error_of(ERROR_MEMORY, "eval", "out of memory for a kernel");
+  launch.memory = buffer ? buffer->data : on_stack;
+  bz_parallel_for(threads, bz_ceil_div(launch.job_count, launch.jobs_per_task), run_task, &launch);
+  bz_unref(buffer);
+  return NULL;
+}
+
+static bool fits_stack(const Kernel *kernel, int most_operands) {
+  for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++)
+    if (loop->operand_count > most_operands ||
+        kernel->block_bytes + (int64_t)bz_code_of(loop)->workspace_bytes > STACK_BYTES)
+      return false;
+  return true;
+}
+
+/* A tiny kernel takes less time than dividing it into jobs would. */
+Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots) {
+  _Alignas(64) char memory[STACK_BYTES];
+  Cursor cursors[32];
+  if (!kernel->in_one_go || !fits_stack(kernel, COUNT(cursors))) return launch_in_jobs(kernel, slots, memory);
+  for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
+    for (int k = 0; k < loop->operand_count; k++) {
+      const Operand *operand = &loop->operands[k];
+      cursors[k] = (Cursor){(operand->slot == BLOCK_SLOT ? memory : slots[operand->slot]) + operand->offset,
+                            operand->strides[0]};
+    }
+    bz_run_whole(loop, cursors, memory + kernel->block_bytes);
+  }
+  return NULL;
+}

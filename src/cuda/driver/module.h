@@ -1,0 +1,22 @@
+/* One kernel's PTX, and the code that the driver makes of it. Kernels with the same text share one. */
+#pragma once
+
+#include "cuda/driver/driver.h"
+
+typedef struct Module {
+  Object object;
+  _Atomic(Handle) function; /* Null until it is loaded. */
+  Handle loaded;
+  bool is_assembled; /* Guarded by LOCK_GPU_CODE, as are the next two. */
+  Bytes bytecode;
+  struct Module *next; /* That is waiting to be compiled. */
+  int uses;            /* While it was interpreted, up to 2. Guarded by LOCK_GPU. */
+  char text[];
+} Module;
+
+/* A reference. Null when memory runs out. */
+Module *bz_module_for(Bytes text);
+/* Any number of threads may try at once. */
+Error *bz_load_module(Module *module);
+/* Empty if it cannot be interpreted. */
+Bytes bz_bytecode_of(Module *module);

@@ -1,0 +1,40 @@
+/* The hot functions. They expand into micro-ops, except where a comment says that they call the library. */
+#pragma once
+
+#include "kernel/maths/series.h"
+
+V v_exp(V x);
+V v_expm1(V x);
+V v_sinh(V x);
+V v_cosh(V x);
+V v_tanh(V x);
+V v_log(V x);
+V v_log2(V x);
+V v_log10(V x);
+V v_log1p(V x);
+
+/* With the ten or so extra bits that a power needs. */
+Pair v_precise_log(V x);
+V v_precise_exp(Pair x);
+
+/* On float64 these call the library. */
+/* What a float32 v_sin or v_cos calls `function` for, for a consumer without the library. */
+V v_of_huge_angle(MathFunction function, V x);
+V v_sin(V x);
+V v_cos(V x);
+V v_erf(V x);
+V v_erfinv(V x);
+
+/* The exponents that have formulas of their own, counted in halves. Integers have only whole ones from 0 up. */
+/* clang-format off */
+#define BZ_COMMON_POWERS(X) \
+  X(inverse_square, -4) X(inverse_root_cubed, -3) X(reciprocal, -2) X(inverse_root, -1) X(zeroth, 0) X(root, 1) \
+  X(first, 2) X(second, 4) X(third, 6) X(fourth, 8)
+/* clang-format on */
+
+V v_common_power(V x, int halves);
+V v_uncommon_power(V x, V y); /* Of floats, for any other exponent. */
+V v_power(V x, V exponent);
+
+/* e^r on |r| <= ln 2 / 2, lowest power first, fitted for relative error. Attention's kernels use it too. */
+static const float bz_exp_series[] = {1, 1, 0.49999994f, 0.166665211f, 0.0416682586f, 0.00836866628f, 0.00138211728f};

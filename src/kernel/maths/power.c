@@ -1,0 +1,101 @@
+/* Powers. Common exponents have formulas, which the general power uses too, so that the two give the same bits. */
+#include "kernel/maths/maths.h"
+
+/* a b + correction, rounded once. At zeros and infinities a correction is not finite, and is not needed. */
+static V corrected(V a, V b, V correction) {
+  V finite = v_less(v_abs(correction), v_const(a, INFINITY));
+  return v_fma(a, b, v_and(correction, finite));
+}
+
+static V cube(V x) {
+  if (!v_is_float(x)) return v_mul(v_mul(x, x), x);
+  Pair square = v_exact_product(x, x);
+  return corrected(square.high, x, v_mul(square.low, x));
+}
+
+static V fourth_power(V x) {
+  if (!v_is_float(x)) return v_mul(v_mul(x, x), v_mul(x, x));
+  Pair square = v_exact_product(x, x);
+  return corrected(square.high, square.high, v_mul(square.low, v_add(square.high, square.high)));
+}
+
+static V reciprocal(V x) { return v_div(v_const(x, 1), x); }
+/* The relative error of reciprocal(x). */
+static V shortfall(V x) {
+  V r = reciprocal(x);
+  return v_fma(r, v_neg(x), v_const(x, 1));
+}
+
+static V inverse_square(V x) {
+  V r = reciprocal(x), error = v_mul(r, shortfall(x));
+  return corrected(r, r, v_mul(error, v_add(r, r)));
+}
+
+/* To a fractional power, -0 and -infinity count as positive. */
+static V radicand(V x) {
+  V sum = v_add(x, v_const(x, 0)), infinity = v_const(x, INFINITY);
+  return v_select(v_equal(v_abs(x), infinity), infinity, sum);
+}
+
+static V root(V x) { return v_unary(IR_SQRT, radicand(x)); }
+
+/* The relative error of r = 1 / root(x), which is half of 1 - x r^2. */
+static V root_shortfall(V x) {
+  V r = reciprocal(root(x));
+  Pair product = v_exact_product(x, r);
+  V excess = v_fma(product.low, r, v_fma(product.high, r, v_const(x, -1)));
+  return v_mul(excess, v_const(x, -0.5));
+}
+
+static V inverse_root(V x) {
+  V r = reciprocal(root(x)), correction = v_mul(r, root_shortfall(x));
+  return corrected(r, v_const(x, 1), correction);
+}
+
+static V inverse_root_cubed(V x) {
+  V a = v_abs(reciprocal(x)), b = reciprocal(root(x)), error = shortfall(x);
+  error = v_add(error, root_shortfall(x));
+  return corrected(a, b, v_mul(a, v_mul(b, error)));
+}
+
+V v_common_power(V x, int halves) {
+  switch (halves) {
+  case -4: return inverse_square(x);
+  case -3: return inverse_root_cubed(x);
+  case -2: return reciprocal(x);
+  case -1: return inverse_root(x);
+  case 0: return v_const(x, 1);
+  case 1: return root(x);
+  case 2: return x;
+  case 4: return v_mul(x, x);
+  case 6: return cube(x);
+  default: return fourth_power(x);
+  }
+}
+
+static V is_whole(V x) { return v_equal(v_unary(IR_RINT, x), x); }
+
+/* e^(y log |x|), with the signs and the special values of C's pow. */
+V v_uncommon_power(V x, V y) {
+  V zero = v_const(x, 0), a = v_abs(x);
+  Pair log = v_precise_log(a), product = v_exact_product(y, log.high);
+  product.low = v_fma(y, log.low, product.low);
+  V magnitude = v_precise_exp(product), one = v_const(x, 1);
+  magnitude = v_select(v_equal(a, one), one, magnitude);
+  V whole = is_whole(y), odd = v_zero_where(is_whole(v_mul(y, v_const(y, 0.5))), whole);
+  V negative = v_less(x, zero), finite = v_less(a, v_const(a, INFINITY));
+  V undefined = v_zero_where(whole, v_and(negative, finite));
+  return v_select(undefined, v_const(x, NAN), v_or(magnitude, v_and(v_sign_bit(x), odd)));
+}
+
+V v_power(V x, V exponent) {
+#define LIST_HALVES(name, halves) halves,
+  static const int common[] = {BZ_COMMON_POWERS(LIST_HALVES)};
+  if (!v_is_float(x)) return v_binary(IR_POW, x, exponent);
+  V y = v_uncommon_power(x, exponent);
+  for (size_t i = 0; i < COUNT(common); i++) {
+    V formula = v_common_power(x, common[i]);
+    y = v_select(v_equal(exponent, v_const(x, common[i] / 2.0)), formula, y);
+  }
+  return y;
+}

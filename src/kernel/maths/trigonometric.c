@@ -1,0 +1,92 @@
+/* The sine and the cosine. Those of one angle share all but their last few steps. */
+#include "kernel/maths/maths.h"
+
+/* Up to here three floats hold enough of pi. Larger angles are left to the library. */
+static const double most_reduced = 0x1p17;
+
+/* a = n pi / 2 + r, with |r| <= pi / 4 or a little more. The low bits of `turns` hold n. */
+static Pair reduce_by_right_angles(V a, V *turns) {
+  V rounder = v_rounder(a, 0), rounded = v_fma(a, v_const(a, M_2_PI), rounder), n = v_sub(rounded, rounder);
+  *turns = v_as_bits(rounded);
+  V first = v_fma(n, v_const(a, -0x1.921fb6p0), a); /* Exact. */
+  Pair second = v_exact_product(n, v_const(a, 0x1.777a5cp-25));
+  Pair r = v_exact_sum(second.high, first);
+  return (Pair){r.high, v_add(r.low, v_fma(n, v_const(a, 0x1.ee59dap-50), second.low))};
+}
+
+static V small_sin(Pair r) {
+  /* (sin r - r) / r^3, in r^2 <= 0.63. */
+  static const float series[] = {-0.166666672f, 0.00833333191f, -0.000198400361f, 2.7243409e-06f};
+  V square = v_mul(r.high, r.high), tail = POLYNOMIAL(square, series);
+  return v_add(r.high, v_fma(v_mul(square, r.high), tail, r.low));
+}
+
+static V small_cos(Pair r) {
+  /* (cos r - 1 + r^2 / 2) / r^4, in r^2 <= 0.63. */
+  static const float series[] = {0.0416666642f, -0.0013888278f, 2.45425636e-05f};
+  V square = v_mul(r.high, r.high), tail = POLYNOMIAL(square, series);
+  V slope = v_mul(r.high, v_const(square, -0.5));
+  Pair lead = v_exact_fma(slope, r.high, v_const(square, 1));
+  V low = v_fma(slope, v_add(r.low, r.low), lead.low);
+  return v_add(lead.high, v_fma(v_mul(square, square), tail, low));
+}
+
+/* The sine of |x| plus some right angles. */
+static V shifted_sin(V x, unsigned right_angles) {
+  V turns;
+  Pair r = reduce_by_right_angles(v_abs(x), &turns);
+  V sine = small_sin(r), cosine = small_cos(r), one = v_int(turns, 1), odd = v_equal(v_and(turns, one), one);
+  V y = right_angles % 2 ? v_select(odd, sine, cosine) : v_select(odd, cosine, sine);
+  if (right_angles) turns = v_add(turns, v_int(turns, right_angles));
+  return v_xor(y, v_sign_bit(v_as(v_shl(turns, 30), x.type)));
+}
+
+/* ---- Huge angles, after Payne and Hanek. Both this and the library work in float64, so they round alike. ---- */
+
+/* 64 bits of 2 / pi, from `place` on, counting from 32 before its point. A shift by a negative count gives 0. */
+static V bits_of_two_over_pi(V place) {
+  static const uint64_t words[] = {0xA2F9836E, 0x4E441529FC2757D1, 0xF534DDC0DB629599, 0x3C439041FE5163AB};
+  V bits = v_int(place, 0);
+  for (uint64_t k = 0; k < COUNT(words); k++) {
+    V word = v_int(place, words[k]), start = v_int(place, 64 * k);
+    bits = v_or(bits, v_or(v_binary(IR_SHL, word, v_sub(place, start)), v_binary(IR_SHR, word, v_sub(start, place))));
+  }
+  return bits;
+}
+
+/* |x| in 2^64ths of a turn. Earlier bits of 2 / pi would add whole turns, and later ones nothing. */
+static V part_of_turn(V x) {
+  V bits = v_convert(v_as_bits(v_abs(x)), LANE_U64);
+  V digits = v_or(v_and(bits, v_int(bits, 0x7fffff)), v_int(bits, 0x800000));
+  V place = v_sub(v_shr(bits, 23), v_int(bits, 120));
+  V low = v_shr(bits_of_two_over_pi(v_add(place, v_int(place, 64))), 32);
+  return v_add(v_mul(digits, bits_of_two_over_pi(place)), v_shr(v_mul(digits, low), 32));
+}
+
+/* Taylor's series for cos r, with `first` 0, or for sin r / r, with 1. */
+static V circle_series(V square, int first) {
+  double series[9] = {1};
+  for (int k = 1; k < (int)COUNT(series); k++) series[k] = -series[k - 1] / ((2 * k + first) * (2 * k + first - 1));
+  return POLYNOMIAL(square, series);
+}
+
+V v_of_huge_angle(MathFunction function, V x) {
+  V part = part_of_turn(x), rest = v_convert(v_as(v_shl(part, 2), LANE_I64), LANE_F64);
+  V turns = v_shr(v_add(part, v_int(part, (uint64_t)(function == MATH_cos ? 3 : 1) << 61)), 62), one = v_int(turns, 1);
+  V r = v_mul(rest, v_const(rest, 0x1p-64 * M_PI_2)), square = v_mul(r, r);
+  V y = v_select(v_equal(v_and(turns, one), one), circle_series(square, 0), v_mul(r, circle_series(square, 1)));
+  y = v_convert(v_xor(y, v_sign_bit(v_as(v_shl(turns, 62), LANE_F64))), LANE_F32);
+  return v_add(function == MATH_sin ? v_xor(y, v_sign_bit(x)) : y, v_sub(x, x)); /* NaN for an infinity. */
+}
+
+static V unless_huge(MathFunction function, V x, V y) {
+  return v_call_where(v_less(v_const(x, most_reduced), v_abs(x)), function, x, y);
+}
+
+V v_sin(V x) {
+  if (!v_is_single(x)) return v_call(MATH_sin, x);
+  V of_magnitude = shifted_sin(x, 0);
+  return unless_huge(MATH_sin, x, v_xor(of_magnitude, v_sign_bit(x)));
+}
+
+V v_cos(V x) { return v_is_single(x) ? unless_huge(MATH_cos, x, shifted_sin(x, 1)) : v_call(MATH_cos, x); }

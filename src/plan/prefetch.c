@@ -1,0 +1,75 @@
+/* Helps memory keep up with the large arrays that a kernel passes through once.
+ *
+ * A kernel of several loops would wait for memory in its first and last, and leave memory idle in between. So each
+ * such array is fetched a block ahead, by whichever loop has the most computing to hide the wait behind. And a result
+ * too large for any cache is written past the cache, which saves reading the lines that it replaces. */
+#include "plan/planner.h"
+
+enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */, BYPASS_BYTES = 32 << 20 };
+
+static bool is_read_within(const Planner *p, const Group *g, int value) {
+  for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+    for (int k = 0; k < t->uses.n; k++)
+      if (t->uses.v[k].kind == TERM_LOAD && bz_value(p, t->uses.v[k].value)->base == value) return true;
+  return false;
+}
+
+/* Every piece that the loop is run on must start at an aligned element, so both its rows and its blocks must. */
+static bool bypasses_cache(const Planner *p, const Group *g, const Task *t, const Use *use) {
+  const Value *v = bz_value(p, use->value);
+  if (bz_value_bytes(v) < BYPASS_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
+  if (p->storages.v[v->storage].value != use->value) return false; /* It may have just been read from there. */
+  return t->shape.v[t->shape.n - 1] % BYPASS_ALIGNMENT == 0 &&
+         t->loop.size / g->units * g->segment % BYPASS_ALIGNMENT == 0 &&
+         t->loop.size / g->units * g->block_units % BYPASS_ALIGNMENT == 0 && !is_read_within(p, g, use->value);
+}
+
+static void choose_bypasses(const Planner *p, const Group *g) {
+  for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+    for (Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++)
+      if (term->kind == TERM_STORE && bypasses_cache(p, g, t, &t->uses.v[term->operand]))
+        term->kind = t->uses.v[term->operand].kind = TERM_BYPASS;
+}
+
+static bool is_stream(const Planner *p, const Group *g, const Task *t, const Use *use) {
+  const Value *v = bz_value(p, use->value);
+  bool made_here = bz_value(p, v->base)->task != NOWHERE && bz_value(p, v->base)->task >= g->first_task;
+  return (use->kind == TERM_STORE || (use->kind == TERM_LOAD && !made_here)) && t->loop.size == g->largest &&
+         bz_value(p, v->origin)->slot != BLOCK_SLOT && bz_is_dense(t->shape, use->strides);
+}
+
+static Task *least_burdened(const Planner *p, const Group *g) {
+  Task *best = NULL;
+  for (Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+    if (t->loop.size == g->largest &&
+        (!best || t->cost * (best->prefetch_count + 1) > best->cost * (t->prefetch_count + 1)))
+      best = t;
+  return best;
+}
+
+static void add_prefetch(Planner *p, Task *t, int value) {
+  Use *use = PUSH(p->arena, t->uses);
+  *use = (Use){value, TERM_PREFETCH, ARENA_NEW(p->arena, int64_t, t->shape.n)};
+  bz_dense_strides(t->shape, use->strides);
+  *PUSH(p->arena, t->terms) =
+      (Term){TERM_PREFETCH, bz_value(p, value)->op.dtype, {NO_VALUE, NO_VALUE, NO_VALUE}, t->uses.n - 1, {NULL}};
+  t->prefetch_count++;
+}
+
+static bool contains(const int *list, int count, int value) {
+  for (int i = 0; i < count; i++)
+    if (list[i] == value) return true;
+  return false;
+}
+
+void bz_add_prefetches(Planner *p, const Group *g) {
+  if (g->largest < FITS_IN_CACHE) return;
+  if (!p->request->body) choose_bypasses(p, g); /* A body's results need not be aligned. */
+  if (g->task_count < 2) return;
+  int streams[MOST_STREAMS], count = 0;
+  for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+    for (int k = 0; k < t->uses.n && count < MOST_STREAMS; k++)
+      if (is_stream(p, g, t, &t->uses.v[k]) && !contains(streams, count, t->uses.v[k].value))
+        streams[count++] = t->uses.v[k].value;
+  for (int i = 0; i < count; i++) add_prefetch(p, least_burdened(p, g), streams[i]);
+}

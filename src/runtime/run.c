@@ -1,0 +1,181 @@
+/* Binds a plan's slots to memory, and runs its steps. */
+#include "base/clock.h"
+#include "base/profile.h"
+#include "base/settings.h"
+#include "runtime/steps.h"
+
+enum { SMALLEST_RESERVE = 16 << 20, MOST_PREFETCHED = 3072 };
+
+/* ---- Memory ---- */
+
+static Node *input_of(const Slot *slot, const Tape *tape) {
+  const TapeEntry *entry = &tape->v[slot->entry];
+  return slot->constant < 0 ? entry->node : ((const Program *)entry->op.payload)->constants[slot->constant];
+}
+
+static int64_t start_of(const Slot *slice, const Tape *tape) {
+  const Op *op = &tape->v[slice->entry].op;
+  const Span *spans = op->attr.data;
+  int64_t offset = 0;
+  for (int axis = 0; axis < op->shape.n; axis++) offset += spans[axis].start * slice->strides[axis];
+  return offset;
+}
+
+static Error *no_memory(int64_t bytes) {
+  return bz_error_of(ERROR_MEMORY, "eval", "out of memory: cannot allocate %lld bytes", (long long)bytes);
+}
+
+static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
+  static max_align_t nothing; /* The address of temporaries when all are empty. */
+  if (slot->kind == SLOT_INPUT) {
+    run->buffers[i] = input_of(slot, tape)->buffer;
+    run->data[i] = input_of(slot, tape)->data;
+  } else if (slot->kind == SLOT_SLICE) {
+    run->buffers[i] = run->buffers[slot->parent];
+    run->data[i] = run->data[slot->parent] + start_of(slot, tape);
+  } else if (slot->kind == SLOT_TEMPORARY) {
+    run->data[i] = run->temporaries ? run->temporaries->data + slot->offset : (char *)&nothing;
+  } else {
+    size_t bytes = (size_t)slot->bytes;
+    run->buffers[i] = slot->in_reserve && run->reserve ? bz_reserve_part(run->reserve, bytes)
+                      : slot->late                     ? bz_buffer_in_exchange(bytes)
+                                                       : bz_buffer_new(bytes);
+    if (!run->buffers[i]) return no_memory(slot->bytes);
+    run->data[i] = run->buffers[i]->data;
+  }
+  return NULL;
+}
+
+/* For a run without an accelerator, which may still be given what one made. */
+static Error *fetch_inputs(const Run *run, const Plan *plan) {
+  for (int i = 0; i < plan->slots.n; i++) {
+    Buffer *buffer = run->buffers[i];
+    if (plan->slots.v[i].kind != SLOT_INPUT || !buffer || !buffer->mirror) continue;
+    Error *error = bz_download(buffer);
+    if (error) return error;
+    if (plan->slots.v[i].donated) bz_drop_mirror(buffer);
+  }
+  return NULL;
+}
+
+Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch) {
+  *run =
+      (Run){ARENA_NEW(scratch, char *, plan->slots.n), ARENA_NEW(scratch, Buffer *, plan->slots.n), .stopped = false};
+  if (!run->data || !run->buffers) return bz_no_memory("eval");
+  if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
+    return no_memory(plan->temporary_bytes);
+  if (plan->reserve_bytes >= SMALLEST_RESERVE)
+    run->reserve = bz_reserve_new(plan->reserve_bytes); /* It can do without. */
+  Error *error = NULL;
+  for (int i = 0; i < plan->slots.n && !error; i++)
+    if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
+  if (!error && bz_gpu_memory && plan->steps.n) /* Views leave their buffers where they are. */
+    error = plan->accelerator ? bz_begin_offloads(run, plan, scratch) : fetch_inputs(run, plan);
+  if (error) bz_run_end(run, plan);
+  return error;
+}
+
+/* A donated leaf is this eval's alone, so nothing else can notice that its buffer has gone. */
+static Error *hand_over(Run *run, const Slot *slot, int i, const Tape *tape) {
+  if (slot->late) return bind_slot(run, slot, i, tape);
+  bz_unref(run->buffers[i]);
+  input_of(slot, tape)->buffer = NULL;
+  return NULL;
+}
+
+void bz_run_end(Run *run, const Plan *plan) {
+  for (int i = 0; i < plan->slots.n; i++)
+    if (plan->slots.v[i].kind == SLOT_RESULT) bz_unref(run->buffers[i]);
+  bz_unref(run->temporaries);
+  bz_unref(run->reserve);
+}
+
+/* ---- Steps ---- */
+
+/* Asking may be slow, so it is done at most once in each tick of 20 ms after the first. */
+Error *bz_interruption(Watch *watch) {
+  if (!watch->stop.asks) return NULL;
+  int64_t before = watch->tick;
+  watch->tick = bz_read_clock(CLOCK_MONOTONIC_COARSE) / 20000000;
+  watch->stopped = before && before != watch->tick && watch->stop.asks(watch->stop.payload);
+  return watch->stopped ? bz_error("eval", "interrupted") : NULL;
+}
+
+static Error *perform(const Core *core, char *const *slots, const Op *entry) {
+  HostCall work = {core->attr, entry ? entry->payload : NULL, .out = bz_tensor(slots, core->outputs)};
+  for (int k = 0; k < core->input_count; k++) work.in[k] = bz_tensor(slots, &core->inputs[k]);
+  return core->prim->call_host(&work);
+}
+
+Error *bz_run_step(const Backend *backend, const Step *step, char *const *slots, const Op *entry, Watch *watch) {
+  if (step->kernel) return backend->launch(backend, step->kernel, slots);
+  if (!step->core) return bz_run_flow(backend, step->flow, slots, watch);
+  if (step->core->routine == ROUTINE_ON_HOST) return perform(step->core, slots, entry);
+  return backend->call(backend, step->core, slots);
+}
+
+/* The op that a call was planned from, unless that lies in a program. */
+static const Op *entry_of(const Step *step, const Tape *tape) {
+  return step->core && step->core->prim == tape->v[step->entry].op.prim ? &tape->v[step->entry].op : NULL;
+}
+
+const Core *bz_core_on_tape(const Step *step, const Tape *tape, CoreRoom *room) {
+  const Op *op = entry_of(step, tape);
+  if (!op) return step->core;
+  Core *core = memcpy(&room->core, step->core, sizeof *core);
+  if (step->dynamic_offset) core->attr = op->attr;
+  if (!op->prim->dynamic_extents) return core;
+  core->inputs = memcpy(room->inputs, core->inputs, (size_t)core->input_count * sizeof(Place));
+  for (int k = 0; k < core->input_count; k++) core->inputs[k].shape = tape->v[op->inputs.v[k]].op.shape;
+  return core;
+}
+
+static Error *run_on_tape(const Run *run, const Backend *backend, Step step, const Tape *tape, Watch *watch) {
+  CoreRoom room;
+  const Op *op = entry_of(&step, tape);
+  step.core = bz_core_on_tape(&step, tape, &room);
+  if (bz_profiling()) return bz_profile_step(backend, &step, run->data, op, watch);
+  return bz_run_step(backend, &step, run->data, op, watch);
+}
+
+static uintptr_t start_of_step(const Step *step) { return (uintptr_t)step->kernel | (uintptr_t)step->core; }
+
+/* A model's weights push its plan out of the cache. What describes a step mostly lies just before the next one's. */
+static void prefetch_step(const Step *step, const Tape *tape) {
+  uintptr_t bytes = start_of_step(step + 1) - start_of_step(step);
+  bz_prefetch_bytes(step->kernel ? (const void *)step->kernel : step->core, (int64_t)MIN(bytes, MOST_PREFETCHED));
+  __builtin_prefetch(&tape->v[step->entry]);
+}
+
+/* Gives the errors that end the run. */
+static Error *run_on_cpu(Run *run, const Plan *plan, const Step *step, const Tape *tape, Watch *watch) {
+  /* A loop might never end on what a failed step left behind. */
+  if (step->flow && run->any_failed) bz_spread_errors(tape, run->errors);
+  if (step->flow && run->errors[step->entry]) return NULL;
+  Error *error = plan->accelerator ? bz_bring_slots(run, plan, step) : NULL;
+  if (error || !(error = run_on_tape(run, plan->backend, *step, tape, watch))) return error;
+  if (step->kernel || (step->core && step->core->sibling) || watch->stopped) return error;
+  bz_note_failure(run, step, error);
+  return NULL;
+}
+
+Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop) {
+  bz_count(STAT_LAUNCHES, (uint64_t)plan->steps.n);
+  Watch watch = {.stop = stop};
+  run->errors = errors;
+  Error *error = NULL;
+  for (int i = 0, h = 0, count; i < plan->steps.n && !error; i += count) {
+    const Step *step = &plan->steps.v[i];
+    count = 1;
+    if (i + 2 < plan->steps.n) prefetch_step(step + 1, tape);
+    if (i > plan->harmless_steps) watch.stop = NEVER_STOP;
+    error = plan->steps.n > 1 ? bz_interruption(&watch) : NULL;
+    if (i == plan->harmless_steps) watch.stop = NEVER_STOP;
+    for (; !error && h < plan->handovers.n && plan->handovers.v[h].step == i; h++)
+      error = hand_over(run, &plan->slots.v[plan->handovers.v[h].slot], plan->handovers.v[h].slot, tape);
+    if (error) break;
+    error = step->offload ? bz_run_stretch(run, plan, tape, i, &count) : run_on_cpu(run, plan, step, tape, &watch);
+  }
+  run->stopped = error && watch.stopped;
+  return error;
+}

@@ -1,0 +1,191 @@
+/* Runs a branch or a loop: points the slots of its body at each step's memory, and runs the body's steps.
+ *
+ * A loop's state lies in the memory of its results, and in a spare copy that the two take turns to be. A scan with a
+ * small state instead writes a run of states one after another. Then every slot moves on by a fixed
+ * amount at each step, and the back end can make the whole run in one go. */
+#include "runtime/steps.h"
+
+enum {
+  ALIGNMENT = 64,
+  SMALL_STATE = 2048,
+  HISTORY_BYTES = 32 << 10,
+  CALL_WORK = 2000,
+  CALL_WORK_PER_ITEM = 16,
+  RUN_WORK = 1 << 26 /* The host may interrupt after each. */
+};
+
+typedef struct {
+  int in, out; /* Slots. They are the same if the body leaves it alone or updates it in place. */
+  int64_t bytes;
+  char *home, *spare;
+} State;
+
+typedef struct {
+  const Backend *backend;
+  const FlowCall *call;
+  const Plan *body;
+  char *const *outer;
+  Watch *watch;
+  int64_t run;  /* How many steps the back end is given at a time, or 0 to give it none. */
+  char **slots; /* The body's, and then one for each state, in case the body does not read it. */
+  int64_t *advances;
+  State *states;
+  int state_count;
+  char *memory; /* Not yet handed out. */
+} Frame;
+
+static int64_t bytes_of(const Place *place) { return bz_product(place->shape) * bz_itemsize(place->dtype); }
+static char *address(const Frame *f, const Place *place) { return f->outer[place->slot] + place->offset; }
+
+static void *take(Frame *f, int64_t bytes) {
+  char *start = f->memory;
+  f->memory += bz_round_up(bytes, ALIGNMENT);
+  return start;
+}
+
+/* Live states are the body's first results. */
+static int count_states(const Frame *f) {
+  int count = 0;
+  while (count < f->body->results.n && f->body->results.v[count].index < f->call->flow.states) count++;
+  return count;
+}
+
+static int64_t spare_bytes(const Frame *f) {
+  if (f->body->recurs) return 0;
+  int64_t bytes = 0;
+  for (const Result *r = f->body->results.v; r < f->body->results.v + f->state_count; r++)
+    if (f->body->slots.v[r->place.slot].kind == SLOT_RESULT) bytes += bz_round_up(bytes_of(&r->place), ALIGNMENT);
+  return bytes;
+}
+
+/* A call's is a guess from the size of its arrays. */
+static double work_of(const Step *step) {
+  if (step->kernel) return (double)step->kernel->work;
+  double items = (double)bz_product(step->core->outputs->shape);
+  for (int k = 0; k < step->core->input_count; k++) items += (double)bz_product(step->core->inputs[k].shape);
+  return CALL_WORK + items * CALL_WORK_PER_ITEM;
+}
+
+static int64_t choose_run(const Frame *f, int64_t spare) {
+  if (f->call->flow.kind != FLOW_SCAN || spare > SMALL_STATE) return 0;
+  double work = 1;
+  for (const Step *step = f->body->steps.v; step < f->body->steps.v + f->body->steps.n; step++) {
+    if (!step->kernel && (!step->core || step->core->routine == ROUTINE_ON_HOST)) return 0;
+    work += work_of(step);
+  }
+  int64_t longest = MIN((int64_t)(RUN_WORK / work), spare ? HISTORY_BYTES / spare : INT64_MAX);
+  return MAX(MIN(longest, f->call->flow.length), 1);
+}
+
+/* ---- Binding ---- */
+
+/* Starts a slot at the first step's part of an array, which has a part for each `stride` bytes. */
+static void bind_parts(Frame *f, int slot, const Place *whole, int64_t stride) {
+  bool reverse = f->call->flow.reverse;
+  f->slots[slot] = address(f, whole) + (reverse ? MAX(f->call->flow.length - 1, 0) * stride : 0);
+  f->advances[slot] = reverse ? -stride : stride;
+}
+
+static void bind_state(Frame *f, int i) {
+  const Result *result = &f->body->results.v[i];
+  const Place *first = &f->call->inputs[result->index], *last = &f->call->outputs[result->index];
+  State *state = &f->states[i];
+  *state = (State){f->body->slots.n + i, result->place.slot, bytes_of(last), address(f, last), NULL};
+  if (f->body->input_slots[result->index] != NO_SLOT) state->in = f->body->input_slots[result->index];
+  Core copy = {ROUTINE_COPY, .inputs = (Place *)first, .outputs = (Place *)last, .input_count = 1, .output_count = 1};
+  if (state->bytes) f->backend->call(f->backend, &copy, f->outer);
+  if (state->in != state->out && !f->body->recurs)
+    state->spare = take(f, bz_round_up(state->bytes, ALIGNMENT) * (f->run + 1));
+  f->slots[state->out] = state->spare ? state->spare : state->home;
+  f->slots[state->in] = state->home;
+}
+
+static void bind(Frame *f) {
+  const Plan *body = f->body;
+  Flow flow = f->call->flow;
+  int64_t count = body->slots.n + f->state_count;
+  f->slots = take(f, count * (int64_t)sizeof *f->slots);
+  f->advances = memset(take(f, count * 8), 0, (size_t)count * 8);
+  f->states = take(f, f->state_count * (int64_t)sizeof(State));
+  char *temporaries = take(f, body->temporary_bytes);
+  for (int i = 0; i < body->slots.n; i++) {
+    const Slot *slot = &body->slots.v[i];
+    const Place *in = slot->kind == SLOT_INPUT && slot->entry >= flow.states ? &f->call->inputs[slot->entry] : NULL;
+    if (slot->kind == SLOT_TEMPORARY) f->slots[i] = temporaries + slot->offset;
+    if (in) bind_parts(f, i, in, bz_is_sliced(flow, slot->entry) ? in->strides[0] * bz_itemsize(in->dtype) : 0);
+  }
+  for (int i = 0; i < f->state_count; i++) bind_state(f, i);
+  for (const Result *r = body->results.v + f->state_count; r < body->results.v + body->results.n; r++)
+    bind_parts(f, r->place.slot, &f->call->outputs[r->index], bytes_of(&r->place));
+}
+
+/* ---- Stepping ---- */
+
+static Error *run_body(const Frame *f) {
+  Error *error = bz_interruption(f->watch);
+  for (int i = 0; i < f->body->steps.n && !error; i++)
+    error = bz_run_step(f->backend, &f->body->steps.v[i], f->slots, NULL, f->watch);
+  return error;
+}
+
+static bool goes_on(const Frame *f, int64_t done) {
+  return f->call->flow.kind == FLOW_WHILE ? *f->slots[f->states->in] != 0 : done < f->call->flow.length;
+}
+
+static Error *step_singly(Frame *f) {
+  for (int64_t done = 0; goes_on(f, done); done++) {
+    Error *error = run_body(f);
+    if (error) return error;
+    for (int i = 0; i < f->body->slots.n; i++) f->slots[i] += f->advances[i];
+    for (const State *state = f->states; state < f->states + f->state_count; state++) {
+      char *next = f->slots[state->out];
+      f->slots[state->out] = f->slots[state->in];
+      f->slots[state->in] = next;
+    }
+  }
+  return NULL;
+}
+
+static Error *step_in_runs(Frame *f) {
+  Error *error = NULL;
+  for (int64_t left = f->call->flow.length; left > 0 && !error; left -= f->run) {
+    for (const State *state = f->states; state < f->states + f->state_count; state++) {
+      if (!state->spare) continue;
+      f->advances[state->in] = f->advances[state->out] = bz_round_up(state->bytes, ALIGNMENT);
+      f->slots[state->in] = memcpy(state->spare, f->slots[state->in], (size_t)state->bytes);
+      f->slots[state->out] = state->spare + f->advances[state->out];
+    }
+    Repetition steps = {MIN(left, f->run), f->slots, f->advances, f->body->slots.n + f->state_count};
+    error = bz_interruption(f->watch);
+    if (!error) error = f->backend->repeat(f->backend, f->body, steps);
+  }
+  return error;
+}
+
+static Error *run_frame(Frame *f) {
+  bind(f);
+  Error *error = f->call->flow.kind == FLOW_COND ? run_body(f) : f->run ? step_in_runs(f) : step_singly(f);
+  for (const State *state = f->states; state < f->states + f->state_count; state++)
+    if (f->slots[state->in] != state->home) memcpy(state->home, f->slots[state->in], (size_t)state->bytes);
+  return error;
+}
+
+Error *bz_run_flow(const Backend *backend, const FlowCall *call, char *const *slots, Watch *watch) {
+  Frame f = {backend, call, call->bodies[0], slots, .watch = watch};
+  if (call->flow.kind == FLOW_COND && !*address(&f, call->inputs)) f.body = call->bodies[1];
+  f.state_count = count_states(&f);
+  int64_t spare = spare_bytes(&f);
+  f.run = choose_run(&f, spare);
+  int64_t tables = (int64_t)(f.body->slots.n + f.state_count) * 16 + f.state_count * (int64_t)sizeof(State);
+  size_t bytes = (size_t)(tables + 4 * (int64_t)ALIGNMENT + f.body->temporary_bytes + spare * (f.run + 1));
+
+  _Alignas(ALIGNMENT) char on_stack[1024];
+  Buffer *buffer = NULL;
+  if (bytes > sizeof on_stack && !(buffer = bz_buffer_new(bytes)))
+    return bz_error_of(ERROR_MEMORY, "eval",
+                       "out of memory: cannot allocate %zu bytes for the body of a branch or a loop", bytes);
+  f.memory = buffer ? buffer->data : on_stack;
+  Error *error = run_frame(&f);
+  bz_unref(buffer);
+  return error;
+}

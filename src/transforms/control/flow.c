@@ -1,0 +1,104 @@
+/* The tuple that holds the bodies of a branch or a loop. */
+#include "transforms/control/flow.h"
+
+#include "graph/build.h"
+#include "graph/registry.h"
+#include "graph/trace.h"
+#include "graph/unsized.h"
+
+static Nodes rebuild(Scope *s, const Op *op, Nodes in);
+
+static const TupleRules flow_rules = {bz_flow_jvp, bz_flow_vjp, bz_flow_vmap, rebuild};
+static const Prim prim_cond = {.name = "cond", .lowering = LOWER_FLOW, .tuple = &flow_rules};
+static const Prim prim_while = {.name = "while_loop", .lowering = LOWER_FLOW, .tuple = &flow_rules};
+static const Prim prim_scan = {.name = "scan_loop", .lowering = LOWER_FLOW, .tuple = &flow_rules};
+REGISTER(prim_cond, bz_cond_form, .inputs = 1, .or_more = true, .bodies = 2);
+REGISTER(prim_while, bz_while_form, .inputs = 1, .or_more = true, .bodies = 1);
+REGISTER(prim_scan, bz_scan_loop_form, .or_more = true, .bodies = 1);
+
+static unsigned flags_of(Nodes list) {
+  unsigned flags = 0;
+  for (int i = 0; i < list.n; i++) flags |= list.v[i]->flags;
+  return flags;
+}
+
+/* Only a scan's length may change under a shapeless trace, since no body sees it. */
+static void pin_inputs(Scope *s, Flow flow, Nodes in) {
+  for (int i = 0; i < in.n; i++)
+    for (int axis = bz_is_sliced(flow, i); (in.v[i]->flags & NODE_OPEN) && axis < in.v[i]->rank; axis++)
+      bz_pin(s, in.v[i], axis);
+}
+
+void bz_check_slices(Scope *s, Flow flow, Nodes in) {
+  for (int i = 0; i < flow.slices && !bz_failed(s); i++) {
+    const Node *x = in.v[flow.states + i], *first = in.v[flow.states];
+    if (x->rank == 0)
+      bz_fail(s, "array %d of those to scan is a scalar", i);
+    else if (x->extents[0] != first->extents[0] || bz_twin_extents(x).v[0] != bz_twin_extents(first).v[0])
+      bz_fail(s, "the arrays to scan have different lengths: their shapes are %s and %s", bz_shape_text(s, first),
+              bz_shape_text(s, x));
+  }
+}
+
+/* Planning, running and transforming all recurse into bodies, and a host's thread may have only 256 KB of stack. */
+static void check_nesting(Scope *s, const Bodies *bodies) {
+  enum { MOST_LEVELS = 32 };
+  for (int b = 0; !bz_failed(s) && b < bodies->count; b++)
+    if (bodies->v[b]->nesting >= MOST_LEVELS) bz_fail(s, "branches and loops may nest at most %d deep", MOST_LEVELS);
+}
+
+static Shape result_shape(Scope *s, Flow flow, int i, Ints from_body, Ints first_sliced) {
+  Shape shape = bz_shape_from(from_body);
+  if (flow.kind == FLOW_SCAN && i >= flow.states) bz_shape_insert(s, &shape, 0, bz_scan_length(flow, first_sliced));
+  return shape;
+}
+
+static void add_twins(Scope *s, Flow flow, const Program *body, Nodes in, Nodes results) {
+  Nodes twins = bz_nodes(s, in.n);
+  for (int i = 0; i < twins.n; i++)
+    twins.v[i] = bz_shaped_node(s, &bz_prim_placeholder, in.v[i]->dtype,
+                                bz_seen_by_body(flow, i, bz_twin_extents(in.v[i])), NO_NODES, NO_BYTES, NULL);
+  Nodes outputs = bz_program_replay(s, body, twins, NULL);
+  for (int i = 0; i < MIN(results.n, outputs.n); i++) {
+    Shape shape =
+        result_shape(s, flow, i, bz_extents(outputs.v[i]), flow.slices ? bz_twin_extents(in.v[flow.states]) : NO_INTS);
+    bz_with_twin(s, results.v[i], bz_ints(&shape));
+  }
+}
+
+Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes in) {
+  static const Prim *const prims[] = {[FLOW_COND] = &prim_cond, [FLOW_WHILE] = &prim_while, [FLOW_SCAN] = &prim_scan};
+  bz_check_slices(s, flow, in);
+  check_nesting(s, bodies);
+  pin_inputs(s, flow, in);
+  Node *tuple = bz_shaped_node(s, prims[flow.kind], BZ_BOOL, NO_INTS, in, BYTES_OF(flow), bodies);
+  Nodes results = bz_nodes(s, flow.result_count);
+  for (int i = 0; i < results.n; i++) {
+    const Op *output = &bodies->v[0]->ops[bodies->v[0]->outputs.v[i]];
+    Shape shape = result_shape(s, flow, i, output->shape, flow.slices ? bz_extents(in.v[flow.states]) : NO_INTS);
+    results.v[i] = bz_result(s, tuple, i, output->dtype, bz_ints(&shape));
+  }
+  if (!bz_failed(s) && (tuple->flags & NODE_UNSIZED)) add_twins(s, flow, bodies->v[0], in, results);
+  return bz_failed(s) ? NO_NODES : results;
+}
+
+/* Bodies serve for the extents that they were traced on. Ops that were waiting for extents have to be given them. */
+static bool suits(Flow flow, const Bodies *bodies, Nodes in) {
+  for (int i = 0; i < in.n; i++)
+    if (!bz_ints_equal(bz_seen_by_body(flow, i, bz_extents(in.v[i])), bodies->v[0]->ops[i].shape)) return false;
+  return (flags_of(in) & NODE_UNSIZED) || !(bodies->v[0]->adapts || bodies->v[bodies->count - 1]->adapts);
+}
+
+Nodes bz_apply_or_retrace(Scope *s, Flow flow, Bodies *bodies, Nodes in) {
+  if (bz_failed(s) || suits(flow, bodies, in)) return bz_apply_flow(s, flow, bodies, in);
+  int given = flow.kind == FLOW_COND ? in.n : flow.states + flow.slices;
+  Nodes rest = bz_nodes_after(in, given);
+  Partial again[] = {bz_partial(bodies->v[0], rest), bz_partial(bodies->v[bodies->count - 1], rest)};
+  Nodes results =
+      bz_trace_flow(s, flow, (Function *[]){&again[0].function, &again[1].function}, bz_first_nodes(in, given));
+  return bz_first_nodes(results, flow.result_count);
+}
+
+static Nodes rebuild(Scope *s, const Op *op, Nodes in) {
+  return bz_apply_or_retrace(s, ATTR(Flow, op), (Bodies *)op->payload, in);
+}
