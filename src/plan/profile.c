@@ -63,9 +63,9 @@ static void describe_flow(Description *d, const Planner *p, int id, const FlowCa
   for (int b = 0; b < f->bodies->count; b++)
     add_body(d, call->bodies[b], call->flow.kind == FLOW_SCAN ? call->flow.length : 0);
   for (int k = 0; k < f->inputs.n; k++)
-    if (f->live_inputs[k]) bz_add_array(&d->inputs, core->inputs[k].dtype, core->inputs[k].shape);
-  for (int k = 0; k < core->flow.result_count; k++)
-    if (f->live_outputs[k]) bz_add_array(&d->outputs, core->outputs[k].dtype, core->outputs[k].shape);
+    if (f->live_inputs[k]) bz_add_array(&d->inputs, call->inputs[k].dtype, call->inputs[k].shape);
+  for (int k = 0; k < call->flow.result_count; k++)
+    if (f->live_outputs[k]) bz_add_array(&d->outputs, call->outputs[k].dtype, call->outputs[k].shape);
 }
 
 /* ---- Events ---- */
