@@ -20,7 +20,7 @@ Error *bz_run_sequence(const Invocation *run) {
   return NULL;
 }
 
-enum { TASK_BLOCKS = 4096 };
+enum { TASK_BLOCKS = 4096, WORK_PER_WORD = 48 };
 
 typedef struct {
   uint32_t key[2];
@@ -47,7 +47,8 @@ Error *bz_run_threefry(const Invocation *run) {
     draw.key[0] = key[0];
     draw.key[1] = key[keys.strides[batch.n]];
     draw.words = (uint32_t *)(whole_words ? whole_words->data : out.data + i * bytes);
-    bz_parallel_for(bz_thread_count(), bz_ceil_div(draw.count, 2 * (int64_t)TASK_BLOCKS), draw_share, &draw);
+    bz_parallel_for(bz_threads_for((double)draw.count * WORK_PER_WORD),
+                    bz_ceil_div(draw.count, 2 * (int64_t)TASK_BLOCKS), draw_share, &draw);
     if (whole_words) memcpy(out.data + i * bytes, draw.words, (size_t)bytes);
   }
   bz_unref(whole_words);

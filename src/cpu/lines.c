@@ -2,7 +2,7 @@
 
 #include "threads/pool.h"
 
-enum { TASK_WORK = 100000 };
+enum { TASK_WORK = 2 * THREAD_WORK, WORK_PER_INSTRUCTION = 4 };
 
 /* In bytes. */
 typedef struct {
@@ -80,9 +80,10 @@ Error *bz_for_each_line(const Invocation *run, LineVisitor visitor) {
   Lines l = {.visitor = visitor};
   lay_out(&l, run);
   l.count = bz_product(bz_ints(&l.grid));
-  l.share = bz_ceil_div(TASK_WORK, l.first.length * l.first.width * visitor.cost + 20);
+  int64_t work_each = (l.first.length * l.first.width * visitor.cost + 20) * WORK_PER_INSTRUCTION;
+  l.share = bz_ceil_div(TASK_WORK, work_each);
   int64_t tasks = bz_ceil_div(l.count, l.share);
-  int threads = tasks > 1 ? (int)MIN(bz_thread_count(), tasks) : 1;
+  int threads = (int)MIN(bz_threads_for((double)l.count * (double)work_each), tasks);
   if (visitor.scratch_bytes && !(l.scratch = bz_scratch_new((size_t)threads * visitor.scratch_bytes)))
     return bz_no_memory("eval");
   bz_parallel_for(threads, tasks, visit_share, &l);

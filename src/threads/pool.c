@@ -268,6 +268,8 @@ static void run_job(Job *job) {
   pool.owner = 0;
 }
 
+int bz_threads_for(double work) { return work < 2 * THREAD_WORK ? 1 : (int)MIN(work / THREAD_WORK, bz_thread_count()); }
+
 void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context) {
   Stretch stretches[MOST_STRETCHES];
   threads = (int)MIN(threads, count);

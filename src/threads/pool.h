@@ -6,6 +6,13 @@
 
 #include "base/common.h"
 
+/* Work is counted in operations on one element, of which a core does about 40 in a nanosecond with vectors. Each
+ * thread needs about 5 microseconds of work to repay its joining a job. */
+enum { THREAD_WORK = 200000 };
+
+/* How many threads so much work repays: from 1 up to the number that the settings allow. */
+int bz_threads_for(double work);
+
 /* `worker` is below the thread count given, and no two tasks that run at once share one. */
 typedef void TaskFn(void *context, int64_t task, int worker);
 

@@ -1,10 +1,12 @@
 /* The attention routine: its operands, its masks, and the choice of method. */
 #include "cpu/attention/attention.h"
 
+#include "threads/pool.h"
+
 #include <float.h>
 #include <math.h>
 
-enum { PARALLEL_WORK = 1 << 17 }; /* In multiply-adds. */
+enum { WORK_PER_MULTIPLY = 3 }; /* With its share of the widening and the softmax. */
 
 Query bz_query(const Attending *a, int64_t head, int64_t number) {
   int64_t own_heads = a->k.shape.v[1];
@@ -90,6 +92,6 @@ Error *bz_run_attention(const Invocation *run) {
     return NULL;
   }
   double work = (double)(a.heads * (a.queries + 1)) * (double)a.keys * (double)(a.features + a.value_features);
-  int threads = work < PARALLEL_WORK ? 1 : bz_thread_count();
+  int threads = bz_threads_for(work * WORK_PER_MULTIPLY);
   return (a.queries <= FEW_QUERIES ? bz_attend_few : bz_attend_many)(&a, threads) ? NULL : bz_no_memory("attention");
 }

@@ -1,6 +1,6 @@
 /* Divides a convolution into blocks of pixels and slices of channels, and makes the offsets that read them. */
-#include "base/settings.h"
 #include "cpu/conv/conv.h"
+#include "threads/pool.h"
 
 #include <string.h>
 
@@ -10,8 +10,8 @@ enum {
   LANEWISE_ITEMS = 49152, /* With no packed weights to share it with, it may be larger. */
   SLICE_DEPTH = 288,      /* Taps times channels: a packed strip this deep stays in the first cache. */
   SLICE_UNIT = 16,
-  LEAST_ROWS = 6,          /* Of a block that shares inputs with those above and below it. */
-  PARALLEL_WORK = 1 << 16, /* In multiply-adds of a whole strip. */
+  LEAST_ROWS = 6,     /* Of a block that shares inputs with those above and below it. */
+  WORK_PER_STRIP = 6, /* For one multiply-add in each of its columns. */
   TASKS_PER_THREAD = 2,
   ALIASING_BYTES = 256, /* Pixels a multiple of this apart crowd into a few sets of the cache. */
 };
@@ -46,7 +46,7 @@ void bz_divide_conv(Conv *conv) {
   conv->group_strips = bz_ceil_div(conv->group_features, conv->kernels->width);
   divide_pixels(conv);
   double work = (double)conv->pixels * (double)(conv->taps * conv->channels * conv->groups * conv->group_strips);
-  conv->threads = work < PARALLEL_WORK ? 1 : bz_thread_count();
+  conv->threads = bz_threads_for(work * WORK_PER_STRIP);
 }
 
 int64_t bz_strips_per_task(const Conv *conv, int64_t tasks) {

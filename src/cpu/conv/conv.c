@@ -3,6 +3,7 @@
 #include "cpu/conv/conv.h"
 
 #include "cpu/routines.h"
+#include "cpu/simd/isa.h"
 
 #include <string.h>
 
@@ -16,13 +17,9 @@ enum {
 static const int64_t MOST_WEIGHTS = (int64_t)1 << 38;
 
 static const ConvKernels *kernels_for(Isa isa, bool is_double) {
-#ifdef __x86_64__
-  if (isa == ISA_AVX512) return is_double ? &bz_conv_avx512_double : &bz_conv_avx512_float;
-  if (isa == ISA_AVX2) return is_double ? &bz_conv_avx2_double : &bz_conv_avx2_float;
-#elif defined(__aarch64__)
-  if (isa == ISA_NEON) return is_double ? &bz_conv_neon_double : &bz_conv_neon_float;
-#endif
-  return is_double ? &bz_conv_portable_double : &bz_conv_portable_float;
+  if (is_double)
+    return BY_ISA(isa, &bz_conv_portable_double, &bz_conv_avx2_double, &bz_conv_avx512_double, &bz_conv_neon_double);
+  return BY_ISA(isa, &bz_conv_portable_float, &bz_conv_avx2_float, &bz_conv_avx512_float, &bz_conv_neon_float);
 }
 
 /* Each sibling needs a copy of the input in its own lane, which only enough taps repay. */

@@ -2,10 +2,12 @@
 #include "cpu/fft/fft.h"
 
 #include "cpu/routines.h"
+#include "cpu/simd/isa.h"
 #include "threads/pool.h"
 
 enum {
   TASK_ELEMENTS = 16384,
+  WORK_PER_ELEMENT = 24,
   SHORTEST_ALONE = 64,          /* In complex numbers, as are the rest. */
   LONGEST_DENSE_BAND = 2048,    /* Beyond this a band outgrows the second-level cache. */
   LONGEST_STRIDED_BAND = 32768, /* A strided line alone wastes most of each cache line, which is worse. */
@@ -26,13 +28,11 @@ typedef struct {
 } Job;
 
 static const FftKernels *kernels_for(Isa isa) {
-#ifdef __x86_64__
-  if (isa == ISA_AVX512) return &bz_fft_avx512;
-  if (isa == ISA_AVX2) return &bz_fft_avx2;
-#elif defined(__aarch64__)
-  if (isa == ISA_NEON) return &bz_fft_neon;
-#endif
-  return &bz_fft_portable;
+  return BY_ISA(isa, &bz_fft_portable, &bz_fft_avx2, &bz_fft_avx512, &bz_fft_neon);
+}
+
+static int threads_for(int64_t lines, int64_t length) {
+  return bz_threads_for((double)lines * (double)length * WORK_PER_ELEMENT);
 }
 
 static FftLines lines_of(Tensor t, int axis) {
@@ -75,7 +75,8 @@ static bool goes_alone(const Job *job, Fourier f, int lanes) {
 
 /* Bands of either width give the same bits, so the choice may depend on how many lines a thread gets. */
 static const FftKernels *band_kernels(const Job *job, Fourier f, const FftKernels *wide) {
-  int64_t threads = MIN(bz_ceil_div(job->count, bz_ceil_div(TASK_ELEMENTS, f.length)), bz_thread_count());
+  int64_t threads =
+      MIN(bz_ceil_div(job->count, bz_ceil_div(TASK_ELEMENTS, f.length)), threads_for(job->count, f.length));
   int64_t lines = bz_ceil_div(job->count, MAX(threads, 1));
   if (is_dense(&job->band)) {
     int last = job->outer.rank - 1;
@@ -130,8 +131,8 @@ static bool run_job(Job *job) {
   job->share = bz_round_up(bz_ceil_div(TASK_ELEMENTS, plan->length), job->alone ? 1 : plan->kernels->lanes);
   int64_t tasks = bz_ceil_div(job->count, job->share);
   bool shares_lines = !job->alone || plan->length < SHORTEST_SHARED;
-  int threads = shares_lines ? (int)MIN(tasks, bz_thread_count()) : 1;
-  job->line_threads = shares_lines ? 1 : bz_thread_count();
+  int threads = shares_lines ? (int)MIN(tasks, threads_for(job->count, plan->length)) : 1;
+  job->line_threads = shares_lines ? 1 : threads_for(1, plan->length);
   job->line_bytes = job->alone ? line_bytes(&job->band) : 0;
   job->band_bytes = bz_fft_band_bytes(plan);
   Buffer *scratch = bz_scratch_new((size_t)threads * (job->line_bytes + (size_t)job->line_threads * job->band_bytes));

@@ -206,7 +206,7 @@ static Error *run_batch(Batch *batch, int most_threads) {
   w->lrwork = (int)batch->needs.rwork;
   w->liwork = (int)batch->needs.iwork;
   int64_t tasks = bz_ceil_div(batch->count, batch->per_task);
-  int threads = (int)MIN(MIN(bz_thread_count(), most_threads), tasks);
+  int threads = (int)MIN(MIN(bz_threads_for((double)tasks * THREAD_WORK), most_threads), tasks);
   int64_t bytes = threads * place_scratch(w, batch->needs, NULL) + CACHE_LINE;
   Buffer *scratch = bz_buffer_new((size_t)bytes);
   if (!scratch)

@@ -3,7 +3,7 @@
 #include "cpu/simd/template.h"
 #include "threads/pool.h"
 
-enum { TASK_CODES = 1 << 16 };
+enum { TASK_CODES = 1 << 16, WORK_PER_CODE = 6 };
 
 typedef struct {
   Tensor in, out;
@@ -67,6 +67,7 @@ Error *bz_run_codes(const Invocation *run) {
   r.rows = bz_product(bz_sublist(r.in.shape, 0, last));
   r.codes = (r.packs ? r.in : r.out).shape.v[last];
   r.share = bz_ceil_div(TASK_CODES, r.codes);
-  bz_parallel_for(bz_thread_count(), bz_ceil_div(r.rows, r.share), run_share, &r);
+  bz_parallel_for(bz_threads_for((double)(r.rows * r.codes) * WORK_PER_CODE), bz_ceil_div(r.rows, r.share), run_share,
+                  &r);
   return NULL;
 }

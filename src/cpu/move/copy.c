@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { TASK_BYTES = 128 << 10, REPEATED_BYTES = 16 << 10 };
+enum { TASK_BYTES = 128 << 10, REPEATED_BYTES = 16 << 10, WORK_PER_BYTE = 3 };
 
 void bz_prepare_copy(Copy *copy, Ints shape, int itemsize, const int64_t *to_strides, const int64_t *from_strides) {
   int64_t dense[BZ_MAX_RANK + 1];
@@ -155,6 +155,6 @@ void bz_copy_all(const Copy *copy, char *to, const char *from) {
   int64_t share = TASK_BYTES / copy->itemsize;
   if (copy->rank > 1 && copy->from_strides[copy->rank - 1] != copy->itemsize)
     share = bz_round_up(share, SQUARE * copy->extents[copy->rank - 1]);
-  bz_parallel_for(bz_thread_count(), bz_ceil_div(copy->size, share), copy_share,
-                  &(CopyJob){copy, {to, from, 0, 0}, share});
+  int threads = bz_threads_for((double)copy->size * copy->itemsize * WORK_PER_BYTE);
+  bz_parallel_for(threads, bz_ceil_div(copy->size, share), copy_share, &(CopyJob){copy, {to, from, 0, 0}, share});
 }

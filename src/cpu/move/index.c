@@ -5,7 +5,7 @@
 #include "cpu/routines.h"
 #include "threads/pool.h"
 
-enum { BATCH = 256, TASK_BYTES = 64 << 10, FETCHED_BYTES = 1024 };
+enum { BATCH = 256, TASK_BYTES = 64 << 10, FETCHED_BYTES = 1024, WORK_PER_BYTE = 6 };
 
 typedef struct {
   const Invocation *run;
@@ -122,8 +122,10 @@ Error *bz_run_gather(const Invocation *run) {
   Indexer x;
   begin(&x, run, bz_argument(run, 0), bz_output(run));
   bz_prepare_copy(&x.block_copy, x.block, bz_itemsize(x.array.dtype), NULL, x.array.strides);
-  x.share = bz_ceil_div(TASK_BYTES, x.block_copy.size * x.block_copy.itemsize + 16);
-  bz_parallel_for(bz_thread_count(), bz_ceil_div(bz_product(bz_ints(&x.places)), x.share), gather_share, &x);
+  int64_t blocks = bz_product(bz_ints(&x.places)), bytes_each = x.block_copy.size * x.block_copy.itemsize + 16;
+  x.share = bz_ceil_div(TASK_BYTES, bytes_each);
+  int threads = bz_threads_for((double)blocks * (double)bytes_each * WORK_PER_BYTE);
+  bz_parallel_for(threads, bz_ceil_div(blocks, x.share), gather_share, &x);
   return report(&x, "gather");
 }
 
@@ -191,8 +193,8 @@ static int count_owners(const Scatter *s) {
   for (int axis = 0; axis < s->x.block.n; axis++)
     if (indexing->axis[axis].index >= 0 && s->x.block.v[axis] > 1) return 1;
   int64_t block_bytes = s->x.block_copy.size * s->x.block_copy.itemsize;
-  return (int)MAX(
-      MIN(MIN(block_bytes / CACHE_LINE, s->total / (TASK_BYTES / MAX(block_bytes, 1) + 1)), bz_thread_count()), 1);
+  int threads = bz_threads_for((double)s->total * (double)block_bytes * WORK_PER_BYTE / 2);
+  return (int)MAX(MIN(block_bytes / CACHE_LINE, threads), 1);
 }
 
 Error *bz_run_scatter(const Invocation *run) {

@@ -1,7 +1,7 @@
 /* Transposing items of four bytes. The steps count bytes. */
 #pragma once
 
-#include "base/settings.h"
+#include "cpu/simd/isa.h"
 #include "cpu/simd/template.h"
 
 #include <stdint.h>
@@ -31,8 +31,5 @@ SquaresFn bz_transpose_squares_avx512;
 
 /* Null unless the instruction set in force has a faster way than by quads. */
 static inline SquaresFn *bz_squares_kernel(void) {
-#ifdef __x86_64__
-  if (bz_isa() == ISA_AVX512) return bz_transpose_squares_avx512;
-#endif
-  return NULL;
+  return BY_ISA(bz_isa(), (SquaresFn *)NULL, NULL, bz_transpose_squares_avx512, NULL);
 }

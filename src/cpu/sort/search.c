@@ -100,7 +100,7 @@ Error *bz_run_arg_reduce(const Invocation *run) {
 /* ---- Binary search ---- */
 
 /* Searches run in step, a group at a time, so that their loads overlap. */
-enum { GROUP = 16, TASK_VALUES = 64 * GROUP };
+enum { GROUP = 16, TASK_VALUES = 64 * GROUP, WORK_PER_VALUE = 400 };
 
 typedef struct {
   Tensor sorted, values;
@@ -150,6 +150,7 @@ Error *bz_run_search(const Invocation *run) {
                   last,
                   bz_ceil_div(length, TASK_VALUES),
                   ATTR(Search, run->core).after_equals};
-  bz_parallel_for(size > TASK_VALUES ? bz_thread_count() : 1, size / length * all.tasks_per_line, search_share, &all);
+  bz_parallel_for(bz_threads_for((double)size * WORK_PER_VALUE), size / length * all.tasks_per_line, search_share,
+                  &all);
   return NULL;
 }
