@@ -13,7 +13,8 @@ target_include_directories(braze-tests PRIVATE .)
 target_compile_definitions(braze-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data/")
 # No result shows which thread ran a task, so seat.c tests a copy of the pool, which the library does not export.
 # Likewise cgroup.c gives made-up files to a copy of their reader.
-set(pool_sources threads/pool.c threads/seat.c threads/forecast.c base/lock.c base/settings.c base/cgroup.c)
+set(pool_sources threads/pool.c threads/seat.c threads/forecast.c base/lock.c base/fork.c base/thread.c
+                 base/settings.c base/cgroup.c)
 list(TRANSFORM pool_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
 target_sources(braze-tests PRIVATE ${pool_sources})
 set_property(SOURCE suite/threads/seat.c suite/base/cgroup.c ${pool_sources} APPEND

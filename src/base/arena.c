@@ -10,7 +10,7 @@ typedef struct ArenaBlock {
   _Alignas(16) char memory[];
 } ArenaBlock;
 
-/* The first blocks are small enough to be recycled. */
+/* An arena's first blocks are small enough for the per-thread free lists of base/recycle.h. */
 enum { SMALL_BLOCK = 1024 - sizeof(ArenaBlock), SMALL_ARENA = 8192, LARGEST_STEP = 16 << 20 };
 
 _Noreturn void bz_arena_fail(Arena *arena) { longjmp(*arena->on_failure, 1); }
@@ -34,16 +34,16 @@ bool bz_arena_try(Arena *arena, Arena *second, void (*work)(void *context), void
 void *bz_arena_take_new_block(Arena *arena, size_t size) {
   size = bz_arena_rounded(size);
   size_t step = arena->bytes < SMALL_ARENA ? SMALL_BLOCK : MIN(arena->bytes, (size_t)LARGEST_STEP);
-  size_t room = ARENA_SHARES_BLOCKS ? MAX(size, step) : size;
-  ArenaBlock *block = bz_take_block(sizeof *block + room);
+  size_t capacity = ARENA_SHARES_BLOCKS ? MAX(size, step) : size;
+  ArenaBlock *block = bz_take_block(sizeof *block + capacity);
   if (!block && arena->on_failure) bz_arena_fail(arena);
   if (!block) return NULL;
   block->previous = arena->blocks;
-  block->size = sizeof *block + room;
+  block->size = sizeof *block + capacity;
   arena->blocks = block;
   arena->next = block->memory + size;
-  arena->end = block->memory + room;
-  arena->bytes += room;
+  arena->end = block->memory + capacity;
+  arena->bytes += capacity;
   return block->memory;
 }
 
@@ -53,10 +53,10 @@ void *bz_arena_fill_new_block(Arena *arena, const void *data, size_t size) {
   return data ? memcpy(memory, data, size) : memset(memory, 0, size);
 }
 
-void *bz_arena_grow(Arena *arena, void *items, int *room, size_t item_size) {
-  size_t old_size = (size_t)*room * item_size;
-  *room = MAX(8, *room * 2);
-  void *larger = bz_arena_take(arena, (size_t)*room * item_size);
+void *bz_arena_grow(Arena *arena, void *items, int *capacity, size_t item_size) {
+  size_t old_size = (size_t)*capacity * item_size;
+  *capacity = MAX(8, *capacity * 2);
+  void *larger = bz_arena_take(arena, (size_t)*capacity * item_size);
   return old_size ? memcpy(larger, items, old_size) : larger;
 }
 

@@ -1,4 +1,4 @@
-/* Bump allocation, freed all at once. */
+/* Arenas: bump allocation, with everything freed at once. */
 #pragma once
 
 #include "base/common.h"
@@ -6,14 +6,14 @@
 #include <setjmp.h>
 #include <string.h>
 
-/* A sanitizer must see where each allocation ends, and the tests that it runs under must be able to fail each one. */
+/* Under a sanitizer each allocation is a heap block of its own, so that overruns show and tests can fail any one. */
 #ifdef BRAZE_SANITIZED
 enum { ARENA_SHARES_BLOCKS = false };
 #else
 enum { ARENA_SHARES_BLOCKS = true };
 #endif
 
-/* Zero-initialised is empty. Allocation gives null on failure, except inside bz_arena_try. */
+/* A zero-initialised arena is empty. A failed allocation returns null, except inside bz_arena_try. */
 typedef struct {
   char *next, *end;
   struct ArenaBlock *blocks;
@@ -27,7 +27,7 @@ void bz_arena_free(Arena *arena);
 
 static inline size_t bz_arena_rounded(size_t size) { return size ? (size + 15) & ~(size_t)15 : 16; }
 
-static inline bool bz_arena_has_room(const Arena *arena, size_t size) {
+static inline bool bz_arena_fits(const Arena *arena, size_t size) {
   return ARENA_SHARES_BLOCKS && bz_arena_rounded(size) <= (uintptr_t)arena->end - (uintptr_t)arena->next;
 }
 
@@ -42,40 +42,40 @@ void *bz_arena_fill_new_block(Arena *arena, const void *data, size_t size);
 
 /* Aligned to 16 bytes, and not zeroed. */
 static inline void *bz_arena_take(Arena *arena, size_t size) {
-  return bz_arena_has_room(arena, size) ? bz_arena_bump(arena, size) : bz_arena_take_new_block(arena, size);
+  return bz_arena_fits(arena, size) ? bz_arena_bump(arena, size) : bz_arena_take_new_block(arena, size);
 }
 
 /* Zeroed. Most requests are tiny, and clearing those whole is cheaper than a call. */
 static inline void *bz_arena_alloc(Arena *arena, size_t size) {
-  if (!bz_arena_has_room(arena, size)) return bz_arena_fill_new_block(arena, NULL, size);
+  if (!bz_arena_fits(arena, size)) return bz_arena_fill_new_block(arena, NULL, size);
   void *memory = bz_arena_bump(arena, size);
   return size <= 16 ? memset(memory, 0, 16) : memset(memory, 0, size);
 }
 
 static inline void *bz_arena_copy(Arena *arena, const void *data, size_t size) {
-  if (!bz_arena_has_room(arena, size)) return bz_arena_fill_new_block(arena, data, size);
+  if (!bz_arena_fits(arena, size)) return bz_arena_fill_new_block(arena, data, size);
   return size ? memcpy(bz_arena_bump(arena, size), data, size) : arena->next;
 }
 
 #define ARENA_NEW(arena, type, count) ((type *)bz_arena_alloc(arena, sizeof(type) * (size_t)(count)))
 
-/* Runs `work`, in which a failed allocation from the arena unwinds to here and gives false. The work must own nothing
- * that its caller cannot find and free afterwards. `second` is another arena to treat alike, or null. */
+/* Runs `work`, and returns false if an allocation from the arena failed, which unwinds by longjmp. So `work` must own
+ * nothing that the caller cannot find and free afterwards. `second` is another arena to treat alike, or null. */
 bool bz_arena_try(Arena *arena, Arena *second, void (*work)(void *context), void *context);
-/* Unwinds as a failed allocation does. */
+/* Unwinds to bz_arena_try, as a failed allocation does. */
 _Noreturn void bz_arena_fail(Arena *arena);
 
 /* A growing list for use inside bz_arena_try. PUSH gives a pointer to a new item, for the caller to fill. */
-#define LIST(type) \
-  struct {         \
-    type *v;       \
-    int n, room;   \
+#define LIST(type)   \
+  struct {           \
+    type *v;         \
+    int n, capacity; \
   }
-#define PUSH(arena, list)                                                                                      \
-  ((list).n == (list).room ? (void)((list).v = bz_arena_grow(arena, (list).v, &(list).room, sizeof *(list).v)) \
-                           : (void)0,                                                                          \
+#define PUSH(arena, list)                                                                                              \
+  ((list).n == (list).capacity ? (void)((list).v = bz_arena_grow(arena, (list).v, &(list).capacity, sizeof *(list).v)) \
+                               : (void)0,                                                                              \
    &(list).v[(list).n++])
-/* For an empty list. */
+/* Allocates space for `count` items in a list that is still empty. */
 #define RESERVE(arena, list, count) \
-  ((list).room = (count), (list).v = bz_arena_take(arena, (size_t)(list).room * sizeof *(list).v))
-void *bz_arena_grow(Arena *arena, void *items, int *room, size_t item_size);
+  ((list).capacity = (count), (list).v = bz_arena_take(arena, (size_t)(list).capacity * sizeof *(list).v))
+void *bz_arena_grow(Arena *arena, void *items, int *capacity, size_t item_size);

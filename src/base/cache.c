@@ -7,7 +7,7 @@
 
 typedef struct CacheEntry {
   struct CacheEntry *newer, *older;
-  struct CacheEntry *next; /* In its bucket, or among the removed. */
+  struct CacheEntry *next; /* In the entry's bucket, or in the list of entries to free. */
   uint64_t hash;
   void *object;
   size_t bytes, key_size;
@@ -21,7 +21,7 @@ static CacheEntry **link_to(Cache *cache, Bytes key, uint64_t hash) {
   return link;
 }
 
-static void leave_order(Cache *cache, CacheEntry *entry) {
+static void unlink_from_lru(Cache *cache, CacheEntry *entry) {
   *(entry->newer ? &entry->newer->older : &cache->newest) = entry->older;
   *(entry->older ? &entry->older->newer : &cache->oldest) = entry->newer;
 }
@@ -37,14 +37,14 @@ static void remove_entry(Cache *cache, CacheEntry *entry, CacheEntry **removed) 
   CacheEntry **link = &cache->buckets[entry->hash % CACHE_BUCKETS];
   while (*link != entry) link = &(*link)->next;
   *link = entry->next;
-  leave_order(cache, entry);
+  unlink_from_lru(cache, entry);
   cache->entries--;
   cache->bytes -= entry->bytes;
   entry->next = *removed;
   *removed = entry;
 }
 
-/* An object's destructor may reach the host, so it runs after the lock is released. */
+/* An object's destructor may call into the host, so objects are released only after the lock is. */
 static void unlock_and_free(Cache *cache, CacheEntry *removed) {
   bz_unlock(cache->limits.lock);
   for (CacheEntry *next; removed; removed = next) {
@@ -60,7 +60,7 @@ void *bz_cache_find_hashed(Cache *cache, Bytes key, uint64_t hash) {
   bz_lock(cache->limits.lock);
   CacheEntry *entry = cache->buckets ? *link_to(cache, key, hash) : NULL;
   if (entry && entry != cache->newest) {
-    leave_order(cache, entry);
+    unlink_from_lru(cache, entry);
     make_newest(cache, entry);
   }
   void *object = entry ? bz_ref(entry->object) : NULL;
@@ -71,7 +71,7 @@ void *bz_cache_find_hashed(Cache *cache, Bytes key, uint64_t hash) {
 static void insert(Cache *cache, CacheEntry *entry, CacheEntry **removed) {
   CacheEntry *old = *link_to(cache, (Bytes){entry->key, entry->key_size}, entry->hash);
   if (old) remove_entry(cache, old, removed);
-  /* The newest entry stays, however large. */
+  /* The new entry is stored even if it alone exceeds the byte limit. */
   while (cache->oldest &&
          (cache->entries >= cache->limits.max_entries || cache->bytes + entry->bytes > cache->limits.max_bytes))
     remove_entry(cache, cache->oldest, removed);

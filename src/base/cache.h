@@ -1,4 +1,4 @@
-/* A bounded, thread-safe map from keys to shared objects, which forgets the least recently used. */
+/* A bounded, thread-safe LRU cache, from byte strings to reference-counted objects. */
 #pragma once
 
 #include "base/common.h"
@@ -11,7 +11,7 @@ typedef struct {
   size_t max_entries, max_bytes;
 } CacheLimits;
 
-/* Give a static one its limits, and leave the rest zero. */
+/* To define a cache, initialise its limits and leave the rest zero. */
 typedef struct {
   CacheLimits limits;
   size_t entries, bytes;
@@ -22,7 +22,7 @@ typedef struct {
 void *bz_cache_find(Cache *cache, Bytes key);
 /* Adds a reference to `object`, which replaces any under the same key. Without memory, stores nothing. */
 void bz_cache_store(Cache *cache, Bytes key, void *object, size_t bytes);
-/* The same two, for a caller that uses one long key several times. `hash` is bz_hash(key). */
+/* As bz_cache_find and bz_cache_store, for a caller that has already computed `hash`, which is bz_hash(key). */
 void *bz_cache_find_hashed(Cache *cache, Bytes key, uint64_t hash);
 void bz_cache_store_hashed(Cache *cache, Bytes key, uint64_t hash, void *object, size_t bytes);
 /* Forgets every entry whose key starts with `prefix`. */

@@ -15,7 +15,7 @@
 
 /* ---- Text ---- */
 
-/* Null for a path that is too long, too. */
+/* Null if the file cannot be opened, or its path is too long. */
 static FILE *open_in(const char *folder, const char *subfolder, const char *name) {
   char path[PATH_MAX];
   int length = snprintf(path, sizeof path, "%s%s/%s", folder, subfolder, name);
@@ -26,11 +26,11 @@ static FILE *open_in(const char *folder, const char *subfolder, const char *name
 typedef struct {
   FILE *file;
   char *line;
-  size_t room;
+  size_t capacity;
 } Lines;
 
 static bool next_line(Lines *lines) {
-  if (!lines->file || getline(&lines->line, &lines->room, lines->file) <= 0) return false;
+  if (!lines->file || getline(&lines->line, &lines->capacity, lines->file) <= 0) return false;
   lines->line[strcspn(lines->line, "\n")] = 0;
   return true;
 }
@@ -60,9 +60,10 @@ static char *unescape(char *path) {
   return path;
 }
 
-/* ---- The limits of one group. The files of the other version are simply absent. ---- */
+/* ---- The limits of one group. Both versions' files are tried, and an absent file means no limit. ---- */
 
-/* Number `index` after `key`, on the first line that starts with the key. "max" and -1 both mean no limit. */
+/* Reads the numbers that follow `key` on the first line that starts with it, and returns number `index`, from 0. "max"
+ * and -1 both mean no limit. */
 static int64_t read_number(const char *folder, const char *name, const char *key, int index) {
   Lines lines = {.file = open_in(folder, "", name)};
   bool found = false;
@@ -105,10 +106,10 @@ typedef struct {
   const char *root, *controller;
   int64_t (*limit_of)(const char *folder);
   bool is_v1;        /* Whether the controller belongs to a hierarchy of version 1. */
-  const char *group; /* The process's, in the controller's hierarchy. */
+  const char *group; /* The process's group in the controller's hierarchy. */
 } Search;
 
-/* The group lasts as long as `lines`. A controller that no hierarchy of version 1 claims is version 2's. */
+/* Sets s->group, which points into `lines`. A controller belongs to version 2 unless a version 1 hierarchy lists it. */
 static void find_group(Search *s, Lines *lines) {
   static const char unified[] = "0::";
   while (!s->is_v1 && next_line(lines)) {
@@ -142,15 +143,16 @@ static bool resolve_wildcards(char folder[PATH_MAX], const char *group) {
 }
 
 static bool append(char folder[PATH_MAX], const char *text) {
-  size_t length = strlen(folder), room = PATH_MAX - length;
-  return (size_t)snprintf(folder + length, room, "%s", text) < room;
+  size_t length = strlen(folder), capacity = PATH_MAX - length;
+  return (size_t)snprintf(folder + length, capacity, "%s", text) < capacity;
 }
 
 static size_t first_part(const char *path) { return *path ? 1 + strcspn(path + 1, "/") : 0; }
 static bool goes_up(const char *path) { return first_part(path) == 3 && !strncmp(path, "/..", 3); }
 
-/* Extends `folder`, where the group `top` is mounted, to the folder of `group`. False if the mount does not show it.
- * A mount from outside the namespace has a top such as /../.., which hides the names of the groups in between. */
+/* `folder` is the mount point of the group `top`. Extends `folder` to the folder of `group`, and returns false if the
+ * mount does not include that group. A mount from outside the namespace has a top such as /../.., which hides the names
+ * of the groups in between. */
 static bool descend(char folder[PATH_MAX], const char *top, const char *group) {
   if (!strcmp(top, "/")) top = "";
   if (!strcmp(group, "/")) group = "";
@@ -161,7 +163,7 @@ static bool descend(char folder[PATH_MAX], const char *top, const char *group) {
   return (!hides_names || resolve_wildcards(folder, group)) && append(folder, group);
 }
 
-/* Of the process's group and of its ancestors up to `top`, which is mounted at `point`. */
+/* The tightest limit of the process's group and of its ancestors up to `top`, which is mounted at `point`. */
 static int64_t limit_in_mount(const Search *s, const char *top, const char *point) {
   char folder[PATH_MAX];
   int length = snprintf(folder, sizeof folder, "%s%s", s->root, point);

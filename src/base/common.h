@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A set of axes fits in a uint32_t. */
+/* Small enough that a set of axes is a bit mask in a uint32_t. */
 enum { BZ_MAX_RANK = 32 };
 enum { CACHE_LINE = 64 };
 

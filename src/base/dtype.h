@@ -48,7 +48,7 @@ static inline Dtype bz_inexact_of(Dtype t) { return bz_is_inexact(t) ? t : BZ_F3
 float bz_half_to_float(uint16_t bits);
 uint16_t bz_float_to_half(float value);
 
-/* These truncate. NaN and values out of range give the lowest integer, on every processor. */
+/* Conversions that round towards zero. NaN and values out of range give the lowest integer, on every processor. */
 static inline int32_t bz_to_int32(double x) { return x > -2147483649.0 && x < 0x1p31 ? (int32_t)x : INT32_MIN; }
 static inline int64_t bz_to_int64(double x) { return x >= -0x1p63 && x < 0x1p63 ? (int64_t)x : INT64_MIN; }
 static inline uint64_t bz_to_uint64(double x) {

@@ -15,14 +15,14 @@ static inline bool bz_bytes_equal(Bytes a, Bytes b) {
 typedef struct {
   Arena *arena;
   uint32_t *words;
-  size_t count, room;
+  size_t count, capacity;
 } Key;
 
-/* By value, so that a key that is a local variable can stay in registers. */
+/* Doubles a key's capacity. Takes the key by value, so that a local one can stay in registers. */
 Key bz_larger_key(Key key);
 
 static inline void bz_key_add(Key *key, uint32_t word) {
-  if (key->count == key->room) *key = bz_larger_key(*key);
+  if (key->count == key->capacity) *key = bz_larger_key(*key);
   key->words[key->count++] = word;
 }
 
@@ -51,11 +51,12 @@ static inline void bz_key_add_bytes(Key *key, Bytes bytes) {
 
 static inline Bytes bz_key_bytes(const Key *key) { return (Bytes){key->words, key->count * sizeof(uint32_t)}; }
 
-/* Numbers distinct keys, for passes that merge duplicates. Zero-initialised, with an arena like a Key's, is empty. */
+/* A hash table from keys to numbers, for passes that merge duplicates. To make an empty one, set `arena` and leave the
+ * rest zero. It is used inside bz_arena_try. */
 typedef struct {
   Arena *arena;
   struct TableEntry *entries;
-  size_t count, room;
+  size_t count, capacity;
 } Table;
 
 /* The number stored under `key`. If there is none, stores `number` under a copy of the key, and returns it. */

@@ -1,4 +1,4 @@
-/* Asking for memory that will soon be used. */
+/* Software prefetching of ranges of memory. */
 #pragma once
 
 #include "base/common.h"

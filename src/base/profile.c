@@ -1,5 +1,5 @@
-/* The file is a JSON array of Chrome's trace events. Each event overwrites the closing bracket and brings a new one, so
- * nothing waits in memory, and the file is whole between any two writes. */
+/* Writes the profiler's trace, a JSON array of Chrome trace events. Each event overwrites the closing bracket and
+ * appends a new one, so nothing is buffered, and the file is valid JSON between any two writes. */
 #include "base/profile.h"
 
 #include "base/clock.h"
@@ -19,7 +19,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Processes that share the file lock these bytes of it: one while they write, and one for as long as they live. */
+/* Processes that share the file take range locks on these bytes: WRITER_BYTE during a write, and USER_BYTE, shared, for
+ * as long as they live. */
 enum { WRITER_BYTE, USER_BYTE };
 enum { LONGEST_EVENT = 4096 };
 
@@ -33,7 +34,7 @@ static struct {
   const char *setting;
   int descriptor;
   struct stat identity;
-  pid_t named; /* The process whose name has been written. */
+  pid_t named_process; /* The process whose name has been written. */
 } file;
 
 static void give_up(const char *reason) {
@@ -41,7 +42,7 @@ static void give_up(const char *reason) {
     fprintf(stderr, "braze: cannot write BRAZE_PROFILE=%s: %s\n", file.setting, reason);
 }
 
-/* ---- The file. These give null, or what went wrong. ---- */
+/* ---- The file. These functions return null, or the reason for a failure. ---- */
 
 static const char *lock_byte(int command, short type, int byte) {
   struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
@@ -51,7 +52,7 @@ static const char *lock_byte(int command, short type, int byte) {
 }
 
 static const char *write_at(off_t offset, const char *text, size_t size) {
-  struct rlimit limit; /* Passing it would raise SIGXFSZ. */
+  struct rlimit limit; /* Writing past the limit would raise SIGXFSZ. */
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)offset + size > limit.rlim_cur) return strerror(EFBIG);
   ssize_t written = pwrite(file.descriptor, text, size, offset);
   return written == (ssize_t)size ? NULL : strerror(written < 0 ? errno : ENOSPC);
@@ -59,17 +60,18 @@ static const char *write_at(off_t offset, const char *text, size_t size) {
 
 /* Closes the array, and only then cuts the file short, so that a failure cannot take the bracket away. */
 static const char *end_at(off_t offset) {
-  const char *fault = write_at(offset, ending, (size_t)ending_size);
-  if (fault) return fault;
+  const char *failure = write_at(offset, ending, (size_t)ending_size);
+  if (failure) return failure;
   return ftruncate(file.descriptor, offset + ending_size) ? strerror(errno) : NULL;
 }
 
-/* Starts the trace afresh, unless a living process has it. A forked child inherits its parent's claim. */
-static const char *join(void) {
+/* Empties the file, unless a living process is tracing to it. A forked child inherits its parent's lock on
+ * USER_BYTE. */
+static const char *attach(void) {
   bool alone = !lock_byte(F_OFD_SETLK, F_WRLCK, USER_BYTE);
-  const char *fault = alone ? write_at(0, "[", 1) : NULL;
-  if (alone && !fault) fault = end_at(1);
-  return fault ? fault : lock_byte(F_OFD_SETLKW, F_RDLCK, USER_BYTE);
+  const char *failure = alone ? write_at(0, "[", 1) : NULL;
+  if (alone && !failure) failure = end_at(1);
+  return failure ? failure : lock_byte(F_OFD_SETLKW, F_RDLCK, USER_BYTE);
 }
 
 static const char *open_file(const char *setting) {
@@ -81,9 +83,9 @@ static const char *open_file(const char *setting) {
   file.descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
   if (file.descriptor < 0) return strerror(errno);
   bool regular = fstat(file.descriptor, &file.identity) == 0 && S_ISREG(file.identity.st_mode);
-  const char *fault = regular ? join() : "Not a regular file";
-  if (fault) close(file.descriptor);
-  return fault;
+  const char *failure = regular ? attach() : "Not a regular file";
+  if (failure) close(file.descriptor);
+  return failure;
 }
 
 /* A host that closes every descriptor may have reused the number for a file of its own. */
@@ -92,29 +94,29 @@ static bool is_still_open(void) {
   return fstat(file.descriptor, &now) == 0 && now.st_dev == file.identity.st_dev && now.st_ino == file.identity.st_ino;
 }
 
-/* `text` starts with a comma, which the first item goes without. */
+/* `text` starts with a comma, which is left out before the first item of the array. */
 static const char *write_item(const char *text, size_t size) {
   off_t offset = lseek(file.descriptor, 0, SEEK_END) - ending_size;
   if (offset < 1) return "Something else has emptied the file";
   bool first = offset == 1;
-  const char *fault = write_at(offset, text + first, size - first);
-  if (fault) end_at(offset);
-  return fault;
+  const char *failure = write_at(offset, text + first, size - first);
+  if (failure) end_at(offset);
+  return failure;
 }
 
-/* An item that is empty, for want of memory, is dropped. */
+/* An empty item, which is what running out of memory produces, is dropped. */
 static void append(Bytes item) {
   char text[LONGEST_EVENT] = ",\n";
   size_t size = item.size;
   if (size == 0 || size > sizeof text - 2 - sizeof ending || !bz_may_profile) return;
   memcpy(text + 2, item.data, size);
   memcpy(text + 2 + size, ending, sizeof ending);
-  const char *fault = is_still_open() ? lock_byte(F_SETLKW, F_WRLCK, WRITER_BYTE) : "The program has closed the file";
-  if (!fault) {
-    fault = write_item(text, 2 + size + (size_t)ending_size);
+  const char *failure = is_still_open() ? lock_byte(F_SETLKW, F_WRLCK, WRITER_BYTE) : "The program has closed the file";
+  if (!failure) {
+    failure = write_item(text, 2 + size + (size_t)ending_size);
     lock_byte(F_SETLK, F_UNLCK, WRITER_BYTE);
   }
-  if (fault) give_up(fault);
+  if (failure) give_up(failure);
 }
 
 static void start(void) {
@@ -123,8 +125,8 @@ static void start(void) {
     bz_may_profile = false;
     return;
   }
-  const char *fault = open_file(file.setting);
-  if (fault) give_up(fault);
+  const char *failure = open_file(file.setting);
+  if (failure) give_up(failure);
 }
 
 bool bz_open_profile(void) {
@@ -149,7 +151,7 @@ static void put_integer(yajl_gen json, const char *key, int64_t value) {
   yajl_gen_integer(json, value);
 }
 
-/* From integers, since the host's locale may write a double with a comma. */
+/* Formats from integers, since the host's locale may write a double with a comma. */
 static void put_thousandths(yajl_gen json, const char *key, int64_t count) {
   char text[32];
   bz_json_string(json, key);
@@ -208,8 +210,8 @@ void bz_profile(const Event *event) {
   Arena arena = {0};
   Bytes item = bz_generate_json(&arena, describe_event, event);
   bz_lock(LOCK_PROFILE);
-  if (file.named != process) append(bz_generate_json(&arena, describe_process, NULL));
-  file.named = process;
+  if (file.named_process != process) append(bz_generate_json(&arena, describe_process, NULL));
+  file.named_process = process;
   append(item);
   bz_unlock(LOCK_PROFILE);
   bz_arena_free(&arena);

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { STEP = 32, CLASS_COUNT = 128, SMALL_CLASSES = 16 };
+enum { CLASS_STEP = 32, CLASS_COUNT = 128, SMALL_CLASSES = 16 };
 
 /* A sanitizer must see every block freed. */
 #ifdef BRAZE_SANITIZED
@@ -14,81 +14,85 @@ enum { RECYCLES = false };
 enum { RECYCLES = true };
 #endif
 
-typedef struct Spare {
-  struct Spare *next;
+typedef struct FreeBlock {
+  struct FreeBlock *next;
   size_t bytes; /* Of this block and those after it. */
-} Spare;
+} FreeBlock;
 
 typedef struct {
-  Spare *lists[CLASS_COUNT];
-} Shelf;
+  FreeBlock *lists[CLASS_COUNT];
+} ThreadCache;
 
-/* A thread's shelf is on the heap, since a loaded library's thread-local data is fastest while it is small. These two
- * stand for it before it is opened and after it is closed, and stay empty. */
-static Shelf unopened, closed;
-static _Thread_local Shelf *shelf = &unopened;
-/* A full list, for any thread to take. Under async eval one thread makes the nodes and another frees them. */
-static _Atomic(Spare *) surplus[CLASS_COUNT];
+/* A thread's cache is on the heap, since a shared library's thread-local data is fastest while it is small. Before the
+ * cache is made, and after it is freed at the thread's exit, the pointer names one of these two, which stay empty. */
+static ThreadCache unopened, closed;
+static _Thread_local ThreadCache *cache = &unopened;
+/* For each size class, one full list that any thread may take. Under async eval one thread makes the nodes and another
+ * frees them. */
+static _Atomic(FreeBlock *) shared_lists[CLASS_COUNT];
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-static void free_list(Spare *spare) {
-  for (Spare *next; spare; spare = next) {
-    next = spare->next;
-    free(spare);
+static void free_list(FreeBlock *block) {
+  for (FreeBlock *next; block; block = next) {
+    next = block->next;
+    free(block);
   }
 }
 
-static void close_shelf(void *own) {
-  for (int c = 0; c < CLASS_COUNT; c++) free_list(((Shelf *)own)->lists[c]);
+static void close_cache(void *own) {
+  for (int c = 0; c < CLASS_COUNT; c++) free_list(((ThreadCache *)own)->lists[c]);
   free(own);
-  shelf = &closed;
+  cache = &closed;
 }
 
-__attribute__((constructor)) static void set_up(void) { has_exit_key = !pthread_key_create(&exit_key, close_shelf); }
+__attribute__((constructor)) static void set_up(void) { has_exit_key = !pthread_key_create(&exit_key, close_cache); }
 
-/* Nothing is kept until the thread is known to empty its shelf at exit. */
+/* Makes the thread's cache on first use, provided that a destructor can be registered to free it at the thread's
+ * exit. */
 static bool is_open(void) {
-  Shelf *fresh = shelf == &unopened && has_exit_key ? calloc(1, sizeof *fresh) : NULL;
+  ThreadCache *fresh = cache == &unopened && has_exit_key ? calloc(1, sizeof *fresh) : NULL;
   if (fresh && pthread_setspecific(exit_key, fresh) == 0)
-    shelf = fresh;
+    cache = fresh;
   else
     free(fresh);
-  return shelf != &unopened && shelf != &closed;
+  return cache != &unopened && cache != &closed;
 }
 
-static size_t class_of(size_t size) { return (size - 1) / STEP; }
-static size_t class_size(size_t c) { return (c + 1) * STEP; }
-/* Nodes are among the small classes. */
-static size_t most_bytes(size_t c) { return c < SMALL_CLASSES ? 256 << 10 : 32 << 10; }
+static size_t class_of(size_t size) { return (size - 1) / CLASS_STEP; }
+static size_t class_size(size_t c) { return (c + 1) * CLASS_STEP; }
+/* Graph nodes fall in the small classes, so those lists may be longer. */
+static size_t max_list_bytes(size_t c) { return c < SMALL_CLASSES ? 256 << 10 : 32 << 10; }
 
 void *bz_take_block(size_t size) {
   size_t c = class_of(size);
   if (c >= CLASS_COUNT || !RECYCLES) return malloc(size);
-  Spare *spare = shelf->lists[c];
-  if (!spare && atomic_load_explicit(&surplus[c], memory_order_relaxed) && is_open())
-    spare = atomic_exchange(&surplus[c], NULL);
-  if (!spare) return malloc(class_size(c));
-  shelf->lists[c] = spare->next;
-  if (spare->next) bz_prefetch_for_writing(spare->next, (int64_t)MIN(size, (size_t)SMALL_CLASSES * STEP));
-  return spare;
+  FreeBlock *block = cache->lists[c];
+  if (!block && atomic_load_explicit(&shared_lists[c], memory_order_relaxed) && is_open())
+    block = atomic_exchange(&shared_lists[c], NULL);
+  if (!block) return malloc(class_size(c));
+  cache->lists[c] = block->next;
+  if (block->next) bz_prefetch_for_writing(block->next, (int64_t)MIN(size, (size_t)SMALL_CLASSES * CLASS_STEP));
+  return block;
 }
 
-static bool make_room(size_t c) {
-  Spare *none = NULL, *full = shelf->lists[c];
-  if (!is_open() || (full && (surplus[c] || !atomic_compare_exchange_strong(&surplus[c], &none, full)))) return false;
-  shelf->lists[c] = NULL;
+/* Passes the thread's full list, if it has one, to other threads. False if the block being freed cannot be cached. */
+static bool start_new_list(size_t c) {
+  FreeBlock *none = NULL, *full = cache->lists[c];
+  if (!is_open() || (full && (shared_lists[c] || !atomic_compare_exchange_strong(&shared_lists[c], &none, full))))
+    return false;
+  cache->lists[c] = NULL;
   return true;
 }
 
 void bz_give_block(void *block, size_t size) {
   size_t c = class_of(size);
   if (c >= CLASS_COUNT || !RECYCLES ||
-      ((!shelf->lists[c] || shelf->lists[c]->bytes >= most_bytes(c)) && !make_room(c))) {
+      ((!cache->lists[c] || cache->lists[c]->bytes >= max_list_bytes(c)) && !start_new_list(c))) {
     free(block);
     return;
   }
-  Spare **list = &shelf->lists[c];
-  *(Spare *)block = (Spare){*list, class_size(c) + (*list ? (*list)->bytes : 0)};
+  FreeBlock **list = &cache->lists[c];
+  *(FreeBlock *)block = (FreeBlock){*list, class_size(c) + (*list ? (*list)->bytes : 0)};
   *list = block;
 }

@@ -24,7 +24,7 @@ static atomic_int threads, current_isa;
 static int core_count;
 static Isa best_isa;
 static atomic_bool rounds_activations;
-static bool shuns_gpu;
+static bool cpu_only;
 static GpuKernels gpu_kernels;
 static unsigned topics;
 
@@ -83,8 +83,8 @@ static bool choose_activations(const char *name) {
 }
 
 static bool parse_device(const char *text) {
-  shuns_gpu = strcmp(text, "cpu") == 0;
-  return shuns_gpu || strcmp(text, "gpu") == 0;
+  cpu_only = strcmp(text, "cpu") == 0;
+  return cpu_only || strcmp(text, "gpu") == 0;
 }
 
 static bool parse_gpu_kernels(const char *text) {
@@ -175,7 +175,7 @@ bool bz_set_activations(const char *name) {
 
 bool bz_may_use_gpu(void) {
   pthread_once(&once, start);
-  return !shuns_gpu;
+  return !cpu_only;
 }
 
 GpuKernels bz_gpu_kernels(void) {

@@ -10,11 +10,12 @@ typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } Isa;
 typedef enum { LOG_COMPILE = 1, LOG_KERNELS = 2, LOG_DEVICE = 4 } LogTopic;
 
 int bz_thread_count(void);
+/* Whether there are at least as many threads as usable cores. */
 bool bz_threads_fill_cores(void);
 /* False, with nothing changed, unless 1 <= count <= BZ_MAX_THREADS. */
 bool bz_set_thread_count(int count);
 
-/* Shares of the memory that the process may use: the machine's, or less if a cgroup says so. */
+/* Both are fractions of the memory that the process may use: the machine's, or less if a cgroup says so. */
 size_t bz_default_memory_limit(void);
 size_t bz_default_cache_limit(void);
 
@@ -24,9 +25,9 @@ bool bz_isa_supported(Isa isa);
 /* False, with nothing changed, if the name is unknown or this processor lacks the instruction set. */
 bool bz_set_isa(const char *name);
 
-/* Whether quantized products may round their activations to 8 bits. */
+/* Whether quantized matmuls may round their activations to 8 bits. */
 bool bz_rounds_activations(void);
-/* False, with nothing changed, unless it is "exact" or "int8". */
+/* False, with nothing changed, unless `name` is "exact" or "int8". */
 bool bz_set_activations(const char *name);
 
 /* False under BRAZE_DEVICE=cpu. */

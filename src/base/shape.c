@@ -59,7 +59,8 @@ bool bz_reshape_strides(Ints from, const int64_t *strides, Ints to, int64_t *res
     bz_dense_strides(to, result);
     return true;
   }
-  /* From the last axis back, hand out a run of `left` evenly spaced elements, and lengthen it when it falls short. */
+  /* Working from the last axis, merges axes of `from` into a run of `left` evenly spaced elements until the run is a
+   * multiple of the next extent of `to`, and then splits that axis off the run. */
   int64_t left = 1, stride = 0;
   for (int i = from.n - 1, j = to.n - 1; j >= 0; j--) {
     for (; left % to.v[j] != 0; i--) {

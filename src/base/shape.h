@@ -23,9 +23,9 @@ bool bz_broadcast_with(Shape *shape, Ints other);
 /* Strides count elements. */
 void bz_dense_strides(Ints shape, int64_t *strides);
 bool bz_is_dense(Ints shape, const int64_t *strides);
-/* The strides that read an array of `shape` as one of the larger `rank`: 0 along each repeated axis. */
+/* The strides that broadcast an array of `shape` to the larger `rank`: 0 along each repeated axis. */
 void bz_broadcast_strides(Ints shape, const int64_t *strides, int rank, int64_t *result);
-/* The strides that read the same elements in the same order as shape `to`. False if there are none. */
+/* The strides of a view of shape `to` with the same elements in the same order. False if the reshape needs a copy. */
 bool bz_reshape_strides(Ints from, const int64_t *strides, Ints to, int64_t *result);
-/* Where the element with row-major number `index` lies. */
+/* The offset, in elements, of the element whose row-major number is `index`. */
 int64_t bz_offset_of(Ints shape, const int64_t *strides, int64_t index);

@@ -1,10 +1,10 @@
-/* A host's way to interrupt long work. */
+/* A callback through which the host can interrupt long work, as on Ctrl-C. */
 #pragma once
 
 #include "base/common.h"
 
 typedef struct {
-  bool (*asks)(void *payload); /* Null never stops. */
+  bool (*asks)(void *payload); /* Returns true to stop. May be null. */
   void *payload;
 } Stop;
 

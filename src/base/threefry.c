@@ -1,6 +1,6 @@
 #include "base/threefry.h"
 
-/* Blocks made side by side, in loops that the compiler vectorises. */
+/* This many blocks are encrypted together, in loops that the compiler vectorises. */
 enum { BATCH = 16 };
 
 static void mix(uint32_t *restrict x0, uint32_t *restrict x1, int rotation) {

@@ -1,6 +1,6 @@
 #include "base/yajl.h"
 
-/* An arena cannot tell a block's size, which growing it needs. */
+/* YAJL's realloc needs the old size of a block, which an arena does not record. */
 typedef struct {
   size_t size;
   _Alignas(16) char memory[];
@@ -17,9 +17,9 @@ static void *grow(void *arena, void *old, size_t size) {
   return old ? memcpy(memory, old, MIN(size, ((Sized *)old - 1)->size)) : memory;
 }
 
-static void keep(void *arena, void *memory) {}
+static void free_nothing(void *arena, void *memory) {}
 
-yajl_alloc_funcs bz_yajl_allocator(Arena *arena) { return (yajl_alloc_funcs){take, grow, keep, arena}; }
+yajl_alloc_funcs bz_yajl_allocator(Arena *arena) { return (yajl_alloc_funcs){take, grow, free_nothing, arena}; }
 
 typedef struct {
   yajl_alloc_funcs allocator;

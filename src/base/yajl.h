@@ -1,4 +1,5 @@
-/* YAJL with its memory in an arena. It overlooks a failed allocation, so it runs only inside bz_arena_try. */
+/* Runs the JSON library YAJL with its memory in an arena. YAJL does not check for a failed allocation, so it must run
+ * inside bz_arena_try, which unwinds instead. */
 #pragma once
 
 #include "base/arena.h"

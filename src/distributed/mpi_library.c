@@ -1,7 +1,7 @@
 /* Loading, starting and ending MPI, and making groups. */
 #include "distributed/mpi_library.h"
 
-#include "base/lock.h"
+#include "base/fork.h"
 #include "eval/eval.h"
 
 #include <dlfcn.h>

@@ -2,7 +2,9 @@
 #include "eval/async.h"
 
 #include "base/clock.h"
+#include "base/fork.h"
 #include "base/lock.h"
+#include "base/thread.h"
 #include "distributed/mpi.h"
 #include "eval/eval.h"
 #include "eval/loans.h"

@@ -2,6 +2,7 @@
  * thread that needs a claimed node waits for it. */
 #include "eval/eval.h"
 
+#include "base/fork.h"
 #include "base/lock.h"
 #include "cpu/cpu.h"
 #include "cuda/cuda.h"
@@ -25,7 +26,7 @@ typedef struct {
 } Recipe;
 
 typedef struct {
-  Work work; /* First, so that it leads back here. */
+  Activity work; /* First, so that it leads back here. */
   Arena arena;
   Tape tape;
   const Role *roles;
@@ -68,10 +69,10 @@ static void set_claimed(const Eval *e, NodeState state) {
     if (bz_is_stored(e->roles[i])) atomic_store_explicit(&e->tape.v[i].node->state, state, memory_order_relaxed);
 }
 
-static void abandon(Work *work) { set_claimed((const Eval *)work, NODE_LAZY); }
+static void abandon(Activity *work) { set_claimed((const Eval *)work, NODE_LAZY); }
 
 /* A donated leaf is seen by its eval alone, which may free its buffer at any time. */
-static bool reads(const Work *work, const void *buffer) {
+static bool reads(const Activity *work, const void *buffer) {
   const Eval *e = (const Eval *)work;
   for (int i = 0; i < e->tape.n; i++)
     if (e->tape.v[i].op.prim->lowering == LOWER_LEAF && e->roles[i] != ROLE_DONATED &&
@@ -91,7 +92,7 @@ static bool claim(Eval *e, Nodes outputs) {
   if (e->roles) {
     set_claimed(e, NODE_RUNNING);
     e->work.reads = reads;
-    bz_begin_work(&e->work);
+    bz_begin_activity(&e->work);
   }
   bz_unlock(LOCK_GRAPH);
   return e->roles != NULL;
@@ -169,7 +170,7 @@ static void publish(Eval *e, bool ran) {
     if (i + NODES_AHEAD < e->tape.n) bz_prefetch_node(e->tape.v[i + NODES_AHEAD].node);
     settle(e, i);
   }
-  bz_end_work(&e->work);
+  bz_end_activity(&e->work);
   bz_unlock(LOCK_GRAPH);
 }
 

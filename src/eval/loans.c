@@ -2,6 +2,7 @@
  * are dealt with here, when it begins: either they or the borrower move to a copy. */
 #include "eval/loans.h"
 
+#include "base/fork.h"
 #include "base/lock.h"
 #include "eval/async.h"
 #include "eval/eval.h"

@@ -12,5 +12,5 @@ typedef enum {
   COMBINE_REPLACE,   /* Scatters only. */
 } Combine;
 
-/* The bits of the value that leaves any other unchanged, in the low bytes of the result. */
+/* The identity of the operation, such as 0 for a sum, as an item of `dtype` in the low bytes of the result. */
 uint64_t bz_identity(Combine combine, Dtype dtype);

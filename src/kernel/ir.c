@@ -103,23 +103,23 @@ V v_sign_bit(V a) { return v_and(a, v_const(a, -0.0)); }
 V v_zero_where(V mask, V a) { return v_binary(IR_ANDNOT, v_as(v_resize_mask(mask, a.type), a.type), a); }
 
 static void drop_dead_code(Ir *ir) {
-  int *place = ARENA_NEW(ir->arena, int, ir->code.n); /* First whether a value is used, then its new number. */
+  int *number = ARENA_NEW(ir->arena, int, ir->code.n); /* First whether each value is used, then its new number. */
   for (int i = ir->code.n - 1; i >= 0; i--) {
     const Inst *inst = &ir->code.v[i];
-    place[i] |= bz_has_effect(inst);
-    for (int k = 0; place[i] && k < 3 && inst->in[k] != NO_VALUE; k++) place[inst->in[k]] = true;
+    number[i] |= bz_has_effect(inst);
+    for (int k = 0; number[i] && k < 3 && inst->in[k] != NO_VALUE; k++) number[inst->in[k]] = true;
   }
   int count = 0;
   for (int i = 0; i < ir->code.n; i++) {
-    if (!place[i]) continue;
+    if (!number[i]) continue;
     Inst inst = ir->code.v[i];
-    for (int k = 0; k < 3 && inst.in[k] != NO_VALUE; k++) inst.in[k] = place[inst.in[k]];
-    ir->code.v[place[i] = count++] = inst;
+    for (int k = 0; k < 3 && inst.in[k] != NO_VALUE; k++) inst.in[k] = number[inst.in[k]];
+    ir->code.v[number[i] = count++] = inst;
   }
   ir->code.n = count;
 }
 
-static void survey(Ir *ir) {
+static void summarize(Ir *ir) {
   ir->last_use = ARENA_NEW(ir->arena, int, ir->code.n);
   for (int i = 0; i < ir->code.n; i++) {
     const Inst *inst = &ir->code.v[i];
@@ -127,7 +127,7 @@ static void survey(Ir *ir) {
     ir->operand_count = MAX(ir->operand_count, inst->operand + 1);
     ir->reduction_count += inst->op == IR_REDUCE;
     ir->carry_count = MAX(ir->carry_count, bz_carry_of(inst));
-    ir->bypasses |= inst->op == IR_STORE && inst->bypass;
+    ir->has_nontemporal_stores |= inst->op == IR_STORE && inst->nontemporal;
     ir->wide |= bz_lane_size(inst->result) == 8;
   }
 }
@@ -137,8 +137,8 @@ static void assign_slots(Ir *ir) {
   ir->slot = ARENA_NEW(ir->arena, int, ir->code.n);
   for (int i = 0; i < ir->code.n; i++) {
     const Inst *inst = &ir->code.v[i];
-    bool passing = !inst->invariant && !bz_has_effect(inst);
-    if (inst->op != IR_STORE) ir->slot[i] = passing && unused_count ? unused[--unused_count] : ir->slot_count++;
+    bool temporary = !inst->invariant && !bz_has_effect(inst);
+    if (inst->op != IR_STORE) ir->slot[i] = temporary && unused_count ? unused[--unused_count] : ir->slot_count++;
     for (int k = 0; k < 3 && inst->in[k] != NO_VALUE; k++) {
       int in = inst->in[k];
       bool repeated = (k > 0 && in == inst->in[0]) || (k > 1 && in == inst->in[1]);
@@ -146,13 +146,13 @@ static void assign_slots(Ir *ir) {
       unused[unused_count++] = ir->slot[in];
       live--;
     }
-    live += passing;
+    live += temporary;
     ir->pressure = MAX(ir->pressure, live);
   }
 }
 
 void bz_ir_finish(Ir *ir) {
   drop_dead_code(ir);
-  survey(ir);
+  summarize(ir);
   assign_slots(ir);
 }

@@ -1,6 +1,7 @@
 /* The kernel IR: straight-line SSA over vector lanes, run for every column of every row of a loop.
  *
- * Each micro-op has one result for given operands, on every processor, so that every consumer gives the same bits. */
+ * Each micro-op is defined exactly, on every processor, so that the interpreter and all the emitters give the same
+ * bits. */
 #pragma once
 
 #include "base/key.h"
@@ -8,6 +9,7 @@
 
 #include <stdio.h>
 
+/* The type of one lane of a vector. Narrower dtypes are widened when they are loaded. */
 typedef enum { LANE_I32, LANE_U32, LANE_F32, LANE_I64, LANE_U64, LANE_F64, LANE_COUNT } Lane;
 
 static inline int bz_lane_size(Lane t) { return t >= LANE_I64 ? 8 : 4; }
@@ -18,11 +20,11 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
 
 /* clang-format off */
 #define BZ_MICRO_OPS(X) \
-  X(CONST)                /* `bits` */ \
+  X(CONST)                /* The constant `bits`. */ \
   X(LOAD)                 /* From `operand`, extending items of `width` bytes as `type` does. */ \
   X(STORE)                /* The low `width` bytes of a. */ \
-  X(REDUCE)               /* Folds a row of a with `fold`, from `bits`, and stores one item. See REDUCE_LANES. */ \
-  X(PREFETCH)             /* A hint that `operand` will be wanted soon. It may lie outside any array. */ \
+  X(REDUCE)               /* Reduces a row of a with `fold`, starting from `bits`, to one stored item. */ \
+  X(PREFETCH)             /* Prefetches from `operand`, which may lie outside any array. */ \
   X(ADD) X(SUB) X(MUL)    /* Integers wrap. */ \
   X(DIV)                  /* Integers truncate, wrap, and give 0 for a zero divisor. */ \
   X(REM)                  /* Has the sign of a; 0 for an integer divisor of zero. */ \
@@ -31,7 +33,7 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(SQRT) X(FLOOR) X(CEIL) X(RINT) \
   X(MIN)                  /* a < b ? a : b */ \
   X(MAX)                  /* a > b ? a : b */ \
-  X(MINIMUM) X(MAXIMUM)   /* The same, but NaN if either is. */ \
+  X(MINIMUM) X(MAXIMUM)   /* As MIN and MAX, but NaN if either operand is. */ \
   X(AND) X(OR) X(XOR) \
   X(ANDNOT)               /* ~a & b */ \
   X(SHL) X(SHR)           /* b is unsigned, and may exceed the width. */ \
@@ -39,8 +41,8 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(SELECT)               /* b where the mask a is set, else c */ \
   X(CONVERT)              /* From `type` to `result`: as bz_to_int32 and its kin for floats, wrapping for integers. */ \
   X(FROM_HALF) X(TO_HALF) /* Between float32 and the bits of a float16. */ \
-  X(ROUND_BFLOAT)         /* To the nearest bfloat16, as a float32. Only if the consumer has it: see Ir. */ \
-  X(CALL)                 /* The library's `function` of a, or of a and b. Given a mask c, see v_call_where. */
+  X(ROUND_BFLOAT)         /* To the nearest bfloat16, as a float32. Used only if Ir.has_bfloat. */ \
+  X(CALL)                 /* The maths library's `function` of a, or of a and b. For a mask c, see v_call_where. */
 
 #define BZ_MATH_UNARY(X) \
   X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(asinh) X(acosh) X(atanh) X(lgamma)
@@ -49,8 +51,8 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
 #define MICRO_OP_ENUM(name) IR_##name,
 typedef enum { BZ_MICRO_OPS(MICRO_OP_ENUM) IR_OP_COUNT } MicroOp;
 
-/* Column j of a row is folded into partial result j mod 16; then the upper half of those is folded into the lower,
- * until one is left. The order is the same for every vector width. */
+/* The order of a reduction. Column j of a row is folded into partial result j mod 16; then the upper half of the
+ * partial results is folded into the lower, until one is left. The order is the same for every vector width. */
 enum { REDUCE_LANES = 16 };
 
 #define MATH_ENUM(name) MATH_##name,
@@ -67,25 +69,25 @@ enum { NO_VALUE = -1 };
 
 typedef struct {
   MicroOp op;
-  Lane type, result; /* Operands are read as `type`, whichever type of that width they were made as. */
+  Lane type, result; /* Operands are reinterpreted as `type`, which has their width. */
   int in[3];
   int operand, width;
   union {
     MathFunction function;
     MicroOp fold;
-    int bypass; /* A hint, and a promise of alignment: see TERM_BYPASS. */
+    int nontemporal; /* Of a store: see TERM_STORE_NONTEMPORAL. */
   };
   int invariant; /* The same for every column of a row. */
   uint64_t bits;
 } Inst;
 
-/* See Term. */
+/* The number of the loop-carried value that a load or a store transfers, or 0. See Term. */
 static inline int bz_carry_of(const Inst *inst) {
   return inst->op == IR_LOAD || inst->op == IR_STORE ? (int)inst->bits : 0;
 }
 
-/* Its result is read only in the lanes of the mask that is its last operand. */
-static inline bool bz_is_rare_call(const Inst *inst) { return inst->op == IR_CALL && inst->in[2] != NO_VALUE; }
+/* A call from v_call_where, whose result matters only in the lanes where its third operand is set. */
+static inline bool bz_is_masked_call(const Inst *inst) { return inst->op == IR_CALL && inst->in[2] != NO_VALUE; }
 
 static inline bool bz_has_effect(const Inst *inst) {
   return inst->op == IR_STORE || inst->op == IR_REDUCE || inst->op == IR_PREFETCH;
@@ -95,16 +97,18 @@ typedef struct {
   Arena *arena; /* The IR is built inside bz_arena_try. */
   LIST(Inst) code;
   Table seen;
-  bool has_bfloat; /* Set by a consumer that has ROUND_BFLOAT, and takes a float32 of `width` 2 for a bfloat16. */
+  /* Set by a back end that implements ROUND_BFLOAT, and loads and stores a float32 of `width` 2 as a bfloat16. */
+  bool has_bfloat;
   /* Set by bz_ir_finish. */
-  int *last_use; /* Of each value that is not invariant. */
-  int *slot;     /* Where each value may be kept: no two that are live at once, or meet in an instruction, share one. */
+  int *last_use; /* For each value that is not invariant: the last instruction that reads it. */
+  /* Each value's spill slot. Values that are live at once, or meet in one instruction, have different slots. */
+  int *slot;
   int slot_count;
   int pressure; /* The most values live at once, invariants aside. */
   int operand_count, reduction_count, carry_count;
-  int columns; /* If that is known. Otherwise 0. */
-  bool steady; /* Its invariants are the same in every row. */
-  bool bypasses;
+  int columns; /* The loop's width, if it is fixed. Otherwise 0. */
+  bool steady; /* The invariants are also the same in every row. */
+  bool has_nontemporal_stores;
   bool wide; /* Some value has 64-bit lanes. */
 } Ir;
 
@@ -113,7 +117,7 @@ static inline Ir bz_ir(Arena *arena) { return (Ir){.arena = arena, .seen = {.are
 void bz_ir_finish(Ir *ir);
 void bz_ir_print(const Ir *ir, FILE *out);
 
-/* ---- Building. A V names a value; an instruction that is there already is not added again. ---- */
+/* ---- Building. A V names a value. Identical instructions are merged as they are added. ---- */
 
 typedef struct {
   Ir *ir;
@@ -134,7 +138,8 @@ V v_convert(V a, Lane type);
 V v_resize_mask(V mask, Lane like);
 V v_call(MathFunction function, V a);
 V v_call2(MathFunction function, V a, V b);
-/* The function of `a` where the mask is set, which should be rare: the call is skipped if no lane needs it. */
+/* The function of `a` where the mask is set, and `otherwise` elsewhere. The call is skipped if no lane needs it, so the
+ * mask should rarely be set. */
 V v_call_where(V mask, MathFunction function, V a, V otherwise);
 
 static inline V v_as(V a, Lane type) { return (V){a.ir, a.id, (uint8_t)type, a.mask}; }
@@ -159,10 +164,12 @@ V v_abs(V a);
 V v_sign_bit(V a);
 V v_zero_where(V mask, V a);
 
-/* The expansion of an element op. It runs at lowering, so it may branch on types but not on values. */
+/* A Body writes an element op in the IR. It runs when a loop is lowered, so it may branch on types but not on
+ * values. */
 typedef struct {
   V a, b, c;
-  Dtype from, to; /* Of the last operand, and of the result, which is rounded or wrapped to `to` afterwards. */
+  /* The dtypes of the last operand and of the result, which is rounded or wrapped to `to` afterwards. */
+  Dtype from, to;
 } Args;
 
 typedef V Body(Args x);

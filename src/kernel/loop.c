@@ -6,16 +6,17 @@ Lane bz_lane_of(Dtype dtype) {
   return bz_is_signed(dtype) ? LANE_I32 : LANE_U32;
 }
 
-static bool is_shifted(const Ir *ir, Dtype dtype) { return dtype == BZ_BF16 && !ir->has_bfloat; }
+static bool is_emulated_bfloat(const Ir *ir, Dtype dtype) { return dtype == BZ_BF16 && !ir->has_bfloat; }
 
 /* The lanes that hold a dtype's items as they are in memory. */
 static Lane memory_lane(const Ir *ir, Dtype dtype) {
-  return dtype == BZ_F16 || is_shifted(ir, dtype) ? LANE_U32 : bz_lane_of(dtype);
+  return dtype == BZ_F16 || is_emulated_bfloat(ir, dtype) ? LANE_U32 : bz_lane_of(dtype);
 }
 
 static V nonzero(V x) { return v_not(v_equal(x, v_const(x, 0))); }
 
-/* Ties go to even. Every NaN becomes one that has no low bits to carry from. */
+/* Rounds to nearest, ties to even. Every NaN becomes the canonical one, since rounding could turn another into
+ * infinity. */
 static V round_to_bfloat(V x) {
   if (x.ir->has_bfloat) return v_unary(IR_ROUND_BFLOAT, v_as(x, LANE_F32));
   V bits = v_as(x, LANE_U32);
@@ -24,17 +25,17 @@ static V round_to_bfloat(V x) {
   return v_as(v_select(v_equal(x, x), rounded, v_int(bits, 0x7fc00000)), LANE_F32);
 }
 
-/* Leaves only values that the dtype has, so that fusing two ops gives what storing between them would. */
-static V narrow(V x, Dtype dtype) {
-  unsigned spare_bits = 32 - 8 * (unsigned)bz_itemsize(dtype);
+/* Rounds or wraps a result to its dtype, so that fusing two ops gives the same bits as storing between them. */
+static V round_to_dtype(V x, Dtype dtype) {
+  unsigned unused_bits = 32 - 8 * (unsigned)bz_itemsize(dtype);
   switch (dtype) {
   case BZ_BOOL: return v_resize_mask(x.mask ? x : nonzero(x), LANE_U32);
   case BZ_F16: return v_unary(IR_FROM_HALF, v_unary(IR_TO_HALF, x));
   case BZ_BF16: return round_to_bfloat(x);
   case BZ_U8:
-  case BZ_U16: return v_and(x, v_int(x, UINT32_MAX >> spare_bits));
+  case BZ_U16: return v_and(x, v_int(x, UINT32_MAX >> unused_bits));
   case BZ_I8:
-  case BZ_I16: return v_shr(v_shl(x, spare_bits), spare_bits);
+  case BZ_I16: return v_shr(v_shl(x, unused_bits), unused_bits);
   default: return x;
   }
 }
@@ -42,14 +43,14 @@ static V narrow(V x, Dtype dtype) {
 static V decode(V item, Dtype dtype) {
   if (dtype == BZ_BOOL) return nonzero(item);
   if (dtype == BZ_F16) return v_unary(IR_FROM_HALF, item);
-  return is_shifted(item.ir, dtype) ? v_as(v_shl(item, 16), LANE_F32) : item;
+  return is_emulated_bfloat(item.ir, dtype) ? v_as(v_shl(item, 16), LANE_F32) : item;
 }
 
 static V encode(V x, Dtype dtype) {
   const Inst *made_by = &x.ir->code.v[x.id];
   if (dtype == BZ_BOOL) return v_shr(x, 31);
   if (dtype == BZ_F16) return made_by->op == IR_FROM_HALF ? (V){.id = made_by->in[0]} : v_unary(IR_TO_HALF, x);
-  return is_shifted(x.ir, dtype) ? v_shr(v_as(x, LANE_U32), 16) : x;
+  return is_emulated_bfloat(x.ir, dtype) ? v_shr(v_as(x, LANE_U32), 16) : x;
 }
 
 static Inst memory_inst(const Ir *ir, MicroOp op, const Term *term, int value) {
@@ -60,7 +61,7 @@ static Inst memory_inst(const Ir *ir, MicroOp op, const Term *term, int value) {
                 {value, NO_VALUE, NO_VALUE},
                 .operand = term->operand,
                 .width = bz_itemsize(term->dtype),
-                .bypass = term->kind == TERM_BYPASS,
+                .nontemporal = term->kind == TERM_STORE_NONTEMPORAL,
                 .invariant = term->kind == TERM_BROADCAST,
                 .bits = term->kind == TERM_LOAD || term->kind == TERM_STORE ? term->carry : 0};
 }
@@ -93,12 +94,12 @@ static V apply(const Term *term, Terms terms, const V *values) {
     *operands[k] = values[term->in[k]];
     args.from = terms.v[term->in[k]].dtype;
   }
-  return narrow(term->body(args), term->dtype);
+  return round_to_dtype(term->body(args), term->dtype);
 }
 
 void bz_lower_terms(Ir *ir, Terms terms) {
   V *values = ARENA_NEW(ir->arena, V, terms.n);
-  /* Carries are loaded before any is stored, so that each needs only one register. */
+  /* Loop-carried values are all loaded before any is stored, so that each needs only one register. */
   for (int i = 0; i < terms.n; i++)
     if (terms.v[i].kind == TERM_LOAD && terms.v[i].carry) load(ir, &terms.v[i]);
   for (int i = 0; i < terms.n; i++) {
@@ -108,7 +109,7 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     case TERM_BROADCAST: values[i] = load(ir, term); break;
     case TERM_APPLY: values[i] = apply(term, terms, values); break;
     case TERM_PREFETCH: v_add_inst(ir, memory_inst(ir, IR_PREFETCH, term, NO_VALUE)); break;
-    case TERM_BYPASS:
+    case TERM_STORE_NONTEMPORAL:
     case TERM_STORE: store(term, values[term->in[0]]); break;
     case TERM_NARROW:
       ir->columns = term->operand;

@@ -26,7 +26,7 @@ static void print_details(const Inst *inst, FILE *out) {
     print_op(inst->fold, out);
   }
   if (inst->width) fprintf(out, " operand %d, %d bytes", inst->operand, inst->width);
-  if (inst->op == IR_STORE && inst->bypass) fputs("  ; past the cache", out);
+  if (inst->op == IR_STORE && inst->nontemporal) fputs("  ; past the cache", out);
   if (inst->invariant && inst->op != IR_CONST) fputs("  ; once a row", out);
 }
 

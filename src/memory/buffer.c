@@ -13,10 +13,11 @@ enum {
   SMALLEST_POOLED = 32 << 10,
   CLASSES_PER_DOUBLING = 4,
   CLASS_COUNT = 64 * CLASSES_PER_DOUBLING,
-  SCRATCH_LEEWAY = 5 * CLASSES_PER_DOUBLING,
+  SCRATCH_CLASSES_ABOVE = 5 * CLASSES_PER_DOUBLING,
 };
 
-/* A sanitizer must see where each buffer ends, and when it is freed. It would abort at a size that it cannot have. */
+/* Under a sanitizer, smaller buffers are plain heap blocks, so that overruns and late uses show. Larger ones are not,
+ * since a sanitizer aborts on a request that it cannot meet. */
 #ifdef BRAZE_SANITIZED
 static const size_t exact_below = 1 << 30;
 #else
@@ -24,7 +25,8 @@ static const size_t exact_below = 0;
 #endif
 
 static atomic_size_t active, peak;
-/* Active memory above this may take the pool past the memory limit. It spares other allocations the pool's lock. */
+/* The active memory at which the pool must shrink to stay within the memory limit. Below this, an allocation need not
+ * take the pool's lock to check. */
 static atomic_size_t trim_above = SIZE_MAX;
 
 static struct {
@@ -41,7 +43,8 @@ static void lock_pool(void) {
   pool.has_limits = true;
 }
 
-/* Rounds a size up to its class, which wastes under a quarter, and only of address space. */
+/* Rounds a size up to its size class, and returns the class. The waste is under a quarter, and is only address
+ * space. */
 static int size_class(size_t *size) {
   int doubling = 63 - __builtin_clzll(*size - 1);
   size_t step = ((size_t)1 << doubling) / CLASSES_PER_DOUBLING, steps = (*size - 1) / step;
@@ -53,7 +56,8 @@ static void free_pages(Buffer *buffer) {
   if (buffer->capacity >= HUGE_PAGE) {
     munmap(buffer->data, buffer->capacity);
   } else {
-    /* malloc keeps a hole resident, and a buffer that grows leaves one each time, too small for the next. */
+    /* malloc keeps freed blocks resident, and an array that grows leaves one behind each time, too small to be
+     * reused. */
     bz_discard_pages(buffer->data, buffer->capacity);
     free(buffer->data);
   }
@@ -71,7 +75,7 @@ static Buffer *fresh_pages(size_t capacity) {
   return NULL;
 }
 
-/* Null if the class has none. */
+/* Takes a buffer of size class `c` from the pool, or returns null. */
 static Buffer *unpool(int c) {
   Buffer *buffer = pool.free[c];
   if (!buffer) return NULL;
@@ -82,9 +86,9 @@ static Buffer *unpool(int c) {
 
 /* Frees pooled buffers, the largest first, until the pool is within `limit` and the memory limit. */
 static void trim_and_unlock(size_t limit) {
-  size_t in_use = active, room = pool.memory_limit > in_use ? pool.memory_limit - in_use : 0;
+  size_t in_use = active, headroom = pool.memory_limit > in_use ? pool.memory_limit - in_use : 0;
   Buffer *surplus = NULL;
-  for (int c = CLASS_COUNT - 1; pool.bytes > MIN(limit, room);) {
+  for (int c = CLASS_COUNT - 1; pool.bytes > MIN(limit, headroom);) {
     Buffer *buffer = unpool(c);
     if (!buffer) {
       c--;
@@ -106,26 +110,26 @@ void bz_buffer_stop_counting(Buffer *buffer) {
   buffer->counted = 0;
 }
 
-/* A count of bytes that outlives the buffer which they were copied from. */
-struct Tally {
+/* An object of its own, since copies may outlive the buffer that they were copied from. */
+struct CopyCounter {
   Object object;
   atomic_size_t bytes;
 };
 
-static void free_tally(Object *tally) { free(tally); }
+static void free_counter(Object *counter) { free(counter); }
 
-/* Without memory for a tally, the copy goes uncounted. */
+/* If there is no memory for the counter, the copy goes uncounted. */
 void bz_note_copy(Buffer *copy, Buffer *original) {
-  Tally *tally = original->aliasing.copies;
-  if (!tally && (tally = calloc(1, sizeof *tally))) bz_object_init(&tally->object, free_tally);
-  if (tally) tally->bytes += copy->size;
-  original->aliasing.copies = tally;
-  copy->aliasing.counted_in = bz_ref(tally);
+  CopyCounter *counter = original->aliasing.copies;
+  if (!counter && (counter = calloc(1, sizeof *counter))) bz_object_init(&counter->object, free_counter);
+  if (counter) counter->bytes += copy->size;
+  original->aliasing.copies = counter;
+  copy->aliasing.counted_in = bz_ref(counter);
 }
 
 size_t bz_bytes_copied_from(const Buffer *original) {
-  const Tally *tally = original->aliasing.copies;
-  return tally ? tally->bytes : 0;
+  const CopyCounter *counter = original->aliasing.copies;
+  return counter ? counter->bytes : 0;
 }
 
 static void retire(Buffer *buffer) {
@@ -148,11 +152,12 @@ static void return_to_pool(Object *object) {
   trim_and_unlock(pool.cache_limit);
 }
 
-/* Scratch memory takes a larger buffer if there is one. Otherwise it replaces the one that it has outgrown. */
+/* A request for scratch memory accepts a larger pooled buffer. Failing that, it frees the next smaller scratch buffer,
+ * which the work has outgrown. */
 static Buffer *take_large(size_t size, bool scratch) {
   int own = size_class(&size), larger = own, smaller = own;
   lock_pool();
-  while (scratch && larger < MIN(own + SCRATCH_LEEWAY, CLASS_COUNT - 1) && !pool.free[larger]) larger++;
+  while (scratch && larger < MIN(own + SCRATCH_CLASSES_ABOVE, CLASS_COUNT - 1) && !pool.free[larger]) larger++;
   Buffer *buffer = unpool(larger);
   while (scratch && !buffer && smaller > 0 && !(pool.free[smaller] && pool.free[smaller]->only_scratch)) smaller--;
   Buffer *outgrown = scratch && !buffer ? unpool(smaller) : NULL;
@@ -174,7 +179,8 @@ static void free_unpooled(Object *object) {
   free_pages((Buffer *)object);
 }
 
-/* For a size that fits only if it is not rounded up to its class. */
+/* A mapping that is not rounded up to a size class, and so cannot be pooled: a slab, or a last resort when memory is
+ * short. */
 static Buffer *take_unpooled(size_t size) {
   Buffer *buffer = fresh_pages((size_t)bz_round_up((int64_t)size, HUGE_PAGE));
   if (buffer) bz_object_init(&buffer->object, free_unpooled);
@@ -190,7 +196,7 @@ static void free_small(Object *object) {
   bz_give_block(buffer, small_block_size(buffer->size));
 }
 
-/* The data follows the header. */
+/* One heap block holds the header and then the data. */
 static Buffer *take_small(size_t size) {
   Buffer *buffer = bz_take_block(small_block_size(size));
   if (!buffer) return NULL;
@@ -218,7 +224,7 @@ static Buffer *take_exact(size_t size) {
   return buffer;
 }
 
-static Buffer *count(Buffer *buffer, size_t size) {
+static Buffer *track(Buffer *buffer, size_t size) {
   buffer->size = buffer->counted = size;
   size_t in_use = atomic_fetch_add(&active, size) + size, highest = peak;
   while (highest < in_use && !atomic_compare_exchange_weak(&peak, &highest, in_use)) continue;
@@ -236,7 +242,7 @@ static Buffer *take(size_t size, bool scratch) {
                    : size < SMALLEST_POOLED ? take_small(size)
                                             : take_large(size, scratch);
   if (!buffer && size >= HUGE_PAGE) buffer = take_unpooled(size);
-  return buffer ? count(buffer, size) : NULL;
+  return buffer ? track(buffer, size) : NULL;
 }
 
 Buffer *bz_buffer_new(size_t size) { return take(size, false); }
@@ -250,28 +256,27 @@ Buffer *bz_buffer_in_exchange(size_t size) {
   return bz_buffer_new(size);
 }
 
-Buffer *bz_reserve_new(size_t size) { return size < exact_below ? NULL : take_unpooled(size); }
+Buffer *bz_slab_new(size_t size) { return size < exact_below ? NULL : take_unpooled(size); }
 
 static void free_part(Object *object) {
-  Buffer *part = (Buffer *)object, *reserve = part->payload;
+  Buffer *part = (Buffer *)object, *slab = part->payload;
   retire(part);
-  madvise(reserve->data, reserve->capacity, MADV_NOHUGEPAGE); /* Or the system would in time fill the holes again. */
+  madvise(slab->data, slab->capacity, MADV_NOHUGEPAGE); /* Otherwise khugepaged would fill the holes in again. */
   bz_discard_pages(part->data, part->capacity);
-  bz_unref(reserve);
+  bz_unref(slab);
   free(part);
 }
 
-Buffer *bz_reserve_part(Buffer *reserve, size_t size) {
+Buffer *bz_slab_part(Buffer *slab, size_t size) {
   Buffer *part = malloc(sizeof *part);
   if (!part) return NULL;
-  *part =
-      (Buffer){.data = reserve->data + reserve->size, .capacity = bz_reserve_room(size), .payload = bz_ref(reserve)};
-  reserve->size += part->capacity;
+  *part = (Buffer){.data = slab->data + slab->size, .capacity = bz_slab_part_size(size), .payload = bz_ref(slab)};
+  slab->size += part->capacity;
   bz_object_init(&part->object, free_part);
-  return count(part, size);
+  return track(part, size);
 }
 
-static void give_back(Object *object) {
+static void release_to_host(Object *object) {
   Buffer *buffer = (Buffer *)object;
   void (*release)(void *) = buffer->release, *payload = buffer->payload;
   retire(buffer);
@@ -283,7 +288,7 @@ Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *
   Buffer *buffer = malloc(sizeof *buffer);
   if (!buffer) return NULL;
   *buffer = (Buffer){.data = data, .size = size, .managed = true, .release = release, .payload = payload};
-  bz_object_init(&buffer->object, give_back);
+  bz_object_init(&buffer->object, release_to_host);
   return buffer;
 }
 

@@ -1,22 +1,23 @@
-/* The memory behind evaluated arrays. Large buffers are pooled: fresh pages cost more than a fused kernel does. */
+/* Buffers: the memory behind evaluated arrays. Large ones are pooled, since faulting in fresh pages costs more than a
+ * fused kernel does. */
 #pragma once
 
 #include "base/common.h"
 
-/* A place in a GPU's memory, or 0. */
+/* An address in a GPU's memory, or 0. */
 typedef uint64_t GpuAddress;
 /* Where a buffer's contents are up to date. */
 typedef enum { ON_HOST, ON_BOTH, ON_GPU } Residence;
 
 typedef struct Edge Edge;
-typedef struct Tally Tally;
+typedef struct CopyCounter CopyCounter;
 
 /* What decides whether a buffer's memory may be shared with views, or with the host. All zero in a new buffer. */
 typedef struct {
-  atomic_bool frozen;      /* It holds a function's constant. */
-  Edge *readers;           /* See graph/readers.h. */
-  _Atomic(Tally *) copies; /* Of the live buffers that stand in for small views of this one. */
-  Tally *counted_in;       /* If it is such a copy. */
+  atomic_bool frozen;            /* The buffer holds a constant of a traced function. */
+  Edge *readers;                 /* See graph/readers.h. */
+  _Atomic(CopyCounter *) copies; /* The bytes of the live copies that replace small views of this buffer. */
+  CopyCounter *counted_in;       /* If this buffer is such a copy: its original's counter. */
 } Aliasing;
 
 typedef struct Buffer {
@@ -24,36 +25,39 @@ typedef struct Buffer {
   char *data;
   size_t size, capacity;
   bool managed;              /* The host's memory: never written to, and not counted. */
-  bool only_scratch;         /* It has never held an array. */
-  _Atomic uint8_t residence; /* For these three, see memory/mirror.h. */
+  bool only_scratch;         /* The buffer has only ever been scratch memory. */
+  _Atomic uint8_t residence; /* For this and the next two, see memory/mirror.h. */
   atomic_int loans;
   _Atomic GpuAddress mirror;
   Aliasing aliasing;
-  size_t counted; /* Its share of the active memory. */
+  size_t counted; /* The bytes that it adds to bz_active_memory. */
   void (*release)(void *);
   void *payload;
   struct Buffer *next; /* In the pool. */
 } Buffer;
 
-/* These are null when memory runs out; `release`, which may be null, has then not been called. */
+/* These four return null when memory runs out. bz_buffer_adopt has then not called `release`, which may be null. */
 Buffer *bz_buffer_new(size_t size);
-/* For brief use, so a larger one from the pool will do. */
+/* A buffer for brief use, which may be a much larger one from the pool. */
 Buffer *bz_scratch_new(size_t size);
-/* For when as much has just been freed: if the pool has nothing that fits, it first gives up as much. */
+/* A buffer in place of as many bytes that have just been freed. If the pool has none that fits, the pool first shrinks
+ * by that size, so that resident memory does not grow. */
 Buffer *bz_buffer_in_exchange(size_t size);
 Buffer *bz_buffer_adopt(void *data, size_t size, void (*release)(void *), void *payload);
 
-/* Arrays that are each too small for a huge page can share some, as parts of a reserve. A part gives its whole pages
- * back when it is freed, and the last gives back the addresses. One thread takes the parts, whose rooms must fit. */
-Buffer *bz_reserve_new(size_t size);
-Buffer *bz_reserve_part(Buffer *reserve, size_t size);
+/* A slab is one mapping of huge pages, shared by arrays that are each too small for a huge page. Freeing a part returns
+ * its whole pages to the system, and freeing the last unmaps the slab. Only one thread may take parts, and their
+ * bz_slab_part_size must add up to no more than the slab's size. */
+Buffer *bz_slab_new(size_t size);
+Buffer *bz_slab_part(Buffer *slab, size_t size);
 /* Parts start at a multiple of the smallest page, so that few pages belong to two. */
-static inline size_t bz_reserve_room(size_t size) { return (size_t)bz_round_up((int64_t)size, 4096); }
+static inline size_t bz_slab_part_size(size_t size) { return (size_t)bz_round_up((int64_t)size, 4096); }
 
-/* For the library's own tables, which no host can free. No other thread may have the buffer yet. */
+/* Leaves a buffer out of the active memory, as suits the library's own tables, which no host can free. No other thread
+ * may have the buffer yet. */
 void bz_buffer_stop_counting(Buffer *buffer);
 
-/* Records that `copy` stands in for a view of `original`, for as long as it lives. The caller holds LOCK_GRAPH. */
+/* Counts `copy`, while it lives, as a copy of a view of `original`. The caller holds LOCK_GRAPH. */
 void bz_note_copy(Buffer *copy, Buffer *original);
 size_t bz_bytes_copied_from(const Buffer *original);
 
@@ -64,6 +68,6 @@ size_t bz_memory_limit(void);
 size_t bz_cache_limit(void);
 void bz_reset_peak_memory(void);
 void bz_clear_buffer_cache(void);
-/* Both return the old limit. Passing the memory limit is no error, but the pool keeps nothing beyond it. */
+/* Both return the old limit. Exceeding the memory limit is no error, but the pool keeps nothing beyond it. */
 size_t bz_set_memory_limit(size_t limit);
 size_t bz_set_cache_limit(size_t limit);

@@ -23,14 +23,14 @@ void bz_trim_mirrors(size_t limit) {
   if (bz_gpu_memory) bz_gpu_memory->trim(limit);
 }
 
-/* The default limit is a share of the host's memory, which says nothing of the card's. */
+/* The default cache limit is a fraction of the host's memory, which says nothing about the GPU's. */
 size_t bz_mirror_cache_limit(void) {
   size_t limit = bz_cache_limit();
   return bz_gpu_memory && limit == bz_default_cache_limit() ? bz_gpu_memory->capacity() / 4 : limit;
 }
 
-/* The lock keeps a loan from beginning until the outcome is stored. One that had begun may end during the copy, having
- * written behind it, so the loans are counted first. */
+/* The lock keeps a new loan from beginning until the residence is stored. An existing loan may write to the buffer and
+ * end during the copy, so `loans` is read before copying. */
 Error *bz_upload(Buffer *buffer) {
   if (buffer->residence != ON_HOST) return NULL;
   Error *error = NULL;
@@ -45,10 +45,10 @@ Error *bz_upload(Buffer *buffer) {
 Error *bz_download(Buffer *buffer) {
   if (bz_is_on_host(buffer)) return NULL;
   Error *error = NULL;
-  bz_lock(LOCK_FETCH);
+  bz_lock(LOCK_DOWNLOAD);
   if (!bz_is_on_host(buffer) && !(error = bz_gpu_memory->download(buffer->data, buffer->mirror, buffer->size)))
     buffer->residence = ON_BOTH;
-  bz_unlock(LOCK_FETCH);
+  bz_unlock(LOCK_DOWNLOAD);
   return error;
 }
 

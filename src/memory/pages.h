@@ -1,11 +1,12 @@
-/* Memory straight from the system. */
+/* Memory mapped directly from the system. */
 #pragma once
 
 #include "base/common.h"
 
 enum { HUGE_PAGE = 2 << 20 };
 
-/* Starts at a huge page, and asks for those. Null when memory runs out. `munmap` frees it. */
+/* Maps memory that is aligned to a huge page and advised to use huge pages. Null when memory runs out. `munmap` frees
+ * it. */
 char *bz_map_huge_pages(size_t size);
-/* Gives back the memory of the whole pages in a range, but not their addresses. */
+/* Returns the whole pages in a range to the system. The addresses stay valid. */
 void bz_discard_pages(char *data, size_t size);

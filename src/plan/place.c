@@ -2,7 +2,7 @@
 #include "memory/pages.h"
 #include "plan/planner.h"
 
-enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20, SMALLEST_IN_RESERVE = 8 << 10 };
+enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20, SMALLEST_IN_SLAB = 8 << 10 };
 /* A step that makes more keeps an accelerator busy by itself. */
 enum { LARGEST_UNSHARED = 256 << 10 };
 
@@ -39,9 +39,9 @@ static int add_slot(Planner *p, Slot slot) {
 /* A small model's weights are read a fifth faster from huge pages. */
 static int add_result_slot(Planner *p, const Value *v) {
   int64_t bytes = bz_value_bytes(v);
-  bool in_reserve = v->op.prim->loads && bytes >= SMALLEST_IN_RESERVE && bytes < HUGE_PAGE;
-  if (in_reserve) p->plan->reserve_bytes += bz_reserve_room((size_t)bytes);
-  return add_slot(p, (Slot){.kind = SLOT_RESULT, .bytes = bytes, .in_reserve = in_reserve, .aligned = true});
+  bool in_slab = v->op.prim->loads && bytes >= SMALLEST_IN_SLAB && bytes < HUGE_PAGE;
+  if (in_slab) p->plan->slab_bytes += bz_slab_part_size((size_t)bytes);
+  return add_slot(p, (Slot){.kind = SLOT_RESULT, .bytes = bytes, .in_slab = in_slab, .aligned = true});
 }
 
 static int slot_for(Planner *p, Storage *storage) {

@@ -22,7 +22,7 @@ typedef struct {
   int64_t bytes, offset;  /* Results and temporaries: the size; and where a temporary lies in the arena. */
   int parent;             /* Slices: the slot that is sliced, */
   const int64_t *strides; /* and its strides in bytes. */
-  bool in_reserve;        /* A result that may share huge pages with others. */
+  bool in_slab;           /* A result that may share huge pages with others. */
   bool donated;           /* An input that the run may overwrite. */
   bool aligned;           /* For an accelerator: it starts at a multiple of SLOT_ALIGNMENT in every run. */
   bool late;              /* A handover binds it. */
@@ -152,7 +152,7 @@ struct Plan {
   const int *input_slots; /* Of a body: for each input, or NO_SLOT. */
   bool recurs;            /* It is a recurrence (see Term), so each state goes back where it came from. */
   int64_t temporary_bytes;
-  size_t reserve_bytes;
+  size_t slab_bytes;
   int harmless_steps; /* How many run before any overwrites or frees an input, or has an effect. */
 };
 
@@ -202,7 +202,7 @@ Plan *bz_plan_for(Request request, Arena *scratch);
 typedef struct {
   char **data;
   Buffer **buffers;
-  Buffer *temporaries, *reserve;
+  Buffer *temporaries, *slab;
   GpuAddress *addresses; /* With an accelerator: of the slots that it uses, */
   uint8_t *sides;        /* and which sides have each slot's contents. */
   Error **errors;        /* See bz_run_steps. */

@@ -85,8 +85,8 @@ static void prefetch_entry(const TapeEntry *entry) {
 __attribute__((flatten)) static void write_key(void *writing) {
   Writing *w = writing;
   const Tape tape = *w->request->tape;
-  Key key = {w->scratch, .room = WORDS_PER_ENTRY * (size_t)tape.n};
-  key.words = bz_arena_take(w->scratch, key.room * sizeof *key.words);
+  Key key = {w->scratch, .capacity = WORDS_PER_ENTRY * (size_t)tape.n};
+  key.words = bz_arena_take(w->scratch, key.capacity * sizeof *key.words);
   w->request->dynamic_offset = find_dynamic_offsets(&tape, w->scratch);
   bz_key_add_wide(&key, (uintptr_t)w->request->backend);
   bz_key_add_wide(&key, (uintptr_t)w->request->accelerator);

@@ -19,16 +19,16 @@ static bool bypasses_cache(const Planner *p, const Group *g, const Task *t, cons
   const Value *v = bz_value(p, use->value);
   if (bz_value_bytes(v) < BYPASS_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
   if (p->storages.v[v->storage].value != use->value) return false; /* It may have just been read from there. */
-  return t->shape.v[t->shape.n - 1] % BYPASS_ALIGNMENT == 0 &&
-         t->loop.size / g->units * g->segment % BYPASS_ALIGNMENT == 0 &&
-         t->loop.size / g->units * g->block_units % BYPASS_ALIGNMENT == 0 && !is_read_within(p, g, use->value);
+  return t->shape.v[t->shape.n - 1] % NONTEMPORAL_ALIGNMENT == 0 &&
+         t->loop.size / g->units * g->segment % NONTEMPORAL_ALIGNMENT == 0 &&
+         t->loop.size / g->units * g->block_units % NONTEMPORAL_ALIGNMENT == 0 && !is_read_within(p, g, use->value);
 }
 
 static void choose_bypasses(const Planner *p, const Group *g) {
   for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
     for (Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++)
       if (term->kind == TERM_STORE && bypasses_cache(p, g, t, &t->uses.v[term->operand]))
-        term->kind = t->uses.v[term->operand].kind = TERM_BYPASS;
+        term->kind = t->uses.v[term->operand].kind = TERM_STORE_NONTEMPORAL;
 }
 
 static bool is_stream(const Planner *p, const Group *g, const Task *t, const Use *use) {

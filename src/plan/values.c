@@ -178,10 +178,10 @@ static void list_tape(Planner *p) {
   const Tape *tape = p->request->tape;
   int *value_of = ARENA_NEW(p->arena, int, tape->n);
   const int **results_of = ARENA_NEW(p->arena, const int *, tape->n);
-  p->values.room = tape->n;
+  p->values.capacity = tape->n;
   for (int i = 0; i < tape->n; i++)
-    if (tape->v[i].op.prim->lowering == LOWER_CALL) p->values.room += ((Program *)tape->v[i].op.payload)->op_count;
-  p->values.v = bz_arena_take(p->arena, (size_t)p->values.room * sizeof(Value));
+    if (tape->v[i].op.prim->lowering == LOWER_CALL) p->values.capacity += ((Program *)tape->v[i].op.payload)->op_count;
+  p->values.v = bz_arena_take(p->arena, (size_t)p->values.capacity * sizeof(Value));
   for (int i = 0; i < tape->n; i++) {
     const Op *op = &tape->v[i].op;
     const Program *program = (const Program *)op->payload;

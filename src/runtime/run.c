@@ -4,7 +4,7 @@
 #include "base/settings.h"
 #include "runtime/steps.h"
 
-enum { SMALLEST_RESERVE = 16 << 20, MOST_PREFETCHED = 3072 };
+enum { SMALLEST_SLAB = 16 << 20, MOST_PREFETCHED = 3072 };
 
 /* ---- Memory ---- */
 
@@ -37,9 +37,9 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
     run->data[i] = run->temporaries ? run->temporaries->data + slot->offset : (char *)&nothing;
   } else {
     size_t bytes = (size_t)slot->bytes;
-    run->buffers[i] = slot->in_reserve && run->reserve ? bz_reserve_part(run->reserve, bytes)
-                      : slot->late                     ? bz_buffer_in_exchange(bytes)
-                                                       : bz_buffer_new(bytes);
+    run->buffers[i] = slot->in_slab && run->slab ? bz_slab_part(run->slab, bytes)
+                      : slot->late               ? bz_buffer_in_exchange(bytes)
+                                                 : bz_buffer_new(bytes);
     if (!run->buffers[i]) return no_memory(slot->bytes);
     run->data[i] = run->buffers[i]->data;
   }
@@ -64,8 +64,7 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
   if (!run->data || !run->buffers) return bz_no_memory("eval");
   if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
     return no_memory(plan->temporary_bytes);
-  if (plan->reserve_bytes >= SMALLEST_RESERVE)
-    run->reserve = bz_reserve_new(plan->reserve_bytes); /* It can do without. */
+  if (plan->slab_bytes >= SMALLEST_SLAB) run->slab = bz_slab_new(plan->slab_bytes); /* It can do without. */
   Error *error = NULL;
   for (int i = 0; i < plan->slots.n && !error; i++)
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
@@ -87,7 +86,7 @@ void bz_run_end(Run *run, const Plan *plan) {
   for (int i = 0; i < plan->slots.n; i++)
     if (plan->slots.v[i].kind == SLOT_RESULT) bz_unref(run->buffers[i]);
   bz_unref(run->temporaries);
-  bz_unref(run->reserve);
+  bz_unref(run->slab);
 }
 
 /* ---- Steps ---- */

@@ -3,9 +3,11 @@
 #include "threads/pool.h"
 
 #include "base/clock.h"
+#include "base/fork.h"
 #include "base/lock.h"
 #include "base/prefetch.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "threads/float_mode.h"
 #include "threads/forecast.h"
 #include "threads/seat.h"

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/common.h"
+#include "base/fork.h"
 #include "base/lock.h"
 
 enum {

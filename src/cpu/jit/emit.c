@@ -4,9 +4,9 @@
 #include "cpu/jit/emit_body.h"
 
 void bz_put_bytes(Assembler *a, const void *bytes, int count) {
-  if (a->size + count > a->room) {
-    a->room = MAX(2 * (a->size + count), 4096);
-    uint8_t *larger = bz_arena_alloc(a->arena, (size_t)a->room);
+  if (a->size + count > a->capacity) {
+    a->capacity = MAX(2 * (a->size + count), 4096);
+    uint8_t *larger = bz_arena_alloc(a->arena, (size_t)a->capacity);
     a->bytes = a->size ? memcpy(larger, a->bytes, (size_t)a->size) : larger;
   }
   memcpy(a->bytes + a->size, bytes, (size_t)count);

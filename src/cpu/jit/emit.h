@@ -9,7 +9,7 @@ enum { MOST_HELD = 8 };
 typedef struct {
   Arena *arena;
   uint8_t *bytes;
-  int size, room;
+  int size, capacity;
   const Ir *ir;
   bool *moves;                     /* For each operand: whether it is needed a row at a time. */
   int held[MOST_HELD], held_count; /* For the target: the operands whose addresses it keeps in registers. */

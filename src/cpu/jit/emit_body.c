@@ -155,7 +155,7 @@ static void write_call(Emitter *e, int i) {
 }
 
 /* The registers are the same whether or not the call is made, so its result goes to memory. */
-static void write_rare_call(Emitter *e, int i) {
+static void write_masked_call(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i), either = {IR_OR, inst->type, inst->type, {0, 0, NO_VALUE}, .bits = 0};
   Loc any = bz_register(e->spare);
   e->target->move(&e->a, any, where(e, inst->in[2], 0));
@@ -173,8 +173,8 @@ static void write_value(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i);
   if (inst->op == IR_LOAD || e->target->can_compute(&e->a, inst))
     write_native(e, i);
-  else if (bz_is_rare_call(inst) && !inst->invariant)
-    write_rare_call(e, i);
+  else if (bz_is_masked_call(inst) && !inst->invariant)
+    write_masked_call(e, i);
   else
     write_call(e, i);
 }

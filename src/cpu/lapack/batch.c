@@ -226,7 +226,7 @@ Error *bz_call_lapack(const HostCall *work) {
   if (error) return error;
   batch.model = (Worker){.lapack = bz_lapack(work->in[0].dtype), .problem = problem, .dtype = work->in[0].dtype};
   describe(&batch, work);
-  Work calling = {0};
+  Activity calling = {0};
   error = run_batch(&batch, bz_enter_lapack(&calling));
   bz_leave_lapack(&calling);
   return error;

@@ -1,5 +1,6 @@
 #include "cpu/lapack/library.h"
 
+#include "base/lock.h"
 #include "cpu/lapack/room.h"
 
 #include <dlfcn.h>
@@ -163,10 +164,10 @@ static int users, host_threads;
  * no locks, so with those one caller at a time keeps the mutex. */
 static bool is_shared(void) { return library.get_parallel() == BUILT_FOR_PTHREADS; }
 
-int bz_enter_lapack(Work *work) {
+int bz_enter_lapack(Activity *work) {
   bz_lock(LOCK_GRAPH);
   bz_yield_to_fork();
-  bz_begin_work(work);
+  bz_begin_activity(work);
   bz_unlock(LOCK_GRAPH);
   if (!library.set_threads) return MAX_CALLERS;
   pthread_mutex_lock(&mutex);
@@ -182,10 +183,10 @@ static void restore_threads(void) {
   pthread_mutex_unlock(&mutex);
 }
 
-void bz_leave_lapack(Work *work) {
+void bz_leave_lapack(Activity *work) {
   if (library.set_threads) restore_threads();
   bz_lock(LOCK_GRAPH);
-  bz_end_work(work);
+  bz_end_activity(work);
   bz_unlock(LOCK_GRAPH);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/dtype.h"
-#include "base/lock.h"
+#include "base/fork.h"
 #include "cpu/lapack/loading.h"
 
 /* Fortran takes everything by address, and then the length of each string by value. Integers have 32 bits. */
@@ -43,8 +43,8 @@ const Lapack *bz_lapack(Dtype dtype);
 
 /* Between these, each routine runs on the thread that calls it. OpenBLAS's own threads would spin against the pool's,
  * and change the rounding with their number. The first gives how many threads may call routines at once. */
-int bz_enter_lapack(Work *work);
-void bz_leave_lapack(Work *work);
+int bz_enter_lapack(Activity *work);
+void bz_leave_lapack(Activity *work);
 
 /* Each of those threads takes a turn around its calls. It waits if too many are calling, or if the process is ending.
  */

@@ -138,7 +138,8 @@ static Reg expand_huge_angle(Ptx *p, MathFunction function, Reg a) {
 }
 
 static Reg call(Ptx *p, const Inst *inst, const Lanes in[3]) {
-  if (!bz_is_rare_call(inst) || inst->type != LANE_F32 || (inst->function != MATH_sin && inst->function != MATH_cos)) {
+  if (!bz_is_masked_call(inst) || inst->type != LANE_F32 ||
+      (inst->function != MATH_sin && inst->function != MATH_cos)) {
     bz_refuse(p->job, "it calls a function that only the CPU's library has");
     return in[0].bits;
   }

@@ -7,7 +7,8 @@ enum { LONGEST_LINE = 200, FEW_THREADS = 256 };
 /* ---- Text ---- */
 
 static void append(Ptx *p, const char *text, size_t size) {
-  while ((size_t)(p->text.room - p->text.n) < size) p->text.v = bz_arena_grow(p->arena, p->text.v, &p->text.room, 1);
+  while ((size_t)(p->text.capacity - p->text.n) < size)
+    p->text.v = bz_arena_grow(p->arena, p->text.v, &p->text.capacity, 1);
   memcpy(p->text.v + p->text.n, text, size);
   p->text.n += (int)size;
 }

@@ -1,7 +1,8 @@
 #include "cuda/driver/driver.h"
 
-#include "base/lock.h"
+#include "base/fork.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "cuda/driver/gate.h"
 
 #include <dlfcn.h>

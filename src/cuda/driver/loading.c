@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "cuda/driver/gate.h"
 #include "cuda/interpreter/interpreter.h"
 #include "threads/pool.h"

@@ -6,7 +6,8 @@ typedef struct {
   V n, f;
 } Split;
 
-/* For a normal x > 0. The exponent becomes a float by way of a rounder's low bits, which is quick at either width. */
+/* For a normal x > 0. The exponent is converted to a float by putting it in the low bits of v_rounder, which is fast at
+ * either width. */
 static Split split_normal(V x) {
   V one = v_const(x, 1), low_end = v_as_bits(v_const(x, M_SQRT1_2));
   V above = v_add(v_as_bits(x), v_sub(v_as_bits(one), low_end));
@@ -23,8 +24,8 @@ static Split split(V x) {
   return (Split){v_sub(parts.n, v_and(v_const(x, 54), subnormal)), parts.f};
 }
 
-/* Puts right `y`, a logarithm of x, wherever x is not finite and positive. */
-static V with_limits(V x, V y) {
+/* Corrects `y`, a logarithm of x, wherever x is not finite and positive. */
+static V with_special_cases(V x, V y) {
   V zero = v_const(x, 0);
   y = v_select(v_less(x, v_const(x, INFINITY)), y, x);
   y = v_select(v_equal(x, zero), v_const(x, -INFINITY), y);
@@ -32,25 +33,25 @@ static V with_limits(V x, V y) {
 }
 
 /* log(1 + f) = 2 atanh s = f - f^2 / 2 + s (f^2 / 2 + s^2 P(s^2)), where s = f / (2 + f). Only the last term rounds. */
-static Pair small_log1p(V f) {
+static DoubleWord small_log1p(V f) {
   /* P(s^2) = (2 atanh s - 2 s) / s^3 on |s| <= 3 - sqrt(8). */
   static const float narrow[] = {0.666666865f, 0.39988777f, 0.295800447f};
   static const double wide[] = {0.666666666666667,   0.3999999999989945,  0.28571428626001427, 0.22222211130560726,
                                 0.18182889433757515, 0.15331711346672997, 0.14616576421644387};
   V s = v_div(f, v_add(f, v_const(f, 2))), square = v_mul(s, s);
-  Pair lead = v_exact_fma(v_mul(f, v_const(f, -0.5)), f, f);
+  DoubleWord lead = v_exact_fma(v_mul(f, v_const(f, -0.5)), f, f);
   V series = v_is_single(f) ? POLYNOMIAL(square, narrow) : POLYNOMIAL(square, wide);
   V half_square = v_sub(v_sub(f, lead.high), lead.low);
-  return (Pair){lead.high, v_fma(s, v_fma(square, series, half_square), lead.low)};
+  return (DoubleWord){lead.high, v_fma(s, v_fma(square, series, half_square), lead.low)};
 }
 
 /* n log 2 + rest, in any base. The leading part of log 2 is cut short, so that its product with n is exact. */
-static Pair add_octaves(V n, Irrational octave, Pair rest) {
+static DoubleWord add_exponent(V n, Irrational log_of_two, DoubleWord rest) {
   int kept = v_is_single(n) ? 16 : 42;
-  double high = ldexp(rint(ldexp(octave.nearest, kept)), -kept);
-  Pair sum = v_exact_sum(rest.high, v_mul(n, v_const(n, high)));
-  V low = v_fma(n, v_const(n, octave.nearest - high + octave.rest), rest.low);
-  return (Pair){sum.high, v_add(sum.low, low)};
+  double high = ldexp(rint(ldexp(log_of_two.nearest, kept)), -kept);
+  DoubleWord sum = v_fast_two_sum(rest.high, v_mul(n, v_const(n, high)));
+  V low = v_fma(n, v_const(n, log_of_two.nearest - high + log_of_two.rest), rest.low);
+  return (DoubleWord){sum.high, v_add(sum.low, low)};
 }
 
 static V single_log(Split x) {
@@ -64,17 +65,17 @@ static V single_log(Split x) {
 
 V v_log(V x) {
   Split parts = split(x);
-  if (v_is_single(x)) return with_limits(x, single_log(parts));
-  return with_limits(x, v_rounded(add_octaves(parts.n, bz_ln2, small_log1p(parts.f))));
+  if (v_is_single(x)) return with_special_cases(x, single_log(parts));
+  return with_special_cases(x, v_rounded(add_exponent(parts.n, bz_ln2, small_log1p(parts.f))));
 }
 
-/* Takes the base's logarithms of e and of 2. */
+/* `of_e` and `of_two` are the logarithms of e and of 2 in the wanted base. */
 static V log_in_base(V x, Irrational of_e, Irrational of_two) {
   Split parts = split(x);
-  Pair natural = small_log1p(parts.f), factor = v_irrational(x, of_e);
-  Pair rest = v_exact_product(natural.high, factor.high);
+  DoubleWord natural = small_log1p(parts.f), factor = v_irrational(x, of_e);
+  DoubleWord rest = v_two_product(natural.high, factor.high);
   rest.low = v_fma(natural.low, factor.high, v_fma(v_rounded(natural), factor.low, rest.low));
-  return with_limits(x, v_rounded(add_octaves(parts.n, of_two, rest)));
+  return with_special_cases(x, v_rounded(add_exponent(parts.n, of_two, rest)));
 }
 
 V v_log2(V x) { return log_in_base(x, (Irrational){M_LOG2E, 2.0355273740931033e-17}, (Irrational){1, 0}); }
@@ -84,19 +85,19 @@ V v_log10(V x) {
                      (Irrational){0.3010299956639812, -2.8037281277851704e-18});
 }
 
-/* 1 + x rounds. Where n = 0, f is x itself; elsewhere the logarithm's slope makes up for what was lost. */
+/* 1 + x loses the low bits of x. Where n = 0, f is x itself; elsewhere a first-order term adds back what was lost. */
 V v_log1p(V x) {
-  Pair sum = v_exact_sum(x, v_const(x, 1));
+  DoubleWord sum = v_fast_two_sum(x, v_const(x, 1));
   Split parts = split_normal(sum.high);
   V near = v_equal(parts.n, v_const(x, 0));
-  Pair rest = small_log1p(v_select(near, x, parts.f));
+  DoubleWord rest = small_log1p(v_select(near, x, parts.f));
   rest.low = v_add(rest.low, v_zero_where(near, v_div(sum.low, sum.high)));
-  V y = with_limits(sum.high, v_rounded(add_octaves(parts.n, bz_ln2, rest)));
+  V y = with_special_cases(sum.high, v_rounded(add_exponent(parts.n, bz_ln2, rest)));
   return v_or(y, v_sign_bit(x));
 }
 
 /* The same series as small_log1p, 2 s + s^3 (2 / 3 + s^2 Q(s^2)), where only the term in Q rounds. */
-static Pair precise_log1p(V f) {
+static DoubleWord precise_log1p(V f) {
   /* Q(s^2) = (2 atanh s - 2 s - 2 s^3 / 3) / s^5. */
   static const float narrow[] = {0.400000006f, 0.285715312f, 0.222047627f, 0.191204488f};
   static const double wide[] = {0.4,
@@ -109,20 +110,20 @@ static Pair precise_log1p(V f) {
                                 0.11723170160799075};
   V inverse = v_div(v_const(f, 1), v_add(f, v_const(f, 2))), s = v_mul(f, inverse);
   V missed = v_mul(v_fma(v_neg(s), f, v_fma(s, v_const(f, -2), f)), inverse);
-  Pair square = v_exact_product(s, s), cube = v_exact_product(square.high, s);
+  DoubleWord square = v_two_product(s, s), cube = v_two_product(square.high, s);
   V z = square.high, cube_low = v_fma(square.low, s, cube.low);
-  Pair third = v_irrational(f, (Irrational){2.0 / 3, 0x1p-53 / 3});
+  DoubleWord third = v_irrational(f, (Irrational){2.0 / 3, 0x1p-53 / 3});
   V series = v_is_single(f) ? POLYNOMIAL(z, narrow) : POLYNOMIAL(z, wide);
-  Pair factor = v_exact_fma(z, series, third.high);
+  DoubleWord factor = v_exact_fma(z, series, third.high);
   V low = v_fma(missed, v_fma(z, z, z), missed); /* The slope of atanh is 1 + s^2 + s^4 + ... */
   low = v_fma(cube_low, factor.high, v_add(low, low));
   low = v_fma(cube.high, v_add(factor.low, third.low), low);
-  Pair sum = v_exact_fma(cube.high, factor.high, v_add(s, s));
-  return (Pair){sum.high, v_add(sum.low, low)};
+  DoubleWord sum = v_exact_fma(cube.high, factor.high, v_add(s, s));
+  return (DoubleWord){sum.high, v_add(sum.low, low)};
 }
 
-Pair v_precise_log(V x) {
+DoubleWord v_precise_log(V x) {
   Split parts = split(x);
-  Pair y = v_tidy(add_octaves(parts.n, bz_ln2, precise_log1p(parts.f)));
-  return (Pair){with_limits(x, y.high), y.low};
+  DoubleWord y = v_renormalize(add_exponent(parts.n, bz_ln2, precise_log1p(parts.f)));
+  return (DoubleWord){with_special_cases(x, y.high), y.low};
 }

@@ -1,4 +1,4 @@
-/* The hot functions. They expand into micro-ops, except where a comment says that they call the library. */
+/* The common maths functions, written in the IR so that they fuse with their neighbours and need no call. */
 #pragma once
 
 #include "kernel/maths/series.h"
@@ -14,18 +14,20 @@ V v_log10(V x);
 V v_log1p(V x);
 
 /* With the ten or so extra bits that a power needs. */
-Pair v_precise_log(V x);
-V v_precise_exp(Pair x);
+DoubleWord v_precise_log(V x);
+V v_precise_exp(DoubleWord x);
 
-/* On float64 these call the library. */
-/* What a float32 v_sin or v_cos calls `function` for, for a consumer without the library. */
+/* Sine or cosine of a float32 angle too large for the usual reduction, for a back end that cannot call the maths
+ * library. */
 V v_of_huge_angle(MathFunction function, V x);
+/* On float64 these four call the maths library. */
 V v_sin(V x);
 V v_cos(V x);
 V v_erf(V x);
 V v_erfinv(V x);
 
-/* The exponents that have formulas of their own, counted in halves. Integers have only whole ones from 0 up. */
+/* The exponents that have formulas of their own, each given as twice its value. Integer bases use only the whole ones
+ * from 0 up. */
 /* clang-format off */
 #define BZ_COMMON_POWERS(X) \
   X(inverse_square, -4) X(inverse_root_cubed, -3) X(reciprocal, -2) X(inverse_root, -1) X(zeroth, 0) X(root, 1) \

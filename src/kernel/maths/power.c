@@ -9,29 +9,29 @@ static V corrected(V a, V b, V correction) {
 
 static V cube(V x) {
   if (!v_is_float(x)) return v_mul(v_mul(x, x), x);
-  Pair square = v_exact_product(x, x);
+  DoubleWord square = v_two_product(x, x);
   return corrected(square.high, x, v_mul(square.low, x));
 }
 
 static V fourth_power(V x) {
   if (!v_is_float(x)) return v_mul(v_mul(x, x), v_mul(x, x));
-  Pair square = v_exact_product(x, x);
+  DoubleWord square = v_two_product(x, x);
   return corrected(square.high, square.high, v_mul(square.low, v_add(square.high, square.high)));
 }
 
 static V reciprocal(V x) { return v_div(v_const(x, 1), x); }
 /* The relative error of reciprocal(x). */
-static V shortfall(V x) {
+static V reciprocal_error(V x) {
   V r = reciprocal(x);
   return v_fma(r, v_neg(x), v_const(x, 1));
 }
 
 static V inverse_square(V x) {
-  V r = reciprocal(x), error = v_mul(r, shortfall(x));
+  V r = reciprocal(x), error = v_mul(r, reciprocal_error(x));
   return corrected(r, r, v_mul(error, v_add(r, r)));
 }
 
-/* To a fractional power, -0 and -infinity count as positive. */
+/* As in C's pow, -0 and -infinity count as positive when the exponent is a fraction. */
 static V radicand(V x) {
   V sum = v_add(x, v_const(x, 0)), infinity = v_const(x, INFINITY);
   return v_select(v_equal(v_abs(x), infinity), infinity, sum);
@@ -40,21 +40,21 @@ static V radicand(V x) {
 static V root(V x) { return v_unary(IR_SQRT, radicand(x)); }
 
 /* The relative error of r = 1 / root(x), which is half of 1 - x r^2. */
-static V root_shortfall(V x) {
+static V inverse_root_error(V x) {
   V r = reciprocal(root(x));
-  Pair product = v_exact_product(x, r);
+  DoubleWord product = v_two_product(x, r);
   V excess = v_fma(product.low, r, v_fma(product.high, r, v_const(x, -1)));
   return v_mul(excess, v_const(x, -0.5));
 }
 
 static V inverse_root(V x) {
-  V r = reciprocal(root(x)), correction = v_mul(r, root_shortfall(x));
+  V r = reciprocal(root(x)), correction = v_mul(r, inverse_root_error(x));
   return corrected(r, v_const(x, 1), correction);
 }
 
 static V inverse_root_cubed(V x) {
-  V a = v_abs(reciprocal(x)), b = reciprocal(root(x)), error = shortfall(x);
-  error = v_add(error, root_shortfall(x));
+  V a = v_abs(reciprocal(x)), b = reciprocal(root(x)), error = reciprocal_error(x);
+  error = v_add(error, inverse_root_error(x));
   return corrected(a, b, v_mul(a, v_mul(b, error)));
 }
 
@@ -78,7 +78,7 @@ static V is_whole(V x) { return v_equal(v_unary(IR_RINT, x), x); }
 /* e^(y log |x|), with the signs and the special values of C's pow. */
 V v_uncommon_power(V x, V y) {
   V zero = v_const(x, 0), a = v_abs(x);
-  Pair log = v_precise_log(a), product = v_exact_product(y, log.high);
+  DoubleWord log = v_precise_log(a), product = v_two_product(y, log.high);
   product.low = v_fma(y, log.low, product.low);
   V magnitude = v_precise_exp(product), one = v_const(x, 1);
   magnitude = v_select(v_equal(a, one), one, magnitude);

@@ -19,23 +19,23 @@ V v_polynomial(V x, const void *coefficients, int count) {
   return v_fma(v_fma(even, x, odd), x, coefficient(x, coefficients, 0));
 }
 
-Pair v_irrational(V like, Irrational value) {
+DoubleWord v_irrational(V like, Irrational value) {
   double high = v_is_single(like) ? (float)value.nearest : value.nearest;
   V first = v_const(like, high);
-  return (Pair){first, v_const(like, value.nearest - high + value.rest)};
+  return (DoubleWord){first, v_const(like, value.nearest - high + value.rest)};
 }
 
-Pair v_exact_product(V a, V b) {
+DoubleWord v_two_product(V a, V b) {
   V product = v_mul(a, b);
-  return (Pair){product, v_fma(a, b, v_neg(product))};
+  return (DoubleWord){product, v_fma(a, b, v_neg(product))};
 }
 
-Pair v_exact_sum(V smaller, V larger) {
+DoubleWord v_fast_two_sum(V smaller, V larger) {
   V sum = v_add(smaller, larger);
-  return (Pair){sum, v_add(smaller, v_sub(larger, sum))};
+  return (DoubleWord){sum, v_add(smaller, v_sub(larger, sum))};
 }
 
-Pair v_exact_fma(V a, V b, V larger) {
+DoubleWord v_exact_fma(V a, V b, V larger) {
   V sum = v_fma(a, b, larger);
-  return (Pair){sum, v_fma(a, b, v_sub(larger, sum))};
+  return (DoubleWord){sum, v_fma(a, b, v_sub(larger, sum))};
 }

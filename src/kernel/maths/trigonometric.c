@@ -1,47 +1,47 @@
-/* The sine and the cosine. Those of one angle share all but their last few steps. */
+/* The sine and the cosine. For the same angle they have all but their last few instructions in common. */
 #include "kernel/maths/maths.h"
 
-/* Up to here three floats hold enough of pi. Larger angles are left to the library. */
-static const double most_reduced = 0x1p17;
+/* Up to this angle, three floats hold enough digits of pi. Larger angles are left to the maths library. */
+static const double largest_reduced_angle = 0x1p17;
 
-/* a = n pi / 2 + r, with |r| <= pi / 4 or a little more. The low bits of `turns` hold n. */
-static Pair reduce_by_right_angles(V a, V *turns) {
+/* a = n pi / 2 + r, with |r| <= pi / 4 or a little more. The low bits of `quadrant` hold n. */
+static DoubleWord reduce_by_right_angles(V a, V *quadrant) {
   V rounder = v_rounder(a, 0), rounded = v_fma(a, v_const(a, M_2_PI), rounder), n = v_sub(rounded, rounder);
-  *turns = v_as_bits(rounded);
+  *quadrant = v_as_bits(rounded);
   V first = v_fma(n, v_const(a, -0x1.921fb6p0), a); /* Exact. */
-  Pair second = v_exact_product(n, v_const(a, 0x1.777a5cp-25));
-  Pair r = v_exact_sum(second.high, first);
-  return (Pair){r.high, v_add(r.low, v_fma(n, v_const(a, 0x1.ee59dap-50), second.low))};
+  DoubleWord second = v_two_product(n, v_const(a, 0x1.777a5cp-25));
+  DoubleWord r = v_fast_two_sum(second.high, first);
+  return (DoubleWord){r.high, v_add(r.low, v_fma(n, v_const(a, 0x1.ee59dap-50), second.low))};
 }
 
-static V small_sin(Pair r) {
+static V small_sin(DoubleWord r) {
   /* (sin r - r) / r^3, in r^2 <= 0.63. */
   static const float series[] = {-0.166666672f, 0.00833333191f, -0.000198400361f, 2.7243409e-06f};
   V square = v_mul(r.high, r.high), tail = POLYNOMIAL(square, series);
   return v_add(r.high, v_fma(v_mul(square, r.high), tail, r.low));
 }
 
-static V small_cos(Pair r) {
+static V small_cos(DoubleWord r) {
   /* (cos r - 1 + r^2 / 2) / r^4, in r^2 <= 0.63. */
   static const float series[] = {0.0416666642f, -0.0013888278f, 2.45425636e-05f};
   V square = v_mul(r.high, r.high), tail = POLYNOMIAL(square, series);
   V slope = v_mul(r.high, v_const(square, -0.5));
-  Pair lead = v_exact_fma(slope, r.high, v_const(square, 1));
+  DoubleWord lead = v_exact_fma(slope, r.high, v_const(square, 1));
   V low = v_fma(slope, v_add(r.low, r.low), lead.low);
   return v_add(lead.high, v_fma(v_mul(square, square), tail, low));
 }
 
 /* The sine of |x| plus some right angles. */
 static V shifted_sin(V x, unsigned right_angles) {
-  V turns;
-  Pair r = reduce_by_right_angles(v_abs(x), &turns);
-  V sine = small_sin(r), cosine = small_cos(r), one = v_int(turns, 1), odd = v_equal(v_and(turns, one), one);
+  V quadrant;
+  DoubleWord r = reduce_by_right_angles(v_abs(x), &quadrant);
+  V sine = small_sin(r), cosine = small_cos(r), one = v_int(quadrant, 1), odd = v_equal(v_and(quadrant, one), one);
   V y = right_angles % 2 ? v_select(odd, sine, cosine) : v_select(odd, cosine, sine);
-  if (right_angles) turns = v_add(turns, v_int(turns, right_angles));
-  return v_xor(y, v_sign_bit(v_as(v_shl(turns, 30), x.type)));
+  if (right_angles) quadrant = v_add(quadrant, v_int(quadrant, right_angles));
+  return v_xor(y, v_sign_bit(v_as(v_shl(quadrant, 30), x.type)));
 }
 
-/* ---- Huge angles, after Payne and Hanek. Both this and the library work in float64, so they round alike. ---- */
+/* ---- Huge angles, by Payne and Hanek's reduction, in float64 so that results round as the CPU's library's do ---- */
 
 /* 64 bits of 2 / pi, from `place` on, counting from 32 before its point. A shift by a negative count gives 0. */
 static V bits_of_two_over_pi(V place) {
@@ -72,15 +72,16 @@ static V circle_series(V square, int first) {
 
 V v_of_huge_angle(MathFunction function, V x) {
   V part = part_of_turn(x), rest = v_convert(v_as(v_shl(part, 2), LANE_I64), LANE_F64);
-  V turns = v_shr(v_add(part, v_int(part, (uint64_t)(function == MATH_cos ? 3 : 1) << 61)), 62), one = v_int(turns, 1);
+  V quadrant = v_shr(v_add(part, v_int(part, (uint64_t)(function == MATH_cos ? 3 : 1) << 61)), 62),
+    one = v_int(quadrant, 1);
   V r = v_mul(rest, v_const(rest, 0x1p-64 * M_PI_2)), square = v_mul(r, r);
-  V y = v_select(v_equal(v_and(turns, one), one), circle_series(square, 0), v_mul(r, circle_series(square, 1)));
-  y = v_convert(v_xor(y, v_sign_bit(v_as(v_shl(turns, 62), LANE_F64))), LANE_F32);
+  V y = v_select(v_equal(v_and(quadrant, one), one), circle_series(square, 0), v_mul(r, circle_series(square, 1)));
+  y = v_convert(v_xor(y, v_sign_bit(v_as(v_shl(quadrant, 62), LANE_F64))), LANE_F32);
   return v_add(function == MATH_sin ? v_xor(y, v_sign_bit(x)) : y, v_sub(x, x)); /* NaN for an infinity. */
 }
 
 static V unless_huge(MathFunction function, V x, V y) {
-  return v_call_where(v_less(v_const(x, most_reduced), v_abs(x)), function, x, y);
+  return v_call_where(v_less(v_const(x, largest_reduced_angle), v_abs(x)), function, x, y);
 }
 
 V v_sin(V x) {

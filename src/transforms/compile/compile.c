@@ -64,7 +64,7 @@ typedef struct {
 static void reserve_key(Search *q) {
   size_t words = 9 + (q->c->constants_size + q->pinned.size) / sizeof(uint32_t);
   for (int i = 0; i < q->inputs.n; i++) words += 2 + (size_t)q->inputs.v[i]->rank;
-  if (words > q->key.room) q->key = (Key){NULL, bz_alloc(q->s, words * sizeof(uint32_t)), 0, words};
+  if (words > q->key.capacity) q->key = (Key){NULL, bz_alloc(q->s, words * sizeof(uint32_t)), 0, words};
 }
 
 /* `variant` is EXACT, or the place of a general program. */

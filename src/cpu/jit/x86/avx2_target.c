@@ -247,7 +247,7 @@ static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
     store_tail(a, inst, to);
   else
     x86_store_bytes(a, to, inst->width < 4 ? TEMP0 : x86_in_register(a, from, TEMP0), a->lanes * inst->width,
-                    inst->bypass);
+                    inst->nontemporal);
 }
 
 const Target bz_target_avx2 = {

@@ -129,7 +129,7 @@ static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
   if (columns.tail)
     x86_masked(a, masked_move(MOVE_OUT, inst->width), bytes, items, to, TAIL_MASK);
   else
-    x86_store_bytes(a, to, items, bytes, inst->bypass);
+    x86_store_bytes(a, to, items, bytes, inst->nontemporal);
 }
 
 const Target bz_target_avx512 = {

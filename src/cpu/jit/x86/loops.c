@@ -73,7 +73,7 @@ void x86_end_rows(Assembler *a, Block rows) {
 }
 
 void x86_leave(Assembler *a) {
-  if (a->ir->bypasses) x86_sfence(a);
+  if (a->ir->has_nontemporal_stores) x86_sfence(a);
   x86_vzeroupper(a);
   for (size_t i = COUNT(saved); i > 0; i--) x86_pop(a, saved[i - 1]);
   x86_return(a);

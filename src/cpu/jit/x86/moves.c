@@ -49,8 +49,8 @@ void x86_load(Assembler *a, const Inst *inst, int to, Rm from) {
              NO_IMMEDIATE);
 }
 
-void x86_store_bytes(Assembler *a, Rm to, int from, int bytes, bool bypass) {
-  Opcode op = bytes == 4 ? VMOVD_STORE : bytes == 8 ? VMOVQ_STORE : bypass ? VMOVNTPS : VMOVUPS_STORE;
+void x86_store_bytes(Assembler *a, Rm to, int from, int bytes, bool nontemporal) {
+  Opcode op = bytes == 4 ? VMOVD_STORE : bytes == 8 ? VMOVQ_STORE : nontemporal ? VMOVNTPS : VMOVUPS_STORE;
   if (bytes < 4)
     x86_vector(a, bytes == 1 ? VPEXTRB : VPEXTRW, 16, from, 0, to, 0);
   else

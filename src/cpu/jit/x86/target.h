@@ -61,7 +61,7 @@ int x86_in_register(Assembler *a, Loc loc, int spare);
 Opcode x86_extension(const Inst *inst);
 /* An invariant, or a whole vector of columns. */
 void x86_load(Assembler *a, const Inst *inst, int to, Rm from);
-void x86_store_bytes(Assembler *a, Rm to, int from, int bytes, bool bypass);
+void x86_store_bytes(Assembler *a, Rm to, int from, int bytes, bool nontemporal);
 
 /* The members of a Target that are the same for both. */
 #define X86_TARGET                                                                                                \
