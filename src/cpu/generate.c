@@ -1,4 +1,4 @@
-/* Routines that make values. */
+/* The cores that compute arrays from no array: arange, and random bits. */
 #include "base/threefry.h"
 #include "cpu/routines.h"
 #include "threads/pool.h"
@@ -28,7 +28,7 @@ typedef struct {
   uint32_t *words;
 } Draw;
 
-static void draw_share(void *context, int64_t task, int worker) {
+static void draw_task(void *context, int64_t task, int worker) {
   const Draw *draw = context;
   int64_t blocks = bz_ceil_div(draw->count, 2);
   bz_threefry_words(draw->key, draw->count, task * TASK_BLOCKS, MIN((task + 1) * TASK_BLOCKS, blocks), draw->words);
@@ -39,7 +39,7 @@ Error *bz_run_threefry(const Invocation *run) {
   Ints batch = bz_sublist(keys.shape, 0, keys.shape.n - 1);
   int64_t bytes = bz_product(bz_sublist(out.shape, batch.n, out.shape.n)) * bz_itemsize(out.dtype);
   Draw draw = {.count = bz_ceil_div(bytes, 4)};
-  /* A draw that ends within a word is made elsewhere, and cut short. */
+  /* A draw whose size is not a whole number of words is made in scratch memory, and then copied. */
   Buffer *whole_words = bytes % 4 ? bz_scratch_new((size_t)draw.count * 4) : NULL;
   if (bytes % 4 && !whole_words) return bz_no_memory("random_bits");
   for (int64_t i = 0; i < bz_product(batch); i++) {
@@ -48,7 +48,7 @@ Error *bz_run_threefry(const Invocation *run) {
     draw.key[1] = key[keys.strides[batch.n]];
     draw.words = (uint32_t *)(whole_words ? whole_words->data : out.data + i * bytes);
     bz_parallel_for(bz_threads_for((double)draw.count * WORK_PER_WORD),
-                    bz_ceil_div(draw.count, 2 * (int64_t)TASK_BLOCKS), draw_share, &draw);
+                    bz_ceil_div(draw.count, 2 * (int64_t)TASK_BLOCKS), draw_task, &draw);
     if (whole_words) memcpy(out.data + i * bytes, draw.words, (size_t)bytes);
   }
   bz_unref(whole_words);

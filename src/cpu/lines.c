@@ -9,14 +9,14 @@ typedef struct {
   int64_t in, last, out;
 } Offsets;
 
-/* Lines are taken in groups, which lie on a grid. */
+/* The lines are visited in groups of Line.width, which form a grid over the array's other axes. */
 typedef struct {
   LineVisitor visitor;
   Line first;
   Shape grid;
   Offsets steps[BZ_MAX_RANK];
   int last_width; /* Of the last group in each row of the grid. */
-  int64_t count, share;
+  int64_t count, per_task;
   Buffer *scratch;
 } Lines;
 
@@ -24,13 +24,14 @@ static Offsets moved(Offsets at, Offsets step, int64_t count) {
   return (Offsets){at.in + count * step.in, at.last + count * step.last, at.out + count * step.out};
 }
 
-/* Only the start of a row is found by division, which costs more than a short line does. */
-static void visit_share(void *context, int64_t task, int worker) {
+/* Division costs more than a short line does, so only the first group of each row of the grid is located by
+ * dividing. */
+static void visit_task(void *context, int64_t task, int worker) {
   const Lines *l = context;
   int inner = l->grid.rank - 1, columns = l->grid.dim[inner];
   Line line = l->first;
   if (l->scratch) line.scratch = l->scratch->data + (size_t)worker * l->visitor.scratch_bytes;
-  for (int64_t group = task * l->share, end = MIN(group + l->share, l->count); group < end;) {
+  for (int64_t group = task * l->per_task, end = MIN(group + l->per_task, l->count); group < end;) {
     Offsets at = {0};
     for (int64_t axis = inner, rest = group; axis >= 0; rest /= l->grid.dim[axis--])
       at = moved(at, l->steps[axis], rest % l->grid.dim[axis]);
@@ -81,12 +82,12 @@ Error *bz_for_each_line(const Invocation *run, LineVisitor visitor) {
   lay_out(&l, run);
   l.count = bz_product(bz_ints(&l.grid));
   int64_t work_each = (l.first.length * l.first.width * visitor.cost + 20) * WORK_PER_INSTRUCTION;
-  l.share = bz_ceil_div(TASK_WORK, work_each);
-  int64_t tasks = bz_ceil_div(l.count, l.share);
+  l.per_task = bz_ceil_div(TASK_WORK, work_each);
+  int64_t tasks = bz_ceil_div(l.count, l.per_task);
   int threads = (int)MIN(bz_threads_for((double)l.count * (double)work_each), tasks);
   if (visitor.scratch_bytes && !(l.scratch = bz_scratch_new((size_t)threads * visitor.scratch_bytes)))
     return bz_no_memory("eval");
-  bz_parallel_for(threads, tasks, visit_share, &l);
+  bz_parallel_for(threads, tasks, visit_task, &l);
   bz_unref(l.scratch);
   return NULL;
 }

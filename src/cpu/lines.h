@@ -1,4 +1,5 @@
-/* Shares among threads the lines of an array along one axis. */
+/* Calls a function on each line of an array along one axis, on several threads. Scans, sorts and argmax are built on
+ * this. */
 #pragma once
 
 #include "cpu/routines.h"
@@ -8,7 +9,7 @@ typedef struct {
   const char *in, *last;
   char *out;
   int64_t length, in_step, last_step, out_step;
-  int width;   /* This many lines lie side by side, one item apart in the first input and the output. */
+  int width;   /* The number of lines to do at once, one item apart in `in` and in `out`. */
   Dtype dtype; /* Of the inputs. */
   Along along;
   const void *attr; /* The whole attribute, which starts with `along`. */
@@ -18,7 +19,7 @@ typedef struct {
 typedef struct {
   void (*visit)(Line line);
   int cost;             /* About how many instructions an element takes. */
-  int widest;           /* The most lines that it takes at once. */
+  int widest;           /* The largest Line.width that `visit` accepts. */
   size_t scratch_bytes; /* For each thread. */
 } LineVisitor;
 

@@ -1,10 +1,11 @@
-/* Scans. Floats run in double precision, so that a long sum of float32 stays accurate. */
+/* Cumulative sums, products, extremes and logaddexp. Floats accumulate in double precision, so that a long sum of
+ * float32 stays accurate. */
 #include "cpu/lines.h"
 #include "cpu/simd/template.h"
 
 #include <math.h>
 
-/* Lines that cross memory are run side by side, so that each cache line is loaded once. */
+/* Along an outer axis, this many adjacent lines are scanned together, so that each cache line is loaded once. */
 enum { WIDEST = 256 };
 
 static double add_logs(double a, double b) {
@@ -29,7 +30,7 @@ static inline uint64_t next_integer(Combine combine, uint64_t total, uint64_t x,
   return ((total ^ sign) > (x ^ sign)) == (combine == COMBINE_MAX) ? total : x;
 }
 
-/* Both are always inlined, so that a width of 1 keeps its total in a register. */
+/* This and scan_integers are always inlined, so that a width of 1 keeps its total in a register. */
 TEMPLATE void scan_reals(Line l, int width, double *totals) {
   uint64_t identity = bz_identity(l.along.combine, l.dtype);
   for (int c = 0; c < width; c++) totals[c] = bz_read_double(&identity, l.dtype);
@@ -91,13 +92,14 @@ Error *bz_run_scan(const Invocation *run) {
   return bz_for_each_line(run, (LineVisitor){scan_lines, .cost = 8, .widest = WIDEST});
 }
 
+/* The linear recurrence y[0] = 0, y[i + 1] = a[i] y[i] + b[i]. */
 static void run_recurrence(Line l) {
   l = in_running_order(l);
   const double *a = (const double *)l.in, *b = (const double *)l.last;
   double y = 0;
   for (int64_t i = 0; i < l.length; i++) {
     ((double *)l.out)[i * l.out_step] = y;
-    y = (i ? a[i * l.in_step] * y : 0) + b[i * l.last_step]; /* The first a is no factor, even if it is infinite. */
+    y = (i ? a[i * l.in_step] * y : 0) + b[i * l.last_step]; /* a[0] is ignored, even if it is infinite. */
   }
 }
 

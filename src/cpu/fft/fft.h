@@ -1,8 +1,9 @@
-/* The parts of the Fourier transform.
+/* The CPU's FFT: its plans, and the kernels that each instruction set provides.
  *
- * The kernels work on a band: several lines abreast, one in each lane of a vector, so that every length and radix is
- * vectorised alike. A line that is long, or has no company, is taken alone, as a matrix whose columns and then rows
- * form bands. Only forward transforms are computed: an inverse one is the same between two conjugations. */
+ * The kernels transform a batch of lines, one in each lane of a vector, so that every length and radix is vectorised
+ * alike. Lines that are long, or too few to fill a batch, are transformed singly by the four-step method: the line is
+ * viewed as a matrix, whose columns and then rows form batches. Only forward transforms are computed, since an inverse
+ * one is a forward one between two conjugations. */
 #pragma once
 
 #include "base/arena.h"
@@ -12,21 +13,21 @@ enum { FFT_MAX_LANES = 16, FFT_MAX_RADIX = 61 };
 
 typedef struct {
   float re, im;
-} Pair;
+} Complex;
 
-/* Merges `radix` transforms of length `span` into one. */
+/* A Cooley-Tukey stage, which merges `radix` transforms of length `span` into one. */
 typedef struct {
   int radix;
   int64_t span;
-  const Pair *twiddles; /* radix - 1 for each place in the span. */
-  const Pair *matrix;   /* Of an odd radix: the DFT's rows and columns from 1 to radix / 2. */
+  const Complex *twiddles; /* radix - 1 of them for each index in the span. */
+  const Complex *matrix;   /* Of an odd radix: the DFT's rows and columns from 1 to radix / 2. */
 } FftStage;
 
 typedef enum {
-  FFT_STAGED, /* Mixed-radix Cooley-Tukey, on a band. */
-  FFT_SPLIT,  /* A line alone: `inner` down its columns, a twiddle, then `outer` along its rows. */
-  FFT_CHIRP,  /* Bluestein's: a convolution with a chirp, through the longer transform `inner`. */
-  FFT_FOLDED, /* A real signal of even length, read as half as many complex numbers for `inner`. */
+  FFT_MIXED_RADIX, /* Cooley-Tukey, on a batch. */
+  FFT_FOUR_STEP,   /* A single line: `inner` down its columns, twiddles, then `outer` along its rows. */
+  FFT_BLUESTEIN,   /* Any length, as a convolution with a chirp, through the longer transform `inner`. */
+  FFT_PACKED_REAL, /* A real signal of even length, read as half as many complex numbers for `inner`. */
 } FftMethod;
 
 typedef struct FftKernels FftKernels;
@@ -34,53 +35,53 @@ typedef struct FftKernels FftKernels;
 typedef struct FftPlan {
   Object object;
   Arena arena;
-  size_t bytes; /* Of its tables, and those of the plans that it holds. */
+  size_t bytes; /* Of the plan's tables, including those of its subplans. */
   const FftKernels *kernels;
   FftMethod method;
   int64_t length;
-  int64_t band_room; /* The complex numbers in each lane of each of a band's two buffers. */
-  int64_t line_room; /* The complex numbers that a line alone needs as scratch. */
+  int64_t batch_scratch; /* Complex numbers in each lane of each of a batch's two buffers. */
+  int64_t line_scratch;  /* Complex numbers of scratch memory that a single line needs. */
   struct FftPlan *inner, *outer;
   union {
     const FftStage *stages; /* From the last merge to the first, whose span is 1. */
     struct {
-      const Pair *by_band, *by_lane; /* The twiddle, as two factors: [band][row] and [row][lane]. */
+      const Complex *by_batch, *by_lane; /* The four-step twiddles, as two factors: [batch][row] and [row][lane]. */
     };
     struct {
-      const Pair *chirp, *response;
+      const Complex *chirp, *response;
     };
-    const Pair *turns; /* -i exp(-2 pi i k / length), up to k = length / 4. */
+    const Complex *real_twiddles; /* -i exp(-2 pi i k / length), up to k = length / 4. */
   };
 } FftPlan;
 
-/* What is done to the numbers on their way in and out. */
+/* Factors for the imaginary part of each input and for both parts of each output, which conjugate and scale. */
 typedef struct {
   float in_imag, out_real, out_imag;
 } FftFactors;
 
 #define FFT_UNSCALED ((FftFactors){1, 1, 1})
 
-/* Where lines lie in memory. Lanes that are not needed repeat the last line. */
+/* Where the lines of a batch lie in memory. Unused lanes repeat the last line. */
 typedef struct {
   float *starts[FFT_MAX_LANES];
   int64_t step; /* In floats. */
-  int width;    /* The floats in an element. */
-  int count;    /* The lanes that are needed. */
+  int width;    /* Floats in an element: 1 or 2. */
+  int count;    /* The lanes in use. */
 } FftLines;
 
 typedef struct {
   const FftPlan *plan;
-  FourierKind kind; /* Only whether it is real matters: the factors give the direction. */
+  FourierKind kind; /* The factors give the direction, so FORWARD and INVERSE are alike here. */
   FftFactors factors;
   FftLines in, out;
-  const Pair *by_band, *by_lane; /* The twiddle for the results, or null. */
+  const Complex *by_batch, *by_lane; /* Four-step twiddles for the results, or null. */
   void *scratch;
-} FftBand;
+} FftBatch;
 
-/* A pass over a dense line, from one buffer to another. A range has at least as many elements as there are lanes. */
+/* An elementwise pass over a dense line, from one buffer to another. A range must be at least a vector long. */
 typedef struct {
-  const Pair *in, *table;
-  Pair *out;
+  const Complex *in, *table;
+  Complex *out;
   int64_t length;
   FftFactors factors;
 } FftPass;
@@ -89,41 +90,43 @@ typedef void FftPassFn(const FftPass *pass, int64_t begin, int64_t end);
 
 struct FftKernels {
   int lanes;
-  void (*transform)(const FftBand *band);
-  FftPassFn *multiply;      /* By the table. */
-  FftPassFn *fold;          /* Elements k and length - k of an FFT_FOLDED transform, for each k in the range. */
-  const FftKernels *narrow; /* For work that would waste these lanes: kernels with half as many, or else these. */
+  void (*transform)(const FftBatch *batch);
+  FftPassFn *multiply;      /* Multiplies by the table. */
+  FftPassFn *unpack;        /* For FFT_PACKED_REAL: converts bins k and length - k, for each k in the range. */
+  const FftKernels *narrow; /* Kernels with half as many lanes, for small work; or else these same ones. */
 };
 
 extern const FftKernels bz_fft_portable, bz_fft_avx2, bz_fft_avx512, bz_fft_neon;
 
-/* The better kernels for bands across `lines`, where a dense line has at least `floats`. A wide band takes about 1.6
- * times as long as a narrow one, and a line that is shorter than a vector is moved a float at a time. */
+/* Chooses between `wide` and its narrow kernels for a number of `lines`, each of at least `floats` if dense. A wide
+ * batch takes about 1.6 times as long as a narrow one, and a line shorter than a vector is moved a float at a time. */
 static inline const FftKernels *bz_fft_kernels_across(const FftKernels *wide, int64_t lines, int64_t floats) {
   bool pays = 8 * bz_ceil_div(lines, wide->lanes) <= 5 * bz_ceil_div(lines, wide->narrow->lanes);
   return pays && floats >= wide->lanes ? wide : wide->narrow;
 }
 
-/* A new reference, or null without memory. A line must have 64 complex numbers or more to be taken `alone`. */
-FftPlan *bz_fft_plan(const FftKernels *kernels, int64_t length, bool real, bool alone);
+/* A new reference, or null without memory. A plan for `single` lines needs a length of at least 64 complex numbers. */
+FftPlan *bz_fft_plan(const FftKernels *kernels, int64_t length, bool real, bool single);
 
-static inline size_t bz_fft_band_bytes(const FftPlan *plan) {
-  return (size_t)bz_round_up(2 * plan->band_room * plan->kernels->lanes * (int64_t)sizeof(Pair), CACHE_LINE);
+static inline size_t bz_fft_batch_bytes(const FftPlan *plan) {
+  return (size_t)bz_round_up(2 * plan->batch_scratch * plan->kernels->lanes * (int64_t)sizeof(Complex), CACHE_LINE);
 }
 
-static inline int64_t bz_fft_staged_length(const FftPlan *plan) {
-  return bz_round_up(plan->method == FFT_FOLDED ? plan->length / 2 + 1 : plan->length, FFT_MAX_LANES);
+/* The complex numbers in a dense copy of one line. */
+static inline int64_t bz_fft_copy_length(const FftPlan *plan) {
+  return bz_round_up(plan->method == FFT_PACKED_REAL ? plan->length / 2 + 1 : plan->length, FFT_MAX_LANES);
 }
 
-/* What a line alone may use: line_room numbers, and a band's scratch for each thread. */
+/* Scratch memory for a single line: line_scratch complex numbers, and a batch's scratch for each thread. */
 typedef struct {
-  Pair *line;
-  char *bands;
-  size_t band_bytes;
+  Complex *line;
+  char *batches;
+  size_t batch_bytes;
   int threads;
-} FftRoom;
+} FftScratch;
 
 /* The complex transform of a dense line, into another. */
-void bz_fft_dense(const FftPlan *plan, const Pair *in, Pair *out, FftFactors factors, FftRoom room);
-/* Transforms the first line of `band` alone. Unless that is complex and dense, its room has two staged lines more. */
-void bz_fft_line(const FftBand *band, FftRoom room);
+void bz_fft_dense(const FftPlan *plan, const Complex *in, Complex *out, FftFactors factors, FftScratch scratch);
+/* Transforms only the first line of `batch`. Unless that line is complex and dense, scratch.line must have space for
+ * two copies of it as well. */
+void bz_fft_line(const FftBatch *batch, FftScratch scratch);

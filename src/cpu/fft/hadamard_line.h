@@ -1,6 +1,7 @@
-/* The transform of one line, written once for both precisions. The includer defines Real and NAMED. */
+/* The Walsh-Hadamard transform of one line, as a template that hadamard.c instantiates for each precision by defining
+ * Real and NAMED. */
 
-/* Two rounds at once. */
+/* Two rounds of butterflies at once, on four runs of `count` items. */
 static inline void NAMED(butterflies)(Real *restrict a, Real *restrict b, Real *restrict c, Real *restrict d,
                                       int64_t count) {
   for (int64_t i = 0; i < count; i++) {
@@ -22,7 +23,7 @@ static void NAMED(transform)(Line l) {
   Real *x = (Real *)l.out;
   for (int64_t i = 0; i < l.length; i++) x[i] = ((const Real *)l.in)[i * l.in_step];
   int64_t span = 1;
-  if (l.length >= 16) { /* Short spans are vectorised only as constants. */
+  if (l.length >= 16) { /* A short span is vectorised only if it is a constant. */
     NAMED(pass)(x, l.length, 1);
     NAMED(pass)(x, l.length, 4);
     span = 16;

@@ -13,14 +13,14 @@ static inline Vector reversed(Vector v) {
   return _mm256_permutevar8x32_ps(v, _mm256_setr_epi32(7, 6, 5, 4, 3, 2, 1, 0));
 }
 
-/* Swaps the upper half of one with the lower half of the other. */
+/* Swaps the upper half of a with the lower half of b. */
 static inline void swap_halves(Vector *a, Vector *b) {
   Vector lower = _mm256_permute2f128_ps(*a, *b, 0x20);
   *b = _mm256_permute2f128_ps(*a, *b, 0x31);
   *a = lower;
 }
 
-/* Within each half. */
+/* Interleaves within each 128-bit half. */
 static inline void interleave(Vector *a, Vector *b) {
   Vector lower = _mm256_unpacklo_ps(*a, *b);
   *b = _mm256_unpackhi_ps(*a, *b);

@@ -2,7 +2,7 @@
 #include "cpu/fft/fft.h"
 
 #ifdef __aarch64__
-#include "cpu/fft/quads.h"
+#include "cpu/fft/vector128.h"
 
 #include <arm_neon.h>
 

@@ -1,4 +1,4 @@
-/* Chooses how to transform each length, and keeps the tables for the lengths in recent use. */
+/* FFT plans: chooses a method for each length, computes its tables, and caches the recent ones. */
 #include "base/cache.h"
 #include "cpu/fft/fft.h"
 
@@ -10,33 +10,33 @@ enum { MAX_STAGES = 32, FEWEST_ROWS = 4, LONGEST_ROW = 16384 };
 static Cache plans = {.limits = {LOCK_KERNELS, .max_entries = 512, .max_bytes = 128 << 20}};
 
 /* exp(-2 pi i k / n), rounded from double precision. Whole quarter turns are taken out first, so they are exact. */
-static Pair root(int64_t k, int64_t n) {
+static Complex root(int64_t k, int64_t n) {
   int64_t quarters = 4 * (k % n);
   double angle = M_PI_2 * (double)(quarters % n) / (double)n;
-  Pair z = {(float)cos(angle), (float)-sin(angle)};
-  for (int64_t i = 0; i < quarters / n; i++) z = (Pair){z.im, -z.re};
+  Complex z = {(float)cos(angle), (float)-sin(angle)};
+  for (int64_t i = 0; i < quarters / n; i++) z = (Complex){z.im, -z.re};
   return z;
 }
 
-static Pair *new_table(FftPlan *plan, int64_t count) {
-  plan->bytes += (size_t)count * sizeof(Pair);
-  return ARENA_NEW(&plan->arena, Pair, count + 1);
+static Complex *new_table(FftPlan *plan, int64_t count) {
+  plan->bytes += (size_t)count * sizeof(Complex);
+  return ARENA_NEW(&plan->arena, Complex, count + 1);
 }
 
-/* Makes a plan that `plan` will use. */
-static FftPlan *new_part(FftPlan *plan, const FftKernels *kernels, int64_t length, bool alone) {
-  FftPlan *part = bz_fft_plan(kernels, length, false, alone);
+/* Makes a plan for `plan` to use, and adds its needs to those of `plan`. */
+static FftPlan *new_subplan(FftPlan *plan, const FftKernels *kernels, int64_t length, bool single) {
+  FftPlan *part = bz_fft_plan(kernels, length, false, single);
   if (!part) return NULL;
   plan->bytes += part->bytes;
-  plan->band_room = MAX(plan->band_room, part->band_room);
-  plan->line_room = MAX(plan->line_room, part->line_room);
+  plan->batch_scratch = MAX(plan->batch_scratch, part->batch_scratch);
+  plan->line_scratch = MAX(plan->line_scratch, part->line_scratch);
   return part;
 }
 
 /* ---- Stages ---- */
 
-/* The radix of the last merge, or 0 if there is none small enough. The largest powers of two go in the
- * first merges, which need fewer twiddles, and 16 is two fours rather than an eight and a two. */
+/* The radix of the last stage, or 0 if no factor is small enough. The largest powers of two go in the first stages,
+ * which need fewer twiddles, and 16 is two fours rather than an eight and a two. */
 static int last_radix(int64_t n) {
   for (int radix = 3; radix <= FFT_MAX_RADIX && radix <= n; radix += 2)
     if (n % radix == 0) return radix;
@@ -54,7 +54,7 @@ static bool has_stages(int64_t n) {
 static bool plan_stage(FftPlan *plan, FftStage *stage, int64_t n) {
   int radix = last_radix(n);
   int64_t span = n / MAX(radix, 1), half = radix % 2 ? radix / 2 : 0;
-  Pair *twiddles = new_table(plan, span * (radix - 1)), *matrix = new_table(plan, half * half);
+  Complex *twiddles = new_table(plan, span * (radix - 1)), *matrix = new_table(plan, half * half);
   if (!twiddles || !matrix) return false;
   *stage = (FftStage){radix, span, twiddles, matrix};
   for (int64_t k = 0; k < span; k++)
@@ -66,9 +66,9 @@ static bool plan_stage(FftPlan *plan, FftStage *stage, int64_t n) {
 
 static bool plan_stages(FftPlan *plan) {
   FftStage *stage = ARENA_NEW(&plan->arena, FftStage, MAX_STAGES);
-  plan->method = FFT_STAGED;
+  plan->method = FFT_MIXED_RADIX;
   plan->stages = stage;
-  plan->band_room = plan->length + 1; /* A real transform has one more bin. */
+  plan->batch_scratch = plan->length + 1; /* A real transform has one more bin. */
   for (int64_t n = plan->length; stage && plan_stage(plan, stage, n); n = stage++->span)
     if (stage->span == 1) return true;
   return false;
@@ -76,30 +76,30 @@ static bool plan_stages(FftPlan *plan) {
 
 /* ---- A line as a matrix ---- */
 
-/* The number of rows that makes it most nearly square, or 0 if even that is too thin. */
+/* The number of rows that makes a line of n most nearly square, or 0 if even that matrix is too narrow. */
 static int64_t rows_for(int64_t n) {
   int64_t rows = (int64_t)sqrt((double)n);
   while (n % rows) rows--;
   return rows >= FEWEST_ROWS && n / rows <= MAX(LONGEST_ROW, 8 * rows) ? rows : 0;
 }
 
-static bool plan_split(FftPlan *plan, int64_t rows) {
+static bool plan_four_step(FftPlan *plan, int64_t rows) {
   int64_t n = plan->length, columns = n / rows;
   const FftKernels *down = bz_fft_kernels_across(plan->kernels, columns, 2 * rows);
   int64_t lanes = down->lanes;
-  Pair *by_band = new_table(plan, bz_ceil_div(columns, lanes) * rows);
+  Complex *by_batch = new_table(plan, bz_ceil_div(columns, lanes) * rows);
   float *by_lane = (float *)new_table(plan, rows * lanes);
-  plan->method = FFT_SPLIT;
-  plan->by_band = by_band;
-  plan->by_lane = (const Pair *)by_lane;
-  plan->inner = new_part(plan, down, rows, false);
-  plan->outer = new_part(plan, bz_fft_kernels_across(plan->kernels, rows, 2 * columns), columns, false);
-  if (!by_band || !by_lane || !plan->inner || !plan->outer) return false;
+  plan->method = FFT_FOUR_STEP;
+  plan->by_batch = by_batch;
+  plan->by_lane = (const Complex *)by_lane;
+  plan->inner = new_subplan(plan, down, rows, false);
+  plan->outer = new_subplan(plan, bz_fft_kernels_across(plan->kernels, rows, 2 * columns), columns, false);
+  if (!by_batch || !by_lane || !plan->inner || !plan->outer) return false;
   for (int64_t column = 0; column < columns; column += lanes)
-    for (int64_t k = 0; k < rows; k++) *by_band++ = root(column * k, n);
+    for (int64_t k = 0; k < rows; k++) *by_batch++ = root(column * k, n);
   for (int64_t k = 0; k < rows; k++, by_lane += 2 * lanes)
     for (int64_t lane = 0; lane < lanes; lane++) {
-      Pair z = root(lane * k, n);
+      Complex z = root(lane * k, n);
       by_lane[lane] = z.re;
       by_lane[lanes + lane] = z.im;
     }
@@ -120,33 +120,34 @@ static int64_t fast_length(int64_t least) {
   return best;
 }
 
-/* The spectrum of the conjugate chirp, wrapped round, with the scale of the inverse transform that follows. The narrow
- * kernels find it, so that a line gets the same bits in a band of either width. */
-static bool find_response(const FftPlan *plan, Pair *response) {
+/* The spectrum of the conjugate chirp, wrapped round, with the scale of the inverse transform that follows. It is
+ * always computed by the narrow kernels, so that a line gets the same bits in a batch of either width. */
+static bool find_response(const FftPlan *plan, Complex *response) {
   int64_t padded = plan->inner->length;
-  FftPlan *alone = bz_fft_plan(plan->kernels->narrow, padded, false, true);
-  Pair *wrapped = calloc((size_t)padded, sizeof(Pair));
-  char *band = alone ? malloc(bz_fft_band_bytes(alone)) : NULL;
-  bool ready = wrapped && band;
+  FftPlan *single = bz_fft_plan(plan->kernels->narrow, padded, false, true);
+  Complex *wrapped = calloc((size_t)padded, sizeof(Complex));
+  char *batch = single ? malloc(bz_fft_batch_bytes(single)) : NULL;
+  bool ready = wrapped && batch;
   if (ready) {
     for (int64_t j = 0; j < plan->length; j++) wrapped[j] = wrapped[j ? padded - j : 0] = plan->chirp[j];
     float scale = (float)(1.0 / (double)padded);
-    bz_fft_dense(alone, wrapped, response, (FftFactors){-1, scale, scale}, (FftRoom){.bands = band, .threads = 1});
+    bz_fft_dense(single, wrapped, response, (FftFactors){-1, scale, scale},
+                 (FftScratch){.batches = batch, .threads = 1});
   }
-  free(band);
+  free(batch);
   free(wrapped);
-  bz_unref(alone);
+  bz_unref(single);
   return ready;
 }
 
-static bool plan_chirp(FftPlan *plan, bool alone) {
+static bool plan_bluestein(FftPlan *plan, bool single) {
   int64_t n = plan->length, padded = fast_length(2 * n - 1);
-  Pair *chirp = new_table(plan, n), *response = new_table(plan, padded);
-  plan->method = FFT_CHIRP;
+  Complex *chirp = new_table(plan, n), *response = new_table(plan, padded);
+  plan->method = FFT_BLUESTEIN;
   plan->chirp = chirp;
   plan->response = response;
-  plan->inner = new_part(plan, plan->kernels, padded, alone);
-  plan->line_room = alone ? 2 * padded : 0;
+  plan->inner = new_subplan(plan, plan->kernels, padded, single);
+  plan->line_scratch = single ? 2 * padded : 0;
   if (!chirp || !response || !plan->inner) return false;
   for (int64_t j = 0; j < n; j++) chirp[j] = root(j * j, 2 * n);
   return find_response(plan, response);
@@ -154,24 +155,24 @@ static bool plan_chirp(FftPlan *plan, bool alone) {
 
 /* ---- Real signals ---- */
 
-static bool plan_folded(FftPlan *plan, bool alone) {
+static bool plan_packed_real(FftPlan *plan, bool single) {
   int64_t n = plan->length;
-  Pair *turns = new_table(plan, n / 4 + 1);
-  plan->method = FFT_FOLDED;
-  plan->turns = turns;
-  plan->inner = new_part(plan, plan->kernels, n / 2, alone);
-  if (!turns || !plan->inner) return false;
-  for (int64_t k = 0; k <= n / 4; k++) turns[k] = root(4 * k + n, 4 * n);
+  Complex *real_twiddles = new_table(plan, n / 4 + 1);
+  plan->method = FFT_PACKED_REAL;
+  plan->real_twiddles = real_twiddles;
+  plan->inner = new_subplan(plan, plan->kernels, n / 2, single);
+  if (!real_twiddles || !plan->inner) return false;
+  for (int64_t k = 0; k <= n / 4; k++) real_twiddles[k] = root(4 * k + n, 4 * n);
   return true;
 }
 
 /* ---- The cache ---- */
 
-static bool choose_method(FftPlan *plan, bool folded, bool alone) {
-  if (folded) return plan_folded(plan, alone);
-  if (!alone) return has_stages(plan->length) ? plan_stages(plan) : plan_chirp(plan, false);
+static bool choose_method(FftPlan *plan, bool packed, bool single) {
+  if (packed) return plan_packed_real(plan, single);
+  if (!single) return has_stages(plan->length) ? plan_stages(plan) : plan_bluestein(plan, false);
   int64_t rows = rows_for(plan->length);
-  return rows ? plan_split(plan, rows) : plan_chirp(plan, true);
+  return rows ? plan_four_step(plan, rows) : plan_bluestein(plan, true);
 }
 
 static void destroy(Object *object) {
@@ -182,14 +183,14 @@ static void destroy(Object *object) {
   free(plan);
 }
 
-FftPlan *bz_fft_plan(const FftKernels *kernels, int64_t length, bool real, bool alone) {
-  bool folded = real && length % 2 == 0;
-  int64_t key[] = {(int64_t)(uintptr_t)kernels, length, folded, alone};
+FftPlan *bz_fft_plan(const FftKernels *kernels, int64_t length, bool real, bool single) {
+  bool packed = real && length % 2 == 0;
+  int64_t key[] = {(int64_t)(uintptr_t)kernels, length, packed, single};
   FftPlan *plan = bz_cache_find(&plans, BYTES_OF(key));
   if (plan || !(plan = malloc(sizeof *plan))) return plan;
   *plan = (FftPlan){.bytes = sizeof *plan, .kernels = kernels, .length = length};
   bz_object_init(&plan->object, destroy);
-  if (!choose_method(plan, folded, alone)) {
+  if (!choose_method(plan, packed, single)) {
     bz_unref(plan);
     return NULL;
   }

@@ -20,26 +20,26 @@ static void read_setting(void) {
   if (!writes_map) fprintf(stderr, "braze: ignoring BRAZE_PERF_MAP=%s: expected 0 or 1\n", text);
 }
 
-/* Anyone may have put a link or a file at the path, which perf fixes. The map is only ever added to, since the host may
- * have a compiler of its own that writes there. Gives null, or what went wrong. */
+/* perf fixes the path, in /tmp, so anyone may have put a link or a file there. The map is only appended to, since the
+ * host may have a JIT compiler of its own that writes to it. Returns null, or the reason for a failure. */
 static const char *add_to_map(const char *path, const Code *code, const char *name) {
   int map = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
   if (map < 0) return strerror(errno);
-  const char *fault = NULL;
+  const char *failure = NULL;
   struct stat status;
   if (fstat(map, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() || status.st_nlink != 1)
-    fault = "Not a plain file of this user's";
+    failure = "Not a plain file of this user's";
   else if (dprintf(map, "%" PRIxPTR " %zx braze: %s\n", (uintptr_t)code->pages, code->page_bytes, name) < 0)
-    fault = strerror(errno);
+    failure = strerror(errno);
   close(map);
-  return fault;
+  return failure;
 }
 
 static void name_for_perf(const Code *code, const char *name) {
   char path[32];
   snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-  const char *fault = add_to_map(path, code, name);
-  if (fault && atomic_exchange(&writes_map, false)) fprintf(stderr, "braze: cannot write %s: %s\n", path, fault);
+  const char *failure = add_to_map(path, code, name);
+  if (failure && atomic_exchange(&writes_map, false)) fprintf(stderr, "braze: cannot write %s: %s\n", path, failure);
 }
 
 void bz_announce_code(const Code *code, Terms terms, int64_t start) {

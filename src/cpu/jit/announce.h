@@ -1,4 +1,4 @@
-/* Tells the profiler and perf about new code: see docs/profiling.md. */
+/* Reports newly generated code to the profiler and to perf: see docs/profiling.md. */
 #pragma once
 
 #include "cpu/jit/code.h"

@@ -27,7 +27,7 @@ static void destroy(Object *object) {
 }
 
 /* Pages are writable or executable, never both. False where the system refuses executable memory. */
-static bool install(Code *code, Machine machine) {
+static bool install(Code *code, MachineCode machine) {
   char *pages =
       mmap(NULL, machine.image.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   if (pages == MAP_FAILED) return false;
@@ -60,14 +60,14 @@ typedef struct {
   Code *code;
   Isa isa;
   Terms terms;
-} Order;
+} BuildRequest;
 
-static void build(void *order) {
-  Code *code = ((Order *)order)->code;
-  Isa isa = ((Order *)order)->isa;
+static void build(void *request) {
+  Code *code = ((BuildRequest *)request)->code;
+  Isa isa = ((BuildRequest *)request)->isa;
   code->ir = bz_ir(&code->arena);
-  bz_lower_terms(&code->ir, ((Order *)order)->terms);
-  /* A narrow loop is bound by latency, and whatever passes through a mask register takes longer. */
+  bz_lower_terms(&code->ir, ((BuildRequest *)request)->terms);
+  /* A narrow loop is bound by latency, and AVX-512's mask registers add to that. */
   if (isa == ISA_AVX512 && code->ir.columns) isa = ISA_AVX2;
   if (!targets[isa] || !install(code, bz_emit(targets[isa], &code->ir))) {
     code->run = bz_interpret;
@@ -83,7 +83,7 @@ Code *bz_code_for(Isa isa, Terms terms) {
   if (code || !(code = calloc(1, sizeof *code))) return code;
   bz_object_init(&code->object, destroy);
   int64_t start = bz_profile_start();
-  if (!bz_arena_try(&code->arena, NULL, build, &(Order){code, isa, terms})) {
+  if (!bz_arena_try(&code->arena, NULL, build, &(BuildRequest){code, isa, terms})) {
     bz_unref(code);
     return NULL;
   }

@@ -1,4 +1,4 @@
-/* The code of a loop: machine code, or IR for the interpreter. */
+/* The runnable form of a loop, either machine code or IR for the interpreter, and the cache of those. */
 #pragma once
 
 #include "base/settings.h"
@@ -19,14 +19,14 @@ struct Code {
   Object object;
   RunFn *run;
   size_t workspace_bytes;
-  int most_columns; /* That a call may have, if there is a limit. Otherwise 0. */
-  void *pages;      /* Of machine code. */
+  int most_columns; /* The most columns in one call, or 0 for no limit. */
+  void *pages;      /* The machine code, or null if the loop is interpreted. */
   size_t page_bytes;
-  Arena arena; /* Holds the IR, if that is interpreted. */
+  Arena arena; /* Holds the IR of an interpreted loop. */
   Ir ir;
 };
 
-/* A reference to the code for these terms, from the cache if it has it. Null when memory runs out. */
+/* A new reference to the code for these terms, cached or newly generated. Null when memory runs out. */
 Code *bz_code_for(Isa isa, Terms terms);
 
 RunFn bz_interpret;

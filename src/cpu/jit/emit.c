@@ -1,6 +1,6 @@
-/* The loops of a kernel. Each row is run by three copies of the body: one that takes several vectors at a time, one
- * that takes one, and one for the tail. Several vectors go through the body side by side, an instruction at a time,
- * which hides the latency of long chains such as polynomials. */
+/* Emits the loops over rows and columns. Each row is run by three copies of the body: one that takes several vectors at
+ * a time, one that takes one vector, and one for the tail. Several vectors go through the body interleaved, an
+ * instruction at a time, which hides the latency of long chains such as polynomials. */
 #include "cpu/jit/emit_body.h"
 
 void bz_put_bytes(Assembler *a, const void *bytes, int count) {
@@ -23,8 +23,8 @@ static void write_columns(Emitter *e, int copies, int passes) {
   e->target->end_columns(&e->a, columns);
 }
 
-/* With more partial results than copies, rotating them would cost more than a short body. So the loop takes as many
- * passes as meet each of them once. */
+/* A reduction with more registers of partial results than there are copies would have to rotate them, which costs more
+ * than a short body. So the loop is unrolled until it visits each register once. */
 static void write_main_columns(Emitter *e, int copies) {
   if (!e->ir->reduction_count || e->partials_each <= MOST_COPIES) {
     write_columns(e, copies, 1);
@@ -34,7 +34,8 @@ static void write_main_columns(Emitter *e, int copies) {
   write_columns(e, copies, e->partials_each / copies);
 }
 
-/* Hiding latency is worth keeping values in memory, so long as three stay in registers, or four between calls. */
+/* How many vectors to interleave. Hiding latency is worth some spills, so long as three values stay in registers, or
+ * four if the body has calls. */
 static int choose_copies(const Emitter *e) {
   int fewest = 3;
   for (int i = 0; i < e->ir->code.n; i++)
@@ -68,7 +69,7 @@ static void write_rows(Emitter *e) {
   e->target->end_rows(&e->a, rows);
 }
 
-/* Between their memory and the first registers. */
+/* Loads or stores the loop-carried values, which live in the first registers. */
 static void transfer_carries(Emitter *e, MicroOp op) {
   for (const Inst *inst = e->ir->code.v; inst < e->ir->code.v + e->ir->code.n; inst++) {
     if (inst->op != op || !bz_carry_of(inst)) continue;
@@ -79,7 +80,7 @@ static void transfer_carries(Emitter *e, MicroOp op) {
   }
 }
 
-/* Each row is one vector at most, so all of it is a tail, and the same one. */
+/* A recurrence's rows are at most one vector wide, so each is a tail, and the tail's mask is set up only once. */
 static void write_recurrence(Emitter *e) {
   Block rows = e->target->begin_rows(&e->a);
   e->target->end_tail(&e->a, e->target->begin_tail(&e->a));
@@ -92,31 +93,31 @@ static void write_recurrence(Emitter *e) {
   transfer_carries(e, IR_STORE);
 }
 
-static bool *find_moving(const Ir *ir) {
-  bool *moves = ARENA_NEW(ir->arena, bool, ir->operand_count);
+static bool *find_advancing(const Ir *ir) {
+  bool *advances = ARENA_NEW(ir->arena, bool, ir->operand_count);
   for (const Inst *inst = ir->code.v; inst < ir->code.v + ir->code.n; inst++)
     if (inst->op == IR_LOAD || bz_has_effect(inst))
-      moves[inst->operand] = !bz_carry_of(inst) && !(inst->invariant && ir->steady);
-  return moves;
+      advances[inst->operand] = !bz_carry_of(inst) && !(inst->invariant && ir->steady);
+  return advances;
 }
 
-Machine bz_emit(const Target *target, const Ir *ir) {
+MachineCode bz_emit(const Target *target, const Ir *ir) {
   Emitter e = {target,
                ir,
                {.arena = ir->arena,
                 .ir = ir,
-                .moves = find_moving(ir),
+                .advances = find_advancing(ir),
                 .vector_bytes = target->vector_bytes,
                 .lanes = target->vector_bytes / (ir->wide ? 8 : 4)},
                ARENA_NEW(ir->arena, int, ir->code.n),
                .group = ARENA_NEW(ir->arena, int, ir->code.n)};
   e.partials_each = REDUCE_LANES / e.a.lanes;
-  e.spare = ir->reduction_count * e.partials_each + ir->carry_count;
-  e.first_free = e.spare + 1;
+  e.temp = ir->reduction_count * e.partials_each + ir->carry_count;
+  e.first_free = e.temp + 1;
   write_constants(&e);
 
   int entry = e.a.size;
   (ir->carry_count ? write_recurrence : write_rows)(&e);
   target->leave(&e.a);
-  return (Machine){{e.a.bytes, (size_t)e.a.size}, entry, bz_workspace_bytes(&e), ir->carry_count ? e.a.lanes : 0};
+  return (MachineCode){{e.a.bytes, (size_t)e.a.size}, entry, bz_workspace_bytes(&e), ir->carry_count ? e.a.lanes : 0};
 }

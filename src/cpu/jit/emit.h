@@ -3,7 +3,7 @@
 
 #include "cpu/jit/lanes.h"
 
-enum { MOST_HELD = 8 };
+enum { MOST_PINNED = 8 };
 
 /* The image being written: constants first, then code. */
 typedef struct {
@@ -11,13 +11,13 @@ typedef struct {
   uint8_t *bytes;
   int size, capacity;
   const Ir *ir;
-  bool *moves;                     /* For each operand: whether it is needed a row at a time. */
-  int held[MOST_HELD], held_count; /* For the target: the operands whose addresses it keeps in registers. */
+  bool *advances;                        /* For each operand: whether its address changes with the row. */
+  int pinned[MOST_PINNED], pinned_count; /* For the target: the operands whose addresses stay in registers. */
   int vector_bytes;
   int lanes; /* In every vector of this loop: half as many if any value has 64-bit lanes. */
 } Assembler;
 
-/* The offset of one vector's room in the workspace, for the target's own use. */
+/* The offset in the workspace of one vector of scratch memory, for the target's own use. */
 enum { TARGET_SCRATCH = 0 };
 
 void bz_put_bytes(Assembler *a, const void *bytes, int count);
@@ -32,18 +32,18 @@ static inline Loc bz_register(int number) { return (Loc){IN_REGISTER, number}; }
 
 /* Which columns a load or a store touches. An instruction's vectors are written one after another, from 0 ahead. */
 typedef struct {
-  int ahead; /* How far the first is past the current column. */
-  bool tail; /* Only those that are left in the row, which are fewer than a vector has lanes. */
+  int ahead; /* The offset of the first, from the current column. */
+  bool tail; /* Only the row's remaining columns, which do not fill a vector. */
 } Columns;
 
-/* A loop or a branch that has been begun. */
+/* An open loop or branch: where it starts, and the jump to patch when it ends. */
 typedef struct {
   int top, exit_jump;
 } Block;
 
 typedef struct {
   int vector_bytes;
-  int registers;          /* Numbered from 0. Any others are the target's own. */
+  int registers;          /* The vector registers to allocate, numbered from 0. The target keeps any others. */
   bool overwrites_addend; /* A multiply-add cannot leave its result in place of a factor without a copy. */
 
   void (*write_tables)(Assembler *a);
@@ -51,34 +51,34 @@ typedef struct {
   Block (*begin_rows)(Assembler *a);
   void (*end_rows)(Assembler *a, Block rows);
   void (*leave)(Assembler *a);
-  /* Repeats while `step` columns are left. The body must advance by that many. */
+  /* Begins a loop that repeats while `step` columns are left. Its body must advance by that many. */
   Block (*begin_columns)(Assembler *a, int step);
   void (*advance)(Assembler *a, int step);
   void (*end_columns)(Assembler *a, Block columns);
-  /* Repeats, and ends, in the same way until the column is a multiple of REDUCE_LANES. */
+  /* Begins a loop that repeats until the column is a multiple of REDUCE_LANES. end_columns ends it. */
   Block (*begin_padding)(Assembler *a);
-  /* Runs once if any columns are left. */
+  /* Begins a block that runs once if any columns are left. */
   Block (*begin_tail)(Assembler *a);
   void (*end_tail)(Assembler *a, Block tail);
-  /* Runs once, and ends in the same way, if any lane of a mask is set. May change the mask. */
+  /* Begins a block that runs if any lane of `mask` is set, and may overwrite the mask. end_tail ends it. */
   Block (*begin_if_any)(Assembler *a, Lane type, int mask);
 
   void (*move)(Assembler *a, Loc to, Loc from);
   void (*load)(Assembler *a, const Inst *inst, int to, Columns columns);
   void (*store)(Assembler *a, const Inst *inst, Loc from, Columns columns);
   void (*prefetch)(Assembler *a, const Inst *inst, int columns);
-  /* Includes every op that a reduction folds with. */
+  /* Whether `compute` handles the instruction. It must handle every op that a reduction folds with. */
   bool (*can_compute)(const Assembler *a, const Inst *inst);
   /* Whether an invariant operand is better left in memory than loaded once for all the vectors. May be null. */
   bool (*prefers_memory)(const Inst *inst, int operand);
   /* `to` may be any of the operands. */
   void (*compute)(Assembler *a, const Inst *inst, int to, const Loc in[3]);
-  /* Changes every register. The arguments are offsets in the workspace. */
+  /* Calls a C function, which may overwrite every register. The arguments are offsets in the workspace. */
   void (*call)(Assembler *a, LaneFn *function, const int arguments[4], int count);
 
-  /* Copies the lanes of the tail's columns, and leaves the others. */
+  /* Copies the lanes that hold the tail's columns, and leaves the other lanes of `to` as they are. */
   void (*merge_tail)(Assembler *a, Lane type, int to, int from);
-  /* Brings the second group of `bytes` down to the first. */
+  /* Moves the second `bytes` bytes of a vector down to its start. */
   void (*shift_down)(Assembler *a, int to, int from, int bytes);
   void (*store_first_lane)(Assembler *a, const Inst *inst, int from);
 } Target;
@@ -90,6 +90,6 @@ typedef struct {
   int entry;
   size_t workspace_bytes;
   int most_columns; /* See Code. */
-} Machine;
+} MachineCode;
 
-Machine bz_emit(const Target *target, const Ir *ir);
+MachineCode bz_emit(const Target *target, const Ir *ir);

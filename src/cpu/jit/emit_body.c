@@ -1,6 +1,7 @@
-/* The instructions of a kernel, and their registers, which are allocated in groups: one for each vector in flight.
+/* Instruction selection and register allocation. Registers are allocated in groups, with one register for each
+ * interleaved vector.
  *
- * Constants and invariants stay in memory, as do values that have been evicted: instructions read them from there. */
+ * Constants, invariants and spilled values stay in memory, and instructions read them from there. */
 #include "cpu/jit/emit_body.h"
 
 enum { CALL_ARGUMENTS = 4 };
@@ -10,8 +11,8 @@ static const Inst *inst_at(const Emitter *e, int value) { return &e->ir->code.v[
 /* ---- The workspace, in vectors: the target's own, a call's arguments, saved partial results, then the slots ---- */
 
 enum {
-  ARGUMENT_ROOM = MOST_COPIES + 1,
-  FIRST_SAVED = 1 + CALL_ARGUMENTS * ARGUMENT_ROOM,
+  ARGUMENT_VECTORS = MOST_COPIES + 1,
+  FIRST_SAVED = 1 + CALL_ARGUMENTS * ARGUMENT_VECTORS,
   FIRST_SLOT = FIRST_SAVED + MOST_REGISTERS
 };
 
@@ -23,7 +24,7 @@ size_t bz_workspace_bytes(const Emitter *e) {
 
 /* An argument's vectors lie end to end, so that the callee sees one array. */
 static Loc argument(const Emitter *e, int number, Lane type, int copy) {
-  Loc loc = in_workspace(e, 1 + number * ARGUMENT_ROOM);
+  Loc loc = in_workspace(e, 1 + number * ARGUMENT_VECTORS);
   loc.at += copy * e->a.lanes * bz_lane_size(type);
   return loc;
 }
@@ -42,16 +43,16 @@ static Loc where(const Emitter *e, int value, int copy) {
   return e->group[value] == NO_GROUP ? slot(e, value, copy) : bz_register(register_of(e, e->group[value], copy));
 }
 
-static void vacate(Emitter *e, int group) {
+static void release_group(Emitter *e, int group) {
   if (e->holder[group] != NO_VALUE) e->group[e->holder[group]] = NO_GROUP;
   e->holder[group] = NO_VALUE;
 }
 
-static void evict(Emitter *e, int group) {
+static void spill(Emitter *e, int group) {
   int value = e->holder[group];
   for (int copy = 0; value != NO_VALUE && copy < e->copies; copy++)
     e->target->move(&e->a, slot(e, value, copy), where(e, value, copy));
-  vacate(e, group);
+  release_group(e, group);
 }
 
 static bool dies_in_registers(const Emitter *e, int value, int at) {
@@ -64,8 +65,8 @@ static int free_group(const Emitter *e) {
   return NO_GROUP;
 }
 
-/* The group for the result of instruction `i`: a dying operand's, a free one, or that of the value that lives longest.
- */
+/* The group for the result of instruction `i`: a dying operand's, a free one, or else the one whose value lives
+ * longest, which is spilled. */
 static int choose_group(Emitter *e, int i) {
   const int *in = inst_at(e, i)->in;
   int vacant = free_group(e), victim = 0;
@@ -78,14 +79,14 @@ static int choose_group(Emitter *e, int i) {
   if (vacant != NO_GROUP) return vacant;
   for (int group = 1; group < e->group_count; group++)
     if (e->ir->last_use[e->holder[group]] > e->ir->last_use[e->holder[victim]]) victim = group;
-  evict(e, victim);
+  spill(e, victim);
   return victim;
 }
 
 static void retire_operands(Emitter *e, int i) {
   const int *in = inst_at(e, i)->in;
   for (int k = 0; k < 3; k++)
-    if (dies_in_registers(e, in[k], i)) vacate(e, e->group[in[k]]);
+    if (dies_in_registers(e, in[k], i)) release_group(e, e->group[in[k]]);
 }
 
 static void occupy(Emitter *e, int group, int value) {
@@ -97,12 +98,13 @@ static void occupy(Emitter *e, int group, int value) {
 
 static Columns columns_of(const Emitter *e, int copy) { return (Columns){copy * e->a.lanes, e->tail}; }
 
-/* Loads the last invariant operand into the spare register, once for all the vectors. Gives that value. */
+/* Loads the last invariant operand into the temporary register, once for all the vectors. Returns that value, or
+ * NO_VALUE. */
 static int share_invariant(Emitter *e, const Inst *inst) {
   for (int k = 2; k >= 0 && e->copies > 1; k--) {
     if (inst->in[k] == NO_VALUE || !inst_at(e, inst->in[k])->invariant) continue;
     if (e->target->prefers_memory && e->target->prefers_memory(inst, k)) continue;
-    e->target->move(&e->a, bz_register(e->spare), where(e, inst->in[k], 0));
+    e->target->move(&e->a, bz_register(e->temp), where(e, inst->in[k], 0));
     return inst->in[k];
   }
   return NO_VALUE;
@@ -113,7 +115,7 @@ static void write_native(Emitter *e, int i) {
   int group = choose_group(e, i), shared = share_invariant(e, inst);
   for (int copy = 0; copy < e->copies; copy++) {
     Loc in[3];
-    for (int k = 0; k < 3; k++) in[k] = inst->in[k] == shared ? bz_register(e->spare) : where(e, inst->in[k], copy);
+    for (int k = 0; k < 3; k++) in[k] = inst->in[k] == shared ? bz_register(e->temp) : where(e, inst->in[k], copy);
     if (bz_carry_of(inst))
       e->target->move(&e->a, bz_register(register_of(e, group, copy)), bz_register(bz_carry_of(inst) - 1));
     else if (inst->op == IR_LOAD)
@@ -131,7 +133,7 @@ static void pass_arguments(Emitter *e, const Inst *inst) {
       e->target->move(&e->a, argument(e, 1 + k, inst->type, copy), where(e, inst->in[k], copy));
 }
 
-/* The first `kept` registers keep their values. */
+/* The first `kept` registers are saved across the call. */
 static void call(Emitter *e, const Inst *inst, int kept) {
   for (int r = 0; r < kept; r++) e->target->move(&e->a, in_workspace(e, FIRST_SAVED + r), bz_register(r));
   int arguments[CALL_ARGUMENTS];
@@ -148,16 +150,16 @@ static void take_result(Emitter *e, int i) {
 static void write_call(Emitter *e, int i) {
   pass_arguments(e, inst_at(e, i));
   retire_operands(e, i);
-  for (int group = 0; group < e->group_count; group++) evict(e, group);
-  call(e, inst_at(e, i), e->spare);
+  for (int group = 0; group < e->group_count; group++) spill(e, group);
+  call(e, inst_at(e, i), e->temp);
   occupy(e, 0, i);
   take_result(e, i);
 }
 
-/* The registers are the same whether or not the call is made, so its result goes to memory. */
+/* The registers must hold the same values whether or not the call is made, so its result goes to memory. */
 static void write_masked_call(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i), either = {IR_OR, inst->type, inst->type, {0, 0, NO_VALUE}, .bits = 0};
-  Loc any = bz_register(e->spare);
+  Loc any = bz_register(e->temp);
   e->target->move(&e->a, any, where(e, inst->in[2], 0));
   for (int copy = 1; copy < e->copies; copy++)
     e->target->compute(&e->a, &either, any.at, (const Loc[3]){any, where(e, inst->in[2], copy)});
@@ -184,12 +186,12 @@ static void fold(Emitter *e, const Inst *reduction, int to, int partial, Loc nex
   e->target->compute(&e->a, &inst, to, (const Loc[3]){bz_register(partial), next});
 }
 
-/* The first partial register is always the one whose columns come next. The final folds are symmetric, so where the
- * rotation stops makes no difference to a fold that commutes. */
+/* Rotates a reduction's partial results, so that the first register is always the one whose columns come next. The
+ * final folds are symmetric, so for an op that commutes it does not matter where the rotation stops. */
 static void rotate_partials(Emitter *e, int first) {
   int last = first + e->partials_each - 1;
-  e->target->move(&e->a, bz_register(e->spare), bz_register(first));
-  for (int r = first; r <= last; r++) e->target->move(&e->a, bz_register(r), bz_register(r < last ? r + 1 : e->spare));
+  e->target->move(&e->a, bz_register(e->temp), bz_register(first));
+  for (int r = first; r <= last; r++) e->target->move(&e->a, bz_register(r), bz_register(r < last ? r + 1 : e->temp));
 }
 
 static bool rounds(const Inst *reduction) {
@@ -198,14 +200,15 @@ static bool rounds(const Inst *reduction) {
 
 static void write_reduce(Emitter *e, const Inst *inst, int first) {
   if (e->tail) {
-    fold(e, inst, e->spare, first, where(e, inst->in[0], 0));
-    e->target->merge_tail(&e->a, inst->type, first, e->spare);
+    fold(e, inst, e->temp, first, where(e, inst->in[0], 0));
+    e->target->merge_tail(&e->a, inst->type, first, e->temp);
     return;
   }
-  if (e->partials_each == 1 && e->copies > 1 && !rounds(inst)) { /* Then only one fold waits for the last turn's. */
-    e->target->move(&e->a, bz_register(e->spare), where(e, inst->in[0], 0));
-    for (int copy = 1; copy < e->copies; copy++) fold(e, inst, e->spare, e->spare, where(e, inst->in[0], copy));
-    fold(e, inst, first, first, bz_register(e->spare));
+  /* Order is free, so this shortens the dependency chain. */
+  if (e->partials_each == 1 && e->copies > 1 && !rounds(inst)) {
+    e->target->move(&e->a, bz_register(e->temp), where(e, inst->in[0], 0));
+    for (int copy = 1; copy < e->copies; copy++) fold(e, inst, e->temp, e->temp, where(e, inst->in[0], copy));
+    fold(e, inst, first, first, bz_register(e->temp));
     return;
   }
   for (int copy = 0; copy < e->copies; copy++) {
@@ -219,8 +222,8 @@ static void finish_reduce(Emitter *e, const Inst *inst, int first) {
   for (int half = e->partials_each / 2; half > 0; half /= 2)
     for (int r = first; r < first + half; r++) fold(e, inst, r, r, bz_register(r + half));
   for (int bytes = e->a.lanes * inst->width / 2; bytes >= inst->width; bytes /= 2) {
-    e->target->shift_down(&e->a, e->spare, first, bytes);
-    fold(e, inst, first, first, bz_register(e->spare));
+    e->target->shift_down(&e->a, e->temp, first, bytes);
+    fold(e, inst, first, first, bz_register(e->temp));
   }
   e->target->store_first_lane(&e->a, inst, first);
 }
@@ -269,19 +272,19 @@ void bz_emit_row_start(Emitter *e) {
       e->target->move(&e->a, bz_register(partial++), (Loc){IN_IMAGE, e->home[i]});
     if (!inst->invariant || inst->op == IR_CONST) continue;
     write_value(e, i);
-    evict(e, e->group[i]);
+    spill(e, e->group[i]);
   }
 }
 
-/* The least or greatest of 0 and -0 is whichever comes second. */
-static bool minds_order(const Inst *inst) {
+/* The minimum or maximum of 0 and -0 is whichever comes second, so those folds do not commute. */
+static bool depends_on_order(const Inst *inst) {
   return inst->op == IR_REDUCE && bz_lane_is_float(inst->type) && !rounds(inst);
 }
 
-/* Rotates the partial results on to where they started, if that matters. */
+/* Rotates the partial results on to their starting order, if some reduction depends on that order. */
 static void restore_order(Emitter *e) {
   bool matters = false;
-  for (int i = 0; i < e->ir->code.n; i++) matters |= minds_order(inst_at(e, i));
+  for (int i = 0; i < e->ir->code.n; i++) matters |= depends_on_order(inst_at(e, i));
   if (!matters || e->partials_each == 1) return;
   Block padding = e->target->begin_padding(&e->a);
   for (int k = 0; k < e->ir->reduction_count; k++) rotate_partials(e, k * e->partials_each);

@@ -1,4 +1,4 @@
-/* What emit.c puts inside the loops that it writes. */
+/* Emits a loop's body, for the loops over rows and columns that emit.c writes. */
 #pragma once
 
 #include "cpu/jit/emit.h"
@@ -11,20 +11,20 @@ typedef struct {
   Assembler a;
   int *home; /* For each constant and reduction: its offset in the image. */
 
-  /* The first registers hold reductions' partial results, or what a recurrence carries. The next is a spare. */
-  int partials_each, spare, first_free;
+  /* The first registers hold the reductions' partial results, or loop-carried values. The next is a temporary. */
+  int partials_each, temp, first_free;
 
   /* The copy of the body being written. */
   int copies;
   bool tail;
-  int pass, passes;                        /* One turn of a loop may hold the body several times over. */
+  int pass, passes;                        /* In an unrolled loop: which copy of the body this is, and of how many. */
   int group_count, holder[MOST_REGISTERS]; /* The value in each group of registers, or NO_VALUE. */
-  int *group;                              /* For each value. */
+  int *group;                              /* For each value: its group of registers, or NO_GROUP. */
 } Emitter;
 
 /* Computes the invariants, and starts the reductions. */
 void bz_emit_row_start(Emitter *e);
-/* For `copies` vectors side by side, or for one that is only partly filled. */
+/* Emits the body for `copies` interleaved vectors, or for one partly filled vector. */
 void bz_emit_body(Emitter *e, int copies, bool tail);
 /* Folds and stores the reductions. */
 void bz_emit_row_end(Emitter *e);

@@ -10,12 +10,12 @@ typedef void LaneFn(void *out, const void *a, const void *b, const void *c, int6
 /* For every micro-op but CONST and those that touch memory. */
 LaneFn *bz_lane_function(const Inst *inst);
 LaneFn *bz_lane_op(MicroOp op, Lane type);
-/* Its arrays are distinct, and have room for a whole number of the processor's vectors. */
+/* The function's arrays must not overlap, and must be padded to a whole number of the processor's vectors. */
 LaneFn *bz_math_function(MathFunction function, Lane type);
 
-/* Null for functions that SLEEF lacks. Only on a processor with that instruction set. */
+/* Null for functions that SLEEF lacks. Call each only on a processor with its instruction set. */
 LaneFn *bz_sleef_avx2(MathFunction function, Lane type);
 LaneFn *bz_sleef_neon(MathFunction function, Lane type);
 
-/* SLEEF gives up on arguments near the ends of the range. Where it gave no finite result, this asks libm. */
-void bz_mend_extremes(MathFunction function, Lane type, void *out, const void *a, int64_t count);
+/* SLEEF's asinh and acosh overflow for huge arguments. This recomputes their results that are not finite with libm. */
+void bz_fix_overflows(MathFunction function, Lane type, void *out, const void *a, int64_t count);

@@ -12,7 +12,7 @@ enum { LARGE = 10, MAX_ORDER = 64 };
 static const double stirling[] = {1.0 / 12,       -1.0 / 120, 1.0 / 252,      -1.0 / 240,      1.0 / 132,
                                   -691.0 / 32760, 1.0 / 12,   -3617.0 / 8160, 43867.0 / 14364, -174611.0 / 6600};
 
-/* The series as a polynomial P in u = 1 / x^2, without a constant term. Gives (P(u) - P(v)) / (u - v). */
+/* Stirling's series is a polynomial P in 1 / x^2, without a constant term. Returns (P(u) - P(v)) / (u - v). */
 static double series_slope(double u, double v) {
   double value = 0, slope = 0;
   for (int k = (int)COUNT(stirling) - 1; k >= 0; k--) {

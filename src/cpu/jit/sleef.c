@@ -1,5 +1,5 @@
-/* The maths functions that are calls, not expansions. They come from SLEEF's deterministic set, and a process uses one
- * variant of it whatever instruction set is chosen, so its results never depend on that choice. */
+/* The maths functions that loops call, as opposed to those written in the IR. They come from SLEEF's deterministic set.
+ * A process uses one variant whichever instruction set the user selects, so results never depend on that setting. */
 #include "base/settings.h"
 #include "cpu/jit/lanes.h"
 #include "cpu/jit/polygamma.h"
@@ -18,7 +18,7 @@
     const T *a = in_a, *b = in_b;                                                                            \
     (void)b;                                                                                                 \
     for (int64_t i = 0; i < count; i++) ((T *)out)[i] = SLEEF(name, type, accuracy) arguments;               \
-    bz_mend_extremes(MATH_##name, lane, out, a, count);                                                      \
+    bz_fix_overflows(MATH_##name, lane, out, a, count);                                                      \
   }
 #define BOTH(name, accuracy, arguments) \
   SCALAR(name, float, LANE_F32, f, accuracy, arguments) SCALAR(name, double, LANE_F64, d, accuracy, arguments)
@@ -30,7 +30,7 @@ BOTH(erfc, u15, (a[i]))
 
 #ifdef __aarch64__
 BOTH(atan2, u10, (a[i], b[i]))
-#else /* Without fused multiply-add, SLEEF's loses accuracy as the result nears the subnormals. */
+#else /* Without fused multiply-add, SLEEF's atan2 loses accuracy as the result nears the subnormals. */
 static void atan2_float(void *out, const void *a, const void *b, const void *c, int64_t count) {
   for (int64_t i = 0; i < count; i++) ((float *)out)[i] = (float)atan2(((const float *)a)[i], ((const float *)b)[i]);
 }
@@ -71,7 +71,8 @@ POLYGAMMA(double)
 static LaneFn *const scalar_functions[MATH_COUNT][2] = {BZ_MATH_UNARY(ROW) ROW(atan2) ROW(hypot) ROW(erfc)
                                                             ROW(polygamma)[MATH_erfinv] = {NULL, erfinv_double}};
 
-/* Only huge angles come here. They go through float64, so that a GPU can match the result: see v_of_huge_angle. */
+/* Float32 sine and cosine are called only for huge angles. They go through float64, so that a GPU can match the result:
+ * see v_of_huge_angle. */
 static void through_double(MathFunction function, float *out, const float *a, int64_t count) {
   enum { PIECE = 16 };
   LaneFn *wide = bz_math_function(function, LANE_F64);
@@ -105,7 +106,7 @@ LaneFn *bz_math_function(MathFunction function, Lane type) {
   return scalar_functions[function][type == LANE_F64];
 }
 
-void bz_mend_extremes(MathFunction function, Lane type, void *out, const void *a, int64_t count) {
+void bz_fix_overflows(MathFunction function, Lane type, void *out, const void *a, int64_t count) {
   static long double (*const exact[MATH_COUNT])(long double) = {[MATH_asinh] = asinhl, [MATH_acosh] = acoshl};
   if (!exact[function]) return;
   float *floats = out;

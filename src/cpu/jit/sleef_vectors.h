@@ -1,5 +1,5 @@
-/* SLEEF's functions on whole vectors, written once. Callers' arrays have room for a whole number of them. A file
- * includes this after defining VECTOR_BYTES, SLEEF_float and SLEEF_double(name, accuracy), and the name FUNCTIONS. */
+/* SLEEF's functions on whole vectors, as a template that each sleef_*.c instantiates. That file defines VECTOR_BYTES,
+ * SLEEF_float(name, accuracy), SLEEF_double(name, accuracy), and FUNCTIONS, the name of the lookup function to make. */
 #include <sleef.h>
 
 typedef float Vector_float __attribute__((vector_size(VECTOR_BYTES), aligned(4)));
@@ -11,7 +11,7 @@ typedef double Vector_double __attribute__((vector_size(VECTOR_BYTES), aligned(8
     (void)b;                                                                                                 \
     for (int64_t i = 0; i < count; i += VECTOR_BYTES / (int)sizeof(T))                                       \
       *(Vector_##T *)((T *)out + i) = SLEEF_##T(name, accuracy) arguments(Vector_##T);                       \
-    bz_mend_extremes(MATH_##name, lane, out, a, count);                                                      \
+    bz_fix_overflows(MATH_##name, lane, out, a, count);                                                      \
   }
 #define ONE(Vector) (*(const Vector *)(a + i))
 #define TWO(Vector) (*(const Vector *)(a + i), *(const Vector *)(b + i))

@@ -57,8 +57,9 @@ TEMPLATE void copy_items(Rectangle r, char *to, const char *from, size_t size) {
         memcpy(to + row * r.to_row + c * r.to_column, from + row * r.from_row + c * r.from_column, size);
 }
 
-/* A tile of whole quads. Each line of the source is read at once, and few of the target are open at a time, since a
- * stride that is a power of two would not leave them in the cache. */
+/* Transposes a tile whose sides are multiples of 4. It goes through a local buffer, so that each cache line of the
+ * source is read once and only four of the target are open at a time: with a power-of-two stride, more would evict each
+ * other. */
 TEMPLATE void transpose_tile(Rectangle r, char *to, const char *from, int64_t rows, int64_t columns) {
   _Alignas(CACHE_LINE) uint32_t tile[SQUARE][SQUARE];
   for (int64_t c = 0; c < columns; c++) {
@@ -70,7 +71,7 @@ TEMPLATE void transpose_tile(Rectangle r, char *to, const char *from, int64_t ro
         bz_transpose_quads(to + row * r.to_row + c * 4, r.to_row, &tile[c][row], sizeof *tile);
 }
 
-/* Leaves out the last rows and columns, if they do not fill a quad. */
+/* Transposes 4-byte items, except for the last rows % 4 and columns % 4. */
 static void transpose_words(Rectangle r, char *to, const char *from) {
   SquaresFn *kernel = r.rows >= SQUARE && r.columns >= SQUARE ? bz_squares_kernel() : NULL;
   for (int64_t row = 0; row < r.rows; row += SQUARE) {
@@ -87,7 +88,7 @@ static void transpose_words(Rectangle r, char *to, const char *from) {
   }
 }
 
-/* The first row is there already. Doubling stops once the rows that are read would leave the first-level cache. */
+/* Replicates the first row of `to` by doubling, until the rows that are read would no longer fit the L1 cache. */
 static void repeat_row(Rectangle r, char *to) {
   for (int64_t done = 1, step = 1; done < r.rows; done += step) {
     if (done * r.to_row <= REPEATED_BYTES) step = done;
@@ -142,19 +143,20 @@ void bz_copy_range(const Copy *copy, CopyEnds ends, int64_t begin, int64_t end) 
 typedef struct {
   const Copy *copy;
   CopyEnds ends;
-  int64_t share;
-} CopyJob;
+  int64_t per_task;
+} ParallelCopy;
 
-static void copy_share(void *context, int64_t task, int worker) {
-  const CopyJob *job = context;
-  bz_copy_range(job->copy, job->ends, task * job->share, MIN((task + 1) * job->share, job->copy->size));
+static void copy_task(void *context, int64_t task, int worker) {
+  const ParallelCopy *work = context;
+  bz_copy_range(work->copy, work->ends, task * work->per_task, MIN((task + 1) * work->per_task, work->copy->size));
 }
 
 void bz_copy_all(const Copy *copy, char *to, const char *from) {
   if (copy->size == 0) return;
-  int64_t share = TASK_BYTES / copy->itemsize;
+  int64_t per_task = TASK_BYTES / copy->itemsize;
   if (copy->rank > 1 && copy->from_strides[copy->rank - 1] != copy->itemsize)
-    share = bz_round_up(share, SQUARE * copy->extents[copy->rank - 1]);
+    per_task = bz_round_up(per_task, SQUARE * copy->extents[copy->rank - 1]);
   int threads = bz_threads_for((double)copy->size * copy->itemsize * WORK_PER_BYTE);
-  bz_parallel_for(threads, bz_ceil_div(copy->size, share), copy_share, &(CopyJob){copy, {to, from, 0, 0}, share});
+  bz_parallel_for(threads, bz_ceil_div(copy->size, per_task), copy_task,
+                  &(ParallelCopy){copy, {to, from, 0, 0}, per_task});
 }

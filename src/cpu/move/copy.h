@@ -3,7 +3,7 @@
 
 #include "base/shape.h"
 
-/* Axes are merged where both layouts allow, and strides count bytes. */
+/* A prepared copy. Axes are merged where both layouts allow, and strides count bytes. */
 typedef struct {
   int rank, itemsize;
   int64_t size;
@@ -13,7 +13,7 @@ typedef struct {
 /* The strides given count items; null means dense. */
 void bz_prepare_copy(Copy *copy, Ints shape, int itemsize, const int64_t *to_strides, const int64_t *from_strides);
 
-/* Either end may hold only a later part of its array: its address is then that of the byte at offset `skipped`. */
+/* The target and the source. Either may hold only a later part of its array, starting at byte offset `skipped`. */
 typedef struct {
   char *to;
   const char *from;

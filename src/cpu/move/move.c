@@ -1,4 +1,4 @@
-/* Routines that only move elements. */
+/* The cores that only move elements: copy, concatenate and slice update. */
 #include "cpu/move/copy.h"
 #include "cpu/routines.h"
 

@@ -1,4 +1,4 @@
-/* Transposing items of four bytes. The steps count bytes. */
+/* Kernels that transpose small tiles of 4-byte items. Steps count bytes. */
 #pragma once
 
 #include "cpu/simd/isa.h"
@@ -12,7 +12,7 @@ typedef uint32_t Quad __attribute__((vector_size(16)));
 TEMPLATE Quad zip_low(Quad a, Quad b) { return (Quad){a[0], b[0], a[1], b[1]}; }
 TEMPLATE Quad zip_high(Quad a, Quad b) { return (Quad){a[2], b[2], a[3], b[3]}; }
 
-/* Four by four, in the vectors that every processor has. */
+/* Transposes a 4 by 4 tile, in the 128-bit vectors that every processor has. */
 TEMPLATE void bz_transpose_quads(void *to, int64_t to_step, const void *from, int64_t from_step) {
   Quad in[4];
   UNROLLED for (int i = 0; i < 4; i++) memcpy(&in[i], (const char *)from + i * from_step, sizeof(Quad));
@@ -25,11 +25,11 @@ TEMPLATE void bz_transpose_quads(void *to, int64_t to_step, const void *from, in
 
 enum { SQUARE = 16 };
 
-/* Squares that lie one below another in the source. */
+/* Transposes `count` tiles of SQUARE by SQUARE, which lie one below another in the source. */
 typedef void SquaresFn(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count);
 SquaresFn bz_transpose_squares_avx512;
 
-/* Null unless the instruction set in force has a faster way than by quads. */
+/* Null unless the current instruction set has something faster than bz_transpose_quads. */
 static inline SquaresFn *bz_squares_kernel(void) {
   return BY_ISA(bz_isa(), (SquaresFn *)NULL, NULL, bz_transpose_squares_avx512, NULL);
 }

@@ -1,4 +1,5 @@
-/* Maps each dtype of 32 bits or more to unsigned keys in the same order. The two zeros are one, and NaN is last. */
+/* Sort keys: maps each dtype of 32 bits or more to unsigned integers in the same order. 0 and -0 have the same key, and
+ * NaN has the greatest. */
 #pragma once
 
 #include "base/dtype.h"

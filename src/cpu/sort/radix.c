@@ -1,7 +1,7 @@
 #include "cpu/sort/radix.h"
-#include "cpu/simd/template.h"
 
 #include "cpu/simd/floats.h"
+#include "cpu/simd/template.h"
 
 enum {
   SHORT_LIST = 64,  /* Up to here, comparing all pairs costs less than clearing and summing counters. */
@@ -10,7 +10,7 @@ enum {
   WIDE_DIGIT = 11,
 };
 
-static KeyedList swapped(KeyedList list) { return (KeyedList){list.spare, list.items, list.count}; }
+static KeyedList swapped(KeyedList list) { return (KeyedList){list.scratch, list.items, list.count}; }
 static inline uint32_t digit_of(Keyed item, int shift, int bits) { return item >> (32 + shift) & ((1u << bits) - 1); }
 
 void bz_return_keyed(KeyedList list, Keyed *home) {
@@ -19,24 +19,24 @@ void bz_return_keyed(KeyedList list, Keyed *home) {
 
 /* ---- Sorting ---- */
 
-/* An item's place is the number of items that belong before it. */
-static KeyedList sort_by_counting(KeyedList list) {
+/* For short lists: an item's rank is the number of items that belong before it. */
+static KeyedList sort_by_ranking(KeyedList list) {
   int count = (int)list.count;
-  Words keys[SHORT_LIST]; /* Each in every lane, and signed, since those compare fastest. */
+  Words keys[SHORT_LIST]; /* Broadcast, and made signed, since signed lanes compare fastest. */
   for (int i = 0; i < count; i++) keys[i] = (Words){0} + (int32_t)(bz_key_of(list.items[i]) ^ 1u << 31);
   for (int first = 0; first < count; first += FLOAT_LANES) {
     int end = MIN(first + FLOAT_LANES, count);
     Words own = {keys[first][0], keys[MIN(first + 1, end - 1)][0], keys[MIN(first + 2, end - 1)][0], keys[end - 1][0]};
-    Words places = (Words){0} + first, index = (Words){0, 1, 2, 3} + first;
-    for (int j = 0; j < first; j++) places += keys[j] > own; /* True is -1. */
-    for (int j = first; j < end; j++) places -= (keys[j] < own) | ((keys[j] == own) & (j < index));
-    for (int j = end; j < count; j++) places -= keys[j] < own;
-    for (int i = first; i < end; i++) list.spare[places[i - first]] = list.items[i];
+    Words ranks = (Words){0} + first, index = (Words){0, 1, 2, 3} + first;
+    for (int j = 0; j < first; j++) ranks += keys[j] > own; /* True is -1. */
+    for (int j = first; j < end; j++) ranks -= (keys[j] < own) | ((keys[j] == own) & (j < index));
+    for (int j = end; j < count; j++) ranks -= keys[j] < own;
+    for (int i = first; i < end; i++) list.scratch[ranks[i - first]] = list.items[i];
   }
   return swapped(list);
 }
 
-/* From the lowest digit up. One pass counts them all, and a digit that every item shares is skipped. */
+/* LSD radix sort. One pass counts all the digits, and a digit that is the same in every item is skipped. */
 TEMPLATE KeyedList sort_by_digits(KeyedList list, int bits) {
   int digits = (32 + bits - 1) / bits, values = 1 << bits;
   uint32_t counts[3 << WIDE_DIGIT];
@@ -57,7 +57,7 @@ TEMPLATE KeyedList sort_by_digits(KeyedList list, int bits) {
     }
     for (int64_t i = 0; i < list.count; i++) {
       Keyed item = list.items[i];
-      list.spare[next[digit_of(item, d * bits, bits)]++] = item;
+      list.scratch[next[digit_of(item, d * bits, bits)]++] = item;
     }
     list = swapped(list);
   }
@@ -65,7 +65,7 @@ TEMPLATE KeyedList sort_by_digits(KeyedList list, int bits) {
 }
 
 KeyedList bz_sort_keyed(KeyedList list) {
-  if (list.count <= SHORT_LIST) return sort_by_counting(list);
+  if (list.count <= SHORT_LIST) return sort_by_ranking(list);
   return list.count < LONG_LIST ? sort_by_digits(list, NARROW_DIGIT) : sort_by_digits(list, WIDE_DIGIT);
 }
 
@@ -77,7 +77,8 @@ typedef struct {
   int64_t first, end;
 } Bucket;
 
-/* Neighbours count in different tables: they often share a leading digit, and would wait for each other. */
+/* Finds the bucket that holds rank `kth`. Even and odd items have separate counters: neighbours often have the same
+ * leading digit, and their increments would wait for each other. */
 static Bucket bucket_of(KeyedList list, int64_t kth, int shift, int bits) {
   uint32_t counts[2 << WIDE_DIGIT];
   memset(counts, 0, sizeof *counts * 2 << bits);
@@ -94,8 +95,8 @@ static KeyedList split_around(KeyedList list, Bucket bucket, int shift, int bits
   for (int64_t i = 0; i < list.count; i++) {
     Keyed item = list.items[i];
     uint32_t digit = digit_of(item, shift, bits);
-    int64_t lower = digit<bucket.digit, higher = digit> bucket.digit;
-    list.spare[inside + ((below - inside) & -lower) + ((above - inside) & -higher)] = item;
+    int64_t lower = (digit < bucket.digit), higher = (digit > bucket.digit);
+    list.scratch[inside + ((below - inside) & -lower) + ((above - inside) & -higher)] = item;
     below += lower;
     above += higher;
     inside += 1 - lower - higher;
@@ -106,7 +107,7 @@ static KeyedList split_around(KeyedList list, Bucket bucket, int shift, int bits
 /* The keys differ only in their low `width` bits. Each round keeps the bucket of the leading digit that holds kth. */
 static KeyedList select_within(KeyedList list, int64_t kth, int width) {
   if (width == 0) return list;
-  if (list.count <= SHORT_LIST) return sort_by_counting(list);
+  if (list.count <= SHORT_LIST) return sort_by_ranking(list);
   int bits = MIN(width, list.count < LONG_LIST ? NARROW_DIGIT : WIDE_DIGIT), shift = width - bits;
   Bucket bucket = bucket_of(list, kth, shift, bits);
   if (bucket.end - bucket.first == list.count) return select_within(list, kth, shift);

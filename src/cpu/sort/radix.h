@@ -3,25 +3,25 @@
 
 #include "base/common.h"
 
-/* A key in the high half, and in the low half whatever goes with it. */
+/* A key in the high half, and a payload in the low half. */
 typedef uint64_t Keyed;
 
-/* Items, and as much room again. */
+/* Items, and scratch memory of the same size. */
 typedef struct {
-  Keyed *items, *spare;
+  Keyed *items, *scratch;
   int64_t count;
 } KeyedList;
 
 static inline uint32_t bz_key_of(Keyed item) { return (uint32_t)(item >> 32); }
 
 static inline KeyedList bz_keyed_part(KeyedList list, int64_t first, int64_t end) {
-  return (KeyedList){list.items + first, list.spare + first, end - first};
+  return (KeyedList){list.items + first, list.scratch + first, end - first};
 }
 
-/* Both give the same memory back, in which the items and the room may have changed places. */
+/* Sorting and selection return the list with the result in `items`, which may have been swapped with `scratch`. */
 KeyedList bz_sort_keyed(KeyedList list);
 /* Puts the items whose key is the kth smallest where a sort would, with smaller ones before and larger ones after. */
 KeyedList bz_select_keyed(KeyedList list, int64_t kth);
 
-/* Moves the items of `list` to `home`, which is where either they or the room are. */
+/* Makes sure that the items are at `home`, which is either list.items or list.scratch. */
 void bz_return_keyed(KeyedList list, Keyed *home);

@@ -1,10 +1,10 @@
-/* Sorts and partitions. Elements are ranked by the high halves of their keys, and ties among 64-bit ones again by the
- * low halves, so that one kind of item serves every dtype: 32 bits of key, and the element's position. */
+/* The sort, argsort and partition cores. Every dtype is sorted as items of 32 bits of key and a position: first by the
+ * high half of each key, and then, for 64-bit dtypes, each run of ties by the low half. */
 #include "prims/sort.h"
-#include "cpu/simd/template.h"
 
 #include "cpu/lines.h"
 #include "cpu/simd/floats.h"
+#include "cpu/simd/template.h"
 #include "cpu/sort/keys.h"
 #include "cpu/sort/radix.h"
 
@@ -19,12 +19,12 @@ TEMPLATE void read_keys(Keyed *items, const Line *l, int64_t step, Dtype dtype) 
   for (int64_t i = 0, length = l->length; i < length; i++) items[i] = keyed(bz_key_at(in, i * step, dtype), i);
 }
 
-static KeyedList room_for(const Line *l, int64_t count) {
+static KeyedList list_in_scratch(const Line *l, int64_t count) {
   return (KeyedList){(Keyed *)l->scratch, (Keyed *)l->scratch + l->length, count};
 }
 
 static KeyedList keyed_line(const Line *l) {
-  KeyedList list = room_for(l, l->length);
+  KeyedList list = list_in_scratch(l, l->length);
   if (l->dtype == BZ_F32 && l->in_step == 1) /* With these constant, the loop is vectorised. */
     read_keys(list.items, l, 1, BZ_F32);
   else
@@ -95,7 +95,7 @@ enum { SAMPLE_SPACING = 61, FEWEST_SAMPLES = 32, WIDEST_TAIL = 16, STRIP = 4 * F
 
 /* A bound that at least `wanted` elements are very likely to reach. */
 static float sampled_bound(const Line *l, int64_t wanted, bool top) {
-  KeyedList sample = room_for(l, l->length / SAMPLE_SPACING);
+  KeyedList sample = list_in_scratch(l, l->length / SAMPLE_SPACING);
   for (int64_t i = 0; i < sample.count; i++)
     sample.items[i] = keyed(bz_key_at(l->in, i * SAMPLE_SPACING, BZ_F32), i * SAMPLE_SPACING);
   double expected = (double)wanted / SAMPLE_SPACING;
@@ -108,7 +108,7 @@ static float sampled_bound(const Line *l, int64_t wanted, bool top) {
 
 TEMPLATE KeyedList tail_of(const Line *l, float bound, bool top) {
   const float *x = (const float *)l->in;
-  KeyedList tail = room_for(l, 0);
+  KeyedList tail = list_in_scratch(l, 0);
   for (int64_t start = 0, length = l->length; start < length; start += STRIP) {
     if (start + STRIP <= length) {
       Words reached = {0};
@@ -139,7 +139,7 @@ static void write_rest(const Line *l, KeyedList tail, uint32_t *out, bool positi
   }
 }
 
-/* False, with nothing written, if the line does not suit or the sample misled. */
+/* False, with nothing written, if the line is not suitable or too few elements reach the sampled bound. */
 static bool partition_near_end(Line l, int64_t kth, bool positions) {
   bool top = kth >= l.length / 2;
   int64_t wanted = top ? l.length - kth : kth + 1;
@@ -158,7 +158,7 @@ static bool partition_near_end(Line l, int64_t kth, bool positions) {
   return true;
 }
 
-/* ---- The routines ---- */
+/* ---- The cores ---- */
 
 static void sort_line(Line l) { write_values(l, sorted(&l).items); }
 static void argsort_line(Line l) { write_positions(l, sorted(&l).items); }

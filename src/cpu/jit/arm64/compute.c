@@ -1,4 +1,5 @@
-/* The NEON target: arithmetic. Each sequence writes its result last, since that may be an operand. */
+/* The NEON target's arithmetic. Each sequence writes its destination last, since the destination may also be a
+ * source. */
 #include "cpu/jit/arm64/target.h"
 
 /* An instruction on 32-bit lanes becomes the same on 64-bit ones with this bit. */
@@ -37,7 +38,7 @@
 #define FCVTL 0x0E217800u /* Between halves and floats; if WIDE, between floats and doubles. */
 #define FCVTN 0x0E216800u
 
-/* These have one form. */
+/* These have no WIDE form. */
 #define AND 0x4E201C00u
 #define BIC 0x4E601C00u
 #define ORN 0x4EE01C00u
@@ -50,7 +51,7 @@
 #define UMLAL_WORDS 0x2EA08000u
 #define SQXTN_TO_WORDS 0x0EA14800u
 
-/* Shifts by a constant, which shares a field with the width. */
+/* Shifts by a constant. One field encodes both the count and the lane width. */
 #define SHL 0x4F005400u
 #define UQSHL 0x6F007400u
 #define SSHR 0x4F000400u
@@ -133,7 +134,7 @@ void neon_select(Assembler *a, int to, int mask, int chosen, int otherwise) {
   }
 }
 
-/* FMIN and FMAX would not do: they tell the two zeros apart. */
+/* Compares and selects, since FMIN and FMAX order -0 below 0 and the IR does not. */
 static void extreme(Writer w, MicroOp op, int to, int x, int y) {
   bool greatest = op == IR_MAX || op == IR_MAXIMUM;
   simple(w, IR_LT, TEMP2, greatest ? y : x, greatest ? x : y);
@@ -181,7 +182,8 @@ static void multiply_add(Writer w, int to, int x, int y, Loc addend) {
   neon_move(w.a, bz_register(to), bz_register(sum));
 }
 
-/* FCVTZS saturates, and makes NaN zero. That is right only below the range. */
+/* FCVTZS saturates, and turns NaN into 0. The IR wants the lowest integer, so values above the range and NaN are
+ * patched. */
 static void float_to_integer(Writer w, Lane result, int to, int x) {
   bool wide = w.type == LANE_F64;
   Loc past = !wide ? TABLE(float_past32) : result == LANE_I32 ? TABLE(double_past32) : TABLE(double_past64);
@@ -191,7 +193,7 @@ static void float_to_integer(Writer w, Lane result, int to, int x) {
   if (wide && result == LANE_I32) a64_op(w.a, SQXTN_TO_WORDS, to, to, 0);
 }
 
-/* Widening is exact, so it goes first. */
+/* Widening is exact, so it comes before any conversion between floats and integers. */
 static void convert(Writer w, Lane result, int to, int x) {
   bool from_float = bz_lane_is_float(w.type), to_float = bz_lane_is_float(result);
   bool is_signed = bz_lane_is_signed(w.type), narrows = bz_lane_size(result) < bz_lane_size(w.type);

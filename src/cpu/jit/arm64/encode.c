@@ -29,7 +29,7 @@ void a64_set(Assembler *a, int reg, uint64_t value) {
 
 void a64_address(Assembler *a, int reg, int64_t offset) {
   int64_t distance = a->size - offset;
-  a64_op(a, 0x10000000, reg, 0, 0); /* ADR, of itself. */
+  a64_op(a, 0x10000000, reg, 0, 0); /* ADR, of this instruction's own address. */
   a64_set(a, A64_FAR, (uint64_t)distance);
   a64_op(a, A64_SUB, reg, reg, A64_FAR);
 }
@@ -42,7 +42,7 @@ void a64_skip(Assembler *a, Condition condition, int instructions) {
   a64_op(a, 0x54000000 | signed_field(instructions + 1, 19, 5), (int)condition, 0, 0);
 }
 
-/* A conditional jump is short, so the opposite one skips a plain jump. */
+/* A conditional jump has a short range, so a far one is the opposite condition skipping a plain jump. */
 static void jump_far(Assembler *a, Condition condition, int target) {
   a64_skip(a, (Condition)(condition ^ 1), 1);
   a64_op(a, jump_by((target - a->size) / INSTRUCTION_BYTES), 0, 0, 0);
@@ -61,7 +61,7 @@ int a64_jump_ahead(Assembler *a, Condition condition) {
   return a->size - INSTRUCTION_BYTES;
 }
 
-void a64_land(Assembler *a, int jump) {
+void a64_bind_jump(Assembler *a, int jump) {
   uint32_t word = jump_by((a->size - jump) / INSTRUCTION_BYTES);
   memcpy(a->bytes + jump, &word, sizeof word);
 }

@@ -6,7 +6,7 @@
 /* Register 31 is the stack pointer as a base or beside an immediate, and otherwise zero. */
 enum { A64_FAR = 16 /* Holds an offset that does not fit its instruction. */, A64_FP = 29, A64_SP = 31, A64_ZERO = 31 };
 
-/* Any instruction whose registers are in the usual places. One that it lacks is 0. */
+/* Any instruction whose register fields are in the usual places. Pass 0 for a register that it lacks. */
 void a64_op(Assembler *a, uint32_t op, int to, int first, int second);
 
 /* ---- Integer instructions, on 64 bits ---- */
@@ -17,7 +17,7 @@ void a64_op(Assembler *a, uint32_t op, int to, int first, int second);
 #define A64_ADD_IMMEDIATE 0x91000000u
 #define A64_SUB_IMMEDIATE 0xD1000000u
 #define A64_SUBS_IMMEDIATE 0xF1000000u
-#define A64_OR_ONES 0xB2400000u /* Its immediate is the number of the highest of a run of low bits. */
+#define A64_OR_ONES 0xB2400000u /* Sets the low bits, up to and including the bit that its immediate names. */
 
 /* The second source is first multiplied by `scale`, a power of two. */
 void a64_scaled(Assembler *a, uint32_t op, int to, int first, int second, int scale);
@@ -32,12 +32,12 @@ void a64_address(Assembler *a, int reg, int64_t offset);
 
 typedef enum { A64_EQUAL = 0x0, A64_NOT_EQUAL = 0x1, A64_LESS_EQUAL = 0xD, A64_GREATER = 0xC } Condition;
 
-/* Over at most a megabyte. */
+/* Conditionally skips some instructions, at most a megabyte of them. */
 void a64_skip(Assembler *a, Condition condition, int instructions);
 void a64_jump_back(Assembler *a, Condition condition, int target);
-/* Gives a jump to be passed to a64_land at its target. */
+/* Returns a forward jump, to pass to a64_bind_jump at its target. */
 int a64_jump_ahead(Assembler *a, Condition condition);
-void a64_land(Assembler *a, int jump);
+void a64_bind_jump(Assembler *a, int jump);
 void a64_call(Assembler *a, int reg);
 void a64_return(Assembler *a);
 
@@ -61,7 +61,7 @@ typedef enum { A64_STORE = 0, A64_LOAD = 1 << 22 } Direction;
 void a64_transfer(Assembler *a, Direction direction, int reg, Address address);
 /* The first `bytes` of a vector register, which are a power of two. A load clears the rest. */
 void a64_transfer_vector(Assembler *a, Direction direction, int reg, int bytes, Address address);
-/* One lane of `width` bytes, at `base`, which then moves past it. */
+/* Transfers one lane of `width` bytes at register `base`, which is then advanced past it. */
 void a64_transfer_lane(Assembler *a, Direction direction, int reg, int lane, int width, int base);
 void a64_load_every_lane(Assembler *a, int reg, int width, int base);
 void a64_prefetch(Assembler *a, Address address); /* Into the second-level cache. */

@@ -42,7 +42,7 @@ static Address cursor_field(int operand, size_t field) {
 
 static void end_rows(Assembler *a, Block rows) {
   for (int k = 0; k < a->ir->operand_count; k++) {
-    if (!a->moves[k]) continue;
+    if (!a->advances[k]) continue;
     a64_transfer(a, A64_LOAD, POINTER, cursor_field(k, offsetof(Cursor, data)));
     a64_transfer(a, A64_LOAD, STRIDE, cursor_field(k, offsetof(Cursor, row_stride)));
     a64_op(a, A64_ADD, POINTER, POINTER, STRIDE);
@@ -80,7 +80,7 @@ static void advance(Assembler *a, int step) { a64_immediate(a, A64_ADD_IMMEDIATE
 static void end_columns(Assembler *a, Block columns) {
   a64_op(a, A64_SUBS, A64_ZERO, COLUMN, LIMIT);
   a64_jump_back(a, A64_LESS_EQUAL, columns.top);
-  a64_land(a, columns.exit_jump);
+  a64_bind_jump(a, columns.exit_jump);
 }
 
 static Block begin_tail(Assembler *a) {
@@ -88,7 +88,7 @@ static Block begin_tail(Assembler *a) {
   return (Block){.exit_jump = a64_jump_ahead(a, A64_LESS_EQUAL)};
 }
 
-static void end_tail(Assembler *a, Block tail) { a64_land(a, tail.exit_jump); }
+static void end_tail(Assembler *a, Block tail) { a64_bind_jump(a, tail.exit_jump); }
 
 static Block begin_if_any(Assembler *a, Lane type, int mask) {
   const uint32_t umaxp = 0x6EA0A400, fmov_to_integer = 0x9E660000;
@@ -109,10 +109,10 @@ static void call(Assembler *a, LaneFn *function, const int arguments[4], int cou
 
 static Address address_of(Loc loc) { return (Address){loc.kind == IN_IMAGE ? IMAGE : WORKSPACE, loc.at}; }
 
-int neon_in_register(Assembler *a, Loc loc, int spare) {
+int neon_in_register(Assembler *a, Loc loc, int temp) {
   if (loc.kind == IN_REGISTER) return loc.at;
-  a64_transfer_vector(a, A64_LOAD, spare, VECTOR_BYTES, address_of(loc));
-  return spare;
+  a64_transfer_vector(a, A64_LOAD, temp, VECTOR_BYTES, address_of(loc));
+  return temp;
 }
 
 void neon_move(Assembler *a, Loc to, Loc from) {
@@ -147,7 +147,7 @@ static Address address(Assembler *a, const Inst *inst, int ahead) {
   return (Address){POINTER, ahead * inst->width};
 }
 
-/* NEON has no masked access, so a tail goes lane by lane. A recurrence's may fill the vector. */
+/* NEON has no masked access, so a tail goes lane by lane. In a recurrence a tail may fill the whole vector. */
 static void transfer_tail(Assembler *a, Direction direction, int reg, int width) {
   enum { INSTRUCTIONS_PER_LANE = 3 };
   if (direction == A64_LOAD) a64_op(a, MOVI_ZERO, reg, 0, 0);
@@ -178,7 +178,7 @@ static void load(Assembler *a, const Inst *inst, int to, Columns columns) {
   for (int width = inst->width; width < 4; width *= 2) a64_widen(a, to, to, width, bz_lane_is_signed(inst->type));
 }
 
-/* The hint to bypass the cache is ignored: Arm's cores notice a stream of stores by themselves. */
+/* The non-temporal hint is ignored: Arm's cores detect a stream of stores by themselves. */
 static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
   int items = neon_in_register(a, from, TEMP0);
   for (int width = 2; width >= inst->width; width /= 2) {

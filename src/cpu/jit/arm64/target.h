@@ -12,7 +12,7 @@ enum { TEMP0 = 28, TEMP1, TEMP2, TEMP3 };
 
 /* At the start of every image. */
 typedef struct {
-  uint8_t ones[16], zeros[16]; /* A window that straddles the two masks a tail. */
+  uint8_t ones[16], zeros[16]; /* A vector loaded across these two is the mask of a tail. */
   int32_t lowest32[4];
   int64_t lowest64[2];
   float float_past32[4]; /* The first numbers that are too large for a signed integer. */
@@ -23,10 +23,10 @@ typedef struct {
 
 #define ORR 0x4EA01C00u
 
-/* Writes nothing if the two are one register. */
+/* Emits nothing if `to` and `from` are the same register. */
 void neon_move(Assembler *a, Loc to, Loc from);
-/* The register that holds `loc`, after loading it into `spare` if it is in memory. */
-int neon_in_register(Assembler *a, Loc loc, int spare);
+/* The register that holds `loc`, after loading it into `temp` if it is in memory. */
+int neon_in_register(Assembler *a, Loc loc, int temp);
 /* The bits of `chosen` where the mask has them set, and elsewhere those of `otherwise`. `to` may be any of the three.
  */
 void neon_select(Assembler *a, int to, int mask, int chosen, int otherwise);

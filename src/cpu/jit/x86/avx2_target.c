@@ -21,7 +21,7 @@ enum { SHIFT_RIGHT = 2, SHIFT_LEFT = 6 }; /* VPSHIFTQ's register field. */
 enum { COMPARE_UNORDERED = 0x03 };
 
 typedef struct {
-  uint8_t ones[32], zeros[32]; /* A window that straddles the two masks a tail. */
+  uint8_t ones[32], zeros[32]; /* A vector loaded across these two is the mask of a tail. */
   uint32_t sign32[8];
   uint64_t sign64[4];
   uint32_t even_lanes[8];
@@ -52,7 +52,7 @@ static void pack(Assembler *a, Loc from, int width) {
 
 /* ---- Arithmetic ---- */
 
-/* The mask is in a register, which is not TEMP1 unless `otherwise` is in one too. */
+/* `mask` is a register. It may be TEMP1 only if `otherwise` is in a register too. */
 static void blend(Writer w, int to, int mask, Loc chosen, Loc otherwise) {
   x86_vex(w.a, VBLENDVPS, w.bytes, to, x86_in_register(w.a, otherwise, TEMP1), x86_rm(chosen), (mask & 15) << 4);
 }
@@ -149,7 +149,7 @@ static Block begin_if_any(Assembler *a, Lane type, int mask) {
 
 /* ---- Operands, and their tails ---- */
 
-/* Into TEMP1, for lanes of `width` bytes. */
+/* Loads the tail's mask into TEMP1, for lanes of `width` bytes. */
 static void load_tail_mask(Assembler *a, int width) {
   x86_op(a, X86_LEA, RDX, TABLE(zeros));
   x86_vex(a, VMOVUPS, 32, TEMP1, 0, x86_indexed(RDX, LIMIT, width, 0), NO_IMMEDIATE);
@@ -167,7 +167,7 @@ static void copy_tail(Assembler *a, const Inst *inst, int row) {
   x86_op(a, X86_LEA, RAX, x86_indexed(row, COLUMNS, inst->width, 0));
   x86_op(a, X86_LEA, RSI, x86_at(WORKSPACE, TARGET_SCRATCH));
   x86_op(a, X86_SUB, RSI, x86_register(RCX));
-  int top = a->size; /* RCX counts up to 0, from the ends of both. */
+  int top = a->size; /* RCX counts up to 0, as an offset from the ends of source and target. */
   x86_op(a, X86_LOAD_BYTE, RDX, x86_indexed(RAX, RCX, 1, 0));
   x86_op(a, X86_STORE_BYTE, RDX, x86_indexed(RSI, RCX, 1, 0));
   x86_add(a, RCX, 1);
@@ -179,7 +179,8 @@ static int known_tail(const Assembler *a) {
   return a->ir->columns <= a->lanes ? a->ir->columns : a->ir->columns % a->lanes ? 0 : a->lanes;
 }
 
-/* In the pieces that store_tail writes. `bytes` is a multiple of 4, up to 16. */
+/* Loads in the same pieces that store_tail writes, so that stores are forwarded. `bytes` is a multiple of 4, up to
+ * 16. */
 static void load_bytes(Assembler *a, int to, Rm from, int bytes) {
   x86_vex(a, bytes == 4 ? VMOVD : bytes == 16 ? VMOVUPS : VMOVQ, 16, to, 0, from, NO_IMMEDIATE);
   from.offset += 8;
@@ -220,7 +221,8 @@ static void store_piece(Assembler *a, int bytes, bool is_last) {
   x86_shift_down(a, TEMP0, TEMP0, bytes);
 }
 
-/* A piece for each bit of the tail's length. AMD's masked stores are slow, and later loads have to wait for them. */
+/* Stores a tail in pieces, one for each set bit of its length. AMD's masked stores are slow, and later loads have to
+ * wait for them. */
 static void store_tail(Assembler *a, const Inst *inst, Rm to) {
   int known = known_tail(a);
   x86_op(a, X86_LEA, RAX, to);
@@ -233,7 +235,7 @@ static void store_tail(Assembler *a, const Inst *inst, Rm to) {
     x86_test(a, RCX, count);
     int skip = x86_jump_ahead(a, X86_ZERO);
     store_piece(a, count * inst->width, count == 1 || count == a->lanes);
-    x86_land(a, skip);
+    x86_bind_jump(a, skip);
   }
 }
 

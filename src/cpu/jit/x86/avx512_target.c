@@ -14,14 +14,14 @@ enum { TAIL_MASK = 1, COMPARISON = 2 };
 enum { MOVE_IN = 0x6F, MOVE_OUT = 0x7F };
 
 typedef struct {
-  uint64_t tails[16]; /* The last is the mask of one column, and the one before it that of two. */
+  uint64_t tails[16]; /* tails[16 - n] is the mask of n columns. */
   uint64_t keep_nans[8];
 } Tables;
 
 static void write_tables(Assembler *a) {
   Tables t;
   for (int i = 0; i < 16; i++) t.tails[i] = 0xFFFFu >> i;
-  for (int i = 0; i < 8; i++) t.keep_nans[i] = 0x1100000011; /* VFIXUPIMM takes its source if that is either kind. */
+  for (int i = 0; i < 8; i++) t.keep_nans[i] = 0x1100000011; /* Makes VFIXUPIMM pass NaNs through. */
   bz_put_bytes(a, &t, sizeof t);
 }
 
@@ -43,7 +43,7 @@ static void compare(Writer w, MicroOp op, int to, Loc x, Loc y) {
   x86_op3(w, vpmovm2, to, 0, x86_register(COMPARISON));
 }
 
-/* The instruction overwrites the first of its three operands, and its truth table says which is which. */
+/* VPTERNLOG overwrites the first of its three operands, so the truth table depends on which of them is `to`. */
 static void choose(Writer w, int to, Loc mask, Loc chosen, Loc otherwise) {
   enum { FIRST_IS_MASK = 0xCA, FIRST_IS_CHOSEN = 0xE2, FIRST_IS_OTHERWISE = 0xB8 };
   int table = x86_is_register(chosen, to)      ? FIRST_IS_CHOSEN

@@ -53,7 +53,7 @@ static const Opcode evex_conversions[LANE_COUNT][LANE_COUNT] = {
     [LANE_F64] = {[LANE_I64] = P66(0x7A, 1)},
 };
 
-/* From the tables. */
+/* The one instruction for `inst`. Its map is 0 if there is none. */
 static Opcode opcode_of(const Assembler *a, const Inst *inst) {
   bool converts = inst->op == IR_CONVERT;
   Opcode op = converts ? conversions[inst->type][inst->result] : binary[inst->op][inst->type];

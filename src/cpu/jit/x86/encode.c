@@ -101,7 +101,7 @@ int x86_jump_ahead(Assembler *a, Condition condition) {
   return a->size;
 }
 
-void x86_land(Assembler *a, int jump) {
+void x86_bind_jump(Assembler *a, int jump) {
   int32_t distance = a->size - jump;
   memcpy(a->bytes + jump - sizeof distance, &distance, sizeof distance);
 }
@@ -127,7 +127,7 @@ void x86_vex(Assembler *a, Opcode op, int bytes, int reg, int source, Rm rm, int
   finish_vector(a, &e, op, reg, rm, immediate);
 }
 
-/* The fifth bit of a register in place of memory goes where an index's fourth would. */
+/* If `rm` is a register, its fifth bit goes in the X bit, which otherwise extends an index register. */
 static Encoding evex_prefix(Opcode op, int bytes, int reg, int source, Rm rm, int mask) {
   Encoding e = {{EVEX}, 1};
   int extensions = (extension(reg, rm) | (rm.memory ? 0 : rm.base >> 4 << 1)) << 1 | reg >> 4;

@@ -54,9 +54,9 @@ void x86_sfence(Assembler *a);
 void x86_prefetch(Assembler *a, Rm rm); /* Into the second-level cache. */
 
 void x86_jump_back(Assembler *a, Condition condition, int target);
-/* Gives a jump to be passed to x86_land at its target. */
+/* Returns a forward jump, to pass to x86_bind_jump at its target. */
 int x86_jump_ahead(Assembler *a, Condition condition);
-void x86_land(Assembler *a, int jump);
+void x86_bind_jump(Assembler *a, int jump);
 
 /* ---- Vector instructions ---- */
 
@@ -71,10 +71,10 @@ enum { NO_IMMEDIATE = -1 };
 
 static inline bool x86_has_evex(const Assembler *a) { return a->vector_bytes == 64; }
 
-/* On registers of `bytes`, or of 16 if that is less. `source` is the vvvv register, or 0 if the instruction has none.
- */
+/* A VEX instruction on vectors of `bytes`, or of 16 if `bytes` is less. `source` is the vvvv register, or 0 if the
+ * instruction has none. */
 void x86_vex(Assembler *a, Opcode op, int bytes, int reg, int source, Rm rm, int immediate);
-/* The same, in AVX-512's encoding if the target has that. */
+/* As x86_vex, but in the EVEX encoding on the AVX-512 target. */
 void x86_vector(Assembler *a, Opcode op, int bytes, int reg, int source, Rm rm, int immediate);
 
 /* `mask` is a mask register's number. With ZEROING added, the other lanes are cleared instead of kept. */

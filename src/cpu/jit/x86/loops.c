@@ -4,38 +4,40 @@
 
 /* ---- Addresses. A few stay in registers, and the rest are fetched from their cursors for each access. ---- */
 
-static const int holders[] = {RDI, R8, R9, R10, R11}; /* Calls change them. */
+static const int pinned_registers[] = {RDI, R8, R9, R10, R11}; /* Not preserved by calls. */
 
 static Rm cursor_field(int operand, size_t field) {
   return x86_at(CURSORS, operand * (int)sizeof(Cursor) + (int)field);
 }
 
-static int holder_of(const Assembler *a, int operand) {
-  for (int i = 0; i < a->held_count; i++)
-    if (a->held[i] == operand) return holders[i];
+static int register_of_operand(const Assembler *a, int operand) {
+  for (int i = 0; i < a->pinned_count; i++)
+    if (a->pinned[i] == operand) return pinned_registers[i];
   return NO_REGISTER;
 }
 
-/* Stores come first. Where speculation past them is switched off, as on many shared hosts, every load waits for their
- * addresses. */
-static void choose_held(Assembler *a) {
+/* Chooses the operands whose addresses stay in registers. Stores have priority: where speculative store bypass is
+ * disabled, as on many shared hosts, every load waits for the addresses of earlier stores. */
+static void choose_pinned(Assembler *a) {
   for (int stores = 1; stores >= 0; stores--)
     for (const Inst *inst = a->ir->code.v; inst < a->ir->code.v + a->ir->code.n; inst++) {
       bool wanted = stores ? inst->op == IR_STORE || inst->op == IR_REDUCE
                            : inst->op == IR_LOAD && (!inst->invariant || a->ir->carry_count);
-      if (wanted && a->moves[inst->operand] && a->held_count < (int)COUNT(holders) &&
-          holder_of(a, inst->operand) == NO_REGISTER)
-        a->held[a->held_count++] = inst->operand;
+      if (wanted && a->advances[inst->operand] && a->pinned_count < (int)COUNT(pinned_registers) &&
+          register_of_operand(a, inst->operand) == NO_REGISTER)
+        a->pinned[a->pinned_count++] = inst->operand;
     }
 }
 
-static void move_held(Assembler *a, IntegerOp op) {
-  for (int i = 0; i < a->held_count; i++) x86_op(a, op, holders[i], cursor_field(a->held[i], offsetof(Cursor, data)));
+static void move_pinned(Assembler *a, IntegerOp op) {
+  for (int i = 0; i < a->pinned_count; i++)
+    x86_op(a, op, pinned_registers[i], cursor_field(a->pinned[i], offsetof(Cursor, data)));
 }
 
-/* The register with the address of the operand's row. RAX keeps it from one vector to the next. */
+/* The register that holds the address of the operand's row. An address that is not pinned is loaded into RAX for the
+ * first vector, and stays there for the rest. */
 static int row_of(Assembler *a, const Inst *inst, int ahead) {
-  if (holder_of(a, inst->operand) != NO_REGISTER) return holder_of(a, inst->operand);
+  if (register_of_operand(a, inst->operand) != NO_REGISTER) return register_of_operand(a, inst->operand);
   if (ahead == 0) x86_op(a, X86_MOV, RAX, cursor_field(inst->operand, offsetof(Cursor, data)));
   return RAX;
 }
@@ -54,8 +56,8 @@ Block x86_begin_rows(Assembler *a) {
   x86_op(a, X86_MOV, ROWS, x86_register(RSI));
   x86_op(a, X86_MOV, COLUMNS, x86_register(RDX));
   x86_op(a, X86_MOV, WORKSPACE, x86_register(RCX));
-  choose_held(a);
-  move_held(a, X86_MOV);
+  choose_pinned(a);
+  move_pinned(a, X86_MOV);
   Block rows = {.top = a->size};
   x86_op(a, X86_XOR, COLUMN, x86_register(COLUMN));
   return rows;
@@ -63,10 +65,11 @@ Block x86_begin_rows(Assembler *a) {
 
 void x86_end_rows(Assembler *a, Block rows) {
   for (int k = 0; k < a->ir->operand_count; k++) {
-    if (!a->moves[k]) continue;
-    bool held = holder_of(a, k) != NO_REGISTER;
-    x86_op(a, held ? X86_ADD : X86_MOV, held ? holder_of(a, k) : RAX, cursor_field(k, offsetof(Cursor, row_stride)));
-    if (!held) x86_op(a, X86_ADD_TO_RM, RAX, cursor_field(k, offsetof(Cursor, data)));
+    if (!a->advances[k]) continue;
+    bool pinned = register_of_operand(a, k) != NO_REGISTER;
+    x86_op(a, pinned ? X86_ADD : X86_MOV, pinned ? register_of_operand(a, k) : RAX,
+           cursor_field(k, offsetof(Cursor, row_stride)));
+    if (!pinned) x86_op(a, X86_ADD_TO_RM, RAX, cursor_field(k, offsetof(Cursor, data)));
   }
   x86_add(a, ROWS, -1);
   x86_jump_back(a, X86_NOT_ZERO, rows.top);
@@ -102,7 +105,7 @@ void x86_advance(Assembler *a, int step) { x86_add(a, COLUMN, step); }
 void x86_end_columns(Assembler *a, Block columns) {
   x86_op(a, X86_CMP, COLUMN, x86_register(LIMIT));
   x86_jump_back(a, X86_LESS_EQUAL, columns.top);
-  x86_land(a, columns.exit_jump);
+  x86_bind_jump(a, columns.exit_jump);
 }
 
 Block x86_begin_tail(Assembler *a) {
@@ -111,15 +114,15 @@ Block x86_begin_tail(Assembler *a) {
   return (Block){.exit_jump = x86_jump_ahead(a, X86_GREATER_EQUAL)};
 }
 
-void x86_end_tail(Assembler *a, Block tail) { x86_land(a, tail.exit_jump); }
+void x86_end_tail(Assembler *a, Block tail) { x86_bind_jump(a, tail.exit_jump); }
 
 void x86_call_lanes(Assembler *a, LaneFn *function, const int arguments[4], int count) {
   static const int registers[] = {RDI, RSI, RDX, RCX};
-  move_held(a, X86_MOV_TO_RM);
+  move_pinned(a, X86_MOV_TO_RM);
   for (int k = 0; k < 4; k++) x86_op(a, X86_LEA, registers[k], x86_at(WORKSPACE, arguments[k]));
   x86_set(a, R8, (uint64_t)count);
   x86_set(a, RAX, (uintptr_t)function);
   x86_vzeroupper(a);
   x86_call(a, RAX);
-  move_held(a, X86_MOV);
+  move_pinned(a, X86_MOV);
 }

@@ -11,10 +11,10 @@
 #define VEXTRACTF64X4 ((Opcode)P3A(0x1B, 1))
 #define VPSRLDQ ((Opcode)P66(0x73, 0)) /* With 3 in place of a register. */
 
-int x86_in_register(Assembler *a, Loc loc, int spare) {
+int x86_in_register(Assembler *a, Loc loc, int temp) {
   if (loc.kind == IN_REGISTER) return loc.at;
-  x86_move(a, bz_register(spare), loc);
-  return spare;
+  x86_move(a, bz_register(temp), loc);
+  return temp;
 }
 
 void x86_move(Assembler *a, Loc to, Loc from) {

@@ -1,4 +1,5 @@
-/* What the AVX2 and AVX-512 targets share. These files write such code, and do not run any themselves. */
+/* What the AVX2 and AVX-512 targets share. These files only generate such instructions, so they run on any
+ * processor. */
 #pragma once
 
 #include "cpu/jit/x86/encode.h"
@@ -45,7 +46,7 @@ Block x86_begin_tail(Assembler *a);
 void x86_end_tail(Assembler *a, Block tail);
 void x86_call_lanes(Assembler *a, LaneFn *function, const int arguments[4], int count);
 
-/* Where an operand's columns are. It may use RAX. */
+/* The address of an operand's columns. Computing it may overwrite RAX. */
 Rm x86_address(Assembler *a, const Inst *inst, int ahead);
 
 /* ---- Moving data ---- */
@@ -55,11 +56,11 @@ void x86_shift_down(Assembler *a, int to, int from, int bytes);
 void x86_prefetch_columns(Assembler *a, const Inst *inst, int columns);
 void x86_store_first_lane(Assembler *a, const Inst *inst, int from);
 
-/* The register that holds `loc`, after loading it into `spare` if it is in memory. */
-int x86_in_register(Assembler *a, Loc loc, int spare);
+/* The register that holds `loc`, after loading it into `temp` if it is in memory. */
+int x86_in_register(Assembler *a, Loc loc, int temp);
 /* The instruction that widens a load's items of one or two bytes. */
 Opcode x86_extension(const Inst *inst);
-/* An invariant, or a whole vector of columns. */
+/* Broadcasts an invariant, or loads a whole vector of columns. */
 void x86_load(Assembler *a, const Inst *inst, int to, Rm from);
 void x86_store_bytes(Assembler *a, Rm to, int from, int bytes, bool nontemporal);
 
@@ -70,7 +71,7 @@ void x86_store_bytes(Assembler *a, Rm to, int from, int bytes, bool nontemporal)
   .end_tail = x86_end_tail, .move = x86_move, .prefetch = x86_prefetch_columns, .can_compute = x86_can_compute,   \
   .shift_down = x86_shift_down, .store_first_lane = x86_store_first_lane
 
-/* ---- Arithmetic. Each sequence writes its result last, since that may be an operand. ---- */
+/* ---- Arithmetic. Each sequence writes its destination last, since that may also be a source. ---- */
 
 /* One micro-op being written. */
 typedef struct {
@@ -93,9 +94,9 @@ static inline bool x86_is_truncation(const Inst *inst) {
 }
 
 Opcode x86_for_floats(Writer w, uint8_t code);
-/* The predicate of IR_EQ, IR_LT or IR_LE for floats. Its two low bits are the one for integers. */
+/* The comparison predicate of IR_EQ, IR_LT or IR_LE for floats. Its two low bits are the predicate for integers. */
 int x86_predicate(MicroOp op);
-/* The least or the greatest of two floats, or the second if either is NaN. */
+/* The opcode of the minimum or the maximum of two floats, which gives the second if either is NaN. */
 Opcode x86_extreme(Writer w, MicroOp op);
 
 bool x86_can_compute(const Assembler *a, const Inst *inst);

@@ -1,4 +1,5 @@
-/* What fft_kernels.h asks of vectors of four floats, but for multiply_add. Compilers find the shuffles. */
+/* The operations that kernels.h needs on vectors of four floats, except for multiply_add. Compilers turn these into
+ * shuffles. */
 #pragma once
 
 enum { LANES = 4 };

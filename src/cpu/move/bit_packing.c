@@ -1,4 +1,4 @@
-/* Routines between bytes and rows of narrower codes, each of which is one little-endian stream of bits. */
+/* Packs and unpacks quantized codes: between a byte for each code, and rows that are little-endian streams of bits. */
 #include "cpu/routines.h"
 #include "cpu/simd/template.h"
 #include "threads/pool.h"
@@ -9,7 +9,7 @@ typedef struct {
   Tensor in, out;
   int bits;
   bool packs;
-  int64_t rows, share, codes;
+  int64_t rows, per_task, codes;
 } Rows;
 
 static void pack(uint32_t *to, const uint8_t *from, int64_t step, int64_t count, int bits) {
@@ -49,10 +49,10 @@ static void unpack(uint8_t *to, const uint32_t *from, int64_t step, int64_t coun
     unpack_stream(to, from, step, count, bits);
 }
 
-static void run_share(void *context, int64_t task, int worker) {
+static void run_task(void *context, int64_t task, int worker) {
   const Rows *r = context;
   int last = r->in.shape.n - 1;
-  for (int64_t row = task * r->share; row < MIN((task + 1) * r->share, r->rows); row++) {
+  for (int64_t row = task * r->per_task; row < MIN((task + 1) * r->per_task, r->rows); row++) {
     int64_t from = bz_offset_of(bz_sublist(r->in.shape, 0, last), r->in.strides, row), to = row * r->out.shape.v[last];
     if (r->packs)
       pack((uint32_t *)r->out.data + to, (const uint8_t *)r->in.data + from, r->in.strides[last], r->codes, r->bits);
@@ -66,8 +66,8 @@ Error *bz_run_codes(const Invocation *run) {
   int last = r.in.shape.n - 1;
   r.rows = bz_product(bz_sublist(r.in.shape, 0, last));
   r.codes = (r.packs ? r.in : r.out).shape.v[last];
-  r.share = bz_ceil_div(TASK_CODES, r.codes);
-  bz_parallel_for(bz_threads_for((double)(r.rows * r.codes) * WORK_PER_CODE), bz_ceil_div(r.rows, r.share), run_share,
+  r.per_task = bz_ceil_div(TASK_CODES, r.codes);
+  bz_parallel_for(bz_threads_for((double)(r.rows * r.codes) * WORK_PER_CODE), bz_ceil_div(r.rows, r.per_task), run_task,
                   &r);
   return NULL;
 }

@@ -1,29 +1,30 @@
-/* Gather and scatter. Indices are read and checked a batch at a time, and turned into the offsets of their blocks. */
+/* Gather and scatter. The index arrays broadcast to a shape of positions, and at each position they select one block of
+ * the array. Indices are read and checked a batch at a time, and turned into the offsets of their blocks. */
 #include "cpu/jit/lanes.h"
 #include "cpu/loops/grid.h"
 #include "cpu/move/copy.h"
 #include "cpu/routines.h"
 #include "threads/pool.h"
 
-enum { BATCH = 256, TASK_BYTES = 64 << 10, FETCHED_BYTES = 1024, WORK_PER_BYTE = 6 };
+enum { BATCH = 256, TASK_BYTES = 64 << 10, PREFETCHED_BYTES = 1024, WORK_PER_BYTE = 6 };
 
 typedef struct {
   const Invocation *run;
-  Tensor array;  /* What the indices point into. */
-  Tensor blocks; /* The places' shape, then a block's. */
-  Shape places;  /* The shape that the indices broadcast to. */
+  Tensor array;    /* What the indices point into. */
+  Tensor blocks;   /* Gathered, or to scatter: the positions' shape, then a block's. */
+  Shape positions; /* The shape that the indices broadcast to. */
   Ints block;
-  Copy block_copy; /* Of one block. */
-  int64_t share;   /* Places for each task. */
+  Copy block_copy;  /* Of one block. */
+  int64_t per_task; /* Positions in a task. */
   _Atomic int64_t first_bad;
 } Indexer;
 
-/* Reads the values of a tensor, broadcast to the places, for `count` places from `first`. */
+/* Reads `count` values of a tensor that is broadcast to the positions, from position `first` on. */
 static void read_batch(const Indexer *x, Tensor t, int64_t first, int64_t count, void *items) {
   int64_t strides[BZ_MAX_RANK];
   Copy copy;
-  bz_broadcast_strides(t.shape, t.strides, x->places.rank, strides);
-  bz_prepare_copy(&copy, bz_ints(&x->places), bz_itemsize(t.dtype), NULL, strides);
+  bz_broadcast_strides(t.shape, t.strides, x->positions.rank, strides);
+  bz_prepare_copy(&copy, bz_ints(&x->positions), bz_itemsize(t.dtype), NULL, strides);
   bz_copy_range(&copy, (CopyEnds){items, t.data, first * copy.itemsize, 0}, first, first + count);
 }
 
@@ -34,18 +35,18 @@ static int64_t index_at(const void *items, Dtype dtype, int64_t i) {
   return dtype == BZ_U64 && value < 0 ? INT64_MAX : value;
 }
 
-/* Where the block starts along the axis, or -1 if it does not fit. */
+/* Where the block starts along the axis, or -1 if the index is out of range. */
 static int64_t start_of(const Indexer *x, int axis, int64_t index) {
   int64_t extent = x->array.shape.v[axis], start = index < 0 ? index + extent : index;
   return start >= 0 && start <= extent - x->block.v[axis] ? start : -1;
 }
 
-static void note_bad(Indexer *x, int64_t place) {
+static void note_bad(Indexer *x, int64_t position) {
   int64_t known = x->first_bad;
-  while (place < known && !atomic_compare_exchange_weak(&x->first_bad, &known, place)) continue;
+  while (position < known && !atomic_compare_exchange_weak(&x->first_bad, &known, position)) continue;
 }
 
-/* Offsets in bytes. A bad index counts as 0, and is noted. */
+/* Finds the byte offset of each position's block. A bad index counts as 0, and its position is recorded. */
 static void find_offsets(Indexer *x, int64_t first, int64_t count, int64_t *offsets) {
   const Indexing *indexing = x->run->core->attr.data;
   memset(offsets, 0, (size_t)count * sizeof *offsets);
@@ -86,7 +87,7 @@ static void begin(Indexer *x, const Invocation *run, Tensor array, Tensor blocks
   x->run = run;
   x->array = array;
   x->blocks = blocks;
-  x->places = bz_shape_from(bz_sublist(blocks.shape, 0, leading));
+  x->positions = bz_shape_from(bz_sublist(blocks.shape, 0, leading));
   x->block = bz_sublist(blocks.shape, leading, blocks.shape.n);
   x->first_bad = INT64_MAX;
 }
@@ -106,11 +107,11 @@ static void copy_block(const Copy *copy, char *to, const char *from) {
 
 /* ---- Gather ---- */
 
-static void gather_share(void *context, int64_t task, int worker) {
+static void gather_task(void *context, int64_t task, int worker) {
   Indexer *x = context;
   int64_t offsets[BATCH], block_bytes = x->block_copy.size * x->block_copy.itemsize;
-  int64_t end = MIN((task + 1) * x->share, bz_product(bz_ints(&x->places)));
-  for (int64_t first = task * x->share; first < end; first += BATCH) {
+  int64_t end = MIN((task + 1) * x->per_task, bz_product(bz_ints(&x->positions)));
+  for (int64_t first = task * x->per_task; first < end; first += BATCH) {
     int64_t count = MIN(end - first, BATCH);
     find_offsets(x, first, count, offsets);
     for (int64_t i = 0; i < count; i++)
@@ -122,10 +123,10 @@ Error *bz_run_gather(const Invocation *run) {
   Indexer x;
   begin(&x, run, bz_argument(run, 0), bz_output(run));
   bz_prepare_copy(&x.block_copy, x.block, bz_itemsize(x.array.dtype), NULL, x.array.strides);
-  int64_t blocks = bz_product(bz_ints(&x.places)), bytes_each = x.block_copy.size * x.block_copy.itemsize + 16;
-  x.share = bz_ceil_div(TASK_BYTES, bytes_each);
+  int64_t blocks = bz_product(bz_ints(&x.positions)), bytes_each = x.block_copy.size * x.block_copy.itemsize + 16;
+  x.per_task = bz_ceil_div(TASK_BYTES, bytes_each);
   int threads = bz_threads_for((double)blocks * (double)bytes_each * WORK_PER_BYTE);
-  bz_parallel_for(threads, bz_ceil_div(blocks, x.share), gather_share, &x);
+  bz_parallel_for(threads, bz_ceil_div(blocks, x.per_task), gather_task, &x);
   return report(&x, "gather");
 }
 
@@ -151,7 +152,7 @@ static void combine_block(const Copy *copy, LaneFn *combine, char *to, const cha
 
 typedef struct {
   Indexer x;
-  LaneFn *combine; /* Null replaces. */
+  LaneFn *combine; /* Null if an update replaces the old value. */
   int64_t update_strides[BZ_MAX_RANK], total;
   int owners;
 } Scatter;
@@ -160,25 +161,26 @@ static int64_t owner_of(const Scatter *s, int64_t offset) {
   return (int64_t)(((uint64_t)offset * 0x9E3779B97F4A7C15u >> 32) * (uint64_t)s->owners >> 32);
 }
 
-/* Updates to one place apply in order, so each place has one owner, which goes through all the indices. */
+/* Updates to one block must apply in order. So a hash of its offset gives each block one owning task, and every task
+ * reads all the indices and applies only its own updates. */
 static void scatter_owned(void *context, int64_t owner, int worker) {
   Scatter *s = context;
   const Indexer *x = &s->x;
   const Copy *block = &x->block_copy;
-  int64_t offsets[BATCH], places[BATCH], fetched = MIN(block->size * block->itemsize, FETCHED_BYTES);
+  int64_t offsets[BATCH], positions[BATCH], prefetched = MIN(block->size * block->itemsize, PREFETCHED_BYTES);
   for (int64_t first = 0; first < s->total; first += BATCH) {
     int64_t count = MIN(s->total - first, BATCH), owned = 0;
     find_offsets(&s->x, first, count, offsets);
     for (int64_t i = 0; i < count; i++) {
-      places[owned] = first + i;
+      positions[owned] = first + i;
       offsets[owned] = offsets[i];
       owned += owner_of(s, offsets[i]) == owner;
     }
     for (int64_t i = 0; i < owned; i++) {
-      for (int64_t at = 0; i + 2 < owned && at < fetched; at += CACHE_LINE)
+      for (int64_t at = 0; i + 2 < owned && at < prefetched; at += CACHE_LINE)
         __builtin_prefetch(x->array.data + offsets[i + 2] + at, 1);
       const char *update =
-          x->blocks.data + bz_offset_of(bz_ints(&x->places), s->update_strides, places[i]) * block->itemsize;
+          x->blocks.data + bz_offset_of(bz_ints(&x->positions), s->update_strides, positions[i]) * block->itemsize;
       if (s->combine)
         combine_block(block, s->combine, x->array.data + offsets[i], update);
       else
@@ -187,7 +189,7 @@ static void scatter_owned(void *context, int64_t owner, int worker) {
   }
 }
 
-/* Several, if blocks are large and those at different places cannot overlap. */
+/* There are several owners only if blocks are large, and different blocks cannot overlap. */
 static int count_owners(const Scatter *s) {
   const Indexing *indexing = s->x.run->core->attr.data;
   for (int axis = 0; axis < s->x.block.n; axis++)
@@ -202,13 +204,13 @@ Error *bz_run_scatter(const Invocation *run) {
   Scatter s;
   Indexer *x = &s.x;
   begin(x, run, bz_output(run), bz_argument(run, run->core->input_count - 1));
-  bz_broadcast_strides(bz_ints(&x->places), x->blocks.strides, x->places.rank, s.update_strides);
-  for (int k = 1; k < run->core->input_count - 1; k++) bz_broadcast_with(&x->places, bz_argument(run, k).shape);
+  bz_broadcast_strides(bz_ints(&x->positions), x->blocks.strides, x->positions.rank, s.update_strides);
+  for (int k = 1; k < run->core->input_count - 1; k++) bz_broadcast_with(&x->positions, bz_argument(run, k).shape);
   bz_prepare_copy(&x->block_copy, x->block, bz_itemsize(x->array.dtype), x->array.strides,
-                  x->blocks.strides + x->places.rank);
+                  x->blocks.strides + x->positions.rank);
   Combine how = ATTR(Combine, run->core);
   s.combine = how == COMBINE_REPLACE ? NULL : bz_lane_op(bz_fold_of(how), bz_lane_of(x->array.dtype));
-  s.total = x->block_copy.size ? bz_product(bz_ints(&x->places)) : 0;
+  s.total = x->block_copy.size ? bz_product(bz_ints(&x->positions)) : 0;
   s.owners = count_owners(&s);
   bz_parallel_for(s.owners, s.owners, scatter_owned, &s);
   return report(x, "scatter");
