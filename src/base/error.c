@@ -31,3 +31,22 @@ Error *bz_error_at(ErrorKind kind, const char *file, int line, const char *tag, 
   va_end(arguments);
   return error;
 }
+
+static _Thread_local bool in_trial;
+static _Thread_local Error *noted;
+
+void bz_begin_trial(void) { in_trial = true; }
+bool bz_in_trial(void) { return in_trial; }
+
+Error *bz_end_trial(void) {
+  Error *error = noted;
+  noted = NULL;
+  in_trial = false;
+  return error;
+}
+
+void bz_note_in_trial(Error *error) {
+  if (!in_trial || (noted && error->kind != ERROR_MEMORY)) return;
+  bz_unref(noted);
+  noted = bz_ref(error);
+}

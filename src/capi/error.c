@@ -37,6 +37,7 @@ static void call_handler(const char *message) {
   bz_unlock(LOCK_HOST);
 
   if (!handler.call) {
+    if (bz_in_trial()) return;
     printf("MLX error: %s\n", message);
     exit(255);
   }
@@ -49,6 +50,7 @@ int bz_report(Error *error) {
   memcpy(message, error->text, sizeof message);
   braze_span op = {sizeof "[" - 1, error->tag_size};
   latest = (braze_error){(braze_error_kind)error->kind, op, {op.size + (int)sizeof "[] " - 1, error->cause_size}};
+  bz_note_in_trial(error);
   bz_unref(error);
   call_handler(message);
   return 1;
@@ -80,6 +82,11 @@ void _mlx_error(const char *file, const int line, const char *fmt, ...) {
   if (fmt) vsnprintf(message, TEXT_ROOM, fmt, arguments);
   va_end(arguments);
   latest = (braze_error){BRAZE_ERROR_RUNTIME, .cause = {0, (int)strlen(message)}};
+  if (bz_in_trial()) {
+    Error *error = bz_error("host", "%s", message);
+    bz_note_in_trial(error);
+    bz_unref(error);
+  }
   snprintf(message + strlen(message), PLACE_ROOM, " at %s:%d", file ? file : "?", line);
   call_handler(message);
 }

@@ -2,31 +2,12 @@
  *
  * It reads the trace's own graph. The program that compile makes of that has lost what only derivatives need, such as
  * stop_gradient and the rules of the factorisations, and an imported function can still be differentiated. */
-#include "export/export.h"
+#include "export/capture.h"
+
 #include "graph/flow.h"
 #include "graph/random_state.h"
-#include "graph/trace.h"
 #include "transforms/compile/record.h"
-
-/* What is known of each entry of the tape. */
-typedef struct {
-  const Registered *op;
-  int source;      /* The entry that stands for it in the file: itself, unless it is a custom function's result. */
-  uint32_t pinned; /* The axes that the trace assumed, and that no earlier assumption settles. */
-  bool settled;    /* Its extents are the same at every call that keeps the assumptions. */
-  bool live;
-  int value; /* Its number, or that of its first result. Negative until it has one. */
-} Note;
-
-typedef struct {
-  Function function;
-  Function *inner;
-  bool shapeless;
-  Scope *s;
-  Signature *t;
-  Tape tape;
-  Note *notes;
-} Capture;
+#include "transforms/custom.h"
 
 /* An element op's special cases are saved as the op whose name they share. */
 static bool stands_for(const Prim *known, const Prim *prim) {
@@ -48,13 +29,29 @@ static uint32_t all_axes_of(const Node *x) { return (uint32_t)(((uint64_t)1 << x
 
 /* ---- Choosing what to store ---- */
 
-/* A custom function's rules are not stored, so each of its results stands for the value that it forwards. */
+static bool has_derivative_rules(const Op *op) {
+  CustomCall call = bz_custom_call(op);
+  return call.argument_count && (call.has_vjp || call.has_jvp);
+}
+
+/* The custom functions within another are left out, so the rules of a nest are not traced once for each path in it. */
+static void find_derived(Capture *c, Ints outputs) {
+  for (int i = 0; i < outputs.n; i++) c->notes[outputs.v[i]].derived = true;
+  for (int i = c->tape.n - 1; i >= 0; i--) {
+    const Op *op = &c->tape.v[i].op;
+    int count = op->inputs.n - (has_derivative_rules(op) ? ATTR(int, op) : 0);
+    for (int k = 0; c->notes[i].derived && k < count; k++) c->notes[op->inputs.v[k]].derived = true;
+  }
+}
+
+/* A checkpoint is dropped, as is a custom function whose rules no derivative can ask for. Each of its results then
+ * stands for the value that it forwards. */
 static int source_of(const Capture *c, int i) {
   const Op *op = &c->tape.v[i].op;
   if (op->prim->lowering != LOWER_RESULT) return i;
   const TapeEntry *tuple = &c->tape.v[op->inputs.v[0]];
-  const Registered *entry = c->notes[op->inputs.v[0]].op;
-  if (!entry || entry->form) return i;
+  const Note *note = &c->notes[op->inputs.v[0]];
+  if (!note->op || !note->op->has_rules || (note->derived && has_derivative_rules(&tuple->op))) return i;
   int held = tuple->op.inputs.v[bz_forwarded_input(tuple->node, tuple->op.inputs.n, ATTR(int, op))];
   return c->notes[held].source;
 }
@@ -108,7 +105,7 @@ static Ints values_of(Capture *c, Ints entries) {
   return (Ints){values, values ? entries.n : 0};
 }
 
-static Signature *capture_bodies(Scope *s, const Op *op);
+static Signature *capture_bodies(const Capture *c, int i);
 
 static Nodes results_of_tuple(Scope *s, const Op *op, Nodes in) {
   int count = ATTR(int, op);
@@ -130,7 +127,9 @@ static void add_step(Capture *c, int i) {
   entry->form(s, &form);
   double *numbers = bz_alloc(s, (size_t)form.count * sizeof(double));
   if (numbers) memcpy(numbers, form.numbers, (size_t)form.count * sizeof(double));
-  c->t->steps[c->t->step_count++] = (Step){entry, values_of(c, inputs), numbers, form.count, capture_bodies(s, op)};
+  Step *step = &c->t->steps[c->t->step_count++];
+  *step = (Step){entry, values_of(c, inputs), numbers, form.count, .bodies = capture_bodies(c, i)};
+  if (entry->has_rules) bz_capture_rules(c, i, step);
   c->notes[i].value = c->t->value_count;
   Nodes results = is_tuple(c, i) ? results_of_tuple(s, op, all) : (Nodes){&c->tape.v[i].node, 1};
   for (int k = 0; k < results.n; k++) add_value(c, results.v[k]);
@@ -159,14 +158,19 @@ static void add_entries(Capture *c, Ints arguments) {
       add_step(c, i);
     if (!bz_failed(c->s)) t->types[note->value].fixed |= note->pinned;
   }
-  for (int i = 0; !c->shapeless && i < t->argument_count; i++)
+  for (int i = 0; c->fixes_arguments && i < t->argument_count; i++)
     t->types[i].fixed = all_axes_of(c->tape.v[arguments.v[i]].node);
 }
 
 /* ---- Bodies. Each is replayed on placeholders, and then read as any graph is. ---- */
 
+Capture bz_inner_capture(const Capture *c, Signature *t) {
+  if (c->depth == DEEPEST_NESTING) bz_fail(c->s, "bodies and rules may nest at most %d deep", DEEPEST_NESTING);
+  return (Capture){c->s, c->trace, .depth = c->depth + 1, .order = c->order, .t = t};
+}
+
 /* A scan's body has further outputs, which only derivatives ask for. */
-static void capture_body(Capture *c, const Program *body, int result_count) {
+static void capture_body(Capture *c, const Program *body, int result_count, bool derived) {
   Scope *s = c->s;
   Trace *trace = bz_trace_begin(s);
   Nodes inputs = bz_nodes(s, body->input_count);
@@ -179,6 +183,7 @@ static void capture_body(Capture *c, const Program *body, int result_count) {
   if (!bz_failed(s)) {
     for (int i = 0; i < inputs.n; i++) places[i] = i;
     c->t->argument_count = inputs.n;
+    if (derived) find_derived(c, c->tape.outputs);
     find_live(c, c->tape.outputs);
     add_entries(c, (Ints){places, inputs.n});
     c->t->outputs = values_of(c, c->tape.outputs);
@@ -187,44 +192,59 @@ static void capture_body(Capture *c, const Program *body, int result_count) {
   bz_trace_end(trace);
 }
 
-static Signature *capture_bodies(Scope *s, const Op *op) {
+static Signature *capture_bodies(const Capture *c, int i) {
+  Scope *s = c->s;
+  const Op *op = &c->tape.v[i].op;
   if (op->prim->lowering != LOWER_FLOW) return NULL;
   const Bodies *bodies = (const Bodies *)op->payload;
   Signature *all = bz_alloc(s, (size_t)bodies->count * sizeof *all);
   for (int b = 0; b < bodies->count && !bz_failed(s); b++) {
-    Capture inner = {.shapeless = true, .s = s, .t = &all[b]};
-    capture_body(&inner, bodies->v[b], bz_result_count(op));
+    Capture inner = bz_inner_capture(c, &all[b]);
+    capture_body(&inner, bodies->v[b], bz_result_count(op), c->notes[i].derived);
   }
   return all;
 }
 
-/* ---- The function ---- */
+/* ---- Functions ---- */
+
+Nodes bz_pinned_nodes(Scope *s, Run run) {
+  Nodes pinned = bz_nodes(s, run.pin_count);
+  for (int i = 0; i < pinned.n; i++) pinned.v[i] = run.pins[i].node;
+  return pinned;
+}
 
 /* The tape's outputs are the arguments, the key, the function's outputs, the next key, and the node of each pin. */
-static void read_graph(Capture *c, Nodes arguments, Node *key, Nodes outputs) {
+void bz_capture_run(Capture *c, Run run) {
   Scope *s = c->s;
-  const Trace *trace = key->trace;
-  Node *next_key = bz_random_state(s);
-  Nodes pinned = bz_nodes(s, trace->pin_count);
-  for (int i = 0; i < pinned.n; i++) pinned.v[i] = trace->pins[i].node;
-  Nodes ends = bz_join(s, bz_join(s, arguments, NODES(key)), bz_join(s, outputs, NODES(next_key)));
-  c->tape = bz_tape(s, bz_join(s, ends, pinned), (Walk){.trace = trace->id});
+  int count = c->t->argument_count = run.arguments.n;
+  Nodes ends = bz_join(s, bz_join(s, run.arguments, NODES(run.key)), bz_join(s, run.outputs, NODES(run.next_key)));
+  c->tape = bz_tape(s, bz_join(s, ends, bz_pinned_nodes(s, run)), (Walk){.trace = c->trace->id, .ends = run.arguments});
   c->notes = bz_alloc(s, (size_t)c->tape.n * sizeof *c->notes);
   if (bz_failed(s)) return;
   Ints places = c->tape.outputs;
-  for (int i = 0; i < pinned.n; i++) c->notes[places.v[ends.n + i]].pinned |= 1u << trace->pins[i].axis;
-  Ints results = bz_sublist(places, arguments.n + 1, ends.n - (next_key == key));
+  for (int i = 0; i < run.pin_count; i++) c->notes[places.v[ends.n + i]].pinned |= 1u << run.pins[i].axis;
+  Ints results = bz_sublist(places, count + 1, ends.n - (run.next_key == run.key));
+  find_derived(c, results);
   find_live(c, results);
-  c->t->draws = next_key != key || c->notes[places.v[arguments.n]].live;
+  c->t->draws = run.next_key != run.key || c->notes[places.v[count]].live;
   add_entries(c, bz_sublist(places, 0, bz_first_constant(c->t)));
-  c->t->outputs = values_of(c, bz_sublist(places, arguments.n + 1, ends.n - !c->t->draws));
+  c->t->outputs = values_of(c, bz_sublist(places, count + 1, ends.n - !c->t->draws));
 }
 
+typedef struct {
+  Function function;
+  Function *inner;
+  Capture capture;
+} Reading;
+
 static Nodes call_and_read(Scope *s, Function *self, Nodes arguments) {
-  Capture *c = (Capture *)self;
+  Reading *reading = (Reading *)self;
   Node *key = bz_random_state(s);
-  Nodes outputs = bz_call(s, c->inner, arguments);
-  if (!bz_failed(s)) read_graph(c, arguments, key, outputs);
+  Nodes outputs = bz_call(s, reading->inner, arguments);
+  Node *next_key = bz_random_state(s);
+  if (bz_failed(s)) return NO_NODES;
+  Trace *trace = reading->capture.trace = key->trace;
+  bz_capture_run(&reading->capture, (Run){arguments, outputs, key, next_key, trace->pins, trace->pin_count});
   return outputs;
 }
 
@@ -232,8 +252,8 @@ static Nodes call_and_read(Scope *s, Function *self, Nodes arguments) {
 Signature *bz_capture(Scope *s, Function *f, Call call, bool shapeless) {
   Signature *t = bz_alloc(s, sizeof *t);
   if (bz_failed(s)) return NULL;
-  *t = (Signature){.keywords = call.keywords, .keyword_count = call.keyword_count, .argument_count = call.arrays.n};
-  Capture c = {{.call = call_and_read}, f, shapeless, s, .t = t};
-  bz_unref(bz_record(s, &c.function, call.arrays, shapeless, COMPILE_NO_SIMPLIFY, NULL));
+  *t = (Signature){.keywords = call.keywords, .keyword_count = call.keyword_count};
+  Reading reading = {{.call = call_and_read}, f, {s, .fixes_arguments = !shapeless, .t = t}};
+  bz_unref(bz_record(s, &reading.function, call.arrays, shapeless, COMPILE_NO_SIMPLIFY, NULL));
   return bz_failed(s) ? NULL : t;
 }

@@ -18,6 +18,8 @@ typedef struct {
   const double *numbers;
   int number_count;
   struct Signature *bodies; /* As many as the op has. Each takes the step's inputs, and has no constants. */
+  struct StoredRule *rules; /* Of a custom function. */
+  int rule_count;
 } Step;
 
 /* A trace. Its values are numbered: the arguments, the global random key if it draws, the constants, and then the
@@ -34,6 +36,15 @@ typedef struct Signature {
   int step_count;
   Ints outputs;
 } Signature;
+
+/* Numbered as in the file. RULE_LONE_JVP + i is the jvp when only argument i has a tangent. */
+enum { RULE_FUNCTION, RULE_VJP, RULE_JVP, RULE_LONE_JVP };
+
+typedef struct StoredRule {
+  int kind;
+  const char *refusal; /* Null, or why there is no trace. */
+  Signature trace;     /* Takes the step's inputs, and then any cotangents or tangents. */
+} StoredRule;
 
 static inline int bz_first_constant(const Signature *t) { return t->argument_count + t->draws; }
 
@@ -58,8 +69,11 @@ Signature *bz_capture(Scope *s, Function *f, Call call, bool shapeless);
 Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata); /* Validates them in full. */
 void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const char *metadata);
 
-/* Builds the trace again, on arguments that it accepts. Fails the scope if an assumption does not hold for them. */
-Nodes bz_rebuild_trace(Scope *s, const Signature *t, Nodes arguments);
+/* Builds the trace again, on arguments that it accepts. Fails the scope if an assumption does not hold for them.
+ * `owner` keeps the signature alive, for the rules of its custom functions. */
+Nodes bz_rebuild_trace(Scope *s, const Signature *t, Object *owner, Nodes arguments);
+/* Gives a reference, or null with the scope failed. */
+Rules *bz_stored_rules(Scope *s, const Step *step, Object *owner);
 /* Builds it on placeholders, and fails the scope unless each value has its recorded type. */
 void bz_check_trace(Scope *s, const Signature *t);
 
@@ -68,6 +82,7 @@ void bz_check_trace(Scope *s, const Signature *t);
   "\x89"             \
   "BZF\r\n\x1a\n"
 /* All are read, and the newest is written. */
-enum { FIRST_VERSION = 1, VERSION_WITH_BODIES = 2, NEWEST_VERSION = 2 };
-/* Of bodies within bodies. The format fixes it, to bound the stack and how often tracing passes over an op. */
+enum { FIRST_VERSION = 1, VERSION_WITH_BODIES = 2, VERSION_WITH_RULES = 3, NEWEST_VERSION = 3 };
+/* Of bodies and rules within others. The format fixes it, to bound the stack and how often tracing passes over an op.
+ */
 enum { DEEPEST_NESTING = 32 };

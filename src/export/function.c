@@ -131,7 +131,8 @@ struct Imported {
 
 static Nodes call_replay(Scope *s, Function *self, Nodes arguments) {
   s->on_gpu = !bz_prefers_cpu; /* A file names no streams, so it runs on the default device. */
-  return bz_rebuild_trace(s, ((Replay *)self)->signature, arguments);
+  const Replay *replay = (const Replay *)self;
+  return bz_rebuild_trace(s, replay->signature, &replay->store->object, arguments);
 }
 
 static void free_replay(Object *object) {

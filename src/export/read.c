@@ -161,12 +161,30 @@ static const Registered *get_op(Reader *r) {
 }
 
 static void get_graph(Reader *r, Signature *t, int depth);
+static void get_signature(Reader *r, Signature *t, int depth);
+
+static void check_version(Reader *r, const Registered *op) {
+  if (r->version < (op->has_rules ? VERSION_WITH_RULES : op->bodies ? VERSION_WITH_BODIES : FIRST_VERSION))
+    REFUSE(r, "it uses the op %s, which version %" PRIu32 " does not have", op->prim->name, r->version);
+}
+
+static void get_rules(Reader *r, Step *step, int depth) {
+  if (bz_failed(r->s) || !step->op->has_rules) return;
+  step->rules = begin_list(r, &step->rule_count, INT_MAX, sizeof *step->rules, "the number of rules");
+  for (int i = 0; i < step->rule_count && !bz_failed(r->s); i++) {
+    StoredRule *rule = &step->rules[i];
+    rule->kind = (int)get(r, INT_MAX, "the kind of a rule");
+    if (i && rule->kind <= rule[-1].kind) REFUSE(r, "its rules are not in ascending order");
+    const char *refusal = get_text(r, "the reason why a rule is missing");
+    if (*refusal)
+      rule->refusal = refusal;
+    else
+      get_signature(r, &rule->trace, depth);
+  }
+}
 
 static void get_bodies(Reader *r, Step *step, int depth) {
   if (bz_failed(r->s) || !step->op->bodies) return;
-  if (r->version < VERSION_WITH_BODIES)
-    REFUSE(r, "it uses the op %s, which version %" PRIu32 " does not have", step->op->prim->name, r->version);
-  if (depth > DEEPEST_NESTING) REFUSE(r, "its branches and loops are nested more than %d deep", DEEPEST_NESTING);
   step->bodies = bz_alloc(r->s, (size_t)step->op->bodies * sizeof *step->bodies);
   for (int b = 0; b < step->op->bodies && !bz_failed(r->s); b++) {
     step->bodies[b].argument_count = step->inputs.n;
@@ -175,16 +193,19 @@ static void get_bodies(Reader *r, Step *step, int depth) {
 }
 
 static void get_graph(Reader *r, Signature *t, int depth) {
+  if (depth > DEEPEST_NESTING) REFUSE(r, "its bodies and rules are nested more than %d deep", DEEPEST_NESTING);
   get_types(r, t);
   t->steps = begin_list(r, &t->step_count, INT_MAX, sizeof *t->steps, "the number of ops");
   for (int i = 0; i < t->step_count && !bz_failed(r->s); i++) {
     Step *step = &t->steps[i];
     step->op = get_op(r);
+    if (step->op) check_version(r, step->op);
     step->inputs = get_ints(r, INT_MAX, "the number of an op's inputs");
     double *numbers = begin_list(r, &step->number_count, MOST_NUMBERS, sizeof(double), "the count of an op's numbers");
     bz_read_next(r->s, r->source, numbers, (size_t)step->number_count * sizeof(double), "an op's numbers");
     step->numbers = numbers;
     get_bodies(r, step, depth + 1);
+    get_rules(r, step, depth + 1);
   }
   t->outputs = get_ints(r, INT_MAX, "the number of outputs");
 }
@@ -199,6 +220,13 @@ static void check(Reader *r, const Signature *t) {
   bz_unref(error);
 }
 
+static void get_signature(Reader *r, Signature *t, int depth) {
+  get_arguments(r, t);
+  get_constants(r, t);
+  get_graph(r, t, depth);
+  check(r, t);
+}
+
 Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata) {
   if (bz_failed(s)) return NULL;
   Reader r = {.s = s, .source = source};
@@ -211,10 +239,7 @@ Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata) {
   if (count == 0) REFUSE(&r, "it has no signature");
   for (int i = 0; i < count && !bz_failed(s); i++) {
     all[i].next = i + 1 < count ? &all[i + 1] : NULL;
-    get_arguments(&r, &all[i]);
-    get_constants(&r, &all[i]);
-    get_graph(&r, &all[i], 0);
-    check(&r, &all[i]);
+    get_signature(&r, &all[i], 0);
   }
   *metadata = get_text(&r, "the metadata");
   bz_skip(s, source, sizeof(uint32_t), "the checksum");

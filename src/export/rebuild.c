@@ -10,6 +10,7 @@
 typedef struct {
   Scope *s;
   const Signature *t;
+  Object *owner;
   bool exact; /* The arguments have the recorded extents, so every value must. */
   Nodes values;
   int count;
@@ -51,17 +52,17 @@ static bool has_room(Rebuilding *r, int count) {
   return !bz_failed(r->s);
 }
 
-static Nodes rebuild(Scope *s, const Signature *t, Nodes inputs, bool exact);
+static Nodes rebuild(Scope *s, const Signature *t, Object *owner, Nodes inputs, bool exact);
 
 typedef struct {
   Function function;
   const Signature *t;
-  bool exact;
+  const Rebuilding *outer;
 } StoredBody;
 
 static Nodes call_body(Scope *s, Function *self, Nodes inputs) {
   const StoredBody *body = (const StoredBody *)self;
-  return rebuild(s, body->t, inputs, body->exact);
+  return rebuild(s, body->t, body->outer->owner, inputs, body->outer->exact);
 }
 
 static void add_step(Rebuilding *r, const Step *step) {
@@ -75,10 +76,12 @@ static void add_step(Rebuilding *r, const Step *step) {
   memcpy(form.numbers, step->numbers, (size_t)form.count * sizeof(double));
   StoredBody bodies[2];
   for (int b = 0; b < op->bodies; b++) {
-    bodies[b] = (StoredBody){{.call = call_body}, &step->bodies[b], r->exact};
+    bodies[b] = (StoredBody){{.call = call_body}, &step->bodies[b], r};
     form.bodies[b] = &bodies[b].function;
   }
+  if (op->has_rules) form.rules = bz_stored_rules(s, step, r->owner);
   Node *only = op->form(s, &form);
+  bz_unref(form.rules);
   if (form.used < form.count) bz_fail(s, "needs %d numbers, got %d", form.used, form.count);
   Nodes results = only ? (Nodes){&only, 1} : form.results;
   if (!has_room(r, results.n)) return;
@@ -96,8 +99,8 @@ static void add_steps(Rebuilding *r) {
 }
 
 /* `inputs` ends with the key, if it draws. */
-static Nodes rebuild(Scope *s, const Signature *t, Nodes inputs, bool exact) {
-  Rebuilding r = {s, t, exact, bz_nodes(s, t->value_count), 0};
+static Nodes rebuild(Scope *s, const Signature *t, Object *owner, Nodes inputs, bool exact) {
+  Rebuilding r = {s, t, owner, exact, bz_nodes(s, t->value_count), 0};
   if (!r.values.v) return NO_NODES;
   for (int i = 0; i < inputs.n; i++) add_value(&r, inputs.v[i], NULL);
   for (int i = 0; i < t->constants.n && !bz_failed(s); i++) {
@@ -114,8 +117,9 @@ static Nodes rebuild(Scope *s, const Signature *t, Nodes inputs, bool exact) {
 }
 
 /* Outputs are copies, since compile tells a new key from the old, and an argument from a constant, by identity. */
-Nodes bz_rebuild_trace(Scope *s, const Signature *t, Nodes arguments) {
-  Nodes outputs = rebuild(s, t, t->draws ? bz_join(s, arguments, NODES(bz_random_state(s))) : arguments, false);
+Nodes bz_rebuild_trace(Scope *s, const Signature *t, Object *owner, Nodes arguments) {
+  Nodes inputs = t->draws ? bz_join(s, arguments, NODES(bz_random_state(s))) : arguments;
+  Nodes outputs = rebuild(s, t, owner, inputs, false);
   for (int i = 0; i < outputs.n; i++) outputs.v[i] = bz_copy(s, outputs.v[i]);
   if (t->draws && !bz_failed(s) && outputs.n) bz_set_random_state(s, outputs.v[--outputs.n]);
   return outputs;
@@ -127,6 +131,6 @@ void bz_check_trace(Scope *s, const Signature *t) {
   for (int i = 0; i < inputs.n; i++)
     inputs.v[i] = i < t->argument_count ? bz_placeholder(s, trace, t->types[i].dtype, t->types[i].shape, 0)
                                         : bz_placeholder(s, trace, BZ_U32, INTS(2), 0);
-  rebuild(s, t, inputs, true);
+  rebuild(s, t, NULL, inputs, true);
   bz_trace_end(trace);
 }

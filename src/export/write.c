@@ -9,9 +9,9 @@
 typedef struct {
   Scope *s;
   Sink *sink;
-  Nodes constants; /* Of every signature in turn, each with its axes in memory order. */
+  Nodes constants; /* Of every signature and rule, in the file's order, each with its axes in memory order. */
   int *numbers;    /* For each, the array that stores it. Arrays are numbered as they first appear. */
-  int array_count;
+  int array_count, constants_written;
 } Writer;
 
 static void put(Writer *w, uint32_t word) { bz_sink_write(w->s, w->sink, BYTES_OF(word)); }
@@ -25,6 +25,25 @@ static void put_ints(Writer *w, Ints list) { put_list(w, list.v, list.n, sizeof(
 static void put_text(Writer *w, const char *text) { put_list(w, text, (int)strlen(text), 1); }
 
 /* ---- Arrays ---- */
+
+/* Counts them, and stores them too if the list has its room. */
+static void list_constants(Nodes *list, const Signature *t) {
+  for (int i = 0; list->v && i < t->constants.n; i++) list->v[list->n + i] = t->constants.v[i];
+  list->n += t->constants.n;
+  for (const Step *step = t->steps; step < t->steps + t->step_count; step++) {
+    for (int b = 0; b < step->op->bodies; b++) list_constants(list, &step->bodies[b]);
+    for (int r = 0; r < step->rule_count; r++)
+      if (!step->rules[r].refusal) list_constants(list, &step->rules[r].trace);
+  }
+}
+
+static Nodes all_constants(Scope *s, const Signature *first) {
+  Nodes list = NO_NODES;
+  for (const Signature *t = first; t; t = t->next) list_constants(&list, t);
+  list = (Nodes){bz_nodes(s, list.n).v, 0};
+  for (const Signature *t = first; list.v && t; t = t->next) list_constants(&list, t);
+  return list;
+}
 
 /* The axes of an evaluated array, from the longest stride to the shortest. Storing it in this order lets a matrix and
  * its transpose, such as tied embeddings, share one array. */
@@ -95,6 +114,17 @@ static void put_constant(Writer *w, const Node *x, int array) {
   put_ints(w, bz_ints(&back));
 }
 
+static void put_signature(Writer *w, const Signature *t);
+
+static void put_rules(Writer *w, const Step *step) {
+  put(w, (uint32_t)step->rule_count);
+  for (const StoredRule *rule = step->rules; rule < step->rules + step->rule_count; rule++) {
+    put(w, (uint32_t)rule->kind);
+    put_text(w, rule->refusal ? rule->refusal : "");
+    if (!rule->refusal) put_signature(w, &rule->trace);
+  }
+}
+
 static void put_graph(Writer *w, const Signature *t) {
   put(w, (uint32_t)t->value_count);
   for (const Type *type = t->types; type < t->types + t->value_count; type++) {
@@ -108,24 +138,25 @@ static void put_graph(Writer *w, const Signature *t) {
     put_ints(w, step->inputs);
     put_list(w, step->numbers, step->number_count, sizeof(double));
     for (int b = 0; b < step->op->bodies; b++) put_graph(w, &step->bodies[b]);
+    if (step->op->has_rules) put_rules(w, step);
   }
   put_ints(w, t->outputs);
 }
 
-static void put_signature(Writer *w, const Signature *t, const int *arrays) {
+static void put_signature(Writer *w, const Signature *t) {
   put(w, (uint32_t)t->argument_count);
   put(w, (uint32_t)t->keyword_count);
   for (int i = 0; i < t->keyword_count; i++) put_text(w, t->keywords[i]);
   put(w, t->draws);
   put(w, (uint32_t)t->constants.n);
-  for (int i = 0; i < t->constants.n; i++) put_constant(w, t->constants.v[i], arrays[i]);
+  for (int i = 0; i < t->constants.n; i++) put_constant(w, t->constants.v[i], w->numbers[w->constants_written++]);
   put_graph(w, t);
 }
 
 void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const char *metadata) {
-  Writer w = {.s = s, .sink = sink};
+  Writer w = {.s = s, .sink = sink, .constants = all_constants(s, first)};
   uint32_t count = 0, checksum = 0;
-  for (const Signature *t = first; t; t = t->next, count++) w.constants = bz_join(s, w.constants, t->constants);
+  for (const Signature *t = first; t; t = t->next) count++;
   reorder_constants(&w);
   if (bz_failed(s) || !bz_arena_try(&s->arena, NULL, number_constants, &w)) {
     bz_out_of_memory(s);
@@ -136,11 +167,7 @@ void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const cha
   put(&w, NEWEST_VERSION);
   put_arrays(&w);
   put(&w, count);
-  const int *arrays = w.numbers;
-  for (const Signature *t = first; t && !bz_failed(s); t = t->next) {
-    put_signature(&w, t, arrays);
-    arrays += t->constants.n;
-  }
+  for (const Signature *t = first; t && !bz_failed(s); t = t->next) put_signature(&w, t);
   put_text(&w, metadata ? metadata : "");
   sink->checksum = NULL;
   put(&w, checksum);

@@ -22,6 +22,7 @@ typedef struct {
   double numbers[MOST_NUMBERS];
   Nodes results;              /* The form of a tuple leaves them here, and gives null. */
   struct Function *bodies[2]; /* Of a branch or a loop, on import. */
+  struct Rules *rules;        /* Of a custom function, on import. */
 } Form;
 
 typedef struct {
@@ -29,7 +30,8 @@ typedef struct {
   Node *(*form)(Scope *s, Form *f);
   int inputs; /* How many are stored. The form makes any others again. */
   bool or_more;
-  int bodies; /* How many functions are stored with it. */
+  int bodies;     /* How many functions are stored with it. */
+  bool has_rules; /* Those of a custom function are stored with it. */
   bool no_derivative;
   bool no_inputs;      /* So no transform reaches it, and a trace holds only its value. */
   const char *unsaved; /* In place of a form: why no file holds it. */

@@ -5,9 +5,12 @@
  * program in their place. The traced arrays that the function captured are further inputs of the program. No rule knows
  * of them, so their derivatives always come from the program.
  *
- * The rules may capture arrays of a loop's body, of a host's placeholders or of vmap. Such a graph is built again on
- * other inputs, while the closures go on seeing the first. So a call remembers its primals, and those that have since
- * replaced them are put into whatever a rule gives. */
+ * The rules may capture arrays that depend on placeholders. Such a graph is built again on other inputs, while the
+ * closures go on seeing the first. So a call remembers its primals, and those that have since replaced them are put
+ * into whatever a rule gives. */
+#include "transforms/custom.h"
+
+#include "graph/registry.h"
 #include "graph/trace.h"
 #include "prims/rules.h"
 #include "transforms/carry.h"
@@ -19,8 +22,7 @@
 typedef struct {
   Object object;
   Rules *rules;     /* Null for a checkpoint. */
-  Program *program; /* Of the arguments, then the traced captures, then the constants. */
-  int argument_count;
+  Program *program; /* Of the arguments, then the traced captures, then the constants. Null if it is imported. */
   Nodes constants, originals; /* Both lie in `held`. An original is null, or a primal that may be built again. */
   Node *held[];
 } Call;
@@ -28,25 +30,28 @@ typedef struct {
 typedef struct {
   int output_count; /* First, as LOWER_FORWARD asks. */
   int batches;      /* How many leading axes vmap has added since the function ran. */
+  int argument_count;
 } Wrapping;
 
 /* A tuple's inputs are the primals, which are the arguments and the traced captures, and then the outputs. */
 typedef struct {
   Call *call;
   Nodes primals, outputs;
-  int batches;
+  int batches, argument_count;
 } Wrapped;
 
-static Wrapped wrapped_at(const Site *at, Nodes in) {
-  Wrapping wrapping = ATTR(Wrapping, at->out);
+static Wrapped wrapped(Wrapping wrapping, Object *call, Nodes in) {
   int primals = in.n - wrapping.output_count;
-  return (Wrapped){(Call *)at->payload, bz_first_nodes(in, primals), bz_nodes_after(in, primals), wrapping.batches};
+  return (Wrapped){(Call *)call, bz_first_nodes(in, primals), bz_nodes_after(in, primals), wrapping.batches,
+                   wrapping.argument_count};
 }
+
+static Wrapped wrapped_at(const Site *at, Nodes in) { return wrapped(ATTR(Wrapping, at->out), at->payload, in); }
 
 static const Prim prim_custom;
 
 static Nodes wrap(Scope *s, Wrapped w) {
-  Wrapping wrapping = {w.outputs.n, w.batches};
+  Wrapping wrapping = {w.outputs.n, w.batches, w.argument_count};
   return bz_forward(s, &prim_custom, bz_join(s, w.primals, w.outputs), BYTES_OF(wrapping), w.call);
 }
 
@@ -99,36 +104,62 @@ static const bool *chosen_after(Scope *s, const Rule *rule, int first) {
   return chosen;
 }
 
+/* The function once more, as a function of the primals. */
+typedef struct {
+  Function function;
+  const Call *call;
+  Nodes outputs;
+} Rerun;
+
+static Nodes call_again(Scope *s, Function *self, Nodes primals) {
+  const Rerun *again = (const Rerun *)self;
+  const Call *call = again->call;
+  if (call->program) return bz_program_replay(s, call->program, bz_join(s, primals, call->constants), NULL);
+  Nodes found = call->rules->function(s, call->rules, bz_join(s, primals, again->outputs));
+  return bz_matched(s, found, again->outputs, "result", "output");
+}
+
+/* Every rule's list starts with the primals and the outputs. */
+static Rerun rerun(const Rule *rule, Nodes list) {
+  return (Rerun){{.call = call_again}, rule->w.call, bz_nodes_at(list, rule->w.primals.n, rule->w.outputs.n)};
+}
+
+static Nodes apply_function(Scope *s, const Rule *rule, Nodes list) {
+  Rerun again = rerun(rule, list);
+  return bz_call(s, &again.function, bz_first_nodes(list, rule->w.primals.n));
+}
+
 /* For the chosen primals from `first` on. A checkpoint waits for its cotangents, which keeps its second run from being
  * merged with the first, or done as early. */
-static Nodes pull_through_program(Scope *s, const Rule *rule, int first, Nodes primals, Nodes cotangents) {
+static Nodes pull_through_program(Scope *s, const Rule *rule, int first, Nodes list, Nodes cotangents) {
+  Nodes primals = bz_first_nodes(list, rule->w.primals.n);
   if (!any_chosen(rule->chosen, first, primals.n)) return NO_NODES;
   const Call *call = rule->w.call;
   Nodes delayed = bz_nodes(s, primals.n);
   for (int i = 0; i < delayed.n; i++)
     delayed.v[i] = call->rules ? primals.v[i] : bz_depends(s, primals.v[i], cotangents);
-  Partial again = bz_partial(call->program, call->constants);
+  Rerun again = rerun(rule, list);
   return bz_vjp_of_some(s, &again.function, delayed, chosen_after(s, rule, first), cotangents).derivatives;
 }
 
-/* The list is the primals, the cotangents and the outputs. Gives the gradients of the chosen primals. */
+/* The list is the primals, the outputs and the cotangents. Gives the gradients of the chosen primals. */
 static Nodes apply_vjp(Scope *s, const Rule *rule, Nodes list) {
   int n = rule->w.primals.n, m = rule->w.outputs.n;
-  Nodes primals = bz_first_nodes(list, n), cotangents = bz_nodes_at(list, n, m), ruled = NO_NODES;
+  Nodes primals = bz_first_nodes(list, n), cotangents = bz_nodes_after(list, n + m), ruled = NO_NODES;
   Rules *rules = rule->w.call->rules;
-  Nodes arguments = bz_first_nodes(primals, rules && rules->vjp ? rule->w.call->argument_count : 0);
+  Nodes arguments = bz_first_nodes(primals, rules && rules->vjp ? rule->w.argument_count : 0);
   if (rules && any_chosen(rule->chosen, 0, arguments.n)) {
-    Nodes given = rules->vjp(s, rules, arguments, cotangents, bz_nodes_at(list, n + m, m));
+    Nodes given = rules->vjp(s, rules, rules->function ? primals : arguments, cotangents, bz_nodes_at(list, n, m));
     ruled = bz_marked(s, bz_matched(s, given, arguments, "gradient", "input"), rule->chosen, 0, arguments.n);
   }
-  return bz_join(s, ruled, pull_through_program(s, rule, arguments.n, primals, cotangents));
+  return bz_join(s, ruled, pull_through_program(s, rule, arguments.n, list, cotangents));
 }
 
 /* `tangents` are those of the chosen primals from `first` on. */
-static Nodes push_through_program(Scope *s, const Rule *rule, int first, Nodes primals, Nodes tangents) {
-  Nodes all = bz_nodes(s, primals.n);
+static Nodes push_through_program(Scope *s, const Rule *rule, int first, Nodes list, Nodes tangents) {
+  Nodes primals = bz_first_nodes(list, rule->w.primals.n), all = bz_nodes(s, primals.n);
   bz_fill_marked(all, rule->chosen, first, all.n, tangents);
-  Partial again = bz_partial(rule->w.call->program, rule->w.call->constants);
+  Rerun again = rerun(rule, list);
   return bz_jvp_of_some(s, &again.function, primals, all).derivatives;
 }
 
@@ -142,16 +173,17 @@ static Ints chosen_places(Scope *s, const bool *chosen, int count) {
 /* The list is the primals, the outputs, and the tangents of the chosen primals. */
 static Nodes apply_jvp(Scope *s, const Rule *rule, Nodes list) {
   int n = rule->w.primals.n, m = rule->w.outputs.n;
-  Nodes primals = bz_first_nodes(list, n), tangents = bz_nodes_after(list, n + m);
+  Nodes tangents = bz_nodes_after(list, n + m);
   Rules *rules = rule->w.call->rules;
-  if (!rules || !rules->jvp) return push_through_program(s, rule, 0, primals, tangents);
-  Nodes arguments = bz_first_nodes(primals, rule->w.call->argument_count);
+  if (!rules || !rules->jvp) return push_through_program(s, rule, 0, list, tangents);
+  Nodes arguments = bz_first_nodes(list, rule->w.argument_count);
   Ints argnums = chosen_places(s, rule->chosen, arguments.n);
-  if (!argnums.n) return push_through_program(s, rule, 0, primals, tangents);
-  Nodes found = rules->jvp(s, rules, arguments, bz_first_nodes(tangents, argnums.n), argnums);
+  if (!argnums.n) return push_through_program(s, rule, 0, list, tangents);
+  Nodes seen = rules->function ? bz_first_nodes(list, n + m) : arguments;
+  Nodes found = rules->jvp(s, rules, seen, bz_first_nodes(tangents, argnums.n), argnums);
   found = bz_matched(s, found, bz_nodes_at(list, n, m), "tangent", "output");
   if (argnums.n == tangents.n) return found;
-  Nodes rest = push_through_program(s, rule, arguments.n, primals, bz_nodes_after(tangents, argnums.n));
+  Nodes rest = push_through_program(s, rule, arguments.n, list, bz_nodes_after(tangents, argnums.n));
   for (int i = 0; i < MIN(found.n, rest.n); i++) found.v[i] = bz_add(s, found.v[i], rest.v[i]);
   return found;
 }
@@ -170,7 +202,7 @@ static void custom_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes 
   for (int i = 0; i < given.n; i++)
     given.v[i] = result_cotangents.v[i] ? result_cotangents.v[i] : bz_zeros_like(s, w.outputs.v[i]);
   Rule rule = {{.call = call_rule}, w, apply_vjp, at->varies};
-  bz_fill_marked(cotangents, at->varies, 0, w.primals.n, ask(s, rule, w.primals, given, wrap(s, w)));
+  bz_fill_marked(cotangents, at->varies, 0, w.primals.n, ask(s, rule, w.primals, wrap(s, w), given));
 }
 
 static void custom_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents) {
@@ -184,7 +216,7 @@ static void custom_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_ta
 
 /* The host's rule gives the batched outputs. `outputs` receives them with the batch on axis 0. */
 static void ask_vmap_rule(Scope *s, Wrapped w, Node *const *batched, int size, Nodes outputs) {
-  Nodes inputs = bz_nodes(s, w.call->argument_count);
+  Nodes inputs = bz_nodes(s, w.argument_count);
   int *axes = bz_alloc(s, (size_t)inputs.n * sizeof(int));
   if (bz_failed(s)) return;
   for (int i = 0; i < inputs.n; i++) {
@@ -202,7 +234,7 @@ static void ask_vmap_rule(Scope *s, Wrapped w, Node *const *batched, int size, N
 
 /* The host's rule knows nothing of a batch among the captures. */
 static bool suits_vmap_rule(Wrapped w, Nodes batched) {
-  int count = w.call->argument_count;
+  int count = w.argument_count;
   return w.call->rules && w.call->rules->vmap && w.batches == 0 && bz_has_any(bz_first_nodes(batched, count)) &&
          !bz_has_any(bz_nodes_at(batched, count, w.primals.n - count));
 }
@@ -220,8 +252,7 @@ static void custom_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) 
 }
 
 static const TupleRules custom_rules = {custom_jvp, custom_vjp, custom_vmap, NULL};
-static const Prim prim_custom = {.name = "a custom function", .lowering = LOWER_FORWARD, .tuple = &custom_rules};
-REGISTER(prim_custom, .unsaved = "its rules are the host's, so only the ops of its function are stored");
+static const Prim prim_custom = {.name = "custom_function", .lowering = LOWER_FORWARD, .tuple = &custom_rules};
 
 /* ---- Recording a call ---- */
 
@@ -244,7 +275,6 @@ static Call *new_call(Scope *s, Call fields, Nodes constants, Nodes originals) {
   *call = (Call){{0},
                  bz_ref(fields.rules),
                  bz_ref(fields.program),
-                 fields.argument_count,
                  {call->held, constants.n},
                  {call->held + constants.n, originals.n}};
   for (int i = 0; i < held.n; i++) call->held[i] = held.v[i] ? bz_retain(held.v[i]) : NULL;
@@ -256,7 +286,7 @@ static Call *new_call(Scope *s, Call fields, Nodes constants, Nodes originals) {
 static Nodes originals_among(Scope *s, Nodes primals) {
   Nodes originals = bz_nodes(s, primals.n);
   for (int i = 0; i < originals.n; i++) {
-    bool counts = primals.v[i]->flags & (NODE_SYMBOLIC | NODE_MAPPED);
+    bool counts = primals.v[i]->flags & NODE_ABSTRACT;
     for (int k = 0; counts && k < i; k++) counts = primals.v[k] != primals.v[i];
     if (counts) originals.v[i] = primals.v[i];
   }
@@ -295,14 +325,58 @@ static Nodes record_call(Scope *s, Function *f, Rules *rules, Nodes inputs) {
   Program *program = bz_cut_out(s, region, bz_join(s, arguments, captures), outputs, true);
   bz_trace_end(trace);
   Nodes primals = bz_join(s, inputs, bz_first_nodes(captures, traced));
-  Call *call = new_call(s, (Call){.rules = rules, program, inputs.n}, bz_nodes_after(captures, traced),
+  Call *call = new_call(s, (Call){.rules = rules, program}, bz_nodes_after(captures, traced),
                         rules ? originals_among(s, primals) : NO_NODES);
-  Nodes results = wrap(s, (Wrapped){call, primals, outputs, 0});
+  Nodes results = wrap(s, (Wrapped){call, primals, outputs, 0, inputs.n});
   if (!rules) hand_on_arguments(results, program, primals);
   bz_unref(call);
   bz_unref(program);
   return results;
 }
+
+/* ---- Exporting and importing ---- */
+
+CustomCall bz_custom_call(const Op *op) {
+  const Rules *rules = op->prim == &prim_custom ? ((const Call *)op->payload)->rules : NULL;
+  if (!rules) return (CustomCall){0};
+  return (CustomCall){ATTR(Wrapping, op).argument_count, ATTR(Wrapping, op).output_count, rules->vjp, rules->jvp};
+}
+
+static Nodes ask_op(Scope *s, const Op *op, Rule rule, Nodes inputs, Nodes seeds) {
+  rule.function.call = call_rule;
+  rule.w = wrapped(ATTR(Wrapping, op), op->payload, inputs);
+  return ask(s, rule, inputs, seeds, NO_NODES);
+}
+
+Nodes bz_custom_outputs(Scope *s, const Op *op, Nodes inputs) {
+  return ask_op(s, op, (Rule){.apply = apply_function}, inputs, NO_NODES);
+}
+
+Nodes bz_custom_vjp(Scope *s, const Op *op, Nodes inputs, Nodes cotangents) {
+  bool *chosen = bz_alloc(s, (size_t)op->inputs.n);
+  if (chosen) memset(chosen, true, (size_t)ATTR(Wrapping, op).argument_count);
+  return ask_op(s, op, (Rule){.apply = apply_vjp, chosen}, inputs, cotangents);
+}
+
+Nodes bz_custom_jvp(Scope *s, const Op *op, Nodes inputs, Nodes tangents, Ints argnums) {
+  bool *chosen = bz_alloc(s, (size_t)op->inputs.n);
+  for (int i = 0; chosen && i < argnums.n; i++) chosen[argnums.v[i]] = true;
+  return ask_op(s, op, (Rule){.apply = apply_jvp, chosen}, inputs, tangents);
+}
+
+/* The stored rules are those of the whole batch, so the import has no batches of its own. */
+static Node *custom_form(Scope *s, Form *f) {
+  Wrapping saved = SAVED(Wrapping, f), w = {0};
+  w.argument_count = bz_form_int(s, f, saved.argument_count);
+  w.output_count = bz_form_int(s, f, saved.output_count);
+  if (w.argument_count < 0 || w.output_count < 1 || w.argument_count > f->in.n - w.output_count)
+    bz_fail(s, "cannot take %d arguments and %d outputs from %d inputs", w.argument_count, w.output_count, f->in.n);
+  Call *call = f->exports ? NULL : new_call(s, (Call){.rules = f->rules}, NO_NODES, NO_NODES);
+  if (call) f->results = wrap(s, wrapped(w, &call->object, f->in));
+  bz_unref(call);
+  return NULL;
+}
+REGISTER(prim_custom, custom_form, .or_more = true, .has_rules = true);
 
 /* ---- The function ---- */
 

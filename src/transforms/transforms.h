@@ -51,6 +51,9 @@ typedef struct Rules {
   Nodes (*jvp)(Scope *s, struct Rules *self, Nodes primals, Nodes tangents, Ints argnums);
   /* `out_axes` receives a list in the scope's memory. */
   Nodes (*vmap)(Scope *s, struct Rules *self, Nodes inputs, Ints axes, Ints *out_axes);
+  /* Only rules from a file have this, which gives the outputs again from the primals and the outputs. Such rules hold
+   * no traced array: their primals include the captures, and those of the jvp end with the outputs. */
+  Nodes (*function)(Scope *s, struct Rules *self, Nodes inputs);
 } Rules;
 
 /* Each function made below has one reference, the caller's, and adds its own to `f` and `rules`. */

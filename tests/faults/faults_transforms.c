@@ -1,5 +1,6 @@
 /* Transforms, control flow and placeholders, while memory is refused. */
 #include "support/control.h"
+#include "support/exported.h"
 #include "survive.h"
 
 FORMULA(wave, MUL(OP(mlx_sin, x[0]), x[1]))
@@ -58,14 +59,18 @@ static int pass_a_batch(mlx_vector_array *res, mlx_vector_int *res_axes, const m
   return mlx_vector_array_set_value(res, first(arrays_in(inputs))) || mlx_vector_int_set_value(res_axes, axes[0]);
 }
 
-PROGRAM(a_custom_function_uses_each_rule, FLOATS(2, 3), FLOATS(2, 3)) {
+static Arrays use_each_rule(Arrays x, bool is_exported) {
   mlx_closure_custom vjp_rule = OWN(mlx_closure_custom_new_func(swap_slopes));
   mlx_closure_custom_jvp jvp_rule = OWN(mlx_closure_custom_jvp_new_func(pass_a_tangent));
   mlx_closure_custom_vmap vmap_rule = OWN(mlx_closure_custom_vmap_new_func(pass_a_batch));
   if (!vjp_rule.ctx || !jvp_rule.ctx || !vmap_rule.ctx) return NO_ARRAYS; /* An empty rule is no error. */
   mlx_closure f = GET(mlx_closure, mlx_custom_function, closure(wave), vjp_rule, jvp_rule, vmap_rule);
-  return ARRAYS(first(apply(gradient(f), x)), first(jvp(f, x, x).derivatives), first(apply(batched(f), x)));
+  mlx_closure g = is_exported ? round_trip(f, x, true) : f;
+  return ARRAYS(first(apply(gradient(g), x)), first(jvp(g, x, x).derivatives), first(apply(batched(f), x)));
 }
+
+PROGRAM(a_custom_function_uses_each_rule, FLOATS(2, 3), FLOATS(2, 3)) { return use_each_rule(x, false); }
+PROGRAM(an_imported_function_uses_its_rules, FLOATS(2, 3), FLOATS(2, 3)) { return use_each_rule(x, true); }
 
 /* ---- Control flow ---- */
 

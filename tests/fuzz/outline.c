@@ -57,8 +57,18 @@ static double read_type(Walk *w, Argument *type) {
 static void read_inputs(Walk *w) { FOR_EACH_ITEM(w, i) field(w, FIELD_INPUT); }
 
 static double read_graph(Walk *w, int depth);
+static double read_signature(Walk *w, int depth);
 
-/* Gives the work of its bodies. A scan is taken to be as long as `longest`, if that is more than it says. */
+static double read_rules(Walk *w, int depth) {
+  double work = 0;
+  FOR_EACH_ITEM(w, i) {
+    field(w, FIELD_INPUT); /* Its kind, which is as small a number. */
+    if (!text(w).size) work += read_signature(w, depth);
+  }
+  return work;
+}
+
+/* Gives the work of its bodies or rules. A scan is taken to be as long as `longest`, if that is more than it says. */
 static double read_op(Walk *w, int depth, double longest) {
   size_t at = w->at;
   Blob name = text(w);
@@ -74,6 +84,7 @@ static double read_op(Walk *w, int depth, double longest) {
   if (depth > DEEPEST_NESTING) return INFINITY;
   if (blobs_equal(name, (Blob)BLOB("while_loop"))) return read_graph(w, depth + 1);
   if (blobs_equal(name, (Blob)BLOB("scan_loop"))) return read_graph(w, depth + 1) * longest;
+  if (blobs_equal(name, (Blob)BLOB("custom_function"))) return read_rules(w, depth + 1);
   double work = 0;
   for (int body = 0; body < 2 && blobs_equal(name, (Blob)BLOB("cond")); body++) work += read_graph(w, depth + 1);
   return work;
@@ -106,19 +117,21 @@ static void read_array(Walk *w) {
   note(w, FIELD_ARRAY, at, data.size / dtypes[type.dtype].size);
 }
 
-static void read_signature(Walk *w) {
+/* Gives its work. */
+static double read_signature(Walk *w, int depth) {
   uint32_t arguments = word(w);
-  w->outline->argument_count = (int)arguments;
+  if (depth == 0) w->outline->argument_count = (int)arguments;
   FOR_EACH_ITEM(w, i) {
     Blob keyword = text(w);
-    if (arguments - count + i < MOST_ARGUMENTS) w->outline->arguments[arguments - count + i].keyword = keyword;
+    if (depth == 0 && arguments - count + i < MOST_ARGUMENTS)
+      w->outline->arguments[arguments - count + i].keyword = keyword;
   }
   word(w); /* Whether it draws. */
   FOR_EACH_ITEM(w, constant) {
     word(w);
     take(w, 4.0 * word(w));
   }
-  w->outline->work = read_graph(w, 0);
+  return read_graph(w, depth);
 }
 
 void read_outline(Outline *outline, Blob file) {
@@ -128,5 +141,5 @@ void read_outline(Outline *outline, Blob file) {
   take(&w, HEADER_BYTES);
   FOR_EACH_ITEM(&w, i) read_array(&w);
   word(&w); /* The number of signatures. */
-  read_signature(&w);
+  outline->work = read_signature(&w, 0);
 }

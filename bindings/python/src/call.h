@@ -57,6 +57,8 @@ PyObject *end_call(Call *c, PyObject *result);
 /* ---- Failing. All of these keep an exception that is already set. ---- */
 
 void install_error_handler(void);
+/* Set while an exporter traces the rules of custom functions, whose exceptions then do not reach its caller. */
+extern _Thread_local bool rules_are_on_trial;
 /* Raises the library's latest error on this thread. `name` stands in for the name of a C function. Gives null. */
 PyObject *raise_library_error_in(const char *name);
 static inline PyObject *raise_library_error(void) { return raise_library_error_in("array"); }

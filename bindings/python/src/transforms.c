@@ -27,32 +27,66 @@ static int call_function(mlx_vector_array *res, mlx_vector_array inputs, void *f
   return finish_callback(&c, res, call_back(&c, function, listed(&c, inputs), NULL, NULL));
 }
 
+_Thread_local bool rules_are_on_trial;
+
+/* An exporter stores why a rule failed, and goes on. So the exception becomes an error of the library's. */
+static void report_exception(void) {
+  if (!PyErr_ExceptionMatches(PyExc_Exception) || PyErr_ExceptionMatches(PyExc_MemoryError)) return;
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  PyObject *text = PyObject_Repr(value);
+  const char *cause = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
+  mlx_error("%s", cause ? cause : "it raised an exception");
+  PyErr_Clear();
+  Py_XDECREF(text);
+  Py_XDECREF(type);
+  Py_XDECREF(value);
+  Py_XDECREF(traceback);
+}
+
+/* Gives whether the rule is on trial. Those that it causes to be called are not: their exceptions go to it. */
+static bool begin_rule(Call *c, const char *name) {
+  begin_call(c, name);
+  c->failed = PyErr_Occurred() != NULL; /* An earlier rule was interrupted. */
+  bool on_trial = rules_are_on_trial;
+  rules_are_on_trial = false;
+  return on_trial;
+}
+
+static int finish_rule(Call *c, bool on_trial, mlx_vector_array *res, PyObject *result) {
+  int status = finish_callback(c, res, result);
+  if (status && on_trial) report_exception();
+  rules_are_on_trial = on_trial;
+  return status;
+}
+
 static int call_vjp(mlx_vector_array *res, mlx_vector_array primals, mlx_vector_array cotangents,
                     mlx_vector_array outputs, void *rule) {
   Call c;
-  begin_call(&c, "custom vjp");
-  return finish_callback(&c, res,
-                         call_back(&c, rule, listed(&c, primals), listed(&c, cotangents), listed(&c, outputs)));
+  bool on_trial = begin_rule(&c, "custom vjp");
+  return finish_rule(&c, on_trial, res,
+                     call_back(&c, rule, listed(&c, primals), listed(&c, cotangents), listed(&c, outputs)));
 }
 
 static int call_jvp(mlx_vector_array *res, mlx_vector_array primals, mlx_vector_array tangents, const int *argnums,
                     size_t count, void *rule) {
   Call c;
-  begin_call(&c, "custom jvp");
+  bool on_trial = begin_rule(&c, "custom jvp");
   PyObject *places = own_object(&c, give_ints(&c, (Ints){argnums, count}));
-  return finish_callback(&c, res, call_back(&c, rule, listed(&c, primals), listed(&c, tangents), places));
+  return finish_rule(&c, on_trial, res, call_back(&c, rule, listed(&c, primals), listed(&c, tangents), places));
 }
 
 /* The rule gives a pair: the arrays, and their axes. */
 static int call_vmap(mlx_vector_array *res, mlx_vector_int *res_axes, mlx_vector_array inputs, const int *axes,
                      size_t count, void *rule) {
   Call c;
-  begin_call(&c, "custom vmap");
+  bool on_trial = begin_rule(&c, "custom vmap");
   PyObject *pair = call_back(&c, rule, listed(&c, inputs), own_object(&c, give_ints(&c, (Ints){axes, count})), NULL);
   PyObject *out_axes = pair ? own_object(&c, PySequence_GetItem(pair, 1)) : NULL;
   Ints ints = to_ints(&c, out_axes);
   if (!c.failed) check(&c, mlx_vector_int_set_data(res_axes, (int *)ints.v, ints.n));
-  return finish_callback(&c, res, pair);
+  return finish_rule(&c, on_trial, res, pair);
 }
 
 /* A closure of the call that keeps `function` alive, or an empty one for null. */

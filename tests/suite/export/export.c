@@ -255,7 +255,7 @@ TEST(files_are_read_as_the_manual_says_or_refused_with_the_cause) {
       {BLOB("\6\0\0\0\0\0\0\0"
             "0.32.5\1\0\0\0\0"),
        "exported by MLX"},
-      {BLOB(HEADER("\3")), "version 3"},
+      {BLOB(HEADER("\4")), "version 4"},
       {BLOB(HEADER("\1") "\xff\xff\xff\x7f"), "truncated"},
       {BLOB(HEADER("\1") WORD("\0") WORD("\0")), "no signature"},
       {BLOB(CONSTANT("\1", WORD("\1") WORD("\0"))), "array 1, but there are only 1"},

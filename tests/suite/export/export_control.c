@@ -107,10 +107,10 @@ static Blob exported(mlx_closure f, Arrays in) {
   return (Blob){file.data, file.size - sizeof(uint32_t)};
 }
 
-TEST(every_file_is_written_as_version_2_and_version_1_has_no_bodies) {
-  CHECK_EQUAL(exported(closure(grown), ARRAYS(F32("1"))).data[VERSION_AT], 2);
+TEST(every_file_is_written_as_version_3_and_version_1_has_no_bodies) {
+  CHECK_EQUAL(exported(closure(grown), ARRAYS(F32("1"))).data[VERSION_AT], 3);
   Blob file = exported(closure(recurrence), rows(1));
-  CHECK_EQUAL(file.data[VERSION_AT], 2);
+  CHECK_EQUAL(file.data[VERSION_AT], 3);
   file.data[VERSION_AT] = 1;
   FAILS_WITH("scan_loop|version 1", !imports(put_file("older", sealed(file))));
 }

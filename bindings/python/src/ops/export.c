@@ -15,6 +15,7 @@ static int call_function(mlx_vector_array *res, mlx_vector_array arrays, mlx_map
   PyObject *outputs = c->failed ? NULL : own_object(c, PyObject_CallFunctionObjArgs(fun, unnamed, named, NULL));
   if (outputs && check(c, !(*res = mlx_vector_array_new()).ctx)) collect_arrays(c, outputs, *res);
   end_call(c, NULL);
+  rules_are_on_trial = !c->failed;
   return c->failed;
 }
 
@@ -45,8 +46,10 @@ OP("_exporter(path: bytes, fun: object, shapeless: bool, metadata: str, /) -> ob
 #define ARGUMENTS "arrays: Sequence[array], keywords: dict[str, array], /)"
 
 OP("_export(exporter: object, " ARGUMENTS " -> None", "Add a signature to an exporter's file.") {
-  return give_none(
-      c, mlx_function_exporter_apply_kwargs(function_exporter_in(a[0].object), a[1].arrays, array_map(c, a[2].object)));
+  int status =
+      mlx_function_exporter_apply_kwargs(function_exporter_in(a[0].object), a[1].arrays, array_map(c, a[2].object));
+  rules_are_on_trial = false;
+  return give_none(c, status || PyErr_Occurred());
 }
 
 OP("_import(path: bytes, /) -> object", "The function in a file.") {

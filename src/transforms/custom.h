@@ -1,0 +1,19 @@
+/* A call of a custom function, as an exporter sees it. Its inputs are the arguments, any captures, and the outputs. */
+#pragma once
+
+#include "graph/prim.h"
+#include "transforms/transforms.h"
+
+typedef struct {
+  int argument_count, output_count;
+  bool has_vjp, has_jvp;
+} CustomCall;
+
+/* Zeros for any other op. */
+CustomCall bz_custom_call(const Op *op);
+
+/* These build a part of the call on `inputs`, which stand for its own. The function gives the outputs again. The vjp
+ * gives a gradient for each argument. The jvp takes a tangent for each argument in `argnums`, which ascends. */
+Nodes bz_custom_outputs(Scope *s, const Op *op, Nodes inputs);
+Nodes bz_custom_vjp(Scope *s, const Op *op, Nodes inputs, Nodes cotangents);
+Nodes bz_custom_jvp(Scope *s, const Op *op, Nodes inputs, Nodes tangents, Ints argnums);
