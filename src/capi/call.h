@@ -27,10 +27,10 @@ static inline const void *bz_require(Scope *s, const void *pointer, const char *
 typedef struct {
   mlx_device_type type;
   int index;
-} Device;
+} DeviceId;
 
 typedef struct {
-  Device device;
+  DeviceId device;
   int index;
 } Stream;
 

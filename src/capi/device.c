@@ -5,12 +5,12 @@
 #include "base/settings.h"
 #include "cuda/cuda.h"
 
-Device bz_arg_device(Scope *s, mlx_device device) {
-  const Device *slot = bz_slot(s, device.ctx, "mlx_device");
-  return slot ? *slot : (Device){MLX_CPU, 0};
+DeviceId bz_arg_device(Scope *s, mlx_device device) {
+  const DeviceId *slot = bz_slot(s, device.ctx, "mlx_device");
+  return slot ? *slot : (DeviceId){MLX_CPU, 0};
 }
 
-int bz_leave_device(Scope *s, mlx_device *res, Device device) {
+int bz_leave_device(Scope *s, mlx_device *res, DeviceId device) {
   bz_exchange(s, res, &device, sizeof device);
   return bz_finish(s);
 }
@@ -28,7 +28,7 @@ mlx_device mlx_device_new_type(mlx_device_type type, int index) {
   check_type(&s, type);
   if (index < 0) bz_fail(&s, "a device's index cannot be negative, got %d", index);
   mlx_device res = {NULL};
-  bz_leave_device(&s, &res, (Device){type, index});
+  bz_leave_device(&s, &res, (DeviceId){type, index});
   return res;
 }
 
@@ -44,13 +44,13 @@ int mlx_device_free(mlx_device dev) {
 
 int mlx_device_tostring(mlx_string *str, mlx_device dev) {
   Scope s = bz_scope(__func__);
-  Device device = bz_arg_device(&s, dev);
+  DeviceId device = bz_arg_device(&s, dev);
   return bz_leave_text(&s, str, "Device(%s, %d)", bz_device_type_name(device), device.index);
 }
 
 bool mlx_device_equal(mlx_device lhs, mlx_device rhs) {
   Scope s = bz_scope(__func__);
-  Device a = bz_arg_device(&s, lhs), b = bz_arg_device(&s, rhs);
+  DeviceId a = bz_arg_device(&s, lhs), b = bz_arg_device(&s, rhs);
   return bz_finish(&s) == 0 && a.type == b.type && a.index == b.index;
 }
 
@@ -67,21 +67,21 @@ int mlx_device_get_type(mlx_device_type *type, mlx_device dev) {
 /* ---- The default ---- */
 
 /* Both are guarded by LOCK_HOST. Until the host chooses, the default is the GPU if there is one. */
-static Device default_device;
+static DeviceId default_device;
 static bool is_chosen;
 
 int mlx_get_default_device(mlx_device *dev) {
   Scope s = bz_scope(__func__);
   bz_lock(LOCK_HOST);
-  Device device = default_device;
+  DeviceId device = default_device;
   bool chosen = is_chosen;
   bz_unlock(LOCK_HOST);
-  return bz_leave_device(&s, dev, chosen ? device : (Device){bz_cuda() ? MLX_GPU : MLX_CPU, 0});
+  return bz_leave_device(&s, dev, chosen ? device : (DeviceId){bz_cuda() ? MLX_GPU : MLX_CPU, 0});
 }
 
 int mlx_set_default_device(mlx_device dev) {
   Scope s = bz_scope(__func__);
-  Device device = bz_arg_device(&s, dev);
+  DeviceId device = bz_arg_device(&s, dev);
   if (bz_failed(&s)) return bz_finish(&s);
   bool shuns_gpu = device.type == MLX_CPU && bz_may_have_gpu();
   bz_lock(LOCK_HOST);
@@ -104,7 +104,7 @@ int mlx_device_count(int *count, mlx_device_type type) {
 
 int mlx_device_is_available(bool *avail, mlx_device dev) {
   Scope s = bz_scope(__func__);
-  Device device = bz_arg_device(&s, dev);
+  DeviceId device = bz_arg_device(&s, dev);
   return LEAVE_VALUE(&s, avail, device.index < device_count(device.type));
 }
 

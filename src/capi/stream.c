@@ -14,7 +14,7 @@ static Vector runs;
 
 static Stream *run_at(int i) { return bz_item(&runs, &bz_stream_items, i); }
 
-static Stream new_stream(Scope *s, Device device) {
+static Stream new_stream(Scope *s, DeviceId device) {
   bz_lock(LOCK_HOST);
   Stream stream = {device, stream_count};
   if (stream_count == INT_MAX) bz_fail_as(s, ERROR_RUNTIME, "%d streams have been made, which is the limit", INT_MAX);
@@ -115,7 +115,7 @@ static void set_default(Stream stream) {
 }
 
 static Stream default_stream(Scope *s, mlx_device_type type) {
-  Stream stream = defaults[type].exists ? defaults[type].stream : new_stream(s, (Device){type, 0});
+  Stream stream = defaults[type].exists ? defaults[type].stream : new_stream(s, (DeviceId){type, 0});
   if (!bz_failed(s)) set_default(stream);
   return stream;
 }
@@ -157,7 +157,7 @@ static const char thread_local_type[] = "mlx_stream_thread_local";
 
 typedef struct {
   Object object;
-  Device device;
+  DeviceId device;
   Vector pairs; /* Of a thread's number and that of its stream. Guarded by LOCK_HOST. */
 } ThreadLocal;
 
@@ -191,7 +191,7 @@ static Stream own_stream(Scope *s, ThreadLocal *local) {
 
 mlx_stream_thread_local mlx_stream_thread_local_new(mlx_device dev) {
   Scope s = bz_scope(__func__);
-  Device device = bz_arg_device(&s, dev);
+  DeviceId device = bz_arg_device(&s, dev);
   ThreadLocal *local = malloc(sizeof *local);
   if (local) {
     *local = (ThreadLocal){.device = device};

@@ -1,7 +1,7 @@
-/* The CPU back end. */
+/* The CPU, as the layers above see it. */
 #pragma once
 
-#include "plan/backend.h"
+#include "plan/device.h"
 
-/* The back end for the instruction set now in force. */
-const Backend *bz_cpu_backend(void);
+/* For the instruction set in use. */
+const Device *bz_cpu(void);

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "base/settings.h"
-#include "plan/backend.h"
+#include "plan/plan.h"
 
-/* One run of a Call. Its output is not empty. */
+/* One run of a core. Not all its outputs are empty. */
 typedef struct {
   const Core *core;
   char *const *slots;
   Isa isa;
+  const Step *step;           /* For its prologue and epilogues: see cpu/loops/fused.h. */
+  atomic_bool *out_of_memory; /* Those loops set this if they could not be run. */
 } Invocation;
 
 static inline Tensor bz_argument(const Invocation *run, int k) { return bz_tensor(run->slots, &run->core->inputs[k]); }
@@ -27,7 +29,3 @@ Error *bz_project(const Invocation *run, GeneralMatmul how);
 
 /* For a routine that `updates`: brings its first input to the output, unless it is there already. */
 void bz_start_from_input(const Invocation *run);
-
-Isa bz_isa_of(const Backend *backend);
-Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots);
-Error *bz_repeat_body(const Backend *self, const Plan *body, Repetition steps);

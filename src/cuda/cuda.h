@@ -1,7 +1,7 @@
 /* The CUDA back end, as the layers above see it. */
 #pragma once
 
-#include "plan/accelerator.h"
+#include "runtime/run.h"
 
 typedef struct {
   char name[80], architecture[16], uuid[48], pci_bus_id[24];
@@ -13,11 +13,11 @@ typedef struct {
 /* Whether there is a driver to ask. It is not started. */
 bool bz_may_have_gpu(void);
 /* Null if there is no GPU to use. The first call starts the driver. */
-const Accelerator *bz_cuda(void);
+const Device *bz_cuda(void);
 /* Why bz_cuda gives null, or null if it does not. */
 const char *bz_gpu_absence(void);
 
-/* These need bz_cuda to have given an accelerator. */
+/* These need bz_cuda to have given a device. */
 const Card *bz_card(void);
 /* The bytes that no process holds. False if the driver cannot say. It makes the GPU's context. */
 bool bz_free_gpu_memory(size_t *bytes);

@@ -52,12 +52,12 @@ typedef struct {
   /* For a step that can fail. */
   Error *(*explain)(const Core *core, uint32_t failure, uint64_t value);
   int64_t spare_start, spare_end; /* Its part of the plan's spare slot. */
-  /* Of the stretch that begins with it. Guarded by LOCK_GPU. */
+  /* Of the dispatch that begins with it. Guarded by LOCK_GPU. */
   struct Replays *replays;
   bool defies_capture;
 } Offload;
 
-static inline Offload *bz_offload_of(const Step *step) { return (Offload *)step->offload; }
+static inline Offload *bz_offload_of(const Step *step) { return (Offload *)step->prepared; }
 
 /* The making of one, inside bz_arena_try. */
 typedef struct {
@@ -95,4 +95,4 @@ RoutineAdder bz_add_dense_copy, bz_add_concatenate, bz_add_slice_update, bz_add_
 
 /* ---- Running ---- */
 
-Error *bz_run_offloads(const Stretch *stretch);
+Error *bz_run_offloads(const Device *self, const Dispatch *dispatch);

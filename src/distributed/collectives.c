@@ -39,9 +39,9 @@ static void exchange_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 
 static Error *run_exchange(const HostCall *work) {
   Exchange e = ATTR(Exchange, work);
-  Tensor part = e.kind == EXCHANGE_GATHER ? work->in[0] : work->out;
+  Tensor part = e.kind == EXCHANGE_GATHER ? work->in[0] : work->out[0];
   return bz_mpi_transfer(&(Transfer){e.kind, e.group, e.peer, part.dtype, bz_product(part.shape), part.shape,
-                                     work->in[0].data, work->out.data});
+                                     work->in[0].data, work->out->data});
 }
 
 /* No derivative travels with a message: what is received is a constant. */

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/launcher.h"
 
 /* A communicator, by the integer that names it, so that an attribute can hold it. A group of one needs none. */
 typedef struct {
@@ -31,13 +32,6 @@ typedef struct {
   const char *in;
   char *out;
 } Transfer;
-
-/* Whether a launcher that Open MPI can join through has started this process. */
-bool bz_mpi_was_launched(void);
-/* What the environment says, whichever the launcher. */
-typedef enum { LAUNCH_UNKNOWN, LAUNCH_ALONE, LAUNCH_SEVERAL } Launch;
-/* Unless that is unknown, `variable` receives the name of the one that tells. */
-Launch bz_read_launch(const char **variable);
 
 bool bz_mpi_is_installed(void);
 Error *bz_mpi_world(Group *world);

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/fork.h"
+#include "base/launcher.h"
 #include "base/lock.h"
 #include "base/thread.h"
-#include "distributed/mpi.h"
 #include "eval/eval.h"
 #include "eval/loans.h"
 #include "graph/tape.h"

@@ -12,6 +12,7 @@
 #include "graph/readers.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
+#include "runtime/run.h"
 #include "threads/float_mode.h"
 
 #include <stdlib.h>
@@ -181,7 +182,7 @@ static bool any_failed(const Eval *e) {
 }
 
 static Error *compute(Eval *e, Stop stop) {
-  Request request = {&e->tape, e->roles, bz_cpu_backend(), .accelerator = e->tape.on_gpu ? bz_cuda() : NULL};
+  Request request = {&e->tape, e->roles, bz_cpu(), .gpu = e->tape.on_gpu ? bz_cuda() : NULL};
   e->plan = bz_plan_for(request, &e->arena);
   Error *error = e->plan ? bz_run_begin(&e->run, e->plan, &e->tape, &e->arena) : bz_no_memory("eval");
   if (error) {

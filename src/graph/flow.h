@@ -56,7 +56,9 @@ static inline bool bz_op_may_not_end(const Op *op) {
 }
 
 /* Whether the op is a tuple that has to be computed, unlike one that forwards. */
-static inline bool bz_computes_tuple(const Op *op) { return op->prim->lowering == LOWER_FLOW || bz_is_tuple_call(op); }
+static inline bool bz_computes_tuple(const Op *op) {
+  return op->prim->lowering == LOWER_FLOW || op->prim->result_type || bz_is_tuple_call(op);
+}
 static inline int bz_result_count(const Op *op) {
   return op->prim->lowering == LOWER_CALL ? ((const Program *)op->payload)->outputs.n : ATTR(int, op);
 }

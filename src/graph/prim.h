@@ -50,12 +50,17 @@ typedef struct {
   Nodes (*rebuild)(Scope *s, const Op *op, Nodes in); /* LOWER_FLOW: the same op on other inputs. */
 } TupleRules;
 
-/* One run of a ROUTINE_ON_HOST. The output is dense, and not empty. */
+/* One run of a ROUTINE_ON_HOST. The outputs are dense, and not all empty. */
 typedef struct {
   Bytes attr;
   Object *payload; /* Only a primitive without inputs, which compile folds, may have one. */
-  Tensor in[4], out;
+  Tensor in[4], out[3];
 } HostCall;
+
+typedef struct {
+  Dtype dtype;
+  Shape shape;
+} ArrayType;
 
 enum { MOST_DYNAMIC_INPUTS = 8 };
 
@@ -79,6 +84,9 @@ struct Prim {
   bool dynamic_extents; /* LOWER_ROUTINE: a plan may give it inputs with other extents at each run, the first aside. */
   bool compacts;        /* LOWER_VIEW: a stored result must keep no more memory alive than its own elements take. */
   bool has_spans;       /* Its attribute is a Span for each axis. */
+  /* Makes a LOWER_ROUTINE a tuple, whose attribute starts with the number of its results. Gives the type of one, from
+   * that of the first input. */
+  ArrayType (*result_type)(const void *attr, Dtype dtype, Ints shape, int index);
   Node *(*resolve)(Scope *s, const Op *op, Nodes in); /* LOWER_ADAPTIVE */
 
   /* Null stands for zero, among the tangents and as a result. Without these or `decompose` there is no derivative. */

@@ -135,7 +135,7 @@ static void destroy_load(Object *object) {
 static Error *run_load(const HostCall *work) {
   const Load *load = (const Load *)work->payload;
   Scope s = bz_scope("load");
-  read_into(&s, load->source, &load->stored, work->out.data);
+  read_into(&s, load->source, &load->stored, work->out->data);
   return bz_scope_close(&s);
 }
 

@@ -22,7 +22,7 @@ static void refuse_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 }
 
 static Error *run_refusal(const HostCall *work) {
-  *work->out.data = false;
+  *work->out->data = false;
   return *work->in[0].data ? bz_error_of(ERROR_ARGUMENT, "vjp", "%s", explanations[ATTR(Obstacle, work)]) : NULL;
 }
 

@@ -1,6 +1,33 @@
 /* Planning the bodies of branches and loops. Each is a plan of its own, whose results the step that runs it places. */
 #include "plan/planner.h"
 
+/* ---- What has to be computed, given which results are read. Derivatives leave much that is not. ---- */
+
+static void mark_inputs(Arena *arena, const Program *body, const bool *outputs, bool *inputs) {
+  bool *live = ARENA_NEW(arena, bool, body->op_count);
+  for (int k = 0; k < body->outputs.n; k++) live[body->outputs.v[k]] |= outputs[k];
+  for (int i = body->op_count - 1; i >= 0; i--) {
+    const Op *op = &body->ops[i];
+    for (int k = 0; (live[i] || bz_op_has_effect(op)) && k < op->inputs.n; k++) live[op->inputs.v[k]] = true;
+  }
+  for (int k = 0; k < body->input_count; k++) inputs[k] |= live[k];
+}
+
+void bz_find_live(Arena *arena, FlowValue *f) {
+  Flow flow = f->flow;
+  if (flow.kind != FLOW_SCAN) f->live_inputs[0] = true;
+  for (bool spreading = true; spreading;) {
+    spreading = false;
+    for (int b = 0; b < f->bodies->count; b++) mark_inputs(arena, f->bodies->v[b], f->live_outputs, f->live_inputs);
+    for (int k = 0; k < flow.states; k++) {
+      spreading |= f->live_inputs[k] && !f->live_outputs[k];
+      f->live_inputs[k] = f->live_outputs[k] = f->live_inputs[k] || f->live_outputs[k];
+    }
+  }
+}
+
+/* ---- Plans ---- */
+
 /* A state that lies in another's memory could not be handed on to the next step. */
 static bool keeps_states_apart(const Plan *plan) {
   for (int i = 0; i < plan->results.n; i++) {
@@ -11,7 +38,7 @@ static bool keeps_states_apart(const Plan *plan) {
 }
 
 static const Plan *plan_body(Planner *p, BodyRequest body) {
-  Request request = {.backend = p->request->backend,
+  Request request = {.cpu = p->request->cpu,
                      .dynamic_offset = ARENA_NEW(p->arena, bool, body.program->input_count + 1),
                      .body = &body};
   Object **held = PUSH(&p->plan->arena, p->plan->held); /* First, so that the reference cannot be lost. */
@@ -59,13 +86,13 @@ static int state_in(const Planner *p, int value, TermKind kind) {
   return state < p->request->body->flow.states ? state : -1;
 }
 
-/* Whether each column of the loop's state depends on that column alone, and the loop stores all the state. */
-static bool is_recurrence(const Planner *p, const Task *t) {
+/* Whether each column of the loop's state depends on that column unfused, and the loop stores all the state. */
+static bool is_recurrence(const Planner *p, const Stage *t) {
   int stored = 0;
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
     int state = state_in(p, use->value, use->kind);
     const Value *v = bz_value(p, use->value);
-    if (!bz_is_one_row(t->shape, use->strides, t->loop.size)) return false;
+    if (!bz_is_one_row(t->shape, use->strides, 1, t->loop.size)) return false;
     if (state >= 0 &&
         (v->layout.offset || bz_value(p, v->base)->size != t->loop.size || !bz_is_dense(t->shape, use->strides)))
       return false;
@@ -77,8 +104,8 @@ static bool is_recurrence(const Planner *p, const Task *t) {
 
 void bz_mark_recurrence(Planner *p) {
   const Flow *flow = &p->request->body->flow;
-  Task *t = p->tasks.v;
-  if (flow->kind != FLOW_SCAN || p->tasks.n != 1 || !bz_is_loop(p, t) || t->reduction_count ||
+  Stage *t = p->stages.v;
+  if (flow->kind != FLOW_SCAN || p->stages.n != 1 || !bz_is_loop(p, t) || t->reduction_count ||
       t->loop.size > NARROW_COLUMNS || !is_recurrence(p, t))
     return;
   int *carry = ARENA_NEW(p->arena, int, flow->states), count = 0;

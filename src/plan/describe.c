@@ -47,7 +47,7 @@ void bz_add_ops(Text *list, Terms body) {
   }
 }
 
-/* ---- Routines ---- */
+/* ---- Cores ---- */
 
 static double size_of(const Place *x) { return (double)bz_product(x->shape); }
 static double extent_from_end(const Place *x, int back) { return x->shape.v[x->shape.n - back]; }
@@ -59,7 +59,7 @@ static double bytes_of(const Place *x) {
   return bytes;
 }
 
-/* A gathered projection reads no more matrices than it has indices. */
+/* A gathered matmul reads no more matrices than it has indices. */
 static double weight_bytes(const Core *core, int k) {
   const Place *stored = &core->inputs[k];
   double matrix = extent_from_end(stored, 1) * extent_from_end(stored, 2) * bz_itemsize(stored->dtype);
@@ -67,19 +67,10 @@ static double weight_bytes(const Core *core, int k) {
 }
 
 static double bytes_read(const Core *core, int k) {
-  const GeneralMatmul *projection = core->routine == ROUTINE_GENERAL_MATMUL ? core->attr.data : NULL;
-  if (projection && projection->gathered && k > 0 && k <= bz_stored_count(projection->format))
-    return weight_bytes(core, k);
+  const GeneralMatmul *how = core->routine == ROUTINE_GENERAL_MATMUL ? core->attr.data : NULL;
+  if (how && how->gathered && k > 0 && k <= bz_stored_count(how->format)) return weight_bytes(core, k);
   if (core->routine == ROUTINE_GATHER && k == 0) return bytes_of(core->outputs);
   return bytes_of(&core->inputs[k]);
-}
-
-static double bytes_moved(const Core *core) {
-  const Place *in = core->inputs, *out = core->outputs;
-  bool in_place = core->prim->updates && core->input_count > 1 && in->slot == out->slot && in->offset == out->offset;
-  double bytes = in_place ? size_of(&in[core->input_count - 1]) * bz_itemsize(out->dtype) : bytes_of(out);
-  for (int k = in_place; k < core->input_count; k++) bytes += bytes_read(core, k);
-  return bytes;
 }
 
 static double attention_products(const Core *core) {
@@ -98,28 +89,29 @@ static double convolution_products(const Core *core) {
 }
 
 /* Multiply-adds. */
-static double products_of(const Core *core) {
+static double products_of(const Core *core, const Place *output) {
   switch (core->routine) {
   case ROUTINE_MATMUL:
-  case ROUTINE_GENERAL_MATMUL: return size_of(core->outputs) * extent_from_end(core->inputs, 1);
+  case ROUTINE_GENERAL_MATMUL: return size_of(output) * extent_from_end(core->inputs, 1);
   case ROUTINE_ATTENTION: return attention_products(core);
   case ROUTINE_CONVOLVE: return convolution_products(core);
   default: return 0;
   }
 }
 
-/* Its first `shared` inputs have been counted already. */
-static void add_call(Description *d, const Core *core, int shared) {
-  for (int k = shared; k < core->input_count; k++)
-    bz_add_array(&d->inputs, core->inputs[k].dtype, core->inputs[k].shape);
-  bz_add_array(&d->outputs, core->outputs->dtype, core->outputs->shape);
-  d->bytes += bytes_moved(core);
-  for (int k = 0; k < shared; k++) d->bytes -= bytes_read(core, k);
-  d->flops += 2 * products_of(core);
-}
-
 void bz_describe_core(Description *d, const Core *core) {
-  add_word(&d->ops, core->routine == ROUTINE_COPY ? "copy" : core->prim->name);
-  add_call(d, core, 0);
-  for (const Core *sibling = core->sibling; sibling; sibling = sibling->sibling) add_call(d, sibling, 1);
+  const Place *in = core->inputs, *out = core->outputs;
+  add_word(&d->ops, bz_core_name(core));
+  bool in_place = core->prim->updates && core->input_count > 1 && in->slot == out->slot && in->offset == out->offset;
+  for (int k = 0; k < core->input_count; k++) {
+    if (in[k].slot == CORE_SLOT) continue;
+    bz_add_array(&d->inputs, in[k].dtype, in[k].shape);
+    if (k > 0 || !in_place) d->bytes += bytes_read(core, k);
+  }
+  for (int k = 0; k < core->output_count; k++) {
+    d->flops += 2 * products_of(core, &out[k]);
+    if (core->unsaved >> k & 1) continue;
+    bz_add_array(&d->outputs, out[k].dtype, out[k].shape);
+    d->bytes += in_place ? size_of(&in[core->input_count - 1]) * bz_itemsize(out->dtype) : bytes_of(&out[k]);
+  }
 }

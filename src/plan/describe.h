@@ -1,7 +1,7 @@
 /* Steps as the profiler shows them. Nothing here runs while it is off. */
 #pragma once
 
-#include "plan/backend.h"
+#include "plan/device.h"
 
 /* Ends in "..." once it is full. Zero-initialised is empty. */
 typedef struct {
@@ -20,5 +20,11 @@ typedef struct Description {
   double bytes, flops;
 } Description;
 
-/* A routine is described each time that it runs, since its extents may change. */
+static inline const char *bz_core_name(const Core *core) {
+  return core->routine == ROUTINE_COPY ? "copy" : core->prim->name;
+}
+/* Adds to a description. It leaves out the arrays that only pass between the core and its loops. */
 void bz_describe_core(Description *d, const Core *core);
+
+/* Records a step that began at `start`, and has just ended. `core` is the step's, as it was in this run. */
+__attribute__((cold)) void bz_record_step(const Step *step, const Core *core, int64_t start, bool failed);

@@ -3,32 +3,21 @@
 #include "plan/planner.h"
 
 enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20, SMALLEST_IN_SLAB = 8 << 10 };
-/* A step that makes more keeps an accelerator busy by itself. */
+/* A step that makes more keeps a GPU busy by itself. */
 enum { LARGEST_UNSHARED = 256 << 10 };
-
-static void note_read(const Planner *p, int id, int step) { bz_value(p, bz_value(p, id)->base)->last_step = step; }
-
-static void find_last_reads(const Planner *p) {
-  for (int i = 0; i < p->tasks.n; i++) {
-    const Task *t = &p->tasks.v[i];
-    Ints inputs = bz_is_loop(p, t) ? NO_INTS : bz_value(p, t->position)->op.inputs;
-    for (int k = 0; k < inputs.n; k++) note_read(p, inputs.v[k], t->step);
-    for (int k = 0; k < t->uses.n; k++) note_read(p, t->uses.v[k].value, t->step);
-  }
-}
 
 static void assign_storage(Planner *p, int id) {
   Value *v = bz_value(p, id);
-  int step = v->task == NOWHERE ? 0 : p->tasks.v[v->task].step;
+  int step = v->stage == NOWHERE ? 0 : p->stages.v[v->stage].step;
   Value *old = bz_overwritten_by(p, id);
   if (old) old->overwritten = true;
   if (old ? old->kind == VALUE_LEAF
-          : v->task != NOWHERE && bz_op_has_effect(&bz_value(p, p->tasks.v[v->task].position)->op))
+          : v->stage != NOWHERE && bz_op_has_effect(&bz_value(p, p->stages.v[v->stage].position)->op))
     p->plan->harmless_steps = MIN(p->plan->harmless_steps, step);
   if (!old) *PUSH(p->arena, p->storages) = (Storage){.value = id, .first_step = step};
   v->storage = old ? old->storage : p->storages.n - 1;
   p->storages.v[v->storage].kept = v->kept;
-  p->storages.v[v->storage].last_step = MAX(v->last_step, step);
+  p->storages.v[v->storage].last_step = MAX(bz_last_step(p, v), step);
 }
 
 static int add_slot(Planner *p, Slot slot) {
@@ -49,17 +38,18 @@ static int slot_for(Planner *p, Storage *storage) {
   if (v->kind == VALUE_LEAF)
     return add_slot(p, (Slot){SLOT_INPUT, v->entry, v->constant, .donated = v->donated, .aligned = v->aligned});
   if (storage->kept) return add_result_slot(p, v);
-  Group *g = v->size > 0 && storage->first_step == storage->last_step ? &p->groups.v[storage->first_step] : NULL;
+  if (v->internal && !v->overwritten) return CORE_SLOT;
+  bool is_local = v->size > 0 && storage->first_step == storage->last_step;
+  Group *g = is_local ? &p->groups.v[storage->first_step] : NULL;
   int64_t bytes = g && g->units ? bz_round_up(bz_value_bytes(v) / g->units * g->block_units, ALIGNMENT) : 0;
-  const Accelerator *accelerator = p->request->accelerator;
-  if (!bytes || (accelerator && g->block_bytes + bytes > accelerator->most_block_bytes))
+  if (!bytes || g->block_bytes + bytes > p->device->most_block_bytes)
     return add_slot(p, (Slot){.kind = SLOT_TEMPORARY, .bytes = bz_value_bytes(v), .aligned = true});
   storage->block_offset = g->block_bytes;
   g->block_bytes += bytes;
   return BLOCK_SLOT;
 }
 
-/* A dynamic_offset slice gets a slot of its own, if its base has one. */
+/* A slice with a dynamic offset gets a slot of its own, if its base has one. */
 static int slot_of_origin(Planner *p, const Value *v) {
   if (v->kind != VALUE_VIEW) return p->storages.v[v->storage].slot;
   const Value *in = bz_input(p, v, 0);
@@ -113,7 +103,7 @@ typedef struct {
 } ByStep;
 
 static int64_t temporary_bytes(const Planner *p, const Storage *storage) {
-  if (storage->slot == BLOCK_SLOT || p->plan->slots.v[storage->slot].kind != SLOT_TEMPORARY) return 0;
+  if (storage->slot < 0 || p->plan->slots.v[storage->slot].kind != SLOT_TEMPORARY) return 0;
   return bz_round_up(bz_value_bytes(bz_value(p, storage->value)), ALIGNMENT);
 }
 
@@ -134,7 +124,7 @@ static int64_t fit(Planner *p, ByStep met, ByStep left, bool backwards) {
   const int64_t hopeless = (int64_t)1 << 61; /* No allocation this large succeeds, and nothing below it overflows. */
   Gaps gaps = {0};
   *PUSH(p->arena, gaps) = (Gap){0, INT64_MAX};
-  int64_t size = 0, unshared = p->request->accelerator ? MOST_UNSHARED_BYTES : 0;
+  int64_t size = 0, unshared = p->device->unshared_bytes;
   for (int n = 0; n < p->groups.n; n++) {
     int step = backwards ? p->groups.n - 1 - n : n;
     for (int i = met.head[step]; i; i = met.next[i - 1]) {
@@ -166,9 +156,8 @@ static int64_t lay_out_arena(Planner *p) {
 
 void bz_place(Planner *p) {
   p->plan->harmless_steps = p->groups.n;
-  find_last_reads(p);
   for (int id = 0; id < p->values.n; id++)
-    if (bz_value(p, id)->kept || bz_value(p, id)->last_step >= 0 || bz_value(p, id)->stored) assign_storage(p, id);
+    if (bz_value(p, id)->kept || bz_value(p, id)->last_stage >= 0 || bz_value(p, id)->stored) assign_storage(p, id);
   for (int i = 0; i < p->storages.n; i++) p->storages.v[i].slot = slot_for(p, &p->storages.v[i]);
   for (int id = 0; id < p->values.n; id++) {
     Value *v = bz_value(p, id);

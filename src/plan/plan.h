@@ -1,7 +1,6 @@
 /* A plan is a graph made ready to run: a list of steps over numbered slots of memory. It holds no array. */
 #pragma once
 
-#include "base/stop.h"
 #include "graph/flow.h"
 #include "graph/routine.h"
 #include "kernel/loop.h"
@@ -24,14 +23,21 @@ typedef struct {
   const int64_t *strides; /* and its strides in bytes. */
   bool in_slab;           /* A result that may share huge pages with others. */
   bool donated;           /* An input that the run may overwrite. */
-  bool aligned;           /* For an accelerator: it starts at a multiple of SLOT_ALIGNMENT in every run. */
-  bool late;              /* A handover binds it. */
+  bool aligned;           /* On a GPU: it starts at a multiple of SLOT_ALIGNMENT in every run. */
+  bool late;              /* It is bound by a MemoryEvent, and not when the run begins. */
 } Slot;
 
-/* Before a step, a donated input is freed, or a late slot is bound. */
+/* What stands for a slot when a value never leaves its step, or is not used at all. */
+enum {
+  BLOCK_SLOT = -1, /* It passes between the loops of a kernel. Each thread keeps one block of it, which stays cached. */
+  CORE_SLOT = -2,  /* It passes from a prologue to its core, or from the core to an epilogue, in the core's memory. */
+  NO_SLOT = -3,
+};
+
+/* Just before a step, a donated input is freed, or a late slot is bound. */
 typedef struct {
   int step, slot;
-} Handover;
+} MemoryEvent;
 
 /* An array in a slot. */
 typedef struct {
@@ -42,43 +48,48 @@ typedef struct {
   const int64_t *strides;
 } Place;
 
+/* The data is null for CORE_SLOT. */
 static inline Tensor bz_tensor(char *const *slots, const Place *place) {
-  return (Tensor){slots[place->slot] + place->offset, place->dtype, place->shape, place->strides};
+  char *data = place->slot == CORE_SLOT ? NULL : slots[place->slot] + place->offset;
+  return (Tensor){data, place->dtype, place->shape, place->strides};
 }
 
-/* ---- Kernels ---- */
+/* ---- Loops ---- */
 
-/* The slot of a value that never leaves its kernel. Each thread keeps one block of it, in memory that stays cached. */
-enum { BLOCK_SLOT = -1, NO_SLOT = -2 };
-
+/* An array that a loop reads or writes. */
 typedef struct {
   int slot, itemsize;
-  int64_t offset;         /* In bytes, from the slot or from the start of the thread's block memory. */
-  int64_t unit_bytes;     /* BLOCK_SLOT: the value's size per unit. */
-  const int64_t *strides; /* In bytes, along the loop's extents. The last is the item's size, or 0. */
-  /* A loop cannot read every layout. It sees such an operand as dense, and is given a copy of each piece. */
-  const int64_t *staged_strides; /* In items, along the loop's `shape`. */
+  int64_t offset;     /* In bytes, from the slot or from the start of the thread's block memory. */
+  int64_t unit_bytes; /* BLOCK_SLOT, and a prologue's result: the value's size per unit. */
+  int64_t *strides;   /* In bytes, along the loop's `shape`. The CPU rewrites them to follow its `extents`. */
+  int core_output;    /* In an epilogue, for CORE_SLOT: which of the core's outputs this is. */
   bool written, reduced;
-  uint64_t identity;
+  /* Filled in by the CPU. */
+  uint64_t identity;             /* What a reduction starts from. */
+  const int64_t *staged_strides; /* If the code cannot read the operand in place: its real strides, in items. */
 } Operand;
 
-/* Runs its code over each index of `extents`, in row-major order. Whatever it stores is dense.
- *
- * An accelerator is shown the terms in place of code, and no extents: strides are along `shape`, and nothing is staged.
- */
+/* Evaluates its terms at each index of `shape`. Whatever it stores is dense. */
 typedef struct {
-  Object *code;
-  Terms terms;
+  Terms terms; /* They last only until a device has prepared the step. */
   Ints shape;
-  int rank;
-  const int64_t *extents; /* `shape`, with axes merged wherever the operands allow. */
   int64_t size;
   Operand *operands;
-  int operand_count, staged_count;
+  int operand_count;
   /* A loop that reduces sees itself as (outer, length, inner), and merges `segment` indices of the middle axis at a
    * time. Its results are laid out as (segments, outer, inner). Other loops have a segment of 0. */
   int64_t outer, length, inner, segment;
-  int fold;                /* If above 1, that many of the array's rows make one of these, and the last may be short. */
+  int fold; /* If above 1, that many of the array's rows make one of these, and the last may be short. */
+  /* If the loop reads a large array across its rows, how many elements use whole cache lines of that. Otherwise 0. */
+  int64_t transposing_block;
+  bool may_be_narrow; /* It is in a body whose steps wait for each other's stores: see TERM_NARROW. */
+  bool recurs;        /* It is a recurrence, so its terms already say which loads are broadcasts. */
+
+  /* Filled in by the CPU. */
+  Object *code;
+  int rank;
+  const int64_t *extents; /* `shape`, with axes merged wherever the operands allow. */
+  int staged_count;
   int64_t staged_elements; /* How many of each staged operand are copied at a time. */
 } Loop;
 
@@ -90,23 +101,49 @@ typedef struct {
   int64_t units; /* 0 for a lone loop whose reduction is long or empty. */
   int64_t block_units, block_bytes;
   int64_t segment; /* If not 0, units are rows, and some loops reduce that many at a time, so one thread takes those. */
-  bool in_one_go;  /* It is one block, in which each loop is one rectangle, with nothing to stage or to clear first. */
   int64_t work;    /* About how many instructions a processor with one lane would run. */
+  bool in_one_go;  /* On the CPU: it is one block, and one call of each loop's code runs all of that loop. */
 } Kernel;
 
-/* ---- Plans ---- */
+/* Whether the last axes, with at least `count` indices between them, have a single stride of 0 or of `adjacent`. */
+static inline bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t adjacent, int64_t count) {
+  int64_t covered = 1, step = -1;
+  for (int axis = shape.n - 1; axis >= 0 && covered < count; axis--) {
+    if (shape.v[axis] == 1) continue;
+    if (covered == 1) step = strides[axis];
+    if ((step != 0 && step != adjacent) || strides[axis] != step * covered) return false;
+    covered *= shape.v[axis];
+  }
+  return true;
+}
 
-enum { MOST_SIBLINGS = 4, MOST_SIBLING_ROWS = 8 };
+/* Rows below this length waste much of each vector. */
+enum { SHORT_ROW = 16 };
+/* How many elements of an operand the CPU copies at a time, if a loop cannot read them in place. */
+enum { STAGED_ELEMENTS = 16384 };
 
-typedef struct Core {
+/* ---- Steps ---- */
+
+enum { MOST_PRODUCTS = 4 };
+
+/* One use of a hand-written routine. A matmul may make up to MOST_PRODUCTS products of its first input: each has an
+ * output, and the arrays of their second factors follow one another among the inputs. */
+typedef struct {
   Routine routine;
   Bytes attr;
   Place *inputs, *outputs; /* Outputs are dense. One may be the first input, if the primitive `updates`. */
   int input_count, output_count;
   const Prim *prim;
-  /* Of a projection, or a matmul of half types: another to make too, with the same first input and attribute. */
-  const struct Core *sibling;
+  Object *payload;  /* Of a host call: that of its entry on the tape, which is filled in for each run. */
+  unsigned unsaved; /* The set of outputs that only an epilogue reads. The core need not write those to their slots. */
 } Core;
+
+/* A loop that is run on each finished tile of `count` outputs of a core, which have one shape. */
+typedef struct {
+  int first, count;
+  Loop *loop;   /* Null for a single output that has no epilogue. */
+  int64_t work; /* See Kernel. */
+} Epilogue;
 
 typedef struct Plan Plan;
 
@@ -117,16 +154,23 @@ typedef struct {
   const Place *inputs, *outputs;
 } FlowCall;
 
+typedef struct Device Device;
+
+/* Loops, then an optional core, then the core's epilogues; or else a branch or a loop. */
 typedef struct {
-  const Kernel *kernel; /* One of these three. */
+  Kernel *kernel; /* Before a core, this is its prologue: it computes the core's first input, some rows at a time. */
   const Core *core;
+  const Epilogue *epilogues; /* Of a core that is run tile by tile. In order, they cover all its outputs. */
+  int epilogue_count;
   const FlowCall *flow;
-  Object *offload;     /* What the plan's accelerator made of it. If this is null, the CPU runs it. */
-  Ints reads, writes;  /* With an accelerator: the slots that it uses, where a slice stands for its source. */
-  int entry;           /* The place on the tape that a failure belongs to. */
-  bool dynamic_offset; /* The call's attribute is that entry's, in each run. */
-  /* Of a kernel or a flow, while the profiler is on. */
-  const struct Description *description;
+  const Device *device; /* That runs it. For a flow, the device that runs its bodies. */
+  Object *prepared;     /* What the device made of it, if anything. */
+  Ints reads, writes;   /* In a plan for a GPU: the slots that it uses, where a slice stands for its source. */
+  int entry;            /* Its place on the tape. */
+  bool dynamic_offset;  /* The core's attribute is that entry's, in each run. */
+  bool reads_tape;      /* The core takes something from that entry in each run: see bz_core_on_tape. */
+  bool fails_alone;     /* It computes that entry only, so a run can go on after it has failed. */
+  const struct Description *description; /* While the profiler is on, unless it reads the tape. */
 } Step;
 
 typedef struct {
@@ -135,18 +179,14 @@ typedef struct {
   int copied_from; /* If it is a copy in place of a small view of a leaf, that leaf's entry. Otherwise -1. */
 } Result;
 
-typedef struct Backend Backend;
-typedef struct Accelerator Accelerator;
-
 struct Plan {
   Object object;
   Arena arena;
-  const Backend *backend;
-  const Accelerator *accelerator; /* Null unless it runs some step. */
+  const Device *cpu, *gpu; /* The GPU is null unless it runs some step. */
   LIST(Step) steps;
   LIST(Slot) slots;
   LIST(Result) results;
-  LIST(Handover) handovers;
+  LIST(MemoryEvent) memory_events;
   LIST(Object *) held; /* Its code, and the plans of its bodies. */
   size_t body_bytes;
   const int *input_slots; /* Of a body: for each input, or NO_SLOT. */
@@ -188,31 +228,11 @@ typedef struct {
 typedef struct {
   const Tape *tape;
   const Role *roles;
-  const Backend *backend;
+  const Device *cpu, *gpu;    /* The GPU, unless it is null, gets every step that it can run. */
   const bool *dynamic_offset; /* Filled in by bz_plan_for: the entries whose starts are arguments of the plan. */
   const BodyRequest *body;
-  const Accelerator *accelerator; /* If not null, it gets every step that it can run. */
-  const Backing *backings;        /* Filled in by bz_plan_for: that of each leaf. */
+  const Backing *backings; /* Filled in by bz_plan_for: that of each leaf. */
 } Request;
 
 /* A reference to a plan, from the cache if it has one. Null when memory runs out. */
 Plan *bz_plan_for(Request request, Arena *scratch);
-
-/* The memory of one run, with an item for each slot. */
-typedef struct {
-  char **data;
-  Buffer **buffers;
-  Buffer *temporaries, *slab;
-  GpuAddress *addresses; /* With an accelerator: of the slots that it uses, */
-  uint8_t *sides;        /* and which sides have each slot's contents. */
-  Error **errors;        /* See bz_run_steps. */
-  bool any_failed;
-  bool stopped; /* It ended early, on request, with its inputs untouched. */
-} Run;
-
-/* Takes the memory of all but the late slots, or none, and then gives an error. */
-Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
-/* A routine's failure goes in `errors`, which has an item for each entry, and the run goes on. A kernel or a set of
- * siblings serves many entries, so its failure ends the run and is returned. */
-Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop);
-void bz_run_end(Run *run, const Plan *plan);

@@ -7,16 +7,17 @@
 
 enum { WORDS_PER_ENTRY = 16 /* Enough for most graphs. */, ENTRIES_AHEAD = 8 };
 
-/* A plan settles when its key comes round again. So a run of shapes that never recur pushes out nothing useful, and
- * goes on reusing the same little memory. */
-static Cache newcomers = {.limits = {LOCK_PLANS, .max_entries = 4, .max_bytes = 16 << 20}};
-static Cache settled = {.limits = {LOCK_PLANS, .max_entries = 2048, .max_bytes = 128 << 20}};
+/* A plan enters the main cache when its key is seen a second time. Until then it is kept among the four most recent. So
+ * a run of shapes that never recur evicts nothing useful, and goes on reusing the same little memory. */
+static Cache recent = {.limits = {LOCK_PLANS, .max_entries = 4, .max_bytes = 16 << 20}};
+static Cache main_cache = {.limits = {LOCK_PLANS, .max_entries = 2048, .max_bytes = 128 << 20}};
 
 static bool is_sequence(const Op *op) {
   return op->prim->lowering == LOWER_ROUTINE && op->prim->routine == ROUTINE_SEQUENCE;
 }
 
-/* A slice of something that a loop computes is the exception: its offset decides whether loops can share a kernel. */
+/* Offsets are arguments of the plan, except in a slice of what a loop computes: that offset decides whether loops can
+ * share a kernel. */
 static const bool *find_dynamic_offsets(const Tape *tape, Arena *arena) {
   bool *dynamic_offset = ARENA_NEW(arena, bool, 2 * tape->n), *in_memory = dynamic_offset + tape->n;
   for (int i = 0; i < tape->n; i++) {
@@ -29,7 +30,7 @@ static const bool *find_dynamic_offsets(const Tape *tape, Arena *arena) {
   return dynamic_offset;
 }
 
-/* The dynamic_offset slices whose extents the plan does not depend on, since only dynamic_extent routines read them. */
+/* The slices with dynamic offsets whose extents the plan does not depend on either, since only attention reads them. */
 static const bool *find_dynamic_extents(const Request *request, Arena *arena) {
   const Tape *tape = request->tape;
   bool *dynamic_extent = ARENA_NEW(arena, bool, tape->n);
@@ -53,9 +54,9 @@ static void add_entry(Key *key, const Request *request, int i, bool dynamic_exte
   const TapeEntry *entry = &request->tape->v[i];
   const Op *op = &entry->op;
   bool leaf = op->prim->lowering == LOWER_LEAF, strided = leaf && !bz_is_dense(op->shape, entry->node->strides);
-  bool askew = leaf && request->accelerator && !bz_is_aligned(entry->node);
+  bool unaligned = leaf && request->gpu && !bz_is_aligned(entry->node);
   bz_key_add(key, op->dtype | request->roles[i] << 8 | (unsigned)leaf << 16 | (unsigned)strided << 17 |
-                      (unsigned)dynamic_extent << 18 | (unsigned)askew << 19 | request->backings[i] << 20);
+                      (unsigned)dynamic_extent << 18 | (unsigned)unaligned << 19 | request->backings[i] << 20);
   bz_key_add_ints(key, dynamic_extent ? NO_INTS : op->shape);
   for (int axis = 0; strided && axis < op->shape.n; axis++) bz_key_add_wide(key, (uint64_t)entry->node->strides[axis]);
   if (leaf) return;
@@ -88,8 +89,8 @@ __attribute__((flatten)) static void write_key(void *writing) {
   Key key = {w->scratch, .capacity = WORDS_PER_ENTRY * (size_t)tape.n};
   key.words = bz_arena_take(w->scratch, key.capacity * sizeof *key.words);
   w->request->dynamic_offset = find_dynamic_offsets(&tape, w->scratch);
-  bz_key_add_wide(&key, (uintptr_t)w->request->backend);
-  bz_key_add_wide(&key, (uintptr_t)w->request->accelerator);
+  bz_key_add_wide(&key, (uintptr_t)w->request->cpu);
+  bz_key_add_wide(&key, (uintptr_t)w->request->gpu);
   const bool *dynamic_extent = find_dynamic_extents(w->request, w->scratch);
   Backing *backings = ARENA_NEW(w->scratch, Backing, tape.n);
   w->request->backings = backings;
@@ -101,7 +102,7 @@ __attribute__((flatten)) static void write_key(void *writing) {
   w->key = bz_key_bytes(&key);
 }
 
-/* A clash of hashes only makes a plan settle sooner or later. */
+/* A clash of hashes only makes a plan enter the main cache sooner or later. */
 static bool seen_before(uint64_t hash) {
   static _Atomic uint32_t seen[1024][2];
   _Atomic uint32_t *pair = seen[hash % COUNT(seen)];
@@ -116,12 +117,12 @@ Plan *bz_plan_for(Request request, Arena *scratch) {
   if (!bz_arena_try(scratch, NULL, write_key, &writing)) return NULL;
   Bytes key = writing.key;
   uint64_t hash = bz_hash(key);
-  Plan *plan = bz_cache_find_hashed(&settled, key, hash);
-  bool is_settled = plan != NULL;
-  if (!plan) plan = bz_cache_find_hashed(&newcomers, key, hash);
+  Plan *plan = bz_cache_find_hashed(&main_cache, key, hash);
+  bool in_main_cache = plan != NULL;
+  if (!plan) plan = bz_cache_find_hashed(&recent, key, hash);
   bz_count(plan ? STAT_PLAN_HITS : STAT_PLANS, 1);
   if (!plan) plan = bz_plan_new(&request);
-  if (plan && !is_settled && bz_plan_bytes(plan) + key.size < settled.limits.max_bytes / 4)
-    bz_cache_store_hashed(seen_before(hash) ? &settled : &newcomers, key, hash, plan, bz_plan_bytes(plan));
+  if (plan && !in_main_cache && bz_plan_bytes(plan) + key.size < main_cache.limits.max_bytes / 4)
+    bz_cache_store_hashed(seen_before(hash) ? &main_cache : &recent, key, hash, plan, bz_plan_bytes(plan));
   return plan;
 }

@@ -1,12 +1,16 @@
-/* The planner's passes, in the order they run, and what they share. All their memory is in arenas. */
+/* The planner's passes, in the order in which they run, and what they share. All their memory is in arenas.
+ *
+ * Ops become values. Fusion puts each value in a stage, which is one loop or one core. Consecutive stages are gathered
+ * in groups, each group becomes a step, and each value that has to be stored is given a slot. */
 #pragma once
 
-#include "plan/accelerator.h"
-#include "plan/backend.h"
+#include "plan/device.h"
 
 #include <limits.h>
 
-typedef enum { VALUE_LEAF, VALUE_VIEW, VALUE_ELEMENT, VALUE_REDUCE, VALUE_ROUTINE, VALUE_PART } ValueKind;
+/* A branch, a loop, or a core with several results is a VALUE_CORE without elements. A VALUE_PART follows it for each
+ * of its results. */
+typedef enum { VALUE_LEAF, VALUE_VIEW, VALUE_ELEMENT, VALUE_REDUCE, VALUE_CORE, VALUE_PART } ValueKind;
 
 enum { NOWHERE = INT_MAX, INLINED = -1 };
 
@@ -18,11 +22,10 @@ typedef struct {
   int64_t segment;
 } AxisRun;
 
-/* A branch or a loop is a routine without a result. A VALUE_PART follows it for each of its own. */
 typedef struct {
   Flow flow;
   const Bodies *bodies;
-  Ints inputs; /* Its op is left with only the live ones. */
+  Ints inputs; /* All of them. Its op is left with only the live ones. */
   bool *live_inputs, *live_outputs;
 } FlowValue;
 
@@ -33,30 +36,34 @@ typedef struct {
   int64_t size;
   int entry, constant; /* Where it came from: see Slot. */
   int base;            /* The value whose memory it lies in: itself, unless it is a view. */
-  int origin; /* The value that its offset counts from: its base, or the latest dynamic_offset slice of that. */
+  int origin;          /* The value that its offset counts from: its base, or the latest slice with a dynamic offset. */
   Layout layout;
   bool kept;             /* It outlives the run. */
-  bool alone;            /* It must not be fused. */
+  bool unfused;          /* It must be a step of its own. */
   bool donated, aligned; /* Of a leaf. */
   bool is_one;           /* In every element. Only a program's constants are known to be. */
   bool compacts;         /* Of a view: it comes by way of a primitive that does. */
   Backing backing;       /* Of a leaf. */
   int64_t copied_out;    /* The bytes of its small views that are stored as copies. */
   Routine routine;
+  int part_count;
   FlowValue *flow;
 
-  /* Fusion. A task's position is the number of its last value, and tasks run in that order, siblings aside. */
-  int weight, streams;           /* If it is light: its cost, and how many arrays of its own size it reads. */
+  /* Fusion. A stage's position is the number of its last value. Until bz_fuse_cores, stages run in that order. */
+  int weight, streams;           /* If it is cheap to recompute: its cost, and how many arrays of its size it reads. */
+  int source;                    /* The latest core or reduction that reaches it by views and element ops, or -1. */
   int first_reader, last_reader; /* Positions of the loops that use it as an operand of a term. */
-  int first_barrier;             /* Position of the first task that needs all of it in memory. */
-  int task;                      /* The task that computes it, INLINED if each reader does, or NOWHERE. */
+  int first_barrier;             /* Position of the first stage that needs all of it in memory. */
+  int stage;                     /* The stage that computes it, INLINED if each reader does, or NOWHERE. */
   int next_member;
   bool stored;
-  int last_product;    /* The latest task so far that multiplies it, and may have siblings. */
-  int term, term_task; /* Its term in the loop being written. */
+  int last_product;     /* The first stage of the latest set of products that multiply it, or NOWHERE. */
+  int term, term_stage; /* Its term in the loop being written. */
 
   /* Memory. */
-  int last_step, storage;
+  int last_stage; /* That reads or writes it, or -1. */
+  int storage;
+  bool internal; /* It only passes from a prologue to its core, or from a core to an epilogue. */
   bool overwritten;
   int slot; /* Of an origin. */
 } Value;
@@ -68,7 +75,7 @@ typedef struct {
   int64_t *strides; /* In items, along the loop's shape. */
 } Use;
 
-/* One loop, or one routine. */
+/* One loop, or one core. */
 typedef struct {
   int position;
   int first_member, member_count, reduction_count;
@@ -78,19 +85,20 @@ typedef struct {
   Loop loop;
   int64_t cost; /* About how many instructions an element takes. */
   int prefetch_count;
-  int elder_count, sibling; /* How many siblings go before it; and, until they move, the next one, or 0. */
+  bool follows; /* It is a further product, or an epilogue, in the step of the stage before it. */
   int step;
-} Task;
+} Stage;
 
-/* Tasks that run as one step. */
+/* The stages of one step: a kernel's loops, and then any cores, each set of which may be followed by its epilogue. */
 typedef struct {
-  int first_task, task_count;
+  int first_stage, stage_count, loop_count;
   int64_t units, largest; /* See Kernel; and the size of its largest loop. */
   int64_t block_units, block_bytes, segment;
 } Group;
 
+/* Memory that holds one value, or several in turn. */
 typedef struct {
-  int value; /* The first value to live here. */
+  int value; /* The first to live here. */
   bool kept;
   int first_step, last_step;
   int slot;
@@ -103,78 +111,77 @@ typedef struct {
 
 typedef struct {
   const Request *request;
-  Arena *arena; /* For what does not outlive planning. */
+  const Device *device; /* The one that the plan is shaped for: the GPU, if there is one. */
+  Arena *arena;         /* For what does not outlive planning. */
   Plan *plan;
   LIST(Value) values;
   LIST(Wanted) wanted;
-  LIST(Task) tasks;
+  LIST(Stage) stages;
   LIST(Group) groups;
   LIST(Storage) storages;
-  int spare_slot; /* See Offer. */
 } Planner;
+
+/* ---- The passes ---- */
 
 /* Turns the tape into values, and works out the layout of each view. */
 void bz_list_values(Planner *p);
-Backing bz_backing_of(const Node *leaf);
 /* Decides which loop computes each value, and which values are stored. */
 void bz_fuse(Planner *p);
-/* Tells each value which task it is in, after the tasks have changed places. */
-void bz_number_tasks(const Planner *p);
-/* Makes products of the same few rows consecutive. */
-void bz_gather_siblings(Planner *p);
-/* From the outputs that are marked as live already, to the inputs and states that they need. */
-void bz_find_live(Arena *arena, FlowValue *f);
-/* Writes the terms of a task's loop, and lists its operands. */
-void bz_write_terms(Planner *p, int task);
+/* Writes the terms of a stage's loop, and lists its operands. */
+void bz_write_terms(Planner *p, int stage);
+/* Gives cores their epilogues, joins products of one array, and reorders the stages to suit. */
+void bz_fuse_cores(Planner *p);
 /* If a scan's body is one narrow loop, lets it keep the state in registers. */
 void bz_mark_recurrence(Planner *p);
-/* Gathers consecutive loops into kernels, and siblings into steps. */
+/* Gathers consecutive loops into kernels, and makes some of those the prologues of cores. */
 void bz_group(Planner *p);
-/* The value whose memory this one can take over. Null if there is none. */
-Value *bz_overwritten_by(const Planner *p, int value);
 /* Gives each stored value a slot. */
 void bz_place(Planner *p);
 /* Chooses the results to allocate late, and the inputs to free early. */
-void bz_choose_handovers(Planner *p);
+void bz_shorten_lifetimes(Planner *p);
+/* Writes a step for each group, and has a device prepare it. */
+void bz_write_steps(Planner *p);
+/* Records the planning that began at `start`, and describes the plan's steps. */
+__attribute__((cold)) void bz_profile_plan(Planner *p, int64_t start);
+
+/* ---- What one pass asks of another ---- */
+
+Plan *bz_plan_new(const Request *request);
+Backing bz_backing_of(const Node *leaf);
+/* From the outputs that are marked as live already, to the inputs and states that they need. */
+void bz_find_live(Arena *arena, FlowValue *f);
+/* Tells each value which stage it is in, after the stages have changed places. */
+void bz_number_stages(const Planner *p);
+/* Whether the value is a core that finishes its result tile by tile, and so can have an epilogue. */
+bool bz_is_tiled(const Planner *p, const Value *v);
+/* Whether the value is a core that converts its first input as it packs it, and so can have a prologue. */
+bool bz_takes_prologue(const Planner *p, const Value *v);
+/* The value whose memory this one can take over. Null if there is none. */
+Value *bz_overwritten_by(const Planner *p, int value);
 /* Adds prefetches to a kernel's loops, and chooses the stores that bypass the cache. */
 void bz_add_prefetches(Planner *p, const Group *group);
-
-/* Lays out a task's loop, all but where its operands are, and compiles it. */
-void bz_finish_loop(Planner *p, const Group *group, Task *task);
-
-/* Fills in where a loop's operands are. */
-void bz_locate_operands(const Planner *p, const Group *group, const Task *task, Operand *operands);
-
-/* With an accelerator. Offering gives false, and leaves the group's tasks as they were, if it will not take the step.
- */
-void bz_add_spare_slot(Planner *p);
-bool bz_offer_kernel(Planner *p, const Group *group, Step *step);
-bool bz_offer(Planner *p, Step *step);
-void bz_finish_offers(Planner *p);
-
-/* Whether one call of its code can run the whole loop. */
-static inline bool bz_runs_in_one_go(const Group *g, const Loop *loop) {
-  return g->units > 0 && g->block_units == g->units && loop->rank <= 2 && !loop->staged_count && loop->inner <= 1;
-}
-
-/* Whether the last axes, with `count` indices between them, have a single stride of 0 or 1. */
-bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t count);
-
-/* If the loop reads a large array across its rows, how many elements use whole cache lines of it. Otherwise 0. */
-int64_t bz_transposing_block(const Task *t);
-
 Place bz_place_of(const Planner *p, int value);
 /* Plans the bodies too. */
 const FlowCall *bz_write_flow(Planner *p, int value);
 
-/* Records the planning that began at `start`, and describes the plan's steps. */
-__attribute__((cold)) void bz_profile_plan(Planner *p, int64_t start);
-
-Plan *bz_plan_new(const Request *request);
-
 static inline Value *bz_value(const Planner *p, int v) { return &p->values.v[v]; }
+static inline Value *bz_base(const Planner *p, int v) { return bz_value(p, bz_value(p, v)->base); }
 static inline Value *bz_input(const Planner *p, const Value *v, int k) { return bz_value(p, v->op.inputs.v[k]); }
-static inline bool bz_is_loop(const Planner *p, const Task *t) {
-  return bz_value(p, t->position)->kind != VALUE_ROUTINE;
-}
 static inline int64_t bz_value_bytes(const Value *v) { return v->size * bz_itemsize(v->op.dtype); }
+static inline int bz_first_use(const Value *v) { return MIN(v->first_reader, v->first_barrier); }
+/* -1 for a value that no step touches. */
+static inline int bz_last_step(const Planner *p, const Value *v) {
+  return v->last_stage < 0 ? -1 : p->stages.v[v->last_stage].step;
+}
+
+/* Whether the value is all of its base, in the order in which that lies. */
+static inline bool bz_fills_base(const Planner *p, const Value *v) {
+  const Value *base = bz_value(p, v->base);
+  return v->size == base->size && v->origin == v->base && v->layout.offset == 0 &&
+         bz_is_dense(v->op.shape, v->layout.strides) && bz_is_dense(base->op.shape, base->layout.strides);
+}
+
+static inline bool bz_is_loop(const Planner *p, const Stage *t) { return bz_value(p, t->position)->kind != VALUE_CORE; }
+static inline Stage *bz_first_stage(const Planner *p, const Group *g) { return &p->stages.v[g->first_stage]; }
+static inline Stage *bz_stages_end(const Planner *p, const Group *g) { return bz_first_stage(p, g) + g->stage_count; }
+static inline bool bz_has_core(const Group *g) { return g->stage_count > g->loop_count; }

@@ -8,14 +8,14 @@
 enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */, BYPASS_BYTES = 32 << 20 };
 
 static bool is_read_within(const Planner *p, const Group *g, int value) {
-  for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+  for (const Stage *t = &p->stages.v[g->first_stage]; t < &p->stages.v[g->first_stage + g->stage_count]; t++)
     for (int k = 0; k < t->uses.n; k++)
       if (t->uses.v[k].kind == TERM_LOAD && bz_value(p, t->uses.v[k].value)->base == value) return true;
   return false;
 }
 
 /* Every piece that the loop is run on must start at an aligned element, so both its rows and its blocks must. */
-static bool bypasses_cache(const Planner *p, const Group *g, const Task *t, const Use *use) {
+static bool bypasses_cache(const Planner *p, const Group *g, const Stage *t, const Use *use) {
   const Value *v = bz_value(p, use->value);
   if (bz_value_bytes(v) < BYPASS_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
   if (p->storages.v[v->storage].value != use->value) return false; /* It may have just been read from there. */
@@ -25,29 +25,29 @@ static bool bypasses_cache(const Planner *p, const Group *g, const Task *t, cons
 }
 
 static void choose_bypasses(const Planner *p, const Group *g) {
-  for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+  for (const Stage *t = &p->stages.v[g->first_stage]; t < &p->stages.v[g->first_stage + g->stage_count]; t++)
     for (Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++)
       if (term->kind == TERM_STORE && bypasses_cache(p, g, t, &t->uses.v[term->operand]))
         term->kind = t->uses.v[term->operand].kind = TERM_STORE_NONTEMPORAL;
 }
 
-static bool is_stream(const Planner *p, const Group *g, const Task *t, const Use *use) {
+static bool is_stream(const Planner *p, const Group *g, const Stage *t, const Use *use) {
   const Value *v = bz_value(p, use->value);
-  bool made_here = bz_value(p, v->base)->task != NOWHERE && bz_value(p, v->base)->task >= g->first_task;
+  bool made_here = bz_value(p, v->base)->stage != NOWHERE && bz_value(p, v->base)->stage >= g->first_stage;
   return (use->kind == TERM_STORE || (use->kind == TERM_LOAD && !made_here)) && t->loop.size == g->largest &&
          bz_value(p, v->origin)->slot != BLOCK_SLOT && bz_is_dense(t->shape, use->strides);
 }
 
-static Task *least_burdened(const Planner *p, const Group *g) {
-  Task *best = NULL;
-  for (Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+static Stage *least_burdened(const Planner *p, const Group *g) {
+  Stage *best = NULL;
+  for (Stage *t = &p->stages.v[g->first_stage]; t < &p->stages.v[g->first_stage + g->stage_count]; t++)
     if (t->loop.size == g->largest &&
         (!best || t->cost * (best->prefetch_count + 1) > best->cost * (t->prefetch_count + 1)))
       best = t;
   return best;
 }
 
-static void add_prefetch(Planner *p, Task *t, int value) {
+static void add_prefetch(Planner *p, Stage *t, int value) {
   Use *use = PUSH(p->arena, t->uses);
   *use = (Use){value, TERM_PREFETCH, ARENA_NEW(p->arena, int64_t, t->shape.n)};
   bz_dense_strides(t->shape, use->strides);
@@ -65,9 +65,9 @@ static bool contains(const int *list, int count, int value) {
 void bz_add_prefetches(Planner *p, const Group *g) {
   if (g->largest < FITS_IN_CACHE) return;
   if (!p->request->body) choose_bypasses(p, g); /* A body's results need not be aligned. */
-  if (g->task_count < 2) return;
+  if (g->stage_count < 2) return;
   int streams[MOST_STREAMS], count = 0;
-  for (const Task *t = &p->tasks.v[g->first_task]; t < &p->tasks.v[g->first_task + g->task_count]; t++)
+  for (const Stage *t = &p->stages.v[g->first_stage]; t < &p->stages.v[g->first_stage + g->stage_count]; t++)
     for (int k = 0; k < t->uses.n && count < MOST_STREAMS; k++)
       if (is_stream(p, g, t, &t->uses.v[k]) && !contains(streams, count, t->uses.v[k].value))
         streams[count++] = t->uses.v[k].value;

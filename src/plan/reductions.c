@@ -1,5 +1,5 @@
 /* From a reduction over any axes to values that each reduce one run of adjacent axes, of a bounded length. */
-#include "plan/lister.h"
+#include "plan/values.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ enum { LONGEST_ROW = 16384, ROW_SEGMENT = 4096, LONGEST_COLUMN = 256, COLUMN_SEG
 enum { HUGE_SUM = 1 << 24, SHORT_ROW_SEGMENT = 256, SHORT_COLUMN_SEGMENT = 16 };
 enum { NARROW = 32, FOLDED_WIDTH = 64, WORTH_REORDERING = 1024 };
 
-static Ints shape_of(const Lister *l, int id) { return bz_value(l->p, id)->op.shape; }
+static Ints shape_of(const Source *at, int id) { return bz_value(at->p, id)->op.shape; }
 
 /* How many indices of the reduced axes to merge at a time. */
 static int64_t segment_for(int64_t length, int64_t inner, bool is_huge_sum) {
@@ -27,32 +27,32 @@ static int fold_for(int64_t outer, int64_t length, int64_t inner) {
   return (int)bz_round_up(FOLDED_WIDTH / inner, 8);
 }
 
-static int add_copy(const Lister *l, Op op) {
-  int id = bz_add_value(l, VALUE_ROUTINE, op);
-  bz_value(l->p, id)->routine = ROUTINE_COPY;
+static int add_copy(const Source *at, Op op) {
+  int id = bz_add_value(at, VALUE_CORE, op);
+  bz_value(at->p, id)->routine = ROUTINE_COPY;
   return id;
 }
 
 /* Its value is its input's. A leaf is copied all the same: it may be memory that the host goes on to change. */
-static int add_trivial(const Lister *l, Op op) {
-  return bz_value(l->p, bz_value(l->p, op.inputs.v[0])->base)->kind == VALUE_LEAF ? add_copy(l, op) : op.inputs.v[0];
+static int add_trivial(const Source *at, Op op) {
+  return bz_value(at->p, bz_value(at->p, op.inputs.v[0])->base)->kind == VALUE_LEAF ? add_copy(at, op) : op.inputs.v[0];
 }
 
-static int add_run(const Lister *l, Op op, AxisRun run, bool is_huge_sum) {
+static int add_run(const Source *at, Op op, AxisRun run, bool is_huge_sum) {
   for (;;) {
-    Ints from = shape_of(l, op.inputs.v[0]);
+    Ints from = shape_of(at, op.inputs.v[0]);
     int64_t length = bz_product(bz_sublist(from, run.first, run.first + run.count));
     int64_t inner = bz_product(bz_sublist(from, run.first + run.count, from.n));
-    if (length == 1) return add_trivial(l, op);
+    if (length == 1) return add_trivial(at, op);
     run.fold = fold_for(bz_product(bz_sublist(from, 0, run.first)), length, inner);
     run.segment = segment_for(length, inner, is_huge_sum);
     int64_t parts = MAX(bz_ceil_div(bz_ceil_div(length, run.fold), run.segment), 1) * run.fold;
     Op part = op;
-    if (parts > 1) part.shape = bz_list_of(l->p->arena, (int)parts, op.shape);
-    part.attr = (Bytes){bz_arena_copy(l->p->arena, &run, sizeof run), sizeof run};
-    int id = bz_add_value(l, VALUE_REDUCE, part);
+    if (parts > 1) part.shape = bz_list_of(at->p->arena, (int)parts, op.shape);
+    part.attr = (Bytes){bz_arena_copy(at->p->arena, &run, sizeof run), sizeof run};
+    int id = bz_add_value(at, VALUE_REDUCE, part);
     if (parts == 1) return id;
-    op.inputs = bz_list_of(l->p->arena, id, NO_INTS);
+    op.inputs = bz_list_of(at->p->arena, id, NO_INTS);
     run = (AxisRun){.combine = run.combine, .first = 0, .count = 1};
   }
 }
@@ -72,19 +72,19 @@ static AxisRun longest_run(Ints shape, Reduction r) {
   return best;
 }
 
-static int add_runs(const Lister *l, Op op, Reduction r) {
-  int64_t terms = bz_value(l->p, op.inputs.v[0])->size / MAX(bz_product(op.shape), 1);
+static int add_runs(const Source *at, Op op, Reduction r) {
+  int64_t terms = bz_value(at->p, op.inputs.v[0])->size / MAX(bz_product(op.shape), 1);
   bool is_huge_sum = terms > HUGE_SUM && r.combine == COMBINE_SUM && op.dtype == BZ_F32;
-  for (int id = op.inputs.v[0];; op.inputs = bz_list_of(l->p->arena, id, NO_INTS)) {
-    Ints from = shape_of(l, id);
+  for (int id = op.inputs.v[0];; op.inputs = bz_list_of(at->p->arena, id, NO_INTS)) {
+    Ints from = shape_of(at, id);
     AxisRun run = longest_run(from, r);
-    int *left = bz_arena_copy(l->p->arena, from.v, (size_t)from.n * sizeof(int));
+    int *left = bz_arena_copy(at->p->arena, from.v, (size_t)from.n * sizeof(int));
     for (int axis = run.first; axis < run.first + run.count; axis++) {
       left[axis] = 1;
       r.axes &= ~(1u << axis);
     }
     op.shape = (Ints){left, from.n};
-    id = add_run(l, op, run, is_huge_sum);
+    id = add_run(at, op, run, is_huge_sum);
     if (!r.axes) return id;
   }
 }
@@ -98,45 +98,41 @@ static bool find_memory_order(const Value *v, Shape *order) {
   while (last > 0 && v->op.shape.v[last] == 1) last--;
   if (v->size < WORTH_REORDERING || llabs(strides[last]) <= 1) return false;
   order->rank = v->op.shape.n;
-  for (int axis = 0, at; axis < order->rank; axis++) {
-    for (at = axis; at > 0; at--) {
-      int before = order->dim[at - 1];
+  for (int axis = 0, place; axis < order->rank; axis++) {
+    for (place = axis; place > 0; place--) {
+      int before = order->dim[place - 1];
       if (v->op.shape.v[before] == 1 || (v->op.shape.v[axis] > 1 && llabs(strides[before]) >= llabs(strides[axis])))
         break;
-      order->dim[at] = before;
+      order->dim[place] = before;
     }
-    order->dim[at] = axis;
+    order->dim[place] = axis;
   }
   return strides[order->dim[order->rank - 1]] == 1;
 }
 
-static int add_transpose(const Lister *l, int of, const Shape *order) {
-  Op op = bz_value(l->p, of)->op;
-  int *extents = ARENA_NEW(l->p->arena, int, order->rank);
-  for (int i = 0; i < order->rank; i++) extents[i] = op.shape.v[order->dim[i]];
-  int id = bz_add_value(
-      l, VALUE_VIEW,
-      (Op){&bz_prim_data, .dtype = op.dtype, {extents, order->rank}, bz_list_of(l->p->arena, of, NO_INTS)});
-  Value *v = bz_value(l->p, id), *in = bz_value(l->p, of);
-  v->base = in->base;
-  v->origin = in->origin;
-  v->layout.offset = in->layout.offset;
-  for (int i = 0; i < order->rank; i++) v->layout.strides[i] = in->layout.strides[order->dim[i]];
-  return id;
+static int add_transpose(const Source *at, int of, const Shape *order) {
+  const Value *in = bz_value(at->p, of);
+  int *extents = ARENA_NEW(at->p->arena, int, order->rank);
+  int64_t strides[BZ_MAX_RANK];
+  for (int i = 0; i < order->rank; i++) {
+    extents[i] = in->op.shape.v[order->dim[i]];
+    strides[i] = in->layout.strides[order->dim[i]];
+  }
+  return bz_add_view_of(at, of, (Ints){extents, order->rank}, strides);
 }
 
-int bz_add_reduction(const Lister *l, Op op) {
+int bz_add_reduction(const Source *at, Op op) {
   Reduction r = ATTR(Reduction, &op), turned = {r.combine, 0};
   Shape order = {0}, back;
-  if (!find_memory_order(bz_value(l->p, op.inputs.v[0]), &order)) return add_runs(l, op, r);
+  if (!find_memory_order(bz_value(at->p, op.inputs.v[0]), &order)) return add_runs(at, op, r);
   back.rank = order.rank;
   for (int i = 0; i < order.rank; i++) {
     back.dim[order.dim[i]] = i;
     turned.axes |= (uint32_t)bz_has_axis(r.axes, order.dim[i]) << i;
   }
-  op.inputs = bz_list_of(l->p->arena, add_transpose(l, op.inputs.v[0], &order), NO_INTS);
-  int id = add_transpose(l, add_runs(l, op, turned), &back);
-  if (bz_is_dense(op.shape, bz_value(l->p, id)->layout.strides)) return id;
-  op.inputs = bz_list_of(l->p->arena, id, NO_INTS);
-  return add_copy(l, op);
+  op.inputs = bz_list_of(at->p->arena, add_transpose(at, op.inputs.v[0], &order), NO_INTS);
+  int id = add_transpose(at, add_runs(at, op, turned), &back);
+  if (bz_is_dense(op.shape, bz_value(at->p, id)->layout.strides)) return id;
+  op.inputs = bz_list_of(at->p->arena, id, NO_INTS);
+  return add_copy(at, op);
 }

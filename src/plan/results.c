@@ -1,5 +1,5 @@
 /* Which memory each of a plan's results lies in: that of the value, or that of a copy. */
-#include "plan/lister.h"
+#include "plan/values.h"
 #include "prims/element/element.h"
 
 static void want(Planner *p, Wanted wanted) {
@@ -14,28 +14,21 @@ static V same(Args x) { return x.a; }
 static const Prim *const element_copy =
     &(const Prim){.name = "copy", .lowering = LOWER_ELEMENT, .body = same, .cost = 1};
 
-/* Whether it is all of its base, in the order in which that lies. */
-static bool fills_base(const Planner *p, const Value *v) {
-  const Value *base = bz_value(p, v->base);
-  return v->size == base->size && v->layout.offset == 0 && bz_is_dense(v->op.shape, v->layout.strides) &&
-         bz_is_dense(base->op.shape, base->layout.strides);
-}
-
 /* A body's result needs memory of its own, in which only the order of the elements matters. A copy is made from the
  * base if it can be, since that is more likely to have the shape of another loop. */
-static int in_own_memory(const Lister *l, int value) {
-  const Value *v = bz_value(l->p, value), *base = bz_value(l->p, v->base);
-  bool fills = fills_base(l->p, v);
+static int in_own_memory(const Source *at, int value) {
+  const Value *v = bz_value(at->p, value), *base = bz_value(at->p, v->base);
+  bool fills = bz_fills_base(at->p, v);
   if (fills && base->kind != VALUE_LEAF && !base->kept) return value;
-  return bz_add_value(l, VALUE_ELEMENT,
+  return bz_add_value(at, VALUE_ELEMENT,
                       (Op){.prim = element_copy,
                            .dtype = (fills ? base : v)->op.dtype,
                            .shape = (fills ? base : v)->op.shape,
-                           .inputs = bz_list_of(l->p->arena, fills ? v->base : value, NO_INTS)});
+                           .inputs = bz_list_of(at->p->arena, fills ? v->base : value, NO_INTS)});
 }
 
-void bz_want_in_body(const Lister *l, int index, int value, bool is_own_state) {
-  want(l->p, (Wanted){0, index, is_own_state ? value : in_own_memory(l, value), -1});
+void bz_want_in_body(const Source *at, int index, int value, bool is_own_state) {
+  want(at->p, (Wanted){0, index, is_own_state ? value : in_own_memory(at, value), -1});
 }
 
 /* ---- Tapes ----
@@ -63,27 +56,46 @@ Backing bz_backing_of(const Node *leaf) {
   return compare_sizes((int64_t)buffer->size, (int64_t)bz_byte_count(leaf)) | (shared ? BACKING_SHARED : 0);
 }
 
-static bool keeps_too_much(const Planner *p, const Value *v, Role role) {
+/* The view's shape, with an extent of 1 along each axis that it repeats. */
+static Ints distinct_shape(const Planner *p, const Value *v) {
+  int *extents = ARENA_NEW(p->arena, int, v->op.shape.n);
+  for (int axis = 0; axis < v->op.shape.n; axis++) extents[axis] = v->layout.strides[axis] ? v->op.shape.v[axis] : 1;
+  return (Ints){extents, v->op.shape.n};
+}
+
+static bool keeps_too_much(const Planner *p, const Value *v, int64_t bytes, Role role) {
   const Value *base = bz_value(p, v->base);
-  Backing backing = base->backing | compare_sizes(bz_value_bytes(base), bz_value_bytes(v));
+  Backing backing = base->backing | compare_sizes(bz_value_bytes(base), bytes);
   if (v->compacts) return backing & BACKING_LARGER;
   bool is_visible = base->kind == VALUE_LEAF ? !base->donated : base->kept;
   if (is_visible && (role == ROLE_LENT || backing & BACKING_SHARED)) return false;
-  bool is_far_smaller = base->backing & BACKING_MUCH_LARGER || bz_value_bytes(base) / FAR_LARGER >= bz_value_bytes(v);
+  bool is_far_smaller = base->backing & BACKING_MUCH_LARGER || bz_value_bytes(base) / FAR_LARGER >= bytes;
   if (is_visible && !is_far_smaller) return false;
   return backing & BACKING_MUCH_LARGER && base->copied_out < bz_value_bytes(base);
 }
 
-void bz_want_on_tape(const Lister *l, int index, int value) {
-  Planner *p = l->p;
-  Wanted wanted = {l->entry, index, value, -1};
+/* Copies each of the view's distinct elements once, and repeats them as the view does. */
+static int add_compact_copy(const Source *at, int view, Ints distinct) {
+  Op op = bz_value(at->p, view)->op;
+  int part = bz_add_view_of(at, view, distinct, bz_value(at->p, view)->layout.strides);
+  int copy = bz_add_value(
+      at, VALUE_CORE, (Op){routine_copy, NO_BYTES, op.dtype, distinct, bz_list_of(at->p->arena, part, NO_INTS), NULL});
+  int64_t strides[BZ_MAX_RANK];
+  bz_broadcast_strides(distinct, bz_value(at->p, copy)->layout.strides, distinct.n, strides);
+  return bz_ints_equal(distinct, op.shape) ? copy : bz_add_view_of(at, copy, op.shape, strides);
+}
+
+void bz_want_on_tape(const Source *at, int index, int value) {
+  Planner *p = at->p;
+  Wanted wanted = {at->entry, index, value, -1};
   const Value *v = bz_value(p, value);
-  if (v->kind == VALUE_VIEW && keeps_too_much(p, v, p->request->roles[l->entry])) {
+  Ints distinct = v->kind == VALUE_VIEW ? distinct_shape(p, v) : NO_INTS;
+  int64_t bytes = bz_product(distinct) * bz_itemsize(v->op.dtype);
+  if (v->kind == VALUE_VIEW && keeps_too_much(p, v, bytes, p->request->roles[at->entry])) {
     Value *base = bz_value(p, v->base);
-    base->copied_out += bz_value_bytes(v);
+    base->copied_out += bytes;
     if (base->kind == VALUE_LEAF && base->constant < 0 && !base->donated) wanted.copied_from = base->entry;
-    Op copy = {routine_copy, NO_BYTES, v->op.dtype, v->op.shape, bz_list_of(p->arena, value, NO_INTS), NULL};
-    wanted.value = bz_add_value(l, VALUE_ROUTINE, copy);
+    wanted.value = add_compact_copy(at, value, distinct);
   }
   want(p, wanted);
 }

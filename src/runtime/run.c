@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/profile.h"
 #include "base/settings.h"
+#include "plan/describe.h"
 #include "runtime/steps.h"
 
 enum { SMALLEST_SLAB = 16 << 20, MOST_PREFETCHED = 3072 };
@@ -46,7 +47,7 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
   return NULL;
 }
 
-/* For a run without an accelerator, which may still be given what one made. */
+/* For a run without a GPU, which may still be given what one made. */
 static Error *fetch_inputs(const Run *run, const Plan *plan) {
   for (int i = 0; i < plan->slots.n; i++) {
     Buffer *buffer = run->buffers[i];
@@ -69,13 +70,14 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
   for (int i = 0; i < plan->slots.n && !error; i++)
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
   if (!error && bz_gpu_memory && plan->steps.n) /* Views leave their buffers where they are. */
-    error = plan->accelerator ? bz_begin_offloads(run, plan, scratch) : fetch_inputs(run, plan);
+    error = plan->gpu ? bz_begin_on_gpu(run, plan, scratch) : fetch_inputs(run, plan);
   if (error) bz_run_end(run, plan);
   return error;
 }
 
 /* A donated leaf is this eval's alone, so nothing else can notice that its buffer has gone. */
-static Error *hand_over(Run *run, const Slot *slot, int i, const Tape *tape) {
+static Error *apply_event(Run *run, const Plan *plan, int i, const Tape *tape) {
+  const Slot *slot = &plan->slots.v[i];
   if (slot->late) return bind_slot(run, slot, i, tape);
   bz_unref(run->buffers[i]);
   input_of(slot, tape)->buffer = NULL;
@@ -100,44 +102,21 @@ Error *bz_interruption(Watch *watch) {
   return watch->stopped ? bz_error("eval", "interrupted") : NULL;
 }
 
-static Error *perform(const Core *core, char *const *slots, const Op *entry) {
-  HostCall work = {core->attr, entry ? entry->payload : NULL, .out = bz_tensor(slots, core->outputs)};
-  for (int k = 0; k < core->input_count; k++) work.in[k] = bz_tensor(slots, &core->inputs[k]);
-  return core->prim->call_host(&work);
-}
-
-Error *bz_run_step(const Backend *backend, const Step *step, char *const *slots, const Op *entry, Watch *watch) {
-  if (step->kernel) return backend->launch(backend, step->kernel, slots);
-  if (!step->core) return bz_run_flow(backend, step->flow, slots, watch);
-  if (step->core->routine == ROUTINE_ON_HOST) return perform(step->core, slots, entry);
-  return backend->call(backend, step->core, slots);
-}
-
-/* The op that a call was planned from, unless that lies in a program. */
-static const Op *entry_of(const Step *step, const Tape *tape) {
-  return step->core && step->core->prim == tape->v[step->entry].op.prim ? &tape->v[step->entry].op : NULL;
-}
-
-const Core *bz_core_on_tape(const Step *step, const Tape *tape, CoreRoom *room) {
-  const Op *op = entry_of(step, tape);
-  if (!op) return step->core;
-  Core *core = memcpy(&room->core, step->core, sizeof *core);
+const Core *bz_core_on_tape(const Step *step, const Tape *tape, CoreCopy *copy) {
+  if (!step->reads_tape) return step->core;
+  const Op *op = &tape->v[step->entry].op;
+  Core *core = memcpy(&copy->core, step->core, sizeof *core);
+  core->payload = op->payload;
   if (step->dynamic_offset) core->attr = op->attr;
   if (!op->prim->dynamic_extents) return core;
-  core->inputs = memcpy(room->inputs, core->inputs, (size_t)core->input_count * sizeof(Place));
+  core->inputs = memcpy(copy->inputs, core->inputs, (size_t)core->input_count * sizeof(Place));
   for (int k = 0; k < core->input_count; k++) core->inputs[k].shape = tape->v[op->inputs.v[k]].op.shape;
   return core;
 }
 
-static Error *run_on_tape(const Run *run, const Backend *backend, Step step, const Tape *tape, Watch *watch) {
-  CoreRoom room;
-  const Op *op = entry_of(&step, tape);
-  step.core = bz_core_on_tape(&step, tape, &room);
-  if (bz_profiling()) return bz_profile_step(backend, &step, run->data, op, watch);
-  return bz_run_step(backend, &step, run->data, op, watch);
+static uintptr_t start_of_step(const Step *step) {
+  return step->kernel ? (uintptr_t)step->kernel : (uintptr_t)step->core;
 }
-
-static uintptr_t start_of_step(const Step *step) { return (uintptr_t)step->kernel | (uintptr_t)step->core; }
 
 /* A model's weights push its plan out of the cache. What describes a step mostly lies just before the next one's. */
 static void prefetch_step(const Step *step, const Tape *tape) {
@@ -146,15 +125,38 @@ static void prefetch_step(const Step *step, const Tape *tape) {
   __builtin_prefetch(&tape->v[step->entry]);
 }
 
+__attribute__((cold)) static Error *dispatch_and_record(const Dispatch *d, Watch *watch) {
+  int64_t start = bz_profile_clock();
+  Error *error = bz_dispatch(d, watch);
+  CoreCopy copy;
+  bz_record_step(d->steps, bz_core_on_tape(d->steps, d->tape, &copy), start, error != NULL);
+  return error;
+}
+
+/* Extends the dispatch over the GPU's next steps, and makes all their copies first. A temporary that is sent has been
+ * alive since before the dispatch, so no step that runs before its reader shares its place in the arena. */
+static Error *gather_steps(Dispatch *d) {
+  const Plan *plan = d->plan;
+  int64_t left = plan->steps.v + plan->steps.n - d->steps;
+  bool is_timed = bz_profiling(); /* The profiler times each step. */
+  int64_t most = d->steps->device == plan->gpu && !is_timed ? MIN(left, LONGEST_DISPATCH) : 1;
+  Error *error = bz_bring_slots(d->run, plan, d->steps);
+  while (!error && d->count < most && d->steps[d->count].device == plan->gpu)
+    error = bz_bring_slots(d->run, plan, &d->steps[d->count++]);
+  return error;
+}
+
 /* Gives the errors that end the run. */
-static Error *run_on_cpu(Run *run, const Plan *plan, const Step *step, const Tape *tape, Watch *watch) {
+static Error *run_dispatch(Dispatch *d, Watch *watch) {
+  const Step *step = d->steps;
   /* A loop might never end on what a failed step left behind. */
-  if (step->flow && run->any_failed) bz_spread_errors(tape, run->errors);
-  if (step->flow && run->errors[step->entry]) return NULL;
-  Error *error = plan->accelerator ? bz_bring_slots(run, plan, step) : NULL;
-  if (error || !(error = run_on_tape(run, plan->backend, *step, tape, watch))) return error;
-  if (step->kernel || (step->core && step->core->sibling) || watch->stopped) return error;
-  bz_note_failure(run, step, error);
+  if (step->flow && d->run->any_failed) bz_spread_errors(d->tape, d->run->errors);
+  if (step->flow && d->run->errors[step->entry]) return NULL;
+  Error *error = d->plan->gpu ? gather_steps(d) : NULL;
+  if (error) return error;
+  error = bz_profiling() ? dispatch_and_record(d, watch) : bz_dispatch(d, watch);
+  if (!error || !step->fails_alone || watch->stopped || step->device == d->plan->gpu) return error;
+  bz_note_failure(d->run, step, error);
   return NULL;
 }
 
@@ -163,17 +165,17 @@ Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors
   Watch watch = {.stop = stop};
   run->errors = errors;
   Error *error = NULL;
-  for (int i = 0, h = 0, count; i < plan->steps.n && !error; i += count) {
-    const Step *step = &plan->steps.v[i];
-    count = 1;
-    if (i + 2 < plan->steps.n) prefetch_step(step + 1, tape);
+  Dispatch d = {.slots = run->data, tape, run, plan};
+  for (int i = 0, e = 0; i < plan->steps.n && !error; i += d.count) {
+    d.steps = &plan->steps.v[i];
+    d.count = 1;
+    if (i + 2 < plan->steps.n) prefetch_step(d.steps + 1, tape);
     if (i > plan->harmless_steps) watch.stop = NEVER_STOP;
     error = plan->steps.n > 1 ? bz_interruption(&watch) : NULL;
     if (i == plan->harmless_steps) watch.stop = NEVER_STOP;
-    for (; !error && h < plan->handovers.n && plan->handovers.v[h].step == i; h++)
-      error = hand_over(run, &plan->slots.v[plan->handovers.v[h].slot], plan->handovers.v[h].slot, tape);
-    if (error) break;
-    error = step->offload ? bz_run_stretch(run, plan, tape, i, &count) : run_on_cpu(run, plan, step, tape, &watch);
+    for (; !error && e < plan->memory_events.n && plan->memory_events.v[e].step == i; e++)
+      error = apply_event(run, plan, plan->memory_events.v[e].slot, tape);
+    if (!error) error = run_dispatch(&d, &watch);
   }
   run->stopped = error && watch.stopped;
   return error;

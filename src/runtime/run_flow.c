@@ -2,15 +2,15 @@
  *
  * A loop's state lies in the memory of its results, and in a spare copy that the two take turns to be. A scan with a
  * small state instead writes a run of states one after another. Then every slot moves on by a fixed
- * amount at each step, and the back end can make the whole run in one go. */
+ * amount at each step, and the CPU can make the whole run in one go. */
 #include "runtime/steps.h"
 
 enum {
   ALIGNMENT = 64,
   SMALL_STATE = 2048,
   HISTORY_BYTES = 32 << 10,
-  CALL_WORK = 2000,
-  CALL_WORK_PER_ITEM = 16,
+  CORE_WORK = 2000,
+  CORE_WORK_PER_ITEM = 16,
   RUN_WORK = 1 << 26 /* The host may interrupt after each. */
 };
 
@@ -21,12 +21,12 @@ typedef struct {
 } State;
 
 typedef struct {
-  const Backend *backend;
+  const Device *cpu;
   const FlowCall *call;
   const Plan *body;
   char *const *outer;
   Watch *watch;
-  int64_t run;  /* How many steps the back end is given at a time, or 0 to give it none. */
+  int64_t run;  /* How many steps the CPU is given at a time, or 0 to give it none. */
   char **slots; /* The body's, and then one for each state, in case the body does not read it. */
   int64_t *advances;
   State *states;
@@ -58,19 +58,19 @@ static int64_t spare_bytes(const Frame *f) {
   return bytes;
 }
 
-/* A call's is a guess from the size of its arrays. */
+/* A core's is a guess from the size of its arrays. */
 static double work_of(const Step *step) {
-  if (step->kernel) return (double)step->kernel->work;
+  if (!step->core) return (double)step->kernel->work;
   double items = (double)bz_product(step->core->outputs->shape);
   for (int k = 0; k < step->core->input_count; k++) items += (double)bz_product(step->core->inputs[k].shape);
-  return CALL_WORK + items * CALL_WORK_PER_ITEM;
+  return CORE_WORK + items * CORE_WORK_PER_ITEM;
 }
 
 static int64_t choose_run(const Frame *f, int64_t spare) {
   if (f->call->flow.kind != FLOW_SCAN || spare > SMALL_STATE) return 0;
   double work = 1;
   for (const Step *step = f->body->steps.v; step < f->body->steps.v + f->body->steps.n; step++) {
-    if (!step->kernel && (!step->core || step->core->routine == ROUTINE_ON_HOST)) return 0;
+    if (step->flow || (step->core && step->core->routine == ROUTINE_ON_HOST)) return 0;
     work += work_of(step);
   }
   int64_t longest = MIN((int64_t)(RUN_WORK / work), spare ? HISTORY_BYTES / spare : INT64_MAX);
@@ -93,7 +93,7 @@ static void bind_state(Frame *f, int i) {
   *state = (State){f->body->slots.n + i, result->place.slot, bytes_of(last), address(f, last), NULL};
   if (f->body->input_slots[result->index] != NO_SLOT) state->in = f->body->input_slots[result->index];
   Core copy = {ROUTINE_COPY, .inputs = (Place *)first, .outputs = (Place *)last, .input_count = 1, .output_count = 1};
-  if (state->bytes) f->backend->call(f->backend, &copy, f->outer);
+  if (state->bytes) f->cpu->run(f->cpu, &(Dispatch){&(Step){.core = &copy}, 1, .slots = f->outer});
   if (state->in != state->out && !f->body->recurs)
     state->spare = take(f, bz_round_up(state->bytes, ALIGNMENT) * (f->run + 1));
   f->slots[state->out] = state->spare ? state->spare : state->home;
@@ -124,7 +124,7 @@ static void bind(Frame *f) {
 static Error *run_body(const Frame *f) {
   Error *error = bz_interruption(f->watch);
   for (int i = 0; i < f->body->steps.n && !error; i++)
-    error = bz_run_step(f->backend, &f->body->steps.v[i], f->slots, NULL, f->watch);
+    error = bz_dispatch(&(Dispatch){&f->body->steps.v[i], 1, .slots = f->slots}, f->watch);
   return error;
 }
 
@@ -157,7 +157,7 @@ static Error *step_in_runs(Frame *f) {
     }
     Repetition steps = {MIN(left, f->run), f->slots, f->advances, f->body->slots.n + f->state_count};
     error = bz_interruption(f->watch);
-    if (!error) error = f->backend->repeat(f->backend, f->body, steps);
+    if (!error) error = f->cpu->repeat(f->cpu, f->body, &steps);
   }
   return error;
 }
@@ -170,8 +170,8 @@ static Error *run_frame(Frame *f) {
   return error;
 }
 
-Error *bz_run_flow(const Backend *backend, const FlowCall *call, char *const *slots, Watch *watch) {
-  Frame f = {backend, call, call->bodies[0], slots, .watch = watch};
+Error *bz_run_flow(const Device *cpu, const FlowCall *call, char *const *slots, Watch *watch) {
+  Frame f = {cpu, call, call->bodies[0], slots, .watch = watch};
   if (call->flow.kind == FLOW_COND && !*address(&f, call->inputs)) f.body = call->bodies[1];
   f.state_count = count_states(&f);
   int64_t spare = spare_bytes(&f);

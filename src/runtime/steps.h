@@ -1,8 +1,7 @@
-/* Running steps: what run.c, which runs a graph's plan, shares with run_flow.c, which runs those of bodies. */
+/* What the files of the runtime share. Each function that gives an Error gives null on success. */
 #pragma once
 
-#include "plan/accelerator.h"
-#include "plan/backend.h"
+#include "runtime/run.h"
 
 /* Watches for a host's request to stop. */
 typedef struct {
@@ -11,23 +10,18 @@ typedef struct {
   bool stopped;
 } Watch;
 
-/* Null, or the error that says so. */
 Error *bz_interruption(Watch *watch);
 
-/* `entry` is the op that the step was planned from, if the step takes anything from it. */
-Error *bz_run_step(const Backend *backend, const Step *step, char *const *slots, const Op *entry, Watch *watch);
-/* The same, as an event of the profiler's. */
-__attribute__((cold)) Error *bz_profile_step(const Backend *backend, const Step *step, char *const *slots,
-                                             const Op *entry, Watch *watch);
-/* Records a step that began at `start`, and has just ended. */
-__attribute__((cold)) void bz_record_step(const Step *step, int64_t start, bool failed);
-Error *bz_run_flow(const Backend *backend, const FlowCall *call, char *const *slots, Watch *watch);
+Error *bz_run_flow(const Device *cpu, const FlowCall *call, char *const *slots, Watch *watch);
 
-/* ---- With an accelerator: see offload.c. Each gives null, or an error. ---- */
+static inline Error *bz_dispatch(const Dispatch *d, Watch *watch) {
+  const Step *step = d->steps;
+  return step->flow ? bz_run_flow(step->device, step->flow, d->slots, watch) : step->device->run(step->device, d);
+}
 
-/* Takes the accelerator's memory and loads its code, once the slots are bound. */
-Error *bz_begin_offloads(Run *run, const Plan *plan, Arena *scratch);
-/* Makes the copies that a step needs before it runs, on whichever side that is. */
+/* ---- With a GPU ---- */
+
+/* Takes the GPU's memory and loads its code, once the slots are bound. */
+Error *bz_begin_on_gpu(Run *run, const Plan *plan, Arena *scratch);
+/* Makes the copies that a step needs before it runs, on whichever device that is. */
 Error *bz_bring_slots(const Run *run, const Plan *plan, const Step *step);
-/* Runs the accelerator's steps from `first` on, and says how many there were. */
-Error *bz_run_stretch(Run *run, const Plan *plan, const Tape *tape, int first, int *count);

@@ -130,7 +130,7 @@ static void record_failure(Batch *batch, int64_t number, Verdict verdict) {
 static void run_matrix(Batch *batch, Worker *w, int64_t number) {
   const Results *results = &batch->results;
   for (int r = 0; r < results->count; r++)
-    w->out[r] = batch->work->out.data + (number * results->words + results->v[r].first_word) * 4;
+    w->out[r] = batch->work->out->data + (number * results->words + results->v[r].first_word) * 4;
   if (w->k == 0) {
     fill_results(results, w->out, true);
     return;
@@ -165,8 +165,8 @@ static void describe(Batch *batch, const HostCall *work) {
   Worker *w = &batch->model;
   Method method = w->problem.method;
   batch->input_count = method == METHOD_SOLVE ? 4 : method == METHOD_SOLVE_TRIANGULAR ? 2 : 1;
-  int rank = batch->input_count > 1 ? work->out.shape.n : work->in[0].shape.n;
-  batch->shape = bz_sublist(work->out.shape, 0, rank - 2);
+  int rank = batch->input_count > 1 ? work->out->shape.n : work->in[0].shape.n;
+  batch->shape = bz_sublist(work->out->shape, 0, rank - 2);
   for (int i = 0; i < batch->input_count; i++) {
     w->in[i] = matrix_of(&work->in[i]);
     bz_broadcast_strides(work->in[i].shape, work->in[i].strides, rank, batch->strides[i]);

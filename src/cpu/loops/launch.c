@@ -1,15 +1,13 @@
 /* Runs a kernel: shares its blocks among threads, and points its loops' code at each piece. */
+#include "cpu/loops/fused.h"
 #include "cpu/loops/grid.h"
-#include "cpu/loops/loop_code.h"
+#include "cpu/loops/loops.h"
 #include "cpu/move/copy.h"
-#include "cpu/routines.h"
 #include "threads/pool.h"
 
 enum {
   SMALL_PLANE = 512,
-  STACK_BYTES = 24 << 10,
-  COLUMN_TILE = 2048,     /* A column reduction's partial results stay in the first-level cache. */
-  PARALLEL_WORK = 400000, /* About 10 microseconds. */
+  COLUMN_TILE = 2048, /* A column reduction's partial results stay in the first-level cache. */
   TASK_WORK = 1600000,
   TASKS_PER_THREAD = 4,
 };
@@ -17,7 +15,7 @@ enum {
 typedef struct {
   const Kernel *kernel;
   char *const *slots;
-  int64_t job_count, jobs_per_task;
+  int64_t chunk_count, chunks_per_task;
   /* Each thread's memory: its block, the code's workspace, the cursors, then the staged operands. */
   char *memory;
   int64_t thread_bytes, workspace_at, cursors_at, staging_at;
@@ -29,6 +27,7 @@ typedef struct {
   const Loop *loop;
   char *memory;
   int64_t first_unit; /* Of the block that is in this thread's memory. */
+  char *result;       /* In a prologue: where that block of the core's input goes. */
   int64_t segment;    /* Whose partial results are being made. */
 } Pass;
 
@@ -38,8 +37,8 @@ static int64_t staging_bytes(const Loop *loop) { return bz_round_up(loop->staged
 static char *address(const Pass *p, const Operand *operand, int64_t offset) {
   offset += operand->offset;
   if (operand->reduced) offset += p->segment * p->loop->outer * p->loop->inner * operand->itemsize;
-  if (operand->slot != BLOCK_SLOT) return p->launch->slots[operand->slot] + offset;
-  return p->memory + (offset - p->first_unit * operand->unit_bytes);
+  if (operand->slot >= 0) return p->launch->slots[operand->slot] + offset;
+  return (operand->slot == BLOCK_SLOT ? p->memory : p->result) + (offset - p->first_unit * operand->unit_bytes);
 }
 
 static void stage(const Pass *p, int64_t begin, int64_t end) {
@@ -126,41 +125,41 @@ static void start_from_identity(const Pass *p, int64_t first, int64_t count) {
   }
 }
 
-/* ---- Jobs of an ordinary kernel: blocks ---- */
+/* ---- Chunks of an ordinary kernel: blocks ---- */
 
-static int64_t units_per_job(const Kernel *kernel) { return kernel->segment ? kernel->segment : kernel->block_units; }
+static int64_t units_per_chunk(const Kernel *kernel) { return kernel->segment ? kernel->segment : kernel->block_units; }
 
-static void run_block(Pass *p, int64_t job, int64_t end_unit) {
+static void run_block(Pass *p, int64_t chunk, int64_t end_unit) {
   const Kernel *kernel = p->launch->kernel;
   for (p->loop = kernel->loops; p->loop < kernel->loops + kernel->loop_count; p->loop++) {
     const Loop *loop = p->loop;
     int64_t unit = loop->size / kernel->units, results = loop->inner * loop->outer / kernel->units;
     bool goes_on = loop->segment < loop->length;
-    p->segment = goes_on ? job : 0;
-    if (goes_on && p->first_unit == job * kernel->segment) start_from_identity(p, 0, loop->inner);
+    p->segment = goes_on ? chunk : 0;
+    if (goes_on && p->first_unit == chunk * kernel->segment) start_from_identity(p, 0, loop->inner);
     if (!goes_on && loop->inner > 1)
       start_from_identity(p, p->first_unit * results, (end_unit - p->first_unit) * results);
     run_range(p, p->first_unit * unit, end_unit * unit);
   }
 }
 
-static void run_blocks(Pass *p, int64_t job) {
+static void run_blocks(Pass *p, int64_t chunk) {
   const Kernel *kernel = p->launch->kernel;
-  int64_t end = MIN((job + 1) * units_per_job(kernel), kernel->units);
-  for (p->first_unit = job * units_per_job(kernel); p->first_unit < end; p->first_unit += kernel->block_units)
-    run_block(p, job, MIN(p->first_unit + kernel->block_units, end));
+  int64_t end = MIN((chunk + 1) * units_per_chunk(kernel), kernel->units);
+  for (p->first_unit = chunk * units_per_chunk(kernel); p->first_unit < end; p->first_unit += kernel->block_units)
+    run_block(p, chunk, MIN(p->first_unit + kernel->block_units, end));
 }
 
-/* ---- Jobs of a lone reduction: one segment of one tile of columns ---- */
+/* ---- Chunks of a lone reduction: one segment of one tile of columns ---- */
 
 static int64_t segment_count(const Loop *loop) { return MAX(bz_ceil_div(loop->length, loop->segment), 1); }
 static int64_t tile_count(const Loop *loop) { return bz_ceil_div(loop->inner, COLUMN_TILE); }
 
-static void run_segment(Pass *p, int64_t job) {
+static void run_segment(Pass *p, int64_t chunk) {
   const Loop *loop = p->loop = p->launch->kernel->loops;
-  int64_t tiles = tile_count(loop), segments = segment_count(loop), outer = job / tiles / segments;
-  int64_t column = job % tiles * COLUMN_TILE, width = MIN(loop->inner - column, COLUMN_TILE);
-  p->segment = job / tiles % segments;
+  int64_t tiles = tile_count(loop), segments = segment_count(loop), outer = chunk / tiles / segments;
+  int64_t column = chunk % tiles * COLUMN_TILE, width = MIN(loop->inner - column, COLUMN_TILE);
+  p->segment = chunk / tiles % segments;
   start_from_identity(p, outer * loop->inner + column, width);
   int64_t first = outer * loop->length + p->segment * loop->segment;
   int64_t end = MIN(first + loop->segment, (outer + 1) * loop->length);
@@ -174,8 +173,8 @@ static void run_segment(Pass *p, int64_t job) {
 static void run_task(void *context, int64_t task, int worker) {
   const Launch *launch = context;
   Pass pass = {.launch = launch, .memory = launch->memory + worker * launch->thread_bytes};
-  int64_t first = task * launch->jobs_per_task, end = MIN(first + launch->jobs_per_task, launch->job_count);
-  for (int64_t job = first; job < end; job++) (launch->kernel->units ? run_blocks : run_segment)(&pass, job);
+  int64_t first = task * launch->chunks_per_task, end = MIN(first + launch->chunks_per_task, launch->chunk_count);
+  for (int64_t chunk = first; chunk < end; chunk++) (launch->kernel->units ? run_blocks : run_segment)(&pass, chunk);
 }
 
 static void lay_out_memory(Launch *launch) {
@@ -192,22 +191,22 @@ static void lay_out_memory(Launch *launch) {
   launch->thread_bytes = launch->staging_at + staging;
 }
 
-static Error *launch_in_jobs(const Kernel *kernel, char *const *slots, char *on_stack) {
+static Error *launch_in_chunks(const Kernel *kernel, char *const *slots, char *on_stack) {
   const Loop *first = kernel->loops;
   Launch launch = {.kernel = kernel, .slots = slots};
-  launch.job_count = kernel->units ? bz_ceil_div(kernel->units, units_per_job(kernel))
-                                   : first->outer * segment_count(first) * tile_count(first);
+  launch.chunk_count = kernel->units ? bz_ceil_div(kernel->units, units_per_chunk(kernel))
+                                     : first->outer * segment_count(first) * tile_count(first);
   lay_out_memory(&launch);
-  int threads = kernel->work < PARALLEL_WORK ? 1 : (int)MIN(bz_thread_count(), launch.job_count);
+  int threads = (int)MIN(bz_threads_for((double)kernel->work), launch.chunk_count);
   int64_t tasks = threads == 1 ? 1 : MAX(kernel->work / TASK_WORK, (int64_t)threads * TASKS_PER_THREAD);
-  launch.jobs_per_task = bz_ceil_div(launch.job_count, tasks);
+  launch.chunks_per_task = bz_ceil_div(launch.chunk_count, tasks);
 
   Buffer *buffer = NULL;
   size_t bytes = (size_t)(threads * launch.thread_bytes);
   if (bytes > STACK_BYTES && !(buffer = bz_scratch_new(bytes)))
     return bz_error_of(ERROR_MEMORY, "eval", "out of memory for a kernel");
   launch.memory = buffer ? buffer->data : on_stack;
-  bz_parallel_for(threads, bz_ceil_div(launch.job_count, launch.jobs_per_task), run_task, &launch);
+  bz_parallel_for(threads, bz_ceil_div(launch.chunk_count, launch.chunks_per_task), run_task, &launch);
   bz_unref(buffer);
   return NULL;
 }
@@ -220,11 +219,11 @@ static bool fits_stack(const Kernel *kernel, int most_operands) {
   return true;
 }
 
-/* A tiny kernel takes less time than dividing it into jobs would. */
-Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots) {
+/* A tiny kernel takes less time than dividing it into chunks would. */
+Error *bz_launch(const Kernel *kernel, char *const *slots) {
   _Alignas(64) char memory[STACK_BYTES];
   Cursor cursors[32];
-  if (!kernel->in_one_go || !fits_stack(kernel, COUNT(cursors))) return launch_in_jobs(kernel, slots, memory);
+  if (!kernel->in_one_go || !fits_stack(kernel, COUNT(cursors))) return launch_in_chunks(kernel, slots, memory);
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
     for (int k = 0; k < loop->operand_count; k++) {
       const Operand *operand = &loop->operands[k];
@@ -234,4 +233,25 @@ Error *bz_launch(const Backend *self, const Kernel *kernel, char *const *slots) 
     bz_run_whole(loop, cursors, memory + kernel->block_bytes);
   }
   return NULL;
+}
+
+void bz_run_prologue(const Invocation *run, int64_t first_row, int64_t rows, char *to) {
+  _Alignas(64) char on_stack[STACK_BYTES];
+  const Kernel *kernel = run->step->kernel;
+  Launch launch = {.kernel = kernel, .slots = run->slots};
+  lay_out_memory(&launch);
+  Buffer *buffer = NULL;
+  if (launch.thread_bytes > STACK_BYTES && !(buffer = bz_scratch_new((size_t)launch.thread_bytes))) {
+    *run->out_of_memory = true;
+    return;
+  }
+  const Place *x = run->core->inputs;
+  int64_t unit = bz_product(x->shape) / kernel->units, per_row = x->shape.v[x->shape.n - 1] / unit;
+  int64_t first = first_row * per_row, end = first + rows * per_row;
+  Pass pass = {.launch = &launch, .memory = buffer ? buffer->data : on_stack};
+  for (pass.first_unit = first; pass.first_unit < end; pass.first_unit += kernel->block_units) {
+    pass.result = to + (pass.first_unit - first) * unit * bz_itemsize(x->dtype);
+    run_block(&pass, 0, MIN(pass.first_unit + kernel->block_units, end));
+  }
+  bz_unref(buffer);
 }

@@ -1,9 +1,8 @@
 /* Runs a body many times over, for a scan. If it is made of whole loops and small products, their operands are located
  * once. If it is a single row besides, the steps become the rows of one call. */
 #include "cpu/loops/grid.h"
-#include "cpu/loops/loop_code.h"
+#include "cpu/loops/loops.h"
 #include "cpu/matmul/row_product.h"
-#include "cpu/routines.h"
 
 /* A loop, or if that is null, a product. Its operands end at `end`, where those of the next part begin. */
 typedef struct {
@@ -28,7 +27,7 @@ typedef struct {
 static bool measure(Repeater *r, const Plan *body, Isa isa) {
   for (const Step *step = body->steps.v; step < body->steps.v + body->steps.n; step++) {
     const Kernel *kernel = step->kernel;
-    if (kernel ? !kernel->in_one_go : !bz_row_product(step->core, isa).multiply) return false;
+    if (step->core ? !step->fails_alone || !bz_row_product(step->core, isa).multiply : !kernel->in_one_go) return false;
     r->part_count += kernel ? kernel->loop_count : 1;
     r->operand_count += kernel ? 0 : 3;
     if (!kernel) continue;
@@ -120,14 +119,14 @@ static Error *repeat_parts(Repeater r, const Plan *body, Isa isa) {
   return NULL;
 }
 
-Error *bz_repeat_body(const Backend *self, const Plan *body, Repetition steps) {
-  Repeater r = {.steps = steps};
+Error *bz_repeat_body(const Device *self, const Plan *body, const Repetition *steps) {
+  Repeater r = {.steps = *steps};
   if (measure(&r, body, bz_isa_of(self))) return repeat_parts(r, body, bz_isa_of(self));
   Error *error = NULL;
-  for (int64_t i = 0; i < steps.count && !error; i++) {
+  for (int64_t i = 0; i < steps->count && !error; i++) {
     for (const Step *step = body->steps.v; step < body->steps.v + body->steps.n && !error; step++)
-      error = step->kernel ? self->launch(self, step->kernel, steps.slots) : self->call(self, step->core, steps.slots);
-    move_on(steps, 1);
+      error = self->run(self, &(Dispatch){step, 1, .slots = steps->slots});
+    move_on(*steps, 1);
   }
   return error;
 }

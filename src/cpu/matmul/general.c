@@ -202,9 +202,9 @@ static Error *project_batch(const Invocation *run, GeneralMatmul how) {
 /* ---- A few rows that meet one matrix in each sibling, as when a model writes a token ---- */
 
 typedef struct {
-  Linear all[MOST_SIBLINGS];
+  Linear all[MOST_PRODUCTS];
   const char *x[FEW_ROWS];
-  char *y[MOST_SIBLINGS][FEW_ROWS];
+  char *y[MOST_PRODUCTS][FEW_ROWS];
   int count;
 } Job;
 
@@ -243,12 +243,7 @@ static Error *run_job(const Job *job) {
 Error *bz_project(const Invocation *run, GeneralMatmul how) {
   Job job;
   job.count = 0;
-  Invocation one = *run;
-  while (add_to_job(&job, &one, how))
-    if (!(one.core = one.core->sibling)) return run_job(&job);
-  Error *error = NULL;
-  for (one = *run; one.core && !error; one.core = one.core->sibling) error = project_batch(&one, how);
-  return error;
+  return add_to_job(&job, run, how) ? run_job(&job) : project_batch(run, how);
 }
 
 Error *bz_run_general_matmul(const Invocation *run) { return bz_project(run, ATTR(GeneralMatmul, run->core)); }

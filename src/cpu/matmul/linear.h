@@ -6,7 +6,6 @@
 #include "plan/plan.h"
 
 enum { FEW_ROWS = 8 };
-_Static_assert((int)MOST_SIBLING_ROWS <= (int)FEW_ROWS, "siblings with more rows would gain nothing");
 
 /* No extent is 0. */
 typedef struct Linear {
@@ -29,5 +28,5 @@ void bz_linear(const Linear *linear, int threads, char *memory);
 
 /* Whether the last of some products of the same inputs, with weights in one format, can be in one job with the rest. */
 bool bz_can_share_job(const Linear *all, int count);
-/* At most MOST_SIBLINGS of those, with the memory that the first needs. The results are those of bz_linear. */
+/* At most MOST_PRODUCTS of those, with the memory that the first needs. The results are those of bz_linear. */
 void bz_linear_together(const Linear *all, int count, int threads, char *memory);

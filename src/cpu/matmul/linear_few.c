@@ -26,7 +26,7 @@ typedef struct {
   int64_t scratch_each;
   Doubts *doubts;
   const char *x[FEW_ROWS];
-  Linear all[MOST_SIBLINGS];
+  Linear all[MOST_PRODUCTS];
 } DotWork;
 
 static int64_t task_count(const Linear *l) { return bz_ceil_div(l->columns, TASK_ROWS); }

@@ -6,7 +6,7 @@ enum { LARGE = 1 << 19, LARGE_BLOCK = 2048, SMALL_BLOCK = 256, FEWEST_COLUMN_BIT
 /* Elements for each thread of a large kernel. With more, more blocks fit at once, and can load while others fold. */
 enum { LARGE_SHARE = 8, REDUCING_SHARE = 16 };
 
-int64_t bz_block_elements(int64_t largest) { return largest >= LARGE ? LARGE_BLOCK : SMALL_BLOCK; }
+int64_t bz_block_elements(int64_t largest, int loop_count) { return largest >= LARGE ? LARGE_BLOCK : SMALL_BLOCK; }
 
 static int threads_for(const Share *largest, bool reduces) {
   int64_t each = largest->loop->size < LARGE ? 1 : reduces ? REDUCING_SHARE : LARGE_SHARE;
@@ -117,7 +117,7 @@ static void add_blocks(Ptx *p, const Kernel *kernel) {
 /* A few segments of one row. */
 static int64_t take_segments(Ptx *p, Share *share) {
   const Loop *loop = share->loop;
-  int64_t segments = MAX(bz_block_elements(loop->size) / loop->segment, 1);
+  int64_t segments = MAX(bz_block_elements(loop->size, 1) / loop->segment, 1);
   share->most = segments * loop->segment;
   share->grain = common_factor(loop->length, share->most);
   int64_t per_row = bz_ceil_div(loop->length, share->most), blocks = loop->outer * per_row;

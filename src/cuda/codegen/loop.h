@@ -46,7 +46,7 @@ typedef struct {
 
 Row bz_row_of(const Loop *loop, const Operand *operand);
 
-int64_t bz_block_elements(int64_t largest);
+int64_t bz_block_elements(int64_t largest, int loop_count);
 /* One that suits each of these shares that is as large as `like`. */
 Hand bz_choose_hand(const Share *shares, int count, const Share *like);
 /* The element with that number in the loop, which is one of the share's. */

@@ -40,8 +40,8 @@ static bool clash(Regions a, Regions b) {
   return false;
 }
 
-const Ints *bz_find_order(Arena *arena, const Stretch *stretch) {
-  int count = stretch->count;
+const Ints *bz_find_order(Arena *arena, const Dispatch *dispatch) {
+  int count = dispatch->count;
   size_t words = (size_t)bz_ceil_div(count, WORD_BITS);
   Ints *order = ARENA_NEW(arena, Ints, count);
   Regions *regions = ARENA_NEW(arena, Regions, count);
@@ -49,7 +49,7 @@ const Ints *bz_find_order(Arena *arena, const Stretch *stretch) {
   for (int i = 0; i < count; i++) {
     uint64_t *own = follows + (size_t)i * words;
     LIST(int) earlier = {0};
-    regions[i] = regions_of(arena, stretch->plan, &stretch->steps[i]);
+    regions[i] = regions_of(arena, dispatch->plan, &dispatch->steps[i]);
     for (int j = i - 1; j >= 0; j--) {
       if (own[j / WORD_BITS] >> j % WORD_BITS & 1 || (i - j <= WINDOW && !clash(regions[i], regions[j]))) continue;
       *PUSH(arena, earlier) = j;

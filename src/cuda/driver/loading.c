@@ -28,7 +28,7 @@ static void list_backlog(void *context) {
   Backlog *backlog = context;
   const Plan *plan = backlog->plan;
   for (const Step *step = plan->steps.v; step < plan->steps.v + plan->steps.n; step++)
-    for (int i = 0; step->offload && i < bz_offload_of(step)->commands.n; i++) {
+    for (int i = 0; step->prepared && i < bz_offload_of(step)->commands.n; i++) {
       const Command *command = &bz_offload_of(step)->commands.v[i];
       if (!bz_is_compiled(command) && !bz_can_interpret(command)) add_to_backlog(backlog, command->module);
     }
@@ -84,8 +84,8 @@ static void enqueue(Module *module) {
   bz_unlock(LOCK_GPU_CODE);
 }
 
-void bz_note_interpreted(const Stretch *stretch) {
-  for (const Step *step = stretch->steps; step < stretch->steps + stretch->count; step++)
+void bz_note_interpreted(const Dispatch *dispatch) {
+  for (const Step *step = dispatch->steps; step < dispatch->steps + dispatch->count; step++)
     for (int i = 0; i < bz_offload_of(step)->commands.n; i++) {
       const Command *command = &bz_offload_of(step)->commands.v[i];
       if (bz_is_compiled(command) || command->module->uses == 2) continue;

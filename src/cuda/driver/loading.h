@@ -6,4 +6,4 @@
 /* Afterwards each of the plan's commands is compiled, or can be interpreted. */
 Error *bz_load_offloads(const Plan *plan);
 /* For after a run that interpreted some. The caller holds LOCK_GPU. */
-void bz_note_interpreted(const Stretch *stretch);
+void bz_note_interpreted(const Dispatch *dispatch);

@@ -1,4 +1,4 @@
-/* The CUDA graphs of one stretch of steps. A graph has its addresses built in, so there is one for each set of them
+/* The CUDA graphs of one dispatch of steps. A graph has its addresses built in, so there is one for each set of them
  * that has come round again. A training loop has two sets, which take turns. The caller holds LOCK_GPU. */
 #pragma once
 

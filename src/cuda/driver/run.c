@@ -1,4 +1,4 @@
-/* Runs a stretch of steps: launch by launch at first, and as one CUDA graph once its addresses recur. */
+/* Runs a dispatch of steps: launch by launch at first, and as one CUDA graph once its addresses recur. */
 #include "base/lock.h"
 #include "base/settings.h"
 #include "cuda/driver/blas.h"
@@ -13,7 +13,7 @@ enum { CAPTURE_RELAXED = 2, REPLACE_ENDS = 1, PINNED_AND_MAPPED = 2 };
 
 /* ---- Faults. All of this is guarded by LOCK_GPU. ---- */
 
-static GpuAddress faults; /* One for each step of a stretch. */
+static GpuAddress faults; /* One for each step of a dispatch. */
 static volatile uint32_t *alarm_word;
 
 static Error *clear_faults(int count) {
@@ -26,11 +26,11 @@ static Error *prepare_faults(void) {
   Status status =
       alarm_word ? 0 : bz_driver.allocate_pinned((void **)&alarm_word, sizeof *alarm_word, PINNED_AND_MAPPED);
   Error *error =
-      status ? bz_gpu_error(status, "start") : bz_cuda_memory.allocate(&faults, LONGEST_STRETCH * sizeof(Fault));
-  return error ? error : clear_faults(LONGEST_STRETCH);
+      status ? bz_gpu_error(status, "start") : bz_cuda_memory.allocate(&faults, LONGEST_DISPATCH * sizeof(Fault));
+  return error ? error : clear_faults(LONGEST_DISPATCH);
 }
 
-static Error *report_faults(const Stretch *s) {
+static Error *report_faults(const Dispatch *s) {
   for (int i = 0; i < s->count; i++) {
     const Step *step = &s->steps[i];
     Fault fault;
@@ -46,14 +46,14 @@ static Error *report_faults(const Stretch *s) {
 
 /* ---- Launching ---- */
 
-static void find_varying(const Stretch *s, const Step *step, uint64_t values[2]) {
-  CoreRoom room;
+static void find_varying(const Dispatch *s, const Step *step, uint64_t values[2]) {
+  CoreCopy room;
   values[0] = values[1] = 0;
   if (bz_offload_of(step)->vary)
     bz_offload_of(step)->vary(bz_core_on_tape(step, s->tape, &room), s->run->addresses, values);
 }
 
-static Error *issue_step(const Stretch *s, const Step *step, Handle stream) {
+static Error *issue_step(const Dispatch *s, const Step *step, Handle stream) {
   static uint64_t words[MOST_ARGUMENTS];
   uint64_t varying[2];
   find_varying(s, step, varying);
@@ -76,7 +76,7 @@ static Error *issue_step(const Stretch *s, const Step *step, Handle stream) {
   return error;
 }
 
-static Error *issue(const Stretch *s) {
+static Error *issue(const Dispatch *s) {
   Error *error = NULL;
   for (int i = 0; i < s->count && !error; i++) error = issue_step(s, &s->steps[i], bz_driver.stream);
   return error;
@@ -87,7 +87,7 @@ typedef LIST(Handle) Nodeset;
 
 typedef struct {
   Arena arena;
-  const Stretch *stretch;
+  const Dispatch *dispatch;
   Error *error;
 } Capture;
 
@@ -95,15 +95,15 @@ typedef struct {
 static void issue_in_order(void *context) {
   Capture *c = context;
   const Driver *d = &bz_driver;
-  const Ints *earlier = bz_find_order(&c->arena, c->stretch);
-  Nodeset *ends = ARENA_NEW(&c->arena, Nodeset, c->stretch->count);
-  for (int i = 0; i < c->stretch->count; i++) {
+  const Ints *earlier = bz_find_order(&c->arena, c->dispatch);
+  Nodeset *ends = ARENA_NEW(&c->arena, Nodeset, c->dispatch->count);
+  for (int i = 0; i < c->dispatch->count; i++) {
     Nodeset start = {0};
     for (const int *j = earlier[i].v; j < earlier[i].v + earlier[i].n; j++)
       for (int k = 0; k < ends[*j].n; k++) *PUSH(&c->arena, start) = ends[*j].v[k];
     c->error =
         bz_gpu_error(d->set_capture_ends(d->capture_stream, start.v, (size_t)start.n, REPLACE_ENDS), "order a graph");
-    if (c->error || (c->error = issue_step(c->stretch, &c->stretch->steps[i], d->capture_stream))) return;
+    if (c->error || (c->error = issue_step(c->dispatch, &c->dispatch->steps[i], d->capture_stream))) return;
     const Handle *nodes;
     size_t count;
     c->error =
@@ -113,9 +113,9 @@ static void issue_in_order(void *context) {
   }
 }
 
-static Error *capture(const Stretch *s, Handle *replay) {
+static Error *capture(const Dispatch *s, Handle *replay) {
   const Driver *d = &bz_driver;
-  Capture c = {.stretch = s, .error = bz_gpu_error(d->begin_capture(d->capture_stream, CAPTURE_RELAXED), "capture")};
+  Capture c = {.dispatch = s, .error = bz_gpu_error(d->begin_capture(d->capture_stream, CAPTURE_RELAXED), "capture")};
   if (c.error) return c.error;
   if (!bz_arena_try(&c.arena, NULL, issue_in_order, &c)) c.error = bz_no_memory("eval");
   bz_arena_free(&c.arena);
@@ -127,7 +127,7 @@ static Error *capture(const Stretch *s, Handle *replay) {
 }
 
 /* Null if it cannot be had, and the steps are then launched singly for good. */
-static Handle new_replay(const Stretch *s, Bytes key) {
+static Handle new_replay(const Dispatch *s, Bytes key) {
   Offload *first = bz_offload_of(s->steps);
   Handle replay = NULL;
   Error *error = capture(s, &replay);
@@ -138,8 +138,8 @@ static Handle new_replay(const Stretch *s, Bytes key) {
   return NULL;
 }
 
-/* All that differs from one run of the stretch to the next. Empty when memory runs out. */
-static Bytes write_key(const Stretch *s) {
+/* All that differs from one run of the dispatch to the next. Empty when memory runs out. */
+static Bytes write_key(const Dispatch *s) {
   size_t count = (size_t)s->plan->slots.n;
   uint64_t *key = malloc((count + 1 + 2 * (size_t)s->count) * sizeof *key);
   if (!key) return NO_BYTES;
@@ -153,7 +153,7 @@ static Bytes write_key(const Stretch *s) {
   return (Bytes){key, count * sizeof *key};
 }
 
-static Handle replay_for(const Stretch *s) {
+static Handle replay_for(const Dispatch *s) {
   Replays **replays = &bz_offload_of(s->steps)->replays;
   Bytes key = write_key(s);
   Handle replay = key.size ? bz_find_replay(*replays, key) : NULL;
@@ -162,14 +162,14 @@ static Handle replay_for(const Stretch *s) {
   return replay;
 }
 
-static bool is_compiled(const Stretch *s) {
+static bool is_compiled(const Dispatch *s) {
   for (const Step *step = s->steps; step < s->steps + s->count; step++)
     for (int i = 0; i < bz_offload_of(step)->commands.n; i++)
       if (!bz_is_compiled(&bz_offload_of(step)->commands.v[i])) return false;
   return true;
 }
 
-static Error *run_locked(const Stretch *s) {
+static Error *run_locked(const Dispatch *s) {
   Error *error = prepare_faults();
   if (error) return error;
   bool compiled = is_compiled(s);
@@ -185,11 +185,11 @@ static Error *run_locked(const Stretch *s) {
   return error ? error : unreported;
 }
 
-Error *bz_run_offloads(const Stretch *stretch) {
+Error *bz_run_offloads(const Device *self, const Dispatch *dispatch) {
   Error *error = bz_enter_gpu();
   if (error) return error;
   bz_lock(LOCK_GPU);
-  error = run_locked(stretch);
+  error = run_locked(dispatch);
   bz_unlock(LOCK_GPU);
   bz_leave_gpu();
   return error;

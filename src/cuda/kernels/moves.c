@@ -17,7 +17,7 @@ void bz_add_copy(Job *job, const Place *to, const Place *from) {
                   {TERM_STORE, bits, {0, NO_VALUE, NO_VALUE}, .operand = 1}};
   Operand operands[] = {operand_for(job, from, to->shape), operand_for(job, to, to->shape)};
   Loop loop = {.terms = {terms, COUNT(terms)}, to->shape, .size = size, operands, COUNT(operands)};
-  bz_add_kernel(job, &(Kernel){&loop, 1, size, .block_units = MIN(bz_block_elements(size), size)});
+  bz_add_kernel(job, &(Kernel){&loop, 1, size, .block_units = MIN(bz_block_elements(size, 1), size)});
 }
 
 /* The output may have another shape, or another dtype. */

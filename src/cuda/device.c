@@ -5,7 +5,7 @@
 #include "cuda/driver/loading.h"
 #include "cuda/driver/replays.h"
 
-enum { SPARE_ALIGNMENT = 256 };
+enum { SPARE_ALIGNMENT = 256, MOST_UNSHARED_BYTES = 16 << 20 };
 
 Place bz_take_spare(Job *job, Dtype dtype, Ints shape) {
   int64_t *strides = ARENA_NEW(job->offer->scratch, int64_t, shape.n), offset = job->offload->spare_end;
@@ -42,19 +42,25 @@ static void add_commands(Job *job, const Step *step) {
 
 static void destroy(Object *offload) { bz_free_replays(((Offload *)offload)->replays); }
 
-static Object *prepare(const Offer *offer, const char **refusal) {
+static const char *prepare(const Device *self, const Offer *offer) {
   Job job = {offer, ARENA_NEW(&offer->plan->arena, Offload, 1), .refusal = NULL};
   /* Steps that share no memory can overlap, so each has its own for as long as that is little. */
   Slot *spare = &offer->plan->slots.v[offer->spare_slot];
   job.offload->spare_start = job.offload->spare_end = spare->bytes < MOST_UNSHARED_BYTES ? spare->bytes : 0;
   add_commands(&job, offer->step);
-  if ((*refusal = job.refusal)) return NULL;
+  if (job.refusal) return job.refusal;
   spare->bytes = MAX(spare->bytes, job.offload->spare_end);
   bz_object_init(&job.offload->object, destroy);
-  return *bz_hold(&job) = &job.offload->object;
+  offer->step->prepared = *bz_hold(&job) = &job.offload->object;
+  return NULL;
 }
 
-static Accelerator accelerator = {bz_block_elements, .prepare = prepare, bz_load_offloads, bz_run_offloads};
+static Device gpu = {bz_block_elements,
+                     .threads_per_block = MOST_BLOCK_THREADS,
+                     .unshared_bytes = MOST_UNSHARED_BYTES,
+                     .prepare = prepare,
+                     .load = bz_load_offloads,
+                     .run = bz_run_offloads};
 
 static const char *absence;
 
@@ -63,14 +69,14 @@ static void start(void) {
   if (bz_logs(LOG_DEVICE))
     fprintf(stderr, absence ? "braze: no GPU: %s\n" : "braze: the GPU is %s\n", absence ? absence : bz_card()->name);
   if (absence) return;
-  accelerator.most_block_bytes = bz_card()->most_shared / 3; /* The rest is for what its loops reduce. */
+  gpu.most_block_bytes = bz_card()->most_shared / 3; /* The rest is for what its loops reduce. */
   bz_gpu_memory = &bz_cuda_memory;
 }
 
-const Accelerator *bz_cuda(void) {
+const Device *bz_cuda(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, start);
-  return bz_gpu_memory && !bz_driver_is_inherited() ? &accelerator : NULL;
+  return bz_gpu_memory && !bz_driver_is_inherited() ? &gpu : NULL;
 }
 
 const char *bz_gpu_absence(void) {

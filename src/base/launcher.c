@@ -1,5 +1,6 @@
-/* What a launcher tells a process, through its environment, of how many were started together. */
-#include "distributed/mpi.h"
+#include "base/launcher.h"
+
+#include "base/common.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Products of the same few rows, which run as one step. Each must give the bits that it gives alone. */
+/* Horizontal fusion: products of one array run as one step. Each must give the bits that it gives alone. */
 #include "support/control.h"
 #include "support/quantized.h"
 
@@ -10,14 +10,14 @@ static Arrays stored(const Format *f, mlx_dtype dtype, Shape shape) {
   return w;
 }
 
-static mlx_array project(mlx_array x, Arrays w, const Format *f) {
+static mlx_array product(mlx_array x, Arrays w, const Format *f) {
   return OP(mlx_quantized_matmul, x, STORED(w), true, FORMAT(f));
 }
 
 static mlx_array halves(Shape shape) { return random_array(MLX_BFLOAT16, shape, -1, 1); }
 
-CPU_TEST(siblings_share_a_launch_and_keep_their_bits) {
-  const int columns[] = {301, 1, 64, 37, 200}, rows[] = {1, 3, 8};
+CPU_TEST(products_share_a_launch_and_keep_their_bits) {
+  const int columns[] = {301, 1, 64, 37, 200}, rows[] = {1, 3, 8, 9, 70};
   FOR_EACH(f, formats)
     FOR_EACH(m, rows) {
       size_t mark = pool_mark();
@@ -27,8 +27,8 @@ CPU_TEST(siblings_share_a_launch_and_keep_their_bits) {
       FOR_EACH(n, columns) {
         Arrays w = stored(f, MLX_BFLOAT16, SHAPE(*n, 5 * f->group));
         OK(braze_set_threads(1));
-        alone.at[alone.count++] = evaluated(project(x, w, f));
-        together.at[together.count++] = project(x, w, f);
+        alone.at[alone.count++] = evaluated(product(x, w, f));
+        together.at[together.count++] = product(x, w, f);
       }
       OK(braze_set_threads(3));
       CHECK_EQUAL(cost_of(together).launches, 2); /* Four, and one. */
@@ -37,7 +37,7 @@ CPU_TEST(siblings_share_a_launch_and_keep_their_bits) {
     }
 }
 
-TEST(siblings_may_lie_in_different_ways) {
+TEST(the_matrices_may_lie_in_different_ways) {
   FOR_EACH_LAYOUT(layout) {
     mlx_array x = array_in_layout(host_random(MLX_FLOAT16, SHAPE(2, 96), -1, 1), layout);
     Host values = host_random(MLX_FLOAT16, SHAPE(96, 40), -1, 1);
@@ -52,16 +52,15 @@ TEST(siblings_may_lie_in_different_ways) {
 
 TEST(only_products_that_are_ready_and_alike_move_up) {
   const Format eight_bits = {"affine", 8, 64};
-  mlx_array x = halves(SHAPE(1, 64)), many = halves(SHAPE(9, 64));
+  mlx_array x = halves(SHAPE(1, 64));
   Arrays a = stored(&four_bits, MLX_BFLOAT16, SHAPE(64, 64)), b = stored(&eight_bits, MLX_BFLOAT16, SHAPE(64, 64));
-  CHECK_EQUAL(COST(project(x, a, &four_bits), project(x, b, &eight_bits)).launches, 2);
-  CHECK_EQUAL(COST(project(many, a, &four_bits), project(many, a, &four_bits)).launches, 2);
-  mlx_array early = project(x, a, &four_bits);
+  CHECK_EQUAL(COST(product(x, a, &four_bits), product(x, b, &eight_bits)).launches, 2);
+  mlx_array early = product(x, a, &four_bits);
   Arrays later = a;
   later.at[1] = ADD(a.at[1], OP(mlx_transpose, early));
-  mlx_array late = project(x, later, &four_bits);
-  CHECK_EQUAL(COST(early, late).launches, 3);
-  EXPECT_SAME(late, project(x, later, &four_bits));
+  mlx_array late = product(x, later, &four_bits);
+  CHECK_EQUAL(COST(early, late).launches, 2); /* The sum is the first product's epilogue. */
+  EXPECT_SAME(late, product(x, later, &four_bits));
 }
 
 /* The inputs are the state and a slice to add to it. */
@@ -71,7 +70,7 @@ static Arrays gated_step(Arrays in, void *matrices) {
   return ARRAYS(ADD(MUL(gate, OP(mlx_matmul, in.at[0], OP(mlx_transpose, w[1]))), in.at[1]));
 }
 
-TEST(siblings_run_in_the_body_of_a_scan) {
+TEST(products_are_joined_in_the_body_of_a_scan) {
   mlx_array w[] = {halves(SHAPE(32, 32)), halves(SHAPE(32, 32))}, xs = halves(SHAPE(4, 1, 32));
   mlx_array start = halves(SHAPE(1, 32)), state = start;
   for (int i = 0; i < 4; i++)
@@ -79,11 +78,11 @@ TEST(siblings_run_in_the_body_of_a_scan) {
   EXPECT_SAME(first(scan(closure_with(gated_step, w), ARRAYS(start), ARRAYS(xs), NO_LENGTH, false)), state);
 }
 
-TEST(a_failure_between_siblings_reaches_neither) {
+TEST(a_failure_between_two_products_reaches_neither) {
   mlx_array x = halves(SHAPE(1, 64));
   Arrays w = stored(&four_bits, MLX_BFLOAT16, SHAPE(8, 64));
-  mlx_array elder = project(x, w, &four_bits), bad = OP(mlx_take, elder, I32("99")),
-            younger = project(x, w, &four_bits);
-  FAILS("99", mlx_eval(VECTOR(bad, younger)));
-  EXPECT_SAME(younger, elder);
+  mlx_array earlier = product(x, w, &four_bits), bad = OP(mlx_take, earlier, I32("99")),
+            later = product(x, w, &four_bits);
+  FAILS("99", mlx_eval(VECTOR(bad, later)));
+  EXPECT_SAME(later, earlier);
 }

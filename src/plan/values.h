@@ -3,15 +3,20 @@
 
 #include "plan/planner.h"
 
+/* Where the values that are being added come from. */
 typedef struct {
   Planner *p;
-  int entry;
-  bool alone;
-} Lister;
+  int entry; /* On the tape. */
+  bool unfused;
+} Source;
 
 /* It is dense, and its own base. Pointers to earlier values do not survive this. */
-int bz_add_value(const Lister *l, ValueKind kind, Op op);
-int bz_add_reduction(const Lister *l, Op op);
+int bz_add_value(const Source *at, ValueKind kind, Op op);
+/* A view that starts at the first element of `of`. */
+int bz_add_view_of(const Source *at, int of, Ints shape, const int64_t *strides);
+int bz_add_reduction(const Source *at, Op op);
+/* An op with the same result, which may be an element op. */
+Op bz_simplify_core(const Planner *p, Op op);
 
 static inline Ints bz_list_of(Arena *arena, int first, Ints rest) {
   int *list = ARENA_NEW(arena, int, rest.n + 1);
@@ -20,5 +25,5 @@ static inline Ints bz_list_of(Arena *arena, int first, Ints rest) {
 }
 
 /* Each makes a value one of the plan's results. `index` is its place among a body's or a tuple's, or else -1. */
-void bz_want_in_body(const Lister *l, int index, int value, bool is_own_state);
-void bz_want_on_tape(const Lister *l, int index, int value);
+void bz_want_in_body(const Source *at, int index, int value, bool is_own_state);
+void bz_want_on_tape(const Source *at, int index, int value);

@@ -22,7 +22,7 @@ static int compare_items(const void *a, const void *b) {
 }
 
 /* At each step the inputs, whose size is given as -1, go first. A slice follows its parent. */
-static int compare_handovers(const void *a, const void *b) {
+static int compare_events(const void *a, const void *b) {
   const Item *x = a, *y = b;
   return x->step == y->step && (x->bytes < 0) != (y->bytes < 0) ? (x->bytes < 0 ? -1 : 1) : compare_items(a, b);
 }
@@ -56,7 +56,7 @@ static int64_t pair_up(const Planner *p, Items *chosen) {
   return saved;
 }
 
-void bz_choose_handovers(Planner *p) {
+void bz_shorten_lifetimes(Planner *p) {
   Plan *plan = p->plan;
   Items chosen = {0};
   if (pair_up(p, &chosen) < SMALLEST_SAVING) return;
@@ -71,8 +71,8 @@ void bz_choose_handovers(Planner *p) {
     slice->late = true;
     *PUSH(p->arena, chosen) = (Item){step_of[i] = step_of[slice->parent], i, 0};
   }
-  qsort(chosen.v, (size_t)chosen.n, sizeof *chosen.v, compare_handovers);
+  qsort(chosen.v, (size_t)chosen.n, sizeof *chosen.v, compare_events);
   for (int i = 0; i < chosen.n; i++)
-    *PUSH(&plan->arena, plan->handovers) = (Handover){chosen.v[i].step, chosen.v[i].slot};
+    *PUSH(&plan->arena, plan->memory_events) = (MemoryEvent){chosen.v[i].step, chosen.v[i].slot};
   plan->harmless_steps = MIN(plan->harmless_steps, chosen.v->step);
 }

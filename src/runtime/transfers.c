@@ -1,6 +1,5 @@
-/* Runs a plan on two sides, the CPU and an accelerator. A slot is copied when a step needs it on the other side from
+/* Copies between the host and a GPU. A slot is copied when a step needs it on the other side from
  * the one that has it, so weights that only one side reads never cross. */
-#include "base/profile.h"
 #include "runtime/steps.h"
 
 enum { HOST_SIDE = 1, GPU_SIDE = 2 };
@@ -23,20 +22,20 @@ static uint8_t sides_of(const Buffer *buffer) {
   return sides[buffer->residence];
 }
 
-/* Marks with a 1 the slots that the accelerator uses. */
+/* Marks with a 1 the slots that the GPU uses. */
 static void mark_slots(const Run *run, const Plan *plan) {
   for (const Step *step = plan->steps.v; step < plan->steps.v + plan->steps.n; step++) {
-    for (int k = 0; step->offload && k < step->reads.n; k++) run->addresses[step->reads.v[k]] = 1;
-    for (int k = 0; step->offload && k < step->writes.n; k++) run->addresses[step->writes.v[k]] = 1;
+    for (int k = 0; step->device == plan->gpu && k < step->reads.n; k++) run->addresses[step->reads.v[k]] = 1;
+    for (int k = 0; step->device == plan->gpu && k < step->writes.n; k++) run->addresses[step->writes.v[k]] = 1;
   }
 }
 
-Error *bz_begin_offloads(Run *run, const Plan *plan, Arena *scratch) {
+Error *bz_begin_on_gpu(Run *run, const Plan *plan, Arena *scratch) {
   run->addresses = ARENA_NEW(scratch, GpuAddress, plan->slots.n);
   run->sides = ARENA_NEW(scratch, uint8_t, plan->slots.n);
   if (!run->addresses || !run->sides) return bz_no_memory("eval");
   mark_slots(run, plan);
-  Error *error = plan->accelerator->load(plan);
+  Error *error = plan->gpu->load(plan);
   for (int i = 0; i < plan->slots.n && !error; i++) {
     if (plan->slots.v[i].kind == SLOT_INPUT && run->buffers[i]) run->sides[i] = sides_of(run->buffers[i]);
     error = find_address(run, plan, i);
@@ -53,7 +52,7 @@ static Error *copy_to(const Run *run, const Plan *plan, int i, int side) {
 
 /* What a step writes it either fills or has read. */
 Error *bz_bring_slots(const Run *run, const Plan *plan, const Step *step) {
-  int side = step->offload ? GPU_SIDE : HOST_SIDE;
+  int side = step->device == plan->gpu ? GPU_SIDE : HOST_SIDE;
   for (const int *slot = step->reads.v; slot < step->reads.v + step->reads.n; slot++) {
     if (!run->sides[*slot] || run->sides[*slot] & side) continue;
     Error *error = copy_to(run, plan, *slot, side);
@@ -62,25 +61,7 @@ Error *bz_bring_slots(const Run *run, const Plan *plan, const Step *step) {
   }
   for (const int *slot = step->writes.v; slot < step->writes.v + step->writes.n; slot++) {
     run->sides[*slot] = (uint8_t)side;
-    if (run->buffers[*slot]) run->buffers[*slot]->residence = step->offload ? ON_GPU : ON_HOST;
+    if (run->buffers[*slot]) run->buffers[*slot]->residence = step->device == plan->gpu ? ON_GPU : ON_HOST;
   }
   return NULL;
-}
-
-/* All the copies come first. A temporary that is sent has been alive since before the stretch, so no step that runs
- * before its reader shares its place in the arena. */
-Error *bz_run_stretch(Run *run, const Plan *plan, const Tape *tape, int first, int *count) {
-  int64_t start = bz_profile_start();
-  int most = start ? 1 : MIN(plan->steps.n - first, LONGEST_STRETCH); /* The profiler times each step. */
-  Stretch stretch = {run, plan, tape, &plan->steps.v[first], 0};
-  Error *error = NULL;
-  for (const Step *step = stretch.steps; !error && stretch.count < most && step->offload; step++, stretch.count++)
-    error = bz_bring_slots(run, plan, step);
-  if (!error) error = plan->accelerator->run(&stretch);
-  *count = stretch.count;
-  CoreRoom room;
-  Step described = *stretch.steps;
-  if (start) described.core = bz_core_on_tape(&described, tape, &room);
-  if (start) bz_record_step(&described, start, error != NULL);
-  return error;
 }

@@ -1,0 +1,65 @@
+/* Running a plan: binding its slots to memory, and giving its steps to their devices. */
+#pragma once
+
+#include "base/stop.h"
+#include "plan/device.h"
+
+/* The memory of one run, with an item for each slot. */
+typedef struct {
+  char **data;
+  Buffer **buffers;
+  Buffer *temporaries, *slab;
+  GpuAddress *addresses; /* With a GPU: of the slots that the GPU uses, */
+  uint8_t *sides;        /* and whether the host, the GPU or both have each slot's contents. */
+  Error **errors;        /* See bz_run_steps. */
+  bool any_failed;
+  bool stopped; /* It ended early, on request, with its inputs untouched. */
+} Run;
+
+/* Takes the memory of all but the late slots, or none, and then gives an error. */
+Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
+/* The error of a step that `fails_alone` goes in `errors`, which has an item for each entry of the tape, and the run
+ * goes on. Any other error ends the run and is returned. */
+Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop);
+void bz_run_end(Run *run, const Plan *plan);
+
+/* ---- What a device is given ---- */
+
+enum { LONGEST_DISPATCH = 8192 };
+
+/* Consecutive steps for one device. The CPU is given one at a time, and a GPU as many as possible. So
+ * a GPU calls bz_note_failure itself, and any error that it returns ends the run. */
+struct Dispatch {
+  const Step *steps;
+  int count;
+  char *const *slots; /* The host's address of each slot. */
+  /* These are null in the body of a branch or a loop. */
+  const Tape *tape;
+  Run *run;
+  const Plan *plan;
+};
+
+/* Runs of a scan's body, each of which moves every slot on by some bytes. */
+struct Repetition {
+  int64_t count;
+  char **slots;
+  const int64_t *advances;
+  int slot_count;
+};
+
+typedef struct {
+  Core core;
+  Place inputs[MOST_DYNAMIC_INPUTS];
+} CoreCopy;
+
+/* The step's core with this run's dynamic offsets, dynamic extents and payload. It may lie in `copy`. */
+const Core *bz_core_on_tape(const Step *step, const Tape *tape, CoreCopy *copy);
+
+/* Records the error of a step that fails alone. Takes over the reference. */
+static inline void bz_note_failure(Run *run, const Step *step, Error *error) {
+  run->any_failed = true;
+  if (run->errors[step->entry])
+    bz_unref(error);
+  else
+    run->errors[step->entry] = error;
+}
