@@ -145,7 +145,9 @@ static Nodes add_captures(const Tracer *t, const Run *runs, Step *step) {
 static void store_rule(const Capture *c, StoredRule *rule, Run run) {
   Capture inner = bz_inner_capture(c, &rule->trace);
   inner.order += rule->kind != RULE_FUNCTION;
+  int first_pin = c->trace->pin_count;
   bz_capture_run(&inner, run);
+  take_pins(c->s, c->trace, first_pin, &run); /* Reading a branch or a loop builds it again, which repeats its pins. */
   if (any_abstract(rule->trace.constants))
     bz_fail(c->s, "it captures a traced array that its function neither takes nor captures");
   if (!bz_failed(c->s)) bz_eval(c->s, rule->trace.constants);

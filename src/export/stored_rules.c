@@ -23,7 +23,7 @@ static Nodes rebuild_rule(Scope *s, const Signature *t, Object *owner, Nodes arg
   if (bz_failed(s)) return NO_NODES;
   Nodes outputs = bz_rebuild_trace(s, t, owner, arguments);
   Error *error = s->error;
-  if (!error) return outputs;
+  if (!error || error->kind == ERROR_MEMORY) return outputs;
   s->error = NULL;
   bz_fail_as(s, error->kind, "in the imported rule, %.*s", error->cause_size, bz_error_cause(error));
   bz_unref(error);

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from ._core import _custom, _flatten, _rebuild, array, zeros
+from ._core import _custom, _flatten, _rebuild, array, zeros_like
 from ._trees import FlatCall, in_order_of, named_after, spread
 
 TYPE_CHECKING = False
@@ -48,7 +48,7 @@ def _apply_vjp(
     answer = rule(_lone(args), call.result(cotangents), call.result(outputs), **kwargs)
     gradients = _flatten(in_order_of(args if len(_flatten(answer)) == len(_flatten(args)) else (*args, kwargs), answer))
     if len(gradients) == len(_flatten(args)):
-        gradients += [zeros(a.shape, a.dtype) for a in _flatten(kwargs)]
+        gradients += [zeros_like(a) for a in _flatten(kwargs)]
     return gradients
 
 

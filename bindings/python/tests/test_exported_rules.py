@@ -67,6 +67,7 @@ FUNCTIONS = {
         )(x, w)
     ),
     "calls itself": calls_itself,
+    "a keyword": lambda x, w: custom(lambda a, by: mx.round(a * by), lambda a, ct, y, by: ct * by * a)(x, by=w),
     "nested": lambda x, w: custom(lambda x: straight(x * w) ** 2, vjp=lambda x, ct, y: ct * straight(x) ** 2)(x),
     "in a checkpoint": mx.checkpoint(lambda x, w: straight(x * w) ** 3),
 }
@@ -116,6 +117,11 @@ def test_rules_are_kept_wherever_the_import_is_called_and_for_other_shapes(round
 def test_an_exported_gradient_has_the_second_derivative(round_trip):
     f = slope(FUNCTIONS["only a vjp"])
     assert_same_derivatives(round_trip(f, X, W), f, X, W)
+
+
+def test_a_rule_may_have_a_loop(round_trip):
+    f = custom(mx.round, lambda x, ct, y: mx.scan(lambda s, _: (straight(s * x), None), ct, length=2)[0])
+    assert_same_derivatives(round_trip(lambda x, w: f(x * w), X, W, shapeless=True), lambda x, w: f(x * w), X, W)
 
 
 def test_a_deep_nest_makes_a_small_file(round_trip, tmp_path):
