@@ -6,5 +6,5 @@ set_target_properties(braze-zip PROPERTIES PREFIX "" OUTPUT_NAME _zip.bundle INS
 target_link_options(braze-zip PRIVATE LINKER:--no-as-needed)
 target_link_libraries(braze-zip PRIVATE PkgConfig::ZIP)
 install(TARGETS braze-zip DESTINATION braze)
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/io/zip_library.c TARGET_DIRECTORY mlxc APPEND
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/io/zip/library.c TARGET_DIRECTORY mlxc APPEND
              PROPERTY COMPILE_DEFINITIONS BUNDLED_ZIP="_zip.bundle.so")

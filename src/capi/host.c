@@ -5,7 +5,7 @@
 #include "eval/eval.h"
 #include "eval/loans.h"
 #include "graph/random_state.h"
-#include "io/replacement.h"
+#include "io/atomic_file.h"
 #include "io/text.h"
 #include "transforms/compile/pinned.h"
 
@@ -85,11 +85,11 @@ int braze_replace_file(const char *file, int (*fill)(int descriptor, void *paylo
   if (!fill) bz_fail(&s, "needs a function to fill the file");
   /* A copy, since `fill` may free it. */
   const char *path = bz_require(&s, file, "file name") ? bz_format(&s, "%s", file) : "";
-  Replacement replacement = {0};
-  if (fill && bz_begin_replacement(&s, &replacement, path)) {
+  AtomicFile replacement = {0};
+  if (fill && bz_open_atomic_file(&s, &replacement, path)) {
     int filled = fill(replacement.descriptor, payload);
     if (filled) bz_fail(&s, "cannot save %s: fill returned a non-zero value (%d)", bz_quoted(&s, path), filled);
-    bz_end_replacement(&s, &replacement);
+    bz_close_atomic_file(&s, &replacement);
   }
   int status = bz_finish(&s);
   if (status) errno = replacement.cause; /* Last, since the error handler may change it. */

@@ -8,13 +8,14 @@ typedef struct {
   ExchangeKind kind;
   Group group;
   int peer;
-  unsigned serial; /* Keeps compile from merging two of them. */
+  unsigned serial; /* Unique under compile, so that identical exchanges are not merged. */
 } Exchange;
 
 static const Prim prim_exchange;
 
-/* Compile computes once whatever depends on none of its inputs, which would freeze a message. But it makes the global
- * random key an input if that is replaced, so an exchange can hang on the key. Null outside compile. */
+/* Compile evaluates once, as a constant, whatever depends on none of its inputs, which would freeze a received message.
+ * But a function that replaces the global random key gets that key as an input. So under compile an exchange takes the
+ * key as an extra input, and replaces it. Null outside compile. */
 static Node *compile_anchor(Scope *s) {
   Node *key = bz_random_state(s);
   return key->flags & NODE_ABSTRACT ? key : NULL;
@@ -51,7 +52,7 @@ static Node *exchange_jvp(Scope *s, const Site *at, Node *const *tangents) {
   return e.kind == EXCHANGE_SEND ? tangents[0] : exchange(s, tangents[0], e);
 }
 
-/* As in MLX, a result that every member holds is one value, whose whole cotangent every member has. */
+/* As in MLX, a result that every member holds counts as one value, and every member has its whole cotangent. */
 static Node *exchange_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   Exchange e = ATTR(Exchange, at->out);
   if (e.kind == EXCHANGE_RECEIVE || arg > 0) return NULL;
@@ -94,7 +95,8 @@ static Node *stacked(Scope *s, Node *x, Group group) {
 
 Node *bz_all_sum(Scope *s, Node *x, Group group) { return group.size == 1 ? x : summed(s, x, EXCHANGE_SUM, group); }
 
-/* MPI's own maximum and minimum leave NaN to chance, so that the members could disagree. */
+/* MPI's own maximum and minimum treat NaN arbitrarily, so the members could disagree. These gather and reduce
+ * locally. */
 Node *bz_all_max(Scope *s, Node *x, Group group) {
   return group.size == 1 ? x : bz_max(s, stacked(s, x, group), INTS(0), DROP_DIMS);
 }
@@ -129,7 +131,8 @@ Node *bz_receive(Scope *s, Ints shape, Dtype dtype, int from, Group group) {
   return message(s, EXCHANGE_RECEIVE, bz_broadcast_to(s, bz_scalar(s, dtype, 0), shape), from, group);
 }
 
-/* `like` is not computed. It is an input only until vmap has seen it, and made the message a batch. */
+/* Only the shape and dtype of `like` matter. It is an input only under vmap, whose rule then makes the message a
+ * batch. */
 Node *bz_receive_like(Scope *s, Node *like, int from, Group group) {
   if (like->flags & NODE_MAPPED) return message(s, EXCHANGE_RECEIVE, like, from, group);
   Shape shape = bz_shape(s, like);

@@ -1,4 +1,4 @@
-/* Ops that communicate. In a group of one a collective gives its input. */
+/* The ops that communicate between processes. In a group of one, a collective returns its input. */
 #pragma once
 
 #include "distributed/mpi.h"

@@ -1,11 +1,13 @@
-/* Open MPI, loaded on first use. Any thread may call these, and they take turns. Each gives null, or an error. */
+/* Open MPI, loaded on first use. Any thread may call these functions, which a mutex serialises. Those that can fail
+ * return null, or an error. */
 #pragma once
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/launcher.h"
 
-/* A communicator, by the integer that names it, so that an attribute can hold it. A group of one needs none. */
+/* A group of processes. `handle` is the communicator's Fortran handle, an integer, so that a node's attribute can hold
+ * it. A group of one has no communicator. */
 typedef struct {
   int handle, rank, size;
   int tag; /* Keeps apart the messages of groups that share a communicator. */

@@ -15,8 +15,9 @@ static const char soname[] = "libmpi.so.40";
 static void *library;
 static char load_failure[LONGEST_MESSAGE];
 
-/* Not one of base/lock.h: it is held while a peer is awaited, and MPI itself may fork. A child never takes it. */
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+/* Not one of the locks in base/lock.h, which a fork takes: this one is held while waiting for a peer, and MPI itself
+ * may fork. The child of a fork never takes it. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic unsigned owner; /* The fork generation that first used MPI. */
 static Group world;            /* Its size is 0 until MPI has started. */
 
@@ -29,7 +30,8 @@ static void *symbol(const char *name) {
   return address;
 }
 
-/* Its symbols stay hidden until it is used, since they would displace those of an MPI that the host loads later. */
+/* The library's symbols stay local until MPI is used, since they would displace those of another MPI that the host
+ * loads later. */
 static void open_library(void) {
   if (!(library = dlopen(soname, RTLD_NOW | RTLD_LOCAL))) snprintf(load_failure, sizeof load_failure, "%s", dlerror());
 }
@@ -54,7 +56,7 @@ static void load(void) {
     if (library) snprintf(load_failure, sizeof load_failure, "this program has another MPI");
     return;
   }
-  dlopen(soname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL); /* Its plug-ins need its symbols. */
+  dlopen(soname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL); /* Open MPI's plug-ins need its symbols. */
 #define LOAD_FUNCTION(Result, name, ...) *(void **)&bz_mpi.name = symbol("MPI_" #name);
 #define LOAD_OBJECT(name) bz_mpi.name = symbol("ompi_mpi_" #name);
   BZ_MPI_FUNCTIONS(LOAD_FUNCTION)
@@ -92,8 +94,8 @@ static int describe(void *communicator, Group *group) {
   return code;
 }
 
-/* The world's error handler, which would end the process, is set aside meanwhile. A new communicator inherits the
- * handler of the old, so errors in this one and in all its parts are returned. */
+/* The world's error handler, which would end the process, is replaced during the duplication. A new communicator
+ * inherits its parent's handler, so errors in the duplicate, and in all that are split from it, are returned. */
 static int duplicate_world(void **communicator) {
   void *usual;
   int code = bz_mpi.Comm_get_errhandler(bz_mpi.comm_world, &usual);
@@ -105,7 +107,8 @@ static int duplicate_world(void **communicator) {
   return code;
 }
 
-/* A host that has started MPI itself also ends it. A private communicator keeps its messages apart from these. */
+/* A host that has started MPI itself also finalises it. A private communicator keeps braze's messages apart from the
+ * host's. */
 static Error *start(const char *op) {
   int by_host = 0, level = 0;
   bz_mpi.Initialized(&by_host);
@@ -126,7 +129,7 @@ Error *bz_mpi_enter(const char *op) {
   unsigned first = 0;
   if (!atomic_compare_exchange_strong(&owner, &first, bz_fork_generation()) && first != bz_fork_generation())
     return bz_error(op, "the child of a fork cannot use its parent's MPI");
-  pthread_mutex_lock(&turn);
+  pthread_mutex_lock(&mutex);
   int ended = 0;
   bz_mpi.Finalized(&ended);
   Error *error = ended ? bz_error(op, "MPI has been finalised") : world.size ? NULL : start(op);
@@ -134,23 +137,24 @@ Error *bz_mpi_enter(const char *op) {
   return error;
 }
 
-void bz_mpi_leave(void) { pthread_mutex_unlock(&turn); }
+void bz_mpi_leave(void) { pthread_mutex_unlock(&mutex); }
 
 /* ---- Groups ---- */
 
-/* Graphs and compiled functions name communicators, so none is freed once a group has it. Instead the groups that have
- * the same members in the same order share one. Each member has made all such groups, so they agree on the tags. */
-typedef struct Shared {
+/* Graphs and compiled functions refer to communicators, so one that a group has used is never freed. To bound their
+ * number, groups with the same members in the same order share a communicator, with different tags. Every member has
+ * made all such groups, so the members agree on the tags. */
+typedef struct Communicator {
   void *communicator;
   int tag; /* Of the latest group. */
-  struct Shared *next;
-} Shared;
+  struct Communicator *next;
+} Communicator;
 
-static Shared *communicators; /* Guarded by `turn`. */
+static Communicator *communicators; /* Guarded by `mutex`. */
 
-/* Takes over `fresh` and its communicator, and gives the entry to use. */
-static const Shared *share(Shared *fresh) {
-  for (Shared *old = communicators; old; old = old->next) {
+/* Takes ownership of `fresh` and its communicator, and returns either it or an equivalent older one. */
+static const Communicator *intern_communicator(Communicator *fresh) {
+  for (Communicator *old = communicators; old; old = old->next) {
     int likeness;
     if (bz_mpi.Comm_compare(old->communicator, fresh->communicator, &likeness) || likeness != CONGRUENT) continue;
     bz_mpi.Comm_free(&fresh->communicator);
@@ -171,14 +175,14 @@ Error *bz_mpi_world(Group *group) {
 }
 
 static Error *split(Group group, int color, int key, Group *part) {
-  Shared *fresh = calloc(1, sizeof *fresh);
+  Communicator *fresh = calloc(1, sizeof *fresh);
   if (!fresh) return bz_no_memory("split");
   int code = bz_mpi.Comm_split(bz_mpi.Comm_f2c(group.handle), color, key, &fresh->communicator);
   if (code) {
     free(fresh);
     return bz_mpi_error("split", code);
   }
-  const Shared *shared = share(fresh);
+  const Communicator *shared = intern_communicator(fresh);
   part->tag = shared->tag;
   return bz_mpi_error("split", describe(shared->communicator, part));
 }

@@ -46,8 +46,8 @@ typedef struct {
 
 extern Mpi bz_mpi;
 
-/* Waits for this thread's turn, and starts MPI if need be. Unless that fails, bz_mpi_leave must follow. */
+/* Takes the lock around MPI, and starts MPI if need be. Unless this fails, bz_mpi_leave must follow. */
 Error *bz_mpi_enter(const char *op);
 void bz_mpi_leave(void);
-/* Null for success. */
+/* The error for an MPI return code, or null for success. */
 Error *bz_mpi_error(const char *op, int code);

@@ -1,5 +1,5 @@
-/* Moving data through MPI. Each transfer first checks that its parties mean the same thing by it, since MPI would
- * otherwise hang or deliver garbage. */
+/* Moves data through MPI. Each transfer first checks that all its parties agree on the op, the dtype and the size,
+ * since MPI would otherwise hang or deliver garbage. */
 #include "base/key.h"
 #include "distributed/mpi_library.h"
 #include "memory/buffer.h"
@@ -62,7 +62,7 @@ static int scatter(const Transfer *t, void *communicator) {
   return code;
 }
 
-/* Axes of extent 1 move no element, so they do not count. The result can be negated. */
+/* Ignores axes of extent 1, which do not change the layout. The result has 63 bits, so that it can be negated. */
 static int64_t hash_of_shape(Ints shape) {
   int extents[BZ_MAX_RANK];
   size_t count = 0;
@@ -71,7 +71,8 @@ static int64_t hash_of_shape(Ints shape) {
   return (int64_t)(bz_hash((Bytes){extents, count * sizeof *extents}) >> 1);
 }
 
-/* The members agree if the largest of each number is also the smallest, and they all reach the same verdict. */
+/* Checks that the members agree, and then runs the collective. They agree if the maximum of each number, and of its
+ * negation, equals this member's own, so all reach the same verdict. */
 static Error *collective(const Transfer *t, void *communicator, int (*run)(const Transfer *, void *)) {
   const char *op = exchange_name(t->kind);
   int64_t what = t->kind * BZ_DTYPE_COUNT + t->dtype, shape = hash_of_shape(t->shape);
@@ -100,7 +101,7 @@ static int send_bytes(const Transfer *t, void *communicator, const void *data, i
   return code;
 }
 
-/* Unless it `keeps` them, each piece overwrites the last. */
+/* Unless `keeps`, each piece overwrites the one before. */
 static int receive_bytes(const Transfer *t, void *communicator, void *data, int64_t bytes, bool keeps) {
   int code = 0;
   for (int64_t done = 0; done < bytes && !code; done += PIECE)
@@ -115,7 +116,7 @@ static Error *send_array(const Transfer *t, void *communicator) {
   return bz_mpi_error("send", code ? code : send_bytes(t, communicator, t->in, part_bytes(t)));
 }
 
-/* Takes the unwanted data all the same, which frees the sender and keeps later messages in step. */
+/* Receives and discards the unwanted data, which unblocks the sender and keeps later messages in order. */
 static Error *reject(const Transfer *t, void *communicator, Header sent) {
   int64_t bytes = sent.count * bz_itemsize((Dtype)sent.dtype);
   Buffer *waste = bz_buffer_new((size_t)piece_at(0, bytes));

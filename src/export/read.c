@@ -96,7 +96,7 @@ static void verify_checksum(Reader *r) {
 }
 
 static Node *get_array(Reader *r) {
-  Stored stored = {.what = "an array", .dtype = get_dtype(r)};
+  StoredArray stored = {.what = "an array", .dtype = get_dtype(r)};
   Ints shape = get_ints(r, BZ_MAX_RANK, "the rank of an array");
   for (int i = 0; i < shape.n; i++) bz_add_stored_axis(r->s, r->source, &stored, (uint64_t)shape.v[i]);
   stored.offset = (uint64_t)r->source->position;

@@ -1,4 +1,4 @@
-/* What the formats share in handling entries, and in saving them. */
+/* Helpers that the formats share: lists of entries, and checks before saving. */
 #include "io/formats.h"
 
 #include <inttypes.h>

@@ -1,11 +1,12 @@
-/* The file formats. What a loader gives belongs to the scope. All do nothing once the scope has failed. */
+/* Loading and saving each file format. What a loader returns belongs to the scope. Every function does nothing once the
+ * scope has failed. */
 #pragma once
 
 #include "io/sink.h"
 #include "io/source.h"
 #include "io/text.h"
 
-/* For safetensors and GGUF, which are parsed whole in memory. */
+/* In bytes. It limits the headers of safetensors and GGUF, which are parsed whole in memory. */
 enum { LARGEST_HEADER = 100000000 };
 
 typedef enum { ENTRY_ARRAY, ENTRY_TEXT, ENTRY_TEXTS } EntryKind;
@@ -37,7 +38,7 @@ Entries bz_sorted_entries(Scope *s, Entries entries);
 Nodes bz_arrays_in(Scope *s, Entries entries);
 /* Fails the scope unless `text` is UTF-8. */
 void bz_check_savable(Scope *s, const Sink *sink, String text);
-/* The same for a name in a format whose readers take it for a C string, so that it may hold no zero either. */
+/* As bz_check_savable, and also refuses a zero byte: for formats whose readers treat names as C strings. */
 void bz_check_savable_name(Scope *s, const Sink *sink, String name);
 /* Fails the scope if loading would refuse a header of this size. */
 void bz_check_header_size(Scope *s, const Sink *sink, uint64_t size);
@@ -58,7 +59,7 @@ typedef struct {
 
 NpyParts bz_npy_parts(Scope *s, Node *x);
 
-/* A name may recur, where an archive has been appended to. */
+/* A name may occur twice, if the archive has been appended to. */
 Entries bz_load_npz(Scope *s, Source *source);
 void bz_save_npz(Scope *s, Sink *sink, Entries arrays, bool compressed);
 

@@ -28,7 +28,7 @@ const char *bz_letters(Scope *s, int64_t number) {
   return bz_format(s, "%s", first);
 }
 
-static Printer survey(Scope *s, FILE *to, Names names, Nodes outputs) {
+static Printer new_printer(Scope *s, FILE *to, Names names, Nodes outputs) {
   Tape tape = bz_tape(s, outputs, (Walk){0});
   Shown *shown = bz_alloc(s, (size_t)tape.n * sizeof *shown);
   if (!shown) return (Printer){s, to, .names = names};
@@ -65,7 +65,7 @@ BZ_PRINTF(2, 3) static void print(Printer *p, const char *format, ...) {
   va_end(arguments);
 }
 
-/* SliceUpdate for slice_update. */
+/* Prints a primitive's name in CamelCase, such as SliceUpdate for slice_update. */
 static void print_op_name(Printer *p, const Prim *prim) {
   for (const char *word = prim->lowering == LOWER_FORWARD ? "custom_function" : prim->name; *word;) {
     int length = (int)strcspn(word, "_ ");
@@ -96,7 +96,7 @@ static void print_line(Printer *p, int i) {
 }
 
 void bz_print_graph(Scope *s, FILE *to, Names names, Nodes outputs) {
-  Printer p = survey(s, to, names, outputs);
+  Printer p = new_printer(s, to, names, outputs);
   print(&p, "Inputs:");
   for (int i = 0, count = 0; i < p.tape.n; i++)
     if (p.shown[i].is_input) print_array(&p, i, count++ == 0);
@@ -145,7 +145,7 @@ static void draw_op(Printer *p, int i) {
 }
 
 void bz_print_dot(Scope *s, FILE *to, Names names, Nodes outputs) {
-  Printer p = survey(s, to, names, outputs);
+  Printer p = new_printer(s, to, names, outputs);
   print(&p, "digraph {\n");
   for (int i = 0; i < p.tape.n; i++) {
     if (p.shown[i].is_input) draw_array(&p, i);

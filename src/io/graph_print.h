@@ -1,11 +1,11 @@
-/* The lazy graph behind some arrays, as text and for Graphviz. */
+/* Prints the lazy graph behind some arrays, as text or for Graphviz. */
 #pragma once
 
 #include "graph/scope.h"
 
 #include <stdio.h>
 
-/* The names that the host has chosen. Other arrays get letters, which go on from `count`. */
+/* The names that the host has chosen. Other arrays are named by bz_letters, from number `count` on. */
 typedef struct {
   const char *(*find)(void *context, const Node *x); /* Null if there is none. */
   void *context;

@@ -12,14 +12,14 @@ typedef struct {
   Scope *s;
   String text, key;
   Json *root;
-  const char *fault;
+  const char *problem;
   int depth;
   struct {
     Json *container, **end;
   } open[DEEPEST_JSON];
 } Parser;
 
-/* ---- Events. Each gives whether to go on. ---- */
+/* ---- YAJL's events. Each returns whether to continue. ---- */
 
 static Json *add(Parser *p, JsonKind kind) {
   Json *value = ARENA_NEW(&p->s->arena, Json, 1);
@@ -49,7 +49,7 @@ static int on_key(void *parser, const unsigned char *text, size_t size) {
 
 static int begin(Parser *p, JsonKind kind) {
   if (p->depth == DEEPEST_JSON) {
-    p->fault = bz_format(p->s, "it nests more than %d deep", DEEPEST_JSON);
+    p->problem = bz_format(p->s, "it nests more than %d deep", DEEPEST_JSON);
     return false;
   }
   Json *container = add(p, kind);
@@ -108,7 +108,7 @@ static void parse(void *parser) {
   if (status == yajl_status_ok) status = yajl_complete_parse(handle);
   if (status != yajl_status_error) return;
   const char *message = (const char *)yajl_get_error(handle, false, NULL, 0);
-  p->fault = bz_format(p->s, "%.*s at byte %zu", (int)strcspn(message, ".\n"), message, offset);
+  p->problem = bz_format(p->s, "%.*s at byte %zu", (int)strcspn(message, ".\n"), message, offset);
 }
 
 typedef enum { NO_SURROGATE, HIGH_SURROGATE, LOW_SURROGATE } Surrogate;
@@ -118,7 +118,7 @@ static Surrogate surrogate_at(const char *at) {
   return strchr("89abAB", at[3]) ? HIGH_SURROGATE : strchr("cdefCDEF", at[3]) ? LOW_SURROGATE : NO_SURROGATE;
 }
 
-/* YAJL would put a question mark for such an escape, and report nothing. */
+/* Finds an escape for half of a surrogate pair, which YAJL would silently replace with a question mark. */
 static const char *find_lone_surrogate(const char *at) {
   enum { ESCAPE = sizeof "\\ud800" - 1 };
   while ((at = strchr(at, '\\')) && at[1]) {
@@ -131,15 +131,15 @@ static const char *find_lone_surrogate(const char *at) {
   return NULL;
 }
 
-const Json *bz_parse_json(Scope *s, String text, const char **fault) {
+const Json *bz_parse_json(Scope *s, String text, const char **problem) {
   Parser p = {.s = s, .text = text};
   const char *lone = find_lone_surrogate(text.data);
   if (!bz_is_utf8(text))
-    p.fault = "it is not UTF-8";
+    p.problem = "it is not UTF-8";
   else if (lone)
-    p.fault = bz_format(s, "half of a surrogate pair at byte %td", lone - text.data);
+    p.problem = bz_format(s, "half of a surrogate pair at byte %td", lone - text.data);
   else if (!bz_arena_try(&s->arena, NULL, parse, &p))
     bz_out_of_memory(s);
-  *fault = p.fault;
-  return p.fault || bz_failed(s) ? NULL : p.root;
+  *problem = p.problem;
+  return p.problem || bz_failed(s) ? NULL : p.root;
 }

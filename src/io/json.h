@@ -1,4 +1,4 @@
-/* JSON as a tree in a scope. */
+/* Parses JSON into a tree, which belongs to a scope. */
 #pragma once
 
 #include "io/text.h"
@@ -14,5 +14,6 @@ typedef struct Json {
   String text;   /* A string's value, or a number as it is spelled. */
 } Json;
 
-/* Null with the scope failed, or else with the reason in `fault` if the text is not JSON. */
-const Json *bz_parse_json(Scope *s, String text, const char **fault);
+/* On failure returns null, and either fails the scope or, if the text is not valid JSON, puts the reason in
+ * `problem`. */
+const Json *bz_parse_json(Scope *s, String text, const char **problem);

@@ -10,7 +10,7 @@ enum { LARGEST_NPY_HEADER = 1 << 20 };
 
 static const char magic[6] = {'\x93', 'N', 'U', 'M', 'P', 'Y'};
 
-/* NumPy has no bfloat16, and saves that of ml_dtypes as two opaque bytes. */
+/* NumPy has no bfloat16 of its own, and saves the one from ml_dtypes as two opaque bytes. */
 static const char *const type_codes[BZ_DTYPE_COUNT] = {
     [BZ_BOOL] = "b1", [BZ_U8] = "u1",  [BZ_U16] = "u2", [BZ_U32] = "u4",  [BZ_U64] = "u8",
     [BZ_I8] = "i1",   [BZ_I16] = "i2", [BZ_I32] = "i4", [BZ_I64] = "i8",  [BZ_F16] = "f2",
@@ -23,7 +23,7 @@ typedef struct {
   Scope *s;
   const Source *source;
   const char *start, *at;
-  Stored stored;
+  StoredArray stored;
   bool fortran_order;
   bool seen[3]; /* For each of `fields`. */
 } Parser;
@@ -133,9 +133,10 @@ static uint32_t read_preamble(Scope *s, Source *source) {
   return length;
 }
 
-/* NumPy can save arrays one after another in a file. Anything else after the data means that the header is wrong. A
- * reader may be a larger container, and an archive has a checksum for its members. */
-static void check_what_follows(Scope *s, const Source *source, const Stored *stored) {
+/* NumPy can save several arrays one after another in a file. Any other bytes after the data mean that the header is
+ * wrong. Only files are checked: a host's reader may be part of a larger container, and an archive's members have
+ * checksums. */
+static void check_what_follows(Scope *s, const Source *source, const StoredArray *stored) {
   int64_t end = source->position, extra = source->size - end;
   if (!extra || !bz_is_file(source)) return;
   char next[sizeof magic] = {0};
@@ -150,7 +151,7 @@ Node *bz_load_npy(Scope *s, Source *source) {
   const char *header = bz_read_text(s, source, length, "the header");
   Parser p = {s, source, header, header, .stored.what = "the array"};
   if (!header || !parse_header(&p, length)) return bz_poison();
-  Stored *stored = &p.stored;
+  StoredArray *stored = &p.stored;
   stored->offset = (uint64_t)source->position;
   stored->size = bz_dense_bytes(stored);
   if (!bz_skip(s, source, stored->size, stored->what)) return bz_poison();

@@ -19,8 +19,7 @@ static const struct {
     {"BF16", BZ_BF16}, {"C64", BZ_C64}, {"F8_E4M3", BZ_U8}, {"F8_E8M0", BZ_U8},
 };
 
-/* ---- Loading. It accepts the headers that the `safetensors` library does, where the last of a name's entries wins.
- * ---- */
+/* ---- Loading. As in the `safetensors` library, the last entry with a given name wins. ---- */
 
 static bool is(const Json *value, JsonKind kind) { return value && value->kind == kind; }
 
@@ -31,15 +30,15 @@ static const Json *read_header(Scope *s, Source *source) {
   if (length > LARGEST_HEADER)
     bz_refuse(s, source, "it is not a safetensors file, or its header of %" PRIu64 " bytes is over the limit of %d",
               length, LARGEST_HEADER);
-  const char *text = bz_read_text(s, source, length, "the header"), *fault = NULL;
-  const Json *header = text ? bz_parse_json(s, (String){text, length}, &fault) : NULL;
-  if (fault) bz_refuse(s, source, "its header is not valid JSON: %s", fault);
+  const char *text = bz_read_text(s, source, length, "the header"), *problem = NULL;
+  const Json *header = text ? bz_parse_json(s, (String){text, length}, &problem) : NULL;
+  if (problem) bz_refuse(s, source, "its header is not valid JSON: %s", problem);
   if (is(header, JSON_OBJECT)) return header;
   bz_refuse(s, source, "its header is not a JSON object");
   return NULL;
 }
 
-/* A member that may appear only once, or null. */
+/* The member of `object` with this key, or null. Refuses the source if the key appears twice. */
 static const Json *field(Scope *s, const Source *source, const Json *object, const char *what, const char *key) {
   const Json *member = is(object, JSON_OBJECT) ? object->first : NULL;
   while (member && !bz_text_is(member->key, key)) member = member->next;
@@ -60,7 +59,7 @@ static Entries parse_metadata(Scope *s, const Source *source, const Json *object
   return entries;
 }
 
-/* A negative number unless the value is a count. One that is too large saturates. */
+/* The value as a non-negative integer, saturating, or else a negative number. */
 static int64_t count_of(const Json *value) {
   if (!is(value, JSON_NUMBER)) return -1;
   char *end;
@@ -68,7 +67,7 @@ static int64_t count_of(const Json *value) {
   return *end ? -1 : count;
 }
 
-static bool parse_dtype(Scope *s, const Source *source, Stored *stored, const Json *dtype) {
+static bool parse_dtype(Scope *s, const Source *source, StoredArray *stored, const Json *dtype) {
   bool is_tag = is(dtype, JSON_OBJECT) && dtype->count == 1 && is(dtype->first, JSON_NULL); /* {"F32": null} */
   if (!is_tag && !is(dtype, JSON_STRING)) return bz_refuse(s, source, "%s has no dtype", stored->what);
   String name = is_tag ? dtype->first->key : dtype->text;
@@ -80,7 +79,7 @@ static bool parse_dtype(Scope *s, const Source *source, Stored *stored, const Js
   return bz_refuse(s, source, "%s has dtype %s, which is not supported", stored->what, bz_quoted_text(s, name));
 }
 
-static bool parse_shape(Scope *s, const Source *source, Stored *stored, const Json *shape) {
+static bool parse_shape(Scope *s, const Source *source, StoredArray *stored, const Json *shape) {
   if (!is(shape, JSON_ARRAY)) return bz_refuse(s, source, "%s has no shape", stored->what);
   for (const Json *extent = shape->first; extent; extent = extent->next) {
     if (count_of(extent) < 0)
@@ -91,7 +90,7 @@ static bool parse_shape(Scope *s, const Source *source, Stored *stored, const Js
   return true;
 }
 
-static bool parse_offsets(Scope *s, const Source *source, Stored *stored, const Json *offsets) {
+static bool parse_offsets(Scope *s, const Source *source, StoredArray *stored, const Json *offsets) {
   bool is_pair = is(offsets, JSON_ARRAY) && offsets->count == 2;
   int64_t begin = is_pair ? count_of(offsets->first) : -1, end = is_pair ? count_of(offsets->first->next) : -1;
   if (begin < 0 || end < begin)
@@ -104,7 +103,7 @@ static bool parse_offsets(Scope *s, const Source *source, Stored *stored, const 
 }
 
 /* A tensor is an object of three fields, or a list of their values. */
-static bool parse_tensor(Scope *s, const Source *source, Stored *stored, const Json *tensor) {
+static bool parse_tensor(Scope *s, const Source *source, StoredArray *stored, const Json *tensor) {
   const char *what = stored->what = bz_format(s, "tensor %s", bz_quoted_text(s, tensor->key));
   const Json *item = is(tensor, JSON_ARRAY) && tensor->count == 3 ? tensor->first : NULL;
   return parse_dtype(s, source, stored, item ? item : field(s, source, tensor, what, "dtype")) &&
@@ -114,7 +113,7 @@ static bool parse_tensor(Scope *s, const Source *source, Stored *stored, const J
 
 static Entries load_tensors(Scope *s, Source *source, const Json *header) {
   Entries tensors = bz_entries(s, header->count);
-  Stored *stored = bz_alloc(s, (size_t)tensors.n * sizeof *stored);
+  StoredArray *stored = bz_alloc(s, (size_t)tensors.n * sizeof *stored);
   if (!stored || !tensors.v) return (Entries){0};
   const Json *duplicate = NULL;
   tensors.n = 0;
@@ -123,7 +122,7 @@ static Entries load_tensors(Scope *s, Source *source, const Json *header) {
       duplicate = tensor;
     else if (!bz_text_is(tensor->key, metadata_key) && parse_tensor(s, source, &stored[tensors.n], tensor))
       tensors.v[tensors.n++].name = tensor->key;
-  /* The format allows no spare bytes, but a reader may be a larger container. */
+  /* The format allows no unused bytes, but a host's reader may be part of a larger container. */
   uint64_t covered = bz_check_stored(s, source, stored, tensors.n), size = (uint64_t)(source->size - source->position);
   if (covered != size && duplicate)
     bz_refuse(s, source, "tensor %s has a duplicate, which hides its data", bz_quoted_text(s, duplicate->key));

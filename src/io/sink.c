@@ -24,7 +24,7 @@ Sink bz_file_sink(Scope *s, const char *path, const char *suffix) {
   path = with_suffix(s, path, suffix);
   Sink sink = {.label = bz_quoted(s, path)};
   char *pending = bz_alloc(s, PENDING_BYTES);
-  if (bz_begin_replacement(s, &sink.file, path)) sink.pending = pending;
+  if (bz_open_atomic_file(s, &sink.file, path)) sink.pending = pending;
   return sink;
 }
 
@@ -49,7 +49,8 @@ static bool write_all(int descriptor, Bytes bytes) {
   return true;
 }
 
-/* A limit on the size of files, or a pipe with no reader, also raises a signal, which would end the host. */
+/* Exceeding the file size limit, or writing to a pipe with no reader, raises a signal that would end the host. So those
+ * signals are blocked, and consumed if they were raised. */
 static void write_to_file(Scope *s, Sink *sink, Bytes bytes) {
   if (bz_failed(s) || !bytes.size) return;
   sigset_t fatal, before;
@@ -59,7 +60,7 @@ static void write_to_file(Scope *s, Sink *sink, Bytes bytes) {
   pthread_sigmask(SIG_BLOCK, &fatal, &before);
   if (!write_all(sink->file.descriptor, bytes)) {
     bool raised = errno == EFBIG || errno == EPIPE;
-    bz_fail_replacement(s, &sink->file);
+    bz_fail_atomic_file(s, &sink->file);
     if (raised) sigtimedwait(&fatal, NULL, &(struct timespec){0});
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -95,7 +96,7 @@ void bz_sink_write(Scope *s, Sink *sink, Bytes bytes) {
 }
 
 static void seek(Scope *s, Sink *sink, int64_t offset) {
-  if (!bz_failed(s) && lseek(sink->file.descriptor, offset, SEEK_SET) < 0) bz_fail_replacement(s, &sink->file);
+  if (!bz_failed(s) && lseek(sink->file.descriptor, offset, SEEK_SET) < 0) bz_fail_atomic_file(s, &sink->file);
 }
 
 void bz_sink_rewrite(Scope *s, Sink *sink, int64_t offset, Bytes bytes) {
@@ -144,5 +145,5 @@ void bz_sink_pad(Scope *s, Sink *sink, int64_t alignment, char fill) {
 void bz_sink_close(Scope *s, Sink *sink) {
   if (!sink->pending) return;
   flush(s, sink);
-  bz_end_replacement(s, &sink->file);
+  bz_close_atomic_file(s, &sink->file);
 }

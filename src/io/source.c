@@ -103,8 +103,8 @@ bool bz_may_stay_open(const Source *source) {
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)source->descriptor < limit.rlim_cur / 2;
 }
 
-/* Whether a write now could leave the modification time as it is. Files are stamped with a clock that moves in ticks,
- * except that since Linux 6.13 one whose time has been asked for gets a finer stamp. */
+/* Whether a write now could leave the modification time unchanged. Timestamps come from a coarse clock, except that
+ * since Linux 6.13 a file whose timestamp has been read gets a fine one. */
 static bool is_in_the_same_tick(const Source *source) {
   struct timespec now;
   struct utsname system;
@@ -150,11 +150,11 @@ static bool read_file_at(Scope *s, const Source *source, char *to, int64_t size,
 }
 
 static bool read_file_ahead(Scope *s, Source *source, char *to, int64_t size, int64_t offset) {
-  const int64_t room = sizeof source->ahead.data;
-  if (size > room) return read_file_at(s, source, to, size, offset);
+  const int64_t capacity = sizeof source->ahead.data;
+  if (size > capacity) return read_file_at(s, source, to, size, offset);
   if (offset < source->ahead.offset || offset + size > source->ahead.offset + source->ahead.size) {
     source->ahead.offset = offset;
-    source->ahead.size = MIN(room, source->size - offset);
+    source->ahead.size = MIN(capacity, source->size - offset);
     if (!read_file_at(s, source, source->ahead.data, source->ahead.size, offset)) return false;
   }
   memcpy(to, source->ahead.data + (offset - source->ahead.offset), (size_t)size);

@@ -1,7 +1,7 @@
-/* Bytes to load: a file, a host's reader, or a member of an archive. A header is read in order, on one thread, and data
- * at offsets, on any. A member's bytes can only be read once each, and in order.
+/* Where loaded bytes come from: a file, a host's reader, or a member of an archive. A header is read in order, on one
+ * thread; data is read at offsets, on any thread. A member's bytes can be read only once, and in order.
  *
- * A file stays open while its source lives, so deleting it or renaming another over it changes nothing. Every error
+ * A file stays open while its source lives, so deleting the file or renaming another over it does no harm. Every error
  * names the source. */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "little-endian numbers are read and written as they lie");
 
-/* Gives the next bytes of a member, or else false with the scope failed. */
+/* Reads the next bytes of an archive's member, or else fails the scope and returns false. */
 typedef struct Decoder {
   bool (*read)(Scope *s, struct Decoder *self, char *to, int64_t size);
 } Decoder;
@@ -20,15 +20,15 @@ typedef struct Decoder {
 typedef struct {
   Object object;
   int64_t size, position;
-  int descriptor; /* Or -1. Its own position is never used, since the child of a fork shares that. */
+  int descriptor; /* Or -1. Read with pread only, since the child of a fork shares its position. */
   struct timespec modified;
-  ino_t inode; /* A daemon may close the descriptor, and open another file under its number. */
+  ino_t inode; /* To notice if the host closes the descriptor and reuses its number. */
   struct {
     int64_t offset, size;
     char data[4096];
-  } ahead; /* Of the file, for a header's many small reads. */
+  } ahead; /* A read-ahead buffer, for a header's many small reads. */
   Channel *reader;
-  int64_t origin;   /* Where the reader stood at first. */
+  int64_t origin;   /* The reader's initial position. */
   Decoder *decoder; /* Borrowed. */
   char label[];     /* Quoted. */
 } Source;
@@ -52,15 +52,17 @@ bool bz_refuse_at(Scope *s, const Source *source, ErrorKind kind, const char *fi
 bool bz_check_span(Scope *s, const Source *source, uint64_t offset, uint64_t size, const char *what);
 /* Reads the bytes at `position`, and moves past them. */
 bool bz_read_next(Scope *s, Source *source, void *to, uint64_t size, const char *what);
-/* The same into the scope's memory, with a zero after them. Nothing is allocated for bytes that the source lacks. */
+/* As bz_read_next, into the scope's memory, with a zero appended. The span is checked before any memory is
+ * allocated. */
 char *bz_read_text(Scope *s, Source *source, uint64_t size, const char *what);
-/* Moves past them without reading them. */
+/* Advances `position` without reading. */
 bool bz_skip(Scope *s, Source *source, uint64_t size, const char *what);
 /* Reads a span that has been checked. Fails if the file has been written to since it was opened. */
 bool bz_read_at(Scope *s, const Source *source, void *to, int64_t size, int64_t offset);
 
-/* False for a member, or if the process is short of file descriptors, so that the caller should read what it needs and
- * let go. */
+/* Whether a lazy load may keep the source open. False for an archive's member, or if the process is short of file
+ * descriptors; the caller should then read its data at once. */
 bool bz_may_stay_open(const Source *source);
-/* Waits, for 10 ms at most, until a write to a file that was only just written would be noticed. */
+/* If the file was modified within the current clock tick, waits for the next one, at most 10 ms, so that any later
+ * write changes the file's timestamp. */
 void bz_await_next_tick(const Source *source);

@@ -13,29 +13,29 @@ enum { RUN_BYTES = 1 << 20 };
 
 /* ---- Checking ---- */
 
-bool bz_add_stored_axis(Scope *s, const Source *source, Stored *stored, uint64_t extent) {
+bool bz_add_stored_axis(Scope *s, const Source *source, StoredArray *stored, uint64_t extent) {
   Shape *shape = &stored->shape;
   if (shape->rank == BZ_MAX_RANK) return bz_refuse(s, source, "%s has more than %d axes", stored->what, BZ_MAX_RANK);
-  uint64_t room = bz_most_stored_elements;
-  for (int i = 0; i < shape->rank; i++) room /= (uint64_t)MAX(shape->dim[i], 1);
-  if (extent > MIN(room, INT_MAX))
+  uint64_t limit = bz_most_stored_elements;
+  for (int i = 0; i < shape->rank; i++) limit /= (uint64_t)MAX(shape->dim[i], 1);
+  if (extent > MIN(limit, INT_MAX))
     return bz_refuse(s, source, "%s is too large: it has an axis of length %" PRIu64, stored->what, extent);
   shape->dim[shape->rank++] = (int)extent;
   return !bz_failed(s);
 }
 
-void bz_reverse_stored_axes(Stored *stored) {
+void bz_reverse_stored_axes(StoredArray *stored) {
   Shape old = stored->shape;
   for (int i = 0; i < old.rank; i++) stored->shape.dim[i] = old.dim[old.rank - 1 - i];
 }
 
 static int by_offset(const void *left, const void *right) {
-  const Stored *a = *(const Stored *const *)left, *b = *(const Stored *const *)right;
+  const StoredArray *a = *(const StoredArray *const *)left, *b = *(const StoredArray *const *)right;
   return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-uint64_t bz_check_stored(Scope *s, const Source *source, const Stored *list, int count) {
-  const Stored **sorted = bz_alloc(s, (size_t)count * sizeof *sorted);
+uint64_t bz_check_stored(Scope *s, const Source *source, const StoredArray *list, int count) {
+  const StoredArray **sorted = bz_alloc(s, (size_t)count * sizeof *sorted);
   int filled = 0;
   uint64_t covered = 0;
   for (int i = 0; i < count && !bz_failed(s); i++)
@@ -59,10 +59,10 @@ typedef struct {
   const void *context;
   int64_t count, step;
   _Atomic(Error *) error;
-} Runs;
+} ParallelRead;
 
 static void read_run(void *context, int64_t task, int worker) {
-  Runs *runs = context;
+  ParallelRead *runs = context;
   if (runs->error) return;
   Scope s = bz_scope(runs->name);
   runs->read(&s, runs->context, task * runs->step, MIN(runs->step, runs->count - task * runs->step));
@@ -73,11 +73,11 @@ static void read_run(void *context, int64_t task, int worker) {
 void bz_read_in_runs(Scope *s, const Source *source, int64_t count, int item_bytes, ReadRun *read,
                      const void *context) {
   if (bz_failed(s)) return;
-  Runs runs = {s->name, read, context, count, RUN_BYTES / item_bytes, NULL};
+  ParallelRead runs = {s->name, read, context, count, RUN_BYTES / item_bytes, NULL};
   int64_t tasks = bz_ceil_div(count, runs.step);
   if (bz_is_file(source))
     bz_parallel_for(bz_thread_count(), tasks, read_run, &runs);
-  else /* A host's callback never runs on the pool, and a member is read in order. */
+  else /* A host's callback must not run on the pool, and an archive's member must be read in order. */
     for (int64_t i = 0; i < tasks; i++) read_run(&runs, i, 0);
   if (runs.error) bz_fail_with(s, runs.error);
 }
@@ -94,7 +94,7 @@ static void swap_bytes(void *data, int64_t size, int word_size) {
 
 typedef struct {
   const Source *source;
-  const Stored *stored;
+  const StoredArray *stored;
   char *data;
 } Reading;
 
@@ -108,23 +108,23 @@ static void read_elements(Scope *s, const void *context, int64_t first, int64_t 
   if (dtype == BZ_BOOL) bz_normalize_bools(data, size);
 }
 
-static void read_into(Scope *s, const Source *source, const Stored *stored, char *data) {
+static void read_into(Scope *s, const Source *source, const StoredArray *stored, char *data) {
   bz_read_in_runs(s, source, bz_product(bz_ints(&stored->shape)), bz_itemsize(stored->dtype), read_elements,
                   &(Reading){source, stored, data});
 }
 
-Node *bz_read_stored(Scope *s, const Source *source, const Stored *stored) {
+Node *bz_read_stored(Scope *s, const Source *source, const StoredArray *stored) {
   Node *x = bz_new_array(s, stored->dtype, bz_ints(&stored->shape));
   read_into(s, source, stored, x->data);
   return x;
 }
 
-/* ---- Lazy loads. The offset is in the payload and not an attribute, so that loads of one shape share a plan ---- */
+/* ---- Lazy loads. The offset is in the payload, not an attribute, so that loads of one shape share a plan. ---- */
 
 typedef struct {
   Object object;
   Source *source;
-  Stored stored;
+  StoredArray stored;
 } Load;
 
 static void destroy_load(Object *object) {
@@ -147,14 +147,14 @@ static const Prim prim_load = {.name = "load",
                                .loads = true};
 REGISTER(prim_load, .no_inputs = true, .unsaved = "it is stored as a constant");
 
-Node *bz_load_stored(Scope *s, Source *source, const Stored *stored) {
+Node *bz_load_stored(Scope *s, Source *source, const StoredArray *stored) {
   if (bz_failed(s)) return bz_poison();
   if (!stored->size || !bz_may_stay_open(source)) return bz_read_stored(s, source, stored);
   bz_await_next_tick(source);
   Load *load = malloc(sizeof *load);
   if (!load) return bz_out_of_memory(s);
   *load = (Load){.source = bz_ref(source), .stored = *stored};
-  load->stored.what = NULL; /* It goes with the scope. */
+  load->stored.what = NULL; /* The text is freed with the scope. */
   bz_object_init(&load->object, destroy_load);
   Node *x = bz_shaped_node(s, &prim_load, stored->dtype, bz_ints(&stored->shape), NO_NODES, NO_BYTES, load);
   bz_unref(load);

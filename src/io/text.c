@@ -38,12 +38,12 @@ bool bz_is_utf8(String text) {
 const char *bz_format(Scope *s, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  size_t room = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+  size_t capacity = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
   va_end(arguments);
-  char *text = bz_alloc(s, room);
+  char *text = bz_alloc(s, capacity);
   if (!text) return "";
   va_start(arguments, format);
-  vsnprintf(text, room, format, arguments);
+  vsnprintf(text, capacity, format, arguments);
   va_end(arguments);
   return text;
 }

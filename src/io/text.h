@@ -1,9 +1,9 @@
-/* Text from users and from files: holding it whole, and making it safe to show. */
+/* Strings from users and from files: counted strings that keep zero bytes, and quoting for messages. */
 #pragma once
 
 #include "graph/scope.h"
 
-/* A counted string, which may hold zeros. One more zero follows it. */
+/* A counted string, which may contain zero bytes. A terminating zero follows it. */
 typedef struct {
   const char *data;
   size_t size;
@@ -21,10 +21,10 @@ String bz_copy_text(Scope *s, const char *data, size_t size);
 bool bz_is_utf8(String text);
 static inline bool bz_continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
-/* A copy that lasts as long as the scope, or "" on failure. */
+/* As sprintf, into the scope's memory. Gives "" on failure. */
 const char *bz_format(Scope *s, const char *format, ...) BZ_PRINTF(2, 3);
 /* `text` on one line of valid UTF-8: control characters and stray bytes are written as \xNN. */
 const char *bz_printable(Scope *s, const char *text);
-/* For messages: printable, in quotes, and without its middle if it is long enough to crowd out the cause. */
+/* For messages: printable, in quotes, and with its middle cut out if it is very long. */
 const char *bz_quoted_text(Scope *s, String text);
 static inline const char *bz_quoted(Scope *s, const char *string) { return bz_quoted_text(s, bz_text(string)); }

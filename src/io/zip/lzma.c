@@ -1,5 +1,6 @@
-/* A member holds two bytes of version, two that give the size of the coder's properties, those, and a raw stream. */
-#include "io/zip_lzma.h"
+/* An LZMA member holds two bytes of version, two bytes that give the size of the coder's properties, the properties,
+ * and then a raw stream. */
+#include "io/zip/lzma.h"
 
 #include <stdlib.h>
 
@@ -27,12 +28,12 @@ static bool start(Scope *s, LzmaDecoder *d, const Source *member) {
   return !bz_failed(s);
 }
 
-int64_t bz_decode_lzma(Scope *s, LzmaDecoder *d, const Source *member, void *to, int64_t room) {
+int64_t bz_decode_lzma(Scope *s, LzmaDecoder *d, const Source *member, void *to, int64_t capacity) {
   if (!d->started && !start(s, d, member)) return 0;
   lzma_stream *stream = &d->stream;
   uint64_t before = stream->total_out;
   stream->next_out = to;
-  stream->avail_out = MIN((uint64_t)room, d->size - before); /* A stream need not mark its own end. */
+  stream->avail_out = MIN((uint64_t)capacity, d->size - before); /* A stream need not mark its own end. */
   for (lzma_ret status = LZMA_OK; status == LZMA_OK && stream->avail_out;) {
     if (!stream->avail_in) {
       stream->next_in = d->input;

@@ -1,7 +1,7 @@
 /* Writes a zip archive. libzip pulls each member's contents, and then goes back to complete the member's header. */
 #include "cpu/move/copy.h"
-#include "io/zip_file.h"
-#include "io/zip_library.h"
+#include "io/zip/archive.h"
+#include "io/zip/library.h"
 
 #include <stdlib.h>
 
@@ -14,13 +14,13 @@ typedef struct {
   Libzip library;
   bool compressed;
   int64_t position;
-  /* What follows the bytes that the sink has. A sink that cannot go back gets a member only when it is complete. */
+  /* The bytes that the sink has not been given yet. A sink that cannot seek gets a member only when it is complete. */
   struct {
     char *data;
-    int64_t size, room;
-  } held;
-  /* The latest member. If it is not compressed libzip pulls it only for its checksum: the bytes that come back are
-   * dropped, and the array itself goes to the sink once the header before it is complete. */
+    int64_t size, capacity;
+  } buffered;
+  /* The current member. If it is not compressed, libzip reads it only for its checksum: the bytes that libzip writes
+   * back are dropped, and the array goes straight to the sink once the header before it is complete. */
   const ZipMember *member;
   Copy copy;
   bool pulling;
@@ -29,24 +29,24 @@ typedef struct {
 
 /* ---- The archive's bytes ---- */
 
-static void release_held(Writer *w) {
-  bz_sink_write(w->s, w->sink, (Bytes){w->held.data, (size_t)w->held.size});
-  w->held.size = 0;
+static void flush_buffer(Writer *w) {
+  bz_sink_write(w->s, w->sink, (Bytes){w->buffered.data, (size_t)w->buffered.size});
+  w->buffered.size = 0;
 }
 
-static void hold(Writer *w, int64_t offset, const char *data, int64_t size) {
-  if (offset + size > w->held.room) {
-    int64_t room = MAX(offset + size, 2 * w->held.room);
-    char *larger = realloc(w->held.data, (size_t)room);
+static void write_to_buffer(Writer *w, int64_t offset, const char *data, int64_t size) {
+  if (offset + size > w->buffered.capacity) {
+    int64_t capacity = MAX(offset + size, 2 * w->buffered.capacity);
+    char *larger = realloc(w->buffered.data, (size_t)capacity);
     if (!larger) {
       bz_out_of_memory(w->s);
       return;
     }
-    w->held.data = larger;
-    w->held.room = room;
+    w->buffered.data = larger;
+    w->buffered.capacity = capacity;
   }
-  memcpy(w->held.data + offset, data, (size_t)size);
-  w->held.size = MAX(w->held.size, offset + size);
+  memcpy(w->buffered.data + offset, data, (size_t)size);
+  w->buffered.size = MAX(w->buffered.size, offset + size);
 }
 
 static int64_t write_next(Writer *w, const char *data, int64_t size) {
@@ -58,14 +58,14 @@ static int64_t write_next(Writer *w, const char *data, int64_t size) {
   int64_t rewritten = MIN(size, MAX(w->sink->written - w->position, 0));
   if (rewritten) bz_sink_rewrite(w->s, w->sink, w->position, (Bytes){data, (size_t)rewritten});
   if (size > rewritten && !bz_failed(w->s))
-    hold(w, w->position + rewritten - w->sink->written, data + rewritten, size - rewritten);
+    write_to_buffer(w, w->position + rewritten - w->sink->written, data + rewritten, size - rewritten);
   w->position += size;
-  if (w->held.size >= BATCH_BYTES && bz_sink_can_rewrite(w->sink)) release_held(w);
+  if (w->buffered.size >= BATCH_BYTES && bz_sink_can_rewrite(w->sink)) flush_buffer(w);
   return bz_failed(w->s) ? -1 : size;
 }
 
 static void complete_member(Writer *w) {
-  if (w->dropped || w->held.size >= BATCH_BYTES) release_held(w);
+  if (w->dropped || w->buffered.size >= BATCH_BYTES) flush_buffer(w);
   if (!w->dropped) return;
   bz_sink_write(w->s, w->sink, w->member->header);
   bz_sink_write_array(w->s, w->sink, w->member->array);
@@ -73,7 +73,8 @@ static void complete_member(Writer *w) {
 }
 
 static int64_t seek(Writer *w, const void *arguments) {
-  int64_t end = w->sink->written + w->held.size + w->dropped, target = bz_zip_seek_target(arguments, w->position, end);
+  int64_t end = w->sink->written + w->buffered.size + w->dropped,
+          target = bz_zip_seek_target(arguments, w->position, end);
   if (target < 0) return -1;
   if (w->position < end && target == end) complete_member(w);
   w->position = target;
@@ -100,26 +101,26 @@ typedef struct {
   const ZipMember *member;
 } Contents;
 
-/* Gives whole elements where it can, and otherwise a part of one. */
-static int64_t pull_elements(Writer *w, const Node *x, int64_t offset, char *to, int64_t room) {
+/* Copies whole elements where it can, and otherwise part of one. Returns the number of bytes. */
+static int64_t pull_elements(Writer *w, const Node *x, int64_t offset, char *to, int64_t capacity) {
   int itemsize = bz_itemsize(x->dtype);
   int64_t begin = offset / itemsize, within = offset % itemsize;
   if (begin == x->size) return 0;
-  if (!within && room >= itemsize) {
-    int64_t end = MIN(begin + room / itemsize, x->size);
+  if (!within && capacity >= itemsize) {
+    int64_t end = MIN(begin + capacity / itemsize, x->size);
     bz_copy_range(&w->copy, (CopyEnds){to, x->data, .to_skipped = offset}, begin, end);
     return (end - begin) * itemsize;
   }
   uint64_t element;
   bz_copy_range(&w->copy, (CopyEnds){(char *)&element, x->data, .to_skipped = offset - within}, begin, begin + 1);
-  int64_t count = MIN(room, itemsize - within);
+  int64_t count = MIN(capacity, itemsize - within);
   memcpy(to, (char *)&element + within, (size_t)count);
   return count;
 }
 
-static int64_t pull(Writer *w, const ZipMember *m, char *to, int64_t room) {
+static int64_t pull(Writer *w, const ZipMember *m, char *to, int64_t capacity) {
   int64_t offset = w->pulled - (int64_t)m->header.size;
-  int64_t count = offset < 0 ? MIN(room, -offset) : pull_elements(w, m->array, offset, to, room);
+  int64_t count = offset < 0 ? MIN(capacity, -offset) : pull_elements(w, m->array, offset, to, capacity);
   if (offset < 0) memcpy(to, (const char *)m->header.data + w->pulled, (size_t)count);
   w->pulled += count;
   return count;
@@ -153,18 +154,19 @@ static void fail_for(Writer *w, zip_error_t *error) {
     bz_fail_as(w->s, ERROR_FILE, "cannot save %s: %s", w->sink->label, bz_zip_cause(w->s, &w->library, error));
 }
 
-/* libzip would cut a long name short, and marks none as UTF-8 that has a control character other than white space. */
+/* libzip would truncate a long name, and does not flag a name as UTF-8 if it has a control character other than white
+ * space. */
 static void check_name(Writer *w, const char *name) {
   bool has_control = false, is_ascii = true;
   for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
     has_control |= *at < ' ' && !strchr("\t\n\r", *at);
     is_ascii &= *at < 0x80;
   }
-  const char *fault = strlen(name) > LONGEST_NAME ? "is longer than 65535 bytes"
-                      : has_control && !is_ascii  ? "has both control characters and others beyond ASCII"
-                                                  : NULL;
-  if (fault)
-    bz_fail_as(w->s, ERROR_FILE, "cannot save %s: the name %s %s", w->sink->label, bz_quoted(w->s, name), fault);
+  const char *problem = strlen(name) > LONGEST_NAME ? "is longer than 65535 bytes"
+                        : has_control && !is_ascii  ? "has both control characters and others beyond ASCII"
+                                                    : NULL;
+  if (problem)
+    bz_fail_as(w->s, ERROR_FILE, "cannot save %s: the name %s %s", w->sink->label, bz_quoted(w->s, name), problem);
 }
 
 /* The date is fixed, so that the same arrays give the same bytes. */
@@ -211,6 +213,6 @@ void bz_write_zip(Scope *s, Sink *sink, const ZipMember *members, int count, boo
     fail_for(&w, w.library.zip_get_error(archive));
     w.library.zip_discard(archive);
   }
-  release_held(&w);
-  free(w.held.data);
+  flush_buffer(&w);
+  free(w.buffered.data);
 }

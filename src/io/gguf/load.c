@@ -1,17 +1,18 @@
-/* Loads GGUF. Once the scope has failed each read gives zeros, so only loops and pointers need checks. */
+/* Loads GGUF. Once the scope has failed every read returns zeros, so only loops and pointers need to check for
+ * failure. */
 #include "graph/build.h"
-#include "io/gguf.h"
+#include "io/gguf/gguf.h"
 #include "io/text.h"
 
 #include <inttypes.h>
 
-/* The fewest bytes of the header that one of each takes. */
+/* The fewest bytes that a string, an item of metadata and a tensor's description take in the header. */
 enum { STRING_BYTES = 8, METADATA_BYTES = STRING_BYTES + 4 + 1, TENSOR_BYTES = STRING_BYTES + 4 + 4 + 8 };
 
 /* ---- The header ---- */
 
 /* Whether the header can have `count` more items, checked before anything is allocated for them. */
-static bool has_room(Scope *s, const Source *source, uint64_t count, int item_bytes) {
+static bool header_can_hold(Scope *s, const Source *source, uint64_t count, int item_bytes) {
   if (count > (uint64_t)MAX(LARGEST_HEADER - source->position, 0) / (uint64_t)item_bytes)
     return bz_refuse(s, source,
                      "a length of %" PRIu64 " before offset %" PRId64 " takes its header over the limit of %d bytes",
@@ -26,7 +27,7 @@ static uint64_t read_number(Scope *s, Source *source, int bytes) {
 
 static int read_count(Scope *s, Source *source, int item_bytes) {
   uint64_t count = read_number(s, source, 8);
-  return has_room(s, source, count, item_bytes) ? (int)count : 0;
+  return header_can_hold(s, source, count, item_bytes) ? (int)count : 0;
 }
 
 static String read_string(Scope *s, Source *source) {
@@ -92,16 +93,77 @@ static Entry read_metadata(Scope *s, Source *source) {
   return entry;
 }
 
+/* ---- Quantized tensors, read a run of blocks at a time so that the file's bytes are never held whole ---- */
+
+enum { CODES, SCALES, BIASES };
+
+typedef struct {
+  const Source *source;
+  const StoredArray *stored;
+  const TensorType *type;
+  Nodes arrays;
+} Decoding;
+
+static void decode(const Decoding *d, const uint8_t *bytes, int64_t first, int64_t count) {
+  const TensorType *type = d->type;
+  uint16_t *to = (uint16_t *)d->arrays.v[0]->data + first * type->block_values;
+  Block b = {0};
+  for (int64_t number = 0; number < count; number++, bytes += type->block_bytes) {
+    type->unpack(bytes, &b);
+    for (int g = 0, i = 0; i < type->block_values; g++)
+      for (int end = i + type->group_values; i < end; i++)
+        *to++ = bz_float_to_half(b.scales[g] * b.codes[i] - b.minima[g]);
+  }
+}
+
+static void repack(const Decoding *d, const uint8_t *bytes, int64_t first, int64_t count) {
+  TensorType type = *d->type;
+  uint8_t *codes = (uint8_t *)d->arrays.v[CODES]->data;
+  uint16_t *scales = (uint16_t *)d->arrays.v[SCALES]->data, *biases = (uint16_t *)d->arrays.v[BIASES]->data;
+  for (int64_t i = first; i < first + count; i++, bytes += type.block_bytes) {
+    Affine group = type.repack(bytes, codes + i * (type.block_values * type.bits / 8));
+    scales[i] = group.scale;
+    biases[i] = group.bias;
+  }
+}
+
+static void read_blocks(Scope *s, const void *context, int64_t first, int64_t count) {
+  const Decoding *d = context;
+  int size = d->type->block_bytes;
+  Buffer *run = bz_buffer_new((size_t)(count * size));
+  if (!run) bz_out_of_memory(s);
+  if (run && bz_read_at(s, d->source, run->data, count * size, (int64_t)d->stored->offset + first * size))
+    (d->type->repack ? repack : decode)(d, (const uint8_t *)run->data, first, count);
+  bz_unref(run);
+}
+
+/* An array with one item for every `values_per_item` values along the last axis. */
+static Node *new_part(Scope *s, Dtype dtype, Shape shape, int values_per_item) {
+  shape.dim[shape.rank - 1] /= values_per_item;
+  return bz_new_array(s, dtype, bz_ints(&shape));
+}
+
+/* Gives one array, or three if the type is repacked: codes, scales and biases. */
+static Nodes read_quantized(Scope *s, const Source *source, const StoredArray *stored, const TensorType *type) {
+  Nodes arrays = bz_nodes(s, type->repack ? 3 : 1);
+  if (!arrays.n) return NO_NODES;
+  arrays.v[CODES] = new_part(s, type->dtype, stored->shape, type->repack ? 32 / type->bits : 1);
+  for (int i = SCALES; i < arrays.n; i++) arrays.v[i] = new_part(s, BZ_F16, stored->shape, type->group_values);
+  bz_read_in_runs(s, source, (int64_t)stored->size / type->block_bytes, type->block_bytes, read_blocks,
+                  &(Decoding){source, stored, type, arrays});
+  return arrays;
+}
+
 /* ---- Tensors ---- */
 
 typedef struct {
   int count;
   String *names;
   const TensorType **types;
-  Stored *stored;
+  StoredArray *stored;
 } Tensors;
 
-static void measure(Scope *s, const Source *source, Stored *stored, const TensorType *type) {
+static void measure(Scope *s, const Source *source, StoredArray *stored, const TensorType *type) {
   stored->dtype = type->dtype;
   stored->size = bz_dense_bytes(stored);
   if (!type->block_bytes) return;
@@ -113,7 +175,7 @@ static void measure(Scope *s, const Source *source, Stored *stored, const Tensor
 }
 
 static void describe_tensor(Scope *s, Source *source, Tensors *tensors, int i) {
-  Stored *stored = &tensors->stored[i];
+  StoredArray *stored = &tensors->stored[i];
   tensors->names[i] = read_name(s, source);
   stored->what = bz_format(s, "tensor %s", bz_quoted_text(s, tensors->names[i]));
   for (uint64_t rank = read_number(s, source, 4); rank && !bz_failed(s); rank--)
@@ -136,7 +198,7 @@ static void place_tensors(Scope *s, const Source *source, Tensors tensors, Entri
     return;
   }
   uint64_t start = (uint64_t)bz_round_up(source->position, alignment);
-  for (Stored *stored = tensors.stored; stored < tensors.stored + tensors.count; stored++) {
+  for (StoredArray *stored = tensors.stored; stored < tensors.stored + tensors.count; stored++) {
     uint64_t offset = stored->offset;
     if (offset % (uint64_t)alignment || __builtin_add_overflow(offset, start, &stored->offset))
       bz_refuse(s, source, "%s has offset %" PRIu64 ", which is too large or not a multiple of %" PRId64, stored->what,
@@ -157,8 +219,8 @@ static Entries read_tensors(Scope *s, const Source *source, Tensors tensors) {
   Entries entries = bz_entries(s, 3 * tensors.count);
   entries.n = 0;
   for (int i = 0; i < tensors.count && !bz_failed(s); i++) {
-    const Stored *stored = &tensors.stored[i];
-    Nodes parts = tensors.types[i]->block_bytes ? bz_read_quantized(s, source, stored, tensors.types[i])
+    const StoredArray *stored = &tensors.stored[i];
+    Nodes parts = tensors.types[i]->block_bytes ? read_quantized(s, source, stored, tensors.types[i])
                                                 : NODES(bz_read_stored(s, source, stored));
     for (int k = 0; k < parts.n; k++)
       entries.v[entries.n++] = (Entry){bz_text(part_name(s, tensors.names[i].data, k)), .array = parts.v[k]};

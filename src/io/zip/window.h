@@ -1,18 +1,19 @@
-/* A source as libzip needs to see it. Python writes two kinds of archive that libzip would otherwise refuse: one that
- * follows other data in its file, and one with a control character in a name that is marked as UTF-8. */
+/* Presents a Source to libzip, patched where needed. Python writes two kinds of archive that libzip would otherwise
+ * refuse: one that follows other data in its file, and one with a control character in a name that is flagged as
+ * UTF-8. */
 #pragma once
 
 #include "io/source.h"
-#include "io/zip_library.h"
+#include "io/zip/library.h"
 
 typedef struct {
   Scope *s; /* Where a failed read is reported. */
   const Source *source;
-  int64_t start, position; /* The position counts from the start. */
+  int64_t start, position; /* The archive's offset in the source, and the position within the archive. */
   struct {
     int64_t offset, size;
     char *data;
-  } directory; /* A copy without those marks, which is read in place of the source's. */
+  } directory; /* A copy with the UTF-8 flags cleared, which libzip reads instead. */
 } ZipWindow;
 
 /* Finds the archive at the end of the source. Gives false with the scope failed. */

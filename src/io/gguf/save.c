@@ -1,5 +1,6 @@
+/* Saves GGUF. */
 #include "eval/eval.h"
-#include "io/gguf.h"
+#include "io/gguf/gguf.h"
 #include "io/text.h"
 
 static void write_number(Scope *s, Sink *sink, int64_t value, size_t bytes) {

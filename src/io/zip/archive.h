@@ -5,14 +5,14 @@
 
 /* ---- Reading ---- */
 
-/* Calls `visit` with each member's name and contents, in the order of the directory. Contents are decompressed only as
- * they are read, and last until `visit` returns. Their checksum is then compared. */
+/* Calls `visit` with each member's name and contents, in the order of the directory. The contents are decompressed as
+ * they are read, and are valid until `visit` returns. The member's checksum is verified then. */
 typedef void VisitMember(Scope *s, void *context, String name, Source *contents);
 void bz_read_zip(Scope *s, const Source *source, VisitMember *visit, void *context);
 
 /* ---- Writing ---- */
 
-/* Its contents are the header, and then the elements of the evaluated array in row-major order. */
+/* A member whose contents are `header`, and then the elements of the evaluated `array` in row-major order. */
 typedef struct {
   const char *name;
   Bytes header;

@@ -1,12 +1,12 @@
-/* Reads a zip archive in time and memory that follow what its members are read for, whatever its directory claims. */
+/* Reads a zip archive. Time and memory are bounded by the data that is really there, whatever the directory claims. */
 #include "io/checksum.h"
-#include "io/zip_file.h"
-#include "io/zip_lzma.h"
-#include "io/zip_window.h"
+#include "io/zip/archive.h"
+#include "io/zip/lzma.h"
+#include "io/zip/window.h"
 
 #include <inttypes.h>
 
-/* No stream expands by more than this. */
+/* The most that each method can expand its input. */
 enum { DEFLATE_RATIO = 1032, LZMA_RATIO = 1 << 13, BZIP2_RATIO = 1 << 22 };
 
 typedef struct {
@@ -34,20 +34,20 @@ static void refuse_for(Scope *s, const Reader *r, const Source *source, zip_erro
 /* ---- A member's contents ---- */
 
 /* Gives 0 at the end, and after a failure. */
-static int64_t read_from_libzip(Scope *s, void *member, void *to, int64_t room) {
+static int64_t read_from_libzip(Scope *s, void *member, void *to, int64_t capacity) {
   Member *m = member;
   Reader *r = m->reader;
   Scope *outer = r->window.s;
   r->window.s = s;
-  int64_t count = r->library.zip_fread(m->file, to, (uint64_t)room);
+  int64_t count = r->library.zip_fread(m->file, to, (uint64_t)capacity);
   r->window.s = outer;
   if (count < 0) refuse_for(s, r, m->contents, r->library.zip_file_get_error(m->file));
   return bz_failed(s) ? 0 : count;
 }
 
-static int64_t read_some(Scope *s, Member *m, void *to, int64_t room) {
-  if (m->stat.comp_method != ZIP_CM_LZMA) return read_from_libzip(s, m, to, room);
-  int64_t count = bz_decode_lzma(s, &m->lzma, m->contents, to, room);
+static int64_t read_some(Scope *s, Member *m, void *to, int64_t capacity) {
+  if (m->stat.comp_method != ZIP_CM_LZMA) return read_from_libzip(s, m, to, capacity);
+  int64_t count = bz_decode_lzma(s, &m->lzma, m->contents, to, capacity);
   m->checksum = bz_crc32(m->checksum, (Bytes){to, (size_t)count});
   return count;
 }
@@ -60,16 +60,17 @@ static bool read_exactly(Scope *s, Decoder *decoder, char *to, int64_t size) {
   return true;
 }
 
-/* Only the end compares the checksum. A few bytes of bzip2 could put it terabytes beyond the last that was wanted. */
+/* Reads the rest of a member, since the checksum is compared only at its end. An implausibly long rest is refused: a
+ * few bytes of bzip2 can expand to terabytes. */
 static void read_to_end(Scope *s, Member *m) {
-  char spare[4096];
+  char discarded[4096];
   uint64_t left = m->stat.size - m->done;
   if (left / DEFLATE_RATIO > m->stat.comp_size)
     bz_refuse(s, m->contents, "%" PRIu64 " spare bytes follow its data, in %" PRIu64 " compressed", left,
               m->stat.comp_size);
   while (!bz_failed(s) && m->done < m->stat.size)
-    read_exactly(s, &m->decoder, spare, (int64_t)MIN(sizeof spare, m->stat.size - m->done));
-  if (!bz_failed(s) && read_some(s, m, spare, 1))
+    read_exactly(s, &m->decoder, discarded, (int64_t)MIN(sizeof discarded, m->stat.size - m->done));
+  if (!bz_failed(s) && read_some(s, m, discarded, 1))
     bz_refuse(s, m->contents, "it holds more than the %" PRIu64 " bytes that the directory says", m->stat.size);
   if (m->stat.comp_method == ZIP_CM_LZMA && m->checksum != m->stat.crc) bz_refuse(s, m->contents, "CRC error");
 }

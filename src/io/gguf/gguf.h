@@ -16,14 +16,15 @@ enum { GGUF_STRING = 8, GGUF_LIST = 9, GGUF_VALUE_TYPES = 13 };
 
 /* The dtype of a value, or BZ_DTYPE_COUNT unless it is a number. */
 Dtype bz_gguf_value_dtype(uint32_t type);
-/* What the metadata asks for, or 0 if that is not a uint32 power of two within the limit. Its arrays are evaluated. */
+/* The alignment that the metadata asks for, or 0 if that is not a uint32 power of two within the limit. The metadata's
+ * arrays must have been evaluated. */
 int64_t bz_gguf_alignment(Entries metadata);
 
 /* ---- Tensors ---- */
 
 enum { LARGEST_BLOCK = 256, SMALLEST_GROUP = 16 };
 
-/* A quantized block taken apart. A value is its code times its group's scale, less its group's minimum. */
+/* An unpacked quantized block. A value is its code times its group's scale, minus its group's minimum. */
 typedef struct {
   int16_t codes[LARGEST_BLOCK];
   float scales[LARGEST_BLOCK / SMALLEST_GROUP], minima[LARGEST_BLOCK / SMALLEST_GROUP];
@@ -38,16 +39,13 @@ typedef struct {
   Dtype dtype; /* Of the loaded array. */
   const char *name;
 
-  /* Quantized types only. Each has one of the two functions. */
+  /* Quantized types only. Each has either `unpack` or `repack`. */
   int block_values, block_bytes, group_values;
   int bits;                                               /* Of a repacked code. */
   void (*unpack)(const uint8_t *bytes, Block *block);     /* Leaves the minima alone if the type has none. */
   Affine (*repack)(const uint8_t *bytes, uint8_t *codes); /* To one group of MLX's affine quantization. */
 } TensorType;
 
-/* Both are null if there is none. */
+/* Both return null if there is no such type. */
 const TensorType *bz_gguf_type(uint32_t id);
 const TensorType *bz_gguf_type_for(Dtype dtype);
-
-/* Reads a quantized tensor into one array or, if it is affine, into three. */
-Nodes bz_read_quantized(Scope *s, const Source *source, const Stored *stored, const TensorType *type);

@@ -1,5 +1,6 @@
-/* GGUF's types, and the layout of each quantized block. */
-#include "io/gguf.h"
+/* GGUF's types, and the layout of each quantized block. To read a new quantized type, write its function and add a row
+ * to the table at the end. */
+#include "io/gguf/gguf.h"
 
 #include <math.h>
 
@@ -38,7 +39,7 @@ static inline void add_fields(int16_t *restrict codes, int count, const uint8_t 
       for (int i = 0; i < width; i++) codes[i] += (bytes[i] >> shift & ((1 << bits) - 1)) << place;
 }
 
-/* The same, but the codes start from `base`. */
+/* As add_fields, but first sets every code to `base`. */
 static inline void set_fields(int16_t *codes, int count, const uint8_t *bytes, int bits, int width, int base) {
   fill(codes, count, base);
   add_fields(codes, count, bytes, bits, width, 0);
@@ -57,7 +58,7 @@ static inline void split_scales(Block *b, int count, float unit, const uint8_t *
   for (int g = 0; g < count; g++) b->scales[g] = unit * scales[g];
 }
 
-/* A unit for scales and one for minima, then 8 of each in 6 bits. */
+/* Reads a float16 multiplier for the scales and one for the minima, then 8 of each, packed in 6 bits. */
 static void scales_and_minima(Block *b, const uint8_t *bytes) {
   float scale = half_at(bytes), minimum = half_at(bytes + 2);
   const uint8_t *packed = bytes + 4;
@@ -71,7 +72,7 @@ static void scales_and_minima(Block *b, const uint8_t *bytes) {
 
 /* ---- Blocks of 32 that are affine groups ---- */
 
-/* The file pairs code i with code i + 16, and MLX pairs neighbours. */
+/* In the file, codes i and i + 16 share a byte. In MLX's layout, neighbours do. */
 static void pair_neighbours(const uint8_t *restrict from, uint8_t *restrict to) {
   uint16_t pairs[8];
   memcpy(pairs, from, sizeof pairs);

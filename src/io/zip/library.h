@@ -29,10 +29,11 @@ typedef struct {
 bool bz_open_libzip(Scope *s, Libzip *library);
 bool bz_open_liblzma(Scope *s, Liblzma *library);
 
-/* What went wrong, until the error changes. If it is a want of memory, the scope fails with that. */
+/* libzip's description of an error, valid until the error changes. If the cause is a lack of memory, fails the scope
+ * with that instead. */
 const char *bz_zip_cause(Scope *s, const Libzip *library, zip_error_t *error);
 
-/* Answers ZIP_SOURCE_ERROR for a source whose true error is in the scope. */
+/* Answers ZIP_SOURCE_ERROR for a libzip source whose real error has been put in the scope. */
 zip_int64_t bz_zip_source_error(void *data);
 /* Where ZIP_SOURCE_SEEK or ZIP_SOURCE_SEEK_WRITE goes, or -1 if that is outside the data. */
 int64_t bz_zip_seek_target(const void *data, int64_t position, int64_t size);

@@ -1,4 +1,4 @@
-#include "io/zip_library.h"
+#include "io/zip/library.h"
 
 #include "io/text.h"
 
@@ -11,7 +11,7 @@ typedef struct {
   size_t offset;
 } Symbol;
 
-/* A wheel has a library of its own beside the module, through which both are found. */
+/* A wheel bundles a library beside the module, through which both libzip and liblzma are found. */
 static void *open_library(const char *const *files) {
 #ifdef BUNDLED_ZIP
   void *handle = dlopen("$ORIGIN/" BUNDLED_ZIP, RTLD_NOW | RTLD_LOCAL);
@@ -52,8 +52,8 @@ bool bz_open_liblzma(Scope *s, Liblzma *library) {
   return load(s, library, "an LZMA member needs liblzma", files, symbols);
 }
 
-/* libzip gives other causes for many a failed allocation, such as that the file is no archive. errno tells, since
- * opening the library cleared it. */
+/* libzip often reports a failed allocation as something else, such as that the file is not an archive. errno shows the
+ * truth, since `load` cleared it. */
 const char *bz_zip_cause(Scope *s, const Libzip *library, zip_error_t *error) {
   const char *cause = error->zip_err == ZIP_ER_MEMORY || errno == ENOMEM ? NULL : library->zip_error_strerror(error);
   if (!cause) bz_out_of_memory(s);

@@ -1,5 +1,5 @@
 /* The offsets of fields are those of PKWARE's APPNOTE, sections 4.3.12 to 4.3.16. */
-#include "io/zip_window.h"
+#include "io/zip/window.h"
 
 #include "io/text.h"
 
@@ -13,7 +13,8 @@ static uint64_t number_at(const char *at, size_t bytes) {
 
 static bool has_signature(const char *record, const char *signature) { return memcmp(record, signature, 4) == 0; }
 
-/* The directory lies just before the records that end the archive, which say how far that is from its start. */
+/* The directory lies just before the end records, which give its offset from the archive's start. That locates the
+ * start. */
 static bool find_directory(Scope *s, ZipWindow *w) {
   int64_t size = MIN(w->source->size, END64_BYTES + LOCATOR_BYTES + END_BYTES + LONGEST_COMMENT);
   int64_t skipped = w->source->size - size, at = size - END_BYTES;
@@ -33,7 +34,8 @@ static bool find_directory(Scope *s, ZipWindow *w) {
   return true;
 }
 
-/* libzip reports what else may be wrong with the entries. It would put a space for a zero. */
+/* Clears each name's UTF-8 flag, and refuses a name with a zero byte, which libzip would turn into a space. Other
+ * damage is left for libzip to report. */
 static void unmark_names(Scope *s, ZipWindow *w) {
   enum { FLAGS_HIGH = 9, MARKED_UTF8 = 8, LENGTHS = 28 };
   for (int64_t at = 0, next; at + ENTRY_BYTES <= w->directory.size; at = next) {

@@ -1,4 +1,4 @@
-#include "io/replacement.h"
+#include "io/atomic_file.h"
 
 #include "io/text.h"
 
@@ -11,7 +11,7 @@
 
 enum { MOST_LINKS = 40 };
 
-void bz_fail_replacement(Scope *s, Replacement *file) {
+void bz_fail_atomic_file(Scope *s, AtomicFile *file) {
   if (bz_failed(s)) return;
   file->cause = errno;
   bz_fail_as(s, ERROR_FILE, "cannot save %s: %s", bz_quoted(s, file->path), strerror(file->cause));
@@ -33,7 +33,7 @@ static const char *follow_links(Scope *s, const char *path) {
   return path;
 }
 
-static int create_temporary(Scope *s, Replacement *file, mode_t mode) {
+static int create_temporary(Scope *s, AtomicFile *file, mode_t mode) {
   static atomic_uint serial;
   for (;;) {
     const char *path = beside(s, file->target, bz_format(s, ".braze-%d-%u.tmp", getpid(), serial++));
@@ -43,8 +43,8 @@ static int create_temporary(Scope *s, Replacement *file, mode_t mode) {
   }
 }
 
-/* As far as this user and this file system allow. A group that could not be kept must not inherit the old one's rights,
- * so it gets those of everyone else. */
+/* Copies the owner, group and mode, as far as this user and this file system allow. If the group cannot be kept, the
+ * new group must not inherit its rights, and gets those of everyone else. */
 static void copy_permissions(int descriptor, const struct stat *old) {
   bool same_group = fchown(descriptor, old->st_uid, old->st_gid) == 0 || fchown(descriptor, -1, old->st_gid) == 0;
   mode_t mode = old->st_mode & ACCESSPERMS;
@@ -52,32 +52,33 @@ static void copy_permissions(int descriptor, const struct stat *old) {
 }
 
 /* A descriptor, or -1 with errno set. */
-static int open_target(Scope *s, Replacement *file) {
+static int open_target(Scope *s, AtomicFile *file) {
   const char *path = file->path;
   struct stat old;
   file->replaces = stat(path, &old) == 0;
   if (!file->replaces && (errno != ENOENT || !*path)) return -1;
   if (file->replaces && !S_ISREG(old.st_mode)) return open(path, O_WRONLY | O_CLOEXEC);
-  if (file->replaces && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS)) return -1; /* A rename would not ask. */
+  /* rename would replace a read-only file. */
+  if (file->replaces && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS)) return -1;
   file->target = follow_links(s, path);
   int descriptor = create_temporary(s, file, file->replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE);
   if (descriptor >= 0 && file->replaces) copy_permissions(descriptor, &old);
   return descriptor;
 }
 
-bool bz_begin_replacement(Scope *s, Replacement *file, const char *path) {
-  *file = (Replacement){.path = path, .descriptor = -1};
+bool bz_open_atomic_file(Scope *s, AtomicFile *file, const char *path) {
+  *file = (AtomicFile){.path = path, .descriptor = -1};
   if (!bz_failed(s)) file->descriptor = open_target(s, file);
-  if (file->descriptor < 0) bz_fail_replacement(s, file);
+  if (file->descriptor < 0) bz_fail_atomic_file(s, file);
   return file->descriptor >= 0;
 }
 
-void bz_end_replacement(Scope *s, Replacement *file) {
+void bz_close_atomic_file(Scope *s, AtomicFile *file) {
   /* Otherwise a power cut could keep the rename and lose the data. A new file has no old one to protect. */
   bool must_sync = file->temporary && file->replaces && !bz_failed(s);
-  if (must_sync && fsync(file->descriptor)) bz_fail_replacement(s, file);
-  if (close(file->descriptor)) bz_fail_replacement(s, file);
+  if (must_sync && fsync(file->descriptor)) bz_fail_atomic_file(s, file);
+  if (close(file->descriptor)) bz_fail_atomic_file(s, file);
   if (!file->temporary) return;
-  if (!bz_failed(s) && rename(file->temporary, file->target)) bz_fail_replacement(s, file);
+  if (!bz_failed(s) && rename(file->temporary, file->target)) bz_fail_atomic_file(s, file);
   if (bz_failed(s)) unlink(file->temporary);
 }
