@@ -20,8 +20,8 @@ static Launch by_size(const char *variable) {
 
 static Launch by_rank(const char *variable) { return number_in(variable) > 0 ? LAUNCH_SEVERAL : LAUNCH_UNKNOWN; }
 
-/* The file has a JSON list with an entry for each rank, or nothing for a lone one. So a comma in the outer list means
- * several, and a file that cannot be read may do. */
+/* The variable names a file with a JSON list that has an entry for each rank, and may be empty for a single one. So a
+ * comma in the outer list means several ranks. So does a file that cannot be read, to be safe. */
 static Launch by_peer_file(const char *variable) {
   const char *path = getenv(variable);
   if (!path || !*path || number_in("MLX_RANK") < 0) return LAUNCH_UNKNOWN;
@@ -36,19 +36,20 @@ static Launch by_peer_file(const char *variable) {
 /* WORLD_SIZE alone is too common a name to go by. */
 static Launch by_torch_size(const char *variable) { return getenv("RANK") ? by_size(variable) : LAUNCH_UNKNOWN; }
 
-/* Only the tasks of a step are launched together. A batch script is in no step, though it has SLURM_NTASKS. Nor do the
- * shells count that `salloc` and `srun --pty` give, the first of which has one of the reserved step numbers. */
+/* Only the tasks of a Slurm step are launched together. A batch script is in no step, though it has SLURM_NTASKS. The
+ * interactive shells of `salloc`, which has a reserved step number, and of `srun --pty` count as alone. */
 static Launch by_slurm_size(const char *variable) {
   const long long first_reserved_step = 0xfffffff0, step = number_in("SLURM_STEP_ID");
   if (step < 0 && !getenv("SLURM_STEP_NUM_TASKS")) return LAUNCH_UNKNOWN;
   return step >= first_reserved_step || getenv("SLURM_PTY_PORT") ? LAUNCH_ALONE : by_size(variable);
 }
 
-/* The first that knows decides. One launcher may run inside another, so the inner ones come first. */
+/* The first variable that gives an answer decides. One launcher may run inside another, so the inner ones come
+ * first. */
 static const struct {
   const char *variable;
   Launch (*read)(const char *variable);
-} signs[] = {
+} launchers[] = {
     {"MLX_WORLD_SIZE", by_size}, /* mlx.launch. */
     {"MLX_RANK", by_rank},
     {"MLX_HOSTFILE", by_peer_file},
@@ -67,9 +68,9 @@ static const struct {
 
 Launch bz_read_launch(const char **variable) {
   Launch launch = LAUNCH_UNKNOWN;
-  for (size_t i = 0; i < COUNT(signs) && launch == LAUNCH_UNKNOWN; i++) {
-    *variable = signs[i].variable;
-    launch = signs[i].read(*variable);
+  for (size_t i = 0; i < COUNT(launchers) && launch == LAUNCH_UNKNOWN; i++) {
+    *variable = launchers[i].variable;
+    launch = launchers[i].read(*variable);
   }
   return launch;
 }

@@ -1,11 +1,12 @@
-/* What a launcher tells a process, through its environment, of how many were started together. */
+/* Works out from the environment whether a launcher, such as mpirun or srun, started this process together with
+ * others. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Whether a launcher that Open MPI can join through has started this process. */
+/* Whether this process was started by a launcher through which Open MPI can find its peers. */
 bool bz_mpi_was_launched(void);
-/* What the environment says, whichever the launcher. */
+/* What the environment says, for any launcher. */
 typedef enum { LAUNCH_UNKNOWN, LAUNCH_ALONE, LAUNCH_SEVERAL } Launch;
-/* Unless that is unknown, `variable` receives the name of the one that tells. */
+/* Unless the result is LAUNCH_UNKNOWN, `variable` receives the name of the environment variable that decided it. */
 Launch bz_read_launch(const char **variable);

@@ -11,7 +11,7 @@ typedef enum {
   LOCK_GRAPH,
   LOCK_COMPILE,
   LOCK_PLANS,
-  LOCK_GPU, /* Held from the first launch of a batch of GPU steps until the last has finished. */
+  LOCK_GPU, /* Held from the first launch of a dispatch until the last has finished. */
   LOCK_GPU_CODE,
   LOCK_KERNELS,
   LOCK_LAPACK,

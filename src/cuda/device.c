@@ -1,25 +1,25 @@
-/* The GPU as the planner sees it: which steps it takes, and how it wants kernels divided. */
+/* The GPU's Device: which steps it can run, and how it wants kernels divided. */
 #include "base/lock.h"
 #include "base/settings.h"
 #include "cuda/codegen/loop.h"
-#include "cuda/driver/loading.h"
-#include "cuda/driver/replays.h"
+#include "cuda/driver/compile.h"
+#include "cuda/driver/graph_cache.h"
 
-enum { SPARE_ALIGNMENT = 256, MOST_UNSHARED_BYTES = 16 << 20 };
+enum { SCRATCH_ALIGNMENT = 256, MOST_UNSHARED_BYTES = 16 << 20 };
 
-Place bz_take_spare(Job *job, Dtype dtype, Ints shape) {
-  int64_t *strides = ARENA_NEW(job->offer->scratch, int64_t, shape.n), offset = job->offload->spare_end;
+Place bz_take_scratch(OffloadBuilder *builder, Dtype dtype, Ints shape) {
+  int64_t *strides = ARENA_NEW(builder->offer->scratch, int64_t, shape.n), offset = builder->offload->scratch_end;
   bz_dense_strides(shape, strides);
-  job->offload->spare_end += bz_round_up(bz_product(shape) * bz_itemsize(dtype), SPARE_ALIGNMENT);
-  return (Place){job->offer->spare_slot, dtype, offset, shape, strides};
+  builder->offload->scratch_end += bz_round_up(bz_product(shape) * bz_itemsize(dtype), SCRATCH_ALIGNMENT);
+  return (Place){builder->offer->scratch_slot, dtype, offset, shape, strides};
 }
 
-bool bz_is_aligned_slot(const Job *job, int slot) {
-  return slot == BLOCK_SLOT || (slot >= 0 && job->offer->plan->slots.v[slot].aligned);
+bool bz_is_aligned_slot(const OffloadBuilder *builder, int slot) {
+  return slot == BLOCK_SLOT || (slot >= 0 && builder->offer->plan->slots.v[slot].aligned);
 }
 
-static void add_commands(Job *job, const Step *step) {
-  static RoutineAdder *const routines[ROUTINE_COUNT] = {
+static void add_commands(OffloadBuilder *builder, const Step *step) {
+  static CoreAdder *const routines[ROUTINE_COUNT] = {
       [ROUTINE_COPY] = bz_add_dense_copy,
       [ROUTINE_SEQUENCE] = bz_add_sequence,
       [ROUTINE_THREEFRY] = bz_add_threefry,
@@ -33,25 +33,26 @@ static void add_commands(Job *job, const Step *step) {
       [ROUTINE_ATTENTION] = bz_add_attention,
   };
   if (step->kernel)
-    bz_add_kernel(job, step->kernel);
+    bz_add_kernel(builder, step->kernel);
   else if (step->core && routines[step->core->routine])
-    routines[step->core->routine](job, step->core);
+    routines[step->core->routine](builder, step->core);
   else
-    bz_refuse(job, "it has no GPU kernel");
+    bz_unsupported(builder, "it has no GPU kernel");
 }
 
-static void destroy(Object *offload) { bz_free_replays(((Offload *)offload)->replays); }
+static void destroy(Object *offload) { bz_free_graphs(((Offload *)offload)->graphs); }
 
 static const char *prepare(const Device *self, const Offer *offer) {
-  Job job = {offer, ARENA_NEW(&offer->plan->arena, Offload, 1), .refusal = NULL};
-  /* Steps that share no memory can overlap, so each has its own for as long as that is little. */
-  Slot *spare = &offer->plan->slots.v[offer->spare_slot];
-  job.offload->spare_start = job.offload->spare_end = spare->bytes < MOST_UNSHARED_BYTES ? spare->bytes : 0;
-  add_commands(&job, offer->step);
-  if (job.refusal) return job.refusal;
-  spare->bytes = MAX(spare->bytes, job.offload->spare_end);
-  bz_object_init(&job.offload->object, destroy);
-  offer->step->prepared = *bz_hold(&job) = &job.offload->object;
+  OffloadBuilder builder = {offer, ARENA_NEW(&offer->plan->arena, Offload, 1), .unsupported = NULL};
+  /* Steps that share no memory can run concurrently, so each gets its own scratch memory while the total is small. */
+  Slot *scratch = &offer->plan->slots.v[offer->scratch_slot];
+  builder.offload->scratch_start = builder.offload->scratch_end =
+      scratch->bytes < MOST_UNSHARED_BYTES ? scratch->bytes : 0;
+  add_commands(&builder, offer->step);
+  if (builder.unsupported) return builder.unsupported;
+  scratch->bytes = MAX(scratch->bytes, builder.offload->scratch_end);
+  bz_object_init(&builder.offload->object, destroy);
+  offer->step->prepared = *bz_hold(&builder) = &builder.offload->object;
   return NULL;
 }
 
@@ -69,7 +70,7 @@ static void start(void) {
   if (bz_logs(LOG_DEVICE))
     fprintf(stderr, absence ? "braze: no GPU: %s\n" : "braze: the GPU is %s\n", absence ? absence : bz_card()->name);
   if (absence) return;
-  gpu.most_block_bytes = bz_card()->most_shared / 3; /* The rest is for what its loops reduce. */
+  gpu.most_block_bytes = bz_card()->most_shared / 3; /* The rest is for the tiles of reductions. */
   bz_gpu_memory = &bz_cuda_memory;
 }
 

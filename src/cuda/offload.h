@@ -1,23 +1,24 @@
-/* What the GPU makes of one step: a few commands, each a launch or a product, that lack only their addresses. */
+/* An Offload is a step as the GPU runs it: a few commands, each a kernel launch or a cuBLASLt matmul, that lack only
+ * their addresses. */
 #pragma once
 
 #include "cuda/driver/module.h"
 
-/* Slots beyond the plan's own, for what else is known only when a step runs. */
+/* Pseudo-slots, for the other values that are known only when a step runs. */
 enum {
-  FIRST_VARYING = NO_SLOT - 1, /* See Offload. */
-  SECOND_VARYING = NO_SLOT - 2,
-  FAULT_SLOT = NO_SLOT - 3, /* The step's Fault, */
-  ALARM_SLOT = NO_SLOT - 4, /* and a word of the host's to set when that is written. */
+  FIRST_DYNAMIC_SLOT = NO_SLOT - 1, /* See Offload.dynamic_values. */
+  SECOND_DYNAMIC_SLOT = NO_SLOT - 2,
+  FAULT_SLOT = NO_SLOT - 3,      /* The address of the step's Fault. */
+  FAULT_FLAG_SLOT = NO_SLOT - 4, /* A word of host memory, set when any Fault is written. */
 };
 
-/* The least failure that any thread met. Both words hold its number in their upper half, so the least of each belong
- * together, and half of a value in their lower. They start as all ones. */
+/* The record of a bad index. Threads report by atomic minimum, and both words start as all ones. Each word has the
+ * failure's number in its upper half, so the same failure wins in both, and half of the 64-bit index in its lower. */
 typedef struct {
   uint64_t low, high;
 } Fault;
 
-/* A constant, plus the address of a slot unless that is NO_SLOT. */
+/* A kernel's argument: `value`, plus the address of `slot` unless that is NO_SLOT. */
 typedef struct {
   int64_t value;
   int slot;
@@ -28,12 +29,12 @@ enum { MOST_ARGUMENTS = 4000 };
 typedef struct Product Product;
 
 typedef struct {
-  Module *module; /* One of these two. */
+  Module *module; /* Either this or `product` is set. */
   Product *product;
   const Argument *arguments;
   int argument_count;
   unsigned blocks, threads, shared_bytes;
-  int64_t rounds; /* About how many times a thread goes through the kernel's text, or 0 if that is unknown. */
+  int64_t rounds; /* About how many times a thread runs the kernel's body, or 0 if that is unknown. */
 } Command;
 
 static inline bool bz_is_compiled(const Command *command) { return !command->module || command->module->function; }
@@ -45,53 +46,54 @@ static inline Error *bz_launch_function(Handle function, const Command *c, void 
 }
 
 typedef struct {
-  Object object; /* It lies in the plan's arena. */
+  Object object; /* The Offload's memory belongs to the plan's arena. */
   LIST(Command) commands;
-  /* Optional. Gives the varying slots their values, from the call as it is on the tape. */
-  void (*vary)(const Core *core, const GpuAddress *slots, uint64_t values[2]);
-  /* For a step that can fail. */
+  /* Optional. Computes the two dynamic slots, such as an offset or an extent, from the core as it is in this run. */
+  void (*dynamic_values)(const Core *core, const GpuAddress *slots, uint64_t values[2]);
+  /* For a step that can fail: turns a Fault's number and index into an error. */
   Error *(*explain)(const Core *core, uint32_t failure, uint64_t value);
-  int64_t spare_start, spare_end; /* Its part of the plan's spare slot. */
-  /* Of the dispatch that begins with it. Guarded by LOCK_GPU. */
-  struct Replays *replays;
-  bool defies_capture;
+  int64_t scratch_start, scratch_end; /* The step's range of the plan's scratch slot. */
+  /* These two are for the dispatch that begins with this step. Guarded by LOCK_GPU. */
+  struct GraphCache *graphs;
+  bool capture_failed;
 } Offload;
 
 static inline Offload *bz_offload_of(const Step *step) { return (Offload *)step->prepared; }
 
-/* The making of one, inside bz_arena_try. */
+/* Builds an Offload, inside bz_arena_try. */
 typedef struct {
   const Offer *offer;
   Offload *offload;
-  const char *refusal; /* Once this is set, whatever else is done is thrown away. */
-} Job;
+  const char *unsupported; /* Why the GPU cannot run the step. If set, the commands are discarded. */
+} OffloadBuilder;
 
-static inline void bz_refuse(Job *job, const char *reason) {
-  if (!job->refusal) job->refusal = reason;
+static inline void bz_unsupported(OffloadBuilder *builder, const char *reason) {
+  if (!builder->unsupported) builder->unsupported = reason;
 }
 
-/* Dense memory for the length of the step. */
-Place bz_take_spare(Job *job, Dtype dtype, Ints shape);
+/* A dense array in scratch memory, which lasts for the step. */
+Place bz_take_scratch(OffloadBuilder *builder, Dtype dtype, Ints shape);
 /* Whether the slot starts at a multiple of SLOT_ALIGNMENT in every run. */
-bool bz_is_aligned_slot(const Job *job, int slot);
-/* Where to put a reference that the plan is to hold. It comes first, so that the reference cannot be lost. */
-static inline Object **bz_hold(const Job *job) {
-  Object **place = PUSH(&job->offer->plan->arena, job->offer->plan->held);
+bool bz_is_aligned_slot(const OffloadBuilder *builder, int slot);
+/* Reserves a place for a reference that the plan will hold. Call before taking the reference, so that a failed
+ * allocation cannot leak it. */
+static inline Object **bz_hold(const OffloadBuilder *builder) {
+  Object **place = PUSH(&builder->offer->plan->arena, builder->offer->plan->held);
   *place = NULL;
   return place;
 }
 
 /* ---- Each adds the commands of a step ---- */
 
-void bz_add_kernel(Job *job, const Kernel *kernel);
-/* `to` gives the shape, and `from` strides along it. */
-void bz_add_copy(Job *job, const Place *to, const Place *from);
-/* For a routine that `updates`: brings its first input to the output, unless it is there already. */
-void bz_add_start_from_input(Job *job, const Core *core);
+void bz_add_kernel(OffloadBuilder *builder, const Kernel *kernel);
+/* `to` gives the shape. `from` has strides for that same shape. */
+void bz_add_copy(OffloadBuilder *builder, const Place *to, const Place *from);
+/* For a core that `updates`: copies its first input to the output, unless the update is in place. */
+void bz_add_start_from_input(OffloadBuilder *builder, const Core *core);
 
-typedef void RoutineAdder(Job *job, const Core *core);
-RoutineAdder bz_add_dense_copy, bz_add_concatenate, bz_add_slice_update, bz_add_sequence, bz_add_threefry,
-    bz_add_gather, bz_add_scatter, bz_add_arg_reduce, bz_add_matmul, bz_add_general_matmul, bz_add_attention;
+typedef void CoreAdder(OffloadBuilder *builder, const Core *core);
+CoreAdder bz_add_dense_copy, bz_add_concatenate, bz_add_slice_update, bz_add_sequence, bz_add_threefry, bz_add_gather,
+    bz_add_scatter, bz_add_arg_reduce, bz_add_matmul, bz_add_general_matmul, bz_add_attention;
 
 /* ---- Running ---- */
 

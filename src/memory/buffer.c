@@ -43,14 +43,8 @@ static void lock_pool(void) {
   pool.has_limits = true;
 }
 
-/* Rounds a size up to its size class, and returns the class. The waste is under a quarter, and is only address
- * space. */
-static int size_class(size_t *size) {
-  int doubling = 63 - __builtin_clzll(*size - 1);
-  size_t step = ((size_t)1 << doubling) / CLASSES_PER_DOUBLING, steps = (*size - 1) / step;
-  *size = (steps + 1) * step;
-  return doubling * CLASSES_PER_DOUBLING + (int)(steps - CLASSES_PER_DOUBLING);
-}
+/* Rounding wastes under a quarter, and only of address space. */
+static int size_class(size_t *size) { return bz_size_class(size, CLASSES_PER_DOUBLING); }
 
 static void free_pages(Buffer *buffer) {
   if (buffer->capacity >= HUGE_PAGE) {

@@ -61,6 +61,14 @@ void bz_buffer_stop_counting(Buffer *buffer);
 void bz_note_copy(Buffer *copy, Buffer *original);
 size_t bz_bytes_copied_from(const Buffer *original);
 
+/* Rounds a size up to its class in a pool with `per_doubling` classes between powers of two, and returns the class. */
+static inline int bz_size_class(size_t *size, int per_doubling) {
+  int doubling = 63 - __builtin_clzll(*size - 1);
+  size_t step = ((size_t)1 << doubling) / (size_t)per_doubling, steps = (*size - 1) / step;
+  *size = (steps + 1) * step;
+  return (doubling - 1) * per_doubling + (int)steps;
+}
+
 size_t bz_active_memory(void);
 size_t bz_peak_memory(void);
 size_t bz_cache_memory(void);

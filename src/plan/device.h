@@ -10,7 +10,7 @@ typedef struct {
   Plan *plan;
   Arena *scratch;
   Step *step;
-  int spare_slot; /* On a GPU: memory for use within a step. The device raises its size to what it needs. */
+  int scratch_slot; /* On a GPU: memory for use within a step. The device raises its size to what it needs. */
 } Offer;
 
 /* See runtime/run.h. */

@@ -3,7 +3,7 @@
 #include "plan/describe.h"
 #include "plan/planner.h"
 
-enum { SPARE_ALIGNMENT = 256 };
+enum { SCRATCH_ALIGNMENT = 256 };
 
 Place bz_place_of(const Planner *p, int id) {
   const Value *v = bz_value(p, id);
@@ -202,14 +202,15 @@ static void list_slots(Planner *p, const Group *g, Step *step) {
 
 void bz_write_steps(Planner *p) {
   Plan *plan = p->plan;
-  int spare = plan->slots.n;
+  int scratch = plan->slots.n;
   if (p->request->gpu)
     *PUSH(&plan->arena, plan->slots) =
-        (Slot){SLOT_TEMPORARY, .offset = bz_round_up(plan->temporary_bytes, SPARE_ALIGNMENT), .aligned = true};
+        (Slot){SLOT_TEMPORARY, .offset = bz_round_up(plan->temporary_bytes, SCRATCH_ALIGNMENT), .aligned = true};
   RESERVE(&plan->arena, plan->steps, p->groups.n);
   for (int i = 0; i < p->groups.n; i++)
-    write_and_prepare(p, &p->groups.v[i], &(Offer){plan, p->arena, PUSH(&plan->arena, plan->steps), spare});
+    write_and_prepare(p, &p->groups.v[i], &(Offer){plan, p->arena, PUSH(&plan->arena, plan->steps), scratch});
   if (!plan->gpu) return;
-  if (plan->slots.v[spare].bytes) plan->temporary_bytes = plan->slots.v[spare].offset + plan->slots.v[spare].bytes;
+  if (plan->slots.v[scratch].bytes)
+    plan->temporary_bytes = plan->slots.v[scratch].offset + plan->slots.v[scratch].bytes;
   for (int i = 0; i < plan->steps.n; i++) list_slots(p, &p->groups.v[i], &plan->steps.v[i]);
 }

@@ -1,172 +1,175 @@
-/* Divides a kernel among blocks of threads. */
+/* Writes a fused kernel as PTX: divides its loops among blocks of threads. */
 #include "cuda/codegen/loop.h"
 
 /* A large kernel needs many loads in flight for each thread, and a small one as many threads as it can have. */
 enum { LARGE = 1 << 19, LARGE_BLOCK = 2048, SMALL_BLOCK = 256, FEWEST_COLUMN_BITS = 5 };
-/* Elements for each thread of a large kernel. With more, more blocks fit at once, and can load while others fold. */
-enum { LARGE_SHARE = 8, REDUCING_SHARE = 16 };
+/* Elements for each thread of a large kernel. With more of them a block has fewer threads, so more blocks are resident,
+ * and some can load while others reduce. */
+enum { LARGE_PER_THREAD = 8, REDUCING_PER_THREAD = 16 };
 
 int64_t bz_block_elements(int64_t largest, int loop_count) { return largest >= LARGE ? LARGE_BLOCK : SMALL_BLOCK; }
 
-static int threads_for(const Share *largest, bool reduces) {
-  int64_t each = largest->loop->size < LARGE ? 1 : reduces ? REDUCING_SHARE : LARGE_SHARE;
+static int threads_for(const LoopPart *largest, bool reduces) {
+  int64_t each = largest->loop->size < LARGE ? 1 : reduces ? REDUCING_PER_THREAD : LARGE_PER_THREAD;
   return (int)MIN(bz_round_up(bz_ceil_div(largest->most, each), WARP), MOST_BLOCK_THREADS);
 }
 
-int64_t bz_tile_at(const Share *share, int end) {
-  int64_t at = share->kernel->block_bytes;
-  for (const Inst *inst = share->ir.code.v; inst < share->ir.code.v + end; inst++)
-    if (inst->op == IR_REDUCE) at += bz_round_up(share->most * inst->width, SLOT_ALIGNMENT);
+int64_t bz_tile_at(const LoopPart *part, int end) {
+  int64_t at = part->kernel->block_bytes;
+  for (const Inst *inst = part->ir.code.v; inst < part->ir.code.v + end; inst++)
+    if (inst->op == IR_REDUCE) at += bz_round_up(part->most * inst->width, SLOT_ALIGNMENT);
   return at;
 }
 
-Reg bz_origin(Ptx *p, const Share *share, const Operand *operand) {
+Reg bz_origin(Ptx *p, const LoopPart *part, const Operand *operand) {
   if (operand->slot != BLOCK_SLOT) return ptx_address(p, operand->slot, operand->offset);
-  Reg skipped = ptx_number(p, -operand->unit_bytes * share->kernel->block_units);
-  return ptx_times_plus(p, p->block, skipped, ptx_number(p, operand->offset));
+  Reg skipped = ptx_argument(p, -operand->unit_bytes * part->kernel->block_units);
+  return ptx_mad(p, p->block, skipped, ptx_argument(p, operand->offset));
 }
 
-/* Sums down columns go through a tile too. */
-static Share begin_share(Ptx *p, const Kernel *kernel, const Loop *loop) {
+/* Lowers a loop to IR. Sums down columns become reductions, so that they too go through a tile. */
+static LoopPart begin_part(Ptx *p, const Kernel *kernel, const Loop *loop) {
   Term *terms = bz_arena_copy(p->arena, loop->terms.v, (size_t)loop->terms.n * sizeof(Term));
   for (Term *term = terms; term < terms + loop->terms.n; term++) {
     if (term->kind == TERM_ACCUMULATE) term->kind = TERM_REDUCE;
     if (term->kind == TERM_LOAD && !bz_row_of(loop, &loop->operands[term->operand]).stride) term->kind = TERM_BROADCAST;
   }
-  Share share = {kernel, loop, bz_ir(p->arena), .column_bits = -1, .result_stride = 1};
-  share.ir.has_bfloat = true;
-  bz_lower_terms(&share.ir, (Terms){terms, loop->terms.n});
-  return share;
+  LoopPart part = {kernel, loop, bz_ir(p->arena), .column_bits = -1, .result_stride = 1};
+  part.ir.has_bfloat = true;
+  bz_lower_terms(&part.ir, (Terms){terms, loop->terms.n});
+  return part;
 }
 
-static Reg own_start(Ptx *p, const Hand *hand) { return ptx_times(p, p->thread, ptx_imm(hand->width)); }
+static Reg own_start(Ptx *p, const Fragment *fragment) { return ptx_mul(p, p->thread, ptx_imm(fragment->width)); }
 
-/* Deals the hand as many times as it takes. */
-static void write_rounds(Ptx *p, const Share *share, Hand hand) {
-  p->rounds = MAX(p->rounds, hand.rounds);
-  Reg step = ptx_times(p, p->threads, ptx_imm((int64_t)hand.width * hand.packs));
-  For loop = ptx_for(p, own_start(p, &hand), share->count, step);
-  bz_deal(p, share, &hand, loop.index);
-  bz_write_elements(p, share, &hand);
+/* Loops until each thread has covered its share of the block's elements. */
+static void write_rounds(Ptx *p, const LoopPart *part, Fragment fragment) {
+  p->rounds = MAX(p->rounds, fragment.rounds);
+  Reg step = ptx_mul(p, p->threads, ptx_imm((int64_t)fragment.width * fragment.vectors));
+  For loop = ptx_for(p, own_start(p, &fragment), part->count, step);
+  bz_locate_fragment(p, part, &fragment, loop.index);
+  bz_write_body(p, part, &fragment);
   ptx_end_for(p, &loop);
 }
 
-static int64_t shared_bytes_of(const Share *share) { return bz_tile_at(share, share->ir.code.n); }
+static int64_t shared_bytes_of(const LoopPart *part) { return bz_tile_at(part, part->ir.code.n); }
 
-static int64_t common_factor(int64_t a, int64_t b) { return b ? common_factor(b, a % b) : a; }
+static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : a; }
 
 /* ---- Blocks of units ---- */
 
-static void take_units(Ptx *p, Share *share) {
-  Reg most = ptx_number(p, share->most);
-  share->first = ptx_times(p, p->block, most);
-  share->count = ptx_least(p, most, ptx_minus(p, ptx_number(p, share->loop->size), share->first));
+static void take_units(Ptx *p, LoopPart *part) {
+  Reg most = ptx_argument(p, part->most);
+  part->first = ptx_mul(p, p->block, most);
+  part->count = ptx_min(p, most, ptx_sub(p, ptx_argument(p, part->loop->size), part->first));
 }
 
-/* Gives the largest. */
-static Share *begin_shares(Ptx *p, const Kernel *kernel, Share *shares) {
-  Share *largest = shares;
+/* Fills in a part for each of the kernel's loops, and returns the largest. */
+static LoopPart *begin_parts(Ptx *p, const Kernel *kernel, LoopPart *parts) {
+  LoopPart *largest = parts;
   bool reduces = false;
   for (int i = 0; i < kernel->loop_count; i++) {
     const Loop *loop = &kernel->loops[i];
-    shares[i] = begin_share(p, kernel, loop);
-    shares[i].most = loop->size / kernel->units * kernel->block_units;
-    shares[i].grain = common_factor(loop->size, shares[i].most);
+    parts[i] = begin_part(p, kernel, loop);
+    parts[i].most = loop->size / kernel->units * kernel->block_units;
+    parts[i].grain = gcd(loop->size, parts[i].most);
     reduces |= loop->segment > 0;
-    if (loop->size > largest->loop->size) largest = &shares[i];
+    if (loop->size > largest->loop->size) largest = &parts[i];
   }
-  for (int i = 0; i < kernel->loop_count; i++) shares[i].threads = threads_for(largest, reduces);
+  for (int i = 0; i < kernel->loop_count; i++) parts[i].threads = threads_for(largest, reduces);
   return largest;
 }
 
-/* Most threads have no part in a small loop, and should learn that at once. */
-static void write_own_rounds(Ptx *p, Share *share) {
-  Reg end = share->loop->segment ? (Reg){""} : ptx_if(p, ptx_below(p, p->thread, ptx_number(p, share->most)));
-  take_units(p, share);
-  write_rounds(p, share, bz_choose_hand(share, 1, share));
+/* For a loop that does not use the kernel's common fragment. Most threads have nothing to do in a small loop, and skip
+ * it at once. */
+static void write_own_rounds(Ptx *p, LoopPart *part) {
+  Reg end = part->loop->segment ? (Reg){""} : ptx_if(p, ptx_less(p, p->thread, ptx_argument(p, part->most)));
+  take_units(p, part);
+  write_rounds(p, part, bz_choose_fragment(part, 1, part));
   if (ptx_exists(end)) ptx_end_if(p, end);
 }
 
 static void add_blocks(Ptx *p, const Kernel *kernel) {
-  Share *shares = ARENA_NEW(p->arena, Share, kernel->loop_count), *largest = begin_shares(p, kernel, shares);
-  Hand hand = bz_choose_hand(shares, kernel->loop_count, largest);
-  bool keeps_hand = hand.rounds == 1;
-  if (keeps_hand) {
+  LoopPart *parts = ARENA_NEW(p->arena, LoopPart, kernel->loop_count), *largest = begin_parts(p, kernel, parts);
+  Fragment fragment = bz_choose_fragment(parts, kernel->loop_count, largest);
+  bool keeps_fragment = fragment.rounds == 1;
+  if (keeps_fragment) {
     take_units(p, largest);
-    bz_deal(p, largest, &hand, own_start(p, &hand));
+    bz_locate_fragment(p, largest, &fragment, own_start(p, &fragment));
   }
   int64_t shared_bytes = 0;
-  for (Share *share = shares; share < shares + kernel->loop_count; share++) {
-    if (share > shares) ptx_barrier(p);
-    share->count = largest->count;
-    if (keeps_hand && share->most == largest->most)
-      bz_write_elements(p, share, &hand);
+  for (LoopPart *part = parts; part < parts + kernel->loop_count; part++) {
+    if (part > parts) ptx_barrier(p);
+    part->count = largest->count;
+    if (keeps_fragment && part->most == largest->most)
+      bz_write_body(p, part, &fragment);
     else
-      write_own_rounds(p, share);
-    if (share->loop->segment) {
-      share->result = ptx_times(p, p->block, ptx_number(p, share->most / share->loop->length));
-      bz_write_folds(p, share);
+      write_own_rounds(p, part);
+    if (part->loop->segment) {
+      part->result = ptx_mul(p, p->block, ptx_argument(p, part->most / part->loop->length));
+      bz_write_reductions(p, part);
     }
-    shared_bytes = MAX(shared_bytes, shared_bytes_of(share));
+    shared_bytes = MAX(shared_bytes, shared_bytes_of(part));
   }
   ptx_end(p, bz_ceil_div(kernel->units, kernel->block_units), largest->threads, shared_bytes);
 }
 
-/* ---- A lone reduction. These give the number of blocks. ---- */
+/* ---- A kernel of one reduction that is split into segments. The take_ functions return the number of blocks. ---- */
 
-/* A few segments of one row. */
-static int64_t take_segments(Ptx *p, Share *share) {
-  const Loop *loop = share->loop;
+/* Each block takes a few segments of one row. */
+static int64_t take_segments(Ptx *p, LoopPart *part) {
+  const Loop *loop = part->loop;
   int64_t segments = MAX(bz_block_elements(loop->size, 1) / loop->segment, 1);
-  share->most = segments * loop->segment;
-  share->grain = common_factor(loop->length, share->most);
-  int64_t per_row = bz_ceil_div(loop->length, share->most), blocks = loop->outer * per_row;
-  Reg row = ptx_divided(p, p->block, blocks, per_row), part = ptx_left_over(p, p->block, row, per_row);
-  Reg most = ptx_number(p, share->most), length = ptx_number(p, loop->length), start = ptx_times(p, part, most);
-  share->first = ptx_times_plus(p, row, length, start);
-  share->count = ptx_least(p, most, ptx_minus(p, length, start));
-  share->result = ptx_times_plus(p, part, ptx_number(p, segments * loop->outer), row);
-  share->result_stride = loop->outer;
+  part->most = segments * loop->segment;
+  part->grain = gcd(loop->length, part->most);
+  int64_t per_row = bz_ceil_div(loop->length, part->most), blocks = loop->outer * per_row;
+  Reg row = ptx_div(p, p->block, blocks, per_row), piece = ptx_remainder(p, p->block, row, per_row);
+  Reg most = ptx_argument(p, part->most), length = ptx_argument(p, loop->length), start = ptx_mul(p, piece, most);
+  part->first = ptx_mad(p, row, length, start);
+  part->count = ptx_min(p, most, ptx_sub(p, length, start));
+  part->result = ptx_mad(p, piece, ptx_argument(p, segments * loop->outer), row);
+  part->result_stride = loop->outer;
   return blocks;
 }
 
-/* One segment of a few columns. */
-static int64_t take_columns(Ptx *p, Share *share) {
-  const Loop *loop = share->loop;
+/* Each block takes one segment of a few columns. */
+static int64_t take_columns(Ptx *p, LoopPart *part) {
+  const Loop *loop = part->loop;
   int bits = 0;
   while (1 << bits < loop->inner && (bits < FEWEST_COLUMN_BITS || loop->segment << bits < LARGE_BLOCK)) bits++;
-  share->column_bits = bits;
-  share->most = loop->segment << bits;
-  share->grain = common_factor(common_factor(loop->size, loop->inner), 1 << bits);
+  part->column_bits = bits;
+  part->most = loop->segment << bits;
+  part->grain = gcd(gcd(loop->size, loop->inner), 1 << bits);
   int64_t tiles = bz_ceil_div(loop->inner, 1 << bits), segments = bz_ceil_div(loop->length, loop->segment);
   int64_t blocks = loop->outer * segments * tiles;
-  Reg band = ptx_divided(p, p->block, blocks, tiles), outer = ptx_divided(p, band, blocks, segments);
-  Reg segment = ptx_left_over(p, band, outer, segments), width = ptx_number(p, 1 << bits);
-  Reg column = ptx_times(p, ptx_left_over(p, p->block, band, tiles), width);
-  Reg inner = ptx_number(p, loop->inner), length = ptx_number(p, loop->length), rows = ptx_number(p, loop->segment);
-  Reg row = ptx_times(p, segment, rows);
-  share->first = ptx_times_plus(p, ptx_times_plus(p, outer, length, row), inner, column);
-  share->count = ptx_times(p, ptx_least(p, rows, ptx_minus(p, length, row)), width);
-  share->columns = ptx_least(p, width, ptx_minus(p, inner, column));
-  share->result = ptx_times_plus(p, ptx_times_plus(p, segment, ptx_number(p, loop->outer), outer), inner, column);
+  Reg strip = ptx_div(p, p->block, blocks, tiles), outer = ptx_div(p, strip, blocks, segments);
+  Reg segment = ptx_remainder(p, strip, outer, segments), width = ptx_argument(p, 1 << bits);
+  Reg column = ptx_mul(p, ptx_remainder(p, p->block, strip, tiles), width);
+  Reg inner = ptx_argument(p, loop->inner), length = ptx_argument(p, loop->length),
+      rows = ptx_argument(p, loop->segment);
+  Reg row = ptx_mul(p, segment, rows);
+  part->first = ptx_mad(p, ptx_mad(p, outer, length, row), inner, column);
+  part->count = ptx_mul(p, ptx_min(p, rows, ptx_sub(p, length, row)), width);
+  part->columns = ptx_min(p, width, ptx_sub(p, inner, column));
+  part->result = ptx_mad(p, ptx_mad(p, segment, ptx_argument(p, loop->outer), outer), inner, column);
   return blocks;
 }
 
-static void add_lone_reduction(Ptx *p, const Kernel *kernel) {
-  Share share = begin_share(p, kernel, kernel->loops);
-  int64_t blocks = (share.loop->inner == 1 ? take_segments : take_columns)(p, &share);
-  share.threads = threads_for(&share, true);
-  write_rounds(p, &share, bz_choose_hand(&share, 1, &share));
-  bz_write_folds(p, &share);
-  ptx_end(p, blocks, share.threads, shared_bytes_of(&share));
+static void add_split_reduction(Ptx *p, const Kernel *kernel) {
+  LoopPart part = begin_part(p, kernel, kernel->loops);
+  int64_t blocks = (part.loop->inner == 1 ? take_segments : take_columns)(p, &part);
+  part.threads = threads_for(&part, true);
+  write_rounds(p, &part, bz_choose_fragment(&part, 1, &part));
+  bz_write_reductions(p, &part);
+  ptx_end(p, blocks, part.threads, shared_bytes_of(&part));
 }
 
-void bz_add_kernel(Job *job, const Kernel *kernel) {
+void bz_add_kernel(OffloadBuilder *builder, const Kernel *kernel) {
   if (!kernel->loops->size) {
-    bz_refuse(job, "it has no elements to read");
+    bz_unsupported(builder, "it has no elements to read");
     return;
   }
-  Ptx p = ptx_begin(job);
+  Ptx p = ptx_begin(builder);
   p.rounds = 1;
-  (kernel->units ? add_blocks : add_lone_reduction)(&p, kernel);
+  (kernel->units ? add_blocks : add_split_reduction)(&p, kernel);
 }

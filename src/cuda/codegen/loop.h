@@ -1,44 +1,46 @@
-/* A fused kernel on the GPU. A block of threads takes a block of units, and runs each loop over its share in turn, with
- * the values between loops in shared memory.
+/* How a fused kernel runs on the GPU. Each block of threads takes one block of the kernel's units (see Kernel), and
+ * runs its part of each loop in turn, with the values between loops in shared memory.
  *
- * A loop that reduces leaves its terms in a tile of shared memory, and a few threads then fold them in the order that
- * the CPU uses. So all threads help to load and compute, and the bits are the CPU's. */
+ * A loop that reduces stores its terms to a tile of shared memory, and a few threads then fold them in the CPU's order.
+ * So all threads help to load and compute, and the bits are the same as the CPU's. */
 #pragma once
 
 #include "cuda/codegen/ptx.h"
 
-enum { MOST_PACKS = 4, MOST_COPIES = 16 };
+enum { MOST_VECTORS = 4, MOST_COPIES = 16 };
 
-/* One block's share of one loop. */
+/* The part of one loop that one block of threads runs. */
 typedef struct {
   const Kernel *kernel;
   const Loop *loop;
   Ir ir;
-  int64_t most; /* Elements, in any block. */
+  int64_t most; /* The most elements that any block has. */
   int threads;
-  Reg first, count; /* The number of its first element, and how many it has. */
-  int64_t grain;    /* Both are multiples of this. */
-  /* If `column_bits` is not -1, the share is that many bits' worth of columns, from each of several rows of the
-   * loop's `inner`. Only `columns` of them exist. */
+  Reg first, count; /* The number of this block's first element, and how many elements it has. */
+  int64_t grain;    /* `first` and `count` are multiples of this. */
+  /* Unless `column_bits` is -1, the part is 2^column_bits columns from each of several rows that are loop->inner wide.
+   * Only the first `columns` of those columns exist. */
   int column_bits;
   Reg columns;
-  /* Where its results go: `result`, and `result_stride` more for each segment of a row. */
+  /* A reduction's results go to item `result`, and `result_stride` further for each segment of a row. */
   Reg result;
   int64_t result_stride;
-} Share;
+} LoopPart;
 
-/* The elements that a thread has in hand: a few packs of neighbours, whose loads are in flight together. If it takes
- * all of its share at once, it keeps the same hand from loop to loop, with whatever it has loaded or stored. */
+/* The elements that one thread works on at a time: a few vectors of `width` neighbours, whose loads are in flight
+ * together. If one fragment for each thread covers the whole part, the kernel's loops all use the same fragment, and
+ * what one loop has loaded or stored stays in registers for the next. */
 typedef struct {
-  int width, packs;
-  int64_t rounds; /* How many hands a share takes. */
-  /* For each pack. One that does not exist loads another, and stores nothing. */
-  Reg exists[MOST_PACKS], places[MOST_PACKS], numbers[MOST_PACKS];
-  Index *indices[MOST_PACKS];
-  LIST(struct Kept) kept;
-} Hand;
+  int width, vectors;
+  int64_t rounds; /* How many fragments each thread takes to cover the part. */
+  /* For each vector: whether it lies within the part, its position there, and its first element's number in the loop. A
+   * vector outside the part loads a valid element instead, and stores nothing. */
+  Reg exists[MOST_VECTORS], positions[MOST_VECTORS], numbers[MOST_VECTORS];
+  Index *indices[MOST_VECTORS];
+  LIST(struct Cached) cached;
+} Fragment;
 
-/* The last axes, as far as an operand has one stride along them. */
+/* An operand's innermost run: the axes from `first` on, along which it has one constant stride. */
 typedef struct {
   int first;
   int64_t extent, stride;
@@ -47,20 +49,20 @@ typedef struct {
 Row bz_row_of(const Loop *loop, const Operand *operand);
 
 int64_t bz_block_elements(int64_t largest, int loop_count);
-/* One that suits each of these shares that is as large as `like`. */
-Hand bz_choose_hand(const Share *shares, int count, const Share *like);
-/* The element with that number in the loop, which is one of the share's. */
-Index *bz_index_in(Ptx *p, const Share *share, Reg number);
-/* Finds the hand's elements, from place `start` in the share on. */
-void bz_deal(Ptx *p, const Share *share, Hand *hand, Reg start);
-/* Computes those elements, and fills in their part of the tiles. */
-void bz_write_elements(Ptx *p, const Share *share, Hand *hand);
-void bz_write_folds(Ptx *p, const Share *share);
+/* A fragment's shape that suits all of `parts` whose loops are the same size as that of `like`. */
+Fragment bz_choose_fragment(const LoopPart *parts, int count, const LoopPart *like);
+/* The Index of an element of the part, given its number in the loop. */
+Index *bz_index_in(Ptx *p, const LoopPart *part, Reg number);
+/* Computes which elements the fragment holds, from position `start` in the part on. */
+void bz_locate_fragment(Ptx *p, const LoopPart *part, Fragment *fragment, Reg start);
+/* Runs the loop's body on the fragment's elements, and stores the terms of reductions to their tiles. */
+void bz_write_body(Ptx *p, const LoopPart *part, Fragment *fragment);
+void bz_write_reductions(Ptx *p, const LoopPart *part);
 
-/* The offset in shared memory of the tile of instruction `end`, which is where those before it end. */
-int64_t bz_tile_at(const Share *share, int end);
-/* Where the operand's first element would be. In shared memory, that is an offset. */
-Reg bz_origin(Ptx *p, const Share *share, const Operand *operand);
+/* The offset in shared memory of the tile of instruction `end`, which follows the tiles of all earlier instructions. */
+int64_t bz_tile_at(const LoopPart *part, int end);
+/* The address that the operand's element 0 would have. In shared memory that is an offset, and may be negative. */
+Reg bz_origin(Ptx *p, const LoopPart *part, const Operand *operand);
 static inline const char *bz_space_of(const Operand *operand) {
   return operand->slot == BLOCK_SLOT ? "shared" : "global";
 }

@@ -25,7 +25,7 @@ void ptx_line(Ptx *p, const char *format, ...) {
   append_text(p, "\n");
 }
 
-Reg ptx_spell(const char *format, ...) {
+Reg ptx_format(const char *format, ...) {
   Reg r;
   va_list arguments;
   va_start(arguments, format);
@@ -34,7 +34,7 @@ Reg ptx_spell(const char *format, ...) {
   return r;
 }
 
-Reg ptx_register(Ptx *p, RegKind kind) { return ptx_spell("%%%c%d", "phrd"[kind], p -> registers[kind]++); }
+Reg ptx_register(Ptx *p, RegKind kind) { return ptx_format("%%%c%d", "phrd"[kind], p -> registers[kind]++); }
 
 void ptx_instruction(Ptx *p, const char *opcode, const Reg *operands, int count) {
   append_text(p, opcode);
@@ -55,7 +55,7 @@ Reg ptx_operation(Ptx *p, RegKind kind, const char *opcode, const Reg *operands,
 /* ---- The kernel ---- */
 
 static Reg special(Ptx *p, const char *name) {
-  return OP(p, B64, "cvt.u64.u32", OP(p, B32, "mov.u32", ptx_spell("%%%s.x", name)));
+  return OP(p, B64, "cvt.u64.u32", OP(p, B32, "mov.u32", ptx_format("%%%s.x", name)));
 }
 
 Ptx ptx_begin_in(Arena *arena) {
@@ -66,9 +66,9 @@ Ptx ptx_begin_in(Arena *arena) {
   return p;
 }
 
-Ptx ptx_begin(Job *job) {
-  Ptx p = ptx_begin_in(job->offer->scratch);
-  p.job = job;
+Ptx ptx_begin(OffloadBuilder *builder) {
+  Ptx p = ptx_begin_in(builder->offer->scratch);
+  p.builder = builder;
   return p;
 }
 
@@ -86,17 +86,17 @@ Bytes ptx_whole_text(const Ptx *body, int threads) {
 }
 
 void ptx_end(Ptx *p, int64_t blocks, int threads, int64_t shared_bytes) {
-  Job *job = p->job;
-  if (p->arguments.n > MOST_ARGUMENTS) bz_refuse(job, "it has too many operands");
-  if (blocks > INT32_MAX) bz_refuse(job, "it has too many elements");
-  if (shared_bytes > bz_card()->most_shared) bz_refuse(job, "its rows do not fit the GPU's shared memory");
-  if (job->refusal) return;
-  Arena *arena = &job->offer->plan->arena;
+  OffloadBuilder *builder = p->builder;
+  if (p->arguments.n > MOST_ARGUMENTS) bz_unsupported(builder, "it has too many operands");
+  if (blocks > INT32_MAX) bz_unsupported(builder, "it has too many elements");
+  if (shared_bytes > bz_card()->most_shared) bz_unsupported(builder, "its rows do not fit the GPU's shared memory");
+  if (builder->unsupported) return;
+  Arena *arena = &builder->offer->plan->arena;
   Bytes text = ptx_whole_text(p, threads);
-  Object **held = bz_hold(job);
+  Object **held = bz_hold(builder);
   if (!(*held = (Object *)bz_module_for(text))) bz_arena_fail(arena);
   const Argument *arguments = bz_arena_copy(arena, p->arguments.v, (size_t)p->arguments.n * sizeof(Argument));
-  *PUSH(arena, job->offload->commands) =
+  *PUSH(arena, builder->offload->commands) =
       (Command){(Module *)*held,        NULL,     arguments, p->arguments.n, (unsigned)blocks, (unsigned)threads,
                 (unsigned)shared_bytes, p->rounds};
 }
@@ -109,12 +109,12 @@ Reg ptx_if(Ptx *p, Reg condition) {
   return end;
 }
 
-/* The driver would unroll it, which costs more time to compile than it saves. */
+/* The loop is marked nounroll, since unrolling costs more time to compile than it saves. */
 For ptx_for(Ptx *p, Reg first, Reg end, Reg step) {
   For loop = {OP(p, B64, "mov.b64", first), step, .top = ptx_label(p)};
   ptx_place_label(p, loop.top);
   ptx_line(p, ".pragma \"nounroll\";");
-  loop.done = ptx_if(p, ptx_below(p, loop.index, end));
+  loop.done = ptx_if(p, ptx_less(p, loop.index, end));
   return loop;
 }
 
@@ -126,8 +126,8 @@ void ptx_end_for(Ptx *p, const For *loop) {
 
 Reg ptx_one_thread_each(Ptx *p, int64_t count) {
   p->rounds = 1;
-  Reg number = ptx_times_plus(p, p->block, p->threads, p->thread);
-  ptx_line(p, "@!%s ret;", ptx_below(p, number, ptx_number(p, count)).v);
+  Reg number = ptx_mad(p, p->block, p->threads, p->thread);
+  ptx_line(p, "@!%s ret;", ptx_less(p, number, ptx_argument(p, count)).v);
   return number;
 }
 
@@ -137,7 +137,7 @@ void ptx_end_one_thread_each(Ptx *p, int64_t count) { ptx_end(p, bz_ceil_div(cou
 
 Reg ptx_address(Ptx *p, int slot, int64_t offset) {
   *PUSH(p->arena, p->arguments) = (Argument){offset, slot};
-  return OP(p, B64, "ld.param.b64", ptx_at(ptx_spell("arguments"), 8 * (p->arguments.n - 1)));
+  return OP(p, B64, "ld.param.b64", ptx_at(ptx_format("arguments"), 8 * (p->arguments.n - 1)));
 }
 
 Reg ptx_join_words(Ptx *p, Reg low, Reg high) {
@@ -146,6 +146,6 @@ Reg ptx_join_words(Ptx *p, Reg low, Reg high) {
 }
 
 Reg ptx_shared(Ptx *p, Reg offset) {
-  Reg start = OP(p, B32, "mov.u32", ptx_spell("shared"));
+  Reg start = OP(p, B32, "mov.u32", ptx_format("shared"));
   return OP(p, B32, "add.s32", start, ptx_low_word(p, offset));
 }

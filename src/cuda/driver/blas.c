@@ -1,7 +1,7 @@
-/* The library is column-major, so it is asked for the transposed product, b^T a^T. */
+/* cuBLASLt is column-major, so it is asked for the transposed product, b^T a^T. */
 #include "cuda/driver/blas.h"
 
-#include "cuda/driver/gate.h"
+#include "cuda/driver/exit_guard.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -62,7 +62,7 @@ struct Product {
 
 /* ---- Loading ---- */
 
-/* Null if the library has started, or else why it is of no use. */
+/* Starts a library that has been opened. Returns null, or why it cannot be used. */
 static Error *start(void *library, const char *file) {
   const char *missing = bz_find_functions(library, symbols, COUNT(symbols), &blas);
   if (missing) return bz_error("matmul", "%s lacks %s", file, missing);
@@ -72,8 +72,8 @@ static Error *start(void *library, const char *file) {
   return bz_error("matmul", "%s does not start: %s", file, blas.explain(status));
 }
 
-/* Takes the first library that starts: one that is newer than the driver opens, but does not. The last two are where
- * pip puts it, as seen from the Python module. */
+/* Takes the first library that starts: one that is newer than the driver opens, but fails to start. The last two paths
+ * are where pip installs it, relative to the Python module. */
 static void load(void) {
   const char *chosen = secure_getenv("BRAZE_CUBLASLT");
   const char *const files[] = {chosen, "libcublasLt.so.13", "libcublasLt.so.12",
@@ -82,12 +82,12 @@ static void load(void) {
   Error *failure = NULL;
   for (size_t i = chosen && *chosen ? 0 : 1; i < COUNT(files) && !blas.handle; i++) {
     void *library = dlopen(files[i], RTLD_NOW | RTLD_LOCAL);
-    if (!library && i == 0) bz_log_setback(bz_error("matmul", "%s", dlerror()), "BRAZE_CUBLASLT is ignored");
+    if (!library && i == 0) bz_log_fallback(bz_error("matmul", "%s", dlerror()), "BRAZE_CUBLASLT is ignored");
     if (!library) continue;
-    bz_log_setback(failure, "another cuBLASLt is tried");
+    bz_log_fallback(failure, "another cuBLASLt is tried");
     failure = start(library, files[i]);
-    if (failure) dlclose(library); /* Or the loader would give it again for its soname. */
-    bz_shut_gate_at_exit();
+    if (failure) dlclose(library); /* Otherwise dlopen would return it again for its soname. */
+    bz_install_exit_guard();
   }
   if (failure)
     fprintf(stderr, "braze: matrix products run on the CPU unless BRAZE_CUBLASLT names another file: %s\n",
@@ -117,9 +117,9 @@ static Status make_layout(Handle *layout, const Matrices *m, int count) {
   return status;
 }
 
-static uint32_t alignment_of(const Job *job, const Matrices *m) {
+static uint32_t alignment_of(const OffloadBuilder *builder, const Matrices *m) {
   int itemsize = bz_itemsize(m->dtype);
-  if (!bz_is_aligned_slot(job, m->slot)) return (uint32_t)itemsize;
+  if (!bz_is_aligned_slot(builder, m->slot)) return (uint32_t)itemsize;
   uint32_t offsets = (uint32_t)(m->offset | (m->stride | m->step) * itemsize) | SLOT_ALIGNMENT;
   return offsets & -offsets;
 }
@@ -133,12 +133,12 @@ static Status describe(Product *product, const Matrices *const operands[3], int 
   return status;
 }
 
-static bool choose(const Job *job, Product *product, const Matrices *const operands[3]) {
+static bool choose(const OffloadBuilder *builder, Product *product, const Matrices *const operands[3]) {
   Handle preference, *layouts = product->layouts;
   if (blas.new_preference(&preference)) return false;
   Status status = blas.set_preference(preference, MOST_WORKSPACE, &(uint64_t){WORKSPACE_BYTES}, sizeof(uint64_t));
-  for (int k = 0; k < 4 && !status; k++) { /* It has an addend too, for which the result stands. */
-    uint32_t alignment = alignment_of(job, operands[MIN(k, RESULT)]);
+  for (int k = 0; k < 4 && !status; k++) { /* cuBLASLt has an addend too, for which the result is passed. */
+    uint32_t alignment = alignment_of(builder, operands[MIN(k, RESULT)]);
     status = blas.set_preference(preference, ALIGNMENT_OF_FIRST + k, &alignment, sizeof alignment);
   }
   int found = 0;
@@ -149,32 +149,33 @@ static bool choose(const Job *job, Product *product, const Matrices *const opera
   return !status && found;
 }
 
-/* Null, or why not. */
-static const char *prepare(const Job *job, Product *product, const Matrices *const operands[3], int64_t count) {
+/* Chooses an algorithm. Returns null, or why the product cannot run on the GPU. */
+static const char *prepare(const OffloadBuilder *builder, Product *product, const Matrices *const operands[3],
+                           int64_t count) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (!bz_try_to_enter_gpu()) return "the GPU cannot start";
   pthread_once(&once, load);
-  bool chosen =
-      blas.handle && count <= INT32_MAX && !describe(product, operands, (int)count) && choose(job, product, operands);
+  bool chosen = blas.handle && count <= INT32_MAX && !describe(product, operands, (int)count) &&
+                choose(builder, product, operands);
   bz_leave_gpu();
   if (!blas.handle) return "cuBLASLt cannot be loaded; BRAZE_CUBLASLT can name its file";
   return chosen ? NULL : "cuBLASLt has no algorithm for it";
 }
 
-void bz_add_product(Job *job, const Matrices *a, const Matrices *b, const Matrices *c, int64_t count) {
+void bz_add_product(OffloadBuilder *builder, const Matrices *a, const Matrices *b, const Matrices *c, int64_t count) {
   const Matrices *const operands[] = {[FIRST] = b, [SECOND] = a, [RESULT] = c};
-  Arena *arena = &job->offer->plan->arena;
-  Object **held = bz_hold(job);
+  Arena *arena = &builder->offer->plan->arena;
+  Object **held = bz_hold(builder);
   Product *product = calloc(1, sizeof *product);
   if (!product) bz_arena_fail(arena);
   bz_object_init(*held = &product->object, destroy);
-  const char *refusal = prepare(job, product, operands, count);
-  if (refusal) bz_refuse(job, refusal);
-  Place workspace = bz_take_spare(job, BZ_U8, INTS((int)product->choice.workspace_bytes));
+  const char *unsupported = prepare(builder, product, operands, count);
+  if (unsupported) bz_unsupported(builder, unsupported);
+  Place workspace = bz_take_scratch(builder, BZ_U8, INTS((int)product->choice.workspace_bytes));
   Argument *arguments = ARENA_NEW(arena, Argument, ARGUMENT_COUNT);
   for (int k = FIRST; k <= RESULT; k++) arguments[k] = (Argument){operands[k]->offset, operands[k]->slot};
   arguments[WORKSPACE] = (Argument){workspace.offset, workspace.slot};
-  *PUSH(arena, job->offload->commands) = (Command){NULL, product, arguments, .argument_count = ARGUMENT_COUNT};
+  *PUSH(arena, builder->offload->commands) = (Command){NULL, product, arguments, .argument_count = ARGUMENT_COUNT};
 }
 
 Error *bz_issue_product(const Product *product, const uint64_t *addresses, Handle stream) {

@@ -3,5 +3,6 @@
 
 #include "cuda/offload.h"
 
-/* For each step, the fewest earlier ones that put it after all that it must follow. Inside bz_arena_try. */
+/* For each step, the earlier steps that it must wait for, leaving out those that the others imply. Call inside
+ * bz_arena_try. */
 const Ints *bz_find_order(Arena *arena, const Dispatch *dispatch);

@@ -3,7 +3,7 @@
 #include "base/fork.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "cuda/driver/gate.h"
+#include "cuda/driver/exit_guard.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ Driver bz_driver;
 
 static Card card;
 static int device;
-static unsigned generation; /* Of the process that started the driver. */
+static unsigned generation; /* The fork generation of the process that started the driver. */
 static Handle context;
 static Status context_status;
 static _Thread_local int depth;
@@ -35,7 +35,7 @@ Error *bz_gpu_error(Status status, const char *action) {
   return status ? bz_error("eval", "the GPU could not %s: %s (CUDA error %d)", action, explain(status), status) : NULL;
 }
 
-void bz_log_setback(Error *error, const char *outcome) {
+void bz_log_fallback(Error *error, const char *outcome) {
   if (error && bz_logs(LOG_DEVICE)) fprintf(stderr, "braze: %s: %s\n", outcome, error->text);
   bz_unref(error);
 }
@@ -59,7 +59,8 @@ const char *bz_find_functions(void *library, const char *const *names, size_t co
   return NULL;
 }
 
-/* The names by which NVIDIA's tools know the card. Only reports use them, so one that is refused stays empty. */
+/* Finds the names by which NVIDIA's tools know the card. Only reports use them, so a name that the driver refuses stays
+ * empty. */
 static void identify_card(void) {
   snprintf(card.architecture, sizeof card.architecture, "sm_%d%d", card.major, card.minor);
   if (bz_driver.get_pci_bus_id(card.pci_bus_id, sizeof card.pci_bus_id - 1, device)) card.pci_bus_id[0] = 0;
@@ -98,7 +99,7 @@ const char *bz_find_gpu(void) {
   int version = 0, has_pools = 0;
   if (bz_driver.get_version(&version) || version < OLDEST_DRIVER) return "the driver is older than CUDA 12.1";
   generation = bz_fork_generation();
-  sigset_t before = bz_block_signals(); /* The driver's threads must not take the host's. */
+  sigset_t before = bz_block_signals(); /* The driver's threads must not receive the host's signals. */
   Status status = bz_driver.init(0);
   bz_restore_signals(&before);
   if (!status) status = describe_card(&has_pools);
@@ -108,7 +109,7 @@ const char *bz_find_gpu(void) {
   return has_pools ? NULL : "the card has no stream-ordered allocation";
 }
 
-/* ---- The context, which takes time and memory, so asking whether there is a GPU does not make it ---- */
+/* ---- The context. It costs time and memory, so merely asking whether there is a GPU does not create it. ---- */
 
 static Status make_context(void) {
   Driver *d = &bz_driver;
@@ -124,18 +125,18 @@ static void start_context(void) {
   sigset_t before = bz_block_signals();
   context_status = make_context();
   bz_restore_signals(&before);
-  bz_shut_gate_at_exit();
+  bz_install_exit_guard();
 }
 
 static Error *push_context(bool waits) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  while (!bz_pass_gate()) {
+  while (!bz_enter_exit_guard()) {
     if (!waits) return bz_error("eval", "the process is exiting");
     usleep(1000);
   }
   pthread_once(&once, start_context);
   Status status = context_status ? context_status : bz_driver.push_context(context);
-  if (status) bz_leave_gate();
+  if (status) bz_leave_exit_guard();
   return bz_gpu_error(status, "start");
 }
 
@@ -159,7 +160,7 @@ bool bz_try_to_enter_gpu(void) {
 void bz_leave_gpu(void) {
   if (--depth) return;
   bz_driver.pop_context(&(Handle){NULL});
-  bz_leave_gate();
+  bz_leave_exit_guard();
 }
 
 bool bz_free_gpu_memory(size_t *bytes) {

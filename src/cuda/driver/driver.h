@@ -14,9 +14,9 @@ enum { STATUS_OUT_OF_MEMORY = 2 };
   X(get_version, cuDriverGetVersion, (int *version))                                                            \
   X(explain, cuGetErrorString, (Status status, const char **text))                                              \
   X(get_device, cuDeviceGet, (int *device, int number))                                                         \
-  X(get_name, cuDeviceGetName, (char *name, int room, int device))                                              \
+  X(get_name, cuDeviceGetName, (char *name, int size, int device))                                              \
   X(get_uuid, cuDeviceGetUuid_v2, (void *uuid, int device))                                                     \
-  X(get_pci_bus_id, cuDeviceGetPCIBusId, (char *id, int room, int device))                                      \
+  X(get_pci_bus_id, cuDeviceGetPCIBusId, (char *id, int size, int device))                                      \
   X(get_attribute, cuDeviceGetAttribute, (int *value, int attribute, int device))                               \
   X(get_memory, cuDeviceTotalMem_v2, (size_t * bytes, int device))                                              \
   X(get_free_memory, cuMemGetInfo_v2, (size_t * unused, size_t * total))                                        \
@@ -45,15 +45,15 @@ enum { STATUS_OUT_OF_MEMORY = 2 };
     (Handle stream, int *state, uint64_t *id, Handle *graph, const Handle **nodes, size_t *count))              \
   X(end_capture, cuStreamEndCapture, (Handle stream, Handle * graph))                                           \
   X(free_graph, cuGraphDestroy, (Handle graph))                                                                 \
-  X(instantiate, cuGraphInstantiateWithFlags, (Handle * replay, Handle graph, unsigned long long flags))        \
-  X(launch_replay, cuGraphLaunch, (Handle replay, Handle stream))                                               \
-  X(free_replay, cuGraphExecDestroy, (Handle replay))
+  X(instantiate, cuGraphInstantiateWithFlags, (Handle * exec, Handle graph, unsigned long long flags))          \
+  X(launch_exec, cuGraphLaunch, (Handle exec, Handle stream))                                                   \
+  X(free_exec, cuGraphExecDestroy, (Handle exec))
 
 #define DRIVER_MEMBER(name, symbol, parameters) Status(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
 
 typedef struct {
   BZ_DRIVER_FUNCTIONS(DRIVER_MEMBER)
-  /* These exist once bz_enter_gpu has succeeded. Everything that changes the GPU's memory is ordered by one stream. */
+  /* These exist once bz_enter_gpu has succeeded. Everything that changes the GPU's memory is ordered by `stream`. */
   Handle stream, capture_stream, download_stream;
 } Driver;
 
@@ -61,19 +61,20 @@ extern Driver bz_driver;
 
 /* Null, or why there is no GPU to use. */
 const char *bz_find_gpu(void);
-/* A child of a fork inherits nothing of the driver that it can use. */
+/* True in the child of a fork, where the parent's driver cannot be used. */
 bool bz_driver_is_inherited(void);
 
-/* Every call of the driver lies between these two, which leave the host's own context as it was. They nest. */
+/* Every call to the driver is made between these two, which leave the host's own CUDA context as it was. They nest. */
 Error *bz_enter_gpu(void);
 void bz_leave_gpu(void);
-/* For a caller that has nobody to tell. It does not wait for an exit, and so may hold a lock. */
+/* As bz_enter_gpu, for a caller that cannot report an error. It fails rather than waits while the process is exiting,
+ * so the caller may hold a lock. */
 bool bz_try_to_enter_gpu(void);
 
 /* Null for success. Otherwise "the GPU could not `action`", and the driver's reason. */
 Error *bz_gpu_error(Status status, const char *action);
-/* For a failure that costs only speed. Takes over the error, which may be null. */
-void bz_log_setback(Error *error, const char *outcome);
+/* Logs, under BRAZE_LOG=device, a failure that costs only speed. Takes over the error, which may be null. */
+void bz_log_fallback(Error *error, const char *outcome);
 
 /* Fills in a struct of function pointers. Gives the name of the first that is missing, or null. */
 const char *bz_find_functions(void *library, const char *const *names, size_t count, void *functions);

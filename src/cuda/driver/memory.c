@@ -1,8 +1,9 @@
-/* The GPU's memory. Allocation is ordered by the one stream, so a block may be handed out again while launches that
- * use it are still queued.
+/* Allocates the GPU's memory, and copies to and from it. Allocation is ordered by the one stream, so a block may be
+ * reused while launches that use it are still queued.
  *
- * Freed blocks are kept, and the lowest of a size goes out first. What a loop is given then does not depend on the
- * order in which it frees, so its addresses soon repeat, and its graphs can be replayed as they are. */
+ * Freed blocks are pooled, and the lowest address of each size is reused first. The addresses that a training loop gets
+ * then do not depend on the order in which it frees them, so they soon repeat, and its CUDA graphs can be launched
+ * unchanged. */
 #include "base/lock.h"
 #include "cuda/driver/driver.h"
 
@@ -11,10 +12,10 @@
 
 enum { SMALLEST = 512, CLASSES_PER_DOUBLING = 8, CLASS_COUNT = 64 * CLASSES_PER_DOUBLING };
 
-/* The free blocks of one size, with the lowest address first. */
+/* A min-heap of the addresses of the free blocks of one size. */
 typedef struct {
   GpuAddress *v;
-  size_t n, room, size;
+  size_t n, capacity, size;
 } Heap;
 
 static struct {
@@ -23,11 +24,11 @@ static struct {
 } pool;
 
 static bool push(Heap *heap, GpuAddress address) {
-  if (heap->n == heap->room) {
-    GpuAddress *larger = realloc(heap->v, (2 * heap->room + 8) * sizeof address);
+  if (heap->n == heap->capacity) {
+    GpuAddress *larger = realloc(heap->v, (2 * heap->capacity + 8) * sizeof address);
     if (!larger) return false;
     heap->v = larger;
-    heap->room = 2 * heap->room + 8;
+    heap->capacity = 2 * heap->capacity + 8;
   }
   size_t at = heap->n++;
   for (; at && heap->v[(at - 1) / 2] > address; at = (at - 1) / 2) heap->v[at] = heap->v[(at - 1) / 2];
@@ -52,11 +53,9 @@ static GpuAddress pop(Heap *heap) {
 
 /* Rounding wastes under an eighth. The caller holds the lock. */
 static Heap *heap_for(size_t size) {
-  size_t last = MAX(size, (size_t)SMALLEST) - 1;
-  int doubling = 63 - __builtin_clzll(last);
-  size_t step = ((size_t)1 << doubling) / CLASSES_PER_DOUBLING;
-  Heap *heap = &pool.free[(size_t)doubling * CLASSES_PER_DOUBLING + last / step - CLASSES_PER_DOUBLING];
-  heap->size = (last / step + 1) * step;
+  size = MAX(size, (size_t)SMALLEST);
+  Heap *heap = &pool.free[bz_size_class(&size, CLASSES_PER_DOUBLING)];
+  heap->size = size;
   return heap;
 }
 
@@ -66,7 +65,7 @@ static void give_to_driver(GpuAddress address) {
   bz_leave_gpu();
 }
 
-/* The largest go first. */
+/* Frees pooled blocks, the largest first, until at most `limit` bytes are left. */
 static void trim(size_t limit) {
   bz_lock(LOCK_GPU_MEMORY);
   for (Heap *heap = &pool.free[CLASS_COUNT - 1]; pool.bytes > limit; heap -= !heap->n)
@@ -74,7 +73,7 @@ static void trim(size_t limit) {
   bz_unlock(LOCK_GPU_MEMORY);
 }
 
-/* The driver hands freed memory on to other processes only when a stream is waited for. */
+/* Also synchronises, since only then does the driver make freed memory available to other processes. */
 static void trim_now(size_t limit) {
   bz_lock(LOCK_GPU_MEMORY);
   bool is_over = pool.bytes > limit;
@@ -117,8 +116,8 @@ static void release(GpuAddress address, size_t size) {
   if (is_over) trim(limit);
 }
 
-/* The driver may read the source of a copy at any time until the stream is waited for. Waiting costs little beside a
- * large copy. A small one is sent from this staging area instead, which is waited for only when it is full. */
+/* The driver may read the source of a copy at any time until the stream is synchronised. That wait costs little beside
+ * a large copy. A small copy goes through this staging area instead, and waits only when the area is full. */
 enum { STAGING_BYTES = 1 << 20, LARGEST_STAGED = STAGING_BYTES / 8 };
 
 static struct {
@@ -162,6 +161,6 @@ static Error *download(void *to, GpuAddress from, size_t size) {
   return bz_gpu_error(status, "send an array back");
 }
 
-static size_t capacity(void) { return bz_card()->memory; }
+static size_t card_memory(void) { return bz_card()->memory; }
 
-const GpuMemory bz_cuda_memory = {allocate, release, trim_now, upload, download, bz_driver_is_inherited, capacity};
+const GpuMemory bz_cuda_memory = {allocate, release, trim_now, upload, download, bz_driver_is_inherited, card_memory};

@@ -9,14 +9,14 @@ typedef struct Module {
   Handle loaded;
   bool is_assembled; /* Guarded by LOCK_GPU_CODE, as are the next two. */
   Bytes bytecode;
-  struct Module *next; /* That is waiting to be compiled. */
-  int uses;            /* While it was interpreted, up to 2. Guarded by LOCK_GPU. */
+  struct Module *next; /* In the queue of modules to compile. */
+  int uses;            /* Interpreted runs, counted up to 2. Guarded by LOCK_GPU. */
   char text[];
 } Module;
 
-/* A reference. Null when memory runs out. */
+/* A new reference to the module with this text. Null when memory runs out. */
 Module *bz_module_for(Bytes text);
-/* Any number of threads may try at once. */
+/* Compiles the module, unless that has been done. Any number of threads may call this at once. */
 Error *bz_load_module(Module *module);
-/* Empty if it cannot be interpreted. */
+/* Empty if the module cannot be interpreted. */
 Bytes bz_bytecode_of(Module *module);

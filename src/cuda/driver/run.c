@@ -2,9 +2,9 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "cuda/driver/blas.h"
+#include "cuda/driver/compile.h"
 #include "cuda/driver/dependencies.h"
-#include "cuda/driver/loading.h"
-#include "cuda/driver/replays.h"
+#include "cuda/driver/graph_cache.h"
 #include "cuda/interpreter/interpreter.h"
 
 #include <stdlib.h>
@@ -13,18 +13,18 @@ enum { CAPTURE_RELAXED = 2, REPLACE_ENDS = 1, PINNED_AND_MAPPED = 2 };
 
 /* ---- Faults. All of this is guarded by LOCK_GPU. ---- */
 
-static GpuAddress faults; /* One for each step of a dispatch. */
-static volatile uint32_t *alarm_word;
+static GpuAddress faults; /* An array with a Fault for each step that is run at once. */
+static volatile uint32_t *fault_flag;
 
 static Error *clear_faults(int count) {
-  *alarm_word = 0;
+  *fault_flag = 0;
   return bz_gpu_error(bz_driver.fill(faults, 0xff, (size_t)count * sizeof(Fault), bz_driver.stream), "start");
 }
 
 static Error *prepare_faults(void) {
   if (faults) return NULL;
   Status status =
-      alarm_word ? 0 : bz_driver.allocate_pinned((void **)&alarm_word, sizeof *alarm_word, PINNED_AND_MAPPED);
+      fault_flag ? 0 : bz_driver.allocate_pinned((void **)&fault_flag, sizeof *fault_flag, PINNED_AND_MAPPED);
   Error *error =
       status ? bz_gpu_error(status, "start") : bz_cuda_memory.allocate(&faults, LONGEST_DISPATCH * sizeof(Fault));
   return error ? error : clear_faults(LONGEST_DISPATCH);
@@ -46,22 +46,22 @@ static Error *report_faults(const Dispatch *s) {
 
 /* ---- Launching ---- */
 
-static void find_varying(const Dispatch *s, const Step *step, uint64_t values[2]) {
+static void find_dynamic(const Dispatch *s, const Step *step, uint64_t values[2]) {
   CoreCopy room;
   values[0] = values[1] = 0;
-  if (bz_offload_of(step)->vary)
-    bz_offload_of(step)->vary(bz_core_on_tape(step, s->tape, &room), s->run->addresses, values);
+  if (bz_offload_of(step)->dynamic_values)
+    bz_offload_of(step)->dynamic_values(bz_core_on_tape(step, s->tape, &room), s->run->addresses, values);
 }
 
 static Error *issue_step(const Dispatch *s, const Step *step, Handle stream) {
   static uint64_t words[MOST_ARGUMENTS];
-  uint64_t varying[2];
-  find_varying(s, step, varying);
+  uint64_t dynamic[2];
+  find_dynamic(s, step, dynamic);
   const uint64_t others[] = {[-NO_SLOT] = 0,
-                             [-FIRST_VARYING] = varying[0],
-                             [-SECOND_VARYING] = varying[1],
+                             [-FIRST_DYNAMIC_SLOT] = dynamic[0],
+                             [-SECOND_DYNAMIC_SLOT] = dynamic[1],
                              [-FAULT_SLOT] = faults + (size_t)(step - s->steps) * sizeof(Fault),
-                             [-ALARM_SLOT] = (uintptr_t)alarm_word};
+                             [-FAULT_FLAG_SLOT] = (uintptr_t)fault_flag};
   const Offload *offload = bz_offload_of(step);
   Error *error = NULL;
   for (const Command *c = offload->commands.v; !error && c < offload->commands.v + offload->commands.n; c++) {
@@ -82,7 +82,7 @@ static Error *issue(const Dispatch *s) {
   return error;
 }
 
-/* A place in a graph: the nodes that something follows. */
+/* The nodes of a CUDA graph that a later node depends on. */
 typedef LIST(Handle) Nodeset;
 
 typedef struct {
@@ -91,7 +91,7 @@ typedef struct {
   Error *error;
 } Capture;
 
-/* Each step follows only those that it has to, so small ones run side by side. */
+/* Captures the steps with only their true dependencies, so that small ones run concurrently. */
 static void issue_in_order(void *context) {
   Capture *c = context;
   const Driver *d = &bz_driver;
@@ -113,7 +113,7 @@ static void issue_in_order(void *context) {
   }
 }
 
-static Error *capture(const Dispatch *s, Handle *replay) {
+static Error *capture(const Dispatch *s, Handle *exec) {
   const Driver *d = &bz_driver;
   Capture c = {.dispatch = s, .error = bz_gpu_error(d->begin_capture(d->capture_stream, CAPTURE_RELAXED), "capture")};
   if (c.error) return c.error;
@@ -121,24 +121,24 @@ static Error *capture(const Dispatch *s, Handle *replay) {
   bz_arena_free(&c.arena);
   Handle graph = NULL;
   Status status = d->end_capture(d->capture_stream, &graph);
-  if (!c.error) c.error = bz_gpu_error(status ? status : d->instantiate(replay, graph, 0), "make a graph");
+  if (!c.error) c.error = bz_gpu_error(status ? status : d->instantiate(exec, graph, 0), "make a graph");
   if (graph) d->free_graph(graph);
   return c.error;
 }
 
-/* Null if it cannot be had, and the steps are then launched singly for good. */
-static Handle new_replay(const Dispatch *s, Bytes key) {
+/* Captures and caches a graph. On failure returns null, and these steps are launched one by one from then on. */
+static Handle new_graph(const Dispatch *s, Bytes key) {
   Offload *first = bz_offload_of(s->steps);
-  Handle replay = NULL;
-  Error *error = capture(s, &replay);
-  if (!error && bz_keep_replay(first->replays, key, replay)) return replay;
-  if (!error) bz_driver.free_replay(replay);
-  first->defies_capture = true;
-  bz_log_setback(error, "a plan is launched step by step");
+  Handle exec = NULL;
+  Error *error = capture(s, &exec);
+  if (!error && bz_cache_graph(first->graphs, key, exec)) return exec;
+  if (!error) bz_driver.free_exec(exec);
+  first->capture_failed = true;
+  bz_log_fallback(error, "a plan is launched step by step");
   return NULL;
 }
 
-/* All that differs from one run of the dispatch to the next. Empty when memory runs out. */
+/* The key of a graph: all that may differ from one run of the steps to the next. Empty when memory runs out. */
 static Bytes write_key(const Dispatch *s) {
   size_t count = (size_t)s->plan->slots.n;
   uint64_t *key = malloc((count + 1 + 2 * (size_t)s->count) * sizeof *key);
@@ -146,20 +146,20 @@ static Bytes write_key(const Dispatch *s) {
   memcpy(key, s->run->addresses, count * sizeof *key);
   key[count++] = (uint64_t)s->count;
   for (const Step *step = s->steps; step < s->steps + s->count; step++) {
-    if (!bz_offload_of(step)->vary) continue;
-    find_varying(s, step, key + count);
+    if (!bz_offload_of(step)->dynamic_values) continue;
+    find_dynamic(s, step, key + count);
     count += 2;
   }
   return (Bytes){key, count * sizeof *key};
 }
 
-static Handle replay_for(const Dispatch *s) {
-  Replays **replays = &bz_offload_of(s->steps)->replays;
+static Handle graph_for(const Dispatch *s) {
+  GraphCache **graphs = &bz_offload_of(s->steps)->graphs;
   Bytes key = write_key(s);
-  Handle replay = key.size ? bz_find_replay(*replays, key) : NULL;
-  if (key.size && !replay && bz_recurs(replays, key)) replay = new_replay(s, key);
+  Handle exec = key.size ? bz_find_graph(*graphs, key) : NULL;
+  if (key.size && !exec && bz_seen_recently(graphs, key)) exec = new_graph(s, key);
   free((void *)key.data);
-  return replay;
+  return exec;
 }
 
 static bool is_compiled(const Dispatch *s) {
@@ -173,14 +173,14 @@ static Error *run_locked(const Dispatch *s) {
   Error *error = prepare_faults();
   if (error) return error;
   bool compiled = is_compiled(s);
-  Handle replay = compiled && s->count > 1 && !bz_offload_of(s->steps)->defies_capture ? replay_for(s) : NULL;
+  Handle exec = compiled && s->count > 1 && !bz_offload_of(s->steps)->capture_failed ? graph_for(s) : NULL;
   bz_count(STAT_GPU_STEPS, (uint64_t)s->count);
-  bz_count(STAT_GPU_REPLAYS, replay != NULL);
-  error = replay ? bz_gpu_error(bz_driver.launch_replay(replay, bz_driver.stream), "launch a graph") : issue(s);
+  bz_count(STAT_GPU_REPLAYS, exec != NULL);
+  error = exec ? bz_gpu_error(bz_driver.launch_exec(exec, bz_driver.stream), "launch a graph") : issue(s);
   Status status = bz_driver.synchronize(bz_driver.stream);
   if (!error) error = bz_gpu_error(status, "run a kernel");
   if (!compiled) bz_note_interpreted(s);
-  Error *unreported = *alarm_word ? report_faults(s) : NULL;
+  Error *unreported = *fault_flag ? report_faults(s) : NULL;
   if (error) bz_unref(unreported);
   return error ? error : unreported;
 }

@@ -3,7 +3,7 @@
 Reg ptx_float(float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof bits);
-  return ptx_spell("0f%08X", bits);
+  return ptx_format("0f%08X", bits);
 }
 
 Reg ptx_widen(Ptx *p, Reg item, Dtype dtype) {
@@ -16,18 +16,18 @@ void ptx_store_float(Ptx *p, const Place *array, Reg number, Reg value) {
   if (array->dtype == BZ_F16) value = OP(p, B32, "cvt.u32.u16", OP(p, B16, "cvt.rn.f16.f32", value));
   if (array->dtype == BZ_BF16) value = OP(p, B32, "cvt.rn.bf16x2.f32", value, value);
   Reg start = ptx_address(p, array->slot, array->offset);
-  ptx_store_item(p, ptx_times_plus(p, number, ptx_imm(itemsize), start), itemsize, value);
+  ptx_store_item(p, ptx_mad(p, number, ptx_imm(itemsize), start), itemsize, value);
 }
 
-Reg ptx_sum_of_warp(Ptx *p, Reg value) {
+Reg ptx_warp_sum(Ptx *p, Reg value) {
   for (int apart = WARP / 2; apart > 0; apart /= 2) {
-    Reg other = OP(p, B32, "shfl.sync.bfly.b32", value, ptx_imm(apart), ptx_imm(WARP - 1), ptx_spell("0xffffffff"));
+    Reg other = OP(p, B32, "shfl.sync.bfly.b32", value, ptx_imm(apart), ptx_imm(WARP - 1), ptx_format("0xffffffff"));
     value = OP(p, B32, "add.rn.f32", value, other);
   }
   return value;
 }
 
-For ptx_for_several(Ptx *p, Reg first, Reg end, Reg step, int count) {
-  Reg last = ptx_times_plus(p, step, ptx_imm(1 - count), end);
-  return ptx_for(p, first, last, ptx_times(p, step, ptx_imm(count)));
+For ptx_for_unrolled(Ptx *p, Reg first, Reg end, Reg step, int count) {
+  Reg last = ptx_mad(p, step, ptx_imm(1 - count), end);
+  return ptx_for(p, first, last, ptx_mul(p, step, ptx_imm(count)));
 }

@@ -1,4 +1,4 @@
-/* Routines that make values. */
+/* The cores that compute arrays from no array: arange, and random bits. */
 #include "cuda/codegen/access.h"
 
 static void find_start_and_step(const Core *core, const GpuAddress *slots, uint64_t values[2]) {
@@ -8,19 +8,19 @@ static void find_start_and_step(const Core *core, const GpuAddress *slots, uint6
   if (bz_is_float(core->outputs->dtype)) memcpy(values, (double[]){q.start, q.step}, 2 * sizeof(double));
 }
 
-void bz_add_sequence(Job *job, const Core *core) {
+void bz_add_sequence(OffloadBuilder *builder, const Core *core) {
   const Place *out = core->outputs;
   int itemsize = bz_itemsize(out->dtype);
-  job->offload->vary = find_start_and_step;
-  Ptx ptx = ptx_begin(job), *p = &ptx;
+  builder->offload->dynamic_values = find_start_and_step;
+  Ptx ptx = ptx_begin(builder), *p = &ptx;
   Reg i = ptx_one_thread_each(p, out->shape.v[0]), value;
-  Reg start = ptx_address(p, FIRST_VARYING, 0), step = ptx_address(p, SECOND_VARYING, 0);
+  Reg start = ptx_address(p, FIRST_DYNAMIC_SLOT, 0), step = ptx_address(p, SECOND_DYNAMIC_SLOT, 0);
   if (bz_is_float(out->dtype))
     value = OP(p, B64, "add.rn.f64", start, OP(p, B64, "mul.rn.f64", OP(p, B64, "cvt.rn.f64.s64", i), step));
   else
-    value = ptx_times_plus(p, i, step, start);
+    value = ptx_mad(p, i, step, start);
   if (itemsize == 4) value = bz_is_float(out->dtype) ? OP(p, B32, "cvt.rn.f32.f64", value) : ptx_low_word(p, value);
-  ptx_store_item(p, ptx_times_plus(p, i, ptx_imm(itemsize), ptx_address(p, out->slot, out->offset)), itemsize, value);
+  ptx_store_item(p, ptx_mad(p, i, ptx_imm(itemsize), ptx_address(p, out->slot, out->offset)), itemsize, value);
   ptx_end_one_thread_each(p, out->shape.v[0]);
 }
 
@@ -39,27 +39,28 @@ static void encrypt(Ptx *p, const Reg key[2], Reg x[2]) {
   }
 }
 
-/* A thread makes a word in each half of one key's draw. */
-void bz_add_threefry(Job *job, const Core *core) {
+/* Each thread encrypts one block, which gives a word in each half of one key's draw. */
+void bz_add_threefry(OffloadBuilder *builder, const Core *core) {
   const Place *keys = core->inputs, *out = core->outputs;
   Ints batch = bz_sublist(keys->shape, 0, keys->shape.n - 1);
   int64_t bytes = bz_product(bz_sublist(out->shape, batch.n, out->shape.n)) * bz_itemsize(out->dtype);
-  if (bytes % 4) bz_refuse(job, "its draws end within a word");
+  if (bytes % 4) bz_unsupported(builder, "its draws end within a word");
   int64_t half = bz_ceil_div(bytes, 8), total = bz_product(batch) * half;
-  Ptx ptx = ptx_begin(job), *p = &ptx;
-  Reg n = ptx_one_thread_each(p, total), draw = ptx_divided(p, n, total, half), first = ptx_left_over(p, n, draw, half);
+  Ptx ptx = ptx_begin(builder), *p = &ptx;
+  Reg n = ptx_one_thread_each(p, total), draw = ptx_div(p, n, total, half), first = ptx_remainder(p, n, draw, half);
   Reg key[2],
       key_at = ptx_locate(p, ptx_index(p, batch, draw), keys->strides, 4, ptx_address(p, keys->slot, keys->offset));
-  ptx_load_pack(p, &(Pack){"global", key_at, 4, 2, .stride = ptx_number(p, 4 * keys->strides[batch.n])}, key);
-  Reg second = ptx_plus(p, first, ptx_number(p, half)), has_second = ptx_below(p, second, ptx_number(p, bytes / 4));
+  ptx_load_vector(p, &(VectorAccess){"global", key_at, 4, 2, .stride = ptx_argument(p, 4 * keys->strides[batch.n])},
+                  key);
+  Reg second = ptx_add(p, first, ptx_argument(p, half)), has_second = ptx_less(p, second, ptx_argument(p, bytes / 4));
   Reg x[2] = {ptx_low_word(p, first)};
   x[1] = OP(p, B32, "selp.b32", ptx_low_word(p, second), ptx_imm(0), has_second);
   encrypt(p, key, x);
   Reg words = ptx_address(p, out->slot, out->offset);
-  words = ptx_times_plus(p, draw, ptx_number(p, bytes), words);
-  ptx_store_item(p, ptx_times_plus(p, first, ptx_imm(4), words), 4, x[0]);
+  words = ptx_mad(p, draw, ptx_argument(p, bytes), words);
+  ptx_store_item(p, ptx_mad(p, first, ptx_imm(4), words), 4, x[0]);
   Reg end = ptx_if(p, has_second);
-  ptx_store_item(p, ptx_times_plus(p, second, ptx_imm(4), words), 4, x[1]);
+  ptx_store_item(p, ptx_mad(p, second, ptx_imm(4), words), 4, x[1]);
   ptx_end_if(p, end);
   ptx_end_one_thread_each(p, total);
 }

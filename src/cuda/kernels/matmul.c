@@ -1,4 +1,4 @@
-/* The matmul routine: puts its factors in a form that cuBLASLt reads, copying one only if it must. */
+/* The matmul core: puts its factors in a layout that cuBLASLt reads, and copies one only if it must. */
 #include "cuda/driver/blas.h"
 
 /* A factor, with strides along the product's batch axes and then its own two. */
@@ -15,7 +15,8 @@ static Factor factor_of(const Place *place, Ints product) {
   return f;
 }
 
-/* Batch axes along which b stays the same, and a's rows go on evenly, are more rows of one product. */
+/* A batch axis along which b is broadcast, and which continues a's rows at the same stride, is merged into those
+ * rows. */
 static void merge_batch_into_rows(Factor *a, Factor *b) {
   int row_axis = a->shape.rank - 2, *rows = &a->shape.dim[row_axis];
   for (int axis = row_axis - 1; axis >= 0; axis--) {
@@ -29,7 +30,7 @@ static void merge_batch_into_rows(Factor *a, Factor *b) {
   }
 }
 
-/* False unless the matrices are evenly spaced. */
+/* Finds the distance between the matrices of the batch. False unless they are evenly spaced. */
 static bool find_step(const Factor *f, int64_t *step) {
   int64_t count = 1;
   *step = 0;
@@ -55,8 +56,8 @@ static bool read_in_place(const Factor *f, Matrices *m) {
   return false;
 }
 
-/* A copy keeps the order of the last two axes, so that it reads memory in order. */
-static Matrices matrices_of(Job *job, Factor *f) {
+/* If the factor must be copied, the copy stays row-major or column-major as it was, so that memory is read in order. */
+static Matrices matrices_of(OffloadBuilder *builder, Factor *f) {
   Matrices m;
   if (read_in_place(f, &m)) return m;
   int last = f->shape.rank - 1;
@@ -68,22 +69,22 @@ static Matrices matrices_of(Job *job, Factor *f) {
     f->strides[last - 1] = f->strides[last];
     f->strides[last] = 1;
   }
-  Place copy = bz_take_spare(job, m.dtype, bz_ints(&order));
+  Place copy = bz_take_scratch(builder, m.dtype, bz_ints(&order));
   f->place.strides = f->strides;
-  bz_add_copy(job, &copy, &f->place);
+  bz_add_copy(builder, &copy, &f->place);
   return (Matrices){copy.slot, copy.offset, m.dtype,         m.rows,
                     m.columns, by_columns,  order.dim[last], m.rows * m.columns};
 }
 
-void bz_add_matmul(Job *job, const Core *core) {
+void bz_add_matmul(OffloadBuilder *builder, const Core *core) {
   const Place *out = core->outputs;
   if (!bz_product(core->inputs->shape)) {
-    bz_refuse(job, "it has no elements to read");
+    bz_unsupported(builder, "it has no elements to read");
     return;
   }
   Factor left = factor_of(&core->inputs[0], out->shape), right = factor_of(&core->inputs[1], out->shape);
   merge_batch_into_rows(&left, &right);
-  Matrices a = matrices_of(job, &left), b = matrices_of(job, &right);
+  Matrices a = matrices_of(builder, &left), b = matrices_of(builder, &right);
   Matrices c = {out->slot, out->offset, out->dtype, a.rows, b.columns, false, b.columns, a.rows * b.columns};
-  bz_add_product(job, &a, &b, &c, bz_product(out->shape) / c.step);
+  bz_add_product(builder, &a, &b, &c, bz_product(out->shape) / c.step);
 }

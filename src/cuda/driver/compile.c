@@ -1,11 +1,9 @@
-/* Getting kernels compiled: at once, if they cannot be interpreted, and otherwise in the background when they are used
- * a second time. */
-#include "cuda/driver/loading.h"
+#include "cuda/driver/compile.h"
 
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "cuda/driver/gate.h"
+#include "cuda/driver/exit_guard.h"
 #include "cuda/interpreter/interpreter.h"
 #include "threads/pool.h"
 
@@ -66,7 +64,7 @@ static void *compile_queued(void *unused) {
     queue.first = module->next;
     bz_unlock(LOCK_GPU_CODE);
     if (module->object.refs > 1 && !bz_exit_has_begun())
-      bz_log_setback(bz_load_module(module), "a kernel stays interpreted");
+      bz_log_fallback(bz_load_module(module), "a kernel stays interpreted");
     bz_unref(module);
     bz_lock(LOCK_GPU_CODE);
   }

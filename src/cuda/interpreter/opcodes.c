@@ -1,4 +1,5 @@
-/* What is left out is rare, or slow to compile. A kernel that needs it waits for the driver. */
+/* The PTX instructions that the interpreter implements. The others are rare, or slow to compile; a kernel that needs
+ * one waits for the driver's compiler. */
 #include "cuda/interpreter/bytecode.h"
 
 #define ACCESSES(space, letter)                                                                                   \
@@ -10,14 +11,14 @@
     "st." space ".u64 st." space ".s64 st." space ".b64", "-" letter "d"                                          \
   }
 
-const Form bz_forms[] = {
-    [FORM_EXIT] = {"ret", "-"},
-    [FORM_JUMP_IF] = {"bra", "-p"},
-    [FORM_JUMP_UNLESS] = {"bra", "-p"},
-    [FORM_BARRIER] = {"bar.sync", "-"},
-    [FORM_MOVE] = {"mov.b64 mov.b32 mov.u32 cvt.u32.u64 cvt.u32.s64 cvt.s32.u64 cvt.s32.s64 cvt.u16.u32", "dd"},
+const VmOp bz_vm_ops[] = {
+    [VM_EXIT] = {"ret", "-"},
+    [VM_JUMP_IF] = {"bra", "-p"},
+    [VM_JUMP_UNLESS] = {"bra", "-p"},
+    [VM_BARRIER] = {"bar.sync", "-"},
+    [VM_MOVE] = {"mov.b64 mov.b32 mov.u32 cvt.u32.u64 cvt.u32.s64 cvt.s32.u64 cvt.s32.s64 cvt.u16.u32", "dd"},
 
-    /* The low half of these does not depend on the high. */
+    /* The low half of these results depends only on the operands' low halves, so the 64-bit op serves for 32 bits. */
     {"selp.b64 selp.b32 selp.f32 selp.f64", "dddp"},
     {"add.s64 add.u64 add.s32 add.u32", "ddd"},
     {"sub.s64 sub.u64 sub.s32 sub.u32", "ddd"},
@@ -102,5 +103,5 @@ const Form bz_forms[] = {
     {"shfl.sync.down.b32", "rrrrw"},
 };
 
-const int bz_form_count = COUNT(bz_forms);
-_Static_assert(COUNT(bz_forms) <= 256, "a form is a byte");
+const int bz_vm_op_count = COUNT(bz_vm_ops);
+_Static_assert(COUNT(bz_vm_ops) <= 256, "an op is a byte");
