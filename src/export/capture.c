@@ -22,9 +22,7 @@ static const Registered *entry_for(const Prim *prim) {
 }
 
 static Lowering lowering_at(const Capture *c, int i) { return c->tape.v[i].op.prim->lowering; }
-static bool is_tuple(const Capture *c, int i) {
-  return lowering_at(c, i) == LOWER_FORWARD || lowering_at(c, i) == LOWER_FLOW;
-}
+static bool is_tuple(const Capture *c, int i) { return c->tape.v[i].op.prim->tuple != NULL; }
 static uint32_t all_axes_of(const Node *x) { return (uint32_t)(((uint64_t)1 << x->rank) - 1); }
 
 /* ---- Choosing what to store ---- */

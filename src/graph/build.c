@@ -69,6 +69,16 @@ Node *bz_result(Scope *s, Node *tuple, int place, Dtype dtype, Ints shape) {
   return bz_shaped_node(s, &bz_prim_result, dtype, shape, NODES(tuple), BYTES_OF(place), NULL);
 }
 
+Nodes bz_tuple(Scope *s, const Prim *prim, Nodes inputs, Bytes attr) {
+  Node *tuple = bz_shaped_node(s, prim, BZ_BOOL, NO_INTS, inputs, attr, NULL);
+  Nodes results = bz_nodes(s, *(const int *)attr.data);
+  for (int i = 0; i < results.n; i++) {
+    ArrayType type = prim->result_type(attr.data, inputs.v[0]->dtype, bz_extents(inputs.v[0]), i);
+    results.v[i] = bz_result(s, tuple, i, type.dtype, bz_ints(&type.shape));
+  }
+  return bz_failed(s) ? NO_NODES : results;
+}
+
 Nodes bz_forward(Scope *s, const Prim *prim, Nodes inputs, Bytes attr, void *payload) {
   Node *tuple = bz_shaped_node(s, prim, BZ_BOOL, NO_INTS, inputs, attr, payload);
   Nodes results = bz_nodes(s, *(const int *)attr.data);

@@ -39,15 +39,16 @@ typedef struct {
   Node *out;
   Nodes in;
   Object *payload;
-  const bool *varies; /* For the vjp of a tuple: which inputs want a cotangent. */
+  const bool *varies; /* For a rule that gives all its cotangents at once: which inputs want a cotangent. */
 } Site;
 
-/* The rules of a tuple. Each is given, and fills in, a list in which null stands for zero or for unmapped. */
+/* The rules of a tuple. Each is given, and fills in, a list in which null stands for zero or for unmapped.
+ * Without a jvp and a vjp there is no derivative. */
 typedef struct {
   void (*jvp)(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents);
   void (*vjp)(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);
   void (*vmap)(Scope *s, const Site *at, Nodes batched, Nodes results);
-  Nodes (*rebuild)(Scope *s, const Op *op, Nodes in); /* LOWER_FLOW: the same op on other inputs. */
+  Nodes (*rebuild)(Scope *s, const Op *op, Nodes in); /* The same op on other inputs. Not for LOWER_FORWARD. */
 } TupleRules;
 
 /* One run of a ROUTINE_ON_HOST. The outputs are dense, and not all empty. */
@@ -92,6 +93,8 @@ struct Prim {
   /* Null stands for zero, among the tangents and as a result. Without these or `decompose` there is no derivative. */
   Node *(*jvp)(Scope *s, const Site *at, Node *const *tangents);
   Node *(*vjp)(Scope *s, const Site *at, Node *cotangent, int arg);
+  /* In place of `vjp`, if the inputs' cotangents have work in common: fills in those that `at->varies` asks for. */
+  void (*vjp_all)(Scope *s, const Site *at, Node *cotangent, Nodes cotangents);
   /* Optional, for a primitive that reads part of its first input: adds the cotangent to that part of `total`. A loop
    * over parts then updates one array in place, where vjp would make a whole one for each. */
   Node *(*add_vjp)(Scope *s, const Site *at, Node *cotangent, Node *total);
@@ -116,6 +119,8 @@ extern const Prim bz_prim_data, bz_prim_placeholder, bz_prim_result;
 /* A node that no shape rule describes: a placeholder, a call, a tuple or a result. Adds a reference to `payload`. */
 Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes inputs, Bytes attr, void *payload);
 Node *bz_result(Scope *s, Node *tuple, int place, Dtype dtype, Ints shape);
+/* Adds a routine that has a `result_type`, and gives its results. Its inputs' extents have been pinned. */
+Nodes bz_tuple(Scope *s, const Prim *prim, Nodes inputs, Bytes attr);
 /* Adds a LOWER_FORWARD tuple, and gives its results. */
 Nodes bz_forward(Scope *s, const Prim *prim, Nodes inputs, Bytes attr, void *payload);
 /* Which input of a LOWER_FORWARD tuple is its result `place`. */

@@ -27,7 +27,7 @@ Node *bz_rebuild(Scope *s, const Op *op, Nodes in) {
 
 static Nodes rebuild_tuple(Scope *s, const Op *op, Nodes in) {
   if (bz_failed(s)) return NO_NODES;
-  if (op->prim->lowering == LOWER_FLOW) return op->prim->tuple->rebuild(s, op, in);
+  if (op->prim->tuple->rebuild) return op->prim->tuple->rebuild(s, op, in);
   return bz_forward(s, op->prim, in, op->attr, op->payload);
 }
 

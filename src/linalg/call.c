@@ -1,4 +1,4 @@
-/* The primitive that factors matrices, and the unpacking of its results. */
+/* The primitive that factors matrices. It has a result for each factor. */
 #include "cpu/lapack/library.h"
 #include "linalg/parts.h"
 
@@ -21,47 +21,46 @@ bool bz_check_matrices(Scope *s, const Node *a, Method method) {
   return !bz_failed(s);
 }
 
-static Results results_for(const Node *a, Method method) {
-  return bz_lapack_results(method, a->dtype, a->extents[a->rank - 2], a->extents[a->rank - 1]);
+typedef struct {
+  int result_count; /* First, as for every tuple. */
+  Problem problem;
+} Factorization;
+
+static ArrayType factor_type(const void *attr, Dtype dtype, Ints shape, int index) {
+  Method method = ((const Factorization *)attr)->problem.method;
+  Results results = bz_lapack_results(method, dtype, shape.v[shape.n - 2], shape.v[shape.n - 1]);
+  ArrayType type = {results.v[index].dtype, bz_shape_from(bz_sublist(shape, 0, shape.n - 2))};
+  for (int i = 0; i < results.v[index].rank; i++) type.shape.dim[type.shape.rank++] = results.v[index].extents[i];
+  return type;
 }
 
-static Shape shape_of(Scope *s, const Node *a, const struct Result *result) {
-  Shape shape = bz_shape_from(bz_sublist(bz_extents(a), 0, a->rank - 2));
-  for (int i = 0; i < result->rank; i++) bz_shape_append(s, &shape, result->extents[i]);
-  return shape;
+static Error *run_factorization(const HostCall *call) {
+  return bz_call_lapack(call, ATTR(Factorization, call).problem);
 }
 
-static void factorize_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
-  Method method = ((const Problem *)attr)->method;
-  if (!bz_check_matrices(s, in.v[0], method)) return;
-  Results results = results_for(in.v[0], method);
-  if (results.count > 1 && results.words > INT_MAX)
-    bz_fail(s, "the factors of matrices of shape %s are too large: over 8 GB each", bz_shape_text(s, in.v[0]));
-  struct Result packed = {.rank = 1, .extents = {(int)MIN(results.words, INT_MAX)}};
-  *out = shape_of(s, in.v[0], results.count > 1 ? &packed : &results.v[0]);
+static Nodes factorize_again(Scope *s, const Op *op, Nodes in) {
+  Problem problem = ATTR(Factorization, op).problem;
+  return bz_factorize(s, in.v[0], problem.method, problem.upper);
 }
+
+static void factorize_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) {
+  Nodes factors = factorize_again(s, &(Op){.attr = at->out->attr}, batched);
+  for (int i = 0; i < factors.n; i++) results.v[i] = factors.v[i];
+}
+
+static const TupleRules factorize_rules = {.vmap = factorize_vmap, .rebuild = factorize_again};
 
 static const Prim prim_factorize = {.name = "factorize",
                                     .lowering = LOWER_ROUTINE,
                                     .routine = ROUTINE_ON_HOST,
-                                    .call_host = bz_call_lapack,
-                                    .shape = factorize_shape,
-                                    .vmap = bz_vmap_leading};
+                                    .call_host = run_factorization,
+                                    .result_type = factor_type,
+                                    .tuple = &factorize_rules};
 REGISTER(prim_factorize, .no_derivative = true, .unsaved = "it is part of an op that is stored whole");
-
-static Node *unpack(Scope *s, Node *packed, const Node *a, const struct Result *result) {
-  Node *words = bz_slice_axis(s, packed, -1, (int)result->first_word, (int)(result->first_word + result->words));
-  Shape shape = shape_of(s, a, result);
-  return bz_reshape(s, bz_bitcast(s, words, result->dtype), bz_ints(&shape));
-}
 
 Nodes bz_factorize(Scope *s, Node *a, Method method, bool upper) {
   if (!bz_check_matrices(s, a, method)) return NO_NODES;
   bz_size(s, a); /* Pins. */
-  Results results = results_for(a, method);
-  Problem problem = {method, upper, false};
-  Node *out = bz_node(s, &prim_factorize, results.count > 1 ? BZ_U32 : results.v[0].dtype, NODES(a), BYTES_OF(problem));
-  Nodes list = bz_nodes(s, results.count);
-  for (int i = 0; i < list.n; i++) list.v[i] = list.n > 1 ? unpack(s, out, a, &results.v[i]) : out;
-  return bz_failed(s) ? NO_NODES : list;
+  Factorization attr = {bz_lapack_results(method, a->dtype, 0, 0).count, {method, upper, false}};
+  return bz_tuple(s, &prim_factorize, NODES(a), BYTES_OF(attr));
 }

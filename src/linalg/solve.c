@@ -47,14 +47,17 @@ static Node *solve_jvp(Scope *s, const Site *at, Node *const *tangents) {
   return right ? solve_for(s, at->in, right, problem) : NULL;
 }
 
-static Node *solve_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
-  if (arg > 1) return NULL;
+/* Both cotangents come from one solve with the adjoint. */
+static void solve_vjp(Scope *s, const Site *at, Node *cotangent, Nodes cotangents) {
   Problem problem = ATTR(Problem, at->out), transposed = {problem.method, problem.upper, !problem.adjoint};
   Node *back = solve_for(s, at->in, cotangent, transposed);
-  if (arg == 1) return bz_sum_like(s, back, at->in.v[1]);
+  if (at->varies[1]) cotangents.v[1] = bz_sum_like(s, back, at->in.v[1]);
+  if (!at->varies[0]) return;
   Node *outer = bz_matmul(s, problem.adjoint ? at->out : back, bz_adjoint(s, problem.adjoint ? back : at->out));
-  return part_read(s, bz_neg(s, bz_sum_like(s, outer, at->in.v[0])), problem);
+  cotangents.v[0] = part_read(s, bz_neg(s, bz_sum_like(s, outer, at->in.v[0])), problem);
 }
+
+static Error *run_solve(const HostCall *call) { return bz_call_lapack(call, ATTR(Problem, call)); }
 
 static Node *solve_vmap(Scope *s, const Site *at, Node *const *batched) {
   Nodes inputs = bz_aligned_inputs(s, at, batched);
@@ -64,10 +67,10 @@ static Node *solve_vmap(Scope *s, const Site *at, Node *const *batched) {
 static const Prim prim_solve = {.name = "solve",
                                 .lowering = LOWER_ROUTINE,
                                 .routine = ROUTINE_ON_HOST,
-                                .call_host = bz_call_lapack,
+                                .call_host = run_solve,
                                 .shape = solve_shape,
                                 .jvp = solve_jvp,
-                                .vjp = solve_vjp,
+                                .vjp_all = solve_vjp,
                                 .vmap = solve_vmap};
 
 /* ---- Systems ---- */

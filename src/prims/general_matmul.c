@@ -139,20 +139,28 @@ static Node *value_cotangent(Scope *s, const Factors *f, Node *cotangent, Node *
   return sum_uses(s, uses, bz_astype(s, like, BZ_F32), f->indices.n ? f->indices.v[1] : NULL);
 }
 
-static Node *general_matmul_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
+static Node *input_cotangent(Scope *s, const Site *at, const Factors *f, Node *cotangent) {
+  Node *indices[] = {f->indices.n ? own_places(s, at->out) : NULL, f->indices.n ? f->indices.v[1] : NULL};
+  Node *uses = bz_general_matmul(s, cotangent, &f->w, !f->transposed, (Nodes){indices, f->indices.n});
+  return sum_uses(s, uses, f->x, f->indices.n ? f->indices.v[0] : NULL);
+}
+
+static Node *sum_groups(Scope *s, Node *each, Node *like, int group) {
+  Node *grouped = bz_unflatten(s, each, -1, INTS(bz_dim(s, like, -1), group));
+  return bz_astype(s, bz_sum(s, grouped, INTS(-1), DROP_DIMS), like->dtype);
+}
+
+/* The cotangents of the scales and of the biases come from one product. */
+static void general_matmul_vjp(Scope *s, const Site *at, Node *cotangent, Nodes cotangents) {
   Factors f = factors_of(at->out->attr.data, at->in);
-  if (arg == 0) {
-    Node *indices[] = {f.indices.n ? own_places(s, at->out) : NULL, f.indices.n ? f.indices.v[1] : NULL};
-    Node *uses = bz_general_matmul(s, cotangent, &f.w, !f.transposed, (Nodes){indices, f.indices.n});
-    return sum_uses(s, uses, f.x, f.indices.n ? f.indices.v[0] : NULL);
-  }
-  Dtype dtype = at->in.v[arg]->dtype;
-  if (!bz_is_float(dtype)) return NULL;
-  if (arg == 1) return bz_astype(s, value_cotangent(s, &f, cotangent, at->in.v[1]), dtype);
-  Node *codes = bz_unpack_codes(s, f.w.stored[0], f.w.format.bits), *each = value_cotangent(s, &f, cotangent, codes);
-  Node *grouped = bz_unflatten(s, arg == 2 ? bz_mul(s, each, codes) : each, -1,
-                               INTS(bz_dim(s, at->in.v[arg], -1), f.w.format.group));
-  return bz_astype(s, bz_sum(s, grouped, INTS(-1), DROP_DIMS), dtype);
+  Node *const *stored = f.w.stored;
+  if (at->varies[0]) cotangents.v[0] = input_cotangent(s, at, &f, cotangent);
+  if (at->varies[1] && bz_is_float(stored[0]->dtype))
+    cotangents.v[1] = bz_astype(s, value_cotangent(s, &f, cotangent, stored[0]), stored[0]->dtype);
+  if (f.w.format.coding != CODING_AFFINE || !(at->varies[2] || at->varies[3])) return;
+  Node *codes = bz_unpack_codes(s, stored[0], f.w.format.bits), *each = value_cotangent(s, &f, cotangent, codes);
+  if (at->varies[2]) cotangents.v[2] = sum_groups(s, bz_mul(s, each, codes), stored[1], f.w.format.group);
+  if (at->varies[3]) cotangents.v[3] = sum_groups(s, each, stored[2], f.w.format.group);
 }
 
 /* An index into a mapped operand moves on by that operand's batch for each member. One that is out of range stays so.
@@ -191,7 +199,7 @@ static const Prim prim_general_matmul = {.name = "projection",
                                          .routine = ROUTINE_GENERAL_MATMUL,
                                          .shape = general_matmul_shape,
                                          .jvp = general_matmul_jvp,
-                                         .vjp = general_matmul_vjp,
+                                         .vjp_all = general_matmul_vjp,
                                          .vmap = general_matmul_vmap};
 
 static bool is_single_or_half(const Node *x) { return bz_is_float(x->dtype) && x->dtype != BZ_F64; }

@@ -20,8 +20,8 @@ typedef struct {
 
 static bool has_derivative(const TapeEntry *entry) {
   const Prim *prim = entry->op.prim;
-  return prim->tuple ||
-         ((prim->jvp || prim->decompose || prim->lowering == LOWER_RESULT) && entry->op.dtype != BZ_BOOL);
+  if (prim->tuple) return prim->tuple->jvp != NULL;
+  return (prim->jvp || prim->decompose || prim->lowering == LOWER_RESULT) && entry->op.dtype != BZ_BOOL;
 }
 
 static void find_varying(Derivation *d) {
@@ -165,13 +165,23 @@ static void pull_through_tuple(Derivation *d, int i) {
   for (int k = 0; k < cotangents.n; k++) add_cotangent(d, op->inputs.v[k], cotangents.v[k]);
 }
 
-static void pull_through_parts(Derivation *d, const Op *op, const Site *at, Node *cotangent) {
-  const bool *chosen = varying_inputs(d, op);
-  if (!chosen) return;
+static void vjp_by_parts(Scope *s, const Op *op, const Site *at, Node *cotangent, Nodes cotangents) {
   Decomposition parts = bz_decomposition(op);
-  Nodes found = bz_vjp_of_some(d->s, &parts.function, at->in, chosen, NODES(cotangent)).derivatives;
+  Nodes found = bz_vjp_of_some(s, &parts.function, at->in, at->varies, NODES(cotangent)).derivatives;
   for (int k = 0, next = 0; next < found.n; k++)
-    if (chosen[k]) add_cotangent(d, op->inputs.v[k], found.v[next++]);
+    if (at->varies[k]) cotangents.v[k] = found.v[next++];
+}
+
+static void pull_all_at_once(Derivation *d, const Op *op, Site at, Node *cotangent) {
+  at.varies = varying_inputs(d, op);
+  Nodes cotangents = bz_nodes(d->s, at.in.n);
+  if (bz_failed(d->s)) return;
+  if (op->prim->vjp_all)
+    op->prim->vjp_all(d->s, &at, cotangent, cotangents);
+  else
+    vjp_by_parts(d->s, op, &at, cotangent, cotangents);
+  for (int k = 0; k < cotangents.n; k++)
+    add_cotangent(d, op->inputs.v[k], checked(d->s, "vjp", op->prim, cotangents.v[k], at.in.v[k]));
 }
 
 static void pull_cotangent(Derivation *d, int i) {
@@ -185,7 +195,7 @@ static void pull_cotangent(Derivation *d, int i) {
     return;
   }
   Site at = bz_site(d->s, &d->tape, i);
-  if (!op->prim->vjp) pull_through_parts(d, op, &at, cotangent);
+  if (!op->prim->vjp) pull_all_at_once(d, op, at, cotangent);
   for (int k = 0; op->prim->vjp && k < at.in.n && !bz_failed(d->s); k++) {
     int input = op->inputs.v[k];
     if (!d->varies[input]) continue;

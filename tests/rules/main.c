@@ -23,7 +23,7 @@ static bool is_step_function(const Element *op) {
 
 static void check_transforms(const Registered *entry) {
   const Prim *p = entry->prim;
-  bool derives = (p->jvp && p->vjp) || p->decompose;
+  bool derives = (p->jvp && (p->vjp || p->vjp_all)) || p->decompose;
   if (p->jvp == bz_element_jvp) derives = ((const Element *)p)->chain || is_step_function((const Element *)p);
   require(derives || entry->no_derivative, p, "a jvp and a vjp, a decomposition, or no_derivative");
   require(!entry->no_derivative || !(p->jvp || p->vjp || p->decompose), p, "a reason for no_derivative");
@@ -44,8 +44,9 @@ static void check_rules(const Registered *entry) {
   const Prim *p = entry->prim;
   require(!entry->form != !entry->unsaved, p, "either a form or a reason why it is not saved");
   require(can_run(p), p, "what its lowering needs");
-  if (p->lowering == LOWER_FORWARD || p->lowering == LOWER_FLOW) {
-    require(p->tuple && p->tuple->jvp && p->tuple->vjp && p->tuple->vmap, p, "the rules of a tuple");
+  if (p->lowering == LOWER_FORWARD || p->lowering == LOWER_FLOW || p->result_type) {
+    require(p->tuple && ((p->tuple->jvp && p->tuple->vjp) || entry->no_derivative) && p->tuple->vmap, p,
+            "the rules of a tuple");
   } else if (p->lowering != LOWER_LEAF && p->lowering != LOWER_CALL && p->lowering != LOWER_RESULT &&
              !entry->no_inputs) {
     require(p->shape, p, "a shape rule");

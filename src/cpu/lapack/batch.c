@@ -54,7 +54,6 @@ static Dtype dtype_of(Kind kind, Dtype input) {
 
 static int64_t items_in(const struct Result *result) { return bz_product((Ints){result->extents, result->rank}); }
 
-/* Packed results start on 8-byte boundaries. Counts of words stop just past INT_MAX, so their sum cannot overflow. */
 Results bz_lapack_results(Method method, Dtype dtype, int rows, int columns) {
   Results all = {0};
   for (; all.count < MAX_RESULTS && recipes[method].results[all.count].axes; all.count++) {
@@ -62,10 +61,6 @@ Results bz_lapack_results(Method method, Dtype dtype, int rows, int columns) {
     result->dtype = dtype_of(recipes[method].results[all.count].kind, dtype);
     for (const char *axis = recipes[method].results[all.count].axes; *axis; axis++)
       result->extents[result->rank++] = *axis == 'm' ? rows : *axis == 'n' ? columns : MIN(rows, columns);
-    result->first_word = all.words;
-    result->words = MIN(items_in(result), INT_MAX + 1LL) * (bz_itemsize(result->dtype) / 4);
-    all.words += result->words;
-    if (recipes[method].results[1].axes) all.words = bz_round_up(all.words, 2);
   }
   return all;
 }
@@ -130,7 +125,7 @@ static void record_failure(Batch *batch, int64_t number, Verdict verdict) {
 static void run_matrix(Batch *batch, Worker *w, int64_t number) {
   const Results *results = &batch->results;
   for (int r = 0; r < results->count; r++)
-    w->out[r] = batch->work->out->data + (number * results->words + results->v[r].first_word) * 4;
+    w->out[r] = batch->work->out[r].data + number * items_in(&results->v[r]) * bz_itemsize(results->v[r].dtype);
   if (w->k == 0) {
     fill_results(results, w->out, true);
     return;
@@ -219,8 +214,7 @@ static Error *run_batch(Batch *batch, int most_threads) {
   return no_room ? no_room : report(batch);
 }
 
-Error *bz_call_lapack(const HostCall *work) {
-  Problem problem = ATTR(Problem, work);
+Error *bz_call_lapack(const HostCall *work, Problem problem) {
   Batch batch = {work, &recipes[problem.method], .failure = INT64_MAX};
   Error *error = bz_load_lapack(batch.recipe->name);
   if (error) return error;

@@ -34,19 +34,17 @@ typedef struct {
 
 enum { MAX_RESULTS = 3 };
 
-/* The results for one matrix. Several are packed into a row of uint32 words, since a routine has only one output. */
+/* The results for one matrix. */
 typedef struct {
   int count;
   struct Result {
     Dtype dtype;
     int rank, extents[2];
-    int64_t first_word, words;
   } v[MAX_RESULTS];
-  int64_t words;
 } Results;
 
 /* For `rows` by `columns` matrices: those of B, if the method is a solver. */
 Results bz_lapack_results(Method method, Dtype dtype, int rows, int columns);
 bool bz_needs_square(Method method);
 
-Error *bz_call_lapack(const HostCall *work);
+Error *bz_call_lapack(const HostCall *work, Problem problem);
