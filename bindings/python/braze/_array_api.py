@@ -37,5 +37,5 @@ class ArrayNamespaceInfo:
 
 
 def __array_namespace_info__() -> ArrayNamespaceInfo:  # noqa: N807
-    """The object that describes this namespace."""
+    """The array API standard's inspection object, which reports braze's capabilities, devices and dtypes."""
     return ArrayNamespaceInfo()

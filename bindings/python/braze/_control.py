@@ -129,10 +129,11 @@ def _until_settled(trace: Callable[[], R]) -> R:
 
 
 def cond(pred: array | bool, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: object) -> Any:
-    """`true_fun(*operands)` if the scalar `pred` is not zero, and otherwise `false_fun(*operands)`.
+    """Return `true_fun(*operands)` if the scalar `pred` is nonzero, and otherwise `false_fun(*operands)`.
 
-    Both are traced, and only one runs, so `pred` may depend on the inputs of `compile` or `vmap`. They must return
-    trees of the same structure, dtypes and shapes. Operands that are not arrays are passed on as they are.
+    Both functions are traced, but only one runs, so `pred` may depend on the inputs of `compile` or `vmap`. They must
+    return trees with the same structure, dtypes and shapes. Operands that are not arrays are passed on unchanged. Not
+    in MLX.
     """
     result = _Pattern("cond", "result", "true_fun", "false_fun")
     given = _skeleton(operands)
@@ -148,10 +149,10 @@ def cond(pred: array | bool, true_fun: Callable[..., Any], false_fun: Callable[.
 
 
 def while_loop(cond_fun: Callable[[Any], array | bool], body_fun: Callable[[Any], Any], init: object) -> Any:
-    """Starting from `init`, replace the state with `body_fun(state)` for as long as `cond_fun(state)` is not zero.
+    """Starting from `init`, run `state = body_fun(state)` while `cond_fun(state)` is nonzero. Returns the last state.
 
-    The state is a tree of arrays and numbers, which keeps its structure, dtypes and shapes. The functions are traced,
-    and not called at each step. There is no reverse derivative: use `scan` for that.
+    The state is a tree of arrays and numbers, and must keep its structure, dtypes and shapes. The functions are traced,
+    and are not called at each step. `grad` and `vjp` do not work through it: use `scan` for that. Not in MLX.
     """
     state = _Pattern("while_loop", "state", "init", "body_fun")
 
@@ -171,11 +172,12 @@ def scan(
     length: int | None = None,
     reverse: bool = False,
 ) -> tuple[Any, Any]:
-    """Run `state, y = f(state, x)` for each `x` along the first axis of `xs`. Gives the last state and the stacked `y`.
+    """Run `state, y = f(state, x)` for each `x` along the first axis of `xs`.
 
-    The state, which starts as `init`, keeps its structure, dtypes and shapes. It, `xs` and `y` are trees, and may be
-    None. `length` is needed only if `xs` has no arrays. With `reverse` the steps start from the end, and each `y` still
-    stands in the place of its `x`. `f` is traced, and not called at each step.
+    Returns the last state, and every `y` stacked. The state starts as `init`, and must keep its structure, dtypes and
+    shapes. The state, `xs` and `y` may be trees, or None. `length` is needed only if `xs` has no arrays. With
+    `reverse`, the steps run from the end of `xs`, and each `y` still has the index of its `x`. `f` is traced, and is
+    not called at each step. Not in MLX.
     """
     state = _Pattern("scan", "state", "init", "f")
     xs = _as_arrays("scan", "xs", xs)

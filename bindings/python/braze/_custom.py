@@ -77,10 +77,11 @@ def _apply_vmap(rule: Rule, call: FlatCall, inputs: list[array], axes: tuple[int
 
 
 class custom_function:  # noqa: N801
-    """A decorator for a function that may be given its own vjp, jvp and vmap. Any that it lacks is derived as usual.
+    """A decorator that lets a function have its own vjp, jvp and vmap rules.
 
-    A rule receives the positional arguments as a tuple, or a lone one as it is. The derivatives for arrays that the
-    function reaches in any other way come from its ops.
+    Register a rule by decorating it with `@f.vjp`, `@f.jvp` or `@f.vmap`. A transform that has no rule works on the
+    function's ops, as usual. A rule receives the positional arguments as a tuple, or the argument itself if there is
+    only one. Arrays that the function captures get their derivatives from its ops.
     """
 
     def __init__(self, f: Callable[..., Any]) -> None:
@@ -89,17 +90,26 @@ class custom_function:  # noqa: N801
         named_after(f, self)
 
     def vjp(self, f: Rule) -> custom_function:
-        """Use `f(primals, cotangents, outputs, **kwargs)`, which returns a gradient for each array in `primals`."""
+        """Set the reverse-mode rule, `f(primals, cotangents, outputs, **kwargs)`.
+
+        The rule returns a gradient for each array in `primals`.
+        """
         self._rules[_apply_vjp] = f
         return self
 
     def jvp(self, f: Rule) -> custom_function:
-        """Use `f(primals, tangents)`, which returns the outputs' tangents. A primal with no tangent has None."""
+        """Set the forward-mode rule, `f(primals, tangents)`.
+
+        The rule returns the tangents of the outputs. A primal that has no tangent has None in `tangents`.
+        """
         self._rules[_apply_jvp] = f
         return self
 
     def vmap(self, f: Rule) -> custom_function:
-        """Use `f(inputs, axes)`, which returns the outputs and their axes. An array with no batch has None."""
+        """Set the batching rule, `f(inputs, axes)`.
+
+        The rule returns the outputs and their batch axes. The axis of an array that is not batched is None.
+        """
         self._rules[_apply_vmap] = f
         return self
 

@@ -28,7 +28,7 @@ __all__ = [
 
 
 class DtypeCategory(enum.Enum):
-    """A family of dtypes, for issubdtype."""
+    """A category of dtypes, for use with `issubdtype`."""
 
     complexfloating = 0
     floating = 1
@@ -83,7 +83,7 @@ def _dtype_of(op: str, given: object, error: type[Exception] = ValueError) -> Dt
 
 
 def issubdtype(arg1: Dtype | DtypeCategory, arg2: Dtype | DtypeCategory) -> bool:
-    """Whether the first dtype or category is the second, or lies within it."""
+    """Whether the dtype or category `arg1` equals `arg2`, or is contained in it."""
     for given in (arg1, arg2):
         if not isinstance(given, Dtype | DtypeCategory):
             raise ValueError(f"[issubdtype] expected a dtype or a category, got {given!r}")
@@ -93,7 +93,11 @@ def issubdtype(arg1: Dtype | DtypeCategory, arg2: Dtype | DtypeCategory) -> bool
 
 
 def isdtype(dtype: Dtype, kind: Dtype | str | tuple[Dtype | str, ...]) -> bool:
-    """Whether a dtype is another, is of one of the array API's kinds such as "integral", or is any in a tuple."""
+    """Whether `dtype` matches `kind`.
+
+    `kind` is a dtype, one of the array API's names such as "integral" or "real floating", or a tuple of those, of which
+    any may match.
+    """
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
     if isinstance(kind, Dtype):
@@ -109,19 +113,23 @@ def _promote(a: Dtype, b: Dtype) -> Dtype:
 
 
 def result_type(*arrays_and_dtypes: array | Dtype) -> Dtype:
-    """The dtype that arithmetic on these gives."""
+    """The dtype of the result of arithmetic on these arrays or dtypes."""
     if not arrays_and_dtypes:
         raise ValueError("[result_type] needs at least one array or dtype")
     return functools.reduce(_promote, [_dtype_of("result_type", given) for given in arrays_and_dtypes])
 
 
 def can_cast(from_: array | Dtype, to: Dtype) -> bool:
-    """Whether promotion may turn the first into the second."""
+    """Whether type promotion can convert `from_` to the dtype `to`."""
     return _promote(_dtype_of("can_cast", from_), to) is to
 
 
 class finfo:  # noqa: N801
-    """The limits of a float type, or of a complex type's parts."""
+    """The limits of a float dtype. For a complex dtype, the limits of its real and imaginary parts.
+
+    The attributes are `dtype`, `bits`, `min` and `max` (the finite extremes), `smallest_normal`, and `eps` (the gap
+    between 1 and the next larger value).
+    """
 
     def __init__(self, dtype: Dtype | array, /) -> None:
         dtype = _dtype_of("finfo", dtype, TypeError)
@@ -141,7 +149,7 @@ class finfo:  # noqa: N801
 
 
 class iinfo:  # noqa: N801
-    """The limits of an integer type."""
+    """The limits of an integer dtype. The attributes are `dtype`, `bits`, `min` and `max`."""
 
     def __init__(self, dtype: Dtype | array, /) -> None:
         self.dtype = _dtype_of("iinfo", dtype, TypeError)

@@ -33,7 +33,11 @@ def _arguments(op: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Se
 
 
 class FunctionExporter:
-    """Adds a trace to its file at each call. `exporter` makes one, and leaving a `with` block closes it."""
+    """Exports one function for several sets of arguments. `exporter` creates it.
+
+    Each call traces the function on the given arrays, and adds the trace to the file. Leaving a `with` block closes the
+    exporter.
+    """
 
     def __init__(self, handle: object, /) -> None:
         self._handle = handle
@@ -44,7 +48,7 @@ class FunctionExporter:
         _core._export(self._handle, *_arguments("export_function", args, kwargs))
 
     def close(self) -> None:
-        """Let go of the function. The file is complete after every call."""
+        """Release the function, so that no more traces can be added. The file is complete after every call."""
         self._handle = None
 
     def __enter__(self) -> FunctionExporter:
@@ -57,7 +61,10 @@ class FunctionExporter:
 def exporter(
     file: Path, fun: Callable[..., Any], *, shapeless: bool = False, metadata: str | None = None
 ) -> FunctionExporter:
-    """As export_function, for several sets of arguments. The file holds each array that `fun` captures once."""
+    """Like `export_function`, for several sets of arguments: call the returned exporter once with each set.
+
+    Each array that `fun` captures is stored only once.
+    """
 
     def traced(args: list[array], kwargs: dict[str, array]) -> Sequence[array]:
         result = fun(*args, **kwargs)
@@ -79,10 +86,11 @@ def export_function(
     metadata: str | None = None,
     **kwargs: array,
 ) -> None:
-    """Trace `fun` on arrays like these, and save the trace, the arrays that it captures and the text `metadata`.
+    """Trace `fun` on the example arrays in `args` and `kwargs`, and save the trace to a file.
 
-    With `shapeless` the trace serves other shapes of the same ranks too. The format is braze's own, and MLX's option of
-    a callback that is told of its primitives does not exist.
+    The file also holds the arrays that `fun` captures, and the text `metadata`. With `shapeless`, the trace also
+    accepts other shapes of the same ranks. The format is braze's own. MLX accepts a callback instead of a file, but
+    braze raises NotImplementedError.
     """
     if callable(file_or_callback):
         raise NotImplementedError("[export_function] braze exports only to files, since its primitives are not MLX's")
@@ -91,7 +99,10 @@ def export_function(
 
 
 def import_function(file: Path, return_metadata: bool = False) -> Any:
-    """The function in a file, which gives a tuple of arrays. With `return_metadata`, a pair of it and its text."""
+    """Load an exported function. Calling it returns a tuple of arrays.
+
+    With `return_metadata`, the result is a pair: the function and its metadata.
+    """
     handle = _core._import(os.fsencode(file))
 
     def imported(*args: Any, **kwargs: array) -> tuple[array, ...]:
@@ -101,7 +112,7 @@ def import_function(file: Path, return_metadata: bool = False) -> Any:
 
 
 def export_to_dot(file: Path | IO[str], *args: Any, **kwargs: array) -> None:
-    """Write the graph that has yet to be evaluated behind some arrays, for Graphviz. Keywords name their arrays."""
+    """Write the unevaluated graph behind some arrays in Graphviz's format. A keyword labels its array."""
     text = _core._dot(_core._flatten((args, kwargs)), kwargs)
     if isinstance(file, str | os.PathLike):
         with open(file, "w", encoding="utf-8") as output:

@@ -36,10 +36,10 @@ def _load_npz(file: Any) -> Any:
 def load(
     file: File, /, format: str | None = None, return_metadata: bool = False, *, stream: StreamOrDevice = None
 ) -> Any:
-    """The array of an "npy" file, or a dict of the arrays of an "npz", "safetensors" or "gguf" file.
+    """Load an array from an "npy" file, or a dict of arrays from an "npz", "safetensors" or "gguf" file.
 
-    The format is by default the file's extension. With `return_metadata`, the last two give a pair of dicts: the arrays
-    and the metadata. GGUF needs a path.
+    `format` defaults to the file's extension. For safetensors and GGUF, `return_metadata` makes the result a pair of
+    dicts: the arrays and the metadata. GGUF needs a path, and not a file object.
     """
     format = _format_of(file) if format is None else format
     if format in ("npy", "npz"):
@@ -80,17 +80,17 @@ def _save_npz(file: Any, unnamed: tuple[array, ...], named: dict[str, array], co
 
 
 def savez(file: File, *args: array, **kwargs: array) -> None:
-    """Write arrays to an npz archive, under their keywords or else as arr_0, arr_1 and so on."""
+    """Write arrays to an npz archive. Each is named by its keyword, or else arr_0, arr_1 and so on."""
     _save_npz(file, args, kwargs, compressed=False)
 
 
 def savez_compressed(file: File, *args: array, **kwargs: array) -> None:
-    """As savez, with compression."""
+    """Like `savez`, with compression."""
     _save_npz(file, args, kwargs, compressed=True)
 
 
 def save_safetensors(file: File, arrays: Mapping[str, array], metadata: Mapping[str, str] | None = None) -> None:
-    """Write named arrays and text in the safetensors format. A path gets that extension if it lacks it."""
+    """Write named arrays and string metadata as safetensors. A path gets the extension .safetensors if it lacks it."""
     op = "save_safetensors"
     contents = _checked(op, arrays, array, RuntimeError), _checked(op, metadata or {}, str, ValueError)
     write(op, _core._save_safetensors, file, *contents)
@@ -105,7 +105,7 @@ def _gguf_path(op: str, file: Any) -> bytes:
 def save_gguf(
     file: File, arrays: Mapping[str, array], metadata: Mapping[str, array | str | list[str]] | None = None
 ) -> None:
-    """Write named arrays as GGUF. Each item of metadata is a string, a list of them, a scalar array or a vector."""
+    """Write named arrays as GGUF. Each metadata value is a string, a list of strings, or an array of 0 or 1 axes."""
     op = "save_gguf"
     notes = _checked(op, metadata or {}, (array, str, list, tuple), RuntimeError)
     contents = _checked(op, arrays, array, RuntimeError), notes

@@ -14,7 +14,7 @@ def _mlx_package() -> ModuleType:
 
 
 def install() -> None:
-    """Make `import mlx.core` give braze from now on. It is an error if MLX's own has been imported already."""
+    """Make `import mlx.core` load braze from now on. Raises ImportError if MLX's own is already imported."""
     braze = sys.modules["braze"]
     if sys.modules.setdefault("mlx.core", braze) is not braze:
         raise ImportError("braze.install() must come before the first import of mlx.core")

@@ -15,7 +15,7 @@ _EDGE_ITEMS = 3
 
 
 class PrintOptions:
-    """How arrays print. `precision` counts the digits after the point, and -1 means six significant digits."""
+    """How arrays are printed. `precision` is the number of decimal places, or -1 for six significant digits."""
 
     def __init__(self, precision: int = -1) -> None:
         self.precision = precision
@@ -25,12 +25,12 @@ _options = PrintOptions()
 
 
 def get_printoptions() -> PrintOptions:
-    """A copy of the options in force."""
+    """A copy of the current print options."""
     return PrintOptions(_options.precision)
 
 
 def set_printoptions(precision: int = -1) -> None:
-    """Print floats with that many digits after the point, or with -1 to six significant digits."""
+    """Print floats with `precision` decimal places, or with six significant digits if it is -1."""
     _options.precision = operator.index(precision)
 
 

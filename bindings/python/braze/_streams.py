@@ -30,7 +30,7 @@ __all__ = [
 
 
 class DeviceType(enum.Enum):
-    """A kind of device. Wherever a device is needed, it stands for the first of its kind."""
+    """A kind of device. Where a `Device` is expected, it means the first device of that kind."""
 
     cpu = 0
     gpu = 1
@@ -44,7 +44,7 @@ gpu = DeviceType.gpu
 
 
 class Device:
-    """A place to compute. A GPU device works with no GPU, on the CPU."""
+    """A device to compute on. If the machine has no GPU, a GPU device computes on the CPU."""
 
     def __init__(self, type: DeviceType, index: int = 0) -> None:
         if not isinstance(type, DeviceType):
@@ -84,7 +84,7 @@ class _Label:
 
     @property
     def device(self) -> Device:
-        """The device that it belongs to."""
+        """The stream's device."""
         return self._device
 
     def __repr__(self) -> str:
@@ -92,13 +92,13 @@ class _Label:
 
 
 class Stream(_Label):
-    """A numbered queue of work on a device. Any thread may use it."""
+    """A stream on a device. In braze it only selects the device, and any thread may use it."""
 
     _numbers = itertools.count()
 
 
 class ThreadLocalStream(_Label):
-    """Stands for a different stream in each thread."""
+    """A handle that refers to a different stream in each thread. `new_thread_local_stream` creates one."""
 
     _numbers = itertools.count()
 
@@ -131,7 +131,7 @@ _default_device: Device | None = None
 
 
 def default_device() -> Device:
-    """The device of ops that name none. It starts as the GPU, if there is one."""
+    """The device of ops that are given no `stream`. Initially it is the GPU, if there is one."""
     return _default_device or Device(gpu if _core._has_gpu() else cpu)
 
 
@@ -162,12 +162,12 @@ def new_stream(device: Device | DeviceType) -> Stream:
 
 
 def new_thread_unsafe_stream(device: Device | DeviceType) -> Stream:
-    """The same as new_stream, whose streams any thread may use."""
+    """The same as `new_stream`. In braze, any thread may use any stream."""
     return new_stream(device)
 
 
 def new_thread_local_stream(device: Device | DeviceType) -> ThreadLocalStream:
-    """A name for a stream that each thread gets its own copy of."""
+    """A handle that refers to a different stream on this device in each thread."""
     return ThreadLocalStream(device)
 
 
@@ -202,5 +202,5 @@ class StreamContext:
 
 
 def stream(s: Stream | ThreadLocalStream | Device | DeviceType) -> StreamContext:
-    """A context manager that makes a stream and its device the defaults."""
+    """A context manager that makes a stream and its device the defaults, as in `with mx.stream(mx.cpu):`."""
     return StreamContext(s)

@@ -9,7 +9,7 @@ __all__ = ["ArrayLike", "device_count", "device_info", "get_array_buffer_size", 
 
 
 class ArrayLike:
-    """Names, in annotations, an object that becomes an array through its `__mlx_array__` method."""
+    """For type annotations: an object that converts to an array through its `__mlx_array__` method."""
 
     def __init__(self, wrapped: object, /) -> None:
         self._wrapped = wrapped
@@ -19,7 +19,7 @@ class ArrayLike:
 
 
 def is_available(device: Device | DeviceType) -> bool:
-    """Whether the device exists. Of GPUs, only the first is used."""
+    """Whether the device exists. Only the first GPU counts."""
     device = as_device(device)
     return device.type is cpu or (device == gpu and _has_gpu())
 
@@ -30,13 +30,13 @@ def device_count(device_type: DeviceType) -> int:
 
 
 def device_info(d: Device | DeviceType | None = None) -> dict[str, str | int]:
-    """What is known of a device, or of the default one. Empty for a device that does not exist."""
+    """Information about a device, or about the default device. The dict is empty if the device does not exist."""
     device = default_device() if d is None else as_device(d)
     return dict(sorted(_device_info(device.type is gpu).items())) if is_available(device) else {}
 
 
 def get_array_buffer_size(*args: object) -> int:
-    """The bytes of memory that the evaluated arrays in these trees span, counting what they share once."""
+    """The bytes of memory that the evaluated arrays in these trees span. Shared memory is counted once."""
     total = reached = 0
     for low, high in sorted(map(_memory_span, _flatten(args))):
         total += max(high - max(low, reached), 0)

@@ -85,9 +85,9 @@ class _Gradient:
 def value_and_grad(
     fun: Callable[P, R], argnums: int | Sequence[int] | None = None, argnames: str | Sequence[str] = ()
 ) -> Callable[P, tuple[R, Any]]:
-    """A function that gives what `fun` does, and the gradient that `grad` would.
+    """Like `grad`, but the returned function gives a pair: the result of `fun`, and the gradient.
 
-    `fun` returns a scalar array, or a tuple that starts with one.
+    `fun` returns a scalar array, or a tuple that starts with one. Only that scalar is differentiated.
     """
     gradient = _Gradient("value_and_grad", argnums, argnames)
     return Transformed(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs))
@@ -96,11 +96,13 @@ def value_and_grad(
 def grad(
     fun: Callable[P, Any], argnums: int | Sequence[int] | None = None, argnames: str | Sequence[str] = ()
 ) -> Callable[P, Any]:
-    """A function that gives the gradient of `fun`, which returns a scalar array.
+    """Return a function that computes the gradient of `fun`, which must return a scalar array.
 
-    `argnums` and `argnames` choose the positional and keyword arguments, by default the first. Each is a tree of
-    arrays, and its gradient has the same structure. Several `argnums` give a tuple, in ascending order. With `argnames`
-    the result is a pair: the positional gradients or None, and a dict.
+    `argnums` and `argnames` select the positional and keyword arguments to differentiate with respect to. The default
+    is the first argument. Each may be a tree of arrays, and its gradient has the same structure.
+
+    Several `argnums` give a tuple of gradients, in ascending order of position. With `argnames`, the result is a pair:
+    the positional gradients (or None), and a dict of the keyword gradients.
     """
     gradient = _Gradient("grad", argnums, argnames)
     return Transformed(fun, lambda *args, **kwargs: gradient.compute(fun, list(args), kwargs)[1])
@@ -120,14 +122,20 @@ def _differentiate(
 def jvp(
     fun: Callable[..., Any], primals: Sequence[array], tangents: Sequence[array]
 ) -> tuple[list[array], list[array]]:
-    """Forward mode: the outputs of `fun(*primals)`, and their tangents, given one for each primal."""
+    """The Jacobian-vector product, or forward-mode derivative.
+
+    `tangents` has one array for each primal. Returns the outputs of `fun(*primals)`, and a tangent for each output.
+    """
     return _differentiate("jvp", _core._jvp, fun, primals, tangents)
 
 
 def vjp(
     fun: Callable[..., Any], primals: Sequence[array], cotangents: Sequence[array]
 ) -> tuple[list[array], list[array]]:
-    """Reverse mode: the outputs of `fun(*primals)`, and the primals' cotangents, given one for each output."""
+    """The vector-Jacobian product, or reverse-mode derivative.
+
+    `cotangents` has one array for each output. Returns the outputs of `fun(*primals)`, and a cotangent for each primal.
+    """
     return _differentiate("vjp", _core._vjp, fun, primals, cotangents)
 
 
@@ -151,10 +159,11 @@ def _batch_axes(axes: object, tree: object, added: int) -> list[int]:
 
 
 def vmap(fun: Callable[P, R], in_axes: object = 0, out_axes: object = 0) -> Callable[P, R]:
-    """A function that applies `fun` to each item of a batch, all at once.
+    """Return a vectorized function that applies `fun` to every item of a batch at once.
 
-    `in_axes` says where the batch lies in the arguments, with None for one that has no batch, and `out_axes` where it
-    goes in the results. Each is one axis for all, or a tree of them that matches the top of the arguments or results.
+    `in_axes` gives the batch axis of each argument, or None for an argument that is not batched. `out_axes` gives the
+    position of the batch axis in each result. Each is one axis for everything, or a tree of axes that matches the outer
+    structure of the arguments or results.
     """
 
     def mapped(*args: Any, **kwargs: Any) -> Any:
@@ -171,7 +180,7 @@ def vmap(fun: Callable[P, R], in_axes: object = 0, out_axes: object = 0) -> Call
 
 
 def checkpoint(fun: Callable[P, R]) -> Callable[P, R]:
-    """The same function, but its gradient repeats its ops instead of keeping its intermediate values."""
+    """Return a function like `fun` whose gradient recomputes its intermediate values, to save memory."""
 
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
         call, inputs = FlatCall(fun, args, kwargs), _flatten((args, kwargs))
@@ -189,13 +198,14 @@ def checkpoint(fun: Callable[P, R]) -> Callable[P, R]:
 def compile(
     fun: Callable[P, R], inputs: object = None, outputs: object = None, shapeless: bool = False
 ) -> Callable[P, R]:
-    """A function that traces `fun` once for each set of shapes, dtypes and constants, and then replays the trace.
+    """Return a function that traces `fun` once for each set of shapes, dtypes and constants, and replays the trace.
 
-    Arguments are trees of arrays and constants: numbers, strings, dtypes and None. Arrays that `fun` reaches in any
-    other way are frozen, unless they are in the lists and dicts of `inputs`. Those in `outputs` are updated by each
-    call. Draws from the global random key need neither.
+    Arguments are trees of arrays and constants (numbers, strings, dtypes and None). Arrays that `fun` captures are
+    frozen at their values during the trace, unless they are in the lists and dicts of `inputs`, which each call reads
+    again. Each call updates the arrays in the lists and dicts of `outputs`. The global random key needs neither.
 
-    With `shapeless`, one trace serves all shapes of the same ranks, except where `fun` has read an extent.
+    With `shapeless`, one trace serves all shapes of the same ranks, unless `fun` has read the length of an axis that
+    changes.
     """
     compiled: Callable[P, R] = _core._compile(fun, inputs, outputs, shapeless)
     return named_after(fun, compiled)

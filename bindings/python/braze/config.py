@@ -1,4 +1,4 @@
-"""Named integer settings that start from the environment. MLX tunes its GPU back ends so; braze reads none of them."""
+"""Named integer settings, for compatibility with MLX, which tunes its GPU code with them. braze reads none."""
 
 import os as _os
 
@@ -11,7 +11,7 @@ def _check(name: object, value: object) -> None:
 
 
 def get(name: str, default_value: int) -> int:
-    """A setting's value. The first reading fixes it: from the environment variable `name`, or else as the default."""
+    """A setting's value. The first read takes it from the environment variable `name`, or else `default_value`."""
     _check(name, default_value)
     if name not in _values:
         try:
@@ -22,13 +22,13 @@ def get(name: str, default_value: int) -> int:
 
 
 def update(name: str, value: int) -> None:
-    """Change a setting. The environment stays as it is."""
+    """Change a setting. The environment variable is not changed."""
     _check(name, value)
     _values[name] = value
 
 
 class ScopedUpdate:
-    """Changes settings inside a `with` block."""
+    """Changes settings inside a `with` block, and restores them afterwards."""
 
     def __init__(self, **configs: int) -> None:
         self._inner = configs
@@ -46,5 +46,5 @@ class ScopedUpdate:
 
 
 def scoped_update(**configs: int) -> ScopedUpdate:
-    """A context manager that changes settings."""
+    """A context manager that changes the given settings inside a `with` block."""
     return ScopedUpdate(**configs)

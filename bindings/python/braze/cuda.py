@@ -1,4 +1,4 @@
-"""NVIDIA's GPUs."""
+"""Queries about NVIDIA GPUs."""
 
 from ._core import _has_gpu
 
@@ -9,5 +9,5 @@ def is_available() -> bool:
 
 
 def get_arch_list() -> list[str]:
-    """The GPU architectures that braze was built for: none, since the driver compiles each kernel."""
+    """The GPU architectures that braze was built for. Always empty, because the driver compiles each kernel."""
     return []

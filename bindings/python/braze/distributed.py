@@ -1,4 +1,7 @@
-"""Collectives among the processes that `mpirun` starts. A lone process is a group of one, and needs no MPI."""
+"""Communication among the processes that `mpirun` starts. A single process is a group of one, and needs no MPI.
+
+An op that is given no `group` uses the group of all processes.
+"""
 
 from __future__ import annotations
 
@@ -11,14 +14,14 @@ if TYPE_CHECKING:
 
 
 class Group:
-    """Processes that communicate. `init` gives the group of them all."""
+    """A group of processes that communicate. `init` returns the group of all processes."""
 
     def __init__(self, handle: object, /) -> None:
         self._handle = handle
         self._rank, self._size = _place(self)
 
     def rank(self) -> int:
-        """This process's number in the group."""
+        """This process's index in the group, from 0."""
         return self._rank
 
     def size(self) -> int:
@@ -26,7 +29,10 @@ class Group:
         return self._size
 
     def split(self, color: int, key: int = -1) -> Group:
-        """The group of the processes that give the same color, ranked by their keys, or by default as they are here."""
+        """Split the group, and return the group of the processes that passed the same `color` as this one.
+
+        They are ranked by `key`, or by default in their present order.
+        """
         return Group(_split(self, color, key))
 
 
@@ -36,11 +42,12 @@ def init(
     *,
     all_gather_factory: Callable[[int, int], Callable[[bytes, int], bytes]] | None = None,
 ) -> Group:
-    """The group of all processes. Without a launcher that is this process alone, or with `strict` an error.
+    """Return the group of all processes.
 
-    A process that was launched as one of several, and cannot join them, always gets an error.
+    Without a launcher, the group is this process alone, and `strict` makes that an error. A process that was launched
+    as one of several, and cannot join the others, always gets an error.
 
-    `all_gather_factory` belongs to MLX's back end "jaccl", which braze lacks.
+    `all_gather_factory` must be None. It belongs to MLX's back end "jaccl", which braze lacks.
     """
     if all_gather_factory is not None:
         raise ValueError(f"[init] the back end {backend!r} takes no all_gather_factory")

@@ -1,4 +1,4 @@
-"""The layers of language models, each as one op."""
+"""Common layers of neural networks, each as one op."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ def _refuse(name: str) -> NoReturn:
 
 
 def metal_kernel(*args: object, **kwargs: object) -> object:
-    """A kernel that raises RuntimeError when it is called, since there is no Metal device."""
+    """Returns a kernel that raises RuntimeError when it is called, because braze cannot run Metal source."""
     return lambda *args, **kwargs: _refuse("metal_kernel")
 
 
 def cuda_kernel(*args: object, **kwargs: object) -> NoReturn:
-    """Raises RuntimeError, since there is no CUDA device."""
+    """Raises RuntimeError, because braze cannot run custom CUDA kernels."""
     _refuse("cuda_kernel")
 
 
 def precompiled_cuda_kernel(**kwargs: object) -> NoReturn:
-    """Raises RuntimeError, since there is no CUDA device."""
+    """Raises RuntimeError, because braze cannot run custom CUDA kernels."""
     _refuse("precompiled_cuda_kernel")

@@ -1,3 +1,3 @@
-"""Linear algebra. Functions of matrices take the last two axes, and work on any batch of them."""
+"""Linear algebra. Matrices are the last two axes of an array, and any other axes are a batch."""
 
 from ._core.linalg import *

@@ -1,4 +1,4 @@
-"""Apple's GPUs, of which there are none. The memory functions are the older names of the top-level ones."""
+"""MLX's functions for Apple GPUs, which braze does not support. Its memory functions are the top-level ones."""
 
 from ._core import clear_cache as clear_cache
 from ._core import get_active_memory as get_active_memory
@@ -11,23 +11,23 @@ from ._core import set_wired_limit as set_wired_limit
 
 
 def is_available() -> bool:
-    """Whether there is a Metal device: never."""
+    """Whether there is a Metal device. Always False."""
     return False
 
 
 def is_nax_available() -> bool:
-    """Whether there is a neural accelerator: never."""
+    """Whether there is an Apple neural accelerator. Always False."""
     return False
 
 
 def device_info() -> dict[str, str | int]:
-    """Empty, since there is no device to describe."""
+    """Always empty, because there is no Metal device."""
     return {}
 
 
 def start_capture(path: str) -> None:
-    """Does nothing, since there is no GPU work to record."""
+    """Does nothing, because there is no Metal work to record."""
 
 
 def stop_capture() -> None:
-    """Does nothing, like start_capture."""
+    """Does nothing, like `start_capture`."""

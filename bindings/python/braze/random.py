@@ -1,4 +1,8 @@
-"""Random numbers, from explicit keys or from each thread's global one."""
+"""Random numbers.
+
+A function that is given a `key` always draws the same numbers for that key. Without one, it uses and advances the
+calling thread's global key, which `seed` sets.
+"""
 
 from ._core import array as _array
 from ._core.random import *
@@ -8,7 +12,7 @@ from ._core.random import _global_key
 class _RandomState:
     """The calling thread's global key, as a sequence of one array.
 
-    `compile` follows that key by itself, so naming this among its inputs or outputs is allowed and changes nothing.
+    `compile` tracks this key automatically. Listing it in `inputs` or `outputs` is allowed, and has no effect.
     """
 
     def __len__(self) -> int:

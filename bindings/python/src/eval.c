@@ -75,7 +75,8 @@ OP("eval(*args: object) -> None",
   Py_RETURN_NONE;
 }
 
-OP("async_eval(*args: object) -> None", "Start what eval would do, and return. Reading an array waits for it.") {
+OP("async_eval(*args: object) -> None",
+   "Like `eval`, but compute in the background and return at once. Reading one of the arrays waits for its result.") {
   mlx_vector_array arrays = arrays_in(c, a[0]);
   if (c->failed) return NULL;
   PyThreadState *thread = PyEval_SaveThread();

@@ -107,14 +107,15 @@ static mlx_array changed(Call *c, Change change, Update update) {
 static const Update adding = {mlx_slice_update_add, mlx_scatter_add};
 static const Update multiplying = {mlx_slice_update_prod, mlx_scatter_prod};
 
-#define AT(name, doc) \
-  OP("ArrayAt." name "(self: ArrayAt, /, value: ArrayInput) -> array", doc " Repeated positions each have effect.")
+#define AT(name, doc)                                                  \
+  OP("ArrayAt." name "(self: ArrayAt, /, value: ArrayInput) -> array", \
+     doc " If an index is repeated, every occurrence is applied.")
 
 AT("add", "A new array, with `value` added to the selected items.") {
   return give(c, changed(c, read_change(c, a), adding));
 }
 
-AT("subtract", "A new array, with `value` taken from the selected items.") {
+AT("subtract", "A new array, with `value` subtracted from the selected items.") {
   Change change = read_change(c, a);
   change.value = CALL(mlx_negative, change.value);
   return give(c, changed(c, change, adding));
@@ -162,15 +163,16 @@ static PyTypeObject *add_cursor_type(PyObject *module, const char *name, PyType_
 }
 
 int add_index_types(PyObject *module) {
-  PyType_Slot iterator_slots[] = {{Py_tp_doc, "Steps along the first axis of an array."},
+  PyType_Slot iterator_slots[] = {{Py_tp_doc, "An iterator over the first axis of an array."},
                                   {Py_tp_dealloc, cursor_dealloc},
                                   {Py_tp_iter, PyObject_SelfIter},
                                   {Py_tp_iternext, next_row},
                                   {0}};
-  PyType_Slot at_slots[] = {{Py_tp_doc, "What `array.at` gives: index it, then call one of its methods."},
-                            {Py_tp_dealloc, cursor_dealloc},
-                            {Py_mp_subscript, at_subscript},
-                            {0}};
+  PyType_Slot at_slots[] = {
+      {Py_tp_doc, "The result of `array.at`. Index it, and then call one of its methods, as in `x.at[index].add(1)`."},
+      {Py_tp_dealloc, cursor_dealloc},
+      {Py_mp_subscript, at_subscript},
+      {0}};
   if (!(iterator_type = add_cursor_type(module, "braze.ArrayIterator", iterator_slots))) return -1;
   return (at_type = add_cursor_type(module, "braze.ArrayAt", at_slots)) ? 0 : -1;
 }

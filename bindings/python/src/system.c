@@ -15,7 +15,7 @@ static PyObject *give_size(Call *c, int status, const size_t *size) {
   }
 
 #define LIMIT(name, doc)                                                                        \
-  OP(#name "(limit: SupportsIndex) -> int", doc " Gives the previous limit.") {                 \
+  OP(#name "(limit: SupportsIndex) -> int", doc " Returns the previous limit.") {               \
     int64_t limit = to_int64(c, a[0].object);                                                   \
     if (limit < 0) fail(c, PyExc_TypeError, "a limit cannot be negative, got %R", a[0].object); \
     size_t previous;                                                                            \
@@ -25,13 +25,18 @@ static PyObject *give_size(Call *c, int status, const size_t *size) {
 READING(get_active_memory, "The bytes that live arrays hold.")
 READING(get_peak_memory, "The most bytes that live arrays have held, since the start or the last reset.")
 READING(get_cache_memory, "The bytes in freed buffers that are kept for reuse.")
-READING(get_memory_limit, "The bytes beyond which no freed buffer is kept.")
-LIMIT(set_memory_limit, "Keep no freed buffer once this many bytes are in use. Using more is no error.")
-LIMIT(set_cache_limit, "Keep at most this many bytes of freed buffers.")
+READING(get_memory_limit, "The limit that `set_memory_limit` sets, in bytes.")
+LIMIT(set_memory_limit,
+      "Stop caching freed buffers once this many bytes are in use. Arrays may still exceed the limit.")
+LIMIT(set_cache_limit, "Limit the cache of freed buffers to this many bytes.")
 LIMIT(set_wired_limit, "Has no effect on Linux.")
 
-OP("reset_peak_memory() -> None", "Put the peak at 0.") { return give_none(c, mlx_reset_peak_memory()); }
-OP("clear_cache() -> None", "Return the kept buffers to the system.") { return give_none(c, mlx_clear_cache()); }
+OP("reset_peak_memory() -> None", "Reset the figure that `get_peak_memory` reports to 0.") {
+  return give_none(c, mlx_reset_peak_memory());
+}
+OP("clear_cache() -> None", "Return the cache of freed buffers to the system.") {
+  return give_none(c, mlx_clear_cache());
+}
 
 OP("_memory_span(a: array) -> tuple[int, int]", "The addresses between which an evaluated array's elements lie.") {
   bool ready;
@@ -111,15 +116,20 @@ OP("get_threads() -> int", "How many threads a computation may use.") {
 TEXT("get_activations() -> str",
      "Whether quantized products keep their activations 'exact', or may round them to 'int8'.", braze_get_activations)
 
-OP("set_activations(name: str) -> None", "Choose 'exact', or 'int8', which is faster and changes results.") {
+OP("set_activations(name: str) -> None",
+   "Set how quantized matmuls treat their activations: 'exact', or 'int8', which rounds them to 8 bits. That is "
+   "faster, and changes results.") {
   return give_none(c, braze_set_activations(a[0].text));
 }
 
-OP("set_threads(count: int) -> None", "Let a computation use 1 to 256 threads, the caller included.") {
+OP("set_threads(count: int) -> None",
+   "Set how many threads a computation may use, from 1 to 256, including the calling thread.") {
   return give_none(c, braze_set_threads(a[0].integer));
 }
 
-OP("stats() -> dict[str, int]", "Totals since the import. Subtract two readings to measure a piece of work.") {
+OP("stats() -> dict[str, int]",
+   "Counts of traces, plans, kernels, launches and bytes allocated since braze was imported. Subtract two readings "
+   "to measure a piece of work.") {
   braze_counters n;
   if (!check(c, braze_stats(&n))) return NULL;
 #define COUNTER(name) #name, (unsigned long long)n.name

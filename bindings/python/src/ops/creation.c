@@ -10,18 +10,20 @@ ROW("ones(shape: Ints, " FLOAT32 TO_ARRAY, "An array of ones.", mlx_ones, SPREAD
     dtype_or(a[1], MLX_FLOAT32))
 
 OP("full(shape: Ints, vals: Operand, " SAME_DTYPE TO_ARRAY,
-   "An array of a value, or of values broadcast to the shape.") {
+   "An array of the given shape, filled with `vals`: a number, or an array to broadcast.") {
   mlx_array values = a[2].object ? operand_as(c, a[1].object, a[2].dtype) : operand(c, a[1].object);
   return give(c, CALL(mlx_full, SPREAD(a[0].ints), values, dtype_of(values)));
 }
 
-ROW("zeros_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Zeros in the shape of `a`, and by default in its dtype.",
-    mlx_zeros_like_dtype, a[0].array, dtype_or(a[1], dtype_of(a[0].array)))
-ROW("ones_like(a: array, /, " SAME_DTYPE TO_ARRAY, "Ones in the shape of `a`, and by default in its dtype.",
-    mlx_ones_like_dtype, a[0].array, dtype_or(a[1], dtype_of(a[0].array)))
+ROW("zeros_like(a: array, /, " SAME_DTYPE TO_ARRAY,
+    "An array of zeros, shaped like `a`. The default dtype is that of `a`.", mlx_zeros_like_dtype, a[0].array,
+    dtype_or(a[1], dtype_of(a[0].array)))
+ROW("ones_like(a: array, /, " SAME_DTYPE TO_ARRAY,
+    "An array of ones, shaped like `a`. The default dtype is that of `a`.", mlx_ones_like_dtype, a[0].array,
+    dtype_or(a[1], dtype_of(a[0].array)))
 
 OP("full_like(a: array, vals: Operand, " SAME_DTYPE TO_ARRAY,
-   "Values broadcast to the shape of `a`, and by default in its dtype.") {
+   "An array shaped like `a`, filled with `vals`. The default dtype is that of `a`.") {
   mlx_dtype type = dtype_or(a[2], dtype_of(a[0].array));
   return give(c, CALL(mlx_full_like, a[0].array, operand_as(c, a[1].object, type), type));
 }
@@ -55,7 +57,7 @@ static mlx_array exact_range(Call *c, PyObject *start, PyObject *stop, PyObject 
 
 OP("arange(start: Scalar | None = None, stop: Scalar | None = None, step: Scalar | Dtype | None = None, " SAME_DTYPE
        TO_ARRAY,
-   "Numbers from `start` up to but without `stop`, `step` apart. Given only one limit, it counts from 0.") {
+   "Numbers from `start` up to but not including `stop`, `step` apart. `arange(n)` counts from 0 to n - 1.") {
   PyObject *start = a[0].object, *stop = a[1].object, *step = a[2].object;
   Arg dtype = a[3];
   if (step && is_dtype(step) && !dtype.object) { /* The form arange(stop, step, dtype). */
@@ -76,8 +78,8 @@ OP("arange(start: Scalar | None = None, stop: Scalar | None = None, step: Scalar
 }
 
 ROW("linspace(start: float, stop: float, num: int = 50, endpoint: bool = True, " FLOAT32 STREAM ") -> array",
-    "`num` evenly spaced numbers from `start` to `stop`, which is left out unless `endpoint`.", mlx_linspace_endpoint,
-    a[0].real, a[1].real, a[2].integer, a[3].flag, dtype_or(a[4], MLX_FLOAT32))
+    "`num` evenly spaced numbers from `start` to `stop`. With `endpoint=False`, `stop` is left out.",
+    mlx_linspace_endpoint, a[0].real, a[1].real, a[2].integer, a[3].flag, dtype_or(a[4], MLX_FLOAT32))
 
 #define WINDOW(name, doc) ROW(#name "(M: int, " TO_ARRAY, doc, mlx_##name, a[0].integer)
 
@@ -87,7 +89,9 @@ WINDOW(hamming, "The Hamming window of `M` points.")
 WINDOW(hanning, "The Hann window of `M` points.")
 
 OP("meshgrid(*arrays: array, sparse: bool = False, indexing: str = 'xy', " STREAM ") -> tuple[array, ...]",
-   "The coordinates of a grid, from the points of each axis. 'xy' swaps the first two axes, and 'ij' does not.") {
+   "The coordinate arrays of a grid, from a vector of points for each axis.\n\n"
+   "With `indexing='xy'` the first two axes are swapped, and with 'ij' they are not. With `sparse`, the results "
+   "are not broadcast to the full grid.") {
   return give_tuple(c, CALL_VECTOR(mlx_meshgrid, to_vector(c, a[0].items, a[0].count), a[1].flag, a[2].text));
 }
 
@@ -107,13 +111,19 @@ ROW("tril(x: array, k: int = 0, " TO_ARRAY, "The matrices with zeros above diago
 ROW("triu(x: array, k: int = 0, " TO_ARRAY, "The matrices with zeros below diagonal `k`.", mlx_triu, a[0].array,
     a[1].integer)
 
-ROW("diag(a: array, /, k: int = 0, " TO_ARRAY, "Diagonal `k` of a matrix, or a matrix with a vector on that diagonal.",
+ROW("diag(a: array, /, k: int = 0, " TO_ARRAY,
+    "For a matrix, its diagonal `k`. For a vector, a matrix with that vector on diagonal `k`. A positive `k` is "
+    "above the main diagonal.",
     mlx_diag, a[0].array, a[1].integer)
 
 #define DIAGONAL "offset: int = 0, axis1: int = 0, axis2: int = 1, "
 
-ROW("diagonal(a: array, " DIAGONAL STREAM ") -> array", "A diagonal of two axes, as a new last axis in their place.",
+ROW("diagonal(a: array, " DIAGONAL STREAM ") -> array",
+    "The diagonal of the matrices in `axis1` and `axis2`. Those two axes are removed, and the diagonal becomes the "
+    "last axis. A positive `offset` is above the main diagonal.",
     mlx_diagonal, a[0].array, a[1].integer, a[2].integer, a[3].integer)
 
-ROW("trace(a: array, /, " DIAGONAL SAME_DTYPE TO_ARRAY, "The sum along a diagonal of two axes.", mlx_trace_axes,
-    a[0].array, a[1].integer, a[2].integer, a[3].integer, dtype_or(a[4], dtype_of(a[0].array)))
+ROW("trace(a: array, /, " DIAGONAL SAME_DTYPE TO_ARRAY,
+    "The sum along a diagonal of the matrices in `axis1` and `axis2`. A positive `offset` is above the main "
+    "diagonal.",
+    mlx_trace_axes, a[0].array, a[1].integer, a[2].integer, a[3].integer, dtype_or(a[4], dtype_of(a[0].array)))

@@ -23,7 +23,7 @@ static mlx_distributed_group group_of(Call *c, Arg arg) {
 }
 
 OP("distributed.is_available(backend: str = 'any') -> bool",
-   "Whether a back end can be loaded. braze's one is 'mpi'.") {
+   "Whether a back end can be loaded. braze has only 'mpi'.") {
   return PyBool_FromLong(mlx_distributed_is_available(a[0].text));
 }
 
@@ -47,18 +47,20 @@ OP("distributed._place(group: object, /) -> tuple[int, ...]", "This process's ra
   ROW("distributed." #name "(x: Operand, " IN_GROUP, doc, mlx_distributed_##name, operand(c, a[0].object), \
       group_of(c, a[1]))
 
-COLLECTIVE(all_sum, "The sum of every process's array.")
-COLLECTIVE(all_max, "The largest of every process's elements.")
-COLLECTIVE(all_min, "The smallest of every process's elements.")
-COLLECTIVE(all_gather, "Every process's array, joined along the first axis in order of rank.")
-COLLECTIVE(sum_scatter, "This process's share, along the first axis, of the sum of every process's array.")
+COLLECTIVE(all_sum, "The element-wise sum of the arrays of all processes.")
+COLLECTIVE(all_max, "The element-wise maximum over the arrays of all processes.")
+COLLECTIVE(all_min, "The element-wise minimum over the arrays of all processes.")
+COLLECTIVE(all_gather, "The arrays of all processes, joined along the first axis in order of rank.")
+COLLECTIVE(sum_scatter,
+           "Sum the arrays of all processes, split the sum along the first axis, and return this process's part.")
 
 ROW("distributed.send(x: Operand, dst: int, " IN_GROUP,
-    "`x` again, as an array whose evaluation sends it to the rank `dst`.", mlx_distributed_send,
+    "Returns an array equal to `x`. Evaluating that array sends it to the rank `dst`.", mlx_distributed_send,
     operand(c, a[0].object), a[1].integer, group_of(c, a[2]))
 
-ROW("distributed.recv(shape: Sequence[int], dtype: Dtype, src: int, " IN_GROUP, "An array that the rank `src` sends.",
-    mlx_distributed_recv, SPREAD(a[0].ints), a[1].dtype, a[2].integer, group_of(c, a[3]))
+ROW("distributed.recv(shape: Sequence[int], dtype: Dtype, src: int, " IN_GROUP,
+    "Receive an array of this shape and dtype from the rank `src`.", mlx_distributed_recv, SPREAD(a[0].ints),
+    a[1].dtype, a[2].integer, group_of(c, a[3]))
 
-ROW("distributed.recv_like(x: Operand, src: int, " IN_GROUP, "As recv, with the shape and dtype of `x`.",
+ROW("distributed.recv_like(x: Operand, src: int, " IN_GROUP, "Like `recv`, with the shape and dtype of `x`.",
     mlx_distributed_recv_like, operand(c, a[0].object), a[1].integer, group_of(c, a[2]))

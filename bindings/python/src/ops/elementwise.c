@@ -15,7 +15,7 @@
 
 UNARY("abs", mlx_abs, "The magnitude of each element.")
 UNARY("negative", mlx_negative, "Each element with its sign changed.")
-UNARY("sign", mlx_sign, "-1, 0 or 1 for each element, or the direction of a complex one.")
+UNARY("sign", mlx_sign, "The sign of each element: -1, 0 or 1. For a nonzero complex element z, z / abs(z).")
 UNARY("square", mlx_square, "Each element times itself.")
 UNARY("reciprocal", mlx_reciprocal, "1 over each element.")
 UNARY("sqrt", mlx_sqrt, "The square root of each element.")
@@ -47,7 +47,7 @@ UNARY("arccosh", mlx_arccosh, "The inverse hyperbolic cosine of each element.")
 UNARY("arctanh", mlx_arctanh, "The inverse hyperbolic tangent of each element.")
 UNARY("degrees", mlx_degrees, "Angles in radians, converted to degrees.")
 UNARY("radians", mlx_radians, "Angles in degrees, converted to radians.")
-UNARY("logical_not", mlx_logical_not, "Whether each element is zero.")
+UNARY("logical_not", mlx_logical_not, "The logical NOT of each element: True where it is zero.")
 UNARY("erfc", braze_erfc, "1 - erf(a), accurate where that is tiny. Not in MLX.")
 UNARY("lgamma", braze_lgamma, "The logarithm of the magnitude of the gamma function. Not in MLX.")
 UNARY("digamma", braze_digamma, "The derivative of lgamma. Not in MLX.")
@@ -61,12 +61,12 @@ NAMED_UNARY("isposinf", mlx_isposinf, "Whether each element is positive infinity
 NAMED_UNARY("isneginf", mlx_isneginf, "Whether each element is negative infinity.")
 NAMED_UNARY("isfinite", mlx_isfinite, "Whether each element is neither infinite nor NaN.")
 
-NAMED_BINARY("add", mlx_add, "The sums of elements, after broadcasting.")
-NAMED_BINARY("subtract", mlx_subtract, "The differences of elements, after broadcasting.")
-NAMED_BINARY("multiply", mlx_multiply, "The products of elements, after broadcasting.")
-NAMED_BINARY("divide", mlx_divide, "The quotients of elements, as floats.")
-NAMED_BINARY("floor_divide", mlx_floor_divide, "The quotients of elements, rounded down.")
-NAMED_BINARY("remainder", mlx_remainder, "What floor division leaves, which has the sign of `b`.")
+NAMED_BINARY("add", mlx_add, "a + b for each pair of elements.")
+NAMED_BINARY("subtract", mlx_subtract, "a - b for each pair of elements.")
+NAMED_BINARY("multiply", mlx_multiply, "a * b for each pair of elements.")
+NAMED_BINARY("divide", mlx_divide, "a / b for each pair of elements. Integers give a float.")
+NAMED_BINARY("floor_divide", mlx_floor_divide, "a // b for each pair of elements: the quotient, rounded down.")
+NAMED_BINARY("remainder", mlx_remainder, "a % b for each pair of elements. The result has the sign of `b`.")
 NAMED_BINARY("equal", mlx_equal, "Whether a == b, for each pair of elements.")
 NAMED_BINARY("not_equal", mlx_not_equal, "Whether a != b, for each pair of elements.")
 NAMED_BINARY("less", mlx_less, "Whether a < b, for each pair of elements.")
@@ -75,10 +75,11 @@ NAMED_BINARY("greater", mlx_greater, "Whether a > b, for each pair of elements."
 NAMED_BINARY("greater_equal", mlx_greater_equal, "Whether a >= b, for each pair of elements.")
 
 BINARY("power", mlx_power, "`a` to the power of `b`, for each pair of elements.")
-BINARY("maximum", mlx_maximum, "The larger of each pair of elements. NaN wins.")
-BINARY("minimum", mlx_minimum, "The smaller of each pair of elements. NaN wins.")
+BINARY("maximum", mlx_maximum, "The larger of each pair of elements, or NaN if either is NaN.")
+BINARY("minimum", mlx_minimum, "The smaller of each pair of elements, or NaN if either is NaN.")
 BINARY("logaddexp", mlx_logaddexp, "log(exp(a) + exp(b)), without overflow.")
-BINARY("arctan2", mlx_arctan2, "The angle of the point (b, a), from -pi to pi.")
+BINARY("arctan2", mlx_arctan2,
+       "The inverse tangent of a / b in the correct quadrant: the angle of the point (b, a), from -pi to pi.")
 
 /* MLX's operators raise ValueError here, but its functions do not. */
 static PyObject *give_bits(Call *c, int (*op)(mlx_array *, mlx_array, mlx_array, mlx_stream), const Arg *a) {
@@ -94,30 +95,33 @@ static PyObject *give_bits(Call *c, int (*op)(mlx_array *, mlx_array, mlx_array,
 #define BITWISE(name, doc) \
   OP(#name "(a: Operand, b: Operand, " TO_ARRAY, doc) { return give_bits(c, mlx_##name, a); }
 
-BITWISE(bitwise_and, "The bits that both elements have.")
-BITWISE(bitwise_or, "The bits that either element has.")
-BITWISE(bitwise_xor, "The bits that just one of the elements has.")
-BITWISE(left_shift, "The bits of `a`, moved up by `b` places.")
-BITWISE(right_shift, "The bits of `a`, moved down by `b` places.")
+BITWISE(bitwise_and, "The bitwise AND of each pair of elements.")
+BITWISE(bitwise_or, "The bitwise OR of each pair of elements.")
+BITWISE(bitwise_xor, "The bitwise exclusive OR of each pair of elements.")
+BITWISE(left_shift, "Each element of `a`, shifted left by `b` bits.")
+BITWISE(right_shift, "Each element of `a`, shifted right by `b` bits.")
 
 #define LOGICAL(name, doc) \
   ROW(#name "(a: Operand, b: Operand, /, " TO_ARRAY, doc, mlx_##name, operand(c, a[0].object), operand(c, a[1].object))
 
-LOGICAL(logical_and, "Whether neither element is zero.")
-LOGICAL(logical_or, "Whether either element is not zero.")
-LOGICAL(logical_xor, "Whether just one of the elements is zero.")
+LOGICAL(logical_and, "The logical AND of each pair of elements. Nonzero counts as true.")
+LOGICAL(logical_or, "The logical OR of each pair of elements. Nonzero counts as true.")
+LOGICAL(logical_xor, "The logical exclusive OR of each pair of elements. Nonzero counts as true.")
 
-ROW("positive(a: array, /, " TO_ARRAY, "The same values.", mlx_positive, a[0].array)
+ROW("positive(a: array, /, " TO_ARRAY, "The same values as `a`: unary plus.", mlx_positive, a[0].array)
 ROW("trunc(a: array, /, " TO_ARRAY, "Each element rounded toward zero.", mlx_trunc, a[0].array)
 
-ROW("round(a: Operand, /, decimals: int = 0, " TO_ARRAY, "Round to that many decimals. Ties go to the even digit.",
-    mlx_round, operand(c, a[0].object), a[1].integer)
+ROW("round(a: Operand, /, decimals: int = 0, " TO_ARRAY,
+    "Round each element to `decimals` decimal places. Ties go to the even digit.", mlx_round, operand(c, a[0].object),
+    a[1].integer)
 
 ROW("nan_to_num(a: Operand, nan: float = 0, posinf: float | None = None, neginf: float | None = None, " TO_ARRAY,
-    "Replace NaN and the infinities, by default with zero and the dtype's limits.", mlx_nan_to_num,
-    operand(c, a[0].object), (float)a[1].real, optional_float(a[2]), optional_float(a[3]))
+    "Replace NaN and the infinities with the given numbers: by default 0, and the dtype's largest and lowest finite "
+    "values.",
+    mlx_nan_to_num, operand(c, a[0].object), (float)a[1].real, optional_float(a[2]), optional_float(a[3]))
 
-OP("divmod(a: Operand, b: Operand, " TO_LIST, "The results of floor_divide and of remainder.") {
+OP("divmod(a: Operand, b: Operand, " TO_LIST,
+   "The quotient and the remainder: the results of `floor_divide` and of `remainder`.") {
   Pair pair = operand_pair(c, a[0].object, a[1].object);
   return give_list(c, CALL_VECTOR(mlx_divmod, pair.a, pair.b));
 }
@@ -135,7 +139,7 @@ OP("clip(a: array, /, a_min: Operand | None, a_max: Operand | None, " TO_ARRAY,
       doc, mlx_##name, a[0].array, a[1].array, a[2].real, a[3].real, a[4].flag)
 
 CLOSENESS(isclose, "Whether abs(a - b) <= atol + rtol * abs(b), for each pair of elements.")
-CLOSENESS(allclose, "Whether isclose holds everywhere.")
+CLOSENESS(allclose, "Whether `isclose` is true for every pair of elements.")
 
 OP("array_equal(a: Operand, b: Operand, *, equal_nan: bool = False, " STREAM ") -> array",
    "Whether the shapes and all the elements are equal. The dtypes may differ.") {
@@ -149,14 +153,15 @@ ROW("astype(a: array, /, dtype: Dtype, " TO_ARRAY, "The elements converted to a 
     a[1].dtype)
 
 ROW("view(a: Operand, dtype: Dtype, " TO_ARRAY,
-    "The same bytes as another dtype. The last axis grows or shrinks to fit.", mlx_view, operand(c, a[0].object),
-    a[1].dtype)
+    "Reinterpret the array's bytes as another dtype. The last axis grows or shrinks to fit.", mlx_view,
+    operand(c, a[0].object), a[1].dtype)
 
 ROW("contiguous(a: array, /, allow_col_major: bool = False, " TO_ARRAY,
-    "The same values, dense and in row-major order.", mlx_contiguous, a[0].array, a[1].flag)
+    "The same values, stored densely in row-major order. `allow_col_major` has no effect.", mlx_contiguous, a[0].array,
+    a[1].flag)
 
-ROW("stop_gradient(a: array, /, " TO_ARRAY, "The same values, as a constant for derivatives.", mlx_stop_gradient,
-    a[0].array)
+ROW("stop_gradient(a: array, /, " TO_ARRAY, "The same values as `a`, treated as a constant by derivatives.",
+    mlx_stop_gradient, a[0].array)
 
 static mlx_vector_array one_or_more(Call *c, PyObject *object) {
   if (is_array(object)) return to_vector(c, &object, 1);
@@ -167,7 +172,7 @@ static mlx_vector_array one_or_more(Call *c, PyObject *object) {
 }
 
 OP("depends(inputs: array | Sequence[array], dependencies: array | Sequence[array]) -> Any",
-   "The inputs again, as arrays whose evaluation also evaluates the dependencies.") {
+   "Arrays equal to `inputs`, whose evaluation also evaluates `dependencies`.") {
   mlx_vector_array inputs = one_or_more(c, a[0].object), dependencies = one_or_more(c, a[1].object);
   mlx_vector_array results = {NULL};
   check(c, mlx_depends(&results, inputs, dependencies));

@@ -34,8 +34,9 @@ static PyObject *transform_axes(Call *c, Transform *function, const Arg *a) {
 }
 
 #define NORM "norm: str = 'backward', " STREAM ") -> array"
-#define NORM_DOC \
-  " The norm says which direction divides by the length: 'backward', 'forward', or with 'ortho' each by its root."
+#define NORM_DOC                                                                                                  \
+  " `norm` says which direction is divided by the length: 'backward' for the inverse, 'forward' for the forward " \
+  "transform, or 'ortho' to divide both by its square root."
 
 #define SEVERAL(name, suffix, axes, doc)                                                                            \
   OP("fft." #name suffix "(a: array, s: Sequence[int] | None = None, axes: Sequence[int] | None = " axes ", " NORM, \
@@ -53,8 +54,8 @@ static PyObject *transform_axes(Call *c, Transform *function, const Arg *a) {
 
 FAMILY(fft, "The discrete Fourier transform")
 FAMILY(ifft, "The inverse Fourier transform")
-FAMILY(rfft, "The non-negative frequencies of the Fourier transform of real numbers")
-FAMILY(irfft, "The real inverse of rfft")
+FAMILY(rfft, "The Fourier transform of real input, without its negative frequencies,")
+FAMILY(irfft, "The real signal whose real-input Fourier transform is `a`,")
 
 #define FREQUENCIES(name, doc) \
   ROW("fft." #name "(n: int, d: float = 1.0, " STREAM ") -> array", doc, mlx_fft_##name, a[0].integer, a[1].real)
@@ -79,17 +80,19 @@ static bool holds_complex(Arg x) { return x.object && dtype_of(x.array) == MLX_C
 
 OP("fft.stft(x: array, n_fft: int = 2048, " FRAMING "pad_mode: str = 'reflect', norm: str = 'backward', "
    "onesided: bool | None = None, " STREAM ") -> array",
-   "The Fourier transforms of overlapping frames of the last axis, with shape (..., frequencies, frames).\n\n"
-   "Frames have `n_fft` points and start `hop_length` apart, by default a quarter of that. The window covers the "
-   "middle of them, and by default is `win_length` ones. `center` first pads both ends by half a frame. "
-   "`onesided`, the default for real input, leaves out the negative frequencies.") {
+   "The short-time Fourier transform of the last axis, with shape (..., frequencies, frames).\n\n"
+   "Frames have `n_fft` points, and start `hop_length` apart, by default a quarter of `n_fft`. `window` is centred "
+   "in each frame, and by default is `win_length` ones. `center` first pads both ends by half a frame, in the "
+   "mode `pad_mode`. `onesided`, the default for real input, leaves out the negative frequencies.") {
   bool onesided = a[8].object ? a[8].flag : !holds_complex(a[0]) && !holds_complex(a[4]);
   return give(c, CALL(braze_stft, a[0].array, a[1].integer, FRAMING_ARGS, a[6].text, to_norm(c, a[7]), onesided));
 }
 
 ROW("fft.istft(stft_matrix: array, n_fft: int | None = None, " FRAMING "norm: str = 'backward', "
     "onesided: bool | None = None, length: int | None = None, " STREAM ") -> array",
-    "The real signal whose stft, with the same settings, is closest to the given one. `length` cuts it or pads it.\n\n"
-    "It is taken to be `onesided` unless that is False, and then by default `n_fft` is even.",
+    "The inverse of `stft`: the real signal whose transform, with the same settings, is closest to "
+    "`stft_matrix`.\n\n"
+    "`length` truncates the signal, or pads it with zeros. The input is taken to be one-sided unless `onesided` is "
+    "False. For one-sided input, the default `n_fft` is even.",
     braze_istft, a[0].array, optional_int(a[1]), FRAMING_ARGS, to_norm(c, a[6]), !a[7].object || a[7].flag,
     optional_int(a[8]))

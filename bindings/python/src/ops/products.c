@@ -5,8 +5,8 @@
   ROW(#name "(a: array, b: array, " slash TO_ARRAY, doc, mlx_##name, a[0].array, a[1].array)
 
 PRODUCT(matmul, "/, ", "The matrix product. Leading axes broadcast, and a vector counts as one row or one column.")
-PRODUCT(inner, "/, ", "The sums of products over the last axis of each.")
-PRODUCT(outer, "/, ", "The matrix of the products of every pair of elements.")
+PRODUCT(inner, "/, ", "The inner product: the sum of products over the last axis of `a` and the last axis of `b`.")
+PRODUCT(outer, "/, ", "The outer product: a matrix of the product of each element of `a` with each element of `b`.")
 PRODUCT(kron, "", "The Kronecker product: a copy of `b` for each element of `a`, scaled by it.")
 
 ROW("vecdot(a: array, b: array, /, axis: int = -1, " TO_ARRAY,
@@ -18,13 +18,17 @@ ROW("addmm(c: array, a: array, b: array, /, alpha: float = 1.0, beta: float = 1.
 
 ROW("gather_mm(a: array, b: array, /, lhs_indices: array | None = None, rhs_indices: array | None = None, *, "
     "sorted_indices: bool = False, " STREAM ") -> array",
-    "The products of chosen matrices. The indices count along the flattened leading axes of each side.", mlx_gather_mm,
-    a[0].array, a[1].array, a[2].array, a[3].array, a[4].flag)
+    "Multiply selected matrices: a[lhs_indices] @ b[rhs_indices], without copying them.\n\n"
+    "Each index counts along the flattened batch axes of its operand, and None selects every matrix in turn. The "
+    "two index arrays broadcast. `sorted_indices` has no effect.",
+    mlx_gather_mm, a[0].array, a[1].array, a[2].array, a[3].array, a[4].flag)
 
 ROW("block_masked_mm(a: array, b: array, /, block_size: int = 64, mask_out: array | None = None, "
     "mask_lhs: array | None = None, mask_rhs: array | None = None, " TO_ARRAY,
-    "a @ b, where each mask has a factor for every square block of the result or of an operand.", mlx_block_masked_mm,
-    a[0].array, a[1].array, a[2].integer, a[3].array, a[4].array, a[5].array)
+    "a @ b, with square blocks of the result, of `a` or of `b` masked.\n\n"
+    "Each mask has one entry for each block. A bool keeps or clears the block, and a number scales it. `block_size` "
+    "is 32 or 64.",
+    mlx_block_masked_mm, a[0].array, a[1].array, a[2].integer, a[3].array, a[4].array, a[5].array)
 
 ROW("segmented_mm(a: array, b: array, /, segments: array, " TO_ARRAY,
     "For each (start, stop) in `segments`, the product a[:, start:stop] @ b[start:stop].", mlx_segmented_mm, a[0].array,
@@ -44,7 +48,8 @@ static bool read_two_lists(Call *c, PyObject *object, Ints lists[2]) {
 }
 
 OP("tensordot(a: array, b: array, /, axes: SupportsIndex | Sequence[Ints] = 2, " TO_ARRAY,
-   "The sums of products over the last `axes` axes of `a` and the first of `b`, or over two lists of axes.") {
+   "Contract two arrays: the sum of products over the last `axes` axes of `a` and the first `axes` axes of `b`. "
+   "`axes` may also be two lists, of the axes to contract in each.") {
   PyObject *axes = to_plain(c, a[2].object);
   if (axes && !PySequence_Check(axes))
     return give(c, CALL(mlx_tensordot_axis, a[0].array, a[1].array, to_int(c, axes)));
@@ -72,8 +77,9 @@ static PyObject *steps_of(Call *c, mlx_vector_int path) {
 }
 
 OP("einsum_path(subscripts: str, *operands: array) -> tuple[list[tuple[int, ...]], str]",
-   "The order in which einsum multiplies the operands, and a report on its cost.\n\n"
-   "Each step names the operands to multiply. They leave the list, and their product joins its end.") {
+   "The order in which `einsum` multiplies the operands, and a report on the cost.\n\n"
+   "Each step gives the positions of the operands to multiply. Those are removed from the list of operands, and "
+   "their product is appended to it.") {
   mlx_vector_array operands = to_vector(c, a[1].items, a[1].count);
   mlx_vector_int path = {NULL};
   mlx_string report = {NULL};
@@ -89,7 +95,8 @@ OP("einsum_path(subscripts: str, *operands: array) -> tuple[list[tuple[int, ...]
 
 ROW("convolve(a: array, v: array, /, mode: str = 'full', " TO_ARRAY,
     "The convolution of two vectors.\n\n"
-    "'full' keeps every overlap, 'valid' only the complete ones, and 'same' as many as the longer vector has elements.",
+    "The mode 'full' gives a result for every overlap, and 'valid' only for the complete overlaps. 'same' gives as "
+    "many results as the longer vector has elements.",
     braze_convolve, a[0].array, a[1].array, a[2].text)
 
 #define CONV_DOC(layout) " The input is (N, " layout ", C_in), and the weight (C_out, " layout ", C_in / groups)."
@@ -111,32 +118,35 @@ static void read_settings(Call *c, const Arg *a, int count, size_t rank, const i
 #define TWO(values) (values)[0], (values)[1]
 #define THREE(values) TWO(values), (values)[2]
 
-ROW(CONV(conv1d, "int", ""), "Slide weights along one axis." CONV_DOC("L"), mlx_conv1d, a[0].array, a[1].array,
-    a[2].integer, a[3].integer, a[4].integer, a[5].integer)
+ROW(CONV(conv1d, "int", ""), "A 1-D convolution, without flipping the weights." CONV_DOC("L"), mlx_conv1d, a[0].array,
+    a[1].array, a[2].integer, a[3].integer, a[4].integer, a[5].integer)
 
-OP(CONV(conv2d, "Ints", ""), "Slide weights over two axes." CONV_DOC("H, W")) {
+OP(CONV(conv2d, "Ints", ""), "A 2-D convolution, without flipping the weights." CONV_DOC("H, W")) {
   const int *s[3];
   read_settings(c, a, 3, 2, s);
   return give(c, CALL(mlx_conv2d, a[0].array, a[1].array, TWO(s[0]), TWO(s[1]), TWO(s[2]), a[5].integer));
 }
 
-OP(CONV(conv3d, "Ints", ""), "Slide weights over three axes." CONV_DOC("D, H, W")) {
+OP(CONV(conv3d, "Ints", ""), "A 3-D convolution, without flipping the weights." CONV_DOC("D, H, W")) {
   const int *s[3];
   read_settings(c, a, 3, 3, s);
   return give(c, CALL(mlx_conv3d, a[0].array, a[1].array, THREE(s[0]), THREE(s[1]), THREE(s[2]), a[5].integer));
 }
 
-ROW(TRANSPOSED(conv_transpose1d, "int"), "The transpose of conv1d." CONV_DOC("L"), mlx_conv_transpose1d, a[0].array,
-    a[1].array, a[2].integer, a[3].integer, a[4].integer, a[5].integer, a[6].integer)
+ROW(TRANSPOSED(conv_transpose1d, "int"),
+    "A 1-D transposed convolution. `output_padding` lengthens the output." CONV_DOC("L"), mlx_conv_transpose1d,
+    a[0].array, a[1].array, a[2].integer, a[3].integer, a[4].integer, a[5].integer, a[6].integer)
 
-OP(TRANSPOSED(conv_transpose2d, "Ints"), "The transpose of conv2d." CONV_DOC("H, W")) {
+OP(TRANSPOSED(conv_transpose2d, "Ints"),
+   "A 2-D transposed convolution. `output_padding` enlarges the output." CONV_DOC("H, W")) {
   const int *s[4];
   read_settings(c, a, 4, 2, s);
   return give(
       c, CALL(mlx_conv_transpose2d, a[0].array, a[1].array, TWO(s[0]), TWO(s[1]), TWO(s[2]), TWO(s[3]), a[6].integer));
 }
 
-OP(TRANSPOSED(conv_transpose3d, "Ints"), "The transpose of conv3d." CONV_DOC("D, H, W")) {
+OP(TRANSPOSED(conv_transpose3d, "Ints"),
+   "A 3-D transposed convolution. `output_padding` enlarges the output." CONV_DOC("D, H, W")) {
   const int *s[4];
   read_settings(c, a, 4, 3, s);
   return give(c, CALL(mlx_conv_transpose3d, a[0].array, a[1].array, THREE(s[0]), THREE(s[1]), THREE(s[2]), THREE(s[3]),
@@ -151,8 +161,9 @@ static bool holds_lists(PyObject *object) {
 
 OP("conv_general(input: array, weight: array, /, stride: Ints = 1, padding: Ints | tuple[Ints, Ints] = 0, "
    "kernel_dilation: Ints = 1, input_dilation: Ints = 1, groups: int = 1, flip: bool = False, " TO_ARRAY,
-   "A convolution over one to three axes. The padding may be two lists, for before and after. `flip` reverses the "
-   "weights, which turns a correlation into a true convolution." CONV_DOC("...")) {
+   "A convolution over one to three axes.\n\n"
+   "`padding` may be a pair of lists, for the start and the end of each axis. `flip` reverses the weights, which "
+   "turns a cross-correlation into a true convolution." CONV_DOC("...")) {
   PyObject *given = to_plain(c, a[3].object);
   Ints padding[2] = {{NULL, 0}, {NULL, 0}};
   if (given && holds_lists(given))

@@ -14,12 +14,13 @@ static uint64_t to_seed(Call *c, PyObject *object) {
   return 0;
 }
 
-OP("random.seed(seed: SupportsIndex) -> None", "Restart this thread's global key from a seed.") {
+OP("random.seed(seed: SupportsIndex) -> None",
+   "Seed this thread's global key, which every draw uses unless it is given a `key`.") {
   uint64_t seed = to_seed(c, a[0].object);
   return c->failed ? NULL : give_none(c, mlx_random_seed(seed));
 }
 
-OP("random.key(seed: SupportsIndex) -> array", "The key for a seed.") {
+OP("random.key(seed: SupportsIndex) -> array", "Make a random key from an integer seed.") {
   mlx_array key = NO_ARRAY;
   check(c, mlx_random_key(&key, to_seed(c, a[0].object)));
   return give(c, own_array(c, key));
@@ -31,11 +32,12 @@ OP("random._global_key() -> array", "This thread's global key.") {
   return give(c, own_array(c, key));
 }
 
-ROW("random.split(key: array, num: int = 2, " STREAM ") -> array", "`num` independent keys, as the rows of an array.",
-    mlx_random_split_num, a[0].array, a[1].integer)
+ROW("random.split(key: array, num: int = 2, " STREAM ") -> array",
+    "Split a key into `num` independent keys, which are the rows of the result.", mlx_random_split_num, a[0].array,
+    a[1].integer)
 
 OP("random.uniform(low: Operand = 0, high: Operand = 1, " SHAPE FLOAT32 KEY,
-   "Floats spread evenly from `low` up to but without `high`.") {
+   "Uniformly distributed floats from `low` up to but not including `high`.") {
   mlx_dtype dtype = dtype_or(a[3], MLX_FLOAT32);
   mlx_array low = operand_like(c, a[0].object, dtype), high = operand_like(c, a[1].object, dtype);
   return give(c, CALL(mlx_random_uniform, low, high, SPREAD(a[2].ints), dtype, a[4].array));
@@ -50,7 +52,7 @@ static mlx_array integer_bound(Call *c, PyObject *object) {
 }
 
 OP("random.randint(low: Operand, high: Operand, " SHAPE "dtype: Dtype | None = int32, " KEY,
-   "Integers spread evenly from `low` up to but without `high`.") {
+   "Uniformly distributed integers from `low` up to but not including `high`.") {
   mlx_array low = integer_bound(c, a[0].object), high = integer_bound(c, a[1].object);
   return give(c, CALL(mlx_random_randint, low, high, SPREAD(a[2].ints), dtype_or(a[3], MLX_INT32), a[4].array));
 }
@@ -63,8 +65,9 @@ OP("random.normal(" SHAPE FLOAT32 "loc: Operand | None = None, scale: Operand | 
 }
 
 ROW("random.multivariate_normal(mean: array, cov: array, " SHAPE FLOAT32 KEY,
-    "Normal vectors with that mean and covariance, along a new last axis.", mlx_random_multivariate_normal, a[0].array,
-    a[1].array, SPREAD(a[2].ints), dtype_or(a[3], MLX_FLOAT32), a[4].array)
+    "Vectors from a multivariate normal distribution with this mean and covariance. Each vector lies along the last "
+    "axis.",
+    mlx_random_multivariate_normal, a[0].array, a[1].array, SPREAD(a[2].ints), dtype_or(a[3], MLX_FLOAT32), a[4].array)
 
 OP("random.truncated_normal(lower: Operand, upper: Operand, shape: Sequence[int] | None = None, " FLOAT32 KEY,
    "Standard normal numbers that lie between two bounds. The default shape is that of the bounds.") {
@@ -90,8 +93,9 @@ ROW("random.laplace(" SHAPE FLOAT32 "loc: float = 0.0, scale: float = 1.0, " KEY
 
 OP("random.categorical(logits: array, axis: int = -1, shape: Sequence[int] | None = None, num_samples: int | None = "
    "None, " KEY,
-   "Positions along an axis, drawn with the probabilities softmax(logits).\n\n"
-   "The result has the other axes of the logits, and then one of `num_samples` if that is given. Or it has `shape`.") {
+   "Class indices, drawn with the probabilities softmax(logits) along `axis`.\n\n"
+   "The result has the other axes of `logits`, followed by an axis of `num_samples` if that is given. Or give the "
+   "whole `shape` instead.") {
   mlx_array logits = a[0].array, key = a[4].array;
   if (a[2].object && a[3].object) return fail(c, PyExc_ValueError, "takes either shape or num_samples, not both");
   if (a[2].object) return give(c, CALL(mlx_random_categorical_shape, logits, a[1].integer, SPREAD(a[2].ints), key));
@@ -100,7 +104,7 @@ OP("random.categorical(logits: array, axis: int = -1, shape: Sequence[int] | Non
 }
 
 OP("random.permutation(x: SupportsIndex | array, axis: int = 0, " KEY,
-   "An array shuffled along an axis, or for an integer arange(x) shuffled.") {
+   "`x` shuffled along an axis. For an integer `x`, `arange(x)` shuffled.") {
   if (is_array(a[0].object))
     return give(c, CALL(mlx_random_permutation, handle_of(a[0].object), a[1].integer, a[2].array));
   int count = to_int(c, a[0].object);

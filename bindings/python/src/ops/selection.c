@@ -2,14 +2,15 @@
 #include "ops.h"
 
 OP("take(a: array, /, indices: SupportsIndex | array, axis: int | None = None, " TO_ARRAY,
-   "The entries at those positions of an axis, or of the flattened array.") {
+   "The entries at `indices` along an axis, or in the flattened array.") {
   mlx_array indices = is_array(a[1].object) ? handle_of(a[1].object) : int_scalar(c, to_int(c, a[1].object));
   return give(c, a[2].object ? CALL(mlx_take_axis, a[0].array, indices, a[2].integer)
                              : CALL(mlx_take, a[0].array, indices));
 }
 
 OP("take_along_axis(a: array, /, indices: array, axis: int | None = -1, " TO_ARRAY,
-   "From each line along an axis, the elements that the same line of `indices` names.") {
+   "Select elements along an axis, with separate indices for each position on the other axes.\n\n"
+   "`indices` has as many axes as `a`, like the result of `argsort`. With `axis=None`, `a` is flattened first.") {
   mlx_array x = a[2].object ? a[0].array : CALL(mlx_flatten, a[0].array, 0, -1);
   return give(c, CALL(mlx_take_along_axis, x, a[1].array, a[2].integer));
 }
@@ -23,16 +24,19 @@ OP("put_along_axis(a: array, /, indices: array, values: array, axis: int | None 
 }
 
 ROW("slice(a: array, start_indices: array, axes: Sequence[int], slice_size: Sequence[int], " TO_ARRAY,
-    "A block of shape `slice_size`, whose start on the given axes is an array and so may be computed.",
+    "A block of shape `slice_size`, whose position may be computed at run time.\n\n"
+    "`start_indices` is an integer array with the block's start on each of `axes`. On the other axes it starts at "
+    "0.",
     mlx_slice_dynamic, a[0].array, a[1].array, SPREAD(a[2].ints), SPREAD(a[3].ints))
 
 ROW("slice_update(a: array, update: array, start_indices: array, axes: Sequence[int], " TO_ARRAY,
-    "A copy of `a` with a block replaced. Its start on the given axes is an array, and so may be computed.",
+    "A copy of `a` with a block replaced by `update`. `start_indices` and `axes` place the block, as in `slice`.",
     mlx_slice_update_dynamic, a[0].array, a[1].array, a[2].array, SPREAD(a[3].ints))
 
 OP("as_strided(a: array, /, shape: Sequence[int] | None = None, strides: Sequence[int] | None = None, offset: int = "
    "0, " TO_ARRAY,
-   "A view of the row-major elements with any shape and strides. Strides and the offset count elements.") {
+   "Read the flattened array with any shape and strides. Strides and the offset are in elements, not bytes. "
+   "Reaching outside the array is an error.") {
   if (a[3].integer < 0) return fail(c, PyExc_TypeError, "the offset must not be negative, got %d", a[3].integer);
   Ints shape = a[1].object ? a[1].ints : shape_of(a[0].array);
   size_t count = a[2].object ? a[2].ints.n : shape.n;

@@ -5,15 +5,18 @@ ROW("reshape(a: array, /, shape: Sequence[int], " TO_ARRAY, "The same elements i
     mlx_reshape, a[0].array, SPREAD(a[1].ints))
 
 ROW("flatten(a: array, /, start_axis: int = 0, end_axis: int = -1, " TO_ARRAY,
-    "Merge a run of axes, both ends included.", mlx_flatten, a[0].array, a[1].integer, a[2].integer)
+    "Merge the axes from `start_axis` to `end_axis`, inclusive, into one.", mlx_flatten, a[0].array, a[1].integer,
+    a[2].integer)
 
 ROW("unflatten(a: array, /, axis: int, shape: Sequence[int], " TO_ARRAY,
     "Split an axis into several. One extent may be -1.", mlx_unflatten, a[0].array, a[1].integer, SPREAD(a[2].ints))
 
-ROW("expand_dims(a: array, /, axis: Ints, " TO_ARRAY, "Insert axes of extent 1, at those places in the result.",
-    mlx_expand_dims_axes, a[0].array, SPREAD(a[1].ints))
+ROW("expand_dims(a: array, /, axis: Ints, " TO_ARRAY,
+    "Insert axes of length 1. `axis` gives their positions in the result.", mlx_expand_dims_axes, a[0].array,
+    SPREAD(a[1].ints))
 
-OP("squeeze(a: array, /, axis: Ints | None = None, " TO_ARRAY, "Remove the given axes of extent 1, or all such.") {
+OP("squeeze(a: array, /, axis: Ints | None = None, " TO_ARRAY,
+   "Remove the given axes, which must have length 1. By default, remove every axis of length 1.") {
   return give(c, a[1].object ? CALL(mlx_squeeze_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_squeeze, a[0].array));
 }
 
@@ -24,10 +27,10 @@ static PyObject *give_raised(Call *c, int (*raise)(mlx_array *, mlx_array, mlx_s
   return arrays.count == 1 ? give(c, item_of(c, raised, 0)) : give_list(c, raised);
 }
 
-#define AT_LEAST(rank)                                                                          \
-  OP("atleast_" #rank "d(*arys: array, " STREAM ") -> Any",                                     \
-     "Each array with a rank of at least " #rank ". One gives an array, and several a list.") { \
-    return give_raised(c, mlx_atleast_##rank##d, a[0]);                                         \
+#define AT_LEAST(rank)                                                                                         \
+  OP("atleast_" #rank "d(*arys: array, " STREAM ") -> Any",                                                    \
+     "Add axes of length 1 to each array until its rank is at least " #rank ". Several arrays give a list.") { \
+    return give_raised(c, mlx_atleast_##rank##d, a[0]);                                                        \
   }
 
 AT_LEAST(1)
@@ -56,7 +59,8 @@ OP("flip(a: array, /, axis: Ints | None = None, " TO_ARRAY, "Reverse the given a
 }
 
 ROW("broadcast_to(a: Operand, /, shape: Sequence[int], " TO_ARRAY,
-    "Repeat along new leading axes and axes of extent 1.", mlx_broadcast_to, operand(c, a[0].object), SPREAD(a[1].ints))
+    "Broadcast `a` to a shape, by repeating it along new leading axes and along axes of length 1.", mlx_broadcast_to,
+    operand(c, a[0].object), SPREAD(a[1].ints))
 
 OP("broadcast_arrays(*arrays: array, " STREAM ") -> tuple[array, ...]", "The arrays, broadcast to one shape.") {
   return give_tuple(c, CALL_VECTOR(mlx_broadcast_arrays, to_vector(c, a[0].items, a[0].count)));
@@ -74,12 +78,12 @@ ROW("stack(arrays: Sequence[array], axis: int | None = 0, " TO_ARRAY, "Join arra
     mlx_stack_axis, a[0].arrays, a[1].integer)
 
 OP("unstack(x: array, /, *, axis: int = 0, " STREAM ") -> tuple[array, ...]",
-   "The entries of an axis, each as an array without that axis.") {
+   "Split an array into its entries along an axis, each without that axis. This undoes `stack`.") {
   return give_tuple(c, CALL_VECTOR(mlx_unstack_axis, a[0].array, a[1].integer));
 }
 
 OP("split(a: array, /, indices_or_sections: Ints, axis: int = 0, " TO_LIST,
-   "Cut along an axis: into that many equal parts, or at those positions.") {
+   "Split along an axis. An integer gives that many equal parts, and a list gives the indices at which to split.") {
   if (a[1].is_single) return give_list(c, CALL_VECTOR(mlx_split, a[0].array, a[1].ints.v[0], a[2].integer));
   return give_list(c, CALL_VECTOR(mlx_split_sections, a[0].array, SPREAD(a[1].ints), a[2].integer));
 }
@@ -87,16 +91,18 @@ OP("split(a: array, /, indices_or_sections: Ints, axis: int = 0, " TO_LIST,
 /* ---- Extending ---- */
 
 OP("repeat(array: array, repeats: int, axis: int | None = None, " TO_ARRAY,
-   "Each element that many times in a row, along an axis or in the flattened array.") {
+   "Repeat each element `repeats` times in a row, along an axis or in the flattened array.") {
   if (!a[2].object) return give(c, CALL(mlx_repeat, a[0].array, a[1].integer));
   return give(c, CALL(mlx_repeat_axis, a[0].array, a[1].integer, a[2].integer));
 }
 
-ROW("tile(a: array, reps: Ints, /, " TO_ARRAY, "The whole array that many times along each of the last axes.", mlx_tile,
-    a[0].array, SPREAD(a[1].ints))
+ROW("tile(a: array, reps: Ints, /, " TO_ARRAY,
+    "Repeat the whole array. `reps` gives the number of copies along each of the last axes.", mlx_tile, a[0].array,
+    SPREAD(a[1].ints))
 
 OP("roll(a: array, /, shift: Ints, axis: Ints | None = None, " TO_ARRAY,
-   "Move elements along axes, or along the flattened array. Those that leave one end enter at the other.") {
+   "Shift elements by `shift` places along the given axes, or along the flattened array. Elements that pass one "
+   "end wrap around to the other.") {
   Ints shifts = a[1].ints, axes = a[2].ints;
   if (!a[2].object) return give(c, CALL(mlx_roll, a[0].array, SPREAD(shifts)));
   if (a[2].is_single) return give(c, CALL(mlx_roll_axis, a[0].array, SPREAD(shifts), axes.v[0]));
@@ -126,9 +132,9 @@ static int collect_widths(Call *c, PyObject *object, PyObject *widths, int depth
 }
 
 OP("pad(a: array, pad_width: Ints | Sequence[Ints], mode: str = 'constant', constant_values: Operand = 0, " TO_ARRAY,
-   "Extend each axis at both ends.\n\n"
-   "The widths are one number, one (before, after) pair, or a pair for each axis, in lists, tuples or arrays. The mode "
-   "is 'constant', 'edge', 'reflect', 'symmetric' or 'wrap'.") {
+   "Pad each axis at both ends.\n\n"
+   "`pad_width` is one number, one (before, after) pair, or a pair for each axis. The mode is 'constant', which "
+   "pads with `constant_values`, or 'edge', 'reflect', 'symmetric' or 'wrap', as in NumPy.") {
   PyObject *found = own_object(c, PyList_New(0));
   int depth = found ? collect_widths(c, a[1].object, found, 0) : 0, rank = rank_of(a[0].array);
   Ints widths = to_ints(c, found), axes = axes_or_all(c, (Arg){0}, a[0].array);

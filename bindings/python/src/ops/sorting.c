@@ -10,7 +10,7 @@
   }
 
 SORT(sort, "The elements in ascending order along an axis, with NaN last.")
-SORT(argsort, "The positions that would sort an axis. Equal elements keep their order.")
+SORT(argsort, "The indices that would sort an axis. Equal elements keep their order.")
 
 #define SELECTION(name, count, doc)                                                  \
   OP(#name "(a: array, /, " count ": int, " LAST_AXIS, doc OR_FLAT) {                \
@@ -19,12 +19,14 @@ SORT(argsort, "The positions that would sort an axis. Equal elements keep their 
   }
 
 SELECTION(partition, "kth",
-          "Put the element that sorts to `kth` there, with none larger before it and none smaller after.")
-SELECTION(argpartition, "kth", "The positions that would partition an axis at `kth`.")
+          "Partly sort an axis: the element at index `kth` is the one that a full sort would put there, with nothing "
+          "larger before it and nothing smaller after it.")
+SELECTION(argpartition, "kth", "The indices that would partition an axis at `kth`, as `partition` does.")
 SELECTION(topk, "k", "The `k` largest elements along an axis, in no particular order.")
 
 ROW("searchsorted(sorted_sequence: array, values: array, /, side: str = 'left', " TO_ARRAY,
-    "Where each value would go in a sorted vector: on the 'left' or the 'right' of the elements that equal it.",
+    "The index at which each value would be inserted to keep a sorted vector sorted. `side` puts it to the 'left' "
+    "or the 'right' of equal elements.",
     mlx_searchsorted, a[0].array, a[1].array, a[2].text)
 
 /* For the ops that read their argument, to learn the shape of the result. */
@@ -36,12 +38,13 @@ static mlx_vector_array found_by(Call *c, int (*find)(mlx_vector_array *, mlx_ar
 }
 
 OP("nonzero(a: array, /, " TO_TUPLE,
-   "For each axis, the positions of the elements that are not zero. It evaluates `a`. Not in MLX.") {
+   "The indices of the nonzero elements, as one array for each axis. This evaluates `a`. Not in MLX.") {
   return give_tuple(c, found_by(c, braze_nonzero, a[0].array));
 }
 
 OP("where(condition: Operand, x: Operand | None = None, y: Operand | None = None, /, *, " STREAM ") -> Any",
-   "`x` where the condition holds, and `y` elsewhere. Without the two, which MLX does not allow, it is nonzero.") {
+   "`x` where `condition` is true, and `y` elsewhere. `where(condition)` alone, which MLX does not allow, is "
+   "`nonzero(condition)`.") {
   if (!a[1].object != !a[2].object) return fail(c, PyExc_TypeError, "needs both x and y, or neither");
   mlx_array condition = operand(c, a[0].object);
   if (!a[1].object) return give_tuple(c, found_by(c, braze_nonzero, condition));
@@ -51,11 +54,13 @@ OP("where(condition: Operand, x: Operand | None = None, y: Operand | None = None
 
 OP("unique(a: array, /, size: int | None = None, return_index: bool = False, return_inverse: bool = False, "
    "return_counts: bool = False, fill_value: Operand | None = None, *, " STREAM ") -> Any",
-   "The distinct elements in ascending order, or a tuple of those and of what else is asked for.\n\n"
-   "That is each one's first position in the flattened array, each element's place among them, and each one's count. "
-   "With a `size`, the largest are dropped, or entries of `fill_value` (by default the smallest) and count 0 are "
-   "added, "
-   "and every NaN is distinct. Without one, which MLX does not allow, `a` is evaluated and all NaNs count as one.") {
+   "The distinct elements in ascending order.\n\n"
+   "If a `return_` flag is set, the result is a tuple that also has, in this order: the first index of each "
+   "distinct element in the flattened array, the index of each element of `a` among the distinct ones, and the "
+   "count of each distinct element.\n\n"
+   "With a `size`, the result has exactly that length. The largest elements are dropped, or the result is padded "
+   "with `fill_value` (by default the smallest element) and counts of 0. Every NaN is then distinct. Without a "
+   "`size`, which MLX does not allow, `a` is evaluated and all NaNs count as one.") {
   mlx_array x = a[0].array, fill = operand_like(c, a[5].object, dtype_of(x));
   mlx_vector_array all =
       a[1].object ? CALL_VECTOR(braze_unique_sized, x, a[1].integer, fill) : found_by(c, braze_unique, x);
