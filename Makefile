@@ -10,6 +10,7 @@
 #   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul' or steady, PEERS='jax torch' or none
 #   make bench-models     the part of it that times language models beside llama.cpp; MODELS=135m, BITS='8 4'
 #   make bench-gpu        the part of it for a GPU; PYTHON=program that has JAX and torch for CUDA; ROWS, PEERS as above
+#   make reference        rewrite docs/reference from the Python docstrings; PYTHON=program
 #   make lint, format     check the sources, or lay them out
 #   make install          the libraries, headers, braze.pc and CMake packages, under PREFIX (and DESTDIR)
 #   make install-ollama   put the library where ollama finds it; OLLAMA=path if that is not on PATH
@@ -39,7 +40,7 @@ compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(J
 for_pip = CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) WHEELS='$(BUILD)/wheels'
 
 .PHONY: all libraries for-ollama demo build-tests test test-python clients test-clients test-install bench bench-models
-.PHONY: bench-gpu test-go test-rust test-elixir lint format install install-ollama wheel clean
+.PHONY: bench-gpu test-go test-rust test-elixir reference lint format install install-ollama wheel clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -103,6 +104,14 @@ bench:
 	$(compile) braze-bench
 	python3 bench/run.py --build '$(BUILD)' $(ROWS) $(if $(PEERS),--peers $(PEERS))
 	$(if $(ROWS)$(PEERS),,$(MAKE) --no-print-directory bench-models bench-gpu)
+
+# The module is built in place, beside the package's Python sources.
+reference: override BUILD := $(BUILD)/module
+reference:
+	$(need) python3 python3-dev
+	$(configure) -DBRAZE_PYTHON=ON -DBRAZE_LTO=OFF -DPython_EXECUTABLE="$$(command -v '$(PYTHON)')"
+	$(compile) _core
+	PYTHONPATH=bindings/python '$(PYTHON)' scripts/reference.py
 
 lint:
 	$(need) libcmocka-dev libjansson-dev
