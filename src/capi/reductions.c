@@ -1,6 +1,31 @@
 /* Ops that work along axes: reductions, softmax, scans and sorting. */
 #include "capi/call.h"
 #include "ops/ops.h"
+#include "transforms/compile/bundle.h"
+
+/* ---- Means and variances, whose guards against overflow take longer to build than to run on small arrays ---- */
+
+typedef struct {
+  uint32_t axes;
+  int keepdims, ddof;
+} Moment;
+
+static Node *mean(Scope *s, Node *const *in, const void *settings) {
+  const Moment *how = settings;
+  Shape axes = bz_axis_list(how->axes);
+  return bz_mean(s, in[0], bz_ints(&axes), how->keepdims);
+}
+
+static Node *variance(Scope *s, Node *const *in, const void *settings) {
+  const Moment *how = settings;
+  Shape axes = bz_axis_list(how->axes);
+  return bz_var(s, in[0], bz_ints(&axes), how->keepdims, how->ddof);
+}
+
+static Node *moment(Scope *s, Formula *formula, Node *x, Ints axes, bool keepdims, int ddof) {
+  Moment how = {bz_axes(s, axes, x->rank), keepdims, ddof};
+  return bz_bundled(s, formula, NODES(x), BYTES_OF(how));
+}
 
 /* ---- Reductions, each over all axes, one axis, or a list of them ---- */
 
@@ -36,9 +61,9 @@ OVER_AXES(mlx_any, mlx_any_axis, mlx_any_axes, bz_any(&s, x, over, keepdims), bo
 OVER_AXES(mlx_count_nonzero, mlx_count_nonzero_axis, mlx_count_nonzero_axes, bz_count_nonzero(&s, x, over, keepdims),
           bool keepdims)
 OVER_AXES(mlx_median, mlx_median_axis, mlx_median_axes, bz_median(&s, x, over, keepdims), bool keepdims)
-OVER_AXES(mlx_mean, mlx_mean_axis, mlx_mean_axes, bz_mean(&s, x, over, keepdims), bool keepdims)
+OVER_AXES(mlx_mean, mlx_mean_axis, mlx_mean_axes, moment(&s, mean, x, over, keepdims, 0), bool keepdims)
 OVER_AXES(mlx_logsumexp, mlx_logsumexp_axis, mlx_logsumexp_axes, bz_logsumexp(&s, x, over, keepdims), bool keepdims)
-OVER_AXES(mlx_var, mlx_var_axis, mlx_var_axes, bz_var(&s, x, over, keepdims, ddof), bool keepdims, int ddof)
+OVER_AXES(mlx_var, mlx_var_axis, mlx_var_axes, moment(&s, variance, x, over, keepdims, ddof), bool keepdims, int ddof)
 OVER_AXES(mlx_std, mlx_std_axis, mlx_std_axes, bz_std(&s, x, over, keepdims, ddof), bool keepdims, int ddof)
 /* Softmax is always precise. */
 OVER_AXES(mlx_softmax, mlx_softmax_axis, mlx_softmax_axes, bz_softmax(&s, x, over), bool precise)

@@ -31,11 +31,12 @@ Node *bz_linspace(Scope *s, double start, double stop, int count, bool endpoint,
   if (count < 0) return bz_fail(s, "the number of samples cannot be negative, got %d", count);
   if (count < 2) return bz_full(s, INTS(count), bz_scalar(s, BZ_F64, start), dtype);
   int intervals = count - endpoint;
-  double step = isinf(stop - start) ? stop / intervals - start / intervals : (stop - start) / intervals;
+  double unit = isinf(stop - start) ? 2 : 1; /* Counting in twos keeps the distance from the start finite. */
+  Node *steps = bz_sequence(s, BZ_F64, start / unit, (stop / unit - start / unit) / intervals, intervals);
   /* The ends are exact, whatever the step's rounding. */
   Node *first = bz_full(s, INTS(1), bz_scalar(s, BZ_F64, start), dtype);
   Node *last = bz_full(s, INTS(endpoint), bz_scalar(s, BZ_F64, stop), dtype);
-  Node *between = bz_slice_axis(s, bz_sequence(s, BZ_F64, start, step, intervals), 0, 1, intervals);
+  Node *between = bz_slice_axis(s, unit == 1 ? steps : bz_times(s, steps, unit), 0, 1, intervals);
   return bz_concatenate(s, NODES(first, bz_astype(s, between, dtype), last), 0);
 }
 

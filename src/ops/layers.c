@@ -15,11 +15,11 @@ static Dtype with_vector(Scope *s, Dtype dtype, Node *x, Node *vector, const cha
   return bz_promote(dtype, vector->dtype);
 }
 
-static Node *mean_square(Scope *s, Node *x) { return bz_mean(s, bz_square(s, x), INTS(-1), KEEP_DIMS); }
+static Node *mean_square(Scope *s, Node *x) { return bz_plain_mean(s, bz_square(s, x), INTS(-1), KEEP_DIMS); }
 
 /* The terms are shrunk so that their sum cannot overflow. Those that underflow are nothing beside eps. */
 static Node *row_mean(Scope *s, Node *x) {
-  Node *shrunken = bz_mean(s, bz_mul(s, x, bz_scalar_like(s, x, 0x1p-31)), INTS(-1), KEEP_DIMS);
+  Node *shrunken = bz_plain_mean(s, bz_mul(s, x, bz_scalar_like(s, x, 0x1p-31)), INTS(-1), KEEP_DIMS);
   return bz_mul(s, shrunken, bz_scalar_like(s, x, 0x1p31));
 }
 

@@ -69,6 +69,8 @@ Node *bz_all(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_any(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_count_nonzero(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims);
+/* Of float32 or float64. It is infinite where the sum overflows. */
+Node *bz_plain_mean(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
 Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
 Node *bz_euclidean_norm(Scope *s, Node *x, Ints axes, bool keepdims);

@@ -86,11 +86,23 @@ static Node *narrow(Scope *s, Node *result, const Node *input) {
   return bz_is_float(input->dtype) ? bz_astype(s, result, input->dtype) : result;
 }
 
+Node *bz_plain_mean(Scope *s, Node *x, Ints axes, bool keepdims) {
+  return bz_mul(s, bz_sum(s, x, axes, keepdims), bz_number_of_elements(s, x, axes, true, x->dtype));
+}
+
+/* Integers and float16 are summed in float32, whose range is far beyond theirs. */
+static bool sums_may_overflow(const Node *x) { return bz_is_inexact(x->dtype) && x->dtype != BZ_F16; }
+
+/* A second sum, of shrunken terms, stands in for one that overflows. It joins the same loop. Alone, it would lose tiny
+ * terms to underflow. */
 Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims) {
   if (x->dtype == BZ_C64)
     return bz_complex(s, bz_mean(s, bz_real(s, x), axes, keepdims), bz_mean(s, bz_imag(s, x), axes, keepdims));
-  Node *total = bz_sum(s, bz_to_wide_float(s, x), axes, keepdims);
-  return narrow(s, bz_mul(s, total, bz_number_of_elements(s, x, axes, true, total->dtype)), x);
+  Node *wide = bz_to_wide_float(s, x), *share = bz_number_of_elements(s, x, axes, true, wide->dtype);
+  Node *mean = bz_mul(s, bz_sum(s, wide, axes, KEEP_DIMS), share);
+  if (sums_may_overflow(x))
+    mean = bz_finite_or(s, mean, bz_mul(s, bz_sum(s, bz_times(s, wide, 0x1p-32), axes, KEEP_DIMS), share));
+  return narrow(s, keepdims ? mean : bz_squeeze(s, mean, axes), x);
 }
 
 /* ---- Sums of squares ---- */
@@ -127,12 +139,31 @@ static Node *centred(Scope *s, Node *x, Ints axes, Node *count) {
   return x ? bz_sub(s, x, bz_div(s, bz_sum(s, x, axes, KEEP_DIMS), count)) : NULL;
 }
 
+static Node *degrees_of_freedom(Scope *s, Node *count, int ddof) {
+  return ddof ? bz_maximum(s, bz_plus(s, count, -(double)ddof), bz_scalar_like(s, count, 0)) : count;
+}
+
 static Node *variance(Scope *s, Parts x, Ints axes, int ddof) {
-  Node *count = bz_number_of_elements(s, x.re, axes, false, x.re->dtype), *freedom = count;
-  if (ddof) freedom = bz_maximum(s, bz_sub(s, count, bz_scalar_like(s, count, ddof)), bz_scalar_like(s, count, 0));
+  Node *count = bz_number_of_elements(s, x.re, axes, false, x.re->dtype);
   x.re = centred(s, x.re, axes, count);
   x.im = centred(s, x.im, axes, count);
-  return bz_div(s, sum_of_squares(s, x, axes), freedom);
+  return bz_div(s, sum_of_squares(s, x, axes), degrees_of_freedom(s, count, ddof));
+}
+
+/* The variance of real floats of any size. The pass that finds the mean also finds the peak. Under a large peak the
+ * deviations are shrunk, so that the sum of their squares fits. Beyond `coarse` the square of a single rounding error
+ * overflows, so only equal elements have a finite variance, and the peak is their exact mean. */
+static Node *variance_at_any_size(Scope *s, Node *x, Ints axes, int ddof) {
+  double large = x->dtype == BZ_F64 ? 0x1p480 : 0x1p40, coarse = x->dtype == BZ_F64 ? 0x1p564 : 0x1p87;
+  Node *count = bz_number_of_elements(s, x, axes, false, x->dtype);
+  Node *mean = bz_div(s, bz_sum(s, x, axes, KEEP_DIMS), count);
+  Node *peak = bz_stop_gradient(s, bz_max(s, bz_abs(s, x), axes, KEEP_DIMS));
+  Node *signed_peak = bz_copysign(s, peak, bz_stop_gradient(s, mean));
+  Node *centre = bz_where(s, bz_less(s, bz_abs(s, mean), bz_scalar_like(s, x, coarse)), mean, signed_peak);
+  Node *is_large = bz_greater(s, peak, bz_scalar_like(s, x, large));
+  Node *factor = bz_replaced_where(s, is_large, 0x1p-32, bz_scalar_like(s, x, 1));
+  Node *total = bz_sum(s, bz_square(s, bz_mul(s, bz_sub(s, x, centre), factor)), axes, KEEP_DIMS);
+  return bz_div(s, bz_div(s, total, degrees_of_freedom(s, count, ddof)), bz_square(s, factor));
 }
 
 /* Like abs, it has the slope 0 at the origin, where the root's infinite slope would make the gradient NaN. */
@@ -147,9 +178,16 @@ static Node *real_result(Scope *s, Node *result, const Node *input, Ints axes, b
   return keepdims ? result : bz_squeeze(s, result, axes);
 }
 
+/* An empty axis has no peak. Only this shortcut pins: a trace of the general case fails on an empty axis, and compile
+ * then traces again. */
+static bool is_empty(Scope *s, Node *x) { return x->size == 0 && bz_size(s, x) == 0; }
+
 Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
   Parts parts = parts_in(s, x, x->dtype == BZ_F64 ? BZ_F64 : BZ_F32);
-  return real_result(s, variance(s, parts, axes, ddof), x, axes, keepdims);
+  if (!sums_may_overflow(x) || is_empty(s, x)) return real_result(s, variance(s, parts, axes, ddof), x, axes, keepdims);
+  Node *of_real = variance_at_any_size(s, parts.re, axes, ddof);
+  return real_result(s, parts.im ? bz_add(s, of_real, variance_at_any_size(s, parts.im, axes, ddof)) : of_real, x, axes,
+                     keepdims);
 }
 
 Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
@@ -169,26 +207,29 @@ static Node *peak_of(Scope *s, Node *x, Ints axes) {
   return bz_stop_gradient(s, bz_max(s, bz_real(s, x), axes, KEEP_DIMS));
 }
 
+static Node *shares_of(Scope *s, Node *weights, Node *total, Ints axes) {
+  return bz_probabilities(s, bz_mul(s, weights, bz_reciprocal(s, total)), axes);
+}
+
 Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims) {
   Node *wide = bz_to_wide_float(s, x);
   /* An infinite peak would give inf - inf, so it shifts by 0. */
   Node *peak = peak_of(s, wide, axes), *one = bz_scalar_like(s, peak, 1);
   Node *shift = bz_where(s, bz_isfinite(s, peak), peak, bz_scalar_like(s, peak, 0));
-  Node *total = bz_sum(s, bz_exp(s, bz_sub(s, wide, shift)), axes, KEEP_DIMS);
-  /* A fully masked row gets its -inf from the peak: the logarithm of its total, 0, would make the gradient NaN. */
-  total = bz_where(s, bz_isneginf(s, peak), one, total);
-  /* A row with inf has no gradient. This factor makes it NaN, where dividing by the total would leave a false 0. */
-  total = bz_mul(s, total, bz_where(s, bz_isposinf(s, peak), peak, one));
-  Node *out = narrow(s, bz_add(s, peak, bz_log(s, total)), x);
+  Node *weights = bz_exp(s, bz_sub(s, wide, shift));
+  /* A fully masked row gets its -inf from the peak: its total, 0, would make the gradient NaN. */
+  Node *total = bz_where(s, bz_isneginf(s, peak), one, bz_sum(s, weights, axes, KEEP_DIMS));
+  Node *out = bz_add(s, peak, bz_log(s, total));
+  /* A row with inf has no gradient. Dividing by its total would leave a false 0. */
+  total = bz_replaced_where(s, bz_isposinf(s, peak), NAN, total);
+  out = narrow(s, bz_with_slopes(s, out, wide, shares_of(s, weights, total, axes)), x);
   return keepdims ? out : bz_squeeze(s, out, axes);
 }
 
 Node *bz_softmax(Scope *s, Node *x, Ints axes) {
   bz_axes(s, axes, x->rank);
-  /* An empty axis has no peak. Only this shortcut pins: a trace of the general case fails on an empty axis, and
-   * compile then traces again. */
-  if (x->size == 0 && bz_size(s, x) == 0) return bz_to_float(s, x);
+  if (is_empty(s, x)) return bz_to_float(s, x);
   Node *wide = bz_to_wide_float(s, x);
   Node *weights = bz_exp(s, bz_sub(s, wide, peak_of(s, wide, axes)));
-  return narrow(s, bz_mul(s, weights, bz_reciprocal(s, bz_sum(s, weights, axes, KEEP_DIMS))), x);
+  return narrow(s, shares_of(s, weights, bz_sum(s, weights, axes, KEEP_DIMS), axes), x);
 }

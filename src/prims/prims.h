@@ -19,12 +19,12 @@ Node *bz_element(Scope *s, const Element *op, Nodes inputs);
   X(sigmoid_slope) X(erf_slope)
 
 /* `quotient` and `fmod` truncate, as C does; `floor_quotient` and `remainder` round down. `polygamma` takes its order
- * first. The slopes and `mul_no_nan` serve derivative rules: see slopes.c. */
+ * first. The slopes and `mul_no_nan` serve derivative rules, and `finite_or` serves means: see slopes.c. */
 #define BZ_BINARY_ELEMENTS(X) \
   X(add) X(sub) X(mul) X(div) X(quotient) X(fmod) X(remainder) X(power) X(maximum) X(minimum) X(logaddexp) \
   X(arctan2) X(hypot) X(copysign) X(equal) X(not_equal) X(less) X(less_equal) X(logical_and) X(logical_or) \
   X(bitwise_and) X(bitwise_or) X(bitwise_xor) X(left_shift) X(right_shift) X(polygamma) \
-  X(floor_quotient) X(hypot_slope) X(mul_no_nan)
+  X(floor_quotient) X(hypot_slope) X(mul_no_nan) X(finite_or)
 /* clang-format on */
 
 #define DECLARE_UNARY(name)               \
@@ -77,6 +77,10 @@ Node *bz_duplicate(Scope *s, Node *x);
 Node *bz_stop_gradient(Scope *s, Node *x);
 extern const Prim bz_prim_stop_gradient;
 Node *bz_depends(Scope *s, Node *x, Nodes earlier);
+/* `p`, which sums to 1 over the axes whatever it depends on. Derivatives use that where an element is close to 1. */
+Node *bz_probabilities(Scope *s, Node *p, Ints axes);
+/* `value`, a reduction of `x` that keeps its axes, whose derivative by each element of `x` is in `slopes`. */
+Node *bz_with_slopes(Scope *s, Node *value, Node *x, Node *slopes);
 
 /* ---- Ops that take their extents from another array, whose values they never read ---- */
 

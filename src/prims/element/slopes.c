@@ -3,6 +3,8 @@
 #include "kernel/maths/maths.h"
 #include "prims/element/element.h"
 
+#include <float.h>
+
 /* e / (1 + e)^2, with e = exp(-|x|). In a loop that has the sigmoid too, the two share e. */
 static V el_sigmoid_slope(Args x) {
   V e = v_exp(v_neg(v_abs(x.a))), sum = v_add(v_const(e, 1), e);
@@ -48,3 +50,13 @@ static Node *chain_mul_no_nan(Scope *s, Chain d) {
   return d.arg == 0 ? bz_mul_no_nan(s, d.t, d.b) : bz_mul_no_nan(s, d.a, d.t);
 }
 ELEMENT(mul_no_nan, 2 * CHEAP, .promote = TO_FLOAT, .chain = chain_mul_no_nan);
+
+/* Two ways to one number: a if that is finite, and otherwise b 2^32, which stays finite if b is. The derivative is
+ * that of a, so a backward pass costs nothing for the second way. */
+static V el_finite_or(Args x) {
+  V largest = v_const(x.a, x.a.type == LANE_F64 ? DBL_MAX : FLT_MAX), scaled = v_mul(x.b, v_const(x.b, 0x1p32));
+  V clamped = v_binary(IR_MINIMUM, v_binary(IR_MAXIMUM, scaled, v_neg(largest)), largest);
+  return v_select(v_less_equal(v_abs(x.a), largest), x.a, v_select(v_less_equal(v_abs(x.b), largest), clamped, x.b));
+}
+static Node *chain_finite_or(Scope *s, Chain d) { return d.arg == 0 ? d.t : NULL; }
+ELEMENT(finite_or, 8 * CHEAP, .promote = TO_FLOAT, .chain = chain_finite_or);

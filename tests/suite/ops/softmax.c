@@ -1,6 +1,6 @@
 /* Softmax, against plain loops. */
 #include "support/axes.h"
-#include "support/functions.h"
+#include "support/exported.h"
 
 static Host softmax_by_loop(Host x, unsigned mask) {
   Host totals = host_zeros(x.dtype, reduced_shape(x.shape, mask, true));
@@ -35,4 +35,22 @@ TEST(softmax_defaults_to_all_axes_and_survives_extremes) {
   EXPECT_F32(OP(mlx_softmax, I32("[[7, 7], [7, 7]]"), false), "[[0.25, 0.25], [0.25, 0.25]]");
   EXPECT_F32(OP(mlx_softmax, F32("[1e30, -inf, 1e30, 0]"), true), "[0.5, 0, 0.5, 0]");
   EXPECT_F32(OP(mlx_softmax, F32("[]"), false), "[]");
+}
+
+FORMULA(hinted, ADD(OP(mlx_logsumexp, x[0], false), OP(mlx_mean, MUL(OP(mlx_softmax, x[0], false), x[0]), false)))
+
+CHILD(write_hints) { OK(mlx_export_function("hints.mlxfn", closure(hinted), VECTOR(F32("[0, 0]")), false)); }
+
+TEST(the_sample_of_hints_still_opens) {
+  mlx_closure f = imported(TEST_DATA "hints.mlxfn");
+  EXPECT_F32(CALL(f, F32("[0, 0]")), "0.69314718");
+  EXPECT_F32(CALL(gradient(f), F32("[0, 0]")), "[0.75, 0.75]");
+}
+
+FORMULA(first_probability, SUM(MUL(OP(mlx_softmax, x[0], false), F32("[1, 0]"))))
+
+TEST(a_probability_that_rounds_to_1_keeps_its_slope) {
+  mlx_array logits = F32("[20, 0]");
+  mlx_closure plain = closure(first_probability), ways[] = {plain, round_trip(plain, ARRAYS(logits), false)};
+  FOR_EACH(f, ways) EXPECT_CLOSE(times(CALL(gradient(*f), logits), 1e9), F32("[2.0611536, -2.0611536]"), 1e-6);
 }
