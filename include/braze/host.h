@@ -49,6 +49,10 @@ int braze_array_copy(mlx_array *res, const mlx_array arr, const mlx_stream s);
  * there traces again. Each may take up to 4 KB. Any other array that has no value yet is an error. */
 int braze_array_pinned(mlx_array *res, const mlx_array arr);
 
+/* Copies of the values that traced arrays have in the call that is being compiled, which must not end meanwhile.
+ * Nothing is pinned, so a trace that uses them suits that call alone. */
+int braze_traced_values(mlx_vector_array *res, const mlx_vector_array arrays);
+
 /* This thread's global random key. */
 int braze_get_random_state(mlx_array *res);
 int braze_set_random_state(const mlx_array key);

@@ -66,6 +66,11 @@ int braze_array_pinned(mlx_array *res, const mlx_array arr) {
   return bz_leave(&s, res, bz_pinned_value(&s, bz_arg(&s, arr)));
 }
 
+int braze_traced_values(mlx_vector_array *res, const mlx_vector_array arrays) {
+  Scope s = bz_scope(__func__);
+  return bz_leave_list(&s, res, bz_traced_values(&s, bz_copy_list(&s, arrays)));
+}
+
 int braze_get_random_state(mlx_array *res) {
   Scope s = bz_scope(__func__);
   return bz_leave(&s, res, bz_random_state(&s));

@@ -59,10 +59,12 @@ mlx_array item_of(Call *c, mlx_vector_array vector, size_t index) {
   return own_array(c, x);
 }
 
+bool set_handle(Call *c, Array *a, mlx_array x) { return !c->failed && check(c, mlx_array_set(&a->handle, x)); }
+
 bool assign(Call *c, PyObject *array, mlx_array x) {
   Array *a = seen_here(array);
   list_as_untracked(a);
-  return !c->failed && (!tracings || prepare_to_assign(c, a)) && check(c, mlx_array_set(&a->handle, x));
+  return !c->failed && (!tracings || prepare_to_assign(c, a)) && set_handle(c, a, x);
 }
 
 /* Until __init__ or __setstate__ runs, an array is the scalar 0, so that no object lacks a handle. */

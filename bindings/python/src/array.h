@@ -16,6 +16,7 @@ typedef struct Array {
   uint64_t birth, hidden_by; /* When, and the last tracing that had shown that thread an original. */
   uint64_t family;
   Proxy *proxy;
+  PyObject *stands_for; /* While it marks a place in a compiled function's outputs: the array that was there. */
 } Array;
 
 extern PyTypeObject *array_type;
@@ -33,7 +34,8 @@ static inline Array *seen_here(PyObject *array) {
   return __builtin_expect(tracings && a->maker, 0) ? resolve(a) : a;
 }
 
-static inline mlx_array handle_of(PyObject *array) { return seen_here(array)->handle; }
+static inline mlx_array own_handle(Array *a) { return a->handle; }
+static inline mlx_array handle_of(PyObject *array) { return own_handle(seen_here(array)); }
 
 /* Goes before a loan. Shows the library the arrays that have got their values since the last, so that a write cannot
  * reach the ops that they wait for. */
@@ -45,6 +47,8 @@ PyObject *wrap_item(mlx_vector_array vector, size_t index);
 mlx_array item_of(Call *c, mlx_vector_array vector, size_t index);
 /* A handle to `x` that outlives the call. */
 mlx_array detach(Call *c, mlx_array x);
+/* Sets this very object, and tells no trace. */
+bool set_handle(Call *c, Array *a, mlx_array x);
 /* Gives the array object a new value. */
 bool assign(Call *c, PyObject *array, mlx_array x);
 

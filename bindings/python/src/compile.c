@@ -8,11 +8,11 @@
 #include "op.h"
 #include "proxy.h"
 
-enum { MAX_VARIANTS = 1024, MAX_OUTCOMES = 256 };
+enum { MAX_VARIANTS = 1024, MAX_OUTCOMES = 256, MAX_OVERTAKEN = 2 };
 
 /* Both are tuples, so that the collector sees into them. */
 enum { VARIANT_KEY, VARIANT_CLOSURE, VARIANT_OUTCOMES, VARIANT_ARGUMENTS, VARIANT_STATE };
-enum { OUTCOME_KEY, OUTCOME_SKELETON, OUTCOME_COUNT, OUTCOME_STATE_KEY, OUTCOME_STATE };
+enum { OUTCOME_KEY, OUTCOME_SKELETON, OUTCOME_COUNT, OUTCOME_STATE_KEY, OUTCOME_STATE, OUTCOME_KEPT };
 
 typedef struct {
   PyObject ob_base;
@@ -22,6 +22,7 @@ typedef struct {
   PyObject *variants;         /* A dict by key, oldest first. */
   PyObject *latest;           /* The variant of the last call, or null. */
   PyObject *attributes, *weak_references;
+  int overtaken_count; /* Of its latest traces in a row. A function that keeps stalling is no longer compiled. */
   bool shapeless;
 } Compiled;
 
@@ -54,29 +55,34 @@ static PyObject *all_arguments(Call *c, const Invocation *call) {
 
 /* ---- Tracing ---- */
 
-static Py_ssize_t find_outcome(PyObject *outcomes, const Description *result, const Description *state) {
+static Py_ssize_t find_outcome(PyObject *outcomes, const Description *result, const Description *state,
+                               PyObject *kept) {
   Py_ssize_t number = 0;
   for (; number < PyList_GET_SIZE(outcomes); number++) {
     PyObject *outcome = PyList_GET_ITEM(outcomes, number);
     if (description_is(result, 0, PyTuple_GET_ITEM(outcome, OUTCOME_KEY)) &&
-        description_is(state, 0, PyTuple_GET_ITEM(outcome, OUTCOME_STATE_KEY)))
+        description_is(state, 0, PyTuple_GET_ITEM(outcome, OUTCOME_STATE_KEY)) &&
+        PyObject_RichCompareBool(kept, PyTuple_GET_ITEM(outcome, OUTCOME_KEPT), Py_EQ) == 1)
       break;
   }
   return number;
 }
 
-static void record_outcome(Call *c, PyObject *outcomes, PyObject *result, PyObject *state, mlx_vector_array outputs) {
+static void record_outcome(Call *c, const Invocation *call, PyObject *result, mlx_vector_array outputs) {
+  PyObject *outcomes = PyTuple_GET_ITEM(call->variant, VARIANT_OUTCOMES), *state = call->f->outputs;
+  PyObject *kept = call->tracing ? call->tracing->capture.kept : Py_None;
   Description d, places;
   begin_description(&d, false);
   begin_description(&places, false);
   describe_tree(c, result, &d, outputs);
-  describe_state(c, state, &places, outputs);
+  describe_state(c, state, &places, (mlx_vector_array){NULL});
+  if (call->tracing) collect_arrays(c, call->tracing->capture.written, outputs);
   Py_ssize_t count = (Py_ssize_t)mlx_vector_array_size(outputs);
   PyObject *key = description_bytes(c, &d), *skeleton = own_object(c, rebuild(c, result, &(Leaves){0}));
   PyObject *state_key = description_bytes(c, &places), *state_skeleton = own_object(c, rebuild(c, state, &(Leaves){0}));
-  PyObject *outcome = c->failed ? NULL : Py_BuildValue("OOnOO", key, skeleton, count, state_key, state_skeleton);
+  PyObject *outcome = c->failed ? NULL : Py_BuildValue("OOnOOO", key, skeleton, count, state_key, state_skeleton, kept);
   if (!own_object(c, outcome)) return;
-  Py_ssize_t number = find_outcome(outcomes, &d, &places);
+  Py_ssize_t number = find_outcome(outcomes, &d, &places, kept);
   if (number == PyList_GET_SIZE(outcomes)) check(c, PyList_Append(outcomes, outcome));
   if (!number || c->failed) return;
   mlx_array tag = own_array(c, mlx_array_new_data(NULL, (int[]){0, (int)number}, 2, MLX_BOOL));
@@ -101,11 +107,12 @@ static int trace(mlx_vector_array *res, mlx_vector_array placeholders) {
   Call scope, *c = &scope;
   begin_call(c, "compile");
   PyObject *result = run(c, call, &(Leaves){own_object(c, give_list(c, placeholders)), 0});
-  if (result && check(c, !(*res = mlx_vector_array_new()).ctx))
-    record_outcome(c, PyTuple_GET_ITEM(call->variant, VARIANT_OUTCOMES), result, call->f->outputs, *res);
+  if (result && check(c, !(*res = mlx_vector_array_new()).ctx)) record_outcome(c, call, result, *res);
   end_call(c, NULL);
-  /* What another thread wrote to the state meanwhile, or made from it, would be frozen in this trace. */
-  call->must_run_plainly = !c->failed && call->tracing && call->tracing->used_other_thread;
+  /* What another thread wrote to the state meanwhile, or made from it, would be frozen in this trace. One that was
+   * overtaken is not kept, and running the function again might repeat the call that it waited for. */
+  const Tracing *t = call->tracing;
+  call->must_run_plainly = !c->failed && t && t->used_other_thread && !t->capture.was_overtaken;
   return c->failed || call->must_run_plainly;
 }
 
@@ -196,6 +203,13 @@ static bool fits_state(Call *c, const Invocation *call, PyObject *outcome) {
   return c->failed || description_is(&d, 0, key);
 }
 
+static void end_trace(Call *c, const Invocation *call, Leaves values) {
+  bool was_overtaken = call->tracing->capture.was_overtaken;
+  call->f->overtaken_count = was_overtaken ? call->f->overtaken_count + 1 : 0;
+  if (was_overtaken && !c->failed) forget(c, call->f, call->variant);
+  end_capture(c, call->tracing, values);
+}
+
 static PyObject *invoke(Call *c, Invocation *call) {
   mlx_vector_array outputs = apply(c, call);
   PyObject *outcome = outcome_of(c, call, outputs);
@@ -209,15 +223,15 @@ static PyObject *invoke(Call *c, Invocation *call) {
   Leaves leaves = {own_object(c, give_list(c, outputs)), 0};
   PyObject *result = rebuild(c, skeleton, &leaves);
   if (call->tracing)
-    end_capture(c, call->tracing, leaves);
-  else if (call->f->outputs != Py_None)
-    own_object(c, refill(c, call->f->outputs, &leaves));
+    end_trace(c, call, leaves);
+  else if (call->f->outputs != Py_None && !c->failed)
+    update_outputs(c, call->f->outputs, PyTuple_GET_ITEM(outcome, OUTCOME_KEPT), leaves);
   return result;
 }
 
 static PyObject *call_compiled(PyObject *self, PyObject *const *args, size_t count, PyObject *names) {
   Compiled *f = (Compiled *)self;
-  if (is_disabled) return PyObject_Vectorcall(f->fun, args, count, names);
+  if (is_disabled || f->overtaken_count >= MAX_OVERTAKEN) return PyObject_Vectorcall(f->fun, args, count, names);
   Description description;
   Invocation call = {f, args, PyVectorcall_NARGS(count), names, .description = &description};
   Call c;

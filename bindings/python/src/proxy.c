@@ -13,12 +13,12 @@ static Tracing *innermost_tracing(void) {
   return t;
 }
 
-static bool is_live(const Array *a) { return a->proxy && a->proxy->tracing; }
-
 void record_birth(Array *a) {
   a->maker = PyThread_get_thread_ident();
   a->birth = ++ticks;
   a->hidden_by = hidden_by;
+  for (Tracing *t = tracings; t; t = t->older)
+    if (t->thread == a->maker) t->last_birth = a->birth;
 }
 
 Array *member_of(const Tracing *t, uint64_t family) {
@@ -56,6 +56,7 @@ static PyObject *hidden_original(const Tracing *t, Array *a) {
 }
 
 Array *resolve(Array *a) {
+  if (a->stands_for) return seen_here(a->stands_for);
   if (a->maker == PyThread_get_thread_ident()) return a;
   Array *own = a->proxy ? own_proxy_for(a) : NULL;
   if (own) return own;

@@ -43,9 +43,6 @@ PyObject *map_arrays(Call *c, PyObject *tree, Replace *leaf, void *context);
 static inline PyObject *rebuild(Call *c, PyObject *tree, Leaves *leaves) {
   return copy_tree(c, tree, next_leaf, leaves);
 }
-static inline PyObject *refill(Call *c, PyObject *tree, Leaves *leaves) {
-  return map_arrays(c, tree, next_leaf, leaves);
-}
 
 enum { LOCAL_WORDS = 64 };
 

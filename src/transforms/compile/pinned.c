@@ -4,6 +4,8 @@
 #include "graph/build.h"
 #include "graph/program.h"
 #include "graph/trace.h"
+#include "prims/prims.h"
+#include "transforms/subgraph.h"
 
 enum { LARGEST_PINNED = 4096 }; /* Bytes. They become part of a key. */
 
@@ -40,6 +42,19 @@ Node *bz_pinned_value(Scope *s, Node *x) {
   /* A copy, so that the function cannot come to capture its own input. */
   const void *data = bz_dense_data(s, value);
   return data ? bz_from_data(s, value->dtype, bz_extents(value), data) : bz_poison();
+}
+
+Nodes bz_traced_values(Scope *s, Nodes arrays) {
+  const Trace *trace = NULL;
+  for (int i = 0; i < arrays.n && !trace; i++)
+    if ((arrays.v[i]->flags & NODE_ABSTRACT) && arrays.v[i]->trace && arrays.v[i]->trace->active)
+      trace = arrays.v[i]->trace;
+  if (trace && trace->arguments.values.n)
+    arrays = bz_substitute(s, arrays, trace->arguments.placeholders, trace->arguments.values, NO_NODES);
+  Nodes copies = bz_nodes(s, arrays.n);
+  for (int i = 0; i < copies.n; i++) copies.v[i] = bz_duplicate(s, arrays.v[i]);
+  bz_eval_until(s, copies, NEVER_STOP);
+  return bz_failed(s) ? NO_NODES : copies;
 }
 
 static char *append(char *to, const void *from, size_t size) { return (char *)memcpy(to, from, size) + size; }
