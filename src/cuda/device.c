@@ -19,7 +19,7 @@ bool bz_is_aligned_slot(const OffloadBuilder *builder, int slot) {
 }
 
 static void add_commands(OffloadBuilder *builder, const Step *step) {
-  static CoreAdder *const routines[ROUTINE_COUNT] = {
+  static CoreAdder *const adders[ROUTINE_COUNT] = {
       [ROUTINE_COPY] = bz_add_dense_copy,
       [ROUTINE_SEQUENCE] = bz_add_sequence,
       [ROUTINE_THREEFRY] = bz_add_threefry,
@@ -34,8 +34,8 @@ static void add_commands(OffloadBuilder *builder, const Step *step) {
   };
   if (step->kernel)
     bz_add_kernel(builder, step->kernel);
-  else if (step->core && routines[step->core->routine])
-    routines[step->core->routine](builder, step->core);
+  else if (step->core && adders[step->core->routine])
+    adders[step->core->routine](builder, step->core);
   else
     bz_unsupported(builder, "it has no GPU kernel");
 }

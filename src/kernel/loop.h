@@ -12,7 +12,7 @@ typedef enum {
   TERM_APPLY,             /* An element op. */
   TERM_PREFETCH,          /* Prefetches an operand whose columns are adjacent. */
   TERM_STORE,             /* To an operand whose columns are adjacent. */
-  TERM_STORE_NONTEMPORAL, /* The same, bypassing the cache. Rows start at a multiple of NONTEMPORAL_ALIGNMENT. */
+  TERM_STORE_NONTEMPORAL, /* A store past the cache. Rows start at a multiple of NONTEMPORAL_ALIGNMENT. */
   TERM_REDUCE,            /* Combines a row, and stores one item. */
   TERM_ACCUMULATE,        /* Combines into what the operand holds already. */
   TERM_NARROW,            /* Fixes the loop's width at `operand` columns, at most NARROW_COLUMNS. */

@@ -11,16 +11,17 @@ typedef struct {
   int64_t parts, part_strips; /* Each group's strips are shared among this many tasks. */
   char *packed;
   Workers workers;
-} Job;
+} OutputPass;
 
-static void run_strips(const Job *job, const Block *block, int64_t group, int64_t slice, int64_t first, int64_t end) {
-  const Conv *conv = job->conv;
+static void run_strips(const OutputPass *pass, const Block *block, int64_t group, int64_t slice, int64_t first,
+                       int64_t end) {
+  const Conv *conv = pass->conv;
   int64_t pixels = block->x_pixels.count, run = conv->lanewise ? LANEWISE_RUN : pixels;
   int64_t section = group * conv->slices + slice;
   for (int64_t pixel = 0; pixel < pixels; pixel += run)
     for (int64_t strip = first; strip < end; strip++)
       conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, block, strip),
-                                             .b = bz_packed_strip(conv, job->packed, section, strip),
+                                             .b = bz_packed_strip(conv, pass->packed, section, strip),
                                              .c = block->y + bz_first_feature(conv, group, strip) * conv->size,
                                              .rows = {block->x_pixels.at + pixel, MIN(pixels - pixel, run)},
                                              .depths = block->x_taps,
@@ -31,27 +32,27 @@ static void run_strips(const Job *job, const Block *block, int64_t group, int64_
 }
 
 static void run_block(void *context, int64_t task, int worker) {
-  const Job *job = context;
-  const Conv *conv = job->conv;
-  int64_t group = task / job->parts % conv->groups, first = task % job->parts * job->part_strips;
-  int64_t end = MIN(first + job->part_strips, bz_strip_count(conv, group));
-  Block block = bz_conv_block(conv, task / job->parts / conv->groups, bz_worker_memory(job->workers, worker));
+  const OutputPass *pass = context;
+  const Conv *conv = pass->conv;
+  int64_t group = task / pass->parts % conv->groups, first = task % pass->parts * pass->part_strips;
+  int64_t end = MIN(first + pass->part_strips, bz_strip_count(conv, group));
+  Block block = bz_conv_block(conv, task / pass->parts / conv->groups, bz_worker_memory(pass->workers, worker));
   for (int64_t slice = 0; slice < conv->slices; slice++) {
     bz_load_slice(conv, &block, group, slice);
-    run_strips(job, &block, group, slice, first, end);
+    run_strips(pass, &block, group, slice, first, end);
   }
 }
 
 bool bz_conv_output(const Conv *conv) {
   int64_t tasks = conv->blocks * conv->groups;
-  Job job = {conv, .part_strips = bz_strips_per_task(conv, tasks), .workers.bytes_each = bz_block_memory(conv)};
-  job.parts = bz_ceil_div(conv->group_strips, job.part_strips);
-  Buffer *memory = bz_scratch_new((size_t)(conv->threads * job.workers.bytes_each + bz_packed_bytes(conv)));
+  OutputPass pass = {conv, .part_strips = bz_strips_per_task(conv, tasks), .workers.bytes_each = bz_block_memory(conv)};
+  pass.parts = bz_ceil_div(conv->group_strips, pass.part_strips);
+  Buffer *memory = bz_scratch_new((size_t)(conv->threads * pass.workers.bytes_each + bz_packed_bytes(conv)));
   if (!memory) return false;
-  job.workers.memory = memory->data;
-  job.packed = bz_worker_memory(job.workers, conv->threads);
-  bz_pack_weights(conv, job.packed, job.workers);
-  bz_parallel_for(conv->threads, tasks * job.parts, run_block, &job);
+  pass.workers.memory = memory->data;
+  pass.packed = bz_worker_memory(pass.workers, conv->threads);
+  bz_pack_weights(conv, pass.packed, pass.workers);
+  bz_parallel_for(conv->threads, tasks * pass.parts, run_block, &pass);
   bz_unref(memory);
   return true;
 }

@@ -17,12 +17,12 @@ typedef struct {
   char *sums;
   Workers workers;
   int64_t *sum_rows;
-} Job;
+} GradientPass;
 
 /* `packed` has room for a strip of the block's cotangents. */
-static void sum_strip(const Job *job, const Block *block, int64_t group, int64_t strip, char *packed, char *sums,
-                      bool adds) {
-  const Conv *conv = job->conv;
+static void sum_strip(const GradientPass *pass, const Block *block, int64_t group, int64_t strip, char *packed,
+                      char *sums, bool adds) {
+  const Conv *conv = pass->conv;
   char *y = block->y + bz_first_feature(conv, group, strip) * conv->y_feature_step * conv->size;
   int64_t columns = bz_strip_columns(conv, group, strip);
   conv->kernels->pack(packed, (Strip){y, block->y_pixels, columns, conv->y_feature_step});
@@ -31,26 +31,26 @@ static void sum_strip(const Job *job, const Block *block, int64_t group, int64_t
                                          .c = sums,
                                          .rows = block->x_taps,
                                          .depths = block->x_pixels,
-                                         .c_rows = job->sum_rows,
+                                         .c_rows = pass->sum_rows,
                                          .columns = bz_round_up(columns, conv->kernels->width / 2), /* Whole vectors. */
                                          .adds = adds,
                                          .lanewise = conv->lanewise});
 }
 
 static void sum_share(void *context, int64_t task, int worker) {
-  const Job *job = context;
-  const Conv *conv = job->conv;
-  int64_t sections = conv->groups * conv->slices, section = task / job->parts % sections;
-  int64_t group = section / conv->slices, share = task / job->parts / sections;
-  int64_t first_block = share * conv->blocks / job->shares, end_block = (share + 1) * conv->blocks / job->shares;
-  int64_t first = task % job->parts * job->part_strips,
-          end = MIN(first + job->part_strips, bz_strip_count(conv, group));
-  char *memory = bz_worker_memory(job->workers, worker), *sums = job->sums + share * bz_packed_bytes(conv);
+  const GradientPass *pass = context;
+  const Conv *conv = pass->conv;
+  int64_t sections = conv->groups * conv->slices, section = task / pass->parts % sections;
+  int64_t group = section / conv->slices, share = task / pass->parts / sections;
+  int64_t first_block = share * conv->blocks / pass->shares, end_block = (share + 1) * conv->blocks / pass->shares;
+  int64_t first = task % pass->parts * pass->part_strips,
+          end = MIN(first + pass->part_strips, bz_strip_count(conv, group));
+  char *memory = bz_worker_memory(pass->workers, worker), *sums = pass->sums + share * bz_packed_bytes(conv);
   for (int64_t index = first_block; index < end_block; index++) {
     Block block = bz_conv_block(conv, index, memory);
     bz_load_slice(conv, &block, group, section % conv->slices);
     for (int64_t strip = first; strip < end; strip++)
-      sum_strip(job, &block, group, strip, memory + job->block_bytes, bz_packed_strip(conv, sums, section, strip),
+      sum_strip(pass, &block, group, strip, memory + pass->block_bytes, bz_packed_strip(conv, sums, section, strip),
                 index > first_block);
   }
 }
@@ -58,20 +58,20 @@ static void sum_share(void *context, int64_t task, int worker) {
 bool bz_conv_weights(const Conv *conv) {
   int64_t sections = conv->groups * conv->slices, depth = bz_slice_depth(conv), width = conv->kernels->width;
   int64_t most_shares = MIN(conv->blocks, bz_ceil_div(conv->pixels, SHARE_PIXELS));
-  Job job = {conv, .shares = MIN(bz_ceil_div(WANTED_TASKS, sections), most_shares),
-             .block_bytes = bz_block_memory(conv)};
-  job.part_strips = bz_strips_per_task(conv, job.shares * sections);
-  job.parts = bz_ceil_div(conv->group_strips, job.part_strips);
-  job.workers.bytes_each = job.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
-  int64_t workers_bytes = conv->threads * job.workers.bytes_each, sums_bytes = job.shares * bz_packed_bytes(conv);
+  GradientPass pass = {conv, .shares = MIN(bz_ceil_div(WANTED_TASKS, sections), most_shares),
+                       .block_bytes = bz_block_memory(conv)};
+  pass.part_strips = bz_strips_per_task(conv, pass.shares * sections);
+  pass.parts = bz_ceil_div(conv->group_strips, pass.part_strips);
+  pass.workers.bytes_each = pass.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
+  int64_t workers_bytes = conv->threads * pass.workers.bytes_each, sums_bytes = pass.shares * bz_packed_bytes(conv);
   Buffer *memory = bz_scratch_new((size_t)(workers_bytes + sums_bytes) + (size_t)depth * sizeof(int64_t));
   if (!memory) return false;
-  job.workers.memory = memory->data;
-  job.sums = job.workers.memory + workers_bytes;
-  job.sum_rows = (int64_t *)(job.sums + sums_bytes);
-  for (int64_t k = 0; k < depth; k++) job.sum_rows[k] = k * width;
-  bz_parallel_for(conv->threads, job.shares * sections * job.parts, sum_share, &job);
-  bz_unpack_weights(conv, job.sums, job.shares, job.workers);
+  pass.workers.memory = memory->data;
+  pass.sums = pass.workers.memory + workers_bytes;
+  pass.sum_rows = (int64_t *)(pass.sums + sums_bytes);
+  for (int64_t k = 0; k < depth; k++) pass.sum_rows[k] = k * width;
+  bz_parallel_for(conv->threads, pass.shares * sections * pass.parts, sum_share, &pass);
+  bz_unpack_weights(conv, pass.sums, pass.shares, pass.workers);
   bz_unref(memory);
   return true;
 }

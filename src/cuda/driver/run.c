@@ -47,10 +47,10 @@ static Error *report_faults(const Dispatch *s) {
 /* ---- Launching ---- */
 
 static void find_dynamic(const Dispatch *s, const Step *step, uint64_t values[2]) {
-  CoreCopy room;
+  CoreCopy copy;
   values[0] = values[1] = 0;
   if (bz_offload_of(step)->dynamic_values)
-    bz_offload_of(step)->dynamic_values(bz_core_on_tape(step, s->tape, &room), s->run->addresses, values);
+    bz_offload_of(step)->dynamic_values(bz_core_on_tape(step, s->tape, &copy), s->run->addresses, values);
 }
 
 static Error *issue_step(const Dispatch *s, const Step *step, Handle stream) {

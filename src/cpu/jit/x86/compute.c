@@ -38,7 +38,7 @@ static const Opcode conversions[LANE_COUNT][LANE_COUNT] = {
     [LANE_F64] = {[LANE_I32] = P66(0xE6, 1), [LANE_F32] = P66(0x5A, 1)},
 };
 
-/* The same two tables, for what AVX-512 adds. */
+/* The binary ops and the conversions that AVX-512 adds. */
 static const Opcode evex_binary[IR_OP_COUNT][LANE_COUNT] = {
     [IR_MUL] = {[LANE_I64] = P38(0x40, 1), P38(0x40, 1)},     [IR_MIN] = {[LANE_I64] = P38(0x39, 1), P38(0x3B, 1)},
     [IR_MAX] = {[LANE_I64] = P38(0x3D, 1), P38(0x3F, 1)},     [IR_MINIMUM] = {[LANE_I64] = P38(0x39, 1), P38(0x3B, 1)},
