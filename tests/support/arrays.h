@@ -85,7 +85,7 @@ double item_of(mlx_array x);
 
 /* ---- Lists of arrays ---- */
 
-enum { MAX_ARRAYS = 8 };
+enum { MAX_ARRAYS = 12 };
 
 typedef struct {
   int count;

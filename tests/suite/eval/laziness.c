@@ -44,6 +44,9 @@ static mlx_array halved_again_and_again(const mlx_array *x) {
   return part;
 }
 
+FORMULA(repeated_row, OP(mlx_broadcast_to, first_row(x), INTS(ROWS, COLUMNS)))
+FORMULA(repeated_column, OP(mlx_broadcast_to, first_column(x), INTS(3, ROWS, COLUMNS)))
+
 static const struct {
   const char *name;
   Formula formula;
@@ -51,6 +54,8 @@ static const struct {
   double most_kept; /* As a multiple of the result's own size. */
 } parts[] = {{"row", first_row, true, 1},
              {"column", first_column, true, 1},
+             {"repeated row", repeated_row, true, 1.0 / ROWS},
+             {"repeated column", repeated_column, true, 1.0 / COLUMNS},
              {"row of a result", row_of_a_result, true, 1},
              {"view of a view", flat_row_of_a_half, true, 1},
              {"contiguous", contiguous_half, true, 1},
