@@ -105,11 +105,11 @@ bench:
 	python3 bench/run.py --build '$(BUILD)' $(ROWS) $(if $(PEERS),--peers $(PEERS))
 	$(if $(ROWS)$(PEERS),,$(MAKE) --no-print-directory bench-models bench-gpu)
 
-# The module is built in place, beside the package's Python sources.
-reference: override BUILD := $(BUILD)/module
+# The module is built in place, beside the package's Python sources. -U forgets the headers of an earlier PYTHON.
+reference: override BUILD := $(BUILD)/reference
 reference:
 	$(need) python3 python3-dev
-	$(configure) -DBRAZE_PYTHON=ON -DBRAZE_LTO=OFF -DPython_EXECUTABLE="$$(command -v '$(PYTHON)')"
+	$(configure) -U '*Python*' -DBRAZE_PYTHON=ON -DBRAZE_LTO=OFF -DPython_EXECUTABLE="$$(command -v '$(PYTHON)')"
 	$(compile) _core
 	PYTHONPATH=bindings/python '$(PYTHON)' scripts/reference.py
 
