@@ -140,7 +140,7 @@ static void add_entries(Capture *c, Ints arguments) {
   for (int i = 0; i < c->tape.n; i++) most_values += is_tuple(c, i) ? ATTR(int, &c->tape.v[i].op) : 1;
   t->types = bz_alloc(c->s, most_values * sizeof *t->types);
   t->steps = bz_alloc(c->s, (size_t)c->tape.n * sizeof *t->steps);
-  if (bz_failed(c->s)) return;
+  if (!constants.v || bz_failed(c->s)) return;
   for (int i = 0; i < arguments.n; i++) c->notes[arguments.v[i]].value = add_value(c, c->tape.v[arguments.v[i]].node);
   t->constants.v = constants.v;
   for (int i = 0; i < c->tape.n; i++)

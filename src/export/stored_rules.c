@@ -71,7 +71,7 @@ static Nodes sum_of_lone_jvps(Scope *s, Rules *self, Nodes inputs, Nodes tangent
   for (int i = 0; i < tangents.n; i++) {
     Nodes term = build(s, self, RULE_LONE_JVP + argnums.v[i], inputs, bz_nodes_at(tangents, i, 1));
     if (i) term = bz_matched(s, term, total, "tangent", "output");
-    for (int k = 0; i && k < term.n; k++) term.v[k] = bz_add(s, total.v[k], term.v[k]);
+    for (int k = 0; k < MIN(term.n, total.n); k++) term.v[k] = bz_add(s, total.v[k], term.v[k]);
     total = term;
   }
   return total;
