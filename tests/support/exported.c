@@ -35,3 +35,27 @@ Blob sealed(Blob contents) {
   crc = ~crc;
   return blob_join(contents, (Blob){(char *)&crc, sizeof crc});
 }
+
+Blob exported_bytes(mlx_closure f, Arrays in) {
+  const char *path = scratch("exported.mlxfn");
+  OK(mlx_export_function(path, f, vector_of(in), true));
+  Blob file = file_contents(path);
+  return (Blob){file.data, file.size - sizeof(uint32_t)};
+}
+
+void try_wrong_bytes(mlx_closure f, Arrays in, void (*use)(mlx_closure f, Arrays in)) {
+  Blob file = exported_bytes(f, in);
+  size_t refused = 0;
+  for (size_t i = 0; i < file.size; i++) {
+    if (!file.data[i] && i % 4) continue;
+    size_t mark = pool_mark();
+    file.data[i] ^= 1;
+    expect_errors();
+    use(imported(put_file("wrong", sealed(file))), in);
+    refused += stop_expecting_errors() > 0;
+    file.data[i] ^= 1;
+    pool_release(mark);
+    remove(scratch("wrong")); /* Overwriting a file waits for the disk. */
+  }
+  CHECK_RANGE(refused, file.size / 4, file.size);
+}

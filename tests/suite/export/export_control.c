@@ -5,7 +5,6 @@
 #include "support/control.h"
 #include "support/exported.h"
 
-#define PATH scratch("control.mlxfn")
 #define SAMPLE TEST_DATA "version2.mlxfn"
 #define LESS(a, b) OP(mlx_less, a, b)
 
@@ -101,15 +100,9 @@ TEST(version_2_gives_the_values_and_the_draws_of_the_function_that_it_was_traced
 
 enum { VERSION_AT = 8 };
 
-static Blob exported(mlx_closure f, Arrays in) {
-  OK(mlx_export_function(PATH, f, vector_of(in), true));
-  Blob file = file_contents(PATH);
-  return (Blob){file.data, file.size - sizeof(uint32_t)};
-}
-
 TEST(every_file_is_written_as_version_3_and_version_1_has_no_bodies) {
-  CHECK_EQUAL(exported(closure(grown), ARRAYS(F32("1"))).data[VERSION_AT], 3);
-  Blob file = exported(closure(recurrence), rows(1));
+  CHECK_EQUAL(exported_bytes(closure(grown), ARRAYS(F32("1"))).data[VERSION_AT], 3);
+  Blob file = exported_bytes(closure(recurrence), rows(1));
   CHECK_EQUAL(file.data[VERSION_AT], 3);
   file.data[VERSION_AT] = 1;
   FAILS_WITH("scan_loop|version 1", !imports(put_file("older", sealed(file))));
@@ -134,28 +127,12 @@ TEST(bodies_are_read_as_the_manual_says_to_a_bounded_depth) {
   FAILS_WITH("nested more than 32 deep", !imports(put_file("deeper", nested_conds(33))));
 }
 
-static void try_wrong_bytes(mlx_closure f, bool runs) {
-  Arrays in = rows(2);
-  Blob file = exported(f, in);
-  size_t refused = 0;
-  for (size_t i = 0; i < file.size; i++) {
-    if (!file.data[i] && i % 4) continue;
-    size_t mark = pool_mark();
-    file.data[i] ^= 1;
-    expect_errors();
-    Arrays out = apply(imported(put_file("wrong", sealed(file))), in);
-    if (runs) mlx_eval(vector_of(out));
-    refused += stop_expecting_errors() > 0;
-    file.data[i] ^= 1;
-    pool_release(mark);
-    remove(scratch("wrong")); /* Overwriting a file waits for the disk. */
-  }
-  CHECK_RANGE(refused, file.size / 4, file.size);
-}
+static void call(mlx_closure f, Arrays in) { apply(f, in); }
+static void run(mlx_closure f, Arrays in) { mlx_eval(vector_of(apply(f, in))); }
 
 TEST(a_wrong_byte_in_a_branch_or_a_loop_does_no_harm) {
-  try_wrong_bytes(closure(recurrence), true);
-  try_wrong_bytes(closure_with(tangle, NULL), false); /* Its while loops may have become endless. */
+  try_wrong_bytes(closure(recurrence), rows(2), run);
+  try_wrong_bytes(closure_with(tangle, NULL), rows(2), call); /* Its while loops may have become endless. */
 }
 
 /* A loop on a bool, whose body gives it back. */

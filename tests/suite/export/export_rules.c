@@ -5,7 +5,6 @@
 #include "support/control.h"
 #include "support/exported.h"
 
-#define PATH scratch("rules.mlxfn")
 #define SAMPLE TEST_DATA "version3.mlxfn"
 
 FORMULA(rounded_product, OP(mlx_round, MUL(x[0], x[1]), 0))
@@ -92,39 +91,20 @@ TEST(an_error_in_a_rule_does_not_end_a_process_that_exports_with_the_default_han
 
 /* ---- Files ---- */
 
-static Blob exported(Arrays in) {
-  OK(mlx_export_function(PATH, ruled(), vector_of(in), true));
-  Blob file = file_contents(PATH);
-  return (Blob){file.data, file.size - sizeof(uint32_t)};
-}
-
 TEST(version_2_has_no_rules) {
   enum { VERSION_AT = 8 };
-  Blob file = exported(ARRAYS(F32("1"), F32("2")));
+  Blob file = exported_bytes(ruled(), ARRAYS(F32("1"), F32("2")));
   file.data[VERSION_AT] = 2;
   FAILS_WITH("custom_function|version 2", !imports(put_file("older", sealed(file))));
 }
 
 static Arrays lone_first(Arrays x, void *f) { return apply((mlx_closure){f}, ARRAYS(x.at[0], F32("[1, 2]"))); }
 
-TEST(a_wrong_byte_in_a_rule_does_no_harm) {
-  Arrays in = ARRAYS(F32("[1, 2]"), F32("[3, 4]"));
-  Blob file = exported(in);
-  size_t refused = 0;
-  for (size_t i = 0; i < file.size; i++) {
-    if (!file.data[i] && i % 4) continue;
-    size_t mark = pool_mark();
-    file.data[i] ^= 1;
-    expect_errors();
-    mlx_closure f = imported(put_file("wrong", sealed(file)));
-    mlx_vector_array values = vector_of(NO_ARRAYS), found = vector_of(NO_ARRAYS), one = VECTOR(in.at[0]);
-    if (!mlx_vjp(&values, &found, f, vector_of(in), one)) mlx_eval(found);
-    if (!mlx_jvp(&values, &found, f, vector_of(in), vector_of(in))) mlx_eval(found);
-    if (!mlx_jvp(&values, &found, closure_with(lone_first, f.ctx), one, one)) mlx_eval(found);
-    refused += stop_expecting_errors() > 0;
-    file.data[i] ^= 1;
-    pool_release(mark);
-    remove(scratch("wrong")); /* Overwriting a file waits for the disk. */
-  }
-  CHECK_RANGE(refused, file.size / 4, file.size);
+static void derive(mlx_closure f, Arrays in) {
+  mlx_vector_array values = vector_of(NO_ARRAYS), found = vector_of(NO_ARRAYS), one = VECTOR(in.at[0]);
+  if (!mlx_vjp(&values, &found, f, vector_of(in), one)) mlx_eval(found);
+  if (!mlx_jvp(&values, &found, f, vector_of(in), vector_of(in))) mlx_eval(found);
+  if (!mlx_jvp(&values, &found, closure_with(lone_first, f.ctx), one, one)) mlx_eval(found);
 }
+
+TEST(a_wrong_byte_in_a_rule_does_no_harm) { try_wrong_bytes(ruled(), ARRAYS(F32("[1, 2]"), F32("[3, 4]")), derive); }
