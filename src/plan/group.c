@@ -1,5 +1,8 @@
-/* Consecutive loops become one kernel when each reads only nearby parts of what the others write. The test is on
- * addresses, so it sees through views: a softmax is one kernel however its sums are reshaped and broadcast. */
+/* Gathers stages into the groups that become steps.
+ *
+ * Consecutive loops become one kernel when each reads only nearby parts of what the others write. The test is on
+ * addresses, so it sees through views: a softmax is one kernel however its sums are reshaped and broadcast. A kernel
+ * that does nothing but feed the core after it becomes that core's prologue. */
 #include "plan/planner.h"
 
 enum {
@@ -25,7 +28,7 @@ static int64_t rows_per_segment(const Planner *p, const Loop *loop) {
   return suits && loop->length >= FEWEST_SEGMENTS * loop->segment ? loop->segment : 0;
 }
 
-/* The most units that a loop can be divided into, or 0 if it must run unfused. */
+/* The most units that a loop can be divided into, or 0 if it must be a kernel of its own. */
 static int64_t own_units(const Planner *p, const Stage *t) {
   const Loop *loop = &t->loop;
   if (!loop->segment) return loop->size;

@@ -2,32 +2,32 @@
  *
  * A kernel of several loops would wait for memory in its first and last, and leave memory idle in between. So each
  * such array is fetched a block ahead, by whichever loop has the most computing to hide the wait behind. And a result
- * too large for any cache is written past the cache, which saves reading the lines that it replaces. */
+ * too large for any cache gets non-temporal stores, which saves reading the lines that it replaces. */
 #include "plan/planner.h"
 
-enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */, BYPASS_BYTES = 32 << 20 };
+enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */, NONTEMPORAL_BYTES = 32 << 20 };
 
 static bool is_read_within(const Planner *p, const Group *g, int value) {
-  for (const Stage *t = &p->stages.v[g->first_stage]; t < &p->stages.v[g->first_stage + g->stage_count]; t++)
+  for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
     for (int k = 0; k < t->uses.n; k++)
       if (t->uses.v[k].kind == TERM_LOAD && bz_value(p, t->uses.v[k].value)->base == value) return true;
   return false;
 }
 
 /* Every piece that the loop is run on must start at an aligned element, so both its rows and its blocks must. */
-static bool bypasses_cache(const Planner *p, const Group *g, const Stage *t, const Use *use) {
+static bool suits_nontemporal_store(const Planner *p, const Group *g, const Stage *t, const Use *use) {
   const Value *v = bz_value(p, use->value);
-  if (bz_value_bytes(v) < BYPASS_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
+  if (bz_value_bytes(v) < NONTEMPORAL_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
   if (p->storages.v[v->storage].value != use->value) return false; /* It may have just been read from there. */
   return t->shape.v[t->shape.n - 1] % NONTEMPORAL_ALIGNMENT == 0 &&
          t->loop.size / g->units * g->segment % NONTEMPORAL_ALIGNMENT == 0 &&
          t->loop.size / g->units * g->block_units % NONTEMPORAL_ALIGNMENT == 0 && !is_read_within(p, g, use->value);
 }
 
-static void choose_bypasses(const Planner *p, const Group *g) {
-  for (const Stage *t = &p->stages.v[g->first_stage]; t < &p->stages.v[g->first_stage + g->stage_count]; t++)
+static void choose_nontemporal_stores(const Planner *p, const Group *g) {
+  for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
     for (Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++)
-      if (term->kind == TERM_STORE && bypasses_cache(p, g, t, &t->uses.v[term->operand]))
+      if (term->kind == TERM_STORE && suits_nontemporal_store(p, g, t, &t->uses.v[term->operand]))
         term->kind = t->uses.v[term->operand].kind = TERM_STORE_NONTEMPORAL;
 }
 
@@ -40,7 +40,7 @@ static bool is_stream(const Planner *p, const Group *g, const Stage *t, const Us
 
 static Stage *least_burdened(const Planner *p, const Group *g) {
   Stage *best = NULL;
-  for (Stage *t = &p->stages.v[g->first_stage]; t < &p->stages.v[g->first_stage + g->stage_count]; t++)
+  for (Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
     if (t->loop.size == g->largest &&
         (!best || t->cost * (best->prefetch_count + 1) > best->cost * (t->prefetch_count + 1)))
       best = t;
@@ -64,10 +64,10 @@ static bool contains(const int *list, int count, int value) {
 
 void bz_add_prefetches(Planner *p, const Group *g) {
   if (g->largest < FITS_IN_CACHE) return;
-  if (!p->request->body) choose_bypasses(p, g); /* A body's results need not be aligned. */
+  if (!p->request->body) choose_nontemporal_stores(p, g); /* A body's results need not be aligned. */
   if (g->stage_count < 2) return;
   int streams[MOST_STREAMS], count = 0;
-  for (const Stage *t = &p->stages.v[g->first_stage]; t < &p->stages.v[g->first_stage + g->stage_count]; t++)
+  for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
     for (int k = 0; k < t->uses.n && count < MOST_STREAMS; k++)
       if (is_stream(p, g, t, &t->uses.v[k]) && !contains(streams, count, t->uses.v[k].value))
         streams[count++] = t->uses.v[k].value;
