@@ -73,6 +73,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE ${avx2_sources} ${avx512_sources} PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
   set_property(SOURCE ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS
                -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+  set_property(SOURCE ${avx2_sources} PROPERTY COMPILE_DEFINITIONS SIMD_AVX2)
+  set_property(SOURCE ${avx512_sources} PROPERTY COMPILE_DEFINITIONS SIMD_AVX512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  file(GLOB_RECURSE neon_sources CONFIGURE_DEPENDS src/cpu/*_neon.c)
+  set_property(SOURCE ${neon_sources} PROPERTY COMPILE_DEFINITIONS SIMD_NEON)
+  # GCC moves loads up before it allocates registers, and then has to spill a tile's sums.
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    set_property(SOURCE ${neon_sources} PROPERTY COMPILE_OPTIONS -fno-schedule-insns)
+  endif()
 endif()
 
 # Clang's check of pointers objects to null + 0, which is the end of every empty list. GCC's does not.
@@ -84,12 +93,6 @@ endif()
 if(BRAZE_SANITIZE MATCHES fuzzer)
   file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/cpu/*.c src/kernel/*.c)
   set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
-endif()
-
-# GCC moves loads up before it allocates registers, and then has to spill a tile's sums.
-if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  file(GLOB_RECURSE neon_sources CONFIGURE_DEPENDS src/cpu/*_neon.c)
-  set_source_files_properties(${neon_sources} PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
 endif()
 
 if(BRAZE_PYTHON)

@@ -21,11 +21,7 @@ typedef Error *RoutineFn(const Invocation *run);
 
 RoutineFn bz_run_copy, bz_run_concatenate, bz_run_slice_update, bz_run_sequence, bz_run_threefry, bz_run_gather,
     bz_run_scatter, bz_run_scan, bz_run_recurrence, bz_run_arg_reduce, bz_run_argsort, bz_run_matmul, bz_run_codes,
-    bz_run_general_matmul, bz_run_attention, bz_run_sort, bz_run_partition, bz_run_search, bz_run_convolve, bz_run_fft,
-    bz_run_hadamard, bz_run_segmented_matmul;
-
-/* The projection routine, for a call with another attribute. */
-Error *bz_project(const Invocation *run, GeneralMatmul how);
+    bz_run_attention, bz_run_sort, bz_run_partition, bz_run_search, bz_run_convolve, bz_run_fft, bz_run_hadamard;
 
 /* For a routine that `updates`: brings its first input to the output, unless it is there already. */
 void bz_start_from_input(const Invocation *run);

@@ -254,7 +254,7 @@ static bool acquire(int threads) {
 
 static void run_job(Job *job) {
   /* A second caller finds the cores busy already, so it works alone. */
-  if (job->threads < 2 || !acquire(job->threads)) {
+  if (!acquire(job->threads)) {
     run_share(job, 0);
     return;
   }
@@ -275,6 +275,10 @@ int bz_threads_for(double work) { return work < 2 * THREAD_WORK ? 1 : (int)MIN(w
 void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context) {
   Stretch stretches[MOST_STRETCHES];
   threads = (int)MIN(threads, count);
+  if (threads == 1) {
+    run(context, &(Claims){.end = count}, 0);
+    return;
+  }
   int parts = MIN(threads, (int)MOST_STRETCHES);
   for (int i = 0; i < parts; i++) {
     int64_t first = count * i / parts, end = count * (i + 1) / parts;

@@ -29,8 +29,8 @@ static void divide_pixels(Conv *conv) {
   for (int64_t i = CONV_AXES - 1, outer_taps = conv->taps; i >= 0; i--) {
     ConvAxis *a = &conv->axis[i];
     outer_taps /= a->taps;
-    int64_t room = limit / conv->block_pixels;
-    a->block = even_part(a->outputs, outer_taps > 1 ? MIN(room, limit / LEAST_ROWS) : room);
+    int64_t left = limit / conv->block_pixels;
+    a->block = even_part(a->outputs, outer_taps > 1 ? MIN(left, limit / LEAST_ROWS) : left);
     conv->pixels *= a->outputs;
     conv->blocks *= bz_ceil_div(a->outputs, a->block);
     conv->block_pixels *= a->block;
@@ -46,7 +46,7 @@ void bz_divide_conv(Conv *conv) {
   conv->group_strips = bz_ceil_div(conv->group_features, conv->kernels->width);
   divide_pixels(conv);
   double work = (double)conv->pixels * (double)(conv->taps * conv->channels * conv->groups * conv->group_strips);
-  conv->threads = bz_threads_for(work * WORK_PER_STRIP);
+  conv->threads = bz_threads_for(work * WORK_PER_STRIP + (conv->epilogue ? bz_fused_work(conv->run) : 0));
 }
 
 int64_t bz_strips_per_task(const Conv *conv, int64_t tasks) {
@@ -150,17 +150,17 @@ static void stage(const Staging *s, int i, char *to, const char *x) {
 /* ---- Blocks ---- */
 
 /* A block's memory starts with these tables, and its copy of the input follows. */
-typedef enum { Y_PIXELS, X_PIXELS, X_TAPS, X_ITEMS, TABLE_COUNT } Table;
+typedef enum { Y_PIXELS, X_PIXELS, X_TAPS, X_ITEMS, TABLE_COUNT } OffsetTable;
 
-static int64_t table_start(const Conv *conv, Table table) {
+static int64_t table_start(const Conv *conv, OffsetTable table) {
   const int64_t lengths[TABLE_COUNT] = {conv->block_pixels, conv->block_pixels, bz_slice_depth(conv),
                                         pixel_items(conv)};
   int64_t start = 0;
-  for (Table earlier = 0; earlier < table; earlier++) start += lengths[earlier] * (int64_t)sizeof(int64_t);
+  for (OffsetTable earlier = 0; earlier < table; earlier++) start += lengths[earlier] * (int64_t)sizeof(int64_t);
   return start;
 }
 
-static int64_t *table_of(const Conv *conv, const Block *block, Table table) {
+static int64_t *table_of(const Conv *conv, const Block *block, OffsetTable table) {
   return (int64_t *)(block->memory + table_start(conv, table));
 }
 
@@ -176,14 +176,14 @@ int64_t bz_block_memory(const Conv *conv) {
 }
 
 Block bz_conv_block(const Conv *conv, int64_t index, char *memory) {
-  Block block = {.y = conv->y, .memory = memory};
+  Block block = {.memory = memory};
   int64_t steps[CONV_AXES];
   for (int i = CONV_AXES - 1; i >= 0; i--) {
     const ConvAxis *a = &conv->axis[i];
     int64_t blocks = bz_ceil_div(a->outputs, a->block);
     block.first[i] = index % blocks * a->block;
     block.count[i] = MIN(a->outputs - block.first[i], a->block);
-    block.y += block.first[i] * a->y_step * conv->size;
+    block.y_offset += block.first[i] * a->y_step;
     steps[i] = a->y_step;
     index /= blocks;
   }
@@ -196,12 +196,12 @@ static int64_t start_of(const ConvAxis *a, int64_t output) { return a->start + o
 /* What a slice reads of the input's first pixel, in the order of a copy: by channel, and then by lane. */
 static Pixels first_pixel(const Conv *conv, int64_t group, int64_t slice, int64_t *table) {
   int64_t feature = bz_first_feature(conv, group, 0), lanes = lanes_of(conv), channels = channels_of(conv, slice);
-  int64_t first = feature / conv->siblings * conv->channels + slice * conv->slice_channels;
+  int64_t first = feature / conv->fan_out * conv->channels + slice * conv->slice_channels;
   Pixels pixel = {conv->x + first * conv->x_channel_step * conv->size, .items = {table, channels * lanes}};
-  for (int64_t lane = 0, sibling = feature % conv->siblings, channel = 0; lane < lanes; lane++) {
+  for (int64_t lane = 0, reader = feature % conv->fan_out, channel = 0; lane < lanes; lane++) {
     for (int64_t c = 0; c < channels; c++) table[c * lanes + lane] = (channel + c) * conv->x_channel_step;
     if (feature + lane + 1 >= conv->features) continue; /* Spare lanes repeat the last. */
-    if (++sibling == conv->siblings) sibling = 0, channel += conv->channels;
+    if (++reader == conv->fan_out) reader = 0, channel += conv->channels;
   }
   while (pixel.adjacent < pixel.items.count && table[pixel.adjacent] == pixel.adjacent) pixel.adjacent++;
   return pixel;
@@ -235,8 +235,8 @@ static Window window_in_place(const Conv *conv, const Block *block, Pixels pixel
 }
 
 static Window copied_window(const Conv *conv, const Block *block, Pixels pixel) {
-  char *room = block->memory + table_bytes(conv);
-  Window window = {.data = room};
+  char *copy = block->memory + table_bytes(conv);
+  Window window = {.data = copy};
   Staging s = {conv, .pixel = pixel};
   for (int64_t i = CONV_AXES - 1, step = copied_pixel_step(conv); i >= 0; i--) {
     Cover cover = cover_of(&conv->axis[i], block->count[i]);
@@ -247,7 +247,7 @@ static Window copied_window(const Conv *conv, const Block *block, Pixels pixel) 
     window.tap_steps[i] = cover.tap_step * step;
     step *= cover.runs * cover.length;
   }
-  stage(&s, 0, room, pixel.data);
+  stage(&s, 0, copy, pixel.data);
   return window;
 }
 

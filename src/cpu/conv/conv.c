@@ -2,37 +2,36 @@
  * at the same taps, and so form a plain convolution. No inserted zero is multiplied, and each tap is in one phase. */
 #include "cpu/conv/conv.h"
 
-#include "cpu/routines.h"
 #include "cpu/simd/isa.h"
+#include "threads/pool.h"
 
 #include <string.h>
 
 enum {
-  LANEWISE_SIBLINGS = 4,
+  LANEWISE_FAN_OUT = 4,
   LANEWISE_CHANNELS = 8,
   LANEWISE_ITEMS = 128, /* What a group reads of each pixel. */
+  EPILOGUE_ITEMS = 16384,
 };
 
 /* Only a broadcast has more weights. They could not be packed, and the size of the memory for that might overflow. */
 static const int64_t MOST_WEIGHTS = (int64_t)1 << 38;
 
 static const ConvKernels *kernels_for(Isa isa, bool is_double) {
-  if (is_double)
-    return BY_ISA(isa, &bz_conv_portable_double, &bz_conv_avx2_double, &bz_conv_avx512_double, &bz_conv_neon_double);
-  return BY_ISA(isa, &bz_conv_portable_float, &bz_conv_avx2_float, &bz_conv_avx512_float, &bz_conv_neon_float);
+  return &BY_ISA(isa, bz_conv_portable, bz_conv_avx2, bz_conv_avx512, bz_conv_neon)[is_double];
 }
 
-/* Each sibling needs a copy of the input in its own lane, which only enough taps repay. */
+/* Features that read the same channels each need a copy of those in their own lane, which only enough taps repay. */
 static bool suits_lanes(const Conv *conv, int64_t taps) {
-  if (conv->siblings == conv->features || conv->channels > LANEWISE_CHANNELS) return false;
-  return conv->siblings == 1 || conv->siblings <= MIN(LANEWISE_SIBLINGS, taps / 2);
+  if (conv->fan_out == conv->features || conv->channels > LANEWISE_CHANNELS) return false;
+  return conv->fan_out == 1 || conv->fan_out <= MIN(LANEWISE_FAN_OUT, taps / 2);
 }
 
 /* Lanewise work copies the input into every lane of a tile, used or not. Other work skips the vectors that it does
  * not need, and gains if its features would take more than one narrow vector. */
 static bool suits_avx512(const Conv *conv) {
   int64_t width = kernels_for(ISA_AVX512, conv->size == sizeof(double))->width;
-  return conv->lanewise ? 4 * bz_round_up(conv->features, width) <= 5 * conv->features : conv->siblings > width / 4;
+  return conv->lanewise ? 4 * bz_round_up(conv->features, width) <= 5 * conv->features : conv->fan_out > width / 4;
 }
 
 static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int groups) {
@@ -43,14 +42,14 @@ static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int grou
   conv->y_feature_step = y.strides[last];
   conv->channels = w.shape.v[last];
   conv->features = w.shape.v[0];
-  conv->siblings = conv->features / groups;
+  conv->fan_out = conv->features / groups;
   conv->lanewise = suits_lanes(conv, bz_product(bz_sublist(w.shape, 1, last)));
 }
 
 static void choose_tiles(Conv *conv, Isa isa) {
   conv->kernels = kernels_for(isa == ISA_AVX512 && !suits_avx512(conv) ? ISA_AVX2 : isa, conv->size == sizeof(double));
   int64_t lanes = bz_round_up(LANEWISE_ITEMS / conv->channels, conv->kernels->width);
-  conv->group_features = conv->lanewise ? MIN(conv->features, lanes) : conv->siblings;
+  conv->group_features = conv->lanewise ? MIN(conv->features, lanes) : conv->fan_out;
   conv->groups = bz_ceil_div(conv->features, conv->group_features);
 }
 
@@ -126,22 +125,51 @@ static bool leaves_gaps(const Conv *conv, const int64_t *spacings) {
   return false;
 }
 
+/* An epilogue runs on each block if the block is whole runs of adjacent pixels, and has enough features to fill
+ * vectors. Otherwise it runs on the whole output afterwards. */
+static bool has_wide_blocks(const Conv *conv, const int64_t *spacings) {
+  for (int i = 0; i < CONV_AXES; i++)
+    if (spacings[i] > 1) return false;
+  return conv->groups == 1 || conv->group_features >= SHORT_ROW;
+}
+
+static void finish_rows(void *context, int64_t task, int worker) {
+  const Conv *conv = context;
+  int64_t share = bz_ceil_div(EPILOGUE_ITEMS, conv->features), row = task * share, stride = conv->features * conv->size;
+  bz_run_epilogue(conv->run, conv->epilogue, (Tile){row, MIN(conv->pixels - row, share), 0, conv->features},
+                  &(Cursor){conv->y + row * stride, stride});
+}
+
 Error *bz_run_convolve(const Invocation *run) {
   const Convolution *c = run->core->attr.data;
   Tensor x = bz_argument(run, 0), other = bz_argument(run, 1), out = bz_output(run);
   Tensor w = c->finds_weights ? out : other, y = c->finds_weights ? other : out;
-  Conv conv = {.size = bz_itemsize(x.dtype), .x = x.data, .w = w.data, .y = y.data};
-  size_t bytes = (size_t)(bz_product(out.shape) * conv.size);
-  if (bz_product(x.shape) == 0 || bz_product(other.shape) == 0) {
-    memset(out.data, 0, bytes);
-    return NULL;
-  }
-  if (bz_product(w.shape) > MOST_WEIGHTS) return bz_no_memory("convolve");
+  Conv conv = {.size = bz_itemsize(x.dtype), .x = x.data, .w = w.data, .y = y.data, .run = run};
+  const Epilogue *epilogue = run->step->epilogue_count && run->step->epilogues->loop ? run->step->epilogues : NULL;
+  bool is_zero = bz_product(x.shape) == 0 || bz_product(other.shape) == 0;
   int64_t spacings[CONV_AXES];
-  describe_channels(&conv, x, w, y, c->groups);
-  choose_tiles(&conv, run->isa);
-  describe_axes(&conv, spacings, x, w, y, c);
-  if (leaves_gaps(&conv, spacings)) memset(out.data, 0, bytes);
-  if (run_phases(conv, spacings, 0, c->finds_weights ? bz_conv_weights : bz_conv_output)) return NULL;
-  return bz_no_memory("convolve");
+  if (!is_zero) {
+    if (bz_product(w.shape) > MOST_WEIGHTS) return bz_no_memory("convolve");
+    describe_channels(&conv, x, w, y, c->groups);
+    choose_tiles(&conv, run->isa);
+    describe_axes(&conv, spacings, x, w, y, c);
+    if (has_wide_blocks(&conv, spacings)) conv.epilogue = epilogue;
+  }
+  size_t bytes = (size_t)(bz_product(out.shape) * conv.size);
+  Buffer *whole = NULL;
+  if (!out.data && !conv.epilogue) {
+    if (!(whole = bz_scratch_new(bytes))) return bz_no_memory("convolve");
+    conv.y = out.data = whole->data;
+  }
+  if (is_zero || leaves_gaps(&conv, spacings)) memset(out.data, 0, bytes);
+  bool done = is_zero || run_phases(conv, spacings, 0, c->finds_weights ? bz_conv_weights : bz_conv_output);
+  if (done && epilogue && !conv.epilogue) {
+    conv.epilogue = epilogue;
+    conv.features = out.shape.v[out.shape.n - 1];
+    conv.pixels = bz_product(out.shape) / conv.features;
+    int64_t tasks = bz_ceil_div(conv.pixels, bz_ceil_div(EPILOGUE_ITEMS, conv.features));
+    bz_parallel_for(bz_threads_for(bz_fused_work(run)), tasks, finish_rows, &conv);
+  }
+  bz_unref(whole);
+  return done ? NULL : bz_no_memory("convolve");
 }

@@ -5,7 +5,7 @@
  * exchanged it gives the gradient for the weights. Steps and offsets count items. */
 #pragma once
 
-#include "base/dtype.h"
+#include "cpu/loops/fused.h"
 #include "graph/convolution.h"
 
 /* ---- Kernels ---- */
@@ -50,8 +50,8 @@ typedef struct {
   void (*copy)(void *to, int64_t to_step, Pixels from);
 } ConvKernels;
 
-extern const ConvKernels bz_conv_portable_float, bz_conv_portable_double, bz_conv_avx2_float, bz_conv_avx2_double,
-    bz_conv_avx512_float, bz_conv_avx512_double, bz_conv_neon_float, bz_conv_neon_double;
+/* For float32, and for float64. */
+extern const ConvKernels bz_conv_portable[2], bz_conv_avx2[2], bz_conv_avx512[2], bz_conv_neon[2];
 
 /* ---- A convolution without input dilation ---- */
 
@@ -73,15 +73,18 @@ typedef struct {
   ConvAxis axis[CONV_AXES];
   int64_t x_channel_step, w_channel_step, w_feature_step, y_feature_step;
   int64_t features, channels; /* All the features, and the channels that each reads. */
-  int64_t siblings;           /* How many features read the same channels. */
-  /* Siblings form a group, unless they are too few to fill a vector, as in a depthwise convolution. Then each lane
-   * reads channels of its own, and a group is any run of features, of which the last may be short. */
+  int64_t fan_out;            /* How many features read the same channels. */
+  /* Those features form a group, unless they are too few to fill a vector, as in a depthwise convolution. Then each
+   * lane reads channels of its own, and a group is any run of features, of which the last may be short. */
   bool lanewise;
   int64_t groups, group_features;
 
   /* From bz_divide_conv. A task works on a block of pixels and a slice of one group's channels at a time. */
   int64_t taps, pixels, blocks, block_pixels, slices, slice_channels, group_strips;
   int threads;
+
+  const Invocation *run;
+  const Epilogue *epilogue; /* To run on each finished block, or null. With one, `y` may be null. */
 } Conv;
 
 /* Both give false when memory runs out. */
@@ -95,10 +98,10 @@ void bz_divide_conv(Conv *conv);
 /* How many of a group's strips a task takes: all, unless that would leave threads short of the `tasks` there are. */
 int64_t bz_strips_per_task(const Conv *conv, int64_t tasks);
 
-/* What a thread has in hand. The memory, for its tables and its copy of the input, is its own. */
+/* The block that a thread is working on. `memory` is the thread's, and holds the tables and any copy of the input. */
 typedef struct {
   int64_t first[CONV_AXES], count[CONV_AXES];
-  char *y;
+  int64_t y_offset; /* Of its first pixel. */
   Offsets y_pixels;
   const char *x;
   Offsets x_pixels, x_taps;

@@ -1,151 +1,132 @@
-/* The convolution kernels, written once. A file includes this for each precision, with the definitions that
- * gemm_kernels.h asks for. An instruction set with masks also defines LOAD_FIRST and STORE_FIRST, which move fewer
- * lanes than a vector has, and touch no memory beyond them. */
-#include "cpu/simd/template.h"
+/* The convolution kernels. Each is written once, for items of `size` bytes. */
+#pragma once
 
-#define LANES ((int64_t)(VECTOR_BYTES / sizeof(Real)))
-#define WIDTH (TILE_VECTORS * LANES)
-#define Vector NAMED(Lanes)
-#define AT(pointer) (*(Vector *)(pointer))
-typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real))));
+#include "cpu/conv/conv.h"
+#include "cpu/simd/simd.h"
 
-/* Stores the first `count` lanes. */
-TEMPLATE void NAMED(store)(Real *to, Vector sum, int64_t count, bool adds) {
-  if (__builtin_expect(count >= LANES, true)) {
-    AT(to) = adds ? AT(to) + sum : sum;
-    return;
-  }
-#ifdef STORE_FIRST
-  if (count > 0) STORE_FIRST(to, adds ? (Vector)LOAD_FIRST(to, count) + sum : sum, count);
-#else
-  Real lanes[LANES];
-  AT(lanes) = sum;
-  for (int64_t j = 0; j < MIN(count, LANES - 1); j++) to[j] = adds ? to[j] + lanes[j] : lanes[j];
-#endif
-}
+#define STRIP_BYTES (STRIP_VECTORS * VECTOR_BYTES)
 
-/* Up to 6 rows of sums, in registers. Rows past the end repeat the last, and are not stored. A `plain`
- * tile has all its rows and columns and does not add, which spares a shallow one much of its time. */
-TEMPLATE void NAMED(tile)(const Contraction *t, int64_t first, int rows, int vectors, bool lanewise, bool plain) {
-  const Real *a[6], *b = t->b;
-  Vector sums[6][TILE_VECTORS];
-#pragma GCC unroll 6
-  for (int i = 0; i < rows; i++) {
-    int64_t row = plain ? first + i : MIN(first + i, t->rows.count - 1);
-    a[i] = (const Real *)t->a + t->rows.at[row];
-    __asm__("" : "+r"(a[i])); /* Keeps the sum in a register: the compiler would redo it in the loop. */
-    __builtin_prefetch((Real *)t->c + t->c_rows[row], 1);
-#pragma GCC unroll 4
-    for (int v = 0; v < TILE_VECTORS; v++) sums[i][v] = (Vector){0};
+/* The constants of a tile. A `whole` tile has all its rows and columns and does not add, which spares a shallow one
+ * much of its time. */
+typedef struct {
+  int64_t size;
+  int vectors;
+  bool lanewise, whole;
+} TileConfig;
+
+/* Up to 6 rows of sums, in registers. Rows past the end repeat the last, and are not stored. */
+TEMPLATE void contract_tile(const Contraction *t, int64_t first, int rows, TileConfig m) {
+  const char *a[6], *b = t->b;
+  Floats sums[6][STRIP_VECTORS];
+  UNROLLED for (int i = 0; i < rows; i++) {
+    int64_t row = m.whole ? first + i : MIN(first + i, t->rows.count - 1);
+    a[i] = (const char *)t->a + t->rows.at[row] * m.size;
+    __asm__("" : "+r"(a[i])); /* Keeps the address in a register, or the compiler computes it again in the loop. */
+    __builtin_prefetch((char *)t->c + t->c_rows[row] * m.size, 1);
+    UNROLLED for (int v = 0; v < STRIP_VECTORS; v++) sums[i][v] = splat(0);
   }
 #pragma GCC unroll 2
-  for (int64_t k = 0; k < t->depths.count; k++, b += WIDTH) {
+  for (int64_t k = 0; k < t->depths.count; k++, b += STRIP_BYTES) {
     int64_t at = t->depths.at[k];
-#pragma GCC unroll 6
-    for (int i = 0; i < rows; i++)
-#pragma GCC unroll 4
-      for (int v = 0; v < vectors; v++) {
-        Vector factor = lanewise ? AT(a[i] + at + v * LANES) : a[i][at] - (Vector){0};
-        sums[i][v] = MULTIPLY_ADD(factor, AT(b + v * LANES), sums[i][v]);
-      }
+    UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int v = 0; v < m.vectors; v++) {
+      Floats factor = m.lanewise ? load(a[i] + at * m.size + v * VECTOR_BYTES) : splat_real(a[i] + at * m.size, m.size);
+      sums[i][v] = multiply_add_reals(factor, load(b + v * VECTOR_BYTES), sums[i][v], m.size);
+    }
   }
-#pragma GCC unroll 6
-  for (int i = 0; i < rows; i++) {
-    if (!plain && first + i >= t->rows.count) return;
-    Real *c = (Real *)t->c + t->c_rows[first + i];
-#pragma GCC unroll 4
-    for (int v = 0; v < vectors; v++) {
-      bool whole = plain || v < vectors / 2;
-      NAMED(store)(c + v * LANES, sums[i][v], whole ? LANES : t->columns - v * LANES, !plain && t->adds);
+  UNROLLED for (int i = 0; i < rows; i++) {
+    if (!m.whole && first + i >= t->rows.count) return;
+    char *c = (char *)t->c + t->c_rows[first + i] * m.size;
+    UNROLLED for (int v = 0; v < m.vectors; v++) {
+      int64_t bytes = m.whole || v < m.vectors / 2 ? VECTOR_BYTES : t->columns * m.size - v * VECTOR_BYTES;
+      if (v < 3 || bytes > 0) store_reals(c + v * VECTOR_BYTES, sums[i][v], bytes, !m.whole && t->adds, m.size);
     }
   }
 }
 
-TEMPLATE void NAMED(tiles)(Contraction t, int vectors, bool lanewise) {
+TEMPLATE void contract_rows(Contraction t, int64_t size, int vectors, bool lanewise) {
   int64_t row = 0;
-  if (lanewise && vectors == TILE_VECTORS && t.columns == WIDTH && !t.adds)
-    for (; row + 6 <= t.rows.count; row += 6) NAMED(tile)(&t, row, 6, TILE_VECTORS, true, true);
-  for (; row + 3 < t.rows.count; row += 6) NAMED(tile)(&t, row, 6, vectors, lanewise, false);
-  if (row < t.rows.count) NAMED(tile)(&t, row, 3, vectors, lanewise, false);
+  if (lanewise && vectors == STRIP_VECTORS && t.columns * size == STRIP_BYTES && !t.adds)
+    for (; row + 6 <= t.rows.count; row += 6) contract_tile(&t, row, 6, (TileConfig){size, vectors, true, true});
+  for (; row + 3 < t.rows.count; row += 6) contract_tile(&t, row, 6, (TileConfig){size, vectors, lanewise, false});
+  if (row < t.rows.count) contract_tile(&t, row, 3, (TileConfig){size, vectors, lanewise, false});
 }
 
-static void NAMED(contract)(const Contraction *t) {
-  if (TILE_VECTORS > 2 && t->columns > 2 * LANES) {
-    t->lanewise ? NAMED(tiles)(*t, TILE_VECTORS, true) : NAMED(tiles)(*t, TILE_VECTORS, false);
-    return;
-  }
-  if (t->columns > LANES)
-    t->lanewise ? NAMED(tiles)(*t, 2, true) : NAMED(tiles)(*t, 2, false);
+TEMPLATE void contract_as(const Contraction *t, int64_t size) {
+  if (STRIP_VECTORS > 2 && t->columns * size > 2 * VECTOR_BYTES)
+    t->lanewise ? contract_rows(*t, size, STRIP_VECTORS, true) : contract_rows(*t, size, STRIP_VECTORS, false);
+  else if (t->columns * size > VECTOR_BYTES)
+    t->lanewise ? contract_rows(*t, size, 2, true) : contract_rows(*t, size, 2, false);
   else
-    t->lanewise ? NAMED(tiles)(*t, 1, true) : NAMED(tiles)(*t, 1, false);
+    t->lanewise ? contract_rows(*t, size, 1, true) : contract_rows(*t, size, 1, false);
 }
 
-static void NAMED(pack)(void *packed, Strip from) {
-  Real *to = packed;
-  const Real *data = (const Real *)from.data;
-  if (from.column_step == 1 && from.columns == WIDTH) {
-    for (int64_t k = 0; k < from.rows.count; k++, to += WIDTH) {
-      __builtin_prefetch(data + from.rows.at[k] + WIDTH, 0, 2); /* The next strip. */
-#pragma GCC unroll 4
-      for (int v = 0; v < TILE_VECTORS; v++) AT(to + v * LANES) = AT(data + from.rows.at[k] + v * LANES);
+TEMPLATE void pack_as(char *to, Strip from, int64_t size) {
+  int64_t bytes = from.columns * size;
+  if (from.column_step == 1 && bytes == STRIP_BYTES) {
+    for (int64_t k = 0; k < from.rows.count; k++, to += STRIP_BYTES) {
+      const char *row = from.data + from.rows.at[k] * size;
+      __builtin_prefetch(row + STRIP_BYTES, 0, 2); /* The next strip. */
+      UNROLLED for (int64_t at = 0; at < STRIP_BYTES; at += VECTOR_BYTES) store(to + at, load(row + at));
     }
-    return;
-  }
-#ifdef LOAD_FIRST
-  if (from.column_step == 1) {
-    for (int64_t k = 0; k < from.rows.count; k++, to += WIDTH)
+  } else if (HAS_MASKS && from.column_step == 1) {
+    for (int64_t k = 0; k < from.rows.count; k++, to += STRIP_BYTES)
+      UNROLLED for (int64_t at = 0; at < STRIP_BYTES; at += VECTOR_BYTES)
+          store(to + at, load_first(from.data + from.rows.at[k] * size + at, MIN(MAX(bytes - at, 0), VECTOR_BYTES)));
+  } else {
+    if (bytes < STRIP_BYTES) memset(to, 0, (size_t)(from.rows.count * STRIP_BYTES));
+    for (int64_t j = 0; j < from.columns; j++)
 #pragma GCC unroll 4
-      for (int64_t j = 0; j < WIDTH; j += LANES) {
-        const Real *run = data + from.rows.at[k] + j;
-        AT(to + j) = j + LANES <= from.columns ? AT(run) : (Vector)LOAD_FIRST(run, MAX(from.columns - j, 0));
-      }
-    return;
+      for (int64_t k = 0; k < from.rows.count; k++)
+        memcpy(to + k * STRIP_BYTES + j * size, from.data + (from.rows.at[k] + j * from.column_step) * size,
+               (size_t)size);
   }
-#endif
-  if (from.columns < WIDTH) memset(to, 0, (size_t)(from.rows.count * WIDTH) * sizeof(Real));
-  for (int64_t j = 0; j < from.columns; j++)
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < from.rows.count; k++) to[k * WIDTH + j] = data[from.rows.at[k] + j * from.column_step];
 }
 
-static void NAMED(unpack_sum)(Strip to, void *packed, int64_t count, int64_t step) {
-  Real *sum = packed, *data = (Real *)to.data;
-  int64_t to_next = to.columns > WIDTH / 2 ? WIDTH / 2 : WIDTH; /* Skips halves of rows that hold no column. */
+TEMPLATE void unpack_sum_as(Strip to, char *sum, int64_t count, int64_t step, int64_t size) {
+  int64_t half = STRIP_BYTES / 2,
+          next = to.columns * size > half ? half : STRIP_BYTES; /* Skips halves with no column. */
   for (int64_t term = 1; term < count; term++)
-    for (int64_t i = 0; i < to.rows.count * WIDTH; i += to_next)
-      for (int64_t j = i; j < i + WIDTH / 2; j += LANES) AT(sum + j) += AT(sum + term * step + j);
+    for (int64_t i = 0; i < to.rows.count * STRIP_BYTES; i += next)
+      for (int64_t at = i; at < i + half; at += VECTOR_BYTES)
+        store(sum + at, add_reals(load(sum + at), load(sum + term * step * size + at), size));
   for (int64_t j = 0; j < to.columns; j++)
 #pragma GCC unroll 4
-    for (int64_t k = 0; k < to.rows.count; k++) data[to.rows.at[k] + j * to.column_step] = sum[k * WIDTH + j];
+    for (int64_t k = 0; k < to.rows.count; k++)
+      memcpy(to.data + (to.rows.at[k] + j * to.column_step) * size, sum + k * STRIP_BYTES + j * size, (size_t)size);
 }
 
-static void NAMED(copy)(void *target, int64_t to_step, Pixels from) {
-  Real *to = target;
-  const Real *data = (const Real *)from.data;
+TEMPLATE void copy_as(char *to, int64_t to_step, Pixels from, int64_t size) {
   if (from.adjacent == from.step && from.adjacent == to_step) {
-    memcpy(to, data, (size_t)(from.count * to_step) * sizeof(Real));
+    memcpy(to, from.data, (size_t)(from.count * to_step * size));
     return;
   }
-  for (int64_t i = 0; i < from.count; i++, to += to_step) {
-    const Real *pixel = data + i * from.step;
-    int64_t j = 0;
-    for (; j + LANES <= from.adjacent; j += LANES) AT(to + j) = AT(pixel + j);
-#ifdef LOAD_FIRST
-    if (j < from.adjacent) STORE_FIRST(to + j, LOAD_FIRST(pixel + j, from.adjacent - j), from.adjacent - j);
-    j = from.adjacent;
-#endif
+  for (int64_t i = 0, bytes = from.adjacent * size; i < from.count; i++, to += to_step * size) {
+    const char *pixel = from.data + i * from.step * size;
+    int64_t at = 0;
+    for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES) store(to + at, load(pixel + at));
+    if (HAS_MASKS && at < bytes) store_first(to + at, load_first(pixel + at, bytes - at), bytes - at);
 #pragma GCC unroll 4
-    for (; j < from.items.count; j++) to[j] = pixel[from.items.at[j]];
+    for (int64_t j = HAS_MASKS ? from.adjacent : at / size; j < from.items.count; j++)
+      memcpy(to + j * size, pixel + from.items.at[j] * size, (size_t)size);
   }
 }
 
-const ConvKernels KERNELS = {WIDTH, NAMED(contract), NAMED(pack), NAMED(unpack_sum), NAMED(copy)};
+static inline void contract_f32(const Contraction *t) { contract_as(t, 4); }
+static inline void contract_f64(const Contraction *t) { contract_as(t, 8); }
+static inline void pack_f32(void *to, Strip from) { pack_as(to, from, 4); }
+static inline void pack_f64(void *to, Strip from) { pack_as(to, from, 8); }
+static inline void unpack_sum_f32(Strip to, void *from, int64_t count, int64_t step) {
+  unpack_sum_as(to, from, count, step, 4);
+}
+static inline void unpack_sum_f64(Strip to, void *from, int64_t count, int64_t step) {
+  unpack_sum_as(to, from, count, step, 8);
+}
+static inline void copy_f32(void *to, int64_t to_step, Pixels from) { copy_as(to, to_step, from, 4); }
+static inline void copy_f64(void *to, int64_t to_step, Pixels from) { copy_as(to, to_step, from, 8); }
 
-#undef AT
-#undef Vector
-#undef WIDTH
-#undef LANES
-#undef MULTIPLY_ADD
-#undef KERNELS
-#undef NAMED
-#undef Real
+#define CONV_KERNELS                                                       \
+  {                                                                        \
+    {STRIP_BYTES / 4, contract_f32, pack_f32, unpack_sum_f32, copy_f32}, { \
+      STRIP_BYTES / 8, contract_f64, pack_f64, unpack_sum_f64, copy_f64    \
+    }                                                                      \
+  }

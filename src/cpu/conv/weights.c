@@ -23,7 +23,7 @@ typedef struct {
 static void sum_strip(const GradientPass *pass, const Block *block, int64_t group, int64_t strip, char *packed,
                       char *sums, bool adds) {
   const Conv *conv = pass->conv;
-  char *y = block->y + bz_first_feature(conv, group, strip) * conv->y_feature_step * conv->size;
+  char *y = conv->y + (block->y_offset + bz_first_feature(conv, group, strip) * conv->y_feature_step) * conv->size;
   int64_t columns = bz_strip_columns(conv, group, strip);
   conv->kernels->pack(packed, (Strip){y, block->y_pixels, columns, conv->y_feature_step});
   conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, block, strip),

@@ -2,12 +2,12 @@
  * once. If it is a single row besides, the steps become the rows of one call. */
 #include "cpu/loops/grid.h"
 #include "cpu/loops/loops.h"
-#include "cpu/matmul/row_product.h"
+#include "cpu/matmul/matmul.h"
 
 /* A loop, or if that is null, a product. Its operands end at `end`, where those of the next part begin. */
 typedef struct {
   const Loop *loop;
-  RowProduct product;
+  PreparedGemv product;
   int end;
 } Part;
 
@@ -27,7 +27,7 @@ typedef struct {
 static bool measure(Repeater *r, const Plan *body, Isa isa) {
   for (const Step *step = body->steps.v; step < body->steps.v + body->steps.n; step++) {
     const Kernel *kernel = step->kernel;
-    if (step->core ? !step->fails_alone || !bz_row_product(step->core, isa).multiply : !kernel->in_one_go) return false;
+    if (step->core ? !bz_prepare_gemv(step, isa).multiply : !kernel->in_one_go) return false;
     r->part_count += kernel ? kernel->loop_count : 1;
     r->operand_count += kernel ? 0 : 3;
     if (!kernel) continue;
@@ -53,9 +53,9 @@ static void aim_loop(const Repeater *r, Part *part, const Loop *loop, int k) {
   *part = (Part){loop, .end = k};
 }
 
-static void aim_product(const Repeater *r, Part *part, const Core *core, Isa isa, int k) {
-  *part = (Part){.product = bz_row_product(core, isa), .end = k + 3};
-  const Place *places[] = {part->product.vector, part->product.matrix, core->outputs};
+static void aim_product(const Repeater *r, Part *part, const Step *step, Isa isa, int k) {
+  *part = (Part){.product = bz_prepare_gemv(step, isa), .end = k + 3};
+  const Place *places[] = {part->product.vector, part->product.matrix, step->core->outputs};
   for (int i = 0; i < 3; i++) r->next[k + i] = locate(r, places[i]->slot, places[i]->offset);
 }
 
@@ -67,7 +67,7 @@ static void aim(const Repeater *r, const Plan *body, Isa isa) {
       if (step->kernel)
         aim_loop(r, part, &step->kernel->loops[i], k);
       else
-        aim_product(r, part, step->core, isa, k);
+        aim_product(r, part, step, isa, k);
     }
 }
 
@@ -91,7 +91,7 @@ static void run_once(const Repeater *r, int64_t step) {
     if (part->loop)
       bz_run_whole(part->loop, own, r->workspace);
     else
-      part->product.multiply(&part->product, own[0].data, own[1].data, own[2].data);
+      part->product.multiply(&part->product.shape, own[0].data, own[1].data, own[2].data);
   }
 }
 

@@ -1,173 +1,255 @@
-/* The loop nest. The columns are cut into bands. A thread packs a slab of b, one band wide, and takes blocks of rows
- * down through it, a layer at a time. A block's part of a stays in the second-level cache; and one strip of the layer,
- * in the first, serves every tile of the block.
- *
- * Threads share nothing that they pack. Reading what another core has just written costs more than packing it again. */
-#include "cpu/matmul/gemm.h"
+/* The methods for many rows, after BLIS. One factor is packed in strips. One layer of a strip stays in the first-level
+ * cache while it meets a block of the other factor, which stays in the second. */
+#include "cpu/matmul/method.h"
 
-#include "threads/pool.h"
+enum { BLOCK_ROWS = 8 * MICRO_ROWS };
 
-#include <string.h>
+/* The size of the parts when `total` is cut evenly into as few as have at most `limit`. */
+static int64_t even_part(int64_t total, int64_t limit) { return bz_ceil_div(total, bz_ceil_div(total, limit)); }
+
+/* ---- Native factors ---- */
 
 enum {
   LAYER_DEPTH = 256,
-  WIDEST_BAND = 1024,
-  NARROWEST_BAND = 32,
-  SMALLEST_SLAB = 256 << 10,
-  LARGEST_SLAB = 2 << 20,
-  SLAB_BYTES_A_ROW = 2 << 10,
-  BLOCK_TILES = 8,
+  WIDEST_PANEL = 1024,
+  NARROWEST_PANEL = 32,
+  SMALLEST_PANEL_BYTES = 256 << 10,
+  LARGEST_PANEL_BYTES = 2 << 20,
+  PANEL_BYTES_PER_ROW = 2 << 10,
   TASKS_PER_THREAD = 3,
-  FEW_COLUMNS = 768, /* With no more in a band, a is read too few times to be worth packing. */
+  FEW_COLUMNS = 768, /* With no more in a panel, x is read too few times to be worth packing. */
+  IN_PLACE_COLUMNS = 512,
+  NARROW = 64,
 };
 
-typedef struct {
-  const Product *p;
-  int64_t size, width; /* Of an item, and of a strip. */
-  int64_t layer_depth, slab_depth, strips, bands, block_rows, blocks;
-  bool packs_a;
-  int64_t slab_bytes, thread_bytes; /* A thread's memory is its slab, and then room for a layer of its block. */
-  char *memory;
-  int64_t k, depth; /* Of the slabs in hand. */
-} Nest;
-
-/* ---- Dividing the work ---- */
-
-/* With very few columns, a is best read in long runs. */
-static int64_t layer_depth(const Product *p) {
-  int64_t deepest = p->a.column_step == 1 && p->columns <= THIN_ROWS ? 4 * LAYER_DEPTH : LAYER_DEPTH;
-  return bz_ceil_div(p->depth, bz_ceil_div(p->depth, deepest));
+/* With one block of rows, packing the weights would double the cost of reading them. */
+static bool suits_in_place(const Product *p) {
+  return p->native && p->rows <= BLOCK_ROWS && p->rows > (p->columns < 16 ? NATIVE_GEMV_ROWS : 1) &&
+         bz_column_stride(p) == bz_itemsize(p->w.dtype);
 }
 
-/* How many threads to set side by side. Each of those reads all of a, and each that is set below packs b again. */
+/* Sums that take several layers are kept in scratch memory, at a stride that spreads them over the cache's sets. */
+static Blocking block_in_place(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads) {
+  int64_t size = bz_itemsize(p->w.dtype);
+  int64_t tiles = p->columns <= NARROW ? 1 : bz_round_up(bz_ceil_div(p->columns, IN_PLACE_COLUMNS), threads);
+  Blocking b = {p->rows, .layer = bz_in_place_layer(p, p->rows <= 2 * (int64_t)MICRO_ROWS ? 16 : 32),
+                .strip = kernels->strip_bytes / size};
+  b.columns = bz_round_up(bz_ceil_div(p->columns, tiles), b.strip);
+  bz_split_depth(&b, p, NARROW);
+  if (p->depth > b.layer && p->depth <= b.span)
+    b.sums_stride = bz_round_up(b.columns * size, 2 * CACHE_LINE) + CACHE_LINE;
+  return b;
+}
+
+/* A layer of the tile, with x where it lies. */
+static Gemm native_layer(const Task *t, int64_t k, int64_t depth, bool adds) {
+  const Matrix *x = &t->p->x;
+  return (Gemm){t->tile.rows,
+                .depth = depth,
+                .a = bz_item_at(x, t->tile.row, k),
+                .c = t->sums.data,
+                .a_row_stride = x->row_stride,
+                .a_depth_stride = x->column_stride,
+                .c_stride = t->sums.row_stride,
+                .adds = adds};
+}
+
+static void multiply_strips(const Task *t, Gemm *g, int64_t strip_stride) {
+  int64_t width = t->blocking->strip, size = bz_itemsize(t->p->w.dtype);
+  for (int64_t left = t->tile.columns; left > 0; left -= width, g->b += strip_stride, g->c += width * size) {
+    g->columns = MIN(left, width);
+    t->kernel->gemm[size == 8](g);
+  }
+}
+
+static void multiply_in_place(const Task *t, int64_t k, int64_t depth, bool adds) {
+  Gemm g = native_layer(t, k, depth, adds);
+  g.b_in_place = true;
+  g.b_stride = bz_depth_stride(t->p);
+  g.b = t->p->w.data + k * g.b_stride + t->tile.column * bz_column_stride(t->p);
+  multiply_strips(t, &g, t->kernels->strip_bytes);
+}
+
+const Method bz_in_place_gemm = {suits_in_place, block_in_place, .multiply = multiply_in_place};
+
+static bool is_native(const Product *p) { return p->native; }
+
+/* How many threads to set side by side. Each of those reads all of x, and each that is set below packs the weights
+ * again, since reading what another core has just written costs more than packing it. */
 static int64_t threads_across(const Product *p, int threads) {
-  int64_t a_cost = p->a.column_step == 1 ? p->rows / 2 : p->rows, best = 1;
-  for (int64_t n = 2; n <= threads && n * NARROWEST_BAND <= p->columns; n++)
-    if (threads % n == 0 && n * a_cost + threads / n * p->columns <= best * a_cost + threads / best * p->columns)
+  int64_t x_cost = bz_has_adjacent_items(&p->x) ? p->rows / 2 : p->rows, best = 1;
+  for (int64_t n = 2; n <= threads && n * NARROWEST_PANEL <= p->columns; n++)
+    if (threads % n == 0 && n * x_cost + threads / n * p->columns <= best * x_cost + threads / best * p->columns)
       best = n;
   return best;
 }
 
-/* A slab that serves few rows is kept small, since it is soon done with. */
-static void choose_slabs(Nest *n, int threads) {
-  const Product *p = n->p;
-  int64_t across = threads_across(p, threads), strip_bytes = n->layer_depth * n->width * n->size;
-  int64_t room = MIN(MAX(p->rows * across / threads * SLAB_BYTES_A_ROW, SMALLEST_SLAB), LARGEST_SLAB);
-  int64_t widest = MIN(room / strip_bytes, WIDEST_BAND / n->width);
-  n->bands = MIN(bz_round_up(bz_ceil_div(n->strips, widest), across), n->strips);
-  int64_t band_strips = bz_ceil_div(n->strips, n->bands);
-  int64_t layers = MIN(room / (band_strips * strip_bytes), bz_ceil_div(p->depth, n->layer_depth));
-  n->slab_depth = layers * n->layer_depth;
-  n->slab_bytes = bz_round_up(layers * band_strips * strip_bytes, 64);
-  n->packs_a = p->a.column_step != 1 || band_strips * n->width > FEW_COLUMNS;
+/* A panel that serves few rows is kept small, since it is soon done with. With very few columns, layers are deep, so
+ * that x is read in long runs. */
+static Blocking block_packed(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads) {
+  int64_t size = bz_itemsize(p->w.dtype), across = threads_across(p, threads);
+  bool adjacent = bz_has_adjacent_items(&p->x);
+  Blocking b = {.layer = even_part(p->depth, adjacent && p->columns <= BLOCK_ROWS ? 4 * LAYER_DEPTH : LAYER_DEPTH),
+                .strip = bz_strip_width(kernels, p->columns, size)};
+  int64_t budget =
+      MIN(MAX(p->rows * across / threads * PANEL_BYTES_PER_ROW, SMALLEST_PANEL_BYTES), LARGEST_PANEL_BYTES);
+  int64_t strips = bz_ceil_div(p->columns, b.strip), widest = MIN(budget / (b.layer * size), WIDEST_PANEL) / b.strip;
+  int64_t panels = MIN(bz_round_up(bz_ceil_div(strips, widest), across), strips);
+  b.columns = bz_ceil_div(strips, panels) * b.strip;
+  b.span = MIN(budget / (b.columns * b.layer * size), bz_ceil_div(p->depth, b.layer)) * b.layer;
+  b.panel_bytes = b.span * b.columns * size;
+  int64_t blocks =
+      MAX(bz_ceil_div(p->rows, BLOCK_ROWS), threads > 1 ? bz_ceil_div((int64_t)threads * TASKS_PER_THREAD, panels) : 1);
+  b.rows = bz_round_up(bz_ceil_div(p->rows, blocks), MICRO_ROWS);
+  if (!adjacent || b.columns > FEW_COLUMNS) b.buffer_bytes = b.rows * b.layer * size;
+  return b;
 }
 
-static Nest divide(const Product *p, int threads) {
-  Nest n = {p, bz_itemsize(p->dtype), p->kernels->tile_columns, .layer_depth = layer_depth(p)};
-  n.strips = bz_ceil_div(p->columns, n.width);
-  choose_slabs(&n, threads);
-  int64_t tiles = bz_ceil_div(p->rows, TILE_ROWS),
-          wanted = threads > 1 ? bz_ceil_div((int64_t)threads * TASKS_PER_THREAD, n.bands) : 1;
-  n.block_rows = bz_ceil_div(tiles, MAX(bz_ceil_div(tiles, BLOCK_TILES), wanted)) * TILE_ROWS;
-  n.blocks = bz_ceil_div(p->rows, n.block_rows);
-  n.thread_bytes = n.slab_bytes + (n.packs_a ? bz_round_up(n.layer_depth * n.block_rows * n.size, 64) : 0);
-  return n;
+static char *packed_layer(const Task *t, int64_t k) {
+  return t->panel + (k - t->start) * t->blocking->columns * bz_itemsize(t->p->w.dtype);
 }
 
-size_t bz_gemm_memory(const Product *product, int threads) {
-  return (size_t)(threads * divide(product, threads).thread_bytes);
+static void pack_weights(const Task *t) {
+  Matrix w = t->p->transposed ? t->p->w : bz_transposed(&t->p->w);
+  for (int64_t k = t->start, layer = t->blocking->layer; k < t->end; k += layer)
+    bz_pack_strips(packed_layer(t, k), t->blocking->strip,
+                   bz_submatrix(&w, (Patch){t->tile.column, t->tile.columns, k, MIN(t->end - k, layer)}));
 }
 
-/* ---- Multiplying ---- */
-
-typedef struct {
-  int64_t band, column, columns;
-  char *memory;
-} Slab;
-
-/* Part of a slab's depth. */
-typedef struct {
-  int64_t k, depth;
-  char *strips;
-} Layer;
-
-static Layer layer_at(const Nest *n, const Slab *slab, int64_t down) {
-  return (Layer){n->k + down, MIN(n->depth - down, n->layer_depth),
-                 slab->memory + down * bz_round_up(slab->columns, n->width) * n->size};
+static void multiply_packed(const Task *t, int64_t k, int64_t depth, bool adds) {
+  int64_t size = bz_itemsize(t->p->w.dtype);
+  Gemm g = native_layer(t, k, depth, adds);
+  if (t->blocking->buffer_bytes) {
+    bz_pack_strips(t->buffer, MICRO_ROWS, bz_submatrix(&t->p->x, (Patch){t->tile.row, t->tile.rows, k, depth}));
+    g.a = t->buffer;
+    g.a_row_stride = size;
+    g.a_depth_stride = MICRO_ROWS * size;
+    g.a_strip_stride = depth * g.a_depth_stride;
+  }
+  g.b = packed_layer(t, k);
+  g.b_stride = t->blocking->strip * size;
+  multiply_strips(t, &g, depth * g.b_stride);
 }
 
-static Matrix from(const Nest *n, Matrix m, int64_t row, int64_t column) {
-  m.data += (row * m.row_step + column * m.column_step) * n->size;
-  return m;
+const Method bz_packed_gemm = {is_native, block_packed, pack_weights, multiply_packed, .packing = PACKS_W};
+
+/* ---- Weights that need decoding ----
+ * These methods make the transposed product, with the rows of x along the lanes. So x is packed in strips, and the
+ * weights, which are far larger, are decoded a block at a time and never transposed. */
+
+enum { SHARED_ROWS = 256, SHARED_BYTES = 8 << 20, DECODED_DEPTH = 320, LARGEST_GROUP = 128 };
+
+static bool needs_decoding(const Product *p) { return !p->native; }
+static bool suits_codes(const Product *p) { return p->rows > GEMV_ROWS && p->transposed && bz_is_quantized(&p->w); }
+
+/* For rows of x that take so many floats when packed. */
+static Blocking block_shared(const Product *p, int64_t strip, int64_t row_floats) {
+  int64_t fitting = MIN(MAX(SHARED_BYTES / (4 * row_floats * WIDEST_STRIP), 1) * WIDEST_STRIP, SHARED_ROWS);
+  int64_t rows = MIN(bz_round_up(p->rows, strip), fitting);
+  return (Blocking){
+      rows, UNPACKED_ROWS, p->depth, .strip = strip, .panel_bytes = 4 * rows * row_floats, .sums_stride = 4 * rows};
 }
 
-static void pack_slab(const Nest *n, Slab *slab, int64_t band) {
-  const Product *p = n->p;
-  slab->band = band;
-  slab->column = n->strips * band / n->bands * n->width;
-  slab->columns = MIN(n->strips * (band + 1) / n->bands * n->width, p->columns) - slab->column;
-  for (int64_t down = 0; down < n->depth; down += n->layer_depth) {
-    Layer layer = layer_at(n, slab, down);
-    bz_pack_strips(layer.strips, (int)n->width, bz_transposed(from(n, p->b, layer.k, slab->column)), p->dtype,
-                   slab->columns, layer.depth);
+static Blocking block_decoding(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads) {
+  int64_t items = kernel->decoded.lane_items, floats = bz_round_up(even_part(p->depth / items, DECODED_DEPTH), 16);
+  Blocking b = block_shared(p, bz_strip_width(kernels, p->rows, 4), p->depth / items);
+  b.layer = floats * items;
+  b.buffer_bytes = 4 * floats * UNPACKED_ROWS;
+  b.prescales = items > 1;
+  return b;
+}
+
+static void pack_decoded(const Task *t) {
+  int64_t items = t->kernel->decoded.lane_items, layer = t->blocking->layer, width = t->blocking->strip;
+  float *rows = (float *)t->buffer;
+  for (int64_t k = 0; k < t->end; k += layer) {
+    int64_t depth = MIN(t->end - k, layer), floats = depth / items;
+    for (int64_t i = 0; i < t->tile.rows; i++) {
+      Matrix row = bz_x_row(t, i);
+      t->kernel->decoded.read_x(rows + i * floats, 0, &row, (Patch){0, 1, k, depth});
+    }
+    bz_pack_strips((float *)t->panel + k / items * width, width, bz_float_matrix(rows, t->tile.rows, floats, floats));
   }
 }
 
-static void copy_rows(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t rows, int64_t bytes) {
-  for (int64_t i = 0; i < rows; i++) memcpy(to + i * to_step, from + i * from_step, (size_t)bytes);
+static void multiply_decoded(const Task *t, int64_t k, int64_t depth, bool adds) {
+  const Product *p = t->p;
+  int64_t items = t->kernel->decoded.lane_items, width = t->blocking->strip, floats = depth / items;
+  if (p->transposed)
+    t->kernel->decoded.read_w((float *)t->buffer, floats, &p->w, (Patch){t->tile.column, t->tile.columns, k, depth});
+  else
+    t->kernel->decoded.read_w((float *)t->buffer, UNPACKED_ROWS, &p->w,
+                              (Patch){k, depth, t->tile.column, t->tile.columns});
+  Gemm g = {t->tile.columns,
+            width,
+            floats,
+            t->buffer,
+            t->panel + 4 * (k / items) * width,
+            t->sums.data,
+            .a_row_stride = p->transposed ? 4 * floats : 4,
+            .a_depth_stride = p->transposed ? 4 : 4 * UNPACKED_ROWS,
+            .b_stride = 4 * width,
+            .c_stride = t->sums.row_stride,
+            .adds = adds};
+  for (int64_t row = 0; row < t->tile.rows; row += width, g.b += 4 * (p->depth / items) * width, g.c += 4 * width)
+    t->kernel->decoded.gemm(&g);
 }
 
-/* A tile with too few columns. */
-static void run_edge(const Nest *n, Layer layer, const Panel *a, const char *strip, char *c, int rows,
-                     int64_t columns) {
-  int64_t bytes = columns * n->size, c_step = n->p->columns * n->size;
-  _Alignas(64) char whole[LARGEST_TILE_BYTES] = {0};
-  if (layer.k > 0) copy_rows(whole, n->width * n->size, c, c_step, rows, bytes);
-  n->p->kernels->tile_in_place(rows, layer.depth, a, strip, n->width, whole, n->width, layer.k > 0);
-  copy_rows(c, c_step, whole, n->width * n->size, rows, bytes);
+const Method bz_decoding_gemm = {needs_decoding,   block_decoding, pack_decoded,
+                                 multiply_decoded, PACKS_X_SHARED, .transposes = true};
+
+static int64_t item_floats(const Microkernel *kernel, int64_t items) { return items * kernel->codes.item_bytes / 4; }
+
+static int64_t row_floats(const Product *p, const Microkernel *kernel) {
+  return item_floats(kernel, p->depth) + 2 * bz_groups_per_row(&p->w);
 }
 
-static void find_panels(Panel *panels, const Nest *n, Matrix a, int64_t rows, int64_t depth, char *room) {
-  if (n->packs_a) bz_pack_strips(room, TILE_ROWS, a, n->p->dtype, rows, depth);
-  for (int64_t i = 0; i < rows; i += TILE_ROWS)
-    *panels++ =
-        n->packs_a ? (Panel){room + i * depth * n->size, 1, TILE_ROWS} : (Panel){from(n, a, i, 0).data, a.row_step, 1};
+static Blocking block_codes(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads) {
+  Blocking b = block_shared(p, kernels->strip_bytes / 4, row_floats(p, kernel));
+  b.layer = bz_round_up(even_part(p->depth, UNPACKED_BYTES / kernel->codes.item_bytes), LARGEST_GROUP);
+  b.buffer_bytes = MAX(4 * (p->depth + b.strip * row_floats(p, kernel)) + CACHE_LINE, (int64_t)sizeof(Unpacked));
+  b.prescales = true;
+  return b;
 }
 
-static void run_layer(const Nest *n, const Slab *slab, Layer layer, int64_t row) {
-  const Product *p = n->p;
-  int64_t rows = MIN(p->rows - row, n->block_rows);
-  Panel panels[BLOCK_TILES];
-  find_panels(panels, n, from(n, p->a, row, layer.k), rows, layer.depth, slab->memory + n->slab_bytes);
-  for (int64_t j = 0; j < slab->columns; j += n->width) {
-    char *strip = layer.strips + j * layer.depth * n->size, *c = p->c + (row * p->columns + slab->column + j) * n->size;
-    const Panel *panel = panels;
-    for (int64_t left = rows; left > 0; left -= TILE_ROWS, panel++, c += TILE_ROWS * p->columns * n->size) {
-      if (j + n->width > slab->columns)
-        run_edge(n, layer, panel, strip, c, (int)MIN(left, TILE_ROWS), slab->columns - j);
-      else if (left < TILE_ROWS)
-        p->kernels->tile_in_place((int)left, layer.depth, panel, strip, n->width, c, p->columns, layer.k > 0);
-      else
-        p->kernels->tile(layer.depth, panel, strip, c, p->columns, layer.k > 0);
+static void pack_for_codes(const Task *t) {
+  int64_t floats = row_floats(t->p, t->kernel);
+  float *rows = (float *)t->buffer + t->p->depth;
+  for (int64_t i = 0; i < t->tile.rows; i++) bz_pack_x_row(rows + i * floats, t, i);
+  bz_pack_strips(t->panel, t->blocking->strip, bz_float_matrix(rows, t->tile.rows, floats, floats));
+}
+
+/* The biases meet the sums of x's groups in an ordinary GEMM, which also starts the tile's sums. */
+static void multiply_codes(const Task *t, int64_t k, int64_t depth, bool adds) {
+  const Matrix *w = &t->p->w;
+  const CodeKernel *codes = &t->kernel->codes;
+  Unpacked *unpacked = (Unpacked *)t->buffer;
+  int64_t width = t->blocking->strip, columns = bz_round_up(t->tile.columns, MICRO_ROWS);
+  CodeGemm g = {unpacked, .depth = depth, .group_shift = bz_group_shift(w), .is_affine = w->biases,
+                .sums_step = t->sums.row_stride / 4};
+  Gemm biases = {columns,
+                 width,
+                 depth >> g.group_shift,
+                 (char *)unpacked->biases,
+                 .a_row_stride = sizeof *unpacked->biases,
+                 .a_depth_stride = 4,
+                 .b_stride = 4 * width,
+                 .c_stride = t->sums.row_stride,
+                 .adds = adds};
+  for (int part = 0; part * codes->widest_code < w->format.bits; part++) {
+    codes->unpack(unpacked, w, (Patch){t->tile.column, t->tile.columns, k, depth}, part);
+    for (int64_t row = 0; row < t->tile.rows; row += width) {
+      const float *strip = (float *)t->panel + row * row_floats(t->p, t->kernel);
+      g.x = strip + item_floats(t->kernel, k) * width;
+      g.x_scales = strip + (item_floats(t->kernel, w->columns) + (k >> g.group_shift)) * width;
+      g.sums = (float *)t->sums.data + row;
+      biases.b = (const char *)(g.x_scales + bz_groups_per_row(w) * width);
+      biases.c = (char *)g.sums;
+      if (part == 0) t->kernels->gemm(&biases);
+      for (g.row = 0; g.row < columns; g.row += MICRO_ROWS, g.sums += MICRO_ROWS * g.sums_step) codes->multiply(&g);
     }
   }
 }
 
-static void run_blocks(void *context, Claims *claims, int worker) {
-  const Nest *n = context;
-  Slab slab = {.band = -1, .memory = n->memory + worker * n->thread_bytes};
-  for (int64_t task; (task = bz_claim(claims)) >= 0;) {
-    if (task / n->blocks != slab.band) pack_slab(n, &slab, task / n->blocks);
-    for (int64_t down = 0; down < n->depth; down += n->layer_depth)
-      run_layer(n, &slab, layer_at(n, &slab, down), task % n->blocks * n->block_rows);
-  }
-}
-
-void bz_gemm(const Product *product, int threads, char *memory) {
-  Nest n = divide(product, threads);
-  n.memory = memory;
-  for (; n.k < product->depth; n.k += n.depth) {
-    n.depth = MIN(product->depth - n.k, n.slab_depth);
-    bz_parallel_shares(threads, n.bands * n.blocks, run_blocks, &n);
-  }
-}
+const Method bz_code_gemm = {suits_codes,    block_codes,    pack_for_codes,
+                             multiply_codes, PACKS_X_SHARED, .transposes = true};

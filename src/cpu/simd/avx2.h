@@ -1,8 +1,13 @@
-/* What simd.h needs of AVX2. simd_portable.h says what each function does. */
+/* What simd.h needs of AVX2. portable.h says what each function does. */
 #pragma once
 
-#include "cpu/simd/x86_sums.h"
+#include "cpu/simd/vector.h"
 
+#include <immintrin.h>
+
+enum { REGISTERS = 16 };
+
+TEMPLATE Doubles multiply_add_doubles(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
 TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 TEMPLATE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 TEMPLATE float sum_lanes(Floats x) { return ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7])); }
@@ -13,6 +18,8 @@ TEMPLATE Halves narrow(Words w) {
 TEMPLATE Words load_extended(const char *from) {
   return (Words)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from));
 }
+/* x86 only: 16 bits for each byte of half a vector. */
+TEMPLATE Words bytes_to_halves(Halves bytes) { return (Words)_mm256_cvtepu8_epi16((__m128i)bytes); }
 TEMPLATE Floats from_float16(Halves h) { return _mm256_cvtph_ps((__m128i)h); }
 TEMPLATE Halves to_float16(Floats x) { return (Halves)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 
@@ -28,7 +35,17 @@ TEMPLATE Floats load_repeated(const float *from, int times) {
                     : splat(*from);
 }
 
-TEMPLATE void store_sums(float *to, const Floats *four) { sum_floats(to, four[0], four[1], four[2], four[3]); }
+TEMPLATE void store_sums(float *to, const Floats *four) {
+  Floats first = _mm256_unpacklo_ps(four[0], four[1]) + _mm256_unpackhi_ps(four[0], four[1]);
+  Floats second = _mm256_unpacklo_ps(four[2], four[3]) + _mm256_unpackhi_ps(four[2], four[3]);
+  Floats halves = _mm256_shuffle_ps(first, second, 0x4e) + _mm256_blend_ps(first, second, 0xcc);
+  _mm_storeu_ps(to, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
+}
+
+TEMPLATE void store_double_sums(double *to, const Doubles *four) {
+  Doubles first = _mm256_hadd_pd(four[0], four[1]), second = _mm256_hadd_pd(four[2], four[3]);
+  _mm256_storeu_pd(to, _mm256_permute2f128_pd(first, second, 0x21) + _mm256_blend_pd(first, second, 12));
+}
 
 TEMPLATE Words look_up_bytes(Words bytes, const int8_t *table) {
   return (Words)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table)),

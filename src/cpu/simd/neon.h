@@ -1,8 +1,13 @@
-/* What simd.h needs of NEON. simd_portable.h says what each function does. */
+/* What simd.h needs of NEON. portable.h says what each function does. */
 #pragma once
+
+#include "cpu/simd/vector.h"
 
 #include <arm_neon.h>
 
+enum { REGISTERS = 32 };
+
+TEMPLATE Doubles multiply_add_doubles(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
 TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 TEMPLATE Floats larger(Floats a, Floats b) { return vbslq_f32(vcgtq_f32(a, b), a, b); }
 TEMPLATE float sum_lanes(Floats x) { return vaddvq_f32(x); }
@@ -24,6 +29,11 @@ TEMPLATE Floats load_repeated(const float *from, int times) {
 
 TEMPLATE void store_sums(float *to, const Floats *four) {
   store(to, vpaddq_f32(vpaddq_f32(four[0], four[1]), vpaddq_f32(four[2], four[3])));
+}
+
+TEMPLATE void store_double_sums(double *to, const Doubles *four) {
+  vst1q_f64(to, vpaddq_f64(four[0], four[1]));
+  vst1q_f64(to + 2, vpaddq_f64(four[2], four[3]));
 }
 
 TEMPLATE Words look_up_bytes(Words bytes, const int8_t *table) {

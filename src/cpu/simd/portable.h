@@ -1,10 +1,15 @@
 /* What simd.h needs of an instruction set, in plain C. */
 #pragma once
 
+#include "cpu/simd/vector.h"
+
+enum { REGISTERS = 16 }; /* For vectors. */
+
+TEMPLATE Doubles multiply_add_doubles(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
 /* `b` if either is NaN. */
 TEMPLATE Floats larger(Floats a, Floats b) { return (Floats)choose(a > b, (Words)a, (Words)b); }
-TEMPLATE float sum_lanes(Floats x) { return ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7])); }
+TEMPLATE float sum_lanes(Floats x) { return (x[0] + x[1]) + (x[2] + x[3]); }
 TEMPLATE Words extend(Halves h) { return __builtin_convertvector(h, Words); }
 TEMPLATE Halves narrow(Words w) { return __builtin_convertvector(w, Halves); }
 TEMPLATE Floats load_bfloat16(const void *from) { return (Floats)(extend(load_halves(from)) << 16); }
@@ -40,6 +45,10 @@ TEMPLATE Floats load_repeated(const float *from, int times) {
 /* The sum of each of four vectors. */
 TEMPLATE void store_sums(float *to, const Floats *four) {
   UNROLLED for (int i = 0; i < 4; i++) to[i] = sum_lanes(four[i]);
+}
+
+TEMPLATE void store_double_sums(double *to, const Doubles *four) {
+  UNROLLED for (int i = 0; i < 4; i++) to[i] = four[i][0] + four[i][1];
 }
 
 /* Replaces each byte, which is below 16, by that entry of a table. */

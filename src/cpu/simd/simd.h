@@ -1,55 +1,5 @@
-/* Vectors for kernels that are written once and compiled for each instruction set. A file may define SIMD_AVX2,
- * SIMD_AVX512 or SIMD_NEON first. A vector is then one register, since GCC keeps a wider one in memory. */
+/* Vectors for kernels that are written once and compiled for each instruction set. */
 #pragma once
-
-#include "base/dtype.h"
-#include "cpu/simd/template.h"
-
-#include <string.h>
-
-/* EACH_LANE(f) is the list f(0), f(1) and so on. */
-#ifdef SIMD_NEON
-enum { LANES = 4 };
-#define EACH_LANE(f) f(0), f(1), f(2), f(3)
-#elif defined(SIMD_AVX512)
-enum { LANES = 16 };
-#define EACH_LANE(f) \
-  f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7), f(8), f(9), f(10), f(11), f(12), f(13), f(14), f(15)
-#else
-enum { LANES = 8 };
-#define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
-#endif
-
-#define LANE_NUMBERS ((Words){EACH_LANE()})
-
-typedef float Floats __attribute__((vector_size(4 * LANES)));
-typedef uint32_t Words __attribute__((vector_size(4 * LANES)));
-typedef int32_t Signed __attribute__((vector_size(4 * LANES)));
-typedef uint16_t Halves __attribute__((vector_size(2 * LANES)));
-
-TEMPLATE Words load_words(const void *from) {
-  Words w;
-  memcpy(&w, from, sizeof w);
-  return w;
-}
-
-TEMPLATE Halves load_halves(const void *from) {
-  Halves h;
-  memcpy(&h, from, sizeof h);
-  return h;
-}
-
-TEMPLATE Floats load(const float *from) { return (Floats)load_words(from); }
-TEMPLATE void store(float *to, Floats x) { memcpy(to, &x, sizeof x); }
-TEMPLATE Floats splat(float x) { return x - (Floats){0}; } /* That keeps even the sign of a zero. */
-TEMPLATE Floats to_floats(Words w) { return __builtin_convertvector((Signed)w, Floats); }
-TEMPLATE Words choose(Signed mask, Words a, Words b) { return ((Words)mask & a) | (~(Words)mask & b); }
-
-TEMPLATE Floats load_every(const float *from, int64_t step) {
-#define ITEM(i) from[(i)*step]
-  return (Floats){EACH_LANE(ITEM)};
-#undef ITEM
-}
 
 #if defined(SIMD_AVX512)
 #include "cpu/simd/avx512.h"
@@ -60,6 +10,70 @@ TEMPLATE Floats load_every(const float *from, int64_t step) {
 #else
 #include "cpu/simd/portable.h"
 #endif
+
+/* The vectors across the tile of sums that a GEMM or convolution microkernel keeps in registers. With 6 rows, the sums,
+ * a row of the second factor and an item of the first take 12 + 2 + 1 of AVX2's 16 registers, or 24 + 4 + 1 of
+ * NEON's 32. */
+enum { STRIP_VECTORS = LANES == 4 && REGISTERS == 32 ? 4 : 2 };
+
+/* ---- Partial vectors ----
+ * These two move the first `bytes` of a vector, from 0 to all, and touch no memory beyond them. The other lanes load as
+ * 0. `bytes` is a multiple of 4, unless HAS_MASKS. */
+
+#ifdef SIMD_AVX512
+enum { HAS_MASKS = true }; /* A partial vector costs no more than a whole one. */
+
+TEMPLATE __mmask64 first_bytes(int64_t bytes) { return bytes < 64 ? ((uint64_t)1 << bytes) - 1 : UINT64_MAX; }
+TEMPLATE Floats load_first(const void *from, int64_t bytes) {
+  return (Floats)_mm512_maskz_loadu_epi8(first_bytes(bytes), from);
+}
+TEMPLATE void store_first(void *to, Floats x, int64_t bytes) {
+  _mm512_mask_storeu_epi8(to, first_bytes(bytes), (__m512i)x);
+}
+#else
+enum { HAS_MASKS = false };
+
+TEMPLATE Floats load_first(const void *from, int64_t bytes) {
+#ifdef SIMD_AVX2
+  return _mm256_maskload_ps(from, (__m256i)first_lanes(bytes / 4));
+#else
+#define ITEM(i) 4 * (int64_t)(i) < bytes ? ((const float *)from)[i] : 0
+  return (Floats){EACH_LANE(ITEM)};
+#undef ITEM
+#endif
+}
+
+/* In pieces of each power of two. AVX2's masked store is far slower on AMD's processors. */
+TEMPLATE void store_first(void *to, Floats x, int64_t bytes) {
+  UNROLLED for (int64_t piece = VECTOR_BYTES; piece >= 4; piece /= 2) {
+    int64_t at = bytes & (VECTOR_BYTES - 1) & -2 * piece;
+    if (bytes & piece) memcpy((char *)to + at, (char *)&x + at, (size_t)piece);
+  }
+}
+#endif
+
+/* ---- Either precision ----
+ * A kernel for both float32 and float64 takes the item's `size` as a constant, and holds either kind in Floats. */
+
+TEMPLATE Floats splat_real(const char *from, int64_t size) {
+  return size == 8 ? (Floats)(*(const double *)from - (Doubles){0}) : splat(*(const float *)from);
+}
+TEMPLATE Floats add_reals(Floats a, Floats b, int64_t size) {
+  return size == 8 ? (Floats)((Doubles)a + (Doubles)b) : a + b;
+}
+TEMPLATE Floats multiply_add_reals(Floats a, Floats b, Floats c, int64_t size) {
+  return size == 8 ? (Floats)multiply_add_doubles((Doubles)a, (Doubles)b, (Doubles)c) : multiply_add(a, b, c);
+}
+
+/* Stores the first `bytes` of x, which may be more than it has, or adds them to what is there. */
+TEMPLATE void store_reals(char *to, Floats x, int64_t bytes, bool adds, int64_t size) {
+  if (__builtin_expect(bytes >= VECTOR_BYTES, true))
+    store(to, adds ? add_reals(load(to), x, size) : x);
+  else
+    store_first(to, adds ? add_reals(load_first(to, bytes), x, size) : x, bytes);
+}
+
+/* ---- Floats ---- */
 
 TEMPLATE float largest_lane(Floats x) {
 #define PARTNER(i) x[(i) ^ gap]

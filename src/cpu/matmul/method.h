@@ -1,0 +1,99 @@
+/* A matrix product, and the methods that compute one tile of it. The driver does all the rest. */
+#pragma once
+
+#include "cpu/loops/fused.h"
+#include "cpu/matmul/kernels.h"
+
+/* y = x w. The depth is the inner extent, and only it may be 0. */
+struct Product {
+  int64_t rows, columns, depth;
+  Matrix x, w;
+  const int64_t *x_offsets; /* Of each row of x, in bytes, if the rows are not evenly spaced. Otherwise null. */
+  bool transposed;          /* `w` has a row for each column of y. Otherwise it has one for each step of the depth. */
+  bool native;              /* Both factors are strided arrays in the dtype of the sums, so they need no conversion. */
+  bool swapped;             /* This is the transpose of the product asked for: x and w have changed places. */
+  bool may_round;           /* The user allows activations to be rounded to 8 bits. */
+};
+
+/* Products of up to so many rows are GEMVs: their time is that of reading the weights. */
+enum { NATIVE_GEMV_ROWS = 4, GEMV_ROWS = 8 };
+
+static inline Dtype bz_sum_dtype(const Product *p) { return p->x.dtype == BZ_F64 ? BZ_F64 : BZ_F32; }
+
+/* The strides of plain weights. A single column counts as adjacent to the next, whatever its stride. */
+static inline int64_t bz_depth_stride(const Product *p) { return p->transposed ? p->w.column_stride : p->w.row_stride; }
+static inline int64_t bz_column_stride(const Product *p) {
+  return p->columns == 1 ? bz_itemsize(p->w.dtype) : p->transposed ? p->w.row_stride : p->w.column_stride;
+}
+
+/* How a method divides a product. The order of each sum may depend on `layer`, and on `span` if `splits`, so those do
+ * not depend on the threads. */
+typedef struct {
+  int64_t rows, columns; /* Of a tile. */
+  int64_t span;          /* The depth of a task, and of the panel that is packed for it. */
+  int64_t layer;         /* The depth of one call to `multiply`. */
+  int64_t strip;         /* The width of the panel's strips, in items. */
+  int64_t panel_bytes, buffer_bytes;
+  int64_t sums_stride; /* If not 0, a tile's sums must be in scratch memory, with their rows so many bytes apart. */
+  bool splits;         /* Spans run side by side, and their sums are added afterwards. Otherwise they run in turn. */
+  bool prescales;      /* The panel holds x times PRESCALE. */
+} Blocking;
+
+/* One tile of one product, over one span of the depth. */
+typedef struct {
+  const Product *p;
+  const MatmulKernels *kernels;
+  const Microkernel *kernel;
+  const Blocking *blocking;
+  Tile tile;
+  int64_t start, end;
+  char *panel, *buffer; /* Both are aligned to a cache line. The buffer is this thread's, and keeps nothing. */
+  float *outliers;      /* For each row of a prescaled panel: what `prescale` gave. */
+  const char *x_rows;   /* The tile's rows of x, if a prologue has computed them. Otherwise null. */
+  Cursor sums;
+} Task;
+
+typedef enum {
+  PACKS_W,        /* Each thread packs the weights of its tile's columns. */
+  PACKS_X,        /* Each thread packs all the rows of x. */
+  PACKS_X_SHARED, /* The threads pack one tile's rows of x together, a strip each, and then all read that panel. */
+} Packing;
+
+struct Method {
+  bool (*accepts)(const Product *p);
+  Blocking (*block)(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads);
+  /* Fills the panel, unless the blocking has none. */
+  void (*pack)(const Task *t);
+  /* Adds one layer, from step k of the depth, to the sums. It overwrites them if `adds` is false. */
+  void (*multiply)(const Task *t, int64_t k, int64_t depth, bool adds);
+  Packing packing;
+  bool transposes; /* The sums have a row for each column of the tile. */
+  bool streams;    /* Tiles read consecutive rows of the weights, and up to MOST_DOTS columns may be one task. */
+};
+
+extern const Method bz_zeros_method, bz_tiny_gemv, bz_dot_gemv, bz_axpy_gemv, bz_in_place_gemm, bz_packed_gemm;
+extern const Method bz_decoding_dot_gemv, bz_decoding_axpy_gemv, bz_decoding_gemm, bz_code_gemm;
+
+/* Row i of a task's tile of x, as a matrix of one row. */
+static inline Matrix bz_x_row(const Task *t, int64_t i) {
+  const Product *p = t->p;
+  int64_t row = t->tile.row + i;
+  const char *data = t->x_rows ? t->x_rows + i * p->depth * bz_itemsize(p->x.dtype)
+                               : p->x.data + (p->x_offsets ? p->x_offsets[row] : row * p->x.row_stride);
+  return (Matrix){data, 1, p->depth, 0, p->x.column_stride, .dtype = p->x.dtype};
+}
+
+/* Widens that row in the buffer, prescales it if the blocking says so, and packs it with the kernel's `pack_row`. */
+static inline void bz_pack_x_row(float *to, const Task *t, int64_t i) {
+  Matrix row = bz_x_row(t, i);
+  float *x = (float *)t->buffer;
+  t->kernels->decode(x, 0, &row, (Patch){0, 1, 0, row.columns});
+  if (t->blocking->prescales) t->outliers[i] = t->kernels->prescale(x, row.columns);
+  t->kernel->pack_row(to, x, &t->p->w);
+}
+
+/* Products with few rows split a long depth, which keeps their sums accurate and gives threads work even when there are
+ * few columns. Those of more than `few_columns` have enough tiles without that. */
+void bz_split_depth(Blocking *b, const Product *p, int64_t few_columns);
+/* The layer for a method that reads native weights in place, along their rows. */
+int64_t bz_in_place_layer(const Product *p, int64_t rows_at_once);
