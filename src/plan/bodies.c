@@ -1,7 +1,8 @@
-/* Planning the bodies of branches and loops. Each is a plan of its own, whose results the step that runs it places. */
+/* Plans the bodies of branches and loops. Each body is a plan of its own, whose results go where the outer step
+ * says. */
 #include "plan/planner.h"
 
-/* ---- What has to be computed, given which results are read. Derivatives leave much that is not. ---- */
+/* ---- Liveness. Derivatives leave many results and states that nothing reads. ---- */
 
 static void mark_inputs(Arena *arena, const Program *body, const bool *outputs, bool *inputs) {
   bool *live = ARENA_NEW(arena, bool, body->op_count);
@@ -28,7 +29,8 @@ void bz_find_live(Arena *arena, FlowValue *f) {
 
 /* ---- Plans ---- */
 
-/* A state that lies in another's memory could not be handed on to the next step. */
+/* False if a new state was written over a different state's input, since the next iteration could not then be given
+ * both. */
 static bool keeps_states_apart(const Plan *plan) {
   for (int i = 0; i < plan->results.n; i++) {
     const Slot *slot = &plan->slots.v[plan->results.v[i].place.slot];
@@ -77,7 +79,7 @@ const FlowCall *bz_write_flow(Planner *p, int id) {
 
 /* ---- Recurrences ---- */
 
-/* The state that a value is the memory of, or -1. Every leaf of a body is an input. */
+/* The state that a load reads or a store writes, or -1. Every leaf of a body is an input. */
 static int state_in(const Planner *p, int value, TermKind kind) {
   const Value *base = bz_value(p, bz_value(p, value)->base);
   int state = kind == TERM_LOAD && base->kind == VALUE_LEAF ? base->entry : -1;
@@ -86,7 +88,7 @@ static int state_in(const Planner *p, int value, TermKind kind) {
   return state < p->request->body->flow.states ? state : -1;
 }
 
-/* Whether each column of the loop's state depends on that column unfused, and the loop stores all the state. */
+/* Whether each column of the new state depends only on the same column of the old, and the loop stores every state. */
 static bool is_recurrence(const Planner *p, const Stage *t) {
   int stored = 0;
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {

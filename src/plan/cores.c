@@ -14,7 +14,7 @@ enum {
   LARGEST_HOISTED = 16 << 20, /* Bytes. A product that moves up past other work stays alive for longer. */
 };
 
-/* Where a stage is going. Stages are known by their numbers from before any has moved. */
+/* Which step a stage will join, and when that step will run. Stages keep their numbers from before any has moved. */
 typedef struct {
   int leader;   /* The first core of its step, or the stage itself. */
   int epilogue; /* Of a core: the stage that is its epilogue, or 0. */
@@ -102,7 +102,8 @@ static int candidate_core(const Fuser *f, int stage) {
   return core;
 }
 
-/* Whether a tile of a result with these columns is a rectangle of each operand, which the code can read in place. */
+/* Whether each tile of a result with this many columns is a rectangle of every operand, which the code can read in
+ * place. */
 static bool suits_tiles(const Stage *t, int64_t columns) {
   int64_t covered = 1;
   for (int axis = t->shape.n - 1; axis >= 0 && covered < columns; axis--) covered *= t->shape.v[axis];
@@ -111,7 +112,7 @@ static bool suits_tiles(const Stage *t, int64_t columns) {
   return covered % columns == 0 && (columns >= SHORT_ROW || t->loop.size <= FEW_ROWS * columns);
 }
 
-/* Whether the loop reads the elements of a result that has no epilogue yet, each at its own index. */
+/* Whether `use` reads a core's result that has no epilogue yet, whole and in order. */
 static bool reads_in_order(const Fuser *f, const Stage *t, const Use *use, int64_t columns) {
   const Value *v = bz_value(f->p, use->value), *base = bz_base(f->p, use->value);
   return base->kind == VALUE_CORE && !f->to[base->stage].epilogue && columns_of(base) == columns &&
@@ -124,7 +125,7 @@ static void place_loop(const Fuser *f, int stage) {
   if (core < 0) return;
   Destination *step = step_of(f, core);
   int64_t columns = columns_of(value_at(f, core));
-  bool waits = false; /* For something that is computed after the core. */
+  bool waits = false; /* The loop also reads something that is computed after the core. */
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
     int time = use->kind == TERM_LOAD ? time_of(f, use->value) : -1;
     if (time == step->time && !reads_in_order(f, t, use, columns)) return;

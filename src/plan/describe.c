@@ -1,3 +1,4 @@
+/* Describes steps for the profiler: their ops, their arrays, and their bytes and flops. */
 #include "plan/describe.h"
 
 #include "graph/convolution.h"
@@ -52,7 +53,7 @@ void bz_add_ops(Text *list, Terms body) {
 static double size_of(const Place *x) { return (double)bz_product(x->shape); }
 static double extent_from_end(const Place *x, int back) { return x->shape.v[x->shape.n - back]; }
 
-/* What is repeated along an axis counts once. */
+/* An axis with a stride of 0 counts as one element. */
 static double bytes_of(const Place *x) {
   double bytes = bz_itemsize(x->dtype);
   for (int axis = 0; axis < x->shape.n; axis++) bytes *= x->strides[axis] ? x->shape.v[axis] : MIN(x->shape.v[axis], 1);
@@ -88,7 +89,7 @@ static double convolution_products(const Core *core) {
   return size_of(features) * (double)bz_product(bz_sublist(weights->shape, 1, weights->shape.n));
 }
 
-/* Multiply-adds. */
+/* How many multiply-adds it takes to compute `output`. */
 static double products_of(const Core *core, const Place *output) {
   switch (core->routine) {
   case ROUTINE_MATMUL:

@@ -1,9 +1,9 @@
-/* Steps as the profiler shows them. Nothing here runs while it is off. */
+/* Descriptions of steps, for the profiler and the log. */
 #pragma once
 
 #include "plan/device.h"
 
-/* Ends in "..." once it is full. Zero-initialised is empty. */
+/* A string of bounded length, which ends in "..." once it is full. Zero-initialised is empty. */
 typedef struct {
   char v[400];
   int n;
@@ -23,7 +23,7 @@ typedef struct Description {
 static inline const char *bz_core_name(const Core *core) {
   return core->routine == ROUTINE_COPY ? "copy" : core->prim->name;
 }
-/* Adds to a description. It leaves out the arrays that only pass between the core and its loops. */
+/* Adds a core to a description, without the arrays that only pass between the core and its loops. */
 void bz_describe_core(Description *d, const Core *core);
 
 /* Records a step that began at `start`, and has just ended. `core` is the step's, as it was in this run. */

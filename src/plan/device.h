@@ -5,12 +5,13 @@
 
 enum { SLOT_ALIGNMENT = 16 };
 
-/* A step of a plan that is being made, so inside bz_arena_try. */
+/* A step that the planner offers to a device. The device is called inside bz_arena_try, so need not check
+ * allocations. */
 typedef struct {
   Plan *plan;
   Arena *scratch;
   Step *step;
-  int scratch_slot; /* On a GPU: memory for use within a step. The device raises its size to what it needs. */
+  int scratch_slot; /* On a GPU: the slot of each step's workspace. The device raises its size as needed. */
 } Offer;
 
 /* See runtime/run.h. */
@@ -18,21 +19,22 @@ typedef struct Dispatch Dispatch;
 typedef struct Repetition Repetition;
 
 struct Device {
-  /* ---- How it wants work divided ---- */
+  /* ---- How the device wants work divided ---- */
 
   /* How many elements of a kernel's largest loop make a block. */
   int64_t (*block_elements)(int64_t largest, int loop_count);
   int64_t most_block_bytes; /* For the values that pass between the loops of a kernel. */
   int threads_per_block;    /* The most threads that share a block. */
-  int64_t unshared_bytes; /* What a plan may spend on keeping steps out of each other's memory, so that they overlap. */
-  bool fuses_cores;       /* Its matmuls and convolutions take a prologue, epilogues and several products. */
-  bool wants_prefetches;  /* See plan/prefetch.c. */
+  /* How much memory a plan may spend on giving temporaries separate addresses, so that their steps can overlap. */
+  int64_t unshared_bytes;
+  bool fuses_cores;      /* Its matmuls and convolutions take a prologue, epilogues and several products. */
+  bool wants_prefetches; /* See plan/prefetch.c. */
 
   /* ---- Steps ---- */
 
   /* Makes the step's code. Gives null, or the reason why the device cannot run the step. The CPU can run any. */
   const char *(*prepare)(const Device *self, const Offer *offer);
-  /* These give null, or an error. Loading, which is optional, readies a plan's code before each run. */
+  /* These give null, or an error. `load` is optional, and readies a plan's code before each run. */
   Error *(*load)(const Plan *plan);
   Error *(*run)(const Device *self, const Dispatch *dispatch); /* Returns when the steps have finished. */
   /* The CPU's alone: runs a scan's body many times. A recurrence (see Term) is run in no other way. */

@@ -1,7 +1,10 @@
-/* Fusion works backwards, so that each value knows all its readers when it is placed. It joins the loop of the first
- * of them if it can, and is stored only if something else needs it. Every other reader runs later, so no cycle forms.
+/* Fuses element ops and reductions into loops.
  *
- * A cheap value is not placed at all: each loop that reads it computes it again, which beats a trip through memory. */
+ * The pass works backwards, so all the readers of a value are placed before the value is. A value joins the loop of its
+ * first reader if it can, and is stored only if something else needs it. Every other reader runs later, so no cycle
+ * forms.
+ *
+ * A cheap value joins no loop: each loop that reads it computes it again, which beats a trip through memory. */
 #include "plan/planner.h"
 
 enum {
@@ -9,7 +12,7 @@ enum {
   CHEAP_SCALAR_WEIGHT = 24, /* A scalar is computed once a row. */
   MOST_MEMBERS = 64,
   MOST_MEMBERS_IF_UNRELATED = 16, /* For a value that joins a loop only because the two have one shape. */
-  MOST_REDUCTIONS = 2,            /* Their partial results stay in registers. */
+  MOST_REDUCTIONS = 2,            /* In one loop, so that their partial results stay in registers. */
 };
 
 static void find_source(const Planner *p, int id) {
@@ -23,12 +26,14 @@ static bool could_be_epilogue(const Planner *p, const Value *v) {
   return v->source >= 0 && bz_value(p, v->source)->size == v->size && bz_is_tiled(p, bz_value(p, v->source));
 }
 
-/* It is better to store the narrow form of a core's result, from an epilogue, than to convert the wide one again. */
+/* Whether the value casts a core's result to a narrower dtype. An epilogue should store such a cast once, so it does
+ * not count as cheap. */
 static bool narrows_core(const Planner *p, const Value *v) {
   const Value *in = bz_input(p, v, 0);
   return v->op.inputs.n == 1 && bz_itemsize(v->op.dtype) < bz_itemsize(in->op.dtype) && bz_is_tiled(p, in);
 }
 
+/* Sets the weight of an element op, if it is cheap enough to recompute. */
 static void weigh(const Planner *p, Value *v) {
   if (narrows_core(p, v)) return;
   int weight = v->op.prim->cost, streams = 0;
@@ -82,14 +87,15 @@ static void join(Planner *p, int id, int stage) {
     read_inputs(p, v, t->position, t->position);
 }
 
-/* A loop that reduces cannot be an epilogue. So it is not given a value that an epilogue could store at no cost. */
+/* Whether the value may join the stage. A loop that reduces cannot be an epilogue, so it is not given a value that an
+ * epilogue could store at no cost. */
 static bool has_room(const Planner *p, const Stage *t, const Value *v, int most_members) {
   if (t->reduction_count && must_be_stored(v, t) && could_be_epilogue(p, v)) return false;
   return bz_is_loop(p, t) && !v->unfused && !bz_value(p, t->position)->unfused && t->member_count < most_members &&
          t->position < v->first_barrier;
 }
 
-/* Whether the stage that would run straight after a new one has room, and this shape. */
+/* Whether the latest stage, which would run straight after a new one, has this shape and room for the value. */
 static bool fits_next_stage(const Planner *p, const Value *v, Ints shape) {
   if (!p->stages.n) return false;
   const Stage *t = &p->stages.v[p->stages.n - 1];
@@ -121,7 +127,7 @@ static int stage_for_reduction(Planner *p, int id) {
   return shares ? p->stages.n - 1 : new_stage(p, id, shape);
 }
 
-/* Its stage stores the results that are read, and the states that those need. */
+/* Gives a branch or a loop a stage, which stores the results that are read and the states that those results need. */
 static void place_flow(Planner *p, int id) {
   Value *v = bz_value(p, id);
   FlowValue *f = v->flow;

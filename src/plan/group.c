@@ -8,7 +8,7 @@
 enum {
   LARGEST_UNIT = 16384, /* Elements. A block has at least one unit, and should stay in the second-level cache. */
   MOST_LOOPS = 32,
-  FEWEST_SEGMENTS = 8, /* Fewer would leave threads idle that the other loops could use. */
+  FEWEST_SEGMENTS = 8, /* With fewer, a column reduction would leave threads idle that other loops could use. */
 };
 
 static int64_t gcd(int64_t a, int64_t b) {
@@ -20,8 +20,8 @@ static int64_t gcd(int64_t a, int64_t b) {
   return a;
 }
 
-/* If the loop reduces whole rows into one, a segment at a time, how many. It can then go on from block to block, as the
- * gradient of a layer's gains does beside that of its inputs. */
+/* If the loop reduces all its rows into one, a segment at a time, gives the rows in a segment, and otherwise 0. Such a
+ * reduction can continue from block to block, so the gradients of a layer's gains and of its inputs share a kernel. */
 static int64_t rows_per_segment(const Planner *p, const Loop *loop) {
   bool suits = p->device->threads_per_block == 1 && loop->outer == 1 && loop->inner > 1 &&
                loop->inner <= LARGEST_UNIT && loop->fold == 1;
@@ -56,7 +56,8 @@ static int64_t local_units(const Planner *p, const Stage *t, const Use *use) {
   return low >= 0 && high < part ? units : 1;
 }
 
-/* A GPU runs a unit on one of its many cores, which is slower than another launch if units have to grow. */
+/* The most elements that a unit may have once `t` has joined the group. A GPU runs each unit on one multiprocessor, so
+ * there a second launch is faster than larger units. */
 static int64_t largest_unit(const Planner *p, const Group *g, const Stage *t) {
   int threads = p->device->threads_per_block;
   if (threads == 1) return LARGEST_UNIT;
@@ -85,7 +86,7 @@ static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
 }
 
 static void choose_blocks(const Planner *p, Group *g) {
-  if (g->segment && g->loop_count == 1) g->units = g->segment = 0; /* Alone, it can divide its columns too. */
+  if (g->segment && g->loop_count == 1) g->units = g->segment = 0; /* A lone reduction can divide its columns too. */
   if (!g->units) return;
   int64_t elements = p->device->block_elements(g->largest, g->loop_count);
   for (int i = 0; p->device->threads_per_block == 1 && i < g->loop_count; i++)
@@ -104,7 +105,7 @@ static void find_last_stages(const Planner *p) {
   }
 }
 
-/* Whether nothing but the stages from `first` to `end` uses the base, and those only as their cores' first input. */
+/* Whether `base` is used only by the stages from `first` to `end`, and only as the first input of their cores. */
 static bool only_cores_read(const Planner *p, int base, int first, int end) {
   for (const Stage *t = &p->stages.v[first]; t < &p->stages.v[end]; t++) {
     Ints inputs = bz_is_loop(p, t) ? NO_INTS : bz_value(p, t->position)->op.inputs;

@@ -1,15 +1,17 @@
-/* An eval that replaces many arrays, as in growing a model's caches or in a training step, need not hold all the old
- * and all the new at once. So a large result is allocated only at its first step, if donated inputs that are dead by
- * then can be freed to pay for it. The memory in use then never passes what it was when the run began. */
+/* Lowers peak memory by allocating results late and freeing inputs early.
+ *
+ * An eval that replaces many arrays, such as a training step, need not hold all the old and all the new at once. So a
+ * large result is allocated only at its first step, if donated inputs that are dead by then can be freed to pay for it.
+ * The memory in use then never exceeds what it was when the run began. */
 #include "plan/planner.h"
 
 #include <stdlib.h>
 
-/* Freeing an input ends the chance to interrupt the run, which a small saving is not worth. */
+/* A run that has freed an input cannot be interrupted, so a small saving is not worth it. */
 enum { SMALLEST = 32 << 10, SMALLEST_SAVING = 4 << 20 };
 
 typedef struct {
-  int step; /* The first at which an input is dead, or at which a result is needed. */
+  int step; /* The first step at which an input is dead, or a result is needed. */
   int slot;
   int64_t bytes;
 } Item;
@@ -21,7 +23,7 @@ static int compare_items(const void *a, const void *b) {
   return x->step != y->step ? x->step - y->step : x->slot - y->slot;
 }
 
-/* At each step the inputs, whose size is given as -1, go first. A slice follows its parent. */
+/* Within a step, inputs (whose `bytes` are -1) are freed before results are bound. A slice follows its parent. */
 static int compare_events(const void *a, const void *b) {
   const Item *x = a, *y = b;
   return x->step == y->step && (x->bytes < 0) != (y->bytes < 0) ? (x->bytes < 0 ? -1 : 1) : compare_items(a, b);

@@ -1,9 +1,9 @@
-/* Memory: which values share storage, and where in the run's arena each temporary lies. */
+/* Gives values their memory: decides which share storage, and where in the run's arena each temporary lies. */
 #include "memory/pages.h"
 #include "plan/planner.h"
 
 enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20, SMALLEST_IN_SLAB = 8 << 10 };
-/* A step that makes more keeps a GPU busy by itself. */
+/* A step with a larger result keeps a GPU busy by itself, so need not overlap with others. */
 enum { LARGEST_UNSHARED = 256 << 10 };
 
 static void assign_storage(Planner *p, int id) {
@@ -25,7 +25,8 @@ static int add_slot(Planner *p, Slot slot) {
   return p->plan->slots.n - 1;
 }
 
-/* A small model's weights are read a fifth faster from huge pages. */
+/* Arrays that are loaded from files share a slab, since a small model's weights are read a fifth faster from huge
+ * pages. */
 static int add_result_slot(Planner *p, const Value *v) {
   int64_t bytes = bz_value_bytes(v);
   bool in_slab = v->op.prim->loads && bytes >= SMALLEST_IN_SLAB && bytes < HUGE_PAGE;
@@ -119,21 +120,21 @@ static ByStep list_by_step(const Planner *p, bool last) {
   return lists;
 }
 
-/* Goes through the steps in one direction, and gives the arena's size. */
-static int64_t fit(Planner *p, ByStep met, ByStep left, bool backwards) {
+/* Gives each temporary an offset, going through the steps in one direction. Returns the arena's size. */
+static int64_t fit(Planner *p, ByStep starting, ByStep ending, bool backwards) {
   const int64_t hopeless = (int64_t)1 << 61; /* No allocation this large succeeds, and nothing below it overflows. */
   Gaps gaps = {0};
   *PUSH(p->arena, gaps) = (Gap){0, INT64_MAX};
   int64_t size = 0, unshared = p->device->unshared_bytes;
   for (int n = 0; n < p->groups.n; n++) {
     int step = backwards ? p->groups.n - 1 - n : n;
-    for (int i = met.head[step]; i; i = met.next[i - 1]) {
+    for (int i = starting.head[step]; i; i = starting.next[i - 1]) {
       const Storage *storage = &p->storages.v[i - 1];
       int64_t bytes = temporary_bytes(p, storage), start = p->plan->slots.v[storage->slot].offset = take(&gaps, bytes);
       size = MAX(size, start + bytes);
       if (size > hopeless) return size;
     }
-    for (int i = left.head[step]; i; i = left.next[i - 1]) {
+    for (int i = ending.head[step]; i; i = ending.next[i - 1]) {
       const Storage *storage = &p->storages.v[i - 1];
       int64_t start = p->plan->slots.v[storage->slot].offset, bytes = temporary_bytes(p, storage);
       if (bytes <= MIN(unshared, LARGEST_UNSHARED))
@@ -145,7 +146,8 @@ static int64_t fit(Planner *p, ByStep met, ByStep left, bool backwards) {
   return size;
 }
 
-/* First fit does best when the largest come first, and in a training step they come last. */
+/* First fit does best when the largest temporaries come first. In a training step they come last, so both directions
+ * are tried. */
 static int64_t lay_out_arena(Planner *p) {
   ByStep born = list_by_step(p, false), dying = list_by_step(p, true);
   int64_t forwards = fit(p, born, dying, false);

@@ -11,26 +11,26 @@ typedef enum {
   SLOT_INPUT,     /* A leaf of the tape, a constant of a program that the tape calls, or an input of a body. */
   SLOT_RESULT,    /* A buffer of its own, which outlives the run. */
   SLOT_TEMPORARY, /* A part of the run's one arena. */
-  SLOT_SLICE,     /* An earlier slot, from where a slice on the tape starts. */
+  SLOT_SLICE,     /* A slice of an earlier slot, at a dynamic offset that each run reads from the tape. */
 } SlotKind;
 
 typedef struct {
   SlotKind kind;
   int entry;              /* Inputs and slices: the place on the tape, or among a body's inputs. */
-  int constant;           /* Inputs: the program's op, or -1. */
+  int constant;           /* Inputs: the op of the called program that is this constant, or -1. */
   int64_t bytes, offset;  /* Results and temporaries: the size; and where a temporary lies in the arena. */
   int parent;             /* Slices: the slot that is sliced, */
   const int64_t *strides; /* and its strides in bytes. */
   bool in_slab;           /* A result that may share huge pages with others. */
   bool donated;           /* An input that the run may overwrite. */
   bool aligned;           /* On a GPU: it starts at a multiple of SLOT_ALIGNMENT in every run. */
-  bool late;              /* It is bound by a MemoryEvent, and not when the run begins. */
+  bool late;              /* The slot is bound by a MemoryEvent, and not when the run begins. */
 } Slot;
 
 /* What stands for a slot when a value never leaves its step, or is not used at all. */
 enum {
-  BLOCK_SLOT = -1, /* It passes between the loops of a kernel. Each thread keeps one block of it, which stays cached. */
-  CORE_SLOT = -2,  /* It passes from a prologue to its core, or from the core to an epilogue, in the core's memory. */
+  BLOCK_SLOT = -1, /* The value passes between a kernel's loops. Each thread keeps one block of it in cache. */
+  CORE_SLOT = -2,  /* The value passes from a prologue to its core, or from the core to an epilogue. */
   NO_SLOT = -3,
 };
 
@@ -71,7 +71,7 @@ typedef struct {
 
 /* Evaluates its terms at each index of `shape`. Whatever it stores is dense. */
 typedef struct {
-  Terms terms; /* They last only until a device has prepared the step. */
+  Terms terms; /* The loop's body. Valid only until a device has prepared the step. */
   Ints shape;
   int64_t size;
   Operand *operands;
@@ -79,11 +79,12 @@ typedef struct {
   /* A loop that reduces sees itself as (outer, length, inner), and merges `segment` indices of the middle axis at a
    * time. Its results are laid out as (segments, outer, inner). Other loops have a segment of 0. */
   int64_t outer, length, inner, segment;
-  int fold; /* If above 1, that many of the array's rows make one of these, and the last may be short. */
-  /* If the loop reads a large array across its rows, how many elements use whole cache lines of that. Otherwise 0. */
+  int fold; /* If above 1, the loop takes that many rows of the array as one row. The last may be short. */
+  /* If the loop reads a large transposed array: how many elements a block needs to use whole cache lines. Otherwise
+   * 0. */
   int64_t transposing_block;
-  bool may_be_narrow; /* It is in a body whose steps wait for each other's stores: see TERM_NARROW. */
-  bool recurs;        /* It is a recurrence, so its terms already say which loads are broadcasts. */
+  bool may_be_narrow; /* The loop is in a flow's body, so may get code for its exact width: see TERM_NARROW. */
+  bool recurs;        /* The loop is a recurrence (see Term), whose terms already say which loads are broadcasts. */
 
   /* Filled in by the CPU. */
   Object *code;
@@ -98,14 +99,16 @@ typedef struct {
 typedef struct {
   Loop *loops;
   int loop_count;
-  int64_t units; /* 0 for a lone loop whose reduction is long or empty. */
-  int64_t block_units, block_bytes;
-  int64_t segment; /* If not 0, units are rows, and some loops reduce that many at a time, so one thread takes those. */
-  int64_t work;    /* About how many instructions a processor with one lane would run. */
-  bool in_one_go;  /* On the CPU: it is one block, and one call of each loop's code runs all of that loop. */
+  int64_t units;                    /* 0 for a lone loop whose reduction is long or empty. */
+  int64_t block_units, block_bytes; /* The units in a block, and a thread's memory for its BLOCK_SLOT values. */
+  /* If not 0, units are rows and some loop reduces this many at a time, so one thread must run each such segment. */
+  int64_t segment;
+  int64_t work;   /* About how many instructions a processor with one lane would run. */
+  bool in_one_go; /* On the CPU: the kernel is one block, and each loop is a single call of its code. */
 } Kernel;
 
-/* Whether the last axes, with at least `count` indices between them, have a single stride of 0 or of `adjacent`. */
+/* Whether the last `count` or more elements of an operand can be read as one row: either all `adjacent` apart, or all
+ * the same element. */
 static inline bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t adjacent, int64_t count) {
   int64_t covered = 1, step = -1;
   for (int axis = shape.n - 1; axis >= 0 && covered < count; axis--) {
@@ -134,8 +137,8 @@ typedef struct {
   Place *inputs, *outputs; /* Outputs are dense. One may be the first input, if the primitive `updates`. */
   int input_count, output_count;
   const Prim *prim;
-  Object *payload;  /* Of a host call: that of its entry on the tape, which is filled in for each run. */
-  unsigned unsaved; /* The set of outputs that only an epilogue reads. The core need not write those to their slots. */
+  Object *payload;  /* Of a host call: the payload of its tape entry, filled in for each run. */
+  unsigned unsaved; /* A bit for each output that only an epilogue reads, and the core need not store. */
 } Core;
 
 /* A loop that is run on each finished tile of `count` outputs of a core, which have one shape. */
@@ -149,7 +152,7 @@ typedef struct Plan Plan;
 
 /* A branch or a loop. Only the inputs and outputs that its bodies have slots for are filled in. */
 typedef struct {
-  Flow flow; /* With the length of any scan. */
+  Flow flow; /* Its `length` is filled in, for a scan. */
   const Plan *bodies[2];
   const Place *inputs, *outputs;
 } FlowCall;
@@ -160,23 +163,23 @@ typedef struct Device Device;
 typedef struct {
   Kernel *kernel; /* Before a core, this is its prologue: it computes the core's first input, some rows at a time. */
   const Core *core;
-  const Epilogue *epilogues; /* Of a core that is run tile by tile. In order, they cover all its outputs. */
+  const Epilogue *epilogues; /* If the core is run tile by tile. In order, they cover all its outputs. */
   int epilogue_count;
   const FlowCall *flow;
-  const Device *device; /* That runs it. For a flow, the device that runs its bodies. */
-  Object *prepared;     /* What the device made of it, if anything. */
-  Ints reads, writes;   /* In a plan for a GPU: the slots that it uses, where a slice stands for its source. */
-  int entry;            /* Its place on the tape. */
-  bool dynamic_offset;  /* The core's attribute is that entry's, in each run. */
-  bool reads_tape;      /* The core takes something from that entry in each run: see bz_core_on_tape. */
-  bool fails_alone;     /* It computes that entry only, so a run can go on after it has failed. */
-  const struct Description *description; /* While the profiler is on, unless it reads the tape. */
+  const Device *device; /* The device that runs the step, or a flow's bodies. */
+  Object *prepared;     /* What the device made when it prepared the step, if anything. */
+  Ints reads, writes;   /* With a GPU: the slots that the step uses. A slice counts as its parent. */
+  int entry;            /* The tape entry that the step comes from. */
+  bool dynamic_offset;  /* Each run takes the core's attribute from the tape entry. */
+  bool reads_tape;      /* Each run takes something of the core's from the tape entry: see bz_core_on_tape. */
+  bool fails_alone;     /* The step computes only its own entry, so a run can go on if it fails. */
+  const struct Description *description; /* Null unless the profiler is on and `reads_tape` is false. */
 } Step;
 
 typedef struct {
   int entry, index; /* The place on the tape, and which result of a tuple, or -1. */
   Place place;
-  int copied_from; /* If it is a copy in place of a small view of a leaf, that leaf's entry. Otherwise -1. */
+  int copied_from; /* If the result is a copy of a small view of a leaf: that leaf's entry. Otherwise -1. */
 } Result;
 
 struct Plan {
@@ -187,13 +190,15 @@ struct Plan {
   LIST(Slot) slots;
   LIST(Result) results;
   LIST(MemoryEvent) memory_events;
-  LIST(Object *) held; /* Its code, and the plans of its bodies. */
-  size_t body_bytes;
-  const int *input_slots; /* Of a body: for each input, or NO_SLOT. */
-  bool recurs;            /* It is a recurrence (see Term), so each state goes back where it came from. */
-  int64_t temporary_bytes;
-  size_t slab_bytes;
-  int harmless_steps; /* How many run before any overwrites or frees an input, or has an effect. */
+  LIST(Object *) held;     /* References to the steps' code, and to the plans of flows' bodies. */
+  size_t body_bytes;       /* The memory that the plans of those bodies take. */
+  const int *input_slots;  /* In the plan of a body: the slot of each input, or NO_SLOT. */
+  bool recurs;             /* The plan is a recurrence (see Term), which updates each state in place. */
+  int64_t temporary_bytes; /* The size of the run's arena. */
+  size_t slab_bytes;       /* The total size of the results that are `in_slab`. */
+  /* How many steps run before one overwrites or frees an input, or has an effect. A run can be interrupted until
+   * then. */
+  int harmless_steps;
 };
 
 static inline size_t bz_plan_bytes(const Plan *plan) { return plan->arena.bytes + plan->body_bytes; }
@@ -202,7 +207,7 @@ static inline size_t bz_plan_bytes(const Plan *plan) { return plan->arena.bytes 
 typedef enum {
   ROLE_PASSING, /* Nothing: it is computed only as far as others need it. */
   ROLE_STORED,  /* Its value, in memory. */
-  ROLE_LENT,    /* The same, of a slice for the host to write to. If the host can see its base, it stays a view. */
+  ROLE_LENT,    /* Its value, for the host to write to. A slice stays a view if the host can see its base. */
   ROLE_DONATED, /* Nothing, and nobody will read this leaf again, so its buffer may be overwritten. */
 } Role;
 
@@ -215,23 +220,23 @@ typedef enum {
   BACKING_SHARED = 4,      /* Views of it stay views, however small. */
 } Backing;
 
-/* A body, in place of a tape. Each live output becomes a dense result with a slot of its own, or that of its own state.
- */
+/* Asks for the plan of a flow's body. Each live output becomes a dense result, in a slot of its own or in the slot of
+ * the state that it replaces. */
 typedef struct {
   const Program *program;
   Flow flow;
   const int64_t *const *strides; /* For each input. Null means dense. */
-  const bool *live;
-  bool in_place; /* It may overwrite its state. */
+  const bool *live;              /* For each output: whether anything reads it. */
+  bool in_place;                 /* The body may overwrite its states. */
 } BodyRequest;
 
 typedef struct {
   const Tape *tape;
-  const Role *roles;
+  const Role *roles;          /* For each entry of the tape. */
   const Device *cpu, *gpu;    /* The GPU, unless it is null, gets every step that it can run. */
   const bool *dynamic_offset; /* Filled in by bz_plan_for: the entries whose starts are arguments of the plan. */
-  const BodyRequest *body;
-  const Backing *backings; /* Filled in by bz_plan_for: that of each leaf. */
+  const BodyRequest *body;    /* Null, or what to plan in place of a tape. */
+  const Backing *backings;    /* Filled in by bz_plan_for, for each leaf. */
 } Request;
 
 /* A reference to a plan, from the cache if it has one. Null when memory runs out. */

@@ -1,6 +1,7 @@
-/* A host that builds the same graph again reuses its plan. The key is everything that the planner reads. Values,
- * scalars included, are not in it, and nor are the offsets of slices and their updates, the start of an arange, or the
- * lengths of slices that only attention reads. */
+/* The plan cache, through which a host that builds the same graph again reuses its plan.
+ *
+ * The key is everything that the planner reads. It leaves out values (scalars included), the offsets of slices and
+ * their updates, the start of an arange, and the lengths of slices that only attention reads. */
 #include "base/cache.h"
 #include "base/settings.h"
 #include "plan/planner.h"
@@ -16,8 +17,8 @@ static bool is_sequence(const Op *op) {
   return op->prim->lowering == LOWER_ROUTINE && op->prim->routine == ROUTINE_SEQUENCE;
 }
 
-/* Offsets are arguments of the plan, except in a slice of what a loop computes: that offset decides whether loops can
- * share a kernel. */
+/* Marks the entries whose offsets are arguments of the plan. A slice of what a loop computes is not one, since its
+ * offset decides whether loops can share a kernel. */
 static const bool *find_dynamic_offsets(const Tape *tape, Arena *arena) {
   bool *dynamic_offset = ARENA_NEW(arena, bool, 2 * tape->n), *in_memory = dynamic_offset + tape->n;
   for (int i = 0; i < tape->n; i++) {
@@ -30,7 +31,7 @@ static const bool *find_dynamic_offsets(const Tape *tape, Arena *arena) {
   return dynamic_offset;
 }
 
-/* The slices with dynamic offsets whose extents the plan does not depend on either, since only attention reads them. */
+/* Marks the slices whose extents are arguments too: those with dynamic offsets that only attention reads. */
 static const bool *find_dynamic_extents(const Request *request, Arena *arena) {
   const Tape *tape = request->tape;
   bool *dynamic_extent = ARENA_NEW(arena, bool, tape->n);

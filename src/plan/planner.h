@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
   Flow flow;
   const Bodies *bodies;
-  Ints inputs; /* All of them. Its op is left with only the live ones. */
+  Ints inputs; /* All the flow's inputs. Fusion leaves only the live ones in its op. */
   bool *live_inputs, *live_outputs;
 } FlowValue;
 
@@ -34,38 +34,40 @@ typedef struct {
   ValueKind kind;
   Op op;
   int64_t size;
-  int entry, constant; /* Where it came from: see Slot. */
+  int entry, constant; /* The tape entry, and any program's constant, that the value came from: see Slot. */
   int base;            /* The value whose memory it lies in: itself, unless it is a view. */
   int origin;          /* The value that its offset counts from: its base, or the latest slice with a dynamic offset. */
   Layout layout;
-  bool kept;             /* It outlives the run. */
-  bool unfused;          /* It must be a step of its own. */
+  bool kept;             /* The value is a result of the plan, or the base of one. */
+  bool unfused;          /* The value must be computed by a step of its own. */
   bool donated, aligned; /* Of a leaf. */
-  bool is_one;           /* In every element. Only a program's constants are known to be. */
-  bool compacts;         /* Of a view: it comes by way of a primitive that does. */
+  bool is_one;           /* Every element is 1. Known only of a program's constants. */
+  bool compacts;         /* Of a view: some primitive between it and its base `compacts` (see Prim). */
   Backing backing;       /* Of a leaf. */
-  int64_t copied_out;    /* The bytes of its small views that are stored as copies. */
+  int64_t copied_out;    /* How many bytes of this base are stored as copies, in place of small views. */
   Routine routine;
-  int part_count;
+  int part_count; /* Of a core with several results: how many. */
   FlowValue *flow;
 
   /* Fusion. A stage's position is the number of its last value. Until bz_fuse_cores, stages run in that order. */
-  int weight, streams;           /* If it is cheap to recompute: its cost, and how many arrays of its size it reads. */
-  int source;                    /* The latest core or reduction that reaches it by views and element ops, or -1. */
+  /* If the value is cheap to recompute: its cost, and how many arrays of its own size it reads. Otherwise 0. */
+  int weight, streams;
+  /* The latest core or reduction that it depends on through views and element ops, or -1. */
+  int source;
   int first_reader, last_reader; /* Positions of the loops that use it as an operand of a term. */
   int first_barrier;             /* Position of the first stage that needs all of it in memory. */
   int stage;                     /* The stage that computes it, INLINED if each reader does, or NOWHERE. */
-  int next_member;
-  bool stored;
-  int last_product;     /* The first stage of the latest set of products that multiply it, or NOWHERE. */
-  int term, term_stage; /* Its term in the loop being written. */
+  int next_member;               /* The next value that its stage computes, or NOWHERE. */
+  bool stored;                   /* Its stage writes it to memory. */
+  int last_product;              /* The first stage of the latest step that has it as a first factor, or NOWHERE. */
+  int term, term_stage;          /* Its latest term, and the stage whose loop has that term. */
 
   /* Memory. */
-  int last_stage; /* That reads or writes it, or -1. */
-  int storage;
-  bool internal; /* It only passes from a prologue to its core, or from a core to an epilogue. */
-  bool overwritten;
-  int slot; /* Of an origin. */
+  int last_stage;   /* The last stage that reads or writes the value, or -1. */
+  int storage;      /* Its place among the planner's storages, or -1. */
+  bool internal;    /* It only passes from a prologue to its core, or from a core to an epilogue. */
+  bool overwritten; /* A later value takes over its storage. */
+  int slot;         /* Only of a value that is its own origin. */
 } Value;
 
 /* An operand of a loop, before its memory is known. */
@@ -77,16 +79,16 @@ typedef struct {
 
 /* One loop, or one core. */
 typedef struct {
-  int position;
-  int first_member, member_count, reduction_count;
+  int position;                                    /* The number of the stage's last value. */
+  int first_member, member_count, reduction_count; /* The values that it computes, linked by `next_member`. */
   Ints shape;
   LIST(Term) terms;
   LIST(Use) uses;
   Loop loop;
   int64_t cost; /* About how many instructions an element takes. */
   int prefetch_count;
-  bool follows; /* It is a further product, or an epilogue, in the step of the stage before it. */
-  int step;
+  bool follows; /* The stage is a further product, or an epilogue, in the same step as the stage before it. */
+  int step;     /* The number of its group, and so of its step. */
 } Stage;
 
 /* The stages of one step: a kernel's loops, and then any cores, each set of which may be followed by its epilogue. */
@@ -102,7 +104,7 @@ typedef struct {
   bool kept;
   int first_step, last_step;
   int slot;
-  int64_t block_offset;
+  int64_t block_offset; /* For BLOCK_SLOT: where the storage lies in a thread's block. */
 } Storage;
 
 typedef struct {
@@ -148,7 +150,7 @@ __attribute__((cold)) void bz_profile_plan(Planner *p, int64_t start);
 
 Plan *bz_plan_new(const Request *request);
 Backing bz_backing_of(const Node *leaf);
-/* From the outputs that are marked as live already, to the inputs and states that they need. */
+/* Given the live outputs of a flow, marks the inputs and states that they need as live too. */
 void bz_find_live(Arena *arena, FlowValue *f);
 /* Tells each value which stage it is in, after the stages have changed places. */
 void bz_number_stages(const Planner *p);
@@ -156,12 +158,12 @@ void bz_number_stages(const Planner *p);
 bool bz_is_tiled(const Planner *p, const Value *v);
 /* Whether the value is a core that converts its first input as it packs it, and so can have a prologue. */
 bool bz_takes_prologue(const Planner *p, const Value *v);
-/* The value whose memory this one can take over. Null if there is none. */
+/* The value whose memory `value` can take over, or null. */
 Value *bz_overwritten_by(const Planner *p, int value);
 /* Adds prefetches to a kernel's loops, and chooses the stores that bypass the cache. */
 void bz_add_prefetches(Planner *p, const Group *group);
 Place bz_place_of(const Planner *p, int value);
-/* Plans the bodies too. */
+/* Writes the call of a branch or a loop, and plans its bodies. */
 const FlowCall *bz_write_flow(Planner *p, int value);
 
 static inline Value *bz_value(const Planner *p, int v) { return &p->values.v[v]; }

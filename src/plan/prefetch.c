@@ -1,7 +1,7 @@
-/* Helps memory keep up with the large arrays that a kernel passes through once.
+/* Adds prefetches and non-temporal stores for the large arrays that a kernel passes through once.
  *
- * A kernel of several loops would wait for memory in its first and last, and leave memory idle in between. So each
- * such array is fetched a block ahead, by whichever loop has the most computing to hide the wait behind. And a result
+ * A kernel of several loops would wait for memory in its first and last loops, and leave memory idle in between. So
+ * each large array is fetched a block ahead, by the loop that has the most arithmetic to hide the wait behind. A result
  * too large for any cache gets non-temporal stores, which saves reading the lines that it replaces. */
 #include "plan/planner.h"
 
@@ -14,11 +14,12 @@ static bool is_read_within(const Planner *p, const Group *g, int value) {
   return false;
 }
 
-/* Every piece that the loop is run on must start at an aligned element, so both its rows and its blocks must. */
+/* Non-temporal stores must be aligned, so each of the loop's rows, segments and blocks must start at an aligned
+ * element. */
 static bool suits_nontemporal_store(const Planner *p, const Group *g, const Stage *t, const Use *use) {
   const Value *v = bz_value(p, use->value);
   if (bz_value_bytes(v) < NONTEMPORAL_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
-  if (p->storages.v[v->storage].value != use->value) return false; /* It may have just been read from there. */
+  if (p->storages.v[v->storage].value != use->value) return false; /* In place: the lines may be cached. */
   return t->shape.v[t->shape.n - 1] % NONTEMPORAL_ALIGNMENT == 0 &&
          t->loop.size / g->units * g->segment % NONTEMPORAL_ALIGNMENT == 0 &&
          t->loop.size / g->units * g->block_units % NONTEMPORAL_ALIGNMENT == 0 && !is_read_within(p, g, use->value);

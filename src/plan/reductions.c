@@ -1,4 +1,4 @@
-/* From a reduction over any axes to values that each reduce one run of adjacent axes, of a bounded length. */
+/* Turns a reduction over any axes into values that each reduce one run of adjacent axes, of a bounded length. */
 #include "plan/values.h"
 
 #include <stdlib.h>
@@ -6,8 +6,9 @@
 /* Longer reductions are split in segments, whose results are reduced in turn. That keeps sums accurate, and gives
  * threads work whose order does not depend on their number. */
 enum { LONGEST_ROW = 16384, ROW_SEGMENT = 4096, LONGEST_COLUMN = 256, COLUMN_SEGMENT = 128 };
-/* Equal terms all round the same way, so that a sum's error can grow by an ulp for every few that it adds in turn. A
- * sum of more terms than float32 can count waits for memory anyway, and can afford runs of 16 at every level. */
+/* Equal terms all round the same way, so a sum's error can grow by an ulp for every few terms that are added in
+ * sequence. A sum of more than 2^24 terms is bound by memory anyway, so it can afford sequences of only 16 at every
+ * level. */
 enum { HUGE_SUM = 1 << 24, SHORT_ROW_SEGMENT = 256, SHORT_COLUMN_SEGMENT = 16 };
 enum { NARROW = 32, FOLDED_WIDTH = 64, WORTH_REORDERING = 1024 };
 
@@ -20,8 +21,8 @@ static int64_t segment_for(int64_t length, int64_t inner, bool is_huge_sum) {
   return length <= longest ? MAX(length, 1) : MAX(segment, bz_ceil_div(length, INT_MAX / FOLDED_WIDTH));
 }
 
-/* The columns of a long, narrow matrix would each wait for their last sum. So several rows are taken as one, of whole
- * vectors, and have partial results of their own. */
+/* How many rows to take as one. In a long, narrow matrix each row's addition would wait for that of the row before. So
+ * several rows are joined into one of whole vectors, and each has partial results of its own. */
 static int fold_for(int64_t outer, int64_t length, int64_t inner) {
   if (outer != 1 || inner < 2 || inner >= NARROW || length <= LONGEST_COLUMN) return 1;
   return (int)bz_round_up(FOLDED_WIDTH / inner, 8);
@@ -33,7 +34,8 @@ static int add_copy(const Source *at, Op op) {
   return id;
 }
 
-/* Its value is its input's. A leaf is copied all the same: it may be memory that the host goes on to change. */
+/* A reduction of one element is its input. A leaf is copied all the same, since the host may go on to change its
+ * memory. */
 static int add_trivial(const Source *at, Op op) {
   return bz_value(at->p, bz_value(at->p, op.inputs.v[0])->base)->kind == VALUE_LEAF ? add_copy(at, op) : op.inputs.v[0];
 }
@@ -57,7 +59,7 @@ static int add_run(const Source *at, Op op, AxisRun run, bool is_huge_sum) {
   }
 }
 
-/* The longest goes first, since it leaves least for the others. */
+/* The longest run of adjacent reduced axes. It is reduced first, which leaves the least work for the other runs. */
 static AxisRun longest_run(Ints shape, Reduction r) {
   AxisRun best = {.combine = r.combine};
   int64_t longest = -1;
@@ -89,9 +91,9 @@ static int add_runs(const Source *at, Op op, Reduction r) {
   }
 }
 
-/* ---- A transposed array is reduced in the order in which it lies ---- */
+/* ---- A transposed array is reduced in memory order ---- */
 
-/* The axes, from the longest stride to the shortest. False if that would gain nothing. */
+/* Sorts the axes from the longest stride to the shortest. False if reordering would gain nothing. */
 static bool find_memory_order(const Value *v, Shape *order) {
   const int64_t *strides = v->layout.strides;
   int last = v->op.shape.n - 1;

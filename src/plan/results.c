@@ -1,4 +1,4 @@
-/* Which memory each of a plan's results lies in: that of the value, or that of a copy. */
+/* Decides whether each of a plan's results stays in its value's memory, or is copied to memory of its own. */
 #include "plan/values.h"
 #include "prims/element/element.h"
 
@@ -10,7 +10,7 @@ static void want(Planner *p, Wanted wanted) {
 /* ---- Bodies ---- */
 
 static V same(Args x) { return x.a; }
-/* Unlike the routine, this copy fuses. */
+/* Unlike ROUTINE_COPY, this copy fuses. */
 static const Prim *const element_copy =
     &(const Prim){.name = "copy", .lowering = LOWER_ELEMENT, .body = same, .cost = 1};
 
@@ -37,7 +37,7 @@ void bz_want_in_body(const Source *at, int index, int value, bool is_own_state) 
  * as with overlapping windows, it is the views that take less memory. */
 
 enum { MUCH_LARGER = 4, NEGLIGIBLE_BYTES = 4096 };
-/* While the host holds the base too, a copy may well be wasted, so the base has to be larger still. */
+/* While the host holds the base too, a copy frees nothing yet, so the base must be this many times larger. */
 enum { FAR_LARGER = 16 };
 
 static const Prim *const routine_copy =

@@ -1,4 +1,4 @@
-/* Which values may be written over another's memory, because nothing else will read that. */
+/* In-place updates: finds the values that may be written over memory which nothing will read again. */
 #include "plan/planner.h"
 
 enum { SMALLEST_FOR_A_LOOP = 32 << 10 };
@@ -17,8 +17,9 @@ static Value *spent_by_core(const Planner *p, const Value *v, int step) {
   return is_spent(p, in, step) ? bz_value(p, in->base) : NULL;
 }
 
-/* Whether the step reads `base` only before `store`, and each element of it only where it stores that element. Uses are
- * in the order of the terms. A core and its prologue may still be reading when an epilogue stores its first tile. */
+/* Whether the step reads `base` only before `store`, and reads each element only at the index where it stores that
+ * element. Uses are in the order of the terms. A core and its prologue may still be reading when an epilogue stores its
+ * first tile. */
 static bool is_read_only_before(const Planner *p, int base, const Stage *last, const Use *store) {
   const Group *g = &p->groups.v[last->step];
   for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++) {
@@ -35,8 +36,9 @@ static bool is_read_only_before(const Planner *p, int base, const Stage *last, c
   return true;
 }
 
-/* Overwriting an input ends the chance to interrupt the run, so only results do, which tend to come last. Failing that,
- * an epilogue overwrites a result of its core, which thereby has somewhere to accumulate. */
+/* The value that an element op can overwrite, or null. A run that has overwritten an input cannot be interrupted, so
+ * only the plan's results, which tend to come last, overwrite inputs. Failing that, an epilogue overwrites an output of
+ * its core, which gives the core memory to accumulate in. */
 static Value *spent_by_loop(const Planner *p, int id, const Stage *t) {
   const Value *v = bz_value(p, id);
   if (v->internal || !(v->kept || bz_last_step(p, v) > t->step)) return NULL;

@@ -1,5 +1,5 @@
-/* Algebra on ops as they become values. It is here, and not in the builders of ops, because it depends on extents or on
- * constants that a traced function does not know until it is planned. */
+/* Algebraic simplification of ops as they become values. The planner does this, and not the builders of ops, because it
+ * depends on extents or constants that a traced function does not know until it is planned. */
 #include "plan/values.h"
 #include "prims/element/element.h"
 
@@ -8,7 +8,7 @@ static V sum_of_one_product(Args x) { return v_fma(x.a, x.b, v_const(x.a, 0)); }
 static const Prim *const outer_product =
     &(const Prim){.name = "mul", .lowering = LOWER_ELEMENT, .body = sum_of_one_product, .cost = 1};
 
-/* Mapping a gradient over examples makes many such products. */
+/* Whether the op is a matmul with an inner extent of 1. Mapping a gradient over examples makes many of those. */
 static bool has_depth_one(const Planner *p, const Op *op) {
   if (op->prim->routine != ROUTINE_MATMUL) return false;
   const Op *left = &bz_value(p, op->inputs.v[0])->op;

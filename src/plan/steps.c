@@ -99,7 +99,7 @@ static const Core *write_core(Planner *p, const Stage *first, const Stage *end) 
   return core;
 }
 
-/* The first output that the loop reads. Those after it, up to the loop's own stage, it reads too. */
+/* The first of the core's outputs that an epilogue reads. It also reads all the later ones that precede its stage. */
 static int first_output_read(const Loop *loop) {
   int first = INT_MAX;
   for (int k = 0; k < loop->operand_count; k++)
@@ -163,7 +163,7 @@ static void write_and_prepare(Planner *p, const Group *g, const Offer *offer) {
   cpu->prepare(cpu, offer);
 }
 
-/* ---- With a GPU: the slots that have to be on a step's side when it runs ---- */
+/* ---- With a GPU: the slots that must be in a device's memory when it runs a step ---- */
 
 typedef struct {
   Plan *plan;
@@ -176,7 +176,7 @@ static void add_slot(SlotUses *u, int slot, bool written) {
   *PUSH(&u->plan->arena, u->lists[written]) = slot;
 }
 
-/* A flow's places that are not filled in have no strides. */
+/* Skips a flow's dead inputs and outputs, which have no strides. */
 static void add_places(SlotUses *u, const Place *places, int count, bool written) {
   for (int k = 0; k < count; k++)
     if (places[k].strides) add_slot(u, places[k].slot, written);

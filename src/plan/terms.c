@@ -1,4 +1,4 @@
-/* From a stage's values to the terms of its loop. */
+/* Writes the terms of a stage's loop from the stage's values. */
 #include "plan/planner.h"
 
 typedef struct {

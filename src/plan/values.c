@@ -1,4 +1,4 @@
-/* The first pass: from a tape or a body to values. */
+/* The planner's first pass: turns a tape or a body into values. */
 #include "plan/values.h"
 #include "prims/prims.h"
 
@@ -77,7 +77,7 @@ int bz_add_view_of(const Source *at, int of, Ints shape, const int64_t *strides)
   return id;
 }
 
-/* Gives `op` the values that its inputs became. */
+/* `op`, with each input replaced by the value that the input became. */
 static Op translate(Arena *arena, Op op, const int *value_of) {
   int *inputs = ARENA_NEW(arena, int, op.inputs.n);
   for (int k = 0; k < op.inputs.n; k++) inputs[k] = value_of[op.inputs.v[k]];
@@ -137,7 +137,7 @@ static int add_op(const Source *at, Op op) {
   }
 }
 
-/* Gives the values of the program's results. */
+/* Adds a program's ops as values, and gives the values of its results. */
 static const int *splice(Source at, const Program *program, Ints inputs) {
   int *value_of = ARENA_NEW(at.p->arena, int, program->op_count);
   at.unfused = !program->fuses;

@@ -10,14 +10,15 @@ typedef struct {
   bool unfused;
 } Source;
 
-/* It is dense, and its own base. Pointers to earlier values do not survive this. */
+/* Adds a value that is dense, and its own base. Pointers to earlier values become invalid. */
 int bz_add_value(const Source *at, ValueKind kind, Op op);
 /* A view that starts at the first element of `of`. */
 int bz_add_view_of(const Source *at, int of, Ints shape, const int64_t *strides);
 int bz_add_reduction(const Source *at, Op op);
-/* An op with the same result, which may be an element op. */
+/* Gives a cheaper op with the same result, which may be an element op, or else `op`. */
 Op bz_simplify_core(const Planner *p, Op op);
 
+/* A new list: `first`, and then `rest`. */
 static inline Ints bz_list_of(Arena *arena, int first, Ints rest) {
   int *list = ARENA_NEW(arena, int, rest.n + 1);
   for (int i = 0; i <= rest.n; i++) list[i] = i ? rest.v[i - 1] : first;

@@ -47,7 +47,7 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
   return NULL;
 }
 
-/* For a run without a GPU, which may still be given what one made. */
+/* For a run on the CPU alone: downloads the inputs that a GPU made earlier. */
 static Error *fetch_inputs(const Run *run, const Plan *plan) {
   for (int i = 0; i < plan->slots.n; i++) {
     Buffer *buffer = run->buffers[i];
@@ -65,7 +65,7 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
   if (!run->data || !run->buffers) return bz_no_memory("eval");
   if (plan->temporary_bytes && !(run->temporaries = bz_buffer_new((size_t)plan->temporary_bytes)))
     return no_memory(plan->temporary_bytes);
-  if (plan->slab_bytes >= SMALLEST_SLAB) run->slab = bz_slab_new(plan->slab_bytes); /* It can do without. */
+  if (plan->slab_bytes >= SMALLEST_SLAB) run->slab = bz_slab_new(plan->slab_bytes); /* Null will do. */
   Error *error = NULL;
   for (int i = 0; i < plan->slots.n && !error; i++)
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
@@ -93,7 +93,7 @@ void bz_run_end(Run *run, const Plan *plan) {
 
 /* ---- Steps ---- */
 
-/* Asking may be slow, so it is done at most once in each tick of 20 ms after the first. */
+/* Asking the host may be slow, so it is asked at most once in each tick of 20 ms, and never in the first. */
 Error *bz_interruption(Watch *watch) {
   if (!watch->stop.asks) return NULL;
   int64_t before = watch->tick;
@@ -118,7 +118,8 @@ static uintptr_t start_of_step(const Step *step) {
   return step->kernel ? (uintptr_t)step->kernel : (uintptr_t)step->core;
 }
 
-/* A model's weights push its plan out of the cache. What describes a step mostly lies just before the next one's. */
+/* A model's weights push its plan out of the cache. A step's kernel or core starts its data in the plan's arena, which
+ * mostly runs up to the next step's. */
 static void prefetch_step(const Step *step, const Tape *tape) {
   uintptr_t bytes = start_of_step(step + 1) - start_of_step(step);
   bz_prefetch_bytes(step->kernel ? (const void *)step->kernel : step->core, (int64_t)MIN(bytes, MOST_PREFETCHED));
@@ -146,7 +147,7 @@ static Error *gather_steps(Dispatch *d) {
   return error;
 }
 
-/* Gives the errors that end the run. */
+/* Gives only an error that ends the run. */
 static Error *run_dispatch(Dispatch *d, Watch *watch) {
   const Step *step = d->steps;
   /* A loop might never end on what a failed step left behind. */

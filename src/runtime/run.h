@@ -13,10 +13,10 @@ typedef struct {
   uint8_t *sides;        /* and whether the host, the GPU or both have each slot's contents. */
   Error **errors;        /* See bz_run_steps. */
   bool any_failed;
-  bool stopped; /* It ended early, on request, with its inputs untouched. */
+  bool stopped; /* The run ended early, on request, with its inputs untouched. */
 } Run;
 
-/* Takes the memory of all but the late slots, or none, and then gives an error. */
+/* Binds every slot that is not late to memory. On an error, no memory is held. */
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
 /* The error of a step that `fails_alone` goes in `errors`, which has an item for each entry of the tape, and the run
  * goes on. Any other error ends the run and is returned. */
@@ -27,8 +27,8 @@ void bz_run_end(Run *run, const Plan *plan);
 
 enum { LONGEST_DISPATCH = 8192 };
 
-/* Consecutive steps for one device. The CPU is given one at a time, and a GPU as many as possible. So
- * a GPU calls bz_note_failure itself, and any error that it returns ends the run. */
+/* Consecutive steps for one device. The CPU is given one step at a time, and a GPU as many as possible. So a GPU
+ * reports the failure of a single step with bz_note_failure, and any error that it returns ends the run. */
 struct Dispatch {
   const Step *steps;
   int count;
@@ -39,7 +39,7 @@ struct Dispatch {
   const Plan *plan;
 };
 
-/* Runs of a scan's body, each of which moves every slot on by some bytes. */
+/* Iterations of a scan's body. After each, slot i moves on by `advances[i]` bytes. */
 struct Repetition {
   int64_t count;
   char **slots;

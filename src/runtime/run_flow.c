@@ -1,8 +1,8 @@
-/* Runs a branch or a loop: points the slots of its body at each step's memory, and runs the body's steps.
+/* Runs a branch or a loop: points the slots of its body at each iteration's memory, and runs the body's steps.
  *
- * A loop's state lies in the memory of its results, and in a spare copy that the two take turns to be. A scan with a
- * small state instead writes a run of states one after another. Then every slot moves on by a fixed
- * amount at each step, and the CPU can make the whole run in one go. */
+ * A loop's state is double-buffered between the memory of its result and a spare copy. A scan with a small state
+ * instead writes a run of successive states one after another. Every slot then advances by a fixed amount at each
+ * iteration, so the CPU can do the whole run in one call. */
 #include "runtime/steps.h"
 
 enum {
@@ -11,27 +11,27 @@ enum {
   HISTORY_BYTES = 32 << 10,
   CORE_WORK = 2000,
   CORE_WORK_PER_ITEM = 16,
-  RUN_WORK = 1 << 26 /* The host may interrupt after each. */
+  RUN_WORK = 1 << 26 /* The work in one run of iterations. The host may interrupt between runs. */
 };
 
 typedef struct {
-  int in, out; /* Slots. They are the same if the body leaves it alone or updates it in place. */
+  int in, out; /* The state's slots, which are equal if the body leaves it alone or updates it in place. */
   int64_t bytes;
-  char *home, *spare;
+  char *home, *spare; /* The memory of the flow's result, and any second buffer. */
 } State;
 
 typedef struct {
   const Device *cpu;
   const FlowCall *call;
   const Plan *body;
-  char *const *outer;
+  char *const *outer; /* The slots of the plan that contains the flow. */
   Watch *watch;
-  int64_t run;  /* How many steps the CPU is given at a time, or 0 to give it none. */
-  char **slots; /* The body's, and then one for each state, in case the body does not read it. */
-  int64_t *advances;
+  int64_t run;       /* How many iterations to give the device's `repeat` at a time, or 0 not to use it. */
+  char **slots;      /* The body's slots, and then one for each state, in case the body does not read that state. */
+  int64_t *advances; /* How many bytes each slot moves on after an iteration. */
   State *states;
   int state_count;
-  char *memory; /* Not yet handed out. */
+  char *memory; /* What `take` has not yet handed out. */
 } Frame;
 
 static int64_t bytes_of(const Place *place) { return bz_product(place->shape) * bz_itemsize(place->dtype); }
@@ -58,7 +58,7 @@ static int64_t spare_bytes(const Frame *f) {
   return bytes;
 }
 
-/* A core's is a guess from the size of its arrays. */
+/* A core's work is guessed from the size of its arrays. */
 static double work_of(const Step *step) {
   if (!step->core) return (double)step->kernel->work;
   double items = (double)bz_product(step->core->outputs->shape);
@@ -79,7 +79,7 @@ static int64_t choose_run(const Frame *f, int64_t spare) {
 
 /* ---- Binding ---- */
 
-/* Starts a slot at the first step's part of an array, which has a part for each `stride` bytes. */
+/* Points a slot at the first iteration's part of an array whose parts are `stride` bytes apart. */
 static void bind_parts(Frame *f, int slot, const Place *whole, int64_t stride) {
   bool reverse = f->call->flow.reverse;
   f->slots[slot] = address(f, whole) + (reverse ? MAX(f->call->flow.length - 1, 0) * stride : 0);

@@ -10,6 +10,7 @@ typedef struct {
   bool stopped;
 } Watch;
 
+/* Gives an error if the host has asked to stop. */
 Error *bz_interruption(Watch *watch);
 
 Error *bz_run_flow(const Device *cpu, const FlowCall *call, char *const *slots, Watch *watch);
@@ -23,5 +24,6 @@ static inline Error *bz_dispatch(const Dispatch *d, Watch *watch) {
 
 /* Takes the GPU's memory and loads its code, once the slots are bound. */
 Error *bz_begin_on_gpu(Run *run, const Plan *plan, Arena *scratch);
-/* Makes the copies that a step needs before it runs, on whichever device that is. */
+/* Copies the slots that a step reads to the device that runs it, and notes that only that device has those it
+ * writes. */
 Error *bz_bring_slots(const Run *run, const Plan *plan, const Step *step);

@@ -1,5 +1,5 @@
-/* Copies between the host and a GPU. A slot is copied when a step needs it on the other side from
- * the one that has it, so weights that only one side reads never cross. */
+/* Copies between the host and a GPU. A slot is copied only when a step needs it on a side that lacks it, so weights
+ * that only one side reads never cross. */
 #include "runtime/steps.h"
 
 enum { HOST_SIDE = 1, GPU_SIDE = 2 };
@@ -50,7 +50,7 @@ static Error *copy_to(const Run *run, const Plan *plan, int i, int side) {
                           : bz_gpu_memory->download(run->data[i], run->addresses[i], (size_t)slot->bytes);
 }
 
-/* What a step writes it either fills or has read. */
+/* A slot that a step only writes needs no copy, since the step fills it. */
 Error *bz_bring_slots(const Run *run, const Plan *plan, const Step *step) {
   int side = step->device == plan->gpu ? GPU_SIDE : HOST_SIDE;
   for (const int *slot = step->reads.v; slot < step->reads.v + step->reads.n; slot++) {

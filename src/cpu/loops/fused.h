@@ -1,7 +1,7 @@
-/* For a core that is run tile by tile: running its step's prologue and epilogues.
+/* What a core that is run tile by tile calls to run its step's prologue and epilogues.
  *
  * An array is seen as a matrix, whose columns are its last axis and whose rows are all its other axes. Any thread may
- * call these functions, which find their own memory. */
+ * call these functions, which allocate their own workspace. */
 #pragma once
 
 #include "cpu/jit/code.h"
@@ -11,18 +11,20 @@ typedef struct {
   int64_t row, rows, column, columns;
 } Tile;
 
-/* If so, the core's first input has no memory: its data is null, and its strides are dense. */
+/* With a prologue, the core's first input has no memory: its data is null, and its strides are dense. */
 static inline bool bz_has_prologue(const Invocation *run) { return run->step->kernel != NULL; }
 
-/* Computes some rows of the first input into `to`, dense and in its dtype. It may be asked for a row many times. */
+/* Computes some rows of the core's first input into `to`, dense and in that input's dtype. A row may be asked for many
+ * times. */
 void bz_run_prologue(const Invocation *run, int64_t first_row, int64_t rows, char *to);
 
-/* Whether an output has to end up in its memory. If not, its data is null, or else memory to accumulate in, which the
- * epilogue will overwrite. */
+/* Whether the core must write an output to memory. If not, the output's data is either null, or memory that the core
+ * may accumulate in and the epilogue will overwrite. */
 static inline bool bz_must_store(const Invocation *run, int output) { return !(run->core->unsaved >> output & 1); }
 
-/* `sums` has the tile's first element, in any memory, for each of the epilogue's outputs. The epilogue has a loop. It
- * must be given each element exactly once, since it may overwrite what it reads. */
+/* Runs an epilogue, which must have a loop, on one tile. For each output that the epilogue reads, `sums` points at the
+ * tile's first element, in any memory. Each element must be passed exactly once, since the epilogue may overwrite what
+ * it reads. */
 void bz_run_epilogue(const Invocation *run, const Epilogue *epilogue, Tile tile, const Cursor *sums);
 
 /* What the prologue and the epilogues add to the work of the core, as bz_threads_for counts it. */

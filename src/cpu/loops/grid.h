@@ -3,7 +3,8 @@
 
 #include "base/common.h"
 
-/* A rank of at least 1, and no extent of 0. A reduction's partial results have one axis more than any array. */
+/* An index space with a rank of at least 1, and no extent of 0. The rank may be BZ_MAX_RANK + 1, since a reduction's
+ * partial results have an extra axis. */
 typedef struct {
   int rank;
   const int64_t *extents;

@@ -1,4 +1,4 @@
-/* Runs a kernel: shares its blocks among threads, and points its loops' code at each piece. */
+/* Runs a kernel: divides it into chunks, shares those among threads, and calls each loop's code on each rectangle. */
 #include "cpu/loops/fused.h"
 #include "cpu/loops/grid.h"
 #include "cpu/loops/loops.h"
@@ -21,14 +21,14 @@ typedef struct {
   int64_t thread_bytes, workspace_at, cursors_at, staging_at;
 } Launch;
 
-/* One thread's view of one loop. */
+/* One thread's progress through one loop. */
 typedef struct {
   const Launch *launch;
   const Loop *loop;
   char *memory;
   int64_t first_unit; /* Of the block that is in this thread's memory. */
   char *result;       /* In a prologue: where that block of the core's input goes. */
-  int64_t segment;    /* Whose partial results are being made. */
+  int64_t segment;    /* The segment of a reduction whose partial results are being made. */
 } Pass;
 
 static int64_t staging_bytes(const Loop *loop) { return bz_round_up(loop->staged_elements * 8, 64); }
@@ -41,6 +41,7 @@ static char *address(const Pass *p, const Operand *operand, int64_t offset) {
   return (operand->slot == BLOCK_SLOT ? p->memory : p->result) + (offset - p->first_unit * operand->unit_bytes);
 }
 
+/* Copies elements `begin` to `end` of each operand that the code cannot read in place to a dense tile. */
 static void stage(const Pass *p, int64_t begin, int64_t end) {
   char *tile = p->memory + p->launch->staging_at;
   for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
@@ -74,14 +75,16 @@ static void run_piece(const Pass *p, const Piece *piece, int along, int64_t plac
   code->run(cursors, piece->rows, piece->columns, p->memory + p->launch->workspace_at, code);
 }
 
-/* Whether results add up both of the axes before the last, whose order then matters. */
+/* Whether the loop reduces both of the axes before the last, so that the order in which they are visited affects
+ * rounding. */
 static bool sums_planes(const Loop *loop) {
   for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
     if (operand->reduced) return !operand->strides[loop->rank - 2] && !operand->strides[loop->rank - 3];
   return false;
 }
 
-/* Small planes are run across, with a row from each, which takes fewer calls. */
+/* Runs elements `first` to `end` as rectangles. Many small planes are run across instead, with one row from each plane
+ * in a call, which takes fewer calls. */
 static void run_pieces(const Pass *p, int64_t first, int64_t end) {
   Grid grid = {p->loop->rank, p->loop->extents};
   int down = MAX(grid.rank - 2, 0);
@@ -102,7 +105,7 @@ static void run_pieces(const Pass *p, int64_t first, int64_t end) {
   }
 }
 
-/* Runs the loop for its elements `begin` to `end`, which never part a row that it reduces. */
+/* Runs the loop's elements `begin` to `end`. The range must not cut a row that the loop reduces. */
 static void run_range(const Pass *p, int64_t begin, int64_t end) {
   const Loop *loop = p->loop;
   if (!loop->staged_count) {
@@ -134,10 +137,10 @@ static void run_block(Pass *p, int64_t chunk, int64_t end_unit) {
   for (p->loop = kernel->loops; p->loop < kernel->loops + kernel->loop_count; p->loop++) {
     const Loop *loop = p->loop;
     int64_t unit = loop->size / kernel->units, results = loop->inner * loop->outer / kernel->units;
-    bool goes_on = loop->segment < loop->length;
-    p->segment = goes_on ? chunk : 0;
-    if (goes_on && p->first_unit == chunk * kernel->segment) start_from_identity(p, 0, loop->inner);
-    if (!goes_on && loop->inner > 1)
+    bool spans_blocks = loop->segment < loop->length;
+    p->segment = spans_blocks ? chunk : 0;
+    if (spans_blocks && p->first_unit == chunk * kernel->segment) start_from_identity(p, 0, loop->inner);
+    if (!spans_blocks && loop->inner > 1)
       start_from_identity(p, p->first_unit * results, (end_unit - p->first_unit) * results);
     run_range(p, p->first_unit * unit, end_unit * unit);
   }
@@ -219,7 +222,7 @@ static bool fits_stack(const Kernel *kernel, int most_operands) {
   return true;
 }
 
-/* A tiny kernel takes less time than dividing it into chunks would. */
+/* A tiny kernel is run directly, which takes less time than dividing it into chunks would. */
 Error *bz_launch(const Kernel *kernel, char *const *slots) {
   _Alignas(64) char memory[STACK_BYTES];
   Cursor cursors[32];

@@ -1,4 +1,5 @@
-/* Gives a loop the fewest axes that its operands' strides allow, and its code. */
+/* Prepares a loop for the CPU: merges axes where the operands' strides allow, chooses the operands to stage (copy to
+ * dense tiles), and fetches the code. */
 #include "cpu/loops/loops.h"
 
 enum { MANY_ROWS = 64 };
@@ -7,15 +8,15 @@ static bool is_one_row(const Loop *loop, const Operand *operand, int64_t count) 
   return bz_is_one_row(loop->shape, operand->strides, operand->itemsize, count);
 }
 
-/* Whether it is the same short row over and over. */
+/* Whether an operand with these strides is one short row, repeated. */
 static bool repeats_a_row(Ints shape, const int64_t *strides) {
   for (int axis = 0; axis + 1 < shape.n; axis++)
     if (shape.v[axis] > 1 && strides[axis]) return false;
   return shape.n && shape.v[shape.n - 1] < SHORT_ROW;
 }
 
-/* How many elements each load must have in one row, or be staged. Short rows waste most of each vector, so a loop is
- * made into one long row if that takes only the cheapest of copies. */
+/* The shortest row that an operand must have to be read in place, and not staged. Short rows waste most of each vector,
+ * so a loop becomes one long row if only repeated rows, which are cheap to copy, have to be staged for that. */
 static int64_t row_needed(const Loop *loop) {
   if (loop->segment) return loop->fold > 1 ? loop->size : loop->inner == 1 ? loop->length : 2;
   if (loop->size < (int64_t)SHORT_ROW * MANY_ROWS) return 2;
@@ -58,7 +59,8 @@ static void merge_axes(Loop *loop, int64_t *extents) {
   loop->extents = extents;
 }
 
-/* Its axes have merged into rows and columns already, and every operand but the results is flat. */
+/* Takes `loop->fold` rows as one. The loop's axes have merged into rows and columns already, and every operand but the
+ * results is flat. */
 static void fold_rows(Loop *loop, int64_t *extents) {
   extents[0] = loop->length;
   extents[1] = loop->inner;
@@ -80,8 +82,8 @@ static void lay_out(Loop *loop, int64_t row, Arena *arena) {
   loop->staged_elements = MIN(loop->size, MAX(MAX(loop->transposing_block, STAGED_ELEMENTS), undivided));
 }
 
-/* A body's steps wait for each other's stores, and a load is served soonest from a store of its own size. So the code
- * of a narrow loop there is made for its number of columns. */
+/* In the body of a flow, each iteration loads what the last one stored, and store forwarding is fastest when the two
+ * have the same size. So a narrow loop there gets code for its exact number of columns. */
 static void make_code(Loop *loop, bool in_one_go, Isa isa, const Offer *offer) {
   int count = loop->terms.n;
   Term *terms = bz_arena_take(offer->scratch, (size_t)(count + 1) * sizeof *terms);

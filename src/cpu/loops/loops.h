@@ -9,7 +9,7 @@ enum { STACK_BYTES = 24 << 10 };
 
 Isa bz_isa_of(const Device *cpu);
 
-/* These lay out loops, and make their code. `columns` are those of the core's result. */
+/* These merge the axes of loops, and make their code. `columns` is the last extent of the core's result. */
 void bz_prepare_kernel(Kernel *kernel, Isa isa, const Offer *offer);
 void bz_prepare_epilogue(Loop *loop, int64_t columns, Isa isa, const Offer *offer);
 
@@ -19,7 +19,7 @@ Error *bz_repeat_body(const Device *self, const Plan *body, const Repetition *st
 
 static inline const Code *bz_code_of(const Loop *loop) { return (const Code *)loop->code; }
 
-/* For a loop that is one rectangle. */
+/* Runs all of a loop that has at most two axes, in one call of its code. */
 static inline void bz_run_whole(const Loop *loop, Cursor *cursors, char *workspace) {
   const Code *code = bz_code_of(loop);
   code->run(cursors, loop->rank > 1 ? loop->extents[0] : 1, loop->extents[loop->rank - 1], workspace, code);

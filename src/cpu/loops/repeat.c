@@ -1,10 +1,12 @@
-/* Runs a body many times over, for a scan. If it is made of whole loops and small products, their operands are located
- * once. If it is a single row besides, the steps become the rows of one call. */
+/* Runs many iterations of a scan's body. If the body has only small loops and matrix-vector products, their operands
+ * are located once for all iterations. If it is one loop of one row, the iterations become the rows of a single
+ * call. */
 #include "cpu/loops/grid.h"
 #include "cpu/loops/loops.h"
 #include "cpu/matmul/matmul.h"
 
-/* A loop, or if that is null, a product. Its operands end at `end`, where those of the next part begin. */
+/* One loop of the body, or one product if `loop` is null. Its cursors end at index `end`, where those of the next part
+ * begin. */
 typedef struct {
   const Loop *loop;
   PreparedGemv product;
@@ -17,13 +19,13 @@ typedef struct {
   int64_t block_bytes, workspace_bytes;
   char *block, *workspace;
   Part *parts;
-  Cursor *next;   /* Each operand at the next step, and the bytes from one step to the next. */
-  Cursor *moving; /* The code's own copy. */
+  Cursor *next;   /* Each operand at the first iteration, and the bytes from one iteration to the next. */
+  Cursor *moving; /* The cursors that the code is given, and may change. */
 } Repeater;
 
 /* ---- Preparing ---- */
 
-/* False if some step needs more than a part can do. */
+/* Counts the body's parts, operands and memory. False if some step cannot be made into parts. */
 static bool measure(Repeater *r, const Plan *body, Isa isa) {
   for (const Step *step = body->steps.v; step < body->steps.v + body->steps.n; step++) {
     const Kernel *kernel = step->kernel;
@@ -45,7 +47,7 @@ static Cursor locate(const Repeater *r, int slot, int64_t offset) {
                             : (Cursor){r->steps.slots[slot] + offset, r->steps.advances[slot]};
 }
 
-static void aim_loop(const Repeater *r, Part *part, const Loop *loop, int k) {
+static void bind_loop(const Repeater *r, Part *part, const Loop *loop, int k) {
   for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++, k++) {
     r->next[k] = locate(r, operand->slot, operand->offset);
     r->moving[k].row_stride = bz_row_stride((Grid){loop->rank, loop->extents}, operand->strides);
@@ -53,21 +55,21 @@ static void aim_loop(const Repeater *r, Part *part, const Loop *loop, int k) {
   *part = (Part){loop, .end = k};
 }
 
-static void aim_product(const Repeater *r, Part *part, const Step *step, Isa isa, int k) {
+static void bind_product(const Repeater *r, Part *part, const Step *step, Isa isa, int k) {
   *part = (Part){.product = bz_prepare_gemv(step, isa), .end = k + 3};
   const Place *places[] = {part->product.vector, part->product.matrix, step->core->outputs};
   for (int i = 0; i < 3; i++) r->next[k + i] = locate(r, places[i]->slot, places[i]->offset);
 }
 
-static void aim(const Repeater *r, const Plan *body, Isa isa) {
+static void bind_parts(const Repeater *r, const Plan *body, Isa isa) {
   Part *part = r->parts;
   int k = 0;
   for (const Step *step = body->steps.v; step < body->steps.v + body->steps.n; step++)
     for (int i = 0; i < (step->kernel ? step->kernel->loop_count : 1); i++, k = part++->end) {
       if (step->kernel)
-        aim_loop(r, part, &step->kernel->loops[i], k);
+        bind_loop(r, part, &step->kernel->loops[i], k);
       else
-        aim_product(r, part, step, isa, k);
+        bind_product(r, part, step, isa, k);
     }
 }
 
@@ -95,7 +97,7 @@ static void run_once(const Repeater *r, int64_t step) {
   }
 }
 
-static void move_on(Repetition steps, int64_t count) {
+static void advance_slots(Repetition steps, int64_t count) {
   for (int i = 0; i < steps.slot_count; i++)
     if (steps.advances[i]) steps.slots[i] += count * steps.advances[i]; /* An unused slot is null. */
 }
@@ -109,12 +111,12 @@ static Error *repeat_parts(Repeater r, const Plan *body, Isa isa) {
   r.parts = (Part *)(r.workspace + r.workspace_bytes);
   r.next = (Cursor *)(r.parts + r.part_count);
   r.moving = r.next + r.operand_count;
-  aim(&r, body, isa);
+  bind_parts(&r, body, isa);
   if (r.part_count == 1 && r.parts->loop && r.parts->loop->rank == 1)
     run_as_rows(&r);
   else
     for (int64_t step = 0; step < r.steps.count; step++) run_once(&r, step);
-  move_on(r.steps, r.steps.count);
+  advance_slots(r.steps, r.steps.count);
   bz_unref(memory);
   return NULL;
 }
@@ -126,7 +128,7 @@ Error *bz_repeat_body(const Device *self, const Plan *body, const Repetition *st
   for (int64_t i = 0; i < steps->count && !error; i++) {
     for (const Step *step = body->steps.v; step < body->steps.v + body->steps.n && !error; step++)
       error = self->run(self, &(Dispatch){step, 1, .slots = steps->slots});
-    move_on(*steps, 1);
+    advance_slots(*steps, 1);
   }
   return error;
 }
