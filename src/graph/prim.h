@@ -49,6 +49,7 @@ typedef struct {
   void (*vjp)(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);
   void (*vmap)(Scope *s, const Site *at, Nodes batched, Nodes results);
   Nodes (*rebuild)(Scope *s, const Op *op, Nodes in); /* The same op on other inputs. Not for LOWER_FORWARD. */
+  bool replaces_ops; /* LOWER_FORWARD: its jvp never reads the tangents of the inputs that it forwards. */
 } TupleRules;
 
 /* One run of a ROUTINE_ON_HOST. The outputs are dense, and not all empty. */

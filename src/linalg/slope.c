@@ -64,4 +64,4 @@ static void slope_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) {
   for (int i = 0; i < forwarded.n; i++) results.v[i] = forwarded.v[i];
 }
 
-const TupleRules bz_slope_rules = {slope_jvp, slope_vjp, slope_vmap, NULL};
+const TupleRules bz_slope_rules = {slope_jvp, slope_vjp, slope_vmap, .replaces_ops = true};

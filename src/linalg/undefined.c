@@ -77,7 +77,7 @@ static void undefined_vmap(Scope *s, const Site *at, Nodes batched, Nodes result
   results.v[0] = mark(s, mask, bz_batched_input(s, at, batched.v, 1), ATTR(Marking, at->out));
 }
 
-static const TupleRules undefined_rules = {undefined_jvp, undefined_vjp, undefined_vmap, NULL};
+static const TupleRules undefined_rules = {undefined_jvp, undefined_vjp, .vmap = undefined_vmap};
 static const Prim prim_undefined = {.name = "undefined", .lowering = LOWER_FORWARD, .tuple = &undefined_rules};
 
 static Node *undefined_form(Scope *s, Form *f) {

@@ -251,7 +251,7 @@ static void custom_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) 
   for (int i = 0; i < found.n; i++) results.v[i] = found.v[i];
 }
 
-static const TupleRules custom_rules = {custom_jvp, custom_vjp, custom_vmap, NULL};
+static const TupleRules custom_rules = {custom_jvp, custom_vjp, custom_vmap, .replaces_ops = true};
 static const Prim prim_custom = {.name = "custom_function", .lowering = LOWER_FORWARD, .tuple = &custom_rules};
 
 /* ---- Recording a call ---- */

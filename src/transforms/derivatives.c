@@ -117,6 +117,19 @@ static void push_tangent(Derivation *d, int i) {
                        op->prim->jvp ? op->prim->jvp(s, &at, tangents.v) : jvp_by_parts(s, op, &at, tangents), at.out);
 }
 
+/* The entries whose tangents some rule reads. A custom function's rule differentiates the function's ops by itself, and
+ * doing so here as well would double the work at each level of nesting. */
+static const bool *find_needed_tangents(const Derivation *d) {
+  bool *needed = bz_alloc(d->s, (size_t)d->tape.n);
+  for (int i = 0; needed && i < d->tape.outputs.n; i++) needed[d->tape.outputs.v[i]] = true;
+  for (int i = d->tape.n - 1; needed && i >= 0; i--) {
+    const Op *op = &d->tape.v[i].op;
+    int count = op->inputs.n - (op->prim->tuple && op->prim->tuple->replaces_ops ? ATTR(int, op) : 0);
+    for (int k = 0; needed[i] && k < count; k++) needed[op->inputs.v[k]] = true;
+  }
+  return needed;
+}
+
 Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents) {
   return bz_jvp_of_some(s, f, primals, bz_matched(s, tangents, primals, "tangent", "input"));
 }
@@ -124,8 +137,9 @@ Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents) {
 Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents) {
   Derivation d = derive(s, f, primals, NULL);
   for (int i = 0; i < tangents.n && !bz_failed(s); i++) d.carried.nodes[d.tape.outputs.v[i]] = tangents.v[i];
+  const bool *needed = find_needed_tangents(&d);
   for (int i = 0; i < d.tape.n && !bz_failed(s); i++)
-    if (d.varies[i] && !d.is_input[i]) push_tangent(&d, i);
+    if (needed[i] && d.varies[i] && !d.is_input[i]) push_tangent(&d, i);
   return finish(&d, collect(&d, d.outputs, d.followed.n));
 }
 

@@ -8,7 +8,7 @@
 
 static Nodes rebuild(Scope *s, const Op *op, Nodes in);
 
-static const TupleRules flow_rules = {bz_flow_jvp, bz_flow_vjp, bz_flow_vmap, rebuild};
+static const TupleRules flow_rules = {bz_flow_jvp, bz_flow_vjp, bz_flow_vmap, .rebuild = rebuild};
 static const Prim prim_cond = {.name = "cond", .lowering = LOWER_FLOW, .tuple = &flow_rules};
 static const Prim prim_while = {.name = "while_loop", .lowering = LOWER_FLOW, .tuple = &flow_rules};
 static const Prim prim_scan = {.name = "scan_loop", .lowering = LOWER_FLOW, .tuple = &flow_rules};

@@ -207,3 +207,16 @@ static void check_gradient_of_batch(const Use *use) {
 }
 
 TEST(grad_and_vmap_commute_for_every_op) { for_each_use(check_gradient_of_batch); }
+
+FORMULA(halved, times(x[0], 0.5))
+
+static Arrays halved_result(Arrays x, void *f) { return ARRAYS(halved(apply(*(mlx_closure *)f, x).at)); }
+
+/* Were the work to double at each level, this would never end. */
+TEST(a_jvp_passes_through_deeply_nested_checkpoints) {
+  enum { DEPTH = 40 };
+  mlx_closure levels[DEPTH + 1] = {closure(halved)};
+  for (int i = 0; i < DEPTH; i++) levels[i + 1] = checkpointed(closure_with(halved_result, &levels[i]));
+  Derived found = jvp(levels[DEPTH], ARRAYS(F32("3")), ARRAYS(times(F32("5"), ldexp(1, DEPTH + 1))));
+  EXPECT_F32(first(found.derivatives), "5");
+}
