@@ -24,21 +24,21 @@ int braze_eval_until(const mlx_vector_array outputs, bool (*stop)(void *payload)
 int braze_array_layout(const void **data, int64_t *strides, const mlx_array arr);
 
 /* Between these two the host may write to that memory, and a GPU is sent it anew for each evaluation. Loans nest.
- * A write shows in the array and its views. It does not show in an array that an evaluation has used, or that is queued
- * for one. Beginning may wait for other threads' evaluations that read the memory. */
+ * A write shows in the array and its views. It does not show in an op that was built during the loan, which runs at
+ * once or reads a copy, nor in one that an evaluation has used or is queued to use. Beginning may wait for other
+ * threads' evaluations that read the memory. */
 int braze_array_begin_loan(const mlx_array arr);
 int braze_array_end_loan(const mlx_array arr);
+/* Whether the array lies in memory that is on loan. A view that is made of such an array does so from the start. */
+int braze_array_is_on_loan(bool *res, const mlx_array arr);
 
-/* Keeps the writes of later loans from these arrays too, though no evaluation has used them yet. */
-int braze_track_readers(const mlx_vector_array arrays);
-
-/* Goes before an array is evaluated for a loan. A small slice of a large array then stays a view, where an evaluation
- * would give it memory of its own. */
-int braze_array_expect_loan(const mlx_array arr);
+/* For views of an array that the host has dropped. Gives them again, and the small ones in memory of their own. Those
+ * that are on loan stay in place: if nothing else shares their memory, the pages around them are given back. */
+int braze_compact_views(mlx_vector_array *res, const mlx_vector_array views);
 
 /* Evaluates the array, and gives it for the host to lend in its place. That is the array itself, or a copy if it is
- * shared in a way that beginning a loan does not undo: with an untracked op, a compiled function, or more handles than
- * the `handles` that the caller has for it. It may wait for asynchronous evaluations. */
+ * shared: with a view, a lazy op, a compiled function, or more handles than the `handles` that the caller has for it.
+ * An array that is on loan already is never copied. */
 int braze_array_unshared(mlx_array *res, const mlx_array arr, int handles);
 
 /* A copy in memory of its own, unlike that of mlx_copy. It is made at once if the array is already in memory. */

@@ -2,6 +2,7 @@
 #include "braze/host.h"
 
 #include "capi/vector.h"
+#include "eval/compaction.h"
 #include "eval/eval.h"
 #include "eval/loans.h"
 #include "graph/random_state.h"
@@ -38,17 +39,15 @@ int braze_array_end_loan(const mlx_array arr) {
   return bz_finish(&s);
 }
 
-int braze_array_expect_loan(const mlx_array arr) {
+int braze_array_is_on_loan(bool *res, const mlx_array arr) {
   Scope s = bz_scope(__func__);
-  Node *x = bz_arg(&s, arr);
-  if (!bz_failed(&s)) bz_expect_loan(x);
-  return bz_finish(&s);
+  bool is_on_loan = bz_is_on_loan(bz_arg(&s, arr));
+  return LEAVE_VALUE(&s, res, is_on_loan);
 }
 
-int braze_track_readers(const mlx_vector_array arrays) {
+int braze_compact_views(mlx_vector_array *res, const mlx_vector_array views) {
   Scope s = bz_scope(__func__);
-  bz_track_readers(&s, bz_arg_list(&s, arrays));
-  return bz_finish(&s);
+  return bz_leave_list(&s, res, bz_compact_views(&s, bz_copy_list(&s, views)));
 }
 
 int braze_array_unshared(mlx_array *res, const mlx_array arr, int handles) {

@@ -1,11 +1,13 @@
-/* While memory is on loan, an eval spares no node that reads it (eval/roles.c). The lazy readers from before the loan
- * are dealt with here, when it begins: either they or the borrower move to a copy. */
+/* No op may see a write that comes after it was built. The lazy readers from before a loan are dealt with when it
+ * begins: either they or the borrower move to a copy. An op that is built during a loan runs at once, or reads a copy.
+ */
 #include "eval/loans.h"
 
 #include "base/fork.h"
 #include "base/lock.h"
 #include "eval/async.h"
 #include "eval/eval.h"
+#include "graph/build.h"
 #include "graph/readers.h"
 #include "graph/tape.h"
 #include "graph/trace.h"
@@ -13,28 +15,49 @@
 
 #include <string.h>
 
-static atomic_int loan_count; /* Of all buffers. */
-
 /* ---- Copies ---- */
+
+/* The bytes from an array's lowest element to its highest. */
+static Bytes span_of(const Node *x) {
+  int64_t before = 0, count = x->size > 0, itemsize = bz_itemsize(x->dtype);
+  for (int axis = 0; axis < x->rank && x->size; axis++) {
+    int64_t length = (x->extents[axis] - 1) * x->strides[axis];
+    before -= MIN(length, 0);
+    count += MAX(length, -length);
+  }
+  return (Bytes){x->data - before * itemsize, (size_t)(count * itemsize)};
+}
+
+static bool has_gaps(const Node *x) { return !x->size || span_of(x).size > bz_byte_count(x); }
+
+/* Copies the elements from `axis` on in row-major order, and gives where they end. */
+static char *pack(char *to, const char *from, const Node *x, int axis) {
+  size_t itemsize = (size_t)bz_itemsize(x->dtype);
+  int count = x->extents[axis];
+  bool is_last = axis == x->rank - 1;
+  if (is_last && x->strides[axis] == 1) return (char *)memcpy(to, from, count * itemsize) + count * itemsize;
+  for (int i = 0; i < count; i++, from += x->strides[axis] * (int64_t)itemsize)
+    to = is_last ? (char *)memcpy(to, from, itemsize) + itemsize : pack(to, from, x, axis + 1);
+  return to;
+}
+
+static Node *in_copy_of_span(Scope *s, const Node *x, Buffer *copy) {
+  return bz_leaf_in(s, x, copy, copy->data + (x->data - (const char *)span_of(x).data));
+}
 
 Node *bz_snapshot(Scope *s, Node *x) {
   bz_eval(s, NODES(x));
   if (bz_failed(s)) return bz_poison();
-  int64_t before = 0, span = 1, itemsize = bz_itemsize(x->dtype); /* In elements. */
-  for (int axis = 0; axis < x->rank; axis++) {
-    int64_t length = (x->extents[axis] - 1) * x->strides[axis];
-    before -= MIN(length, 0);
-    span += MAX(length, -length);
-  }
-  if (span > x->size || !x->size) {
-    Node *copy = bz_duplicate(s, bz_leaf_in(s, x, x->buffer, x->data));
-    bz_eval(s, NODES(copy));
+  if (has_gaps(x)) {
+    Node *copy = bz_new_array(s, x->dtype, bz_extents(x));
+    if (!bz_failed(s) && x->size) pack(copy->data, x->data, x, 0);
     return copy;
   }
-  Buffer *buffer = bz_buffer_new((size_t)(span * itemsize));
+  Bytes span = span_of(x);
+  Buffer *buffer = bz_buffer_new(span.size);
   if (!buffer) return bz_out_of_memory(s);
-  memcpy(buffer->data, x->data - before * itemsize, buffer->size);
-  Node *copy = bz_leaf_in(s, x, buffer, buffer->data + before * itemsize);
+  memcpy(buffer->data, span.data, span.size);
+  Node *copy = in_copy_of_span(s, x, buffer);
   bz_unref(buffer);
   return copy;
 }
@@ -59,9 +82,10 @@ Node *bz_independent_copy(Scope *s, Node *x) {
 
 static bool is_view(const Node *x) { return x->prim->lowering == LOWER_VIEW; }
 
-/* A view shares any write, so it is listed only as the way to its own readers. The tape is released under the lock: an
+/* Lets a loan find the lazy ops that these arrays wait for. Those that an eval has used are listed already.
+ * A view shares any write, so it is listed only as the way to its own readers. The tape is released under the lock: an
  * eval that saw its references would store every node, and donate none. */
-void bz_track_readers(Scope *s, Nodes arrays) {
+static void track_readers(Scope *s, Nodes arrays) {
   if (bz_failed(s)) return;
   Tape tape;
   bz_lock(LOCK_GRAPH);
@@ -140,61 +164,159 @@ static void move_readers_off(Scope *s, const Buffer *buffer) {
   bz_unlock(LOCK_GRAPH);
 }
 
-/* ---- Lending ---- */
+/* ---- Ops that are built during a loan ---- */
 
-void bz_expect_loan(Node *x) {
-  if (bz_state(x) != NODE_LAZY) return;
-  bz_lock(LOCK_GRAPH);
-  x->to_be_lent = true;
-  bz_unlock(LOCK_GRAPH);
-}
+enum { KEPT_SNAPSHOTS = 16, WORTH_RUNNING_AT_ONCE = 64 << 10 };
 
-static void evaluate_to_lend(Scope *s, Node *x) {
-  if (!bz_failed(s)) bz_expect_loan(x);
-  bz_eval(s, NODES(x));
-}
+/* The latest copies, so that many ops on one array take the memory of one. Guarded by LOCK_LOANS. */
+typedef struct {
+  const Buffer *original;
+  const void *from;
+  Buffer *copy;
+} Snapshot;
+static Snapshot snapshots[KEPT_SNAPSHOTS];
 
-static bool has_views(const Node *x) { return x->lazy_views || x->buffer->object.refs > 1; }
-
-/* An array with views has to stay where they are, so its listed readers will move instead. One without views moves
- * away from all who hold it, at the price of one copy and no wait. */
-static bool has_other_holders(const Node *x, int handles) {
-  bz_lock(LOCK_GRAPH);
-  int staying = handles + x->lazy_views;
-  for (const Edge *edge = has_views(x) ? x->buffer->aliasing.readers : NULL; edge; edge = edge->next)
-    staying += *bz_input_at(edge) == x && can_move(edge);
-  bool found = x->refs > staying;
-  bz_unlock(LOCK_GRAPH);
+static Buffer *find_snapshot(Bytes span) {
+  Buffer *found = NULL;
+  bz_lock(LOCK_LOANS);
+  for (int i = 0; i < KEPT_SNAPSHOTS && !found; i++)
+    if (snapshots[i].from == span.data && snapshots[i].copy->size == span.size) found = bz_ref(snapshots[i].copy);
+  bz_unlock(LOCK_LOANS);
   return found;
 }
 
-/* A queued eval holds the array too, for a while, and that must not part it from its views. */
+static void keep_snapshot(Snapshot fresh) {
+  bz_lock(LOCK_LOANS);
+  int last = 0;
+  while (last < KEPT_SNAPSHOTS - 1 && snapshots[last].from != fresh.from) last++;
+  Buffer *dropped = snapshots[last].copy;
+  memmove(snapshots + 1, snapshots, (size_t)last * sizeof *snapshots);
+  snapshots[0] = fresh;
+  bz_unlock(LOCK_LOANS);
+  bz_unref(dropped);
+}
+
+static void drop_snapshots(const Buffer *original) {
+  Buffer *dropped[KEPT_SNAPSHOTS];
+  int count = 0;
+  bz_lock(LOCK_LOANS);
+  for (int i = 0; i < KEPT_SNAPSHOTS; i++) {
+    if (snapshots[i].original != original) continue;
+    dropped[count++] = snapshots[i].copy;
+    snapshots[i] = (Snapshot){0};
+  }
+  bz_unlock(LOCK_LOANS);
+  while (count) bz_unref(dropped[--count]);
+}
+
+static Node *shared_snapshot(Scope *s, Node *x) {
+  if (has_gaps(x)) return bz_snapshot(s, x);
+  Bytes span = span_of(x);
+  Buffer *kept = find_snapshot(span);
+  bool is_current = kept && !kept->loans && !memcmp(kept->data, span.data, span.size);
+  Node *copy = is_current ? in_copy_of_span(s, x, kept) : bz_snapshot(s, x);
+  bz_unref(kept);
+  if (is_current || bz_failed(s)) return copy;
+  keep_snapshot((Snapshot){x->buffer, span.data, bz_ref(copy->buffer)});
+  if (!x->buffer->loans) drop_snapshots(x->buffer); /* Another thread has ended the loan meanwhile. */
+  return copy;
+}
+
+bool bz_is_on_loan(const Node *x) { return bz_is_ready(x) && x->buffer && x->buffer->loans; }
+
+/* Readers of managed memory are meant to see changes, and a transform would lose track of its input in a copy. */
+static bool may_change(const Node *x) { return bz_is_on_loan(x) && !x->buffer->managed && !bz_is_traced(x); }
+
+/* Evaluates a view of an evaluated array, without a plan. False if its elements have to be copied. */
+static bool bind_view(Node *x) {
+  Node *base = x->inputs.v[0];
+  int64_t strides[BZ_MAX_RANK] = {0};
+  Layout layout = {0, strides};
+  Op op = {.prim = x->prim, .attr = x->attr, .dtype = x->dtype, .shape = bz_extents(x)};
+  if (x->prim->compacts || (x->size && !x->prim->view(&op, bz_extents(base), (Layout){0, base->strides}, &layout)))
+    return false;
+  bz_node_bind(x, base->buffer, base->data + layout.offset * bz_itemsize(x->dtype), x->size ? strides : NULL);
+  bz_release(bz_take_inputs(x).v[0]);
+  return true;
+}
+
+/* Nothing fuses onto these ops, so waiting would gain less than copying a large input costs. */
+static bool should_run_at_once(const Node *x, size_t lent_bytes) {
+  bool ends_loop = x->prim->lowering == LOWER_ROUTINE || x->prim->lowering == LOWER_REDUCE;
+  return ends_loop && !x->prim->has_effect && !x->prim->may_block && lent_bytes >= WORTH_RUNNING_AT_ONCE &&
+         bz_byte_count(x) <= lent_bytes;
+}
+
+/* An error of the op's own stays with it, for whoever reads it. */
+static void run_at_once(Scope *s, Node *x) {
+  Scope attempt = bz_scope(s->name);
+  bz_eval_until(&attempt, NODES(x), NEVER_STOP);
+  Error *error = bz_scope_close(&attempt);
+  if (bz_state(x) == NODE_LAZY)
+    bz_fail_with(s, error);
+  else
+    bz_unref(error);
+}
+
+static void shield_from_writes(Scope *s, Node *x) {
+  size_t lent_bytes = 0;
+  bool reads_loan = false;
+  for (int k = 0; k < x->inputs.n; k++) {
+    if (!may_change(x->inputs.v[k])) continue;
+    reads_loan = true;
+    lent_bytes += MIN(bz_byte_count(x->inputs.v[k]), x->inputs.v[k]->buffer->size);
+  }
+  if (!reads_loan || (!bz_is_traced(x) && is_view(x) && bind_view(x))) return;
+  if (!bz_is_traced(x) && should_run_at_once(x, lent_bytes)) {
+    run_at_once(s, x);
+    return;
+  }
+  for (int k = 0; k < x->inputs.n; k++) {
+    Node *input = x->inputs.v[k];
+    if (!may_change(input)) continue;
+    x->inputs.v[k] = bz_retain(shared_snapshot(s, input));
+    bz_release(input);
+  }
+}
+
+/* ---- Lending ---- */
+
 Node *bz_unshared(Scope *s, Node *x, int handles) {
-  evaluate_to_lend(s, x);
+  bz_eval(s, NODES(x));
   if (bz_failed(s) || x->buffer->loans || x->buffer->managed || bz_is_traced(x)) return x;
-  if (has_views(x) && has_other_holders(x, handles)) bz_synchronize();
-  return x->buffer->aliasing.frozen || has_other_holders(x, handles) ? bz_snapshot(s, x) : x;
+  bz_lock(LOCK_GRAPH);
+  bool is_shared = x->refs > handles || x->buffer->object.refs > 1 || x->buffer->aliasing.frozen;
+  bz_unlock(LOCK_GRAPH);
+  return is_shared ? bz_snapshot(s, x) : x;
+}
+
+static void end_loan(Buffer *buffer) {
+  bz_end_loan(buffer);
+  bz_loans.count--;
+  if (!buffer->loans) drop_snapshots(buffer);
 }
 
 /* The loan is counted first, so that any eval which starts meanwhile spares no new reader. */
 void bz_lend(Scope *s, Node *x) {
-  evaluate_to_lend(s, x);
+  if (bz_state(x) == NODE_LAZY) {
+    bz_lock(LOCK_GRAPH);
+    x->to_be_lent = true;
+    bz_unlock(LOCK_GRAPH);
+  }
+  bz_eval(s, NODES(x));
   if (bz_failed(s)) return;
-  loan_count++;
+  bz_loans.on_new_op = shield_from_writes;
+  bz_loans.count++;
   bz_begin_loan(x->buffer);
-  bz_track_readers(s, bz_queued_outputs(s));
+  track_readers(s, bz_queued_outputs(s));
   move_readers_off(s, x->buffer);
   bz_await_readers(x->buffer);
-  if (!bz_failed(s)) return;
-  bz_end_loan(x->buffer);
-  loan_count--;
+  if (bz_failed(s)) end_loan(x->buffer);
 }
 
 void bz_take_back(Scope *s, Node *x) {
-  if (!bz_failed(s) && !(bz_is_ready(x) && x->buffer->loans)) bz_fail(s, "the array is not on loan");
-  if (bz_failed(s)) return;
-  bz_end_loan(x->buffer);
-  loan_count--;
+  if (!bz_failed(s) && !bz_is_on_loan(x)) bz_fail(s, "the array is not on loan");
+  if (!bz_failed(s)) end_loan(x->buffer);
 }
 
-bool bz_any_loans(void) { return loan_count > 0; }
+bool bz_any_loans(void) { return bz_loans.count > 0; }

@@ -4,17 +4,12 @@
 
 #include "graph/scope.h"
 
-/* Goes before the array is evaluated, so that a small slice is not given memory of its own. */
-void bz_expect_loan(Node *x);
-/* Lets later loans find the lazy ops that these arrays wait for. Those that an eval has used are found anyway. It takes
- * time only for ops that are not tracked yet. */
-void bz_track_readers(Scope *s, Nodes arrays);
-/* Evaluates `x`, to which the caller has that many references. Gives `x`, or a copy if anything but its views shares
- * it. */
+/* Evaluates `x`, to which the caller has that many references. Gives `x`, or a copy if anything else shares it. */
 Node *bz_unshared(Scope *s, Node *x, int handles);
 /* Between these the host may write to the array's memory. The first evaluates it, and may wait for other evals. */
 void bz_lend(Scope *s, Node *x);
 void bz_take_back(Scope *s, Node *x);
+bool bz_is_on_loan(const Node *x);
 bool bz_any_loans(void);
 
 /* A copy of `x` that no later write to `x` can reach. It is made at once, unless that would compute something else. */

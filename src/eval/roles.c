@@ -118,7 +118,7 @@ static Role choose_role(Survey *survey, const TapeEntry *entry, Status *status, 
   x->spared |= !stored;
   if (!stored) return ROLE_PASSING;
   make_source(survey, status, x->size);
-  return x->to_be_lent && x->prim->has_spans ? ROLE_LENT : ROLE_STORED;
+  return x->to_be_lent && x->prim->lowering == LOWER_VIEW ? ROLE_LENT : ROLE_STORED;
 }
 
 static void choose_stored(Survey *survey, Error *const *errors) {

@@ -16,12 +16,13 @@ REGISTER(bz_prim_data, .unsaved = "it is stored as a constant");
 REGISTER(bz_prim_placeholder, .unsaved = "it is stored as an argument");
 REGISTER(bz_prim_result, .unsaved = "it is stored with its tuple");
 
+Loans bz_loans;
+
 static void inherit(Node *x, Nodes inputs) {
   Trace *outermost = NULL;
   for (int i = 0; i < inputs.n; i++) {
     Node *input = x->inputs.v[i] = bz_retain(inputs.v[i]);
     x->flags |= input->flags;
-    if (i == 0 && x->prim->lowering == LOWER_VIEW) input->lazy_views++;
     x->newest_trace = MAX(x->newest_trace, input->newest_trace);
     Trace *trace = input->trace;
     if (trace && trace->active && (!outermost || trace->id < outermost->id)) outermost = trace;
@@ -52,7 +53,10 @@ Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes 
     x->payload = bz_ref(payload);
     x->on_gpu = s->on_gpu;
   }
-  return bz_own(s, x);
+  x = bz_own(s, x);
+  if (!bz_loans.count || bz_failed(s)) return x;
+  bz_loans.on_new_op(s, x);
+  return bz_failed(s) ? bz_poison() : x;
 }
 
 Node *bz_node(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr) {

@@ -6,6 +6,13 @@
 /* Applies a primitive. Its shape rule checks the inputs. `attr` is copied, and is compared bytewise: no padding. */
 Node *bz_node(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr);
 
+/* While the host has any memory on loan, each new node is shown to eval/loans.c before anyone else sees it. */
+typedef struct {
+  atomic_int count;
+  void (*_Atomic on_new_op)(Scope *s, Node *x);
+} Loans;
+extern Loans bz_loans;
+
 /* Evaluated arrays. bz_new_array leaves `data` for the caller to fill, if the scope has not failed. */
 Node *bz_new_array(Scope *s, Dtype dtype, Ints shape);
 Node *bz_from_data(Scope *s, Dtype dtype, Ints shape, const void *data);

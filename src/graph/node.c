@@ -60,7 +60,6 @@ void bz_freeze(Node *x) {
 Nodes bz_take_inputs(Node *x) {
   Nodes inputs = x->inputs;
   if (x->edges) bz_unlist_reader(x);
-  if (inputs.n && x->prim->lowering == LOWER_VIEW) inputs.v[0]->lazy_views--;
   x->inputs.n = 0;
   return inputs;
 }

@@ -43,7 +43,6 @@ enum {
 
 struct Node {
   atomic_int refs;
-  atomic_int lazy_views; /* How many of the references belong to views of it that are not evaluated yet. */
 
   /* Fixed at creation. */
   Dtype dtype;
@@ -64,7 +63,7 @@ struct Node {
   Object *payload; /* The function or program that the primitive holds. */
   int mark;        /* During a walk, one more than the node's place on the tape. Otherwise 0. */
   bool spared;     /* An eval computed this node in passing and left it lazy. */
-  bool to_be_lent; /* The host is about to borrow its memory, so a slice must stay a view. */
+  bool to_be_lent; /* The host is about to borrow its memory, so a small view must not be copied. */
   bool frozen;     /* See bz_freeze. */
   Edge *edges;     /* Null, or one for each input: see graph/readers.h. */
   Edge *readers;   /* Until it has a buffer, which then takes them over. */

@@ -99,10 +99,14 @@ static void trim_and_unlock(size_t limit) {
   }
 }
 
-void bz_buffer_stop_counting(Buffer *buffer) {
-  active -= buffer->counted;
-  buffer->counted = 0;
+void bz_buffer_count_at_most(Buffer *buffer, size_t size) {
+  size_t surplus = buffer->counted - MIN(buffer->counted, size);
+  active -= surplus;
+  buffer->counted -= surplus;
 }
+
+void bz_buffer_stop_counting(Buffer *buffer) { bz_buffer_count_at_most(buffer, 0); }
+void bz_buffer_discard(Buffer *buffer, size_t offset, size_t size) { bz_discard_pages(buffer->data + offset, size); }
 
 /* An object of its own, since copies may outlive the buffer that they were copied from. */
 struct CopyCounter {

@@ -57,6 +57,10 @@ static inline size_t bz_slab_part_size(size_t size) { return (size_t)bz_round_up
  * may have the buffer yet. */
 void bz_buffer_stop_counting(Buffer *buffer);
 
+/* For a buffer of which only parts will be read again: gives back a range's whole pages, and counts what is left. */
+void bz_buffer_discard(Buffer *buffer, size_t offset, size_t size);
+void bz_buffer_count_at_most(Buffer *buffer, size_t size);
+
 /* Counts `copy`, while it lives, as a copy of a view of `original`. The caller holds LOCK_GRAPH. */
 void bz_note_copy(Buffer *copy, Buffer *original);
 size_t bz_bytes_copied_from(const Buffer *original);

@@ -1,42 +1,14 @@
 /* The array type: its life, its attributes and the methods that are not simply ops. */
 #include "op.h"
+#include "views.h"
 
 #include <structmember.h>
 
 PyTypeObject *array_type;
 
-/* ---- The arrays that no loan has tracked yet ---- */
-
-static Array *untracked;
-
-static void list_as_untracked(Array *a) {
-  if (a->untracked_link) return;
-  a->untracked_link = &untracked;
-  a->next_untracked = untracked;
-  if (untracked) untracked->untracked_link = &a->next_untracked;
-  untracked = a;
-}
-
-static void unlist(Array *a) {
-  if (!a->untracked_link) return;
-  *a->untracked_link = a->next_untracked;
-  if (a->next_untracked) a->next_untracked->untracked_link = a->untracked_link;
-  a->untracked_link = NULL;
-}
-
-bool track_new_arrays(Call *c) {
-  mlx_vector_array arrays = mlx_vector_array_new();
-  for (Array *a = untracked; a && !c->failed; a = a->next_untracked)
-    check(c, mlx_vector_array_append_value(arrays, a->handle));
-  if (!c->failed) check(c, braze_track_readers(arrays));
-  mlx_vector_array_free(arrays);
-  while (untracked && !c->failed) unlist(untracked);
-  return !c->failed;
-}
-
 /* ---- Making and freeing ---- */
 
-PyObject *wrap_array(mlx_array x) {
+PyObject *wrap_shared(mlx_array x) {
   Array *array = PyObject_New(Array, array_type);
   if (!array) {
     mlx_array_free(x);
@@ -44,8 +16,13 @@ PyObject *wrap_array(mlx_array x) {
   }
   *array = (Array){array->ob_base, .handle = x};
   if (tracings) record_birth(array);
-  list_as_untracked(array);
   return (PyObject *)array;
+}
+
+PyObject *wrap_array(mlx_array x) {
+  if (!copy_if_on_loan(&x)) return wrap_shared(x);
+  mlx_array_free(x);
+  return raise_library_error();
 }
 
 PyObject *wrap_item(mlx_vector_array vector, size_t index) {
@@ -59,11 +36,16 @@ mlx_array item_of(Call *c, mlx_vector_array vector, size_t index) {
   return own_array(c, x);
 }
 
-bool set_handle(Call *c, Array *a, mlx_array x) { return !c->failed && check(c, mlx_array_set(&a->handle, x)); }
+bool set_handle(Call *c, Array *a, mlx_array x) {
+  mlx_array value = NO_ARRAY;
+  if (!c->failed && check(c, mlx_array_set(&value, x) || copy_if_on_loan(&value)))
+    a->version += a->view ? leave_tree(c, a, value) : check(c, mlx_array_set(&a->handle, value));
+  mlx_array_free(value);
+  return !c->failed;
+}
 
 bool assign(Call *c, PyObject *array, mlx_array x) {
   Array *a = seen_here(array);
-  list_as_untracked(a);
   return !c->failed && (!tracings || prepare_to_assign(c, a)) && set_handle(c, a, x);
 }
 
@@ -87,10 +69,12 @@ OP("array.__init__(self: array, /, val: ArrayInput, dtype: Dtype | None = None) 
 static void array_dealloc(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
   Array *array = (Array *)self;
-  unlist(array);
+  if (array->view)
+    drop_from_tree(array);
+  else
+    mlx_array_free(array->handle);
   if (array->weak_references) PyObject_ClearWeakRefs(self);
   if (array->proxy) PyMem_Free(array->proxy);
-  mlx_array_free(array->handle);
   type->tp_free(self);
   Py_DECREF(type);
 }
@@ -117,12 +101,16 @@ static PyObject *get_derived(PyObject *self, void *unary) {
   return ((Unary *)unary)(&result, handle_of(self), default_stream) ? raise_library_error() : wrap_array(result);
 }
 
+static PyObject *get_transpose(PyObject *self, void *unused) {
+  Call c;
+  begin_call(&c, "transpose");
+  return end_call(&c, give_view(&c, self, with_axes_reversed, (Ints){0}));
+}
+
 static PyObject *get_matrix_transpose(PyObject *self, void *unused) {
-  Call call, *c = &call;
-  begin_call(c, "mT");
-  int rank = rank_of(handle_of(self));
-  if (rank < 2) fail(c, PyExc_ValueError, "needs at least 2 axes, got %d", rank);
-  return end_call(c, give(c, CALL(mlx_swapaxes, handle_of(self), -1, -2)));
+  Call c;
+  begin_call(&c, "mT");
+  return end_call(&c, give_matrix_transpose(&c, self));
 }
 
 static PyGetSetDef attributes[] = {
@@ -134,7 +122,7 @@ static PyGetSetDef attributes[] = {
     {"nbytes", get_measure, NULL, "int: The bytes in all the elements.", mlx_array_nbytes},
     {"real", get_derived, NULL, "array: The real part.", mlx_real},
     {"imag", get_derived, NULL, "array: The imaginary part.", mlx_imag},
-    {"T", get_derived, NULL, "array: The array with its axes reversed.", mlx_transpose},
+    {"T", get_transpose, NULL, "array: The array with its axes reversed.", NULL},
     {"at", array_at, NULL, "ArrayAt: For updates that make a new array, such as x.at[index].add(1).", NULL},
     {"mT", get_matrix_transpose, NULL, "array: The array with its last two axes swapped.", NULL},
     {0},
@@ -150,15 +138,13 @@ static Ints spread_ints(Call *c, Arg rest) {
 OP("array.reshape(self: array, /, *shape: Ints, " STREAM ") -> array",
    "The same elements in another shape, given as integers or as one sequence. One extent may be -1.") {
   if (!a[1].count) return fail(c, PyExc_TypeError, "needs a shape");
-  Ints shape = spread_ints(c, a[1]);
-  return give(c, CALL(mlx_reshape, a[0].array, SPREAD(shape)));
+  return give_view(c, a[0].object, reshaped, spread_ints(c, a[1]));
 }
 
 OP("array.transpose(self: array, /, *axes: Ints, " STREAM ") -> array",
    "The axes in another order, given as integers or as one sequence. By default they are reversed.") {
-  if (!a[1].count) return give(c, CALL(mlx_transpose, a[0].array));
-  Ints axes = spread_ints(c, a[1]);
-  return give(c, CALL(mlx_transpose_axes, a[0].array, SPREAD(axes)));
+  if (!a[1].count) return give_view(c, a[0].object, with_axes_reversed, (Ints){0});
+  return give_view(c, a[0].object, transposed, spread_ints(c, a[1]));
 }
 
 ROW("array.astype(self: array, /, dtype: Dtype, " STREAM ") -> array", "The elements converted to another dtype.",

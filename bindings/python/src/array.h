@@ -4,13 +4,16 @@
 #include "dtype.h"
 
 typedef struct Proxy Proxy;
+typedef struct View View;
 
 /* Assignment and in-place operators give the object a new value. Its handle stays the same for life. */
 typedef struct Array {
   PyObject ob_base;
   mlx_array handle;
   PyObject *weak_references;
-  struct Array *next_untracked, **untracked_link; /* See track_new_arrays. */
+  View *view;       /* Null unless it is a view or has had one. See views.h. */
+  unsigned version; /* Rises with each new value. */
+  bool is_released; /* Its handle means nothing until the view is made again. */
   /* The rest keeps one thread's tracers from another (proxy.h), and is zero unless some thread was tracing. */
   unsigned long maker;       /* The thread that gave it its value. */
   uint64_t birth, hidden_by; /* When, and the last tracing that had shown that thread an original. */
@@ -34,15 +37,16 @@ static inline Array *seen_here(PyObject *array) {
   return __builtin_expect(tracings && a->maker, 0) ? resolve(a) : a;
 }
 
-static inline mlx_array own_handle(Array *a) { return a->handle; }
+/* Empty, with an exception set, if there is no memory. */
+mlx_array restored_handle(Array *a);
+static inline mlx_array own_handle(Array *a) {
+  return __builtin_expect(a->is_released, 0) ? restored_handle(a) : a->handle;
+}
 static inline mlx_array handle_of(PyObject *array) { return own_handle(seen_here(array)); }
 
-/* Goes before a loan. Shows the library the arrays that have got their values since the last, so that a write cannot
- * reach the ops that they wait for. */
-bool track_new_arrays(Call *c);
-
-/* Takes over the handle, even when it fails. */
+/* Both take over the handle, even when they fail. Only the second leaves the array in memory that is on loan. */
 PyObject *wrap_array(mlx_array x);
+PyObject *wrap_shared(mlx_array x);
 PyObject *wrap_item(mlx_vector_array vector, size_t index);
 mlx_array item_of(Call *c, mlx_vector_array vector, size_t index);
 /* A handle to `x` that outlives the call. */
@@ -124,14 +128,23 @@ typedef struct {
 } Layout;
 
 bool read_layout(Call *c, mlx_array x, Layout *layout);
-/* The same, for lending. An array that holds one element for all its places is first given one for each. */
-bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout);
-/* A handle of its own, for as long as another library may write to the array's memory. Ending needs no GIL. */
-mlx_array begin_loan(Call *c, mlx_array x);
-void end_loan(mlx_array loan);
 PyObject *give_nested_lists(Call *c, mlx_array x);
 
-/* ---- Arithmetic whose meaning in Python is not the C API's ---- */
+/* ---- Lending memory (lend.c) ---- */
+
+typedef struct {
+  mlx_array handle; /* Empty after a failure. */
+  PyObject *hold;
+} Loan;
+
+/* As read_layout, in memory that the array shares with its base and their views, and with nothing else. */
+bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout);
+/* Between these another library may write to `x`, which that layout gave. Ending needs no GIL. */
+Loan begin_loan(Call *c, PyObject *array, mlx_array x);
+void end_loan(Loan loan);
+bool is_on_loan(Call *c, mlx_array x);
+/* For a result that is no view, but may share its input's memory. Gives the library's status. */
+int copy_if_on_loan(mlx_array *x);
 
 /* ---- The parts of the module ---- */
 

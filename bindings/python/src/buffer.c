@@ -53,56 +53,55 @@ mlx_array from_buffer(Call *c, PyObject *object, mlx_optional_dtype dtype) {
 
 /* ---- Lending out ---- */
 
-/* The object may be given a new value while its memory is on loan, so the loan has a handle of its own. */
 typedef struct {
-  mlx_array array;
+  Loan loan;
   Py_ssize_t shape[MAX_RANK], strides[MAX_RANK];
-} Loan;
+} Export;
 
-static void describe(Py_buffer *view, Loan *loan, const Layout *layout) {
+static void describe(Py_buffer *view, Export *export, const Layout *layout) {
   const Dtype *dtype = &dtypes[layout->dtype];
   *view = (Py_buffer){.buf = (void *)layout->data,
                       .len = dtype->size,
                       .itemsize = dtype->size,
                       .ndim = (int)layout->shape.n,
                       .format = (char *)dtype->format,
-                      .shape = loan->shape,
-                      .strides = loan->strides,
-                      .internal = loan};
+                      .shape = export->shape,
+                      .strides = export->strides,
+                      .internal = export};
   for (int axis = 0; axis < view->ndim; axis++) {
-    view->len *= loan->shape[axis] = layout->shape.v[axis];
-    loan->strides[axis] = layout->strides[axis] * dtype->size;
+    view->len *= export->shape[axis] = layout->shape.v[axis];
+    export->strides[axis] = layout->strides[axis] * dtype->size;
   }
 }
 
 static bool asks(int flags, int request) { return (flags & request) == request; }
 
 /* A reader that cannot follow the strides gets a row-major copy. */
-static bool lend(Call *c, Py_buffer *view, Loan *loan, PyObject *array, int flags) {
+static bool lend(Call *c, Py_buffer *view, Export *export, PyObject *array, int flags) {
   Layout layout;
   if (!read_layout_to_lend(c, array, &layout)) return false;
-  describe(view, loan, &layout);
+  describe(view, export, &layout);
   bool needs_rows = !asks(flags, PyBUF_STRIDES) || asks(flags, PyBUF_C_CONTIGUOUS) ||
                     (asks(flags, PyBUF_ANY_CONTIGUOUS) && !PyBuffer_IsContiguous(view, 'F'));
   if (needs_rows && !PyBuffer_IsContiguous(view, 'C')) {
     if (asks(flags, PyBUF_WRITABLE)) return fail(c, PyExc_BufferError, "the array is not contiguous");
     if (!read_layout(c, CALL(mlx_contiguous, layout.array, false), &layout)) return false;
-    describe(view, loan, &layout);
+    describe(view, export, &layout);
   }
   if (asks(flags, PyBUF_F_CONTIGUOUS) && !PyBuffer_IsContiguous(view, 'F'))
     return fail(c, PyExc_BufferError, "the array is not in column-major order");
-  loan->array = begin_loan(c, layout.array);
+  export->loan = begin_loan(c, array, layout.array);
   return !c->failed;
 }
 
 static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
   Call c;
   begin_call(&c, "buffer");
-  Loan *loan = PyMem_Malloc(sizeof *loan);
-  bool lent = loan ? lend(&c, view, loan, self, flags) : PyErr_NoMemory() != NULL;
+  Export *export = PyMem_Malloc(sizeof *export);
+  bool lent = export ? lend(&c, view, export, self, flags) : PyErr_NoMemory() != NULL;
   end_call(&c, NULL);
   view->obj = lent ? Py_NewRef(self) : NULL;
-  if (!lent) return PyMem_Free(loan), -1;
+  if (!lent) return PyMem_Free(export), -1;
   if (!asks(flags, PyBUF_FORMAT)) view->format = NULL;
   if (!view->ndim) view->shape = NULL;
   if (!view->ndim || !asks(flags, PyBUF_STRIDES)) view->strides = NULL;
@@ -111,7 +110,7 @@ static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
 }
 
 static void release_buffer(PyObject *self, Py_buffer *view) {
-  end_loan(((Loan *)view->internal)->array);
+  end_loan(((Export *)view->internal)->loan);
   PyMem_Free(view->internal);
 }
 

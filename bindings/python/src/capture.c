@@ -121,7 +121,7 @@ bool take_turn(Call *c, PyObject *inputs, PyObject *outputs) {
 bool remember_value(Call *c, Array *a) {
   for (Tracing *t = tracings; t && !c->failed; t = t->older) {
     if (!t->capture.before || !is_mine(t) || was_made_in(a, t)) continue;
-    PyObject *address = own_object(c, PyLong_FromVoidPtr(a)), *value = own_object(c, give(c, a->handle));
+    PyObject *address = own_object(c, PyLong_FromVoidPtr(a)), *value = own_object(c, give(c, own_handle(a)));
     PyObject *pair = c->failed ? NULL : own_object(c, PyTuple_Pack(2, a, value));
     if (pair) check(c, !PyDict_SetDefault(t->capture.assigned, address, pair));
   }

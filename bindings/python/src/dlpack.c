@@ -1,5 +1,6 @@
 /* DLPack, both ways. The structs are those of its ABI, version 1. */
 #include "op.h"
+#include "views.h"
 
 enum { DEVICE_CPU = 1, DEVICE_CUDA_HOST = 3 };
 enum { CODE_INT = 0, CODE_UINT = 1, CODE_FLOAT = 2, CODE_BFLOAT = 4, CODE_COMPLEX = 5, CODE_BOOL = 6 };
@@ -104,7 +105,8 @@ static bool refuses_copy(Call *c, Arg copy) {
 
 OP("from_dlpack(x: object, /, *, copy: bool | None = None) -> array",
    "Copy an object that exports DLPack from the CPU's memory. float64 becomes float32.") {
-  if (is_array(a[0].object)) return give(c, (a[1].flag ? to_new_array : to_array)(c, a[0].object, ANY_DTYPE));
+  if (is_array(a[0].object))
+    return a[1].flag ? give(c, to_new_array(c, a[0].object, ANY_DTYPE)) : give_whole_view(c, a[0].object);
   if (!PyCapsule_CheckExact(a[0].object) && !PyObject_HasAttrString(a[0].object, "__dlpack__"))
     return fail(c, PyExc_TypeError, "an object of type %s has no __dlpack__", Py_TYPE(a[0].object)->tp_name);
   return refuses_copy(c, a[1]) ? NULL : give(c, from_dlpack(c, a[0].object, ANY_DTYPE));
@@ -112,8 +114,10 @@ OP("from_dlpack(x: object, /, *, copy: bool | None = None) -> array",
 
 OP("asarray(a: ArrayInput, dtype: Dtype | None = None, *, copy: bool | None = None) -> array",
    "As array(), but an array of the right dtype is copied only with copy=True. copy=False is an error.") {
-  return refuses_copy(c, a[2]) ? NULL
-                               : give(c, (a[2].flag ? to_new_array : to_array)(c, a[0].object, optional_dtype(a[1])));
+  if (refuses_copy(c, a[2])) return NULL;
+  bool suits = is_array(a[0].object) && (!a[1].object || a[1].dtype == dtype_of(handle_of(a[0].object)));
+  if (suits && !a[2].flag) return give_whole_view(c, a[0].object);
+  return give(c, (a[2].flag ? to_new_array : to_array)(c, a[0].object, optional_dtype(a[1])));
 }
 
 /* ---- Exporting. A consumer may call a deleter on any thread, without the GIL. ---- */
@@ -123,12 +127,12 @@ typedef struct {
     Unversioned unversioned;
     Versioned versioned;
   };
-  mlx_array array;
+  Loan loan;
   int64_t shape[MAX_RANK], strides[MAX_RANK];
 } Export;
 
 static void free_export(void *export) {
-  end_loan(((Export *)export)->array);
+  end_loan(((Export *)export)->loan);
   free(export);
 }
 
@@ -141,7 +145,7 @@ static void destroy_capsule(PyObject *capsule) {
     free_export(PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule)));
 }
 
-static PyObject *export_layout(Call *c, const Layout *layout, bool is_versioned, uint64_t flags) {
+static PyObject *export_layout(Call *c, PyObject *array, const Layout *layout, bool is_versioned, uint64_t flags) {
   Export *export = malloc(sizeof *export);
   if (!export) return PyErr_NoMemory();
   for (size_t axis = 0; axis < layout->shape.n; axis++) {
@@ -160,7 +164,7 @@ static PyObject *export_layout(Call *c, const Layout *layout, bool is_versioned,
     export->versioned = (Versioned){.major = 1, .deleter = delete_versioned, .flags = flags, .tensor = tensor};
   else
     export->unversioned = (Unversioned){.tensor = tensor, .deleter = delete_unversioned};
-  export->array = begin_loan(c, layout->array);
+  export->loan = begin_loan(c, array, layout->array);
   PyObject *capsule =
       c->failed ? NULL : PyCapsule_New(export, is_versioned ? versioned_name : unversioned_name, destroy_capsule);
   if (!capsule) free_export(export);
@@ -183,7 +187,8 @@ OP("array.__dlpack__(self: array, /, *, stream: object = None, max_version: Sequ
   if (!read_layout_to_lend(c, a[0].object, &layout)) return NULL;
   bool copies = a[4].object ? a[4].flag : runs_backwards(&layout);
   if (copies && !read_layout(c, from_buffer(c, a[0].object, some_dtype(layout.dtype)), &layout)) return NULL;
-  return export_layout(c, &layout, a[2].ints.n && a[2].ints.v[0] >= 1, copies ? FLAG_COPIED : FLAG_READ_ONLY);
+  return export_layout(c, a[0].object, &layout, a[2].ints.n && a[2].ints.v[0] >= 1,
+                       copies ? FLAG_COPIED : FLAG_READ_ONLY);
 }
 
 OP("array.__dlpack_device__(self: array, /) -> tuple[int, int]", "DLPack's name for the CPU.") {

@@ -1,5 +1,6 @@
 /* Reading and updating the items that an index selects. */
 #include "selection.h"
+#include "views.h"
 
 static mlx_array insert_axes(Call *c, mlx_array x, const Axes *axes) {
   return axes->n ? CALL(mlx_expand_dims_axes, x, SPREAD(*axes)) : x;
@@ -29,9 +30,31 @@ static mlx_array move_axes(Call *c, mlx_array x, int count, int from, int to) {
   return CALL(mlx_transpose_axes, x, SPREAD(order));
 }
 
+/* A selection's view as numbers: the lengths of these lists, and then the lists. */
+enum { STARTS, STOPS, STEPS, DROPPED, ADDED, VIEW_LISTS, VIEW_NUMBERS = VIEW_LISTS * (1 + MAX_RANK) };
+
+static Ints pack_view(const Selection *s, int *numbers) {
+  size_t sliced = s->is_sliced ? (size_t)s->rank : 0, count = VIEW_LISTS;
+  Ints lists[] = {{s->start, sliced}, {s->stop, sliced}, {s->step, sliced}, {SPREAD(s->dropped)}, {SPREAD(s->added)}};
+  for (int i = 0; i < VIEW_LISTS; i++) {
+    numbers[i] = (int)lists[i].n;
+    for (size_t k = 0; k < lists[i].n; k++) numbers[count++] = lists[i].v[k];
+  }
+  return (Ints){numbers, count};
+}
+
+static mlx_array indexed(Call *c, mlx_array x, Ints numbers) {
+  Ints lists[VIEW_LISTS];
+  const int *next = numbers.v + VIEW_LISTS;
+  for (int i = 0; i < VIEW_LISTS; next += numbers.v[i++]) lists[i] = (Ints){next, (size_t)numbers.v[i]};
+  if (lists[STARTS].n) x = CALL(mlx_slice, x, SPREAD(lists[STARTS]), SPREAD(lists[STOPS]), SPREAD(lists[STEPS]));
+  if (lists[DROPPED].n) x = CALL(mlx_squeeze_axes, x, SPREAD(lists[DROPPED]));
+  return lists[ADDED].n ? CALL(mlx_expand_dims_axes, x, SPREAD(lists[ADDED])) : x;
+}
+
 static mlx_array view_of(Call *c, mlx_array x, const Selection *s) {
-  if (s->is_sliced) x = CALL(mlx_slice, x, BOUNDS(s));
-  return insert_axes(c, remove_axes(c, x, &s->dropped), &s->added);
+  int numbers[VIEW_NUMBERS];
+  return indexed(c, x, pack_view(s, numbers));
 }
 
 /* ---- Reading ---- */
@@ -49,11 +72,12 @@ static mlx_array gather(Call *c, mlx_array view, const Selection *s) {
   return move_axes(c, remove_axes(c, blocks, &ones), position_rank, 0, s->place);
 }
 
-mlx_array get_items(Call *c, mlx_array x, PyObject *index) {
+PyObject *give_items(Call *c, PyObject *array, PyObject *index) {
   Selection s;
-  if (!select_from(c, x, index, &s)) return NO_ARRAY;
-  mlx_array view = view_of(c, x, &s);
-  return s.picked.n ? gather(c, view, &s) : view;
+  if (!select_from(c, handle_of(array), index, &s)) return NULL;
+  if (s.picked.n) return give(c, gather(c, view_of(c, handle_of(array), &s), &s));
+  int numbers[VIEW_NUMBERS];
+  return give_view(c, array, indexed, pack_view(&s, numbers));
 }
 
 /* ---- Updating ---- */

@@ -13,52 +13,6 @@ bool read_layout(Call *c, mlx_array x, Layout *layout) {
   return true;
 }
 
-static bool is_one_element_repeated(const Layout *layout) {
-  for (size_t axis = 0; axis < layout->shape.n; axis++)
-    if (layout->shape.v[axis] > 1 && layout->strides[axis]) return false;
-  return mlx_array_size(layout->array) > 1;
-}
-
-/* The object may be given a new value while the GIL is released, so this holds a second handle. */
-static mlx_array evaluate_unshared(Call *c, mlx_array x) {
-  mlx_array held = detach(c, x), unshared = NO_ARRAY;
-  if (check(c, braze_array_expect_loan(x)) && evaluate_array(c, held) && track_new_arrays(c)) {
-    PyThreadState *thread = PyEval_SaveThread();
-    int status = braze_array_unshared(&unshared, held, 2);
-    PyEval_RestoreThread(thread);
-    check(c, status);
-  }
-  mlx_array_free(held);
-  return own_array(c, unshared);
-}
-
-/* The value is the same, so this is no assignment to a function that is being traced. */
-static bool move_to(Call *c, PyObject *array, mlx_array x, Layout *layout) {
-  return !c->failed && check(c, mlx_array_set(&seen_here(array)->handle, x)) &&
-         read_layout(c, handle_of(array), layout);
-}
-
-bool read_layout_to_lend(Call *c, PyObject *array, Layout *layout) {
-  if (!move_to(c, array, evaluate_unshared(c, handle_of(array)), layout)) return false;
-  return !is_one_element_repeated(layout) || move_to(c, array, CALL(mlx_contiguous, layout->array, false), layout);
-}
-
-mlx_array begin_loan(Call *c, mlx_array x) {
-  mlx_array loan = detach(c, x);
-  if (!loan.ctx) return loan;
-  PyThreadState *thread = PyEval_SaveThread();
-  int status = braze_array_begin_loan(loan);
-  PyEval_RestoreThread(thread);
-  if (check(c, status)) return loan;
-  mlx_array_free(loan);
-  return NO_ARRAY;
-}
-
-void end_loan(mlx_array loan) {
-  if (loan.ctx) braze_array_end_loan(loan);
-  mlx_array_free(loan);
-}
-
 static PyObject *give_item(Call *c, mlx_array x) {
   Layout layout;
   size_t size = c->failed ? 1 : mlx_array_size(x);

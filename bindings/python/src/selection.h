@@ -29,7 +29,8 @@ PyObject *plain_index(Call *c, PyObject *index);
 static inline bool is_mask(PyObject *index) { return is_array(index) && kind_of(handle_of(index)) == KIND_BOOL; }
 bool select_from(Call *c, mlx_array x, PyObject *index, Selection *s);
 
-mlx_array get_items(Call *c, mlx_array x, PyObject *index);
+/* A view of the array, unless the index has arrays. */
+PyObject *give_items(Call *c, PyObject *array, PyObject *index);
 
 /* How new values meet the old ones. */
 typedef struct {

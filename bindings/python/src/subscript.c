@@ -1,13 +1,14 @@
 /* Subscripts, iteration and `.at[]`, as Python sees them. */
 #include "op.h"
 #include "selection.h"
+#include "views.h"
 
 /* ---- Subscripts ---- */
 
 static PyObject *get_subscript(PyObject *self, PyObject *index) {
   Call c;
   begin_call(&c, "index");
-  return end_call(&c, give(&c, get_items(&c, handle_of(self), index)));
+  return end_call(&c, give_items(&c, self, index));
 }
 
 static mlx_array value_for(Call *c, mlx_array x, PyObject *value) {
@@ -45,7 +46,7 @@ static PyObject *get_row(PyObject *self, Py_ssize_t row) {
 
 typedef struct {
   PyObject ob_base;
-  PyObject *array; /* A private object, so later assignments to the original do not show. */
+  PyObject *array; /* A view of its own, so later assignments to the original do not show. */
   PyObject *index;
   Py_ssize_t row;
 } Cursor;
@@ -53,7 +54,7 @@ typedef struct {
 static PyObject *new_cursor(PyTypeObject *type, PyObject *array, PyObject *index) {
   Call c;
   begin_call(&c, "index");
-  PyObject *copy = end_call(&c, give(&c, handle_of(array)));
+  PyObject *copy = end_call(&c, give_whole_view(&c, array));
   Cursor *cursor = copy ? (Cursor *)PyType_GenericAlloc(type, 0) : NULL;
   if (!cursor) return Py_XDECREF(copy), NULL;
   cursor->array = copy;

@@ -1,6 +1,8 @@
 """What a write through NumPy reaches: the array and its views, and nothing else."""
 
 import copy
+import mmap
+import random
 
 import mlx.core as mx
 import numpy as np
@@ -21,6 +23,20 @@ SAME_VALUES = {
     "list of one": lambda x: mx.array([x])[0],
     "roll": lambda x: mx.roll(x, 0),
     "compiled": mx.compile(lambda x: x),
+    "stack": lambda x: mx.stack([x])[0],
+    "concatenate": lambda x: mx.concatenate([x]),
+    "pad": lambda x: mx.pad(x, 0),
+    "pad with edges": lambda x: mx.pad(x, 0, "edge"),
+    "tile": lambda x: mx.tile(x, 1),
+    "repeat": lambda x: mx.repeat(x, 1),
+    "full": lambda x: mx.full((3, 2), x)[1],
+    "stop_gradient": mx.stop_gradient,
+    "contiguous": mx.contiguous,
+    "einsum": lambda x: mx.einsum("i->i", x),
+    "real": lambda x: x.real,
+    "topk": lambda x: mx.topk(x, 2),
+    "vmap": mx.vmap(lambda x: x),
+    "assigned": lambda x: (y := mx.zeros(2), y.__setitem__(..., x))[0],
 }
 SOURCES = {"stored": lambda: mx.array([1.0, 2.0]), "lazy": lambda: mx.arange(2.0) + 1}
 
@@ -28,11 +44,63 @@ SOURCES = {"stored": lambda: mx.array([1.0, 2.0]), "lazy": lambda: mx.arange(2.0
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("how", SAME_VALUES)
 @pytest.mark.parametrize("written", [0, 1])
-def test_an_array_and_one_made_from_it_are_independent(source, how, written):
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_an_array_and_one_made_from_it_are_independent(source, how, written, is_stored):
     x = SOURCES[source]()
     pair = [x, SAME_VALUES[how](x)]
+    if is_stored:
+        mx.eval(pair)
     np.asarray(pair[written])[:] = 0
     assert (pair[written].tolist(), pair[1 - written].tolist()) == ([0, 0], [1, 2])
+
+
+@pytest.mark.parametrize("how", SAME_VALUES)
+def test_an_array_made_during_an_export_is_independent(how):
+    x = mx.array([1.0, 2.0])
+    memory = np.asarray(x)
+    first = SAME_VALUES[how](x)
+    memory[:] = 3
+    second, third = SAME_VALUES[how](x), SAME_VALUES[how](x)
+    np.asarray(third)[:] = 4
+    memory[:] = 5
+    assert [a.tolist() for a in (first, second, third, x)] == [[1, 2], [3, 3], [4, 4], [5, 5]]
+
+
+READERS = {
+    "arithmetic": lambda x: x * 2,
+    "of a view": lambda x: x[::2, 1].T + 1,
+    "sum": lambda x: x.sum(0),
+    "product": lambda x: x @ x.T,
+    "gather": lambda x: x[mx.array([1, 0])],
+    "reshape that copies": lambda x: x.T.reshape(-1),
+    "compiled": mx.compile(lambda x: x + 1),
+    "gradient": mx.grad(lambda x: (x * x).sum()),
+    "captured by vmap": lambda x: mx.vmap(lambda y: y * x)(mx.ones(2)),
+    "captured by a branch": lambda x: mx.cond(mx.array(True), lambda: x[1:] + 1, lambda: x[1:]),
+}
+
+
+@pytest.mark.parametrize("size", [4, 200])
+@pytest.mark.parametrize("how", READERS)
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_an_op_sees_its_input_as_it_was(how, size, is_exported):
+    x = mx.ones((size, size)) + mx.arange(size)
+    want = READERS[how](mx.array(np.array(x))).tolist()
+    memory = np.asarray(x) if is_exported else None
+    y = READERS[how](x)
+    (memory if is_exported else np.asarray(x))[:] = -1
+    assert y.tolist() == want
+
+
+def test_ops_on_an_exported_array_take_at_most_one_copy():
+    x = mx.zeros((1000, 100))
+    memory, before = np.asarray(x), mx.get_active_memory()
+    rows = [x[mx.array([i])] for i in range(20)]
+    assert mx.get_active_memory() - before < x.nbytes / 10
+    sums = [x + i for i in range(20)]
+    assert mx.get_active_memory() - before < x.nbytes * 1.1
+    del memory, rows, sums
+    assert mx.get_active_memory() == before
 
 
 @pytest.mark.parametrize("how", COPIES)
@@ -45,13 +113,67 @@ def test_a_copy_is_safe_from_views_and_from_earlier_loans(how):
     assert (x.tolist(), before.tolist(), during.tolist()) == ([0, 2], [1, 2], [1, 2])
 
 
+VIEWS = {
+    "row": lambda x, xp: x[3],
+    "element": lambda x, xp: x[3, 2, ...],
+    "slice": lambda x, xp: x[3:4, None, ::-2],
+    "iterated": lambda x, xp: next(iter(x)),
+    "everything": lambda x, xp: x[...],
+    "asarray": lambda x, xp: xp.asarray(x),
+    "chain": lambda x, xp: xp.flip(x.reshape(2, -1).T.swapaxes(0, 1))[1, :3],
+    "axes": lambda x, xp: xp.moveaxis(xp.expand_dims(xp.atleast_3d(x), 0), 1, -1).squeeze().mT[0],
+    "equal parts": lambda x, xp: xp.split(x, 2, -1)[1],
+    "cut": lambda x, xp: xp.split(x, [1, 3])[1],
+    "unstacked": lambda x, xp: xp.unstack(x, axis=1)[2],
+}
+BASES = {
+    "computed": lambda n: mx.ones((n, n)) * mx.ones(n),
+    "constant": lambda n: mx.ones((n, n)),
+    "repeated rows": lambda n: mx.full((n, n), mx.array([1.0] * n)),
+}
+
+
+@pytest.mark.parametrize("size", [4, 200])
+@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("is_stored", [False, True])
-def test_a_write_to_a_small_slice_reaches_its_array(is_stored):
-    x = mx.arange(100_000).reshape(100, -1) * 2
-    if is_stored:
-        mx.eval(x)
-    np.asarray(x[3:4])[:] = -1
-    assert (x < 0).sum(1).tolist() == [1000 * (row == 3) for row in range(100)]
+def test_an_array_and_its_views_share_memory_at_any_size(size, base, view, is_stored):
+    x, want = BASES[base](size), np.ones((size, size), np.float32)
+    part, sibling, wanted_part = VIEWS[view](x, mx), x.T, VIEWS[view](want, np)
+    for value, (ours, theirs) in enumerate([(part, wanted_part), (x, want), (part, wanted_part)], 2):
+        if is_stored:
+            mx.eval(x, part, sibling)
+        np.asarray(ours)[...] = theirs[...] = value
+        assert (x.tolist(), part.tolist(), sibling.tolist()) == (want.tolist(), wanted_part.tolist(), want.T.tolist())
+
+
+def test_a_reshape_that_has_to_copy_is_no_view():
+    x = mx.array([[1, 2], [3, 4]])
+    flat = x.T.reshape(-1)
+    tail = flat[2:]
+    np.asarray(tail)[:] = 0
+    np.asarray(x)[0] = 9
+    assert (x.tolist(), flat.tolist()) == ([[9, 9], [3, 4]], [1, 3, 0, 0])
+
+
+def test_assignment_parts_an_array_from_its_views():
+    x = mx.array([1, 2, 3])
+    head, tail = x[:1], x[1:]
+    last = tail[1:]
+    np.asarray(x)[:] += 10
+    tail[0] = 0
+    np.asarray(x)[:] += 10
+    x += 1
+    np.asarray(x)[:] = 0
+    assert [a.tolist() for a in (x, head, tail, last)] == [[0, 0, 0], [21], [0, 13], [23]]
+
+
+def test_exporting_every_row_copies_nothing():
+    x = mx.zeros((2000, 50)) + mx.arange(50)
+    mx.eval(x)
+    rows, before = list(x), mx.stats()["bytes_allocated"]
+    assert all(np.asarray(row)[-1] == 49 for row in rows)
+    assert mx.stats()["bytes_allocated"] - before < 100
 
 
 def test_a_write_to_an_array_reaches_its_views():
@@ -86,12 +208,25 @@ def test_a_write_reaches_views_and_no_op_from_before_the_export(source, read, wr
     assert (x.tolist(), view.tolist()) == (want.tolist(), want.ravel().tolist())
 
 
-def test_an_exported_row_does_not_keep_its_array():
-    before, x = mx.get_active_memory(), mx.zeros((1000, 100)) + 1
-    mx.eval(x)
-    row = np.asarray(x[-1])
+@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack])
+def test_exported_rows_do_not_keep_their_array(export):
+    before, x = mx.get_active_memory(), mx.arange(4 * 500 * 1000).reshape(4, 500, 1000) + 1
+    want = np.array(x)
+    first, last = export(x[0, 0]), export(x[:, -1, ::-1] if export is np.asarray else x[:, -1])
     del x
-    assert mx.get_active_memory() - before == row.nbytes
+    assert mx.get_active_memory() - before <= 5 * 2 * mmap.PAGESIZE
+    assert np.array_equal(first, want[0, 0])
+    assert np.array_equal(np.sort(last), want[:, -1])
+
+
+@pytest.mark.parametrize("exported", [0, 1])
+def test_a_row_does_not_keep_its_array_after_an_export(exported):
+    before, x = mx.get_active_memory(), mx.zeros((1000, 100)) + mx.arange(100)
+    row = x[-1]
+    np.array([x, row][exported])
+    del x
+    assert mx.get_active_memory() - before <= row.nbytes + 1
+    assert row.tolist() == list(range(100))
 
 
 def test_a_loss_that_is_read_under_grad_does_not_keep_its_graph():
@@ -147,3 +282,47 @@ def test_a_view_as_bool_keeps_its_bytes_and_counts_any_but_zero_as_true():
     assert mx.cumsum(flags).tolist() == truth.cumsum().tolist()
     assert mx.argsort(flags).tolist() == truth.argsort(kind="stable").tolist()
     assert mx.array_equal(flags, mx.array(truth))
+
+
+# Each keeps two axes. The last two make new arrays.
+STEPS = [
+    lambda x, xp: x.T,
+    lambda x, xp: x[::-1],
+    lambda x, xp: x[: 1 + len(x) // 20],
+    lambda x, xp: x[:, -1][None],
+    lambda x, xp: x[...],
+    lambda x, xp: x + 1,
+    lambda x, xp: xp.tile(x, (1, 1)),
+]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_programs_share_what_numpy_shares(seed):
+    choose = random.Random(seed).randrange
+    before = mx.get_active_memory()
+    pairs, exports = [(mx.ones((60, 50)), np.ones((60, 50), np.float32))], []
+    for value in range(150):
+        place, action = choose(len(pairs)), choose(10)
+        ours, theirs = pairs[place]
+        if action < 4:
+            step = STEPS[choose(len(STEPS))]
+            pairs.append((step(ours, mx), step(theirs, np).copy() if step in STEPS[-2:] else step(theirs, np)))
+        elif action == 4:
+            mx.eval(ours)
+        elif action == 5:
+            exports.append((np.asarray(ours), theirs))
+        elif action == 6:
+            np.asarray(ours)[0] = theirs[0] = value
+        elif action == 7 and exports:
+            for memory in exports.pop(choose(len(exports))):
+                memory[-1] = value
+        elif action == 8 and not theirs.flags.owndata:
+            del pairs[place]
+        else:
+            assert ours.tolist() == theirs.tolist()
+    ours = theirs = memory = None
+    while pairs:
+        assert np.array_equal(*pairs.pop(choose(len(pairs))))
+    assert all(np.array_equal(*pair) for pair in exports)
+    exports.clear()
+    assert mx.get_active_memory() == before

@@ -147,3 +147,18 @@ TEST(a_failed_replacement_leaves_the_reason_in_errno) {
   CHECK_EQUAL(errno_after_failure(scratch("own"), write_and_give_up), 0);
   CHECK_EQUAL(errno_after_failure(NULL, write_text), 0);
 }
+
+static Arrays peek(Arrays x, void *seen) {
+  mlx_array doubled = times(x.at[0], 2);
+  Arrays values = arrays_in(GET(mlx_vector_array, braze_traced_values, VECTOR(doubled, F32("7"))));
+  *(double *)seen = item_of(values.at[0]) + item_of(values.at[1]);
+  return ARRAYS(doubled);
+}
+
+TEST(a_traced_array_has_a_value_in_the_call_that_traces_it) {
+  double seen = 0;
+  mlx_closure f = compiled(closure_with(peek, &seen));
+  EXPECT_F32(CALL(f, F32("1.5")), "3");
+  EXPECT_F32(CALL(f, F32("4")), "8");
+  CHECK_EQUAL(seen, 10);
+}

@@ -160,10 +160,11 @@ static bool is_lent_in_place(mlx_array x) {
   return mlx_array_data_float32(GET(mlx_array, braze_array_unshared, x, 1)) == mlx_array_data_float32(x);
 }
 
-TEST(an_array_is_lent_in_place_unless_more_than_its_views_would_see_a_write) {
+TEST(an_array_is_lent_in_place_unless_something_else_would_see_a_write) {
   mlx_array viewed = matrix(), read = matrix(), aliased = matrix(), captured = matrix();
-  OP(mlx_transpose, viewed);
   CHECK(is_lent_in_place(viewed));
+  evaluated(OP(mlx_transpose, viewed));
+  CHECK(!is_lent_in_place(viewed));
   plus(read, 1);
   CHECK(!is_lent_in_place(read));
   GET(mlx_array, mlx_array_set, aliased);
@@ -172,13 +173,40 @@ TEST(an_array_is_lent_in_place_unless_more_than_its_views_would_see_a_write) {
   CHECK(!is_lent_in_place(OP(mlx_reshape, captured, INTS(-1))));
 }
 
-TEST(a_write_on_loan_does_not_reach_a_tracked_op_that_no_eval_has_used) {
-  mlx_array x = matrix(), view = OP(mlx_transpose, x), direct = plus(x, 1), indirect = plus(view, 2);
-  OK(braze_track_readers(VECTOR(direct, indirect)) || braze_array_expect_loan(x));
-  CHECK(is_lent_in_place(x));
-  borrow(x)[0] = -50;
+static bool is_on_loan(mlx_array x) {
+  bool found = false;
+  OK(braze_array_is_on_loan(&found, x));
+  return found;
+}
+
+TEST(a_write_on_loan_reaches_new_views_and_no_new_op) {
+  mlx_array x = matrix();
+  float *memory = borrow(x);
+  mlx_array view = OP(mlx_transpose, x), packed = OP(mlx_reshape, view, INTS(-1));
+  mlx_array direct = plus(x, 1), indirect = plus(view, 2), least = OP(mlx_min, x, false);
+  memory[0] = -50;
+  CHECK(is_on_loan(view) && !is_on_loan(packed));
   CHECK_EQUAL(item_of(OP(mlx_min, direct, false)), 1);
   CHECK_EQUAL(item_of(OP(mlx_min, indirect, false)), 2);
-  CHECK_EQUAL(item_of(OP(mlx_min, view, false)), -50);
+  CHECK_EQUAL(item_of(OP(mlx_min, packed, false)), 0);
+  CHECK_EQUAL(item_of(least), 0);
+  CHECK_EQUAL(item_of(OP(mlx_min, plus(view, 1), false)), -49);
   OK(braze_array_end_loan(x));
+}
+
+TEST(views_on_loan_keep_only_their_pages_once_their_array_is_dropped) {
+  size_t before = active_memory();
+  mlx_array x = matrix();
+  float *memory = borrow(x);
+  mlx_array row = first_row(&x);
+  OK(braze_array_begin_loan(row) || braze_array_end_loan(x));
+  GET(mlx_vector_array, braze_compact_views, VECTOR(row));
+  CHECK(active_memory() - before >= MATRIX_BYTES);
+  DROP(x);
+  mlx_array same = first(arrays_in(GET(mlx_vector_array, braze_compact_views, VECTOR(row))));
+  CHECK_RANGE(active_memory() - before, ROW_BYTES, MATRIX_BYTES / 2);
+  memory[0] = -50;
+  CHECK_EQUAL(item_of(OP(mlx_min, same, false)), -50);
+  CHECK_EQUAL(item_of(OP(mlx_max, same, false)), COLUMNS - 1);
+  OK(braze_array_end_loan(row));
 }

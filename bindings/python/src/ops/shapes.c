@@ -1,36 +1,70 @@
 /* Ops that rearrange an array's axes, and that join, cut and extend arrays. */
 #include "ops.h"
+#include "views.h"
 
-ROW("reshape(a: array, /, shape: Sequence[int], " TO_ARRAY, "The same elements in another shape. One extent may be -1.",
-    mlx_reshape, a[0].array, SPREAD(a[1].ints))
+/* ---- Views ---- */
 
-ROW("flatten(a: array, /, start_axis: int = 0, end_axis: int = -1, " TO_ARRAY,
-    "Merge the axes from `start_axis` to `end_axis`, inclusive, into one.", mlx_flatten, a[0].array, a[1].integer,
-    a[2].integer)
+#define MAKE_VIEW(name, ...) \
+  mlx_array name(Call *c, mlx_array x, Ints n) { return CALL(__VA_ARGS__); }
 
-ROW("unflatten(a: array, /, axis: int, shape: Sequence[int], " TO_ARRAY,
-    "Split an axis into several. One extent may be -1.", mlx_unflatten, a[0].array, a[1].integer, SPREAD(a[2].ints))
+/* clang-format off */
+MAKE_VIEW(reshaped, mlx_reshape, x, SPREAD(n))
+MAKE_VIEW(transposed, mlx_transpose_axes, x, SPREAD(n))
+MAKE_VIEW(with_axes_reversed, mlx_transpose, x)
+static MAKE_VIEW(flattened, mlx_flatten, x, n.v[0], n.v[1])
+static MAKE_VIEW(unflattened, mlx_unflatten, x, n.v[0], n.v + 1, n.n - 1)
+static MAKE_VIEW(expanded, mlx_expand_dims_axes, x, SPREAD(n))
+static MAKE_VIEW(squeezed, mlx_squeeze_axes, x, SPREAD(n))
+static MAKE_VIEW(all_squeezed, mlx_squeeze, x)
+static MAKE_VIEW(moved, mlx_moveaxis, x, n.v[0], n.v[1])
+static MAKE_VIEW(swapped, mlx_swapaxes, x, n.v[0], n.v[1])
+static MAKE_VIEW(flipped, mlx_flip_axes, x, SPREAD(n))
+static MAKE_VIEW(all_flipped, mlx_flip, x)
+static MAKE_VIEW(broadcast, mlx_broadcast_to, x, SPREAD(n))
+    /* clang-format on */
 
-ROW("expand_dims(a: array, /, axis: Ints, " TO_ARRAY,
-    "Insert axes of length 1. `axis` gives their positions in the result.", mlx_expand_dims_axes, a[0].array,
-    SPREAD(a[1].ints))
+    OP("reshape(a: array, /, shape: Sequence[int], " TO_ARRAY,
+       "The same elements in another shape. One extent may be -1.") {
+  return give_view(c, a[0].object, reshaped, a[1].ints);
+}
+
+OP("flatten(a: array, /, start_axis: int = 0, end_axis: int = -1, " TO_ARRAY,
+   "Merge the axes from `start_axis` to `end_axis`, inclusive, into one.") {
+  return give_view(c, a[0].object, flattened, INTS(a[1].integer, a[2].integer));
+}
+
+OP("unflatten(a: array, /, axis: int, shape: Sequence[int], " TO_ARRAY,
+   "Split an axis into several. One extent may be -1.") {
+  int *numbers = allocate(c, (1 + a[2].ints.n) * sizeof *numbers);
+  if (!numbers) return NULL;
+  numbers[0] = a[1].integer;
+  for (size_t i = 0; i < a[2].ints.n; i++) numbers[1 + i] = a[2].ints.v[i];
+  return give_view(c, a[0].object, unflattened, (Ints){numbers, 1 + a[2].ints.n});
+}
+
+OP("expand_dims(a: array, /, axis: Ints, " TO_ARRAY,
+   "Insert axes of length 1. `axis` gives their positions in the result.") {
+  return give_view(c, a[0].object, expanded, a[1].ints);
+}
 
 OP("squeeze(a: array, /, axis: Ints | None = None, " TO_ARRAY,
    "Remove the given axes, which must have length 1. By default, remove every axis of length 1.") {
-  return give(c, a[1].object ? CALL(mlx_squeeze_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_squeeze, a[0].array));
+  return give_view(c, a[0].object, a[1].object ? squeezed : all_squeezed, a[1].ints);
 }
 
-static PyObject *give_raised(Call *c, int (*raise)(mlx_array *, mlx_array, mlx_stream), Arg arrays) {
-  mlx_vector_array given = to_vector(c, arrays.items, arrays.count), raised = to_vector(c, NULL, 0);
+static PyObject *give_raised(Call *c, MakeView *raise, Arg arrays) {
+  to_vector(c, arrays.items, arrays.count); /* Checks their types. */
+  PyObject *raised = own_object(c, PyList_New(arrays.count));
   for (Py_ssize_t i = 0; i < arrays.count && !c->failed; i++)
-    check(c, mlx_vector_array_append_value(raised, CALL(raise, item_of(c, given, (size_t)i))));
-  return arrays.count == 1 ? give(c, item_of(c, raised, 0)) : give_list(c, raised);
+    PyList_SET_ITEM(raised, i, give_view(c, arrays.items[i], raise, (Ints){0}));
+  return c->failed ? NULL : Py_NewRef(arrays.count == 1 ? PyList_GET_ITEM(raised, 0) : raised);
 }
 
 #define AT_LEAST(rank)                                                                                         \
+  static mlx_array at_least_##rank(Call *c, mlx_array x, Ints n) { return CALL(mlx_atleast_##rank##d, x); }    \
   OP("atleast_" #rank "d(*arys: array, " STREAM ") -> Any",                                                    \
      "Add axes of length 1 to each array until its rank is at least " #rank ". Several arrays give a list.") { \
-    return give_raised(c, mlx_atleast_##rank##d, a[0]);                                                        \
+    return give_raised(c, at_least_##rank, a[0]);                                                              \
   }
 
 AT_LEAST(1)
@@ -38,29 +72,36 @@ AT_LEAST(2)
 AT_LEAST(3)
 
 OP("transpose(a: array, /, axes: Sequence[int] | None = None, " TO_ARRAY, "The axes in the given order, or reversed.") {
-  return give(c,
-              a[1].object ? CALL(mlx_transpose_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_transpose, a[0].array));
+  return give_view(c, a[0].object, a[1].object ? transposed : with_axes_reversed, a[1].ints);
+}
+
+PyObject *give_matrix_transpose(Call *c, PyObject *array) {
+  int rank = rank_of(handle_of(array));
+  if (rank < 2) return fail(c, PyExc_ValueError, "needs at least 2 axes, got %d", rank);
+  return give_view(c, array, swapped, INTS(-1, -2));
 }
 
 OP("matrix_transpose(a: array, /, " TO_ARRAY, "Swap the last two axes.") {
-  int rank = rank_of(a[0].array);
-  if (rank < 2) return fail(c, PyExc_ValueError, "needs at least 2 axes, got %d", rank);
-  return give(c, CALL(mlx_swapaxes, a[0].array, -1, -2));
+  return give_matrix_transpose(c, a[0].object);
 }
 
-ROW("moveaxis(a: array, /, source: int, destination: int, " TO_ARRAY, "Move one axis, and keep the others in order.",
-    mlx_moveaxis, a[0].array, a[1].integer, a[2].integer)
+OP("moveaxis(a: array, /, source: int, destination: int, " TO_ARRAY, "Move one axis, and keep the others in order.") {
+  return give_view(c, a[0].object, moved, INTS(a[1].integer, a[2].integer));
+}
 
-ROW("swapaxes(a: array, /, axis1: int, axis2: int, " TO_ARRAY, "Exchange two axes.", mlx_swapaxes, a[0].array,
-    a[1].integer, a[2].integer)
+OP("swapaxes(a: array, /, axis1: int, axis2: int, " TO_ARRAY, "Exchange two axes.") {
+  return give_view(c, a[0].object, swapped, INTS(a[1].integer, a[2].integer));
+}
 
 OP("flip(a: array, /, axis: Ints | None = None, " TO_ARRAY, "Reverse the given axes, or all.") {
-  return give(c, a[1].object ? CALL(mlx_flip_axes, a[0].array, SPREAD(a[1].ints)) : CALL(mlx_flip, a[0].array));
+  return give_view(c, a[0].object, a[1].object ? flipped : all_flipped, a[1].ints);
 }
 
-ROW("broadcast_to(a: Operand, /, shape: Sequence[int], " TO_ARRAY,
-    "Broadcast `a` to a shape, by repeating it along new leading axes and along axes of length 1.", mlx_broadcast_to,
-    operand(c, a[0].object), SPREAD(a[1].ints))
+OP("broadcast_to(a: Operand, /, shape: Sequence[int], " TO_ARRAY,
+   "Broadcast `a` to a shape, by repeating it along new leading axes and along axes of length 1.") {
+  PyObject *base = is_array(a[0].object) ? a[0].object : own_object(c, give(c, operand(c, a[0].object)));
+  return base ? give_view(c, base, broadcast, a[1].ints) : NULL;
+}
 
 OP("broadcast_arrays(*arrays: array, " STREAM ") -> tuple[array, ...]", "The arrays, broadcast to one shape.") {
   return give_tuple(c, CALL_VECTOR(mlx_broadcast_arrays, to_vector(c, a[0].items, a[0].count)));
@@ -77,15 +118,45 @@ OP("concatenate(arrays: Sequence[array], axis: int | None = 0, " TO_ARRAY,
 ROW("stack(arrays: Sequence[array], axis: int | None = 0, " TO_ARRAY, "Join arrays of one shape along a new axis.",
     mlx_stack_axis, a[0].arrays, a[1].integer)
 
+/* The numbers are an axis, and where along it the part starts and stops. */
+static mlx_array part(Call *c, mlx_array x, Ints n) {
+  int rank = rank_of(x), axis = n.v[0] < 0 ? n.v[0] + rank : n.v[0], start[MAX_RANK], stop[MAX_RANK], step[MAX_RANK];
+  for (int i = 0; i < rank; i++) {
+    start[i] = i == axis ? n.v[1] : 0;
+    stop[i] = i == axis ? n.v[2] : INT_MAX;
+    step[i] = 1;
+  }
+  return CALL(mlx_slice, x, start, (size_t)rank, stop, (size_t)rank, step, (size_t)rank);
+}
+
+static mlx_array entry(Call *c, mlx_array x, Ints n) { return CALL(mlx_squeeze_axis, part(c, x, n), n.v[0]); }
+
+/* Without `cuts`, the parts are equal. */
+static PyObject *give_parts(Call *c, PyObject *whole, mlx_vector_array parts, MakeView *make, int axis,
+                            const int *cuts) {
+  int count = c->failed ? 0 : (int)mlx_vector_array_size(parts);
+  int length = count && !cuts ? mlx_array_dim(handle_of(whole), axis) / count : 0;
+  PyObject *list = own_object(c, PyList_New(count));
+  for (int i = 0, start = 0, stop; i < count && !c->failed; i++, start = stop) {
+    stop = i == count - 1 ? INT_MAX : cuts ? cuts[i] : start + length;
+    PyList_SET_ITEM(list, i, adopt_view(c, whole, item_of(c, parts, (size_t)i), make, INTS(axis, start, stop)));
+  }
+  return Py_XNewRef(list);
+}
+
 OP("unstack(x: array, /, *, axis: int = 0, " STREAM ") -> tuple[array, ...]",
    "Split an array into its entries along an axis, each without that axis. This undoes `stack`.") {
-  return give_tuple(c, CALL_VECTOR(mlx_unstack_axis, a[0].array, a[1].integer));
+  mlx_vector_array parts = CALL_VECTOR(mlx_unstack_axis, a[0].array, a[1].integer);
+  PyObject *list = own_object(c, give_parts(c, a[0].object, parts, entry, a[1].integer, NULL));
+  return list ? PyList_AsTuple(list) : NULL;
 }
 
 OP("split(a: array, /, indices_or_sections: Ints, axis: int = 0, " TO_LIST,
    "Split along an axis. An integer gives that many equal parts, and a list gives the indices at which to split.") {
-  if (a[1].is_single) return give_list(c, CALL_VECTOR(mlx_split, a[0].array, a[1].ints.v[0], a[2].integer));
-  return give_list(c, CALL_VECTOR(mlx_split_sections, a[0].array, SPREAD(a[1].ints), a[2].integer));
+  mlx_vector_array parts = a[1].is_single
+                               ? CALL_VECTOR(mlx_split, a[0].array, a[1].ints.v[0], a[2].integer)
+                               : CALL_VECTOR(mlx_split_sections, a[0].array, SPREAD(a[1].ints), a[2].integer);
+  return give_parts(c, a[0].object, parts, part, a[2].integer, a[1].is_single ? NULL : a[1].ints.v);
 }
 
 /* ---- Extending ---- */
