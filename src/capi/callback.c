@@ -69,7 +69,7 @@ Nodes bz_call_host_kwargs(Scope *s, Callback *callback, Nodes inputs, mlx_map_st
   return collect(s, type, out);
 }
 
-Derived bz_call_host_value_and_grad(Scope *s, Differentiator *self, Nodes inputs) {
+Differentiated bz_call_host_value_and_grad(Scope *s, Differentiator *self, Nodes inputs) {
   const char *type = "mlx_closure_value_and_grad";
   Callback *callback = (Callback *)self;
   mlx_vector_array in = lend(s, inputs), values = {NULL}, gradients = {NULL};
@@ -77,7 +77,7 @@ Derived bz_call_host_value_and_grad(Scope *s, Differentiator *self, Nodes inputs
     check_status(s, type,
                  INVOKE(callback, (mlx_vector_array *, mlx_vector_array *, mlx_vector_array), &values, &gradients, in));
   mlx_vector_array_free(in);
-  return (Derived){collect(s, type, values), collect(s, type, gradients)};
+  return (Differentiated){collect(s, type, values), collect(s, type, gradients)};
 }
 
 Nodes bz_call_host_vjp(Scope *s, Callback *callback, Nodes primals, Nodes cotangents, Nodes outputs) {

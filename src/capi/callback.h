@@ -27,7 +27,7 @@ typedef struct {
 Nodes bz_call_host_function(Scope *s, Function *self, Nodes inputs);
 Nodes bz_call_host_unary(Scope *s, Function *self, Nodes inputs);
 Nodes bz_call_host_kwargs(Scope *s, Callback *callback, Nodes inputs, mlx_map_string_to_array kwargs);
-Derived bz_call_host_value_and_grad(Scope *s, Differentiator *self, Nodes inputs);
+Differentiated bz_call_host_value_and_grad(Scope *s, Differentiator *self, Nodes inputs);
 Nodes bz_call_host_vjp(Scope *s, Callback *callback, Nodes primals, Nodes cotangents, Nodes outputs);
 Nodes bz_call_host_jvp(Scope *s, Callback *callback, Nodes primals, Nodes tangents, Ints argnums);
 Nodes bz_call_host_vmap(Scope *s, Callback *callback, Nodes inputs, Ints axes, Ints *out_axes);

@@ -122,7 +122,7 @@ int mlx_closure_value_and_grad_apply(mlx_vector_array *values, mlx_vector_array 
   Scope s = bz_scope("value_and_grad");
   Differentiator *f = bz_ref(bz_arg_object(&s, cls.ctx, "mlx_closure_value_and_grad"));
   Nodes inputs = bz_copy_list(&s, input);
-  Derived result = bz_failed(&s) ? (Derived){0} : f->call(&s, f, inputs);
+  Differentiated result = bz_failed(&s) ? (Differentiated){0} : f->call(&s, f, inputs);
   bz_unref(f);
   return bz_leave_lists(&s, values, result.values, gradients, result.derivatives);
 }

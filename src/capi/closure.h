@@ -7,7 +7,7 @@
 /* What an mlx_closure_value_and_grad holds, as an mlx_closure holds a Function. */
 typedef struct Differentiator {
   Object object;
-  Derived (*call)(Scope *s, struct Differentiator *self, Nodes inputs);
+  Differentiated (*call)(Scope *s, struct Differentiator *self, Nodes inputs);
 } Differentiator;
 
 /* Borrowed. Null for an empty closure. */

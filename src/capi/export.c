@@ -10,10 +10,10 @@
 static Map *arg_map(Scope *s, mlx_map_string_to_array map) { return bz_slot(s, map.ctx, "mlx_map_string_to_array"); }
 
 /* `kwargs` may be null. */
-static Call arg_call(Scope *s, mlx_vector_array args, Map *kwargs) {
+static CallArguments arg_call(Scope *s, mlx_vector_array args, Map *kwargs) {
   Nodes unnamed = bz_copy_list(s, args);
   Entries named = bz_sorted_entries(s, bz_map_entries(s, kwargs, &bz_array_items));
-  if (named.n == 0) return (Call){.arrays = unnamed};
+  if (named.n == 0) return (CallArguments){.arrays = unnamed};
   const char **keywords = bz_alloc(s, (size_t)named.n * sizeof *keywords);
   Nodes arrays = bz_nodes(s, named.n);
   for (int i = 0; i < arrays.n; i++) {
@@ -22,7 +22,7 @@ static Call arg_call(Scope *s, mlx_vector_array args, Map *kwargs) {
     keywords[i] = name.data;
     arrays.v[i] = named.v[i].array;
   }
-  return (Call){bz_join(s, unnamed, arrays), keywords, arrays.n};
+  return (CallArguments){bz_join(s, unnamed, arrays), keywords, arrays.n};
 }
 
 /* A host's closure of either kind, as a function of one call's arrays. */
@@ -30,7 +30,7 @@ typedef struct {
   Function function;
   void *closure;
   bool takes_keywords;
-  Call call;
+  CallArguments call;
 } Adapter;
 
 static Nodes call_with_keywords(Scope *s, Adapter *a, Nodes unnamed, Nodes named) {
@@ -77,7 +77,7 @@ static void end_exporting(Exporting e) {
 }
 
 /* Takes over the references in `e`, and finishes. */
-static int add_signature(Scope *s, Exporting e, Call call) {
+static int add_signature(Scope *s, Exporting e, CallArguments call) {
   Adapter adapter = {{.call = call_adapter}, e.closure, e.takes_keywords, call};
   if (!bz_failed(s)) bz_exporter_add(s, e.exporter, &adapter.function, call);
   end_exporting(e);
@@ -86,14 +86,14 @@ static int add_signature(Scope *s, Exporting e, Call call) {
 
 int mlx_export_function(const char *file, const mlx_closure fun, const mlx_vector_array args, bool shapeless) {
   Scope s = bz_scope("export_function");
-  Call call = arg_call(&s, args, NULL);
+  CallArguments call = arg_call(&s, args, NULL);
   return add_signature(&s, begin_exporting(&s, file, fun.ctx, false, shapeless), call);
 }
 
 int mlx_export_function_kwargs(const char *file, const mlx_closure_kwargs fun, const mlx_vector_array args,
                                const mlx_map_string_to_array kwargs, bool shapeless) {
   Scope s = bz_scope("export_function");
-  Call call = arg_call(&s, args, arg_map(&s, kwargs));
+  CallArguments call = arg_call(&s, args, arg_map(&s, kwargs));
   return add_signature(&s, begin_exporting(&s, file, fun.ctx, true, shapeless), call);
 }
 
@@ -130,14 +130,14 @@ static Exporting arg_exporting(Scope *s, mlx_function_exporter xfunc) {
 
 int mlx_function_exporter_apply(const mlx_function_exporter xfunc, const mlx_vector_array args) {
   Scope s = bz_scope("export_function");
-  Call call = arg_call(&s, args, NULL);
+  CallArguments call = arg_call(&s, args, NULL);
   return add_signature(&s, arg_exporting(&s, xfunc), call);
 }
 
 int mlx_function_exporter_apply_kwargs(const mlx_function_exporter xfunc, const mlx_vector_array args,
                                        const mlx_map_string_to_array kwargs) {
   Scope s = bz_scope("export_function");
-  Call call = arg_call(&s, args, arg_map(&s, kwargs));
+  CallArguments call = arg_call(&s, args, arg_map(&s, kwargs));
   return add_signature(&s, arg_exporting(&s, xfunc), call);
 }
 
@@ -169,7 +169,7 @@ int braze_imported_function_metadata(mlx_string *res, const mlx_imported_functio
   return f ? bz_leave_text(&s, res, "%s", bz_imported_metadata(f)) : bz_finish(&s);
 }
 
-static int apply_imported(Scope *s, mlx_vector_array *res, mlx_imported_function xfunc, Call call) {
+static int apply_imported(Scope *s, mlx_vector_array *res, mlx_imported_function xfunc, CallArguments call) {
   Imported *f = bz_arg_object(s, xfunc.ctx, "mlx_imported_function");
   return bz_leave_list(s, res, f ? bz_call_imported(s, f, call) : NO_NODES);
 }

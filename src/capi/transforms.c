@@ -18,12 +18,13 @@ int mlx_async_eval(const mlx_vector_array outputs) {
 
 /* ---- Derivatives ---- */
 
-static int derive(const char *name, Derived (*transform)(Scope *, Function *, Nodes, Nodes), mlx_vector_array *values,
-                  mlx_vector_array *derivatives, mlx_closure fun, mlx_vector_array primals, mlx_vector_array seeds) {
+static int derive(const char *name, Differentiated (*transform)(Scope *, Function *, Nodes, Nodes),
+                  mlx_vector_array *values, mlx_vector_array *derivatives, mlx_closure fun, mlx_vector_array primals,
+                  mlx_vector_array seeds) {
   Scope s = bz_scope(name);
   Function *f = bz_ref(bz_arg_function(&s, fun));
   Nodes inputs = bz_copy_list(&s, primals), directions = bz_copy_list(&s, seeds);
-  Derived result = bz_failed(&s) ? (Derived){0} : transform(&s, f, inputs, directions);
+  Differentiated result = bz_failed(&s) ? (Differentiated){0} : transform(&s, f, inputs, directions);
   bz_unref(f);
   return bz_leave_lists(&s, values, result.values, derivatives, result.derivatives);
 }
@@ -45,7 +46,7 @@ typedef struct {
   int argnums[];
 } Gradient;
 
-static Derived call_gradient(Scope *s, Differentiator *self, Nodes inputs) {
+static Differentiated call_gradient(Scope *s, Differentiator *self, Nodes inputs) {
   Gradient *gradient = (Gradient *)self;
   return bz_value_and_grad(s, gradient->f, inputs, (Ints){gradient->argnums, gradient->count});
 }

@@ -3,7 +3,7 @@
 #include "eval/eval.h"
 #include "ops/ops.h"
 
-/* Where the flattened mask is set. */
+/* The positions at which the flattened mask is set. */
 static Node *set_positions(Scope *s, Node *mask) {
   if (mask->flags & NODE_ABSTRACT)
     return bz_fail(s, "the result's shape depends on values, which are unknown under compile, vmap and export");
@@ -15,7 +15,7 @@ static Node *set_positions(Scope *s, Node *mask) {
   Node *positions = bz_new_array(s, BZ_U32, INTS(count));
   if (bz_failed(s)) return positions;
   uint32_t *out = (uint32_t *)positions->data;
-  for (int i = 0, found = 0; found < count; i++) { /* Always writing spares a branch that could not be predicted. */
+  for (int i = 0, found = 0; found < count; i++) { /* Always writing avoids an unpredictable branch. */
     out[found] = (uint32_t)i;
     found += set[i] != 0;
   }

@@ -1,4 +1,5 @@
-/* Ops whose result's shape depends on values. Each evaluates those at once, and so fails if they are placeholders. */
+/* Ops whose result's shape depends on the values of an input. Each evaluates that input at once, and so fails on a
+ * placeholder. */
 #pragma once
 
 #include "graph/scope.h"

@@ -70,7 +70,7 @@ static Nodes sequences(Scope *s, GatedDelta in, Dtype dtype) {
 /* A scan's body is traced and planned for each call, which a few steps do not repay. */
 enum { MOST_UNROLLED_STEPS = 16 };
 
-/* Gives what the scan would. */
+/* The same results as the scan, from a copy of the body for each step. */
 static Nodes unrolled(Scope *s, Function *body, Node *state, Nodes slices, int steps) {
   Nodes outputs = bz_nodes(s, steps), inputs = bz_join(s, NODES(state), slices);
   for (int t = 0; t < outputs.n && !bz_failed(s); t++) {

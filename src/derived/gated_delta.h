@@ -1,4 +1,4 @@
-/* The recurrence of a gated delta network. It is a composition, but one that needs a scan. */
+/* The recurrence of a gated delta network: a composition of ops around a scan. */
 #pragma once
 
 #include "graph/scope.h"
@@ -8,5 +8,5 @@ typedef struct {
   Node *queries, *keys, *values, *gates, *beta, *state, *mask;
 } GatedDelta;
 
-/* Gives the outputs and the last state. Pins. */
+/* Gives the outputs and the last state. Pins the extents of its inputs. */
 Nodes bz_gated_delta_update(Scope *s, GatedDelta in);

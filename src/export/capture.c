@@ -1,7 +1,8 @@
 /* Traces a function into a signature.
  *
- * It reads the trace's own graph. The program that compile makes of that has lost what only derivatives need, such as
- * stop_gradient and the rules of the factorisations, and an imported function can still be differentiated. */
+ * The signature is made from the traced graph, and not from the program that compile makes of it. An imported function
+ * can still be differentiated, and the program has lost what only derivatives need, such as stop_gradient and the rules
+ * of the factorizations. */
 #include "export/capture.h"
 
 #include "graph/flow.h"
@@ -32,13 +33,14 @@ static bool has_derivative_rules(const Op *op) {
   return call.argument_count && (call.has_vjp || call.has_jvp);
 }
 
-/* The custom functions within another are left out, so the rules of a nest are not traced once for each path in it. */
-static void find_derived(Capture *c, Ints outputs) {
-  for (int i = 0; i < outputs.n; i++) c->notes[outputs.v[i]].derived = true;
+/* Marks the entries that a derivative may pass through. The inside of a custom function with rules is not marked, so
+ * the rules of nested functions are not traced once for each path through them. */
+static void find_differentiable(Capture *c, Ints outputs) {
+  for (int i = 0; i < outputs.n; i++) c->infos[outputs.v[i]].differentiable = true;
   for (int i = c->tape.n - 1; i >= 0; i--) {
     const Op *op = &c->tape.v[i].op;
     int count = op->inputs.n - (has_derivative_rules(op) ? ATTR(int, op) : 0);
-    for (int k = 0; c->notes[i].derived && k < count; k++) c->notes[op->inputs.v[k]].derived = true;
+    for (int k = 0; c->infos[i].differentiable && k < count; k++) c->infos[op->inputs.v[k]].differentiable = true;
   }
 }
 
@@ -48,58 +50,59 @@ static int source_of(const Capture *c, int i) {
   const Op *op = &c->tape.v[i].op;
   if (op->prim->lowering != LOWER_RESULT) return i;
   const TapeEntry *tuple = &c->tape.v[op->inputs.v[0]];
-  const Note *note = &c->notes[op->inputs.v[0]];
-  if (!note->op || !note->op->has_rules || (note->derived && has_derivative_rules(&tuple->op))) return i;
+  const EntryInfo *info = &c->infos[op->inputs.v[0]];
+  if (!info->op || !info->op->has_rules || (info->differentiable && has_derivative_rules(&tuple->op))) return i;
   int held = tuple->op.inputs.v[bz_forwarded_input(tuple->node, tuple->op.inputs.n, ATTR(int, op))];
-  return c->notes[held].source;
+  return c->infos[held].source;
 }
 
-/* Dropping the pins that follow from others also drops those on the inner parts of an op that is stored whole. */
+/* Drops an entry's pins if its extents follow from earlier pins. That also drops the pins on the inner nodes of an op
+ * that is stored whole. */
 static void settle(Capture *c, int i) {
   const TapeEntry *entry = &c->tape.v[i];
-  Note *note = &c->notes[i];
+  EntryInfo *info = &c->infos[i];
   bool follows = entry->op.inputs.n > 0;
-  for (int k = 0; k < entry->op.inputs.n; k++) follows &= c->notes[entry->op.inputs.v[k]].settled;
-  if (follows) note->pinned = 0;
-  bool all_pinned = !is_tuple(c, i) && note->pinned == all_axes_of(entry->node);
-  note->settled = follows || all_pinned || !(entry->node->flags & NODE_OPEN);
-  c->notes[note->source].pinned |= note->pinned;
+  for (int k = 0; k < entry->op.inputs.n; k++) follows &= c->infos[entry->op.inputs.v[k]].settled;
+  if (follows) info->pinned = 0;
+  bool all_pinned = !is_tuple(c, i) && info->pinned == all_axes_of(entry->node);
+  info->settled = follows || all_pinned || !(entry->node->flags & NODE_OPEN);
+  c->infos[info->source].pinned |= info->pinned;
 }
 
 static Ints stored_inputs(const Capture *c, int i) {
-  const Registered *op = c->notes[i].op;
+  const Registered *op = c->infos[i].op;
   Ints all = c->tape.v[i].op.inputs;
   return op && op->form && !op->or_more ? bz_sublist(all, 0, op->inputs) : all;
 }
 
-static Note *source_note(const Capture *c, int i) { return &c->notes[c->notes[i].source]; }
+static EntryInfo *source_info(const Capture *c, int i) { return &c->infos[c->infos[i].source]; }
 
 static void find_live(Capture *c, Ints outputs) {
   for (int i = 0; i < c->tape.n; i++) {
-    c->notes[i].op = entry_for(c->tape.v[i].op.prim);
-    c->notes[i].source = source_of(c, i);
-    c->notes[i].value = -1;
+    c->infos[i].op = entry_for(c->tape.v[i].op.prim);
+    c->infos[i].source = source_of(c, i);
+    c->infos[i].value = -1;
     settle(c, i);
   }
-  for (int i = 0; i < outputs.n; i++) source_note(c, outputs.v[i])->live = true;
+  for (int i = 0; i < outputs.n; i++) source_info(c, outputs.v[i])->live = true;
   for (int i = c->tape.n - 1; i >= 0; i--) {
-    Note *note = &c->notes[i];
-    note->live |= note->pinned && note->source == i;
-    Ints inputs = note->live ? stored_inputs(c, i) : NO_INTS;
-    for (int k = 0; k < inputs.n; k++) source_note(c, inputs.v[k])->live = true;
+    EntryInfo *info = &c->infos[i];
+    info->live |= info->pinned && info->source == i;
+    Ints inputs = info->live ? stored_inputs(c, i) : NO_INTS;
+    for (int k = 0; k < inputs.n; k++) source_info(c, inputs.v[k])->live = true;
   }
 }
 
-/* ---- Storing it ---- */
+/* ---- Storing values and ops ---- */
 
 static int add_value(Capture *c, const Node *x) {
-  c->t->types[c->t->value_count] = (Type){bz_extents(x), x->dtype, 0};
+  c->t->types[c->t->value_count] = (ValueType){bz_extents(x), x->dtype, 0};
   return c->t->value_count++;
 }
 
 static Ints values_of(Capture *c, Ints entries) {
   int *values = bz_alloc(c->s, (size_t)entries.n * sizeof(int));
-  for (int i = 0; values && i < entries.n; i++) values[i] = source_note(c, entries.v[i])->value;
+  for (int i = 0; values && i < entries.n; i++) values[i] = source_info(c, entries.v[i])->value;
   return (Ints){values, values ? entries.n : 0};
 }
 
@@ -110,10 +113,10 @@ static Nodes results_of_tuple(Scope *s, const Op *op, Nodes in) {
   return op->prim->lowering == LOWER_FLOW ? op->prim->tuple->rebuild(s, op, in) : bz_nodes_after(in, in.n - count);
 }
 
-static void add_step(Capture *c, int i) {
+static void add_op(Capture *c, int i) {
   Scope *s = c->s;
   const Op *op = &c->tape.v[i].op;
-  const Registered *entry = c->notes[i].op;
+  const Registered *entry = c->infos[i].op;
   if (!entry || !entry->form) {
     bz_fail(s, "cannot export the op %s: %s", op->prim->name, entry ? entry->unsaved : "it is not registered");
     return;
@@ -125,10 +128,10 @@ static void add_step(Capture *c, int i) {
   entry->form(s, &form);
   double *numbers = bz_alloc(s, (size_t)form.count * sizeof(double));
   if (numbers) memcpy(numbers, form.numbers, (size_t)form.count * sizeof(double));
-  Step *step = &c->t->steps[c->t->step_count++];
-  *step = (Step){entry, values_of(c, inputs), numbers, form.count, .bodies = capture_bodies(c, i)};
-  if (entry->has_rules) bz_capture_rules(c, i, step);
-  c->notes[i].value = c->t->value_count;
+  StoredOp *stored = &c->t->ops[c->t->op_count++];
+  *stored = (StoredOp){entry, values_of(c, inputs), numbers, form.count, .bodies = capture_bodies(c, i)};
+  if (entry->has_rules) bz_capture_rules(c, i, stored);
+  c->infos[i].value = c->t->value_count;
   Nodes results = is_tuple(c, i) ? results_of_tuple(s, op, all) : (Nodes){&c->tape.v[i].node, 1};
   for (int k = 0; k < results.n; k++) add_value(c, results.v[k]);
 }
@@ -139,22 +142,22 @@ static void add_entries(Capture *c, Ints arguments) {
   size_t most_values = 0;
   for (int i = 0; i < c->tape.n; i++) most_values += is_tuple(c, i) ? ATTR(int, &c->tape.v[i].op) : 1;
   t->types = bz_alloc(c->s, most_values * sizeof *t->types);
-  t->steps = bz_alloc(c->s, (size_t)c->tape.n * sizeof *t->steps);
+  t->ops = bz_alloc(c->s, (size_t)c->tape.n * sizeof *t->ops);
   if (!constants.v || bz_failed(c->s)) return;
-  for (int i = 0; i < arguments.n; i++) c->notes[arguments.v[i]].value = add_value(c, c->tape.v[arguments.v[i]].node);
+  for (int i = 0; i < arguments.n; i++) c->infos[arguments.v[i]].value = add_value(c, c->tape.v[arguments.v[i]].node);
   t->constants.v = constants.v;
   for (int i = 0; i < c->tape.n; i++)
-    if (c->notes[i].live && c->notes[i].value < 0 && lowering_at(c, i) == LOWER_LEAF)
-      c->notes[i].value = add_value(c, constants.v[t->constants.n++] = c->tape.v[i].node);
+    if (c->infos[i].live && c->infos[i].value < 0 && lowering_at(c, i) == LOWER_LEAF)
+      c->infos[i].value = add_value(c, constants.v[t->constants.n++] = c->tape.v[i].node);
   for (int i = 0; i < c->tape.n && !bz_failed(c->s); i++) {
     const Op *op = &c->tape.v[i].op;
-    Note *note = &c->notes[i];
-    if (!note->live) continue;
+    EntryInfo *info = &c->infos[i];
+    if (!info->live) continue;
     if (op->prim->lowering == LOWER_RESULT)
-      note->value = c->notes[op->inputs.v[0]].value + ATTR(int, op);
-    else if (note->value < 0)
-      add_step(c, i);
-    if (!bz_failed(c->s)) t->types[note->value].fixed |= note->pinned;
+      info->value = c->infos[op->inputs.v[0]].value + ATTR(int, op);
+    else if (info->value < 0)
+      add_op(c, i);
+    if (!bz_failed(c->s)) t->types[info->value].fixed |= info->pinned;
   }
   for (int i = 0; c->fixes_arguments && i < t->argument_count; i++)
     t->types[i].fixed = all_axes_of(c->tape.v[arguments.v[i]].node);
@@ -168,7 +171,7 @@ Capture bz_inner_capture(const Capture *c, Signature *t) {
 }
 
 /* A scan's body has further outputs, which only derivatives ask for. */
-static void capture_body(Capture *c, const Program *body, int result_count, bool derived) {
+static void capture_body(Capture *c, const Program *body, int result_count, bool differentiable) {
   Scope *s = c->s;
   Trace *trace = bz_trace_begin(s);
   Nodes inputs = bz_nodes(s, body->input_count);
@@ -176,12 +179,12 @@ static void capture_body(Capture *c, const Program *body, int result_count, bool
   Nodes outputs = bz_program_replay(s, body, inputs, NULL);
   outputs.n = MIN(outputs.n, result_count);
   c->tape = bz_tape(s, outputs, (Walk){.trace = trace ? trace->id : 0, .ends = inputs});
-  c->notes = bz_alloc(s, (size_t)c->tape.n * sizeof *c->notes);
+  c->infos = bz_alloc(s, (size_t)c->tape.n * sizeof *c->infos);
   int *places = bz_alloc(s, (size_t)inputs.n * sizeof *places);
   if (!bz_failed(s)) {
     for (int i = 0; i < inputs.n; i++) places[i] = i;
     c->t->argument_count = inputs.n;
-    if (derived) find_derived(c, c->tape.outputs);
+    if (differentiable) find_differentiable(c, c->tape.outputs);
     find_live(c, c->tape.outputs);
     add_entries(c, (Ints){places, inputs.n});
     c->t->outputs = values_of(c, c->tape.outputs);
@@ -198,33 +201,35 @@ static Signature *capture_bodies(const Capture *c, int i) {
   Signature *all = bz_alloc(s, (size_t)bodies->count * sizeof *all);
   for (int b = 0; b < bodies->count && !bz_failed(s); b++) {
     Capture inner = bz_inner_capture(c, &all[b]);
-    capture_body(&inner, bodies->v[b], bz_result_count(op), c->notes[i].derived);
+    capture_body(&inner, bodies->v[b], bz_result_count(op), c->infos[i].differentiable);
   }
   return all;
 }
 
 /* ---- Functions ---- */
 
-Nodes bz_pinned_nodes(Scope *s, Run run) {
-  Nodes pinned = bz_nodes(s, run.pin_count);
-  for (int i = 0; i < pinned.n; i++) pinned.v[i] = run.pins[i].node;
+Nodes bz_pinned_nodes(Scope *s, TracedCall traced) {
+  Nodes pinned = bz_nodes(s, traced.pin_count);
+  for (int i = 0; i < pinned.n; i++) pinned.v[i] = traced.pins[i].node;
   return pinned;
 }
 
 /* The tape's outputs are the arguments, the key, the function's outputs, the next key, and the node of each pin. */
-void bz_capture_run(Capture *c, Run run) {
+void bz_capture_call(Capture *c, TracedCall traced) {
   Scope *s = c->s;
-  int count = c->t->argument_count = run.arguments.n;
-  Nodes ends = bz_join(s, bz_join(s, run.arguments, NODES(run.key)), bz_join(s, run.outputs, NODES(run.next_key)));
-  c->tape = bz_tape(s, bz_join(s, ends, bz_pinned_nodes(s, run)), (Walk){.trace = c->trace->id, .ends = run.arguments});
-  c->notes = bz_alloc(s, (size_t)c->tape.n * sizeof *c->notes);
+  int count = c->t->argument_count = traced.arguments.n;
+  Nodes ends =
+      bz_join(s, bz_join(s, traced.arguments, NODES(traced.key)), bz_join(s, traced.outputs, NODES(traced.next_key)));
+  c->tape =
+      bz_tape(s, bz_join(s, ends, bz_pinned_nodes(s, traced)), (Walk){.trace = c->trace->id, .ends = traced.arguments});
+  c->infos = bz_alloc(s, (size_t)c->tape.n * sizeof *c->infos);
   if (bz_failed(s)) return;
   Ints places = c->tape.outputs;
-  for (int i = 0; i < run.pin_count; i++) c->notes[places.v[ends.n + i]].pinned |= 1u << run.pins[i].axis;
-  Ints results = bz_sublist(places, count + 1, ends.n - (run.next_key == run.key));
-  find_derived(c, results);
+  for (int i = 0; i < traced.pin_count; i++) c->infos[places.v[ends.n + i]].pinned |= 1u << traced.pins[i].axis;
+  Ints results = bz_sublist(places, count + 1, ends.n - (traced.next_key == traced.key));
+  find_differentiable(c, results);
   find_live(c, results);
-  c->t->draws = run.next_key != run.key || c->notes[places.v[count]].live;
+  c->t->draws = traced.next_key != traced.key || c->infos[places.v[count]].live;
   add_entries(c, bz_sublist(places, 0, bz_first_constant(c->t)));
   c->t->outputs = values_of(c, bz_sublist(places, count + 1, ends.n - !c->t->draws));
 }
@@ -233,25 +238,25 @@ typedef struct {
   Function function;
   Function *inner;
   Capture capture;
-} Reading;
+} Capturing;
 
-static Nodes call_and_read(Scope *s, Function *self, Nodes arguments) {
-  Reading *reading = (Reading *)self;
+static Nodes call_and_capture(Scope *s, Function *self, Nodes arguments) {
+  Capturing *capturing = (Capturing *)self;
   Node *key = bz_random_state(s);
-  Nodes outputs = bz_call(s, reading->inner, arguments);
+  Nodes outputs = bz_call(s, capturing->inner, arguments);
   Node *next_key = bz_random_state(s);
   if (bz_failed(s)) return NO_NODES;
-  Trace *trace = reading->capture.trace = key->trace;
-  bz_capture_run(&reading->capture, (Run){arguments, outputs, key, next_key, trace->pins, trace->pin_count});
+  Trace *trace = capturing->capture.trace = key->trace;
+  bz_capture_call(&capturing->capture, (TracedCall){arguments, outputs, key, next_key, trace->pins, trace->pin_count});
   return outputs;
 }
 
 /* bz_record makes the placeholders, swaps the global key for one, and refuses a function that captures an argument. */
-Signature *bz_capture(Scope *s, Function *f, Call call, bool shapeless) {
+Signature *bz_capture(Scope *s, Function *f, CallArguments call, bool shapeless) {
   Signature *t = bz_alloc(s, sizeof *t);
   if (bz_failed(s)) return NULL;
   *t = (Signature){.keywords = call.keywords, .keyword_count = call.keyword_count};
-  Reading reading = {{.call = call_and_read}, f, {s, .fixes_arguments = !shapeless, .t = t}};
-  bz_unref(bz_record(s, &reading.function, call.arrays, shapeless, COMPILE_NO_SIMPLIFY, NULL));
+  Capturing capturing = {{.call = call_and_capture}, f, {s, .fixes_arguments = !shapeless, .t = t}};
+  bz_unref(bz_record(s, &capturing.function, call.arrays, shapeless, COMPILE_NO_SIMPLIFY, NULL));
   return bz_failed(s) ? NULL : t;
 }

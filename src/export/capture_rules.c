@@ -1,7 +1,8 @@
 /* Traces the rules of a custom function, so that the imported function has the derivatives of the original.
  *
- * Nobody may ever ask for those, so a rule that cannot be stored fails no export: the reason is stored in its place.
- * For the same reason the extents that a rule reads are its own assumptions, and not the function's. */
+ * The derivatives may never be asked for, so a rule that cannot be stored does not fail the export: the reason is
+ * stored in its place. Likewise, the extents that a rule reads are assumptions of that rule only, and not of the
+ * function. */
 #include "base/lock.h"
 #include "eval/eval.h"
 #include "export/capture.h"
@@ -11,7 +12,7 @@
 #include "transforms/subgraph.h"
 
 enum {
-  HIGHEST_ORDER = 3,     /* A rule may call its own function, whose rules then give the next order, without end. */
+  HIGHEST_ORDER = 3,     /* Of derivatives. A rule may call its own function, so the orders never end. */
   MOST_LONE_TANGENTS = 8 /* With more arguments, the jvp is traced only with a tangent for all. */
 };
 
@@ -19,7 +20,7 @@ typedef struct {
   Capture *c;
   const Op *op;
   CustomCall call;
-  Nodes inputs; /* Placeholders for the op's. */
+  Nodes inputs; /* Placeholders for the op's inputs. */
 } Tracer;
 
 static Nodes placeholders_like(const Capture *c, Nodes model) {
@@ -30,7 +31,8 @@ static Nodes placeholders_like(const Capture *c, Nodes model) {
   return list;
 }
 
-/* Moves the failure from the scope to the rule. The host's error says more than the status that followed from it. */
+/* Turns a failure of the scope into the rule's refusal, unless memory ran out. The host's own error is preferred, since
+ * it says more than the status that its callback returned. */
 static void refuse_if_failed(Scope *s, StoredRule *rule, Error *from_host) {
   Error *error = s->error, *cause = from_host ? from_host : error;
   if (!error || error->kind == ERROR_MEMORY) return;
@@ -42,8 +44,8 @@ static void refuse_if_failed(Scope *s, StoredRule *rule, Error *from_host) {
 
 /* ---- Running the rules ---- */
 
-/* Takes the pins from `first` on away from the trace. */
-static void take_pins(Scope *s, Trace *trace, int first, Run *run) {
+/* Moves the trace's pins from `first` on into `traced`. */
+static void take_pins(Scope *s, Trace *trace, int first, TracedCall *traced) {
   bz_lock(LOCK_GRAPH);
   int count = trace->pin_count - first;
   trace->pin_count = first;
@@ -53,8 +55,8 @@ static void take_pins(Scope *s, Trace *trace, int first, Run *run) {
     if (pins) pins[i] = trace->pins[first + i];
     bz_own(s, trace->pins[first + i].node);
   }
-  run->pins = pins;
-  run->pin_count = bz_failed(s) ? 0 : count;
+  traced->pins = pins;
+  traced->pin_count = bz_failed(s) ? 0 : count;
 }
 
 /* `seeds` receives the placeholders for the cotangents or the tangents. */
@@ -73,35 +75,36 @@ static Nodes apply_rule(const Tracer *t, int kind, Nodes *seeds) {
   return bz_custom_jvp(s, t->op, t->inputs, *seeds, (Ints){argnums, seeds->n});
 }
 
-/* The run's arguments are only the seeds. */
-static Run run_rule(const Tracer *t, StoredRule *rule) {
+/* Runs a rule on placeholders. The result's `arguments` hold only the cotangents or tangents. */
+static TracedCall run_rule(const Tracer *t, StoredRule *rule) {
   Scope *s = t->c->s;
   Node *outer_key = bz_random_state(s);
-  Run run = {.key = bz_placeholder(s, t->c->trace, BZ_U32, INTS(2), 0)};
-  if (bz_failed(s)) return run;
+  TracedCall traced = {.key = bz_placeholder(s, t->c->trace, BZ_U32, INTS(2), 0)};
+  if (bz_failed(s)) return traced;
   int first_pin = t->c->trace->pin_count;
-  bz_set_random_state(s, run.key);
+  bz_set_random_state(s, traced.key);
   bz_begin_trial();
-  run.outputs = apply_rule(t, rule->kind, &run.arguments);
+  traced.outputs = apply_rule(t, rule->kind, &traced.arguments);
   Error *from_host = bz_end_trial();
   refuse_if_failed(s, rule, from_host);
   bz_unref(from_host);
-  run.next_key = bz_random_state(s);
+  traced.next_key = bz_random_state(s);
   bz_set_random_state(s, outer_key);
-  take_pins(s, t->c->trace, first_pin, &run);
-  return run;
+  take_pins(s, t->c->trace, first_pin, &traced);
+  return traced;
 }
 
 /* ---- Values of the enclosing graph that only the rules use ---- */
 
+/* Whether a rule may take entry `i` of the enclosing graph as an input. */
 static bool is_offered(const Capture *c, int i) {
-  return c->notes[i].value >= 0 && !c->tape.v[i].op.prim->tuple && (c->tape.v[i].node->flags & NODE_ABSTRACT) &&
-         (c->notes[i].derived || !c->tape.v[i].op.inputs.n);
+  return c->infos[i].value >= 0 && !c->tape.v[i].op.prim->tuple && (c->tape.v[i].node->flags & NODE_ABSTRACT) &&
+         (c->infos[i].differentiable || !c->tape.v[i].op.inputs.n);
 }
 
 static int offered_value(const Capture *c, const Node *x) {
   for (int i = 0; i < c->tape.n; i++)
-    if (c->tape.v[i].node == x && is_offered(c, i)) return c->notes[i].value;
+    if (c->tape.v[i].node == x && is_offered(c, i)) return c->infos[i].value;
   return -1;
 }
 
@@ -111,70 +114,71 @@ static bool any_abstract(Nodes list) {
   return false;
 }
 
-/* Gives them, and adds their numbers to the step's inputs, before the outputs. Few rules have any, so the first walk
- * does without the list of the graph's values. */
-static Nodes add_captures(const Tracer *t, const Run *runs, Step *step) {
+/* Gives the values that only the rules capture, and inserts their numbers among the op's inputs, before its outputs.
+ * Few rules capture any, so a cheap first walk checks that without listing the graph's values. */
+static Nodes add_captures(const Tracer *t, const TracedCall *calls, StoredOp *stored) {
   Scope *s = t->c->s;
-  Region region = {t->inputs, t->c->trace->id, .whole = true};
+  Subgraph subgraph = {t->inputs, t->c->trace->id, .whole = true};
   Nodes ends = NO_NODES;
-  for (int r = 0; r < step->rule_count; r++) {
-    if (step->rules[r].refusal) continue;
-    region.placeholders = bz_join(s, region.placeholders, bz_join(s, runs[r].arguments, NODES(runs[r].key)));
-    ends = bz_join(s, ends, bz_join(s, runs[r].outputs, bz_pinned_nodes(s, runs[r])));
+  for (int r = 0; r < stored->rule_count; r++) {
+    if (stored->rules[r].refusal) continue;
+    subgraph.placeholders = bz_join(s, subgraph.placeholders, bz_join(s, calls[r].arguments, NODES(calls[r].key)));
+    ends = bz_join(s, ends, bz_join(s, calls[r].outputs, bz_pinned_nodes(s, calls[r])));
   }
-  if (!any_abstract(bz_captures(s, region, ends))) return NO_NODES;
-  region.outside = (Nodes){bz_nodes(s, t->c->tape.n).v, 0};
-  for (int i = 0; region.outside.v && i < t->c->tape.n; i++)
-    if (is_offered(t->c, i)) region.outside.v[region.outside.n++] = t->c->tape.v[i].node;
-  Nodes read = bz_captures(s, region, ends), captures = {read.v, 0};
-  int *values = bz_alloc(s, (size_t)(step->inputs.n + read.n) * sizeof *values);
+  if (!any_abstract(bz_captures(s, subgraph, ends))) return NO_NODES;
+  subgraph.outside = (Nodes){bz_nodes(s, t->c->tape.n).v, 0};
+  for (int i = 0; subgraph.outside.v && i < t->c->tape.n; i++)
+    if (is_offered(t->c, i)) subgraph.outside.v[subgraph.outside.n++] = t->c->tape.v[i].node;
+  Nodes read = bz_captures(s, subgraph, ends), captures = {read.v, 0};
+  int *values = bz_alloc(s, (size_t)(stored->inputs.n + read.n) * sizeof *values);
   if (bz_failed(s)) return NO_NODES;
-  int primals = step->inputs.n - t->call.output_count;
-  memcpy(values, step->inputs.v, (size_t)primals * sizeof *values);
+  int primals = stored->inputs.n - t->call.output_count;
+  memcpy(values, stored->inputs.v, (size_t)primals * sizeof *values);
   for (int i = 0; i < read.n; i++) {
     values[primals + captures.n] = offered_value(t->c, read.v[i]);
     if (values[primals + captures.n] >= 0) captures.v[captures.n++] = read.v[i];
   }
-  memcpy(values + primals + captures.n, step->inputs.v + primals, (size_t)t->call.output_count * sizeof *values);
-  step->inputs = (Ints){values, step->inputs.n + captures.n};
+  memcpy(values + primals + captures.n, stored->inputs.v + primals, (size_t)t->call.output_count * sizeof *values);
+  stored->inputs = (Ints){values, stored->inputs.n + captures.n};
   return captures;
 }
 
-/* ---- Storing them ---- */
+/* ---- Storing the rules ---- */
 
-static void store_rule(const Capture *c, StoredRule *rule, Run run) {
+static void store_rule(const Capture *c, StoredRule *rule, TracedCall traced) {
   Capture inner = bz_inner_capture(c, &rule->trace);
   inner.order += rule->kind != RULE_FUNCTION;
   int first_pin = c->trace->pin_count;
-  bz_capture_run(&inner, run);
-  take_pins(c->s, c->trace, first_pin, &run); /* Reading a branch or a loop builds it again, which repeats its pins. */
+  bz_capture_call(&inner, traced);
+  take_pins(c->s, c->trace, first_pin,
+            &traced); /* Reading a branch or a loop builds it again, which repeats its pins. */
   if (any_abstract(rule->trace.constants))
     bz_fail(c->s, "it captures a traced array that its function neither takes nor captures");
   if (!bz_failed(c->s)) bz_eval(c->s, rule->trace.constants);
   refuse_if_failed(c->s, rule, NULL);
 }
 
-static void list_rules(Scope *s, CustomCall call, Step *step) {
+static void list_rules(Scope *s, CustomCall call, StoredOp *stored) {
   int n = call.argument_count, kinds = RULE_LONE_JVP + (n > 1 && n <= MOST_LONE_TANGENTS ? n : 0);
-  step->rules = bz_alloc(s, (size_t)kinds * sizeof *step->rules);
-  for (int kind = 0; step->rules && kind < kinds; kind++)
+  stored->rules = bz_alloc(s, (size_t)kinds * sizeof *stored->rules);
+  for (int kind = 0; stored->rules && kind < kinds; kind++)
     if (kind == RULE_FUNCTION || (kind == RULE_VJP ? call.has_vjp : call.has_jvp))
-      step->rules[step->rule_count++].kind = kind;
+      stored->rules[stored->rule_count++].kind = kind;
 }
 
-void bz_capture_rules(Capture *c, int entry, Step *step) {
+void bz_capture_rules(Capture *c, int entry, StoredOp *stored) {
   Scope *s = c->s;
   const Op *op = &c->tape.v[entry].op;
   Tracer t = {c, op, bz_custom_call(op), placeholders_like(c, bz_site(s, &c->tape, entry).in)};
-  list_rules(s, t.call, step);
-  Run *runs = bz_alloc(s, (size_t)step->rule_count * sizeof *runs);
-  for (int r = 0; r < step->rule_count && !bz_failed(s); r++) runs[r] = run_rule(&t, &step->rules[r]);
+  list_rules(s, t.call, stored);
+  TracedCall *calls = bz_alloc(s, (size_t)stored->rule_count * sizeof *calls);
+  for (int r = 0; r < stored->rule_count && !bz_failed(s); r++) calls[r] = run_rule(&t, &stored->rules[r]);
   if (bz_failed(s)) return;
   int primals = t.inputs.n - t.call.output_count;
-  Nodes captures = add_captures(&t, runs, step);
+  Nodes captures = add_captures(&t, calls, stored);
   Nodes inputs = bz_join(s, bz_join(s, bz_first_nodes(t.inputs, primals), captures), bz_nodes_after(t.inputs, primals));
-  for (int r = 0; r < step->rule_count; r++) {
-    runs[r].arguments = bz_join(s, inputs, runs[r].arguments);
-    if (!step->rules[r].refusal && !bz_failed(s)) store_rule(c, &step->rules[r], runs[r]);
+  for (int r = 0; r < stored->rule_count; r++) {
+    calls[r].arguments = bz_join(s, inputs, calls[r].arguments);
+    if (!stored->rules[r].refusal && !bz_failed(s)) store_rule(c, &stored->rules[r], calls[r]);
   }
 }

@@ -1,39 +1,39 @@
-/* Exported functions: traces in the terms of their file, which docs/export.md describes. */
+/* Exported functions in memory, in the terms of the file format that docs/export.md describes. */
 #pragma once
 
 #include "graph/registry.h"
 #include "io/formats.h"
 #include "transforms/transforms.h"
 
-/* What a value was like when it was traced. */
+/* The dtype and shape that a value had when it was traced. */
 typedef struct {
   Ints shape;
   Dtype dtype;
   uint32_t fixed; /* The axes whose extents the trace assumed. */
-} Type;
+} ValueType;
 
 typedef struct {
   const Registered *op;
   Ints inputs;
-  const double *numbers;
+  const double *numbers; /* The op's settings: see graph/registry.h. */
   int number_count;
-  struct Signature *bodies; /* As many as the op has. Each takes the step's inputs, and has no constants. */
+  struct Signature *bodies; /* As many as the op has. Each takes the op's inputs, and has no constants. */
   struct StoredRule *rules; /* Of a custom function. */
   int rule_count;
-} Step;
+} StoredOp;
 
-/* A trace. Its values are numbered: the arguments, the global random key if it draws, the constants, and then the
- * results of each step. */
+/* One trace of a function. Its values are numbered in this order: the arguments, the global random key if `draws`, the
+ * constants, and the results of each op. */
 typedef struct Signature {
   struct Signature *next;
   const char **keywords; /* Ascending. They name the last arguments. */
   int keyword_count, argument_count;
-  bool draws;      /* If so, its last output is the next key. */
+  bool draws;      /* The function uses the global random key, and its last output is the next key. */
   Nodes constants; /* Each broadcasts to its value's shape. */
-  Type *types;
+  ValueType *types;
   int value_count;
-  Step *steps;
-  int step_count;
+  StoredOp *ops;
+  int op_count;
   Ints outputs;
 } Signature;
 
@@ -43,7 +43,7 @@ enum { RULE_FUNCTION, RULE_VJP, RULE_JVP, RULE_LONE_JVP };
 typedef struct StoredRule {
   int kind;
   const char *refusal; /* Null, or why there is no trace. */
-  Signature trace;     /* Takes the step's inputs, and then any cotangents or tangents. */
+  Signature trace;     /* Takes the op's inputs, and then any cotangents or tangents. */
 } StoredRule;
 
 static inline int bz_first_constant(const Signature *t) { return t->argument_count + t->draws; }
@@ -53,19 +53,20 @@ typedef struct {
   Nodes arrays;
   const char **keywords; /* As in a Signature. */
   int keyword_count;
-} Call;
+} CallArguments;
 
-/* Pins what it compares, so that an enclosing shapeless trace does not keep this choice for other extents. */
-bool bz_accepts(Scope *s, const Signature *t, Call call);
-/* The call with its keywords put in the places of arguments that were exported by position, where the types leave no
- * doubt which is which, and otherwise the call itself. `all` is the first of the file's signatures. */
-Call bz_place_keywords(Scope *s, const Signature *all, const Signature *t, Call call);
+/* Whether the call matches the signature. Pins the extents that it compares, so that an enclosing shapeless trace does
+ * not reuse the answer for other extents. */
+bool bz_accepts(Scope *s, const Signature *t, CallArguments call);
+/* Moves keyword arguments to the places of arguments that were exported by position, if their types leave no doubt
+ * which is which. Otherwise gives the call unchanged. `all` is the file's first signature. */
+CallArguments bz_place_keywords(Scope *s, const Signature *all, const Signature *t, CallArguments call);
 /* For messages: "[float32 (2,3), 'scale': int32 ()]". */
-const char *bz_call_text(Scope *s, Call call);
+const char *bz_call_text(Scope *s, CallArguments call);
 const char *bz_signature_text(Scope *s, const Signature *t);
 
 /* Signatures belong to the scope. These give null after a failure. */
-Signature *bz_capture(Scope *s, Function *f, Call call, bool shapeless);
+Signature *bz_capture(Scope *s, Function *f, CallArguments call, bool shapeless);
 Signature *bz_read_signatures(Scope *s, Source *source, const char **metadata); /* Validates them in full. */
 void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const char *metadata);
 
@@ -73,16 +74,15 @@ void bz_write_signatures(Scope *s, Sink *sink, const Signature *first, const cha
  * `owner` keeps the signature alive, for the rules of its custom functions. */
 Nodes bz_rebuild_trace(Scope *s, const Signature *t, Object *owner, Nodes arguments);
 /* Gives a reference, or null with the scope failed. */
-Rules *bz_stored_rules(Scope *s, const Step *step, Object *owner);
-/* Builds it on placeholders, and fails the scope unless each value has its recorded type. */
+Rules *bz_stored_rules(Scope *s, const StoredOp *stored, Object *owner);
+/* Builds the trace on placeholders, and fails the scope unless each value has its recorded type. */
 void bz_check_trace(Scope *s, const Signature *t);
 
-/* The file's first bytes. As in PNG, they show up a transfer that has changed line ends or high bits. */
+/* The file's first bytes. As in PNG, they reveal a transfer that has changed line ends or high bits. */
 #define EXPORT_MAGIC \
   "\x89"             \
   "BZF\r\n\x1a\n"
-/* All are read, and the newest is written. */
+/* Every version is read, and the newest is written. */
 enum { FIRST_VERSION = 1, VERSION_WITH_BODIES = 2, VERSION_WITH_RULES = 3, NEWEST_VERSION = 3 };
-/* Of bodies and rules within others. The format fixes it, to bound the stack and how often tracing passes over an op.
- */
+/* How deep bodies and rules may nest. The format limits this, to bound the stack and how often tracing visits an op. */
 enum { DEEPEST_NESTING = 32 };

@@ -21,18 +21,8 @@ static void free_store(Object *object) {
   }
 }
 
-/* Zeroed, but for its Object. */
-static void *new_object(Scope *s, size_t size, void (*destroy)(Object *)) {
-  Object *object = bz_failed(s) ? NULL : calloc(1, size);
-  if (object)
-    bz_object_init(object, destroy);
-  else
-    bz_out_of_memory(s);
-  return object;
-}
-
 static Store *new_store(Scope *s) {
-  Store *store = new_object(s, sizeof *store, free_store);
+  Store *store = bz_new_object(s, sizeof *store, free_store);
   if (store) store->scope = bz_scope(s->name);
   return store;
 }
@@ -59,7 +49,7 @@ static void free_exporter(Object *object) {
 }
 
 Exporter *bz_exporter_new(Scope *s, const char *path, bool shapeless) {
-  Exporter *e = bz_failed(s) ? NULL : new_object(s, sizeof *e + strlen(path) + 1, free_exporter);
+  Exporter *e = bz_failed(s) ? NULL : bz_new_object(s, sizeof *e + strlen(path) + 1, free_exporter);
   if (!e) return NULL;
   e->shapeless = shapeless;
   memcpy(e->path, path, strlen(path) + 1);
@@ -77,10 +67,10 @@ void bz_exporter_set_metadata(Scope *s, Exporter *e, const char *text) {
   e->metadata = memcpy(copy, text, size);
 }
 
-static Call with_own_keywords(Scope *s, Call call) {
+static CallArguments with_own_keywords(Scope *s, CallArguments call) {
   const char **copies = bz_alloc(s, (size_t)call.keyword_count * sizeof *copies);
   for (int i = 0; copies && i < call.keyword_count; i++) copies[i] = bz_format(s, "%s", call.keywords[i]);
-  return (Call){call.arrays, copies, call.keyword_count};
+  return (CallArguments){call.arrays, copies, call.keyword_count};
 }
 
 static void save(Scope *s, const Exporter *e) {
@@ -90,7 +80,7 @@ static void save(Scope *s, const Exporter *e) {
   bz_sink_close(s, &sink);
 }
 
-void bz_exporter_add(Scope *s, Exporter *e, Function *f, Call call) {
+void bz_exporter_add(Scope *s, Exporter *e, Function *f, CallArguments call) {
   if (bz_tracing()) bz_fail(s, "cannot export inside a function that is being transformed");
   Signature **end = &e->first;
   for (; *end; end = &(*end)->next)
@@ -112,7 +102,8 @@ void bz_exporter_add(Scope *s, Exporter *e, Function *f, Call call) {
 
 /* ---- Importing ---- */
 
-/* One signature as a function. Compiled, it is built once for each set of extents, and is then a single node. */
+/* One signature as a function. It is compiled, so its graph is built once for each set of extents, and each call is a
+ * single node. */
 typedef struct {
   Function function;
   Store *store;
@@ -121,7 +112,7 @@ typedef struct {
 
 struct Imported {
   Object object;
-  const char *metadata; /* In the store, which the choices keep alive. */
+  const char *metadata; /* In the Store, which the compiled functions keep alive. */
   int count;
   struct Choice {
     const Signature *signature;
@@ -141,7 +132,7 @@ static void free_replay(Object *object) {
 }
 
 static Function *compiled_replay(Scope *s, Store *store, const Signature *t) {
-  Replay *replay = new_object(s, sizeof *replay, free_replay);
+  Replay *replay = bz_new_object(s, sizeof *replay, free_replay);
   if (!replay) return NULL;
   replay->function.call = call_replay;
   replay->store = bz_ref(store);
@@ -167,7 +158,7 @@ Imported *bz_import(Scope *s, const char *path) {
   pass_error(s, store);
   size_t count = 0;
   for (const Signature *t = first; t; t = t->next) count++;
-  Imported *f = new_object(s, sizeof *f + count * sizeof *f->choices, free_imported);
+  Imported *f = bz_new_object(s, sizeof *f + count * sizeof *f->choices, free_imported);
   if (f) f->metadata = metadata;
   for (const Signature *t = first; f && t; t = t->next)
     f->choices[f->count++] = (struct Choice){t, compiled_replay(s, store, t)};
@@ -179,7 +170,7 @@ Imported *bz_import(Scope *s, const char *path) {
 
 const char *bz_imported_metadata(const Imported *f) { return f->metadata; }
 
-static void refuse_call(Scope *s, const Imported *f, Call call) {
+static void refuse_call(Scope *s, const Imported *f, CallArguments call) {
   enum { MOST_LISTED = 4 };
   const char *known = "";
   for (int i = 0; i < MIN(f->count, MOST_LISTED); i++)
@@ -190,11 +181,11 @@ static void refuse_call(Scope *s, const Imported *f, Call call) {
           f->count > MOST_LISTED ? " or others" : "", hint);
 }
 
-Nodes bz_call_imported(Scope *s, Imported *f, Call call) {
+Nodes bz_call_imported(Scope *s, Imported *f, CallArguments call) {
   for (int i = 0; i < f->count; i++)
     if (bz_accepts(s, f->choices[i].signature, call)) return bz_call(s, f->choices[i].compiled, call.arrays);
   for (int i = 0; i < f->count; i++) {
-    Call placed = bz_place_keywords(s, f->choices[0].signature, f->choices[i].signature, call);
+    CallArguments placed = bz_place_keywords(s, f->choices[0].signature, f->choices[i].signature, call);
     if (bz_accepts(s, f->choices[i].signature, placed)) return bz_call(s, f->choices[i].compiled, placed.arrays);
   }
   refuse_call(s, f, call);

@@ -35,7 +35,7 @@ static void *begin_list(Reader *r, int *count, int most, size_t item_size, const
   return items;
 }
 
-/* Each is from 0 to INT_MAX. */
+/* Reads a list of at most `most` numbers, each from 0 to INT_MAX. */
 static Ints get_ints(Reader *r, int most, const char *what) {
   int count, *list = begin_list(r, &count, most, sizeof(int), what);
   for (int i = 0; i < count; i++) list[i] = (int)get(r, INT_MAX, "an extent or a value's number");
@@ -74,7 +74,7 @@ static void get_header(Reader *r) {
            NEWEST_VERSION);
 }
 
-/* Comes before the rest is read, so that damage is not mistaken for something else, such as an unknown op. */
+/* Runs before the rest is read, so that damage is not mistaken for something else, such as an unknown op. */
 static void verify_checksum(Reader *r) {
   enum { CHUNK_BYTES = 1 << 15 };
   uint32_t recorded = 0, actual = 0;
@@ -144,7 +144,7 @@ static void get_types(Reader *r, Signature *t) {
   if (t->value_count < (int64_t)bz_first_constant(t) + t->constants.n)
     REFUSE(r, "%d values are too few for its arguments and constants", t->value_count);
   for (int i = 0; i < t->value_count && !bz_failed(r->s); i++) {
-    Type *type = &t->types[i];
+    ValueType *type = &t->types[i];
     type->dtype = get_dtype(r);
     type->shape = get_ints(r, BZ_MAX_RANK, "the rank of a value");
     type->fixed = get(r, (uint32_t)(((uint64_t)1 << type->shape.n) - 1), "a set of fixed axes");
@@ -168,11 +168,11 @@ static void check_version(Reader *r, const Registered *op) {
     REFUSE(r, "it uses the op %s, which version %" PRIu32 " does not have", op->prim->name, r->version);
 }
 
-static void get_rules(Reader *r, Step *step, int depth) {
-  if (bz_failed(r->s) || !step->op->has_rules) return;
-  step->rules = begin_list(r, &step->rule_count, INT_MAX, sizeof *step->rules, "the number of rules");
-  for (int i = 0; i < step->rule_count && !bz_failed(r->s); i++) {
-    StoredRule *rule = &step->rules[i];
+static void get_rules(Reader *r, StoredOp *stored, int depth) {
+  if (bz_failed(r->s) || !stored->op->has_rules) return;
+  stored->rules = begin_list(r, &stored->rule_count, INT_MAX, sizeof *stored->rules, "the number of rules");
+  for (int i = 0; i < stored->rule_count && !bz_failed(r->s); i++) {
+    StoredRule *rule = &stored->rules[i];
     rule->kind = (int)get(r, INT_MAX, "the kind of a rule");
     if (i && rule->kind <= rule[-1].kind) REFUSE(r, "its rules are not in ascending order");
     const char *refusal = get_text(r, "the reason why a rule is missing");
@@ -183,34 +183,35 @@ static void get_rules(Reader *r, Step *step, int depth) {
   }
 }
 
-static void get_bodies(Reader *r, Step *step, int depth) {
-  if (bz_failed(r->s) || !step->op->bodies) return;
-  step->bodies = bz_alloc(r->s, (size_t)step->op->bodies * sizeof *step->bodies);
-  for (int b = 0; b < step->op->bodies && !bz_failed(r->s); b++) {
-    step->bodies[b].argument_count = step->inputs.n;
-    get_graph(r, &step->bodies[b], depth);
+static void get_bodies(Reader *r, StoredOp *stored, int depth) {
+  if (bz_failed(r->s) || !stored->op->bodies) return;
+  stored->bodies = bz_alloc(r->s, (size_t)stored->op->bodies * sizeof *stored->bodies);
+  for (int b = 0; b < stored->op->bodies && !bz_failed(r->s); b++) {
+    stored->bodies[b].argument_count = stored->inputs.n;
+    get_graph(r, &stored->bodies[b], depth);
   }
 }
 
 static void get_graph(Reader *r, Signature *t, int depth) {
   if (depth > DEEPEST_NESTING) REFUSE(r, "its bodies and rules are nested more than %d deep", DEEPEST_NESTING);
   get_types(r, t);
-  t->steps = begin_list(r, &t->step_count, INT_MAX, sizeof *t->steps, "the number of ops");
-  for (int i = 0; i < t->step_count && !bz_failed(r->s); i++) {
-    Step *step = &t->steps[i];
-    step->op = get_op(r);
-    if (step->op) check_version(r, step->op);
-    step->inputs = get_ints(r, INT_MAX, "the number of an op's inputs");
-    double *numbers = begin_list(r, &step->number_count, MOST_NUMBERS, sizeof(double), "the count of an op's numbers");
-    bz_read_next(r->s, r->source, numbers, (size_t)step->number_count * sizeof(double), "an op's numbers");
-    step->numbers = numbers;
-    get_bodies(r, step, depth + 1);
-    get_rules(r, step, depth + 1);
+  t->ops = begin_list(r, &t->op_count, INT_MAX, sizeof *t->ops, "the number of ops");
+  for (int i = 0; i < t->op_count && !bz_failed(r->s); i++) {
+    StoredOp *stored = &t->ops[i];
+    stored->op = get_op(r);
+    if (stored->op) check_version(r, stored->op);
+    stored->inputs = get_ints(r, INT_MAX, "the number of an op's inputs");
+    double *numbers =
+        begin_list(r, &stored->number_count, MOST_NUMBERS, sizeof(double), "the count of an op's numbers");
+    bz_read_next(r->s, r->source, numbers, (size_t)stored->number_count * sizeof(double), "an op's numbers");
+    stored->numbers = numbers;
+    get_bodies(r, stored, depth + 1);
+    get_rules(r, stored, depth + 1);
   }
   t->outputs = get_ints(r, INT_MAX, "the number of outputs");
 }
 
-/* The nodes that this builds go with a scope of their own. */
+/* Builds the trace once to validate it, in a scope of its own, so that the nodes are freed at once. */
 static void check(Reader *r, const Signature *t) {
   if (bz_failed(r->s)) return;
   Scope trial = bz_scope("signature");

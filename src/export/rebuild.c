@@ -17,7 +17,7 @@ typedef struct {
 } Rebuilding;
 
 static void check_assumptions(Rebuilding *r, Node *x, const char *origin) {
-  Type type = r->t->types[r->count];
+  ValueType type = r->t->types[r->count];
   for (int axis = 0; axis < x->rank && !bz_failed(r->s); axis++) {
     if (!bz_has_axis(type.fixed, axis) || bz_dim(r->s, x, axis) == type.shape.v[axis]) continue;
     const char *what = origin ? bz_format(r->s, "a result of %s", origin) : bz_format(r->s, "argument %d", r->count);
@@ -29,7 +29,7 @@ static void check_assumptions(Rebuilding *r, Node *x, const char *origin) {
 /* `origin` names the op, or is null for an argument. */
 static void add_value(Rebuilding *r, Node *x, const char *origin) {
   if (bz_failed(r->s)) return;
-  Type type = r->t->types[r->count];
+  ValueType type = r->t->types[r->count];
   if (x->dtype != type.dtype || x->rank != type.shape.n || (r->exact && !bz_ints_equal(bz_extents(x), type.shape)))
     bz_fail(r->s, "value %d is %s %s, but is recorded as %s %s", r->count, bz_dtype_name(x->dtype),
             bz_shape_text(r->s, x), bz_dtype_name(type.dtype), bz_ints_text(r->s, type.shape));
@@ -65,21 +65,21 @@ static Nodes call_body(Scope *s, Function *self, Nodes inputs) {
   return rebuild(s, body->t, body->outer->owner, inputs, body->outer->exact);
 }
 
-static void add_step(Rebuilding *r, const Step *step) {
+static void add_op(Rebuilding *r, const StoredOp *stored) {
   Scope *s = r->s;
-  const Registered *op = step->op;
-  Nodes in = values_at(r, step->inputs);
+  const Registered *op = stored->op;
+  Nodes in = values_at(r, stored->inputs);
   if (in.n < op->inputs || (in.n > op->inputs && !op->or_more))
     bz_fail(s, "needs %d inputs%s, got %d", op->inputs, op->or_more ? " or more" : "", in.n);
   if (!has_room(r, 1)) return;
-  Form form = {op->prim, in, r->t->types[r->count].dtype, .count = step->number_count};
-  memcpy(form.numbers, step->numbers, (size_t)form.count * sizeof(double));
+  Form form = {op->prim, in, r->t->types[r->count].dtype, .count = stored->number_count};
+  memcpy(form.numbers, stored->numbers, (size_t)form.count * sizeof(double));
   StoredBody bodies[2];
   for (int b = 0; b < op->bodies; b++) {
-    bodies[b] = (StoredBody){{.call = call_body}, &step->bodies[b], r};
+    bodies[b] = (StoredBody){{.call = call_body}, &stored->bodies[b], r};
     form.bodies[b] = &bodies[b].function;
   }
-  if (op->has_rules) form.rules = bz_stored_rules(s, step, r->owner);
+  if (op->has_rules) form.rules = bz_stored_rules(s, stored, r->owner);
   Node *only = op->form(s, &form);
   bz_unref(form.rules);
   if (form.used < form.count) bz_fail(s, "needs %d numbers, got %d", form.used, form.count);
@@ -88,17 +88,17 @@ static void add_step(Rebuilding *r, const Step *step) {
   for (int i = 0; i < results.n; i++) add_value(r, results.v[i], op->prim->name);
 }
 
-/* An error names the op in hand, in place of the caller. */
-static void add_steps(Rebuilding *r) {
+/* An error names the op that is being built, and not the caller. */
+static void add_ops(Rebuilding *r) {
   const char *caller = r->s->name;
-  for (int i = 0; i < r->t->step_count && !bz_failed(r->s); i++) {
-    r->s->name = r->t->steps[i].op->prim->name;
-    add_step(r, &r->t->steps[i]);
+  for (int i = 0; i < r->t->op_count && !bz_failed(r->s); i++) {
+    r->s->name = r->t->ops[i].op->prim->name;
+    add_op(r, &r->t->ops[i]);
   }
   r->s->name = caller;
 }
 
-/* `inputs` ends with the key, if it draws. */
+/* `inputs` ends with the random key, if the signature draws. */
 static Nodes rebuild(Scope *s, const Signature *t, Object *owner, Nodes inputs, bool exact) {
   Rebuilding r = {s, t, owner, exact, bz_nodes(s, t->value_count), 0};
   if (!r.values.v) return NO_NODES;
@@ -107,7 +107,7 @@ static Nodes rebuild(Scope *s, const Signature *t, Object *owner, Nodes inputs, 
     bz_freeze(t->constants.v[i]);
     add_value(&r, bz_broadcast_to(s, t->constants.v[i], t->types[r.count].shape), "a constant");
   }
-  add_steps(&r);
+  add_ops(&r);
   if (r.count < t->value_count) bz_fail(s, "%d values are recorded, but %d are made", t->value_count, r.count);
   Nodes outputs = values_at(&r, t->outputs);
   const Node *key = outputs.n ? outputs.v[outputs.n - 1] : bz_poison();

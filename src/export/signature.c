@@ -3,9 +3,9 @@
 #include "graph/build.h"
 #include "io/text.h"
 
-static bool resembles(Type type, const Node *x) { return x->dtype == type.dtype && x->rank == type.shape.n; }
+static bool resembles(ValueType type, const Node *x) { return x->dtype == type.dtype && x->rank == type.shape.n; }
 
-static bool fits(Scope *s, Type type, Node *x) {
+static bool fits(Scope *s, ValueType type, Node *x) {
   if (!resembles(type, x)) return false;
   for (int axis = 0; axis < type.shape.n; axis++)
     if (bz_has_axis(type.fixed, axis) && bz_dim(s, x, axis) != type.shape.v[axis]) return false;
@@ -13,7 +13,7 @@ static bool fits(Scope *s, Type type, Node *x) {
 }
 
 /* Extents come last, since reading one pins it. */
-bool bz_accepts(Scope *s, const Signature *t, Call call) {
+bool bz_accepts(Scope *s, const Signature *t, CallArguments call) {
   if (call.arrays.n != t->argument_count || call.keyword_count != t->keyword_count) return false;
   for (int i = 0; i < t->keyword_count; i++)
     if (strcmp(call.keywords[i], t->keywords[i]) != 0) return false;
@@ -44,7 +44,7 @@ static int only_place(Scope *s, const Signature *t, Node *x) {
   return count == 1 ? place : -1;
 }
 
-Call bz_place_keywords(Scope *s, const Signature *all, const Signature *t, Call call) {
+CallArguments bz_place_keywords(Scope *s, const Signature *all, const Signature *t, CallArguments call) {
   if (call.arrays.n != t->argument_count || call.keyword_count <= t->keyword_count) return call;
   int given = call.arrays.n - call.keyword_count, unnamed = t->argument_count - t->keyword_count, named = 0;
   Nodes arrays = bz_nodes(s, call.arrays.n);
@@ -60,14 +60,14 @@ Call bz_place_keywords(Scope *s, const Signature *all, const Signature *t, Call 
     if (place < 0 || arrays.v[place]) return call;
     arrays.v[place] = call.arrays.v[i];
   }
-  return bz_failed(s) ? call : (Call){arrays, t->keywords, t->keyword_count};
+  return bz_failed(s) ? call : (CallArguments){arrays, t->keywords, t->keyword_count};
 }
 
 /* ---- Describing ---- */
 
 enum { MOST_SHOWN = 8 };
 
-static const char *type_text(Scope *s, Type type) {
+static const char *type_text(Scope *s, ValueType type) {
   const char *extents = "";
   for (int axis = 0; axis < type.shape.n; axis++) {
     const char *extent = bz_has_axis(type.fixed, axis) ? bz_format(s, "%d", type.shape.v[axis]) : "?";
@@ -85,10 +85,10 @@ const char *bz_signature_text(Scope *s, const Signature *t) {
   return bz_format(s, "[%s%s]", text, t->argument_count > MOST_SHOWN ? ", ..." : "");
 }
 
-const char *bz_call_text(Scope *s, Call call) {
-  Type types[MOST_SHOWN];
+const char *bz_call_text(Scope *s, CallArguments call) {
+  ValueType types[MOST_SHOWN];
   for (int i = 0; i < MIN(call.arrays.n, MOST_SHOWN); i++)
-    types[i] = (Type){bz_extents(call.arrays.v[i]), call.arrays.v[i]->dtype, UINT32_MAX};
+    types[i] = (ValueType){bz_extents(call.arrays.v[i]), call.arrays.v[i]->dtype, UINT32_MAX};
   Signature t = {
       .keywords = call.keywords, .keyword_count = call.keyword_count, .argument_count = call.arrays.n, .types = types};
   return bz_signature_text(s, &t);

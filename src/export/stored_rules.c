@@ -2,23 +2,23 @@
 #include "export/export.h"
 #include "io/text.h"
 #include "prims/prims.h"
-#include "transforms/carry.h"
+#include "transforms/propagate.h"
 
 #include <stdlib.h>
 
 typedef struct {
   Rules rules;
   Object *owner;
-  const Step *step;
+  const StoredOp *stored;
 } StoredRules;
 
-static const StoredRule *find_rule(const Step *step, int kind) {
-  for (int r = 0; r < step->rule_count; r++)
-    if (step->rules[r].kind == kind) return &step->rules[r];
+static const StoredRule *find_rule(const StoredOp *stored, int kind) {
+  for (int r = 0; r < stored->rule_count; r++)
+    if (stored->rules[r].kind == kind) return &stored->rules[r];
   return NULL;
 }
 
-/* An error would otherwise name one of the rule's ops, as if the function itself had failed. */
+/* Rewords errors, which would otherwise name one of the rule's ops, as if the function itself had failed. */
 static Nodes rebuild_rule(Scope *s, const Signature *t, Object *owner, Nodes arguments) {
   if (bz_failed(s)) return NO_NODES;
   Nodes outputs = bz_rebuild_trace(s, t, owner, arguments);
@@ -31,8 +31,8 @@ static Nodes rebuild_rule(Scope *s, const Signature *t, Object *owner, Nodes arg
 }
 
 static Nodes build(Scope *s, Rules *self, int kind, Nodes inputs, Nodes seeds) {
-  const StoredRules *stored = (const StoredRules *)self;
-  const StoredRule *rule = find_rule(stored->step, kind);
+  const StoredRules *imported = (const StoredRules *)self;
+  const StoredRule *rule = find_rule(imported->stored, kind);
   Nodes arguments = bz_join(s, inputs, seeds), outputs = NO_NODES;
   const char *caller = s->name;
   s->name = kind == RULE_FUNCTION ? "custom function" : kind == RULE_VJP ? "custom vjp" : "custom jvp";
@@ -44,7 +44,7 @@ static Nodes build(Scope *s, Rules *self, int kind, Nodes inputs, Nodes seeds) {
   else if (arguments.n != rule->trace.argument_count)
     bz_fail(s, "the imported rule takes %d arrays, but its op has %d", rule->trace.argument_count, arguments.n);
   else
-    outputs = rebuild_rule(s, &rule->trace, stored->owner, arguments);
+    outputs = rebuild_rule(s, &rule->trace, imported->owner, arguments);
   s->name = caller;
   return outputs;
 }
@@ -57,15 +57,15 @@ static Nodes stored_vjp(Scope *s, Rules *self, Nodes primals, Nodes cotangents, 
   return build(s, self, RULE_VJP, bz_join(s, primals, outputs), cotangents);
 }
 
-static bool has_lone_jvps(const Step *step, Ints argnums) {
+static bool has_lone_jvps(const StoredOp *stored, Ints argnums) {
   for (int i = 0; i < argnums.n; i++) {
-    const StoredRule *rule = find_rule(step, RULE_LONE_JVP + argnums.v[i]);
+    const StoredRule *rule = find_rule(stored, RULE_LONE_JVP + argnums.v[i]);
     if (!rule || rule->refusal) return false;
   }
   return true;
 }
 
-/* A jvp is linear in its tangents, so it is the sum of those for each alone. */
+/* A jvp is linear in its tangents, so it is the sum of the jvps for each tangent alone. */
 static Nodes sum_of_lone_jvps(Scope *s, Rules *self, Nodes inputs, Nodes tangents, Ints argnums) {
   Nodes total = NO_NODES;
   for (int i = 0; i < tangents.n; i++) {
@@ -77,11 +77,11 @@ static Nodes sum_of_lone_jvps(Scope *s, Rules *self, Nodes inputs, Nodes tangent
   return total;
 }
 
-/* Zeros for the missing tangents come last, since a rule may multiply them by a slope that is not finite. */
+/* Passing zeros for the missing tangents is the last resort, since a rule may multiply them by an infinite slope. */
 static Nodes stored_jvp(Scope *s, Rules *self, Nodes inputs, Nodes tangents, Ints argnums) {
-  const Step *step = ((const StoredRules *)self)->step;
-  int count = (int)step->numbers[0]; /* Of arguments. The op's form has checked it. */
-  if (argnums.n < count && has_lone_jvps(step, argnums)) return sum_of_lone_jvps(s, self, inputs, tangents, argnums);
+  const StoredOp *stored = ((const StoredRules *)self)->stored;
+  int count = (int)stored->numbers[0]; /* The number of arguments, which the op's form has checked. */
+  if (argnums.n < count && has_lone_jvps(stored, argnums)) return sum_of_lone_jvps(s, self, inputs, tangents, argnums);
   Nodes all = bz_nodes(s, count);
   for (int i = 0, next = 0; i < all.n; i++)
     all.v[i] = next < tangents.n && argnums.v[next] == i ? tangents.v[next++] : bz_zeros_like(s, inputs.v[i]);
@@ -93,17 +93,13 @@ static void destroy(Object *object) {
   free(object);
 }
 
-Rules *bz_stored_rules(Scope *s, const Step *step, Object *owner) {
-  StoredRules *stored = bz_failed(s) ? NULL : malloc(sizeof *stored);
-  if (!stored) {
-    bz_out_of_memory(s);
-    return NULL;
-  }
-  *stored = (StoredRules){{.vjp = find_rule(step, RULE_VJP) ? stored_vjp : NULL,
-                           .jvp = find_rule(step, RULE_JVP) ? stored_jvp : NULL,
-                           .function = stored_function},
-                          bz_ref(owner),
-                          step};
-  bz_object_init(&stored->rules.object, destroy);
-  return &stored->rules;
+Rules *bz_stored_rules(Scope *s, const StoredOp *stored, Object *owner) {
+  StoredRules *imported = bz_new_object(s, sizeof *imported, destroy);
+  if (!imported) return NULL;
+  imported->rules.vjp = find_rule(stored, RULE_VJP) ? stored_vjp : NULL;
+  imported->rules.jvp = find_rule(stored, RULE_JVP) ? stored_jvp : NULL;
+  imported->rules.function = stored_function;
+  imported->owner = bz_ref(owner);
+  imported->stored = stored;
+  return &imported->rules;
 }

@@ -10,7 +10,7 @@ typedef struct {
   Scope *s;
   Sink *sink;
   Nodes constants; /* Of every signature and rule, in the file's order, each with its axes in memory order. */
-  int *numbers;    /* For each, the array that stores it. Arrays are numbered as they first appear. */
+  int *numbers;    /* For each constant, the array that stores it, numbered by first appearance. */
   int array_count, constants_written;
 } Writer;
 
@@ -26,14 +26,14 @@ static void put_text(Writer *w, const char *text) { put_list(w, text, (int)strle
 
 /* ---- Arrays ---- */
 
-/* Counts them, and stores them too if the list has its room. */
+/* Counts a signature's constants, and also stores them if `list` has memory. */
 static void list_constants(Nodes *list, const Signature *t) {
   for (int i = 0; list->v && i < t->constants.n; i++) list->v[list->n + i] = t->constants.v[i];
   list->n += t->constants.n;
-  for (const Step *step = t->steps; step < t->steps + t->step_count; step++) {
-    for (int b = 0; b < step->op->bodies; b++) list_constants(list, &step->bodies[b]);
-    for (int r = 0; r < step->rule_count; r++)
-      if (!step->rules[r].refusal) list_constants(list, &step->rules[r].trace);
+  for (const StoredOp *stored = t->ops; stored < t->ops + t->op_count; stored++) {
+    for (int b = 0; b < stored->op->bodies; b++) list_constants(list, &stored->bodies[b]);
+    for (int r = 0; r < stored->rule_count; r++)
+      if (!stored->rules[r].refusal) list_constants(list, &stored->rules[r].trace);
   }
 }
 
@@ -58,7 +58,8 @@ static Shape axes_by_stride(const Node *x) {
   return order;
 }
 
-/* Each trace folds its own view of a captured array, so constants are the same if they view the same memory alike. */
+/* Lets equal constants share an array. Each trace has its own view of a captured array, so constants count as equal if
+ * they have the same address, dtype, shape and strides. */
 static void number_constants(void *writer) {
   Writer *w = writer;
   Table seen = {.arena = &w->s->arena};
@@ -76,7 +77,7 @@ static void number_constants(void *writer) {
   }
 }
 
-/* An axis that only repeats is stored once. */
+/* An axis with a stride of 0 is stored with an extent of 1. */
 static void put_array(Writer *w, Node *x) {
   Node *compact = x;
   for (int axis = 0; axis < x->rank; axis++)
@@ -116,9 +117,9 @@ static void put_constant(Writer *w, const Node *x, int array) {
 
 static void put_signature(Writer *w, const Signature *t);
 
-static void put_rules(Writer *w, const Step *step) {
-  put(w, (uint32_t)step->rule_count);
-  for (const StoredRule *rule = step->rules; rule < step->rules + step->rule_count; rule++) {
+static void put_rules(Writer *w, const StoredOp *stored) {
+  put(w, (uint32_t)stored->rule_count);
+  for (const StoredRule *rule = stored->rules; rule < stored->rules + stored->rule_count; rule++) {
     put(w, (uint32_t)rule->kind);
     put_text(w, rule->refusal ? rule->refusal : "");
     if (!rule->refusal) put_signature(w, &rule->trace);
@@ -127,18 +128,18 @@ static void put_rules(Writer *w, const Step *step) {
 
 static void put_graph(Writer *w, const Signature *t) {
   put(w, (uint32_t)t->value_count);
-  for (const Type *type = t->types; type < t->types + t->value_count; type++) {
+  for (const ValueType *type = t->types; type < t->types + t->value_count; type++) {
     put(w, type->dtype);
     put_ints(w, type->shape);
     put(w, type->fixed);
   }
-  put(w, (uint32_t)t->step_count);
-  for (const Step *step = t->steps; step < t->steps + t->step_count; step++) {
-    put_text(w, step->op->prim->name);
-    put_ints(w, step->inputs);
-    put_list(w, step->numbers, step->number_count, sizeof(double));
-    for (int b = 0; b < step->op->bodies; b++) put_graph(w, &step->bodies[b]);
-    if (step->op->has_rules) put_rules(w, step);
+  put(w, (uint32_t)t->op_count);
+  for (const StoredOp *stored = t->ops; stored < t->ops + t->op_count; stored++) {
+    put_text(w, stored->op->prim->name);
+    put_ints(w, stored->inputs);
+    put_list(w, stored->numbers, stored->number_count, sizeof(double));
+    for (int b = 0; b < stored->op->bodies; b++) put_graph(w, &stored->bodies[b]);
+    if (stored->op->has_rules) put_rules(w, stored);
   }
   put_ints(w, t->outputs);
 }

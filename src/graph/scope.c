@@ -5,6 +5,7 @@
 #include "graph/prim.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static const int poison_extents[BZ_MAX_RANK];
 static const size_t poison_dense_strides[BZ_MAX_RANK];
@@ -77,6 +78,15 @@ void *bz_alloc(Scope *s, size_t size) {
   void *memory = bz_arena_alloc(&s->arena, size);
   if (!memory) bz_out_of_memory(s);
   return memory;
+}
+
+void *bz_new_object(Scope *s, size_t size, void (*destroy)(Object *)) {
+  Object *object = bz_failed(s) ? NULL : calloc(1, size);
+  if (object)
+    bz_object_init(object, destroy);
+  else
+    bz_out_of_memory(s);
+  return object;
 }
 
 Nodes bz_join(Scope *s, Nodes a, Nodes b) {

@@ -40,6 +40,8 @@ static inline Node *bz_keep(Scope *s, Node *x) { return bz_own(s, bz_retain(x));
 
 /* Zeroed memory that lasts as long as the scope. Null, with the scope failed, when there is none. */
 void *bz_alloc(Scope *s, size_t size);
+/* A zeroed struct from the heap that starts with an Object, with one reference. Null if the scope has failed. */
+void *bz_new_object(Scope *s, size_t size, void (*destroy)(Object *));
 /* A list of `count` nulls, or an empty one if the scope has failed. */
 static inline Nodes bz_nodes(Scope *s, int count) {
   Node **list = bz_failed(s) ? NULL : bz_alloc(s, (size_t)count * sizeof(Node *));

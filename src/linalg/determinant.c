@@ -8,7 +8,7 @@ static Node *trace_of_product(Scope *s, Node *x, Node *y) {
   return bz_sum(s, bz_mul(s, bz_swapaxes(s, x, -1, -2), y), INTS(-2, -1), DROP_DIMS);
 }
 
-/* The sign, and the logarithm of the magnitude, in float64 if `precise`. They have no derivative. */
+/* The determinant's sign, and the logarithm of its magnitude, in float64 if `precise`. Neither has a derivative. */
 static Nodes sign_and_logarithm(Scope *s, Node *a, bool precise) {
   Nodes lu = bz_check_matrices(s, a, METHOD_INV) ? bz_factorize(s, a, METHOD_LU, false) : NO_NODES;
   if (lu.n == 0) return NO_NODES;
@@ -22,8 +22,8 @@ static Nodes sign_and_logarithm(Scope *s, Node *a, bool precise) {
 
 /* ---- slogdet ---- */
 
-/* The logarithm of the determinant changes by trace(inv(A) dA). Its imaginary part turns the sign. */
-static void slogdet_push(Scope *s, Point at, Node *da, Node **tangents) {
+/* The logarithm of the determinant changes by trace(inv(A) dA), whose imaginary part rotates the sign. */
+static void slogdet_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Node *sign = at.results[0], *singular = bz_is_zero(s, sign);
   Node *trace = trace_of_product(s, bz_inv(s, bz_regular(s, bz_expand_dims(s, singular, INTS(-2, -1)), at.a)), da);
   if (sign->dtype == BZ_C64) {
@@ -32,21 +32,21 @@ static void slogdet_push(Scope *s, Point at, Node *da, Node **tangents) {
   }
   tangents[1] = bz_undefined_where(s, singular, bz_real(s, trace), SINGULAR_MATRIX, bz_needed(s, at, 1));
 }
-SLOPE(slogdet, bz_slogdet(s, a));
+JVP_RULE(slogdet, bz_slogdet(s, a));
 
 Nodes bz_slogdet(Scope *s, Node *a) {
   Node *wide = bz_to_wide_float(s, a);
   Nodes parts = sign_and_logarithm(s, wide, false);
-  if (parts.n) parts = bz_with_slope(s, &slogdet_slope, wide, parts, false);
+  if (parts.n) parts = bz_with_jvp(s, &slogdet_rule, wide, parts, false);
   for (int i = 0; bz_is_float(a->dtype) && i < parts.n; i++) parts.v[i] = bz_astype(s, parts.v[i], a->dtype);
   return parts;
 }
 
 /* ---- The diagonal form X A Y = diag(d), which carries the third and later derivatives of det ---- */
 
-/* X dA Y changes d by its diagonal, and the rest of it is eliminated. That divides by every pivot but the last, so
- * those that may be only rounding error count as 0. */
-static void diagonal_form_push(Scope *s, Point at, Node *da, Node **tangents) {
+/* The diagonal of X dA Y is the change in d, and the changes in X and Y eliminate the rest. Elimination divides by
+ * every pivot but the last, so pivots that may be only rounding error count as 0. */
+static void diagonal_form_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Node *x = at.results[0], *y = at.results[2], *change = bz_product_of(s, x, da, y);
   Node *pivots = bz_as_row(s, at.results[1]), *sizes = bz_abs(s, pivots);
   Node *noise =
@@ -61,10 +61,10 @@ static void diagonal_form_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[2] = bz_neg(s, bz_matmul(s, y, bz_swapaxes(s, of_columns, -1, -2)));
 }
 static Nodes diagonal_form(Scope *s, Node *a);
-SLOPE(diagonal_form, diagonal_form(s, a));
+JVP_RULE(diagonal_form, diagonal_form(s, a));
 
 static Nodes diagonal_form(Scope *s, Node *a) {
-  return bz_with_slope(s, &diagonal_form_slope, a, bz_factorize(s, a, METHOD_DIAGONAL_FORM, false), false);
+  return bz_with_jvp(s, &diagonal_form_rule, a, bz_factorize(s, a, METHOD_DIAGONAL_FORM, false), false);
 }
 
 /* ---- The adjugate, which is the first derivative of det ---- */
@@ -77,7 +77,7 @@ static Node *products_without_pairs(Scope *s, Node *pivots, Node *diagonal) {
 }
 
 /* adj(A) = Y adj(X A Y) X, and the adjugate's change at a diagonal matrix needs no division. */
-static void adjugate_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void adjugate_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Nodes form = bz_size(s, da) ? diagonal_form(s, in_double(s, at.a)) : NO_NODES;
   if (form.n == 0) return;
   Node *change = bz_product_of(s, form.v[0], in_double(s, da), form.v[2]), *diagonal = bz_on_diagonal(s, change);
@@ -87,10 +87,10 @@ static void adjugate_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[0] = bz_astype(s, bz_product_of(s, form.v[2], inner, form.v[0]), da->dtype);
 }
 static Node *adjugate(Scope *s, Node *a);
-SLOPE(adjugate, NODES(adjugate(s, a)));
+JVP_RULE(adjugate, NODES(adjugate(s, a)));
 
 static Node *adjugate(Scope *s, Node *a) {
-  return bz_only(bz_with_slope(s, &adjugate_slope, a, bz_factorize(s, a, METHOD_ADJUGATE, false), false));
+  return bz_only(bz_with_jvp(s, &adjugate_rule, a, bz_factorize(s, a, METHOD_ADJUGATE, false), false));
 }
 
 /* ---- Up to 3 by 3: expansion by minors, which is exact on small integers ---- */
@@ -104,7 +104,7 @@ static Node *entry(Scope *s, Node *a, int row, int column) {
   return in_double(s, bz_squeeze(s, bz_slice_axis(s, row_of(s, a, row), -1, column, column + 1), INTS(-2, -1)));
 }
 
-/* Of two columns of the rows from `top` on. */
+/* The determinant of rows `top` and `top + 1`, in columns `left` and `right`. */
 static Node *minor_of(Scope *s, Node *a, int top, int left, int right) {
   Node *falling = bz_mul(s, entry(s, a, top, left), entry(s, a, top + 1, right));
   return bz_sub(s, falling, bz_mul(s, entry(s, a, top, right), entry(s, a, top + 1, left)));
@@ -131,12 +131,12 @@ static Node *small_cofactors(Scope *s, Node *a, int n) {
 
 /* ---- det ---- */
 
-static void det_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void det_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   int n = bz_dim(s, da, -1);
   Node *adjugates = is_small(n) ? bz_swapaxes(s, small_cofactors(s, at.a, n), -1, -2) : adjugate(s, at.a);
   tangents[0] = trace_of_product(s, adjugates, da);
 }
-SLOPE(det, NODES(bz_det(s, a)));
+JVP_RULE(det, NODES(bz_det(s, a)));
 
 /* By way of logarithms, since a product of the pivots may overflow before it ends. */
 static Node *factored_det(Scope *s, Node *a) {
@@ -147,9 +147,9 @@ static Node *factored_det(Scope *s, Node *a) {
 Node *bz_det(Scope *s, Node *a) {
   Node *wide = bz_to_wide_float(s, a);
   if (!bz_check_matrices(s, wide, METHOD_ADJUGATE)) return bz_poison();
-  bz_size(s, a); /* Pins. */
+  bz_size(s, a); /* Pins every extent. */
   int n = bz_dim(s, a, -1);
   Node *value = bz_stop_gradient(s, is_small(n) ? small_det(s, wide, n) : factored_det(s, wide));
-  value = bz_only(bz_with_slope(s, &det_slope, wide, NODES(bz_astype(s, value, wide->dtype)), false));
+  value = bz_only(bz_with_jvp(s, &det_rule, wide, NODES(bz_astype(s, value, wide->dtype)), false));
   return bz_astype(s, value, bz_inexact_of(a->dtype));
 }

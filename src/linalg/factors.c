@@ -14,17 +14,17 @@ static Node *is_singular(Scope *s, Node *factor) {
 /* ---- Cholesky ---- */
 
 /* inv(L) dA inv(L)' is X + X', where X = inv(L) dL is lower triangular. */
-static void cholesky_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void cholesky_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Node *lower = at.upper ? bz_adjoint(s, at.results[0]) : at.results[0];
   Node *half = bz_solve_triangular(s, lower, bz_hermitian(s, da, at.upper), false);
   Node *whole = bz_solve_triangular(s, lower, bz_adjoint(s, half), false);
   Node *change = bz_matmul(s, lower, bz_half_triangle(s, whole, false));
   tangents[0] = at.upper ? bz_adjoint(s, change) : change;
 }
-SLOPE(cholesky, NODES(bz_cholesky(s, a, upper)));
+JVP_RULE(cholesky, NODES(bz_cholesky(s, a, upper)));
 
 Node *bz_cholesky(Scope *s, Node *a, bool upper) {
-  return bz_only(bz_with_slope(s, &cholesky_slope, a, bz_factorize(s, a, METHOD_CHOLESKY, upper), upper));
+  return bz_only(bz_with_jvp(s, &cholesky_rule, a, bz_factorize(s, a, METHOD_CHOLESKY, upper), upper));
 }
 
 /* ---- LU ---- */
@@ -35,7 +35,7 @@ static Node *unit_lower(Scope *s, Node *lu) {
 
 /* On the leading square, inv(L) dA inv(U) splits at its diagonal into inv(L) dL and dU inv(U). The rows or the columns
  * beyond the square then follow from dA = dL U + L dU. */
-static void lu_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void lu_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Node *lu = at.results[0], *singular = is_singular(s, lu);
   int rows = bz_dim(s, lu, -2), columns = bz_dim(s, lu, -1), k = MIN(rows, columns);
   da = bz_take_along_axis(s, da, bz_as_column(s, bz_argsort(s, at.results[2], -1)), -2);
@@ -53,14 +53,14 @@ static void lu_push(Scope *s, Point at, Node *da, Node **tangents) {
     Node *rest = bz_matmul(s, of_l, bz_slice_axis(s, lu, -1, k, columns));
     change = bz_concatenate(s, NODES(change, bz_sub(s, over_l, rest)), -1);
   }
-  /* Strictly, since one result holds both factors. */
+  /* Strict, since one result holds both factors. */
   tangents[0] = bz_undefined_where(s, singular, change, SINGULAR_MATRIX, singular);
 }
 static Nodes lu_parts(Scope *s, Node *a);
-SLOPE(lu, lu_parts(s, a));
+JVP_RULE(lu, lu_parts(s, a));
 
 static Nodes lu_parts(Scope *s, Node *a) {
-  return bz_with_slope(s, &lu_slope, a, bz_factorize(s, a, METHOD_LU, false), false);
+  return bz_with_jvp(s, &lu_rule, a, bz_factorize(s, a, METHOD_LU, false), false);
 }
 
 Nodes bz_lu_factor(Scope *s, Node *a) {
@@ -81,7 +81,7 @@ Nodes bz_lu(Scope *s, Node *a) {
 
 /* On the leading columns, Q' dA inv(R) is the sum of Q' dQ, which is skew, and dR inv(R), which is upper triangular
  * with a real diagonal. */
-static void qr_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void qr_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Node *q = at.results[0], *r = at.results[1], *singular = is_singular(s, r);
   int k = smaller_side(s, da);
   Node *square = bz_regular(s, singular, bz_first_columns(s, r, k));
@@ -94,6 +94,6 @@ static void qr_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[0] = bz_undefined_where(s, singular, dq, SINGULAR_MATRIX, bz_needed(s, at, 0));
   tangents[1] = bz_triu(s, bz_undefined_where(s, singular, dr, SINGULAR_MATRIX, bz_needed(s, at, 1)), 0);
 }
-SLOPE(qr, bz_qr(s, a));
+JVP_RULE(qr, bz_qr(s, a));
 
-Nodes bz_qr(Scope *s, Node *a) { return bz_with_slope(s, &qr_slope, a, bz_factorize(s, a, METHOD_QR, false), false); }
+Nodes bz_qr(Scope *s, Node *a) { return bz_with_jvp(s, &qr_rule, a, bz_factorize(s, a, METHOD_QR, false), false); }

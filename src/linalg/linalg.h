@@ -1,5 +1,5 @@
-/* Linear algebra on the last two axes, in float32, float64 and complex64. All but the norms and bz_cross pin.
- * Where an op gives several results, the list is empty after a failure. */
+/* Linear algebra on the last two axes, in float32, float64 and complex64. Every op but the norms and bz_cross pins its
+ * inputs' extents. Where an op gives several results, the list is empty after a failure. */
 #pragma once
 
 #include "graph/scope.h"

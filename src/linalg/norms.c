@@ -23,7 +23,7 @@ static Node *power_norm(Scope *s, Node *sizes, double order, Ints axis) {
   return root_of(s, bz_sum(s, bz_power(s, sizes, bz_scalar_like(s, sizes, order)), axis, KEEP_DIMS), order);
 }
 
-/* This and the next two keep the axes. */
+/* This function and the next two keep the reduced axes. */
 static Node *vector_norm(Scope *s, Node *x, double order, Ints axis) {
   Node *sizes = bz_abs(s, x);
   if (isinf(order)) return extreme(s, sizes, order, axis);
@@ -31,7 +31,7 @@ static Node *vector_norm(Scope *s, Node *x, double order, Ints axis) {
   if (order == 0 || order == 1) return bz_sum(s, sizes, axis, KEEP_DIMS);
   /* Powers between 0 and 1 stay in range. The others are scaled by their largest term, if they have one. */
   if ((order > 0 && order < 1) || (x->size == 0 && bz_size(s, x) == 0)) return power_norm(s, sizes, order, axis);
-  /* A negative order's slopes are steeper than its powers, so its largest term is brought right to 1. */
+  /* A negative order's derivatives are steeper than its powers, so its largest term is scaled to exactly 1. */
   Node *scale = bz_excess(s, extreme(s, sizes, order, axis), order > 0 ? order : INFINITY);
   return bz_mul(s, scale, power_norm(s, bz_div(s, sizes, scale), order, axis));
 }

@@ -1,4 +1,4 @@
-/* What the ops of this folder are written with. */
+/* What the ops of linear algebra share: calling LAPACK, attaching derivatives, and notation. */
 #pragma once
 
 #include "cpu/lapack/lapack.h"
@@ -8,68 +8,72 @@
 /* ---- Calling LAPACK ---- */
 
 /* Checks the dtype and the shape, and that LAPACK can be loaded. */
-bool bz_check_matrices(Scope *s, const Node *a, Method method);
+bool bz_check_matrices(Scope *s, const Node *a, LapackMethod method);
 /* The method's results, which have no derivative. Empty after a failure. */
-Nodes bz_factorize(Scope *s, Node *a, Method method, bool upper);
+Nodes bz_factorize(Scope *s, Node *a, LapackMethod method, bool upper);
 /* X, where X T = B and T is a triangle of `a`. */
 Node *bz_solve_from_right(Scope *s, Node *b, Node *a, bool upper);
 
 /* ---- Derivatives ---- */
 
-/* An op's input and its results. All can be differentiated again. */
+/* What a jvp rule is given: an op's input and its results. All can be differentiated again. */
 typedef struct {
   Node *a;
   Node *const *results;
   bool upper;
-  Node *jointly;           /* True if several results have a cotangent, and otherwise null. */
+  Node *jointly;           /* A true scalar if several results have a cotangent, or else null. */
   Node *const *cotangents; /* Null unless the rule is being transposed. */
-} Point;
+} Primals;
 
-/* The derivative of an op of one input. Its transpose is found by bz_vjp, so it serves for both modes. */
+/* The jvp of an op of one input. bz_vjp transposes it, so it serves for both modes. */
 typedef struct {
   Prim prim;
   /* Linear in `da`. Leaves null a tangent that is zero. */
-  void (*push)(Scope *s, Point at, Node *da, Node **tangents);
-} Slope;
+  void (*jvp)(Scope *s, Primals at, Node *da, Node **tangents);
+} JvpRule;
 
-extern const TupleRules bz_slope_rules;
+extern const TupleRules bz_jvp_tuple_rules;
 
-/* The attribute of a slope's tuple. */
+/* The attribute of the tuple that carries a JvpRule. */
 typedef struct {
   int count; /* First, as LOWER_FORWARD asks. */
   int upper;
 } Forwarding;
 
-/* An exported function stores the op whole. `rebuilt` gives its results again, from `a` and `upper`. */
-#define SLOPE(op, rebuilt)                                                                                         \
-  static const Slope op##_slope = {{.name = #op, .lowering = LOWER_FORWARD, .tuple = &bz_slope_rules}, op##_push}; \
-  static Node *op##_form(Scope *s, Form *f) {                                                                      \
-    Node *a = f->in.v[0];                                                                                          \
-    __attribute__((unused)) bool upper = bz_form_flag(s, f, SAVED(Forwarding, f).upper);                           \
-    f->results = bz_listed(s, rebuilt);                                                                            \
-    return NULL;                                                                                                   \
-  }                                                                                                                \
-  REGISTER_AS(op, &op##_slope.prim, op##_form, 1)
+/* Defines op_rule from op_jvp, and registers it. An exported function stores the op whole, and the expression `rebuilt`
+ * gives its results again, from `a` and `upper`. */
+#define JVP_RULE(op, rebuilt)                                                                                          \
+  static const JvpRule op##_rule = {{.name = #op, .lowering = LOWER_FORWARD, .tuple = &bz_jvp_tuple_rules}, op##_jvp}; \
+  static Node *op##_form(Scope *s, Form *f) {                                                                          \
+    Node *a = f->in.v[0];                                                                                              \
+    __attribute__((unused)) bool upper = bz_form_flag(s, f, SAVED(Forwarding, f).upper);                               \
+    f->results = bz_listed(s, rebuilt);                                                                                \
+    return NULL;                                                                                                       \
+  }                                                                                                                    \
+  REGISTER_AS(op, &op##_rule.prim, op##_form, 1)
 
-/* The same results, which have no derivative yet, with `slope` as their derivative in `a`. Each has its own cotangent,
- * so an unused one costs nothing, and need not be differentiable. */
-Nodes bz_with_slope(Scope *s, const Slope *slope, Node *a, Nodes results, bool upper);
+/* Gives `results`, which have no derivative yet, with `rule` as their derivative in `a`. Each result has its own
+ * cotangent, so an unused one costs nothing, and need not be differentiable. */
+Nodes bz_with_jvp(Scope *s, const JvpRule *rule, Node *a, Nodes results, bool upper);
 
+/* Why a derivative does not exist. */
 typedef enum { REPEATED_EIGENVALUE, REPEATED_SINGULAR_VALUE, SPARE_SINGULAR_VECTORS, SINGULAR_MATRIX } Obstacle;
 
-/* Marks the entries of a tangent that do not exist. They become NaN, since the caller may yet slice them away.
- * In reverse, a cotangent that is not zero there is an error of evaluation. Where `strict`, which may be null, so is
- * one that is zero: in a product of results, such as V diag(w) V' at w = 0, that zero times an infinite slope is part
- * of the gradient. */
+/* Marks the entries of a tangent that do not exist.
+ *
+ * In forward mode they become NaN, since the caller may yet slice them away. In reverse mode, a cotangent that is not
+ * zero at such an entry is an error of evaluation. Where the optional mask `strict` is set, a zero cotangent is an
+ * error too: in a product of results, such as V diag(w) V' at w = 0, that zero times an infinite slope is part of the
+ * gradient. */
 Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle, Node *strict);
-/* tangent / gap, undefined where the gap is 0. Where `skipped`, which may be null, it is 0. */
+/* tangent / gap, undefined where the gap is 0. The result is 0 where the optional mask `skipped` is set. */
 Node *bz_over_gap(Scope *s, Node *tangent, Node *gap, Node *skipped, Obstacle obstacle, Node *strict);
 
-/* The entries of a result that must have a derivative even if their cotangent is 0, since it may not be 0 at an input
- * nearby. That is all of them if several results are used. It broadcasts against the result, and is null for none. */
-Node *bz_needed(Scope *s, Point at, int result);
-/* The same for whole lines along the axis, which is kept. */
-Node *bz_needed_along(Scope *s, Point at, int result, int axis);
+/* A mask for `strict`: the entries of a result whose cotangent may be nonzero at a nearby input, even if it is 0 here.
+ * If several results are used, that is all of them. The mask broadcasts against the result, and is null for none. */
+Node *bz_needed(Scope *s, Primals at, int result);
+/* The same, reduced with `any` along an axis, which is kept. */
+Node *bz_needed_along(Scope *s, Primals at, int result, int axis);
 
 /* ---- Phases, as rows with an entry for each vector ---- */
 
@@ -107,7 +111,7 @@ static inline Node *bz_regular(Scope *s, Node *singular, Node *x) {
   return bz_where(s, singular, bz_on_diagonal(s, x), x);
 }
 
-/* The triangle with half the diagonal: what gives a Hermitian matrix back when added to its own adjoint. */
+/* The triangle, with its diagonal halved. Adding its adjoint gives a Hermitian matrix back. */
 static inline Node *bz_half_triangle(Scope *s, Node *x, bool upper) {
   return bz_where(s, bz_on_diagonal(s, x), bz_halved(s, x), bz_triangle(s, x, upper));
 }

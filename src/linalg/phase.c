@@ -1,5 +1,6 @@
 /* The phase of complex eigenvectors and singular vectors, which are columns. Any phase would do, but a derivative has
- * to follow the one that is given. So each vector's largest entry is made real, as LAPACK does for eig alone. */
+ * to agree with the phase that the op returns. So each vector's largest entry is made real, as LAPACK does only for
+ * eig. */
 #include "linalg/parts.h"
 
 /* The entries of `x` that lie where each vector has its largest, as a row. */

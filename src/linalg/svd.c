@@ -10,8 +10,9 @@ static Node *skew_part(Scope *s, Node *x) { return bz_halved(s, bz_sub(s, x, bz_
 static Node *hermitian_part(Scope *s, Node *x) { return bz_halved(s, bz_plus_adjoint(s, x)); }
 static Node *pair_sums(Scope *s, Node *x) { return bz_add(s, bz_as_row(s, x), bz_as_column(s, x)); }
 
-/* A lone spare vector tilts against the others. Several are one basis among many, so they have no derivative: what
- * is marked for them only has to depend on `tilt`, so that a cotangent arrives. */
+/* The tangent of the spare vectors, which are those beyond the first k. A single one tilts against the others. Several
+ * are one basis among many, so have no derivative. Their tangent is then marked undefined, and depends on `tilt` only
+ * so that a cotangent reaches the mark. */
 static Node *spare_change(Scope *s, Node *leading, Node *spare, Node *tilt) {
   if (bz_dim(s, spare, -1) == 1) return bz_neg(s, bz_matmul(s, leading, bz_matmul(s, bz_adjoint(s, tilt), spare)));
   Node *anything = bz_broadcast_like(s, bz_sum(s, tilt, INTS(-1), KEEP_DIMS), spare);
@@ -33,13 +34,14 @@ static Node *vectors_change(Scope *s, Node *values, Node *strict, Node *vectors,
 }
 
 /* The first k vectors that must have a derivative even if their cotangent is 0, as a row. Null for none. */
-static Node *needed_vectors(Scope *s, Point at, int k) {
+static Node *needed_vectors(Scope *s, Primals at, int k) {
   if (at.jointly || !at.cotangents || at.cotangents[1]) return at.jointly;
   if (at.cotangents[0]) return bz_first_columns(s, bz_needed_along(s, at, 0, -2), k);
   return bz_first_columns(s, bz_swapaxes(s, bz_needed_along(s, at, 2, -1), -1, -2), k);
 }
 
-/* A row for the vectors of V, from its own and that of U. A pair of vectors turns together, and a spare one alone. */
+/* Combines a row of phases for V with one for U. The first k vectors of V share U's phases, and spare ones keep their
+ * own. */
 static Node *shared_with_u(Scope *s, Node *of_v, Node *of_u, int k) {
   Node *spare = bz_slice_axis(s, of_v, -1, k, bz_dim(s, of_v, -1));
   return bz_concatenate(s, NODES(bz_first_columns(s, of_u, k), spare), -1);
@@ -52,7 +54,7 @@ static void fix_phases(Scope *s, Node **usv) {
 }
 
 /* The Hermitian part of U' dA V turns U and V together, and its skew part turns them apart. */
-static void svd_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void svd_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Node *values = at.results[1], *all_v = bz_adjoint(s, at.results[2]);
   int k = bz_dim(s, values, -1);
   Node *u = bz_first_columns(s, at.results[0], k), *moved = bz_matmul(s, da, bz_first_columns(s, all_v, k));
@@ -73,28 +75,28 @@ static void svd_push(Scope *s, Point at, Node *da, Node **tangents) {
   }
   tangents[2] = bz_adjoint(s, dv);
 }
-SLOPE(svd, bz_svd(s, a));
+JVP_RULE(svd, bz_svd(s, a));
 
-static void thin_svd_push(Scope *s, Point at, Node *da, Node **tangents) { svd_push(s, at, da, tangents); }
-static Nodes svd_by(Scope *s, Node *a, Method method);
-SLOPE(thin_svd, svd_by(s, a, METHOD_THIN_SVD));
+static void thin_svd_jvp(Scope *s, Primals at, Node *da, Node **tangents) { svd_jvp(s, at, da, tangents); }
+static Nodes svd_by(Scope *s, Node *a, LapackMethod method);
+JVP_RULE(thin_svd, svd_by(s, a, METHOD_THIN_SVD));
 
-static Nodes svd_by(Scope *s, Node *a, Method method) {
+static Nodes svd_by(Scope *s, Node *a, LapackMethod method) {
   Nodes usv = bz_factorize(s, a, method, false);
   if (usv.n && bz_has_phases(s, a)) fix_phases(s, usv.v);
-  return bz_with_slope(s, method == METHOD_SVD ? &svd_slope : &thin_svd_slope, a, usv, false);
+  return bz_with_jvp(s, method == METHOD_SVD ? &svd_rule : &thin_svd_rule, a, usv, false);
 }
 
 Nodes bz_svd(Scope *s, Node *a) { return svd_by(s, a, METHOD_SVD); }
 
-static void singular_values_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void singular_values_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Nodes usv = svd_by(s, at.a, METHOD_THIN_SVD);
   if (usv.n) tangents[0] = bz_real(s, bz_column_dots(s, usv.v[0], bz_matmul(s, da, bz_adjoint(s, usv.v[2]))));
 }
-SLOPE(singular_values, NODES(bz_singular_values(s, a)));
+JVP_RULE(singular_values, NODES(bz_singular_values(s, a)));
 
 Node *bz_singular_values(Scope *s, Node *a) {
-  return bz_only(bz_with_slope(s, &singular_values_slope, a, bz_factorize(s, a, METHOD_SINGULAR_VALUES, false), false));
+  return bz_only(bz_with_jvp(s, &singular_values_rule, a, bz_factorize(s, a, METHOD_SINGULAR_VALUES, false), false));
 }
 
 /* ---- The pseudo-inverse ---- */
@@ -108,14 +110,14 @@ static Node *pinv_change(Scope *s, Node *a, Node *x, Node *da) {
   return bz_add(s, left, bz_matmul(s, bz_sub(s, outside, bz_add(s, x_da, bz_matmul(s, left, a))), x));
 }
 
-static void pinv_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void pinv_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Node *x = at.results[0];
   if (bz_dim(s, da, -2) >= bz_dim(s, da, -1))
     tangents[0] = pinv_change(s, at.a, x, da);
   else
     tangents[0] = bz_adjoint(s, pinv_change(s, bz_adjoint(s, at.a), bz_adjoint(s, x), bz_adjoint(s, da)));
 }
-SLOPE(pinv, NODES(bz_pinv(s, a)));
+JVP_RULE(pinv, NODES(bz_pinv(s, a)));
 
 /* Singular values count as 0 up to MLX's cutoff: the largest, times 10 epsilons for each row or column. */
 Node *bz_pinv(Scope *s, Node *a) {
@@ -125,13 +127,13 @@ Node *bz_pinv(Scope *s, Node *a) {
   double share = 10.0 * MAX(bz_dim(s, a, -2), bz_dim(s, a, -1)) * (a->dtype == BZ_F64 ? DBL_EPSILON : FLT_EPSILON);
   Node *cutoff = bz_mul(s, bz_first_columns(s, values, 1), bz_scalar_like(s, values, share));
   Node *scaled = bz_replaced_where(s, bz_less_equal(s, values, cutoff), 0, bz_div(s, bz_adjoint(s, usv.v[2]), values));
-  return bz_only(bz_with_slope(s, &pinv_slope, a, NODES(bz_matmul(s, scaled, bz_adjoint(s, usv.v[0]))), false));
+  return bz_only(bz_with_jvp(s, &pinv_rule, a, NODES(bz_matmul(s, scaled, bz_adjoint(s, usv.v[0]))), false));
 }
 
 /* ---- Correlated normal draws ---- */
 
 /* U sqrt(S) V' has a derivative where singular values repeat, as in an identity, though U and V have none. */
-static void root_push(Scope *s, Point at, Node *da, Node **tangents) {
+static void root_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
   Nodes usv = bz_svd(s, at.a);
   if (usv.n == 0) return;
   Node *coupling = bz_product_of(s, bz_adjoint(s, usv.v[0]), da, bz_adjoint(s, usv.v[2]));
@@ -143,13 +145,13 @@ static void root_push(Scope *s, Point at, Node *da, Node **tangents) {
   tangents[0] = bz_product_of(s, usv.v[0], bz_add(s, together, apart), usv.v[2]);
 }
 static Node *square_root(Scope *s, Node *a);
-SLOPE(root, NODES(square_root(s, a)));
+JVP_RULE(root, NODES(square_root(s, a)));
 
 static Node *square_root(Scope *s, Node *a) {
   Nodes usv = bz_factorize(s, a, METHOD_SVD, false);
   if (usv.n == 0) return bz_poison();
   Node *root = bz_matmul(s, bz_mul(s, usv.v[0], bz_as_row(s, bz_sqrt(s, usv.v[1]))), usv.v[2]);
-  return bz_only(bz_with_slope(s, &root_slope, a, NODES(root), false));
+  return bz_only(bz_with_jvp(s, &root_rule, a, NODES(root), false));
 }
 
 Node *bz_random_multivariate_normal(Scope *s, Node *key, Ints shape, Dtype dtype, Node *mean, Node *covariance) {

@@ -1,4 +1,4 @@
-/* Derivatives that do not exist. Only the values can tell, so the error comes at evaluation. */
+/* Derivatives that do not exist. Only the values show that, so the error comes at evaluation. */
 #include "linalg/parts.h"
 
 #include <math.h>
@@ -13,7 +13,7 @@ static const char *const explanations[] = {
                          "and that of det stops at the second if two ranks are lacking"),
 };
 
-/* ---- refuse: false, or else an error, from a bool scalar. The attribute is the Obstacle. ---- */
+/* ---- refuse: fails if its bool scalar is true, and otherwise gives false. The attribute is the Obstacle. ---- */
 
 static void refuse_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   if (in.v[0]->rank != 0 || in.v[0]->dtype != BZ_BOOL || *(const unsigned *)attr >= COUNT(explanations))
@@ -96,7 +96,7 @@ REGISTER(prim_undefined, undefined_form, 2);
 Node *bz_undefined_where(Scope *s, Node *mask, Node *tangent, Obstacle obstacle, Node *strict) {
   Node *marked = mark(s, mask, tangent, (Marking){1, obstacle, false});
   if (!strict) return marked;
-  /* No cotangent is still zero after a product with NaN. */
+  /* Multiplying by NaN makes even a zero cotangent nonzero. */
   return bz_mul(s, marked, bz_replaced_where(s, bz_logical_and(s, mask, strict), NAN, bz_scalar_like(s, tangent, 1)));
 }
 

@@ -50,8 +50,7 @@ typedef struct {
   FlowValue *flow;
 
   /* Fusion. A stage's position is the number of its last value. Until bz_fuse_cores, stages run in that order. */
-  /* If the value is cheap to recompute: its cost, and how many arrays of its own size it reads. Otherwise 0. */
-  int weight, streams;
+  int weight, streams; /* If it is cheap to recompute: its cost, and how many arrays of its size it reads. */
   /* The latest core or reduction that it depends on through views and element ops, or -1. */
   int source;
   int first_reader, last_reader; /* Positions of the loops that use it as an operand of a term. */

@@ -1,19 +1,19 @@
 /* Custom functions and checkpoints.
  *
- * A call runs the function, records its ops as a program, and wraps what it gave in a tuple that forwards those values.
- * Evaluation and compile see through the tuple. The other transforms stop at it, and ask the rules, or replay the
- * program in their place. The traced arrays that the function captured are further inputs of the program. No rule knows
- * of them, so their derivatives always come from the program.
+ * A call runs the function, records its ops as a program, and wraps its outputs in a tuple that forwards them.
+ * Evaluation and compile see through the tuple. The other transforms stop at it, and apply the host's rules, or replay
+ * the program where there is no rule. Traced arrays that the function captured are further inputs of the program. No
+ * rule knows of those captures, so their derivatives always come from the program.
  *
- * The rules may capture arrays that depend on placeholders. Such a graph is built again on other inputs, while the
- * closures go on seeing the first. So a call remembers its primals, and those that have since replaced them are put
- * into whatever a rule gives. */
+ * A rule's closure may capture a primal that depends on placeholders. When the graph is built again on other inputs,
+ * the closure still sees the original. So a call remembers its original primals, and whatever a rule returns has the
+ * current primals substituted for them. */
 #include "transforms/custom.h"
 
 #include "graph/registry.h"
 #include "graph/trace.h"
 #include "prims/rules.h"
-#include "transforms/carry.h"
+#include "transforms/propagate.h"
 #include "transforms/subgraph.h"
 
 #include <stdlib.h>
@@ -22,10 +22,11 @@
 typedef struct {
   Object object;
   Rules *rules;     /* Null for a checkpoint. */
-  Program *program; /* Of the arguments, then the traced captures, then the constants. Null if it is imported. */
-  Nodes constants, originals; /* Both lie in `held`. An original is null, or a primal that may be built again. */
+  Program *program; /* Takes the arguments, the traced captures and the constants. Null if imported. */
+  /* Both lie in `held`. There is an original for each primal, which is null unless the primal may be built again. */
+  Nodes constants, originals;
   Node *held[];
-} Call;
+} RecordedCall;
 
 typedef struct {
   int output_count; /* First, as LOWER_FORWARD asks. */
@@ -35,14 +36,14 @@ typedef struct {
 
 /* A tuple's inputs are the primals, which are the arguments and the traced captures, and then the outputs. */
 typedef struct {
-  Call *call;
+  RecordedCall *call;
   Nodes primals, outputs;
   int batches, argument_count;
 } Wrapped;
 
 static Wrapped wrapped(Wrapping wrapping, Object *call, Nodes in) {
   int primals = in.n - wrapping.output_count;
-  return (Wrapped){(Call *)call, bz_first_nodes(in, primals), bz_nodes_after(in, primals), wrapping.batches,
+  return (Wrapped){(RecordedCall *)call, bz_first_nodes(in, primals), bz_nodes_after(in, primals), wrapping.batches,
                    wrapping.argument_count};
 }
 
@@ -70,8 +71,9 @@ typedef struct Rule {
   const bool *chosen; /* The primals that have a tangent, or want a cotangent. */
 } Rule;
 
-/* The list starts with the primals. The rule works on copies, to tell its own use of an original from any that lies
- * behind its inputs. */
+/* Applies a rule to `list`, which starts with the primals, and substitutes those for any originals that the rule
+ * captured. The rule is given copies, so that an original which it captures differs from one that its inputs depend
+ * on. */
 static Nodes apply_to_current(Scope *s, const Rule *rule, Nodes list) {
   Nodes originals = rule->w.call->originals;
   bool *replaced = bz_alloc(s, (size_t)originals.n), any = false;
@@ -97,23 +99,23 @@ static bool any_chosen(const bool *chosen, int first, int end) {
   return first < end && memchr(chosen + first, true, (size_t)(end - first));
 }
 
-/* The same choice, less the first primals. */
+/* The rule's `chosen`, with the primals before `first` cleared. */
 static const bool *chosen_after(Scope *s, const Rule *rule, int first) {
   bool *chosen = bz_alloc(s, (size_t)rule->w.primals.n);
   for (int i = first; chosen && i < rule->w.primals.n; i++) chosen[i] = rule->chosen[i];
   return chosen;
 }
 
-/* The function once more, as a function of the primals. */
+/* The recorded function, as a function of the primals. */
 typedef struct {
   Function function;
-  const Call *call;
+  const RecordedCall *call;
   Nodes outputs;
 } Rerun;
 
 static Nodes call_again(Scope *s, Function *self, Nodes primals) {
   const Rerun *again = (const Rerun *)self;
-  const Call *call = again->call;
+  const RecordedCall *call = again->call;
   if (call->program) return bz_program_replay(s, call->program, bz_join(s, primals, call->constants), NULL);
   Nodes found = call->rules->function(s, call->rules, bz_join(s, primals, again->outputs));
   return bz_matched(s, found, again->outputs, "result", "output");
@@ -129,12 +131,12 @@ static Nodes apply_function(Scope *s, const Rule *rule, Nodes list) {
   return bz_call(s, &again.function, bz_first_nodes(list, rule->w.primals.n));
 }
 
-/* For the chosen primals from `first` on. A checkpoint waits for its cotangents, which keeps its second run from being
- * merged with the first, or done as early. */
+/* The program's vjp, for the chosen primals from `first` on. A checkpoint's primals are made to depend on its
+ * cotangents, so that the recomputation is neither merged with the forward pass nor run as early. */
 static Nodes pull_through_program(Scope *s, const Rule *rule, int first, Nodes list, Nodes cotangents) {
   Nodes primals = bz_first_nodes(list, rule->w.primals.n);
   if (!any_chosen(rule->chosen, first, primals.n)) return NO_NODES;
-  const Call *call = rule->w.call;
+  const RecordedCall *call = rule->w.call;
   Nodes delayed = bz_nodes(s, primals.n);
   for (int i = 0; i < delayed.n; i++)
     delayed.v[i] = call->rules ? primals.v[i] : bz_depends(s, primals.v[i], cotangents);
@@ -155,7 +157,7 @@ static Nodes apply_vjp(Scope *s, const Rule *rule, Nodes list) {
   return bz_join(s, ruled, pull_through_program(s, rule, arguments.n, list, cotangents));
 }
 
-/* `tangents` are those of the chosen primals from `first` on. */
+/* The program's jvp. `tangents` are those of the chosen primals from `first` on. */
 static Nodes push_through_program(Scope *s, const Rule *rule, int first, Nodes list, Nodes tangents) {
   Nodes primals = bz_first_nodes(list, rule->w.primals.n), all = bz_nodes(s, primals.n);
   bz_fill_marked(all, rule->chosen, first, all.n, tangents);
@@ -190,11 +192,11 @@ static Nodes apply_jvp(Scope *s, const Rule *rule, Nodes list) {
 
 /* ---- The tuple's rules ---- */
 
-static Nodes ask(Scope *s, Rule rule, Nodes a, Nodes b, Nodes c) {
+static Nodes run_rule(Scope *s, Rule rule, Nodes a, Nodes b, Nodes c) {
   return bz_call(s, &rule.function, bz_join(s, bz_join(s, a, b), c));
 }
 
-/* The rule sees outputs that have this same rule, so that a second derivative passes through them. */
+/* The outputs that the rule is given are wrapped again, so that a second derivative through them uses the same rule. */
 static void custom_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents) {
   Wrapped w = wrapped_at(at, at->in);
   if (!any_chosen(at->varies, 0, w.primals.n)) return;
@@ -202,7 +204,7 @@ static void custom_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes 
   for (int i = 0; i < given.n; i++)
     given.v[i] = result_cotangents.v[i] ? result_cotangents.v[i] : bz_zeros_like(s, w.outputs.v[i]);
   Rule rule = {{.call = call_rule}, w, apply_vjp, at->varies};
-  bz_fill_marked(cotangents, at->varies, 0, w.primals.n, ask(s, rule, w.primals, wrap(s, w), given));
+  bz_fill_marked(cotangents, at->varies, 0, w.primals.n, run_rule(s, rule, w.primals, wrap(s, w), given));
 }
 
 static void custom_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents) {
@@ -210,12 +212,12 @@ static void custom_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_ta
   const bool *chosen = bz_present(s, tangents);
   if (!chosen || !any_chosen(chosen, 0, w.primals.n)) return;
   Rule rule = {{.call = call_rule}, w, apply_jvp, chosen};
-  Nodes found = ask(s, rule, w.primals, w.outputs, bz_marked(s, tangents, chosen, 0, w.primals.n));
+  Nodes found = run_rule(s, rule, w.primals, w.outputs, bz_marked(s, tangents, chosen, 0, w.primals.n));
   for (int i = 0; i < found.n; i++) result_tangents.v[i] = found.v[i];
 }
 
-/* The host's rule gives the batched outputs. `outputs` receives them with the batch on axis 0. */
-static void ask_vmap_rule(Scope *s, Wrapped w, Node *const *batched, int size, Nodes outputs) {
+/* Calls the host's vmap rule. `outputs` receives its results, with the batch on axis 0. */
+static void run_vmap_rule(Scope *s, Wrapped w, Node *const *batched, int size, Nodes outputs) {
   Nodes inputs = bz_nodes(s, w.argument_count);
   int *axes = bz_alloc(s, (size_t)inputs.n * sizeof(int));
   if (bz_failed(s)) return;
@@ -246,7 +248,7 @@ static void custom_vmap(Scope *s, const Site *at, Nodes batched, Nodes results) 
   if (!inputs.v || bz_failed(s)) return;
   Wrapped wide = wrapped_at(at, inputs);
   wide.batches++;
-  if (suits_vmap_rule(w, batched)) ask_vmap_rule(s, w, batched.v, bz_batch_size(s, at, batched.v), wide.outputs);
+  if (suits_vmap_rule(w, batched)) run_vmap_rule(s, w, batched.v, bz_batch_size(s, at, batched.v), wide.outputs);
   Nodes found = wrap(s, wide);
   for (int i = 0; i < found.n; i++) results.v[i] = found.v[i];
 }
@@ -257,7 +259,7 @@ static const Prim prim_custom = {.name = "custom_function", .lowering = LOWER_FO
 /* ---- Recording a call ---- */
 
 static void free_call(Object *object) {
-  Call *call = (Call *)object;
+  RecordedCall *call = (RecordedCall *)object;
   for (int i = 0; i < call->constants.n + call->originals.n; i++) bz_release(call->held[i]);
   bz_unref(call->program);
   bz_unref(call->rules);
@@ -265,24 +267,19 @@ static void free_call(Object *object) {
 }
 
 /* Null if the scope has failed. */
-static Call *new_call(Scope *s, Call fields, Nodes constants, Nodes originals) {
+static RecordedCall *new_call(Scope *s, RecordedCall fields, Nodes constants, Nodes originals) {
   Nodes held = bz_join(s, constants, originals);
-  Call *call = bz_failed(s) ? NULL : malloc(sizeof *call + (size_t)held.n * sizeof(Node *));
-  if (!call) {
-    bz_out_of_memory(s);
-    return NULL;
-  }
-  *call = (Call){{0},
-                 bz_ref(fields.rules),
-                 bz_ref(fields.program),
-                 {call->held, constants.n},
-                 {call->held + constants.n, originals.n}};
+  RecordedCall *call = bz_new_object(s, sizeof *call + (size_t)held.n * sizeof(Node *), free_call);
+  if (!call) return NULL;
+  call->rules = bz_ref(fields.rules);
+  call->program = bz_ref(fields.program);
+  call->constants = (Nodes){call->held, constants.n};
+  call->originals = (Nodes){call->held + constants.n, originals.n};
   for (int i = 0; i < held.n; i++) call->held[i] = held.v[i] ? bz_retain(held.v[i]) : NULL;
-  bz_object_init(&call->object, free_call);
   return call;
 }
 
-/* An array that is given twice counts only once. */
+/* The primals that depend on placeholders, with null for the others and for repeats. */
 static Nodes originals_among(Scope *s, Nodes primals) {
   Nodes originals = bz_nodes(s, primals.n);
   for (int i = 0; i < originals.n; i++) {
@@ -293,8 +290,8 @@ static Nodes originals_among(Scope *s, Nodes primals) {
   return originals;
 }
 
-/* A checkpoint has nothing to add to an argument that it only hands on, and a loop should see that it is unchanged. */
-static void hand_on_arguments(Nodes results, const Program *program, Nodes inputs) {
+/* Unwraps the outputs of a checkpoint that are just its arguments, so that an enclosing loop sees them as unchanged. */
+static void unwrap_arguments(Nodes results, const Program *program, Nodes inputs) {
   for (int i = 0; i < results.n; i++)
     if (program->outputs.v[i] < inputs.n) results.v[i] = inputs.v[program->outputs.v[i]];
 }
@@ -311,7 +308,7 @@ static int put_traced_first(Nodes captures, const Trace *own) {
   return count;
 }
 
-/* The function is given copies, so that an argument is told from a capture of the same array. */
+/* The function is given copies, so that an argument differs from a capture of the same array. */
 static Nodes record_call(Scope *s, Function *f, Rules *rules, Nodes inputs) {
   Nodes arguments = copies_of(s, inputs);
   Trace *trace = bz_trace_begin(s);
@@ -319,16 +316,16 @@ static Nodes record_call(Scope *s, Function *f, Rules *rules, Nodes inputs) {
   bz_enter_region(trace);
   Nodes outputs = bz_call(s, f, arguments);
   bz_leave_region(trace);
-  Region region = {arguments, trace->id, .whole = true};
-  Nodes captures = bz_captures(s, region, outputs);
+  Subgraph subgraph = {arguments, trace->id, .whole = true};
+  Nodes captures = bz_captures(s, subgraph, outputs);
   int traced = put_traced_first(captures, trace);
-  Program *program = bz_cut_out(s, region, bz_join(s, arguments, captures), outputs, true);
+  Program *program = bz_cut_out(s, subgraph, bz_join(s, arguments, captures), outputs, true);
   bz_trace_end(trace);
   Nodes primals = bz_join(s, inputs, bz_first_nodes(captures, traced));
-  Call *call = new_call(s, (Call){.rules = rules, program}, bz_nodes_after(captures, traced),
-                        rules ? originals_among(s, primals) : NO_NODES);
+  RecordedCall *call = new_call(s, (RecordedCall){.rules = rules, program}, bz_nodes_after(captures, traced),
+                                rules ? originals_among(s, primals) : NO_NODES);
   Nodes results = wrap(s, (Wrapped){call, primals, outputs, 0, inputs.n});
-  if (!rules) hand_on_arguments(results, program, primals);
+  if (!rules) unwrap_arguments(results, program, primals);
   bz_unref(call);
   bz_unref(program);
   return results;
@@ -337,41 +334,41 @@ static Nodes record_call(Scope *s, Function *f, Rules *rules, Nodes inputs) {
 /* ---- Exporting and importing ---- */
 
 CustomCall bz_custom_call(const Op *op) {
-  const Rules *rules = op->prim == &prim_custom ? ((const Call *)op->payload)->rules : NULL;
+  const Rules *rules = op->prim == &prim_custom ? ((const RecordedCall *)op->payload)->rules : NULL;
   if (!rules) return (CustomCall){0};
   return (CustomCall){ATTR(Wrapping, op).argument_count, ATTR(Wrapping, op).output_count, rules->vjp, rules->jvp};
 }
 
-static Nodes ask_op(Scope *s, const Op *op, Rule rule, Nodes inputs, Nodes seeds) {
+static Nodes run_rule_of_op(Scope *s, const Op *op, Rule rule, Nodes inputs, Nodes seeds) {
   rule.function.call = call_rule;
   rule.w = wrapped(ATTR(Wrapping, op), op->payload, inputs);
-  return ask(s, rule, inputs, seeds, NO_NODES);
+  return run_rule(s, rule, inputs, seeds, NO_NODES);
 }
 
 Nodes bz_custom_outputs(Scope *s, const Op *op, Nodes inputs) {
-  return ask_op(s, op, (Rule){.apply = apply_function}, inputs, NO_NODES);
+  return run_rule_of_op(s, op, (Rule){.apply = apply_function}, inputs, NO_NODES);
 }
 
 Nodes bz_custom_vjp(Scope *s, const Op *op, Nodes inputs, Nodes cotangents) {
   bool *chosen = bz_alloc(s, (size_t)op->inputs.n);
   if (chosen) memset(chosen, true, (size_t)ATTR(Wrapping, op).argument_count);
-  return ask_op(s, op, (Rule){.apply = apply_vjp, chosen}, inputs, cotangents);
+  return run_rule_of_op(s, op, (Rule){.apply = apply_vjp, chosen}, inputs, cotangents);
 }
 
 Nodes bz_custom_jvp(Scope *s, const Op *op, Nodes inputs, Nodes tangents, Ints argnums) {
   bool *chosen = bz_alloc(s, (size_t)op->inputs.n);
   for (int i = 0; chosen && i < argnums.n; i++) chosen[argnums.v[i]] = true;
-  return ask_op(s, op, (Rule){.apply = apply_jvp, chosen}, inputs, tangents);
+  return run_rule_of_op(s, op, (Rule){.apply = apply_jvp, chosen}, inputs, tangents);
 }
 
-/* The stored rules are those of the whole batch, so the import has no batches of its own. */
+/* Rules are exported with any vmap already applied, so an imported call has `batches` of 0. */
 static Node *custom_form(Scope *s, Form *f) {
   Wrapping saved = SAVED(Wrapping, f), w = {0};
   w.argument_count = bz_form_int(s, f, saved.argument_count);
   w.output_count = bz_form_int(s, f, saved.output_count);
   if (w.argument_count < 0 || w.output_count < 1 || w.argument_count > f->in.n - w.output_count)
     bz_fail(s, "cannot take %d arguments and %d outputs from %d inputs", w.argument_count, w.output_count, f->in.n);
-  Call *call = f->exports ? NULL : new_call(s, (Call){.rules = f->rules}, NO_NODES, NO_NODES);
+  RecordedCall *call = f->exports ? NULL : new_call(s, (RecordedCall){.rules = f->rules}, NO_NODES, NO_NODES);
   if (call) f->results = wrap(s, wrapped(w, &call->object, f->in));
   bz_unref(call);
   return NULL;
@@ -400,13 +397,11 @@ static void free_custom(Object *object) {
 }
 
 Function *bz_custom_function(Scope *s, Function *f, Rules *rules) {
-  Custom *custom = bz_failed(s) ? NULL : malloc(sizeof *custom);
-  if (!custom) {
-    bz_out_of_memory(s);
-    return NULL;
-  }
-  *custom = (Custom){{.call = call_custom}, bz_ref(f), bz_ref(rules)};
-  bz_object_init(&custom->function.object, free_custom);
+  Custom *custom = bz_new_object(s, sizeof *custom, free_custom);
+  if (!custom) return NULL;
+  custom->function.call = call_custom;
+  custom->inner = bz_ref(f);
+  custom->rules = bz_ref(rules);
   return &custom->function;
 }
 

@@ -9,11 +9,12 @@ typedef struct {
   bool has_vjp, has_jvp;
 } CustomCall;
 
-/* Zeros for any other op. */
+/* All zeros if the op is not a custom function with rules. */
 CustomCall bz_custom_call(const Op *op);
 
-/* These build a part of the call on `inputs`, which stand for its own. The function gives the outputs again. The vjp
- * gives a gradient for each argument. The jvp takes a tangent for each argument in `argnums`, which ascends. */
+/* These apply the function or one of its rules to `inputs`, which replace the op's own. The first gives the outputs
+ * again. The vjp gives a gradient for each argument. The jvp takes a tangent for each argument in `argnums`, which
+ * ascends. */
 Nodes bz_custom_outputs(Scope *s, const Op *op, Nodes inputs);
 Nodes bz_custom_vjp(Scope *s, const Op *op, Nodes inputs, Nodes cotangents);
 Nodes bz_custom_jvp(Scope *s, const Op *op, Nodes inputs, Nodes tangents, Ints argnums);

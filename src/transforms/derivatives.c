@@ -3,7 +3,7 @@
 #include "graph/tape.h"
 #include "graph/trace.h"
 #include "prims/rules.h"
-#include "transforms/carry.h"
+#include "transforms/propagate.h"
 #include "transforms/transforms.h"
 
 typedef struct {
@@ -14,8 +14,8 @@ typedef struct {
   Tape tape;    /* Its outputs are the marked inputs, then the function's outputs. */
   bool *varies; /* For each entry: whether it depends on a marked input through rules that have derivatives. */
   bool *is_input;
-  Carried carried;  /* Tangents or cotangents. */
-  int *term_counts; /* For each entry: how many cotangents have been added up. */
+  Propagated propagated; /* Tangents or cotangents. */
+  int *term_counts;      /* For each entry: how many cotangents have been added up. */
 } Derivation;
 
 static bool has_derivative(const TapeEntry *entry) {
@@ -50,12 +50,12 @@ static void read_graph(Derivation *d, uint64_t trace) {
   d->tape = bz_tape(d->s, bz_join(d->s, d->followed, d->outputs), (Walk){.trace = trace});
   d->varies = bz_alloc(d->s, (size_t)d->tape.n);
   d->is_input = bz_alloc(d->s, (size_t)d->tape.n);
-  d->carried = bz_carried(d->s, &d->tape);
+  d->propagated = bz_propagated(d->s, &d->tape);
   d->term_counts = bz_alloc(d->s, (size_t)d->tape.n * sizeof(int));
   if (!bz_failed(d->s)) find_varying(d);
 }
 
-/* The caller ends the trace, even after a failure. */
+/* Runs the function on marked inputs, and reads its graph. The caller ends the trace, even after a failure. */
 static Derivation derive(Scope *s, Function *f, Nodes inputs, const bool *chosen) {
   Derivation d = {.s = s, .trace = bz_trace_begin(s)};
   d.outputs = bz_call(s, f, mark_inputs(&d, inputs, chosen));
@@ -63,25 +63,25 @@ static Derivation derive(Scope *s, Function *f, Nodes inputs, const bool *chosen
   return d;
 }
 
-/* Empty after a failure. */
+/* The tape entries of the function's outputs. Empty after a failure. */
 static Ints output_entries(const Derivation *d) {
   return d->tape.outputs.v ? bz_sublist(d->tape.outputs, d->followed.n, d->tape.outputs.n) : NO_INTS;
 }
 
-/* What is carried for the nodes, which start at tape output `first`, with zeros spelled out. */
+/* The derivatives of `nodes`, which are the tape's outputs from `first` on, with arrays of zeros in place of null. */
 static Nodes collect(const Derivation *d, Nodes nodes, int first) {
   if (!d->tape.n) return NO_NODES;
   Nodes found = bz_nodes(d->s, nodes.n);
   for (int i = 0; i < found.n; i++) {
-    Node *derivative = d->carried.nodes[d->tape.outputs.v[first + i]];
+    Node *derivative = d->propagated.nodes[d->tape.outputs.v[first + i]];
     found.v[i] = derivative ? bz_astype(d->s, derivative, nodes.v[i]->dtype) : bz_zeros_like(d->s, nodes.v[i]);
   }
   return found;
 }
 
-static Derived finish(Derivation *d, Nodes derivatives) {
+static Differentiated finish(Derivation *d, Nodes derivatives) {
   bz_trace_end(d->trace);
-  return bz_failed(d->s) ? (Derived){NO_NODES, NO_NODES} : (Derived){d->outputs, derivatives};
+  return bz_failed(d->s) ? (Differentiated){NO_NODES, NO_NODES} : (Differentiated){d->outputs, derivatives};
 }
 
 static Node *checked(Scope *s, const char *rule, const Prim *prim, Node *derivative, const Node *primal) {
@@ -93,7 +93,7 @@ static Node *checked(Scope *s, const char *rule, const Prim *prim, Node *derivat
 
 /* ---- Forward ---- */
 
-static Node *jvp_by_parts(Scope *s, const Op *op, const Site *at, Nodes tangents) {
+static Node *jvp_of_decomposition(Scope *s, const Op *op, const Site *at, Nodes tangents) {
   Decomposition parts = bz_decomposition(op);
   Nodes found = bz_jvp_of_some(s, &parts.function, at->in, tangents).derivatives;
   return found.n ? found.v[0] : NULL;
@@ -102,19 +102,20 @@ static Node *jvp_by_parts(Scope *s, const Op *op, const Site *at, Nodes tangents
 static void push_tangent(Derivation *d, int i) {
   Scope *s = d->s;
   const Op *op = &d->tape.v[i].op;
-  Node **tangent = &d->carried.nodes[i];
+  Node **tangent = &d->propagated.nodes[i];
   if (op->prim->lowering == LOWER_RESULT) {
-    *tangent = *bz_carried_result(&d->carried, op);
+    *tangent = *bz_propagated_result(&d->propagated, op);
     return;
   }
   Site at = bz_site(s, &d->tape, i);
-  Nodes tangents = bz_inputs_in(s, &d->tape, i, d->carried.nodes);
+  Nodes tangents = bz_inputs_in(s, &d->tape, i, d->propagated.nodes);
   if (bz_failed(s) || !bz_has_any(tangents)) return;
   if (op->prim->tuple)
-    op->prim->tuple->jvp(s, &at, tangents, d->carried.tuples[i]);
+    op->prim->tuple->jvp(s, &at, tangents, d->propagated.tuples[i]);
   else
-    *tangent = checked(s, "jvp", op->prim,
-                       op->prim->jvp ? op->prim->jvp(s, &at, tangents.v) : jvp_by_parts(s, op, &at, tangents), at.out);
+    *tangent =
+        checked(s, "jvp", op->prim,
+                op->prim->jvp ? op->prim->jvp(s, &at, tangents.v) : jvp_of_decomposition(s, op, &at, tangents), at.out);
 }
 
 /* The entries whose tangents some rule reads. A custom function's rule differentiates the function's ops by itself, and
@@ -130,13 +131,13 @@ static const bool *find_needed_tangents(const Derivation *d) {
   return needed;
 }
 
-Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents) {
+Differentiated bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents) {
   return bz_jvp_of_some(s, f, primals, bz_matched(s, tangents, primals, "tangent", "input"));
 }
 
-Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents) {
+Differentiated bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents) {
   Derivation d = derive(s, f, primals, NULL);
-  for (int i = 0; i < tangents.n && !bz_failed(s); i++) d.carried.nodes[d.tape.outputs.v[i]] = tangents.v[i];
+  for (int i = 0; i < tangents.n && !bz_failed(s); i++) d.propagated.nodes[d.tape.outputs.v[i]] = tangents.v[i];
   const bool *needed = find_needed_tangents(&d);
   for (int i = 0; i < d.tape.n && !bz_failed(s); i++)
     if (needed[i] && d.varies[i] && !d.is_input[i]) push_tangent(&d, i);
@@ -148,19 +149,19 @@ Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents) {
 /* Counts one more term of an entry's cotangent, and gives their total so far. From the third term on, the total is
  * in the summing dtype until it is read. Two terms are rounded only once anyway. */
 static Node *total_for_next_term(Derivation *d, int entry) {
-  Node *total = d->carried.nodes[entry];
+  Node *total = d->propagated.nodes[entry];
   return ++d->term_counts[entry] > 2 ? bz_astype(d->s, total, bz_summing_dtype(total->dtype)) : total;
 }
 
 static void add_cotangent(Derivation *d, int entry, Node *cotangent) {
   if (d->varies[entry] && cotangent)
-    d->carried.nodes[entry] = bz_add_or_keep(d->s, total_for_next_term(d, entry), cotangent);
+    d->propagated.nodes[entry] = bz_add_or_keep(d->s, total_for_next_term(d, entry), cotangent);
 }
 
 static void add_in_place(Derivation *d, const Op *op, const Site *at, Node *cotangent) {
   Node *total = total_for_next_term(d, op->inputs.v[0]);
   Node *sum = op->prim->add_vjp(d->s, at, bz_astype(d->s, cotangent, total->dtype), total);
-  d->carried.nodes[op->inputs.v[0]] = checked(d->s, "vjp", op->prim, sum, total);
+  d->propagated.nodes[op->inputs.v[0]] = checked(d->s, "vjp", op->prim, sum, total);
 }
 
 static const bool *varying_inputs(const Derivation *d, const Op *op) {
@@ -174,12 +175,12 @@ static void pull_through_tuple(Derivation *d, int i) {
   Site at = bz_site(d->s, &d->tape, i);
   at.varies = varying_inputs(d, op);
   Nodes cotangents = bz_nodes(d->s, at.in.n);
-  if (bz_failed(d->s) || !bz_has_any(d->carried.tuples[i])) return;
-  op->prim->tuple->vjp(d->s, &at, d->carried.tuples[i], cotangents);
+  if (bz_failed(d->s) || !bz_has_any(d->propagated.tuples[i])) return;
+  op->prim->tuple->vjp(d->s, &at, d->propagated.tuples[i], cotangents);
   for (int k = 0; k < cotangents.n; k++) add_cotangent(d, op->inputs.v[k], cotangents.v[k]);
 }
 
-static void vjp_by_parts(Scope *s, const Op *op, const Site *at, Node *cotangent, Nodes cotangents) {
+static void vjp_of_decomposition(Scope *s, const Op *op, const Site *at, Node *cotangent, Nodes cotangents) {
   Decomposition parts = bz_decomposition(op);
   Nodes found = bz_vjp_of_some(s, &parts.function, at->in, at->varies, NODES(cotangent)).derivatives;
   for (int k = 0, next = 0; next < found.n; k++)
@@ -193,19 +194,19 @@ static void pull_all_at_once(Derivation *d, const Op *op, Site at, Node *cotange
   if (op->prim->vjp_all)
     op->prim->vjp_all(d->s, &at, cotangent, cotangents);
   else
-    vjp_by_parts(d->s, op, &at, cotangent, cotangents);
+    vjp_of_decomposition(d->s, op, &at, cotangent, cotangents);
   for (int k = 0; k < cotangents.n; k++)
     add_cotangent(d, op->inputs.v[k], checked(d->s, "vjp", op->prim, cotangents.v[k], at.in.v[k]));
 }
 
 static void pull_cotangent(Derivation *d, int i) {
   const Op *op = &d->tape.v[i].op;
-  Node *cotangent = d->carried.nodes[i];
+  Node *cotangent = d->propagated.nodes[i];
   if (op->prim->tuple) pull_through_tuple(d, i);
   if (!cotangent) return;
   cotangent = bz_astype(d->s, cotangent, op->dtype);
   if (op->prim->lowering == LOWER_RESULT) {
-    *bz_carried_result(&d->carried, op) = cotangent;
+    *bz_propagated_result(&d->propagated, op) = cotangent;
     return;
   }
   Site at = bz_site(d->s, &d->tape, i);
@@ -213,14 +214,14 @@ static void pull_cotangent(Derivation *d, int i) {
   for (int k = 0; op->prim->vjp && k < at.in.n && !bz_failed(d->s); k++) {
     int input = op->inputs.v[k];
     if (!d->varies[input]) continue;
-    if (k == 0 && d->carried.nodes[input] && op->prim->add_vjp)
+    if (k == 0 && d->propagated.nodes[input] && op->prim->add_vjp)
       add_in_place(d, op, &at, cotangent);
     else
       add_cotangent(d, input, checked(d->s, "vjp", op->prim, op->prim->vjp(d->s, &at, cotangent, k), at.in.v[k]));
   }
 }
 
-static Derived pull_back(Derivation *d) {
+static Differentiated pull_back(Derivation *d) {
   for (int i = d->tape.n - 1; i >= 0 && !bz_failed(d->s); i--)
     if (d->varies[i] && !d->is_input[i]) pull_cotangent(d, i);
   return finish(d, collect(d, d->followed, 0));
@@ -243,13 +244,13 @@ static void seed(Derivation *d, Nodes cotangents) {
   for (int i = 0; i < cotangents.n; i++) add_cotangent(d, entries[i], cotangents.v[i]);
 }
 
-Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents) {
+Differentiated bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents) {
   Derivation d = derive(s, f, primals, NULL);
   seed(&d, cotangents);
   return pull_back(&d);
 }
 
-Derived bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents) {
+Differentiated bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents) {
   Derivation d = derive(s, f, primals, chosen);
   Ints entries = output_entries(&d);
   for (int i = 0; i < MIN(entries.n, cotangents.n) && !bz_failed(s); i++)
@@ -278,7 +279,7 @@ static const bool *choose_inputs(Scope *s, Ints argnums, int count) {
   return chosen;
 }
 
-Derived bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums) {
+Differentiated bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums) {
   Derivation d = derive(s, f, inputs, choose_inputs(s, argnums, inputs.n));
   if (d.outputs.n == 0)
     bz_fail(s, "the function must return a scalar, got no arrays");

@@ -6,26 +6,27 @@
 
 typedef struct {
   Nodes placeholders;
-  uint64_t trace; /* The id of the earliest that reaches one. */
-  /* Takes in all that the trace reaches. Otherwise it takes only what depends on a placeholder. */
+  uint64_t trace; /* The id of the earliest trace that reaches a placeholder. */
+  /* Include every op that the trace reaches, and not only those that depend on a placeholder. */
   bool whole;
-  const Node *key; /* Optional. A placeholder that is captured, but whose readers cannot be moved outside. */
-  Nodes outside;   /* Distinct nodes that are never taken in, whatever they depend on. */
-} Region;
+  const Node *key; /* Optional: the random key. It is a capture, but the ops that read it are included. */
+  Nodes outside;   /* Distinct nodes that are never included, whatever they depend on. */
+} Subgraph;
 
-/* What else the region reads, or gives as an output: its captures. */
-Nodes bz_captures(Scope *s, Region region, Nodes outputs);
-/* `inputs` includes the captures. Gives a reference, or null with the scope failed. See Recording for `verbatim`. */
-Program *bz_cut_out(Scope *s, Region region, Nodes inputs, Nodes outputs, bool verbatim);
+/* The subgraph's captures: the nodes outside it that it reads, or gives as outputs. */
+Nodes bz_captures(Scope *s, Subgraph subgraph, Nodes outputs);
+/* The subgraph as a program, whose `inputs` must include the captures. Gives a reference, or null with the scope
+ * failed. See Recording for `verbatim`. */
+Program *bz_cut_out(Scope *s, Subgraph subgraph, Nodes inputs, Nodes outputs, bool verbatim);
 
-/* The largest element-wise functions of one of `operands` and of scalars from outside, if they are costly to compute.
- */
-Nodes bz_costly_functions_of(Scope *s, Region region, Nodes operands, Nodes outputs);
+/* The costly nodes that are element-wise functions of one of `operands` and of captured scalars. Of a chain of such
+ * nodes, only the last is given. */
+Nodes bz_costly_functions_of(Scope *s, Subgraph subgraph, Nodes operands, Nodes outputs);
 
-/* The outputs again, with `values` in place of the placeholders. It does not look behind the nodes of `outside`. */
+/* Builds the outputs again with `values` in place of `placeholders`. The nodes of `outside` are kept as they are. */
 Nodes bz_substitute(Scope *s, Nodes outputs, Nodes placeholders, Nodes values, Nodes outside);
 
-/* A program as a function of its first inputs, with the rest given. It borrows both. */
+/* A program as a function of its first inputs, with the rest given. It borrows `program` and `rest`. */
 typedef struct {
   Function function;
   const Program *program;

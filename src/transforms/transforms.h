@@ -7,7 +7,8 @@
 typedef struct Function {
   Object object;
   Nodes (*call)(Scope *s, struct Function *self, Nodes inputs);
-  bool captures_on_purpose; /* An array that it holds may also be given to it, and that is no mistake. */
+  /* The function may both capture an array and be given it, which compile otherwise refuses. */
+  bool captures_on_purpose;
 } Function;
 
 static inline Nodes bz_call(Scope *s, Function *f, Nodes inputs) {
@@ -19,19 +20,20 @@ static inline Nodes bz_call(Scope *s, Function *f, Nodes inputs) {
 
 typedef struct {
   Nodes values, derivatives;
-} Derived;
+} Differentiated;
 
-Derived bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents);
-/* The tangents are known to suit the primals, and null stands for zero. */
-Derived bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents);
-Derived bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents);
-/* For the chosen primals. The cotangents are known to suit the first outputs, and null stands for zero. */
-Derived bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents);
-/* For a graph that exists already. No trace before `trace` reaches the inputs. */
+Differentiated bz_jvp(Scope *s, Function *f, Nodes primals, Nodes tangents);
+/* As bz_jvp, but the tangents are not checked, and null stands for zero. */
+Differentiated bz_jvp_of_some(Scope *s, Function *f, Nodes primals, Nodes tangents);
+Differentiated bz_vjp(Scope *s, Function *f, Nodes primals, Nodes cotangents);
+/* As bz_vjp, for the chosen primals only. The cotangents are not checked, may be fewer than the outputs, and are null
+ * for zero. */
+Differentiated bz_vjp_of_some(Scope *s, Function *f, Nodes primals, const bool *chosen, Nodes cotangents);
+/* The vjp of a graph that exists already. No trace with an id below `trace` reaches the inputs. */
 Nodes bz_pull_back_graph(Scope *s, uint64_t trace, Nodes inputs, Nodes outputs, Nodes cotangents);
-Derived bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums);
+Differentiated bz_value_and_grad(Scope *s, Function *f, Nodes inputs, Ints argnums);
 
-/* ---- Batching, in two steps ---- */
+/* ---- vmap: trace on one member of the batch, then replace the placeholders with the whole batch ---- */
 
 enum { NOT_MAPPED = -1 };
 
@@ -51,8 +53,8 @@ typedef struct Rules {
   Nodes (*jvp)(Scope *s, struct Rules *self, Nodes primals, Nodes tangents, Ints argnums);
   /* `out_axes` receives a list in the scope's memory. */
   Nodes (*vmap)(Scope *s, struct Rules *self, Nodes inputs, Ints axes, Ints *out_axes);
-  /* Only rules from a file have this, which gives the outputs again from the primals and the outputs. Such rules hold
-   * no traced array: their primals include the captures, and those of the jvp end with the outputs. */
+  /* Only in imported rules, which have no program: gives the outputs again, from the primals followed by the outputs.
+   * Imported rules capture no traced array. Their primals include the captures, and the jvp's end with the outputs. */
   Nodes (*function)(Scope *s, struct Rules *self, Nodes inputs);
 } Rules;
 
@@ -66,9 +68,9 @@ Function *bz_checkpoint(Scope *s, Function *f);
 typedef enum { COMPILE_DISABLED, COMPILE_NO_SIMPLIFY, COMPILE_NO_FUSE, COMPILE_ENABLED } CompileMode;
 
 void bz_set_compile_mode(CompileMode mode);
-/* Its cache entries go when the function does. */
+/* The result's cache entries are erased when it is destroyed. */
 Function *bz_compile(Scope *s, Function *f, bool shapeless);
-/* Shares entries, which outlive it, with every function of the same id and constants. */
+/* The result shares cache entries with every function of the same id and constants, and the entries outlive it. */
 Function *bz_compile_as(Scope *s, Function *f, uintptr_t id, bool shapeless, Bytes constants);
 void bz_compile_erase(uintptr_t id);
 void bz_compile_clear(void);

@@ -2,7 +2,7 @@
  * built again by its rule, with the batch on axis 0. */
 #include "graph/trace.h"
 #include "prims/rules.h"
-#include "transforms/carry.h"
+#include "transforms/propagate.h"
 #include "transforms/transforms.h"
 
 /* Checks the axes against the inputs, and gives the length of the batch. */
@@ -66,7 +66,7 @@ static Node *checked(Scope *s, const Prim *prim, Node *batched, const Node *memb
                  bz_shape_text(s, batched), size, bz_dtype_name(member->dtype), bz_shape_text(s, member));
 }
 
-static Node *vmap_by_parts(Scope *s, const Op *op, const Site *at, Nodes batched) {
+static Node *vmap_of_decomposition(Scope *s, const Op *op, const Site *at, Nodes batched) {
   int *axes = bz_alloc(s, (size_t)batched.n * sizeof(int));
   Nodes inputs = bz_nodes(s, batched.n);
   if (!axes || !inputs.v) return NULL;
@@ -81,23 +81,23 @@ static Node *vmap_by_parts(Scope *s, const Op *op, const Site *at, Nodes batched
   return found.n ? found.v[0] : NULL;
 }
 
-static void batch_entry(Scope *s, const Tape *tape, Carried *carried, int i, int size) {
+static void batch_entry(Scope *s, const Tape *tape, Propagated *propagated, int i, int size) {
   const Op *op = &tape->v[i].op;
   if (op->prim->lowering == LOWER_RESULT) {
     const Op *tuple = &tape->v[op->inputs.v[0]].op;
     if (tuple->prim->tuple)
-      carried->nodes[i] = checked(s, tuple->prim, *bz_carried_result(carried, op), tape->v[i].node, size);
+      propagated->nodes[i] = checked(s, tuple->prim, *bz_propagated_result(propagated, op), tape->v[i].node, size);
     return;
   }
   Site at = bz_site(s, tape, i);
-  Nodes batched = bz_inputs_in(s, tape, i, carried->nodes);
+  Nodes batched = bz_inputs_in(s, tape, i, propagated->nodes);
   if (bz_failed(s) || !bz_has_any(batched)) return;
   if (op->prim->tuple)
-    op->prim->tuple->vmap(s, &at, batched, carried->tuples[i]);
+    op->prim->tuple->vmap(s, &at, batched, propagated->tuples[i]);
   else
-    carried->nodes[i] =
-        checked(s, op->prim, op->prim->vmap ? op->prim->vmap(s, &at, batched.v) : vmap_by_parts(s, op, &at, batched),
-                at.out, size);
+    propagated->nodes[i] = checked(
+        s, op->prim, op->prim->vmap ? op->prim->vmap(s, &at, batched.v) : vmap_of_decomposition(s, op, &at, batched),
+        at.out, size);
 }
 
 static Node *place_batch(Scope *s, Node *member, Node *batched, int axis, int size) {
@@ -114,13 +114,13 @@ Nodes bz_vmap_replace(Scope *s, Nodes inputs, Traced traced, Ints in_axes, Ints 
   if (out_axes.n != traced.outputs.n) bz_fail(s, "got %d output axes for %d outputs", out_axes.n, traced.outputs.n);
   Walk walk = {.trace = trace_of(s, inputs, traced.inputs, in_axes)};
   Tape tape = bz_tape(s, bz_join(s, traced.inputs, traced.outputs), walk);
-  Carried carried = bz_carried(s, &tape);
+  Propagated propagated = bz_propagated(s, &tape);
   for (int i = 0; i < inputs.n && !bz_failed(s); i++)
-    if (in_axes.v[i] != NOT_MAPPED) carried.nodes[tape.outputs.v[i]] = bz_moveaxis(s, inputs.v[i], in_axes.v[i], 0);
-  for (int i = 0; i < tape.n && !bz_failed(s); i++) batch_entry(s, &tape, &carried, i, size);
+    if (in_axes.v[i] != NOT_MAPPED) propagated.nodes[tape.outputs.v[i]] = bz_moveaxis(s, inputs.v[i], in_axes.v[i], 0);
+  for (int i = 0; i < tape.n && !bz_failed(s); i++) batch_entry(s, &tape, &propagated, i, size);
   Nodes outputs = bz_nodes(s, traced.outputs.n);
   for (int i = 0; i < outputs.n && i < out_axes.n; i++)
     outputs.v[i] =
-        place_batch(s, traced.outputs.v[i], carried.nodes[tape.outputs.v[inputs.n + i]], out_axes.v[i], size);
+        place_batch(s, traced.outputs.v[i], propagated.nodes[tape.outputs.v[inputs.n + i]], out_axes.v[i], size);
   return bz_failed(s) ? NO_NODES : outputs;
 }

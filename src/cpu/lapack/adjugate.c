@@ -1,8 +1,8 @@
-/* The adjugate, which is det(A) inv(A) for a regular matrix, and exists at every rank.
+/* The adjugate, which is det(A) inv(A) for an invertible matrix, and exists at every rank.
  *
- * Without an inverse it comes from elimination with complete pivoting: A, reordered, is L diag(d) U, where L and U are
- * unit triangular with no entry above 1, and only d can be singular. LAPACK's routine for that would perturb the zeros.
- */
+ * For a singular matrix it comes from elimination with complete pivoting. A, reordered, is L diag(d) U, where L and U
+ * are unit triangular with no entry above 1, so only d can be singular. LAPACK's routine for that would perturb the
+ * zeros in d. */
 #include "cpu/lapack/methods.h"
 
 #include <complex.h>
@@ -26,12 +26,12 @@ static void store(char *items, Dtype dtype, int64_t i, Product value) {
     ((float *)items)[i] = (float)creall(value);
 }
 
-Needs bz_measure_adjugate(const Worker *w) {
+Workspace bz_measure_adjugate(const Worker *w) {
   int64_t items = (int64_t)w->n * w->n, size = bz_itemsize(w->dtype);
-  return (Needs){.copy = items,
-                 .spare = items * (int64_t)sizeof(Entry) / size,
-                 .rwork = w->n * (int64_t)sizeof(Product) / size,
-                 .iwork = 2 * (int64_t)w->n};
+  return (Workspace){.copy = items,
+                     .spare = items * (int64_t)sizeof(Entry) / size,
+                     .rwork = w->n * (int64_t)sizeof(Product) / size,
+                     .iwork = 2 * (int64_t)w->n};
 }
 
 /* ---- Elimination with complete pivoting ---- */
@@ -107,7 +107,7 @@ static Entry lower(const Elimination *e, int64_t i, int64_t j) { return j < i ? 
 static Entry upper(const Elimination *e, int64_t i, int64_t j) { return j > i ? e->m[i * e->n + j] : i == j; }
 
 /* The permutations' sign goes to the first row of X, and so to the first pivot. */
-Verdict bz_run_diagonal_form(const Worker *w) {
+Outcome bz_run_diagonal_form(const Worker *w) {
   Elimination e;
   if (!eliminate(w, &e)) return UNDEFINED;
   for (int64_t k = 0; k < e.n; k++) {
@@ -123,8 +123,8 @@ Verdict bz_run_diagonal_form(const Worker *w) {
 
 /* ---- The adjugate ---- */
 
-/* inv(U) adj(diag(d)) inv(L), in which each pivot gives way to the product of the others. */
-static Verdict adjugate_by_elimination(const Worker *w) {
+/* inv(U) adj(diag(d)) inv(L), where adj(diag(d)) has, in place of each pivot, the product of the others. */
+static Outcome adjugate_by_elimination(const Worker *w) {
   Elimination e;
   if (!eliminate(w, &e)) return UNDEFINED;
   Product *others = (Product *)w->rwork, before = e.sign, after = 1;
@@ -142,7 +142,7 @@ static Verdict adjugate_by_elimination(const Worker *w) {
 }
 
 /* The determinant and the inverse come from the same factors, so a pivot that is only rounding error cancels. */
-Verdict bz_run_adjugate(const Worker *w) {
+Outcome bz_run_adjugate(const Worker *w) {
   int64_t n = w->n;
   if (bz_run_inv(w) != SOLVED || !bz_all_finite(w->out[0], w->dtype, n * n)) return adjugate_by_elimination(w);
   Product determinant = 1;

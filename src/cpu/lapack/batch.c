@@ -1,7 +1,6 @@
 /* The table of methods, and the loop that shares a batch out among the pool's threads. */
 #include "base/settings.h"
 #include "cpu/lapack/methods.h"
-#include "cpu/lapack/room.h"
 #include "threads/pool.h"
 
 #include <limits.h>
@@ -19,9 +18,9 @@ typedef struct {
     Kind kind;
     const char *axes; /* m for the rows, n for the columns, and k for the smaller of the two. */
   } results[MAX_RESULTS];
-} Recipe;
+} MethodInfo;
 
-static const Recipe recipes[METHOD_COUNT] = {
+static const MethodInfo methods[METHOD_COUNT] = {
     [METHOD_INV] = {"inv", bz_run_inv, bz_measure_lu, true, {{SAME, "nn"}}},
     [METHOD_TRI_INV] = {"tri_inv", bz_run_tri_inv, NULL, true, {{SAME, "nn"}}},
     [METHOD_CHOLESKY_INV] = {"cholesky_inv", bz_run_tri_inv, NULL, true, {{SAME, "nn"}}},
@@ -42,7 +41,7 @@ static const Recipe recipes[METHOD_COUNT] = {
         {"det", bz_run_diagonal_form, bz_measure_adjugate, true, {{SAME, "nn"}, {SAME, "n"}, {SAME, "nn"}}},
 };
 
-bool bz_needs_square(Method method) { return recipes[method].square; }
+bool bz_needs_square(LapackMethod method) { return methods[method].square; }
 
 /* ---- Results ---- */
 
@@ -52,23 +51,24 @@ static Dtype dtype_of(Kind kind, Dtype input) {
   return kind == REAL && input == BZ_C64 ? BZ_F32 : input;
 }
 
-static int64_t items_in(const struct Result *result) { return bz_product((Ints){result->extents, result->rank}); }
+static int64_t items_in(const struct LapackResult *result) { return bz_product((Ints){result->extents, result->rank}); }
 
-Results bz_lapack_results(Method method, Dtype dtype, int rows, int columns) {
-  Results all = {0};
-  for (; all.count < MAX_RESULTS && recipes[method].results[all.count].axes; all.count++) {
-    struct Result *result = &all.v[all.count];
-    result->dtype = dtype_of(recipes[method].results[all.count].kind, dtype);
-    for (const char *axis = recipes[method].results[all.count].axes; *axis; axis++)
+LapackResults bz_lapack_results(LapackMethod method, Dtype dtype, int rows, int columns) {
+  LapackResults all = {0};
+  for (; all.count < MAX_RESULTS && methods[method].results[all.count].axes; all.count++) {
+    struct LapackResult *result = &all.v[all.count];
+    result->dtype = dtype_of(methods[method].results[all.count].kind, dtype);
+    for (const char *axis = methods[method].results[all.count].axes; *axis; axis++)
       result->extents[result->rank++] = *axis == 'm' ? rows : *axis == 'n' ? columns : MIN(rows, columns);
   }
   return all;
 }
 
-/* NaN for a matrix that has no answer, identities for an empty one, and for both an order that moves nothing. */
-static void fill_results(const Results *results, char *const *out, bool is_empty) {
+/* Fills the results with NaN if the matrix has no answer, or with identities if it is empty. Row orders are the
+ * identity either way. */
+static void fill_results(const LapackResults *results, char *const *out, bool is_empty) {
   for (int r = 0; r < results->count; r++) {
-    const struct Result *result = &results->v[r];
+    const struct LapackResult *result = &results->v[r];
     if (result->dtype == BZ_U32)
       for (int i = 0; i < result->extents[0]; i++) ((int *)out[r])[i] = i;
     else if (is_empty)
@@ -78,8 +78,8 @@ static void fill_results(const Results *results, char *const *out, bool is_empty
   }
 }
 
-/* An overflow on the way leaves the finite entries beside it meaningless. */
-static bool are_finite(const Results *results, char *const *out) {
+/* One entry that overflowed makes the finite entries beside it meaningless too. */
+static bool are_finite(const LapackResults *results, char *const *out) {
   for (int r = 0; r < results->count; r++)
     if (results->v[r].dtype != BZ_U32 && !bz_all_finite(out[r], results->v[r].dtype, items_in(&results->v[r])))
       return false;
@@ -88,28 +88,28 @@ static bool are_finite(const Results *results, char *const *out) {
 
 /* ---- The loop ---- */
 
-/* About the multiplications that make a task worth another thread's while, and that match a matrix's fixed cost. */
+/* In multiplications: the least work that is worth a task of its own, and the fixed cost of a matrix. */
 enum { TASK_COST = 1 << 16, MATRIX_COST = 200 };
-enum { VERDICT_BITS = 3 };
+enum { OUTCOME_BITS = 3 };
 
 typedef struct {
   const HostCall *work;
-  const Recipe *recipe;
+  const MethodInfo *info;
   Worker model; /* All that the workers have in common. */
-  Results results;
+  LapackResults results;
   Ints shape;
   int input_count;
   int64_t strides[4][BZ_MAX_RANK]; /* Of each input, broadcast over the batch. */
   int64_t count, per_task;
-  Needs needs;
+  Workspace workspace;
   char *scratch;
-  _Atomic int64_t failure; /* The number of the first matrix that failed, and then its verdict. */
-} Batch;
+  _Atomic int64_t failure; /* The number of the first matrix that failed, with its outcome in the low bits. */
+} MatrixBatch;
 
-/* Gives the worker its share of the scratch, if it has been allocated, and gives the size of a share. */
-static int64_t place_scratch(Worker *w, Needs needs, char *share) {
+/* Points the worker into `share`, unless that is null. Returns the size of a share. */
+static int64_t place_scratch(Worker *w, Workspace workspace, char *share) {
   char **places[] = {&w->copy, &w->spare, &w->work, &w->rwork, (char **)&w->iwork};
-  int64_t items[] = {needs.copy, needs.spare, needs.work, needs.rwork, needs.iwork}, used = 0;
+  int64_t items[] = {workspace.copy, workspace.spare, workspace.work, workspace.rwork, workspace.iwork}, used = 0;
   for (size_t i = 0; i < COUNT(places); i++) {
     if (share) *places[i] = share + used;
     used += bz_round_up(items[i] * bz_itemsize(w->dtype), CACHE_LINE);
@@ -117,13 +117,13 @@ static int64_t place_scratch(Worker *w, Needs needs, char *share) {
   return used;
 }
 
-static void record_failure(Batch *batch, int64_t number, Verdict verdict) {
-  int64_t failure = number << VERDICT_BITS | verdict, first = batch->failure;
+static void record_failure(MatrixBatch *batch, int64_t number, Outcome outcome) {
+  int64_t failure = number << OUTCOME_BITS | outcome, first = batch->failure;
   while (failure < first && !atomic_compare_exchange_weak(&batch->failure, &first, failure)) continue;
 }
 
-static void run_matrix(Batch *batch, Worker *w, int64_t number) {
-  const Results *results = &batch->results;
+static void run_matrix(MatrixBatch *batch, Worker *w, int64_t number) {
+  const LapackResults *results = &batch->results;
   for (int r = 0; r < results->count; r++)
     w->out[r] = batch->work->out[r].data + number * items_in(&results->v[r]) * bz_itemsize(results->v[r].dtype);
   if (w->k == 0) {
@@ -133,16 +133,16 @@ static void run_matrix(Batch *batch, Worker *w, int64_t number) {
   for (int i = 0; i < batch->input_count; i++)
     w->in[i].data =
         batch->work->in[i].data + bz_offset_of(batch->shape, batch->strides[i], number) * bz_itemsize(w->in[i].dtype);
-  Verdict verdict = batch->recipe->run(w);
-  if (verdict == SOLVED && (batch->input_count > 1 || are_finite(results, w->out))) return;
+  Outcome outcome = batch->info->run(w);
+  if (outcome == SOLVED && (batch->input_count > 1 || are_finite(results, w->out))) return;
   fill_results(results, w->out, false);
-  if (verdict > UNDEFINED) record_failure(batch, number, verdict);
+  if (outcome > UNDEFINED) record_failure(batch, number, outcome);
 }
 
 static void run_task(void *context, int64_t task, int thread) {
-  Batch *batch = context;
+  MatrixBatch *batch = context;
   Worker w = batch->model;
-  place_scratch(&w, batch->needs, batch->scratch + thread * place_scratch(&w, batch->needs, NULL));
+  place_scratch(&w, batch->workspace, batch->scratch + thread * place_scratch(&w, batch->workspace, NULL));
   bz_begin_lapack_turn();
   for (int64_t i = task * batch->per_task; i < MIN((task + 1) * batch->per_task, batch->count); i++)
     run_matrix(batch, &w, i);
@@ -156,9 +156,9 @@ static Matrix matrix_of(const Tensor *x) {
   return (Matrix){x->data, x->dtype, x->shape.v[last - 1], x->shape.v[last], x->strides[last - 1], x->strides[last]};
 }
 
-static void describe(Batch *batch, const HostCall *work) {
+static void describe(MatrixBatch *batch, const HostCall *work) {
   Worker *w = &batch->model;
-  Method method = w->problem.method;
+  LapackMethod method = w->problem.method;
   batch->input_count = method == METHOD_SOLVE ? 4 : method == METHOD_SOLVE_TRIANGULAR ? 2 : 1;
   int rank = batch->input_count > 1 ? work->out->shape.n : work->in[0].shape.n;
   batch->shape = bz_sublist(work->out->shape, 0, rank - 2);
@@ -176,47 +176,46 @@ static void describe(Batch *batch, const HostCall *work) {
   batch->per_task = 1 + (int64_t)(TASK_COST / ((double)w->m * columns * w->k + MATRIX_COST));
 }
 
-static Error *report(const Batch *batch) {
+static Error *report(const MatrixBatch *batch) {
   static const char *const causes[] = {
       [SINGULAR] = "is singular", [UNCONVERGED] = "did not converge", [REJECTED] = "was rejected by LAPACK"};
   if (batch->failure == INT64_MAX) return NULL;
-  const char *cause = causes[batch->failure & ((1 << VERDICT_BITS) - 1)];
+  const char *cause = causes[batch->failure & ((1 << OUTCOME_BITS) - 1)];
   int m = batch->model.m, n = batch->model.n;
-  if (batch->shape.n == 0) return bz_error(batch->recipe->name, "the %d by %d matrix %s", m, n, cause);
-  int64_t number = batch->failure >> VERDICT_BITS, strides[BZ_MAX_RANK];
+  if (batch->shape.n == 0) return bz_error(batch->info->name, "the %d by %d matrix %s", m, n, cause);
+  int64_t number = batch->failure >> OUTCOME_BITS, strides[BZ_MAX_RANK];
   char place[BZ_MAX_RANK * 12], *end = place;
   bz_dense_strides(batch->shape, strides);
   for (int i = 0; i < batch->shape.n; i++)
     end += sprintf(end, "%s%d", i ? "," : "", (int)(number / strides[i] % batch->shape.v[i]));
-  return bz_error(batch->recipe->name, "the %d by %d matrix at (%s) %s", m, n, place, cause);
+  return bz_error(batch->info->name, "the %d by %d matrix at (%s) %s", m, n, place, cause);
 }
 
-static Error *run_batch(Batch *batch, int most_threads) {
+static Error *run_batch(MatrixBatch *batch, int most_threads) {
   Worker *w = &batch->model;
-  if (w->k && batch->recipe->measure) batch->needs = batch->recipe->measure(w);
-  if (batch->needs.work > INT_MAX)
-    return bz_error_of(ERROR_ARGUMENT, batch->recipe->name,
-                       "a %d by %d matrix is too large for LAPACK's 32-bit integers", w->m, w->n);
-  w->lwork = (int)batch->needs.work;
-  w->lrwork = (int)batch->needs.rwork;
-  w->liwork = (int)batch->needs.iwork;
+  if (w->k && batch->info->measure) batch->workspace = batch->info->measure(w);
+  if (batch->workspace.work > INT_MAX)
+    return bz_error_of(ERROR_ARGUMENT, batch->info->name, "a %d by %d matrix is too large for LAPACK's 32-bit integers",
+                       w->m, w->n);
+  w->lwork = (int)batch->workspace.work;
+  w->lrwork = (int)batch->workspace.rwork;
+  w->liwork = (int)batch->workspace.iwork;
   int64_t tasks = bz_ceil_div(batch->count, batch->per_task);
   int threads = (int)MIN(MIN(bz_threads_for((double)tasks * THREAD_WORK), most_threads), tasks);
-  int64_t bytes = threads * place_scratch(w, batch->needs, NULL) + CACHE_LINE;
+  int64_t bytes = threads * place_scratch(w, batch->workspace, NULL) + CACHE_LINE;
   Buffer *scratch = bz_buffer_new((size_t)bytes);
   if (!scratch)
-    return bz_error_of(ERROR_MEMORY, batch->recipe->name, "out of memory: cannot allocate %lld bytes",
-                       (long long)bytes);
+    return bz_error_of(ERROR_MEMORY, batch->info->name, "out of memory: cannot allocate %lld bytes", (long long)bytes);
   batch->scratch = scratch->data;
-  Error *no_room = bz_check_room_for_calling(batch->recipe->name, &threads);
+  Error *no_room = bz_check_room_for_calling(batch->info->name, &threads);
   if (!no_room) bz_parallel_for(threads, tasks, run_task, batch);
   bz_unref(scratch);
   return no_room ? no_room : report(batch);
 }
 
-Error *bz_call_lapack(const HostCall *work, Problem problem) {
-  Batch batch = {work, &recipes[problem.method], .failure = INT64_MAX};
-  Error *error = bz_load_lapack(batch.recipe->name);
+Error *bz_call_lapack(const HostCall *work, LapackProblem problem) {
+  MatrixBatch batch = {work, &methods[problem.method], .failure = INT64_MAX};
+  Error *error = bz_load_lapack(batch.info->name);
   if (error) return error;
   batch.model = (Worker){.lapack = bz_lapack(work->in[0].dtype), .problem = problem, .dtype = work->in[0].dtype};
   describe(&batch, work);

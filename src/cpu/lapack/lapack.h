@@ -1,50 +1,50 @@
-/* Factorisations and solvers for batches of matrices, run on the host. */
+/* Factorizations and solvers for batches of matrices, run on the host. */
 #pragma once
 
 #include "graph/prim.h"
 
-/* Each takes matrices on the last two axes of its first input. The comments list its results. */
+/* Each method takes matrices on the last two axes of its first input. The comments give its results, or its inputs. */
 typedef enum {
   METHOD_INV,
   METHOD_TRI_INV,
-  METHOD_CHOLESKY_INV, /* As METHOD_TRI_INV, whose errors would name another op. */
+  METHOD_CHOLESKY_INV, /* As METHOD_TRI_INV, but its errors name cholesky_inv. */
   METHOD_CHOLESKY,
   METHOD_LU,               /* L and U in one matrix, the row swaps, and the row of L that each input row became. */
-  METHOD_SOLVE,            /* The inputs are A, which it does not read, B, and A's LU and swaps, the latter as a row. */
-  METHOD_SOLVE_TRIANGULAR, /* The inputs are A and B. */
+  METHOD_SOLVE,            /* Inputs: A (which is not read), B, A's LU, and its row swaps as a row. */
+  METHOD_SOLVE_TRIANGULAR, /* Inputs: A and B. */
   METHOD_QR,
   METHOD_EIGVALSH,
   METHOD_EIGH, /* The values, and the adjoint of the vectors. */
   METHOD_EIGVALS,
-  METHOD_EIG, /* Likewise. */
+  METHOD_EIG, /* As METHOD_EIGH. */
   METHOD_SINGULAR_VALUES,
   METHOD_THIN_SVD, /* U, S and the adjoint of V. */
   METHOD_SVD,
   METHOD_ADJUGATE,
   METHOD_DIAGONAL_FORM, /* X, d and Y, where X A Y = diag(d) and det(X Y) = 1. Any zeros in d come last. */
   METHOD_COUNT
-} Method;
+} LapackMethod;
 
 /* The attribute of a primitive that runs a method. */
 typedef struct {
-  Method method;
+  LapackMethod method;
   int upper;   /* Which triangle to read, if it reads only one. */
   int adjoint; /* Solves with the adjoint of A. */
-} Problem;
+} LapackProblem;
 
 enum { MAX_RESULTS = 3 };
 
-/* The results for one matrix. */
+/* The dtypes and shapes of the results for one matrix. */
 typedef struct {
   int count;
-  struct Result {
+  struct LapackResult {
     Dtype dtype;
     int rank, extents[2];
   } v[MAX_RESULTS];
-} Results;
+} LapackResults;
 
-/* For `rows` by `columns` matrices: those of B, if the method is a solver. */
-Results bz_lapack_results(Method method, Dtype dtype, int rows, int columns);
-bool bz_needs_square(Method method);
+/* A method's results for `rows` by `columns` matrices. For a solver, pass the extents of B. */
+LapackResults bz_lapack_results(LapackMethod method, Dtype dtype, int rows, int columns);
+bool bz_needs_square(LapackMethod method);
 
-Error *bz_call_lapack(const HostCall *work, Problem problem);
+Error *bz_call_lapack(const HostCall *work, LapackProblem problem);

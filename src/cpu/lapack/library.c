@@ -1,7 +1,7 @@
+/* Loads LAPACK, and makes OpenBLAS safe to call from the pool's threads, across forks and at exit. */
 #include "cpu/lapack/library.h"
 
 #include "base/lock.h"
-#include "cpu/lapack/room.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -63,7 +63,7 @@ static bool find(void *handle, const char *name, void *function) {
   return address != NULL;
 }
 
-/* A library with 64-bit integers fills the whole of a place that has room for one. */
+/* A library with 64-bit integers overwrites all of the -1, where one with 32-bit integers leaves it negative. */
 static bool has_wide_integers(void *handle) {
   void (*get_version)(int64_t * major, int64_t * minor, int64_t * patch);
   int64_t major = -1, other;
@@ -104,15 +104,15 @@ static bool load_bundled(void) {
 #endif
 }
 
-/* Counts an int down to 0, by one for this thread and for each that it can start in a chain. */
+/* Finds how many threads can start: subtracts 1 from the int for this thread, and starts another until it is 0. */
 static void *start_threads(void *count) {
   pthread_t next;
   if (--*(int *)count > 0 && pthread_create(&next, NULL, start_threads, count) == 0) pthread_join(next, NULL);
   return NULL;
 }
 
-/* OpenBLAS wants a thread for each core that it may use, and ends the process if one is refused. In that case this
- * thread is confined to a single core, and the caller gives it back `usual`. */
+/* OpenBLAS starts a thread for each core that it may use, and ends the process if one is refused. If too few can start,
+ * confines this thread to one core and gives true. The caller then restores `usual`. */
 static bool confine_if_short_of_threads(cpu_set_t *usual) {
   if (sched_getaffinity(0, sizeof *usual, usual)) return false;
   int missing = CPU_COUNT(usual);
@@ -123,8 +123,8 @@ static bool confine_if_short_of_threads(cpu_set_t *usual) {
   return missing > 0 && sched_setaffinity(0, sizeof one, &one) == 0;
 }
 
-/* OpenBLAS starts its threads as it loads. They inherit a mask that keeps the host's signals from them. It stops
- * them for a fork, so no call of ours may be under way by then, which would start them again. */
+/* OpenBLAS starts its threads as it loads, so signals are blocked meanwhile, and its threads inherit the mask. Its fork
+ * handler stops those threads, and a call still under way would restart them, so braze's handler has to run first. */
 static void load(void) {
   sigset_t all, before;
   sigfillset(&all);
@@ -155,13 +155,13 @@ const char *bz_lapack_path(void) { return library.path; }
 
 /* ---- Threads ---- */
 
-/* OpenBLAS's thread count belongs to the whole process, so the host gets its own back when the last user leaves.
+/* OpenBLAS's thread count belongs to the whole process, so the host's setting is restored when the last user leaves.
  * The mutex is held only within work that a fork waits for. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int users, host_threads;
 
-/* Only a build for pthreads can be shared out. Under OpenMP the count is each thread's own, and a serial build may have
- * no locks, so with those one caller at a time keeps the mutex. */
+/* Only a pthreads build of OpenBLAS may be called from several threads at once. Under OpenMP each thread has its own
+ * count, and a serial build may have no locks, so with those the caller holds the mutex throughout. */
 static bool is_shared(void) { return library.get_parallel() == BUILT_FOR_PTHREADS; }
 
 int bz_enter_lapack(Activity *work) {
@@ -212,8 +212,9 @@ void bz_end_lapack_turn(void) {
   bz_unlock(LOCK_LAPACK);
 }
 
-/* OpenBLAS unmaps its buffers as the process exits, under any call that is still running. This comes before that, and
- * after the host's own handlers. A signal handler may exit in the middle of its thread's turn. */
+/* OpenBLAS unmaps its buffers as the process exits, even under a running call. This destructor runs before that, and
+ * after the host's own handlers, and waits for the calls to end. It cannot wait for its own thread, which a signal
+ * handler may have interrupted in a call. */
 __attribute__((destructor)) static void close_lapack(void) {
   bz_lock(LOCK_LAPACK);
   is_closed = true;

@@ -9,7 +9,8 @@
 typedef const int *Int;
 typedef const char *Flag;
 
-/* For one dtype. Complex routines go by their real kin's names, and some take a real workspace besides. */
+/* The routines for one dtype. A complex routine goes by the name of its real counterpart, and some take a real
+ * workspace too. */
 typedef struct {
   void (*getrf)(Int m, Int n, void *a, Int lda, int *pivots, int *info);
   void (*potrf)(Flag uplo, Int n, void *a, Int lda, int *info, size_t);
@@ -38,15 +39,15 @@ typedef struct {
   } gesdd;
 } Lapack;
 
-/* Needs a successful load, as do the rest. `dtype` is float32, float64 or complex64. */
+/* This and the functions below need a successful bz_load_lapack. `dtype` is float32, float64 or complex64. */
 const Lapack *bz_lapack(Dtype dtype);
 
-/* Between these, each routine runs on the thread that calls it. OpenBLAS's own threads would spin against the pool's,
- * and change the rounding with their number. The first gives how many threads may call routines at once. */
+/* Between these calls OpenBLAS is single-threaded, since its own threads would spin against the pool's, and their
+ * number would change the rounding. bz_enter_lapack gives how many threads may call routines at once. */
 int bz_enter_lapack(Activity *work);
 void bz_leave_lapack(Activity *work);
 
-/* Each of those threads takes a turn around its calls. It waits if too many are calling, or if the process is ending.
- */
+/* Each thread brackets its calls to LAPACK with these. The first waits while too many threads are calling, or if the
+ * process is exiting. */
 void bz_begin_lapack_turn(void);
 void bz_end_lapack_turn(void);

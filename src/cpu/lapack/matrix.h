@@ -1,4 +1,4 @@
-/* Moving single matrices of 4-byte or 8-byte items about. */
+/* Copying, filling and checking single matrices of 4-byte or 8-byte items. */
 #pragma once
 
 #include "base/dtype.h"
@@ -22,10 +22,11 @@ static inline Matrix bz_transposed(Matrix x) {
 
 /* Makes a dense copy, with zeros outside the triangle. */
 void bz_copy_matrix(char *to, Matrix from, Triangle triangle);
-/* A complex part above half the largest float counts as infinite: OpenBLAS would take its reciprocal for 0. */
+/* A complex part above half the largest float counts as infinite, since OpenBLAS would compute its reciprocal as 0. */
 bool bz_all_finite(const char *items, Dtype dtype, int64_t count);
 
-/* The same copy, for LAPACK to read. False if it is not finite: LAPACK may then loop, print, or stop the process. */
+/* Copies a matrix for LAPACK to read. False if it is not finite, since LAPACK might then loop, print, or stop the
+ * process. */
 static inline bool bz_load_matrix(char *to, Matrix from, Triangle triangle) {
   bz_copy_matrix(to, from, triangle);
   return bz_all_finite(to, from.dtype, from.rows * from.columns);

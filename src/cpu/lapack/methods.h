@@ -8,18 +8,18 @@
 #include "cpu/lapack/library.h"
 #include "cpu/lapack/small.h"
 
-typedef enum { SOLVED, UNDEFINED /* The results become NaN. */, SINGULAR, UNCONVERGED, REJECTED } Verdict;
+typedef enum { SOLVED, UNDEFINED /* The results become NaN. */, SINGULAR, UNCONVERGED, REJECTED } Outcome;
 
-/* Scratch for one matrix, counted in items of its dtype. */
+/* The workspace for one matrix, in items of its dtype. The last three are LAPACK's arguments of those names. */
 typedef struct {
   int64_t copy, spare, work, rwork, iwork;
-} Needs;
+} Workspace;
 
-/* One thread's view of the matrix in hand. */
+/* One thread's current matrix, with its results and workspace. */
 typedef struct {
   const Lapack *lapack;
-  const Small *small; /* Null unless the matrices are small. */
-  Problem problem;
+  const SmallRoutines *small; /* Null unless the matrices are small. */
+  LapackProblem problem;
   Dtype dtype;
   int m, n, k; /* The first input's rows and columns, and the smaller of the two. None is 0. */
   Matrix in[4];
@@ -29,8 +29,8 @@ typedef struct {
   int lwork, lrwork, liwork;
 } Worker;
 
-typedef Needs Measure(const Worker *w);
-typedef Verdict Solver(const Worker *w);
+typedef Workspace Measure(const Worker *w);
+typedef Outcome Solver(const Worker *w);
 
 Measure bz_measure_lu, bz_measure_solve, bz_measure_qr, bz_measure_eigh, bz_measure_eig, bz_measure_svd,
     bz_measure_adjugate;
@@ -39,10 +39,10 @@ Solver bz_run_inv, bz_run_tri_inv, bz_run_cholesky, bz_run_lu, bz_run_solve, bz_
     bz_run_eigh, bz_run_eig, bz_run_svd, bz_run_adjugate, bz_run_diagonal_form;
 
 /* LAPACK's `info` is negative for a bad argument, and positive for the failure that each routine defines. */
-static inline Verdict bz_verdict(int info, Verdict failure) {
+static inline Outcome bz_outcome(int info, Outcome failure) {
   return info == 0 ? SOLVED : info < 0 ? REJECTED : failure;
 }
 
 static inline Triangle bz_triangle_read(const Worker *w) { return w->problem.upper ? UPPER : LOWER; }
-/* LAPACK's name for that triangle. */
+/* LAPACK's name for a triangle, which is the opposite one, since LAPACK sees the transpose. */
 static inline Flag bz_uplo(Triangle triangle) { return triangle == UPPER ? "L" : "U"; }

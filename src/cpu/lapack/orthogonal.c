@@ -1,4 +1,4 @@
-/* Methods that rotate: QR, eigenvalues and singular values. Each asks LAPACK how much workspace it would like. */
+/* QR, eigenvalues and singular values. Each asks LAPACK how much workspace it would like. */
 #include "cpu/lapack/methods.h"
 
 #include <limits.h>
@@ -6,7 +6,7 @@
 
 static bool is_complex(const Worker *w) { return w->dtype == BZ_C64; }
 
-/* Runs `call` as a query. A float32 answer may have been rounded down, so the next number up is taken. */
+/* Runs `call` as a workspace query. A float32 answer may have been rounded down, so the next float up is taken. */
 static int64_t work_for(const Worker *w, int (*call)(const Worker *)) {
   double answer = 0, unused[2];
   char *nowhere = (char *)unused;
@@ -40,14 +40,15 @@ static int orgqr(const Worker *w) {
   return info;
 }
 
-/* The query multiplies the columns by a block size, in an int, however few the rows. The manual's least is n. */
-Needs bz_measure_qr(const Worker *w) {
+/* The query's answer is the columns times a block size, however few the rows, and can overflow. So it is kept between
+ * LAPACK's documented minimum of n and the size of the matrix. */
+Workspace bz_measure_qr(const Worker *w) {
   int64_t items = (int64_t)w->m * w->n;
   int64_t to_factor = w->small ? 0 : work_for(w, geqrf), to_expand = w->small ? 0 : work_for(w, orgqr);
-  return (Needs){.copy = items, .spare = w->k, .work = MIN(MAX(MAX(to_factor, to_expand), w->n), items)};
+  return (Workspace){.copy = items, .spare = w->k, .work = MIN(MAX(MAX(to_factor, to_expand), w->n), items)};
 }
 
-Verdict bz_run_qr(const Worker *w) {
+Outcome bz_run_qr(const Worker *w) {
   if (!bz_load_matrix(w->copy, bz_transposed(w->in[0]), WHOLE)) return UNDEFINED;
   if (geqrf(w) != 0) return REJECTED;
   bz_copy_matrix(w->out[1], (Matrix){w->copy, w->dtype, w->k, w->n, 1, w->m}, UPPER);
@@ -72,26 +73,26 @@ static int syevd(const Worker *w) {
   return info;
 }
 
-Needs bz_measure_eigh(const Worker *w) {
+Workspace bz_measure_eigh(const Worker *w) {
   int64_t n = w->n;
   if (w->problem.method == METHOD_EIGVALSH)
-    return (Needs){.copy = n * n, .work = work_for(w, syevd), .rwork = n, .iwork = 1};
-  int64_t least = 2 * n * n + 6 * n + 1; /* The query would overflow in working this out. */
-  if (least > INT_MAX) return (Needs){.work = least};
-  return (Needs){.work = work_for(w, syevd), .rwork = is_complex(w) ? least : 0, .iwork = 5 * n + 3};
+    return (Workspace){.copy = n * n, .work = work_for(w, syevd), .rwork = n, .iwork = 1};
+  int64_t least = 2 * n * n + 6 * n + 1; /* LAPACK's query could overflow computing this. */
+  if (least > INT_MAX) return (Workspace){.work = least};
+  return (Workspace){.work = work_for(w, syevd), .rwork = is_complex(w) ? least : 0, .iwork = 5 * n + 3};
 }
 
-Verdict bz_run_eigh(const Worker *w) {
+Outcome bz_run_eigh(const Worker *w) {
   if (!bz_load_matrix(hermitian_matrix(w), w->in[0], bz_triangle_read(w))) return UNDEFINED;
-  return bz_verdict(syevd(w), UNCONVERGED);
+  return bz_outcome(syevd(w), UNCONVERGED);
 }
 
 /* ---- General eigenproblems. The left vectors of the transpose are the conjugates of the right ones. ---- */
 
 static bool wants_vectors(const Worker *w) { return w->problem.method == METHOD_EIG; }
 
-/* For a real matrix, `rwork` receives the values' real parts and then their imaginary parts, and `spare` the vectors.
- */
+/* For a real matrix, `rwork` receives the values' real parts and then their imaginary parts. `spare` receives the
+ * vectors. */
 static int geev(const Worker *w) {
   Flag job = wants_vectors(w) ? "V" : "N";
   char *imaginary = w->lwork < 0 ? w->rwork : w->rwork + (int64_t)w->n * bz_itemsize(w->dtype);
@@ -105,16 +106,17 @@ static int geev(const Worker *w) {
   return info;
 }
 
-Needs bz_measure_eig(const Worker *w) {
+Workspace bz_measure_eig(const Worker *w) {
   int64_t n = w->n, vectors = wants_vectors(w) && !is_complex(w) ? n * n : 1;
-  return (Needs){.copy = n * n, .spare = vectors, .work = work_for(w, geev), .rwork = 2 * n};
+  return (Workspace){.copy = n * n, .spare = vectors, .work = work_for(w, geev), .rwork = 2 * n};
 }
 
 static double real_at(const Worker *w, const char *items, int64_t i) {
   return w->dtype == BZ_F64 ? ((const double *)items)[i] : ((const float *)items)[i];
 }
 
-/* A conjugate pair shares two columns, the real part and then the imaginary. Its first value lies above the axis. */
+/* Unpacks the results for a real matrix. A conjugate pair shares two columns, for the real and imaginary parts, and its
+ * first value has the positive imaginary part. */
 static void make_complex(const Worker *w) {
   float(*values)[2] = (float(*)[2])w->out[0], (*vectors)[2] = (float(*)[2])w->out[1];
   for (int64_t j = 0, n = w->n; j < n; j++) {
@@ -129,10 +131,10 @@ static void make_complex(const Worker *w) {
   }
 }
 
-Verdict bz_run_eig(const Worker *w) {
+Outcome bz_run_eig(const Worker *w) {
   if (!bz_load_matrix(w->copy, w->in[0], WHOLE)) return UNDEFINED;
-  Verdict verdict = bz_verdict(geev(w), UNCONVERGED);
-  if (verdict != SOLVED || is_complex(w)) return verdict;
+  Outcome outcome = bz_outcome(geev(w), UNCONVERGED);
+  if (outcome != SOLVED || is_complex(w)) return outcome;
   if (!bz_all_finite(w->rwork, w->dtype, 2 * (int64_t)w->n)) return UNDEFINED;
   make_complex(w);
   return SOLVED;
@@ -141,7 +143,7 @@ Verdict bz_run_eig(const Worker *w) {
 /* ---- Singular values. Read by rows, the transpose's two sets of vectors are the matrix's own, exchanged. ---- */
 
 static int gesdd(const Worker *w) {
-  Method method = w->problem.method;
+  LapackMethod method = w->problem.method;
   bool values_only = method == METHOD_SINGULAR_VALUES;
   Flag job = values_only ? "N" : method == METHOD_THIN_SVD ? "S" : "A";
   char *values = w->out[values_only ? 0 : 1];
@@ -156,16 +158,17 @@ static int gesdd(const Worker *w) {
   return info;
 }
 
-/* The query does not cover `rwork`, whose size is the manual's. That also bounds what the query must not overflow. */
-Needs bz_measure_svd(const Worker *w) {
+/* The query does not cover `rwork`, whose size comes from LAPACK's manual. If that size fits an int, the query cannot
+ * overflow. */
+Workspace bz_measure_svd(const Worker *w) {
   int64_t k = w->k, items = (int64_t)w->m * w->n;
   int64_t reals =
       w->problem.method == METHOD_SINGULAR_VALUES ? 7 * k : MAX(5 * k * k + 7 * k, 2 * items + 2 * k * k + k);
-  if (reals > INT_MAX) return (Needs){.work = reals};
-  return (Needs){items, 1, work_for(w, gesdd), is_complex(w) ? reals : 0, 8 * k};
+  if (reals > INT_MAX) return (Workspace){.work = reals};
+  return (Workspace){items, 1, work_for(w, gesdd), is_complex(w) ? reals : 0, 8 * k};
 }
 
-Verdict bz_run_svd(const Worker *w) {
+Outcome bz_run_svd(const Worker *w) {
   if (!bz_load_matrix(w->copy, w->in[0], WHOLE)) return UNDEFINED;
-  return bz_verdict(gesdd(w), UNCONVERGED);
+  return bz_outcome(gesdd(w), UNCONVERGED);
 }

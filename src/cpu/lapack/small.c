@@ -10,7 +10,7 @@
 #define NAME(name) name##_double
 #include "cpu/lapack/small_kernels.h"
 
-const Small *bz_small_routines(Dtype dtype, int rows, int columns) {
+const SmallRoutines *bz_small_routines(Dtype dtype, int rows, int columns) {
   if (dtype == BZ_C64 || rows > SMALL_EXTENT || columns > SMALL_EXTENT) return NULL;
   return dtype == BZ_F32 ? &routines_float : &routines_double;
 }

@@ -1,4 +1,4 @@
-/* Routines for real matrices so small that a call to LAPACK would cost more than their arithmetic. They follow its
+/* Routines for real matrices so small that a call to LAPACK would cost more than their arithmetic. They follow LAPACK's
  * conventions, and work in place. */
 #pragma once
 
@@ -17,11 +17,11 @@ typedef struct {
 typedef struct {
   void (*lu)(void *matrix, int m, int n, int *swaps); /* Swaps count from 0. */
   void (*substitute)(Triangular t, void *sides, int columns);
-  bool (*cholesky)(void *matrix, int n, Triangle triangle); /* False unless it is positive definite. */
+  bool (*cholesky)(void *matrix, int n, Triangle triangle); /* False unless positive definite. */
   /* These two are column-major. */
   void (*geqrf)(void *columns, int m, int n, void *scales);
   void (*orgqr)(void *columns, int m, int k, const void *scales);
-} Small;
+} SmallRoutines;
 
-/* Null if such matrices are for LAPACK. */
-const Small *bz_small_routines(Dtype dtype, int rows, int columns);
+/* Null if such matrices must go to LAPACK. */
+const SmallRoutines *bz_small_routines(Dtype dtype, int rows, int columns);

@@ -48,7 +48,7 @@ static bool NAME(cholesky)(void *matrix, int n, Triangle triangle) {
   return true;
 }
 
-/* Reflects `x` in the vector `v`. Both count from entry `first`, where `v` has an unstored 1. */
+/* Applies the Householder reflector `v` to `x`. Both start at entry `first`, where `v` has an implicit 1. */
 static void NAME(reflect)(Real *x, const Real *v, int first, int m, Real scale) {
   Real along = x[first];
   for (int i = first + 1; i < m; i++) along += v[i] * x[i];
@@ -85,7 +85,7 @@ static void NAME(orgqr)(void *columns, int m, int k, const void *scales) {
   }
 }
 
-static const Small NAME(routines) = {NAME(lu), NAME(substitute), NAME(cholesky), NAME(geqrf), NAME(orgqr)};
+static const SmallRoutines NAME(routines) = {NAME(lu), NAME(substitute), NAME(cholesky), NAME(geqrf), NAME(orgqr)};
 
 #undef Real
 #undef NAME

@@ -1,10 +1,10 @@
 /* Methods that eliminate: LU, Cholesky, inverses and linear systems. */
 #include "cpu/lapack/methods.h"
 
-/* ---- Steps ---- */
+/* ---- Elimination and substitution ---- */
 
 /* Factors the first input into `lu`, by way of `spare`. Elimination may overflow, so its result is checked too. */
-static Verdict factor(const Worker *w, char *lu, int *swaps) {
+static Outcome factor(const Worker *w, char *lu, int *swaps) {
   if (w->small) {
     if (!bz_load_matrix(lu, w->in[0], WHOLE)) return UNDEFINED;
     w->small->lu(lu, w->m, w->n, swaps);
@@ -42,57 +42,57 @@ static void solve_factored(const Worker *w, char *x, int columns) {
 
 /* ---- Factors ---- */
 
-Needs bz_measure_lu(const Worker *w) {
+Workspace bz_measure_lu(const Worker *w) {
   int64_t items = (int64_t)w->m * w->n;
-  return (Needs){.copy = w->problem.method == METHOD_INV ? items : 0, .spare = items, .iwork = w->k};
+  return (Workspace){.copy = w->problem.method == METHOD_INV ? items : 0, .spare = items, .iwork = w->k};
 }
 
-Verdict bz_run_lu(const Worker *w) {
+Outcome bz_run_lu(const Worker *w) {
   int *swaps = (int *)w->out[1], *places = (int *)w->out[2];
-  Verdict verdict = factor(w, w->out[0], swaps);
+  Outcome outcome = factor(w, w->out[0], swaps);
   for (int i = 0; i < w->m; i++) places[i] = i;
-  for (int i = w->k - 1; verdict == SOLVED && i >= 0; i--) bz_swap_rows(w->out[2], BZ_U32, 1, i, swaps[i]);
-  return verdict;
+  for (int i = w->k - 1; outcome == SOLVED && i >= 0; i--) bz_swap_rows(w->out[2], BZ_U32, 1, i, swaps[i]);
+  return outcome;
 }
 
-Verdict bz_run_cholesky(const Worker *w) {
+Outcome bz_run_cholesky(const Worker *w) {
   Triangle triangle = bz_triangle_read(w);
   if (!bz_load_matrix(w->out[0], w->in[0], triangle)) return UNDEFINED;
   if (w->small) return w->small->cholesky(w->out[0], w->n, triangle) ? SOLVED : UNDEFINED;
   int info = 0;
   w->lapack->potrf(bz_uplo(triangle), &w->n, w->out[0], &w->n, &info, 1);
-  return bz_verdict(info, UNDEFINED);
+  return bz_outcome(info, UNDEFINED);
 }
 
 /* ---- Inverses ---- */
 
-Verdict bz_run_inv(const Worker *w) {
-  Verdict verdict = factor(w, w->copy, w->iwork);
-  if (verdict != SOLVED) return verdict;
+Outcome bz_run_inv(const Worker *w) {
+  Outcome outcome = factor(w, w->copy, w->iwork);
+  if (outcome != SOLVED) return outcome;
   if (bz_has_zero_on_diagonal(w->copy, w->dtype, w->n)) return SINGULAR;
   bz_fill_identity(w->out[0], w->dtype, w->n, w->n);
   solve_factored(w, w->out[0], w->n);
   return SOLVED;
 }
 
-Verdict bz_run_tri_inv(const Worker *w) {
+Outcome bz_run_tri_inv(const Worker *w) {
   Triangle triangle = bz_triangle_read(w);
   if (!bz_load_matrix(w->out[0], w->in[0], triangle)) return UNDEFINED;
   int info = 0;
   w->lapack->trtri(bz_uplo(triangle), "N", &w->n, w->out[0], &w->n, &info, 1, 1);
-  return bz_verdict(info, SINGULAR);
+  return bz_outcome(info, SINGULAR);
 }
 
 /* ---- Systems. A NaN in B needs no check: it spreads through its own column alone. ---- */
 
-Needs bz_measure_solve(const Worker *w) { return (Needs){.copy = (int64_t)w->n * w->n, .iwork = w->n}; }
+Workspace bz_measure_solve(const Worker *w) { return (Workspace){.copy = (int64_t)w->n * w->n, .iwork = w->n}; }
 
 static bool load_system(const Worker *w, Matrix left, Triangle triangle) {
   bz_copy_matrix(w->out[0], w->in[1], WHOLE);
   return bz_load_matrix(w->copy, left, triangle) && !bz_has_zero_on_diagonal(w->copy, w->dtype, w->n);
 }
 
-Verdict bz_run_solve(const Worker *w) {
+Outcome bz_run_solve(const Worker *w) {
   if (!load_system(w, w->in[2], WHOLE)) return UNDEFINED;
   bz_copy_matrix((char *)w->iwork, w->in[3], WHOLE);
   for (int i = 0; i < w->n; i++)
@@ -101,7 +101,7 @@ Verdict bz_run_solve(const Worker *w) {
   return SOLVED;
 }
 
-Verdict bz_run_solve_triangular(const Worker *w) {
+Outcome bz_run_solve_triangular(const Worker *w) {
   Triangular left = {w->copy, w->n, bz_triangle_read(w), false, w->problem.adjoint};
   if (!load_system(w, w->in[0], left.triangle)) return UNDEFINED;
   substitute(w, left, w->out[0], (int)w->in[1].columns);

@@ -35,7 +35,7 @@ static Program *program_for(Scope *s, Bundle *b, Nodes given, Bytes settings) {
   if (program) return program;
   program = bz_record(s, &b->function, given, false, COMPILE_ENABLED, NULL);
   if (!program) return NULL;
-  program->on_gpu = false; /* It serves every stream. */
+  program->on_gpu = false; /* The program serves every stream. */
   for (int i = 0; i < program->op_count; i++)
     if (program->constants[i]) bz_buffer_stop_counting(program->constants[i]->buffer);
   bz_cache_store(&programs, bz_key_bytes(&key), program, program->arena.bytes + program->folded_bytes);

@@ -1,10 +1,10 @@
-/* A composition that a model applies hundreds of times for each token, recorded once and then built as a single node.
- */
+/* Bundles: compositions that a model applies hundreds of times for each token, such as RoPE and the norms. Each is
+ * compiled once for each shape, and is then a single node. */
 #pragma once
 
 #include "graph/scope.h"
 
-/* It must depend on nothing but its arguments. Inputs may be null. */
+/* A composition that depends on nothing but its arguments. Inputs may be null. */
 typedef Node *Formula(Scope *s, Node *const *in, const void *settings);
 
 enum { MOST_BUNDLE_INPUTS = 3, LARGEST_SETTINGS = 16 };

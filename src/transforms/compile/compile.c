@@ -1,8 +1,9 @@
 /* Compiled functions, and the cache of their programs.
  *
- * A key is the function's identity, then its constants, then what the inputs look like. Under shapeless a trace gives
- * a general program, which is keyed on ranks; each new set of extents is served by replaying that, with no callback.
- * A trace that pins the values of some inputs has those in its key too, and leaves a guard that says which. */
+ * A key is the function's identity, its constants, and the dtypes and shapes of its inputs. A shapeless trace gives a
+ * general program, whose key has only ranks. Each new set of extents is then served by replaying that program, with no
+ * callback. A trace that pins the values of some inputs has the values in its key too, and stores a Guard that says
+ * which inputs later calls must include. */
 #include "base/cache.h"
 #include "base/key.h"
 #include "base/settings.h"
@@ -16,7 +17,8 @@
 
 #include <stdlib.h>
 
-/* General programs that differ in what they assume share a few places, which are reused in turn once all are taken. */
+/* General programs that differ only in their assumptions share a few numbered places, which are reused in turn once all
+ * are taken. EXACT is the place of a program for exact extents. */
 enum { GENERAL_VARIANTS = 8, EXACT = GENERAL_VARIANTS, MODE_UNSET = -1 };
 
 typedef struct {
@@ -57,18 +59,18 @@ typedef struct {
   const Compiled *c;
   Nodes inputs;
   Bytes pinned; /* The values that the key includes. */
-  Key key;      /* It has room enough, so it never grows. */
+  Key key;      /* Sized by reserve_key, so it never grows. */
   Miss miss;
-} Search;
+} Lookup;
 
-static void reserve_key(Search *q) {
+static void reserve_key(Lookup *q) {
   size_t words = 9 + (q->c->constants_size + q->pinned.size) / sizeof(uint32_t);
   for (int i = 0; i < q->inputs.n; i++) words += 2 + (size_t)q->inputs.v[i]->rank;
   if (words > q->key.capacity) q->key = (Key){NULL, bz_alloc(q->s, words * sizeof(uint32_t)), 0, words};
 }
 
 /* `variant` is EXACT, or the place of a general program. */
-static Bytes write_key(Search *q, unsigned variant) {
+static Bytes write_key(Lookup *q, unsigned variant) {
   Key *key = &q->key;
   key->count = 0;
   unsigned on_cpu = bz_prefers_cpu || bz_gpu_is_lost(); /* A trace names devices, and its constants lie on them. */
@@ -87,7 +89,7 @@ static Bytes write_key(Search *q, unsigned variant) {
   return bz_key_bytes(key);
 }
 
-static void store(Search *q, unsigned variant, Program *program) {
+static void store(Lookup *q, unsigned variant, Program *program) {
   if (!bz_failed(q->s))
     bz_cache_store(&programs, write_key(q, variant), program, program->arena.bytes + program->folded_bytes);
 }
@@ -102,24 +104,20 @@ typedef struct {
 
 static void free_guard(Object *guard) { free(guard); }
 
-static Bytes guard_key(Search *q) {
+static Bytes guard_key(Lookup *q) {
   q->pinned = NO_BYTES;
   return write_key(q, 0);
 }
 
-static void include_values(Search *q, const bool *marked) {
+static void include_values(Lookup *q, const bool *marked) {
   q->pinned = bz_pinned_bytes(q->s, q->inputs, marked);
   reserve_key(q);
 }
 
 /* Adds what a new trace pinned to what earlier ones did, and includes all those values in the key. */
-static void widen_guard(Search *q, const Guard *old, const bool *pinned) {
-  Guard *guard = malloc(sizeof *guard + (size_t)q->inputs.n);
-  if (!guard) {
-    bz_out_of_memory(q->s);
-    return;
-  }
-  bz_object_init(&guard->object, free_guard);
+static void widen_guard(Lookup *q, const Guard *old, const bool *pinned) {
+  Guard *guard = bz_new_object(q->s, sizeof *guard + (size_t)q->inputs.n, free_guard);
+  if (!guard) return;
   for (int i = 0; i < q->inputs.n; i++) guard->marked[i] = pinned[i] || (old && old->marked[i]);
   bz_cache_store(&guards, guard_key(q), guard, (size_t)q->inputs.n);
   include_values(q, guard->marked);
@@ -128,7 +126,7 @@ static void widen_guard(Search *q, const Guard *old, const bool *pinned) {
 
 /* ---- Searching ---- */
 
-static Program *adapt_a_general(Search *q) {
+static Program *specialise_cached(Lookup *q) {
   Program *program = NULL;
   q->miss = (Miss){.free_variant = -1};
   for (unsigned variant = 0; variant < GENERAL_VARIANTS && !program; variant++) {
@@ -139,7 +137,7 @@ static Program *adapt_a_general(Search *q) {
     }
     const Assumption *broken;
     Scope attempt =
-        bz_scope(q->s->name); /* If an op rejects the extents, a new trace says so, or takes another path. */
+        bz_scope(q->s->name); /* If an op rejects the extents, a new trace will report that or take another path. */
     program = bz_specialise(&attempt, general, q->inputs, q->c->mode, &broken);
     bz_unref(bz_scope_close(&attempt));
     q->miss.had_general = true;
@@ -149,15 +147,15 @@ static Program *adapt_a_general(Search *q) {
   return program;
 }
 
-static Program *find(Search *q) {
+static Program *find(Lookup *q) {
   if (bz_failed(q->s)) return NULL;
   Program *program = bz_cache_find(&programs, write_key(q, EXACT));
-  if (!program && q->c->shapeless && (program = adapt_a_general(q))) store(q, EXACT, program);
+  if (!program && q->c->shapeless && (program = specialise_cached(q))) store(q, EXACT, program);
   if (program) bz_count(STAT_CACHE_HITS, 1);
   return program;
 }
 
-static Program *keep_general(Search *q, Program *general) {
+static Program *keep_general(Lookup *q, Program *general) {
   const Assumption *broken;
   Program *program = bz_specialise(q->s, general, q->inputs, q->c->mode, &broken);
   int free_variant = q->miss.free_variant;
@@ -166,7 +164,7 @@ static Program *keep_general(Search *q, Program *general) {
   return program;
 }
 
-static Program *trace(Search *q, const Guard *guard) {
+static Program *trace(Lookup *q, const Guard *guard) {
   const Compiled *c = q->c;
   bool *pinned = bz_alloc(q->s, (size_t)q->inputs.n);
   if (bz_failed(q->s)) return NULL;
@@ -186,7 +184,7 @@ static Program *trace(Search *q, const Guard *guard) {
 
 static Program *program_for(Scope *s, const Compiled *c, Nodes inputs) {
   uint32_t words[128];
-  Search q = {s, c, inputs, NO_BYTES, {NULL, words, 0, COUNT(words)}, {.free_variant = -1}};
+  Lookup q = {s, c, inputs, NO_BYTES, {NULL, words, 0, COUNT(words)}, {.free_variant = -1}};
   reserve_key(&q);
   Program *program = find(&q);
   if (program || bz_failed(s)) return program;
@@ -205,7 +203,8 @@ static void forget(Bytes prefix) {
 
 /* ---- The function ---- */
 
-/* Gives the global key, and moves it on. The next is computed at once, so that no lazy chain of keys grows. */
+/* Gives the global random key, and advances it. The next key is computed at once, so that no lazy chain of keys
+ * grows. */
 static Node *draw_key(Scope *s, const Program *program) {
   Node *key = bz_random_state(s);
   s->on_gpu = false;

@@ -5,16 +5,16 @@
 
 typedef struct {
   const char *op; /* Null if no assumption failed. */
-  int input;      /* Which input it was about, or -1. */
+  int input;      /* The input whose extent was assumed, or -1. */
   int axis, extent;
 } Assumed;
 
 Assumed bz_describe_assumption(const Program *general, const Assumption *assumption);
 
-/* What became of the shapeless traces that were tried first. */
+/* Why the cache had no program for a call. */
 typedef struct {
-  bool had_general, pins_values;
-  int free_variant; /* A place for a new one, or -1. */
+  bool had_general, pins_values; /* A shapeless trace was tried; an earlier trace pinned input values. */
+  int free_variant;              /* A free place for a new shapeless trace, or -1. */
   Assumed assumed;
 } Miss;
 

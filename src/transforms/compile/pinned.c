@@ -7,7 +7,7 @@
 #include "prims/prims.h"
 #include "transforms/subgraph.h"
 
-enum { LARGEST_PINNED = 4096 }; /* Bytes. They become part of a key. */
+enum { LARGEST_PINNED = 4096 }; /* Bytes. A pinned value becomes part of a cache key. */
 
 /* Null if the placeholder's value cannot be pinned. */
 static Node *pin_input(Scope *s, const Arguments *arguments, Node *placeholder) {
@@ -69,8 +69,7 @@ Bytes bz_pinned_bytes(Scope *s, Nodes inputs, const bool *marked) {
     Node *x = inputs.v[i];
     if (!marked[i]) continue;
     end = append(append(end, &i, sizeof i), x->extents, (size_t)x->rank * sizeof(int));
-    const void *data =
-        bz_byte_count(x) <= LARGEST_PINNED ? bz_dense_data(s, x) : NULL; /* No trace pins a larger one. */
+    const void *data = bz_byte_count(x) <= LARGEST_PINNED ? bz_dense_data(s, x) : NULL; /* Never pinned if larger. */
     if (data) end = append(end, data, bz_byte_count(x));
   }
   return bz_failed(s) ? NO_BYTES : (Bytes){start, (size_t)(end - start)};

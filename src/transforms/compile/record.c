@@ -1,5 +1,7 @@
 #include "transforms/compile/record.h"
 
+#include <stdlib.h>
+
 #include "base/lock.h"
 #include "base/settings.h"
 #include "eval/eval.h"
@@ -8,7 +10,6 @@
 #include "graph/random_state.h"
 #include "graph/trace.h"
 #include "prims/prims.h"
-#include "transforms/compile/output_order.h"
 
 static Nodes placeholders_for(Scope *s, Trace *trace, Nodes inputs, unsigned flags) {
   Nodes placeholders = bz_nodes(s, inputs.n);
@@ -18,6 +19,8 @@ static Nodes placeholders_for(Scope *s, Trace *trace, Nodes inputs, unsigned fla
 }
 
 static Node *key_placeholder(Scope *s, Trace *trace) { return bz_placeholder(s, trace, BZ_U32, INTS(2), 0); }
+
+/* ---- Constants ---- */
 
 static Nodes constants_of(Scope *s, const Tape *tape, const Trace *trace) {
   Nodes constants = bz_nodes(s, tape->n);
@@ -44,7 +47,7 @@ static Nodes lazy_among(Scope *s, Nodes nodes) {
   return (Nodes){lazy.v, count};
 }
 
-/* A function that reaches past its argument to the caller's array would go on using this call's value. */
+/* A function that captures the array that it is also given would go on using this call's value in later calls. */
 static void reject_captured_inputs(Scope *s, Nodes constants, Nodes lazy, Nodes inputs) {
   for (int i = 0; i < constants.n; i++) reject_input(s, constants.v[i], inputs);
   if (!lazy.n || !inputs.n) return;
@@ -55,10 +58,10 @@ static void reject_captured_inputs(Scope *s, Nodes constants, Nodes lazy, Nodes 
   if (error) bz_fail_with(s, error);
 }
 
-/* Takes the nodes that wait for a while loop out of `lazy`, and gives them. */
+/* Removes the nodes that depend on a while loop from `lazy`, and gives them. */
 static Nodes take_unbounded(Scope *s, Nodes *lazy) {
   if (!lazy->n || bz_failed(s)) return NO_NODES;
-  Tape tape; /* It must hold the payloads, since another thread may evaluate these nodes. */
+  Tape tape; /* Not bz_tape: this must hold payloads, since another thread may evaluate these nodes. */
   bz_lock(LOCK_GRAPH);
   bool complete = bz_tape_record(&tape, &s->arena, *lazy, (Walk){0});
   bz_unlock(LOCK_GRAPH);
@@ -79,7 +82,7 @@ static Nodes take_unbounded(Scope *s, Nodes *lazy) {
   return taken;
 }
 
-/* Whatever else does not depend on an input is computed now, once. Gives the bytes that this took. */
+/* Constant folding: evaluates the nodes that depend on no input. Gives the bytes that this took. */
 static size_t fold(Scope *s, Nodes lazy) {
   enum { LARGEST_ITEM = 8 };
   size_t before = bz_stats[STAT_BYTES_ALLOCATED], held = 0;
@@ -91,7 +94,7 @@ static size_t fold(Scope *s, Nodes lazy) {
   return MIN(held, bz_stats[STAT_BYTES_ALLOCATED] - before); /* A view of the host's weights costs nothing. */
 }
 
-/* What a function captures is frozen as it was, even if the host can still write to it. */
+/* Copies the constants that the host has borrowed, so that its later writes do not change the program. */
 static void snapshot_loans(Scope *s, Tape *tape) {
   for (int i = 0; i < tape->n && bz_any_loans(); i++) {
     Node **x = &tape->v[i].node;
@@ -100,10 +103,49 @@ static void snapshot_loans(Scope *s, Tape *tape) {
   }
 }
 
+/* ---- The order of outputs ---- */
+
+enum { LARGE_OUTPUT = 1 << 16 };
+
+typedef struct {
+  int64_t size;
+  int place;
+} SizedOutput;
+
+static int by_size(const void *left, const void *right) {
+  const SizedOutput *a = left, *b = right;
+  return a->size != b->size ? (a->size > b->size) - (a->size < b->size) : a->place - b->place;
+}
+
+static bool may_be_reordered(const Tape *tape, Nodes outputs) {
+  bool helps = false;
+  for (int i = 1; i < outputs.n; i++) helps |= outputs.v[i - 1]->size >= MAX(outputs.v[i]->size + 1, LARGE_OUTPUT);
+  for (int i = 0; helps && i < tape->n; i++) helps = !bz_op_has_effect(&tape->v[i].op);
+  return helps;
+}
+
+/* As bz_tape, but the largest outputs are computed last, so that their temporaries, such as a layer's gradient, overlap
+ * with the fewest others. The tape's list of outputs keeps the order given. */
+static Tape tape_largest_last(Scope *s, Nodes outputs, Walk walk) {
+  Tape tape = bz_tape(s, outputs, walk);
+  if (!may_be_reordered(&tape, outputs)) return tape;
+  SizedOutput *order = bz_alloc(s, (size_t)outputs.n * sizeof(SizedOutput));
+  Nodes sorted = bz_nodes(s, outputs.n);
+  if (!order || !sorted.v) return tape;
+  for (int i = 0; i < outputs.n; i++) order[i] = (SizedOutput){outputs.v[i]->size, i};
+  qsort(order, (size_t)outputs.n, sizeof(SizedOutput), by_size);
+  for (int i = 0; i < outputs.n; i++) sorted.v[i] = outputs.v[order[i].place];
+  tape = bz_tape(s, bz_join(s, sorted, outputs), walk);
+  if (!bz_failed(s)) tape.outputs = bz_sublist(tape.outputs, outputs.n, tape.outputs.n);
+  return tape;
+}
+
+/* ---- Recording ---- */
+
 typedef struct {
   Trace *trace;
   CompileMode mode;
-  Nodes inputs; /* The real ones, if a callback could have captured them. */
+  Nodes inputs; /* The real inputs, if the function could have captured them by mistake. */
 } Recorder;
 
 static Nodes pinned_nodes(Scope *s, const Trace *trace) {
@@ -112,12 +154,12 @@ static Nodes pinned_nodes(Scope *s, const Trace *trace) {
   return pinned;
 }
 
-/* Takes the pins that the trace has so far, if `pins` is set. */
+/* Makes the program. If `pins`, the extents that the trace has pinned so far become its assumptions. */
 static Program *finish(Scope *s, Recorder r, Nodes placeholders, Nodes outputs, bool pins) {
   Nodes pinned = pins ? pinned_nodes(s, r.trace) : NO_NODES;
   int *axes = bz_alloc(s, (size_t)pinned.n * sizeof(int));
   for (int i = 0; axes && i < pinned.n; i++) axes[i] = r.trace->pins[i].axis;
-  Tape tape = bz_tape_largest_last(s, bz_join(s, outputs, pinned), (Walk){.trace = r.trace->id, .skip_tuples = true});
+  Tape tape = tape_largest_last(s, bz_join(s, outputs, pinned), (Walk){.trace = r.trace->id, .skip_tuples = true});
   Nodes constants = constants_of(s, &tape, r.trace), lazy = lazy_among(s, constants);
   reject_captured_inputs(s, constants, lazy, r.inputs);
   Nodes deferred = take_unbounded(s, &lazy);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 static void check_room(Scope *s, Ints shape, Ints stand_in) {
-  Scope trial = bz_scope(s->name); /* Its message would name the stand-in. */
+  Scope trial = bz_scope(s->name); /* Its own message would show the stand-in extents. */
   if (!bz_check_shape(&trial, stand_in))
     bz_fail(s, "shape %s has too many open extents for its size", bz_ints_text(s, shape));
   bz_unref(bz_scope_close(&trial));
@@ -27,13 +27,13 @@ Node *bz_symbol(Scope *s, Dtype dtype, Ints shape) {
   return bz_with_twin(s, x, bz_ints(&second));
 }
 
-static Region region_of(Scope *s, Nodes symbols) {
-  Region region = {symbols, .trace = UINT64_MAX};
+static Subgraph subgraph_of(Scope *s, Nodes symbols) {
+  Subgraph subgraph = {symbols, .trace = UINT64_MAX};
   for (int i = 0; i < symbols.n; i++) {
     if (symbols.v[i]->prim != &bz_prim_placeholder) bz_fail(s, "input %d is not a placeholder", i);
-    region.trace = MIN(region.trace, symbols.v[i]->newest_trace);
+    subgraph.trace = MIN(subgraph.trace, symbols.v[i]->newest_trace);
   }
-  return region;
+  return subgraph;
 }
 
 Nodes bz_symbolic_gradients(Scope *s, Nodes outputs, Nodes symbols, const Nodes *cotangents) {
@@ -43,7 +43,7 @@ Nodes bz_symbolic_gradients(Scope *s, Nodes outputs, Nodes symbols, const Nodes 
       bz_fail(s, "output %d needs a cotangent, since it has shape %s", i, bz_shape_text(s, outputs.v[i]));
     ones.v[i] = bz_scalar_like(s, outputs.v[i], 1);
   }
-  return bz_pull_back_graph(s, region_of(s, symbols).trace, symbols, outputs, cotangents ? *cotangents : ones);
+  return bz_pull_back_graph(s, subgraph_of(s, symbols).trace, symbols, outputs, cotangents ? *cotangents : ones);
 }
 
 /* ---- Functions ---- */
@@ -87,10 +87,10 @@ static void check_distinct(Scope *s, Nodes symbols) {
 }
 
 Function *bz_symbolic_function(Scope *s, Nodes symbols, Nodes outputs) {
-  Region region = region_of(s, symbols);
+  Subgraph subgraph = subgraph_of(s, symbols);
   check_distinct(s, symbols);
-  Nodes inputs = bz_join(s, symbols, bz_captures(s, region, outputs));
-  Program *program = bz_cut_out(s, region, inputs, outputs, true);
+  Nodes inputs = bz_join(s, symbols, bz_captures(s, subgraph, outputs));
+  Program *program = bz_cut_out(s, subgraph, inputs, outputs, true);
   Symbolic *f = program ? malloc(sizeof *f + (size_t)inputs.n * sizeof(Node *)) : NULL;
   if (!f) {
     bz_unref(program);

@@ -7,39 +7,39 @@ static Node *truth_of(Scope *s, Node *x, const char *what) {
   return bz_reshape(s, bz_astype(s, x, BZ_BOOL), NO_INTS);
 }
 
-/* A host's functions, behind a first input that they do not see. */
+/* Wraps a host's body, and any test, to hide the flow's first input, which is the predicate. */
 typedef struct {
   Function function;
   Function *body, *test;
-} Hosted;
+} HostBody;
 
 static Nodes call_branch(Scope *s, Function *self, Nodes in) {
-  return bz_call(s, ((Hosted *)self)->body, bz_nodes_after(in, 1));
+  return bz_call(s, ((HostBody *)self)->body, bz_nodes_after(in, 1));
 }
 
 Nodes bz_cond(Scope *s, Node *predicate, Function *on_true, Function *on_false, Nodes operands) {
-  Hosted branches[] = {{{.call = call_branch}, on_true, NULL}, {{.call = call_branch}, on_false, NULL}};
+  HostBody branches[] = {{{.call = call_branch}, on_true, NULL}, {{.call = call_branch}, on_false, NULL}};
   Nodes given = bz_join(s, NODES(truth_of(s, predicate, "the predicate")), operands);
   return bz_trace_flow(s, (Flow){.kind = FLOW_COND}, (Function *[]){&branches[0].function, &branches[1].function},
                        given);
 }
 
-static Nodes with_verdict(Scope *s, Function *test, Nodes state) {
-  Nodes verdict = bz_call(s, test, state);
-  if (verdict.n != 1) bz_fail(s, "the test must give one array, got %d", verdict.n);
-  return verdict.n == 1 ? bz_join(s, NODES(truth_of(s, verdict.v[0], "the test's result")), state) : NO_NODES;
+static Nodes with_predicate(Scope *s, Function *test, Nodes state) {
+  Nodes predicate = bz_call(s, test, state);
+  if (predicate.n != 1) bz_fail(s, "the test must give one array, got %d", predicate.n);
+  return predicate.n == 1 ? bz_join(s, NODES(truth_of(s, predicate.v[0], "the test's result")), state) : NO_NODES;
 }
 
-/* Testing the state that a step has just made lets the two fuse. */
+/* The test runs at the end of the body, on the new state, so that the two fuse. */
 static Nodes step_and_test(Scope *s, Function *self, Nodes in) {
   Nodes state = call_branch(s, self, in);
   if (state.n != in.n - 1) bz_fail(s, "the body gave %d arrays for a state of %d", state.n, in.n - 1);
-  return with_verdict(s, ((Hosted *)self)->test, state);
+  return with_predicate(s, ((HostBody *)self)->test, state);
 }
 
 Nodes bz_while_loop(Scope *s, Function *test, Function *body, Nodes state) {
-  Hosted step = {{.call = step_and_test}, body, test};
-  Nodes given = with_verdict(s, test, state);
+  HostBody step = {{.call = step_and_test}, body, test};
+  Nodes given = with_predicate(s, test, state);
   Flow flow = {.kind = FLOW_WHILE, .states = given.n};
   return bz_nodes_after(bz_trace_flow(s, flow, (Function *[]){&step.function}, given), 1);
 }

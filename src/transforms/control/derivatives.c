@@ -23,8 +23,8 @@ static Nodes fill(Nodes list, int first, int end, Nodes items) {
   return bz_nodes_after(items, end - first);
 }
 
-/* The marked derivatives of the first `end` arrays, with zeros spelled out. */
-static Nodes spelled_out(Scope *s, Nodes derivatives, Nodes arrays, const bool *marks, int end) {
+/* The marked derivatives of the first `end` arrays, with arrays of zeros in place of null. */
+static Nodes with_zeros(Scope *s, Nodes derivatives, Nodes arrays, const bool *marks, int end) {
   Nodes all = copy_of(s, derivatives);
   for (int i = 0; i < MIN(end, all.n); i++)
     if (marks[i] && !all.v[i]) all.v[i] = bz_zeros_like(s, arrays.v[i]);
@@ -41,7 +41,7 @@ static Nodes push_through_body(Scope *s, Function *self, Nodes given) {
   bz_fill_marked(tangents, d->body.marked, states, sliced, fill(primals, states, sliced, given));
   for (int i = 0; i < tangents.n; i++) tangents.v[i] = d->body.marked[i] ? tangents.v[i] : NULL;
   Partial body = bz_partial(d->body.program, NO_NODES);
-  Derived found = bz_jvp_of_some(s, &body.function, primals, tangents);
+  Differentiated found = bz_jvp_of_some(s, &body.function, primals, tangents);
   return bz_join(s, bz_first_nodes(found.values, states),
                  bz_marked(s, found.derivatives, d->body.marked_results, 0, d->body.flow.result_count));
 }
@@ -52,7 +52,7 @@ void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents
   Flow old = bodies->flow, flow = old;
   int sliced = old.states + old.slices;
   Nodes state =
-      bz_join(s, bz_first_nodes(at->in, old.states), spelled_out(s, tangents, at->in, bodies->marked, old.states));
+      bz_join(s, bz_first_nodes(at->in, old.states), with_zeros(s, tangents, at->in, bodies->marked, old.states));
   Nodes slices = bz_join(s, bz_nodes_at(at->in, old.states, old.slices),
                          bz_marked(s, tangents, bodies->marked, old.states, sliced));
   flow.states = state.n;
@@ -64,7 +64,7 @@ void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents
 
 /* ---- Reverse. The body is run again, so nothing of it is kept but a scan's residuals. ---- */
 
-static Derived pull_through(Scope *s, const Derivative *d, Nodes primals, Nodes cotangents) {
+static Differentiated pull_through(Scope *s, const Derivative *d, Nodes primals, Nodes cotangents) {
   Partial body = bz_partial(d->body.program, NO_NODES);
   return bz_vjp_of_some(s, &body.function, primals, d->body.marked, cotangents);
 }
@@ -74,9 +74,9 @@ static Nodes pull_through_branch(Scope *s, Function *self, Nodes predicate) {
   return pull_through(s, d, d->body.in, d->derivatives).derivatives;
 }
 
-/* Rules that read a step's new state, as that of exp does, or its operand, as that of tanh does, are given the one that
- * was kept. That may spare running the body again. */
-static Nodes reading_kept(Scope *s, Nodes derivatives, Nodes computed, Nodes kept) {
+/* Substitutes the `kept` residuals for their recomputed values in the derivatives. The rule of exp reads a step's new
+ * state, and that of tanh its operand, so this may save running the body again. */
+static Nodes use_residuals(Scope *s, Nodes derivatives, Nodes computed, Nodes kept) {
   Nodes from = bz_nodes(s, kept.n), to = bz_nodes(s, kept.n);
   if (!from.v || !to.v) return NO_NODES;
   from.n = to.n = 0;
@@ -89,9 +89,9 @@ static Nodes reading_kept(Scope *s, Nodes derivatives, Nodes computed, Nodes kep
   return from.n ? bz_substitute(s, derivatives, from, to, NO_NODES) : derivatives;
 }
 
-/* The cotangent of a matrix of weights is a product at each step. Stacked, the factors make one large product, which is
- * far faster. That is worth their memory unless they are larger than the matrix. */
-static bool is_thin_product(const Node *x) {
+/* The cotangent of a matrix of weights is a sum with one product for each step. Stacking the factors makes that one
+ * large product, which is far faster. This is worth the memory unless a step's factors are larger than the matrix. */
+static bool is_low_rank_product(const Node *x) {
   if (!(x->flags & NODE_SYMBOLIC) || x->prim->lowering != LOWER_ROUTINE || x->prim->routine != ROUTINE_MATMUL ||
       x->rank != 2)
     return false;
@@ -103,14 +103,16 @@ static Node *product_of_stacks(Scope *s, Node *left, Node *right) {
 }
 
 /* Whether an input is the same at every step, so that its cotangent is a sum over the steps. That holds for a capture,
- * and for a piece of state that the body only hands on. */
+ * and for a state that the body returns unchanged. */
 static bool is_invariant(const Transformed *body, int input) {
   return input < body->flow.states ? body->program->outputs.v[input] == input : !bz_is_sliced(body->flow, input);
 }
 
-/* The state is the cotangents of the old state, the running totals of those of the captures, and the old state as the
- * step left it. The slices are the old state as each step met it, its operands, the old slices, and the cotangents of
- * what was stacked. It gives those of the old slices, and then any factors. */
+/* The body of the reverse scan. Below, "old" refers to the forward scan.
+ *
+ * Its state: the cotangents of the old state, the running totals of the captures' cotangents, and the old state after
+ * the step. Its slices: the old state before the step, the residual operands, the old slices, and the cotangents of the
+ * stacked outputs. Its stacked outputs: the cotangents of the old slices, and then any factors. */
 static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   const Derivative *d = (const Derivative *)self;
   const bool *marked = d->body.marked;
@@ -126,13 +128,13 @@ static Nodes pull_through_step(Scope *s, Function *self, Nodes given) {
   bz_fill_marked(cotangents, stacked, states, cotangents.n, given);
   for (int i = 0; i < MIN(states, cotangents.n) && i < totals.n; i++)
     if (is_invariant(&d->body, i)) totals.v[i] = cotangents.v[i], cotangents.v[i] = NULL;
-  Derived step = pull_through(s, d, primals, cotangents);
+  Differentiated step = pull_through(s, d, primals, cotangents);
   Nodes found = bz_nodes(s, count), factors = NO_NODES;
   Nodes operands = bz_nodes_after(step.values, MAX(step.values.n - states, 0));
   Nodes computed = bz_join(s, bz_marked(s, step.values, marked, 0, states), operands);
-  bz_fill_marked(found, marked, 0, found.n, reading_kept(s, step.derivatives, computed, kept));
+  bz_fill_marked(found, marked, 0, found.n, use_residuals(s, step.derivatives, computed, kept));
   for (int i = 0; i < MIN(found.n, totals.n) && found.v && totals.v; i++) {
-    d->factored[i] = i >= sliced && found.v[i] && is_thin_product(found.v[i]);
+    d->factored[i] = i >= sliced && found.v[i] && is_low_rank_product(found.v[i]);
     if (d->factored[i])
       factors = bz_join(s, factors, NODES(bz_swapaxes(s, found.v[i]->inputs.v[0], 0, 1), found.v[i]->inputs.v[1]));
     found.v[i] = bz_add_or_keep(s, totals.v[i], d->factored[i] ? NULL : found.v[i]);

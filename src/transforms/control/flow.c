@@ -12,9 +12,6 @@ static const TupleRules flow_rules = {bz_flow_jvp, bz_flow_vjp, bz_flow_vmap, .r
 static const Prim prim_cond = {.name = "cond", .lowering = LOWER_FLOW, .tuple = &flow_rules};
 static const Prim prim_while = {.name = "while_loop", .lowering = LOWER_FLOW, .tuple = &flow_rules};
 static const Prim prim_scan = {.name = "scan_loop", .lowering = LOWER_FLOW, .tuple = &flow_rules};
-REGISTER(prim_cond, bz_cond_form, .inputs = 1, .or_more = true, .bodies = 2);
-REGISTER(prim_while, bz_while_form, .inputs = 1, .or_more = true, .bodies = 1);
-REGISTER(prim_scan, bz_scan_loop_form, .or_more = true, .bodies = 1);
 
 static unsigned flags_of(Nodes list) {
   unsigned flags = 0;
@@ -82,7 +79,8 @@ Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes in) {
   return bz_failed(s) ? NO_NODES : results;
 }
 
-/* Bodies serve for the extents that they were traced on. Ops that were waiting for extents have to be given them. */
+/* Whether the bodies can run on these inputs: they must have been traced on the same extents, and any adaptive ops in
+ * them must be resolved once the extents are known. */
 static bool suits(Flow flow, const Bodies *bodies, Nodes in) {
   for (int i = 0; i < in.n; i++)
     if (!bz_ints_equal(bz_seen_by_body(flow, i, bz_extents(in.v[i])), bodies->v[0]->ops[i].shape)) return false;
@@ -102,3 +100,44 @@ Nodes bz_apply_or_retrace(Scope *s, Flow flow, Bodies *bodies, Nodes in) {
 static Nodes rebuild(Scope *s, const Op *op, Nodes in) {
   return bz_apply_or_retrace(s, ATTR(Flow, op), (Bodies *)op->payload, in);
 }
+
+/* ---- Forms. The exporter stores the bodies, and the importer traces them again. ---- */
+
+static void check_predicate(Scope *s, const Form *f) {
+  bz_form_needs(s, f->in.v[0]->dtype == BZ_BOOL && f->in.v[0]->rank == 0, "a bool scalar as its first input");
+}
+
+static Node *trace_bodies(Scope *s, Form *f, Flow flow) {
+  if (flow.states < 0 || flow.slices < 0 || flow.states > f->in.n - flow.slices)
+    bz_fail(s, "cannot take a state of %d and %d arrays to scan from %d inputs", flow.states, flow.slices, f->in.n);
+  if (!f->exports && !bz_failed(s)) f->results = bz_trace_flow(s, flow, f->bodies, f->in);
+  return NULL;
+}
+
+static Node *cond_form(Scope *s, Form *f) {
+  check_predicate(s, f);
+  return trace_bodies(s, f, (Flow){.kind = FLOW_COND});
+}
+
+static Node *while_form(Scope *s, Form *f) {
+  int states = bz_form_int(s, f, SAVED(Flow, f).states);
+  check_predicate(s, f);
+  if (states < 1) bz_fail(s, "needs a state, got %d arrays", states);
+  trace_bodies(s, f, (Flow){.kind = FLOW_WHILE, .states = states});
+  if (!f->exports && f->results.n != states)
+    bz_fail(s, "the body gave %d arrays for a state of %d", f->results.n, states);
+  return NULL;
+}
+
+static Node *scan_loop_form(Scope *s, Form *f) {
+  Flow flow = SAVED(Flow, f);
+  flow.kind = FLOW_SCAN;
+  FORM_INTS(s, f, &flow.states, &flow.slices, &flow.length);
+  flow.reverse = bz_form_flag(s, f, flow.reverse);
+  if (flow.length < 0) bz_fail(s, "the length is %d, which is negative", flow.length);
+  return trace_bodies(s, f, flow);
+}
+
+REGISTER(prim_cond, cond_form, .inputs = 1, .or_more = true, .bodies = 2);
+REGISTER(prim_while, while_form, .inputs = 1, .or_more = true, .bodies = 1);
+REGISTER(prim_scan, scan_loop_form, .or_more = true, .bodies = 1);

@@ -3,7 +3,7 @@
 
 #include "graph/flow.h"
 #include "graph/registry.h"
-#include "transforms/carry.h"
+#include "transforms/propagate.h"
 #include "transforms/subgraph.h"
 
 /* ---- For hosts ---- */
@@ -15,11 +15,11 @@ Nodes bz_scan_loop(Scope *s, Function *body, Nodes state, Nodes xs, int length, 
 
 /* ---- For rules ---- */
 
-/* Traces the bodies on the likes of `given`, and adds the tuple. Whatever else they use becomes a further input.
- * A cond has two bodies. The flow's result count is not read. */
+/* Traces the bodies on placeholders like `given`, and adds the tuple. Any other array that a body uses becomes a
+ * further input. A cond has two bodies. `flow.result_count` is ignored. */
 Nodes bz_trace_flow(Scope *s, Flow flow, Function *const *bodies, Nodes given);
-/* The same for a scan. What it computes from one of these inputs alone, which are slices, may be moved before the loop,
- * at the cost of another array like that input. */
+/* The same, for a scan. Inputs `first` to `first + count` are sliced, and a costly function of one of them alone may be
+ * moved before the loop, at the cost of another array of that size. */
 Nodes bz_trace_flow_hoisting(Scope *s, Flow flow, Function *const *bodies, Nodes given, int first, int count);
 /* Adds a tuple with bodies that suit these inputs. */
 Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes inputs);
@@ -37,8 +37,8 @@ typedef struct {
   Function function;
   Flow flow;
   const Program *program;
-  Nodes in;           /* The old tuple's. */
-  const bool *marked; /* For each input: whether it carries what the transform adds, in any step. */
+  Nodes in;           /* The old tuple's inputs. */
+  const bool *marked; /* For each input: whether it has a derivative or a batch, in any iteration. */
   const bool *marked_results;
 } Transformed;
 
@@ -49,9 +49,3 @@ bool bz_follow_marks(Scope *s, const Site *at, const bool *marked, bool through_
 void bz_flow_jvp(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents);
 void bz_flow_vjp(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);
 void bz_flow_vmap(Scope *s, const Site *at, Nodes batched, Nodes results);
-
-/* ---- For files ---- */
-
-Node *bz_cond_form(Scope *s, Form *f);
-Node *bz_while_form(Scope *s, Form *f);
-Node *bz_scan_loop_form(Scope *s, Form *f);

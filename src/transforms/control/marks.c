@@ -1,5 +1,5 @@
-/* Which inputs and results of a branch or a loop a transform reaches. Only those are widened or given a derivative, so
- * a loop's counter, for one, stays as it is. */
+/* Finds which inputs and results of a branch or a loop a transform reaches. Only those are batched or given a
+ * derivative, so a loop's counter, for example, stays as it is. */
 #include "transforms/control/flow.h"
 
 /* `marks` has room for each op, and starts with those of the inputs. */

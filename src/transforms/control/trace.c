@@ -11,7 +11,7 @@ typedef struct {
   Flow flow;
   Nodes given;
   int count;
-  Region region;
+  Subgraph subgraph;
   Node *key; /* Stands for the global random key. */
   Nodes outputs[2], next_key;
   bool draws;
@@ -36,14 +36,14 @@ static Tracing begin_tracing(Scope *s, Trace *trace, Flow flow, Nodes given) {
 
 static void call_bodies(Scope *s, Tracing *t, Trace *trace, Function *const *bodies) {
   Node *real_key = bz_random_state(s);
-  if (t->region.whole) bz_enter_region(trace);
+  if (t->subgraph.whole) bz_enter_region(trace);
   for (int b = 0; b < t->count; b++) {
     bz_set_random_state(s, t->key);
-    t->outputs[b] = bz_call(s, bodies[b], t->region.placeholders);
+    t->outputs[b] = bz_call(s, bodies[b], t->subgraph.placeholders);
     t->next_key = bz_join(s, NODES(bz_random_state(s)), NO_NODES);
     t->draws |= t->next_key.n && t->next_key.v[0] != t->key;
   }
-  if (t->region.whole) bz_leave_region(trace);
+  if (t->subgraph.whole) bz_leave_region(trace);
   bz_set_random_state(s, real_key);
 }
 
@@ -54,7 +54,8 @@ static bool same_type(const Node *a, const Node *b) {
 
 static void check_outputs(Scope *s, const Tracing *t) {
   bool branches = t->flow.kind == FLOW_COND;
-  Nodes got = t->outputs[0], model = branches ? t->outputs[1] : bz_first_nodes(t->region.placeholders, t->flow.states);
+  Nodes got = t->outputs[0],
+        model = branches ? t->outputs[1] : bz_first_nodes(t->subgraph.placeholders, t->flow.states);
   if (branches && got.n != model.n) bz_fail(s, "the branches gave %d and %d arrays", got.n, model.n);
   if (got.n < model.n) bz_fail(s, "the body gave %d arrays for a state of %d", got.n, model.n);
   for (int i = 0; model.v && i < MIN(got.n, model.n) && !bz_failed(s); i++) {
@@ -71,7 +72,8 @@ static Nodes inserted(Scope *s, Nodes list, int place, Nodes items) {
   return bz_join(s, bz_join(s, bz_first_nodes(list, place), items), bz_nodes_after(list, place));
 }
 
-/* Bodies that draw get a key of their own, so the global one moves on once, whatever they do and whenever they run. */
+/* The random key for the bodies. If they draw, they get a key of their own, so the global key advances exactly once,
+ * whatever they do and whenever they run. */
 static Node *key_for(Scope *s, const Tracing *t) {
   if (!t->draws) return bz_random_state(s);
   Draw draw = bz_begin_draw(s, NULL);
@@ -87,14 +89,10 @@ static void free_bodies(Object *object) {
 }
 
 static Bodies *cut_out_bodies(Scope *s, const Tracing *t, Nodes inputs, bool verbatim) {
-  Bodies *bodies = bz_failed(s) ? NULL : calloc(1, sizeof *bodies);
-  if (!bodies) {
-    bz_out_of_memory(s);
-    return NULL;
-  }
-  bz_object_init(&bodies->object, free_bodies);
+  Bodies *bodies = bz_new_object(s, sizeof *bodies, free_bodies);
+  if (!bodies) return NULL;
   bodies->count = t->count;
-  for (int b = 0; b < t->count; b++) bodies->v[b] = bz_cut_out(s, t->region, inputs, t->outputs[b], verbatim);
+  for (int b = 0; b < t->count; b++) bodies->v[b] = bz_cut_out(s, t->subgraph, inputs, t->outputs[b], verbatim);
   return bodies;
 }
 
@@ -102,26 +100,27 @@ static Bodies *cut_out_bodies(Scope *s, const Tracing *t, Nodes inputs, bool ver
 static int carry_key(Scope *s, Tracing *t) {
   int place = t->flow.states++;
   t->given = inserted(s, t->given, place, NODES(t->key));
-  t->region.placeholders = inserted(s, t->region.placeholders, place, NODES(t->key));
+  t->subgraph.placeholders = inserted(s, t->subgraph.placeholders, place, NODES(t->key));
   t->outputs[0] = inserted(s, t->outputs[0], place, t->next_key);
   return place;
 }
 
-/* A costly function of such a slice alone becomes one more slice, computed for all the steps at once. In the loop each
- * step would wait for it. */
+/* Hoists each costly function of just one of these slices out of the loop, where every step would wait for it. The
+ * function is computed for all steps at once, and becomes one more sliced input. */
 static void hoist(Scope *s, Tracing *t, int first, int count) {
-  Nodes slices = bz_nodes_at(t->region.placeholders, first, count);
-  Nodes hoisted = bz_costly_functions_of(s, t->region, slices, t->outputs[0]);
+  Nodes slices = bz_nodes_at(t->subgraph.placeholders, first, count);
+  Nodes hoisted = bz_costly_functions_of(s, t->subgraph, slices, t->outputs[0]);
   if (!hoisted.n) return;
   Nodes stacks = bz_substitute(s, hoisted, slices, bz_nodes_at(t->given, first, count), NO_NODES);
   t->given = bz_join(s, t->given, stacks);
-  t->region.placeholders = bz_join(s, t->region.placeholders, hoisted);
+  t->subgraph.placeholders = bz_join(s, t->subgraph.placeholders, hoisted);
   t->flow.slices += hoisted.n;
 }
 
-/* See graph/flow.h. A piece without such an operand has itself, which nothing will ask for. */
+/* A scan's residuals: see graph/flow.h. A state that is not a function of one operand stands in for that operand, which
+ * no rule will read. */
 static Nodes residuals(Scope *s, const Tracing *t) {
-  Nodes given = bz_first_nodes(t->region.placeholders, t->flow.states), operands = bz_join(s, given, NO_NODES);
+  Nodes given = bz_first_nodes(t->subgraph.placeholders, t->flow.states), operands = bz_join(s, given, NO_NODES);
   for (int i = 0; i < MIN(operands.n, t->outputs[0].n); i++) {
     const Node *x = t->outputs[0].v[i];
     bool is_function = x->flags & NODE_SYMBOLIC && x->prim->lowering == LOWER_ELEMENT && x->inputs.n == 1;
@@ -135,8 +134,8 @@ static Bodies *finish_bodies(Scope *s, Tracing *t, Nodes *in) {
   Node *key = key_for(s, t);
   t->flow.result_count = t->outputs[0].n;
   if (t->flow.kind == FLOW_SCAN) t->outputs[0] = bz_join(s, t->outputs[0], residuals(s, t));
-  Nodes captures = bz_captures(s, t->region, bz_join(s, t->outputs[0], t->outputs[1]));
-  Nodes inputs = bz_join(s, t->region.placeholders, captures);
+  Nodes captures = bz_captures(s, t->subgraph, bz_join(s, t->outputs[0], t->outputs[1]));
+  Nodes inputs = bz_join(s, t->subgraph.placeholders, captures);
   Bodies *bodies = cut_out_bodies(s, t, inputs, true);
   if (bodies) bodies->lean = cut_out_bodies(s, t, inputs, false);
   *in = bz_join(s, t->given, captures);
@@ -145,8 +144,9 @@ static Bodies *finish_bodies(Scope *s, Tracing *t, Nodes *in) {
   return bodies;
 }
 
-/* Where both branches give the same input, that is the result. A loop around them can then see that it is unchanged. */
-static void hand_on_inputs(Nodes results, const Bodies *bodies, Nodes in) {
+/* A result for which both branches return the same input is replaced by that input, so that an enclosing loop sees it
+ * as unchanged. */
+static void forward_inputs(Nodes results, const Bodies *bodies, Nodes in) {
   for (int i = 0; i < results.n; i++) {
     int op = bodies->v[0]->outputs.v[i];
     if (op < in.n && op == bodies->v[1]->outputs.v[i]) results.v[i] = in.v[op];
@@ -170,7 +170,7 @@ Nodes bz_trace_flow_hoisting(Scope *s, Flow flow, Function *const *functions, No
   Bodies *bodies = finish_bodies(s, &t, &in);
   bz_trace_end(trace);
   Nodes results = bodies ? bz_apply_or_retrace(s, t.flow, bodies, in) : NO_NODES;
-  if (flow.kind == FLOW_COND) hand_on_inputs(results, bodies, in);
+  if (flow.kind == FLOW_COND) forward_inputs(results, bodies, in);
   bz_unref(bodies);
   return key_place < 0 ? results
                        : bz_join(s, bz_first_nodes(results, key_place), bz_nodes_after(results, key_place + 1));

@@ -1,7 +1,7 @@
-/* Batching branches and loops.
+/* vmap of branches and loops.
  *
- * Where members of the batch disagree about a predicate, the body runs for them all. Those that should not run it are
- * given the inputs of one that should, so they meet no bad index, endless loop or NaN that it does not. */
+ * Where members of the batch disagree about a predicate, the body runs for them all. A member that should not run it is
+ * given the inputs of one that should, so that it cannot meet a bad index, an endless loop or a NaN of its own. */
 #include "prims/rules.h"
 #include "transforms/control/flow.h"
 
@@ -77,7 +77,7 @@ static Nodes split_cond(Scope *s, Batched both[2]) {
   return sides[1];
 }
 
-/* The state starts with whether any member goes on. */
+/* The body of a while loop whose members end at different times. Its first state says whether any member goes on. */
 static Nodes step_those_left(Scope *s, Function *self, Nodes given) {
   const Batched *b = (const Batched *)self;
   Nodes state = {given.v + 1, given.n - 1};
@@ -96,7 +96,7 @@ static Nodes split_while(Scope *s, Batched *b) {
 
 /* ---- The rule ---- */
 
-/* Steps come before members. */
+/* Gives each marked input its batch: on axis 0, or for a sliced input on axis 1, after the steps. */
 static Nodes batched_inputs(Scope *s, const Site *at, Nodes batched, const Transformed *body) {
   Nodes in = bz_join(s, at->in, NO_NODES);
   for (int i = 0; i < in.n; i++) {

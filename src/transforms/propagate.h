@@ -1,4 +1,4 @@
-/* What the transforms share: the arrays that they carry along a tape, and checks on lists of arrays. */
+/* What the transforms share to propagate tangents, cotangents or batches along a tape. */
 #pragma once
 
 #include "graph/tape.h"
@@ -8,13 +8,13 @@
 typedef struct {
   Node **nodes;
   Nodes *tuples;
-} Carried;
+} Propagated;
 
-Carried bz_carried(Scope *s, const Tape *tape);
+Propagated bz_propagated(Scope *s, const Tape *tape);
 
-/* Where a result's array is kept, among its tuple's. */
-static inline Node **bz_carried_result(const Carried *carried, const Op *result) {
-  return &carried->tuples[result->inputs.v[0]].v[ATTR(int, result)];
+/* Where the array for one result of a tuple is kept. */
+static inline Node **bz_propagated_result(const Propagated *propagated, const Op *result) {
+  return &propagated->tuples[result->inputs.v[0]].v[ATTR(int, result)];
 }
 
 static inline bool bz_has_any(Nodes list) {
@@ -23,17 +23,18 @@ static inline bool bz_has_any(Nodes list) {
   return false;
 }
 
-/* What a long sum of cotangents is kept in: in a half type it would soon stop growing. */
+/* The dtype in which to keep a long sum of cotangents. In a half type the sum would soon stop growing. */
 static inline Dtype bz_summing_dtype(Dtype dtype) { return bz_is_float(dtype) ? bz_wide(dtype) : dtype; }
 
 /* Which items of a list are not null. */
 const bool *bz_present(Scope *s, Nodes list);
 /* The items from `first` to `end` that are marked. */
 Nodes bz_marked(Scope *s, Nodes list, const bool *marks, int first, int end);
-/* The reverse: fills those places of `list` from the start of `items`, and gives the items that are left. */
+/* The reverse of bz_marked: fills the marked places of `list` from the start of `items`, and gives the rest of
+ * `items`. */
 Nodes bz_fill_marked(Nodes list, const bool *marks, int first, int end, Nodes items);
 
-/* A primitive's decomposition, as a function of its inputs. It lasts as long as `op`. */
+/* A primitive's decomposition, as a function of its inputs. It borrows `op`. */
 typedef struct {
   Function function;
   const Op *op;

@@ -1,12 +1,12 @@
-#include "transforms/carry.h"
+#include "transforms/propagate.h"
 
 #include "prims/prims.h"
 
-Carried bz_carried(Scope *s, const Tape *tape) {
-  Carried carried = {bz_nodes(s, tape->n).v, bz_alloc(s, (size_t)tape->n * sizeof(Nodes))};
+Propagated bz_propagated(Scope *s, const Tape *tape) {
+  Propagated propagated = {bz_nodes(s, tape->n).v, bz_alloc(s, (size_t)tape->n * sizeof(Nodes))};
   for (int i = 0; i < tape->n && !bz_failed(s); i++)
-    if (tape->v[i].op.prim->tuple) carried.tuples[i] = bz_nodes(s, ATTR(int, &tape->v[i].op));
-  return carried;
+    if (tape->v[i].op.prim->tuple) propagated.tuples[i] = bz_nodes(s, ATTR(int, &tape->v[i].op));
+  return propagated;
 }
 
 Nodes bz_matched(Scope *s, Nodes given, Nodes model, const char *given_name, const char *model_name) {

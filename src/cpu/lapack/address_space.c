@@ -1,13 +1,14 @@
-#include "cpu/lapack/room.h"
-
-#include "memory/buffer.h"
-
+/* OpenBLAS maps a large buffer for each thread, and if the system refuses it, tries again for ever. So under a cap on
+ * the address space or on data, OpenBLAS is loaded, and called, only when there is room. */
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-/* In MiB. A thread that we start may also get a heap from malloc. */
+#include "cpu/lapack/loading.h"
+#include "memory/buffer.h"
+
+/* In MiB. A thread that the pool starts may also get a heap from malloc. */
 enum { CODE = 64, STACK = 8, HEAP = 64, USUAL_BUFFER = 128, BUNDLED_BUFFER = 32 };
 enum { MOST_OPENBLAS_THREADS = 128 };
 
@@ -37,7 +38,8 @@ static int room_for_a_thread(void) {
   return USUAL_BUFFER + STACK;
 }
 
-/* The caller's included. OpenBLAS starts the others as it loads, and each maps its buffer a little later. */
+/* For all OpenBLAS's threads, the caller included. It starts the others as it loads, and each maps its buffer a little
+ * later. */
 static int room_for_its_threads(void) {
   cpu_set_t cores;
   int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_OPENBLAS_THREADS;

@@ -4,9 +4,9 @@
 
 #include <limits.h>
 
-/* Loading here reports a missing library at once. It also keeps dlopen out of evals, which a fork waits for while it
- * holds a lock that the library's start-up needs. */
-bool bz_check_matrices(Scope *s, const Node *a, Method method) {
+/* Loading LAPACK here reports a missing library at once. It also keeps dlopen out of evals: a fork waits for evals
+ * while it holds a lock that the library's start-up needs. */
+bool bz_check_matrices(Scope *s, const Node *a, LapackMethod method) {
   const int *last = a->extents + MAX(a->rank - 2, 0);
   if (a->dtype != BZ_F32 && a->dtype != BZ_F64 && a->dtype != BZ_C64)
     bz_fail(s, "needs float32, float64 or complex64, got %s", bz_dtype_name(a->dtype));
@@ -23,12 +23,12 @@ bool bz_check_matrices(Scope *s, const Node *a, Method method) {
 
 typedef struct {
   int result_count; /* First, as for every tuple. */
-  Problem problem;
+  LapackProblem problem;
 } Factorization;
 
 static ArrayType factor_type(const void *attr, Dtype dtype, Ints shape, int index) {
-  Method method = ((const Factorization *)attr)->problem.method;
-  Results results = bz_lapack_results(method, dtype, shape.v[shape.n - 2], shape.v[shape.n - 1]);
+  LapackMethod method = ((const Factorization *)attr)->problem.method;
+  LapackResults results = bz_lapack_results(method, dtype, shape.v[shape.n - 2], shape.v[shape.n - 1]);
   ArrayType type = {results.v[index].dtype, bz_shape_from(bz_sublist(shape, 0, shape.n - 2))};
   for (int i = 0; i < results.v[index].rank; i++) type.shape.dim[type.shape.rank++] = results.v[index].extents[i];
   return type;
@@ -39,7 +39,7 @@ static Error *run_factorization(const HostCall *call) {
 }
 
 static Nodes factorize_again(Scope *s, const Op *op, Nodes in) {
-  Problem problem = ATTR(Factorization, op).problem;
+  LapackProblem problem = ATTR(Factorization, op).problem;
   return bz_factorize(s, in.v[0], problem.method, problem.upper);
 }
 
@@ -58,9 +58,9 @@ static const Prim prim_factorize = {.name = "factorize",
                                     .tuple = &factorize_rules};
 REGISTER(prim_factorize, .no_derivative = true, .unsaved = "it is part of an op that is stored whole");
 
-Nodes bz_factorize(Scope *s, Node *a, Method method, bool upper) {
+Nodes bz_factorize(Scope *s, Node *a, LapackMethod method, bool upper) {
   if (!bz_check_matrices(s, a, method)) return NO_NODES;
-  bz_size(s, a); /* Pins. */
+  bz_size(s, a); /* Pins every extent. */
   Factorization attr = {bz_lapack_results(method, a->dtype, 0, 0).count, {method, upper, false}};
   return bz_tuple(s, &prim_factorize, NODES(a), BYTES_OF(attr));
 }
