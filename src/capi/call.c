@@ -16,7 +16,7 @@ Dtype bz_arg_dtype(Scope *s, mlx_dtype dtype) {
 
 void bz_exchange_pair(Scope *s, void *res_0, void *value_0, void *res_1, void *value_1, size_t size) {
   if (!bz_require(s, res_0, "first result") || !bz_require(s, res_1, "second result")) return;
-  /* Only an empty handle can fail to take a value, so the second one's slot is made before the first one changes. */
+  /* Only an empty handle can fail to take a value, so the second one's box is made before the first one changes. */
   void **second = res_1;
   void *spare = *second ? NULL : bz_take_block(size);
   if (spare) memset(spare, 0, size);

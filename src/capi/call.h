@@ -1,7 +1,8 @@
 /* The three steps of every entry point: convert the arguments, call the engine, finish.
  *
- * A handle is a struct whose only member points at a slot, a recycled block that holds the value. Converters fail
- * the scope on bad input and return something harmless, so a wrapper checks nothing between the steps. */
+ * A handle, such as an mlx_array, is a struct whose only member points at a box: a small block of the heap that holds
+ * the value. On bad input a converter fails the scope and returns something harmless, so a wrapper checks nothing
+ * between the steps. */
 #pragma once
 
 #include "base/recycle.h"
@@ -13,7 +14,7 @@
 /* ---- Converting. Results are borrowed from the caller. ---- */
 
 /* Both give null if the argument is null or the scope has failed. */
-static inline void *bz_slot(Scope *s, void *ctx, const char *type) {
+static inline void *bz_box(Scope *s, void *ctx, const char *type) {
   if (!ctx) bz_fail(s, "expected a non-empty %s", type);
   return bz_failed(s) ? NULL : ctx;
 }
@@ -23,7 +24,7 @@ static inline const void *bz_require(Scope *s, const void *pointer, const char *
   return bz_failed(s) ? NULL : pointer;
 }
 
-/* What the slots of an mlx_device and of an mlx_stream hold. */
+/* What the boxes of an mlx_device and of an mlx_stream hold. */
 typedef struct {
   mlx_device_type type;
   int index;
@@ -35,11 +36,11 @@ typedef struct {
 } Stream;
 
 static inline Stream bz_arg_stream(Scope *s, mlx_stream stream) {
-  const Stream *slot = bz_slot(s, stream.ctx, "mlx_stream");
-  return slot ? *slot : (Stream){0};
+  const Stream *box = bz_box(s, stream.ctx, "mlx_stream");
+  return box ? *box : (Stream){0};
 }
 
-/* Starts an op. */
+/* Opens the scope of an op, on the stream's device. */
 static inline Scope bz_enter(const char *name, mlx_stream stream) {
   Scope s = bz_scope(name);
   s.on_gpu = bz_arg_stream(&s, stream).device.type == MLX_GPU;
@@ -50,8 +51,8 @@ static inline Scope bz_enter(const char *name, mlx_stream stream) {
 #define OP_NAME(function) (&#function[sizeof "mlx_" - 1])
 
 static inline Node *bz_arg(Scope *s, mlx_array array) {
-  Node **slot = bz_slot(s, array.ctx, "mlx_array");
-  return slot ? *slot : bz_poison();
+  Node **box = bz_box(s, array.ctx, "mlx_array");
+  return box ? *box : bz_poison();
 }
 
 static inline Node *bz_optional_arg(mlx_array array) { return array.ctx ? *(Node **)array.ctx : NULL; }
@@ -63,14 +64,14 @@ Dtype bz_arg_dtype(Scope *s, mlx_dtype dtype);
 
 /* ---- Storing results. None of these changes a handle once the scope has failed. ---- */
 
-enum { MAX_SLOT_SIZE = 192 };
+enum { MAX_BOX_SIZE = 192 };
 
-/* Swaps `value` with what the handle at `res` holds; an empty handle gets a slot, and gives back zeros.
- * The caller then disposes of `value`, which is the old value on success and still the new one on failure. */
+/* Swaps `value` with the contents of the handle at `res`. An empty handle gets a new box, and gives back zeros. The
+ * caller then disposes of `value`, which is the old value on success and still the new one on failure. */
 static inline void bz_exchange(Scope *s, void *res, void *value, size_t size) {
   if (!bz_require(s, res, "result")) return;
   void **ctx = res;
-  char old[MAX_SLOT_SIZE];
+  char old[MAX_BOX_SIZE];
   if (*ctx) {
     memcpy(old, *ctx, size);
   } else if ((*ctx = bz_take_block(size))) {
