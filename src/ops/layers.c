@@ -18,9 +18,9 @@ static Dtype with_vector(Scope *s, Dtype dtype, Node *x, Node *vector, const cha
 static Node *mean_square(Scope *s, Node *x) { return bz_plain_mean(s, bz_square(s, x), INTS(-1), KEEP_DIMS); }
 
 /* The terms are shrunk so that their sum cannot overflow. Those that underflow are nothing beside eps. */
-static Node *row_mean(Scope *s, Node *x) {
+static Node *half_row_mean(Scope *s, Node *x) {
   Node *shrunken = bz_plain_mean(s, bz_mul(s, x, bz_scalar_like(s, x, 0x1p-31)), INTS(-1), KEEP_DIMS);
-  return bz_mul(s, shrunken, bz_scalar_like(s, x, 0x1p31));
+  return bz_mul(s, shrunken, bz_scalar_like(s, x, 0x1p30));
 }
 
 /* A second sum, of shrunken squares, stands in for one that overflows. It joins the same loop, which costs far less
@@ -43,7 +43,9 @@ Node *bz_norm(Scope *s, Node *x, bool centred, Node *weight, Node *bias, float e
   if (!bz_is_float(dtype)) return bz_fail(s, "needs real floats, got %s", bz_dtype_name(dtype));
   bool may_overflow = x->dtype != BZ_F16;
   x = bz_astype(s, x, bz_wide(dtype));
-  if (centred) x = bz_sub(s, x, row_mean(s, x));
+  /* Deviations are halved, since a whole one may overflow. With a quarter of eps, the result has the same bits. */
+  if (centred) x = bz_sub(s, bz_times(s, x, 0.5), half_row_mean(s, x));
+  if (centred) eps /= 4;
   x = bz_astype(s, bz_mul(s, x, inverse_rms(s, x, eps, may_overflow)), dtype);
   if (weight) x = bz_mul(s, x, bz_astype(s, weight, dtype));
   return bias ? bz_add(s, x, bz_astype(s, bias, dtype)) : x;

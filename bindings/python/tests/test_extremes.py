@@ -74,6 +74,11 @@ def test_a_large_variance_has_its_gradient():
     np.testing.assert_allclose(mx.grad(mx.var)(x), x / 2, rtol=1e-6)
 
 
+def test_layer_norm_is_finite_where_a_deviation_overflows():
+    got = mx.fast.layer_norm(mx.array([3e38, -3e38, -3e38]), None, None, 1e-5)
+    np.testing.assert_allclose(got, np.array([2, -1, -1]) / 2**0.5, rtol=1e-6)
+
+
 # ---- Softmax ----
 
 
