@@ -106,7 +106,6 @@ void bz_buffer_count_at_most(Buffer *buffer, size_t size) {
 }
 
 void bz_buffer_stop_counting(Buffer *buffer) { bz_buffer_count_at_most(buffer, 0); }
-void bz_buffer_discard(Buffer *buffer, size_t offset, size_t size) { bz_discard_pages(buffer->data + offset, size); }
 
 /* An object of its own, since copies may outlive the buffer that they were copied from. */
 struct CopyCounter {
@@ -175,6 +174,15 @@ static Buffer *take_large(size_t size, bool scratch) {
 static void free_unpooled(Object *object) {
   retire((Buffer *)object);
   free_pages((Buffer *)object);
+}
+
+/* The system would in time fill the holes in a huge page. Without huge pages, the buffer is no use to the pool. */
+void bz_buffer_discard(Buffer *buffer, size_t offset, size_t size) {
+  if (buffer->capacity >= HUGE_PAGE && buffer->object.destroy == return_to_pool) {
+    madvise(buffer->data, buffer->capacity, MADV_NOHUGEPAGE);
+    buffer->object.destroy = free_unpooled;
+  }
+  bz_discard_pages(buffer->data + offset, size);
 }
 
 /* A mapping that is not rounded up to a size class, and so cannot be pooled: a slab, or a last resort when memory is
