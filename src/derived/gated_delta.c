@@ -18,7 +18,7 @@ static Nodes step(Scope *s, Function *self, Nodes inputs) {
   Node *state = bz_add(s, decayed, bz_mul(s, change, x[KEY])), *output = recall(s, state, x[QUERY]);
   if (inputs.n > MASK) {
     state = bz_where(s, x[MASK], state, x[STATE]);
-    output = bz_where(s, x[MASK], output, bz_scalar_like(s, output, 0));
+    output = bz_zero_unless(s, x[MASK], output);
   }
   return bz_join(s, NODES(state, bz_squeeze(s, output, INTS(-1))), NO_NODES);
 }

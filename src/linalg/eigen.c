@@ -76,7 +76,7 @@ Nodes bz_eig(Scope *s, Node *a) { return eigenpairs(s, &eig_rule, a, METHOD_EIG,
 static Node *matching(Scope *s, Node *values, Node *others) {
   Node *distances = bz_abs(s, bz_sub(s, bz_as_column(s, values), bz_as_row(s, others)));
   Node *scale = bz_max(s, bz_as_row(s, bz_abs(s, values)), INTS(-1), KEEP_DIMS);
-  Node *slack = bz_add(s, bz_mul(s, scale, bz_scalar_like(s, scale, 0x1p-20)), bz_scalar_like(s, scale, FLT_MIN));
+  Node *slack = bz_add(s, bz_times(s, scale, 0x1p-20), bz_scalar_like(s, scale, FLT_MIN));
   slack = bz_zero_unless(s, bz_on_diagonal(s, distances), slack);
   return bz_arg_reduce(s, COMBINE_MIN, bz_sub(s, distances, slack), -1, DROP_DIMS);
 }

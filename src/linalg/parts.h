@@ -92,7 +92,7 @@ static inline Nodes bz_listed(Scope *s, Nodes list) { return bz_join(s, list, NO
 static inline Node *bz_adjoint(Scope *s, Node *x) { return bz_conjugate(s, bz_swapaxes(s, x, -1, -2)); }
 static inline Node *bz_as_row(Scope *s, Node *x) { return bz_expand_dims(s, x, INTS(-2)); }
 static inline Node *bz_as_column(Scope *s, Node *x) { return bz_expand_dims(s, x, INTS(-1)); }
-static inline Node *bz_halved(Scope *s, Node *x) { return bz_mul(s, x, bz_scalar_like(s, x, 0.5)); }
+static inline Node *bz_halved(Scope *s, Node *x) { return bz_times(s, x, 0.5); }
 static inline Node *bz_first_rows(Scope *s, Node *x, int count) { return bz_slice_axis(s, x, -2, 0, count); }
 static inline Node *bz_first_columns(Scope *s, Node *x, int count) { return bz_slice_axis(s, x, -1, 0, count); }
 

@@ -48,7 +48,7 @@ Node *bz_trunc(Scope *s, Node *x) {
   return bz_where(s, bz_less(s, x, bz_scalar_like(s, x, 0)), bz_ceil(s, x), bz_floor(s, x));
 }
 
-/* Only positive powers of ten are exact, so the scale is one of those whatever the sign of `decimals`. */
+/* Only positive powers of ten are exact, so the scale is a positive power whatever the sign of `decimals`. */
 static Node *round_real(Scope *s, Node *x, int decimals) {
   double most_digits = x->dtype == BZ_F64 ? DBL_MAX_10_EXP : FLT_MAX_10_EXP;
   Node *scale = bz_scalar_like(s, x, pow(10, fmin(fabs((double)decimals), most_digits)));
@@ -111,7 +111,7 @@ Node *bz_nan_to_num(Scope *s, Node *x, float nan, const float *posinf, const flo
     return bz_complex(s, bz_nan_to_num(s, bz_real(s, x), nan, posinf, neginf),
                       bz_nan_to_num(s, bz_imag(s, x), nan, posinf, neginf));
   double largest = largest_finite(x->dtype);
-  Node *out = bz_where(s, bz_isnan(s, x), bz_scalar_like(s, x, nan), x);
+  Node *out = bz_replaced_where(s, bz_isnan(s, x), nan, x);
   out = bz_where(s, bz_isposinf(s, x), bz_scalar_like(s, x, posinf ? *posinf : largest), out);
   return bz_where(s, bz_isneginf(s, x), bz_scalar_like(s, x, neginf ? *neginf : -largest), out);
 }

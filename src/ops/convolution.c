@@ -1,5 +1,4 @@
-/* Convolutions as MLX takes them: lists of settings, any floating-point input, the transposed form, and plain vectors.
- */
+/* Convolutions as MLX takes them: with lists of settings, of any float dtype, transposed, and of plain vectors. */
 #include "prims/convolution.h"
 
 #include "ops/ops.h"

@@ -20,7 +20,7 @@ Node *bz_arange(Scope *s, double start, double stop, double step, Dtype dtype) {
   if (!isfinite(start) || !isfinite(stop))
     return bz_fail(s, "start and stop must be finite, got %g and %g", start, stop);
   if (step == 0 || isnan(step)) return bz_fail(s, "the step cannot be %g", fabs(step));
-  if (isinf(step)) /* It passes the limit at once. */
+  if (isinf(step)) /* The first step passes the limit. */
     return bz_full(s, INTS(step > 0 ? start < stop : start > stop), bz_scalar(s, BZ_F64, start), dtype);
   double count = fmax(ceil((stop - start) / step), 0);
   if (count > INT_MAX) return bz_fail(s, "%g to %g in steps of %g is too long: %g elements", start, stop, step, count);
@@ -40,15 +40,15 @@ Node *bz_linspace(Scope *s, double start, double stop, int count, bool endpoint,
   return bz_concatenate(s, NODES(first, bz_astype(s, between, dtype), last), 0);
 }
 
-/* Over t from -1 to 1. With c = cos(pi t), each sum of cosines is edge + (1 + c)(a + b c), which is exact at the ends.
- */
+/* The window's value for t from -1 to 1. With c = cos(pi t), each sum of cosines is edge + (1 + c)(a + b c), which is
+ * exact at the ends. */
 static Node *window_at(Scope *s, Taper taper, Node *t) {
   static const struct {
     double edge, a, b;
   } sums[] = {[WINDOW_BLACKMAN] = {0, 0.34, 0.16}, [WINDOW_HAMMING] = {0.08, 0.46, 0}, [WINDOW_HANNING] = {0, 0.5, 0}};
   Node *one = bz_scalar_like(s, t, 1);
   if (taper == WINDOW_BARTLETT) return bz_sub(s, one, bz_abs(s, t));
-  Node *c = bz_cos(s, bz_mul(s, t, bz_scalar_like(s, t, M_PI)));
+  Node *c = bz_cos(s, bz_times(s, t, M_PI));
   Node *slope = bz_add(s, bz_scalar_like(s, t, sums[taper].a), bz_mul(s, bz_scalar_like(s, t, sums[taper].b), c));
   return bz_add(s, bz_scalar_like(s, t, sums[taper].edge), bz_mul(s, bz_add(s, one, c), slope));
 }
@@ -90,10 +90,10 @@ Node *bz_tri(Scope *s, int rows, int columns, int k, Dtype dtype) {
 
 Node *bz_tril(Scope *s, Node *x, int k) {
   Node *kept = bz_less_equal(s, diagonals_like(s, x), bz_int_scalar(s, BZ_I32, k));
-  return bz_where(s, kept, x, bz_scalar_like(s, x, 0));
+  return bz_zero_unless(s, kept, x);
 }
 
 Node *bz_triu(Scope *s, Node *x, int k) {
   Node *kept = bz_greater_equal(s, diagonals_like(s, x), bz_int_scalar(s, BZ_I32, k));
-  return bz_where(s, kept, x, bz_scalar_like(s, x, 0));
+  return bz_zero_unless(s, kept, x);
 }

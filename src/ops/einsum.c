@@ -95,7 +95,8 @@ static Factor contract(Scope *s, Network *net, const Factor *a, const Factor *b,
 
 /* ---- The order ---- */
 
-/* Any order is right, and the contractions check the extents again, so reading them here need not pin them. */
+/* Notes the extent of each label, to choose an order by. Any order gives the right result, and the contractions check
+ * the extents again, so they are read without pinning. */
 static void note_extents(Scope *s, Network *net, const Factor *f) {
   for (int axis = 0; axis < f->labels.rank && !bz_failed(s); axis++) {
     int label = f->labels.dim[axis], extent = f->x->extents[axis], *known = &net->extents[label];
@@ -130,7 +131,7 @@ static LabelSet needed_beyond(const Network *net, int count) {
   return net->output | more_than[count];
 }
 
-/* Contracts the pair that leaves the least data, and of those the one that costs least. */
+/* Contracts the pair of factors that leaves the least data, and among ties the pair that costs least. */
 static void contract_greedily(Scope *s, Network *net) {
   Factor *factors = net->equation.factors;
   LabelSet kept = needed_beyond(net, 2);

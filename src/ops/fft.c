@@ -52,7 +52,7 @@ Node *bz_fft_frequencies(Scope *s, FourierKind kind, int length, double spacing)
   Node *k = bz_sequence(s, BZ_F64, 0, 1, bz_fourier_writes((Fourier){.kind = kind, .length = length}));
   Node *negative = bz_sub(s, k, bz_scalar_like(s, k, length));
   if (kind != FOURIER_FROM_REAL) k = bz_where(s, bz_less(s, k, bz_scalar_like(s, k, length / 2.0)), k, negative);
-  return bz_astype(s, bz_mul(s, k, bz_scalar_like(s, k, 1 / (length * spacing))), BZ_F32);
+  return bz_astype(s, bz_times(s, k, 1 / (length * spacing)), BZ_F32);
 }
 
 Node *bz_fft_shift(Scope *s, Node *x, Ints axes, bool inverse) {

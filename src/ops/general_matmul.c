@@ -11,7 +11,7 @@ static Shape batch_of(Scope *s, Node *x) {
 }
 
 /* The indices as given, or else the number of each matrix of `x`. */
-static Node *or_all(Scope *s, Node *indices, Node *x) {
+static Node *indices_or_all(Scope *s, Node *indices, Node *x) {
   if (indices) return indices;
   Shape batch = batch_of(s, x);
   int64_t count = bz_product(bz_ints(&batch));
@@ -23,8 +23,9 @@ static Node *chosen(Scope *s, Node *x, Node *indices) {
   return indices ? bz_take(s, bz_flatten(s, bz_expand_dims(s, x, INTS(0)), 0, -3), indices, 0) : x;
 }
 
-/* A vector on the left is one row. float64 and complex numbers take the long way, through copies. */
-static Node *project(Scope *s, Node *x, const Weights *w, bool transposed, Node *x_indices, Node *w_indices) {
+/* x times the weights. A vector on the left is one row. float64 and complex numbers have no routine, so their matrices
+ * are dequantized and gathered first. */
+static Node *multiply(Scope *s, Node *x, const Weights *w, bool transposed, Node *x_indices, Node *w_indices) {
   if (x->rank == 0) return bz_fail(s, "cannot multiply a scalar as a matrix");
   Node *rows = x->rank == 1 ? bz_expand_dims(s, x, INTS(0)) : x, *product;
   if (x->dtype == BZ_F64 || x->dtype == BZ_C64) {
@@ -33,7 +34,7 @@ static Node *project(Scope *s, Node *x, const Weights *w, bool transposed, Node 
                         chosen(s, transposed ? bz_swapaxes(s, values, -1, -2) : values, w_indices));
   } else if (x_indices || w_indices) {
     product = bz_general_matmul(s, rows, w, transposed,
-                                NODES(or_all(s, x_indices, rows), or_all(s, w_indices, w->stored[0])));
+                                NODES(indices_or_all(s, x_indices, rows), indices_or_all(s, w_indices, w->stored[0])));
   } else {
     product = bz_general_matmul(s, rows, w, transposed, NO_NODES);
   }
@@ -47,11 +48,12 @@ Node *bz_gather_mm(Scope *s, Node *a, Node *b, Node *a_indices, Node *b_indices)
     return bz_fail(s, "needs floats, got %s and %s", bz_dtype_name(a->dtype), bz_dtype_name(b->dtype));
   Weights w = {.stored = {bz_astype(s, b->rank == 1 ? bz_expand_dims(s, b, INTS(1)) : b, dtype)}};
   if (!bz_check_weights(s, &w)) return bz_poison();
-  Node *product = project(s, bz_astype(s, a, dtype), &w, false, a_indices, b_indices);
+  Node *product = multiply(s, bz_astype(s, a, dtype), &w, false, a_indices, b_indices);
   return b->rank == 1 ? bz_squeeze(s, product, INTS(-1)) : product;
 }
 
-/* The factor of each matrix that `indices` chooses, or of all, shaped to multiply that matrix's product with `x`. */
+/* The global scale of each matrix that `indices` chooses, or of all, shaped to multiply that matrix's product with
+ * `x`. */
 static Node *global_factors(Scope *s, Node *x, const Weights *w, Node *global_scale, Node *indices) {
   Node *factors = bz_global_factors(s, w->format, global_scale);
   if (bz_size(s, factors) == 1) return bz_reshape(s, factors, NO_INTS);
@@ -73,14 +75,14 @@ Node *bz_quantized_matmul(Scope *s, Node *x, Weights w, Node *global_scale, bool
     for (int k = 1; k < 3; k++) w.stored[k] = bz_astype(s, w.stored[k], dtype == BZ_F64 ? dtype : common);
   }
   if (!bz_is_float(dtype)) return bz_fail(s, "needs real floats, got %s", bz_dtype_name(dtype));
-  if (!global_scale) return project(s, bz_astype(s, x, dtype), &w, transposed, x_indices, w_indices);
-  /* Until the global scale has met it, the product may be far too large for a half type. */
-  Node *product = project(s, bz_astype(s, x, bz_wide(dtype)), &w, transposed, x_indices, w_indices);
+  if (!global_scale) return multiply(s, bz_astype(s, x, dtype), &w, transposed, x_indices, w_indices);
+  /* Before the global scale is applied, the product may be far too large for a half type. */
+  Node *product = multiply(s, bz_astype(s, x, bz_wide(dtype)), &w, transposed, x_indices, w_indices);
   return bz_astype(s, bz_mul(s, product, global_factors(s, x, &w, global_scale, w_indices)), dtype);
 }
 
 static Node *round_to(Scope *s, Node *x, Format format, Node *global_scale) {
-  /* In a half type the quotients would be rounded before the global scale meets them, and so get other codes. */
+  /* In a half type the quotients would be rounded before the global scale is applied, and so get other codes. */
   Node *wide = global_scale && bz_is_float(x->dtype) ? bz_astype(s, x, bz_promote(x->dtype, BZ_F32)) : x;
   Weights codes = bz_quantize(s, bz_atleast_2d(s, wide), format, global_scale);
   Node *rounded = bz_reshape_like(s, bz_dequantize(s, &codes, global_scale, &x->dtype), x);

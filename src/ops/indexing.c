@@ -1,6 +1,6 @@
 /* Reading and writing at computed positions, all by way of gather and scatter. */
 #include "ops/ops.h"
-#include "ops/zeros.h"
+#include "ops/zero_factors.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,7 +27,7 @@ Node *bz_take(Scope *s, Node *x, Node *indices, int axis) {
   Node *blocks = bz_gather(s, x, NODES(indices), INTS(axis), bz_ints(&block));
   Node *taken = bz_squeeze(s, blocks, INTS(indices->rank + axis));
   if (bz_failed(s) || axis == 0 || indices->rank == 0) return taken;
-  /* The indices' axes come first, and belong after the `axis` that precede the one that they replace. */
+  /* The gather puts the indices' axes first, but they belong where `axis` was. */
   Shape order = bz_all_axes(taken->rank);
   for (int i = 0; i < axis + indices->rank; i++) order.dim[i] = i < axis ? indices->rank + i : i - axis;
   return bz_transpose(s, taken, bz_ints(&order));
@@ -79,16 +79,16 @@ static Node *complex_scatter_add(Scope *s, Node *z, Places places, Node *updates
                     scatter_at(s, COMBINE_SUM, bz_imag(s, z), places, bz_imag(s, updates)));
 }
 
-/* A sine or cosine as small as the angle's rounding error is really 0. Its slope is kept. */
+/* Flushes to 0 a sine or cosine that is as small as the angle's rounding error, but keeps its derivative. */
 static Node *without_noise(Scope *s, Node *x) {
   Node *tiny = bz_less(s, bz_abs(s, x), bz_scalar_like(s, x, 0x1p-44));
-  return bz_sub(s, x, bz_stop_gradient(s, bz_where(s, tiny, x, bz_scalar_like(s, x, 0))));
+  return bz_sub(s, x, bz_stop_gradient(s, bz_zero_unless(s, tiny, x)));
 }
 
 /* Moduli multiply and angles add. In float64 the detour through polar form costs no accuracy. */
 static Node *complex_scatter_prod(Scope *s, Node *z, Places places, Node *updates) {
   Zeros zeros = bz_scatter_zeros(s, bz_zeros_among(s, updates), z, places.indices, places.axes);
-  updates = bz_where(s, bz_is_zero(s, updates), bz_scalar_like(s, updates, 1), updates);
+  updates = bz_replaced_where(s, bz_is_zero(s, updates), 1, updates);
   Node *re = bz_astype(s, bz_real(s, updates), BZ_F64), *im = bz_astype(s, bz_imag(s, updates), BZ_F64);
   Node *ones = bz_broadcast_like(s, bz_scalar(s, BZ_F64, 1), z);
   Node *modulus = scatter_at(s, COMBINE_PROD, ones, places, bz_hypot(s, re, im));
@@ -97,7 +97,7 @@ static Node *complex_scatter_prod(Scope *s, Node *z, Places places, Node *update
   return bz_times_zeros(s, bz_mul(s, z, bz_complex(s, bz_mul(s, modulus, cosine), bz_mul(s, modulus, sine))), zeros);
 }
 
-/* The real parts decide, and the imaginary parts of those that reached the extreme break the tie. */
+/* The real parts decide. Among the values whose real part is the extreme, the imaginary parts break the tie. */
 static Node *complex_scatter_extreme(Scope *s, Combine combine, Node *z, Places places, Node *updates) {
   Node *best = scatter_at(s, combine, bz_real(s, z), places, bz_real(s, updates));
   if (bz_failed(s)) return best;
@@ -139,7 +139,7 @@ static Nodes scalar_starts(Scope *s, Node *start, Ints axes) {
 }
 
 Node *bz_dynamic_slice(Scope *s, Node *x, Node *start, Ints axes, Ints extents) {
-  bz_check_shape(s, extents); /* A negative one would mean the whole axis to the gather. */
+  bz_check_shape(s, extents); /* A negative extent would mean the whole axis to the gather. */
   return bz_gather(s, x, scalar_starts(s, start, axes), axes, extents);
 }
 

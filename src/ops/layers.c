@@ -17,15 +17,15 @@ static Dtype with_vector(Scope *s, Dtype dtype, Node *x, Node *vector, const cha
 
 static Node *mean_square(Scope *s, Node *x) { return bz_plain_mean(s, bz_square(s, x), INTS(-1), KEEP_DIMS); }
 
-/* The terms are shrunk so that their sum cannot overflow. Those that underflow are nothing beside eps. */
+/* The terms are scaled down so that their sum cannot overflow. Any that underflow are negligible beside eps. */
 static Node *half_row_mean(Scope *s, Node *x) {
-  Node *shrunken = bz_plain_mean(s, bz_mul(s, x, bz_scalar_like(s, x, 0x1p-31)), INTS(-1), KEEP_DIMS);
-  return bz_mul(s, shrunken, bz_scalar_like(s, x, 0x1p30));
+  return bz_times(s, bz_plain_mean(s, bz_times(s, x, 0x1p-31), INTS(-1), KEEP_DIMS), 0x1p30);
 }
 
-/* A second sum, of shrunken squares, stands in for one that overflows. It joins the same loop, which costs far less
- * than a pass to find the scale or a sum in float64. The factor keeps the largest sum finite. The offset keeps ordinary
- * squares from underflowing, which is slow, and is lost in rounding wherever this sum is used. */
+/* 1 / sqrt(mean(x^2) + eps). Where the sum overflows, a second sum of scaled-down squares is used. That sum fuses into
+ * the same loop, which costs far less than a pass to find a scale, or a sum in float64. `factor` keeps the largest such
+ * sum finite. `offset` keeps ordinary squares from underflowing, which is slow, and is lost in rounding wherever the
+ * second sum is used. */
 static Node *inverse_rms(Scope *s, Node *x, float eps, bool may_overflow) {
   Node *plain = mean_square(s, x), *floor = bz_scalar_like(s, x, eps);
   if (!may_overflow) return bz_rsqrt(s, bz_add(s, plain, floor));
@@ -66,7 +66,7 @@ static void check_rope(Scope *s, Node *x, Rope rope, Node *offset, Node *periods
     bz_fail(s, "freqs must have shape (%d), got %s", rope.dims / 2, bz_shape_text(s, periods));
 }
 
-/* With x's rank: an angle for each position and pair. */
+/* An angle for each position and pair of features, with x's rank. */
 static Node *angles_for(Scope *s, Node *x, Rope rope, Node *offset, Node *periods) {
   Dtype wide = bz_wide(x->dtype);
   Shape others = bz_axis_range(offset->rank, offset->rank ? x->rank : 0);
@@ -78,7 +78,7 @@ static Node *angles_for(Scope *s, Node *x, Rope rope, Node *offset, Node *period
   return bz_mul(s, positions, bz_astype(s, bz_exp(s, exponents), wide));
 }
 
-/* Each pair gets an axis of its own. Reversing that axis is a view, so one loop turns both members. */
+/* Each pair gets an axis of its own. Reversing that axis is a view, so one loop rotates both members of a pair. */
 static Node *rotate(Scope *s, Node *x, Node *angles, Rope rope) {
   int axis = rope.traditional ? -1 : -2, half = rope.dims / 2;
   Node *pairs = bz_unflatten(s, x, -1, rope.traditional ? INTS(half, 2) : INTS(2, half));
@@ -120,17 +120,18 @@ Node *bz_sliding_window_attention(Scope *s, Node *q, Node *k, Node *v, float sca
 
 /* ---- Cross-entropy ---- */
 
-/* The sum of exp(x - peak) over every class but the target. An infinite peak would give inf - inf, so it shifts by 0.
- */
+/* The sum of exp(x - peak) over every class but the target. An infinite peak would give inf - inf, so the shift is then
+ * 0. */
 static Node *weight_of_rivals(Scope *s, Node *x, Node *peak, Node *targets) {
   Node *zero = bz_scalar_like(s, x, 0), *classes = bz_iota_like(s, x, -1);
-  Node *is_target = bz_equal(s, classes, bz_take_along_axis(s, classes, targets, -1)); /* Negative ones too. */
+  Node *is_target = bz_equal(s, classes, bz_take_along_axis(s, classes, targets, -1)); /* A target may be negative. */
   Node *weights = bz_exp(s, bz_sub(s, x, bz_where(s, bz_isfinite(s, peak), peak, zero)));
   return bz_sum(s, bz_where(s, is_target, zero, weights), INTS(-1), KEEP_DIMS);
 }
 
-/* Logsumexp less the target's logit would cancel, as would its derivative, where the logits are large or the prediction
- * is confident. So logits are measured from their peak, and a target near it has the loss log1p(odds against it). */
+/* The usual formula, logsumexp less the target's logit, cancels where the logits are large or the prediction is
+ * confident, and so does its derivative. So logits are measured from their peak, and a target near the peak has the
+ * loss log1p(odds against the target). */
 Node *bz_cross_entropy(Scope *s, Node *logits, Node *targets) {
   bool suits = targets->rank == logits->rank - 1;
   for (int axis = 0; suits && axis < targets->rank; axis++) suits = bz_dim(s, targets, axis) == bz_dim(s, logits, axis);

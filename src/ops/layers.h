@@ -1,4 +1,5 @@
-/* Layers of networks that are compositions, which the planner fuses with each other and with their neighbours. */
+/* Layers of networks, written as compositions so that the planner fuses them with each other and with their
+ * neighbours. */
 #pragma once
 
 #include "prims/prims.h"
@@ -11,8 +12,8 @@ typedef struct {
   float base, scale;
 } Rope;
 
-/* `offset` holds one integer, or one for each index of axis 0. `periods`, if not null, take the place of the base. It
- * pins the last axis. */
+/* `offset` holds one integer, or one for each index of axis 0. `periods`, if not null, take the place of the base. Pins
+ * the last axis. */
 Node *bz_rope(Scope *s, Node *x, Rope rope, Node *offset, Node *periods);
 
 /* As bz_attention, over the keys that lie less than `window` from each query. It pins both lengths. */

@@ -12,15 +12,15 @@ bool bz_check_mask(Scope *s, Node *x, Node *mask) {
   return !bz_failed(s);
 }
 
-/* The items of `source`, dealt in turn to the places where `mask` is set. If they run out, the take fails. */
-static Node *deal(Scope *s, Node *source, Node *mask) {
+/* Puts the items of `source`, in order, at the places where `mask` is set. If they run out, the take fails. */
+static Node *spread_over_mask(Scope *s, Node *source, Node *mask) {
   Node *counts = bz_astype(s, bz_ravel(s, mask), BZ_I32);
-  Node *turns = bz_mul(s, counts, bz_scan(s, COMBINE_SUM, counts, 0, false, false));
-  if (bz_dim(s, source, 0) == 0) { /* Unset places need an item to ignore, and set ones must miss it. */
+  Node *positions = bz_mul(s, counts, bz_scan(s, COMBINE_SUM, counts, 0, false, false));
+  if (bz_dim(s, source, 0) == 0) { /* Unset places need a dummy item, and set ones must index past it. */
     source = bz_astype(s, bz_sum(s, source, INTS(0), KEEP_DIMS), source->dtype);
-    turns = counts;
+    positions = counts;
   }
-  return bz_take(s, source, bz_reshape_like(s, turns, mask), 0);
+  return bz_take(s, source, bz_reshape_like(s, positions, mask), 0);
 }
 
 Node *bz_masked_scatter(Scope *s, Node *x, Node *mask, Node *source) {
@@ -29,7 +29,7 @@ Node *bz_masked_scatter(Scope *s, Node *x, Node *mask, Node *source) {
   if (source->rank > item_rank + 1)
     return bz_fail(s, "a source of shape %s has too many axes for items with %d", bz_shape_text(s, source), item_rank);
   source = bz_astype(s, source, x->dtype);
-  Node *items = source->rank > item_rank ? deal(s, source, mask) : source;
+  Node *items = source->rank > item_rank ? spread_over_mask(s, source, mask) : source;
   Shape item_axes = bz_axis_range(mask->rank, x->rank);
   return bz_where(s, bz_expand_dims(s, mask, bz_ints(&item_axes)), bz_broadcast_onto(s, items, x), x);
 }
@@ -48,7 +48,7 @@ static Node *mask_blocks(Scope *s, Node *x, Node *mask, int block_size, Node *pr
   for (int axis = -1; axis >= -2; axis--)
     if (bz_dim(s, mask, axis) != 1)
       mask = bz_slice_axis(s, bz_repeat(s, mask, block_size, axis), axis, 0, axis == -1 ? columns : rows);
-  if (mask->dtype == BZ_BOOL) return bz_where(s, mask, x, bz_scalar_like(s, x, 0));
+  if (mask->dtype == BZ_BOOL) return bz_zero_unless(s, mask, x);
   return bz_mul(s, x, bz_astype(s, mask, x->dtype));
 }
 

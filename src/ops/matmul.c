@@ -23,9 +23,7 @@ static Node *matmul_in(Scope *s, Dtype dtype, Node *a, Node *b) {
 
 Node *bz_matmul(Scope *s, Node *a, Node *b) { return matmul_in(s, bz_promote(a->dtype, b->dtype), a, b); }
 
-static Node *scaled(Scope *s, Node *x, float factor) {
-  return factor == 1 ? x : bz_mul(s, x, bz_scalar_like(s, x, factor));
-}
+static Node *scaled(Scope *s, Node *x, float factor) { return factor == 1 ? x : bz_times(s, x, factor); }
 
 Node *bz_addmm(Scope *s, Node *c, Node *a, Node *b, float alpha, float beta) {
   Dtype dtype = bz_promote(bz_promote(a->dtype, b->dtype), c->dtype);

@@ -1,5 +1,7 @@
-/* Everything that is a composition of primitives, and so takes its derivatives and its batching from its parts.
- * Unless a comment says that it pins, an op adapts to new extents under a shapeless trace. */
+/* The compositions of primitives, which take their derivatives and their batching from their parts.
+ *
+ * An op "pins" an extent when it reads it under a shapeless trace, so that a call with another extent traces again.
+ * Unless a comment says that an op pins, it adapts to new extents. */
 #pragma once
 
 #include "prims/prims.h"
@@ -23,7 +25,7 @@ Node *bz_triu(Scope *s, Node *x, int k);
 
 /* ---- Diagonals, which pin the two axes of the matrix ---- */
 
-/* The two axes give way to one, at the end. */
+/* The two axes are replaced by one, at the end. */
 Node *bz_diagonal(Scope *s, Node *x, int k, int row_axis, int column_axis);
 Node *bz_diagonal_sum(Scope *s, Node *x, int k, int row_axis, int column_axis, Dtype dtype); /* mlx_trace_axes */
 /* A matrix's diagonal, or the matrix that has a vector for it. */
@@ -69,13 +71,13 @@ Node *bz_all(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_any(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_count_nonzero(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims);
-/* Of float32 or float64. It is infinite where the sum overflows. */
+/* The mean of float32 or float64, with no guard: it is infinite where the sum overflows. */
 Node *bz_plain_mean(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
 Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof);
 Node *bz_euclidean_norm(Scope *s, Node *x, Ints axes, bool keepdims);
-/* A divisor for numbers of this size, after which sums of their powers are in range. It is 1 for ordinary sizes, and a
- * constant to derivatives. */
+/* A divisor that brings numbers of this `size` to where sums of their `power`th powers neither overflow nor underflow.
+ * It is 1 for ordinary sizes, and derivatives treat it as a constant. */
 Node *bz_excess(Scope *s, Node *size, double power);
 Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims);
 Node *bz_softmax(Scope *s, Node *x, Ints axes);

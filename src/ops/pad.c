@@ -6,7 +6,7 @@
 
 /* ---- Where a position beyond the ends of an axis reads from ---- */
 
-typedef Node *Source(Scope *s, Node *position, int64_t extent);
+typedef Node *SourceIndex(Scope *s, Node *position, int64_t extent);
 
 static Node *number(Scope *s, int64_t value) { return bz_int_scalar(s, BZ_I64, value); }
 
@@ -29,10 +29,10 @@ static Node *symmetric(Scope *s, Node *position, int64_t extent) {
   return bz_minimum(s, phase, bz_sub(s, number(s, 2 * extent - 1), phase));
 }
 
-static Source *source_named(Scope *s, const char *mode) {
+static SourceIndex *source_named(Scope *s, const char *mode) {
   static const struct {
     const char *name;
-    Source *source;
+    SourceIndex *source;
   } modes[] = {{"edge", edge}, {"wrap", wrap}, {"reflect", reflect}, {"symmetric", symmetric}};
   for (size_t i = 0; i < COUNT(modes); i++)
     if (strcmp(mode, modes[i].name) == 0) return modes[i].source;
@@ -78,7 +78,7 @@ static Node *pad_with_constant(Scope *s, Node *x, const Margins *margins, Node *
   return bz_slice_update(s, canvas, x, (Bounds){bz_ints(&margins->before), bz_ints(&stop), bz_ints(&step)});
 }
 
-static Node *pad_axis(Scope *s, Node *x, int axis, int before, int after, Source *source) {
+static Node *pad_axis(Scope *s, Node *x, int axis, int before, int after, SourceIndex *source) {
   if (before == 0 && after == 0) return x;
   int extent = bz_dim(s, x, axis);
   if (extent == 0) return bz_fail(s, "cannot extend the empty axis %d of shape %s", axis, bz_shape_text(s, x));
@@ -91,7 +91,7 @@ Node *bz_pad(Scope *s, Node *x, Ints axes, Ints before, Ints after, Node *fill, 
   Margins margins = margins_of(s, x, axes, before, after);
   if (bz_failed(s)) return bz_poison();
   if (strcmp(mode, "constant") == 0) return pad_with_constant(s, x, &margins, fill);
-  Source *source = source_named(s, mode);
+  SourceIndex *source = source_named(s, mode);
   for (int axis = 0; axis < x->rank && source; axis++)
     x = pad_axis(s, x, axis, margins.before.dim[axis], margins.after.dim[axis], source);
   return x;

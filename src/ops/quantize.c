@@ -50,7 +50,7 @@ static Node *decode_scales(Scope *s, Node *bytes, Format f) {
   return f.coding == CODING_NVFP4 ? bz_from_e4m3(s, bytes) : bz_from_e8m0(s, bytes);
 }
 
-/* Any fraction carries into the exponent. */
+/* The E8M0 code of the least power of two that is at least x. Any fraction carries into the exponent. */
 static Node *next_power_of_two(Scope *s, Node *x) {
   Node *carried = bz_add(s, bz_bitcast(s, bz_astype(s, x, BZ_F32), BZ_U32), bz_int_scalar(s, BZ_U32, 0x7fffff));
   Node *exponent = bz_right_shift(s, carried, bz_int_scalar(s, BZ_U32, 23));
@@ -66,7 +66,7 @@ static void quantize_floats(Scope *s, Node *x, Weights *w, Node *global_scale) {
       f.coding == CODING_NVFP4 ? bz_to_e4m3(s, factor ? bz_mul(s, ratio, factor) : ratio) : next_power_of_two(s, ratio);
   Node *scale = bz_astype(s, decode_scales(s, w->stored[1], f), x->dtype), *scaled = bz_div(s, x, scale);
   if (factor) scaled = bz_mul(s, scaled, factor);
-  /* A power of two is 0 only where float16 cannot hold it. The values then round to zeros that keep their signs. */
+  /* An E8M0 scale is 0 only where float16 cannot hold it. The values then round to zeros that keep their signs. */
   Node *unscaled = f.coding == CODING_NVFP4 ? bz_scalar_like(s, scaled, 0) : x;
   scaled = bz_where(s, bz_equal(s, scale, bz_scalar_like(s, x, 0)), unscaled, scaled);
   w->stored[0] = (f.bits == 8 ? bz_to_e4m3 : bz_to_even_e2m1)(s, scaled);
@@ -91,8 +91,8 @@ Weights bz_quantize(Scope *s, Node *x, Format format, Node *global_scale) {
 
 /* ---- Dequantizing ---- */
 
-/* Groups are quantized in float32, so one of float16 may span more than its dtype holds. A code times its scale then
- * overflows although the value fits, and is taken in float32. */
+/* Groups are quantized in float32, so a group of float16 values may span more than float16 holds. A code times its
+ * scale then overflows although the value fits, and the value is computed in float32 instead. */
 static Node *affine_values(Scope *s, Node *codes, Node *scales, Node *biases) {
   Node *product = bz_mul(s, bz_astype(s, codes, scales->dtype), scales), *values = bz_add(s, product, biases);
   if (values->dtype != BZ_F16) return values;
@@ -103,8 +103,8 @@ static Node *affine_values(Scope *s, Node *codes, Node *scales, Node *biases) {
 Node *bz_dequantize(Scope *s, const Weights *w, Node *global_scale, const Dtype *dtype) {
   if (dtype && !bz_is_float(*dtype))
     return bz_fail(s, "the result must be a real float, got %s", bz_dtype_name(*dtype));
-  for (int k = 0; k < 3; k++)
-    if (w->stored[k]) bz_shape(s, w->stored[k]); /* Pins them: the ops below would broadcast what this check refuses. */
+  for (int k = 0; k < 3; k++) /* Pins them, since the ops below would broadcast shapes that the check refuses. */
+    if (w->stored[k]) bz_shape(s, w->stored[k]);
   if (!bz_check_weights(s, w)) return bz_poison();
   Format f = w->format;
   Node *factor = global_scale ? bz_global_factors(s, f, one_global_scale(s, f, global_scale)) : NULL;

@@ -20,5 +20,6 @@ Node *bz_gather_mm(Scope *s, Node *a, Node *b, Node *a_indices, Node *b_indices)
 /* `global_scale` may be null. Otherwise it holds one value, or one for each matrix. */
 Node *bz_quantized_matmul(Scope *s, Node *x, Weights w, Node *global_scale, bool transposed, Node *x_indices,
                           Node *w_indices);
-/* Without scales, the weights are plain and are rounded to the format, as x is. Rounding passes derivatives on. */
+/* As mlx_qqmm. x is rounded to the format, as are weights that have no scales. Derivatives pass straight through the
+ * rounding. */
 Node *bz_qqmm(Scope *s, Node *x, Weights w, Node *x_scale, Node *w_scale, Node *x_indices, Node *w_indices);

@@ -93,8 +93,8 @@ Node *bz_plain_mean(Scope *s, Node *x, Ints axes, bool keepdims) {
 /* Integers and float16 are summed in float32, whose range is far beyond theirs. */
 static bool sums_may_overflow(const Node *x) { return bz_is_inexact(x->dtype) && x->dtype != BZ_F16; }
 
-/* A second sum, of shrunken terms, stands in for one that overflows. It joins the same loop. Alone, it would lose tiny
- * terms to underflow. */
+/* Where the sum overflows, a second sum of scaled-down terms is used, which fuses into the same loop. The second sum
+ * cannot serve everywhere, since it loses tiny terms to underflow. */
 Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims) {
   if (x->dtype == BZ_C64)
     return bz_complex(s, bz_mean(s, bz_real(s, x), axes, keepdims), bz_mean(s, bz_imag(s, x), axes, keepdims));
@@ -110,27 +110,28 @@ Node *bz_mean(Scope *s, Node *x, Ints axes, bool keepdims) {
 Node *bz_excess(Scope *s, Node *size, double power) {
   double largest = size->dtype == BZ_F64 ? DBL_MAX : FLT_MAX, limit = pow(largest, 0.75 / power);
   size = bz_minimum(s, bz_stop_gradient(s, size), bz_scalar_like(s, size, largest));
-  size = bz_where(s, bz_is_zero(s, size), bz_scalar_like(s, size, 1), size);
+  size = bz_replaced_where(s, bz_is_zero(s, size), 1, size);
   return bz_div(s, size, bz_clip(s, size, bz_scalar_like(s, size, 1 / limit), bz_scalar_like(s, size, limit)));
 }
 
 /* An array as real parts, which have been divided by `scale`. The last two may be null. */
 typedef struct {
   Node *re, *im, *scale;
-} Parts;
+} ScaledParts;
 
-static Parts parts_in(Scope *s, Node *x, Dtype dtype) {
-  return (Parts){bz_astype(s, x, dtype), x->dtype == BZ_C64 ? bz_astype(s, bz_imag(s, x), dtype) : NULL, NULL};
+static ScaledParts parts_in(Scope *s, Node *x, Dtype dtype) {
+  return (ScaledParts){bz_astype(s, x, dtype), x->dtype == BZ_C64 ? bz_astype(s, bz_imag(s, x), dtype) : NULL, NULL};
 }
 
-/* Parts whose squares neither overflow nor underflow. A wider dtype costs no second pass, but float64 has none. */
-static Parts squarable(Scope *s, Node *x, Ints axes) {
+/* `x` as parts whose squares neither overflow nor underflow. A wider dtype does that without a second pass, but float64
+ * has no wider dtype, so it is scaled. */
+static ScaledParts squarable(Scope *s, Node *x, Ints axes) {
   if (x->dtype != BZ_F64) return parts_in(s, x, x->dtype == BZ_F16 ? BZ_F32 : BZ_F64);
   Node *scale = bz_excess(s, bz_sum(s, bz_abs(s, x), axes, KEEP_DIMS), 2);
-  return (Parts){bz_mul(s, x, bz_reciprocal(s, scale)), NULL, scale};
+  return (ScaledParts){bz_mul(s, x, bz_reciprocal(s, scale)), NULL, scale};
 }
 
-static Node *sum_of_squares(Scope *s, Parts x, Ints axes) {
+static Node *sum_of_squares(Scope *s, ScaledParts x, Ints axes) {
   Node *squares = bz_square(s, x.re);
   return bz_sum(s, x.im ? bz_add(s, squares, bz_square(s, x.im)) : squares, axes, KEEP_DIMS);
 }
@@ -143,7 +144,7 @@ static Node *degrees_of_freedom(Scope *s, Node *count, int ddof) {
   return ddof ? bz_maximum(s, bz_plus(s, count, -(double)ddof), bz_scalar_like(s, count, 0)) : count;
 }
 
-static Node *variance(Scope *s, Parts x, Ints axes, int ddof) {
+static Node *variance(Scope *s, ScaledParts x, Ints axes, int ddof) {
   Node *count = bz_number_of_elements(s, x.re, axes, false, x.re->dtype);
   x.re = centred(s, x.re, axes, count);
   x.im = centred(s, x.im, axes, count);
@@ -166,10 +167,11 @@ static Node *variance_at_any_size(Scope *s, Node *x, Ints axes, int ddof) {
   return bz_div(s, bz_div(s, total, degrees_of_freedom(s, count, ddof)), bz_square(s, factor));
 }
 
-/* Like abs, it has the slope 0 at the origin, where the root's infinite slope would make the gradient NaN. */
+/* sqrt(square) times any scale. Like abs, it has the slope 0 at the origin, where the root's infinite slope would make
+ * the gradient NaN. */
 static Node *scaled_root(Scope *s, Node *square, Node *scale) {
   Node *origin = bz_is_zero(s, square);
-  Node *root = bz_sqrt(s, bz_where(s, origin, bz_scalar_like(s, square, 1), square));
+  Node *root = bz_sqrt(s, bz_replaced_where(s, origin, 1, square));
   return bz_where(s, origin, bz_scalar_like(s, square, 0), scale ? bz_mul(s, root, scale) : root);
 }
 
@@ -178,12 +180,12 @@ static Node *real_result(Scope *s, Node *result, const Node *input, Ints axes, b
   return keepdims ? result : bz_squeeze(s, result, axes);
 }
 
-/* An empty axis has no peak. Only this shortcut pins: a trace of the general case fails on an empty axis, and compile
- * then traces again. */
+/* An empty axis has no peak, so needs a shortcut. Only an empty array is pinned: a trace of the general case fails on
+ * an empty axis, and compile then traces again. */
 static bool is_empty(Scope *s, Node *x) { return x->size == 0 && bz_size(s, x) == 0; }
 
 Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
-  Parts parts = parts_in(s, x, x->dtype == BZ_F64 ? BZ_F64 : BZ_F32);
+  ScaledParts parts = parts_in(s, x, x->dtype == BZ_F64 ? BZ_F64 : BZ_F32);
   if (!sums_may_overflow(x) || is_empty(s, x)) return real_result(s, variance(s, parts, axes, ddof), x, axes, keepdims);
   Node *of_real = variance_at_any_size(s, parts.re, axes, ddof);
   return real_result(s, parts.im ? bz_add(s, of_real, variance_at_any_size(s, parts.im, axes, ddof)) : of_real, x, axes,
@@ -191,12 +193,12 @@ Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
 }
 
 Node *bz_std(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
-  Parts parts = squarable(s, x, axes);
+  ScaledParts parts = squarable(s, x, axes);
   return real_result(s, scaled_root(s, variance(s, parts, axes, ddof), parts.scale), x, axes, keepdims);
 }
 
 Node *bz_euclidean_norm(Scope *s, Node *x, Ints axes, bool keepdims) {
-  Parts parts = squarable(s, x, axes);
+  ScaledParts parts = squarable(s, x, axes);
   return real_result(s, scaled_root(s, sum_of_squares(s, parts, axes), parts.scale), x, axes, keepdims);
 }
 
@@ -215,7 +217,7 @@ Node *bz_logsumexp(Scope *s, Node *x, Ints axes, bool keepdims) {
   Node *wide = bz_to_wide_float(s, x);
   /* An infinite peak would give inf - inf, so it shifts by 0. */
   Node *peak = peak_of(s, wide, axes), *one = bz_scalar_like(s, peak, 1);
-  Node *shift = bz_where(s, bz_isfinite(s, peak), peak, bz_scalar_like(s, peak, 0));
+  Node *shift = bz_zero_unless(s, bz_isfinite(s, peak), peak);
   Node *weights = bz_exp(s, bz_sub(s, wide, shift));
   /* A fully masked row gets its -inf from the peak: its total, 0, would make the gradient NaN. */
   Node *total = bz_where(s, bz_isneginf(s, peak), one, bz_sum(s, weights, axes, KEEP_DIMS));

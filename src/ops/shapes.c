@@ -37,7 +37,7 @@ Node *bz_squeeze_all(Scope *s, Node *x) {
   return bz_squeeze(s, x, bz_ints(&units));
 }
 
-/* Fills in a -1 from the axis alone: the whole array may be empty, which would leave it open. */
+/* Resolves a -1 from the axis's own extent. The whole array's size would not do, since it may be 0. */
 static Shape factors_of(Scope *s, int extent, Ints wanted) {
   if (!bz_check_rank(s, wanted.n)) return (Shape){0};
   Shape factors = bz_shape_from(wanted);
@@ -86,7 +86,7 @@ Node *bz_flip_axes(Scope *s, Node *x, Ints axes) {
 
 Node *bz_broadcast_onto(Scope *s, Node *x, Node *like) {
   if (x->rank == 0) return bz_broadcast_like(s, x, like);
-  /* Where extents may change, the reshape is what fails at each call in which `x` is the larger. */
+  /* Where extents may change, the reshape fails any call in which `x` is larger than `like`. */
   if (x->rank <= like->rank && (bz_may_resize(x) || bz_may_resize(like)))
     return bz_reshape_like(s, bz_broadcast_like(s, x, like), like);
   Shape shape = bz_shape(s, like);

@@ -1,4 +1,4 @@
-/* The short-time Fourier transform and its inverse. They pin. */
+/* The short-time Fourier transform and its inverse. Both pin their inputs' extents. */
 #pragma once
 
 #include "ops/fft.h"
@@ -6,7 +6,7 @@
 typedef struct {
   int length, hop; /* Of a frame, and from the start of one to the next. */
   Node *window;    /* A vector, which is padded at both ends to the length of a frame. */
-  bool centred;    /* The first frame is centred on the first point, and does not start there. */
+  bool centred;    /* The first frame is centred on the first point, instead of starting there. */
   bool onesided;
   FftNorm norm;
 } Framing;

@@ -24,7 +24,7 @@ const char *bz_label_text(Scope *s, int label) {
   return text ? text : "...";
 }
 
-/* Reads up to the first character that cannot go on with them. */
+/* Reads letters and at most one ellipsis, up to the first character that is neither. */
 static Subscripts read_subscripts(Scope *s, const char **at) {
   Subscripts read = {.ellipsis = NO_ELLIPSIS};
   for (; **at && !bz_failed(s); ++*at) {

@@ -1,8 +1,8 @@
-/* Ops that take their extents from another array.
+/* Adaptive ops, which take their extents from another array.
  *
- * When the extents are known, each builds ordinary primitives at once. When a shapeless trace or a placeholder has
- * left them open, it is a node of its own, which builds them when the graph is replayed on new extents. Under vmap it
- * pins instead, so none of these needs a batching rule. */
+ * When the extents are known, each op builds ordinary primitives at once. When a shapeless trace or a placeholder has
+ * left the extents open, the op is a node of its own, which builds those primitives when the graph is replayed on new
+ * extents. Under vmap an op pins instead, so none needs a batching rule. */
 #include "graph/program.h"
 #include "prims/rules.h"
 
@@ -120,25 +120,25 @@ Node *bz_same_shape(Scope *s, Node *x, Node *like) { return adapt(s, &prim_same,
 
 typedef struct {
   int index, axis;
-} Part;
+} PartIndex;
 
 static void part_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
-  *out = bz_shape_from(bz_extents(in.v[1 + ((const Part *)attr)->index]));
+  *out = bz_shape_from(bz_extents(in.v[1 + ((const PartIndex *)attr)->index]));
 }
 
-static Node *slice_part(Scope *s, Node *whole, Nodes parts, Part part) {
+static Node *slice_part(Scope *s, Node *whole, Nodes parts, PartIndex part) {
   int start = 0;
   for (int i = 0; i < part.index; i++) start += bz_dim(s, parts.v[i], part.axis);
   return bz_slice_axis(s, whole, part.axis, start, start + bz_dim(s, parts.v[part.index], part.axis));
 }
 
 static Node *part_resolve(Scope *s, const Op *op, Nodes in) {
-  return slice_part(s, in.v[0], bz_nodes_after(in, 1), ATTR(Part, op));
+  return slice_part(s, in.v[0], bz_nodes_after(in, 1), ATTR(PartIndex, op));
 }
 
 static Node *part_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   if (arg != 0) return NULL;
-  Part part = ATTR(Part, at->out);
+  PartIndex part = ATTR(PartIndex, at->out);
   Nodes parts = bz_nodes(s, at->in.n - 1);
   for (int i = 0; i < parts.n; i++) parts.v[i] = i == part.index ? cotangent : bz_zeros_like(s, at->in.v[1 + i]);
   return bz_concatenate(s, parts, part.axis);
@@ -152,14 +152,14 @@ static const Prim prim_part = {.name = "part_like",
                                .vjp = part_vjp};
 
 Node *bz_part_like(Scope *s, Node *whole, Nodes parts, int index, int axis) {
-  Part part = {index, axis};
-  /* Asking first spares a copy of the list for each of many parts. */
+  PartIndex part = {index, axis};
+  /* Checking first saves copying the list once for each of many parts. */
   if (!bz_must_wait(NODES(whole)) && !bz_must_wait(parts)) return slice_part(s, whole, parts, part);
   return adapt(s, &prim_part, whole->dtype, bz_join(s, NODES(whole), parts), BYTES_OF(part));
 }
 
 static Node *part_form(Scope *s, Form *f) {
-  Part part = SAVED(Part, f);
+  PartIndex part = SAVED(PartIndex, f);
   FORM_INTS(s, f, &part.index, &part.axis);
   Nodes parts = {f->in.v + 1, f->in.n - 1};
   Node *whole = bz_same_shape(s, f->in.v[0], bz_concatenate(s, parts, part.axis));

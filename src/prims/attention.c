@@ -1,5 +1,4 @@
 /* Scaled dot-product attention. Its decomposition gives its derivatives and its batching, and serves float64. */
-#include "prims/attention_parts.h"
 #include "prims/model.h"
 #include "prims/rules.h"
 
@@ -40,7 +39,7 @@ static const Prim prim_attention = {.name = "attention",
                                     .routine = ROUTINE_ATTENTION,
                                     .dynamic_extents = true,
                                     .shape = attention_shape,
-                                    .decompose = bz_attention_parts};
+                                    .decompose = bz_decompose_attention};
 
 static void check_promotes(Scope *s, const char *what, const Node *x, Dtype dtype) {
   if (x && bz_promote(x->dtype, dtype) != dtype)
@@ -63,7 +62,7 @@ static Node *attend(Scope *s, Node *q, Node *k, Node *v, float scale, bool causa
   if (mask) list[in.n++] = mask->dtype == BZ_BOOL ? mask : bz_astype(s, mask, dtype);
   if (sinks) list[in.n++] = bz_astype(s, sinks, bz_wide(dtype));
   Node *fused = bz_node(s, &prim_attention, dtype, in, BYTES_OF(how));
-  return dtype == BZ_F64 && !bz_failed(s) ? bz_attention_parts(s, &(Op){.attr = BYTES_OF(how), .dtype = dtype}, in)
+  return dtype == BZ_F64 && !bz_failed(s) ? bz_decompose_attention(s, &(Op){.attr = BYTES_OF(how), .dtype = dtype}, in)
                                           : fused;
 }
 

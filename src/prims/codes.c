@@ -66,7 +66,7 @@ static V el_to_e4m3(Args x) {
               v_shr(v_as(v_sign_bit(x.a), LANE_U32), 24));
 }
 
-/* Ties go towards zero, and there is no negative zero; or they go to even, and there is. */
+/* If `even`, ties go to even and a negative zero is kept. Otherwise ties go towards zero, and no zero is negative. */
 static V to_e2m1(V x, bool even) {
   static const double midpoints[] = {0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5};
   V code = v_bits(x.ir, LANE_U32, 0);

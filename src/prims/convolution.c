@@ -118,7 +118,8 @@ static Node *input_cotangent(Scope *s, Convolution c, Node *x, Node *w, Node *y)
   return bz_convolve(s, y, transposed_weights(s, w, c.groups), transposed(s, c, x, w, y));
 }
 
-/* The routine spreads features over a vector's lanes. If they are few, the transposed problem has more. */
+/* The routine spreads features over a vector's lanes. If the features are few, the transposed problem fills more
+ * lanes. */
 static Node *weights_cotangent(Scope *s, Convolution c, Node *x, Node *w, Node *y) {
   enum { FEW_FEATURES = 8 };
   if (has_no_positions(s, x)) return NULL;
@@ -158,7 +159,8 @@ static Node *unfold_batch(Scope *s, Node *x, int axis, int size) {
   return bz_moveaxis(s, bz_unflatten(s, x, axis, INTS(size, bz_dim(s, x, axis) / size)), axis, 0);
 }
 
-/* A batch of inputs is more images. Any other batch is more features, and more groups unless all read one input. */
+/* A batch of inputs alone becomes more images. Any other batch becomes more features, and more groups too unless all
+ * its members read the same input. */
 static Node *convolve_vmap(Scope *s, const Site *at, Node *const *batched) {
   Convolution c = ATTR(Convolution, at->out);
   int size = bz_batch_size(s, at, batched), last = at->out->rank - 1;

@@ -12,7 +12,8 @@ static void fourier_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
     out->dim[f.axis] = bz_fourier_writes(f);
 }
 
-/* Scales the bins of a half spectrum that also stand for their mirror images: all but 0 and length / 2 exactly. */
+/* Scales the bins of a half spectrum that also stand for their mirror images: all but bin 0 and, for an even length,
+ * the last. */
 static Node *scale_mirrored(Scope *s, Node *bins, Fourier f, double factor) {
   Node *k = bz_iota_like(s, bins, f.axis), *mirror = bz_sub(s, bz_int_scalar(s, BZ_I32, f.length), k);
   Node *mirrored = bz_logical_and(s, k, bz_not_equal(s, k, mirror));
@@ -20,7 +21,8 @@ static Node *scale_mirrored(Scope *s, Node *bins, Fourier f, double factor) {
   return bz_complex(s, bz_mul(s, bz_real(s, bins), weight), bz_mul(s, bz_imag(s, bins), weight));
 }
 
-/* A complex number is a pair of reals here, so the transpose is the conjugate one: the opposite direction. */
+/* To derivatives a complex number is a pair of reals, so the transpose is the conjugate transpose: the transform in the
+ * opposite direction. */
 static Node *fourier_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   static const FourierKind opposite[] = {[FOURIER_FORWARD] = FOURIER_INVERSE,
                                          [FOURIER_INVERSE] = FOURIER_FORWARD,

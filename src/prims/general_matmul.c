@@ -91,7 +91,7 @@ static void general_matmul_shape(Scope *s, Nodes in, const void *attr, Shape *ou
   bz_shape_append(s, out, f.transposed ? rows : length);
 }
 
-/* It is linear in x, and in the plain weights or the scales and biases together. */
+/* The product is linear in x, and in the plain weights or in the scales and biases together. */
 static Node *general_matmul_jvp(Scope *s, const Site *at, Node *const *tangents) {
   Factors f = factors_of(at->out->attr.data, at->in), through_x = f;
   through_x.x = tangents[0];
@@ -163,8 +163,8 @@ static void general_matmul_vjp(Scope *s, const Site *at, Node *cotangent, Nodes 
   if (at->varies[3]) cotangents.v[3] = sum_groups(s, each, stored[2], f.w.format.group);
 }
 
-/* An index into a mapped operand moves on by that operand's batch for each member. One that is out of range stays so.
- */
+/* Batches an index array. If the operand that it indexes is `mapped` too, each member's indices are offset to that
+ * member's own matrices. An index that is out of range stays out of range. */
 static Node *batch_index(Scope *s, const Site *at, Node *const *batched, int arg, Node *mapped) {
   int size = bz_batch_size(s, at, batched), rank = at->out->rank - 2;
   Node *index = bz_align_batch(s, bz_batched_input(s, at, batched, arg), rank);

@@ -63,5 +63,5 @@ Node *bz_hadamard(Scope *s, Node *x, const float *scale) {
   Dtype dtype = bz_inexact_of(x->dtype);
   Node *sums = bz_astype(s, x, bz_wide(dtype));
   if (length > 1) sums = unscaled(s, sums, odd == 1 ? 1 : 4 * odd);
-  return bz_astype(s, bz_mul(s, sums, bz_scalar_like(s, sums, scale ? *scale : 1 / sqrt(length))), dtype);
+  return bz_astype(s, bz_times(s, sums, scale ? *scale : 1 / sqrt(length)), dtype);
 }

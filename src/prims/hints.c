@@ -1,11 +1,11 @@
-/* Primitives that pass their first input on, and tell derivatives a fact about it that keeps them from cancelling. */
+/* Primitives that return their first input, and tell derivatives a fact about it that keeps them from cancelling. */
 #include "prims/rules.h"
 
 /* ---- probabilities: the attribute is the set of axes ----
  * The slope of a probability near 1 is the difference of two numbers near 1. It is also minus the sum of the others'
  * slopes, which does not cancel. Lines without a majority keep their derivatives as they are. */
 
-/* Well above a half, so that rounding cannot give a line two. */
+/* The threshold is well above a half, so that rounding cannot give one line two majorities. */
 static Node *is_majority(Scope *s, Node *p) { return bz_greater(s, p, bz_scalar_like(s, p, 0.75)); }
 
 static Node *line_totals(Scope *s, const Site *at, Node *x) {
@@ -46,7 +46,7 @@ static Node *probabilities_form(Scope *s, Form *f) {
 }
 REGISTER(prim_probabilities, probabilities_form, 1);
 
-/* ---- with_slopes: the slopes are an input, so higher derivatives are theirs ---- */
+/* ---- with_slopes: the slopes are an input, so higher derivatives come from differentiating them ---- */
 
 enum { VALUE, OPERAND, SLOPES };
 

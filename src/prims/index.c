@@ -1,6 +1,6 @@
-/* Gather and scatter. Index arrays, which broadcast together, place blocks of an array; each is the other's transpose.
- */
-#include "ops/zeros.h"
+/* Gather and scatter, each of which is the other's transpose. Index arrays, which broadcast together, give the
+ * positions of blocks of an array. */
+#include "ops/zero_factors.h"
 #include "prims/rules.h"
 
 /* An op's inputs and attribute, in the form that the builders take. */
@@ -219,11 +219,11 @@ static Zeros other_zeros(Scope *s, const Access *a) {
                  bz_sub(s, read_from(s, all.squares, a), own.squares)};
 }
 
-/* An update's slope is the product of the other factors. Its own is divided out in float64, since the product of them
- * all may overflow or vanish where the slope does not. */
+/* An update's slope is the product of the other factors. The update's own factor is divided out in float64, since the
+ * product of all the factors may overflow or vanish where the slope does not. */
 static Slopes product_slopes(Scope *s, const Access *a) {
   Node *factors = bz_astype(s, a->updates, BZ_F64);
-  factors = bz_where(s, bz_is_zero(s, factors), bz_scalar_like(s, factors, 1), factors);
+  factors = bz_replaced_where(s, bz_is_zero(s, factors), 1, factors);
   Node *others = bz_div(s, read_from(s, write_to(s, COMBINE_PROD, bz_astype(s, a->x, BZ_F64), a, factors), a), factors);
   return (Slopes){write_to(s, COMBINE_PROD, filled_like(s, a->x, a->x->dtype, 1), a, a->updates),
                   bz_times_zeros(s, others, other_zeros(s, a))};

@@ -1,7 +1,7 @@
 /* The primitives behind quantization and attention. */
 #pragma once
 
-#include "graph/routine.h"
+#include "graph/prim.h"
 #include "prims/prims.h"
 
 /* ---- Codes ---- */
@@ -38,3 +38,5 @@ Node *bz_general_matmul(Scope *s, Node *x, const Weights *w, bool transposed, No
 
 /* As mlx_fast_scaled_dot_product_attention. The mask and the sinks may be null. */
 Node *bz_attention(Scope *s, Node *q, Node *k, Node *v, float scale, bool causal, Node *mask, Node *sinks);
+/* Attention from other ops. The inputs are those of ROUTINE_ATTENTION. */
+Node *bz_decompose_attention(Scope *s, const Op *op, Nodes in);

@@ -1,5 +1,7 @@
 /* The builders of the primitives. Each checks its arguments, takes negative axes, and follows MLX's promotion.
- * Unless a comment says that it pins, a builder adapts to new extents under a shapeless trace. */
+ *
+ * A builder "pins" an extent when it reads it under a shapeless trace, so that a call with another extent traces again.
+ * Unless a comment says that a builder pins, it adapts to new extents. */
 #pragma once
 
 #include "graph/build.h"
@@ -49,6 +51,9 @@ Node *bz_where(Scope *s, Node *condition, Node *a, Node *b);
 static inline Node *bz_replaced_where(Scope *s, Node *mask, double value, Node *x) {
   return bz_where(s, mask, bz_scalar_like(s, x, value), x);
 }
+static inline Node *bz_zero_unless(Scope *s, Node *condition, Node *x) {
+  return bz_where(s, condition, x, bz_scalar_like(s, x, 0));
+}
 Node *bz_astype(Scope *s, Node *x, Dtype dtype);
 extern const Prim bz_prim_where, bz_prim_astype;
 static inline Node *bz_to_float(Scope *s, Node *x) { return bz_astype(s, x, bz_inexact_of(x->dtype)); }
@@ -72,14 +77,15 @@ Node *bz_broadcast_to(Scope *s, Node *x, Ints shape);
 Node *bz_contiguous(Scope *s, Node *x);
 Node *bz_bitcast(Scope *s, Node *x, Dtype dtype); /* mlx_view */
 Node *bz_copy(Scope *s, Node *x);
-/* Unlike a copy, this gets memory of its own. A traced array has no memory to share, and is given back as it is. */
+/* Unlike bz_copy, this gets memory of its own. A traced array has no memory to share, and is given back as it is. */
 Node *bz_duplicate(Scope *s, Node *x);
 Node *bz_stop_gradient(Scope *s, Node *x);
 extern const Prim bz_prim_stop_gradient;
 Node *bz_depends(Scope *s, Node *x, Nodes earlier);
-/* `p`, which sums to 1 over the axes whatever it depends on. Derivatives use that where an element is close to 1. */
+/* Gives `p`, and tells derivatives that it always sums to 1 over the axes. They use that where an element is close to
+ * 1. */
 Node *bz_probabilities(Scope *s, Node *p, Ints axes);
-/* `value`, a reduction of `x` that keeps its axes, whose derivative by each element of `x` is in `slopes`. */
+/* Gives `value`, a reduction of `x` that keeps its axes, with `slopes` as its derivative by each element of `x`. */
 Node *bz_with_slopes(Scope *s, Node *value, Node *x, Node *slopes);
 
 /* ---- Ops that take their extents from another array, whose values they never read ---- */
@@ -87,7 +93,8 @@ Node *bz_with_slopes(Scope *s, Node *value, Node *x, Node *slopes);
 Node *bz_broadcast_like(Scope *s, Node *x, Node *like); /* To the common shape of the two. */
 Node *bz_sum_like(Scope *s, Node *x, Node *like);       /* Undoes a broadcast from the shape of `like`. */
 Node *bz_reshape_like(Scope *s, Node *x, Node *like);
-/* `x`, which has the shape of `like`. A shapeless trace is not reused for extents at which it would not. */
+/* Gives `x`, which must have the shape of `like`. A shapeless trace is not reused for extents at which the two
+ * differ. */
 Node *bz_same_shape(Scope *s, Node *x, Node *like);
 Node *bz_zeros_like(Scope *s, Node *like);
 /* The product of the extents on `axes`, or its reciprocal, as a scalar. */

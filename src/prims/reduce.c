@@ -108,8 +108,8 @@ Node *bz_arg_reduce(Scope *s, Combine combine, Node *x, int axis, bool keepdims)
   return keepdims ? places : bz_squeeze(s, places, INTS(along.axis));
 }
 
-/* A file may also hold the kind that passes over a NaN unless it comes first. There each NaN is replaced by its line's
- * first element, and then loses the tie with it. */
+/* A file may also hold a variant that passes over a NaN unless it comes first. For that variant each NaN is replaced by
+ * its line's first element, and then loses the tie with it. */
 static Node *arg_reduce_form(Scope *s, Form *f) {
   enum { PASSES_NAN = 256 };
   Along saved = SAVED(Along, f);

@@ -15,16 +15,12 @@ static inline Node *bz_reapply(Scope *s, const Site *at, Nodes inputs) {
 
 /* For a primitive that is linear in its first input, and has no derivative in the others. */
 Node *bz_jvp_linear(Scope *s, const Site *at, Node *const *tangents);
-/* For one that is linear in all its inputs together. */
+/* For a primitive that is linear in all its inputs together. */
 Node *bz_jvp_all_linear(Scope *s, const Site *at, Node *const *tangents);
 
 /* A sum in which null stands for zero. */
 static inline Node *bz_add_or_keep(Scope *s, Node *total, Node *term) {
   return total && term ? bz_add(s, total, term) : total ? total : term;
-}
-
-static inline Node *bz_zero_unless(Scope *s, Node *condition, Node *x) {
-  return bz_where(s, condition, x, bz_scalar_like(s, x, 0));
 }
 
 int bz_batch_size(Scope *s, const Site *at, Node *const *batched);
@@ -33,9 +29,9 @@ Node *bz_repeat_for_batch(Scope *s, Node *x, int size);
 Node *bz_batched_input(Scope *s, const Site *at, Node *const *batched, int arg);
 /* Adds axes of extent 1 after the batch axis, until `rank` axes follow it. */
 Node *bz_align_batch(Scope *s, Node *batched, int rank);
-/* The inputs of a primitive that broadcasts them against each other from the right. */
+/* The batched inputs of a primitive that broadcasts its inputs against each other, aligned for that broadcast. */
 Nodes bz_aligned_inputs(Scope *s, const Site *at, Node *const *batched);
-/* For such a primitive. */
+/* For a primitive that broadcasts its inputs against each other. */
 Node *bz_vmap_aligned(Scope *s, const Site *at, Node *const *batched);
 /* For a primitive of one input, whose leading axes are a batch already. */
 Node *bz_vmap_leading(Scope *s, const Site *at, Node *const *batched);

@@ -52,7 +52,7 @@ REGISTER(prim_recurrence, recurrence_form, 2);
 
 /* ---- Scans ---- */
 
-/* The recurrence, with its own step as well if the scan is inclusive. */
+/* The recurrence, including each element's own term if the scan is inclusive. */
 static Node *recurrent(Scope *s, Node *a, Node *b, Along along) {
   Node *earlier = recurrence(s, a, b, along);
   return along.inclusive ? bz_add(s, bz_mul(s, earlier, a), b) : earlier;
@@ -76,8 +76,9 @@ static Node *weight_below(Scope *s, Node *x, Node *peak) {
   return bz_exp(s, bz_where(s, bz_isposinf(s, x), zero, gap));
 }
 
-/* The slopes are a running softmax. They are not taken from the result, which at a large level has lost them to
- * rounding. Each total is kept relative to the running peak, and decays when that rises. */
+/* The derivative of logcumsumexp, whose slopes are a running softmax. They are not computed from the result, since a
+ * large result has lost them to rounding. Each total is kept relative to the running peak, and decays when the peak
+ * rises. */
 static Node *log_sum_derivative(Scope *s, const Site *at, Node *t, bool transpose) {
   Along along = ATTR(Along, at->out);
   Node *x = bz_astype(s, at->in.v[0], BZ_F64), *fixed = bz_stop_gradient(s, x);
@@ -85,7 +86,7 @@ static Node *log_sum_derivative(Scope *s, const Site *at, Node *t, bool transpos
   Node *peak = bz_maximum(s, last_peak, fixed);
   Node *weight = weight_below(s, x, peak), *decay = weight_below(s, last_peak, peak);
   Node *total = recurrent(s, decay, weight, along);
-  total = bz_where(s, bz_is_zero(s, total), bz_scalar_like(s, total, 1), total);
+  total = bz_replaced_where(s, bz_is_zero(s, total), 1, total);
   Node *derivative = transpose ? bz_mul(s, weight, recurrent_transpose(s, decay, bz_div(s, t, total), along))
                                : bz_div(s, recurrent(s, decay, bz_mul(s, t, weight), along), total);
   return bz_astype(s, derivative, t->dtype);
@@ -130,7 +131,8 @@ static const Prim prim_scan = {.name = "scan",
                                .vjp = scan_vjp,
                                .vmap = bz_vmap_along};
 
-/* An exclusive scan starts from the identity of the wide type, which a narrow one must not wrap. */
+/* An exclusive scan starts from the identity of the wide type, which would wrap round if it were cast to a narrow
+ * one. */
 static Node *clamp_identity(Scope *s, Node *running, Combine combine, Dtype dtype) {
   uint64_t bits = bz_identity(combine, dtype);
   Node *identity = bz_int_scalar(s, running->dtype, bz_read_int(&bits, dtype));

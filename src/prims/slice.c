@@ -38,7 +38,7 @@ static Spans spans_of(Scope *s, Node *x, Bounds bounds, bool adapts) {
   return spans;
 }
 
-/* The spans of a slice or an update, after as many whole axes as `batched` has more. */
+/* The spans of a slice or an update, preceded by a whole span for each axis that `batched` has added. */
 static Spans spans_at(const Site *at, const Node *batched) {
   const Span *given = at->out->attr.data;
   Spans spans = {.n = batched->rank};
@@ -47,7 +47,7 @@ static Spans spans_at(const Site *at, const Node *batched) {
   return spans;
 }
 
-/* Whether clamp_span could have given it. */
+/* Whether clamp_span could have given this span. */
 static bool span_fits(Span span, int extent) {
   int64_t last = span.start + ((int64_t)span.count - 1) * span.step;
   if (span.count == 0) return span.start == 0 && span.step == 1;

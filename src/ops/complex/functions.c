@@ -16,22 +16,22 @@ static Node *tamed(Scope *s, Node *x) { return clipped(s, x, 300); }
 /* A magnitude that grows without bound in every direction. */
 static Node *unbounded(Scope *s, Parts z, Node *x) { return bz_replaced_where(s, is_infinite(s, z), INFINITY, x); }
 
-/* Beside a float32 this is as good as infinity, and formulas give their limits for it. */
+/* Beside any float32 this is as good as infinity, and the formulas give their limits for it. */
 static const double FAR = 1e100;
 
 static Parts bounded(Scope *s, Parts z) { return (Parts){clipped(s, z.re, FAR), clipped(s, z.im, FAR)}; }
 
-/* Whether the coordinate is 0, and the other one has made the value NaN. */
+/* Whether the coordinate is 0, and the other coordinate has made the value NaN. */
 static Node *is_lost_on_axis(Scope *s, Node *coordinate, Node *value) {
   return bz_logical_and(s, bz_is_zero(s, coordinate), bz_isnan(s, value));
 }
 
-/* A value that is odd in a coordinate is 0 where that is, whatever the other may be. */
+/* A value that is an odd function of a coordinate is 0 where that coordinate is, whatever the other may be. */
 static Node *odd_in(Scope *s, Node *coordinate, Node *value) {
   return bz_where(s, is_lost_on_axis(s, coordinate, value), coordinate, value);
 }
 
-/* The angle, but a signed 0 if it is not finite and the limit holds whatever it is. */
+/* The angle, or a signed 0 where it is not finite and `at_limit` says that the result does not depend on it. */
 static Node *settled(Scope *s, Node *at_limit, Node *angle) {
   Node *lost = bz_logical_and(s, at_limit, bz_logical_not(s, bz_isfinite(s, angle)));
   return bz_where(s, lost, bz_times(s, side(s, angle), 0), angle);
@@ -78,7 +78,7 @@ static Parts rsqrt_of(Scope *s, Parts z) { return inverse(s, sqrt_of(s, z)); }
 
 /* ---- Exponentials and logarithms ---- */
 
-/* The imaginary part, for a value that has a limit as the real part goes to either infinity. */
+/* The imaginary part as an angle, for a function that has a limit as the real part goes to either infinity. */
 static Node *far_angle(Scope *s, Parts z) { return settled(s, bz_isinf(s, z.re), z.im); }
 
 static Parts exp_of(Scope *s, Parts z) {

@@ -29,7 +29,7 @@ static inline Node *side(Scope *s, Node *x) { return bz_copysign(s, bz_scalar_li
 
 /* ---- Infinities ---- */
 
-/* A number with one infinite part is infinite, even if the other is NaN. */
+/* A number with one infinite part is infinite, even if the other part is NaN. */
 static inline Node *is_infinite(Scope *s, Parts z) { return bz_logical_or(s, bz_isinf(s, z.re), bz_isinf(s, z.im)); }
 
 /* Only the direction of an infinity counts: 1 for each infinite part and 0 for the other, with their signs. */

@@ -10,19 +10,18 @@ static Node *by_search(Scope *s, Node *key, Node *logits, Ints shape) {
   Dtype dtype = classes > MOST_FLOAT32_OUTCOMES ? BZ_F64 : BZ_F32;
   Node *peak = bz_max(s, logits, INTS(0), DROP_DIMS),
        *weights = bz_exp(s, bz_astype(s, bz_sub(s, logits, peak), BZ_F32));
-  weights =
-      bz_where(s, bz_equal(s, logits, peak), bz_scalar_like(s, weights, 1), weights); /* The peak may be infinite. */
+  weights = bz_replaced_where(s, bz_equal(s, logits, peak), 1, weights); /* The peak may be infinite. */
   Node *sums = bz_scan(s, COMBINE_SUM, bz_astype(s, weights, dtype), 0, false, true);
   Node *targets = bz_mul(s, bz_unit_uniform(s, key, shape, dtype), bz_max(s, sums, INTS(0), DROP_DIMS));
   return bz_minimum(s, bz_searchsorted(s, sums, targets, true), bz_int_scalar(s, BZ_U32, classes - 1));
 }
 
-/* Noise that is added to large logits is rounded away, so those are first brought down to their peak. */
+/* Noise that is added to large logits is rounded away, so large logits first have their peak subtracted. */
 static Node *leveled(Scope *s, Node *logits, int axis) {
   logits = bz_to_wide_float(s, logits);
   Node *peak = bz_max(s, logits, INTS(axis), KEEP_DIMS);
   Node *is_large = bz_logical_and(s, bz_less(s, bz_scalar_like(s, peak, 1024), bz_abs(s, peak)), bz_isfinite(s, peak));
-  return bz_sub(s, logits, bz_where(s, is_large, peak, bz_scalar_like(s, peak, 0)));
+  return bz_sub(s, logits, bz_zero_unless(s, is_large, peak));
 }
 
 /* The Gumbel-max trick: the largest of the perturbed logits is distributed as their softmax. With very many classes
@@ -35,8 +34,8 @@ static Node *by_noise(Scope *s, Node *key, Node *logits, int axis, const Shape *
   return bz_arg_reduce(s, COMBINE_MAX, perturbed, axis, DROP_DIMS);
 }
 
-/* A result of `shape`, from logits whose axes are its last ones, with the classes among them. Which method serves is
- * as in MLX, since the same key must give the same draws. */
+/* The logits' axes, less the axis of classes, are the last axes of `shape`. The method is chosen as in MLX, since the
+ * same key must give the same draws. */
 Node *bz_random_categorical_shape(Scope *s, Node *key, Node *logits, int axis, Ints shape) {
   int classes = bz_dim(s, logits, axis), new_axes = shape.n - (logits->rank - 1);
   if (!bz_check_shape(s, shape)) return bz_poison();
@@ -71,7 +70,8 @@ Node *bz_random_categorical_samples(Scope *s, Node *key, Node *logits, int axis,
 
 /* ---- Shuffles ---- */
 
-/* Equal words stay in order. Up to this length such pairs are too few to show among the chance ones. */
+/* A shuffle sorts random words, and equal words stay in order. Up to this length such pairs are too few to show as a
+ * bias. */
 enum { LONGEST_BY_ONE_WORD = 1 << 20 };
 
 Node *bz_random_order(Scope *s, Node *key, int count) {

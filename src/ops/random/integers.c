@@ -12,7 +12,7 @@ typedef struct {
 static Node *number(Scope *s, int64_t value) { return bz_int_scalar(s, BZ_U64, value); }
 static Node *real(Scope *s, double value) { return bz_scalar(s, BZ_F64, value); }
 
-/* Floats are truncated. One may be 2^64, which no integer dtype holds. */
+/* A bound modulo 2^64. Floats are truncated. A float bound may be 2^64, which no integer dtype holds. */
 static Node *wrapped(Scope *s, Node *bound) {
   Node *bits = bz_astype(s, bound, BZ_U64);
   if (!bz_is_inexact(bound->dtype)) return bits;

@@ -1,8 +1,8 @@
-/* What the samplers are written with.
+/* What the samplers share.
  *
  * MLX makes each draw from one 32-bit word, in float32. Where that gives the wrong distribution, a sampler has a second
- * method. Parameters are arrays, so both methods are computed and each element selects its own. A method is left out
- * if constant parameters show that no element selects it, which changes no bits. */
+ * method. Parameters are arrays, so both methods are computed and each element selects its own. A method is left out if
+ * constant parameters show that no element selects it, which changes no bits. */
 #pragma once
 
 #include "ops/ops.h"
@@ -11,7 +11,8 @@
 /* The most outcomes that a float32 draw tells apart evenly: each gets at least 64 of its 2^24 levels. */
 enum { MOST_FLOAT32_OUTCOMES = 1 << 18 };
 
-/* uint32 words. Place 0 gives the key's own, and each later place gives independent ones, for a draw's lower bits. */
+/* Random uint32 words. Place 0 gives the key's own words. Each later place gives independent ones, for a draw's lower
+ * bits. */
 Node *bz_random_words(Scope *s, Node *key, Ints shape, int place);
 /* On [0, 1). A float64 draw has 53 random bits. */
 Node *bz_unit_uniform(Scope *s, Node *key, Ints shape, Dtype dtype);
@@ -20,7 +21,8 @@ Node *bz_interpolate(Scope *s, Node *low, Node *high, Node *u);
 /* Standard Gumbel noise in float32, from uint32 words. The `refined` highest of its 2^24 levels use the whole word. */
 Node *bz_gumbel_noise(Scope *s, Node *words, double refined);
 
-/* Parameters keep their own shape, which costs less to compute with, but may not enlarge the draw. */
+/* Checks that `draw` has `shape`. Parameters are not broadcast first, which saves work, so they might have enlarged
+ * it. */
 Node *bz_fitted(Scope *s, Node *draw, Ints shape);
 /* The value of a real scalar that is known as the op is built, and otherwise NaN. */
 double bz_known_value(const Node *x);

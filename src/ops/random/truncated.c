@@ -29,7 +29,7 @@ static Node *hazard(Scope *s, Node *x) {
   return fraction;
 }
 
-static Node *halved(Scope *s, Node *x) { return bz_mul(s, x, bz_scalar_like(s, x, 0.5)); }
+static Node *halved(Scope *s, Node *x) { return bz_times(s, x, 0.5); }
 
 /* The hazard's integral over a step from `start`: the logarithm of the factor by which the mass beyond falls. */
 static Node *cumulative_hazard(Scope *s, Node *start, Node *step, Node *hazard_before, Node *hazard_after) {
@@ -56,7 +56,7 @@ static Node *from_tail(Scope *s, Node *start, Node *end, Node *u) {
 
 /* ---- Choosing ---- */
 
-/* With a margin, so that the rounding of the bounds and of erf cannot matter. */
+/* Whether constant bounds show that no draw is in a tail. The test has a margin, so that rounding cannot matter. */
 static bool is_known_body(const Node *low, const Node *high) {
   double from = bz_known_value(low), to = bz_known_value(high), near = TAIL_START / 2;
   return (from < near && to > -near) || erf(to / M_SQRT2) - erf(from / M_SQRT2) > 2 * LEAST_RISE;

@@ -42,7 +42,7 @@ static Node *chain_sqrt(Scope *s, Chain d) {
 ELEMENT(sqrt, COSTLY, .promote = TO_FLOAT, .chain = chain_sqrt, .on_complex = bz_complex_sqrt);
 
 static V el_rsqrt(Args x) { return v_div(v_const(x.a, 1), el_sqrt(x)); }
-/* As for a divisor, t y comes first. */
+/* t y is computed first, as in chain_div. */
 static Node *chain_rsqrt(Scope *s, Chain d) {
   d = bz_widened(s, d);
   return bz_div(s, bz_mul(s, d.t, bz_mul(s, d.y, bz_constant(s, d, -0.5))), d.a);
@@ -63,7 +63,8 @@ static Node *chain_mul(Scope *s, Chain d) { return bz_mul(s, d.t, d.arg == 0 ? d
 ELEMENT(mul, CHEAP, .chain = chain_mul, .on_complex = bz_complex_mul);
 
 static V el_div(Args x) { return v_div(x.a, x.b); }
-/* t y comes first: it is the change for a relative change of b, and stays in range where t / b or y / b may not. */
+/* t y is computed first: it is the change for a relative change of b, and stays in range where t / b or y / b may
+ * not. */
 static Node *chain_div(Scope *s, Chain d) {
   if (d.arg == 0) return bz_div(s, d.t, d.b);
   d = bz_widened(s, d);

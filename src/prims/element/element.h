@@ -14,7 +14,8 @@ typedef enum {
   INTEGERS_NOT_BOOL, /* Bool becomes uint8. */
 } Promotion;
 
-/* The operands, the result, and a tangent or cotangent. */
+/* What a chain rule is given: the operands `a` and `b`, the result `y`, a tangent or cotangent `t`, and which operand
+ * `arg` to differentiate by. */
 typedef struct {
   Node *a, *b, *y, *t;
   int arg, operand_count;
@@ -54,7 +55,7 @@ static inline Chain bz_chain_at(const Site *at, Node *t, int arg) {
   return (Chain){at->in.v[0], at->in.v[at->in.n - 1], at->out, t, arg, at->in.n};
 }
 
-/* For a rule of several steps: the same in float32 if it is in a half type, with the result computed again. The rule
+/* For a rule of several steps. If `d` is in a half type, gives it in float32, with the result computed again. The rule
  * then rounds once, and no step leaves float16's range early. */
 Chain bz_widened(Scope *s, Chain d);
 

@@ -43,16 +43,16 @@ static Node *chain_hypot_slope(Scope *s, Chain d) {
 }
 ELEMENT(hypot_slope, COSTLY, .promote = TO_FLOAT, .chain = chain_hypot_slope);
 
-/* a b, but a itself where that is 0. It is for a factor b that is finite but may have overflowed, as the slope of exp
- * has in the branch of a `where` that is not taken. At a true pole the product must stay NaN. */
+/* a b, or a itself where a is 0. It is for a factor b that is finite in theory but may have overflowed, as the slope of
+ * exp may in the branch of a `where` that is not taken. It is not for a true pole, where the product must stay NaN. */
 static V el_mul_no_nan(Args x) { return v_select(v_equal(x.a, v_const(x.a, 0)), x.a, v_mul(x.a, x.b)); }
 static Node *chain_mul_no_nan(Scope *s, Chain d) {
   return d.arg == 0 ? bz_mul_no_nan(s, d.t, d.b) : bz_mul_no_nan(s, d.a, d.t);
 }
 ELEMENT(mul_no_nan, 2 * CHEAP, .promote = TO_FLOAT, .chain = chain_mul_no_nan);
 
-/* Two ways to one number: a if that is finite, and otherwise b 2^32, which stays finite if b is. The derivative is
- * that of a, so a backward pass costs nothing for the second way. */
+/* Chooses between two computations of one number: a if that is finite, and otherwise b 2^32, clamped to be finite if b
+ * is. The derivative is that of a, so b costs a backward pass nothing. */
 static V el_finite_or(Args x) {
   V largest = v_const(x.a, x.a.type == LANE_F64 ? DBL_MAX : FLT_MAX), scaled = v_mul(x.b, v_const(x.b, 0x1p32));
   V clamped = v_binary(IR_MINIMUM, v_binary(IR_MAXIMUM, scaled, v_neg(largest)), largest);

@@ -176,7 +176,7 @@ static Node *chain_tanh(Scope *s, Chain d) {
 }
 FUNCTION(tanh);
 
-/* So near 0 that the correctly rounded result is the argument, which the library can miss by a step. */
+/* Very near 0 the correctly rounded result is the argument itself, which the library can miss by an ulp. */
 static V exact_near_zero(MathFunction function, V x) {
   V tiny = v_less(v_abs(x), v_const(x, x.type == LANE_F32 ? 0x1p-13 : 0x1p-28));
   return v_select(tiny, x, v_call(function, x));

@@ -1,9 +1,9 @@
-#include "ops/zeros.h"
+#include "ops/zero_factors.h"
 
 #include "ops/ops.h"
 
 Zeros bz_zeros_among(Scope *s, Node *factors) {
-  Node *is_zero = bz_is_zero(s, factors), *zeros = bz_where(s, is_zero, factors, bz_scalar_like(s, factors, 0));
+  Node *is_zero = bz_is_zero(s, factors), *zeros = bz_zero_unless(s, is_zero, factors);
   return (Zeros){bz_astype(s, is_zero, BZ_I32), zeros, bz_mul(s, zeros, zeros)};
 }
 
@@ -21,7 +21,8 @@ static Node *count_is(Scope *s, Zeros zeros, int count) {
   return bz_equal(s, zeros.count, bz_int_scalar(s, BZ_I32, count));
 }
 
-/* 0, with two derivatives that are 0 too. The third is 0 times infinity, where a constant's would be silently 0. */
+/* The product of three or more zeros: 0, as are its first two derivatives. The third is made NaN, where that of a
+ * constant 0 would be silently wrong. */
 static Node *product_of_many(Scope *s, Zeros zeros) {
   Node *base = bz_add(s, bz_real(s, zeros.sum), bz_imag(s, zeros.sum));
   base = bz_where(s, bz_less(s, bz_int_scalar(s, BZ_I32, 2), zeros.count), base, bz_scalar_like(s, base, 1));

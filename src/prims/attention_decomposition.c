@@ -1,13 +1,12 @@
-/* Attention as two products and a softmax.
+/* Attention as two products and a softmax: the decomposition that gives its derivatives.
  *
- * A product cannot leave out what a mask hides (see masking.h), and nor can its derivatives. So under a mask the
- * products get operands whose NaNs and infinities are 0, and those are put back in the results that depend on them. */
-#include "prims/attention_parts.h"
+ * A product cannot leave out what a mask hides (see masking.h), and nor can its derivatives. So under a mask, NaNs and
+ * infinities in the operands are replaced with 0, and then put back in the results that really depend on them. */
+#include <float.h>
 
 #include "prims/masking.h"
+#include "prims/model.h"
 #include "prims/rules.h"
-
-#include <float.h>
 
 enum { MEMBER, HEAD, POSITION, FEATURE };
 
@@ -18,7 +17,7 @@ typedef struct {
 
 static double largest_of(const Node *x) { return x->dtype == BZ_F64 ? DBL_MAX : FLT_MAX; }
 
-/* Multiplies each group of query heads by the head of `shared` that it has in common. */
+/* Multiplies each group of query heads by the one head of `shared` that the group uses. */
 static Node *by_groups(Scope *s, Node *x, Node *shared) {
   int heads = bz_dim(s, shared, HEAD), group = bz_dim(s, x, HEAD) / MAX(heads, 1);
   if (group == 1) return bz_batched_matmul(s, x, shared);
@@ -33,7 +32,8 @@ static Node *for_each_query_head(Scope *s, Node *shared, Node *q) {
 
 /* ---- Masks ---- */
 
-/* The last query sees every key, so a causal mask counts both from the end. */
+/* Positions along an axis, counted from its end. The last query sees every key, so a causal mask counts both that
+ * way. */
 static Node *from_end(Scope *s, Node *x, int axis) {
   return bz_sub(s, bz_iota_like(s, x, axis), bz_number_of_elements(s, x, INTS(axis), false, BZ_I32));
 }
@@ -47,7 +47,7 @@ static Node *is_visible(Scope *s, Node *mask) {
   return bz_logical_not(s, bz_less_equal(s, mask, bz_scalar_like(s, mask, BZ_HIDING_TERM)));
 }
 
-/* Otherwise the weight is 0, or the mask has replaced every score of its row. */
+/* Where a weight depends on its score. Elsewhere the weight is 0, or the mask has replaced every score of its row. */
 static Node *has_varying_weight(Scope *s, Node *mask) {
   return is_visible(s, mask->dtype == BZ_BOOL ? mask : bz_sub(s, mask, bz_max(s, mask, INTS(-1), KEEP_DIMS)));
 }
@@ -78,7 +78,8 @@ static Node *has_bad_item(Scope *s, Node *rows) {
   return bz_isnan(s, bz_sum(s, bz_sub(s, rows, rows), INTS(FEATURE), KEEP_DIMS));
 }
 
-/* Whether each query sees any of the marked keys. One that a causal mask leaves no key averages over them all. */
+/* Whether each query sees any of the marked keys. A query that a causal mask leaves with no key averages over them
+ * all. */
 static Node *sees_any(Scope *s, Node *marked, Node *q, Node *mask) {
   if (mask) {
     Node *along_rows = bz_swapaxes(s, for_each_query_head(s, marked, q), POSITION, FEATURE);
@@ -90,15 +91,15 @@ static Node *sees_any(Scope *s, Node *marked, Node *q, Node *mask) {
   return bz_less_equal(s, for_each_query_head(s, first, q), last_seen);
 }
 
-/* A query that a mask of bools leaves no key is not read. */
+/* The queries that are not finite. A query that a mask of bools leaves with no key is not read, so does not count. */
 static Node *find_bad_queries(Scope *s, Node *q, Node *mask) {
   if (!mask || mask->dtype != BZ_BOOL) return has_bad_item(s, q);
   return bz_logical_and(s, has_bad_item(s, q), bz_any(s, mask, INTS(-1), KEEP_DIMS));
 }
 
-/* The value of `result` with the derivative of `finite`, which is so steep in the spoilt rows that any cotangent but 0
- * overflows. A NaN then shows in the gradient of a loss that reads it, and in no other. A slope of NaN would spoil
- * both. */
+/* Gives the value of `result`, with the derivative of `finite`. In the spoilt rows that derivative is made so steep
+ * that any cotangent but 0 overflows. A NaN then shows in the gradient of a loss that reads such a row, and not in that
+ * of a loss that does not. A slope of NaN would spoil both. */
 static Node *with_derivative(Scope *s, Node *result, Node *finite, Node *is_spoilt) {
   Node *gain = bz_where(s, is_spoilt, bz_scalar_like(s, finite, largest_of(finite)), bz_scalar_like(s, finite, 1));
   Node *zero = bz_sub(s, finite, bz_stop_gradient(s, finite));
@@ -106,7 +107,8 @@ static Node *with_derivative(Scope *s, Node *result, Node *finite, Node *is_spoi
   return bz_add(s, bz_stop_gradient(s, result), zero);
 }
 
-/* Adds what was left out of `finite`. A query that sees any of it gets all that its head has. */
+/* Adds the NaNs and infinities that were left out of `finite`. A query that sees any of them gets all those of its
+ * head. */
 static Node *restored(Scope *s, Node *finite, Operands x, Node *clean_values, Node *mask) {
   Node *nan = bz_scalar_like(s, finite, NAN), *bad_keys = has_bad_item(s, x.k);
   Node *sees_bad = sees_any(s, bz_logical_or(s, bad_keys, has_bad_item(s, x.v)), x.q, mask);
@@ -117,7 +119,7 @@ static Node *restored(Scope *s, Node *finite, Operands x, Node *clean_values, No
   return with_derivative(s, bz_add(s, finite, rest), finite, bz_logical_or(s, sees_bad, bad_queries));
 }
 
-/* Without an array the mask is causal. */
+/* A null `array` stands for a causal mask. */
 static Node *attend_under_mask(Scope *s, Operands x, Node *array, Node *sinks) {
   Operands clean = {finite_part(s, x.q), finite_part(s, x.k), finite_part(s, x.v)};
   Node *scores = scores_of(s, clean), *mask = array ? array : causal_mask(s, scores);
@@ -127,13 +129,14 @@ static Node *attend_under_mask(Scope *s, Operands x, Node *array, Node *sinks) {
   return restored(s, by_groups(s, weights, clean.v), x, clean.v, array);
 }
 
-Node *bz_attention_parts(Scope *s, const Op *op, Nodes in) {
+Node *bz_decompose_attention(Scope *s, const Op *op, Nodes in) {
   Attention how = ATTR(Attention, op);
   Dtype wide = bz_wide(op->dtype);
   Operands x = {bz_mul(s, bz_astype(s, in.v[0], wide), bz_scalar(s, wide, how.scale)), bz_astype(s, in.v[1], wide),
                 bz_astype(s, in.v[2], wide)};
   Node *mask = how.has_mask ? bz_atleast_1d(s, in.v[3]) : NULL, *sinks = how.has_sinks ? in.v[in.n - 1] : NULL;
-  /* With no keys there is no softmax. A trace that had some rejects none, so only this case needs pinning. */
+  /* With no keys there is no softmax. Only this case is pinned, since a trace with keys fails on none and is made
+   * again. */
   if (in.v[1]->extents[POSITION] == 0 && bz_dim(s, in.v[1], POSITION) == 0)
     return bz_astype(s, by_groups(s, scores_of(s, x), x.v), op->dtype);
   if (mask || how.causal) return bz_astype(s, attend_under_mask(s, x, mask, sinks), op->dtype);
