@@ -56,8 +56,8 @@ static void check_rules(const Registered *entry) {
 
 static bool is_used_in(const Signature *t, const Registered *entry) {
   for (; t; t = t->next)
-    for (int i = 0; i < t->step_count; i++)
-      if (t->steps[i].op == entry) return true;
+    for (int i = 0; i < t->op_count; i++)
+      if (t->ops[i].op == entry) return true;
   return false;
 }
 

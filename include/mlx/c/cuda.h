@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-/* Always false: braze computes on the CPU. */
+/* Whether braze can use an NVIDIA GPU. */
 int mlx_cuda_is_available(bool *res);
 
 #ifdef __cplusplus
