@@ -143,6 +143,22 @@ static mlx_array product_step(const Graph *graph, mlx_array x) {
   return OP(mlx_matmul, OP(mlx_contiguous, left, false), OP(mlx_contiguous, right, false));
 }
 
+/* Products of one array, which may share a step with each other and with the loops around them. */
+static mlx_array layer_step(const Graph *graph, mlx_array x) {
+  static const mlx_dtype floats[] = {MLX_FLOAT32, MLX_FLOAT64, MLX_FLOAT16, MLX_BFLOAT16};
+  if (!graph->has_matmul || mlx_array_ndim(x) == 0 || mlx_array_dim(x, -1) > 400) return x;
+  int n = mlx_array_dim(x, -1);
+  mlx_dtype dtype = ONE_OF(floats);
+  mlx_array input = finish(graph, OP(mlx_astype, OP(mlx_contiguous, x, false), dtype));
+  mlx_array result = one_in(2) ? x : partner_of(graph, x);
+  for (int count = 1 + random_below(5); count > 0; count--) {
+    mlx_array w = random_array(dtype, SHAPE(n, n), -0.5, 0.5);
+    mlx_array product = finish(graph, OP(mlx_matmul, input, one_in(2) ? w : OP(mlx_transpose, w)));
+    result = finish(graph, one_in(2) ? ADD(result, product) : OP(mlx_maximum, product, result));
+  }
+  return result;
+}
+
 static mlx_array index_step(const Graph *graph, mlx_array x) {
   if (mlx_array_ndim(x) == 0 || mlx_array_size(x) == 0) return x;
   int axis = random_axis(x), n = mlx_array_dim(x, axis);
@@ -220,7 +236,7 @@ Arrays build_graph(Arrays inputs, void *context) {
   static mlx_array (*const steps[])(const Graph *, mlx_array) = {
       unary_step,  unary_step,   unary_step,  binary_step,   binary_step, binary_step, binary_step,
       select_step, cast_step,    reduce_step, reduce_step,   slice_step,  view_step,   axis_step,
-      matmul_step, product_step, index_step,  compiled_step, branch_step, scan_step,
+      matmul_step, product_step, index_step,  compiled_step, branch_step, scan_step,   layer_step,
   };
   Graph *graph = context;
   seed_samples(graph->seed);

@@ -149,3 +149,17 @@ CPU_TEST(an_epilogue_never_overwrites_what_its_step_still_reads) {
       EXPECT_SAME(result, expected);
     }
 }
+
+CPU_TEST(a_layer_allocates_little_but_its_result) {
+  FOR_EACH(dtype, single_and_half) {
+    Arrays inputs = layer_arrays(*dtype, 1, 4096, 64, 1024);
+    FOR_EACH(layer, layers) {
+      describe("%s, dtype %d", layer->name, *dtype);
+      size_t mark = pool_mark();
+      OK(braze_set_threads(1));
+      mlx_array result = first(apply(closure(layer->formula), inputs));
+      CHECK_RANGE(COST(result).bytes_allocated - mlx_array_nbytes(result), 0, 2 << 20);
+      pool_release(mark);
+    }
+  }
+}

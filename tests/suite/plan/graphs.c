@@ -63,7 +63,7 @@ TEST(small_graphs) {
 }
 
 TEST(small_graphs_with_matmul) {
-  for (int seed = 1000; seed < 1200; seed++) check_graph((Graph){seed, small_shape(seed), 30, .has_matmul = true});
+  for (int seed = 1000; seed < 1400; seed++) check_graph((Graph){seed, small_shape(seed), 30, .has_matmul = true});
 }
 
 static Shape large_shape(uint64_t seed) {
