@@ -13,6 +13,7 @@ enum {
   MOST_MEMBERS = 64,
   MOST_MEMBERS_IF_UNRELATED = 16, /* For a value that joins a loop only because the two have one shape. */
   MOST_REDUCTIONS = 2,            /* In one loop, so that their partial results stay in registers. */
+  MOST_LEVELS = 8,                /* Of a split reduction. */
 };
 
 static void find_source(const Planner *p, int id) {
@@ -112,19 +113,24 @@ static int stage_for_element(Planner *p, int id) {
   return fits_next_stage(p, v, v->op.shape) ? p->stages.n - 1 : new_stage(p, id, v->op.shape);
 }
 
-static bool same_axes(const Value *a, const Value *b) {
+static bool same_run(const Value *a, const Value *b) {
   AxisRun x = ATTR(AxisRun, &a->op), y = ATTR(AxisRun, &b->op);
-  return x.first == y.first && x.count == y.count;
+  return x.first == y.first && x.count == y.count && x.segment == y.segment;
 }
 
+static bool can_share(const Planner *p, const Stage *t, const Value *v, Ints shape) {
+  return has_room(p, t, v, MOST_MEMBERS_IF_UNRELATED) && bz_ints_equal(t->shape, shape) && t->reduction_count > 0 &&
+         t->reduction_count < MOST_REDUCTIONS && t->position < v->first_reader && same_run(v, bz_value(p, t->position));
+}
+
+/* A later level of a split reduction looks past the next few stages. When the last levels of two reductions share a
+ * stage, their first levels are neighbours, and share one pass over memory. */
 static int stage_for_reduction(Planner *p, int id) {
-  const Value *v = bz_value(p, id);
-  Ints shape = bz_input(p, v, 0)->op.shape;
-  if (!fits_next_stage(p, v, shape)) return new_stage(p, id, shape);
-  const Stage *t = &p->stages.v[p->stages.n - 1];
-  bool shares = t->reduction_count > 0 && t->reduction_count < MOST_REDUCTIONS && t->position < v->first_reader &&
-                same_axes(v, bz_value(p, t->position));
-  return shares ? p->stages.n - 1 : new_stage(p, id, shape);
+  const Value *v = bz_value(p, id), *in = bz_input(p, v, 0);
+  int reach = in->kind == VALUE_REDUCE ? MOST_LEVELS : 1;
+  for (int stage = p->stages.n - 1; stage >= MAX(p->stages.n - reach, 0); stage--)
+    if (can_share(p, &p->stages.v[stage], v, in->op.shape)) return stage;
+  return new_stage(p, id, in->op.shape);
 }
 
 /* Gives a branch or a loop a stage, which stores the results that are read and the states that those results need. */
