@@ -1,28 +1,14 @@
 /* The ops that MLX's C API lacks. */
 #include "braze/ops.h"
 #include "capi/handles/vector.h"
+#include "capi/ops/wrappers.h"
 #include "derived/data_dependent.h"
 #include "ops/ops.h"
 
-int braze_lgamma(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("lgamma", stream);
-  return bz_leave(&s, res, bz_lgamma(&s, bz_arg(&s, a)));
-}
-
-int braze_digamma(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("digamma", stream);
-  return bz_leave(&s, res, bz_digamma(&s, bz_arg(&s, a)));
-}
-
-int braze_erfc(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("erfc", stream);
-  return bz_leave(&s, res, bz_erfc(&s, bz_arg(&s, a)));
-}
-
-int braze_trunc_divide(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream stream) {
-  Scope s = bz_enter("trunc_divide", stream);
-  return bz_leave(&s, res, bz_quotient(&s, bz_arg(&s, a), bz_arg(&s, b)));
-}
+UNARY_AS(braze_lgamma, "lgamma", bz_lgamma)
+UNARY_AS(braze_digamma, "digamma", bz_digamma)
+UNARY_AS(braze_erfc, "erfc", bz_erfc)
+BINARY_AS(braze_trunc_divide, "trunc_divide", bz_quotient)
 
 int braze_convolve(mlx_array *res, const mlx_array a, const mlx_array v, const char *mode, const mlx_stream stream) {
   Scope s = bz_enter("convolve", stream);

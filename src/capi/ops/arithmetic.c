@@ -1,28 +1,9 @@
 /* Element ops, comparisons and matrix products. */
 #include "capi/handles/vector.h"
+#include "capi/ops/wrappers.h"
 #include "ops/ops.h"
 
 /* ---- Ops with arrays for their only arguments ---- */
-
-static int unary(const char *name, Node *(*op)(Scope *, Node *), mlx_array *res, mlx_array a, mlx_stream stream) {
-  Scope s = bz_enter(name, stream);
-  return bz_leave(&s, res, op(&s, bz_arg(&s, a)));
-}
-
-static int binary(const char *name, Node *(*op)(Scope *, Node *, Node *), mlx_array *res, mlx_array a, mlx_array b,
-                  mlx_stream stream) {
-  Scope s = bz_enter(name, stream);
-  return bz_leave(&s, res, op(&s, bz_arg(&s, a), bz_arg(&s, b)));
-}
-
-#define UNARY(name, op)                                                  \
-  int name(mlx_array *res, const mlx_array a, const mlx_stream stream) { \
-    return unary(OP_NAME(name), op, res, a, stream);                     \
-  }
-#define BINARY(name, op)                                                                    \
-  int name(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream stream) { \
-    return binary(OP_NAME(name), op, res, a, b, stream);                                    \
-  }
 
 UNARY(mlx_abs, bz_abs)
 UNARY(mlx_positive, bz_copy)

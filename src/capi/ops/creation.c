@@ -1,5 +1,6 @@
 /* Arrays made from a description. */
 #include "capi/handles/vector.h"
+#include "capi/ops/wrappers.h"
 #include "ops/ops.h"
 
 int mlx_zeros(mlx_array *res, const int *shape, size_t shape_num, mlx_dtype dtype, const mlx_stream stream) {
@@ -20,15 +21,8 @@ int mlx_full(mlx_array *res, const int *shape, size_t shape_num, const mlx_array
   return bz_leave(&s, res, bz_full(&s, bz_arg_ints(&s, shape, shape_num), bz_arg(&s, vals), bz_arg_dtype(&s, dtype)));
 }
 
-int mlx_zeros_like(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("zeros_like", stream);
-  return bz_leave(&s, res, bz_zeros_like(&s, bz_arg(&s, a)));
-}
-
-int mlx_ones_like(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("ones_like", stream);
-  return bz_leave(&s, res, bz_ones_like(&s, bz_arg(&s, a)));
-}
+UNARY(mlx_zeros_like, bz_zeros_like)
+UNARY(mlx_ones_like, bz_ones_like)
 
 int mlx_zeros_like_dtype(mlx_array *res, const mlx_array a, mlx_dtype dtype, const mlx_stream stream) {
   Scope s = bz_enter("zeros_like", stream);

@@ -3,15 +3,13 @@
 #include "ops/ops.h"
 
 #include "capi/handles/vector.h"
+#include "capi/ops/wrappers.h"
 
 #include <strings.h>
 
 /* ---- Inverses and systems ---- */
 
-int mlx_linalg_inv(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("inv", stream);
-  return bz_leave(&s, res, bz_inv(&s, bz_arg(&s, a)));
-}
+UNARY_AS(mlx_linalg_inv, "inv", bz_inv)
 
 int mlx_linalg_tri_inv(mlx_array *res, const mlx_array a, bool upper, const mlx_stream stream) {
   Scope s = bz_enter("tri_inv", stream);
@@ -23,15 +21,8 @@ int mlx_linalg_cholesky_inv(mlx_array *res, const mlx_array a, bool upper, const
   return bz_leave(&s, res, bz_cholesky_inv(&s, bz_arg(&s, a), upper));
 }
 
-int mlx_linalg_pinv(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("pinv", stream);
-  return bz_leave(&s, res, bz_pinv(&s, bz_arg(&s, a)));
-}
-
-int mlx_linalg_solve(mlx_array *res, const mlx_array a, const mlx_array b, const mlx_stream stream) {
-  Scope s = bz_enter("solve", stream);
-  return bz_leave(&s, res, bz_solve(&s, bz_arg(&s, a), bz_arg(&s, b)));
-}
+UNARY_AS(mlx_linalg_pinv, "pinv", bz_pinv)
+BINARY_AS(mlx_linalg_solve, "solve", bz_solve)
 
 int mlx_linalg_solve_triangular(mlx_array *res, const mlx_array a, const mlx_array b, bool upper,
                                 const mlx_stream stream) {
@@ -63,10 +54,7 @@ int mlx_linalg_qr(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const m
 
 /* ---- Determinants ---- */
 
-int mlx_linalg_det(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("det", stream);
-  return bz_leave(&s, res, bz_det(&s, bz_arg(&s, a)));
-}
+UNARY_AS(mlx_linalg_det, "det", bz_det)
 
 int mlx_linalg_slogdet(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const mlx_stream stream) {
   Scope s = bz_enter("slogdet", stream);
@@ -97,10 +85,7 @@ int mlx_linalg_eig(mlx_array *res_0, mlx_array *res_1, const mlx_array a, const 
   return bz_leave_pair(&s, res_0, res_1, bz_eig(&s, bz_arg(&s, a)));
 }
 
-int mlx_linalg_eigvals(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("eigvals", stream);
-  return bz_leave(&s, res, bz_eigvals(&s, bz_arg(&s, a)));
-}
+UNARY_AS(mlx_linalg_eigvals, "eigvals", bz_eigvals)
 
 int mlx_linalg_svd(mlx_vector_array *res, const mlx_array a, bool compute_uv, const mlx_stream stream) {
   Scope s = bz_enter("svd", stream);

@@ -1,18 +1,12 @@
 /* Ops that rearrange elements without computing new ones. */
 #include "capi/handles/vector.h"
+#include "capi/ops/wrappers.h"
 #include "ops/ops.h"
 
 /* ---- The same values ---- */
 
-int mlx_copy(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("copy", stream);
-  return bz_leave(&s, res, bz_copy(&s, bz_arg(&s, a)));
-}
-
-int mlx_stop_gradient(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("stop_gradient", stream);
-  return bz_leave(&s, res, bz_stop_gradient(&s, bz_arg(&s, a)));
-}
+UNARY(mlx_copy, bz_copy)
+UNARY(mlx_stop_gradient, bz_stop_gradient)
 
 /* Row-major data satisfies either choice. */
 int mlx_contiguous(mlx_array *res, const mlx_array a, bool allow_col_major, const mlx_stream stream) {
@@ -61,10 +55,7 @@ int mlx_expand_dims_axes(mlx_array *res, const mlx_array a, const int *axes, siz
   return bz_leave(&s, res, bz_expand_dims(&s, bz_arg(&s, a), bz_arg_ints(&s, axes, axes_num)));
 }
 
-int mlx_squeeze(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("squeeze", stream);
-  return bz_leave(&s, res, bz_squeeze_all(&s, bz_arg(&s, a)));
-}
+UNARY(mlx_squeeze, bz_squeeze_all)
 
 int mlx_squeeze_axis(mlx_array *res, const mlx_array a, int axis, const mlx_stream stream) {
   Scope s = bz_enter("squeeze", stream);
@@ -76,25 +67,10 @@ int mlx_squeeze_axes(mlx_array *res, const mlx_array a, const int *axes, size_t 
   return bz_leave(&s, res, bz_squeeze(&s, bz_arg(&s, a), bz_arg_ints(&s, axes, axes_num)));
 }
 
-int mlx_atleast_1d(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("atleast_1d", stream);
-  return bz_leave(&s, res, bz_atleast_1d(&s, bz_arg(&s, a)));
-}
-
-int mlx_atleast_2d(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("atleast_2d", stream);
-  return bz_leave(&s, res, bz_atleast_2d(&s, bz_arg(&s, a)));
-}
-
-int mlx_atleast_3d(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("atleast_3d", stream);
-  return bz_leave(&s, res, bz_atleast_3d(&s, bz_arg(&s, a)));
-}
-
-int mlx_transpose(mlx_array *res, const mlx_array a, const mlx_stream stream) {
-  Scope s = bz_enter("transpose", stream);
-  return bz_leave(&s, res, bz_reverse_axes(&s, bz_arg(&s, a)));
-}
+UNARY(mlx_atleast_1d, bz_atleast_1d)
+UNARY(mlx_atleast_2d, bz_atleast_2d)
+UNARY(mlx_atleast_3d, bz_atleast_3d)
+UNARY(mlx_transpose, bz_reverse_axes)
 
 int mlx_transpose_axes(mlx_array *res, const mlx_array a, const int *axes, size_t axes_num, const mlx_stream stream) {
   Scope s = bz_enter("transpose", stream);
