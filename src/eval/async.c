@@ -89,7 +89,7 @@ static bool enqueue(Job *job) {
     *(queue.first ? &queue.last->next : &queue.first) = job;
     queue.last = job;
     queue.queued++;
-    for (int i = 0; i < job->count; i++) job->outputs[i]->job = queue.queued;
+    for (int i = 0; i < job->count; i++) job->outputs[i]->async_ticket = queue.queued;
     bz_wake_all(LOCK_ASYNC);
   }
   bz_unlock(LOCK_ASYNC);
@@ -113,7 +113,7 @@ static Needs needs_of(Nodes outputs) {
   uint64_t current = queue.done + 1;
   for (int i = 0; i < tape.n; i++) {
     const Node *x = tape.v[i].node;
-    uint64_t own = bz_state(x) == NODE_RUNNING ? current : x->job;
+    uint64_t own = bz_state(x) == NODE_RUNNING ? current : x->async_ticket;
     needs.last_job = MAX(needs.last_job, own);
     needs.reads_loan |= bz_is_ready(x) && x->buffer && x->buffer->loans;
   }

@@ -120,7 +120,7 @@ static void publish_tuple(Eval *e, const Result *results) {
     e->errors[results->entry] = bz_no_memory("eval");
     return;
   }
-  for (const Node *gone = entry->node->abandoned; gone; gone = gone->abandoned) {
+  for (const Node *gone = entry->node->dropped_results; gone; gone = gone->dropped_results) {
     bz_release(leaves[ATTR(int, gone)]);
     leaves[ATTR(int, gone)] = NULL;
   }

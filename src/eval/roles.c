@@ -94,7 +94,7 @@ static void survey_leaf(Survey *survey, const Node *x, Status *status) {
 /* Gives whether the node could be computed again, cheaply and from the same values. */
 static bool inherit_from_inputs(const Survey *survey, const TapeEntry *entry, Status *status) {
   status->borrowed = calls_borrower(entry);
-  status->repeats = entry->node->spared;
+  status->repeats = entry->node->computed_before;
   bool repeatable = is_cheap(entry) && !status->borrowed;
   for (int k = 0; k < entry->op.inputs.n; k++) {
     const Status *input = &survey->status[entry->op.inputs.v[k]];
@@ -115,7 +115,7 @@ static Role choose_role(Survey *survey, const TapeEntry *entry, Status *status, 
   bool stored =
       is_output || (status->held && (!repeatable || status->repeats || status->required || keeps_much || is_free));
   status->available = (repeatable || stored) && !status->borrowed;
-  x->spared |= !stored;
+  x->computed_before |= !stored;
   if (!stored) return ROLE_PASSING;
   make_source(survey, status, x->size);
   return x->to_be_lent && x->prim->lowering == LOWER_VIEW ? ROLE_LENT : ROLE_STORED;

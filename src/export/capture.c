@@ -65,7 +65,7 @@ static void settle(Capture *c, int i) {
   for (int k = 0; k < entry->op.inputs.n; k++) follows &= c->infos[entry->op.inputs.v[k]].settled;
   if (follows) info->pinned = 0;
   bool all_pinned = !is_tuple(c, i) && info->pinned == all_axes_of(entry->node);
-  info->settled = follows || all_pinned || !(entry->node->flags & NODE_OPEN);
+  info->settled = follows || all_pinned || !(entry->node->flags & NODE_SHAPELESS);
   c->infos[info->source].pinned |= info->pinned;
 }
 

@@ -27,7 +27,7 @@ static Nodes placeholders_like(const Capture *c, Nodes model) {
   Nodes list = bz_nodes(c->s, model.n);
   for (int i = 0; i < list.n; i++)
     list.v[i] =
-        bz_placeholder(c->s, c->trace, model.v[i]->dtype, bz_extents(model.v[i]), model.v[i]->flags & NODE_OPEN);
+        bz_placeholder(c->s, c->trace, model.v[i]->dtype, bz_extents(model.v[i]), model.v[i]->flags & NODE_SHAPELESS);
   return list;
 }
 

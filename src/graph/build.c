@@ -1,12 +1,12 @@
 #include "graph/build.h"
 
+#include "graph/open_extents.h"
 #include "graph/registry.h"
 #include "graph/trace.h"
-#include "graph/unsized.h"
 
 #include <string.h>
 
-/* Leaves room to count bytes, and to add two such counts, in an int64_t. */
+/* Small enough that the sum of two arrays' sizes in bytes fits an int64_t. */
 static const int64_t largest_size = (int64_t)1 << 56;
 
 const Prim bz_prim_data = {.name = "data", .lowering = LOWER_LEAF};
@@ -34,10 +34,12 @@ static void pin_all(Scope *s, Node *x) {
   for (int axis = 0; bz_may_resize(x) && axis < x->rank; axis++) bz_pin(s, x, axis);
 }
 
-/* A mapped or symbolic node is thrown away once it has been rebuilt, so it cannot carry a shapeless trace's pin. It
- * pins its inputs instead. Batching rules cannot leave a placeholder's extent open either. */
-static void close_if_rebuilt(Scope *s, Node *x) {
-  unsigned closed = x->flags & NODE_MAPPED ? NODE_OPEN | NODE_UNSIZED : x->flags & NODE_SYMBOLIC ? NODE_OPEN : 0;
+/* A mapped or symbolic node is discarded once it has been rebuilt, so a shapeless trace's pin on it would be lost. All
+ * its inputs' extents are pinned instead. Batching rules cannot handle open extents either. */
+static void pin_inputs_if_rebuilt(Scope *s, Node *x) {
+  unsigned closed = x->flags & NODE_MAPPED     ? NODE_SHAPELESS | NODE_OPEN_EXTENT
+                    : x->flags & NODE_SYMBOLIC ? NODE_SHAPELESS
+                                               : 0;
   for (int i = 0; (x->flags & closed) && i < x->inputs.n; i++)
     if (x->inputs.v[i]->flags & closed) pin_all(s, x->inputs.v[i]);
   x->flags &= ~closed;
@@ -48,7 +50,7 @@ Node *bz_shaped_node(Scope *s, const Prim *prim, Dtype dtype, Ints shape, Nodes 
   Node *x = bz_node_alloc(prim, dtype, shape, inputs.n, attr);
   if (x) {
     inherit(x, inputs);
-    close_if_rebuilt(s, x);
+    pin_inputs_if_rebuilt(s, x);
     bz_add_to_regions(x);
     x->payload = bz_ref(payload);
     x->on_gpu = s->on_gpu;
@@ -64,9 +66,9 @@ Node *bz_node(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr)
   Shape shape;
   shape.rank = 0;
   prim->shape(s, inputs, attr.data, &shape);
-  if (bz_failed(s)) return bz_hide_stand_ins(s, prim, inputs, attr);
+  if (bz_failed(s)) return bz_hide_sample_extents(s, prim, inputs, attr);
   Node *x = bz_shaped_node(s, prim, dtype, bz_ints(&shape), inputs, attr, NULL);
-  return x->flags & NODE_UNSIZED ? bz_infer_twin(s, x) : x;
+  return x->flags & NODE_OPEN_EXTENT ? bz_infer_second_shape(s, x) : x;
 }
 
 Node *bz_result(Scope *s, Node *tuple, int place, Dtype dtype, Ints shape) {
@@ -88,7 +90,7 @@ Nodes bz_forward(Scope *s, const Prim *prim, Nodes inputs, Bytes attr, void *pay
   Nodes results = bz_nodes(s, *(const int *)attr.data);
   for (int i = 0; i < results.n; i++) {
     const Node *x = inputs.v[inputs.n - results.n + i];
-    results.v[i] = bz_with_twin(s, bz_result(s, tuple, i, x->dtype, bz_extents(x)), bz_twin_extents(x));
+    results.v[i] = bz_with_second_shape(s, bz_result(s, tuple, i, x->dtype, bz_extents(x)), bz_second_extents(x));
   }
   return bz_failed(s) ? NO_NODES : results;
 }
@@ -121,7 +123,7 @@ Node *bz_from_managed(Scope *s, Dtype dtype, Ints shape, void *data, void (*rele
   if (bz_failed(s)) return x;
   if ((uintptr_t)data % (uintptr_t)(dtype == BZ_C64 ? 4 : bz_itemsize(dtype)) == 0)
     return bind(s, x, bz_buffer_adopt(data ? data : &nothing, bz_byte_count(x), release, payload));
-  /* Routines read whole elements, so misaligned memory is copied. */
+  /* Cores load whole elements, so misaligned memory is copied. */
   x = bz_from_data(s, dtype, shape, data);
   if (!bz_failed(s) && release) release(payload);
   return x;
@@ -175,7 +177,7 @@ static bool reject_extent(Scope *s, Ints shape, int extent) {
 
 bool bz_check_shape(Scope *s, Ints shape) {
   if (!bz_check_rank(s, shape.n)) return false;
-  int64_t size = 1; /* Zeros aside, so that no product of some of the extents overflows either. */
+  int64_t size = 1; /* Zeros are skipped, so that no product of some of the extents can overflow either. */
   for (int i = 0; i < shape.n; i++)
     if (shape.v[i] < 0 || __builtin_mul_overflow(size, MAX(shape.v[i], 1), &size) || size > largest_size)
       return reject_extent(s, shape, shape.v[i]);

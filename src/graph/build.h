@@ -1,9 +1,10 @@
-/* Making nodes, and reading and checking what ops need to know about them. */
+/* Creates nodes, and gives ops the means to read and check their inputs' shapes. */
 #pragma once
 
 #include "graph/scope.h"
 
-/* Applies a primitive. Its shape rule checks the inputs. `attr` is copied, and is compared bytewise: no padding. */
+/* Applies a primitive, whose shape rule checks the inputs. `attr` is copied, and is compared bytewise, so it must have
+ * no padding. */
 Node *bz_node(Scope *s, const Prim *prim, Dtype dtype, Nodes inputs, Bytes attr);
 
 /* While the host has any memory on loan, each new node is shown to eval/loans.c before anyone else sees it. */
@@ -24,16 +25,17 @@ Node *bz_scalar(Scope *s, Dtype dtype, double value);
 Node *bz_int_scalar(Scope *s, Dtype dtype, int64_t value);
 static inline Node *bz_scalar_like(Scope *s, const Node *x, double value) { return bz_scalar(s, x->dtype, value); }
 
-/* Reading an extent under a shapeless trace pins it: a later call that differs there traces again. */
+/* Under a shapeless trace, reading an extent pins it: a later call in which that extent differs is traced again. */
 int bz_dim(Scope *s, Node *x, int axis); /* A negative axis counts from the end. Gives 1 on failure. */
 Shape bz_shape(Scope *s, Node *x);
 int64_t bz_size(Scope *s, Node *x);
 
 /* Checks that fail the scope and name the offending value. */
 bool bz_check_rank(Scope *s, int rank);
-bool bz_check_shape(Scope *s, Ints shape);       /* Rank, signs, and a size that fits. */
-int bz_axis(Scope *s, int axis, int rank);       /* From -rank..rank-1 to 0..rank-1. Gives 0 on failure. */
-uint32_t bz_axes(Scope *s, Ints axes, int rank); /* The same for distinct axes, as a set. Empty on failure. */
+bool bz_check_shape(Scope *s, Ints shape); /* Rank, signs, and a size that fits. */
+int bz_axis(Scope *s, int axis, int rank); /* From -rank..rank-1 to 0..rank-1. Gives 0 on failure. */
+/* As bz_axis for a list of distinct axes, which it returns as a bit set. Empty on failure. */
+uint32_t bz_axes(Scope *s, Ints axes, int rank);
 
 /* Lists of axes. */
 Shape bz_axis_range(int first, int end); /* Up to but not including `end`. */

@@ -7,11 +7,12 @@ enum { MAX_SPATIAL_RANK = 3 };
 /* Output p meets tap k at input i where i * input_dilation = p * stride + k * kernel_dilation - low. */
 typedef struct {
   int stride, low, high, kernel_dilation, input_dilation;
-} Sweep;
+} ConvWindow;
 
 typedef struct {
-  Sweep axis[MAX_SPATIAL_RANK];
+  ConvWindow axis[MAX_SPATIAL_RANK];
   int groups, flip;
-  /* From the input and a cotangent of the output, finds the cotangent of weights with these spatial extents. */
+  /* If set, the op instead computes the weights' cotangent, whose spatial extents are `taps`, from the input and the
+   * output's cotangent. */
   int finds_weights, taps[MAX_SPATIAL_RANK];
 } Convolution;

@@ -1,12 +1,13 @@
-/* Branches and loops: tuples that hold programs, their bodies, and run them inside a plan.
+/* Branches and loops. Each is a tuple (a node with several results) that holds its bodies as programs, and runs them
+ * inside a plan.
  *
- * A body holds no array. It has an input for each of the tuple's: first the state, then the arrays that it is given a
- * slice at a time, then whatever else it uses. It gives the next state, and then the arrays that are stacked.
+ * A body holds no array. It has the same inputs as its tuple: first the state, then the arrays that it is given a slice
+ * at a time, then whatever else it uses. It returns the next state, and then the values that are stacked.
  *
- * A cond has two bodies and no state, and its first input chooses between them. A while loop goes on for as long as
- * its first piece of state is true. A scan's body ends with two residuals for each piece of state, for which only the
- * tuples that derivatives make have results: the state that it was given, and then the operand of each new piece that
- * is a function of one, such as tanh. */
+ * A cond has two bodies and no state, and its first input chooses between them. A while loop continues while its first
+ * piece of state is true. A scan's body also returns two residuals for each piece of state, which only derivatives ask
+ * for: the state that the body was given, and, if the new state is a function of one operand such as tanh, that
+ * operand. */
 #pragma once
 
 #include "graph/program.h"
@@ -27,7 +28,7 @@ typedef struct Bodies {
   Object object;
   int count;
   Program *v[2]; /* A cond's first is for true. */
-  /* These are verbatim, for the transforms. The lean ones are for running, and hold none of the host's closures. */
+  /* `v` is verbatim, for the transforms. The lean copies are for running, and hold none of the host's closures. */
   struct Bodies *lean;
 } Bodies;
 
@@ -39,7 +40,8 @@ static inline Bodies *bz_lean_bodies(const Op *op) {
 static inline bool bz_is_sliced(Flow flow, int input) {
   return input >= flow.states && input < flow.states + flow.slices;
 }
-/* Of a scan. `first_sliced` is the shape of its input after the state, which is read only if it has slices. */
+/* A scan's number of steps. `first_sliced` is the shape of its first input after the state, and is read only if the
+ * scan has slices. */
 static inline int bz_scan_length(Flow flow, Ints first_sliced) { return flow.slices ? first_sliced.v[0] : flow.length; }
 
 static inline bool bz_op_has_effect(const Op *op) {
@@ -55,7 +57,7 @@ static inline bool bz_op_may_not_end(const Op *op) {
   return ATTR(Flow, op).kind == FLOW_WHILE || bodies->v[0]->may_not_end || bodies->v[bodies->count - 1]->may_not_end;
 }
 
-/* Whether the op is a tuple that has to be computed, unlike one that forwards. */
+/* Whether the op is a tuple that has to be computed, as opposed to one that only forwards its inputs. */
 static inline bool bz_computes_tuple(const Op *op) {
   return op->prim->lowering == LOWER_FLOW || op->prim->result_type || bz_is_tuple_call(op);
 }

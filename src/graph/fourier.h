@@ -7,7 +7,7 @@ typedef enum {
   FOURIER_FORWARD,
   FOURIER_INVERSE,
   FOURIER_FROM_REAL, /* Forward, giving the bins from 0 to length / 2. */
-  FOURIER_TO_REAL,   /* Inverse, from those bins. It ignores the imaginary part of one that is its own mirror image. */
+  FOURIER_TO_REAL,   /* Inverse, from those bins. Ignores the imaginary parts of the DC and Nyquist bins. */
 } FourierKind;
 
 typedef struct {

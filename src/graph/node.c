@@ -70,21 +70,22 @@ static void drop(Node *x, Node **dead) {
   *dead = x;
 }
 
-static bool leaves_siblings(const Node *x) {
+static bool outlived_by_tuple(const Node *x) {
   return x->prim->lowering == LOWER_RESULT && x->inputs.n && x->inputs.v[0]->prim->lowering != LOWER_FORWARD &&
          x->inputs.v[0]->refs > 1;
 }
 
-/* A tuple lives as long as any of its lazy results, and must not keep the values of the others meanwhile. If it has no
- * values yet it takes over the dead result, as a note of which one to leave out, and this gives true. */
-static bool abandon_result(Node *x, Node **dead) {
+/* A tuple lives as long as any of its lazy results, and must not keep the values of freed results alive meanwhile. If
+ * the tuple has not been evaluated, it keeps the freed node as a record of which value to discard, and this returns
+ * true. */
+static bool drop_result(Node *x, Node **dead) {
   bz_lock(LOCK_GRAPH);
   Node *tuple = bz_take_inputs(x).v[0];
   bool is_noted = !tuple->results.n;
   if (is_noted) {
     x->refs = 1;
-    x->abandoned = tuple->abandoned;
-    tuple->abandoned = x;
+    x->dropped_results = tuple->dropped_results;
+    tuple->dropped_results = x;
   } else {
     drop(tuple->results.v[ATTR(int, x)], dead);
     tuple->results.v[ATTR(int, x)] = NULL;
@@ -101,19 +102,19 @@ void bz_release(Node *x) {
   while (dead) {
     x = dead;
     dead = x->next_dead;
-    if (x->edges) { /* Until then another thread may change its inputs. */
+    if (x->edges) { /* Until it is unlisted, another thread may redirect its inputs. */
       bz_lock(LOCK_GRAPH);
       bz_unlist_reader(x);
       bz_unlock(LOCK_GRAPH);
     }
-    if (leaves_siblings(x) && abandon_result(x, &dead)) continue;
-    bz_unref(x->payload); /* First, so that an input which it holds too is freed by this loop. */
+    if (outlived_by_tuple(x) && drop_result(x, &dead)) continue;
+    bz_unref(x->payload); /* First, so that an input that the payload also holds is freed by this loop. */
     Nodes inputs = bz_take_inputs(x);
     for (int i = 0; i < inputs.n; i++) drop(inputs.v[i], &dead);
-    drop(x->abandoned, &dead);
+    drop(x->dropped_results, &dead);
     for (int i = 0; i < x->results.n; i++) drop(x->results.v[i], &dead);
     drop(atomic_load_explicit(&x->dense, memory_order_relaxed), &dead);
-    drop(x->twin, &dead);
+    drop(x->second_shape, &dead);
     bz_unref(x->buffer);
     bz_unref(x->trace);
     bz_unref(x->error);

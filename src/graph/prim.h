@@ -5,7 +5,8 @@
 #include "graph/scope.h"
 #include "kernel/ir.h"
 
-/* One use of a primitive, apart from any node: what the planner reads. Inputs are places in the same list. */
+/* One use of a primitive, independent of any node: what the planner reads. `inputs` are indices into the same tape or
+ * program. */
 typedef struct {
   const Prim *prim;
   Bytes attr;
@@ -34,7 +35,7 @@ typedef enum {
   LOWER_RESULT,   /* One result of the tuple that is its input. Its attribute is the result's place, as an int. */
 } Lowering;
 
-/* A node as a rule sees it. Rules never read out->inputs, which an evaluation may drop. */
+/* A node as a derivative or batching rule sees it. Rules must not read out->inputs, which an evaluation may drop. */
 typedef struct {
   Node *out;
   Nodes in;
@@ -42,8 +43,8 @@ typedef struct {
   const bool *varies; /* For a rule that gives all its cotangents at once: which inputs want a cotangent. */
 } Site;
 
-/* The rules of a tuple. Each is given, and fills in, a list in which null stands for zero or for unmapped.
- * Without a jvp and a vjp there is no derivative. */
+/* The rules of a tuple, which is a node with several results. Each rule reads one list and fills in another; null
+ * stands for a zero derivative, or for an input that is not mapped. */
 typedef struct {
   void (*jvp)(Scope *s, const Site *at, Nodes tangents, Nodes result_tangents);
   void (*vjp)(Scope *s, const Site *at, Nodes result_cotangents, Nodes cotangents);
@@ -101,7 +102,7 @@ struct Prim {
   Node *(*add_vjp)(Scope *s, const Site *at, Node *cotangent, Node *total);
   /* Receives and returns the batch on axis 0. Null stands for an input that is not mapped. */
   Node *(*vmap)(Scope *s, const Site *at, Node *const *batched);
-  /* The same result from other ops. It stands in for whichever of jvp, vjp and vmap are missing. */
+  /* Builds the same result from other ops. It is used in place of whichever of jvp, vjp and vmap are missing. */
   Node *(*decompose)(Scope *s, const Op *op, Nodes in);
   const TupleRules *tuple;
 };

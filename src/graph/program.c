@@ -19,7 +19,7 @@ static void destroy(Object *object) {
   free(program);
 }
 
-enum { NO_READER = 0, MANY_READERS = -1 }; /* Op 0 has no inputs. */
+enum { NO_READER = 0, MANY_READERS = -1 }; /* Op 0 has no inputs, so 0 names no reader. */
 
 typedef struct {
   const Recording *recording;
@@ -60,8 +60,8 @@ static int append(Program *program, Op op, Node *constant) {
   return program->op_count++;
 }
 
-/* Scalars are told apart by value, and other leaves by identity. Loops that differ only in how many of their results
- * they offer are the same. */
+/* The key under which equal ops are merged. Scalars are compared by value, and other leaves by identity. Loops that
+ * differ only in how many of their results they expose are equal. */
 static Bytes identify(Builder *b, const Op *op, const Node *leaf) {
   b->key.count = 0;
   bz_key_add_wide(&b->key, (uintptr_t)op->prim);
@@ -83,8 +83,9 @@ static void add_input(Builder *b, const Node *placeholder) {
   if (!b->recording->closed) bz_table_intern(&b->seen, identify(b, &op, placeholder), place);
 }
 
-/* The op that this one repeats, or the place that it will take. Duplicates share their first input, and most values
- * have one reader, so an op is entered in the table only once a second comes along. */
+/* Common subexpression elimination: returns the earlier op that `op` repeats, or else the index that `op` will take.
+ * Duplicates have the same first input, and most values have only one reader, so an op enters the hash table only once
+ * its first input has a second reader. */
 static int find_duplicate(Builder *b, const Op *op, const Node *leaf) {
   int next = b->program->op_count, *reader = op->inputs.n ? &b->reader[op->inputs.v[0]] : NULL;
   if (reader && *reader == NO_READER) return *reader = next;
@@ -160,17 +161,13 @@ static void build(void *builder) {
 }
 
 Program *bz_program_new(Scope *s, const Recording *recording) {
-  Program *program = bz_failed(s) ? NULL : malloc(sizeof *program);
-  if (!program) {
-    bz_out_of_memory(s);
-    return NULL;
-  }
-  *program = (Program){.id = ++last_id,
-                       .input_count = recording->inputs.n,
-                       .fuses = recording->fuses,
-                       .on_gpu = recording->tape->on_gpu,
-                       .cheap = true};
-  bz_object_init(&program->object, destroy);
+  Program *program = bz_new_object(s, sizeof *program, destroy);
+  if (!program) return NULL;
+  program->id = ++last_id;
+  program->input_count = recording->inputs.n;
+  program->fuses = recording->fuses;
+  program->on_gpu = recording->tape->on_gpu;
+  program->cheap = true;
   _Alignas(16) char memory[8192];
   Arena scratch = bz_arena_in(memory, sizeof memory);
   Builder b = {recording, program, {.arena = &scratch}, {.arena = &scratch}, NULL, NULL};

@@ -1,4 +1,4 @@
-/* Each thread's global random key. Compile and checkpoint swap it to follow or replay a function's draws. */
+/* Each thread's global random key. Compile and checkpoint swap the key, to trace or to repeat a function's draws. */
 #pragma once
 
 #include "graph/scope.h"

@@ -1,11 +1,12 @@
-/* The list of all primitives, and the form in which each is stored in an exported function (docs/export.md).
+/* The list of all primitives, and how each is serialised in an exported function (docs/export.md).
  *
- * A file holds a primitive's name, its inputs and a list of numbers. One function, the form, serves both directions:
- * it passes each setting through bz_form_int or its kin, and gives what comes back to a builder. On export the setting
- * is noted and comes back as it was. On import it is ignored, and the file's next number comes back.
+ * A file holds a primitive's name, its inputs and a list of numbers. One function, the primitive's form, serves both
+ * directions: it passes each setting through bz_form_int or a similar function, and gives the result to a builder. On
+ * export the setting is recorded and returned unchanged. On import it is ignored, and the file's next number is
+ * returned.
  *
- * A file is untrusted, so a form checks whatever its builder takes for granted. Files outlive releases, so the name and
- * the meaning of the numbers never change. */
+ * A file is untrusted, so a form checks whatever its builder assumes. Files outlive releases, so a primitive's name and
+ * the meaning of its numbers never change. */
 #pragma once
 
 #include "graph/prim.h"
@@ -28,12 +29,12 @@ typedef struct {
 typedef struct {
   const Prim *prim;
   Node *(*form)(Scope *s, Form *f);
-  int inputs; /* How many are stored. The form makes any others again. */
+  int inputs; /* How many inputs are stored. The form rebuilds any others. */
   bool or_more;
   int bodies;     /* How many functions are stored with it. */
-  bool has_rules; /* Those of a custom function are stored with it. */
+  bool has_rules; /* A custom function's rules are stored with it. */
   bool no_derivative;
-  bool no_inputs;      /* So no transform reaches it, and a trace holds only its value. */
+  bool no_inputs;      /* No transform reaches it, and a trace holds only its value. */
   const char *unsaved; /* In place of a form: why no file holds it. */
 } Registered;
 
@@ -68,7 +69,7 @@ double bz_form_real(Scope *s, Form *f, double value);
 int bz_form_int(Scope *s, Form *f, int value);
 #define FORM_INTS(s, f, ...) bz_form_ints(s, f, (int *[]){__VA_ARGS__, NULL})
 void bz_form_ints(Scope *s, Form *f, int *const *places);
-/* Stored as its place among `choices`, so that files do not depend on the order of an enum. */
+/* Stored as its index in `choices`, so that files do not depend on the order of an enum. */
 int bz_form_choice(Scope *s, Form *f, int value, Ints choices);
 static inline bool bz_form_flag(Scope *s, Form *f, bool value) { return bz_form_choice(s, f, value, INTS(0, 1)); }
 /* Stored after its length. */

@@ -1,4 +1,4 @@
-/* From programs back to nodes: all their ops again, or one node that runs them. */
+/* Turns a program back into nodes: either all of its ops again, or one node that calls it. */
 #include "graph/build.h"
 #include "graph/program.h"
 #include "graph/registry.h"
@@ -15,7 +15,7 @@ static Nodes pick(Scope *s, Nodes from, Ints places) {
 bool bz_must_wait(Nodes inputs) {
   unsigned flags = 0;
   for (int i = 0; i < inputs.n; i++) flags |= inputs.v[i]->flags;
-  return !(flags & NODE_MAPPED) && (flags & (flags & NODE_SYMBOLIC ? NODE_UNSIZED : NODE_OPEN));
+  return !(flags & NODE_MAPPED) && (flags & (flags & NODE_SYMBOLIC ? NODE_OPEN_EXTENT : NODE_SHAPELESS));
 }
 
 Node *bz_rebuild(Scope *s, const Op *op, Nodes in) {
@@ -61,7 +61,7 @@ Nodes bz_program_replay(Scope *s, const Program *program, Nodes inputs, const As
   return pick(s, values, program->outputs);
 }
 
-/* Results that share memory without being views are one node, so that a loan can tell that the memory is shared. */
+/* Results that are the same value become one node, so that a loan can tell that their memory is shared. */
 static void merge_equal_results(const Program *program, Nodes inputs, Nodes results) {
   for (int i = 0; i < results.n; i++) {
     int op = program->outputs.v[i];

@@ -1,4 +1,5 @@
-/* The routines that a back end writes by hand, and the attributes that primitives pass to them. */
+/* The kinds of core, which are the routines that each device implements by hand, and the attributes that primitives
+ * pass to them. */
 #pragma once
 
 #include "base/dtype.h"
@@ -47,7 +48,8 @@ typedef struct {
   int64_t count;
 } Sequence;
 
-/* Integers count exactly, from the start and the step truncated as MLX truncates them. */
+/* The step of an integer sequence, which counts exactly from a start and a step that are truncated as MLX truncates
+ * them. */
 static inline uint64_t bz_integer_step(Sequence q) {
   if (q.step == (double)bz_to_int64(q.step)) return bz_to_uint64(q.step);
   return bz_to_uint64(q.start + q.step) - bz_to_uint64(q.start);
@@ -62,7 +64,7 @@ typedef struct {
   int axis, reverse, inclusive;
 } Along;
 
-/* As long as the array's rank needs. */
+/* The attribute is cut short after the array's last axis. */
 typedef struct {
   Combine combine;
   struct {
@@ -94,7 +96,7 @@ static inline const char *bz_coding_name(Coding coding) {
   return (const char *[]){"plain", "affine", "mxfp4", "mxfp8", "nvfp4"}[coding];
 }
 
-/* Only the affine coding has others. */
+/* A coding's default bits and group size. Only the affine coding allows others. */
 static inline Format bz_usual_format(Coding coding) {
   return (Format){coding, (int[]){0, 4, 4, 8, 4}[coding], (int[]){0, 64, 32, 32, 16}[coding]};
 }

@@ -1,7 +1,6 @@
 #include "graph/scope.h"
 
-#include "graph/unsized.h"
-
+#include "graph/open_extents.h"
 #include "graph/prim.h"
 
 #include <stdio.h>
@@ -12,7 +11,7 @@ static const size_t poison_dense_strides[BZ_MAX_RANK];
 static int64_t poison_strides[BZ_MAX_RANK];
 static float poison_data[4];
 
-/* Its first reference is never dropped. */
+/* The first reference is never dropped, so the poison node is never freed. */
 static Node poison = {.refs = 1,
                       .dtype = BZ_F32,
                       .extents = poison_extents,
@@ -54,12 +53,12 @@ Node *bz_out_of_memory(Scope *s) { return bz_fail_as(s, ERROR_MEMORY, "out of me
 static Node **next_place(Scope *s) {
   int place = s->owned_count - SCOPE_INLINE_NODES;
   if (place < 0) return &s->owned[s->owned_count];
-  if (place == s->overflow_room) {
-    int room = MAX(64, place * 2);
-    Node **larger = bz_arena_take(&s->arena, (size_t)room * sizeof(Node *));
+  if (place == s->overflow_capacity) {
+    int capacity = MAX(64, place * 2);
+    Node **larger = bz_arena_take(&s->arena, (size_t)capacity * sizeof(Node *));
     if (!larger) return NULL;
     s->overflow = place ? memcpy(larger, s->overflow, (size_t)place * sizeof(Node *)) : larger;
-    s->overflow_room = room;
+    s->overflow_capacity = capacity;
   }
   return &s->overflow[place];
 }
@@ -97,14 +96,14 @@ Nodes bz_join(Scope *s, Nodes a, Nodes b) {
 
 static const char *list_text(Scope *s, Ints list, const Node *owner) {
   int shown = MIN(list.n, BZ_MAX_RANK);
-  size_t room = (size_t)shown * sizeof ",-2147483648" + sizeof "(,...)", at = 1;
-  char *text = bz_alloc(s, room);
+  size_t capacity = (size_t)shown * sizeof ",-2147483648" + sizeof "(,...)", at = 1;
+  char *text = bz_alloc(s, capacity);
   if (!text) return "";
   text[0] = '(';
   for (int i = 0; i < shown; i++)
-    at +=
-        (size_t)snprintf(text + at, room - at, owner && bz_is_open(owner, i) ? "%s?" : "%s%d", i ? "," : "", list.v[i]);
-  snprintf(text + at, room - at, "%s)", shown < list.n ? ",..." : "");
+    at += (size_t)snprintf(text + at, capacity - at, owner && bz_is_open(owner, i) ? "%s?" : "%s%d", i ? "," : "",
+                           list.v[i]);
+  snprintf(text + at, capacity - at, "%s)", shown < list.n ? ",..." : "");
   return text;
 }
 

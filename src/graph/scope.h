@@ -1,8 +1,8 @@
-/* A scope owns every node made in it and keeps the first error.
+/* A scope owns every node made in it, and keeps the first error.
  *
  * After a failure each builder returns a poison node, a float32 scalar that is safe to read, and each list builder
- * returns an empty list. So code that builds graphs has nothing to check or release, unless it indexes by a rank or
- * a length that it did not read from the node or list in hand. */
+ * returns an empty list. So code that builds graphs has nothing to check or release, unless it indexes a node or a list
+ * by a rank or a length that it read from a different one. */
 #pragma once
 
 #include "base/arena.h"
@@ -14,8 +14,8 @@ struct Scope {
   const char *name; /* The op that errors name. */
   Error *error;
   Arena arena;
-  bool on_gpu; /* For the nodes that it makes. A transform takes it from the graph that it works on. */
-  int owned_count, overflow_room;
+  bool on_gpu; /* Copied to new nodes. A transform takes it from the graph that it works on. */
+  int owned_count, overflow_capacity;
   Node *owned[SCOPE_INLINE_NODES];
   Node **overflow;
 };

@@ -1,11 +1,11 @@
-/* A tape lists the nodes that some outputs depend on, each after its inputs. Every pass over a graph reads one:
- * it is made without recursion, and it stays as it is whatever other threads evaluate. */
+/* A tape lists the nodes that some outputs depend on, in topological order. Every pass over a graph reads a tape: it is
+ * made without recursion, and is a snapshot that other threads' evaluations do not change. */
 #pragma once
 
 #include "graph/prim.h"
 
 typedef struct {
-  Op op; /* With no inputs, and bz_prim_data, where the walk stopped. */
+  Op op; /* Where the walk stopped, this is bz_prim_data with no inputs. */
   Node *node;
 } TapeEntry;
 
@@ -17,8 +17,8 @@ typedef struct {
 } Tape;
 
 typedef struct {
-  /* Goes on through nodes that this trace, or a later one, reaches and that are still traced. With 0, goes on through
-   * every lazy node instead. */
+  /* Walks through nodes that are still traced, and that this trace or a later one reaches. With 0, walks through every
+   * lazy node instead. */
   uint64_t trace;
   /* Links a result straight to the node that holds its value, when there is one, and leaves its tuple out. */
   bool skip_tuples;
@@ -32,12 +32,12 @@ bool bz_tape_record(Tape *tape, Arena *arena, Nodes outputs, Walk walk);
 /* The caller holds no lock. */
 void bz_tape_release(Tape *tape);
 
-/* Gives a leaf the error of its node, and any other entry that of an input. This replaces an entry's own, which came of
- * reading what the failed input left behind. */
+/* Propagates errors: a leaf gets its node's error, and any other entry that of a failed input. An input's error
+ * replaces the entry's own, which came from reading the garbage that the input left. */
 void bz_spread_errors(const Tape *tape, Error **errors);
 
-/* A tape whose memory and nodes belong to the scope. Empty on failure. It does not hold payloads: that of a traced
- * tuple lasts as long as the trace, and no other may be read. */
+/* A tape whose memory and nodes belong to the scope. Empty on failure. It holds no references to payloads, so only that
+ * of a traced tuple may be read, which lasts as long as the trace. */
 Tape bz_tape(Scope *s, Nodes outputs, Walk walk);
 /* What the rules of entry `i` are given. */
 Site bz_site(Scope *s, const Tape *tape, int i);

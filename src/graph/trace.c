@@ -2,8 +2,8 @@
 
 #include "base/lock.h"
 #include "base/profile.h"
+#include "graph/open_extents.h"
 #include "graph/prim.h"
-#include "graph/unsized.h"
 
 #include <stdlib.h>
 
@@ -13,23 +13,19 @@ static _Thread_local Trace *innermost_region, *outermost_region;
 
 static void destroy(Object *trace) { free(trace); }
 
-/* For one more item in a list from malloc, whose address is at `list`. False when memory runs out. */
-static bool make_room(void *list, int *room, int count, size_t item_size) {
-  if (count < *room) return true;
+/* Makes space for one more item in a list from malloc, whose pointer is at `list`. False when memory runs out. */
+static bool reserve_one(void *list, int *capacity, int count, size_t item_size) {
+  if (count < *capacity) return true;
   void *larger = realloc(*(void **)list, (size_t)MAX(16, 2 * count) * item_size);
   if (!larger) return false;
   *(void **)list = larger;
-  *room = MAX(16, 2 * count);
+  *capacity = MAX(16, 2 * count);
   return true;
 }
 
 Trace *bz_trace_begin(Scope *s) {
-  Trace *trace = bz_failed(s) ? NULL : calloc(1, sizeof *trace);
-  if (!trace) {
-    bz_out_of_memory(s);
-    return NULL;
-  }
-  bz_object_init(&trace->object, destroy);
+  Trace *trace = bz_new_object(s, sizeof *trace, destroy);
+  if (!trace) return NULL;
   trace->id = ++last_id;
   trace->active = true;
   trace->caller = s->name;
@@ -40,7 +36,8 @@ Trace *bz_trace_begin(Scope *s) {
 
 /* ---- Evaluated arrays ---- */
 
-/* An array that nothing else holds any more need not wait for the trace to end. Gives one to release, or null. */
+/* An array that only the trace still holds can be freed before the trace ends. Removes and returns entry `place` if it
+ * is such an array; otherwise returns null. */
 static Node *take_unheld(Trace *trace, int place) {
   Node *x = trace->evaluated[place];
   if (x->refs > 1) return NULL;
@@ -48,21 +45,22 @@ static Node *take_unheld(Trace *trace, int place) {
   return x;
 }
 
-/* Each new array has two earlier ones looked at, in turn, which keeps the unheld ones few. Without memory for the note,
- * the array keeps its inputs. */
+/* Each call also inspects two earlier entries, round robin, so that few unheld arrays accumulate. If there is no memory
+ * for the entry, the array keeps its inputs. */
 void bz_note_evaluated(Node *x) {
   Trace *trace = x->trace;
   Node *unheld[2] = {0};
   bz_lock(LOCK_GRAPH);
   for (size_t i = 0; i < COUNT(unheld) && trace->active && trace->evaluated_count; i++)
     unheld[i] = take_unheld(trace, (int)(trace->inspections++ % (unsigned)trace->evaluated_count));
-  if (trace->active && make_room(&trace->evaluated, &trace->evaluated_room, trace->evaluated_count, sizeof(Node *)))
+  if (trace->active &&
+      reserve_one(&trace->evaluated, &trace->evaluated_capacity, trace->evaluated_count, sizeof(Node *)))
     trace->evaluated[trace->evaluated_count++] = bz_retain(x);
   bz_unlock(LOCK_GRAPH);
   for (size_t i = 0; i < COUNT(unheld); i++) bz_release(unheld[i]);
 }
 
-static void drop_recipe(Node *x) {
+static void drop_inputs(Node *x) {
   bz_lock(LOCK_GRAPH);
   Nodes inputs = bz_state(x) >= NODE_READY && !bz_is_traced(x) ? bz_take_inputs(x) : NO_NODES;
   bz_unlock(LOCK_GRAPH);
@@ -81,7 +79,7 @@ void bz_trace_end(Trace *trace) {
   bz_unlock(LOCK_GRAPH);
   for (int i = 0; i < trace->pin_count; i++) bz_release(trace->pins[i].node);
   for (int i = 0; i < trace->evaluated_count; i++) {
-    drop_recipe(trace->evaluated[i]);
+    drop_inputs(trace->evaluated[i]);
     bz_release(trace->evaluated[i]);
   }
   free(trace->pins);
@@ -110,7 +108,7 @@ void bz_leave_region(Trace *trace) {
   if (!innermost_region) outermost_region = NULL;
 }
 
-/* The outermost keeps the node traced for longest, and the innermost has the highest id. */
+/* The outermost region keeps the node traced for longest, and the innermost has the highest id. */
 void bz_add_to_regions(Node *fresh) {
   if (innermost_region && fresh->inputs.n) follow(innermost_region, follow(outermost_region, fresh));
 }
@@ -122,16 +120,16 @@ Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned f
 }
 
 static bool add_pin(Trace *trace, Node *x, int axis) {
-  if (!make_room(&trace->pins, &trace->pin_room, trace->pin_count, sizeof(Pin))) return false;
+  if (!reserve_one(&trace->pins, &trace->pin_capacity, trace->pin_count, sizeof(Pin))) return false;
   trace->pins[trace->pin_count++] = (Pin){bz_retain(x), axis};
   return true;
 }
 
-/* A shapeless trace is never inside another trace, so it is the outermost of every node that it leaves open. */
+/* A shapeless trace is never inside another trace, so it is the `trace` of every NODE_SHAPELESS node. */
 void bz_pin(Scope *s, Node *x, int axis) {
   if (bz_is_open(x, axis))
     bz_fail(s, "needs the extent of axis %d in shape %s, which is open", axis, bz_shape_text(s, x));
-  if (!(x->flags & NODE_OPEN) || !x->trace) return;
+  if (!(x->flags & NODE_SHAPELESS) || !x->trace) return;
   bz_lock(LOCK_GRAPH);
   bool recorded = !x->trace->active || add_pin(x->trace, x, axis);
   bz_unlock(LOCK_GRAPH);

@@ -17,12 +17,12 @@ typedef struct {
 
 struct Trace {
   Object object;
-  uint64_t id; /* Rises with time, so the lower of two is the outer. */
+  uint64_t id; /* Later traces have higher ids, so of two nested traces the outer has the lower. */
   atomic_bool active;
   Pin *pins; /* Guarded by LOCK_GRAPH. Each holds its node until the trace ends. */
-  int pin_count, pin_room;
+  int pin_count, pin_capacity;
   Node **evaluated; /* Guarded by LOCK_GRAPH. See bz_note_evaluated. */
-  int evaluated_count, evaluated_room;
+  int evaluated_count, evaluated_capacity;
   unsigned inspections;
   Arguments arguments; /* Borrowed while the trace is active. Empty if no value may be pinned. */
   Trace *outer_region;
@@ -32,7 +32,7 @@ struct Trace {
 
 /* Null if the scope has failed. Traces nest on each thread. */
 Trace *bz_trace_begin(Scope *s);
-/* Drops the reference that bz_trace_begin gave. Takes null. */
+/* Ends the trace, and drops the reference that bz_trace_begin gave. Accepts null. */
 void bz_trace_end(Trace *trace);
 /* Whether this thread is running a function under a transform. */
 bool bz_tracing(void);
@@ -46,18 +46,19 @@ static inline bool bz_any_traced(Nodes list) {
   return false;
 }
 
-/* Makes a node that nobody else has seen yet an input of the trace. */
+/* Makes a node that no other thread has seen yet an input of the trace. */
 Node *bz_follow(Scope *s, Trace *trace, Node *fresh);
 Node *bz_placeholder(Scope *s, Trace *trace, Dtype dtype, Ints shape, unsigned flags);
 
-/* Between these the trace follows every op that this thread makes, whatever its inputs. So a branch of a cond takes in
- * all its ops, and none runs unless the branch is taken. Regions nest. */
+/* A region: between these two calls the trace includes every op that this thread makes, whatever its inputs. So a
+ * branch of a cond captures all its ops, and none runs unless the branch is taken. Regions nest. */
 void bz_enter_region(Trace *trace);
 void bz_leave_region(Trace *trace);
 void bz_add_to_regions(Node *fresh);
 
-/* An array that is evaluated while it is traced keeps its inputs. This has it let go of them when its trace ends. */
+/* An array that is evaluated while it is traced keeps its inputs. This arranges for it to release them when its trace
+ * ends. */
 void bz_note_evaluated(Node *x);
 
-/* Records that an extent was assumed. That fails the scope if a placeholder left it open. */
+/* Pins an extent: records that a shapeless trace has assumed it. Fails the scope if the extent is open. */
 void bz_pin(Scope *s, Node *x, int axis);

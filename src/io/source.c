@@ -37,12 +37,8 @@ static void destroy(Object *object) {
 
 static Source *new_source(Scope *s, const char *label) {
   size_t size = strlen(label) + 1;
-  Source *source = bz_failed(s) ? NULL : calloc(1, sizeof *source + size);
-  if (!source) {
-    bz_out_of_memory(s);
-    return NULL;
-  }
-  bz_object_init(&source->object, destroy);
+  Source *source = bz_new_object(s, sizeof *source + size, destroy);
+  if (!source) return NULL;
   source->descriptor = -1;
   memcpy(source->label, label, size);
   return source;

@@ -151,11 +151,11 @@ Node *bz_load_stored(Scope *s, Source *source, const StoredArray *stored) {
   if (bz_failed(s)) return bz_poison();
   if (!stored->size || !bz_may_stay_open(source)) return bz_read_stored(s, source, stored);
   bz_await_next_tick(source);
-  Load *load = malloc(sizeof *load);
-  if (!load) return bz_out_of_memory(s);
-  *load = (Load){.source = bz_ref(source), .stored = *stored};
+  Load *load = bz_new_object(s, sizeof *load, destroy_load);
+  if (!load) return bz_poison();
+  load->source = bz_ref(source);
+  load->stored = *stored;
   load->stored.what = NULL; /* The text is freed with the scope. */
-  bz_object_init(&load->object, destroy_load);
   Node *x = bz_shaped_node(s, &prim_load, stored->dtype, bz_ints(&stored->shape), NO_NODES, NO_BYTES, load);
   bz_unref(load);
   return x;

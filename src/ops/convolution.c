@@ -33,7 +33,7 @@ static Node *convolve_promoted(Scope *s, Node *x, Node *w, Convolution c) {
 static Convolution convolution_from(Scope *s, ConvOptions o, int rank) {
   Convolution c = {.groups = o.groups, .flip = o.flip};
   for (int i = 0; i < rank; i++) {
-    Sweep *a = &c.axis[i];
+    ConvWindow *a = &c.axis[i];
     a->stride = setting(s, "stride", o.stride, i, rank, 1);
     a->low = setting(s, "padding", o.low, i, rank, 0);
     a->high = setting(s, "padding", o.high, i, rank, 0);
@@ -53,7 +53,7 @@ Node *bz_conv_transpose(Scope *s, Node *x, Node *weights, Ints stride, Ints padd
   ConvOptions options = {NO_INTS, padding, output_padding, dilation, stride, groups, .flip = true};
   Convolution c = convolution_from(s, options, rank);
   for (int i = 0; i < rank; i++) {
-    Sweep *a = &c.axis[i];
+    ConvWindow *a = &c.axis[i];
     if (a->input_dilation < 1) return bz_fail(s, "the stride must be positive, got %d", a->input_dilation);
     /* Full padding lets every tap meet every input, and the padding asked for is taken off that. */
     int64_t low = bz_dilated(bz_dim(s, weights, i + 1), a->kernel_dilation) - 1 - a->low;

@@ -1,5 +1,5 @@
 /* Einstein summation: each factor is simplified alone, and then they are contracted in pairs, in a cheap order. */
-#include "graph/unsized.h"
+#include "graph/open_extents.h"
 #include "ops/ops.h"
 #include "ops/subscripts.h"
 

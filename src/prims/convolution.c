@@ -2,7 +2,7 @@
  * differentiation, since the gradient for the input is a convolution with stride and input dilation exchanged. */
 #include "prims/convolution.h"
 
-#include "graph/unsized.h"
+#include "graph/open_extents.h"
 #include "prims/rules.h"
 
 #include <limits.h>
@@ -15,7 +15,7 @@ static void check_positive(Scope *s, const char *what, int value) {
 
 static void check_settings(Scope *s, const Convolution *c, int spatial_rank) {
   check_positive(s, "number of groups", c->groups);
-  for (const Sweep *a = c->axis; a < c->axis + spatial_rank; a++) {
+  for (const ConvWindow *a = c->axis; a < c->axis + spatial_rank; a++) {
     check_positive(s, "stride", a->stride);
     check_positive(s, "kernel dilation", a->kernel_dilation);
     check_positive(s, "input dilation", a->input_dilation);
@@ -31,7 +31,7 @@ static void output_shape(Scope *s, const Convolution *c, Ints x, Ints w, Shape *
   *out = bz_shape_from(x);
   out->dim[last] = w.v[0];
   for (int i = 1; i < last; i++) {
-    const Sweep *a = &c->axis[i - 1];
+    const ConvWindow *a = &c->axis[i - 1];
     long long padded = bz_dilated(x.v[i], a->input_dilation) + a->low + a->high;
     long long window = bz_dilated(w.v[i], a->kernel_dilation);
     /* As in MLX this truncates, so a first window may overhang by less than a stride. */
@@ -53,11 +53,12 @@ static void weights_shape(Scope *s, const Convolution *c, Ints x, Ints y, Shape 
     bz_fail(s, "expected a cotangent of shape %s, got %s", bz_ints_text(s, bz_ints(&expected)), bz_ints_text(s, y));
 }
 
-/* A long stride can take both stand-ins for an open extent to one count, which would then pass for a known extent. */
+/* A long stride can take both sample values of an open extent to one count, which would then pass for a known
+ * extent. */
 static void check_stays_open(Scope *s, const Convolution *c, const Node *x, const Node *w, const Shape *out) {
   Scope trial = bz_scope(s->name);
   Shape other;
-  output_shape(&trial, c, bz_twin_extents(x), bz_twin_extents(w), &other);
+  output_shape(&trial, c, bz_second_extents(x), bz_second_extents(w), &other);
   for (int i = 1; i < x->rank - 1 && !bz_failed(&trial); i++)
     if ((bz_is_open(x, i) || bz_is_open(w, i)) && other.dim[i] == out->dim[i])
       bz_fail(s, "cannot leave axis %d of %s open, since the strides along it are too long", i, bz_shape_text(s, x));
@@ -69,7 +70,7 @@ static void convolve_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   check_settings(s, c, in.v[0]->rank - 2);
   if (bz_failed(s)) return;
   (c->finds_weights ? weights_shape : output_shape)(s, c, bz_extents(in.v[0]), bz_extents(in.v[1]), out);
-  if (!bz_failed(s) && !c->finds_weights && (in.v[0]->twin || in.v[1]->twin))
+  if (!bz_failed(s) && !c->finds_weights && (in.v[0]->second_shape || in.v[1]->second_shape))
     check_stays_open(s, c, in.v[0], in.v[1], out);
 }
 
@@ -103,11 +104,11 @@ static bool has_no_positions(Scope *s, Node *x) {
 /* The convolution that takes the cotangent `y`, with transposed weights, to that of `x`. */
 static Convolution transposed(Scope *s, Convolution c, Node *x, Node *w, Node *y) {
   for (int i = 1; i < x->rank - 1; i++) {
-    Sweep a = c.axis[i - 1];
+    ConvWindow a = c.axis[i - 1];
     int64_t low = bz_dilated(bz_dim(s, w, i), a.kernel_dilation) - 1 - a.low;
     int64_t high = bz_dilated(bz_dim(s, x, i), a.input_dilation) - bz_dilated(bz_dim(s, y, i), a.stride) + a.low;
-    c.axis[i - 1] =
-        (Sweep){a.input_dilation, bz_checked_padding(s, low), bz_checked_padding(s, high), a.kernel_dilation, a.stride};
+    c.axis[i - 1] = (ConvWindow){a.input_dilation, bz_checked_padding(s, low), bz_checked_padding(s, high),
+                                 a.kernel_dilation, a.stride};
   }
   c.flip = !c.flip;
   return c;
@@ -200,7 +201,7 @@ static Node *convolve_form(Scope *s, Form *f) {
   c.flip = bz_form_flag(s, f, c.flip);
   c.finds_weights = bz_form_flag(s, f, c.finds_weights);
   for (int i = 0; i < x->rank - 2 && !bz_failed(s); i++) {
-    Sweep *a = &c.axis[i];
+    ConvWindow *a = &c.axis[i];
     FORM_INTS(s, f, &a->stride, &a->low, &a->high, &a->kernel_dilation, &a->input_dilation);
     if (c.finds_weights) c.taps[i] = bz_form_int(s, f, c.taps[i]);
   }

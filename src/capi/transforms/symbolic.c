@@ -2,7 +2,7 @@
 #include "braze/symbolic.h"
 
 #include "capi/handles/closure.h"
-#include "graph/unsized.h"
+#include "graph/open_extents.h"
 #include "transforms/compile/symbolic.h"
 
 _Static_assert((int)BRAZE_OPEN == (int)OPEN_EXTENT, "shapes are passed on as they are");
@@ -15,7 +15,7 @@ int braze_placeholder(mlx_array *res, const int *shape, size_t shape_num, mlx_dt
 int braze_array_extents(int *shape, const mlx_array arr) {
   Scope s = bz_scope(__func__);
   Node *x = bz_arg(&s, arr);
-  if (x->flags & NODE_OPEN) bz_shape(&s, x);
+  if (x->flags & NODE_SHAPELESS) bz_shape(&s, x);
   Shape known = bz_known_extents(x);
   if (x->rank && bz_require(&s, shape, "shape")) memcpy(shape, known.dim, (size_t)x->rank * sizeof(int));
   return bz_finish(&s);

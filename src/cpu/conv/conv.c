@@ -66,14 +66,14 @@ static void describe_axes(Conv *conv, int64_t *spacings, Tensor x, Tensor w, Ten
     a->x_step = x.strides[i];
     a->y_step = y.strides[i];
     if (i == 0) continue;
-    const Sweep *sweep = &c->axis[i - 1];
+    const ConvWindow *window = &c->axis[i - 1];
     a->taps = w.shape.v[i];
-    a->start = -(int64_t)sweep->low;
-    a->stride = sweep->stride;
-    a->dilation = sweep->kernel_dilation;
+    a->start = -(int64_t)window->low;
+    a->stride = window->stride;
+    a->dilation = window->kernel_dilation;
     a->w_step = c->flip ? -w.strides[i] : w.strides[i];
     if (c->flip) conv->w += (a->taps - 1) * w.strides[i] * conv->size;
-    spacings[added + i] = sweep->input_dilation;
+    spacings[added + i] = window->input_dilation;
   }
 }
 

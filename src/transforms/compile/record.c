@@ -192,7 +192,7 @@ Program *bz_record(Scope *s, Function *f, Nodes inputs, bool shapeless, CompileM
   Node *real_key = bz_random_state(s);
   Recorder r = {bz_trace_begin(s), mode, f->captures_on_purpose ? NO_NODES : inputs};
   if (!r.trace) return NULL;
-  Nodes placeholders = placeholders_for(s, r.trace, inputs, shapeless ? NODE_OPEN : 0);
+  Nodes placeholders = placeholders_for(s, r.trace, inputs, shapeless ? NODE_SHAPELESS : 0);
   if (pinned && !bz_failed(s)) r.trace->arguments = (Arguments){placeholders, inputs, pinned};
   Node *key = key_placeholder(s, r.trace);
   bz_set_random_state(s, key);

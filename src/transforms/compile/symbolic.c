@@ -1,14 +1,14 @@
 #include "transforms/compile/symbolic.h"
 
 #include "graph/build.h"
+#include "graph/open_extents.h"
 #include "graph/trace.h"
-#include "graph/unsized.h"
 #include "transforms/subgraph.h"
 
 #include <stdlib.h>
 
 static void check_room(Scope *s, Ints shape, Ints stand_in) {
-  Scope trial = bz_scope(s->name); /* Its own message would show the stand-in extents. */
+  Scope trial = bz_scope(s->name); /* Its own message would show the sample extents. */
   if (!bz_check_shape(&trial, stand_in))
     bz_fail(s, "shape %s has too many open extents for its size", bz_ints_text(s, shape));
   bz_unref(bz_scope_close(&trial));
@@ -19,12 +19,12 @@ Node *bz_symbol(Scope *s, Dtype dtype, Ints shape) {
   for (int axis = 0; axis < shape.n; axis++)
     if (shape.v[axis] < OPEN_EXTENT)
       bz_fail(s, "negative extent %d in shape %s", shape.v[axis], bz_ints_text(s, shape));
-  Shape first = bz_stand_in(shape, false), second = bz_stand_in(shape, true);
+  Shape first = bz_sample_shape(shape, false), second = bz_sample_shape(shape, true);
   if (!bz_failed(s) && !bz_ints_equal(bz_ints(&first), shape)) check_room(s, shape, bz_ints(&second));
   Trace *trace = bz_trace_begin(s); /* Only its id matters, which bounds the walks that look for the symbol. */
   Node *x = bz_placeholder(s, trace, dtype, bz_ints(&first), NODE_SYMBOLIC);
   bz_trace_end(trace);
-  return bz_with_twin(s, x, bz_ints(&second));
+  return bz_with_second_shape(s, x, bz_ints(&second));
 }
 
 static Subgraph subgraph_of(Scope *s, Nodes symbols) {

@@ -2,9 +2,9 @@
 #include "transforms/control/flow.h"
 
 #include "graph/build.h"
+#include "graph/open_extents.h"
 #include "graph/registry.h"
 #include "graph/trace.h"
-#include "graph/unsized.h"
 
 static Nodes rebuild(Scope *s, const Op *op, Nodes in);
 
@@ -22,7 +22,7 @@ static unsigned flags_of(Nodes list) {
 /* Only a scan's length may change under a shapeless trace, since no body sees it. */
 static void pin_inputs(Scope *s, Flow flow, Nodes in) {
   for (int i = 0; i < in.n; i++)
-    for (int axis = bz_is_sliced(flow, i); (in.v[i]->flags & NODE_OPEN) && axis < in.v[i]->rank; axis++)
+    for (int axis = bz_is_sliced(flow, i); (in.v[i]->flags & NODE_SHAPELESS) && axis < in.v[i]->rank; axis++)
       bz_pin(s, in.v[i], axis);
 }
 
@@ -31,7 +31,7 @@ void bz_check_slices(Scope *s, Flow flow, Nodes in) {
     const Node *x = in.v[flow.states + i], *first = in.v[flow.states];
     if (x->rank == 0)
       bz_fail(s, "array %d of those to scan is a scalar", i);
-    else if (x->extents[0] != first->extents[0] || bz_twin_extents(x).v[0] != bz_twin_extents(first).v[0])
+    else if (x->extents[0] != first->extents[0] || bz_second_extents(x).v[0] != bz_second_extents(first).v[0])
       bz_fail(s, "the arrays to scan have different lengths: their shapes are %s and %s", bz_shape_text(s, first),
               bz_shape_text(s, x));
   }
@@ -51,15 +51,15 @@ static Shape result_shape(Scope *s, Flow flow, int i, Ints from_body, Ints first
 }
 
 static void add_twins(Scope *s, Flow flow, const Program *body, Nodes in, Nodes results) {
-  Nodes twins = bz_nodes(s, in.n);
-  for (int i = 0; i < twins.n; i++)
-    twins.v[i] = bz_shaped_node(s, &bz_prim_placeholder, in.v[i]->dtype,
-                                bz_seen_by_body(flow, i, bz_twin_extents(in.v[i])), NO_NODES, NO_BYTES, NULL);
-  Nodes outputs = bz_program_replay(s, body, twins, NULL);
+  Nodes second_inputs = bz_nodes(s, in.n);
+  for (int i = 0; i < second_inputs.n; i++)
+    second_inputs.v[i] = bz_shaped_node(s, &bz_prim_placeholder, in.v[i]->dtype,
+                                        bz_seen_by_body(flow, i, bz_second_extents(in.v[i])), NO_NODES, NO_BYTES, NULL);
+  Nodes outputs = bz_program_replay(s, body, second_inputs, NULL);
   for (int i = 0; i < MIN(results.n, outputs.n); i++) {
-    Shape shape =
-        result_shape(s, flow, i, bz_extents(outputs.v[i]), flow.slices ? bz_twin_extents(in.v[flow.states]) : NO_INTS);
-    bz_with_twin(s, results.v[i], bz_ints(&shape));
+    Shape shape = result_shape(s, flow, i, bz_extents(outputs.v[i]),
+                               flow.slices ? bz_second_extents(in.v[flow.states]) : NO_INTS);
+    bz_with_second_shape(s, results.v[i], bz_ints(&shape));
   }
 }
 
@@ -75,7 +75,7 @@ Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes in) {
     Shape shape = result_shape(s, flow, i, output->shape, flow.slices ? bz_extents(in.v[flow.states]) : NO_INTS);
     results.v[i] = bz_result(s, tuple, i, output->dtype, bz_ints(&shape));
   }
-  if (!bz_failed(s) && (tuple->flags & NODE_UNSIZED)) add_twins(s, flow, bodies->v[0], in, results);
+  if (!bz_failed(s) && (tuple->flags & NODE_OPEN_EXTENT)) add_twins(s, flow, bodies->v[0], in, results);
   return bz_failed(s) ? NO_NODES : results;
 }
 
@@ -84,7 +84,7 @@ Nodes bz_apply_flow(Scope *s, Flow flow, Bodies *bodies, Nodes in) {
 static bool suits(Flow flow, const Bodies *bodies, Nodes in) {
   for (int i = 0; i < in.n; i++)
     if (!bz_ints_equal(bz_seen_by_body(flow, i, bz_extents(in.v[i])), bodies->v[0]->ops[i].shape)) return false;
-  return (flags_of(in) & NODE_UNSIZED) || !(bodies->v[0]->adapts || bodies->v[bodies->count - 1]->adapts);
+  return (flags_of(in) & NODE_OPEN_EXTENT) || !(bodies->v[0]->adapts || bodies->v[bodies->count - 1]->adapts);
 }
 
 Nodes bz_apply_or_retrace(Scope *s, Flow flow, Bodies *bodies, Nodes in) {

@@ -1,7 +1,7 @@
 /* Tracing the bodies of a branch or a loop. */
 #include "graph/trace.h"
+#include "graph/open_extents.h"
 #include "graph/random_state.h"
-#include "graph/unsized.h"
 #include "ops/random/random.h"
 #include "transforms/control/flow.h"
 
@@ -22,7 +22,7 @@ static Nodes placeholders_for(Scope *s, Trace *trace, Flow flow, Nodes given) {
   for (int i = 0; i < placeholders.n; i++) {
     const Node *x = given.v[i];
     Node *fresh = bz_placeholder(s, trace, x->dtype, bz_seen_by_body(flow, i, bz_extents(x)), NODE_SYMBOLIC);
-    placeholders.v[i] = bz_with_twin(s, fresh, bz_seen_by_body(flow, i, bz_twin_extents(x)));
+    placeholders.v[i] = bz_with_second_shape(s, fresh, bz_seen_by_body(flow, i, bz_second_extents(x)));
   }
   return placeholders;
 }
@@ -49,7 +49,7 @@ static void call_bodies(Scope *s, Tracing *t, Trace *trace, Function *const *bod
 
 static bool same_type(const Node *a, const Node *b) {
   return a->dtype == b->dtype && bz_ints_equal(bz_extents(a), bz_extents(b)) &&
-         bz_ints_equal(bz_twin_extents(a), bz_twin_extents(b));
+         bz_ints_equal(bz_second_extents(a), bz_second_extents(b));
 }
 
 static void check_outputs(Scope *s, const Tracing *t) {
