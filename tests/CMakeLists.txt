@@ -11,14 +11,10 @@ add_executable(braze-tests ${test_sources})
 target_link_libraries(braze-tests PRIVATE mlxc PkgConfig::CMOCKA PkgConfig::JANSSON Threads::Threads m)
 target_include_directories(braze-tests PRIVATE .)
 target_compile_definitions(braze-tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data/")
-# No result shows which thread ran a task, so seat.c tests a copy of the pool, which the library does not export.
-# Likewise cgroup.c gives made-up files to a copy of their reader.
-set(pool_sources threads/pool.c threads/seat.c threads/forecast.c base/lock.c base/fork.c base/thread.c
-                 base/settings.c base/cgroup.c)
-list(TRANSFORM pool_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
-target_sources(braze-tests PRIVATE ${pool_sources})
-set_property(SOURCE suite/threads/seat.c suite/base/cgroup.c ${pool_sources} APPEND
-             PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+# A test cannot make a cgroup, so cgroup.c gives made-up files to a copy of their reader.
+set(cgroup_reader ${PROJECT_SOURCE_DIR}/src/base/cgroup.c)
+target_sources(braze-tests PRIVATE ${cgroup_reader})
+set_property(SOURCE suite/base/cgroup.c ${cgroup_reader} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 # Libraries that braze must refuse. Each one's path is a macro: WIDE_LAPACK, OTHER_MPI, STALLED_CUBLAS.
 foreach(fake wide_lapack other_mpi stalled_cublas)
   add_library(${fake} MODULE fakes/${fake}.c)

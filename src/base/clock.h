@@ -11,5 +11,3 @@ static inline int64_t bz_read_clock(clockid_t clock) {
 }
 
 static inline int64_t bz_nanoseconds(void) { return bz_read_clock(CLOCK_MONOTONIC); }
-/* The calling thread's CPU time. */
-static inline int64_t bz_busy_nanoseconds(void) { return bz_read_clock(CLOCK_THREAD_CPUTIME_ID); }

@@ -16,7 +16,6 @@ typedef enum {
   LOCK_KERNELS,
   LOCK_LAPACK,
   LOCK_POOL,
-  LOCK_SEAT,
   LOCK_DOWNLOAD,
   LOCK_LOANS,
   LOCK_GPU_STAGING,
@@ -28,9 +27,8 @@ typedef enum {
 
 void bz_lock(Lock lock);
 void bz_unlock(Lock lock);
-/* Each lock has one condition variable. The caller of these three holds the lock. */
+/* Each lock has one condition variable. The caller of these two holds the lock. */
 void bz_wait(Lock lock);
-void bz_wait_at_most(Lock lock, int nanoseconds);
 void bz_wake_all(Lock lock);
 
 /* Makes every lock new and unlocked: when the library is loaded, and in the child of a fork. */

@@ -21,7 +21,6 @@ atomic_bool bz_prefers_cpu;
 static const char *const isa_names[ISA_COUNT] = {"portable", "avx2", "avx512", "neon"};
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static atomic_int threads, current_isa;
-static int core_count;
 static Isa best_isa;
 static atomic_bool rounds_activations;
 static bool cpu_only;
@@ -110,7 +109,7 @@ static void start(void) {
                                                      "portable, avx2 or avx512", "portable or neon"};
   best_isa = detect_isa();
   current_isa = (int)best_isa;
-  threads = core_count = usable_cores();
+  threads = usable_cores();
   read_variable("BRAZE_THREADS", parse_threads, "a number from 1 to 256");
   read_variable("BRAZE_ISA", choose_isa, isa_choices[best_isa]);
   read_variable("BRAZE_ACTIVATIONS", choose_activations, "exact or int8");
@@ -122,11 +121,6 @@ static void start(void) {
 int bz_thread_count(void) {
   pthread_once(&once, start);
   return threads;
-}
-
-bool bz_threads_fill_cores(void) {
-  pthread_once(&once, start);
-  return threads >= core_count;
 }
 
 bool bz_set_thread_count(int count) {

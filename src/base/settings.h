@@ -10,8 +10,6 @@ typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } Isa;
 typedef enum { LOG_COMPILE = 1, LOG_KERNELS = 2, LOG_DEVICE = 4 } LogTopic;
 
 int bz_thread_count(void);
-/* Whether there are at least as many threads as usable cores. */
-bool bz_threads_fill_cores(void);
 /* False, with nothing changed, unless 1 <= count <= BZ_MAX_THREADS. */
 bool bz_set_thread_count(int count);
 

@@ -1,7 +1,6 @@
 /* Asynchronous evaluation: one background thread runs ordinary evals in order. */
 #include "eval/async.h"
 
-#include "base/clock.h"
 #include "base/fork.h"
 #include "base/launcher.h"
 #include "base/lock.h"
@@ -10,15 +9,11 @@
 #include "eval/loans.h"
 #include "graph/tape.h"
 #include "graph/trace.h"
-#include "threads/pool.h"
-#include "threads/seat.h"
 
 #include <stdlib.h>
 
 /* A host that runs this far ahead waits, so that its unevaluated graphs cannot fill memory. */
 enum { LONGEST_QUEUE = 64 };
-/* A host that does less between two waits hardly needs a core. */
-enum { BUSY_NANOSECONDS = 200000 };
 
 typedef struct Job {
   struct Job *next;
@@ -54,7 +49,6 @@ static void run(Job *job) {
 
 static void *serve(void *unused) {
   serving = true;
-  bz_take_guests();
   bz_lock(LOCK_ASYNC);
   for (;;) {
     while (!queue.first) bz_wait(LOCK_ASYNC);
@@ -150,35 +144,14 @@ typedef struct {
   const Nodes *outputs; /* Null, or those whose being finished ends the wait sooner. */
 } Wait;
 
-static bool is_over(const void *wait) {
-  const Wait *w = wait;
-  return queue.done >= w->job || (w->outputs && bz_all_finished(*w->outputs));
-}
-
-static _Thread_local struct { int64_t time, busy_time; } last_wait; /* At its end. */
-
-/* Whether the host is likely to want a core while the queue runs its next job, going by what it did since last time. */
-static bool competes_with_queue(Wait wait) {
-  if (queue.queued <= wait.job) return false;
-  int64_t busy = bz_busy_nanoseconds() - last_wait.busy_time;
-  return busy >= BUSY_NANOSECONDS && 2 * busy >= bz_nanoseconds() - last_wait.time;
-}
+static bool is_over(Wait wait) { return queue.done >= wait.job || (wait.outputs && bz_all_finished(*wait.outputs)); }
 
 static void await(Wait wait) {
-  if (is_over(&wait)) return;
+  if (is_over(wait)) return;
   bz_lock(LOCK_ASYNC);
   bool served = has_server();
+  while (served && !is_over(wait)) bz_wait(LOCK_ASYNC);
   bz_unlock(LOCK_ASYNC);
-  if (!served) return;
-  if (competes_with_queue(wait))
-    bz_help_until(is_over, &wait);
-  else
-    bz_fill_seat(false);
-  bz_lock(LOCK_ASYNC);
-  while (!is_over(&wait)) bz_wait(LOCK_ASYNC);
-  bz_unlock(LOCK_ASYNC);
-  last_wait.time = bz_nanoseconds();
-  last_wait.busy_time = bz_busy_nanoseconds();
 }
 
 void bz_await_queue(Nodes outputs) {

@@ -35,7 +35,6 @@ typedef struct {
   Recipe *recipes;
   Plan *plan;
   Run run;
-  bool is_queued;
 } Eval;
 
 static Node *claimed_by_another(const Tape *tape) {
@@ -49,8 +48,7 @@ static bool lock_and_record(Eval *e, Nodes outputs) {
   for (;;) {
     bz_lock(LOCK_GRAPH);
     bz_yield_to_fork();
-    if (!bz_tape_record(&e->tape, &e->arena, outputs, (Walk){.skip_tuples = true, .is_cold = e->is_queued}))
-      return false;
+    if (!bz_tape_record(&e->tape, &e->arena, outputs, (Walk){.skip_tuples = true})) return false;
     Node *busy = claimed_by_another(&e->tape);
     if (!busy) return true;
     while (bz_state(busy) == NODE_RUNNING) bz_wait(LOCK_GRAPH);
@@ -226,7 +224,7 @@ static void clean_up(Eval *e) {
 
 Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void)) {
   _Alignas(16) char memory[8192];
-  Eval e = {.arena = bz_arena_in(memory, sizeof memory), .is_queued = published != NULL};
+  Eval e = {.arena = bz_arena_in(memory, sizeof memory)};
   FloatMode hosts = bz_float_mode();
   if (hosts != bz_tamed(hosts)) bz_set_float_mode(bz_tamed(hosts));
   Error *error = !claim(&e, outputs) ? bz_no_memory("eval")

@@ -73,30 +73,8 @@ static int visit(Walker *w, Node *output) {
   return output->mark - 1;
 }
 
-/* Going depth first, each node is a miss that waits for the last. Breadth first, many arrive at once. Gives about how
- * many there are. */
-__attribute__((noinline)) static int scout(Nodes outputs, Walk walk) {
-  enum { QUEUE = 256, SEEN = 2048, MOST_NODES = 4096 };
-  const Node *queue[QUEUE], *seen[SEEN] = {0};
-  unsigned head = 0, tail = 0;
-  for (Nodes next = outputs;;) {
-    for (int i = 0; i < next.n && tail - head < QUEUE; i++) {
-      const Node *x = next.v[i], **place = &seen[(uintptr_t)x / sizeof *x % SEEN];
-      if (*place == x) continue;
-      *place = queue[tail++ % QUEUE] = x;
-      __builtin_prefetch(&x->mark, 1);
-      bz_prefetch_node(x);
-    }
-    if (head == tail || head == MOST_NODES) return (int)head;
-    const Node *x = queue[head++ % QUEUE];
-    next = goes_through(walk, x) ? x->inputs : NO_NODES;
-  }
-}
-
 static void visit_all(void *walker) {
   Walker *w = walker;
-  int expected = w->walk.is_cold ? scout(w->outputs, w->walk) : 0;
-  if (expected) RESERVE(w->arena, w->entries, expected + expected / 8);
   w->places = ARENA_NEW(w->arena, int, w->outputs.n);
   for (int i = 0; i < w->walk.ends.n; i++) append_leaf(w, w->walk.ends.v[i]);
   /* An update goes after the other outputs, which may read the old value, so that it can be done in place. */

@@ -23,7 +23,6 @@ typedef struct {
   /* Links a result straight to the node that holds its value, when there is one, and leaves its tuple out. */
   bool skip_tuples;
   bool skips_listed; /* Stops at listed readers, whose lazy inputs are listed too. */
-  bool is_cold;      /* Another thread built the graph, so it is not in this core's cache. */
   Nodes ends;        /* Distinct nodes to stop at. They are the tape's first entries. */
 } Walk;
 

@@ -41,7 +41,6 @@ typedef struct {
   bool kept;             /* The value is a result of the plan, or the base of one. */
   bool unfused;          /* The value must be computed by a step of its own. */
   bool donated, aligned; /* Of a leaf. */
-  bool is_one;           /* Every element is 1. Known only of a program's constants. */
   bool compacts;         /* Of a view: some primitive between it and its base `compacts` (see Prim). */
   Backing backing;       /* Of a leaf. */
   int64_t copied_out;    /* How many bytes of this base are stored as copies, in place of small views. */

@@ -15,23 +15,7 @@ static bool has_depth_one(const Planner *p, const Op *op) {
   return left->shape.v[left->shape.n - 1] == 1 && left->dtype == op->dtype;
 }
 
-/* The other factor, if the value is a dense array times 1, and otherwise the value itself. */
-static int without_one(const Planner *p, int value) {
-  const Value *product = bz_value(p, value);
-  for (int k = 0; product->op.prim == &bz_element_mul.prim && k < 2; k++) {
-    const Value *other = bz_input(p, product, k);
-    if (bz_input(p, product, !k)->is_one && bz_ints_equal(other->op.shape, product->op.shape) &&
-        bz_is_dense(other->op.shape, other->layout.strides))
-      return product->op.inputs.v[k];
-  }
-  return value;
-}
-
 Op bz_simplify_core(const Planner *p, Op op) {
-  /* The gradient of a sum starts by multiplying by 1, which would take a pass of its own before a core. */
-  int *inputs = ARENA_NEW(p->arena, int, op.inputs.n);
-  for (int k = 0; k < op.inputs.n; k++) inputs[k] = without_one(p, op.inputs.v[k]);
-  op.inputs.v = inputs;
   if (has_depth_one(p, &op)) op.prim = outer_product;
   return op;
 }

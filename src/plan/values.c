@@ -27,19 +27,12 @@ int bz_add_value(const Source *at, ValueKind kind, Op op) {
   return id;
 }
 
-static bool is_all_ones(const Node *x) {
-  bool uniform = x->size > 0 && bz_is_float(x->dtype) && !x->buffer->managed && bz_is_on_host(x->buffer);
-  for (int axis = 0; axis < x->rank; axis++) uniform &= x->extents[axis] == 1 || x->strides[axis] == 0;
-  return uniform && bz_read_double(x->data, x->dtype) == 1;
-}
-
 static int add_leaf(const Source *at, const Node *x, int constant) {
   int id = bz_add_value(at, VALUE_LEAF, (Op){.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)});
   Value *v = bz_value(at->p, id);
   if (!bz_is_dense(v->op.shape, x->strides)) v->layout.strides = x->strides;
   v->constant = constant;
   v->aligned = at->p->request->gpu && bz_is_aligned(x);
-  v->is_one = constant >= 0 && is_all_ones(x);
   v->donated = constant < 0 && at->p->request->roles[at->entry] == ROLE_DONATED;
   v->backing = constant < 0 ? at->p->request->backings[at->entry] : BACKING_SHARED;
   return id;

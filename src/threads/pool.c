@@ -1,5 +1,5 @@
-/* A caller waits only for workers that have joined its job, and threads claim little at a time. So a worker whose core
- * has been taken away delays nobody, unless it has tasks in hand. */
+/* A caller waits only for the workers that have joined its job, and threads claim few tasks at a time. So a worker that
+ * the system has descheduled delays nobody, unless it has claimed tasks. */
 #include "threads/pool.h"
 
 #include "base/clock.h"
@@ -9,50 +9,40 @@
 #include "base/settings.h"
 #include "base/thread.h"
 #include "threads/float_mode.h"
-#include "threads/forecast.h"
-#include "threads/seat.h"
 
 #include <sched.h>
 
 /* Long enough to bridge the gap between one eval and the next; waking a sleeper costs about half as much. */
 enum { SPIN_NANOSECONDS = 100000 };
-/* A guest that gives up wakes a worker, and must be woken in turn. */
-enum { GUEST_SPIN_NANOSECONDS = 1000000 };
-enum { STINT_NANOSECONDS = 2000000 }; /* Between two chances for a guest's signals to arrive. */
 /* After this long, the thread that is awaited may be waiting for this very core. */
 enum { YIELD_NANOSECONDS = 5000 };
 
-enum { IDLE_READ_BYTES = 1024 }; /* Between two looks at what a thread waits for. */
-
-enum { GUESTS_SEAT = 1 }; /* The worker that every job has a place for. */
-
-enum { MOST_STRETCHES = 64 };
-/* Each line that a worker needs from the caller is a trip between cores, so it asks for this much at once. */
+enum { MOST_RANGES = 64 };
+/* Each cache line that a worker reads from the caller is a trip between cores, so it prefetches this much at once. */
 enum { CONTEXT_BYTES = 256 };
 
-/* The first thread to come takes tasks from the front, and any others from the back. They then read neither what it has
- * prefetched nor, until the last task, anything near that. */
+/* Consecutive tasks. The first thread to come owns the range, and takes tasks from its front. Other threads steal from
+ * its back, away from the memory that the owner has prefetched. */
 typedef struct {
-  _Alignas(CACHE_LINE) _Atomic int64_t left; /* It may go below 0. */
-  _Atomic int64_t back;
+  _Alignas(CACHE_LINE) _Atomic int64_t left; /* How many tasks are unclaimed. It may go below 0. */
+  _Atomic int64_t back;                      /* The first task that has been stolen. */
   int64_t first, count;
-} Stretch;
+} TaskRange;
 
 typedef struct {
   _Alignas(CACHE_LINE) ShareFn *run;
   void *context;
-  Stretch *stretches;
-  int stretch_count, threads;
+  TaskRange *ranges;
+  int range_count, threads;
   FloatMode float_mode; /* The caller's, so that no result depends on which thread made it. */
-  bool takes_guests;
 } Job;
 
 struct Claims {
-  Stretch *stretches;
-  int count, at, unseen;
-  bool leads;        /* It was the first to come to this stretch. */
-  int64_t next, end; /* The tasks that it has claimed. */
-  bool in_batches;
+  TaskRange *ranges;
+  int count, at, unseen; /* How many ranges there are, the current one, and how many are left to try. */
+  bool owns;             /* Whether the thread owns the current range. */
+  int64_t next, end;     /* The tasks that it has claimed and not yet run. */
+  bool in_batches;       /* For this and `spared`, see bz_claim_in_batches. */
   int64_t spared;
 };
 
@@ -66,8 +56,6 @@ static struct {
   int started;
 } pool;
 
-static _Thread_local bool takes_guests;
-
 static void relax(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -76,22 +64,25 @@ static void relax(void) {
 #endif
 }
 
-static bool spin_until(Condition *done, const void *argument, int64_t patience) {
+/* Once a condition holds, it goes on holding. */
+typedef bool Condition(const void *argument);
+
+/* False if the condition does not come to hold soon. */
+static bool spin_until(Condition *done, const void *argument) {
   int64_t start = 0;
   for (unsigned spins = 1; !done(argument); spins++) {
-    if (bz_read_ahead(IDLE_READ_BYTES)) continue;
     relax();
     if (spins % 64) continue;
     int64_t time = bz_nanoseconds();
     if (!start) start = time;
-    if (time - start > patience) return done(argument);
+    if (time - start > SPIN_NANOSECONDS) return done(argument);
     if (time - start > YIELD_NANOSECONDS) sched_yield();
   }
   return true;
 }
 
 static void wait_until(Condition *done, const void *argument) {
-  if (spin_until(done, argument, SPIN_NANOSECONDS)) return;
+  if (spin_until(done, argument)) return;
   bz_lock(LOCK_POOL);
   pool.sleepers++;
   while (!done(argument)) bz_wait(LOCK_POOL);
@@ -110,39 +101,39 @@ static void wake_sleepers(void) {
 static bool has_new_job(const void *seen) { return pool.posted != *(const unsigned *)seen; }
 static bool workers_left(const void *unused) { return pool.inside == 0; }
 
-static int64_t take(Stretch *stretch, int64_t count) {
-  return atomic_fetch_sub_explicit(&stretch->left, count, memory_order_relaxed);
+static int64_t take(TaskRange *range, int64_t count) {
+  return atomic_fetch_sub_explicit(&range->left, count, memory_order_relaxed);
 }
 
-static bool claim_from(Claims *c, Stretch *stretch) {
-  int64_t left = atomic_load_explicit(&stretch->left, memory_order_relaxed);
-  if (left == stretch->count && atomic_compare_exchange_strong(&stretch->left, &left, left - 1)) {
-    c->leads = true;
-    c->next = stretch->first;
+static bool claim_from(Claims *c, TaskRange *range) {
+  int64_t left = atomic_load_explicit(&range->left, memory_order_relaxed);
+  if (left == range->count && atomic_compare_exchange_strong(&range->left, &left, left - 1)) {
+    c->owns = true;
+    c->next = range->first;
     c->end = c->next + 1;
     return true;
   }
   if (left <= c->spared) return false;
   int64_t wanted = c->in_batches ? MAX(left / (c->count + 1), 1) : 1;
-  int64_t found = take(stretch, wanted), count = MIN(wanted, found);
+  int64_t found = take(range, wanted), count = MIN(wanted, found);
   if (count <= 0) return false;
-  c->end = atomic_fetch_sub_explicit(&stretch->back, count, memory_order_relaxed);
+  c->end = atomic_fetch_sub_explicit(&range->back, count, memory_order_relaxed);
   c->next = c->end - count;
   return true;
 }
 
-static bool claim_more(Claims *c, Stretch *stretch) {
-  int64_t left = atomic_load_explicit(&stretch->left, memory_order_relaxed);
-  int64_t wanted = 1 + MIN(c->spared, MAX(left, 0) / 4), found = take(stretch, wanted);
+static bool claim_more(Claims *c, TaskRange *range) {
+  int64_t left = atomic_load_explicit(&range->left, memory_order_relaxed);
+  int64_t wanted = 1 + MIN(c->spared, MAX(left, 0) / 4), found = take(range, wanted);
   c->end += MIN(wanted, found);
   return found > 0;
 }
 
 int64_t bz_claim(Claims *c) {
-  if (c->next < c->end || (c->leads && claim_more(c, &c->stretches[c->at]))) return c->next++;
-  c->leads = false;
+  if (c->next < c->end || (c->owns && claim_more(c, &c->ranges[c->at]))) return c->next++;
+  c->owns = false;
   for (; c->unseen > 0; c->unseen--, c->at = (c->at + 1) % c->count)
-    if (claim_from(c, &c->stretches[c->at])) return c->next++;
+    if (claim_from(c, &c->ranges[c->at])) return c->next++;
   return -1;
 }
 
@@ -158,23 +149,23 @@ void bz_claim_in_batches(Claims *claims, int64_t spared) {
 }
 
 static void run_share(const Job *job, int worker) {
-  Claims claims = {job->stretches, job->stretch_count, worker % job->stretch_count, .unseen = job->stretch_count};
+  Claims claims = {job->ranges, job->range_count, worker % job->range_count, .unseen = job->range_count};
   job->run(job->context, &claims, worker);
 }
 
-/* The job, if there is one, lasts until this thread steps out. */
-static const Job *step_in(void) {
+/* Gives the current job, or null. The job's caller does not return until this thread has called leave_job. */
+static const Job *enter_job(void) {
   __builtin_prefetch(atomic_load_explicit(&pool.job, memory_order_relaxed));
   pool.inside++;
   return pool.job;
 }
 
-static void step_out(void) {
+static void leave_job(void) {
   if (--pool.inside == 0 && !pool.job) wake_sleepers();
 }
 
 static void join(const Job *job, int worker) {
-  __builtin_prefetch(&job->stretches[worker % job->stretch_count], 1);
+  __builtin_prefetch(&job->ranges[worker % job->range_count], 1);
   bz_prefetch_bytes(job->context, CONTEXT_BYTES);
   bz_set_float_mode(job->float_mode);
   run_share(job, worker);
@@ -183,60 +174,14 @@ static void join(const Job *job, int worker) {
 static void *work(void *number) {
   int worker = (int)(intptr_t)number;
   for (;;) {
-    if (worker == GUESTS_SEAT) bz_rest_while_seat_is_needed();
     unsigned seen = pool.posted;
-    const Job *job = step_in();
+    const Job *job = enter_job();
     if (job && worker < job->threads) join(job, worker);
-    step_out();
+    leave_job();
     wait_until(has_new_job, &seen);
   }
   return NULL;
 }
-
-typedef struct {
-  Condition *done;
-  const void *argument;
-  unsigned seen;
-  bool is_in_the_way; /* Of a job that only the worker may join. */
-} Guest;
-
-static bool has_news(const void *guest) {
-  const Guest *g = guest;
-  return (has_new_job(&g->seen) && bz_seat_is_lent()) || g->done(g->argument);
-}
-
-/* False unless the guest should stay. A job that was posted after its wait ended might be long, so it looks again once
- * it has one in view. */
-static bool help_with_next_job(Guest *g) {
-  if (!spin_until(has_news, g, GUEST_SPIN_NANOSECONDS) || g->done(g->argument)) return false;
-  g->seen = pool.posted;
-  const Job *job = step_in();
-  g->is_in_the_way = job && !job->takes_guests;
-  if (job && job->takes_guests && !g->done(g->argument)) join(job, GUESTS_SEAT);
-  step_out();
-  return !g->is_in_the_way;
-}
-
-/* Signals are held back, since a handler that forked or exited might wait for the very tasks that it interrupted. */
-static bool help_for_a_stint(Guest *g) {
-  sigset_t signals = bz_block_signals();
-  FloatMode own = bz_float_mode();
-  bool stays = true;
-  for (int64_t end = bz_nanoseconds() + STINT_NANOSECONDS; stays && bz_nanoseconds() < end;)
-    stays = help_with_next_job(g);
-  bz_set_float_mode(own);
-  bz_restore_signals(&signals);
-  return stays;
-}
-
-void bz_help_until(Condition *done, const void *argument) {
-  if (bz_thread_count() < 2 || !bz_threads_fill_cores() || !bz_ask_for_seat()) return;
-  Guest guest = {done, argument, .seen = pool.posted - 1};
-  while (help_for_a_stint(&guest)) continue;
-  bz_leave_seat(!guest.is_in_the_way && done(argument));
-}
-
-void bz_take_guests(void) { takes_guests = true; }
 
 static bool acquire(int threads) {
   unsigned generation = bz_fork_generation();
@@ -259,11 +204,9 @@ static void run_job(Job *job) {
     return;
   }
   job->float_mode = bz_float_mode();
-  job->takes_guests = takes_guests;
   pool.job = job;
   pool.posted++;
   wake_sleepers();
-  bz_fill_seat(takes_guests);
   run_share(job, 0);
   pool.job = NULL;
   wait_until(workers_left, NULL);
@@ -273,18 +216,18 @@ static void run_job(Job *job) {
 int bz_threads_for(double work) { return work < 2 * THREAD_WORK ? 1 : (int)MIN(work / THREAD_WORK, bz_thread_count()); }
 
 void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context) {
-  Stretch stretches[MOST_STRETCHES];
+  TaskRange ranges[MOST_RANGES];
   threads = (int)MIN(threads, count);
   if (threads == 1) {
     run(context, &(Claims){.end = count}, 0);
     return;
   }
-  int parts = MIN(threads, (int)MOST_STRETCHES);
+  int parts = MIN(threads, (int)MOST_RANGES);
   for (int i = 0; i < parts; i++) {
     int64_t first = count * i / parts, end = count * (i + 1) / parts;
-    stretches[i] = (Stretch){end - first, end, first, end - first};
+    ranges[i] = (TaskRange){end - first, end, first, end - first};
   }
-  if (count > 0) run_job(&(Job){run, context, stretches, parts, .threads = threads});
+  if (count > 0) run_job(&(Job){run, context, ranges, parts, .threads = threads});
 }
 
 typedef struct {

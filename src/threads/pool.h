@@ -1,7 +1,8 @@
 /* The thread pool. It starts on first need, and again in the child of a fork.
  *
- * Each thread starts with a stretch of consecutive tasks, and then helps with the others'. So tasks can be short,
- * memory is read in long runs, and a thread meets again what it met in the last job. */
+ * A parallel job is a number of tasks. Each thread starts on its own range of consecutive tasks, and then steals from
+ * the ends of the other ranges. So tasks can be short, memory is read in long runs, and a thread tends to get the same
+ * part of an array as in the last job. */
 #pragma once
 
 #include "base/common.h"
@@ -13,32 +14,25 @@ enum { THREAD_WORK = 200000 };
 /* How many threads so much work repays: from 1 up to the number that the settings allow. */
 int bz_threads_for(double work);
 
-/* `worker` is below the thread count given, and no two tasks that run at once share one. */
+/* `worker` is below the job's thread count, and no two tasks that run at once have the same. */
 typedef void TaskFn(void *context, int64_t task, int worker);
 
 /* Runs tasks 0 to count - 1 in any order, on the caller and on up to threads - 1 others. */
 void bz_parallel_for(int threads, int64_t count, TaskFn *run, void *context);
 
-/* One thread's place among the tasks. */
-typedef struct Claims Claims;
-/* The next task, or -1 if none is left. */
-int64_t bz_claim(Claims *claims);
-/* Takes up to `most` of the tasks after that one, if they are in this thread's hands already. Gives their number. */
-int64_t bz_claim_following(Claims *claims, int64_t most);
-/* For even tasks that stream through memory, so that each jump among them starts cold. A thread then claims several at
- * a time, and leaves the last `spared` of a stretch to the one that is at work there. */
-void bz_claim_in_batches(Claims *claims, int64_t spared);
-/* Called on each thread that joins in, to run tasks. It must go on until it can claim no more. */
-typedef void ShareFn(void *context, Claims *claims, int worker);
+/* ---- For tasks that need some set-up on each thread ---- */
 
-/* The same, for tasks that have something in common that each thread prepares. */
+/* The tasks that one thread has claimed, and where it will look for more. */
+typedef struct Claims Claims;
+/* Called once on each thread that joins the job. It must run tasks until it can claim no more. */
+typedef void ShareFn(void *context, Claims *claims, int worker);
 void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context);
 
-/* Once it holds it goes on holding. */
-typedef bool Condition(const void *argument);
-
-/* Lets guests help with this thread's jobs from now on. */
-void bz_take_guests(void);
-/* For one that waits on such a thread: it helps as a guest (see threads/seat.h). It returns early if it cannot be of
- * use, and the caller should then sleep. */
-void bz_help_until(Condition *done, const void *argument);
+/* The thread's next task, or -1 if none is left. */
+int64_t bz_claim(Claims *claims);
+/* Also takes up to `most` of the tasks straight after the last, if the thread has claimed them already. Gives their
+ * number. */
+int64_t bz_claim_following(Claims *claims, int64_t most);
+/* For equal tasks that stream through memory, where each jump between tasks loses the prefetched data. The thread then
+ * claims several tasks at a time, and never steals the last `spared` tasks of a range. */
+void bz_claim_in_batches(Claims *claims, int64_t spared);

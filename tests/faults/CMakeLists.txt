@@ -1,9 +1,8 @@
 # For scripts/check-faults. The suite's subjects are linked in for the uses that they add to the catalogue.
 file(GLOB own CONFIGURE_DEPENDS *.c)
 file(GLOB support CONFIGURE_DEPENDS ../support/*.c)
-# The support is compiled again, and the copies of the sources that seat.c and cgroup.c test would clash with the
-# library's objects.
-set(left_out "/(support/[^/]*|src/(base|threads)/[^/]*|(seat|cgroup)[.]c[.]o)$")
+# The support is compiled again, and the copy of the cgroup reader would clash with the library's own.
+set(left_out "/(support/[^/]*|cgroup[.]c[.]o)$")
 add_executable(braze-faults ${own} ${support} "$<FILTER:$<TARGET_OBJECTS:braze-tests>,EXCLUDE,${left_out}>")
 target_compile_definitions(braze-faults PRIVATE TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data/")
 add_dependencies(braze-faults braze-tests)

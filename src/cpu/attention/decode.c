@@ -2,7 +2,6 @@
  * would be too few to share among threads, so each is cut into segments. The thread that finishes a head's last segment
  * merges them all (flash decoding). */
 #include "cpu/attention/attention.h"
-#include "threads/forecast.h"
 #include "threads/pool.h"
 
 #include <float.h>
@@ -163,11 +162,6 @@ static void leave_head(const DecodeJob *job, const Head *h, int64_t segments_don
 
 /* ---- Sharing out the segments ---- */
 
-static void note_start(const DecodeJob *job, const Head *h, int64_t first, int worker) {
-  Stream stream = {{bz_rows_from(&h->k, first), bz_rows_from(&h->v, first)}};
-  bz_note_stream(job->a->k.data, worker, &stream);
-}
-
 /* A thread's segments are mostly consecutive. Its first keys arrive while its queries are packed. */
 static void run_segments(void *context, Claims *claims, int worker) {
   const DecodeJob *job = context;
@@ -179,13 +173,11 @@ static void run_segments(void *context, Claims *claims, int worker) {
   for (int64_t task = bz_claim(claims), last = -1; task >= 0;) {
     enter_head(&h, job, task / job->segments);
     int64_t start = h.number * job->segments, done = 0;
-    if (last < 0) note_start(job, &h, (task - start) * job->length, worker);
     for (; task >= start && task < start + job->segments; last = task, task = bz_claim(claims), done++) {
       if (last < 0 || task != last + 1) bz_prefetch_rows(&h.k, (task - start) * job->length);
       if (done == 0) pack_queries(&h, a);
       run_segment(job, &h, task - start);
     }
-    if (task < 0) bz_read_ahead(PREFETCH_BYTES);
     leave_head(job, &h, done);
   }
 }

@@ -1,6 +1,5 @@
 #include "cpu/matmul/driver.h"
 
-#include "threads/forecast.h"
 #include "threads/pool.h"
 
 #include <string.h>
@@ -281,18 +280,9 @@ static int64_t join_tiles(Task *t, const Group *g, int64_t task, Claims *claims)
   return joined;
 }
 
-static void note_stream(const Matmul *m, const Matrix *w, int64_t row, int worker) {
-  Stream s = {{bz_rows_from(w, row)}};
-  if (w->scales)
-    s.parts[1] = (Bytes){w->scales + row * bz_scale_stride(w), (size_t)((w->rows - row) * bz_scale_stride(w))};
-  if (w->biases) s.parts[2] = (Bytes){w->biases + row * bz_scale_stride(w), s.parts[1].size};
-  bz_note_stream(m->outputs->p.w.data, worker, &s);
-}
-
 /* The first weights arrive while x is packed, and the output's cache lines while the weights are multiplied. */
-static void start_stream(const Matmul *m, const Output *o, const Task *t, bool is_first, bool follows, int worker) {
+static void start_stream(const Matmul *m, const Output *o, const Task *t, bool follows) {
   for (int k = 0; !follows && k < o->group; k++) bz_prefetch_rows(&o[k].p.w, t->tile.column);
-  if (is_first) note_stream(m, &o->p.w, t->tile.column, worker);
   if (o->must_store && !m->output_rows)
     bz_prefetch_for_writing(output_at(o, m->first_row, t->tile.column), t->tile.columns * bz_itemsize(o->dtype));
 }
@@ -318,7 +308,7 @@ static void run_tasks(void *context, Claims *claims, int worker) {
     if (method->streams) {
       bool follows = task == next && task != g.first;
       next = task + 1 + join_tiles(&t, &g, task, claims);
-      start_stream(m, o, &t, packed < 0, follows, worker);
+      start_stream(m, o, &t, follows);
     }
     bool packs = panel != packed && m->blocking.panel_bytes && !shares_panel(m) && t.start < t.end;
     packed = panel;
@@ -335,7 +325,6 @@ static void run_tasks(void *context, Claims *claims, int worker) {
     bool is_partial = m->blocking.splits && m->round.end - m->round.start > m->blocking.span;
     if (t.end == first->depth && !is_partial) finish_tile(m, o, &t, sums, own);
   }
-  if (method->streams && worker == 0) bz_read_ahead(PREFETCH_BYTES); /* The other threads do so while they wait. */
 }
 
 /* One parallel job, over the depth from `start` to `end`. If that is empty, it only finishes the tiles. */

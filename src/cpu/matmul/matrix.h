@@ -26,11 +26,6 @@ static inline int bz_group_shift(const Matrix *m) { return __builtin_ctz((unsign
 static inline int64_t bz_groups_per_row(const Matrix *m) { return m->columns >> bz_group_shift(m); }
 static inline int64_t bz_scale_stride(const Matrix *m) { return bz_groups_per_row(m) * bz_itemsize(m->dtype); }
 
-/* The memory from one row to the end of the matrix. */
-static inline Bytes bz_rows_from(const Matrix *m, int64_t row) {
-  return (Bytes){m->data + row * m->row_stride, (size_t)MAX((m->rows - row) * m->row_stride, 0)};
-}
-
 /* ---- Plain matrices ---- */
 
 /* `row_step` counts floats. */

@@ -59,21 +59,6 @@ TEST(compile_merges_duplicates_and_drops_dead_code) {
   CHECK_RANGE(COST(CALL(compiled(closure(repeated_and_dead_work)), matrix(64, 64))).launches, 1, 2);
 }
 
-FORMULA(weighted_lookup, MUL(OP(mlx_take_axis, x[0], I32("[2, 0, 2]"), 0), F32("[1, 2, 4]")))
-FORMULA(sorted_ones, OP(mlx_sort, times(x[0], 1)))
-FORMULA(sorted_twos, OP(mlx_sort, times(x[0], 2)))
-
-TEST(multiplying_by_a_constant_one_takes_no_pass_before_a_routine) {
-  mlx_array x = F32("[3, -0.0, -1]");
-  for (int factor = 1; factor <= 2; factor++) {
-    mlx_array got = CALL(compiled(closure(factor == 1 ? sorted_ones : sorted_twos)), x);
-    start_counting();
-    EXPECT_F32(got, factor == 1 ? "[-1, -0.0, 3]" : "[-2, -0.0, 6]");
-    CHECK_EQUAL(counted().launches, factor);
-  }
-  EXPECT_F32(CALL(compiled(gradient(closure(weighted_lookup))), x), "[2, 0, 5]");
-}
-
 static Arrays largest_first(Arrays in, void *unused) {
   mlx_array raised = plus(in.at[0], 1);
   return ARRAYS(raised, SUM(raised), OP(mlx_max_axis, raised, 0, false), in.at[0]);
