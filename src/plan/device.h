@@ -38,7 +38,7 @@ struct Device {
   Error *(*load)(const Plan *plan);
   Error *(*run)(const Device *self, const Dispatch *dispatch); /* Returns when the steps have finished. */
   /* The CPU's alone: runs a scan's body many times. A recurrence (see Term) is run in no other way. */
-  Error *(*repeat)(const Device *self, const Plan *body, const Repetition *steps);
+  Error *(*repeat)(const Device *self, const Plan *body, const Repetition *iterations);
 };
 
 /* Whether an evaluated array starts at a multiple of SLOT_ALIGNMENT in its copy on the GPU. */

@@ -66,7 +66,7 @@ typedef struct {
   bool written, reduced;
   /* Filled in by the CPU. */
   uint64_t identity;             /* What a reduction starts from. */
-  const int64_t *staged_strides; /* If the code cannot read the operand in place: its real strides, in items. */
+  const int64_t *packed_strides; /* If the code reads dense copies of the operand: its real strides, in items. */
 } Operand;
 
 /* Evaluates its terms at each index of `shape`. Whatever it stores is dense. */
@@ -90,8 +90,8 @@ typedef struct {
   Object *code;
   int rank;
   const int64_t *extents; /* `shape`, with axes merged wherever the operands allow. */
-  int staged_count;
-  int64_t staged_elements; /* How many of each staged operand are copied at a time. */
+  int packed_count;
+  int64_t packed_elements; /* How many of each packed operand are copied at a time. */
 } Loop;
 
 /* Loops that divide into the same number of units, such as rows, where each unit reads only its own share of what
@@ -123,7 +123,7 @@ static inline bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t adj
 /* Rows below this length waste much of each vector. */
 enum { SHORT_ROW = 16 };
 /* How many elements of an operand the CPU copies at a time, if a loop cannot read them in place. */
-enum { STAGED_ELEMENTS = 16384 };
+enum { PACKED_ELEMENTS = 16384 };
 
 /* ---- Steps ---- */
 

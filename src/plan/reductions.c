@@ -12,7 +12,7 @@ enum { LONGEST_ROW = 16384, ROW_SEGMENT = 4096, LONGEST_COLUMN = 256, COLUMN_SEG
 enum { HUGE_SUM = 1 << 24, SHORT_ROW_SEGMENT = 256, SHORT_COLUMN_SEGMENT = 16 };
 enum { NARROW = 32, FOLDED_WIDTH = 64, WORTH_REORDERING = 1024 };
 
-static Ints shape_of(const Source *at, int id) { return bz_value(at->p, id)->op.shape; }
+static Ints shape_of(const Provenance *at, int id) { return bz_value(at->p, id)->op.shape; }
 
 /* How many indices of the reduced axes to merge at a time. */
 static int64_t segment_for(int64_t length, int64_t inner, bool is_huge_sum) {
@@ -28,7 +28,7 @@ static int fold_for(int64_t outer, int64_t length, int64_t inner) {
   return (int)bz_round_up(FOLDED_WIDTH / inner, 8);
 }
 
-static int add_copy(const Source *at, Op op) {
+static int add_copy(const Provenance *at, Op op) {
   int id = bz_add_value(at, VALUE_CORE, op);
   bz_value(at->p, id)->routine = ROUTINE_COPY;
   return id;
@@ -36,11 +36,11 @@ static int add_copy(const Source *at, Op op) {
 
 /* A reduction of one element is its input. A leaf is copied all the same, since the host may go on to change its
  * memory. */
-static int add_trivial(const Source *at, Op op) {
+static int add_trivial(const Provenance *at, Op op) {
   return bz_value(at->p, bz_value(at->p, op.inputs.v[0])->base)->kind == VALUE_LEAF ? add_copy(at, op) : op.inputs.v[0];
 }
 
-static int add_run(const Source *at, Op op, AxisRun run, bool is_huge_sum) {
+static int add_run(const Provenance *at, Op op, AxisRun run, bool is_huge_sum) {
   for (;;) {
     Ints from = shape_of(at, op.inputs.v[0]);
     int64_t length = bz_product(bz_sublist(from, run.first, run.first + run.count));
@@ -74,7 +74,7 @@ static AxisRun longest_run(Ints shape, Reduction r) {
   return best;
 }
 
-static int add_runs(const Source *at, Op op, Reduction r) {
+static int add_runs(const Provenance *at, Op op, Reduction r) {
   int64_t terms = bz_value(at->p, op.inputs.v[0])->size / MAX(bz_product(op.shape), 1);
   bool is_huge_sum = terms > HUGE_SUM && r.combine == COMBINE_SUM && op.dtype == BZ_F32;
   for (int id = op.inputs.v[0];; op.inputs = bz_list_of(at->p->arena, id, NO_INTS)) {
@@ -112,7 +112,7 @@ static bool find_memory_order(const Value *v, Shape *order) {
   return strides[order->dim[order->rank - 1]] == 1;
 }
 
-static int add_transpose(const Source *at, int of, const Shape *order) {
+static int add_transpose(const Provenance *at, int of, const Shape *order) {
   const Value *in = bz_value(at->p, of);
   int *extents = ARENA_NEW(at->p->arena, int, order->rank);
   int64_t strides[BZ_MAX_RANK];
@@ -123,7 +123,7 @@ static int add_transpose(const Source *at, int of, const Shape *order) {
   return bz_add_view_of(at, of, (Ints){extents, order->rank}, strides);
 }
 
-int bz_add_reduction(const Source *at, Op op) {
+int bz_add_reduction(const Provenance *at, Op op) {
   Reduction r = ATTR(Reduction, &op), turned = {r.combine, 0};
   Shape order = {0}, back;
   if (!find_memory_order(bz_value(at->p, op.inputs.v[0]), &order)) return add_runs(at, op, r);

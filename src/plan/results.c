@@ -16,7 +16,7 @@ static const Prim *const element_copy =
 
 /* A body's result needs memory of its own, in which only the order of the elements matters. A copy is made from the
  * base if it can be, since that is more likely to have the shape of another loop. */
-static int in_own_memory(const Source *at, int value) {
+static int in_own_memory(const Provenance *at, int value) {
   const Value *v = bz_value(at->p, value), *base = bz_value(at->p, v->base);
   bool fills = bz_fills_base(at->p, v);
   if (fills && base->kind != VALUE_LEAF && !base->kept) return value;
@@ -27,7 +27,7 @@ static int in_own_memory(const Source *at, int value) {
                            .inputs = bz_list_of(at->p->arena, fills ? v->base : value, NO_INTS)});
 }
 
-void bz_want_in_body(const Source *at, int index, int value, bool is_own_state) {
+void bz_want_in_body(const Provenance *at, int index, int value, bool is_own_state) {
   want(at->p, (Wanted){0, index, is_own_state ? value : in_own_memory(at, value), -1});
 }
 
@@ -75,7 +75,7 @@ static bool keeps_too_much(const Planner *p, const Value *v, int64_t bytes, Role
 }
 
 /* Copies each of the view's distinct elements once, and repeats them as the view does. */
-static int add_compact_copy(const Source *at, int view, Ints distinct) {
+static int add_compact_copy(const Provenance *at, int view, Ints distinct) {
   Op op = bz_value(at->p, view)->op;
   int part = bz_add_view_of(at, view, distinct, bz_value(at->p, view)->layout.strides);
   int copy = bz_add_value(
@@ -85,7 +85,7 @@ static int add_compact_copy(const Source *at, int view, Ints distinct) {
   return bz_ints_equal(distinct, op.shape) ? copy : bz_add_view_of(at, copy, op.shape, strides);
 }
 
-void bz_want_on_tape(const Source *at, int index, int value) {
+void bz_want_on_tape(const Provenance *at, int index, int value) {
   Planner *p = at->p;
   Wanted wanted = {at->entry, index, value, -1};
   const Value *v = bz_value(p, value);

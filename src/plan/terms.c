@@ -61,12 +61,12 @@ static void add_reduction(Writer *w, int id) {
 /* See Loop. */
 static int64_t transposing_block(const Stage *t) {
   enum { ROWS = 16, LARGEST = 128 << 10 };
-  for (const Use *use = t->uses.v; t->loop.size > STAGED_ELEMENTS && use < t->uses.v + t->uses.n; use++) {
+  for (const Use *use = t->uses.v; t->loop.size > PACKED_ELEMENTS && use < t->uses.v + t->uses.n; use++) {
     if (bz_is_one_row(t->shape, use->strides, 1, 2)) continue;
     int64_t row = 1;
     for (int axis = t->shape.n - 1; axis >= 0 && row * ROWS <= LARGEST; row *= t->shape.v[axis--])
       if (use->strides[axis] == 1 && t->shape.v[axis] >= ROWS)
-        return bz_ceil_div(STAGED_ELEMENTS, row * ROWS) * row * ROWS;
+        return bz_ceil_div(PACKED_ELEMENTS, row * ROWS) * row * ROWS;
   }
   return 0;
 }

@@ -2,7 +2,7 @@
 #include "plan/values.h"
 #include "prims/prims.h"
 
-int bz_add_value(const Source *at, ValueKind kind, Op op) {
+int bz_add_value(const Provenance *at, ValueKind kind, Op op) {
   int id = at->p->values.n;
   Value *v = PUSH(at->p->arena, at->p->values);
   *v = (Value){.kind = kind,
@@ -27,7 +27,7 @@ int bz_add_value(const Source *at, ValueKind kind, Op op) {
   return id;
 }
 
-static int add_leaf(const Source *at, const Node *x, int constant) {
+static int add_leaf(const Provenance *at, const Node *x, int constant) {
   int id = bz_add_value(at, VALUE_LEAF, (Op){.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)});
   Value *v = bz_value(at->p, id);
   if (!bz_is_dense(v->op.shape, x->strides)) v->layout.strides = x->strides;
@@ -38,7 +38,7 @@ static int add_leaf(const Source *at, const Node *x, int constant) {
   return id;
 }
 
-static int add_view(const Source *at, Op op) {
+static int add_view(const Provenance *at, Op op) {
   int id = bz_add_value(at, VALUE_VIEW, op);
   Value *v = bz_value(at->p, id);
   const Value *in = bz_input(at->p, v, 0);
@@ -59,7 +59,7 @@ static int add_view(const Source *at, Op op) {
   return id;
 }
 
-int bz_add_view_of(const Source *at, int of, Ints shape, const int64_t *strides) {
+int bz_add_view_of(const Provenance *at, int of, Ints shape, const int64_t *strides) {
   Op op = {&bz_prim_data, .dtype = bz_value(at->p, of)->op.dtype, shape, bz_list_of(at->p->arena, of, NO_INTS)};
   int id = bz_add_value(at, VALUE_VIEW, op);
   Value *v = bz_value(at->p, id), *in = bz_value(at->p, of);
@@ -78,12 +78,12 @@ static Op translate(Arena *arena, Op op, const int *value_of) {
   return op;
 }
 
-static void add_part(const Source *at, int index, Dtype dtype, Ints shape) {
+static void add_part(const Provenance *at, int index, Dtype dtype, Ints shape) {
   Bytes attr = {bz_arena_copy(at->p->arena, &index, sizeof index), sizeof index};
   bz_add_value(at, VALUE_PART, (Op){.prim = &bz_prim_result, .attr = attr, .dtype = dtype, .shape = shape});
 }
 
-static int add_flow(const Source *at, Op op) {
+static int add_flow(const Provenance *at, Op op) {
   Arena *arena = at->p->arena;
   Flow flow = ATTR(Flow, &op);
   const Bodies *bodies = bz_lean_bodies(&op);
@@ -103,7 +103,7 @@ static int add_flow(const Source *at, Op op) {
 }
 
 /* A core with several results is followed by a part for each. */
-static int add_core(const Source *at, Op op) {
+static int add_core(const Provenance *at, Op op) {
   int id = bz_add_value(at, VALUE_CORE, op), count = op.prim->result_type ? bz_result_count(&op) : 0;
   bz_value(at->p, id)->part_count = count;
   for (int k = 0; k < count; k++) {
@@ -117,7 +117,7 @@ static int add_core(const Source *at, Op op) {
 
 static bool has_parts(const Value *v) { return v->flow || v->part_count; }
 
-static int add_op(const Source *at, Op op) {
+static int add_op(const Provenance *at, Op op) {
   if (op.prim->lowering == LOWER_ROUTINE) op = bz_simplify_core(at->p, op);
   switch (op.prim->lowering) {
   case LOWER_VIEW: return add_view(at, op);
@@ -131,7 +131,7 @@ static int add_op(const Source *at, Op op) {
 }
 
 /* Adds a program's ops as values, and gives the values of its results. */
-static const int *splice(Source at, const Program *program, Ints inputs) {
+static const int *splice(Provenance at, const Program *program, Ints inputs) {
   int *value_of = ARENA_NEW(at.p->arena, int, program->op_count);
   at.unfused = !program->fuses;
   for (int i = 0; i < program->op_count; i++) {
@@ -151,11 +151,11 @@ static void list_body(Planner *p, const BodyRequest *body) {
   const Program *program = body->program;
   int *inputs = ARENA_NEW(p->arena, int, program->input_count);
   for (int k = 0; k < program->input_count; k++) {
-    Value *v = bz_value(p, inputs[k] = bz_add_value(&(Source){p, k, false}, VALUE_LEAF, program->ops[k]));
+    Value *v = bz_value(p, inputs[k] = bz_add_value(&(Provenance){p, k, false}, VALUE_LEAF, program->ops[k]));
     if (body->strides[k]) memcpy(v->layout.strides, body->strides[k], (size_t)v->op.shape.n * sizeof(int64_t));
     v->donated = body->in_place && k < body->flow.states;
   }
-  Source at = {p, 0, false};
+  Provenance at = {p, 0, false};
   const int *outputs = splice(at, program, (Ints){inputs, program->input_count});
   for (int k = 0; k < program->outputs.n; k++)
     if (body->live[k]) bz_want_in_body(&at, k, outputs[k], k < body->flow.states && outputs[k] == k);
@@ -174,7 +174,7 @@ static void list_tape(Planner *p) {
   for (int i = 0; i < tape->n; i++) {
     const Op *op = &tape->v[i].op;
     const Program *program = (const Program *)op->payload;
-    Source at = {p, i, false};
+    Provenance at = {p, i, false};
     Lowering lowering = op->prim->lowering;
     if (lowering == LOWER_CALL) results_of[i] = splice(at, program, translate(p->arena, *op, value_of).inputs);
     if (lowering == LOWER_CALL)

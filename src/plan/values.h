@@ -8,13 +8,13 @@ typedef struct {
   Planner *p;
   int entry; /* On the tape. */
   bool unfused;
-} Source;
+} Provenance;
 
 /* Adds a value that is dense, and its own base. Pointers to earlier values become invalid. */
-int bz_add_value(const Source *at, ValueKind kind, Op op);
+int bz_add_value(const Provenance *at, ValueKind kind, Op op);
 /* A view that starts at the first element of `of`. */
-int bz_add_view_of(const Source *at, int of, Ints shape, const int64_t *strides);
-int bz_add_reduction(const Source *at, Op op);
+int bz_add_view_of(const Provenance *at, int of, Ints shape, const int64_t *strides);
+int bz_add_reduction(const Provenance *at, Op op);
 /* Gives a cheaper op with the same result, which may be an element op, or else `op`. */
 Op bz_simplify_core(const Planner *p, Op op);
 
@@ -26,5 +26,5 @@ static inline Ints bz_list_of(Arena *arena, int first, Ints rest) {
 }
 
 /* Each makes a value one of the plan's results. `index` is its place among a body's or a tuple's, or else -1. */
-void bz_want_in_body(const Source *at, int index, int value, bool is_own_state);
-void bz_want_on_tape(const Source *at, int index, int value);
+void bz_want_in_body(const Provenance *at, int index, int value, bool is_own_state);
+void bz_want_on_tape(const Provenance *at, int index, int value);

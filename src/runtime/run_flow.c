@@ -11,7 +11,7 @@ enum {
   HISTORY_BYTES = 32 << 10,
   CORE_WORK = 2000,
   CORE_WORK_PER_ITEM = 16,
-  RUN_WORK = 1 << 26 /* The work in one run of iterations. The host may interrupt between runs. */
+  BATCH_WORK = 1 << 26 /* The work in one run of iterations. The host may interrupt between runs. */
 };
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
   const Plan *body;
   char *const *outer; /* The slots of the plan that contains the flow. */
   Watch *watch;
-  int64_t run;       /* How many iterations to give the device's `repeat` at a time, or 0 not to use it. */
+  int64_t batch;     /* How many iterations to give the device's `repeat` at a time, or 0 not to use it. */
   char **slots;      /* The body's slots, and then one for each state, in case the body does not read that state. */
   int64_t *advances; /* How many bytes each slot moves on after an iteration. */
   State *states;
@@ -66,14 +66,14 @@ static double work_of(const Step *step) {
   return CORE_WORK + items * CORE_WORK_PER_ITEM;
 }
 
-static int64_t choose_run(const Frame *f, int64_t spare) {
+static int64_t choose_batch(const Frame *f, int64_t spare) {
   if (f->call->flow.kind != FLOW_SCAN || spare > SMALL_STATE) return 0;
   double work = 1;
   for (const Step *step = f->body->steps.v; step < f->body->steps.v + f->body->steps.n; step++) {
     if (step->flow || (step->core && step->core->routine == ROUTINE_ON_HOST)) return 0;
     work += work_of(step);
   }
-  int64_t longest = MIN((int64_t)(RUN_WORK / work), spare ? HISTORY_BYTES / spare : INT64_MAX);
+  int64_t longest = MIN((int64_t)(BATCH_WORK / work), spare ? HISTORY_BYTES / spare : INT64_MAX);
   return MAX(MIN(longest, f->call->flow.length), 1);
 }
 
@@ -95,7 +95,7 @@ static void bind_state(Frame *f, int i) {
   Core copy = {ROUTINE_COPY, .inputs = (Place *)first, .outputs = (Place *)last, .input_count = 1, .output_count = 1};
   if (state->bytes) f->cpu->run(f->cpu, &(Dispatch){&(Step){.core = &copy}, 1, .slots = f->outer});
   if (state->in != state->out && !f->body->recurs)
-    state->spare = take(f, bz_round_up(state->bytes, ALIGNMENT) * (f->run + 1));
+    state->spare = take(f, bz_round_up(state->bytes, ALIGNMENT) * (f->batch + 1));
   f->slots[state->out] = state->spare ? state->spare : state->home;
   f->slots[state->in] = state->home;
 }
@@ -132,7 +132,7 @@ static bool goes_on(const Frame *f, int64_t done) {
   return f->call->flow.kind == FLOW_WHILE ? *f->slots[f->states->in] != 0 : done < f->call->flow.length;
 }
 
-static Error *step_singly(Frame *f) {
+static Error *iterate_singly(Frame *f) {
   for (int64_t done = 0; goes_on(f, done); done++) {
     Error *error = run_body(f);
     if (error) return error;
@@ -146,25 +146,25 @@ static Error *step_singly(Frame *f) {
   return NULL;
 }
 
-static Error *step_in_runs(Frame *f) {
+static Error *iterate_in_batches(Frame *f) {
   Error *error = NULL;
-  for (int64_t left = f->call->flow.length; left > 0 && !error; left -= f->run) {
+  for (int64_t left = f->call->flow.length; left > 0 && !error; left -= f->batch) {
     for (const State *state = f->states; state < f->states + f->state_count; state++) {
       if (!state->spare) continue;
       f->advances[state->in] = f->advances[state->out] = bz_round_up(state->bytes, ALIGNMENT);
       f->slots[state->in] = memcpy(state->spare, f->slots[state->in], (size_t)state->bytes);
       f->slots[state->out] = state->spare + f->advances[state->out];
     }
-    Repetition steps = {MIN(left, f->run), f->slots, f->advances, f->body->slots.n + f->state_count};
+    Repetition iterations = {MIN(left, f->batch), f->slots, f->advances, f->body->slots.n + f->state_count};
     error = bz_interruption(f->watch);
-    if (!error) error = f->cpu->repeat(f->cpu, f->body, &steps);
+    if (!error) error = f->cpu->repeat(f->cpu, f->body, &iterations);
   }
   return error;
 }
 
 static Error *run_frame(Frame *f) {
   bind(f);
-  Error *error = f->call->flow.kind == FLOW_COND ? run_body(f) : f->run ? step_in_runs(f) : step_singly(f);
+  Error *error = f->call->flow.kind == FLOW_COND ? run_body(f) : f->batch ? iterate_in_batches(f) : iterate_singly(f);
   for (const State *state = f->states; state < f->states + f->state_count; state++)
     if (f->slots[state->in] != state->home) memcpy(state->home, f->slots[state->in], (size_t)state->bytes);
   return error;
@@ -175,9 +175,9 @@ Error *bz_run_flow(const Device *cpu, const FlowCall *call, char *const *slots, 
   if (call->flow.kind == FLOW_COND && !*address(&f, call->inputs)) f.body = call->bodies[1];
   f.state_count = count_states(&f);
   int64_t spare = spare_bytes(&f);
-  f.run = choose_run(&f, spare);
+  f.batch = choose_batch(&f, spare);
   int64_t tables = (int64_t)(f.body->slots.n + f.state_count) * 16 + f.state_count * (int64_t)sizeof(State);
-  size_t bytes = (size_t)(tables + 4 * (int64_t)ALIGNMENT + f.body->temporary_bytes + spare * (f.run + 1));
+  size_t bytes = (size_t)(tables + 4 * (int64_t)ALIGNMENT + f.body->temporary_bytes + spare * (f.batch + 1));
 
   _Alignas(ALIGNMENT) char on_stack[1024];
   Buffer *buffer = NULL;

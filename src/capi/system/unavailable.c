@@ -55,7 +55,7 @@ static int accept_setting(const char *function, void *ctx) {
 }
 
 static int refuse(const char *op, const char *language) {
-  return bz_report(bz_error(op, "No %s back-end: braze computes on the CPU, and cannot run a kernel written in %s",
+  return bz_report(bz_error(op, "No %s back-end: braze writes its own kernels, and cannot run a kernel written in %s",
                             language, language));
 }
 

@@ -16,9 +16,9 @@ typedef struct {
   const Kernel *kernel;
   char *const *slots;
   int64_t chunk_count, chunks_per_task;
-  /* Each thread's memory: its block, the code's workspace, the cursors, then the staged operands. */
+  /* Each thread's memory: its block, the code's workspace, the cursors, then the packed operands. */
   char *memory;
-  int64_t thread_bytes, workspace_at, cursors_at, staging_at;
+  int64_t thread_bytes, workspace_at, cursors_at, packing_at;
 } Launch;
 
 /* One thread's progress through one loop. */
@@ -31,7 +31,7 @@ typedef struct {
   int64_t segment;    /* The segment of a reduction whose partial results are being made. */
 } Pass;
 
-static int64_t staging_bytes(const Loop *loop) { return bz_round_up(loop->staged_elements * 8, 64); }
+static int64_t packing_bytes(const Loop *loop) { return bz_round_up(loop->packed_elements * 8, 64); }
 
 /* The address `offset` bytes from where the operand's first element would be. */
 static char *address(const Pass *p, const Operand *operand, int64_t offset) {
@@ -42,31 +42,31 @@ static char *address(const Pass *p, const Operand *operand, int64_t offset) {
 }
 
 /* Copies elements `begin` to `end` of each operand that the code cannot read in place to a dense tile. */
-static void stage(const Pass *p, int64_t begin, int64_t end) {
-  char *tile = p->memory + p->launch->staging_at;
+static void pack(const Pass *p, int64_t begin, int64_t end) {
+  char *tile = p->memory + p->launch->packing_at;
   for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
-    if (!operand->staged_strides) continue;
+    if (!operand->packed_strides) continue;
     Copy copy;
-    bz_prepare_copy(&copy, p->loop->shape, operand->itemsize, NULL, operand->staged_strides);
+    bz_prepare_copy(&copy, p->loop->shape, operand->itemsize, NULL, operand->packed_strides);
     int64_t from_skipped = operand->slot == BLOCK_SLOT ? p->first_unit * operand->unit_bytes : 0;
     bz_copy_range(&copy, (CopyEnds){tile, address(p, operand, from_skipped), begin * operand->itemsize, from_skipped},
                   begin, end);
-    tile += staging_bytes(p->loop);
+    tile += packing_bytes(p->loop);
   }
 }
 
-/* The piece's rows lie along axis `along`. `place` is where it starts in the tiles of staged operands, in items. */
+/* The piece's rows lie along axis `along`. `place` is where it starts in the tiles of packed operands, in items. */
 static void run_piece(const Pass *p, const Piece *piece, int along, int64_t place) {
   const Loop *loop = p->loop;
   const Code *code = bz_code_of(loop);
   Cursor *cursors = (Cursor *)(p->memory + p->launch->cursors_at);
-  char *tile = p->memory + p->launch->staging_at;
+  char *tile = p->memory + p->launch->packing_at;
   for (int k = 0; k < loop->operand_count; k++) {
     const Operand *operand = &loop->operands[k];
     cursors[k].row_stride = operand->strides[along];
-    if (operand->staged_strides) {
+    if (operand->packed_strides) {
       cursors[k].data = tile + place * operand->itemsize;
-      tile += staging_bytes(loop);
+      tile += packing_bytes(loop);
     } else {
       cursors[k].data =
           address(p, operand, bz_piece_offset((Grid){loop->rank, loop->extents}, piece, operand->strides));
@@ -108,13 +108,13 @@ static void run_pieces(const Pass *p, int64_t first, int64_t end) {
 /* Runs the loop's elements `begin` to `end`. The range must not cut a row that the loop reduces. */
 static void run_range(const Pass *p, int64_t begin, int64_t end) {
   const Loop *loop = p->loop;
-  if (!loop->staged_count) {
+  if (!loop->packed_count) {
     run_pieces(p, begin, end);
     return;
   }
-  int64_t row = loop->segment && loop->inner == 1 ? loop->segment : 1, step = MAX(loop->staged_elements / row, 1) * row;
+  int64_t row = loop->segment && loop->inner == 1 ? loop->segment : 1, step = MAX(loop->packed_elements / row, 1) * row;
   for (; begin < end; begin += step) {
-    stage(p, begin, MIN(begin + step, end));
+    pack(p, begin, MIN(begin + step, end));
     run_pieces(p, begin, MIN(begin + step, end));
   }
 }
@@ -182,16 +182,16 @@ static void run_task(void *context, int64_t task, int worker) {
 
 static void lay_out_memory(Launch *launch) {
   const Kernel *kernel = launch->kernel;
-  int64_t workspace = 0, cursors = 0, staging = 0;
+  int64_t workspace = 0, cursors = 0, packing = 0;
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
     workspace = MAX(workspace, (int64_t)bz_code_of(loop)->workspace_bytes);
     cursors = MAX(cursors, loop->operand_count * (int64_t)sizeof(Cursor));
-    staging = MAX(staging, loop->staged_count * staging_bytes(loop));
+    packing = MAX(packing, loop->packed_count * packing_bytes(loop));
   }
   launch->workspace_at = kernel->block_bytes;
   launch->cursors_at = launch->workspace_at + bz_round_up(workspace, 64);
-  launch->staging_at = launch->cursors_at + bz_round_up(cursors, 64);
-  launch->thread_bytes = launch->staging_at + staging;
+  launch->packing_at = launch->cursors_at + bz_round_up(cursors, 64);
+  launch->thread_bytes = launch->packing_at + packing;
 }
 
 static Error *launch_in_chunks(const Kernel *kernel, char *const *slots, char *on_stack) {

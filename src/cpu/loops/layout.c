@@ -1,4 +1,4 @@
-/* Prepares a loop for the CPU: merges axes where the operands' strides allow, chooses the operands to stage (copy to
+/* Prepares a loop for the CPU: merges axes where the operands' strides allow, chooses the operands to pack (copy to
  * dense tiles), and fetches the code. */
 #include "cpu/loops/loops.h"
 
@@ -15,8 +15,8 @@ static bool repeats_a_row(Ints shape, const int64_t *strides) {
   return shape.n && shape.v[shape.n - 1] < SHORT_ROW;
 }
 
-/* The shortest row that an operand must have to be read in place, and not staged. Short rows waste most of each vector,
- * so a loop becomes one long row if only repeated rows, which are cheap to copy, have to be staged for that. */
+/* The shortest row that an operand must have to be read in place, and not packed. Short rows waste most of each vector,
+ * so a loop becomes one long row if only repeated rows, which are cheap to copy, have to be packed for that. */
 static int64_t row_needed(const Loop *loop) {
   if (loop->segment) return loop->fold > 1 ? loop->size : loop->inner == 1 ? loop->length : 2;
   if (loop->size < (int64_t)SHORT_ROW * MANY_ROWS) return 2;
@@ -26,15 +26,15 @@ static int64_t row_needed(const Loop *loop) {
 }
 
 /* The code will read dense copies of the operand, which are made a piece at a time. */
-static void stage(Loop *loop, Operand *operand, Arena *arena) {
+static void pack(Loop *loop, Operand *operand, Arena *arena) {
   int64_t *real = ARENA_NEW(arena, int64_t, loop->shape.n), dense[BZ_MAX_RANK + 1];
   bz_dense_strides(loop->shape, dense);
   for (int axis = 0; axis < loop->shape.n; axis++) {
     real[axis] = operand->strides[axis] / operand->itemsize;
     operand->strides[axis] = dense[axis] * operand->itemsize;
   }
-  operand->staged_strides = real;
-  loop->staged_count++;
+  operand->packed_strides = real;
+  loop->packed_count++;
 }
 
 static void merge_axes(Loop *loop, int64_t *extents) {
@@ -73,13 +73,13 @@ static void lay_out(Loop *loop, int64_t row, Arena *arena) {
     if (term->kind == TERM_APPLY || term->kind == TERM_NARROW) continue;
     Operand *operand = &loop->operands[term->operand];
     if (operand->reduced) operand->identity = bz_identity((Combine)term->combine, term->dtype);
-    if (term->kind == TERM_LOAD && loop->size > 0 && !is_one_row(loop, operand, row)) stage(loop, operand, arena);
+    if (term->kind == TERM_LOAD && loop->size > 0 && !is_one_row(loop, operand, row)) pack(loop, operand, arena);
   }
   int64_t *extents = ARENA_NEW(arena, int64_t, MAX(loop->shape.n, 1));
   merge_axes(loop, extents);
   if (loop->fold > 1) fold_rows(loop, extents);
-  int64_t undivided = loop->inner == 1 ? loop->segment : 0; /* What is reduced at once is staged at once. */
-  loop->staged_elements = MIN(loop->size, MAX(MAX(loop->transposing_block, STAGED_ELEMENTS), undivided));
+  int64_t undivided = loop->inner == 1 ? loop->segment : 0; /* What is reduced at once is packed at once. */
+  loop->packed_elements = MIN(loop->size, MAX(MAX(loop->transposing_block, PACKED_ELEMENTS), undivided));
 }
 
 /* In the body of a flow, each iteration loads what the last one stored, and store forwarding is fastest when the two
@@ -103,13 +103,13 @@ void bz_prepare_kernel(Kernel *kernel, Isa isa, const Offer *offer) {
   bool is_one_block = kernel->in_one_go = kernel->units > 0 && kernel->block_units == kernel->units;
   for (Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
     lay_out(loop, row_needed(loop), &offer->plan->arena);
-    bool in_one_go = is_one_block && loop->rank <= 2 && !loop->staged_count && loop->inner <= 1;
+    bool in_one_go = is_one_block && loop->rank <= 2 && !loop->packed_count && loop->inner <= 1;
     make_code(loop, in_one_go, isa, offer);
     kernel->in_one_go &= in_one_go;
   }
 }
 
 void bz_prepare_epilogue(Loop *loop, int64_t columns, Isa isa, const Offer *offer) {
-  lay_out(loop, columns, &offer->plan->arena); /* The planner has seen to it that nothing is staged. */
+  lay_out(loop, columns, &offer->plan->arena); /* The planner has seen to it that nothing is packed. */
   make_code(loop, false, isa, offer);
 }

@@ -15,7 +15,7 @@ void bz_prepare_epilogue(Loop *loop, int64_t columns, Isa isa, const Offer *offe
 
 /* These give null, or an error. */
 Error *bz_launch(const Kernel *kernel, char *const *slots);
-Error *bz_repeat_body(const Device *self, const Plan *body, const Repetition *steps);
+Error *bz_repeat_body(const Device *self, const Plan *body, const Repetition *iterations);
 
 static inline const Code *bz_code_of(const Loop *loop) { return (const Code *)loop->code; }
 

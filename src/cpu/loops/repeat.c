@@ -14,7 +14,7 @@ typedef struct {
 } Part;
 
 typedef struct {
-  Repetition steps;
+  Repetition iterations;
   int part_count, operand_count;
   int64_t block_bytes, workspace_bytes;
   char *block, *workspace;
@@ -44,7 +44,7 @@ static bool measure(Repeater *r, const Plan *body, Isa isa) {
 
 static Cursor locate(const Repeater *r, int slot, int64_t offset) {
   return slot == BLOCK_SLOT ? (Cursor){r->block + offset, 0}
-                            : (Cursor){r->steps.slots[slot] + offset, r->steps.advances[slot]};
+                            : (Cursor){r->iterations.slots[slot] + offset, r->iterations.advances[slot]};
 }
 
 static void bind_loop(const Repeater *r, Part *part, const Loop *loop, int k) {
@@ -82,7 +82,7 @@ static void run_as_rows(const Repeater *r) {
   for (int64_t column = 0; column < loop->size; column += widest) {
     for (int k = 0; k < loop->operand_count; k++)
       r->moving[k] = (Cursor){r->next[k].data + column * loop->operands[k].strides[0], r->next[k].row_stride};
-    code->run(r->moving, r->steps.count, MIN(loop->size - column, widest), r->workspace, code);
+    code->run(r->moving, r->iterations.count, MIN(loop->size - column, widest), r->workspace, code);
   }
 }
 
@@ -97,9 +97,9 @@ static void run_once(const Repeater *r, int64_t step) {
   }
 }
 
-static void advance_slots(Repetition steps, int64_t count) {
-  for (int i = 0; i < steps.slot_count; i++)
-    if (steps.advances[i]) steps.slots[i] += count * steps.advances[i]; /* An unused slot is null. */
+static void advance_slots(Repetition iterations, int64_t count) {
+  for (int i = 0; i < iterations.slot_count; i++)
+    if (iterations.advances[i]) iterations.slots[i] += count * iterations.advances[i]; /* An unused slot is null. */
 }
 
 static Error *repeat_parts(Repeater r, const Plan *body, Isa isa) {
@@ -115,20 +115,20 @@ static Error *repeat_parts(Repeater r, const Plan *body, Isa isa) {
   if (r.part_count == 1 && r.parts->loop && r.parts->loop->rank == 1)
     run_as_rows(&r);
   else
-    for (int64_t step = 0; step < r.steps.count; step++) run_once(&r, step);
-  advance_slots(r.steps, r.steps.count);
+    for (int64_t step = 0; step < r.iterations.count; step++) run_once(&r, step);
+  advance_slots(r.iterations, r.iterations.count);
   bz_unref(memory);
   return NULL;
 }
 
-Error *bz_repeat_body(const Device *self, const Plan *body, const Repetition *steps) {
-  Repeater r = {.steps = *steps};
+Error *bz_repeat_body(const Device *self, const Plan *body, const Repetition *iterations) {
+  Repeater r = {.iterations = *iterations};
   if (measure(&r, body, bz_isa_of(self))) return repeat_parts(r, body, bz_isa_of(self));
   Error *error = NULL;
-  for (int64_t i = 0; i < steps->count && !error; i++) {
+  for (int64_t i = 0; i < iterations->count && !error; i++) {
     for (const Step *step = body->steps.v; step < body->steps.v + body->steps.n && !error; step++)
-      error = self->run(self, &(Dispatch){step, 1, .slots = steps->slots});
-    advance_slots(*steps, 1);
+      error = self->run(self, &(Dispatch){step, 1, .slots = iterations->slots});
+    advance_slots(*iterations, 1);
   }
   return error;
 }
