@@ -19,20 +19,20 @@
 
 enum { NODES_AHEAD = 8 };
 
-/* What a finished node no longer needs. It is released after the lock is. */
+/* The references that a finished node no longer needs. They are released after LOCK_GRAPH is. */
 typedef struct {
   Nodes inputs;
   Object *payload;
-  Node *result; /* A result's copy in its tuple, which a lazy sibling would otherwise keep alive. */
-} Recipe;
+  Node *result; /* The tuple's copy of this result, which another lazy result would otherwise keep alive. */
+} Garbage;
 
 typedef struct {
-  Activity work; /* First, so that it leads back here. */
+  Activity activity; /* First, so that a pointer to it is a pointer to the Eval. */
   Arena arena;
   Tape tape;
   const Role *roles;
   Error **errors; /* For each entry. */
-  Recipe *recipes;
+  Garbage *garbage;
   Plan *plan;
   Run run;
 } Eval;
@@ -43,7 +43,8 @@ static Node *claimed_by_another(const Tape *tape) {
   return NULL;
 }
 
-/* Takes the lock. On success, every leaf of the tape is finished. */
+/* Takes LOCK_GRAPH and records the tape, waiting for any node that another eval has claimed. On success, every leaf of
+ * the tape is finished. */
 static bool lock_and_record(Eval *e, Nodes outputs) {
   for (;;) {
     bz_lock(LOCK_GRAPH);
@@ -68,11 +69,11 @@ static void set_claimed(const Eval *e, NodeState state) {
     if (bz_is_stored(e->roles[i])) atomic_store_explicit(&e->tape.v[i].node->state, state, memory_order_relaxed);
 }
 
-static void abandon(Activity *work) { set_claimed((const Eval *)work, NODE_LAZY); }
+static void abandon(Activity *activity) { set_claimed((const Eval *)activity, NODE_LAZY); }
 
-/* A donated leaf is seen by its eval alone, which may free its buffer at any time. */
-static bool reads(const Activity *work, const void *buffer) {
-  const Eval *e = (const Eval *)work;
+/* Donated leaves are skipped: only their own eval can see them, and it may free their buffers at any time. */
+static bool reads(const Activity *activity, const void *buffer) {
+  const Eval *e = (const Eval *)activity;
   for (int i = 0; i < e->tape.n; i++)
     if (e->tape.v[i].op.prim->lowering == LOWER_LEAF && e->roles[i] != ROLE_DONATED &&
         e->tape.v[i].node->buffer == buffer)
@@ -80,18 +81,19 @@ static bool reads(const Activity *work, const void *buffer) {
   return false;
 }
 
-/* Neither an interrupt nor a fork can wait for a run that may not end, so it must overwrite and free no input. */
+/* Neither an interrupt nor a fork can wait for a run that may never end. Such a run must be safe to abandon, so no
+ * input is donated to it. */
 static bool claim(Eval *e, Nodes outputs) {
-  if (lock_and_record(e, outputs) && (e->recipes = ARENA_NEW(&e->arena, Recipe, e->tape.n)) &&
+  if (lock_and_record(e, outputs) && (e->garbage = ARENA_NEW(&e->arena, Garbage, e->tape.n)) &&
       (e->errors = ARENA_NEW(&e->arena, Error *, e->tape.n))) {
     bz_spread_errors(&e->tape, e->errors);
-    e->work.abandon = may_not_end(&e->tape) ? abandon : NULL;
-    e->roles = bz_assign_roles(&e->tape, e->errors, !e->work.abandon, &e->arena);
+    e->activity.abandon = may_not_end(&e->tape) ? abandon : NULL;
+    e->roles = bz_assign_roles(&e->tape, e->errors, !e->activity.abandon, &e->arena);
   }
   if (e->roles) {
     set_claimed(e, NODE_RUNNING);
-    e->work.reads = reads;
-    bz_begin_activity(&e->work);
+    e->activity.reads = reads;
+    bz_begin_activity(&e->activity);
   }
   bz_unlock(LOCK_GRAPH);
   return e->roles != NULL;
@@ -103,7 +105,7 @@ static void bind(const Eval *e, Node *x, const Result *result) {
   if (result->copied_from >= 0) bz_note_copy(x->buffer, e->tape.v[result->copied_from].node->buffer);
 }
 
-/* A tuple's results are leaves of their own. It gets all that are still wanted, or an error. */
+/* Stores a tuple's results as leaves of their own. The tuple gets all those that are still wanted, or else an error. */
 static void publish_tuple(Eval *e, const Result *results) {
   const TapeEntry *entry = &e->tape.v[results->entry];
   int count = bz_result_count(&entry->op), made = 0;
@@ -146,7 +148,7 @@ static Node *take_from_tuple(const Node *x) {
   return result;
 }
 
-static void settle(Eval *e, int i) {
+static void finish_node(Eval *e, int i) {
   Node *x = e->tape.v[i].node;
   bool mine = bz_is_stored(e->roles[i]) ? bz_state(x) == NODE_RUNNING : bz_state(x) == NODE_LAZY;
   if (mine) {
@@ -157,7 +159,7 @@ static void settle(Eval *e, int i) {
   if (x->edges) bz_unlist_reader(x);
   if (bz_is_traced(x)) return;
   Node *result = take_from_tuple(x);
-  e->recipes[i] = (Recipe){bz_take_inputs(x), x->payload, result};
+  e->garbage[i] = (Garbage){bz_take_inputs(x), x->payload, result};
   x->payload = NULL;
 }
 
@@ -167,9 +169,9 @@ static void publish(Eval *e, bool ran) {
   if (ran) publish_results(e);
   for (int i = 0; i < e->tape.n; i++) {
     if (i + NODES_AHEAD < e->tape.n) bz_prefetch_node(e->tape.v[i + NODES_AHEAD].node);
-    settle(e, i);
+    finish_node(e, i);
   }
-  bz_end_activity(&e->work);
+  bz_end_activity(&e->activity);
   bz_unlock(LOCK_GRAPH);
 }
 
@@ -197,12 +199,13 @@ static Error *compute(Eval *e, Stop stop) {
   return error;
 }
 
-static void give_up(void *e) { publish(e, false); }
+static void release_claims(void *e) { publish(e, false); }
 
-/* An interpreter that is shutting down ends any thread that enters one of its readers. */
-static Error *compute_guarded(Eval *e, Stop stop) {
+/* A host's interpreter that is shutting down may end, by pthread_exit, any thread that calls into one of its readers.
+ * The claims are then released. */
+static Error *compute_cancellable(Eval *e, Stop stop) {
   Error *error;
-  pthread_cleanup_push(give_up, e);
+  pthread_cleanup_push(release_claims, e);
   error = compute(e, stop);
   pthread_cleanup_pop(false);
   return error;
@@ -213,9 +216,9 @@ static void clean_up(Eval *e) {
     Node *x = e->tape.v[i].node;
     if (e->roles && bz_is_stored(e->roles[i]) && bz_is_traced(x)) bz_note_evaluated(x);
     bz_unref(e->errors[i]);
-    bz_unref(e->recipes[i].payload);
-    bz_release(e->recipes[i].result);
-    for (int k = 0; k < e->recipes[i].inputs.n; k++) bz_release(e->recipes[i].inputs.v[k]);
+    bz_unref(e->garbage[i].payload);
+    bz_release(e->garbage[i].result);
+    for (int k = 0; k < e->garbage[i].inputs.n; k++) bz_release(e->garbage[i].inputs.v[k]);
   }
   bz_unref(e->plan);
   bz_tape_release(&e->tape);
@@ -225,12 +228,12 @@ static void clean_up(Eval *e) {
 Error *bz_eval_now(Nodes outputs, Stop stop, void (*published)(void)) {
   _Alignas(16) char memory[8192];
   Eval e = {.arena = bz_arena_in(memory, sizeof memory)};
-  FloatMode hosts = bz_float_mode();
-  if (hosts != bz_tamed(hosts)) bz_set_float_mode(bz_tamed(hosts));
-  Error *error = !claim(&e, outputs) ? bz_no_memory("eval")
-                 : e.work.abandon    ? compute_guarded(&e, stop)
-                                     : compute(&e, stop);
-  if (hosts != bz_tamed(hosts)) bz_set_float_mode(hosts);
+  FloatMode host_mode = bz_float_mode();
+  if (host_mode != bz_tamed(host_mode)) bz_set_float_mode(bz_tamed(host_mode));
+  Error *error = !claim(&e, outputs)  ? bz_no_memory("eval")
+                 : e.activity.abandon ? compute_cancellable(&e, stop)
+                                      : compute(&e, stop);
+  if (host_mode != bz_tamed(host_mode)) bz_set_float_mode(host_mode);
   if (published) published();
   clean_up(&e);
   return error;
@@ -273,7 +276,8 @@ void bz_eval_until(Scope *s, Nodes outputs, Stop stop) {
   if (error) bz_fail_with(s, error);
 }
 
-/* The copy is made from a second view of the same buffer: one that referred to `x` would keep it alive for ever. */
+/* The copy is made from a second view of the same buffer, since a copy that referred to `x` would form a reference
+ * cycle. */
 static Node *dense_copy(Scope *s, Node *x) {
   Node *copy = bz_duplicate(s, bz_leaf_in(s, x, x->buffer, x->data)), *earlier = NULL;
   bz_eval(s, NODES(copy));

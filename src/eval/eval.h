@@ -4,10 +4,10 @@
 #include "base/stop.h"
 #include "graph/scope.h"
 
-/* Computes the nodes on the calling thread, or waits for whoever is computing them. Fails the scope with the error
- * of the first that has one. If it is asked to stop, the scope fails and the nodes stay lazy. */
+/* Computes the nodes on the calling thread, or waits for whichever thread is computing them. Fails the scope with the
+ * error of the first failed node. If `stop` interrupts it, the scope fails and the nodes stay lazy. */
 void bz_eval_until(Scope *s, Nodes outputs, Stop stop);
-/* The same, for a caller that goes on to read their data: it fetches what lies on a GPU. */
+/* As bz_eval_until, without interruption, for a caller that will read the data: also downloads results from the GPU. */
 void bz_eval(Scope *s, Nodes outputs);
 /* Fails the scope if a node depends on a placeholder. */
 bool bz_check_concrete(Scope *s, Nodes outputs);

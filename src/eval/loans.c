@@ -1,10 +1,11 @@
-/* No op may see a write that comes after it was built. The lazy readers from before a loan are dealt with when it
- * begins: either they or the borrower move to a copy. An op that is built during a loan runs at once, or reads a copy.
- */
+/* Keeps every op from seeing a write that comes after the op was built. When a loan begins, the lazy ops that read its
+ * memory are redirected to a copy, unless the borrower has been given a copy instead. An op that is built during a loan
+ * runs at once, or reads a copy. */
 #include "eval/loans.h"
 
 #include "base/fork.h"
 #include "base/lock.h"
+#include "cpu/move/copy.h"
 #include "eval/async.h"
 #include "eval/eval.h"
 #include "graph/build.h"
@@ -30,17 +31,6 @@ static Bytes span_of(const Node *x) {
 
 static bool has_gaps(const Node *x) { return !x->size || span_of(x).size > bz_byte_count(x); }
 
-/* Copies the elements from `axis` on in row-major order, and gives where they end. */
-static char *pack(char *to, const char *from, const Node *x, int axis) {
-  size_t itemsize = (size_t)bz_itemsize(x->dtype);
-  int count = x->extents[axis];
-  bool is_last = axis == x->rank - 1;
-  if (is_last && x->strides[axis] == 1) return (char *)memcpy(to, from, count * itemsize) + count * itemsize;
-  for (int i = 0; i < count; i++, from += x->strides[axis] * (int64_t)itemsize)
-    to = is_last ? (char *)memcpy(to, from, itemsize) + itemsize : pack(to, from, x, axis + 1);
-  return to;
-}
-
 static Node *in_copy_of_span(Scope *s, const Node *x, Buffer *copy) {
   return bz_leaf_in(s, x, copy, copy->data + (x->data - (const char *)span_of(x).data));
 }
@@ -50,7 +40,9 @@ Node *bz_snapshot(Scope *s, Node *x) {
   if (bz_failed(s)) return bz_poison();
   if (has_gaps(x)) {
     Node *copy = bz_new_array(s, x->dtype, bz_extents(x));
-    if (!bz_failed(s) && x->size) pack(copy->data, x->data, x, 0);
+    Copy elements;
+    bz_prepare_copy(&elements, bz_extents(x), bz_itemsize(x->dtype), NULL, x->strides);
+    if (!bz_failed(s)) bz_copy_range(&elements, (CopyEnds){copy->data, x->data, 0, 0}, 0, x->size);
     return copy;
   }
   Bytes span = span_of(x);
@@ -82,9 +74,9 @@ Node *bz_independent_copy(Scope *s, Node *x) {
 
 static bool is_view(const Node *x) { return x->prim->lowering == LOWER_VIEW; }
 
-/* Lets a loan find the lazy ops that these arrays wait for. Those that an eval has used are listed already.
- * A view shares any write, so it is listed only as the way to its own readers. The tape is released under the lock: an
- * eval that saw its references would store every node, and donate none. */
+/* Lists the lazy ops behind these arrays as readers, so that a loan can find them. Ops that an eval has left lazy are
+ * listed already. A view sees any write, so it is listed only as a path to its own readers. The tape is released under
+ * the lock: an eval that saw the tape's references would store every node, and donate none. */
 static void track_readers(Scope *s, Nodes arrays) {
   if (bz_failed(s)) return;
   Tape tape;
@@ -94,14 +86,14 @@ static void track_readers(Scope *s, Nodes arrays) {
     Node *x = tape.v[i].node;
     if (tape.v[i].op.inputs.n && (!is_view(x) || x->readers)) complete = bz_list_reader(x);
   }
-  for (int i = 0; i < tape.n && !complete; i++) /* Or a listed node might have an input that is not. */
+  for (int i = 0; i < tape.n && !complete; i++) /* Undo, since a listed node's lazy inputs must be listed. */
     if (tape.v[i].op.inputs.n && tape.v[i].node->edges) bz_unlist_reader(tape.v[i].node);
   bz_tape_release(&tape);
   bz_unlock(LOCK_GRAPH);
   if (!complete) bz_out_of_memory(s);
 }
 
-/* A transform that is following an input would lose track of it in a copy. */
+/* A traced input cannot be replaced by a copy, since its transform would lose track of it. */
 static bool can_move(const Edge *edge) { return !is_view(edge->reader) && !bz_is_traced(*bz_input_at(edge)); }
 
 static Node *view_with_readers(const Edge *edge) {
@@ -111,7 +103,7 @@ static Node *view_with_readers(const Edge *edge) {
 static Node *movable_input(const Edge *edge) { return can_move(edge) ? *bz_input_at(edge) : NULL; }
 
 /* The distinct nodes that `choose` gives for the buffer's edges. */
-static Nodes gather(Scope *s, const Buffer *buffer, Node *(*choose)(const Edge *)) {
+static Nodes collect_nodes(Scope *s, const Buffer *buffer, Node *(*choose)(const Edge *)) {
   bz_lock(LOCK_GRAPH);
   int count = 0;
   for (const Edge *edge = buffer->aliasing.readers; edge; edge = edge->next) count++;
@@ -129,12 +121,12 @@ static Nodes gather(Scope *s, const Buffer *buffer, Node *(*choose)(const Edge *
 
 /* ---- Moving the readers ---- */
 
-/* Afterwards the readers of those views are the buffer's own, or those of a copy. */
+/* Evaluates the buffer's lazy views that have readers, so that those readers become the buffer's own, or a copy's. */
 static void evaluate_views(Scope *s, const Buffer *buffer) {
-  for (Nodes views; (views = gather(s, buffer, view_with_readers)).n;) bz_eval_until(s, views, NEVER_STOP);
+  for (Nodes views; (views = collect_nodes(s, buffer, view_with_readers)).n;) bz_eval_until(s, views, NEVER_STOP);
 }
 
-/* Arrays that overlap share one copy of the whole buffer. */
+/* Copies each array. If together they are larger than the buffer, they share one copy of the whole buffer. */
 static Nodes snapshots_of(Scope *s, Nodes arrays, const Buffer *buffer) {
   size_t bytes = 0;
   for (int i = 0; i < arrays.n; i++) bytes += MIN(bz_byte_count(arrays.v[i]), buffer->size);
@@ -151,7 +143,7 @@ static Nodes snapshots_of(Scope *s, Nodes arrays, const Buffer *buffer) {
 
 static void move_readers_off(Scope *s, const Buffer *buffer) {
   evaluate_views(s, buffer);
-  Nodes inputs = gather(s, buffer, movable_input), copies = snapshots_of(s, inputs, buffer);
+  Nodes inputs = collect_nodes(s, buffer, movable_input), copies = snapshots_of(s, inputs, buffer);
   if (bz_failed(s)) return;
   bz_lock(LOCK_GRAPH);
   for (int i = 0; i < inputs.n; i++) inputs.v[i]->mark = i + 1;
@@ -247,7 +239,7 @@ static bool should_run_at_once(const Node *x, size_t lent_bytes) {
          bz_byte_count(x) <= lent_bytes;
 }
 
-/* An error of the op's own stays with it, for whoever reads it. */
+/* If the op itself fails, the error stays with its node until that is read. */
 static void run_at_once(Scope *s, Node *x) {
   Scope attempt = bz_scope(s->name);
   bz_eval_until(&attempt, NODES(x), NEVER_STOP);
@@ -296,7 +288,7 @@ static void end_loan(Buffer *buffer) {
   if (!buffer->loans) drop_snapshots(buffer);
 }
 
-/* The loan is counted first, so that any eval which starts meanwhile spares no new reader. */
+/* The loan is counted first, so that an eval that starts meanwhile leaves no new lazy reader. */
 void bz_lend(Scope *s, Node *x) {
   if (bz_state(x) == NODE_LAZY) {
     bz_lock(LOCK_GRAPH);
