@@ -314,7 +314,7 @@ OP("_compile(fun: object, inputs: object, outputs: object, shapeless: bool) -> A
 }
 
 OP("disable_compile() -> None",
-   "Make compiled functions run as plain ones, as MLX_DISABLE_COMPILE does from the start.") {
+   "Make compiled functions run uncompiled. Setting MLX_DISABLE_COMPILE does the same at startup.") {
   is_disabled = true;
   return give_none(c, mlx_disable_compile());
 }

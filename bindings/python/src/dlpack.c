@@ -113,7 +113,8 @@ OP("from_dlpack(x: object, /, *, copy: bool | None = None) -> array",
 }
 
 OP("asarray(a: ArrayInput, dtype: Dtype | None = None, *, copy: bool | None = None) -> array",
-   "As array(), but an array of the right dtype is copied only with copy=True. copy=False is an error.") {
+   "Convert to an array, like `array(a, dtype)`. An array that already has the dtype is copied only if `copy` is "
+   "True. `copy=False` is an error.") {
   if (refuses_copy(c, a[2])) return NULL;
   bool suits = is_array(a[0].object) && (!a[1].object || a[1].dtype == dtype_of(handle_of(a[0].object)));
   if (suits && !a[2].flag) return give_whole_view(c, a[0].object);
