@@ -6,7 +6,7 @@
 
 #include <float.h>
 
-enum { SEGMENT = MOST_DOTS, SUM_ROWS = 64 };
+enum { SEGMENT = 128, SUM_ROWS = 64 };
 
 /* A part is one query's partial result for one segment: the weighted sums of the values, and then these two floats. */
 enum { PEAK, TOTAL, PART_EXTRA };

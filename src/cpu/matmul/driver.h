@@ -1,5 +1,5 @@
-/* The driver: it chooses a method for some products of one x, divides them into tiles, shares the tiles among threads,
- * and finishes each tile while it is in cache. */
+/* The driver: it divides products into tiles, shares the tiles among threads, and finishes each while it is in cache.
+ */
 #pragma once
 
 #include "cpu/matmul/method.h"
@@ -10,47 +10,51 @@ typedef struct {
   char *y; /* The whole output, which is dense. It is null if the output has no memory. */
   Dtype dtype;
   bool must_store;
-  /* The first output of a group has the number of outputs that are computed tile by tile together, and their epilogue
-   * if the driver is to run one. */
-  int group;
-  const Epilogue *epilogue;
-  char *accumulator; /* Set by the driver, if the depth has several spans: the sums of the whole product. */
+  int group;                /* So many outputs, from this one on, are computed tile by tile together, */
+  const Epilogue *epilogue; /* for this epilogue. It may be null. */
+
+  /* Filled in by the driver. */
+  int64_t first_task, row_tiles;
+  int64_t accumulator_bytes;
+  char *accumulator; /* The sums of the whole product, unless each tile's are kept in a thread's memory. */
 } Output;
 
-/* Products that use one kernel and one blocking, and so run as one parallel job. The workers read all that they need
- * from here, since each pointer that they follow is a trip between cores. */
+/* Products of one x that have one kernel and one blocking, and so run as one parallel job. Workers find here all that
+ * they need, since each pointer that they follow is a trip between cores. */
 typedef struct {
   const Invocation *run;
-  const MatmulKernels *kernels;
-  const Microkernel *kernel;
-  Blocking blocking;
   int threads, count;
-  /* Row i of x makes row first_row + i of the outputs, or else row output_rows[i]. */
-  int64_t first_row;
+  int64_t first_row; /* Row i of x makes row first_row + i of the outputs, or else row output_rows[i]. */
   const int64_t *output_rows;
-  /* Offsets in a thread's memory, which starts with the outliers, and the bytes of each part. */
-  struct {
-    int64_t panels, x_rows, buffer, sums, panel_bytes, sums_bytes, bytes;
-  } layout;
-  int64_t shared_bytes;
-  char *memory;
-  /* The part of the products that the threads are working on. */
-  struct {
-    int64_t first_row, rows, start, end;
-  } round;
+  Buffer *memory; /* Null at first. The driver replaces it when it needs more, and the caller releases it. */
+
+  /* Filled in by the driver. */
+  const Method *method;
+  Blocking blocking;
+  int64_t tasks, spans;                                     /* There are so many tasks for each span. */
+  int64_t panel_bytes, sums_bytes, shared_bytes, own_bytes; /* `own` is a thread's memory, with these offsets: */
+  int64_t panels_at, x_rows_at, buffer_at, sums_at;
+  int64_t row, start, end; /* The first row of a shared panel, and the depth that the threads are working on. */
+
   Output outputs[MOST_PRODUCTS];
 } Matmul;
 
-/* The first row of the table that suits the product. It may swap the factors, to suit a better one. */
-const Microkernel *bz_choose_kernel(const MatmulKernels *kernels, Product *p);
+/* Takes the first row of the table that suits the product. It may swap the factors, to suit a better one. */
+void bz_choose_kernel(Product *p);
 /* Whether two products of one x can be in one job, with the same bits as each would have alone. */
-bool bz_can_share_job(const MatmulKernels *kernels, Product a, Product b);
+bool bz_can_share_job(Product a, Product b);
+/* Chooses the kernel and the blocking, and takes the memory that they need. False if there is none. */
+bool bz_plan_matmul(Matmul *m);
+/* After planning, it may be run many times, with the factors and `first_row` moved in between. */
+void bz_drive_matmul(Matmul *m);
+/* Takes the complete sums of a tile of a group of outputs to their destination. `own` is the thread's memory. */
+void bz_finish_tile(const Matmul *m, const Output *group, Task *t, Cursor *sums, char *own);
 
-/* Chooses the kernel and the blocking, and gives the bytes of memory that they need. */
-int64_t bz_plan_matmul(Matmul *m, int threads);
-/* It may be run many times, with the factors moved in between. The memory is aligned to a cache line. */
-void bz_drive_matmul(Matmul *m, char *memory);
+static inline int64_t bz_sum_size(const Matmul *m) { return bz_itemsize(bz_sum_dtype(&m->outputs->p)); }
+static inline bool bz_has_transposed_sums(const Matmul *m) { return m->method->transposes != m->outputs->p.swapped; }
+static inline int64_t bz_output_width(const Output *o) { return o->p.swapped ? o->p.rows : o->p.columns; }
 
-/* Computes again, in float64, those of a tile's float32 sums that may be wrong. `x_row` has room for a row of x if the
- * step has a prologue, and is otherwise null. */
-void bz_refine(const Task *t, bool all_finite, const Invocation *run, char *x_row);
+static inline char *bz_output_at(const Matmul *m, const Output *o, int64_t row, int64_t column) {
+  row = m->output_rows ? m->output_rows[row] : m->first_row + row;
+  return o->y + (row * bz_output_width(o) + column) * bz_itemsize(o->dtype);
+}

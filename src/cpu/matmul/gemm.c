@@ -22,20 +22,20 @@ enum {
   NARROW = 64,
 };
 
-/* With one block of rows, packing the weights would double the cost of reading them. */
+/* With one block of rows, packing the weights would double the cost of reading them. A GEMV is better for the fewest
+ * rows, if their sums are too few to hide the latency of a long chain of multiply-adds. */
 static bool suits_in_place(const Product *p) {
-  return p->native && p->rows <= BLOCK_ROWS && p->rows > (p->columns < 16 ? NATIVE_GEMV_ROWS : 1) &&
+  return p->native && p->rows <= BLOCK_ROWS && p->rows > (p->columns < 16 && p->depth > 16 ? NATIVE_GEMV_ROWS : 1) &&
          bz_column_stride(p) == bz_itemsize(p->w.dtype);
 }
 
 /* Sums that take several layers are kept in scratch memory, at a stride that spreads them over the cache's sets. */
-static Blocking block_in_place(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads) {
+static Blocking block_in_place(const Product *p, int threads) {
   int64_t size = bz_itemsize(p->w.dtype);
   int64_t tiles = p->columns <= NARROW ? 1 : bz_round_up(bz_ceil_div(p->columns, IN_PLACE_COLUMNS), threads);
-  Blocking b = {p->rows, .layer = bz_in_place_layer(p, p->rows <= 2 * (int64_t)MICRO_ROWS ? 16 : 32),
-                .strip = kernels->strip_bytes / size};
+  Blocking b = {p->rows, .strip = p->kernels->strip_bytes / size};
   b.columns = bz_round_up(bz_ceil_div(p->columns, tiles), b.strip);
-  bz_split_depth(&b, p, NARROW);
+  bz_block_depth(&b, p, p->rows <= 2 * (int64_t)MICRO_ROWS ? 16 : 32, NARROW);
   if (p->depth > b.layer && p->depth <= b.span)
     b.sums_stride = bz_round_up(b.columns * size, 2 * CACHE_LINE) + CACHE_LINE;
   return b;
@@ -44,21 +44,18 @@ static Blocking block_in_place(const Product *p, const MatmulKernels *kernels, c
 /* A layer of the tile, with x where it lies. */
 static Gemm native_layer(const Task *t, int64_t k, int64_t depth, bool adds) {
   const Matrix *x = &t->p->x;
-  return (Gemm){t->tile.rows,
-                .depth = depth,
-                .a = bz_item_at(x, t->tile.row, k),
-                .c = t->sums.data,
-                .a_row_stride = x->row_stride,
-                .a_depth_stride = x->column_stride,
-                .c_stride = t->sums.row_stride,
-                .adds = adds};
+  Gemm g = {t->tile.rows, .depth = depth, .c = t->sums.data, .c_stride = t->sums.row_stride, .adds = adds};
+  g.a = bz_item_at(x, t->tile.row, k);
+  g.a_row_stride = x->row_stride;
+  g.a_depth_stride = x->column_stride;
+  return g;
 }
 
 static void multiply_strips(const Task *t, Gemm *g, int64_t strip_stride) {
   int64_t width = t->blocking->strip, size = bz_itemsize(t->p->w.dtype);
   for (int64_t left = t->tile.columns; left > 0; left -= width, g->b += strip_stride, g->c += width * size) {
     g->columns = MIN(left, width);
-    t->kernel->gemm[size == 8](g);
+    t->p->kernel->gemm[size == 8](g);
   }
 }
 
@@ -67,7 +64,7 @@ static void multiply_in_place(const Task *t, int64_t k, int64_t depth, bool adds
   g.b_in_place = true;
   g.b_stride = bz_depth_stride(t->p);
   g.b = t->p->w.data + k * g.b_stride + t->tile.column * bz_column_stride(t->p);
-  multiply_strips(t, &g, t->kernels->strip_bytes);
+  multiply_strips(t, &g, t->p->kernels->strip_bytes);
 }
 
 const Method bz_in_place_gemm = {suits_in_place, block_in_place, .multiply = multiply_in_place};
@@ -86,11 +83,11 @@ static int64_t threads_across(const Product *p, int threads) {
 
 /* A panel that serves few rows is kept small, since it is soon done with. With very few columns, layers are deep, so
  * that x is read in long runs. */
-static Blocking block_packed(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads) {
+static Blocking block_packed(const Product *p, int threads) {
   int64_t size = bz_itemsize(p->w.dtype), across = threads_across(p, threads);
   bool adjacent = bz_has_adjacent_items(&p->x);
   Blocking b = {.layer = even_part(p->depth, adjacent && p->columns <= BLOCK_ROWS ? 4 * LAYER_DEPTH : LAYER_DEPTH),
-                .strip = bz_strip_width(kernels, p->columns, size)};
+                .strip = bz_strip_width(p->kernels, p->columns, size)};
   int64_t budget =
       MIN(MAX(p->rows * across / threads * PANEL_BYTES_PER_ROW, SMALLEST_PANEL_BYTES), LARGEST_PANEL_BYTES);
   int64_t strips = bz_ceil_div(p->columns, b.strip), widest = MIN(budget / (b.layer * size), WIDEST_PANEL) / b.strip;
@@ -150,9 +147,9 @@ static Blocking block_shared(const Product *p, int64_t strip, int64_t row_floats
       rows, UNPACKED_ROWS, p->depth, .strip = strip, .panel_bytes = 4 * rows * row_floats, .sums_stride = 4 * rows};
 }
 
-static Blocking block_decoding(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads) {
-  int64_t items = kernel->decoded.lane_items, floats = bz_round_up(even_part(p->depth / items, DECODED_DEPTH), 16);
-  Blocking b = block_shared(p, bz_strip_width(kernels, p->rows, 4), p->depth / items);
+static Blocking block_decoding(const Product *p, int threads) {
+  int64_t items = p->kernel->decoded.lane_items, floats = bz_round_up(even_part(p->depth / items, DECODED_DEPTH), 16);
+  Blocking b = block_shared(p, bz_strip_width(p->kernels, p->rows, 4), p->depth / items);
   b.layer = floats * items;
   b.buffer_bytes = 4 * floats * UNPACKED_ROWS;
   b.prescales = items > 1;
@@ -160,13 +157,13 @@ static Blocking block_decoding(const Product *p, const MatmulKernels *kernels, c
 }
 
 static void pack_decoded(const Task *t) {
-  int64_t items = t->kernel->decoded.lane_items, layer = t->blocking->layer, width = t->blocking->strip;
+  int64_t items = t->p->kernel->decoded.lane_items, layer = t->blocking->layer, width = t->blocking->strip;
   float *rows = (float *)t->buffer;
   for (int64_t k = 0; k < t->end; k += layer) {
     int64_t depth = MIN(t->end - k, layer), floats = depth / items;
     for (int64_t i = 0; i < t->tile.rows; i++) {
       Matrix row = bz_x_row(t, i);
-      t->kernel->decoded.read_x(rows + i * floats, 0, &row, (Patch){0, 1, k, depth});
+      t->p->kernel->decoded.read_x(rows + i * floats, 0, &row, (Patch){0, 1, k, depth});
     }
     bz_pack_strips((float *)t->panel + k / items * width, width, bz_float_matrix(rows, t->tile.rows, floats, floats));
   }
@@ -174,46 +171,38 @@ static void pack_decoded(const Task *t) {
 
 static void multiply_decoded(const Task *t, int64_t k, int64_t depth, bool adds) {
   const Product *p = t->p;
-  int64_t items = t->kernel->decoded.lane_items, width = t->blocking->strip, floats = depth / items;
-  if (p->transposed)
-    t->kernel->decoded.read_w((float *)t->buffer, floats, &p->w, (Patch){t->tile.column, t->tile.columns, k, depth});
-  else
-    t->kernel->decoded.read_w((float *)t->buffer, UNPACKED_ROWS, &p->w,
-                              (Patch){k, depth, t->tile.column, t->tile.columns});
-  Gemm g = {t->tile.columns,
-            width,
-            floats,
-            t->buffer,
-            t->panel + 4 * (k / items) * width,
-            t->sums.data,
-            .a_row_stride = p->transposed ? 4 * floats : 4,
-            .a_depth_stride = p->transposed ? 4 : 4 * UNPACKED_ROWS,
-            .b_stride = 4 * width,
-            .c_stride = t->sums.row_stride,
-            .adds = adds};
-  for (int64_t row = 0; row < t->tile.rows; row += width, g.b += 4 * (p->depth / items) * width, g.c += 4 * width)
-    t->kernel->decoded.gemm(&g);
+  int64_t items = t->p->kernel->decoded.lane_items, width = t->blocking->strip, floats = depth / items;
+  Patch by_column = {t->tile.column, t->tile.columns, k, depth}, by_step = {k, depth, t->tile.column, t->tile.columns};
+  p->kernel->decoded.read_w((float *)t->buffer, p->transposed ? floats : UNPACKED_ROWS, &p->w,
+                            p->transposed ? by_column : by_step);
+  Gemm g = {t->tile.columns, width, floats, .a = t->buffer, .c_stride = t->sums.row_stride, .adds = adds};
+  g.a_row_stride = p->transposed ? 4 * floats : 4;
+  g.a_depth_stride = p->transposed ? 4 : 4 * UNPACKED_ROWS;
+  g.b_stride = 4 * width;
+  for (int64_t row = 0; row < t->tile.rows; row += width) {
+    g.b = t->panel + 4 * (row * p->depth + k * width) / items;
+    g.c = t->sums.data + 4 * row;
+    p->kernel->decoded.gemm(&g);
+  }
 }
 
 const Method bz_decoding_gemm = {needs_decoding,   block_decoding, pack_decoded,
                                  multiply_decoded, PACKS_X_SHARED, .transposes = true};
 
-static int64_t item_floats(const Microkernel *kernel, int64_t items) { return items * kernel->codes.item_bytes / 4; }
+static int64_t item_floats(const Product *p, int64_t items) { return items * p->kernel->codes.item_bytes / 4; }
 
-static int64_t row_floats(const Product *p, const Microkernel *kernel) {
-  return item_floats(kernel, p->depth) + 2 * bz_groups_per_row(&p->w);
-}
+static int64_t row_floats(const Product *p) { return item_floats(p, p->depth) + 2 * bz_groups_per_row(&p->w); }
 
-static Blocking block_codes(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads) {
-  Blocking b = block_shared(p, kernels->strip_bytes / 4, row_floats(p, kernel));
-  b.layer = bz_round_up(even_part(p->depth, UNPACKED_BYTES / kernel->codes.item_bytes), LARGEST_GROUP);
-  b.buffer_bytes = MAX(4 * (p->depth + b.strip * row_floats(p, kernel)) + CACHE_LINE, (int64_t)sizeof(Unpacked));
+static Blocking block_codes(const Product *p, int threads) {
+  Blocking b = block_shared(p, p->kernels->strip_bytes / 4, row_floats(p));
+  b.layer = bz_round_up(even_part(p->depth, UNPACKED_BYTES / p->kernel->codes.item_bytes), LARGEST_GROUP);
+  b.buffer_bytes = MAX(4 * (p->depth + b.strip * row_floats(p)) + CACHE_LINE, (int64_t)sizeof(Unpacked));
   b.prescales = true;
   return b;
 }
 
 static void pack_for_codes(const Task *t) {
-  int64_t floats = row_floats(t->p, t->kernel);
+  int64_t floats = row_floats(t->p);
   float *rows = (float *)t->buffer + t->p->depth;
   for (int64_t i = 0; i < t->tile.rows; i++) bz_pack_x_row(rows + i * floats, t, i);
   bz_pack_strips(t->panel, t->blocking->strip, bz_float_matrix(rows, t->tile.rows, floats, floats));
@@ -222,30 +211,25 @@ static void pack_for_codes(const Task *t) {
 /* The biases meet the sums of x's groups in an ordinary GEMM, which also starts the tile's sums. */
 static void multiply_codes(const Task *t, int64_t k, int64_t depth, bool adds) {
   const Matrix *w = &t->p->w;
-  const CodeKernel *codes = &t->kernel->codes;
+  const CodeKernel *codes = &t->p->kernel->codes;
   Unpacked *unpacked = (Unpacked *)t->buffer;
   int64_t width = t->blocking->strip, columns = bz_round_up(t->tile.columns, MICRO_ROWS);
-  CodeGemm g = {unpacked, .depth = depth, .group_shift = bz_group_shift(w), .is_affine = w->biases,
-                .sums_step = t->sums.row_stride / 4};
-  Gemm biases = {columns,
-                 width,
-                 depth >> g.group_shift,
-                 (char *)unpacked->biases,
-                 .a_row_stride = sizeof *unpacked->biases,
-                 .a_depth_stride = 4,
-                 .b_stride = 4 * width,
-                 .c_stride = t->sums.row_stride,
-                 .adds = adds};
+  int shift = bz_group_shift(w);
+  CodeGemm g = {unpacked, 0, depth, shift, .is_affine = w->biases, .sums_step = t->sums.row_stride / 4};
+  Gemm biases = {columns, width, depth >> shift, (char *)unpacked->biases, .b_stride = 4 * width, .adds = adds};
+  biases.a_row_stride = sizeof *unpacked->biases;
+  biases.a_depth_stride = 4;
+  biases.c_stride = t->sums.row_stride;
   for (int part = 0; part * codes->widest_code < w->format.bits; part++) {
     codes->unpack(unpacked, w, (Patch){t->tile.column, t->tile.columns, k, depth}, part);
     for (int64_t row = 0; row < t->tile.rows; row += width) {
-      const float *strip = (float *)t->panel + row * row_floats(t->p, t->kernel);
-      g.x = strip + item_floats(t->kernel, k) * width;
-      g.x_scales = strip + (item_floats(t->kernel, w->columns) + (k >> g.group_shift)) * width;
+      const float *strip = (float *)t->panel + row * row_floats(t->p);
+      g.x = strip + item_floats(t->p, k) * width;
+      g.x_scales = strip + (item_floats(t->p, w->columns) + (k >> shift)) * width;
       g.sums = (float *)t->sums.data + row;
       biases.b = (const char *)(g.x_scales + bz_groups_per_row(w) * width);
       biases.c = (char *)g.sums;
-      if (part == 0) t->kernels->gemm(&biases);
+      if (part == 0) t->p->kernels->gemm(&biases);
       for (g.row = 0; g.row < columns; g.row += MICRO_ROWS, g.sums += MICRO_ROWS * g.sums_step) codes->multiply(&g);
     }
   }

@@ -47,7 +47,7 @@ typedef void PackRowFn(float *to, float *x, const Matrix *w);
 
 /* out[v * DOT_STEP + i] = the dot product of packed row v and row i of the patch, which spans every column of `w`. */
 typedef void DotsFn(float *out, const Matrix *w, Patch patch, const float *packed, int64_t count, float *scratch);
-enum { MOST_DOTS = 128 /* Rows of a patch. */, DOT_STEP = MOST_DOTS + 8 };
+enum { MOST_DOTS = 1024 /* Rows of a patch. */, DOT_STEP = MOST_DOTS + 8 };
 
 /* A row that is packed for a DotsFn has its items, then the sum of each group, and then, if the items are integers, the
  * scale of each group. These count floats. */
@@ -136,7 +136,7 @@ typedef struct {
   DecodeFn *decode;
   void (*encode)(void *to, Dtype dtype, const float *from, int64_t count); /* `to` may be `from`. */
 
-  /* Multiplies whole groups by PRESCALE. Gives the largest magnitude if that is an outlier (see refine.c), or else 0.
+  /* Multiplies whole groups by PRESCALE. Gives the largest magnitude if that is an outlier (see finish.c), or else 0.
    */
   float (*prescale)(float *x, int64_t count);
   /* Multiplies by the factor. Gives whether all are finite. */

@@ -8,11 +8,13 @@
 struct Product {
   int64_t rows, columns, depth;
   Matrix x, w;
-  const int64_t *x_offsets; /* Of each row of x, in bytes, if the rows are not evenly spaced. Otherwise null. */
   bool transposed;          /* `w` has a row for each column of y. Otherwise it has one for each step of the depth. */
   bool native;              /* Both factors are strided arrays in the dtype of the sums, so they need no conversion. */
-  bool swapped;             /* This is the transpose of the product asked for: x and w have changed places. */
+  bool swapped;             /* This is the transpose of the product that was asked for: x and w have changed places. */
   bool may_round;           /* The user allows activations to be rounded to 8 bits. */
+  const int64_t *x_offsets; /* Of each row of x, in bytes, if the rows are not evenly spaced. Otherwise null. */
+  const MatmulKernels *kernels;
+  const Microkernel *kernel;
 };
 
 /* Products of up to so many rows are GEMVs: their time is that of reading the weights. */
@@ -42,14 +44,12 @@ typedef struct {
 /* One tile of one product, over one span of the depth. */
 typedef struct {
   const Product *p;
-  const MatmulKernels *kernels;
-  const Microkernel *kernel;
   const Blocking *blocking;
-  Tile tile;
-  int64_t start, end;
   char *panel, *buffer; /* Both are aligned to a cache line. The buffer is this thread's, and keeps nothing. */
   float *outliers;      /* For each row of a prescaled panel: what `prescale` gave. */
-  const char *x_rows;   /* The tile's rows of x, if a prologue has computed them. Otherwise null. */
+  char *x_rows;         /* The tile's rows of x, if a prologue has computed them. Otherwise null. */
+  Tile tile;
+  int64_t start, end;
   Cursor sums;
 } Task;
 
@@ -61,14 +61,14 @@ typedef enum {
 
 struct Method {
   bool (*accepts)(const Product *p);
-  Blocking (*block)(const Product *p, const MatmulKernels *kernels, const Microkernel *kernel, int threads);
+  Blocking (*block)(const Product *p, int threads);
   /* Fills the panel, unless the blocking has none. */
   void (*pack)(const Task *t);
   /* Adds one layer, from step k of the depth, to the sums. It overwrites them if `adds` is false. */
   void (*multiply)(const Task *t, int64_t k, int64_t depth, bool adds);
   Packing packing;
   bool transposes; /* The sums have a row for each column of the tile. */
-  bool streams;    /* Tiles read consecutive rows of the weights, and up to MOST_DOTS columns may be one task. */
+  bool streams;    /* Consecutive tiles read consecutive memory, and may be joined, up to MOST_DOTS columns. */
 };
 
 extern const Method bz_zeros_method, bz_tiny_gemv, bz_dot_gemv, bz_axpy_gemv, bz_in_place_gemm, bz_packed_gemm;
@@ -87,13 +87,11 @@ static inline Matrix bz_x_row(const Task *t, int64_t i) {
 static inline void bz_pack_x_row(float *to, const Task *t, int64_t i) {
   Matrix row = bz_x_row(t, i);
   float *x = (float *)t->buffer;
-  t->kernels->decode(x, 0, &row, (Patch){0, 1, 0, row.columns});
-  if (t->blocking->prescales) t->outliers[i] = t->kernels->prescale(x, row.columns);
-  t->kernel->pack_row(to, x, &t->p->w);
+  t->p->kernels->decode(x, 0, &row, (Patch){0, 1, 0, row.columns});
+  if (t->blocking->prescales) t->outliers[i] = t->p->kernels->prescale(x, row.columns);
+  t->p->kernel->pack_row(to, x, &t->p->w);
 }
 
-/* Products with few rows split a long depth, which keeps their sums accurate and gives threads work even when there are
- * few columns. Those of more than `few_columns` have enough tiles without that. */
-void bz_split_depth(Blocking *b, const Product *p, int64_t few_columns);
-/* The layer for a method that reads native weights in place, along their rows. */
-int64_t bz_in_place_layer(const Product *p, int64_t rows_at_once);
+/* For the methods that read native weights in place, along their rows. Sets the layer, which has `rows_at_once` of
+ * those if the matrix is large. Splits the depth, finely unless there are more than `few_columns` to share out. */
+void bz_block_depth(Blocking *b, const Product *p, int64_t rows_at_once, int64_t few_columns);

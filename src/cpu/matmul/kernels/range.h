@@ -1,4 +1,4 @@
-/* The kernels that keep a product within the range of float32, and find where it may have left that. See refine.c. */
+/* The kernels that keep a product within the range of float32, and find where it may have left that. See finish.c. */
 #pragma once
 
 #include "cpu/matmul/kernels/decode.h"
