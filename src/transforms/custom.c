@@ -267,12 +267,12 @@ static void free_call(Object *object) {
 }
 
 /* Null if the scope has failed. */
-static RecordedCall *new_call(Scope *s, RecordedCall fields, Nodes constants, Nodes originals) {
+static RecordedCall *new_call(Scope *s, Rules *rules, Program *program, Nodes constants, Nodes originals) {
   Nodes held = bz_join(s, constants, originals);
   RecordedCall *call = bz_new_object(s, sizeof *call + (size_t)held.n * sizeof(Node *), free_call);
   if (!call) return NULL;
-  call->rules = bz_ref(fields.rules);
-  call->program = bz_ref(fields.program);
+  call->rules = bz_ref(rules);
+  call->program = bz_ref(program);
   call->constants = (Nodes){call->held, constants.n};
   call->originals = (Nodes){call->held + constants.n, originals.n};
   for (int i = 0; i < held.n; i++) call->held[i] = held.v[i] ? bz_retain(held.v[i]) : NULL;
@@ -322,8 +322,8 @@ static Nodes record_call(Scope *s, Function *f, Rules *rules, Nodes inputs) {
   Program *program = bz_cut_out(s, subgraph, bz_join(s, arguments, captures), outputs, true);
   bz_trace_end(trace);
   Nodes primals = bz_join(s, inputs, bz_first_nodes(captures, traced));
-  RecordedCall *call = new_call(s, (RecordedCall){.rules = rules, program}, bz_nodes_after(captures, traced),
-                                rules ? originals_among(s, primals) : NO_NODES);
+  RecordedCall *call =
+      new_call(s, rules, program, bz_nodes_after(captures, traced), rules ? originals_among(s, primals) : NO_NODES);
   Nodes results = wrap(s, (Wrapped){call, primals, outputs, 0, inputs.n});
   if (!rules) unwrap_arguments(results, program, primals);
   bz_unref(call);
@@ -368,7 +368,7 @@ static Node *custom_form(Scope *s, Form *f) {
   w.output_count = bz_form_int(s, f, saved.output_count);
   if (w.argument_count < 0 || w.output_count < 1 || w.argument_count > f->in.n - w.output_count)
     bz_fail(s, "cannot take %d arguments and %d outputs from %d inputs", w.argument_count, w.output_count, f->in.n);
-  RecordedCall *call = f->exports ? NULL : new_call(s, (RecordedCall){.rules = f->rules}, NO_NODES, NO_NODES);
+  RecordedCall *call = f->exports ? NULL : new_call(s, f->rules, NULL, NO_NODES, NO_NODES);
   if (call) f->results = wrap(s, wrapped(w, &call->object, f->in));
   bz_unref(call);
   return NULL;

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from . import _core
 from ._dtypes import isdtype, name_of
-from ._streams import Device, cpu, default_device
+from ._streams import Device, cpu, default_device, gpu
+from ._system import is_available
 
 __array_api_version__ = "2025.12"
 
@@ -22,7 +23,7 @@ class ArrayNamespaceInfo:
         return default_device()
 
     def devices(self) -> tuple[Device, ...]:
-        return (Device(cpu),)
+        return (Device(cpu), Device(gpu)) if is_available(gpu) else (Device(cpu),)
 
     def default_dtypes(self, *, device: object = None) -> dict[str, _core.Dtype]:
         return {
