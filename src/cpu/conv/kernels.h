@@ -17,13 +17,13 @@ typedef struct {
 /* Up to 6 rows of sums, in registers. Rows past the end repeat the last, and are not stored. */
 TEMPLATE void contract_tile(const Contraction *t, int64_t first, int rows, TileConfig m) {
   const char *a[6], *b = t->b;
-  Floats sums[6][STRIP_VECTORS];
+  Reals sums[6][STRIP_VECTORS];
   UNROLLED for (int i = 0; i < rows; i++) {
     int64_t row = m.whole ? first + i : MIN(first + i, t->rows.count - 1);
     a[i] = (const char *)t->a + t->rows.at[row] * m.size;
     __asm__("" : "+r"(a[i])); /* Keeps the address in a register, or the compiler computes it again in the loop. */
     __builtin_prefetch((char *)t->c + t->c_rows[row] * m.size, 1);
-    UNROLLED for (int v = 0; v < STRIP_VECTORS; v++) sums[i][v] = splat(0);
+    UNROLLED for (int v = 0; v < STRIP_VECTORS; v++) sums[i][v] = zero_reals(m.size);
   }
 #pragma GCC unroll 2
   for (int64_t k = 0; k < t->depths.count; k++, b += STRIP_BYTES) {
@@ -88,7 +88,7 @@ TEMPLATE void unpack_sum_as(Strip to, char *sum, int64_t count, int64_t step, in
   for (int64_t term = 1; term < count; term++)
     for (int64_t i = 0; i < to.rows.count * STRIP_BYTES; i += next)
       for (int64_t at = i; at < i + half; at += VECTOR_BYTES)
-        store(sum + at, add_reals(load(sum + at), load(sum + term * step * size + at), size));
+        store_reals(sum + at, to_reals(load(sum + term * step * size + at), size), VECTOR_BYTES, true, size);
   for (int64_t j = 0; j < to.columns; j++)
 #pragma GCC unroll 4
     for (int64_t k = 0; k < to.rows.count; k++)

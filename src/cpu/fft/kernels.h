@@ -1,12 +1,13 @@
-/* The FFT kernels, as a template that each kernels_*.c instantiates for its instruction set. That file defines LANES;
- * KERNELS, the name of the table to make; a type Vector that needs no alignment; and on that type multiply_add,
- * transpose, unzip, zip and reversed. An instruction set with masks also defines LOAD_FIRST and STORE_FIRST, which move
- * some lanes and touch no memory beyond them. */
+/* The FFT kernels, which are written once and compiled for each instruction set. */
+#pragma once
+
 #include "cpu/fft/fft.h"
-#include "cpu/simd/template.h"
+#include "cpu/simd/shuffles.h"
 
 #include <math.h>
 #include <string.h>
+
+typedef float Vector __attribute__((vector_size(VECTOR_BYTES), aligned(4)));
 
 #define AT(pointer) (*(Vector *)(pointer))
 #define EVERY_LANE _Pragma("GCC unroll 16")
@@ -17,7 +18,6 @@ typedef struct {
   Vector re, im;
 } ComplexVec;
 
-TEMPLATE Vector splat(float x) { return x - (Vector){0}; }
 TEMPLATE ComplexVec broadcast(Complex z) { return (ComplexVec){splat(z.re), splat(z.im)}; }
 TEMPLATE ComplexVec add(ComplexVec a, ComplexVec b) { return (ComplexVec){a.re + b.re, a.im + b.im}; }
 TEMPLATE ComplexVec sub(ComplexVec a, ComplexVec b) { return (ComplexVec){a.re - b.re, a.im - b.im}; }
@@ -146,13 +146,13 @@ static void run_stages(const FftStage *stage, const ComplexVec *in, int64_t step
 
 /* A run of adjacent complex numbers, one in each lane. */
 TEMPLATE ComplexVec load_run(const void *from) {
-  Vector v[2] = {AT(from), ((const Vector *)from)[1]};
+  Floats v[2] = {AT(from), ((const Vector *)from)[1]};
   unzip(v);
   return (ComplexVec){v[0], v[1]};
 }
 
 TEMPLATE void store_run(void *to, ComplexVec z) {
-  Vector v[2] = {z.re, z.im};
+  Floats v[2] = {z.re, z.im};
   zip(v);
   AT(to) = v[0];
   ((Vector *)to)[1] = v[1];
@@ -168,13 +168,12 @@ TEMPLATE int64_t offset_of(const FftLines *lines, int64_t j) {
   return lines->width == 2 ? (j >> 1) * lines->step + (j & 1) : j * lines->step;
 }
 
-#ifdef LOAD_FIRST
 /* Gather and scatter for adjacent lines that are too few to fill a batch. */
 static void gather_few(FftLines lines, int64_t floats, const float factors[2], Vector *batch) {
   int run = lines.count * lines.width;
   const float *from = lines.starts[0];
   for (int64_t j = 0; j < floats; j += lines.width, from += lines.step) {
-    Vector v[2] = {LOAD_FIRST(from, MIN(run, LANES)), LOAD_FIRST(from + LANES, MAX(run - LANES, 0))};
+    Floats v[2] = {load_first(from, 4 * MIN(run, LANES)), load_first(from + LANES, 4 * MAX(run - LANES, 0))};
     if (lines.width == 2) {
       unzip(v);
       batch[j + 1] = v[1] * factors[1];
@@ -187,16 +186,15 @@ static void scatter_few(FftLines lines, int64_t floats, const float factors[2], 
   int run = lines.count * lines.width;
   float *to = lines.starts[0];
   for (int64_t j = 0; j < floats; j += lines.width, to += lines.step) {
-    Vector v[2] = {batch[j] * factors[j & 1]};
+    Floats v[2] = {batch[j] * factors[j & 1]};
     if (lines.width == 2) {
       v[1] = batch[j + 1] * factors[1];
       zip(v);
     }
-    STORE_FIRST(to, v[0], MIN(run, LANES));
-    if (run > LANES) STORE_FIRST(to + LANES, v[1], run - LANES);
+    store_first(to, v[0], 4 * MIN(run, LANES));
+    if (run > LANES) store_first(to + LANES, v[1], 4 * (run - LANES));
   }
 }
-#endif
 
 /* Gather and scatter multiply even floats by factors[0] and odd ones by factors[1]. The last tile of a dense line
  * overlaps the one before. */
@@ -204,15 +202,13 @@ static void gather(FftLines lines, int64_t floats, const float factors[2], Vecto
   if (lines.step == lines.width && floats >= LANES) {
     for (int64_t next = 0; next < floats; next += LANES) {
       int64_t j = MIN(next, floats - LANES);
-      Vector tile[LANES], by[2] = {splat(factors[j & 1]), splat(factors[~j & 1])};
+      Floats tile[LANES], by[2] = {splat(factors[j & 1]), splat(factors[~j & 1])};
       EVERY_LANE for (int i = 0; i < LANES; i++) tile[i] = AT(lines.starts[i] + j);
       transpose(tile);
       EVERY_LANE for (int i = 0; i < LANES; i++) batch[j + i] = tile[i] * by[i & 1];
     }
-#ifdef LOAD_FIRST
-  } else if (lines.count < LANES && are_adjacent(&lines, lines.count)) {
+  } else if (HAS_MASKS && lines.count < LANES && are_adjacent(&lines, lines.count)) {
     gather_few(lines, floats, factors, batch);
-#endif
   } else if (!are_adjacent(&lines, LANES)) {
     for (int64_t j = 0; j < floats; j++) {
       Vector v = {0};
@@ -233,15 +229,13 @@ static void scatter(FftLines lines, int64_t floats, const float factors[2], cons
   if (lines.step == lines.width && floats >= LANES) {
     for (int64_t next = 0; next < floats; next += LANES) {
       int64_t j = MIN(next, floats - LANES);
-      Vector tile[LANES], by[2] = {splat(factors[j & 1]), splat(factors[~j & 1])};
+      Floats tile[LANES], by[2] = {splat(factors[j & 1]), splat(factors[~j & 1])};
       EVERY_LANE for (int i = 0; i < LANES; i++) tile[i] = batch[j + i] * by[i & 1];
       transpose(tile);
       EVERY_LANE for (int i = LANES - 1; i >= 0; i--) AT(lines.starts[i] + j) = tile[i];
     }
-#ifdef STORE_FIRST
-  } else if (lines.count < LANES && are_adjacent(&lines, lines.count)) {
+  } else if (HAS_MASKS && lines.count < LANES && are_adjacent(&lines, lines.count)) {
     scatter_few(lines, floats, factors, batch);
-#endif
   } else if (!are_adjacent(&lines, LANES)) {
     for (int64_t j = 0; j < floats; j++) {
       Vector v = batch[j] * factors[j & 1];
@@ -353,7 +347,5 @@ static void unpack_line(const FftPass *pass, int64_t begin, int64_t end) {
   }
 }
 
-#ifndef NARROW_KERNELS
-#define NARROW_KERNELS KERNELS
-#endif
-const FftKernels KERNELS = {LANES, transform_batch, multiply_line, unpack_line, &NARROW_KERNELS};
+#define FFT_KERNELS(narrow) \
+  { LANES, transform_batch, multiply_line, unpack_line, narrow }

@@ -148,7 +148,7 @@ typedef struct {
 
   /* The kernels that need no special instructions or formats, for callers outside the table. */
   GemmFn *gemm;
-  GemvFn *axpy[2];
+  GemvFn *dot[2], *axpy[2];
   PackRowFn *pack_row;
   DotsFn *dots;
   AddRowsFn *add_rows;

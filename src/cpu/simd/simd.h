@@ -53,24 +53,41 @@ TEMPLATE void store_first(void *to, Floats x, int64_t bytes) {
 #endif
 
 /* ---- Either precision ----
- * A kernel for both float32 and float64 takes the item's `size` as a constant, and holds either kind in Floats. */
+ * A kernel for both float32 and float64 takes the item's `size` as a constant. It loads factors of either kind as
+ * Floats. Sums have their true type, or GCC would keep each in two registers throughout a loop. */
+
+typedef struct {
+  Floats floats;
+  Doubles doubles;
+} Reals;
+
+TEMPLATE Reals to_reals(Floats x, int64_t size) {
+  return size == 8 ? (Reals){.doubles = (Doubles)x} : (Reals){.floats = x};
+}
+TEMPLATE Reals zero_reals(int64_t size) { return to_reals(splat(0), size); }
 
 TEMPLATE Floats splat_real(const char *from, int64_t size) {
   return size == 8 ? (Floats)(*(const double *)from - (Doubles){0}) : splat(*(const float *)from);
 }
-TEMPLATE Floats add_reals(Floats a, Floats b, int64_t size) {
-  return size == 8 ? (Floats)((Doubles)a + (Doubles)b) : a + b;
+
+TEMPLATE Reals add_reals(Reals a, Reals b, int64_t size) {
+  return size == 8 ? (Reals){.doubles = a.doubles + b.doubles} : (Reals){.floats = a.floats + b.floats};
 }
-TEMPLATE Floats multiply_add_reals(Floats a, Floats b, Floats c, int64_t size) {
-  return size == 8 ? (Floats)multiply_add_doubles((Doubles)a, (Doubles)b, (Doubles)c) : multiply_add(a, b, c);
+
+TEMPLATE Reals multiply_add_reals(Floats a, Floats b, Reals c, int64_t size) {
+  if (size == 8) return (Reals){.doubles = multiply_add_doubles((Doubles)a, (Doubles)b, c.doubles)};
+  return (Reals){.floats = multiply_add(a, b, c.floats)};
 }
 
 /* Stores the first `bytes` of x, which may be more than it has, or adds them to what is there. */
-TEMPLATE void store_reals(char *to, Floats x, int64_t bytes, bool adds, int64_t size) {
-  if (__builtin_expect(bytes >= VECTOR_BYTES, true))
-    store(to, adds ? add_reals(load(to), x, size) : x);
-  else
-    store_first(to, adds ? add_reals(load_first(to, bytes), x, size) : x, bytes);
+TEMPLATE void store_reals(char *to, Reals x, int64_t bytes, bool adds, int64_t size) {
+  if (__builtin_expect(bytes >= VECTOR_BYTES, true)) {
+    if (adds) x = add_reals(to_reals(load(to), size), x, size);
+    store(to, size == 8 ? (Floats)x.doubles : x.floats);
+  } else {
+    if (adds) x = add_reals(to_reals(load_first(to, bytes), size), x, size);
+    store_first(to, size == 8 ? (Floats)x.doubles : x.floats, bytes);
+  }
 }
 
 /* ---- Floats ---- */

@@ -23,13 +23,14 @@ static bool suits_plain_bfloat16(const Product *p) {
 enum { PAIR_ITEMS = 2 * LANES, PAIR_CHUNK = 4 * PAIR_ITEMS };
 
 /* The intrinsic would need the whole file to be compiled for this instruction. */
-TEMPLATE Floats multiply_add_pairs(Floats a, Floats b, Floats sums, int64_t size) {
+TEMPLATE Reals multiply_add_pairs(Floats a, Floats b, Reals c, int64_t size) {
+  Floats sums = c.floats;
   __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-  return sums;
+  return (Reals){.floats = sums};
 }
 
 TEMPLATE Floats add_pair_products(Floats sums, Words values, const float *x) {
-  return multiply_add_pairs((Floats)values, load(x), sums, 4);
+  return multiply_add_pairs((Floats)values, load(x), (Reals){.floats = sums}, 4).floats;
 }
 
 /* Lane i gets the floats `first[i]` and `first[i] + gap` of the two vectors, which must be exact as bfloat16. */

@@ -6,7 +6,7 @@
 
 /* ---- GEMM ---- */
 
-typedef Floats MultiplyAddFn(Floats a, Floats b, Floats c, int64_t size);
+typedef Reals MultiplyAddFn(Floats a, Floats b, Reals c, int64_t size);
 
 /* The constants of a microkernel. */
 typedef struct {
@@ -21,9 +21,10 @@ typedef struct {
 TEMPLATE void gemm_tile(const Gemm *g, const char *a, const char *b, char *c, int64_t last_bytes, GemmConfig m) {
   int64_t row_stride = g->a_row_stride, depth_stride = g->a_depth_stride, b_stride = g->b_stride,
           c_stride = g->c_stride;
-  Floats sums[MICRO_ROWS][STRIP_VECTORS], row[STRIP_VECTORS];
+  Reals sums[MICRO_ROWS][STRIP_VECTORS];
+  Floats row[STRIP_VECTORS];
   UNROLLED for (int i = 0; i < m.rows; i++) {
-    UNROLLED for (int v = 0; v < m.vectors; v++) sums[i][v] = splat(0);
+    UNROLLED for (int v = 0; v < m.vectors; v++) sums[i][v] = zero_reals(m.size);
     if (m.prefetches) continue;
     UNROLLED for (int at = 0; at < m.vectors * VECTOR_BYTES; at += CACHE_LINE)
         __builtin_prefetch(c + i * c_stride + at, 1);
@@ -85,8 +86,8 @@ TEMPLATE void gemm_as(const Gemm *g, int64_t size, MultiplyAddFn *multiply) {
 enum { DOT_BLOCK_BYTES = 8192 }; /* A longer sum is made in blocks, which keeps it accurate. */
 
 /* Adds to `sums` the products of `bytes` of x and of four columns. */
-TEMPLATE void add_four_dots(Floats sums[4], const char *x, const char *w, int64_t stride, int64_t bytes, int64_t size) {
-  Floats odd[4] = {{0}};
+TEMPLATE void add_four_dots(Reals sums[4], const char *x, const char *w, int64_t stride, int64_t bytes, int64_t size) {
+  Reals odd[4] = {zero_reals(size), zero_reals(size), zero_reals(size), zero_reals(size)};
   for (; bytes >= 2 * VECTOR_BYTES; bytes -= 2 * VECTOR_BYTES, x += 2 * VECTOR_BYTES, w += 2 * VECTOR_BYTES)
     UNROLLED for (int i = 0; i < 4; i++) {
       sums[i] = multiply_add_reals(load(x), load(w + i * stride), sums[i], size);
@@ -102,28 +103,31 @@ TEMPLATE void add_four_dots(Floats sums[4], const char *x, const char *w, int64_
   UNROLLED for (int i = 0; i < 4; i++) sums[i] = add_reals(sums[i], odd[i], size);
 }
 
-TEMPLATE void four_dots(void *y, const char *x, const char *w, int64_t stride, int64_t bytes, int64_t size) {
-  Floats totals[4] = {{0}};
-  add_four_dots(totals, x, w, stride, MIN(bytes, DOT_BLOCK_BYTES), size);
-  for (int64_t at = DOT_BLOCK_BYTES; at < bytes; at += DOT_BLOCK_BYTES) {
-    Floats block[4] = {{0}};
+TEMPLATE void four_dots(void *y, const char *x, const char *w, int64_t stride, int64_t bytes, bool is_long,
+                        int64_t size) {
+  Reals totals[4] = {zero_reals(size), zero_reals(size), zero_reals(size), zero_reals(size)};
+  if (!is_long) add_four_dots(totals, x, w, stride, bytes, size);
+  for (int64_t at = 0; is_long && at < bytes; at += DOT_BLOCK_BYTES) {
+    Reals block[4] = {zero_reals(size), zero_reals(size), zero_reals(size), zero_reals(size)};
     add_four_dots(block, x + at, w + at, stride, MIN(bytes - at, DOT_BLOCK_BYTES), size);
     UNROLLED for (int i = 0; i < 4; i++) totals[i] = add_reals(totals[i], block[i], size);
   }
   if (size == 8)
-    store_double_sums(y, (Doubles[]){(Doubles)totals[0], (Doubles)totals[1], (Doubles)totals[2], (Doubles)totals[3]});
+    store_double_sums(y, (Doubles[]){totals[0].doubles, totals[1].doubles, totals[2].doubles, totals[3].doubles});
   else
-    store_sums(y, totals);
+    store_sums(y, (Floats[]){totals[0].floats, totals[1].floats, totals[2].floats, totals[3].floats});
 }
 
-/* It never adds to y. */
+/* It never adds to y. A column that is left over is taken four times. */
 TEMPLATE void dot_gemv_as(Gemv g, const char *x, const char *w, char *y, int64_t size) {
-  for (; g.columns >= 4; g.columns -= 4, w += 4 * g.column_stride, y += 4 * size)
-    four_dots(y, x, w, g.column_stride, g.depth * size, size);
-  for (; g.columns > 0; g.columns--, w += g.column_stride, y += size) {
+  int64_t bytes = g.depth * size;
+  for (; bytes <= DOT_BLOCK_BYTES && g.columns >= 4; g.columns -= 4, w += 4 * g.column_stride, y += 4 * size)
+    four_dots(y, x, w, g.column_stride, bytes, false, size);
+  for (int64_t count; g.columns > 0; g.columns -= count, w += count * g.column_stride, y += count * size) {
     double same[4];
-    four_dots(same, x, w, 0, g.depth * size, size);
-    memcpy(y, same, (size_t)size);
+    count = g.columns >= 4 ? 4 : 1;
+    four_dots(count == 4 ? y : (char *)same, x, w, count == 4 ? g.column_stride : 0, bytes, true, size);
+    if (count == 1) memcpy(y, same, (size_t)size);
   }
 }
 
@@ -134,7 +138,8 @@ TEMPLATE void dot_gemv_as(Gemv g, const char *x, const char *w, char *y, int64_t
 TEMPLATE void axpy_columns(Gemv g, const char *x, const char *w, char *y, int64_t bytes, int vectors, bool masks,
                            int64_t size) {
   int parts = vectors <= 2 ? 4 : vectors <= 4 ? 2 : 1;
-  Floats sums[8] = {{0}};
+  Reals sums[8];
+  UNROLLED for (int v = 0; v < 8; v++) sums[v] = zero_reals(size);
 #define AT(v) (masks ? 0 : (v) == vectors - 1 ? bytes - VECTOR_BYTES : (v)*VECTOR_BYTES)
 #define LOAD(from) (masks ? load_first(from, bytes) : load(from))
   for (; g.depth >= parts; g.depth -= parts)
@@ -147,7 +152,7 @@ TEMPLATE void axpy_columns(Gemv g, const char *x, const char *w, char *y, int64_
   UNROLLED for (int v = 0; v < vectors; v++) {
     UNROLLED for (int half = parts / 2; half > 0; half /= 2) UNROLLED for (int part = 0; part < half; part++)
         sums[part * vectors + v] = add_reals(sums[part * vectors + v], sums[(part + half) * vectors + v], size);
-    if (g.adds) sums[v] = add_reals(sums[v], LOAD(y + AT(v)), size);
+    if (g.adds) sums[v] = add_reals(sums[v], to_reals(LOAD(y + AT(v)), size), size);
   }
   UNROLLED for (int v = 0; v < vectors; v++) store_reals(y + AT(v), sums[v], masks ? bytes : VECTOR_BYTES, false, size);
 #undef AT
@@ -155,12 +160,14 @@ TEMPLATE void axpy_columns(Gemv g, const char *x, const char *w, char *y, int64_
 }
 
 TEMPLATE void axpy_gemv_as(Gemv g, const char *x, const char *w, char *y, int64_t size) {
-  for (int64_t left = g.columns * size, bytes; left > 0; left -= bytes, w += bytes, y += bytes) {
-    bytes = left <= 8 * VECTOR_BYTES ? left : left < 9 * VECTOR_BYTES ? 4 * VECTOR_BYTES : 8 * VECTOR_BYTES;
-    int64_t needed = bytes < VECTOR_BYTES ? 0 : bz_ceil_div(bytes, VECTOR_BYTES);
+  int64_t left = g.columns * size;
+  for (; left >= 9 * VECTOR_BYTES; left -= 8 * VECTOR_BYTES, w += 8 * VECTOR_BYTES, y += 8 * VECTOR_BYTES)
+    axpy_columns(g, x, w, y, 8 * VECTOR_BYTES, 8, false, size);
+  for (int64_t bytes; left > 0; left -= bytes, w += bytes, y += bytes) {
+    bytes = left <= 8 * VECTOR_BYTES ? left : 4 * VECTOR_BYTES;
+    uint64_t needed = bytes < VECTOR_BYTES ? 0 : (uint64_t)(bytes - 1) / VECTOR_BYTES + 1;
     if (needed == 0) axpy_columns(g, x, w, y, bytes, 1, true, size);
-    UNROLLED for (int vectors = 1; vectors <= 8; vectors++) if (needed == vectors)
-        axpy_columns(g, x, w, y, bytes, vectors, false, size);
+    UNROLLED for (unsigned n = 1; n <= 8; n++) if (needed == n) axpy_columns(g, x, w, y, bytes, (int)n, false, size);
   }
 }
 
@@ -194,9 +201,19 @@ TEMPLATE void tiny_gemv_as(Gemv g, const char *x, const char *w, char *y, int64_
 
 static void gemm_f32(const Gemm *g) { gemm_as(g, 4, multiply_add_reals); }
 static void gemm_f64(const Gemm *g) { gemm_as(g, 8, multiply_add_reals); }
-static void dot_gemv_f32(const Gemv *g, const char *x, const char *w, char *y) { dot_gemv_as(*g, x, w, y, 4); }
-static void dot_gemv_f64(const Gemv *g, const char *x, const char *w, char *y) { dot_gemv_as(*g, x, w, y, 8); }
-static void axpy_gemv_f32(const Gemv *g, const char *x, const char *w, char *y) { axpy_gemv_as(*g, x, w, y, 4); }
-static void axpy_gemv_f64(const Gemv *g, const char *x, const char *w, char *y) { axpy_gemv_as(*g, x, w, y, 8); }
 static void tiny_gemv_f32(const Gemv *g, const char *x, const char *w, char *y) { tiny_gemv_as(*g, x, w, y, 4); }
 static void tiny_gemv_f64(const Gemv *g, const char *x, const char *w, char *y) { tiny_gemv_as(*g, x, w, y, 8); }
+
+/* What fills no more than one AVX-512 vector is faster with AVX2. */
+#define GEMV(name, kernel, in_avx2, extent, size)                          \
+  static void name(const Gemv *g, const char *x, const char *w, char *y) { \
+    if (LANES > 8 && g->extent * size <= VECTOR_BYTES)                     \
+      bz_matmul_avx2.in_avx2[size == 8](g, x, w, y);                       \
+    else                                                                   \
+      kernel(*g, x, w, y, size);                                           \
+  }
+
+GEMV(dot_gemv_f32, dot_gemv_as, dot, depth, 4)
+GEMV(dot_gemv_f64, dot_gemv_as, dot, depth, 8)
+GEMV(axpy_gemv_f32, axpy_gemv_as, axpy, columns, 4)
+GEMV(axpy_gemv_f64, axpy_gemv_as, axpy, columns, 8)

@@ -24,5 +24,6 @@
 
 #define MATMUL_KERNELS(table, pack_for_dots, float_dots)                                  \
   {table, VECTOR_BYTES, STRIP_VECTORS * VECTOR_BYTES, decode, encode, prescale, rescale, bound_terms, \
-   decode_exactly, gemm_f32, {axpy_gemv_f32, axpy_gemv_f64}, pack_for_dots, float_dots, add_rows}
+   decode_exactly, gemm_f32, {dot_gemv_f32, dot_gemv_f64}, {axpy_gemv_f32, axpy_gemv_f64}, \
+   pack_for_dots, float_dots, add_rows}
 /* clang-format on */
