@@ -1,13 +1,12 @@
 /* argmax and argmin along one axis. As in MLX, the first of equal values wins, and NaN beats any number. */
 #include "cpu/lines.h"
-#include "cpu/simd/floats.h"
-#include "cpu/simd/template.h"
+#include "cpu/simd/simd.h"
 #include "cpu/sort/keys.h"
 
 #include <math.h>
 
 /* Independent chains hide the latency of a comparison. */
-enum { CHAINS = 8, STRIP = CHAINS * FLOAT_LANES, BLOCK = 16 * STRIP };
+enum { CHAINS = 8, STRIP = CHAINS * LANES, BLOCK = 16 * STRIP };
 
 /* Works for any dtype and stride. NaN has the greatest key, so for a minimum, `shift` wraps that key round to the
  * least. */
@@ -29,7 +28,7 @@ TEMPLATE uint32_t extreme_by_keys(const Line *l, Dtype dtype) {
 static inline bool beats(float x, float best, bool largest) { return largest ? x > best : x < best; }
 
 static inline Floats better(Floats x, Floats best, bool largest) {
-  return largest ? bz_larger_floats(x, best) : bz_smaller_floats(x, best);
+  return largest ? larger(x, best) : smaller(x, best);
 }
 
 /* The extreme of `best` and of x, whose count is a multiple of STRIP. Also adds x to `sum`, which is the cheapest way
@@ -42,7 +41,7 @@ TEMPLATE float best_of(const float *x, int64_t count, float best, bool largest, 
     Floats strip_sum = {0};
 #pragma GCC unroll 8
     for (int k = 0; k < CHAINS; k++) {
-      Floats items = bz_load_floats(x + i + k * FLOAT_LANES);
+      Floats items = load(x + i + k * LANES);
       strip_sum = k ? strip_sum + items : items;
       peaks[k] = better(items, peaks[k], largest);
     }
@@ -50,7 +49,7 @@ TEMPLATE float best_of(const float *x, int64_t count, float best, bool largest, 
   }
 #pragma GCC unroll 8
   for (int k = 1; k < CHAINS; k++) peaks[0] = better(peaks[k], peaks[0], largest);
-  for (int k = 0; k < FLOAT_LANES; k++) best = beats(peaks[0][k], best, largest) ? peaks[0][k] : best;
+  for (int k = 0; k < LANES; k++) best = beats(peaks[0][k], best, largest) ? peaks[0][k] : best;
   return best;
 }
 
@@ -62,13 +61,13 @@ TEMPLATE uint32_t extreme_of_floats(const float *x, int64_t count, bool largest)
     int64_t end = MIN(start + BLOCK, whole);
     Floats sum = {0};
     float here = best_of(x + start, end - start, best, largest, &sum);
-    if (bz_any_lane(~(sum >= -INFINITY))) /* Opposite infinities also sum to NaN, so this may find none. */
+    if (any_lane(~(sum >= -INFINITY))) /* Opposite infinities also sum to NaN, so this may find none. */
       for (int64_t i = start; i < end; i++)
         if (isnan(x[i])) return (uint32_t)i;
     if (here != best) position = start;
     best = here;
   }
-  while (whole && !bz_any_lane(bz_load_floats(x + position) == best)) position += FLOAT_LANES;
+  while (whole && !any_lane(load(x + position) == best)) position += LANES;
   while (whole && x[position] != best) position++;
   for (int64_t i = whole; i < count; i++) {
     if (isnan(x[i])) return (uint32_t)i;

@@ -161,7 +161,7 @@ Error *bz_run_convolve(const Invocation *run) {
     if (!(whole = bz_scratch_new(bytes))) return bz_no_memory("convolve");
     conv.y = out.data = whole->data;
   }
-  if (is_zero || leaves_gaps(&conv, spacings)) memset(out.data, 0, bytes);
+  if (!conv.epilogue && (is_zero || leaves_gaps(&conv, spacings))) memset(out.data, 0, bytes);
   bool done = is_zero || run_phases(conv, spacings, 0, c->finds_weights ? bz_conv_weights : bz_conv_output);
   if (done && epilogue && !conv.epilogue) {
     conv.epilogue = epilogue;

@@ -180,8 +180,8 @@ static Cursor multiply(const Matmul *m, const Output *group, int k, Task *t, int
   return sums;
 }
 
-/* For a method that streams: runs a task and those that follow it, as one wide tile, since memory would be idle while
- * each was finished. Gives the task after them. */
+/* For a method that streams: runs a task and those that follow it as one wide tile, since memory would be idle while
+ * each was finished. A group's other outputs then get the same columns. Gives the next task. */
 static int64_t stream_tiles(const Matmul *m, const Output *o, Task *t, Cursor *sums, Claims *claims, int64_t task,
                             bool packs, char *own) {
   int64_t first = t->tile.column, end = MIN(first + MOST_DOTS, o->p.columns), width = m->blocking.columns;

@@ -43,7 +43,7 @@ static bool suits_dots(const Product *p) {
 
 static bool suits_axpy(const Product *p) { return is_native_gemv(p) && bz_column_stride(p) == bz_itemsize(p->w.dtype); }
 
-/* Only a strided x is packed. */
+/* x is packed only if it is strided. */
 static Blocking with_panel(Blocking b, const Product *p) {
   if (!bz_has_adjacent_items(&p->x)) b.panel_bytes = p->rows * MIN(b.span, p->depth) * bz_itemsize(p->x.dtype);
   return b;

@@ -20,7 +20,7 @@ typedef struct {
   bool adds;
 } Gemm;
 
-/* y = x w, or y += x w, for contiguous vectors x and y. */
+/* y = x w, for contiguous vectors x and y. Only an axpy kernel can add to y. */
 typedef struct {
   int64_t depth, columns, depth_stride, column_stride; /* Of w. */
   bool adds;
@@ -146,7 +146,7 @@ typedef struct {
   /* At most MOST_DECODED items of one row, without rounding. */
   void (*decode_exactly)(double *to, const Matrix *from, Patch patch);
 
-  /* The kernels that need no special instructions or formats, for callers outside the table. */
+  /* The kernels that need no special instructions or formats, for attention and for other kernels. */
   GemmFn *gemm;
   GemvFn *dot[2], *axpy[2];
   PackRowFn *pack_row;

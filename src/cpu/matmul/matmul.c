@@ -96,7 +96,9 @@ static void read_operands(Batch *b, const Invocation *run) {
   b->x = bz_argument(run, 0);
   b->segments = core->routine == ROUTINE_SEGMENTED_MATMUL ? bz_argument(run, 2) : (Tensor){0};
   b->starts = NULL;
+  b->shape = NO_INTS;
   b->held_count = 0;
+  if (b->count < 1) __builtin_unreachable(); /* For the static analyzer. */
   for (int i = 0; i < b->count; i++) {
     for (int k = 0; k < b->stored_count; k++) {
       b->stored[i][k] = bz_argument(run, 1 + i * b->stored_count + k);
@@ -189,7 +191,6 @@ static void sort_rows(Batch *b) {
 /* If the result `is_zero`, all its rows are one product without depth. */
 static void list_items(Batch *b, bool is_zero) {
   if (is_zero) {
-    b->shape = NO_INTS;
     set_rows(b, result_rows(b), 0);
     for (int i = 0; i < b->count; i++) b->outputs[i].p.depth = 0;
   } else if (b->how.gathered) {
@@ -213,16 +214,17 @@ static bool plan_item(Matmul *m, const Batch *b, int first, int64_t item) {
   m->output_rows = b->starts ? b->output_rows + b->starts[item] : NULL;
   for (int k = 0; k < m->count; k++) {
     m->outputs[k] = b->outputs[first + k];
-    if (b->starts) m->outputs[k].p.rows = b->starts[item + 1] - b->starts[item];
-    if (b->starts) m->outputs[k].p.x_offsets = b->x_offsets + b->starts[item];
-  }
-  if (b->segments.data) {
-    Product *p = &m->outputs->p;
-    const int64_t *pair = (const int64_t *)b->segments.data + item * b->segments.strides[0];
-    int64_t end = MAX(MIN(pair[b->segments.strides[1]], p->depth), 0), start = MIN(MAX(pair[0], 0), end);
-    p->depth = end - start;
-    p->x.data += start * p->x.column_stride;
-    p->w.data += start * bz_depth_stride(p);
+    Product *p = &m->outputs[k].p;
+    if (b->starts) {
+      p->rows = b->starts[item + 1] - b->starts[item];
+      p->x_offsets = b->x_offsets + b->starts[item];
+    } else if (b->segments.data) { /* The item is a range of the depth, clamped to it. */
+      const int64_t *pair = (const int64_t *)b->segments.data + item * b->segments.strides[0];
+      int64_t end = MAX(MIN(pair[b->segments.strides[1]], p->depth), 0), start = MIN(MAX(pair[0], 0), end);
+      p->depth = end - start;
+      p->x.data += start * p->x.column_stride;
+      p->w.data += start * bz_depth_stride(p);
+    }
   }
   if (bz_plan_matmul(m)) return true;
   *b->run->out_of_memory = true;
@@ -238,7 +240,7 @@ static void move_to_item(Matmul *m, const Batch *b, int64_t item) {
         b->x.data + bz_offset_of(b->shape, b->x_strides, item) * bz_itemsize(b->x.dtype);
   Matrix *w = m->outputs->p.swapped ? &m->outputs->p.x : &m->outputs->p.w;
   const char **arrays[] = {&w->data, &w->scales, &w->biases};
-  for (int k = 0; b->count == 1 && k < b->stored_count; k++)
+  for (int k = 0; b->count == 1 && k < MIN(b->stored_count, MOST_STORED); k++)
     *arrays[k] =
         b->stored[0][k].data + bz_offset_of(b->shape, b->w_strides[k], item) * bz_itemsize(b->stored[0][k].dtype);
 }
@@ -323,8 +325,8 @@ Error *bz_run_matmul(const Invocation *run) {
   read_operands(&b, run);
   Error *error = b.how.gathered ? check_indices(&b) : NULL;
   list_items(&b, error || extent(b.x, 1) == 0);
-  int workers = *run->out_of_memory ? 0 : divide_batch(&b);
-  if (workers) form_jobs(&b);
+  int workers = divide_batch(&b);
+  form_jobs(&b);
   if (!*run->out_of_memory) bz_parallel_shares(workers, bz_ceil_div(b.items, b.per_task), run_items, &b);
   for (int i = 0; i < b.held_count; i++) bz_unref(b.held[i]);
   return error;

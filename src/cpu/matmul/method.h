@@ -28,8 +28,8 @@ static inline int64_t bz_column_stride(const Product *p) {
   return p->columns == 1 ? bz_itemsize(p->w.dtype) : p->transposed ? p->w.row_stride : p->w.column_stride;
 }
 
-/* How a method divides a product. The order of each sum may depend on `layer`, and on `span` if `splits`, so those do
- * not depend on the threads. */
+/* How a method divides a product. A panel is the packed copy of a factor that a task needs. The order of each sum may
+ * depend on `layer`, and on `span` if `splits`, so those must not depend on the number of threads. */
 typedef struct {
   int64_t rows, columns; /* Of a tile. */
   int64_t span;          /* The depth of a task, and of the panel that is packed for it. */

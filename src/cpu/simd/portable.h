@@ -5,10 +5,21 @@
 
 enum { REGISTERS = 16 }; /* For vectors. */
 
+/* `larger` and `smaller` give `b` if either is NaN. Only this file has `smaller` and `any_lane`. */
+#ifdef __x86_64__
+#include <xmmintrin.h>
+
+TEMPLATE Floats larger(Floats a, Floats b) { return _mm_max_ps(a, b); }
+TEMPLATE Floats smaller(Floats a, Floats b) { return _mm_min_ps(a, b); }
+TEMPLATE bool any_lane(Signed mask) { return _mm_movemask_ps((Floats)mask); }
+#else
+TEMPLATE Floats larger(Floats a, Floats b) { return (Floats)choose(a > b, (Words)a, (Words)b); }
+TEMPLATE Floats smaller(Floats a, Floats b) { return (Floats)choose(a < b, (Words)a, (Words)b); }
+TEMPLATE bool any_lane(Signed mask) { return mask[0] | mask[1] | mask[2] | mask[3]; }
+#endif
+
 TEMPLATE Doubles multiply_add_doubles(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 TEMPLATE Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
-/* `b` if either is NaN. */
-TEMPLATE Floats larger(Floats a, Floats b) { return (Floats)choose(a > b, (Words)a, (Words)b); }
 TEMPLATE float sum_lanes(Floats x) { return (x[0] + x[1]) + (x[2] + x[3]); }
 TEMPLATE Words extend(Halves h) { return __builtin_convertvector(h, Words); }
 TEMPLATE Halves narrow(Words w) { return __builtin_convertvector(w, Halves); }

@@ -1,7 +1,6 @@
 #include "cpu/sort/radix.h"
 
-#include "cpu/simd/floats.h"
-#include "cpu/simd/template.h"
+#include "cpu/simd/simd.h"
 
 enum {
   SHORT_LIST = 64,  /* Up to here, comparing all pairs costs less than clearing and summing counters. */
@@ -22,12 +21,12 @@ void bz_return_keyed(KeyedList list, Keyed *home) {
 /* For short lists: an item's rank is the number of items that belong before it. */
 static KeyedList sort_by_ranking(KeyedList list) {
   int count = (int)list.count;
-  Words keys[SHORT_LIST]; /* Broadcast, and made signed, since signed lanes compare fastest. */
-  for (int i = 0; i < count; i++) keys[i] = (Words){0} + (int32_t)(bz_key_of(list.items[i]) ^ 1u << 31);
-  for (int first = 0; first < count; first += FLOAT_LANES) {
-    int end = MIN(first + FLOAT_LANES, count);
-    Words own = {keys[first][0], keys[MIN(first + 1, end - 1)][0], keys[MIN(first + 2, end - 1)][0], keys[end - 1][0]};
-    Words ranks = (Words){0} + first, index = (Words){0, 1, 2, 3} + first;
+  Signed keys[SHORT_LIST]; /* Broadcast, and made signed, since signed lanes compare fastest. */
+  for (int i = 0; i < count; i++) keys[i] = (Signed){0} + (int32_t)(bz_key_of(list.items[i]) ^ 1u << 31);
+  for (int first = 0; first < count; first += LANES) {
+    int end = MIN(first + LANES, count);
+    Signed own = {keys[first][0], keys[MIN(first + 1, end - 1)][0], keys[MIN(first + 2, end - 1)][0], keys[end - 1][0]};
+    Signed ranks = (Signed){0} + first, index = (Signed){0, 1, 2, 3} + first;
     for (int j = 0; j < first; j++) ranks += keys[j] > own; /* True is -1. */
     for (int j = first; j < end; j++) ranks -= (keys[j] < own) | ((keys[j] == own) & (j < index));
     for (int j = end; j < count; j++) ranks -= keys[j] < own;

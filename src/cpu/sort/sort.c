@@ -3,8 +3,7 @@
 #include "prims/sort.h"
 
 #include "cpu/lines.h"
-#include "cpu/simd/floats.h"
-#include "cpu/simd/template.h"
+#include "cpu/simd/simd.h"
 #include "cpu/sort/keys.h"
 #include "cpu/sort/radix.h"
 
@@ -91,7 +90,7 @@ static void write_order(Line l, const Keyed *order, bool positions) {
 /* ---- A partition near one end of a long line of floats, as when a language model keeps its best few tokens ----
  * A sample gives a bound that few elements pass. Only those are ranked, and the rest are written as they come. */
 
-enum { SAMPLE_SPACING = 61, FEWEST_SAMPLES = 32, WIDEST_TAIL = 16, STRIP = 4 * FLOAT_LANES };
+enum { SAMPLE_SPACING = 61, FEWEST_SAMPLES = 32, WIDEST_TAIL = 16, STRIP = 4 * LANES };
 
 /* A bound that at least `wanted` elements are very likely to reach. */
 static float sampled_bound(const Line *l, int64_t wanted, bool top) {
@@ -111,10 +110,10 @@ TEMPLATE KeyedList tail_of(const Line *l, float bound, bool top) {
   KeyedList tail = list_in_scratch(l, 0);
   for (int64_t start = 0, length = l->length; start < length; start += STRIP) {
     if (start + STRIP <= length) {
-      Words reached = {0};
+      Signed reached = {0};
 #pragma GCC unroll 4
-      for (int k = 0; k < STRIP; k += FLOAT_LANES) reached |= REACHES(bz_load_floats(x + start + k), bound, top);
-      if (!bz_any_lane(reached)) continue;
+      for (int k = 0; k < STRIP; k += LANES) reached |= REACHES(load(x + start + k), bound, top);
+      if (!any_lane(reached)) continue;
     }
     for (int64_t i = start; i < MIN(start + STRIP, length); i++) {
       tail.items[tail.count] = (Keyed)i;

@@ -3,7 +3,7 @@
 
 #include "cpu/matmul/kernels/encodings.h"
 
-/* A tile's sums must fit the registers, of which AVX2 has 16. */
+/* A tile's sums must fit the registers. */
 enum { SUM_VECTORS = 4, SUMS_AT_ONCE = REGISTERS == 16 ? 3 : 4 };
 
 /* Taking the even and the odd items apart is the cheapest way to widen two vectors of bfloat16. */

@@ -39,8 +39,7 @@ TEMPLATE Words pair_up(Floats low, Floats high, Words first, uint32_t gap) {
   return (Words)_mm512_permutex2var_epi16((__m512i)low, (__m512i)upper_halves, (__m512i)high);
 }
 
-/* The bfloat16 value of the code in the low four bits of each 16. The lookup reads five bits, so its table is doubled.
- */
+/* As bfloat16, the code in the low four bits of each 16. The lookup reads five bits, so its table comes twice. */
 TEMPLATE Words values_of(Words codes, Encoding e) {
   static const uint16_t tables[][16] = {{0, 0x3f80, 0x4000, 0x4040, 0x4080, 0x40a0, 0x40c0, 0x40e0, 0x4100, 0x4110,
                                          0x4120, 0x4130, 0x4140, 0x4150, 0x4160, 0x4170},
@@ -52,7 +51,8 @@ TEMPLATE Words values_of(Words codes, Encoding e) {
 
 /* ---- Dot products ---- */
 
-/* A chunk's codes come out in four passes, of one from each 16 bits. The last chunk may be half as long. */
+/* step_bfloat16 makes four passes over a chunk, and each takes one code from every 16 bits. So x is packed with every
+ * fourth item together. The last chunk may be half as long. */
 static void pack_bfloat16_for_dots(float *to, float *from, const Matrix *w) {
   for (int64_t at = 0; at < w->columns; at += PAIR_CHUNK) {
     int64_t items = MIN(w->columns - at, PAIR_CHUNK);
@@ -66,8 +66,8 @@ static void pack_bfloat16_for_dots(float *to, float *from, const Matrix *w) {
   if (w->biases) sum_groups(to + w->columns, from, w->columns, w->format.group);
 }
 
-/* One shuffle both widens the chunk's scales and spreads each over its group's lanes. A RowBlock allows reading four
- * where there are fewer. */
+/* One shuffle both widens the chunk's scales and spreads each over its group's lanes. It loads four scales even where
+ * there are fewer, as a RowBlock allows. */
 TEMPLATE Floats stored_scales_for_chunk(DotPosition at, ptrdiff_t row, DotConfig m) {
   Words groups = LANE_NUMBERS % (m.half ? LANES / 2 : LANES) / (uint32_t)m.words;
   __m512i four = _mm512_broadcastq_epi64(_mm_loadl_epi64((const void *)(at.stored_scales + row * at.scale_stride)));

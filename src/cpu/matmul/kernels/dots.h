@@ -19,12 +19,12 @@ typedef void BlockDotsFn(float *out, const RowBlock *b, const float *vectors, in
 
 /* ---- Plain items. Several rows of x share the widening of each. ---- */
 
-enum { VECTORS_AT_ONCE = REGISTERS == 16 ? 3 : 4 }; /* Their sums must fit the registers, of which AVX2 has 16. */
+enum { VECTORS_AT_ONCE = REGISTERS == 16 ? 3 : 4 }; /* Their sums must fit the registers. */
 
 TEMPLATE void dot_tile(float *out, const RowBlock *b, const float *x, Encoding e, int count) {
   Floats totals[VECTORS_AT_ONCE][AT_ONCE];
   UNROLLED for (int v = 0; v < count; v++) UNROLLED for (int i = 0; i < AT_ONCE; i++) totals[v][i] = splat(0);
-  int64_t room = bz_packed_length(b->length);
+  int64_t x_step = bz_packed_length(b->length);
   const char *chunk = b->data, *ahead = chunk + (b->w->prefetch_offset ? b->w->prefetch_offset
                                                                        : AT_ONCE * b->row_stride + PREFETCH_BYTES);
   for (const float *end = x + b->length; x < end; chunk += chunk_bytes(e)) {
@@ -32,21 +32,21 @@ TEMPLATE void dot_tile(float *out, const RowBlock *b, const float *x, Encoding e
     ahead += (ptrdiff_t)AT_ONCE * chunk_bytes(e);
     UNROLLED for (int j = 0; j < items_per_word(e); j++, x += LANES) UNROLLED for (int i = 0; i < AT_ONCE; i++) {
       Floats items = items_of(chunk + i * b->row_stride, j, e);
-      UNROLLED for (int v = 0; v < count; v++) totals[v][i] = multiply_add(items, load(x + v * room), totals[v][i]);
+      UNROLLED for (int v = 0; v < count; v++) totals[v][i] = multiply_add(items, load(x + v * x_step), totals[v][i]);
     }
   }
   UNROLLED for (ptrdiff_t v = 0; v < count; v++) store_sums(out + v * DOT_STEP, totals[v]);
 }
 
 TEMPLATE void plain_dots_as(float *out, RowBlock b, const float *vectors, int64_t count, Encoding e) {
-  int64_t room = bz_packed_length(b.length);
+  int64_t x_step = bz_packed_length(b.length);
   for (const float *end = out + b.batches * AT_ONCE; out < end; out += AT_ONCE, b.data += AT_ONCE * b.row_stride) {
     int64_t v = 0;
     for (; v + VECTORS_AT_ONCE <= count; v += VECTORS_AT_ONCE)
-      dot_tile(out + v * DOT_STEP, &b, vectors + v * room, e, VECTORS_AT_ONCE);
-    if (VECTORS_AT_ONCE > 3 && count - v == 3) dot_tile(out + v * DOT_STEP, &b, vectors + v * room, e, 3);
-    if (count - v == 2) dot_tile(out + v * DOT_STEP, &b, vectors + v * room, e, 2);
-    if (count - v == 1) dot_tile(out + v * DOT_STEP, &b, vectors + v * room, e, 1);
+      dot_tile(out + v * DOT_STEP, &b, vectors + v * x_step, e, VECTORS_AT_ONCE);
+    if (VECTORS_AT_ONCE > 3 && count - v == 3) dot_tile(out + v * DOT_STEP, &b, vectors + v * x_step, e, 3);
+    if (count - v == 2) dot_tile(out + v * DOT_STEP, &b, vectors + v * x_step, e, 2);
+    if (count - v == 1) dot_tile(out + v * DOT_STEP, &b, vectors + v * x_step, e, 1);
   }
 }
 
@@ -86,7 +86,7 @@ struct DotConfig {
   int limbs; /* The bytes of each item of x, if those are integers (see int8.h). Otherwise 0. */
   DotStep *step;
   int rows;
-  bool scales_in_place; /* They are bfloat16, and the step reads them as they are stored. */
+  bool scales_in_place; /* The scales are bfloat16, and the step reads them as they are stored. */
   bool step_prefetches; /* The step itself prefetches the codes at `ahead`, a few lines at a time. */
   bool half;            /* The step has only half a chunk. */
 };
@@ -98,8 +98,8 @@ TEMPLATE Floats load_groups(const Matrix *w, const char *from, Dtype dtype) {
   return dtype == BZ_U8 ? from_scale_bytes(load_extended(from), w->format.coding) : load_as(from, dtype);
 }
 
-/* Widens the scales of a vector of groups from `g` on, and adds what their biases give. Doing so for more rows at a
- * time would leave memory idle meanwhile. */
+/* For a vector of groups from `g` on, widens the batch's scales and adds its biases' terms to the totals. Doing so for
+ * more rows at a time would leave memory idle meanwhile. */
 TEMPLATE void begin_groups_as(Floats *totals, float *widened, const RowBlock *b, int64_t g, const float *x, DotConfig m,
                               Dtype dtype) {
   int64_t size = dtype == BZ_U8 ? 1 : size_of(dtype), step = b->scale_stride;
@@ -188,9 +188,9 @@ TEMPLATE void dot_rows(float *out, const RowBlock *b, const float *x, DotConfig 
 }
 
 TEMPLATE void dots_as(float *out, RowBlock b, const float *vectors, int64_t count, DotConfig m) {
-  int64_t room = bz_packed_length(b.length);
+  int64_t x_step = bz_packed_length(b.length);
   for (const float *end = out + b.batches * m.rows; out < end; out += m.rows) {
-    for (int64_t v = 0; v < count; v++) dot_rows(out + v * DOT_STEP, &b, vectors + v * room, m);
+    for (int64_t v = 0; v < count; v++) dot_rows(out + v * DOT_STEP, &b, vectors + v * x_step, m);
     b.data += m.rows * b.row_stride;
     b.scales += m.rows * b.scale_stride;
     b.biases += m.rows * b.scale_stride;

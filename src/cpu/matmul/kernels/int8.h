@@ -1,8 +1,8 @@
 /* Products of codes with activations that have been made integers. x86 multiplies four bytes in the time of one float.
  *
  * Each group of x becomes integers times a scale of its own. An integer has one limb of 8 bits if the user allows
- * rounding. Otherwise it has three limbs, with 22 bits in all, and the scale is a power of two, so a half type loses
- * only what lies below the rounding of a float32 sum. Its value is first + 128 second + 32768 third, since AVX2's
+ * rounding. Otherwise it has three limbs, with 22 bits in all (int22), and the scale is a power of two, so a half type
+ * loses only what lies below the rounding of a float32 sum. Its value is first + 128 second + 32768 third, since AVX2's
  * 16-bit factors go no further. */
 #pragma once
 
