@@ -81,9 +81,13 @@ V v_call2(MathFunction function, V a, V b) {
 
 V v_call(MathFunction function, V a) { return v_call2(function, a, (V){.id = NO_VALUE}); }
 
-V v_call_where(V mask, MathFunction function, V a, V otherwise) {
-  V called = v_add_inst(a.ir, (Inst){IR_CALL, a.type, a.type, {a.id, a.id, mask.id}, .function = function});
+V v_call2_where(V mask, MathFunction function, V a, V b, V otherwise) {
+  V called = v_add_inst(a.ir, (Inst){IR_CALL, a.type, a.type, {a.id, b.id, mask.id}, .function = function});
   return v_select(mask, called, otherwise);
+}
+
+V v_call_where(V mask, MathFunction function, V a, V otherwise) {
+  return v_call2_where(mask, function, a, a, otherwise);
 }
 
 V v_not(V a) {

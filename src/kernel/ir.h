@@ -26,8 +26,7 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(REDUCE)               /* Reduces a row of a with `fold`, starting from `bits`, to one stored item. */ \
   X(PREFETCH)             /* Prefetches from `operand`, which may lie outside any array. */ \
   X(ADD) X(SUB) X(MUL)    /* Integers wrap. */ \
-  X(DIV)                  /* Integers truncate, wrap, and give 0 for a zero divisor. */ \
-  X(REM)                  /* Has the sign of a; 0 for an integer divisor of zero. */ \
+  X(DIV)                  /* Floats only. */ \
   X(POW)                  /* Integers only: the true value, truncated. */ \
   X(FMA)                  /* a * b + c, rounded once */ \
   X(SQRT) X(FLOOR) X(CEIL) X(RINT) \
@@ -58,6 +57,7 @@ enum { REDUCE_LANES = 16 };
 #define MATH_ENUM(name) MATH_##name,
 typedef enum {
   BZ_MATH_UNARY(MATH_ENUM) MATH_erfinv,
+  MATH_fmod,
   MATH_atan2,
   MATH_hypot,
   MATH_erfc,
@@ -141,6 +141,7 @@ V v_call2(MathFunction function, V a, V b);
 /* The function of `a` where the mask is set, and `otherwise` elsewhere. The call is skipped if no lane needs it, so the
  * mask should rarely be set. */
 V v_call_where(V mask, MathFunction function, V a, V otherwise);
+V v_call2_where(V mask, MathFunction function, V a, V b, V otherwise);
 
 static inline V v_as(V a, Lane type) { return (V){a.ir, a.id, (uint8_t)type, a.mask}; }
 static inline V v_int(V like, uint64_t bits) { return v_bits(like.ir, like.type, bits); }

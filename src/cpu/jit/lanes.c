@@ -57,8 +57,6 @@ static u64 signed_power(i64 base, i64 exponent) {
 #define UNSIGNED(T) \
   ARITHMETIC(T) \
   ORDER(T, T) \
-  LANES(div_##T, T, T, B ? A / B : 0) \
-  LANES(rem_##T, T, T, B ? A % B : 0) \
   LANES(pow_##T, T, T, power(A, B)) \
   LANES(and_##T, T, T, A & B) \
   LANES(or_##T, T, T, A | B) \
@@ -70,8 +68,6 @@ static u64 signed_power(i64 base, i64 exponent) {
 
 #define SIGNED(T, U) \
   ORDER(T, U) \
-  LANES(div_##T, T, T, B == -1 ? (T)(0 - (U)A) : B ? A / B : 0) \
-  LANES(rem_##T, T, T, B == 0 || B == -1 ? 0 : A % B) \
   LANES(pow_##T, T, T, signed_power(A, B)) \
   LANES(shr_##T, T, T, A >> MIN((U)B, 8 * sizeof(T) - 1))
 
@@ -79,7 +75,7 @@ static u64 signed_power(i64 base, i64 exponent) {
   ARITHMETIC(T) \
   ORDER(T, U) \
   LANES(div_##T, T, T, A / B) \
-  LANES(rem_##T, T, T, fmod##suffix(A, B)) \
+  LANES(fmod_##T, T, T, fmod##suffix(A, B)) \
   LANES(fma_##T, T, T, fma##suffix(A, B, C)) \
   LANES(sqrt_##T, T, T, sqrt##suffix(A)) \
   LANES(floor_##T, T, T, floor##suffix(A)) \
@@ -109,8 +105,7 @@ static LaneFn *const ops[IR_OP_COUNT][LANE_COUNT] = {
     [IR_ADD] = WRAPPING(add),
     [IR_SUB] = WRAPPING(sub),
     [IR_MUL] = WRAPPING(mul),
-    [IR_DIV] = EACH_TYPE(div),
-    [IR_REM] = EACH_TYPE(rem),
+    [IR_DIV] = FLOATS(div),
     [IR_POW] = INTEGERS(pow),
     [IR_FMA] = FLOATS(fma),
     [IR_SQRT] = FLOATS(sqrt),
@@ -180,6 +175,7 @@ __attribute__((target("fma"))) LANES(native_fma_f32, f32, f32, fmaf(A, B, C))
 }
 
 LaneFn *bz_lane_function(const Inst *inst) {
+  if (inst->op == IR_CALL && inst->function == MATH_fmod) return inst->type == LANE_F32 ? fmod_f32 : fmod_f64;
   if (inst->op == IR_CALL) return bz_math_function(inst->function, inst->type);
   return inst->op == IR_CONVERT ? conversions[inst->type][inst->result] : bz_lane_op(inst->op, inst->type);
 }

@@ -24,19 +24,6 @@ static Reg real(Lane t, double value) {
 
 /* ---- Integers ---- */
 
-/* The hardware leaves division by 0 undefined, and division by -1 too if it overflows. */
-static Reg divide_integers(Ptx *p, MicroOp op, Lane t, Reg a, Reg b) {
-  Reg is_zero = test(p, t, "eq", b, ptx_imm(0)), divisor = choose(p, t, is_zero, ptx_imm(1), b), negates = {""};
-  if (bz_lane_is_signed(t)) {
-    negates = test(p, t, "eq", b, ptx_imm(-1));
-    divisor = choose(p, t, negates, ptx_imm(1), divisor);
-  }
-  if (op == IR_REM) return TYPED(p, t, "rem", a, divisor);
-  Reg quotient = TYPED(p, t, "div", a, divisor);
-  if (ptx_exists(negates)) quotient = choose(p, t, negates, TYPED(p, t, "neg", a), quotient);
-  return choose(p, t, is_zero, ptx_imm(0), quotient);
-}
-
 static Reg integer_power(Ptx *p, Lane t, Reg a, Reg b) {
   Lane bits = bz_lane_bits(t);
   Reg result = SIZED(p, t, "mov", ptx_imm(1)), base = SIZED(p, t, "mov", a), left = SIZED(p, t, "mov", b);
@@ -139,13 +126,16 @@ static Reg expand_huge_angle(Ptx *p, MathFunction function, Reg a) {
 }
 
 static Reg call(Ptx *p, const Inst *inst, const PtxValue in[3]) {
-  if (!bz_is_masked_call(inst) || inst->type != LANE_F32 ||
-      (inst->function != MATH_sin && inst->function != MATH_cos)) {
+  Lane t = inst->type;
+  bool is_angle = t == LANE_F32 && (inst->function == MATH_sin || inst->function == MATH_cos);
+  if (!bz_is_masked_call(inst) || !(is_angle || inst->function == MATH_fmod)) {
     bz_unsupported(p->builder, "it calls a function that only the CPU's library has");
     return in[0].bits;
   }
-  Reg result = OP(p, B32, "mov.b32", ptx_imm(0)), end = ptx_if(p, test(p, LANE_U32, "ne", in[2].bits, ptx_imm(0)));
-  DO(p, "mov.b32", result, expand_huge_angle(p, inst->function, in[0].bits));
+  Reg result = SIZED(p, t, "mov", ptx_imm(0)), end = ptx_if(p, test(p, bz_lane_bits(t), "ne", in[2].bits, ptx_imm(0)));
+  Reg value =
+      is_angle ? expand_huge_angle(p, inst->function, in[0].bits) : float_remainder(p, t, in[0].bits, in[1].bits);
+  DO(p, NAMED("mov.b%d", width_of(t)), result, value);
   ptx_end_if(p, end);
   return result;
 }
@@ -159,8 +149,7 @@ Reg ptx_combine(Ptx *p, MicroOp op, Lane t, Reg a, Reg b) {
   case IR_ADD: return TYPED(p, t, floats ? "add.rn" : "add", a, b);
   case IR_SUB: return TYPED(p, t, floats ? "sub.rn" : "sub", a, b);
   case IR_MUL: return TYPED(p, t, floats ? "mul.rn" : "mul.lo", a, b);
-  case IR_DIV: return floats ? TYPED(p, t, "div.rn", a, b) : divide_integers(p, op, t, a, b);
-  case IR_REM: return floats ? float_remainder(p, t, a, b) : divide_integers(p, op, t, a, b);
+  case IR_DIV: return TYPED(p, t, "div.rn", a, b);
   case IR_POW: return integer_power(p, t, a, b);
   case IR_AND: return SIZED(p, t, "and", a, b);
   case IR_OR: return SIZED(p, t, "or", a, b);

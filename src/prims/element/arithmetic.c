@@ -1,4 +1,5 @@
 /* Element ops of arithmetic and rounding. */
+#include "kernel/maths/division.h"
 #include "prims/element/element.h"
 
 static Node *chain_one(Scope *s, Chain d) { return d.t; }
@@ -80,7 +81,7 @@ static Node *div_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
 const Element bz_element_div = {ELEMENT_PRIM("div", el_div, COSTLY, bz_element_jvp, div_vjp), .promote = TO_FLOAT,
                                 .chain = chain_div, .on_complex = bz_complex_div};
 
-static V el_fmod(Args x) { return v_binary(IR_REM, x.a, x.b); }
+static V el_fmod(Args x) { return v_remainder(x.a, x.b, x.from, TOWARD_ZERO); }
 /* Both remainders are a - n b, where the whole number n is a / b - y / b. */
 static Node *chain_remainder(Scope *s, Chain d) {
   if (d.arg == 0) return d.t;
@@ -90,34 +91,13 @@ static Node *chain_remainder(Scope *s, Chain d) {
 }
 ELEMENT(fmod, COSTLY, .chain = chain_remainder);
 
-static V el_remainder(Args x) {
-  V zero = v_const(x.a, 0), rest = el_fmod(x);
-  V negative = v_less(rest, zero);
-  V opposed = v_xor(negative, v_less(x.b, zero));
-  V shifted = v_select(opposed, v_add(rest, x.b), rest);
-  return v_select(v_equal(rest, zero), rest, shifted);
-}
+static V el_remainder(Args x) { return v_remainder(x.a, x.b, x.from, DOWNWARD); }
 ELEMENT(remainder, COSTLY, .chain = chain_remainder);
 
-static V el_quotient(Args x) {
-  V ratio = v_div(x.a, x.b);
-  if (!v_is_float(ratio)) return ratio;
-  V magnitude = v_unary(IR_FLOOR, v_abs(ratio));
-  return v_or(magnitude, v_sign_bit(ratio));
-}
+static V el_quotient(Args x) { return v_quotient(x.a, x.b, x.from, TOWARD_ZERO); }
 ELEMENT(quotient, COSTLY, .promote = ANY_TYPE);
 
-/* Truncating, or rounding the ratio to a float, may overshoot by one. What is left over then opposes the divisor. */
-static V el_floor_quotient(Args x) {
-  V zero = v_const(x.a, 0), whole = v_div(x.a, x.b);
-  if (v_is_float(whole)) whole = v_unary(IR_FLOOR, whole);
-  V rest = v_is_float(whole) ? v_fma(v_neg(whole), x.b, x.a) : v_sub(x.a, v_mul(whole, x.b));
-  V over_positive = v_less(rest, zero), over_negative = v_less(zero, rest);
-  over_positive = v_and(over_positive, v_less(zero, x.b));
-  over_negative = v_and(over_negative, v_less(x.b, zero));
-  V overshoots = v_or(over_positive, over_negative);
-  return v_select(overshoots, v_sub(whole, v_const(x.a, 1)), whole);
-}
+static V el_floor_quotient(Args x) { return v_quotient(x.a, x.b, x.from, DOWNWARD); }
 ELEMENT(floor_quotient, COSTLY, .promote = ANY_TYPE);
 
 /* At a tie the second operand takes the whole derivative, as in MLX. */

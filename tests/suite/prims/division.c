@@ -45,6 +45,79 @@ TEST(a_ratio_that_rounds_to_a_whole_number_does_not_raise_the_quotient) {
   }
 }
 
+/* ---- Against C's operators ---- */
+
+/* Every magnitude is as likely as any other, and a third of the values lie next to a power of two. */
+static uint64_t any_integer(void) {
+  uint64_t bits =
+      random_below(3) ? random_word() >> random_below(64) : (UINT64_C(1) << random_below(64)) + random_below(5) - 2;
+  return random_below(2) ? bits : 0 - bits;
+}
+
+static __int128 wrapped(mlx_dtype dtype, __int128 value) {
+  uint64_t bits = (uint64_t)value;
+  return (__int128)creall(load_element(dtype, &bits, 0));
+}
+
+/* `b` has the shape of `a`, or one column. */
+static void check_integer_division(Host a, Host b) {
+  Host toward_zero = host_zeros(a.dtype, a.shape), down = host_zeros(a.dtype, a.shape),
+       rest = host_zeros(a.dtype, a.shape);
+  for (size_t i = 0; i < a.size; i++) {
+    __int128 x = (__int128)creall(a.at[i]), y = (__int128)creall(b.at[i / (a.size / b.size)]);
+    if (y == 0) continue;
+    __int128 lowered = x / y - (x % y != 0 && (x < 0) != (y < 0));
+    toward_zero.at[i] = (long double)wrapped(a.dtype, x / y);
+    down.at[i] = (long double)wrapped(a.dtype, lowered);
+    rest.at[i] = (long double)(x - lowered * y);
+  }
+  FOR_EACH_ISA {
+    EXPECT_SAME(OP(braze_trunc_divide, array_of(a), array_of(b)), array_of(toward_zero));
+    EXPECT_SAME(OP(mlx_floor_divide, array_of(a), array_of(b)), array_of(down));
+    EXPECT_SAME(OP(mlx_remainder, array_of(a), array_of(b)), array_of(rest));
+  }
+}
+
+/* Half of the dividends are within 1 of a multiple of the divisor, where an estimate of the quotient goes wrong. */
+TEST(integer_division_is_exact_at_every_magnitude) {
+  enum { ROWS = 300, COLUMNS = 75 };
+  static const int divisors_in_a_row[] = {1, COLUMNS};
+  for (mlx_dtype dtype = MLX_UINT8; dtype <= MLX_INT64; dtype++)
+    FOR_EACH(columns, divisors_in_a_row) {
+      describe("%s with %d divisors in a row", dtypes[dtype].name, *columns);
+      size_t mark = pool_mark();
+      Host a = host_zeros(dtype, SHAPE(ROWS, COLUMNS)), b = host_zeros(dtype, SHAPE(ROWS, *columns));
+      for (size_t i = 0; i < b.size; i++) b.at[i] = (long double)wrapped(dtype, any_integer());
+      for (size_t i = 0; i < a.size; i++) {
+        __int128 x = wrapped(dtype, any_integer()), y = (__int128)creall(b.at[i / (a.size / b.size)]);
+        a.at[i] = (long double)(i % 2 && y ? wrapped(dtype, x - x % y + random_below(3) - 1) : x);
+      }
+      check_integer_division(a, b);
+      pool_release(mark);
+    }
+}
+
+TEST(float_remainders_are_exact_at_every_ratio) {
+  for (mlx_dtype dtype = MLX_FLOAT32; dtype <= MLX_FLOAT64; dtype++) {
+    Host edges = host_parse(dtype, "[1, 1, 0, -0, 1, -1, 0.1, -3, 16777216, 9007199254740992, inf, -inf, nan]");
+    edges.at[0] = highest_of(dtype);
+    edges.at[1] = ulp_at(dtype, 0);
+    Host a = host_zeros(dtype, SHAPE(9001)), b = host_zeros(dtype, a.shape), want = host_zeros(dtype, a.shape);
+    int reach = ilogbl(highest_of(dtype)) + dtypes[dtype].precision;
+    for (size_t i = 0; i < a.size; i++) {
+      bool is_edge = i < edges.size * edges.size;
+      long double y = creall(round_to(dtype, ldexpl(random_between(-1, 1), random_below(2 * reach) - reach)));
+      long double ratio = ldexpl(random_between(-1, 1), random_below(dtypes[dtype].precision + 8) - 4);
+      a.at[i] = is_edge ? edges.at[i / edges.size] : round_to(dtype, y * (i % 2 ? rintl(ratio) : ratio));
+      b.at[i] = is_edge ? edges.at[i % edges.size] : y;
+      double divisor = (double)creall(b.at[i]), rest = fmod((double)creall(a.at[i]), divisor);
+      want.at[i] = round_to(dtype, rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest);
+    }
+    FOR_EACH_ISA
+      EXPECT_SAME(OP(mlx_remainder, array_of(a), array_of(b)), array_of(want));
+  }
+}
+
 TEST(trunc_rounds_toward_zero) {
   EXPECT_SAME(OP(mlx_trunc, F32("[2.9, -2.9, -0.5, inf]")), F32("[2, -2, -0, inf]"));
   EXPECT_F32(OP(mlx_trunc, F32("nan")), "nan");

@@ -63,10 +63,9 @@ static Opcode opcode_of(const Assembler *a, const Inst *inst) {
 
 bool x86_can_compute(const Assembler *a, const Inst *inst) {
   switch (inst->op) {
-  case IR_DIV:
   case IR_SHR:
   case IR_CONVERT: return opcode_of(a, inst).map || x86_is_truncation(inst);
-  default: return inst->op != IR_REM && inst->op != IR_POW && inst->op != IR_CALL;
+  default: return inst->op != IR_POW && inst->op != IR_CALL;
   }
 }
 
