@@ -1,7 +1,7 @@
 /* Cuts a range of an index space, taken in row-major order, into rectangles over its last two axes. */
 #pragma once
 
-#include "base/common.h"
+#include "base/shape.h"
 
 /* An index space with a rank of at least 1, and no extent of 0. The rank may be BZ_MAX_RANK + 1, since a reduction's
  * partial results have an extra axis. */
@@ -9,6 +9,26 @@ typedef struct {
   int rank;
   const int64_t *extents;
 } Grid;
+
+/* The grid with the fewest axes that covers `shape`, for operands with these strides along it. Fills in `extents`, and
+ * rewrites the strides to follow them. Each list has room for at least one axis. */
+static inline Grid bz_merge_axes(Ints shape, int64_t *extents, int64_t *const *strides, int count) {
+  int rank = 0;
+  for (int axis = 0; axis < shape.n; axis++) {
+    int64_t extent = shape.v[axis];
+    if (extent == 1) continue;
+    bool merges = rank > 0;
+    for (int k = 0; k < count && merges; k++) merges = strides[k][rank - 1] == strides[k][axis] * extent;
+    if (merges)
+      extents[rank - 1] *= extent;
+    else
+      extents[rank++] = extent;
+    for (int k = 0; k < count; k++) strides[k][rank - 1] = strides[k][axis];
+  }
+  for (int k = 0; rank == 0 && k < count; k++) strides[k][0] = 0;
+  if (rank == 0) extents[rank++] = 1;
+  return (Grid){rank, extents};
+}
 
 typedef struct {
   int64_t index[BZ_MAX_RANK + 1]; /* Of its first element. */

@@ -1,5 +1,6 @@
 /* Prepares a loop for the CPU: merges axes where the operands' strides allow, chooses the operands to pack (copy to
  * dense tiles), and fetches the code. */
+#include "cpu/loops/grid.h"
 #include "cpu/loops/loops.h"
 
 enum { MANY_ROWS = 64 };
@@ -37,28 +38,6 @@ static void pack(Loop *loop, Operand *operand, Arena *arena) {
   loop->packed_count++;
 }
 
-static void merge_axes(Loop *loop, int64_t *extents) {
-  const Operand *end = loop->operands + loop->operand_count;
-  int rank = 0;
-  for (int axis = 0; axis < loop->shape.n; axis++) {
-    int64_t extent = loop->shape.v[axis];
-    if (extent == 1) continue;
-    bool merges = rank > 0;
-    for (const Operand *operand = loop->operands; operand < end && merges; operand++)
-      merges = operand->strides[rank - 1] == operand->strides[axis] * extent;
-    if (merges)
-      extents[rank - 1] *= extent;
-    else
-      extents[rank++] = extent;
-    for (const Operand *operand = loop->operands; operand < end; operand++)
-      operand->strides[rank - 1] = operand->strides[axis];
-  }
-  for (const Operand *operand = loop->operands; rank == 0 && operand < end; operand++) operand->strides[0] = 0;
-  if (rank == 0) extents[rank++] = 1;
-  loop->rank = rank;
-  loop->extents = extents;
-}
-
 /* Takes `loop->fold` rows as one. The loop's axes have merged into rows and columns already, and every operand but the
  * results is flat. */
 static void fold_rows(Loop *loop, int64_t *extents) {
@@ -68,7 +47,8 @@ static void fold_rows(Loop *loop, int64_t *extents) {
     operand->strides[0] = operand->reduced ? 0 : operand->strides[1] * loop->inner;
 }
 
-static void lay_out(Loop *loop, int64_t row, Arena *arena) {
+static void lay_out(Loop *loop, int64_t row, const Offer *offer) {
+  Arena *arena = &offer->plan->arena;
   for (const Term *term = loop->terms.v; term < loop->terms.v + loop->terms.n; term++) {
     if (term->kind == TERM_APPLY || term->kind == TERM_NARROW) continue;
     Operand *operand = &loop->operands[term->operand];
@@ -76,7 +56,10 @@ static void lay_out(Loop *loop, int64_t row, Arena *arena) {
     if (term->kind == TERM_LOAD && loop->size > 0 && !is_one_row(loop, operand, row)) pack(loop, operand, arena);
   }
   int64_t *extents = ARENA_NEW(arena, int64_t, MAX(loop->shape.n, 1));
-  merge_axes(loop, extents);
+  int64_t **strides = ARENA_NEW(offer->scratch, int64_t *, loop->operand_count);
+  for (int k = 0; k < loop->operand_count; k++) strides[k] = loop->operands[k].strides;
+  loop->rank = bz_merge_axes(loop->shape, extents, strides, loop->operand_count).rank;
+  loop->extents = extents;
   if (loop->fold > 1) fold_rows(loop, extents);
   int64_t undivided = loop->inner == 1 ? loop->segment : 0; /* What is reduced at once is packed at once. */
   loop->packed_elements = MIN(loop->size, MAX(MAX(loop->transposing_block, PACKED_ELEMENTS), undivided));
@@ -102,7 +85,7 @@ static void make_code(Loop *loop, bool in_one_go, Isa isa, const Offer *offer) {
 void bz_prepare_kernel(Kernel *kernel, Isa isa, const Offer *offer) {
   bool is_one_block = kernel->in_one_go = kernel->units > 0 && kernel->block_units == kernel->units;
   for (Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
-    lay_out(loop, row_needed(loop), &offer->plan->arena);
+    lay_out(loop, row_needed(loop), offer);
     bool in_one_go = is_one_block && loop->rank <= 2 && !loop->packed_count && loop->inner <= 1;
     make_code(loop, in_one_go, isa, offer);
     kernel->in_one_go &= in_one_go;
@@ -110,6 +93,6 @@ void bz_prepare_kernel(Kernel *kernel, Isa isa, const Offer *offer) {
 }
 
 void bz_prepare_epilogue(Loop *loop, int64_t columns, Isa isa, const Offer *offer) {
-  lay_out(loop, columns, &offer->plan->arena); /* The planner has seen to it that nothing is packed. */
+  lay_out(loop, columns, offer); /* The planner has seen to it that nothing is packed. */
   make_code(loop, false, isa, offer);
 }

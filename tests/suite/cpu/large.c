@@ -266,6 +266,50 @@ TEST(threads_share_a_scatter_and_keep_its_order) {
   }
 }
 
+TEST(many_updates_to_a_small_array_combine_alike_on_any_threads) {
+  enum { ROWS = 50, UPDATES = 70001 };
+  const mlx_dtype types[] = {MLX_INT32, MLX_UINT64, MLX_FLOAT32, MLX_FLOAT64};
+  Host places = host_random(MLX_INT32, SHAPE(UPDATES), 1, ROWS); /* The first row is left alone. */
+  FOR_EACH(dtype, types)
+    for (int width = 1; width <= 3; width += 2) {
+      size_t mark = pool_mark();
+      describe("dtype %d, %d wide", *dtype, width);
+      Host start = host_random(*dtype, SHAPE(ROWS, width), 0, 9),
+           updates = host_random(MLX_UINT16, SHAPE(UPDATES, 1, width), 0, 3000);
+      updates.dtype = *dtype;
+      for (size_t i = 0; i < start.size; i++) start.at[i] = i == 0 ? -0.0 : floorl(creall(start.at[i]));
+      Host sums = combined(start, start, replace), peaks = combined(start, start, replace);
+      for (size_t i = 0; i < updates.size; i++) {
+        size_t at = (size_t)creall(places.at[i / width]) * width + i % width;
+        sums.at[at] += updates.at[i];
+        peaks.at[at] = fmaxl(creall(peaks.at[at]), creall(updates.at[i]));
+      }
+      mlx_array x = array_of(start), indices = array_of(places), rows = array_of(updates);
+      FOR_EACH(threads, thread_counts) {
+        OK(braze_set_threads(*threads));
+        EXPECT_SAME(OP(mlx_scatter_add_single, x, indices, rows, 0), array_of(sums));
+        EXPECT_SAME(OP(mlx_scatter_max_single, x, indices, rows, 0), array_of(peaks));
+      }
+      pool_release(mark);
+    }
+}
+
+CPU_TEST(a_long_scatter_rounds_alike_and_names_its_first_bad_index_on_any_threads) {
+  enum { UPDATES = 300000 };
+  Host places = host_random(MLX_INT64, SHAPE(UPDATES), -20, 20);
+  mlx_array x = random_array(MLX_FLOAT32, SHAPE(20), -1, 1), good = array_of(places);
+  mlx_array updates = random_array(MLX_FLOAT32, SHAPE(UPDATES, 1), -1, 1);
+  mlx_array first = evaluated(OP(mlx_scatter_add_single, x, good, updates, 0));
+  places.at[200000] = -21;
+  places.at[290000] = 77;
+  FOR_EACH(threads, thread_counts) {
+    OK(braze_set_threads(*threads));
+    EXPECT_SAME(OP(mlx_scatter_add_single, x, good, updates, 0), first);
+    FAILS("index -21", mlx_array_eval(OP(mlx_scatter_add_single, x, array_of(places), updates, 0)));
+    FAILS("index -21", mlx_array_eval(OP(mlx_take, x, array_of(places))));
+  }
+}
+
 TEST(a_product_of_depth_one_fuses_with_its_reader) {
   Host a = whole_numbers(MLX_FLOAT32, SHAPE(3, 1, 37, 1)), b = whole_numbers(MLX_FLOAT32, SHAPE(2, 1, 19));
   Host want = combined(combined(host_zeros(MLX_FLOAT32, SHAPE(3, 2, 37, 19)), a, add), b, multiply);
