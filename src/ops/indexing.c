@@ -153,31 +153,3 @@ Node *bz_dynamic_slice_update(Scope *s, Node *x, Node *update, Node *start, Ints
   return bz_scatter(s, COMBINE_REPLACE, x, scalar_starts(s, start, axes), axes, update);
 }
 
-/* ---- Strided views ---- */
-
-/* For a shape with at least one element. */
-static bool stays_within(int64_t size, Ints shape, const int64_t *strides, size_t offset) {
-  if (offset >= (uint64_t)size) return false;
-  int64_t lowest = (int64_t)offset, highest = lowest;
-  for (int axis = 0; axis < shape.n; axis++) {
-    int64_t span;
-    if (__builtin_mul_overflow(strides[axis], shape.v[axis] - 1, &span)) return false;
-    if (span < -lowest || span >= size - highest) return false;
-    *(span < 0 ? &lowest : &highest) += span;
-  }
-  return true;
-}
-
-Node *bz_as_strided(Scope *s, Node *x, Ints shape, const int64_t *strides, size_t offset) {
-  Node *position = bz_broadcast_to(s, bz_int_scalar(s, BZ_I64, (int64_t)offset), shape);
-  if (bz_failed(s)) return position;
-  int64_t size = bz_size(s, x);
-  if (bz_product(shape) == 0) return bz_full(s, shape, bz_scalar_like(s, x, 0), x->dtype);
-  if (!stays_within(size, shape, strides, offset))
-    return bz_fail(s, "with these strides, shape %s at offset %zu reaches outside the array's %" PRId64 " elements",
-                   bz_ints_text(s, shape), offset, size);
-  Node *grid = position;
-  for (int axis = 0; axis < shape.n; axis++)
-    position = bz_add(s, position, bz_mul(s, bz_iota_like(s, grid, axis), bz_int_scalar(s, BZ_I64, strides[axis])));
-  return bz_take(s, bz_ravel(s, x), position, 0);
-}

@@ -146,8 +146,6 @@ Node *bz_scatter_combine(Scope *s, Combine combine, Node *x, Nodes indices, Ints
 Node *bz_slice_combine(Scope *s, Combine combine, Node *x, Node *update, Bounds bounds);
 Node *bz_dynamic_slice(Scope *s, Node *x, Node *start, Ints axes, Ints extents);
 Node *bz_dynamic_slice_update(Scope *s, Node *x, Node *update, Node *start, Ints axes);
-/* `strides` has an entry per axis of `shape`. They and `offset` count elements of `x` in row-major order. */
-Node *bz_as_strided(Scope *s, Node *x, Ints shape, const int64_t *strides, size_t offset);
 /* Fails the scope unless `mask` is bool and has the shape of the leading axes of `x`. */
 bool bz_check_mask(Scope *s, Node *x, Node *mask);
 Node *bz_masked_scatter(Scope *s, Node *x, Node *mask, Node *source);

@@ -31,7 +31,7 @@ static void add_word(Text *list, const char *word) {
   bz_add_text(list, "%s%s", list->n ? " " : "", word);
 }
 
-/* The planner's own copy is the one element op that is not registered. */
+/* The few element ops that only the planner makes are not registered. */
 static const char *name_of(Body *body) {
   Registry all = bz_registry();
   for (int i = 0; i < all.n; i++)

@@ -46,6 +46,8 @@ static int add_run(const Provenance *at, Op op, AxisRun run, bool is_huge_sum) {
     int64_t length = bz_product(bz_sublist(from, run.first, run.first + run.count));
     int64_t inner = bz_product(bz_sublist(from, run.first + run.count, from.n));
     if (length == 1) return add_trivial(at, op);
+    int unrolled = bz_add_unrolled(at, op, run);
+    if (unrolled != NOWHERE) return unrolled;
     run.fold = fold_for(bz_product(bz_sublist(from, 0, run.first)), length, inner);
     run.segment = segment_for(length, inner, is_huge_sum);
     int64_t parts = MAX(bz_ceil_div(bz_ceil_div(length, run.fold), run.segment), 1) * run.fold;

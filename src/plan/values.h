@@ -15,6 +15,8 @@ int bz_add_value(const Provenance *at, ValueKind kind, Op op);
 /* A view that starts at the first element of `of`. */
 int bz_add_view_of(const Provenance *at, int of, Ints shape, const int64_t *strides);
 int bz_add_reduction(const Provenance *at, Op op);
+/* A reduction over one run of axes, as element ops. NOWHERE if it does not suit that. */
+int bz_add_unrolled(const Provenance *at, Op op, AxisRun run);
 /* Gives a cheaper op with the same result, which may be an element op, or else `op`. */
 Op bz_simplify_core(const Planner *p, Op op);
 

@@ -97,11 +97,14 @@ static void gather_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
   for (int i = 0; i < x->rank; i++) bz_shape_append(s, out, block.dim[i]);
 }
 
+Node *bz_scatter_sum(Scope *s, Node *x, Nodes indices, Ints axes, Node *updates) {
+  if (x->dtype != BZ_C64) return bz_scatter(s, COMBINE_SUM, x, indices, axes, updates);
+  Node *real = bz_scatter(s, COMBINE_SUM, bz_real(s, x), indices, axes, bz_real(s, updates));
+  return bz_complex(s, real, bz_scatter(s, COMBINE_SUM, bz_imag(s, x), indices, axes, bz_imag(s, updates)));
+}
+
 static Node *scatter_sum(Scope *s, Node *x, const Access *a, Node *updates) {
-  if (x->dtype != BZ_C64) return bz_scatter(s, COMBINE_SUM, x, a->indices, bz_ints(&a->axes), updates);
-  Node *real = bz_scatter(s, COMBINE_SUM, bz_real(s, x), a->indices, bz_ints(&a->axes), bz_real(s, updates));
-  return bz_complex(s, real,
-                    bz_scatter(s, COMBINE_SUM, bz_imag(s, x), a->indices, bz_ints(&a->axes), bz_imag(s, updates)));
+  return bz_scatter_sum(s, x, a->indices, bz_ints(&a->axes), updates);
 }
 
 static Node *gather_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {

@@ -112,6 +112,8 @@ typedef struct {
 Node *bz_slice(Scope *s, Node *x, Bounds bounds);
 Node *bz_slice_axis(Scope *s, Node *x, int axis, int start, int stop); /* Pins that axis alone. */
 Node *bz_flip(Scope *s, Node *x, int axis);
+/* A view of the flattened array, whose elements may overlap. Strides and the offset count elements. */
+Node *bz_as_strided(Scope *s, Node *x, Ints shape, const int64_t *strides, size_t offset);
 /* Casts the update to x's dtype, drops its extra leading axes of extent 1, and broadcasts it to the slice. */
 Node *bz_slice_update(Scope *s, Node *x, Node *update, Bounds bounds);
 Node *bz_concatenate(Scope *s, Nodes parts, int axis);
@@ -123,6 +125,8 @@ enum { WHOLE_AXIS = -1 }; /* As a block size: the axis's extent, whatever it is.
 Node *bz_gather(Scope *s, Node *x, Nodes indices, Ints axes, Ints block);
 /* `updates` has the indices' rank plus x's; its leading axes broadcast with the indices. */
 Node *bz_scatter(Scope *s, Combine combine, Node *x, Nodes indices, Ints axes, Node *updates);
+/* A scatter that adds, in any dtype. */
+Node *bz_scatter_sum(Scope *s, Node *x, Nodes indices, Ints axes, Node *updates);
 
 /* ---- Along axes ---- */
 

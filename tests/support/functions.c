@@ -122,6 +122,13 @@ static Arrays batched_body(Arrays inputs, void *f) { return vmap((mlx_closure){f
 
 mlx_closure batched(mlx_closure f) { return closure_with(batched_body, f.ctx); }
 
+mlx_array unfused(Formula formula, Arrays inputs) {
+  OK(mlx_set_compile_mode(MLX_COMPILE_MODE_NO_FUSE));
+  mlx_array result = evaluated(first(apply(compiled(closure(formula)), inputs)));
+  OK(mlx_set_compile_mode(MLX_COMPILE_MODE_ENABLED));
+  return result;
+}
+
 braze_counters cost_of(Arrays outputs) {
   start_counting();
   OK(mlx_eval(vector_of(outputs)));

@@ -46,6 +46,9 @@ mlx_closure sine_gradient(mlx_closure f);
 /* Maps axis 0 of every input. */
 mlx_closure batched(mlx_closure f);
 
+/* The evaluated result, with each op as a step of its own. */
+mlx_array unfused(Formula formula, Arrays inputs);
+
 /* What evaluating these arrays adds to the counters. */
 braze_counters cost_of(Arrays outputs);
 #define COST(...) cost_of(ARRAYS(__VA_ARGS__))

@@ -73,16 +73,24 @@ static void unshare_root(Call *c, Array *root) {
   mlx_array_free(held);
 }
 
-/* Places may share an element only in a view that broadcasts more than one. */
+/* Whether several positions may lie in one place, as in a constant or in overlapping windows. A loan allows that only
+ * in a view that broadcasts more than one element. */
 static bool must_be_filled(Call *c, const Array *root, mlx_array x) {
   const void *data;
   int64_t strides[MAX_RANK];
   if (!check(c, braze_array_layout(&data, strides, x)) || is_on_loan(c, x)) return false;
   Ints shape = shape_of(x);
-  bool repeats = false, varies = false;
-  for (size_t axis = 0; axis < shape.n; axis++)
-    if (shape.v[axis] > 1) *(strides[axis] ? &varies : &repeats) = true;
-  return repeats && !(varies && was_made_as_view(root));
+  bool overlaps = false, varies = false;
+  for (size_t axis = 0; axis < shape.n; axis++) {
+    if (shape.v[axis] < 2) continue;
+    int64_t reach = 0; /* Of the other axes whose strides are no longer. */
+    for (size_t other = 0; other < shape.n; other++)
+      if (other != axis && llabs(strides[other]) <= llabs(strides[axis]))
+        reach += llabs(strides[other]) * (shape.v[other] - 1);
+    overlaps |= llabs(strides[axis]) <= reach;
+    varies |= strides[axis] != 0;
+  }
+  return overlaps && !(varies && was_made_as_view(root));
 }
 
 static bool evaluate_root(Call *c, Array *root) {

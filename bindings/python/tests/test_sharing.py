@@ -267,6 +267,13 @@ def test_a_write_to_a_constant_result_leaves_the_function_alone(tmp_path, import
     assert f(mx.ones(2))[1].tolist() == [0, 1, 2]
 
 
+def test_a_write_to_one_of_several_overlapping_windows_changes_nothing_else():
+    x = mx.arange(5.0)
+    windows = mx.as_strided(x, (2, 3), (2, 1))
+    np.asarray(windows)[0, 2] = 9
+    assert (windows.tolist(), x.tolist()) == ([[0, 1, 9], [2, 3, 4]], [0, 1, 2, 3, 4])
+
+
 def test_results_that_compile_merged_are_independent():
     first, second = mx.compile(lambda x: (x + 1, x + 1))(mx.ones(2))
     np.asarray(first)[:] = 0

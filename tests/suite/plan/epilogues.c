@@ -49,14 +49,6 @@ static Arrays layer_arrays(mlx_dtype dtype, int batch, int rows, int depth, int 
   return a;
 }
 
-/* With each op as a step of its own. */
-static mlx_array unfused(Formula formula, Arrays inputs) {
-  OK(mlx_set_compile_mode(MLX_COMPILE_MODE_NO_FUSE));
-  mlx_array result = evaluated(first(apply(compiled(closure(formula)), inputs)));
-  OK(mlx_set_compile_mode(MLX_COMPILE_MODE_ENABLED));
-  return result;
-}
-
 static void check_one_step(Formula formula, Arrays inputs) {
   OK(braze_set_threads(1));
   mlx_array expected = unfused(formula, inputs), result = first(apply(closure(formula), inputs));
