@@ -50,7 +50,7 @@ TEST(the_matrices_may_lie_in_different_ways) {
   }
 }
 
-TEST(only_products_that_are_ready_and_alike_move_up) {
+CPU_TEST(only_products_that_are_ready_and_alike_move_up) {
   const Format eight_bits = {"affine", 8, 64};
   mlx_array x = halves(SHAPE(1, 64));
   Arrays a = stored(&four_bits, MLX_BFLOAT16, SHAPE(64, 64)), b = stored(&eight_bits, MLX_BFLOAT16, SHAPE(64, 64));
