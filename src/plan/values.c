@@ -104,7 +104,10 @@ static int add_flow(const Provenance *at, Op op) {
 
 /* A core with several results is followed by a part for each. */
 static int add_core(const Provenance *at, Op op) {
-  int id = bz_add_value(at, VALUE_CORE, op), count = op.prim->result_type ? bz_result_count(&op) : 0;
+  int id = bz_add_as_loops(at, op);
+  if (id != NOWHERE) return id;
+  id = bz_add_value(at, VALUE_CORE, op);
+  int count = op.prim->result_type ? bz_result_count(&op) : 0;
   bz_value(at->p, id)->part_count = count;
   for (int k = 0; k < count; k++) {
     const Op *in = &bz_value(at->p, op.inputs.v[0])->op;
@@ -118,7 +121,6 @@ static int add_core(const Provenance *at, Op op) {
 static bool has_parts(const Value *v) { return v->flow || v->part_count; }
 
 static int add_op(const Provenance *at, Op op) {
-  if (op.prim->lowering == LOWER_ROUTINE) op = bz_simplify_core(at->p, op);
   switch (op.prim->lowering) {
   case LOWER_VIEW: return add_view(at, op);
   case LOWER_ELEMENT: return bz_add_value(at, VALUE_ELEMENT, op);

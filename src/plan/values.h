@@ -17,8 +17,8 @@ int bz_add_view_of(const Provenance *at, int of, Ints shape, const int64_t *stri
 int bz_add_reduction(const Provenance *at, Op op);
 /* A reduction over one run of axes, as element ops. NOWHERE if it does not suit that. */
 int bz_add_unrolled(const Provenance *at, Op op, AxisRun run);
-/* Gives a cheaper op with the same result, which may be an element op, or else `op`. */
-Op bz_simplify_core(const Planner *p, Op op);
+/* The result of a core, from loops. NOWHERE if the core is better. */
+int bz_add_as_loops(const Provenance *at, Op op);
 
 /* A new list: `first`, and then `rest`. */
 static inline Ints bz_list_of(Arena *arena, int first, Ints rest) {

@@ -195,6 +195,26 @@ TEST(argmax_and_argmin_find_the_first_extreme) {
     }
 }
 
+FORMULA(column_argmax, OP(mlx_argmax_axis, x[0], 0, false))
+FORMULA(row_argmin, OP(mlx_argmin_axis, x[0], 1, true))
+
+/* Unfused, the core compares one element at a time. */
+TEST(argmax_of_many_lines_agrees_with_the_core_on_ties_and_special_values) {
+  static const mlx_dtype floats[] = {MLX_BFLOAT16, MLX_FLOAT32, MLX_FLOAT64};
+  const Number values[] = {NAN, INFINITY, -INFINITY, -0.0, 0.0, -0.0, 0.0, -1, -1, 1};
+  const Shape shapes[] = {SHAPE(3, 2001), SHAPE(2001, 3), SHAPE(21, 19, 17)};
+  FOR_EACH(dtype, floats)
+    FOR_EACH(shape, shapes) {
+      Host x = host_zeros(*dtype, *shape);
+      for (size_t i = 0; i < x.size; i++) x.at[i] = values[random_below(COUNT(values))];
+      mlx_array input = array_in_layout(x, random_below(LAYOUT_COUNT));
+      FOR_EACH_ISA {
+        EXPECT_SAME(column_argmax(&input), unfused(column_argmax, ARRAYS(input)));
+        EXPECT_SAME(row_argmin(&input), unfused(row_argmin, ARRAYS(input)));
+      }
+    }
+}
+
 TEST(argmax_flattens) {
   EXPECT(OP(mlx_argmax, F32("[[1, nan], [3, 3]]"), true), MLX_UINT32, "[[1]]");
   EXPECT(OP(mlx_argmin, F32("[1, nan, 0]"), false), MLX_UINT32, "1");
