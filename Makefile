@@ -10,6 +10,7 @@
 #   make bench            braze beside MLX, JAX and torch.compile; ROWS='gelu matmul' or steady, PEERS='jax torch' or none
 #   make bench-models     the part of it that times language models beside llama.cpp; MODELS=135m, BITS='8 4'
 #   make bench-gpu        the part of it for a GPU; PYTHON=program that has JAX and torch for CUDA; ROWS, PEERS as above
+#   make bench-breadth    every op and layer beside NumPy, PyTorch and JAX; SEED=7, FRACTION=0.1; ROWS, PEERS as above
 #   make reference        rewrite docs/reference from the Python docstrings; PYTHON=program
 #   make lint, format     check the sources, or lay them out
 #   make install          the libraries, headers, braze.pc and CMake packages, under PREFIX (and DESTDIR)
@@ -40,7 +41,7 @@ compile = MAKEFLAGS=--no-print-directory cmake --build '$(BUILD)' --parallel $(J
 for_pip = CMAKE_ARGS='$(CMAKE_FLAGS)' CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) WHEELS='$(BUILD)/wheels'
 
 .PHONY: all libraries for-ollama demo build-tests test test-python clients test-clients test-install bench bench-models
-.PHONY: bench-gpu test-go test-rust test-elixir reference lint format install install-ollama wheel clean
+.PHONY: bench-breadth bench-gpu test-go test-rust test-elixir reference lint format install install-ollama wheel clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -104,6 +105,13 @@ bench:
 	$(compile) braze-bench
 	python3 bench/run.py --build '$(BUILD)' $(ROWS) $(if $(PEERS),--peers $(PEERS))
 	$(if $(ROWS)$(PEERS),,$(MAKE) --no-print-directory bench-models bench-gpu)
+
+bench-breadth:
+	$(need) python3
+	$(configure)
+	$(compile) braze-bench
+	PYTHONPATH=bench python3 -m breadth --build '$(BUILD)' $(ROWS) $(if $(SEED),--seed '$(SEED)') \
+	  $(if $(FRACTION),--fraction '$(FRACTION)') $(if $(PEERS),--peers $(PEERS))
 
 # The module is built in place, beside the package's Python sources. -U forgets the headers of an earlier PYTHON.
 reference: override BUILD := $(BUILD)/reference

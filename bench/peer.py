@@ -3,7 +3,6 @@
 `python -m braze peer.py mlx` runs the same source on braze.
 """
 
-import os
 import sys
 import time
 
@@ -16,6 +15,7 @@ from routines import ROUTINES, routine_ways
 from scans import scan_ways
 from training import training_ways
 from way import Way
+from workers import take_standard_output
 from workloads import WORKLOADS, linear_ways, workload_ways
 
 BATCH_SECONDS = 0.025
@@ -58,31 +58,23 @@ class Case:
                 self.settle(way)
         return self
 
-    def settle(self, way: str) -> None:
+    def settle(self, name: str) -> None:
         """The first call compiles, and malloc takes several more before it reuses its large blocks."""
-        input_sets = self.ways[way].input_sets
-        self.time_calls(way, input_sets)
+        way = self.ways[name]
+        way.time_calls(way.input_sets)
         deadline = time.perf_counter() + 1
         for _ in range(12):
             if time.perf_counter() < deadline:
-                self.time_calls(way, input_sets)
+                way.time_calls(way.input_sets)
 
-    def time_calls(self, way: str, input_sets: list[list[Array]]) -> float:
-        function, force = self.ways[way].function, self.ways[way].force
-        start = time.perf_counter()
-        for inputs in input_sets:
-            force(function(*inputs))
-        return time.perf_counter() - start
-
-    def time(self, way: str) -> float:
-        input_sets = self.ways[way].input_sets
-        self.time_calls(way, input_sets[: self.untimed])
-        calls = input_sets[self.untimed :]
-        while (seconds := self.time_calls(way, calls)) < BATCH_SECONDS and self.mode == "steady":
-            calls = calls * 2
+    def time(self, name: str) -> float:
+        way = self.ways[name]
+        way.time_calls(way.input_sets[: self.untimed])
+        calls = way.input_sets[self.untimed :]
+        seconds = way.time_batch(calls, BATCH_SECONDS if self.mode == "steady" else 0)
         if self.mode == "compile":
-            seconds -= min(self.time_calls(way, calls) for _ in range(5))
-        return seconds / len(calls)
+            seconds -= min(way.time_batch(calls, 0) for _ in range(5))
+        return seconds
 
     def results(self, name: str) -> list[Array]:
         """Each as a line of float32, which holds the indices of the sorts exactly."""
@@ -109,9 +101,7 @@ def start_compiler(peer: Peer) -> None:
 
 
 def main() -> None:
-    # The libraries and their compilers may print, and that must not pass for an answer.
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
+    answers = take_standard_output()
     peer = LOADERS[sys.argv[1]]()
     started = False
     for request in sys.stdin:

@@ -1,6 +1,7 @@
 """A way for a library to compute a row: a function with its inputs."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,6 +17,19 @@ class Way:
     force: Callable[[Array], object]
     to_numpy: Callable[[Array], list[Array]] = lambda result: [np.asarray(result)]  # In MLX's layout.
     exact: bool = False  # Nothing is rounded, so any difference is a fault.
+
+    def time_calls(self, input_sets: list[list[Array]]) -> float:
+        function, force = self.function, self.force
+        start = time.perf_counter()
+        for inputs in input_sets:
+            force(function(*inputs))
+        return time.perf_counter() - start
+
+    def time_batch(self, calls: list[list[Array]], least_seconds: float) -> float:
+        """Seconds a call, from as many repeats of the calls as take that long."""
+        while (seconds := self.time_calls(calls)) < least_seconds:
+            calls = calls * 2
+        return seconds / len(calls)
 
 
 def noise(number: int, shape: tuple[int, ...]) -> Array:

@@ -34,6 +34,54 @@ static mlx_array layer_norm_body(Scope *s, const Work *work, const mlx_array *in
   return layer_norm(s, in[0], in[1], in[2]);
 }
 
+static mlx_array arctan2_body(Scope *s, const Work *work, const mlx_array *in) {
+  return binary(s, mlx_arctan2, in[0], in[1]);
+}
+
+static mlx_array remainder_body(Scope *s, const Work *work, const mlx_array *in) {
+  return binary(s, mlx_remainder, in[0], in[1]);
+}
+
+static mlx_array argmax_body(Scope *s, const Work *work, const mlx_array *in) {
+  return per_row(s, mlx_argmax_axis, in[0]);
+}
+
+static mlx_array column_means_body(Scope *s, const Work *work, const mlx_array *in) {
+  mlx_array result = mlx_array_new();
+  mlx_mean_axis(&result, in[0], 0, false, s->stream);
+  return keep(s, result);
+}
+
+static mlx_array cumsum_body(Scope *s, const Work *work, const mlx_array *in) {
+  mlx_array result = mlx_array_new();
+  mlx_cumsum_axis(&result, in[0], 1, false, true, (mlx_optional_dtype){0}, s->stream);
+  return keep(s, result);
+}
+
+static mlx_array sort_body(Scope *s, const Work *work, const mlx_array *in) {
+  mlx_array result = mlx_array_new();
+  mlx_sort_axis(&result, in[0], 1, s->stream);
+  return keep(s, result);
+}
+
+static mlx_array transpose_body(Scope *s, const Work *work, const mlx_array *in) {
+  mlx_array result = mlx_array_new();
+  mlx_contiguous(&result, swap_axes(s, in[0], 0, 1), false, s->stream);
+  return keep(s, result);
+}
+
+static mlx_array roll_body(Scope *s, const Work *work, const mlx_array *in) {
+  mlx_array result = mlx_array_new();
+  mlx_roll_axis(&result, in[0], INTS(1), 1, s->stream);
+  return keep(s, result);
+}
+
+static mlx_array repeat_body(Scope *s, const Work *work, const mlx_array *in) {
+  mlx_array result = mlx_array_new();
+  mlx_repeat_axis(&result, in[0], 2, 1, s->stream);
+  return keep(s, result);
+}
+
 static const Work works[] = {
     {"chain", chain_body, .matrices = 2},
     {"sum", sum_body, .matrices = 3},
@@ -41,6 +89,15 @@ static const Work works[] = {
     {"softmax", softmax_body, .matrices = 1},
     {"layer_norm", layer_norm_body, .matrices = 1, .vectors = 2},
     {"matmul", matmul_body, .matrices = 2},
+    {"arctan2", arctan2_body, .matrices = 2},
+    {"remainder", remainder_body, .matrices = 2},
+    {"argmax", argmax_body, .matrices = 1},
+    {"column_means", column_means_body, .matrices = 1},
+    {"cumsum", cumsum_body, .matrices = 1},
+    {"sort", sort_body, .matrices = 1},
+    {"transpose", transpose_body, .matrices = 1},
+    {"roll", roll_body, .matrices = 1},
+    {"repeat", repeat_body, .matrices = 1},
 };
 
 Work work_named(const char *name) {

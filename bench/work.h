@@ -1,4 +1,4 @@
-/* The functions that are timed, and their inputs. formulas.py has the same in Python. */
+/* The functions that are timed, and their inputs. formulas.py and breadth/ops.py have the same in Python. */
 #ifndef BENCH_WORK_H
 #define BENCH_WORK_H
 

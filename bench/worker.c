@@ -146,6 +146,9 @@ static void answer_time(const Case *c, Way way) {
 
 static void answer_save(const Case *c, Way way, const char *path) {
   mlx_array result = way(c, &c->inputs[c->input_sets - 1]);
+  mlx_astype(&result, result, MLX_FLOAT32, c->scope.stream);
+  mlx_contiguous(&result, result, false, c->scope.stream);
+  mlx_array_eval(result);
   FILE *file = fopen(path, "wb");
   if (!file || fwrite(mlx_array_data_float32(result), mlx_array_nbytes(result), 1, file) != 1 || fclose(file))
     die("cannot write %s", path);

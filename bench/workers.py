@@ -21,6 +21,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from rows import BRAZE_C, BRAZE_PYTHON
 
@@ -31,6 +32,20 @@ HERE = Path(__file__).resolve().parent
 POOLED_MALLOC = ":".join(
     f"glibc.malloc.{setting}" for setting in ("mmap_max=0", f"trim_threshold={1 << 33}", "arena_max=1", "hugetlb=1")
 )
+
+
+Program = tuple[Path | str, ...]  # What follows `python`, before the name of a library.
+
+
+def take_standard_output() -> TextIO:
+    """For a worker's answers. The libraries and their compilers may print, and that must not pass for one."""
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    return answers
+
+
+class WorkerError(SystemExit):
+    """Ends the run with its message, unless it is caught."""
 
 
 class Worker:
@@ -63,7 +78,8 @@ class Worker:
             print(request, file=process.stdin, flush=True)
         answer = process.stdout.readline()
         if not answer or answer.startswith("MLX error"):
-            sys.exit(f"{self.name} failed on '{request}'. {answer}")
+            self.end()
+            raise WorkerError(f"{self.name} failed on '{request}'. {answer}")
         self.send(signal.SIGSTOP)
         return answer.split()
 
@@ -121,12 +137,12 @@ class Python:
     def variables_with_braze(self) -> dict[str, str]:
         return {**self.variables(), "PYTHONPATH": str(self.package), "BRAZE_DEVICE": "cpu"}
 
-    def peer_worker(self, name: str, stock_malloc: bool) -> Worker:
+    def peer_worker(self, name: str, stock_malloc: bool, program: Program = (HERE / "peer.py",)) -> Worker:
         variables = self.variables()
         if not stock_malloc:
             variables["GLIBC_TUNABLES"] = POOLED_MALLOC
-        return Worker(name, [self.executable, HERE / "peer.py", name], self.scratch, variables)
+        return Worker(name, [self.executable, *program, name], self.scratch, variables)
 
-    def braze_worker(self) -> Worker:
-        command: list[Path | str] = [self.executable, "-m", "braze", HERE / "peer.py", "mlx"]
+    def braze_worker(self, program: Program = (HERE / "peer.py",)) -> Worker:
+        command: list[Path | str] = [self.executable, "-m", "braze", *program, "mlx"]
         return Worker(BRAZE_PYTHON, command, self.scratch, self.variables_with_braze())
