@@ -136,8 +136,16 @@ static Node *sum_of_squares(Scope *s, ScaledParts x, Ints axes) {
   return bz_sum(s, x.im ? bz_add(s, squares, bz_square(s, x.im)) : squares, axes, KEEP_DIMS);
 }
 
-static Node *centred(Scope *s, Node *x, Ints axes, Node *count) {
-  return x ? bz_sub(s, x, bz_div(s, bz_sum(s, x, axes, KEEP_DIMS), count)) : NULL;
+/* The sum of the squares of deviations from a rounded mean, less what that rounding adds (the corrected two-pass method
+ * of Chan, Golub and LeVeque). The correction makes the variance of equal elements 0. */
+static Node *squared_deviations(Scope *s, Node *deviations, Ints axes, Node *count) {
+  Node *squares = bz_sum(s, bz_square(s, deviations), axes, KEEP_DIMS), *total = bz_sum(s, deviations, axes, KEEP_DIMS);
+  Node *excess = bz_minimum(s, bz_mul(s, total, bz_div(s, total, count)), squares);
+  return bz_sub(s, squares, bz_stop_gradient(s, bz_zero_unless(s, bz_isfinite(s, excess), excess)));
+}
+
+static Node *spread_of(Scope *s, Node *x, Ints axes, Node *count) {
+  return squared_deviations(s, bz_sub(s, x, bz_div(s, bz_sum(s, x, axes, KEEP_DIMS), count)), axes, count);
 }
 
 static Node *degrees_of_freedom(Scope *s, Node *count, int ddof) {
@@ -146,9 +154,9 @@ static Node *degrees_of_freedom(Scope *s, Node *count, int ddof) {
 
 static Node *variance(Scope *s, ScaledParts x, Ints axes, int ddof) {
   Node *count = bz_number_of_elements(s, x.re, axes, false, x.re->dtype);
-  x.re = centred(s, x.re, axes, count);
-  x.im = centred(s, x.im, axes, count);
-  return bz_div(s, sum_of_squares(s, x, axes), degrees_of_freedom(s, count, ddof));
+  Node *of_real = spread_of(s, x.re, axes, count);
+  return bz_div(s, x.im ? bz_add(s, of_real, spread_of(s, x.im, axes, count)) : of_real,
+                degrees_of_freedom(s, count, ddof));
 }
 
 /* The variance of real floats of any size. The pass that finds the mean also finds the peak. Under a large peak the
@@ -163,8 +171,12 @@ static Node *variance_at_any_size(Scope *s, Node *x, Ints axes, int ddof) {
   Node *centre = bz_where(s, bz_less(s, bz_abs(s, mean), bz_scalar_like(s, x, coarse)), mean, signed_peak);
   Node *is_large = bz_greater(s, peak, bz_scalar_like(s, x, large));
   Node *factor = bz_replaced_where(s, is_large, 0x1p-32, bz_scalar_like(s, x, 1));
-  Node *total = bz_sum(s, bz_square(s, bz_mul(s, bz_sub(s, x, centre), factor)), axes, KEEP_DIMS);
-  return bz_div(s, bz_div(s, total, degrees_of_freedom(s, count, ddof)), bz_square(s, factor));
+  Node *total = squared_deviations(s, bz_mul(s, bz_sub(s, x, centre), factor), axes, count);
+  Node *freedom = degrees_of_freedom(s, count, ddof);
+  /* Derivatives through the shrinking would overflow. Halved, a deviation cannot. */
+  Node *half_deviations = bz_sub(s, bz_times(s, x, 0.5), bz_times(s, bz_mean(s, x, axes, KEEP_DIMS), 0.5));
+  Node *slopes = bz_mul(s, half_deviations, bz_div(s, bz_scalar_like(s, x, 4), freedom));
+  return bz_with_slopes(s, bz_div(s, bz_div(s, total, freedom), bz_square(s, factor)), x, slopes);
 }
 
 /* sqrt(square) times any scale. Like abs, it has the slope 0 at the origin, where the root's infinite slope would make
@@ -185,7 +197,8 @@ static Node *real_result(Scope *s, Node *result, const Node *input, Ints axes, b
 static bool is_empty(Scope *s, Node *x) { return x->size == 0 && bz_size(s, x) == 0; }
 
 Node *bz_var(Scope *s, Node *x, Ints axes, bool keepdims, int ddof) {
-  ScaledParts parts = parts_in(s, x, x->dtype == BZ_F64 ? BZ_F64 : BZ_F32);
+  bool needs_float64 = x->dtype == BZ_F64 || (bz_is_integer(x->dtype) && bz_itemsize(x->dtype) >= 4);
+  ScaledParts parts = parts_in(s, x, needs_float64 ? BZ_F64 : BZ_F32);
   if (!sums_may_overflow(x) || is_empty(s, x)) return real_result(s, variance(s, parts, axes, ddof), x, axes, keepdims);
   Node *of_real = variance_at_any_size(s, parts.re, axes, ddof);
   return real_result(s, parts.im ? bz_add(s, of_real, variance_at_any_size(s, parts.im, axes, ddof)) : of_real, x, axes,

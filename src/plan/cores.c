@@ -10,14 +10,18 @@
 #include <stdlib.h>
 
 enum {
-  FEW_ROWS = 16,              /* An epilogue's rows may be short, if there are no more than this. */
-  LARGEST_HOISTED = 16 << 20, /* Bytes. A product that moves up past other work stays alive for longer. */
+  FEW_ROWS = 16, /* An epilogue's rows may be short, if there are no more than this. */
+  /* A product that moves up past other work stays alive for longer. At any time such products have at most so many
+   * elements, or so many times those of the array that they multiply. */
+  SMALL_HOISTED = 1 << 16,
+  HOISTED_PER_INPUT = 2,
 };
 
 /* Which step a stage will join, and when that step will run. Stages keep their numbers from before any has moved. */
 typedef struct {
-  int leader;   /* The first core of its step, or the stage itself. */
-  int epilogue; /* Of a core: the stage that is its epilogue, or 0. */
+  int leader;      /* The first core of its step, or the stage itself. */
+  int epilogue;    /* Of a core: the stage that is its epilogue, or 0. */
+  int64_t hoisted; /* The elements of all the products so far, this stage included, that have moved past other work. */
   /* Of a leader: */
   int time;     /* The stage in whose place the step runs. */
   int products; /* How many cores the step has, or 0 if it cannot have an epilogue. */
@@ -43,17 +47,20 @@ static bool has_one_matrix(const Planner *p, const Value *product) {
   return bz_product(bz_sublist(shape, 0, shape.n - 2)) == 1;
 }
 
-bool bz_is_tiled(const Planner *p, const Value *v) {
-  if (v->kind != VALUE_CORE || v->flow || v->unfused || !p->device->fuses_cores) return false;
+bool bz_finishes_tiles(const Value *v) {
+  return v->kind == VALUE_CORE && !v->flow && (is_product(v) || v->routine == ROUTINE_CONVOLVE);
+}
+
+bool bz_takes_epilogue(const Planner *p, const Value *v) {
+  if (!bz_finishes_tiles(v) || v->unfused || !p->device->fuses_cores) return false;
   if (v->routine == ROUTINE_CONVOLVE) return !ATTR(Convolution, &v->op).finds_weights;
   if (v->routine == ROUTINE_GENERAL_MATMUL) return !ATTR(GeneralMatmul, &v->op).gathered;
-  if (v->routine != ROUTINE_MATMUL) return false;
   /* A scan sets up a product with a vector once for all its steps, which saves more than an epilogue would. */
   return !p->request->body || converts_first_input(p, v) || (columns_of(v) > 1 && v->size > columns_of(v));
 }
 
 bool bz_takes_prologue(const Planner *p, const Value *v) {
-  return bz_is_tiled(p, v) && is_product(v) && converts_first_input(p, v) && has_one_matrix(p, v);
+  return bz_takes_epilogue(p, v) && is_product(v) && converts_first_input(p, v) && has_one_matrix(p, v);
 }
 
 /* ---- Choosing ---- */
@@ -67,6 +74,8 @@ static int time_of(const Fuser *f, int value) {
   return stage == NOWHERE ? -1 : step_of(f, stage)->time;
 }
 
+static bool is_next_to(const Fuser *f, int stage, int leader) { return f->to[stage - 1].leader == leader; }
+
 static bool can_join_product(const Fuser *f, int stage, int leader) {
   const Value *v = value_at(f, stage), *first = value_at(f, leader);
   if (f->to[leader].products == MOST_PRODUCTS || v->op.prim != first->op.prim ||
@@ -74,7 +83,8 @@ static bool can_join_product(const Fuser *f, int stage, int leader) {
     return false;
   for (int k = 1; k < v->op.inputs.n; k++)
     if (time_of(f, v->op.inputs.v[k]) >= f->to[leader].time) return false;
-  return bz_value_bytes(v) <= LARGEST_HOISTED || f->to[stage - 1].leader == leader;
+  int64_t alive = f->to[stage].hoisted - f->to[f->to[leader].time].hoisted + v->size;
+  return is_next_to(f, stage, leader) || alive <= MAX(SMALL_HOISTED, HOISTED_PER_INPUT * bz_input(f->p, v, 0)->size);
 }
 
 static void place_core(const Fuser *f, int stage) {
@@ -83,6 +93,7 @@ static void place_core(const Fuser *f, int stage) {
     int *latest = &bz_input(f->p, v, 0)->last_product;
     if (*latest == NOWHERE || !can_join_product(f, stage, *latest)) *latest = stage;
     f->to[stage].leader = *latest;
+    if (*latest != stage && !is_next_to(f, stage, *latest)) f->to[stage].hoisted += v->size;
   }
   step_of(f, stage)->products++;
   step_of(f, stage)->needed = MIN(step_of(f, stage)->needed, bz_first_use(v));
@@ -172,8 +183,8 @@ void bz_fuse_cores(Planner *p) {
   Fuser f = {p, ARENA_NEW(p->arena, Destination, p->stages.n)};
   bool any = false;
   for (int i = 0; i < p->stages.n; i++) {
-    f.to[i] = (Destination){.leader = i, .time = i, .needed = NOWHERE};
-    bool is_tiled = bz_is_tiled(p, value_at(&f, i));
+    f.to[i] = (Destination){.leader = i, .time = i, .needed = NOWHERE, .hoisted = i ? f.to[i - 1].hoisted : 0};
+    bool is_tiled = bz_takes_epilogue(p, value_at(&f, i));
     if (is_tiled) place_core(&f, i);
     if (any && bz_is_loop(p, &p->stages.v[i])) place_loop(&f, i);
     any |= is_tiled;

@@ -24,14 +24,14 @@ static void find_source(const Planner *p, int id) {
 }
 
 static bool could_be_epilogue(const Planner *p, const Value *v) {
-  return v->source >= 0 && bz_value(p, v->source)->size == v->size && bz_is_tiled(p, bz_value(p, v->source));
+  return v->source >= 0 && bz_value(p, v->source)->size == v->size && bz_takes_epilogue(p, bz_value(p, v->source));
 }
 
 /* Whether the value casts a core's result to a narrower dtype. An epilogue should store such a cast once, so it does
  * not count as cheap. */
 static bool narrows_core(const Planner *p, const Value *v) {
   const Value *in = bz_input(p, v, 0);
-  return v->op.inputs.n == 1 && bz_itemsize(v->op.dtype) < bz_itemsize(in->op.dtype) && bz_is_tiled(p, in);
+  return v->op.inputs.n == 1 && bz_itemsize(v->op.dtype) < bz_itemsize(in->op.dtype) && bz_takes_epilogue(p, in);
 }
 
 /* Sets the weight of an element op, if it is cheap enough to recompute. */

@@ -99,7 +99,7 @@ static void choose_blocks(const Planner *p, Group *g) {
 static void find_last_stages(const Planner *p) {
   for (int i = 0; i < p->stages.n; i++) {
     const Stage *t = &p->stages.v[i];
-    Ints inputs = bz_is_loop(p, t) ? NO_INTS : bz_value(p, t->position)->op.inputs;
+    Ints inputs = bz_core_inputs(p, t);
     for (int k = 0; k < inputs.n; k++) bz_base(p, inputs.v[k])->last_stage = i;
     for (int k = 0; k < t->uses.n; k++) bz_base(p, t->uses.v[k].value)->last_stage = i;
   }
@@ -108,7 +108,7 @@ static void find_last_stages(const Planner *p) {
 /* Whether `base` is used only by the stages from `first` to `end`, and only as the first input of their cores. */
 static bool only_cores_read(const Planner *p, int base, int first, int end) {
   for (const Stage *t = &p->stages.v[first]; t < &p->stages.v[end]; t++) {
-    Ints inputs = bz_is_loop(p, t) ? NO_INTS : bz_value(p, t->position)->op.inputs;
+    Ints inputs = bz_core_inputs(p, t);
     for (int k = 1; k < inputs.n; k++)
       if (bz_value(p, inputs.v[k])->base == base) return false;
     for (int k = 0; k < t->uses.n; k++)

@@ -43,7 +43,8 @@ static int slot_for(Planner *p, Storage *storage) {
   bool is_local = v->size > 0 && storage->first_step == storage->last_step;
   Group *g = is_local ? &p->groups.v[storage->first_step] : NULL;
   int64_t bytes = g && g->units ? bz_round_up(bz_value_bytes(v) / g->units * g->block_units, ALIGNMENT) : 0;
-  if (!bytes || g->block_bytes + bytes > p->device->most_block_bytes)
+  /* Several threads may run a prologue on the same rows, so its values are always in their own block memory. */
+  if (!bytes || (g->block_bytes + bytes > p->device->most_block_bytes && !bz_has_core(g)))
     return add_slot(p, (Slot){.kind = SLOT_TEMPORARY, .bytes = bz_value_bytes(v), .aligned = true});
   storage->block_offset = g->block_bytes;
   g->block_bytes += bytes;

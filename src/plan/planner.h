@@ -152,8 +152,10 @@ Backing bz_backing_of(const Node *leaf);
 void bz_find_live(Arena *arena, FlowValue *f);
 /* Tells each value which stage it is in, after the stages have changed places. */
 void bz_number_stages(const Planner *p);
-/* Whether the value is a core that finishes its result tile by tile, and so can have an epilogue. */
-bool bz_is_tiled(const Planner *p, const Value *v);
+/* Whether the value is a core whose routine finishes its result tile by tile. Its step lists epilogues. */
+bool bz_finishes_tiles(const Value *v);
+/* Whether this use of such a core may be given an epilogue. */
+bool bz_takes_epilogue(const Planner *p, const Value *v);
 /* Whether the value is a core that converts its first input as it packs it, and so can have a prologue. */
 bool bz_takes_prologue(const Planner *p, const Value *v);
 /* The value whose memory `value` can take over, or null. */
@@ -182,6 +184,10 @@ static inline bool bz_fills_base(const Planner *p, const Value *v) {
 }
 
 static inline bool bz_is_loop(const Planner *p, const Stage *t) { return bz_value(p, t->position)->kind != VALUE_CORE; }
+/* A core's inputs. A loop has none: it lists its operands as uses. */
+static inline Ints bz_core_inputs(const Planner *p, const Stage *t) {
+  return bz_is_loop(p, t) ? NO_INTS : bz_value(p, t->position)->op.inputs;
+}
 static inline Stage *bz_first_stage(const Planner *p, const Group *g) { return &p->stages.v[g->first_stage]; }
 static inline Stage *bz_stages_end(const Planner *p, const Group *g) { return bz_first_stage(p, g) + g->stage_count; }
 static inline bool bz_has_core(const Group *g) { return g->stage_count > g->loop_count; }

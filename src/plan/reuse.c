@@ -1,7 +1,7 @@
 /* In-place updates: finds the values that may be written over memory which nothing will read again. */
 #include "plan/planner.h"
 
-enum { SMALLEST_FOR_A_LOOP = 32 << 10 };
+enum { SMALLEST_FOR_A_LOOP = 32 << 10, LONG_ROW = 512 };
 
 /* Whether `in` is all of its base, in order, and the base dies at this step. */
 static bool is_spent(const Planner *p, const Value *in, int step) {
@@ -23,7 +23,7 @@ static Value *spent_by_core(const Planner *p, const Value *v, int step) {
 static bool is_read_only_before(const Planner *p, int base, const Stage *last, const Use *store) {
   const Group *g = &p->groups.v[last->step];
   for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++) {
-    Ints inputs = bz_is_loop(p, t) ? NO_INTS : bz_value(p, t->position)->op.inputs;
+    Ints inputs = bz_core_inputs(p, t);
     for (int k = 0; k < inputs.n; k++)
       if (bz_value(p, inputs.v[k])->base == base) return false;
     for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
@@ -34,6 +34,13 @@ static bool is_read_only_before(const Planner *p, int base, const Stage *last, c
     }
   }
   return true;
+}
+
+/* A row that ends inside a vector is stored under a mask, and a load from the next row waits for that store. So a
+ * core's short rows are overwritten only if they are whole vectors. */
+static bool has_separate_rows(const Value *v) {
+  int columns = v->op.shape.v[v->op.shape.n - 1];
+  return columns % SHORT_ROW == 0 || columns >= LONG_ROW;
 }
 
 /* The value that an element op can overwrite, or null. A run that has overwritten an input cannot be interrupted, so
@@ -54,7 +61,7 @@ static Value *spent_by_loop(const Planner *p, int id, const Stage *t) {
                  (old->internal || (pays && (old->kind == VALUE_LEAF) == v->kept));
     if (!suits || old->storage < 0 || !is_read_only_before(p, base, t, store)) continue;
     if (!old->internal) return old;
-    of_core = old;
+    if (has_separate_rows(old)) of_core = old;
   }
   return of_core;
 }

@@ -136,8 +136,7 @@ static void write_step(Planner *p, const Group *g, const Device *device, Step *s
   if (v->flow) step->flow = bz_write_flow(p, t->position);
   if (v->flow || !bz_has_core(g)) return;
   step->core = write_core(p, t, bz_stages_end(p, g));
-  if (v->routine == ROUTINE_MATMUL || v->routine == ROUTINE_GENERAL_MATMUL || v->routine == ROUTINE_CONVOLVE)
-    write_epilogues(p, g, step);
+  if (bz_finishes_tiles(v)) write_epilogues(p, g, step);
   step->dynamic_offset = p->request->dynamic_offset[v->entry];
   bool is_on_tape = p->request->tape && p->request->tape->v[v->entry].op.prim == v->op.prim; /* Not in a program. */
   step->reads_tape = is_on_tape && (step->dynamic_offset || v->op.prim->dynamic_extents || v->op.payload);

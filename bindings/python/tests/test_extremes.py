@@ -60,7 +60,17 @@ def test_a_variance_is_finite_where_its_squares_overflow(dtype, ddof, pattern):
 def test_huge_equal_values_do_not_vary(dtype, count, size):
     x = mx.full(count, float(mx.finfo(dtype).max) * size, dtype)
     assert x.var().item() == 0
-    assert abs(x.std().item()) <= abs(x[0].item()) * 1e-13
+    assert x.std().item() == 0
+
+
+@pytest.mark.parametrize("value", [1e8 + 8, 2.5e25, 0.1])
+def test_equal_values_do_not_vary_whatever_their_mean_rounds_to(value):
+    assert mx.full(777, value).var().item() == 0
+
+
+def test_the_variance_of_wide_integers():
+    assert mx.array([2**30, 2**30 + 2]).var().item() == 1
+    np.testing.assert_allclose(mx.array([2**63 - 1, -(2**63)] * 50, mx.int64).var(), 2.0**126, rtol=1e-6)
 
 
 def test_a_variance_that_does_not_exist_is_not_finite():
@@ -72,6 +82,12 @@ def test_a_variance_that_does_not_exist_is_not_finite():
 def test_a_large_variance_has_its_gradient():
     x = mx.array([1.5e19, -1.5e19] * 2)
     np.testing.assert_allclose(mx.grad(mx.var)(x), x / 2, rtol=1e-6)
+    x = mx.array([1e30, -1e30, 0])
+    np.testing.assert_allclose(mx.grad(mx.var)(x), x * 2 / 3, rtol=1e-6)
+    x = mx.array([2e12, -2e12, 0])
+    np.testing.assert_allclose(mx.grad(lambda x: x.var() * 1e20)(x), x * 2e20 / 3, rtol=1e-6)
+    second = mx.grad(lambda x: mx.grad(mx.var)(x)[0])(mx.full(3, 3e30))
+    np.testing.assert_allclose(second, np.array([4, -2, -2]) / 9, rtol=1e-6)
 
 
 def test_layer_norm_is_finite_where_a_deviation_overflows():

@@ -86,3 +86,22 @@ TEST(a_failure_between_two_products_reaches_neither) {
   FAILS("99", mlx_eval(VECTOR(bad, later)));
   EXPECT_SAME(later, earlier);
 }
+
+/* The inputs are the arrays to multiply. Each matrix meets all of them before the next matrix meets any. */
+static Arrays totals_by_matrix(Arrays xs, void *matrices) {
+  mlx_array total = F32("0");
+  for (int k = 0; k < 4; k++)
+    for (int i = 0; i < xs.count; i++)
+      total = ADD(total, SUM(OP(mlx_square, OP(mlx_matmul, xs.at[i], ((mlx_array *)matrices)[k]))));
+  return ARRAYS(total);
+}
+
+CPU_TEST(joining_products_keeps_few_results_waiting) {
+  mlx_array w[4];
+  Arrays xs = {0};
+  for (size_t k = 0; k < COUNT(w); k++) w[k] = random_array(MLX_FLOAT32, SHAPE(16, 16), -1, 1);
+  while (xs.count < MAX_ARRAYS) xs.at[xs.count++] = random_array(MLX_FLOAT32, SHAPE(8192, 16), -1, 1);
+  OK(braze_set_threads(1));
+  mlx_array total = first(apply(closure_with(totals_by_matrix, w), xs));
+  CHECK_RANGE(COST(total).bytes_allocated, 0, 4 * mlx_array_nbytes(xs.at[0]));
+}
