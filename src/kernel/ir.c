@@ -75,12 +75,6 @@ V v_resize_mask(V mask, Lane like) {
   return resized;
 }
 
-V v_call2(MathFunction function, V a, V b) {
-  return v_add_inst(a.ir, (Inst){IR_CALL, a.type, a.type, {a.id, b.id, NO_VALUE}, .function = function});
-}
-
-V v_call(MathFunction function, V a) { return v_call2(function, a, (V){.id = NO_VALUE}); }
-
 V v_call2_where(V mask, MathFunction function, V a, V b, V otherwise) {
   V called = v_add_inst(a.ir, (Inst){IR_CALL, a.type, a.type, {a.id, b.id, mask.id}, .function = function});
   return v_select(mask, called, otherwise);

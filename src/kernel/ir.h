@@ -41,10 +41,9 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(CONVERT)              /* From `type` to `result`: as bz_to_int32 and its kin for floats, wrapping for integers. */ \
   X(FROM_HALF) X(TO_HALF) /* Between float32 and the bits of a float16. */ \
   X(ROUND_BFLOAT)         /* To the nearest bfloat16, as a float32. Used only if Ir.has_bfloat. */ \
-  X(CALL)                 /* The maths library's `function` of a, or of a and b. For a mask c, see v_call_where. */
+  X(CALL)                 /* The maths library's `function` of a and b, where the mask c is set: see v_call_where. */
 
-#define BZ_MATH_UNARY(X) \
-  X(erf) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(asinh) X(acosh) X(atanh) X(lgamma)
+#define BZ_MATH_UNARY(X) X(sin) X(cos) X(tan) X(lgamma)
 /* clang-format on */
 
 #define MICRO_OP_ENUM(name) IR_##name,
@@ -55,15 +54,7 @@ typedef enum { BZ_MICRO_OPS(MICRO_OP_ENUM) IR_OP_COUNT } MicroOp;
 enum { REDUCE_LANES = 16 };
 
 #define MATH_ENUM(name) MATH_##name,
-typedef enum {
-  BZ_MATH_UNARY(MATH_ENUM) MATH_erfinv,
-  MATH_fmod,
-  MATH_atan2,
-  MATH_hypot,
-  MATH_erfc,
-  MATH_polygamma,
-  MATH_COUNT
-} MathFunction;
+typedef enum { BZ_MATH_UNARY(MATH_ENUM) MATH_fmod, MATH_polygamma, MATH_COUNT } MathFunction;
 
 enum { NO_VALUE = -1 };
 
@@ -85,9 +76,6 @@ typedef struct {
 static inline int bz_carry_of(const Inst *inst) {
   return inst->op == IR_LOAD || inst->op == IR_STORE ? (int)inst->bits : 0;
 }
-
-/* A call from v_call_where, whose result matters only in the lanes where its third operand is set. */
-static inline bool bz_is_masked_call(const Inst *inst) { return inst->op == IR_CALL && inst->in[2] != NO_VALUE; }
 
 static inline bool bz_has_effect(const Inst *inst) {
   return inst->op == IR_STORE || inst->op == IR_REDUCE || inst->op == IR_PREFETCH;
@@ -136,8 +124,6 @@ V v_fma(V a, V b, V c);
 V v_select(V mask, V a, V b);
 V v_convert(V a, Lane type);
 V v_resize_mask(V mask, Lane like);
-V v_call(MathFunction function, V a);
-V v_call2(MathFunction function, V a, V b);
 /* The function of `a` where the mask is set, and `otherwise` elsewhere. The call is skipped if no lane needs it, so the
  * mask should rarely be set. */
 V v_call_where(V mask, MathFunction function, V a, V otherwise);

@@ -6,8 +6,7 @@
 
 #define NAME(name) #name,
 static const char *const op_names[] = {BZ_MICRO_OPS(NAME)};
-static const char *const function_names[] = {
-    BZ_MATH_UNARY(NAME) "erfinv", "fmod", "atan2", "hypot", "erfc", "polygamma"};
+static const char *const function_names[] = {BZ_MATH_UNARY(NAME) "fmod", "polygamma"};
 static const char *const lane_names[] = {"i32", "u32", "f32", "i64", "u64", "f64"};
 _Static_assert(COUNT(function_names) == MATH_COUNT, "every function has a name");
 

@@ -175,7 +175,7 @@ static void write_value(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i);
   if (inst->op == IR_LOAD || e->target->can_compute(&e->a, inst))
     write_native(e, i);
-  else if (bz_is_masked_call(inst) && !inst->invariant)
+  else if (inst->op == IR_CALL && !inst->invariant)
     write_masked_call(e, i);
   else
     write_call(e, i);

@@ -65,7 +65,7 @@ static bool any_set(const char *mask, Lane type, int64_t count) {
 
 static void compute(const Interpreter *m, int i, int64_t count) {
   const Inst *inst = &m->ir->code.v[i];
-  if (bz_is_masked_call(inst) && !any_set(slot(m, inst->in[2]), inst->type, count)) return;
+  if (inst->op == IR_CALL && !any_set(slot(m, inst->in[2]), inst->type, count)) return;
   bz_lane_function(inst)(slot(m, i), slot(m, inst->in[0]), slot(m, inst->in[1]), slot(m, inst->in[2]), count);
 }
 

@@ -16,6 +16,3 @@ LaneFn *bz_math_function(MathFunction function, Lane type);
 /* Null for functions that SLEEF lacks. Call each only on a processor with its instruction set. */
 LaneFn *bz_sleef_avx2(MathFunction function, Lane type);
 LaneFn *bz_sleef_neon(MathFunction function, Lane type);
-
-/* SLEEF's asinh and acosh overflow for huge arguments. This recomputes their results that are not finite with libm. */
-void bz_fix_overflows(MathFunction function, Lane type, void *out, const void *a, int64_t count);

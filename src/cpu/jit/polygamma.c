@@ -1,4 +1,4 @@
-/* The digamma function and its derivatives: a recurrence up to large arguments, and Stirling's series there. */
+/* The derivatives of the digamma function: a recurrence up to large arguments, and Stirling's series there. */
 #include "cpu/jit/polygamma.h"
 
 #include "base/common.h"
@@ -12,26 +12,6 @@ enum { LARGE = 10, MAX_ORDER = 64 };
 static const double stirling[] = {1.0 / 12,       -1.0 / 120, 1.0 / 252,      -1.0 / 240,      1.0 / 132,
                                   -691.0 / 32760, 1.0 / 12,   -3617.0 / 8160, 43867.0 / 14364, -174611.0 / 6600};
 
-/* Stirling's series is a polynomial P in 1 / x^2, without a constant term. Returns (P(u) - P(v)) / (u - v). */
-static double series_slope(double u, double v) {
-  double value = 0, slope = 0;
-  for (int k = (int)COUNT(stirling) - 1; k >= 0; k--) {
-    value = value * u + stirling[k];
-    slope = slope * v + value;
-  }
-  return slope;
-}
-
-/* Small arguments use digamma(x) - digamma(root), in which every term has the factor x - root, so nothing cancels. */
-static double positive_digamma(double x) {
-  static const double root = 1.4616321449683622, root_rest = 9.549995429965697e-17;
-  if (x >= LARGE) return log(x) - 0.5 / x - series_slope(1 / (x * x), 0) / (x * x);
-  double gap = x - root - root_rest, a = x + LARGE, b = root + LARGE, u = 1 / (a * a), v = 1 / (b * b);
-  double sum = 0.5 / (a * b) + series_slope(u, v) * (a + b) * u * v;
-  for (int k = LARGE - 1; k > 0; k--) sum += 1 / ((x + k) * (root + k));
-  return log1p(gap / b) + gap * sum + gap / root / x;
-}
-
 static double inverse_power(double x, int exponent) {
   double inverse = 1 / x, power = inverse;
   while (--exponent) power *= inverse;
@@ -40,7 +20,6 @@ static double inverse_power(double x, int exponent) {
 
 /* (-1)^(n + 1) n! times the sum of (x + k)^-(n + 1) over k from 0. */
 static double positive_polygamma(int n, double x) {
-  if (n == 0) return positive_digamma(x);
   int steps = x < LARGE + 2 * n ? LARGE + 2 * n - (int)x : 0;
   double far = x + steps, u = 1 / (far * far), tail = 1.0 / n + 0.5 / far, factor = (n + 1) * u;
   for (int k = 0; k < (int)COUNT(stirling); k++) {
@@ -73,7 +52,7 @@ static double cotangent_derivative(int n, double x) {
 }
 
 double bz_polygamma(int order, double x) {
-  if (isnan(x) || x == -INFINITY || order < 0 || order > MAX_ORDER) return NAN;
+  if (isnan(x) || x == -INFINITY || order < 1 || order > MAX_ORDER) return NAN;
   if (x > 0) return positive_polygamma(order, x);
   if (x == rint(x)) return order % 2 ? INFINITY : x == 0 ? -1 / x : NAN;
   double mirrored = positive_polygamma(order, 1 - x);

@@ -128,7 +128,7 @@ static Reg expand_huge_angle(Ptx *p, MathFunction function, Reg a) {
 static Reg call(Ptx *p, const Inst *inst, const PtxValue in[3]) {
   Lane t = inst->type;
   bool is_angle = t == LANE_F32 && (inst->function == MATH_sin || inst->function == MATH_cos);
-  if (!bz_is_masked_call(inst) || !(is_angle || inst->function == MATH_fmod)) {
+  if (!is_angle && inst->function != MATH_fmod) {
     bz_unsupported(p->builder, "it calls a function that only the CPU's library has");
     return in[0].bits;
   }

@@ -21,13 +21,13 @@ static DoubleWord small_expm1(DoubleWord r) {
   V x = r.high;
   DoubleWord lead = v_exact_fma(v_mul(x, v_const(x, 0.5)), x, x);
   V rest = v_add(lead.low, v_fma(r.low, lead.high, r.low));
-  V series = v_is_single(x) ? POLYNOMIAL(x, narrow) : POLYNOMIAL(x, wide);
+  V series = SERIES(x, narrow, wide);
   return (DoubleWord){lead.high, v_fma(v_mul(v_mul(x, x), x), series, rest)};
 }
 
-static V small_exp(DoubleWord r) {
+static DoubleWord small_exp(DoubleWord r) {
   DoubleWord rise = small_expm1(r), sum = v_fast_two_sum(rise.high, v_const(r.high, 1));
-  return v_add(sum.high, v_add(sum.low, rise.low));
+  return (DoubleWord){sum.high, v_add(sum.low, rise.low)};
 }
 
 /* Clamps x to just above where e^x overflows. */
@@ -46,15 +46,25 @@ static V restore_scale(V x, V y, V rounded) {
 V v_exp(V x) {
   V rounded;
   DoubleWord r = reduce_by_ln2(at_most_overflow(x), 2 * v_exponent_bias(x), &rounded);
-  return restore_scale(x, v_is_single(x) ? POLYNOMIAL(r.high, bz_exp_series) : small_exp(r), rounded);
+  return restore_scale(x, v_is_single(x) ? POLYNOMIAL(r.high, bz_exp_series) : v_rounded(small_exp(r)), rounded);
+}
+
+/* e^x / 2^n, where `rounded` holds n as restore_scale wants it. */
+static DoubleWord unscaled_exp(DoubleWord x, V *rounded) {
+  DoubleWord r = reduce_by_ln2(at_most_overflow(x.high), 2 * v_exponent_bias(x.high), rounded);
+  V in_range = v_less(v_abs(x.high), v_const(x.high, 1000)); /* Beyond, the low part may be large or NaN. */
+  r.low = v_add(r.low, v_and(x.low, in_range));
+  return small_exp(v_renormalize(r));
 }
 
 V v_precise_exp(DoubleWord x) {
-  V rounded;
-  DoubleWord r = reduce_by_ln2(at_most_overflow(x.high), 2 * v_exponent_bias(x.high), &rounded);
-  V in_range = v_less(v_abs(x.high), v_const(x.high, 1000)); /* Beyond, the low part may be large or NaN. */
-  r.low = v_add(r.low, v_and(x.low, in_range));
-  return restore_scale(x.high, small_exp(v_renormalize(r)), rounded);
+  V rounded, y = v_rounded(unscaled_exp(x, &rounded));
+  return restore_scale(x.high, y, rounded);
+}
+
+V v_exp_over(DoubleWord x, DoubleWord divisor) {
+  V rounded, y = v_rounded(v_precise_quotient(unscaled_exp(x, &rounded), divisor));
+  return restore_scale(x.high, y, rounded);
 }
 
 /* (e^x - 1) / 2^halvings, for an x at which e^x / 2^halvings is a normal number. */

@@ -1,4 +1,4 @@
-/* Logarithms. */
+/* Logarithms, and the inverse hyperbolic functions, which are logarithms too. */
 #include "kernel/maths/maths.h"
 
 /* x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2). */
@@ -40,18 +40,16 @@ static DoubleWord small_log1p(V f) {
                                 0.18182889433757515, 0.15331711346672997, 0.14616576421644387};
   V s = v_div(f, v_add(f, v_const(f, 2))), square = v_mul(s, s);
   DoubleWord lead = v_exact_fma(v_mul(f, v_const(f, -0.5)), f, f);
-  V series = v_is_single(f) ? POLYNOMIAL(square, narrow) : POLYNOMIAL(square, wide);
+  V series = SERIES(square, narrow, wide);
   V half_square = v_sub(v_sub(f, lead.high), lead.low);
   return (DoubleWord){lead.high, v_fma(s, v_fma(square, series, half_square), lead.low)};
 }
 
 /* n log 2 + rest, in any base. The leading part of log 2 is cut short, so that its product with n is exact. */
 static DoubleWord add_exponent(V n, Irrational log_of_two, DoubleWord rest) {
-  int kept = v_is_single(n) ? 16 : 42;
-  double high = ldexp(rint(ldexp(log_of_two.nearest, kept)), -kept);
-  DoubleWord sum = v_fast_two_sum(rest.high, v_mul(n, v_const(n, high)));
-  V low = v_fma(n, v_const(n, log_of_two.nearest - high + log_of_two.rest), rest.low);
-  return (DoubleWord){sum.high, v_add(sum.low, low)};
+  DoubleWord unit = v_shortened(n, log_of_two, v_is_single(n) ? 16 : 42);
+  DoubleWord sum = v_fast_two_sum(rest.high, v_mul(n, unit.high));
+  return (DoubleWord){sum.high, v_add(sum.low, v_fma(n, unit.low, rest.low))};
 }
 
 static V single_log(Split x) {
@@ -113,7 +111,7 @@ static DoubleWord precise_log1p(V f) {
   DoubleWord square = v_two_product(s, s), cube = v_two_product(square.high, s);
   V z = square.high, cube_low = v_fma(square.low, s, cube.low);
   DoubleWord third = v_irrational(f, (Irrational){2.0 / 3, 0x1p-53 / 3});
-  V series = v_is_single(f) ? POLYNOMIAL(z, narrow) : POLYNOMIAL(z, wide);
+  V series = SERIES(z, narrow, wide);
   DoubleWord factor = v_exact_fma(z, series, third.high);
   V low = v_fma(missed, v_fma(z, z, z), missed); /* The slope of atanh is 1 + s^2 + s^4 + ... */
   low = v_fma(cube_low, factor.high, v_add(low, low));
@@ -126,4 +124,45 @@ DoubleWord v_precise_log(V x) {
   Split parts = split(x);
   DoubleWord y = v_renormalize(add_exponent(parts.n, bz_ln2, precise_log1p(parts.f)));
   return (DoubleWord){with_special_cases(x, y.high), y.low};
+}
+
+/* ---- Inverse hyperbolic functions ---- */
+
+/* log(2^doublings x), for a normal x > 0. */
+static V log_of_double_word(DoubleWord x, V doublings) {
+  Split parts = split_normal(x.high);
+  DoubleWord rest = small_log1p(parts.f);
+  rest.low = v_add(rest.low, v_div(x.low, x.high));
+  return v_rounded(add_exponent(v_add(parts.n, doublings), bz_ln2, rest));
+}
+
+/* log(a + sqrt(a^2 + offset)). Long before the square overflows, that is log 2a. */
+static V log_of_sum_with_root(V a, double offset) {
+  DoubleWord square = v_two_product(a, a), radicand = v_two_sum(square.high, v_const(a, offset));
+  radicand.low = v_add(radicand.low, square.low);
+  DoubleWord root = v_precise_sqrt(offset < 0 ? v_renormalize(radicand) : radicand);
+  DoubleWord sum = offset < 0 ? v_fast_two_sum(root.high, a) : v_fast_two_sum(a, root.high);
+  V huge = v_less(v_const(a, 0x1p30), a);
+  sum = (DoubleWord){v_select(huge, a, sum.high), v_zero_where(huge, v_add(sum.low, root.low))};
+  V y = log_of_double_word(sum, v_and(v_const(a, 1), huge));
+  return v_select(v_less(a, v_const(a, INFINITY)), y, a);
+}
+
+/* An odd function, from its value at |x|. Very near 0 it rounds to x, of which a sum with 1 keeps too few digits. */
+static V odd_with_unit_slope(V x, V y) {
+  V tiny = v_less(v_abs(x), v_const(x, v_is_single(x) ? 0x1p-12 : 0x1p-26));
+  return v_select(tiny, x, v_or(y, v_sign_bit(x)));
+}
+
+V v_asinh(V x) { return odd_with_unit_slope(x, log_of_sum_with_root(v_abs(x), 1)); }
+
+V v_acosh(V x) { return v_select(v_less(x, v_const(x, 1)), v_const(x, NAN), log_of_sum_with_root(x, -1)); }
+
+/* 2 atanh a = log((1 + a) / (1 - a)). */
+V v_atanh(V x) {
+  V a = v_abs(x), one = v_const(x, 1);
+  DoubleWord above = v_fast_two_sum(a, one), ratio = v_precise_quotient(above, v_fast_two_sum(v_neg(a), one));
+  V y = v_mul(log_of_double_word(v_renormalize(ratio), v_const(x, 0)), v_const(x, 0.5));
+  V beyond = v_select(v_equal(a, one), v_const(x, INFINITY), v_const(x, NAN));
+  return odd_with_unit_slope(x, v_select(v_less(a, one), y, beyond));
 }

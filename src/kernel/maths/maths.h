@@ -12,19 +12,34 @@ V v_log(V x);
 V v_log2(V x);
 V v_log10(V x);
 V v_log1p(V x);
+V v_asinh(V x);
+V v_acosh(V x);
+V v_atanh(V x);
 
 /* With the ten or so extra bits that a power needs. */
 DoubleWord v_precise_log(V x);
 V v_precise_exp(DoubleWord x);
+V v_exp_over(DoubleWord x, DoubleWord divisor); /* e^x / divisor, rounded once. */
 
 /* Sine or cosine of a float32 angle too large for the usual reduction, for a back end that cannot call the maths
  * library. */
 V v_of_huge_angle(MathFunction function, V x);
-/* On float64 these four call the maths library. */
+/* For huge angles these three call the maths library. */
 V v_sin(V x);
 V v_cos(V x);
+V v_tan(V x);
+V v_cot_pi(V x); /* cot(pi x), and NaN for a whole x. */
+V v_asin(V x);
+V v_acos(V x);
+V v_atan(V x);
+V v_atan2(V y, V x);
+V v_hypot(V x, V y);
+
 V v_erf(V x);
+V v_erfc(V x);
 V v_erfinv(V x);
+V v_lgamma(V x); /* Calls the maths library where x <= 0. */
+V v_digamma(V x);
 
 /* The exponents that have formulas of their own, each given as twice its value. Integer bases use only the whole ones
  * from 0 up. */

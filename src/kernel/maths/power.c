@@ -99,3 +99,29 @@ V v_power(V x, V exponent) {
   }
   return y;
 }
+
+/* Both sides are divided by a power of two near the larger, so that no square that matters leaves the range. */
+static V double_hypot(V x, V y) {
+  V a = v_abs(x), b = v_abs(y), infinity = v_const(x, INFINITY);
+  V larger = v_binary(IR_MAX, a, b), smaller = v_binary(IR_MIN, b, a); /* A NaN goes to one or the other. */
+  V unit = v_and(v_at_least(v_at_most(larger, 0x1p1022), 0x1p-1022), infinity);
+  V inverse = v_as(v_sub(v_as_bits(v_const(x, 0x1p1023)), v_as_bits(unit)), LANE_F64);
+  larger = v_mul(larger, inverse);
+  smaller = v_mul(smaller, inverse);
+  DoubleWord square = v_two_product(larger, larger), sum = v_exact_fma(smaller, smaller, square.high);
+  V root = v_rounded(v_precise_sqrt((DoubleWord){sum.high, v_add(sum.low, square.low)}));
+  return v_mul(root, unit);
+}
+
+/* In float64 the squares are exact and in range. */
+static V single_hypot(V x, V y) {
+  V a = v_convert(x, LANE_F64), b = v_convert(y, LANE_F64);
+  return v_convert(v_unary(IR_SQRT, v_fma(a, a, v_mul(b, b))), LANE_F32);
+}
+
+/* An infinite side wins over a NaN. */
+V v_hypot(V x, V y) {
+  V infinity = v_const(x, INFINITY), length = v_is_single(x) ? single_hypot(x, y) : double_hypot(x, y);
+  V is_infinite = v_equal(v_abs(x), infinity);
+  return v_select(v_or(is_infinite, v_equal(v_abs(y), infinity)), infinity, length);
+}

@@ -28,6 +28,9 @@ static inline V v_at_least(V x, double limit) { return v_binary(IR_MAX, v_const(
 /* The coefficients have the type of x. */
 V v_polynomial(V x, const void *coefficients, int count);
 #define POLYNOMIAL(x, coefficients) v_polynomial(x, coefficients, COUNT(coefficients))
+/* With whichever of the two sets of coefficients has the type of x. */
+#define SERIES(x, narrow, wide) (v_is_single(x) ? POLYNOMIAL(x, narrow) : POLYNOMIAL(x, wide))
+#define RATIONAL(x, numerator, denominator) v_div(POLYNOMIAL(x, numerator), POLYNOMIAL(x, denominator))
 
 /* A number with about twice a lane's precision: the unevaluated sum of `high` and a much smaller `low`. */
 typedef struct {
@@ -40,13 +43,20 @@ typedef struct {
 } Irrational;
 
 static const Irrational bz_ln2 = {M_LN2, 2.3190468138462996e-17};
+static const Irrational bz_pi = {M_PI, 1.2246467991473532e-16};
 
 DoubleWord v_irrational(V like, Irrational value);
+/* The high part keeps only `places` binary places, so that its products with small whole numbers are exact. */
+DoubleWord v_shortened(V like, Irrational value, int places);
 /* Error-free transformations: the rounded result, and its rounding error. */
 DoubleWord v_two_product(V a, V b);
+DoubleWord v_two_sum(V a, V b);
 /* These two need `larger` to be the term of larger magnitude, or else the sum to be exact. */
 DoubleWord v_fast_two_sum(V smaller, V larger);
 DoubleWord v_exact_fma(V a, V b, V larger);
 /* The same number, with `low` no more than a rounding error of `high`. */
 static inline DoubleWord v_renormalize(DoubleWord x) { return v_fast_two_sum(x.low, x.high); }
 static inline V v_rounded(DoubleWord x) { return v_add(x.high, x.low); }
+/* For operands whose low parts are no more than a few rounding errors. */
+DoubleWord v_precise_sqrt(DoubleWord x);
+DoubleWord v_precise_quotient(DoubleWord a, DoubleWord b);

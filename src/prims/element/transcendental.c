@@ -87,7 +87,7 @@ static Node *chain_erf(Scope *s, Chain d) {
 }
 REAL_FUNCTION(erf);
 
-static V el_erfc(Args x) { return v_call(MATH_erfc, x.a); }
+static V el_erfc(Args x) { return v_erfc(x.a); }
 static Node *chain_erfc(Scope *s, Chain d) { return bz_neg(s, chain_erf(s, d)); }
 REAL_FUNCTION(erfc);
 
@@ -100,11 +100,14 @@ REAL_FUNCTION(erfinv);
 
 /* ---- The gamma function's logarithm, and its derivatives ---- */
 
-static V el_lgamma(Args x) { return v_call(MATH_lgamma, x.a); }
+static V el_lgamma(Args x) { return v_lgamma(x.a); }
 static Node *chain_lgamma(Scope *s, Chain d) { return bz_mul(s, d.t, bz_digamma(s, d.a)); }
 REAL_FUNCTION(lgamma);
 
-static V el_polygamma(Args x) { return v_call2(MATH_polygamma, x.a, x.b); }
+static V el_polygamma(Args x) {
+  V is_digamma = v_less(v_abs(x.a), v_const(x.a, 1)); /* The order is truncated. */
+  return v_call2_where(v_not(is_digamma), MATH_polygamma, x.a, x.b, v_digamma(x.b));
+}
 static Node *chain_polygamma(Scope *s, Chain d) {
   return d.arg == 0 ? NULL : bz_mul(s, d.t, bz_polygamma(s, bz_plus(s, d.a, 1), d.b));
 }
@@ -120,32 +123,32 @@ static V el_cos(Args x) { return v_cos(x.a); }
 static Node *chain_cos(Scope *s, Chain d) { return bz_mul(s, d.t, bz_neg(s, bz_sin(s, d.a))); }
 FUNCTION(cos);
 
-static V el_tan(Args x) { return v_call(MATH_tan, x.a); }
+static V el_tan(Args x) { return v_tan(x.a); }
 static Node *chain_tan(Scope *s, Chain d) {
   d = bz_widened(s, d);
   return bz_mul(s, d.t, bz_plus(s, bz_square(s, d.y), 1));
 }
 FUNCTION(tan);
 
-static V el_arcsin(Args x) { return v_call(MATH_asin, x.a); }
+static V el_arcsin(Args x) { return v_asin(x.a); }
 static Node *chain_arcsin(Scope *s, Chain d) {
   d = bz_widened(s, d);
   return bz_mul(s, d.t, bz_rsqrt(s, one_minus_square(s, d.a)));
 }
 FUNCTION(arcsin);
 
-static V el_arccos(Args x) { return v_call(MATH_acos, x.a); }
+static V el_arccos(Args x) { return v_acos(x.a); }
 static Node *chain_arccos(Scope *s, Chain d) { return bz_neg(s, chain_arcsin(s, d)); }
 FUNCTION(arccos);
 
-static V el_arctan(Args x) { return v_call(MATH_atan, x.a); }
+static V el_arctan(Args x) { return v_atan(x.a); }
 static Node *chain_arctan(Scope *s, Chain d) {
   d = bz_widened(s, d);
   return bz_mul(s, d.t, bz_square(s, bz_hypot_slope(s, bz_constant(s, d, 1), d.a)));
 }
 FUNCTION(arctan);
 
-static V el_arctan2(Args x) { return v_call2(MATH_atan2, x.a, x.b); }
+static V el_arctan2(Args x) { return v_atan2(x.a, x.b); }
 static Node *chain_arctan2(Scope *s, Chain d) {
   d = bz_widened(s, d);
   Node *along = d.arg == 0 ? bz_hypot_slope(s, d.b, d.a) : bz_neg(s, bz_hypot_slope(s, d.a, d.b));
@@ -153,7 +156,7 @@ static Node *chain_arctan2(Scope *s, Chain d) {
 }
 REAL_FUNCTION(arctan2);
 
-static V el_hypot(Args x) { return v_call2(MATH_hypot, x.a, x.b); }
+static V el_hypot(Args x) { return v_hypot(x.a, x.b); }
 static Node *chain_hypot(Scope *s, Chain d) {
   return bz_mul(s, d.t, d.arg == 0 ? bz_hypot_slope(s, d.a, d.b) : bz_hypot_slope(s, d.b, d.a));
 }
@@ -176,24 +179,18 @@ static Node *chain_tanh(Scope *s, Chain d) {
 }
 FUNCTION(tanh);
 
-/* Very near 0 the correctly rounded result is the argument itself, which the library can miss by an ulp. */
-static V exact_near_zero(MathFunction function, V x) {
-  V tiny = v_less(v_abs(x), v_const(x, x.type == LANE_F32 ? 0x1p-13 : 0x1p-28));
-  return v_select(tiny, x, v_call(function, x));
-}
-
-static V el_arcsinh(Args x) { return exact_near_zero(MATH_asinh, x.a); }
+static V el_arcsinh(Args x) { return v_asinh(x.a); }
 static Node *chain_arcsinh(Scope *s, Chain d) { return bz_mul(s, d.t, bz_hypot_slope(s, bz_constant(s, d, 1), d.a)); }
 FUNCTION(arcsinh);
 
-static V el_arccosh(Args x) { return v_call(MATH_acosh, x.a); }
+static V el_arccosh(Args x) { return v_acosh(x.a); }
 static Node *chain_arccosh(Scope *s, Chain d) {
   d = bz_widened(s, d);
   return bz_mul(s, d.t, bz_mul(s, bz_rsqrt(s, bz_plus(s, d.a, -1)), bz_rsqrt(s, bz_plus(s, d.a, 1))));
 }
 FUNCTION(arccosh);
 
-static V el_arctanh(Args x) { return exact_near_zero(MATH_atanh, x.a); }
+static V el_arctanh(Args x) { return v_atanh(x.a); }
 static Node *chain_arctanh(Scope *s, Chain d) {
   d = bz_widened(s, d);
   return bz_div(s, d.t, one_minus_square(s, d.a));

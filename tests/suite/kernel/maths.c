@@ -1,5 +1,6 @@
 /* The maths functions against libm's long double versions, in units in the last place (ULPs).
  * BRAZE_TEST_ULPS=1 takes 32 times the samples and prints the largest errors found. */
+#include "braze/ops.h"
 #include "support/functions.h"
 
 static long double exact_rsqrt(long double x) { return 1 / sqrtl(x); }
@@ -20,6 +21,13 @@ static long double exact_logaddexp(long double a, long double b) {
   if (isnan(a) || isnan(b)) return NAN;
   return a == b ? a + M_LN2l : fmaxl(a, b) + log1pl(expl(-fabsl(a - b)));
 }
+
+/* Below 0 lgamma has roots, near which only its absolute error is small. */
+static int lgamma_of_magnitude(mlx_array *result, mlx_array x, mlx_stream stream) {
+  return braze_lgamma(result, OP(mlx_abs, x), stream);
+}
+
+static long double exact_lgamma_of_magnitude(long double x) { return lgammal(fabsl(x)); }
 
 typedef struct {
   const char *name;
@@ -51,7 +59,9 @@ static const Function functions[] = {
     {"arccosh", mlx_arccosh, acoshl, 1, 10, 1, 1},
     {"arctanh", mlx_arctanh, atanhl, -1, 1, 1, 1},
     {"erf", mlx_erf, erfl, -4.5, 4.5, 3, 1},
-    {"erfinv", mlx_erfinv, exact_erfinv, -1, 1, 3, 3},
+    {"erfc", braze_erfc, erfcl, -6, 28, 1.3, 1.3},
+    {"erfinv", mlx_erfinv, exact_erfinv, -1, 1, 3, 1.5},
+    {"lgamma", lgamma_of_magnitude, exact_lgamma_of_magnitude, 0, 8, 1, 1},
     {"sigmoid", mlx_sigmoid, exact_sigmoid, -105, 20, 3, 3},
 };
 
@@ -176,6 +186,34 @@ TEST(binary_functions_match_libm) {
   FOR_EACH(dtype, real_dtypes) {
     check_binary("power", mlx_power, powl, *dtype);
     check_binary("arctan2", mlx_arctan2, atan2l, *dtype);
+  }
+}
+
+TEST(the_modulus_of_a_complex_number_matches_libm) {
+  Host re = samples(MLX_FLOAT32, -2, 2), im = samples(MLX_FLOAT32, -2, 2), z = host_zeros(MLX_COMPLEX64, re.shape);
+  Host specials = special_values(MLX_FLOAT32);
+  long double *exact = pool_alloc(z.size, sizeof *exact);
+  for (size_t i = 0; i < z.size; i++) {
+    bool is_special = i < specials.size * specials.size;
+    re.at[i] = is_special ? specials.at[i / specials.size] : re.at[i];
+    z.at[i] = __builtin_complex(creall(re.at[i]), creall(is_special ? specials.at[i % specials.size] : im.at[i]));
+    exact[i] = hypotl(creall(z.at[i]), cimagl(z.at[i]));
+  }
+  FOR_EACH_ISA
+    check_accuracy("abs", OP(mlx_abs, array_of(z)), re, exact, 0.501);
+}
+
+/* Next to a multiple of pi / 2, all but the last digits of an angle cancel. */
+TEST(angles_near_right_angles_keep_their_digits) {
+  for (mlx_dtype dtype = MLX_FLOAT32; dtype <= MLX_FLOAT64; dtype++) {
+    Host x = host_zeros(dtype, SHAPE(4001));
+    long double *exact = pool_alloc(x.size, sizeof *exact);
+    for (size_t i = 0; i < x.size; i++) x.at[i] = round_to(dtype, rintl(exp2l(random_between(0, 44))) * M_PI_2l);
+    FOR_EACH(f, functions) {
+      if (f->op != mlx_sin && f->op != mlx_cos && f->op != mlx_tan) continue;
+      for (size_t i = 0; i < x.size; i++) exact[i] = f->exact(creall(x.at[i]));
+      check_accuracy(f->name, OP(f->op, array_of(x)), x, exact, 1);
+    }
   }
 }
 

@@ -68,6 +68,25 @@ TEST(digamma_has_a_small_absolute_error_near_a_negative_zero) {
   EXPECT_NEAR(OP(braze_digamma, scalar(MLX_FLOAT64, -20.75)), MLX_FLOAT64, "-0.085143521734187154", 1e-15);
 }
 
+TEST(lgamma_is_finite_up_to_its_overflow) {
+  expect_within_ulps(MLX_FLOAT32, 4.08e36f, item_of(OP(braze_lgamma, scalar(MLX_FLOAT32, 4.08e36f))), lgammal(4.08e36f),
+                     1);
+  EXPECT_F32(OP(braze_lgamma, F32("4.09e36")), "inf");
+}
+
+/* digamma(x + 1) = digamma(x) + 1 / x ties the reflection formula to the direct one, and each to itself. */
+TEST(digamma_obeys_its_recurrence_on_both_sides_of_zero) {
+  mlx_array x = OP(mlx_arange, -12 + 0x1p-7, 12, 0x1p-6, MLX_FLOAT64), y = OP(braze_digamma, x);
+  mlx_array next = OP(braze_digamma, ADD(x, scalar(MLX_FLOAT64, 1)));
+  Host at = host_of(x), lower = host_of(y), upper = host_of(next);
+  for (size_t i = 0; i < at.size; i++) {
+    long double step = 1 / creall(at.at[i]), size = 4 + cabsl(lower.at[i]) + cabsl(upper.at[i]);
+    CHECK_RANGE(fabsl(creall(upper.at[i] - lower.at[i]) - step) / size, 0, 2 * epsilon_of(MLX_FLOAT64));
+  }
+  FOR_EACH_ISA
+    EXPECT_SAME(OP(braze_digamma, x), y);
+}
+
 TEST(special_functions_at_poles_and_infinities) {
   mlx_array x = F32("[0, -0, -2, inf, -inf, nan]"), result = {0};
   EXPECT_F32(OP(braze_lgamma, x), "[inf, inf, inf, inf, inf, nan]");
