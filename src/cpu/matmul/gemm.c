@@ -72,9 +72,10 @@ const Method bz_in_place_gemm = {suits_in_place, block_in_place, .multiply = mul
 static bool is_native(const Product *p) { return p->native; }
 
 /* How many threads to set side by side. Each of those reads all of x, and each that is set below packs the weights
- * again, since reading what another core has just written costs more than packing it. */
+ * again, since reading what another core has just written costs more than packing it. An epilogue's arrays are best
+ * shared out by rows, which are contiguous, and which other steps give to the same threads. */
 static int64_t threads_across(const Product *p, int threads) {
-  int64_t x_cost = bz_has_adjacent_items(&p->x) ? p->rows / 2 : p->rows, best = 1;
+  int64_t x_cost = p->has_epilogue ? 2 * p->rows : bz_has_adjacent_items(&p->x) ? p->rows / 2 : p->rows, best = 1;
   for (int64_t n = 2; n <= threads && n * NARROWEST_PANEL <= p->columns; n++)
     if (threads % n == 0 && n * x_cost + threads / n * p->columns <= best * x_cost + threads / best * p->columns)
       best = n;

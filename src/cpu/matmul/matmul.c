@@ -287,7 +287,7 @@ static void form_jobs(Batch *b) {
     if (!e->loop || !o->p.columns) continue;
     if (e->count <= b->job_size[e->first] && (is_ragged(b) || MIN(b->items, b->per_task) == 1)) {
       o->epilogue = e;
-      for (int k = 0; k < e->count; k++) o[k].group = k ? 0 : e->count;
+      for (int k = 0; k < e->count; k++) o[k].group = k ? 0 : e->count, o[k].p.has_epilogue = true;
       continue;
     }
     b->deferred[e->first] = e;

@@ -8,10 +8,11 @@
 struct Product {
   int64_t rows, columns, depth;
   Matrix x, w;
-  bool transposed;          /* `w` has a row for each column of y. Otherwise it has one for each step of the depth. */
-  bool native;              /* Both factors are strided arrays in the dtype of the sums, so they need no conversion. */
-  bool swapped;             /* This is the transpose of the product that was asked for: x and w have changed places. */
-  bool may_round;           /* The user allows activations to be rounded to 8 bits. */
+  bool transposed; /* `w` has a row for each column of y. Otherwise it has one for each step of the depth. */
+  bool native;     /* Both factors are strided arrays in the dtype of the sums, so they need no conversion. */
+  bool swapped;    /* This is the transpose of the product that was asked for: x and w have changed places. */
+  bool may_round;  /* The user allows activations to be rounded to 8 bits. */
+  bool has_epilogue;
   const int64_t *x_offsets; /* Of each row of x, in bytes, if the rows are not evenly spaced. Otherwise null. */
   const MatmulKernels *kernels;
   const Microkernel *kernel;
