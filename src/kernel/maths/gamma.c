@@ -1,4 +1,4 @@
-/* The logarithm of the gamma function, and its derivative. */
+/* The logarithm of the gamma function, and its first two derivatives. */
 #include "kernel/maths/maths.h"
 
 /* lgamma(2 + f), for |f| <= 1/2. The two leading terms keep their rounding errors, since a logarithm may cancel them.
@@ -89,10 +89,35 @@ static V positive_digamma(V x) {
   return v_add(v_log1p(v_mul(gap, v_const(x, 0.5))), pole);
 }
 
-/* In float64 for every type. Below 0, digamma x = digamma(1 - x) - pi cot(pi x), but just below 0 the pole is all that
- * shows, and the cotangent could overflow. */
+/* trigamma x = 1 / x^2 + 1 / (x + 1/2 + R(x)), where R is small. */
+static V positive_trigamma(V x) {
+  /* R on x >= 0; relative error of the second term. */
+  static const double numerator[] = {276.0727134845226,  701.7436073806733,  818.1355042762206,
+                                     565.9143174883468,  252.89460997002953, 74.6773145298128,
+                                     14.248952886797506, 1.6121187075727452, 0.08333333333334834};
+  static const double denominator[] = {
+      2557.9554045462646, 9144.621473166195, 14691.565281147781, 13891.772081084677, 8523.011666944882,
+      3525.7288444108076, 986.6469383140234, 180.92681355104477, 19.84542449090898,  1.0};
+  V one = v_const(x, 1), inverse = v_div(one, x), bounded = v_at_most(x, 0x1p60);
+  V offset = v_add(RATIONAL(bounded, numerator, denominator), v_const(x, 0.5));
+  return v_fma(inverse, inverse, v_div(one, v_add(x, offset)));
+}
+
+/* Negative arguments are reflected to 1 - x, except just below 0, where the pole is all that shows and the cotangent
+ * could overflow. Both functions work in float64 for every type. */
+static V is_reflected(V x) { return v_less(x, v_const(x, -0x1p-60)); }
+static V reflected(V x) { return v_select(is_reflected(x), v_sub(v_const(x, 1), x), x); }
+
+/* digamma x = digamma(1 - x) - pi cot(pi x). */
 V v_digamma(V argument) {
-  V x = v_convert(argument, LANE_F64), reflects = v_less(x, v_const(x, -0x1p-60));
-  V y = positive_digamma(v_select(reflects, v_sub(v_const(x, 1), x), x));
-  return v_convert(v_fma(v_and(v_cot_pi(x), reflects), v_const(x, -M_PI), y), argument.type);
+  V x = v_convert(argument, LANE_F64), y = positive_digamma(reflected(x));
+  return v_convert(v_fma(v_and(v_cot_pi(x), is_reflected(x)), v_const(x, -M_PI), y), argument.type);
+}
+
+/* trigamma x = pi^2 (1 + cot^2(pi x)) - trigamma(1 - x). */
+V v_trigamma(V argument) {
+  V x = v_convert(argument, LANE_F64), y = positive_trigamma(reflected(x)), cot = v_cot_pi(x);
+  V mirrored = v_fma(v_fma(cot, cot, v_const(x, 1)), v_const(x, M_PI * M_PI), v_neg(y));
+  V at_pole = v_equal(v_sub(x, v_unary(IR_RINT, x)), v_const(x, 0));
+  return v_convert(v_select(is_reflected(x), v_select(at_pole, v_const(x, INFINITY), mirrored), y), argument.type);
 }

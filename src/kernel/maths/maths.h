@@ -40,6 +40,7 @@ V v_erfc(V x);
 V v_erfinv(V x);
 V v_lgamma(V x); /* Calls the maths library where x <= 0. */
 V v_digamma(V x);
+V v_trigamma(V x);
 
 /* The exponents that have formulas of their own, each given as twice its value. Integer bases use only the whole ones
  * from 0 up. */

@@ -33,6 +33,11 @@ struct Element {
   const Element *(*special_case)(Nodes inputs, Dtype dtype);
 };
 
+/* Whether a special case may depend on the value of `x`. */
+static inline bool bz_is_constant(const Node *x) {
+  return x->rank == 0 && bz_is_readable(x) && !x->trace && !x->buffer->managed;
+}
+
 void bz_element_shape(Scope *s, Nodes in, const void *attr, Shape *out);
 Node *bz_element_jvp(Scope *s, const Site *at, Node *const *tangents);
 Node *bz_element_vjp(Scope *s, const Site *at, Node *cotangent, int arg);

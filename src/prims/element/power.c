@@ -8,8 +8,6 @@ typedef struct {
   int halves; /* Twice the exponent. */
 } CommonPower;
 
-static bool is_constant(const Node *x) { return x->rank == 0 && bz_is_readable(x) && !x->trace && !x->buffer->managed; }
-
 /* y log a. Where y is 0 so is the slope, even if a is 0 or infinite, so a is replaced there. */
 static Node *chain_exponent(Scope *s, Chain d) {
   Node *zeroth_of_zero = bz_logical_and(s, bz_is_zero(s, d.a), bz_is_zero(s, d.b));
@@ -43,7 +41,7 @@ static Node *chain_common(Scope *s, Chain d) {
 }
 
 static Node *chain_uncommon(Scope *s, Chain d) {
-  return is_constant(d.b) ? chain_constant(s, d, bz_read_double(d.b->data, d.b->dtype)) : chain_power(s, d);
+  return bz_is_constant(d.b) ? chain_constant(s, d, bz_read_double(d.b->data, d.b->dtype)) : chain_power(s, d);
 }
 
 #define SPECIAL_CASE(body, cost, rule) \
@@ -63,7 +61,7 @@ static const CommonPower common_powers[] = {BZ_COMMON_POWERS(ROW)};
 
 static const Element *special_power(Nodes inputs, Dtype dtype) {
   const Node *exponent = inputs.v[1];
-  if (dtype == BZ_BOOL || !is_constant(exponent)) return NULL;
+  if (dtype == BZ_BOOL || !bz_is_constant(exponent)) return NULL;
   double halves = 2 * bz_read_double(exponent->data, exponent->dtype);
   for (size_t i = 0; i < COUNT(common_powers); i++)
     if (common_powers[i].halves == halves && (halves >= 0 || bz_is_inexact(dtype))) return &common_powers[i].element;

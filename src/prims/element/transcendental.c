@@ -104,14 +104,35 @@ static V el_lgamma(Args x) { return v_lgamma(x.a); }
 static Node *chain_lgamma(Scope *s, Chain d) { return bz_mul(s, d.t, bz_digamma(s, d.a)); }
 REAL_FUNCTION(lgamma);
 
-static V el_polygamma(Args x) {
-  V is_digamma = v_less(v_abs(x.a), v_const(x.a, 1)); /* The order is truncated. */
-  return v_call2_where(v_not(is_digamma), MATH_polygamma, x.a, x.b, v_digamma(x.b));
-}
+/* A constant order stays constant, so that the derivative can be a special case too. */
 static Node *chain_polygamma(Scope *s, Chain d) {
-  return d.arg == 0 ? NULL : bz_mul(s, d.t, bz_polygamma(s, bz_plus(s, d.a, 1), d.b));
+  if (d.arg == 0) return NULL;
+  Node *next = bz_is_constant(d.a) ? bz_constant(s, d, bz_read_double(d.a->data, d.a->dtype) + 1) : bz_plus(s, d.a, 1);
+  return bz_mul(s, d.t, bz_polygamma(s, next, d.b));
 }
-REAL_FUNCTION(polygamma);
+
+static V el_digamma(Args x) { return v_digamma(x.b); }
+static V el_trigamma(Args x) { return v_trigamma(x.b); }
+static const Element low_orders[] = {
+    {ELEMENT_PRIM("polygamma", el_digamma, COSTLY, bz_element_jvp, bz_element_vjp), .chain = chain_polygamma},
+    {ELEMENT_PRIM("polygamma", el_trigamma, COSTLY, bz_element_jvp, bz_element_vjp), .chain = chain_polygamma},
+};
+
+static const Element *special_polygamma(Nodes inputs, Dtype dtype) {
+  const Node *order = inputs.v[0];
+  double value = bz_is_constant(order) ? bz_read_double(order->data, order->dtype) : NAN;
+  return value == 0 || value == 1 ? &low_orders[(int)value] : NULL;
+}
+
+/* The order is truncated. */
+static V el_polygamma(Args x) {
+  V one = v_const(x.a, 1), digamma = v_digamma(x.b), trigamma = v_trigamma(x.b);
+  V low_order = v_select(v_less(x.a, one), digamma, trigamma);
+  V has_formula = v_less(v_neg(one), x.a);
+  has_formula = v_and(has_formula, v_less(x.a, v_const(x.a, 2)));
+  return v_call2_where(v_not(has_formula), MATH_polygamma, x.a, x.b, low_order);
+}
+ELEMENT(polygamma, COSTLY, .promote = TO_FLOAT, .chain = chain_polygamma, .special_case = special_polygamma);
 
 /* ---- Circular functions ---- */
 

@@ -87,10 +87,13 @@ TEST(digamma_obeys_its_recurrence_on_both_sides_of_zero) {
     EXPECT_SAME(OP(braze_digamma, x), y);
 }
 
+FORMULA(summed_digamma, OP(mlx_sum, OP(braze_digamma, x[0]), false))
+
 TEST(special_functions_at_poles_and_infinities) {
   mlx_array x = F32("[0, -0, -2, inf, -inf, nan]"), result = {0};
   EXPECT_F32(OP(braze_lgamma, x), "[inf, inf, inf, inf, inf, nan]");
   EXPECT_F32(OP(braze_digamma, x), "[-inf, inf, nan, inf, nan, nan]");
+  EXPECT_F32(CALL(gradient(closure(summed_digamma)), x), "[inf, inf, inf, 0, nan, nan]");
   EXPECT_F32(OP(braze_erfc, F32("[0, inf, -inf, nan]")), "[1, 0, 2, nan]");
   EXPECT_F32(OP(braze_lgamma, I32("[1, 2]")), "[0, 0]");
   EXPECT_F32(OP(braze_digamma, I32("1")), "-0.5772156649");
