@@ -181,7 +181,7 @@ static Cursor multiply(const Matmul *m, const Output *group, int k, Task *t, int
 }
 
 /* For a method that streams: runs a task and those that follow it as one wide tile, since memory would be idle while
- * each was finished. A group's other outputs then get the same columns. Gives the next task. */
+ * each was finished. Gives the next task. */
 static int64_t stream_tiles(const Matmul *m, const Output *o, Task *t, Cursor *sums, Claims *claims, int64_t task,
                             bool packs, char *own) {
   int64_t first = t->tile.column, end = MIN(first + MOST_DOTS, o->p.columns), width = m->blocking.columns;
@@ -190,16 +190,12 @@ static int64_t stream_tiles(const Matmul *m, const Output *o, Task *t, Cursor *s
     t->tile.columns = MIN(tasks * width, end - t->tile.column);
     if (o->must_store)
       bz_prefetch_for_writing(bz_output_at(m, o, 0, t->tile.column), t->tile.columns * bz_itemsize(o->dtype));
-    sums[0] = multiply(m, o, 0, t, t->tile.column - first, packs, own);
+    for (int k = 0; k < o->group; k++) sums[k] = multiply(m, o, k, t, t->tile.column - first, packs, own);
     t->tile.column += t->tile.columns;
     next = task + tasks;
   }
   t->tile.columns = t->tile.column - first;
   t->tile.column = first;
-  for (int k = 1; k < o->group; k++) {
-    bz_prefetch_rows(&o[k].p.w, first);
-    sums[k] = multiply(m, o, k, t, 0, false, own);
-  }
   return task;
 }
 
@@ -221,7 +217,7 @@ static void run_tasks(void *context, Claims *claims, int worker) {
     bool packs = panel != packed && b->panel_bytes && !shares_panel(m) && t.start < t.end;
     Cursor sums[MOST_PRODUCTS];
     if (m->method->streams) {
-      bz_prefetch_rows(&o->p.w, t.tile.column);
+      for (int k = 0; k < o->group; k++) bz_prefetch_rows(&o[k].p.w, t.tile.column);
       task = stream_tiles(m, o, &t, sums, claims, task, packs, own);
     } else {
       for (int k = 0; k < o->group; k++) sums[k] = multiply(m, o, k, &t, 0, packs, own);
