@@ -126,8 +126,8 @@ def layers(m: Names) -> Table:
     def group_norm(x: Array, groups: int, gain: Array, bias: Array) -> Array:
         return standardise(x.reshape(*x.shape[:2], groups, -1), (1, 3)).reshape(x.shape) * gain + bias
 
-    def attend(q: Array, k: Array, v: Array, causal: bool) -> Array:
-        scores = q @ k.swapaxes(2, 3) * q.shape[3] ** -0.5
+    def attend(q: Array, k: Array, v: Array, scale: float, causal: bool) -> Array:
+        scores = q @ k.swapaxes(2, 3) * scale
         if causal:
             scores = m.where(m.tri(q.shape[2], dtype=bool), scores, -math.inf)
         return m.softmax(scores, -1) @ v
@@ -252,8 +252,8 @@ def mlx_names() -> Names:
         "maximum_at": lambda x, ids, values: x.at[ids].maximum(values),
         "frames": lambda x, size, hop: mx.as_strided(x, ((len(x) - size) // hop + 1, size), (hop, 1)),
         "rotate": lambda x: mx.fast.rope(x, x.shape[-1], traditional=False, base=10000, scale=1, offset=0),
-        "attend": lambda q, k, v, causal: mx.fast.scaled_dot_product_attention(
-            q, k, v, scale=q.shape[3] ** -0.5, mask="causal" if causal else None
+        "attend": lambda q, k, v, scale, causal: mx.fast.scaled_dot_product_attention(
+            q, k, v, scale=scale, mask="causal" if causal else None
         ),
     }
     define(m, table)

@@ -131,7 +131,7 @@ class Transformer:
     def attention(self, x: Array, memory: Array = None) -> Array:
         sources = (x, x, x) if memory is None else (x, memory, memory)
         heads = [(y @ self.take().T).reshape(*y.shape[:2], HEADS, -1).swapaxes(1, 2) for y in sources]
-        return self.m.attend(*heads, False).swapaxes(1, 2).reshape(x.shape) @ self.take().T
+        return self.m.attend(*heads, heads[0].shape[3] ** -0.5, False).swapaxes(1, 2).reshape(x.shape) @ self.take().T
 
     def mlp(self, x: Array) -> Array:
         hidden = self.m.relu(self.m.linear(x, self.take(), self.take()))

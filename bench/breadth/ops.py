@@ -353,6 +353,8 @@ RANDOM = [
     ),
 ]
 
+SCALE = 0.125  # MLX's interface takes attention's scale as a float32, which holds this one exactly.
+
 FAST = [
     Row("fast.layer_norm", "r c, c, c", lambda m, *operands: m.fast.layer_norm(*operands, 1e-5), "r=64-2048 c=32-1024"),
     Row("fast.rms_norm", "r c, c", lambda m, *operands: m.fast.rms_norm(*operands, 1e-5), "r=64-2048 c=32-1024"),
@@ -361,13 +363,13 @@ FAST = [
     Row(
         "fast.scaled_dot_product_attention",
         "b h t 8*d, b h t 8*d, b h t 8*d",
-        lambda m, *qkv: m.attend(*qkv, True),
+        lambda m, *qkv: m.attend(*qkv, SCALE, True),
         "b=1-2 h=2-8 t=64-384 d=4-16",
     ),
     Row(
         "fast.scaled_dot_product_attention:decode",
         "b h 1 8*d, b h t 8*d, b h t 8*d",
-        lambda m, *qkv: m.attend(*qkv, False),
+        lambda m, *qkv: m.attend(*qkv, SCALE, False),
         "b=1-2 h=4-16 t=128-1024 d=4-16",
         FLOATS,
         0,

@@ -115,7 +115,9 @@ def routines(m: Names) -> Table:
         "batch_norm": lambda x, gain, bias: functional.batch_norm(x.flatten(0, 1), None, None, gain, bias, True).view(
             x.shape
         ),
-        "attend": lambda q, k, v, causal: functional.scaled_dot_product_attention(q, k, v, is_causal=causal),
+        "attend": lambda q, k, v, scale, causal: functional.scaled_dot_product_attention(
+            q, k, v, scale=scale, is_causal=causal
+        ),
         "rnn": lambda x, w, h, bias: recurrent(torch.rnn_tanh, x, w, h, bias, torch.zeros_like(bias)),
         "lstm": lambda x, w, h, bias: recurrent(torch.lstm, x, w, h, bias, torch.zeros_like(bias)),
         "gru": lambda x, w, h, bias, inner: recurrent(
