@@ -9,7 +9,7 @@ Array = Any
 ACTIVATIONS = {
     "CELU": "celu", "ELU": "elu", "GELU": "gelu", "HardShrink": "hardshrink", "HardTanh": "hardtanh",
     "Hardswish": "hardswish", "LeakyReLU": "leaky_relu", "LogSigmoid": "logsigmoid", "LogSoftmax": "log_softmax",
-    "Mish": "mish", "ReLU": "relu", "ReLU2": "relu2", "ReLU6": "relu6", "SELU": "selu", "SiLU": "silu",
+    "Mish": "mish", "ReLU": "relu", "ReLU2": "relu2", "ReLU6": "relu6", "SiLU": "silu",
     "Sigmoid": "sigmoid", "Softmax": "softmax_last", "Softmin": "softmin", "Softplus": "softplus",
     "Softshrink": "softshrink", "Softsign": "softsign", "Tanh": "tanh",
 }  # fmt: skip
@@ -185,6 +185,8 @@ def loss(name: str, operands: str, function: Function, differentiable: int = 1) 
 
 LAYERS = [
     *(activation(name, function) for name, function in ACTIVATIONS.items()),
+    # The layer's constants have five or six digits, and the peers' have all, which float64 would show.
+    layer("SELU", "...", lambda kind: kind(), lambda m, x: m.selu(x), dtypes=(*SINGLE, "float16", "bfloat16")),
     layer("Step", "...", lambda kind: kind(), lambda m, x: m.step(x), differentiable=0),
     layer("GELU:tanh", "...", lambda kind: kind("tanh"), lambda m, x: m.gelu_tanh(x)),
     layer("GLU", "r 2*c", lambda kind: kind(), lambda m, x: m.glu(x)),

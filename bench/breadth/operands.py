@@ -33,8 +33,10 @@ def definite(rng: Generator, shape: Shape) -> Array:
 
 
 def spread(rng: Generator, shape: Shape) -> Array:
-    """Symmetric, with eigenvalues far enough apart that the eigenvectors are well conditioned."""
-    return definite(rng, shape) + np.diag(np.arange(shape[-1], dtype=np.float32))
+    """Symmetric, with eigenvalues 1, 2, 3 and so on, whose even gaps keep the eigenvectors well conditioned."""
+    vectors = np.linalg.qr(normal(rng, shape))[0]
+    matrix = vectors * np.arange(1, shape[-1] + 1, dtype=np.float32) @ vectors.swapaxes(-1, -2)
+    return (matrix + matrix.swapaxes(-1, -2)) / 2
 
 
 def levels(rng: Generator, shape: Shape) -> Array:
