@@ -15,7 +15,7 @@ from routines import ROUTINES, routine_ways
 from scans import scan_ways
 from training import training_ways
 from way import Way
-from workers import take_standard_output
+from workers import answer, take_standard_output
 from workloads import WORKLOADS, linear_ways, workload_ways
 
 BATCH_SECONDS = 0.025
@@ -114,15 +114,8 @@ def main() -> None:
                     started = True
                 case = Case(peer, mode, function, tuple(map(int, extents))).warm_up()
                 print(*case.ways, file=answers)
-            case ["time", way]:
-                print(case.time(way), file=answers)
-            case ["save", way, path]:
-                case.save(way, path)
-                print("saved", file=answers)
-            case ["compare", way, path]:
-                print(case.difference(way, path), file=answers)
-            case _:
-                sys.exit(f"did not expect {request!r}")
+            case words:
+                print(answer(case, words), file=answers)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Protocol, TextIO
 
 from rows import BRAZE_C, BRAZE_PYTHON
 
@@ -42,6 +42,25 @@ def take_standard_output() -> TextIO:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     return answers
+
+
+class Prepared(Protocol):
+    def time(self, way: str, /) -> float: ...
+    def save(self, way: str, path: str, /) -> None: ...
+    def difference(self, way: str, path: str, /) -> float: ...
+
+
+def answer(case: Prepared, words: list[str]) -> float | str:
+    """To the requests that follow `prepare`."""
+    match words:
+        case ["time", way]:
+            return case.time(way)
+        case ["save", way, path]:
+            case.save(way, path)
+            return "saved"
+        case ["compare", way, path]:
+            return case.difference(way, path)
+    sys.exit(f"did not expect {' '.join(words)!r}")
 
 
 class WorkerError(SystemExit):

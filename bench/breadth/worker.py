@@ -12,7 +12,7 @@ import warnings
 from breadth.case import Case
 from breadth.library import LIBRARIES
 from breadth.table import ROWS, public_names, without_rows
-from workers import take_standard_output
+from workers import answer, take_standard_output
 
 
 def main() -> None:
@@ -34,15 +34,8 @@ def main() -> None:
                     print("cannot", f"{type(error).__name__}:", *str(error).split()[:40], file=answers)
             case ["describe"]:
                 print(case.description, file=answers)
-            case ["time", way]:
-                print(case.time(way), file=answers)
-            case ["save", way, path]:
-                case.save(way, path)
-                print("saved", file=answers)
-            case ["compare", way, path]:
-                print(case.difference(way, path), file=answers)
-            case _:
-                sys.exit(f"did not expect {request!r}")
+            case words:
+                print(answer(case, words), file=answers)
 
 
 if __name__ == "__main__":
