@@ -1,13 +1,42 @@
+/* Cuts a copy into boxes that fit the L1 cache. */
 #include "cpu/move/copy.h"
 
-#include "base/settings.h"
-#include "cpu/loops/grid.h"
-#include "cpu/move/transpose.h"
 #include "threads/pool.h"
 
-#include <string.h>
+#include <stdlib.h>
 
-enum { TASK_BYTES = 128 << 10, REPEATED_BYTES = 16 << 10, WORK_PER_BYTE = 3 };
+enum { TILE_BYTES = 16 << 10, TASK_BYTES = 128 << 10, WORK_PER_BYTE = 3 };
+
+static void order_axes(Copy *copy) {
+  for (int axis = 0; axis < copy->rank; axis++) {
+    int k = axis;
+    for (; k > 0 && llabs(copy->to_strides[copy->order[k - 1]]) < llabs(copy->to_strides[axis]); k--)
+      copy->order[k] = copy->order[k - 1];
+    copy->order[k] = (uint8_t)axis;
+  }
+}
+
+typedef struct {
+  int64_t to, from;
+} Offsets;
+
+/* Sets all but the box's pointers. An axis along which the target descends is taken from its other end, so this gives
+ * the offsets of the box's corner from its first element. */
+static Offsets lay_out_box(Box *box, const Copy *copy, const int64_t *counts) {
+  Offsets corner = {0, 0};
+  box->itemsize = copy->itemsize;
+  box->rank = copy->rank;
+  for (int k = 0; k < copy->rank; k++) {
+    int axis = copy->order[k];
+    BoxAxis a = {counts[axis], copy->to_strides[axis], copy->from_strides[axis]};
+    if (a.to < 0) {
+      corner = (Offsets){corner.to + (a.count - 1) * a.to, corner.from + (a.count - 1) * a.from};
+      a = (BoxAxis){a.count, -a.to, -a.from};
+    }
+    box->axes[k] = a;
+  }
+  return corner;
+}
 
 void bz_prepare_copy(Copy *copy, Ints shape, int itemsize, const int64_t *to_strides, const int64_t *from_strides) {
   int64_t dense[BZ_MAX_RANK + 1];
@@ -31,132 +60,125 @@ void bz_prepare_copy(Copy *copy, Ints shape, int itemsize, const int64_t *to_str
   copy->rank = rank;
   copy->itemsize = itemsize;
   copy->size = bz_product(shape);
+  order_axes(copy);
+  Box whole;
+  lay_out_box(&whole, copy, copy->extents);
+  bz_plan_shuffle(&copy->shuffle, &whole);
 }
+
+/* ---- Tiles ---- */
 
 typedef struct {
-  int64_t rows, columns, to_row, to_column, from_row, from_column;
-} Rectangle;
+  const Box *box;
+  const Shuffle *shuffle;
+  int64_t count;
+  int64_t extents[BZ_MAX_RANK + 1]; /* Of a tile. */
+} Tiling;
 
-/* Always inlined with a constant size, so that each memcpy is a single move. */
-TEMPLATE void copy_items(Rectangle r, char *to, const char *from, size_t size) {
-  if (r.from_column == 0 && r.to_column == (int64_t)size) {
-    for (int64_t row = 0; row < r.rows; row++) {
-      uint64_t item = 0;
-      memcpy(&item, from + row * r.from_row, size);
-      bool clears = item == 0 && r.columns > CACHE_LINE;
-      if (clears) memset(to + row * r.to_row, 0, (size_t)r.columns * size);
-      for (int64_t c = 0; !clears && c < r.columns; c++) memcpy(to + row * r.to_row + c * (int64_t)size, &item, size);
+/* Shortens the axis that spans most bytes on its denser side, until a tile is small enough. So a tile has long runs of
+ * memory on both sides: that of a transpose is square, and that of an image has all the channels. */
+static void cut_into_tiles(Tiling *t, int64_t most_bytes) {
+  const Box *box = t->box;
+  for (int k = 0; k < box->rank; k++) t->extents[k] = box->axes[k].count;
+  for (;;) {
+    int widest = -1;
+    int64_t bytes = box->itemsize, widest_span = -1;
+    for (int k = 0; k < box->rank; k++) {
+      BoxAxis axis = box->axes[k];
+      int64_t span = t->extents[k] * (axis.from ? MIN(llabs(axis.from), axis.to) : axis.to);
+      if (t->extents[k] > 1 && span > widest_span) widest = k, widest_span = span;
+      bytes *= t->extents[k];
     }
-    return;
+    if (widest < 0 || bytes <= most_bytes) break;
+    t->extents[widest] = (int64_t)1 << (63 - __builtin_clzll((uint64_t)t->extents[widest] - 1));
   }
-  /* A few columns at a time, so that a transposed source uses each cache line that it loads. */
-  int64_t tile = r.rows > 1 ? SQUARE : r.columns;
-  for (int64_t first = 0; first < r.columns; first += tile)
-    for (int64_t row = 0; row < r.rows; row++)
-      for (int64_t c = first, end = MIN(first + tile, r.columns); c < end; c++)
-        memcpy(to + row * r.to_row + c * r.to_column, from + row * r.from_row + c * r.from_column, size);
+  t->count = 1;
+  for (int k = 0; k < box->rank; k++) t->count *= bz_ceil_div(box->axes[k].count, t->extents[k]);
 }
 
-/* Transposes a tile whose sides are multiples of 4. It goes through a local buffer, so that each cache line of the
- * source is read once and only four of the target are open at a time: with a power-of-two stride, more would evict each
- * other. */
-TEMPLATE void transpose_tile(Rectangle r, char *to, const char *from, int64_t rows, int64_t columns) {
-  _Alignas(CACHE_LINE) uint32_t tile[SQUARE][SQUARE];
-  for (int64_t c = 0; c < columns; c++) {
-    __builtin_prefetch(from + (c + 2 * (int64_t)SQUARE) * r.from_column + CACHE_LINE - 4, 0, 2);
-    for (int64_t row = 0; row < rows; row += 4) memcpy(&tile[c][row], from + c * r.from_column + row * 4, sizeof(Quad));
-  }
-  for (int64_t row = 0; row < rows; row += 4)
-    UNROLLED for (int64_t c = 0; c < columns; c += 4)
-        bz_transpose_quads(to + row * r.to_row + c * 4, r.to_row, &tile[c][row], sizeof *tile);
-}
-
-/* Transposes 4-byte items, except for the last rows % 4 and columns % 4. */
-static void transpose_words(Rectangle r, char *to, const char *from) {
-  SquaresFn *kernel = r.rows >= SQUARE && r.columns >= SQUARE ? bz_squares_kernel() : NULL;
-  for (int64_t row = 0; row < r.rows; row += SQUARE) {
-    int64_t squares = kernel && row + SQUARE <= r.rows ? r.columns / SQUARE : 0;
-    if (squares) kernel(to + row * r.to_row, r.to_row, from + row * 4, r.from_column, squares);
-    for (int64_t c = squares * SQUARE; c < r.columns; c += SQUARE) {
-      int64_t rows = MIN(r.rows - row, SQUARE) / 4 * 4, columns = MIN(r.columns - c, SQUARE) / 4 * 4;
-      char *target = to + row * r.to_row + c * 4;
-      if (rows == SQUARE && columns == SQUARE)
-        transpose_tile(r, target, from + row * 4 + c * r.from_column, SQUARE, SQUARE);
-      else
-        transpose_tile(r, target, from + row * 4 + c * r.from_column, rows, columns);
-    }
+static void find_tile(Box *tile, const Tiling *t, int64_t number) {
+  const Box *box = t->box;
+  tile->to = box->to, tile->from = box->from, tile->itemsize = box->itemsize, tile->rank = box->rank;
+  for (int k = box->rank - 1; k >= 0; k--) {
+    BoxAxis axis = box->axes[k];
+    int64_t across = bz_ceil_div(axis.count, t->extents[k]), first = number % across * t->extents[k];
+    number /= across;
+    tile->to += first * axis.to;
+    tile->from += first * axis.from;
+    tile->axes[k] = (BoxAxis){MIN(t->extents[k], axis.count - first), axis.to, axis.from};
   }
 }
 
-/* Replicates the first row of `to` by doubling, until the rows that are read would no longer fit the L1 cache. */
-static void repeat_row(Rectangle r, char *to) {
-  for (int64_t done = 1, step = 1; done < r.rows; done += step) {
-    if (done * r.to_row <= REPEATED_BYTES) step = done;
-    memcpy(to + done * r.to_row, to, (size_t)(MIN(step, r.rows - done) * r.to_row));
+static void copy_in_tiles(const Box *box, const Shuffle *shuffle) {
+  Tiling t;
+  t.box = box;
+  cut_into_tiles(&t, TILE_BYTES);
+  for (int64_t number = 0; number < t.count; number++) {
+    Box tile;
+    find_tile(&tile, &t, number);
+    bz_copy_box(&tile, shuffle);
   }
 }
 
-static void copy_rectangle(Rectangle r, char *to, const char *from, int itemsize) {
-  if (r.rows > 1 && r.from_row == 0 && r.to_column == itemsize && r.to_row == r.columns * itemsize) {
-    copy_rectangle((Rectangle){1, r.columns, 0, r.to_column, 0, r.from_column}, to, from, itemsize);
-    repeat_row(r, to);
-    return;
-  }
-  if (itemsize == 4 && r.from_row == 4 && r.to_column == 4 && r.from_column && r.rows >= 4 && r.columns >= 4) {
-    transpose_words(r, to, from);
-    Rectangle right = r;
-    right.columns = r.columns % 4;
-    r.columns -= right.columns;
-    copy_items(right, to + r.columns * 4, from + r.columns * r.from_column, 4);
-    to += (r.rows - r.rows % 4) * r.to_row;
-    from += (r.rows - r.rows % 4) * 4;
-    r.rows %= 4;
-  }
-  if (r.to_column == itemsize && r.from_column == itemsize) {
-    for (int64_t row = 0; row < r.rows; row++)
-      memcpy(to + row * r.to_row, from + row * r.from_row, (size_t)(r.columns * itemsize));
-    return;
-  }
-  switch (itemsize) {
-  case 1: copy_items(r, to, from, 1); break;
-  case 2: copy_items(r, to, from, 2); break;
-  case 4: copy_items(r, to, from, 4); break;
-  default: copy_items(r, to, from, 8);
-  }
+/* ---- Ranges ---- */
+
+/* Copies `size` elements, which have these counts along the axes. */
+static void copy_part(const Copy *copy, const int64_t *counts, int64_t size, CopyEnds ends, Offsets first) {
+  Box box;
+  Offsets corner = lay_out_box(&box, copy, counts);
+  box.to = ends.to + (first.to + corner.to - ends.to_skipped);
+  box.from = ends.from + (first.from + corner.from - ends.from_skipped);
+  if (size * copy->itemsize <= TILE_BYTES)
+    bz_copy_box(&box, &copy->shuffle);
+  else
+    copy_in_tiles(&box, &copy->shuffle);
 }
 
+/* A range is at most two boxes for each axis. Each is as many whole places of one axis as fit. */
 void bz_copy_range(const Copy *copy, CopyEnds ends, int64_t begin, int64_t end) {
-  Grid grid = {copy->rank, copy->extents};
-  for (Piece piece; begin < end; begin += piece.rows * piece.columns) {
-    bz_next_piece(grid, begin, end, &piece);
-    Rectangle r = {piece.rows,
-                   piece.columns,
-                   bz_row_stride(grid, copy->to_strides),
-                   copy->to_strides[grid.rank - 1],
-                   bz_row_stride(grid, copy->from_strides),
-                   copy->from_strides[grid.rank - 1]};
-    copy_rectangle(r, ends.to + (bz_piece_offset(grid, &piece, copy->to_strides) - ends.to_skipped),
-                   ends.from + (bz_piece_offset(grid, &piece, copy->from_strides) - ends.from_skipped), copy->itemsize);
+  int64_t index[BZ_MAX_RANK + 1], counts[BZ_MAX_RANK + 1];
+  const int64_t *extents = copy->extents;
+  if (begin >= end) return;
+  for (int64_t axis = copy->rank - 1, rest = begin; axis >= 0; axis--) {
+    bool is_within = rest < extents[axis];
+    index[axis] = is_within ? rest : rest % extents[axis];
+    rest = is_within ? 0 : rest / extents[axis];
+  }
+  for (int64_t left = end - begin; left > 0;) {
+    int axis = copy->rank - 1;
+    int64_t each = 1;
+    for (; axis > 0 && index[axis] == 0 && each * extents[axis] <= left; each *= extents[axis--])
+      counts[axis] = extents[axis];
+    counts[axis] = extents[axis] - index[axis];
+    if (counts[axis] * each > left) counts[axis] = left / each;
+    Offsets first = {0, 0};
+    for (int k = 0; k <= axis; k++) {
+      first = (Offsets){first.to + index[k] * copy->to_strides[k], first.from + index[k] * copy->from_strides[k]};
+      if (k < axis) counts[k] = 1;
+    }
+    copy_part(copy, counts, counts[axis] * each, ends, first);
+    left -= counts[axis] * each;
+    for (index[axis] += counts[axis]; axis > 0 && index[axis] == extents[axis]; index[--axis]++) index[axis] = 0;
   }
 }
-
-typedef struct {
-  const Copy *copy;
-  CopyEnds ends;
-  int64_t per_task;
-} ParallelCopy;
 
 static void copy_task(void *context, int64_t task, int worker) {
-  const ParallelCopy *work = context;
-  bz_copy_range(work->copy, work->ends, task * work->per_task, MIN((task + 1) * work->per_task, work->copy->size));
+  const Tiling *tasks = context;
+  Box box;
+  find_tile(&box, tasks, task);
+  copy_in_tiles(&box, tasks->shuffle);
 }
 
 void bz_copy_all(const Copy *copy, char *to, const char *from) {
-  if (copy->size == 0) return;
-  int64_t per_task = TASK_BYTES / copy->itemsize;
-  if (copy->rank > 1 && copy->from_strides[copy->rank - 1] != copy->itemsize)
-    per_task = bz_round_up(per_task, SQUARE * copy->extents[copy->rank - 1]);
-  int threads = bz_threads_for((double)copy->size * copy->itemsize * WORK_PER_BYTE);
-  bz_parallel_for(threads, bz_ceil_div(copy->size, per_task), copy_task,
-                  &(ParallelCopy){copy, {to, from, 0, 0}, per_task});
+  if (copy->size * copy->itemsize <= TASK_BYTES) {
+    bz_copy_range(copy, (CopyEnds){to, from, 0, 0}, 0, copy->size);
+    return;
+  }
+  Box box;
+  Offsets corner = lay_out_box(&box, copy, copy->extents);
+  box.to = to + corner.to;
+  box.from = from + corner.from;
+  Tiling tasks = {.box = &box, .shuffle = &copy->shuffle};
+  cut_into_tiles(&tasks, TASK_BYTES);
+  bz_parallel_for(bz_threads_for((double)copy->size * copy->itemsize * WORK_PER_BYTE), tasks.count, copy_task, &tasks);
 }
