@@ -8,18 +8,6 @@ static Node *trace_of_product(Scope *s, Node *x, Node *y) {
   return bz_sum(s, bz_mul(s, bz_swapaxes(s, x, -1, -2), y), INTS(-2, -1), DROP_DIMS);
 }
 
-/* The determinant's sign, and the logarithm of its magnitude, in float64 if `precise`. Neither has a derivative. */
-static Nodes sign_and_logarithm(Scope *s, Node *a, bool precise) {
-  Nodes lu = bz_check_matrices(s, a, METHOD_INV) ? bz_factorize(s, a, METHOD_LU, false) : NO_NODES;
-  if (lu.n == 0) return NO_NODES;
-  Node *pivots = bz_main_diagonal(s, lu.v[0]), *sizes = bz_abs(s, pivots);
-  Node *signs = bz_where(s, bz_isnan(s, pivots), pivots, bz_sign(s, pivots));
-  Node *stayed = bz_equal(s, lu.v[1], bz_iota_like(s, lu.v[1], -1));
-  Node *sign = bz_prod(s, bz_where(s, stayed, signs, bz_neg(s, signs)), INTS(-1), DROP_DIMS);
-  sign = bz_replaced_where(s, bz_is_zero(s, sign), 0, sign); /* Not -0. */
-  return bz_listed(s, NODES(sign, bz_sum(s, bz_log(s, precise ? in_double(s, sizes) : sizes), INTS(-1), DROP_DIMS)));
-}
-
 /* ---- slogdet ---- */
 
 /* The logarithm of the determinant changes by trace(inv(A) dA), whose imaginary part rotates the sign. */
@@ -36,7 +24,7 @@ JVP_RULE(slogdet, bz_slogdet(s, a));
 
 Nodes bz_slogdet(Scope *s, Node *a) {
   Node *wide = bz_to_wide_float(s, a);
-  Nodes parts = sign_and_logarithm(s, wide, false);
+  Nodes parts = bz_factorize(s, wide, METHOD_SLOGDET, false);
   if (parts.n) parts = bz_with_jvp(s, &slogdet_rule, wide, parts, false);
   for (int i = 0; bz_is_float(a->dtype) && i < parts.n; i++) parts.v[i] = bz_astype(s, parts.v[i], a->dtype);
   return parts;
@@ -138,18 +126,13 @@ static void det_jvp(Scope *s, Primals at, Node *da, Node **tangents) {
 }
 JVP_RULE(det, NODES(bz_det(s, a)));
 
-/* By way of logarithms, since a product of the pivots may overflow before it ends. */
-static Node *factored_det(Scope *s, Node *a) {
-  Nodes parts = sign_and_logarithm(s, a, true);
-  return parts.n ? bz_mul(s, parts.v[0], bz_exp(s, parts.v[1])) : bz_poison();
-}
-
 Node *bz_det(Scope *s, Node *a) {
   Node *wide = bz_to_wide_float(s, a);
-  if (!bz_check_matrices(s, wide, METHOD_ADJUGATE)) return bz_poison();
+  if (!bz_check_matrices(s, wide, METHOD_DET)) return bz_poison();
   bz_size(s, a); /* Pins every extent. */
   int n = bz_dim(s, a, -1);
-  Node *value = bz_stop_gradient(s, is_small(n) ? small_det(s, wide, n) : factored_det(s, wide));
+  Node *value =
+      bz_stop_gradient(s, is_small(n) ? small_det(s, wide, n) : bz_only(bz_factorize(s, wide, METHOD_DET, false)));
   value = bz_only(bz_with_jvp(s, &det_rule, wide, NODES(bz_astype(s, value, wide->dtype)), false));
   return bz_astype(s, value, bz_inexact_of(a->dtype));
 }

@@ -16,7 +16,8 @@ bool bz_check_matrices(Scope *s, const Node *a, LapackMethod method) {
     bz_fail(s, "needs square matrices, got shape %s", bz_shape_text(s, a));
   else if ((int64_t)last[0] * last[1] > INT_MAX)
     bz_fail(s, "matrices of shape %s are too large for LAPACK's 32-bit integers", bz_shape_text(s, a));
-  Error *missing = bz_failed(s) ? NULL : bz_load_lapack(s->name);
+  Error *missing =
+      !bz_failed(s) && bz_needs_lapack(method, a->dtype, last[0], last[1]) ? bz_load_lapack(s->name) : NULL;
   if (missing) bz_fail_with(s, missing);
   return !bz_failed(s);
 }

@@ -7,7 +7,7 @@
 
 /* ---- Calling LAPACK ---- */
 
-/* Checks the dtype and the shape, and that LAPACK can be loaded. */
+/* Checks the dtype and the shape, and that LAPACK can be loaded if it is needed. */
 bool bz_check_matrices(Scope *s, const Node *a, LapackMethod method);
 /* The method's results, which have no derivative. Empty after a failure. */
 Nodes bz_factorize(Scope *s, Node *a, LapackMethod method, bool upper);

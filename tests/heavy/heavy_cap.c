@@ -102,7 +102,7 @@ CAPPED_TEST(whatever_fits_is_computed) {
 
 /* LAPACK is loaded on first use, and OpenBLAS maps its own memory. With any room, that works or is an error. */
 CAPPED_TEST(linear_algebra_with_little_room) {
-  mlx_array identities = evaluated(OP(mlx_broadcast_to, OP(mlx_identity, 200, MLX_FLOAT32), INTS(4, 200, 200)));
+  mlx_array identities = evaluated(OP(mlx_broadcast_to, OP(mlx_identity, 200, MLX_COMPLEX64), INTS(4, 200, 200)));
   long start = footprint().mapped;
   int status = 1;
   for (long room = 8 * MIB; status != 0 && room < 64 * GIB; room += room / 4) {

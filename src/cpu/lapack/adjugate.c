@@ -3,7 +3,7 @@
  * For a singular matrix it comes from elimination with complete pivoting. A, reordered, is L diag(d) U, where L and U
  * are unit triangular with no entry above 1, so only d can be singular. LAPACK's routine for that would perturb the
  * zeros in d. */
-#include "cpu/lapack/methods.h"
+#include "cpu/lapack/native/blocked.h"
 
 #include <complex.h>
 #include <math.h>
@@ -28,8 +28,10 @@ static void store(char *items, Dtype dtype, int64_t i, Product value) {
 
 Workspace bz_measure_adjugate(const Worker *w) {
   int64_t items = (int64_t)w->n * w->n, size = bz_itemsize(w->dtype);
+  Workspace to_invert = w->native ? bz_measure_blocked_inv(w) : (Workspace){0};
   return (Workspace){.copy = items,
-                     .spare = items * (int64_t)sizeof(Entry) / size,
+                     .spare = MAX(items * (int64_t)sizeof(Entry) / size, to_invert.spare),
+                     .work = to_invert.work,
                      .rwork = w->n * (int64_t)sizeof(Product) / size,
                      .iwork = 2 * (int64_t)w->n};
 }
@@ -144,7 +146,8 @@ static Outcome adjugate_by_elimination(const Worker *w) {
 /* The determinant and the inverse come from the same factors, so a pivot that is only rounding error cancels. */
 Outcome bz_run_adjugate(const Worker *w) {
   int64_t n = w->n;
-  if (bz_run_inv(w) != SOLVED || !bz_all_finite(w->out[0], w->dtype, n * n)) return adjugate_by_elimination(w);
+  Outcome outcome = w->native ? bz_blocked_inv(w) : bz_run_inv(w);
+  if (outcome != SOLVED || !bz_all_finite(w->out[0], w->dtype, n * n)) return adjugate_by_elimination(w);
   Product determinant = 1;
   for (int64_t k = 0; k < n; k++) determinant *= (w->iwork[k] == k ? 1 : -1) * load(w->copy, w->dtype, k * (n + 1));
   for (int64_t i = 0; i < n * n; i++) store(w->out[0], w->dtype, i, determinant * load(w->out[0], w->dtype, i));

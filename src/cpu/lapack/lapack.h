@@ -22,6 +22,8 @@ typedef enum {
   METHOD_SVD,
   METHOD_ADJUGATE,
   METHOD_DIAGONAL_FORM, /* X, d and Y, where X A Y = diag(d) and det(X Y) = 1. Any zeros in d come last. */
+  METHOD_DET,
+  METHOD_SLOGDET, /* The sign, and the logarithm of the magnitude. */
   METHOD_COUNT
 } LapackMethod;
 
@@ -46,5 +48,7 @@ typedef struct {
 /* A method's results for `rows` by `columns` matrices. For a solver, pass the extents of B. */
 LapackResults bz_lapack_results(LapackMethod method, Dtype dtype, int rows, int columns);
 bool bz_needs_square(LapackMethod method);
+/* False if braze has a method of its own for a first input like this. */
+bool bz_needs_lapack(LapackMethod method, Dtype dtype, int rows, int columns);
 
 Error *bz_call_lapack(const HostCall *work, LapackProblem problem);

@@ -1,5 +1,7 @@
 #include "cpu/lapack/matrix.h"
 
+#include "cpu/move/transpose.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -7,31 +9,74 @@
 /* A strided copy takes this many columns at a time, so that their cache lines serve the next rows too. */
 enum { STRIP = 16 };
 
-static inline void copy_strided(char *to, Matrix from, int64_t size) {
-  for (int64_t first = 0; first < from.columns; first += STRIP)
-    for (int64_t i = 0, end = MIN(first + STRIP, from.columns); i < from.rows; i++)
-      for (int64_t j = first; j < end; j++)
-        memcpy(to + (i * from.columns + j) * size, from.data + (i * from.row_stride + j * from.column_stride) * size,
-               (size_t)size);
+TEMPLATE char *item_at(const Matrix *x, int64_t i, int64_t j, int64_t size) {
+  return (char *)x->data + (i * x->row_stride + j * x->column_stride) * size;
 }
 
-static void clear_outside(char *x, Matrix shape, Triangle triangle) {
-  int64_t size = bz_itemsize(shape.dtype);
-  for (int64_t i = 0; i < shape.rows; i++) {
-    int64_t first = triangle == LOWER ? i + 1 : 0, end = triangle == LOWER ? shape.columns : MIN(i, shape.columns);
-    if (first < end) memset(x + (i * shape.columns + first) * size, 0, (size_t)((end - first) * size));
+TEMPLATE void copy_rows(Matrix to, Matrix from, int64_t size) {
+  enum { SHORT_BYTES = 128, PIECE = 32 };
+  for (int64_t i = 0, bytes = from.columns * size; i < from.rows; i++) {
+    char *row = item_at(&to, i, 0, size), *source = item_at(&from, i, 0, size);
+    if (bytes > SHORT_BYTES || bytes % PIECE)
+      memcpy(row, source, (size_t)bytes);
+    else
+      UNROLLED for (int at = 0; at < SHORT_BYTES; at += PIECE) if (at < bytes) memcpy(row + at, source + at, PIECE);
   }
 }
 
-void bz_copy_matrix(char *to, Matrix from, Triangle triangle) {
+/* Transposes a square that is 16 bytes wide. */
+TEMPLATE void transpose_square(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t size) {
+  typedef uint64_t Pair __attribute__((vector_size(16)));
+  if (size == 4) {
+    bz_transpose_quads(to, to_step, from, from_step);
+    return;
+  }
+  Pair a, b;
+  memcpy(&a, from, sizeof a);
+  memcpy(&b, from + from_step, sizeof b);
+  memcpy(to, &(Pair){a[0], b[0]}, sizeof a);
+  memcpy(to + to_step, &(Pair){a[1], b[1]}, sizeof b);
+}
+
+TEMPLATE void copy_strided(Matrix to, Matrix from, int64_t size) {
+  int64_t side = 16 / size;
+  for (int64_t first = 0; first < from.columns; first += STRIP) {
+    int64_t i = 0, end = MIN(first + STRIP, from.columns);
+    for (; from.row_stride == 1 && to.column_stride == 1 && end % side == 0 && i + side <= from.rows; i += side)
+      for (int64_t j = first; j < end; j += side)
+        transpose_square(item_at(&to, i, j, size), to.row_stride * size, item_at(&from, i, j, size),
+                         from.column_stride * size, size);
+    for (; i < from.rows; i++)
+      for (int64_t j = first; j < end; j++) memcpy(item_at(&to, i, j, size), item_at(&from, i, j, size), (size_t)size);
+  }
+}
+
+void bz_copy_items(Matrix to, Matrix from) {
+  if (to.column_stride != 1) to = bz_transposed(to), from = bz_transposed(from);
   int size = bz_itemsize(from.dtype);
-  if (from.column_stride == 1 && from.row_stride == from.columns)
-    memcpy(to, from.data, (size_t)(from.rows * from.columns * size));
+  if (from.column_stride == 1 && to.column_stride == 1 && from.columns >= 4)
+    copy_rows(to, from, size);
   else if (size == 4)
     copy_strided(to, from, 4);
   else
     copy_strided(to, from, 8);
-  if (triangle != WHOLE) clear_outside(to, from, triangle);
+}
+
+void bz_clear_outside(Matrix x, Triangle triangle) {
+  int64_t size = bz_itemsize(x.dtype);
+  for (int64_t i = 0; triangle != WHOLE && i < x.rows; i++) {
+    int64_t first = triangle == LOWER ? i + 1 : 0, end = triangle == LOWER ? x.columns : MIN(i, x.columns);
+    if (first < end) memset(item_at(&x, i, first, size), 0, (size_t)((end - first) * size));
+  }
+}
+
+void bz_copy_matrix(char *to, Matrix from, Triangle triangle) {
+  Matrix dense = bz_dense_matrix(to, from.dtype, from.rows, from.columns);
+  if (from.column_stride == 1 && from.row_stride == from.columns)
+    memcpy(to, from.data, (size_t)(from.rows * from.columns * bz_itemsize(from.dtype)));
+  else
+    bz_copy_items(dense, from);
+  bz_clear_outside(dense, triangle);
 }
 
 static int64_t floats_in(Dtype dtype, int64_t count) { return dtype == BZ_C64 ? 2 * count : count; }
@@ -49,12 +94,7 @@ bool bz_all_finite(const char *items, Dtype dtype, int64_t count) {
 
 void bz_fill_identity(char *to, Dtype dtype, int64_t rows, int64_t columns) {
   memset(to, 0, (size_t)(rows * columns * bz_itemsize(dtype)));
-  for (int64_t i = 0; i < MIN(rows, columns); i++) {
-    if (dtype == BZ_F64)
-      ((double *)to)[i * (columns + 1)] = 1;
-    else
-      ((float *)to)[floats_in(dtype, i * (columns + 1))] = 1;
-  }
+  for (int64_t i = 0; i < MIN(rows, columns); i++) bz_set_real(to, dtype, floats_in(dtype, i * (columns + 1)), 1);
 }
 
 void bz_fill_nan(char *to, Dtype dtype, int64_t count) {
@@ -70,10 +110,22 @@ static bool is_zero(const char *items, Dtype dtype, int64_t i) {
   return item[0] == 0 && (dtype != BZ_C64 || item[1] == 0);
 }
 
-bool bz_has_zero_on_diagonal(const char *square, Dtype dtype, int64_t n) {
-  for (int64_t i = 0; i < n; i++)
-    if (is_zero(square, dtype, i * (n + 1))) return true;
+bool bz_has_zero_on_diagonal(Matrix square) {
+  for (int64_t i = 0; i < square.rows; i++)
+    if (is_zero(square.data, square.dtype, i * (square.row_stride + square.column_stride))) return true;
   return false;
+}
+
+bool bz_find_row_places(int *places, int rows, const int *swaps, int count) {
+  bool moves = false;
+  for (int i = 0; i < rows; i++) places[i] = i;
+  for (int i = count - 1; i >= 0; i--) {
+    int kept = places[i];
+    places[i] = places[swaps[i]];
+    places[swaps[i]] = kept;
+    moves |= swaps[i] != i;
+  }
+  return moves;
 }
 
 void bz_swap_rows(char *matrix, Dtype dtype, int64_t columns, int64_t a, int64_t b) {

@@ -6,9 +6,18 @@
 
 #include "cpu/lapack/lapack.h"
 #include "cpu/lapack/library.h"
-#include "cpu/lapack/small.h"
+#include "cpu/lapack/matrix.h"
 
-typedef enum { SOLVED, UNDEFINED /* The results become NaN. */, SINGULAR, UNCONVERGED, REJECTED } Outcome;
+typedef enum {
+  SOLVED,
+  DEFERRED,  /* A lanewise method leaves the matrix to the general one. */
+  UNDEFINED, /* The results become NaN. */
+  SINGULAR,
+  UNCONVERGED,
+  REJECTED
+} Outcome;
+
+typedef struct NativeKernels NativeKernels;
 
 /* The workspace for one matrix, in items of its dtype. The last three are LAPACK's arguments of those names. */
 typedef struct {
@@ -17,11 +26,12 @@ typedef struct {
 
 /* One thread's current matrix, with its results and workspace. */
 typedef struct {
-  const Lapack *lapack;
-  const SmallRoutines *small; /* Null unless the matrices are small. */
+  const Lapack *lapack; /* Only one of these two is set. */
+  const NativeKernels *native;
+  int threads; /* How many may share the matrix. */
   LapackProblem problem;
   Dtype dtype;
-  int m, n, k; /* The first input's rows and columns, and the smaller of the two. None is 0. */
+  int m, n, k; /* The first input's rows and columns, and the smaller of the two. None is 0, but for a determinant. */
   Matrix in[4];
   char *out[MAX_RESULTS];
   char *copy, *spare, *work, *rwork;
@@ -33,10 +43,19 @@ typedef Workspace Measure(const Worker *w);
 typedef Outcome Solver(const Worker *w);
 
 Measure bz_measure_lu, bz_measure_solve, bz_measure_qr, bz_measure_eigh, bz_measure_eig, bz_measure_svd,
-    bz_measure_adjugate;
-/* bz_run_inv leaves the LU factors in `copy`, and the row swaps in `iwork`. */
+    bz_measure_adjugate, bz_measure_determinant;
+/* bz_run_inv and bz_blocked_inv leave the LU factors in `copy`, and the row swaps in `iwork`. */
 Solver bz_run_inv, bz_run_tri_inv, bz_run_cholesky, bz_run_lu, bz_run_solve, bz_run_solve_triangular, bz_run_qr,
-    bz_run_eigh, bz_run_eig, bz_run_svd, bz_run_adjugate, bz_run_diagonal_form;
+    bz_run_eigh, bz_run_eig, bz_run_svd, bz_run_adjugate, bz_run_diagonal_form, bz_run_determinant;
+
+/* Factors the first input into the dense matrix `lu`, by way of `spare`. */
+Outcome bz_lapack_factor(const Worker *w, char *lu, int *swaps);
+/* Stores the results of METHOD_DET or METHOD_SLOGDET, `place` matrices after the worker's. `step` counts items. */
+void bz_store_determinant(const Worker *w, int64_t place, const char *pivots, int64_t step, bool is_odd);
+/* Completes METHOD_LU, whose first two results are ready if the outcome is SOLVED. */
+Outcome bz_with_row_places(const Worker *w, Outcome outcome);
+/* Copies METHOD_SOLVE's row swaps to `iwork`. False if one is out of range. */
+bool bz_load_swaps(const Worker *w);
 
 /* LAPACK's `info` is negative for a bad argument, and positive for the failure that each routine defines. */
 static inline Outcome bz_outcome(int info, Outcome failure) {

@@ -24,19 +24,13 @@ static int64_t work_for(const Worker *w, int (*call)(const Worker *)) {
 
 static int geqrf(const Worker *w) {
   int info = 0;
-  if (w->small)
-    w->small->geqrf(w->copy, w->m, w->n, w->spare);
-  else
-    w->lapack->geqrf(&w->m, &w->n, w->copy, &w->m, w->spare, w->work, &w->lwork, &info);
+  w->lapack->geqrf(&w->m, &w->n, w->copy, &w->m, w->spare, w->work, &w->lwork, &info);
   return info;
 }
 
 static int orgqr(const Worker *w) {
   int info = 0;
-  if (w->small)
-    w->small->orgqr(w->copy, w->m, w->k, w->spare);
-  else
-    w->lapack->orgqr(&w->m, &w->k, &w->k, w->copy, &w->m, w->spare, w->work, &w->lwork, &info);
+  w->lapack->orgqr(&w->m, &w->k, &w->k, w->copy, &w->m, w->spare, w->work, &w->lwork, &info);
   return info;
 }
 
@@ -44,7 +38,7 @@ static int orgqr(const Worker *w) {
  * LAPACK's documented minimum of n and the size of the matrix. */
 Workspace bz_measure_qr(const Worker *w) {
   int64_t items = (int64_t)w->m * w->n;
-  int64_t to_factor = w->small ? 0 : work_for(w, geqrf), to_expand = w->small ? 0 : work_for(w, orgqr);
+  int64_t to_factor = work_for(w, geqrf), to_expand = work_for(w, orgqr);
   return (Workspace){.copy = items, .spare = w->k, .work = MIN(MAX(MAX(to_factor, to_expand), w->n), items)};
 }
 
@@ -111,21 +105,17 @@ Workspace bz_measure_eig(const Worker *w) {
   return (Workspace){.copy = n * n, .spare = vectors, .work = work_for(w, geev), .rwork = 2 * n};
 }
 
-static double real_at(const Worker *w, const char *items, int64_t i) {
-  return w->dtype == BZ_F64 ? ((const double *)items)[i] : ((const float *)items)[i];
-}
-
 /* Unpacks the results for a real matrix. A conjugate pair shares two columns, for the real and imaginary parts, and its
  * first value has the positive imaginary part. */
 static void make_complex(const Worker *w) {
   float(*values)[2] = (float(*)[2])w->out[0], (*vectors)[2] = (float(*)[2])w->out[1];
   for (int64_t j = 0, n = w->n; j < n; j++) {
-    double height = real_at(w, w->rwork, n + j);
-    values[j][0] = (float)real_at(w, w->rwork, j);
+    double height = bz_real_at(w->rwork, w->dtype, n + j);
+    values[j][0] = (float)bz_real_at(w->rwork, w->dtype, j);
     values[j][1] = (float)height;
     for (int64_t i = 0, first = height < 0 ? j - 1 : j; wants_vectors(w) && i < n; i++) {
-      double imaginary = height == 0 ? 0 : real_at(w, w->spare, (first + 1) * n + i);
-      vectors[j * n + i][0] = (float)real_at(w, w->spare, first * n + i);
+      double imaginary = height == 0 ? 0 : bz_real_at(w->spare, w->dtype, (first + 1) * n + i);
+      vectors[j * n + i][0] = (float)bz_real_at(w->spare, w->dtype, first * n + i);
       vectors[j * n + i][1] = (float)(height > 0 ? imaginary : -imaginary);
     }
   }

@@ -1,31 +1,22 @@
-/* Methods that eliminate: LU, Cholesky, inverses and linear systems. */
+/* Methods that eliminate, by LAPACK: LU, Cholesky, inverses and linear systems. All but LU are for complex matrices. */
 #include "cpu/lapack/methods.h"
 
 /* ---- Elimination and substitution ---- */
 
-/* Factors the first input into `lu`, by way of `spare`. Elimination may overflow, so its result is checked too. */
-static Outcome factor(const Worker *w, char *lu, int *swaps) {
-  if (w->small) {
-    if (!bz_load_matrix(lu, w->in[0], WHOLE)) return UNDEFINED;
-    w->small->lu(lu, w->m, w->n, swaps);
-  } else {
-    if (!bz_load_matrix(w->spare, bz_transposed(w->in[0]), WHOLE)) return UNDEFINED;
-    int info = 0;
-    w->lapack->getrf(&w->m, &w->n, w->spare, &w->m, swaps, &info);
-    if (info < 0) return REJECTED;
-    for (int i = 0; i < w->k; i++) swaps[i]--;
-    bz_copy_matrix(lu, bz_transposed(bz_dense_matrix(w->spare, w->dtype, w->n, w->m)), WHOLE);
-  }
+/* Elimination may overflow, so its result is checked too. */
+Outcome bz_lapack_factor(const Worker *w, char *lu, int *swaps) {
+  if (!bz_load_matrix(w->spare, bz_transposed(w->in[0]), WHOLE)) return UNDEFINED;
+  int info = 0;
+  w->lapack->getrf(&w->m, &w->n, w->spare, &w->m, swaps, &info);
+  if (info < 0) return REJECTED;
+  for (int i = 0; i < w->k; i++) swaps[i]--;
+  bz_copy_matrix(lu, bz_transposed(bz_dense_matrix(w->spare, w->dtype, w->n, w->m)), WHOLE);
   return bz_all_finite(lu, w->dtype, (int64_t)w->m * w->n) ? SOLVED : UNDEFINED;
 }
 
 /* Solves T X = B in place. Transposed, that is a system with T on the right. */
 static void substitute(const Worker *w, Triangular t, char *x, int columns) {
-  if (w->small && columns <= SMALL_EXTENT) {
-    w->small->substitute(t, x, columns);
-    return;
-  }
-  const void *one = w->dtype == BZ_F64 ? (const void *)&(double){1} : (const void *)(float[]){1, 0};
+  const float one[] = {1, 0};
   w->lapack->trsm("R", bz_uplo(t.triangle), t.adjoint ? "C" : "N", t.unit ? "U" : "N", &columns, &t.n, one, t.data,
                   &t.n, x, &columns, 1, 1, 1, 1);
 }
@@ -40,6 +31,10 @@ static void solve_factored(const Worker *w, char *x, int columns) {
   for (int i = w->n - 1; adjoint && i >= 0; i--) bz_swap_rows(x, w->dtype, columns, i, w->iwork[i]);
 }
 
+static bool is_singular(const Worker *w) {
+  return bz_has_zero_on_diagonal(bz_dense_matrix(w->copy, w->dtype, w->n, w->n));
+}
+
 /* ---- Factors ---- */
 
 Workspace bz_measure_lu(const Worker *w) {
@@ -47,18 +42,16 @@ Workspace bz_measure_lu(const Worker *w) {
   return (Workspace){.copy = w->problem.method == METHOD_INV ? items : 0, .spare = items, .iwork = w->k};
 }
 
-Outcome bz_run_lu(const Worker *w) {
-  int *swaps = (int *)w->out[1], *places = (int *)w->out[2];
-  Outcome outcome = factor(w, w->out[0], swaps);
-  for (int i = 0; i < w->m; i++) places[i] = i;
-  for (int i = w->k - 1; outcome == SOLVED && i >= 0; i--) bz_swap_rows(w->out[2], BZ_U32, 1, i, swaps[i]);
+Outcome bz_with_row_places(const Worker *w, Outcome outcome) {
+  if (outcome == SOLVED) bz_find_row_places((int *)w->out[2], w->m, (int *)w->out[1], w->k);
   return outcome;
 }
+
+Outcome bz_run_lu(const Worker *w) { return bz_with_row_places(w, bz_lapack_factor(w, w->out[0], (int *)w->out[1])); }
 
 Outcome bz_run_cholesky(const Worker *w) {
   Triangle triangle = bz_triangle_read(w);
   if (!bz_load_matrix(w->out[0], w->in[0], triangle)) return UNDEFINED;
-  if (w->small) return w->small->cholesky(w->out[0], w->n, triangle) ? SOLVED : UNDEFINED;
   int info = 0;
   w->lapack->potrf(bz_uplo(triangle), &w->n, w->out[0], &w->n, &info, 1);
   return bz_outcome(info, UNDEFINED);
@@ -67,9 +60,9 @@ Outcome bz_run_cholesky(const Worker *w) {
 /* ---- Inverses ---- */
 
 Outcome bz_run_inv(const Worker *w) {
-  Outcome outcome = factor(w, w->copy, w->iwork);
+  Outcome outcome = bz_lapack_factor(w, w->copy, w->iwork);
   if (outcome != SOLVED) return outcome;
-  if (bz_has_zero_on_diagonal(w->copy, w->dtype, w->n)) return SINGULAR;
+  if (is_singular(w)) return SINGULAR;
   bz_fill_identity(w->out[0], w->dtype, w->n, w->n);
   solve_factored(w, w->out[0], w->n);
   return SOLVED;
@@ -89,14 +82,19 @@ Workspace bz_measure_solve(const Worker *w) { return (Workspace){.copy = (int64_
 
 static bool load_system(const Worker *w, Matrix left, Triangle triangle) {
   bz_copy_matrix(w->out[0], w->in[1], WHOLE);
-  return bz_load_matrix(w->copy, left, triangle) && !bz_has_zero_on_diagonal(w->copy, w->dtype, w->n);
+  return bz_load_matrix(w->copy, left, triangle) && !is_singular(w);
+}
+
+bool bz_load_swaps(const Worker *w) {
+  bz_copy_matrix((char *)w->iwork, w->in[3], WHOLE);
+  for (int i = 0; i < w->n; i++)
+    if (w->iwork[i] < 0 || w->iwork[i] >= w->n) return false;
+  return true;
 }
 
 Outcome bz_run_solve(const Worker *w) {
   if (!load_system(w, w->in[2], WHOLE)) return UNDEFINED;
-  bz_copy_matrix((char *)w->iwork, w->in[3], WHOLE);
-  for (int i = 0; i < w->n; i++)
-    if (w->iwork[i] < 0 || w->iwork[i] >= w->n) return REJECTED;
+  if (!bz_load_swaps(w)) return REJECTED;
   solve_factored(w, w->out[0], (int)w->in[1].columns);
   return SOLVED;
 }

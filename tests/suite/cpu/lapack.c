@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Large enough that OpenBLAS would share the work out, if it were let. */
+/* Complex, so that it goes to LAPACK, and large enough that OpenBLAS would share the work out, if it were let. */
 static uint32_t checksum_of_an_inverse(void) {
   seed_samples(1);
-  mlx_array inverse = OP(mlx_linalg_inv, random_array(MLX_FLOAT32, SHAPE(2, 160, 160), -1, 1));
+  mlx_array inverse = OP(mlx_linalg_inv, random_array(MLX_COMPLEX64, SHAPE(2, 160, 160), -1, 1));
   return (uint32_t)item_of(SUM(OP(mlx_view, inverse, MLX_UINT32)));
 }
 
@@ -56,7 +56,7 @@ static void add_with_openblas(void *openblas) {
 
 /* OpenBLAS stops its threads before a fork. Giving it its setting back would start them again. */
 TEST(a_fork_during_a_factorisation_leaves_openblas_usable) {
-  mlx_array inverse = OP(mlx_linalg_inv, random_array(MLX_FLOAT32, SHAPE(4, 400, 400), -1, 1));
+  mlx_array inverse = OP(mlx_linalg_inv, random_array(MLX_COMPLEX64, SHAPE(4, 250, 250), -1, 1));
   void *openblas = dlopen("libopenblas.so.0", RTLD_NOW);
   if (!openblas) skip();
   start_counting();
@@ -68,12 +68,15 @@ TEST(a_fork_during_a_factorisation_leaves_openblas_usable) {
 
 /* LAPACK would like 32 times the longer side as workspace, and works that out in an int. */
 TEST(a_wide_matrix_needs_little_workspace) {
-  mlx_array a = evaluated(random_array(MLX_FLOAT32, SHAPE(2, 1 << 14), -1, 1));
-  start_counting();
-  Arrays qr = PAIR(mlx_linalg_qr, a);
-  OK(mlx_eval(vector_of(qr)));
-  CHECK_RANGE(counted().bytes_allocated, 0, 5 * mlx_array_nbytes(a));
-  EXPECT_CLOSE(MATMUL(qr.at[0], qr.at[1]), a, 1e-5);
+  static const mlx_dtype kinds[] = {MLX_FLOAT32, MLX_COMPLEX64};
+  FOR_EACH(dtype, kinds) {
+    mlx_array a = evaluated(random_array(*dtype, SHAPE(2, 1 << 14), -1, 1));
+    start_counting();
+    Arrays qr = PAIR(mlx_linalg_qr, a);
+    OK(mlx_eval(vector_of(qr)));
+    CHECK_RANGE(counted().bytes_allocated, 0, 5 * mlx_array_nbytes(a));
+    EXPECT_CLOSE(MATMUL(qr.at[0], qr.at[1]), a, 1e-5);
+  }
 }
 
 FORMULA(spectrum, OP(mlx_linalg_eigvals, x[0]))

@@ -52,14 +52,18 @@ static void check_triangle(mlx_array a, mlx_array b, bool upper) {
   EXPECT_CLOSE(factor, triangle(factor, upper), 0);
   EXPECT_CLOSE(upper ? MATMUL(ADJOINT(factor), factor) : MATMUL(factor, ADJOINT(factor)), positive, tolerance);
   expect_identity(MATMUL(OP(mlx_linalg_cholesky_inv, factor, upper), positive));
+}
+
+static void check_hermitian(mlx_array positive, bool upper) {
+  mlx_array half = only_triangle(positive, upper);
   Arrays pair = PAIR(mlx_linalg_eigh, half, upper ? "U" : "L");
   EXPECT_CLOSE(MATMUL(MUL(pair.at[1], AS_ROW(pair.at[0])), ADJOINT(pair.at[1])), positive, 4 * tolerance);
   expect_identity(MATMUL(ADJOINT(pair.at[1]), pair.at[1]));
   EXPECT_CLOSE(OP(mlx_linalg_eigvalsh, half, upper ? "U" : "L"), pair.at[0], tolerance);
 }
 
-/* The raw matrix has complex eigenvalues, and the reversed one needs its rows swapped. */
-static void check_square(mlx_array raw) {
+/* The reversed matrix needs its rows swapped. */
+static void check_systems(mlx_array raw) {
   int n = extent(raw, -1);
   mlx_array a = dominant(raw), b = OP(mlx_sin, OP(mlx_concatenate_axis, VECTOR(raw, first_columns(raw, n / 2)), -1));
   mlx_array reversed = OP(mlx_take_axis, a, OP(mlx_arange, n - 1, -1, -1, MLX_INT32), -2);
@@ -67,6 +71,14 @@ static void check_square(mlx_array raw) {
   EXPECT_CLOSE(MATMUL(reversed, OP(mlx_linalg_solve, reversed, b)), b, tolerance);
   check_triangle(a, b, false);
   check_triangle(a, b, true);
+}
+
+/* The raw matrix has complex eigenvalues. */
+static void check_square(mlx_array raw) {
+  check_systems(raw);
+  mlx_array a = dominant(raw);
+  check_hermitian(ADD(a, ADJOINT(a)), false);
+  check_hermitian(ADD(a, ADJOINT(a)), true);
   Arrays pair = PAIR(mlx_linalg_eig, raw);
   EXPECT_CLOSE(MATMUL(raw, pair.at[1]), MUL(pair.at[1], AS_ROW(pair.at[0])), 2e-5);
   mlx_array lengths = OP(mlx_linalg_norm_l2, pair.at[1], INTS(-2), false);
@@ -92,6 +104,37 @@ TEST(factors_and_solutions_satisfy_their_definitions) {
   }
 }
 
+static void check_eliminations(mlx_array raw) {
+  check_lu(raw);
+  Arrays qr = PAIR(mlx_linalg_qr, raw);
+  EXPECT_CLOSE(MATMUL(qr.at[0], qr.at[1]), raw, tolerance);
+  EXPECT_CLOSE(qr.at[1], triangle(qr.at[1], true), 0);
+  expect_identity(MATMUL(ADJOINT(qr.at[0]), qr.at[0]));
+  if (extent(raw, -1) == extent(raw, -2)) check_systems(raw);
+}
+
+/* Batches that fill lanes or leave some spare, and extents around a tile, a strip, a panel, a block and a layer. */
+TEST(lanewise_and_blocked_methods_satisfy_their_definitions) {
+  const Shape shapes[] = {SHAPE(37, 2, 2),  SHAPE(3, 7, 5, 5), SHAPE(17, 16, 16), SHAPE(17, 32, 32), SHAPE(18, 32, 3),
+                          SHAPE(18, 4, 31), SHAPE(9, 9),       SHAPE(2, 33, 33),  SHAPE(49, 49),     SHAPE(100, 100),
+                          SHAPE(300, 17),   SHAPE(40, 3),      SHAPE(21, 230),    SHAPE(53, 150),    SHAPE(3, 70)};
+  static const mlx_dtype precisions[] = {MLX_FLOAT32, MLX_FLOAT64};
+  int turn = 0;
+  OK(braze_set_threads(3));
+  FOR_EACH(dtype, precisions)
+    FOR_EACH(shape, shapes) {
+      describe("%s %s", dtypes[*dtype].name, shape_text(*shape));
+      size_t mark = pool_mark();
+      tolerance = 1000 * epsilon_of(*dtype);
+      Host a = host_random(*dtype, *shape, -1, 1);
+      FOR_EACH_ISA
+        check_eliminations(array_in_layout(a, (Layout)(turn++ % LAYOUT_COUNT)));
+      pool_release(mark);
+    }
+  tolerance = 5000 * epsilon_of(MLX_FLOAT64);
+  check_eliminations(random_array(MLX_FLOAT64, SHAPE(301, 301), -1, 1));
+}
+
 /* ---- Known values ---- */
 
 TEST(conventions_are_those_of_mlx) {
@@ -110,6 +153,14 @@ TEST(qr_of_columns_that_are_huge_tiny_or_zero) {
   Arrays qr = PAIR(mlx_linalg_qr, F32("[[[3e30], [4e30]], [[-3e-30], [4e-30]], [[0], [0]]]"));
   EXPECT_NEAR(qr.at[0], MLX_FLOAT32, "[[[-0.6], [-0.8]], [[-0.6], [0.8]], [[1], [0]]]", 1e-6);
   EXPECT_NEAR(MUL(qr.at[1], F32("[[[1e-30]], [[1e30]], [[1]]]")), MLX_FLOAT32, "[[[-5]], [[5]], [[0]]]", 1e-6);
+  mlx_array a = random_array(MLX_FLOAT32, SHAPE(40, 10), -1, 1),
+            powers = F32("[1e30, 1, 1e-30, 1e10, 1, 1, 1e-10, 1, 1, 0]");
+  Arrays plain = PAIR(mlx_linalg_qr, a), scaled = PAIR(mlx_linalg_qr, MUL(a, powers));
+  EXPECT_CLOSE(first_columns(scaled.at[0], 9), first_columns(plain.at[0], 9), 1e-5);
+  EXPECT_CLOSE(OP(mlx_divide, first_columns(scaled.at[1], 9), first_columns(powers, 9)), first_columns(plain.at[1], 9),
+               1e-5);
+  tolerance = 1e-5;
+  expect_identity(MATMUL(ADJOINT(scaled.at[0]), scaled.at[0]));
 }
 
 TEST(systems_broadcast_and_promote) {
@@ -215,6 +266,7 @@ static void check_spoiled(mlx_dtype dtype, int n, double bad) {
 TEST(a_matrix_that_is_not_finite_gives_nan_and_spares_its_batch) {
   check_spoiled(MLX_FLOAT32, 2, INFINITY);
   check_spoiled(MLX_FLOAT64, 13, NAN);
+  check_spoiled(MLX_FLOAT32, 50, INFINITY);
   check_spoiled(MLX_COMPLEX64, 3, -INFINITY);
   EXPECT_F32(OP(mlx_linalg_inv, F32("[[3e38, 3e38], [-3e38, 3e38]]")), "[[nan, nan], [nan, nan]]");
   EXPECT_BOOLS(OP(mlx_isnan, OP(mlx_linalg_solve, C64("[[3e38+3e38j]]"), C64("[3e38]"))), "[1]");
@@ -264,6 +316,26 @@ TEST(bad_arguments) {
 }
 
 /* ---- Threads ---- */
+
+static Arrays eliminations(mlx_array raw, mlx_array positive) {
+  Arrays qr = PAIR(mlx_linalg_qr, raw);
+  return ARRAYS(OP(mlx_linalg_inv, raw), OP(mlx_linalg_solve, raw, positive), OP(mlx_linalg_cholesky, positive, false),
+                OP(mlx_linalg_tri_inv, positive, true), qr.at[0], qr.at[1]);
+}
+
+/* Large enough for the widest panels. */
+TEST(threads_that_share_one_matrix_do_not_change_its_results) {
+  mlx_array raw = evaluated(random_array(MLX_FLOAT32, SHAPE(650, 650), -1, 1));
+  mlx_array positive = evaluated(dominant(ADD(raw, ADJOINT(raw))));
+  OK(braze_set_threads(1));
+  Arrays alone = eliminations(raw, positive);
+  OK(mlx_eval(vector_of(alone)));
+  OK(braze_set_threads(5));
+  Arrays shared = eliminations(raw, positive);
+  for (int i = 0; i < alone.count; i++) EXPECT_SAME(shared.at[i], alone.at[i]);
+  EXPECT_CLOSE(MATMUL(shared.at[2], ADJOINT(shared.at[2])), positive, 1e-4);
+  EXPECT_CLOSE(MATMUL(shared.at[4], shared.at[5]), raw, 1e-4);
+}
 
 TEST(results_do_not_depend_on_the_thread_count) {
   const Shape shapes[] = {SHAPE(700, 2, 2), SHAPE(5, 36, 36)};

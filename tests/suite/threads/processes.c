@@ -77,7 +77,7 @@ static void use_everything(void *unused) {
   size_t mark = pool_mark();
   install_recording_handler();
   EXPECT_F32(CALL(compiled(closure(softmax_by_hand)), F32("[1, 1]")), "[0.5, 0.5]");
-  EXPECT_F32(OP(mlx_linalg_tri_inv, F32("[[2]]"), false), "[[0.5]]");
+  EXPECT(OP(mlx_linalg_tri_inv, C64("[[2]]"), false), MLX_COMPLEX64, "[[0.5]]");
   compute_on_threads(NULL);
   OK(mlx_clear_cache());
   pool_release(mark);
@@ -214,7 +214,7 @@ CHILD(exit_during_kernels) {
 }
 
 CHILD(exit_during_lapack) {
-  mlx_array a = random_array(MLX_FLOAT32, SHAPE(200, 200), -1, 1);
+  mlx_array a = random_array(MLX_COMPLEX64, SHAPE(200, 200), -1, 1);
   start(OP(mlx_linalg_inv, OP(mlx_broadcast_to, a, INTS(300, 200, 200))));
   usleep(10000);
   exit_slowly();
