@@ -13,7 +13,8 @@ typedef struct {
 typedef struct {
   LineVisitor visitor;
   Line first;
-  Shape grid;
+  int rank;
+  int64_t extents[BZ_MAX_RANK];
   Offsets steps[BZ_MAX_RANK];
   int last_width; /* Of the last group in each row of the grid. */
   int64_t count, per_task;
@@ -28,13 +29,14 @@ static Offsets moved(Offsets at, Offsets step, int64_t count) {
  * dividing. */
 static void visit_task(void *context, int64_t task, int worker) {
   const Lines *l = context;
-  int inner = l->grid.rank - 1, columns = l->grid.dim[inner];
+  int inner = l->rank - 1;
+  int64_t columns = l->extents[inner];
   Line line = l->first;
   if (l->scratch) line.scratch = l->scratch->data + (size_t)worker * l->visitor.scratch_bytes;
   for (int64_t group = task * l->per_task, end = MIN(group + l->per_task, l->count); group < end;) {
     Offsets at = {0};
-    for (int64_t axis = inner, rest = group; axis >= 0; rest /= l->grid.dim[axis--])
-      at = moved(at, l->steps[axis], rest % l->grid.dim[axis]);
+    for (int64_t axis = inner, rest = group; axis >= 0; rest /= l->extents[axis--])
+      at = moved(at, l->steps[axis], rest % l->extents[axis]);
     for (int64_t column = group % columns; column < columns && group < end; column++, group++) {
       line.in = l->first.in + at.in;
       line.last = l->first.last + at.last;
@@ -48,43 +50,56 @@ static void visit_task(void *context, int64_t task, int worker) {
 
 static int64_t byte_stride(Tensor t, int axis) { return t.strides[axis] * bz_itemsize(t.dtype); }
 
+static bool same(Offsets a, Offsets b) { return a.in == b.in && a.last == b.last && a.out == b.out; }
+
 static void lay_out(Lines *l, const Invocation *run) {
   Tensor in = bz_argument(run, 0), last = bz_argument(run, run->core->input_count - 1), out = bz_output(run);
   Along along = ATTR(Along, run->core);
-  int axis = along.axis, inner = in.shape.n - 1, columns = axis == inner ? 1 : in.shape.v[inner];
-  int width = in.strides[inner] == 1 ? MIN(columns, l->visitor.widest) : 1;
-  l->first = (Line){in.data,
-                    last.data,
-                    out.data,
-                    in.shape.v[axis],
-                    in.strides[axis],
-                    last.strides[axis],
-                    out.strides[axis],
-                    width,
-                    in.dtype,
-                    along,
-                    run->core->attr.data,
-                    NULL};
-  l->last_width = (columns - 1) % width + 1;
-  l->grid.rank = 0;
-  for (int i = 0; i <= inner; i++) {
-    if (i == axis) continue;
-    int span = i == inner ? width : 1;
+  int axis = along.axis;
+  for (int i = 0; i < in.shape.n; i++) {
+    if (i == axis || in.shape.v[i] == 1) continue;
     Offsets step = {byte_stride(in, i), byte_stride(last, i), byte_stride(out, i)};
-    l->steps[l->grid.rank] = moved((Offsets){0}, step, span);
-    l->grid.dim[l->grid.rank++] = (int)bz_ceil_div(in.shape.v[i], span);
+    bool merges = l->rank && same(l->steps[l->rank - 1], moved((Offsets){0}, step, in.shape.v[i]));
+    if (!merges) l->extents[l->rank++] = 1;
+    l->extents[l->rank - 1] *= in.shape.v[i];
+    l->steps[l->rank - 1] = step;
   }
-  if (l->grid.rank == 0) l->grid.dim[l->grid.rank++] = 1;
+  if (l->rank == 0) l->extents[l->rank++] = 1;
+  Offsets *across = &l->steps[l->rank - 1];
+  int64_t *columns = &l->extents[l->rank - 1];
+  int64_t in_across = across->in / bz_itemsize(in.dtype), out_across = across->out / bz_itemsize(out.dtype);
+  bool groups = l->visitor.any_spacing || (in_across == 1 && out_across == 1);
+  int width = groups ? (int)MIN(*columns, l->visitor.widest) : 1;
+  l->first = (Line){
+      .in = in.data,
+      .last = last.data,
+      .out = out.data,
+      .length = in.shape.v[axis],
+      .in_step = in.strides[axis],
+      .last_step = last.strides[axis],
+      .out_step = out.strides[axis],
+      .in_across = in_across,
+      .out_across = out_across,
+      .width = width,
+      .dtype = in.dtype,
+      .along = along,
+      .attr = run->core->attr.data,
+      .context = l->visitor.context,
+  };
+  l->last_width = (int)((*columns - 1) % width) + 1;
+  *across = moved((Offsets){0}, *across, width);
+  *columns = bz_ceil_div(*columns, width);
+  l->count = 1;
+  for (int i = 0; i < l->rank; i++) l->count *= l->extents[i];
 }
 
 Error *bz_for_each_line(const Invocation *run, LineVisitor visitor) {
   Lines l = {.visitor = visitor};
   lay_out(&l, run);
-  l.count = bz_product(bz_ints(&l.grid));
   int64_t work_each = (l.first.length * l.first.width * visitor.cost + 20) * WORK_PER_INSTRUCTION;
   l.per_task = bz_ceil_div(TASK_WORK, work_each);
   int64_t tasks = bz_ceil_div(l.count, l.per_task);
-  int threads = (int)MIN(bz_threads_for((double)l.count * (double)work_each), tasks);
+  int threads = visitor.uses_threads ? 1 : (int)MIN(bz_threads_for((double)l.count * (double)work_each), tasks);
   if (visitor.scratch_bytes && !(l.scratch = bz_scratch_new((size_t)threads * visitor.scratch_bytes)))
     return bz_no_memory("eval");
   bz_parallel_for(threads, tasks, visit_task, &l);

@@ -1,119 +1,82 @@
-#include "cpu/sort/radix.h"
+/* LSD radix sort, for keys with few bits to sort by, or vectors too narrow for quicksort to win. Each chunk of the keys
+ * has counters of its own, so that threads can share a pass. */
+#include "cpu/simd/template.h"
+#include "cpu/sort/line.h"
 
-#include "cpu/simd/simd.h"
+enum { WIDEST_DIGIT = 11 };
 
-enum {
-  SHORT_LIST = 64,  /* Up to here, comparing all pairs costs less than clearing and summing counters. */
-  LONG_LIST = 2048, /* From here on, wide digits repay their larger tables. */
-  NARROW_DIGIT = 8,
-  WIDE_DIGIT = 11,
-};
+static int pass_count(int bits) { return (int)bz_ceil_div(bits, WIDEST_DIGIT); }
+static int digit_bits(int bits) { return (int)bz_ceil_div(bits, pass_count(bits)); }
 
-static KeyedList swapped(KeyedList list) { return (KeyedList){list.scratch, list.items, list.count}; }
-static inline uint32_t digit_of(Keyed item, int shift, int bits) { return item >> (32 + shift) & ((1u << bits) - 1); }
-
-void bz_return_keyed(KeyedList list, Keyed *home) {
-  if (list.items != home) memcpy(home, list.items, (size_t)list.count * sizeof *home);
+/* For each key, a pass costs about as much as one level of quicksort does for a vector. It gains less from threads,
+ * since it sends most keys to another core's cache. */
+bool bz_radix_is_quicker(const SortKernels *k, int threads, int64_t count, int bits) {
+  double levels = (double)(pass_count(bits) * k->lanes) * (threads > 1 ? 1.75 : 1);
+  return levels < bz_bit_width((uint64_t)count) && count >> digit_bits(bits);
 }
 
-/* ---- Sorting ---- */
-
-/* For short lists: an item's rank is the number of items that belong before it. */
-static KeyedList sort_by_ranking(KeyedList list) {
-  int count = (int)list.count;
-  Signed keys[SHORT_LIST]; /* Broadcast, and made signed, since signed lanes compare fastest. */
-  for (int i = 0; i < count; i++) keys[i] = (Signed){0} + (int32_t)(bz_key_of(list.items[i]) ^ 1u << 31);
-  for (int first = 0; first < count; first += LANES) {
-    int end = MIN(first + LANES, count);
-    Signed own = {keys[first][0], keys[MIN(first + 1, end - 1)][0], keys[MIN(first + 2, end - 1)][0], keys[end - 1][0]};
-    Signed ranks = (Signed){0} + first, index = (Signed){0, 1, 2, 3} + first;
-    for (int j = 0; j < first; j++) ranks += keys[j] > own; /* True is -1. */
-    for (int j = first; j < end; j++) ranks -= (keys[j] < own) | ((keys[j] == own) & (j < index));
-    for (int j = end; j < count; j++) ranks -= keys[j] < own;
-    for (int i = first; i < end; i++) list.scratch[ranks[i - first]] = list.items[i];
-  }
-  return swapped(list);
+/* One for each thread: with more, threads would write to the same cache lines. */
+static Chunks long_chunks(int threads, int64_t count) {
+  return (Chunks){count, bz_ceil_div(count, threads), threads, threads};
 }
 
-/* LSD radix sort. One pass counts all the digits, and a digit that is the same in every item is skipped. */
-TEMPLATE KeyedList sort_by_digits(KeyedList list, int bits) {
-  int digits = (32 + bits - 1) / bits, values = 1 << bits;
-  uint32_t counts[3 << WIDE_DIGIT];
-  memset(counts, 0, (size_t)(digits * values) * sizeof *counts);
-  for (int64_t i = 0; i < list.count; i++) {
-    Keyed item = list.items[i];
-#pragma GCC unroll 4
-    for (int d = 0; d < digits; d++) counts[d * values + digit_of(item, d * bits, bits)]++;
-  }
-#pragma GCC unroll 4
-  for (int d = 0; d < digits; d++) {
-    uint32_t *next = counts + d * values;
-    if (next[digit_of(list.items[0], d * bits, bits)] == list.count) continue;
-    for (uint32_t value = 0, total = 0; value < (uint32_t)values; value++) {
-      uint32_t here = next[value];
-      next[value] = total;
-      total += here;
-    }
-    for (int64_t i = 0; i < list.count; i++) {
-      Keyed item = list.items[i];
-      list.scratch[next[digit_of(item, d * bits, bits)]++] = item;
-    }
-    list = swapped(list);
-  }
-  return list;
+int64_t bz_counter_bytes(int threads, int64_t count) {
+  return threads * MIN(count, 1 << WIDEST_DIGIT) * (int64_t)sizeof(uint32_t);
 }
 
-KeyedList bz_sort_keyed(KeyedList list) {
-  if (list.count <= SHORT_LIST) return sort_by_ranking(list);
-  return list.count < LONG_LIST ? sort_by_digits(list, NARROW_DIGIT) : sort_by_digits(list, WIDE_DIGIT);
-}
-
-/* ---- Selection ---- */
-
-/* The items that have one value of a digit, and where they belong. */
 typedef struct {
-  uint32_t digit;
-  int64_t first, end;
-} Bucket;
+  const char *from;
+  char *to;
+  uint32_t *counters;
+  Chunks chunks;
+  int size, shift, bits;
+} Pass;
 
-/* Finds the bucket that holds rank `kth`. Even and odd items have separate counters: neighbours often have the same
- * leading digit, and their increments would wait for each other. */
-static Bucket bucket_of(KeyedList list, int64_t kth, int shift, int bits) {
-  uint32_t counts[2 << WIDE_DIGIT];
-  memset(counts, 0, sizeof *counts * 2 << bits);
-  for (int64_t i = 0; i < list.count; i++) counts[2 * digit_of(list.items[i], shift, bits) + (i & 1)]++;
-  for (Bucket bucket = {0};; bucket.digit++) {
-    bucket.first = bucket.end;
-    bucket.end += counts[2 * bucket.digit] + counts[2 * bucket.digit + 1];
-    if (bucket.end > kth) return bucket;
+/* Counts each digit, or else moves each key to the place that its digit's counter gives. */
+TEMPLATE void visit_keys(Pass p, int64_t chunk, int size, bool moves) {
+  uint32_t *counters = p.counters + (chunk << p.bits), mask = (1u << p.bits) - 1;
+  if (!moves) memset(counters, 0, sizeof *counters << p.bits);
+#pragma GCC unroll 4
+  for (int64_t i = bz_chunk_start(p.chunks, chunk), end = bz_chunk_start(p.chunks, chunk + 1); i < end; i++) {
+    int64_t key = bz_read_key(p.from, i, size), place = counters[key >> p.shift & mask]++;
+    if (moves) bz_write_key(p.to, place, size, key);
   }
 }
 
-static KeyedList split_around(KeyedList list, Bucket bucket, int shift, int bits) {
-  int64_t below = 0, inside = bucket.first, above = bucket.end;
-  for (int64_t i = 0; i < list.count; i++) {
-    Keyed item = list.items[i];
-    uint32_t digit = digit_of(item, shift, bits);
-    int64_t lower = (digit < bucket.digit), higher = (digit > bucket.digit);
-    list.scratch[inside + ((below - inside) & -lower) + ((above - inside) & -higher)] = item;
-    below += lower;
-    above += higher;
-    inside += 1 - lower - higher;
+static void count_chunk(void *context, int64_t chunk, int worker) {
+  const Pass *p = context;
+  p->size == 4 ? visit_keys(*p, chunk, 4, false) : visit_keys(*p, chunk, 8, false);
+}
+
+static void move_chunk(void *context, int64_t chunk, int worker) {
+  const Pass *p = context;
+  p->size == 4 ? visit_keys(*p, chunk, 4, true) : visit_keys(*p, chunk, 8, true);
+}
+
+static void counts_to_places(const Pass *p) {
+  uint32_t total = 0;
+  for (int digit = 0; digit < 1 << p->bits; digit++)
+    for (int chunk = 0; chunk < p->chunks.count; chunk++) {
+      uint32_t *counter = &p->counters[chunk << p->bits | digit], count = *counter;
+      *counter = total;
+      total += count;
+    }
+}
+
+char *bz_radix_sort(int size, int threads, char *keys, int64_t count, int lowest, int bits, char *spare) {
+  char *buffers[] = {keys, spare};
+  int passes = pass_count(bits), each = digit_bits(bits);
+  for (int i = 0; i < passes; i++) {
+    Pass p = {buffers[i % 2],
+              buffers[1 - i % 2],
+              (uint32_t *)(spare + count * size),
+              long_chunks(threads, count),
+              size,
+              lowest + i * each,
+              each};
+    bz_for_each_chunk(p.chunks, count_chunk, &p);
+    counts_to_places(&p);
+    bz_for_each_chunk(p.chunks, move_chunk, &p);
   }
-  return swapped(list);
+  return buffers[passes % 2];
 }
-
-/* The keys differ only in their low `width` bits. Each round keeps the bucket of the leading digit that holds kth. */
-static KeyedList select_within(KeyedList list, int64_t kth, int width) {
-  if (width == 0) return list;
-  if (list.count <= SHORT_LIST) return sort_by_ranking(list);
-  int bits = MIN(width, list.count < LONG_LIST ? NARROW_DIGIT : WIDE_DIGIT), shift = width - bits;
-  Bucket bucket = bucket_of(list, kth, shift, bits);
-  if (bucket.end - bucket.first == list.count) return select_within(list, kth, shift);
-  list = split_around(list, bucket, shift, bits);
-  KeyedList part = bz_keyed_part(list, bucket.first, bucket.end);
-  bz_return_keyed(select_within(part, kth - bucket.first, shift), part.items);
-  return list;
-}
-
-KeyedList bz_select_keyed(KeyedList list, int64_t kth) { return select_within(list, kth, 32); }

@@ -1,179 +1,112 @@
-/* The sort, argsort and partition cores. Every dtype is sorted as items of 32 bits of key and a position: first by the
- * high half of each key, and then, for 64-bit dtypes, each run of ties by the low half. */
+/* The sort, argsort and partition cores. Short lines are sorted several at once, one in each lane. Longer ones are
+ * taken one by one, and are first copied to scratch memory if their items are not adjacent. */
 #include "prims/sort.h"
 
-#include "cpu/lines.h"
-#include "cpu/simd/simd.h"
-#include "cpu/sort/keys.h"
-#include "cpu/sort/radix.h"
+#include "cpu/move/copy.h"
+#include "cpu/sort/line.h"
 
-#include <math.h>
+enum {
+  GROUP = 16,            /* Lines that are copied together, so that each cache line is read once. */
+  GROUP_BYTES = 1 << 20, /* Fewer are if they would take more than this. */
+  SHORT_GROUP = 64,      /* Short lines that are ranked in one call. */
+  LONGEST_SORTED = 64, /* A partition sorts lines up to this length. That shows, so it is the same on every machine. */
+  SHORTEST_SHARED =
+      1 << 13, /* For threads to share a sort. Other work passes between cores more, and needs 8 times as much. */
+};
 
-static inline Keyed keyed(uint64_t key, int64_t position) { return (key & ~(uint64_t)UINT32_MAX) | (uint64_t)position; }
+typedef struct {
+  Sorter sorter;
+  bool positions;
+  int64_t kth; /* Negative for a sort. */
+  /* A thread's scratch memory has two buffers for the Sorter, and copies of a group's inputs and results. */
+  int64_t buffer_bytes[2], in_bytes, out_bytes;
+} Job;
 
-/* ---- Any line ---- */
-
-TEMPLATE void read_keys(Keyed *items, const Line *l, int64_t step, Dtype dtype) {
-  const char *in = l->in;
-  for (int64_t i = 0, length = l->length; i < length; i++) items[i] = keyed(bz_key_at(in, i * step, dtype), i);
+static void rank_lines(Line l) {
+  const Job *job = l.context;
+  job->sorter.kernels->rank(&l, job->positions);
 }
 
-static KeyedList list_in_scratch(const Line *l, int64_t count) {
-  return (KeyedList){(Keyed *)l->scratch, (Keyed *)l->scratch + l->length, count};
+/* Many complex numbers may share a key, so they are moved by their positions. Those take the second half of `to`, where
+ * each is read before it is overwritten. */
+static void sort_complex(const Sorter *s, char *to, Items line) {
+  uint32_t *positions = (uint32_t *)to + line.count;
+  bz_order_line(s, positions, line);
+  for (int64_t i = 0; i < line.count; i++) bz_write_key(to, i, 8, bz_read_key(line.data, positions[i], 8));
 }
 
-static KeyedList keyed_line(const Line *l) {
-  KeyedList list = list_in_scratch(l, l->length);
-  if (l->dtype == BZ_F32 && l->in_step == 1) /* With these constant, the loop is vectorised. */
-    read_keys(list.items, l, 1, BZ_F32);
+static void do_line(const Job *job, const Sorter *s, char *to, Items line) {
+  if (job->kth >= 0)
+    bz_partition_line(s, to, line, job->kth, job->positions);
+  else if (job->positions)
+    bz_order_line(s, (uint32_t *)to, line);
+  else if (line.kind == KIND_COMPLEX)
+    sort_complex(s, to, line);
   else
-    read_keys(list.items, l, l->in_step, l->dtype);
-  return list;
+    bz_sort_line(s, to, line);
 }
 
-static int64_t end_of_tie(KeyedList list, int64_t i) {
-  uint32_t key = bz_key_of(list.items[i]);
-  while (i < list.count && bz_key_of(list.items[i]) == key) i++;
-  return i;
-}
-
-static KeyedList with_low_halves(const Line *l, KeyedList tie) {
-  for (int64_t i = 0; i < tie.count; i++) {
-    uint32_t position = (uint32_t)tie.items[i];
-    tie.items[i] = bz_key_at(l->in, position * l->in_step, l->dtype) << 32 | position;
-  }
-  return tie;
-}
-
-static KeyedList sorted(const Line *l) {
-  KeyedList list = bz_sort_keyed(keyed_line(l));
-  if (bz_itemsize(l->dtype) == 4) return list;
-  for (int64_t first = 0, end; first < list.count; first = end) {
-    end = end_of_tie(list, first);
-    if (end - first > 1)
-      bz_return_keyed(bz_sort_keyed(with_low_halves(l, bz_keyed_part(list, first, end))), list.items + first);
-  }
-  return list;
-}
-
-static KeyedList partitioned(const Line *l, int64_t kth) {
-  KeyedList list = bz_select_keyed(keyed_line(l), kth);
-  if (bz_itemsize(l->dtype) == 4) return list;
-  int64_t first = kth;
-  while (first > 0 && bz_key_of(list.items[first - 1]) == bz_key_of(list.items[kth])) first--;
-  KeyedList tie = with_low_halves(l, bz_keyed_part(list, first, end_of_tie(list, kth)));
-  bz_return_keyed(bz_select_keyed(tie, kth - first), tie.items);
-  return list;
-}
-
-static void write_positions(Line l, const Keyed *order) {
-  uint32_t *out = (uint32_t *)l.out;
-  if (l.out_step == 1)
-    for (int64_t i = 0; i < l.length; i++) out[i] = (uint32_t)order[i];
+static void copy_lines(Ints shape, int size, CopyEnds ends, const int64_t *to_strides, const int64_t *from_strides,
+                       int threads) {
+  Copy copy;
+  bz_prepare_copy(&copy, shape, size, to_strides, from_strides);
+  if (threads > 1)
+    bz_copy_all(&copy, ends.to, ends.from);
   else
-    for (int64_t i = 0; i < l.length; i++) out[i * l.out_step] = (uint32_t)order[i];
+    bz_copy_range(&copy, ends, 0, copy.size);
 }
 
-static void write_values(Line l, const Keyed *order) {
-  if (bz_itemsize(l.dtype) == 4)
-    for (int64_t i = 0; i < l.length; i++)
-      ((uint32_t *)l.out)[i * l.out_step] = ((const uint32_t *)l.in)[(uint32_t)order[i] * l.in_step];
-  else
-    for (int64_t i = 0; i < l.length; i++) /* A complex number is aligned only as its parts are. */
-      memcpy(l.out + 8 * i * l.out_step, l.in + 8 * l.in_step * (uint32_t)order[i], 8);
-}
-
-static void write_order(Line l, const Keyed *order, bool positions) {
-  (positions ? write_positions : write_values)(l, order);
-}
-
-/* ---- A partition near one end of a long line of floats, as when a language model keeps its best few tokens ----
- * A sample gives a bound that few elements pass. Only those are ranked, and the rest are written as they come. */
-
-enum { SAMPLE_SPACING = 61, FEWEST_SAMPLES = 32, WIDEST_TAIL = 16, STRIP = 4 * LANES };
-
-/* A bound that at least `wanted` elements are very likely to reach. */
-static float sampled_bound(const Line *l, int64_t wanted, bool top) {
-  KeyedList sample = list_in_scratch(l, l->length / SAMPLE_SPACING);
-  for (int64_t i = 0; i < sample.count; i++)
-    sample.items[i] = keyed(bz_key_at(l->in, i * SAMPLE_SPACING, BZ_F32), i * SAMPLE_SPACING);
-  double expected = (double)wanted / SAMPLE_SPACING;
-  int64_t rank = (int64_t)(expected + 3 * sqrt(expected)) + 2, kth = top ? sample.count - 1 - rank : rank;
-  return ((const float *)l->in)[(uint32_t)bz_select_keyed(sample, kth).items[kth]];
-}
-
-/* For floats and for vectors of them. NaN belongs to the top. */
-#define REACHES(x, bound, top) ((top) ? ((x) < (bound)) == 0 : (x) <= (bound))
-
-TEMPLATE KeyedList tail_of(const Line *l, float bound, bool top) {
-  const float *x = (const float *)l->in;
-  KeyedList tail = list_in_scratch(l, 0);
-  for (int64_t start = 0, length = l->length; start < length; start += STRIP) {
-    if (start + STRIP <= length) {
-      Signed reached = {0};
-#pragma GCC unroll 4
-      for (int k = 0; k < STRIP; k += LANES) reached |= REACHES(load(x + start + k), bound, top);
-      if (!any_lane(reached)) continue;
-    }
-    for (int64_t i = start; i < MIN(start + STRIP, length); i++) {
-      tail.items[tail.count] = (Keyed)i;
-      tail.count += REACHES(x[i], bound, top);
-    }
+static void do_lines(Line l) {
+  const Job *job = l.context;
+  Sorter s = job->sorter;
+  s.scratch[0] = l.scratch;
+  s.scratch[1] = s.scratch[0] + job->buffer_bytes[0];
+  char *in_copy = s.scratch[1] + job->buffer_bytes[1], *out_copy = in_copy + job->in_bytes;
+  int size = s.kernels->size, out_size = job->positions ? 4 : size, length = (int)l.length;
+  if (job->in_bytes)
+    copy_lines(INTS(l.width, length), size, (CopyEnds){in_copy, l.in, 0, 0}, NULL, (int64_t[]){l.in_across, l.in_step},
+               s.threads);
+  for (int64_t i = 0; i < l.width; i++) {
+    const char *in = job->in_bytes ? in_copy + i * length * size : l.in + i * l.in_across * size;
+    char *out = job->out_bytes ? out_copy + i * length * out_size : l.out + i * l.out_across * out_size;
+    do_line(job, &s, out, (Items){in, length, bz_dtypes[l.dtype].kind});
   }
-  for (int64_t i = 0; i < tail.count; i++) tail.items[i] |= bz_key_at(l->in, (int64_t)tail.items[i], BZ_F32);
-  return tail;
+  if (job->out_bytes)
+    copy_lines(INTS(length, l.width), out_size, (CopyEnds){l.out, out_copy, 0, 0},
+               (int64_t[]){l.out_step, l.out_across}, (int64_t[]){1, length}, s.threads);
 }
 
-/* Writes the elements between those of the tail, which is still in the order of the line. */
-static void write_rest(const Line *l, KeyedList tail, uint32_t *out, bool positions) {
-  for (int64_t i = 0, first = 0; i <= tail.count; i++) {
-    int64_t end = i < tail.count ? (uint32_t)tail.items[i] : l->length;
-    uint32_t count = (uint32_t)(end - first);
-    if (positions)
-      for (uint32_t k = 0; k < count; k++) out[k] = (uint32_t)first + k;
-    else
-      memcpy(out, (const float *)l->in + first, count * sizeof *out);
-    out += count;
-    first = end + 1;
-  }
+static Error *run_job(const Invocation *run, bool positions, int64_t kth) {
+  Tensor in = bz_argument(run, 0), out = bz_output(run);
+  int axis = ATTR(Along, run->core).axis, size = bz_itemsize(in.dtype), cost = kth < 0 ? 20 : 8;
+  int64_t length = in.shape.v[axis], lines = bz_product(in.shape) / length;
+  if (length <= LONGEST_SORTED) kth = -1;
+  Job job = {{run->isa, bz_sort_kernels(run->isa, size), .threads = 1}, positions, .kth = kth};
+  bool is_adjacent = in.strides[axis] == 1 && out.strides[axis] == 1;
+  if (length <= (is_adjacent && !positions ? LONGEST_RANKED * 3 / 4 : LONGEST_RANKED))
+    return bz_for_each_line(run, (LineVisitor){rank_lines, 16, SHORT_GROUP, .any_spacing = true, .context = &job});
+
+  int threads = bz_threads_for((double)lines * (double)length * cost * 4);
+  if (length >= SHORTEST_SHARED * (kth >= 0 || positions ? 8 : 1) && lines < 4 * threads && lines % threads)
+    job.sorter.threads = threads;
+  int64_t width = MIN(GROUP_BYTES / (length * size), bz_ceil_div(lines, threads));
+  width = MAX(MIN(width, GROUP), 1);
+  bool orders = kth < 0 && (positions || in.dtype == BZ_C64);
+  job.buffer_bytes[0] = bz_round_up(length * (orders ? 8 : size) + WIDEST_VECTOR, CACHE_LINE);
+  job.buffer_bytes[1] = orders || kth >= 0 ? job.buffer_bytes[0] : 0;
+  if (orders) job.buffer_bytes[1] += bz_round_up(bz_counter_bytes(job.sorter.threads, length), CACHE_LINE);
+  if (in.strides[axis] != 1) job.in_bytes = bz_round_up(width * length * size, CACHE_LINE);
+  if (out.strides[axis] != 1) job.out_bytes = bz_round_up(width * length * bz_itemsize(out.dtype), CACHE_LINE);
+  if (is_adjacent) width = MAX(MIN(width, 4096 / length), 1);
+  size_t bytes = (size_t)(job.buffer_bytes[0] + job.buffer_bytes[1] + job.in_bytes + job.out_bytes);
+  return bz_for_each_line(run, (LineVisitor){do_lines, cost, (int)width, bytes, .any_spacing = true,
+                                             .uses_threads = job.sorter.threads > 1, .context = &job});
 }
 
-/* False, with nothing written, if the line is not suitable or too few elements reach the sampled bound. */
-static bool partition_near_end(Line l, int64_t kth, bool positions) {
-  bool top = kth >= l.length / 2;
-  int64_t wanted = top ? l.length - kth : kth + 1;
-  if (l.dtype != BZ_F32 || l.in_step != 1 || l.out_step != 1 || l.length < FEWEST_SAMPLES * SAMPLE_SPACING ||
-      wanted > l.length / WIDEST_TAIL)
-    return false;
-  float bound = sampled_bound(&l, wanted, top);
-  KeyedList tail = top ? tail_of(&l, bound, true) : tail_of(&l, bound, false);
-  if (tail.count < wanted) return false;
-  uint32_t *out = (uint32_t *)l.out;
-  int64_t tail_start = top ? l.length - tail.count : 0;
-  write_rest(&l, tail, top ? out : out + tail.count, positions);
-  l.out = (char *)(out + tail_start);
-  l.length = tail.count;
-  write_order(l, bz_select_keyed(tail, kth - tail_start).items, positions);
-  return true;
+Error *bz_run_sort(const Invocation *run) { return run_job(run, false, -1); }
+Error *bz_run_argsort(const Invocation *run) { return run_job(run, true, -1); }
+
+Error *bz_run_partition(const Invocation *run) {
+  Partition p = ATTR(Partition, run->core);
+  return run_job(run, p.positions, p.kth < 0 ? p.kth + bz_output(run).shape.v[p.along.axis] : p.kth);
 }
-
-/* ---- The cores ---- */
-
-static void sort_line(Line l) { write_values(l, sorted(&l).items); }
-static void argsort_line(Line l) { write_positions(l, sorted(&l).items); }
-
-static void partition_line(Line l) {
-  const Partition *p = l.attr;
-  int64_t kth = p->kth < 0 ? p->kth + l.length : p->kth;
-  if (!partition_near_end(l, kth, p->positions)) write_order(l, partitioned(&l, kth).items, p->positions);
-}
-
-static Error *rank_lines(const Invocation *run, void (*visit)(Line), int cost) {
-  int64_t length = bz_output(run).shape.v[ATTR(Along, run->core).axis];
-  size_t bytes = (size_t)bz_round_up(2 * length * (int64_t)sizeof(Keyed), CACHE_LINE);
-  return bz_for_each_line(run, (LineVisitor){visit, cost, .widest = 1, .scratch_bytes = bytes});
-}
-
-Error *bz_run_sort(const Invocation *run) { return rank_lines(run, sort_line, 50); }
-Error *bz_run_argsort(const Invocation *run) { return rank_lines(run, argsort_line, 50); }
-Error *bz_run_partition(const Invocation *run) { return rank_lines(run, partition_line, 25); }

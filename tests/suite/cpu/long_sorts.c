@@ -52,7 +52,7 @@ static Host mixed_line(mlx_dtype dtype, int length) {
 }
 
 /* The positions on each side of kth must be those that a stable sort puts there. */
-static void check_partition(mlx_array x, Host order, int kth) {
+static mlx_array check_partition(mlx_array x, Host order, int kth) {
   mlx_array positions = OP(mlx_argpartition, x, kth);
   Host got = host_of(positions);
   int *side = pool_alloc(order.size, sizeof *side), wrong = 0;
@@ -64,20 +64,43 @@ static void check_partition(mlx_array x, Host order, int kth) {
   }
   CHECK_EQUAL(wrong, 0);
   EXPECT_SAME(OP(mlx_partition, x, kth - (int)order.size), OP(mlx_take, x, positions));
+  return positions;
+}
+
+/* On every instruction set, and on each number of threads up to `most_threads`. */
+static void check_line(Host x, Layout layout, int most_threads) {
+  size_t mark = pool_mark();
+  Host order = stable_order(x);
+  mlx_array input = array_in_layout(x, layout), want = array_of(order), sorted = OP(mlx_take, input, want);
+  int length = (int)x.size, near_end = random_below(length / 200 + 1);
+  int places[] = {length / 2, random_below(length), random_below(2) ? near_end : length - 1 - near_end};
+  mlx_array partitions[COUNT(places)];
+  for (size_t i = 0; i < COUNT(places); i++) partitions[i] = check_partition(input, order, places[i]);
+  FOR_EACH_ISA
+    for (int threads = 1; threads <= most_threads; threads++) {
+      OK(braze_set_threads(threads));
+      EXPECT_SAME(OP(mlx_argsort, input), want);
+      EXPECT_SAME(OP(mlx_sort, input), sorted);
+      for (size_t i = 0; i < COUNT(places); i++) {
+        EXPECT_SAME(OP(mlx_argpartition, input, places[i]), partitions[i]);
+        EXPECT_SAME(OP(mlx_partition, input, places[i]), OP(mlx_take, input, partitions[i]));
+      }
+    }
+  pool_release(mark);
 }
 
 TEST(sorts_and_partitions_of_every_length_are_stable) {
-  static const int lengths[] = {1, 7, 64, 65, 2100};
+  static const int lengths[] = {1, 7, 32, 33, 64, 65, 300, 2100};
   FOR_EACH_DTYPE(dtype)
     FOR_EACH(length, lengths) {
       describe("%d of %s", *length, dtypes[dtype].name);
-      Host x = mixed_line(dtype, *length), order = stable_order(x);
-      mlx_array input = array_in_layout(x, (Layout)random_below(LAYOUT_COUNT));
-      EXPECT_HOST(OP(mlx_argsort, input), order, 0);
-      EXPECT_SAME(OP(mlx_sort, input), OP(mlx_take, input, array_of(order)));
-      check_partition(input, order, random_below(*length));
-      check_partition(input, order, *length / 2);
+      check_line(mixed_line(dtype, *length), (Layout)random_below(LAYOUT_COUNT), 1);
     }
+  for (int length = 2; length < 280; length += length < 70 ? 1 : 3) {
+    describe("length %d", length);
+    check_line(mixed_line(MLX_FLOAT32, length), DENSE, 1);
+    check_line(mixed_line(MLX_FLOAT64, length), DENSE, 1);
+  }
 }
 
 static double noise(int i) { return random_between(-9, 9); }
@@ -111,6 +134,63 @@ TEST(the_ends_of_long_lines_of_floats_are_found) {
     static const int places[] = {0, 150, LENGTH - 150, LENGTH - 1};
     FOR_EACH(kth, places) check_partition(input, order, *kth);
   }
+}
+
+static double constant(int i) { return 5; }
+static double falling_in_steps(int i) { return -(i / 3); }
+static double rising_then_falling(int i) { return -abs(i - 1500); }
+static double nearly_rising(int i) { return random_below(300) ? i : random_below(3000); }
+static double sawtooth(int i) { return i % 1000; }
+static double bytes(int i) { return random_below(256); }
+static double shorts(int i) { return random_below(65536) - 32768; }
+static double signed_zeros(int i) { return noise(i) * random_below(2); }
+static double one_common_value(int i) { return random_below(20) ? 7 : 100 * noise(i); }
+static double powers_of_two(int i) { return ldexp(1, __builtin_ctz(i + 1) * 3 % 31); }
+static double close_but_for_outliers(int i) { return i % 997 ? random_below(5000) : i % 2 ? 0x1p62 : -0x1p62; }
+static double wide_noise(int i) { return noise(i) * 1e8; }
+
+static double (*const orders[])(int) = {
+    wide_noise, rising, falling, constant,     falling_in_steps, rising_then_falling, nearly_rising,         sawtooth,
+    few_values, bytes,  shorts,  signed_zeros, one_common_value, powers_of_two,       close_but_for_outliers};
+
+static Host patterned_line(mlx_dtype dtype, int length, double (*pattern)(int)) {
+  Host x = host_zeros(dtype, SHAPE(length));
+  for (int i = 0; i < length; i++) x.at[i] = round_to(dtype, pattern(i));
+  return x;
+}
+
+TEST(lines_in_special_orders_are_sorted) {
+  static const mlx_dtype wide[] = {MLX_FLOAT32, MLX_INT32, MLX_FLOAT64, MLX_INT64};
+  FOR_EACH(dtype, wide)
+    FOR_EACH(pattern, orders) {
+      describe("pattern %d of %s", (int)(pattern - orders), dtypes[*dtype].name);
+      check_line(patterned_line(*dtype, 200, *pattern), DENSE, 1);
+      check_line(patterned_line(*dtype, 3001, *pattern), DENSE, 1);
+    }
+}
+
+TEST(threads_share_one_long_line) {
+  enum { LENGTH = 70001 };
+  check_line(mixed_line(MLX_FLOAT32, LENGTH), DENSE, 3);
+  check_line(mixed_line(MLX_FLOAT64, LENGTH), STRIDED, 3);
+  static double (*const patterns[])(int) = {few_values, shorts, one_common_value, nearly_rising,
+                                            close_but_for_outliers};
+  FOR_EACH(pattern, patterns) {
+    describe("pattern %d", (int)(pattern - patterns));
+    check_line(patterned_line(MLX_INT64, LENGTH, *pattern), DENSE, 2);
+  }
+}
+
+TEST(sorted_nans_keep_their_signs_and_payloads) {
+  enum { LENGTH = 150 };
+  Host bits = host_zeros(MLX_UINT32, SHAPE(LENGTH)), want = host_zeros(MLX_UINT32, SHAPE(LENGTH));
+  for (int i = 0; i < LENGTH / 2; i++) {
+    bits.at[2 * i] = want.at[LENGTH / 2 + i] = (i % 3 ? 0x7fc00100 : 0xffc00100) - (uint32_t)i;
+    bits.at[2 * i + 1] = want.at[LENGTH / 2 - 1 - i] = 0x3f800000 - i;
+  }
+  mlx_array x = OP(mlx_view, array_of(bits), MLX_FLOAT32);
+  FOR_EACH_ISA
+    EXPECT_HOST(OP(mlx_view, OP(mlx_sort, x), MLX_UINT32), want, 0);
 }
 
 TEST(partitions_and_topk_work_along_an_axis) {

@@ -20,8 +20,14 @@ static void check_sort(Host x, int axis) {
   }
   describe("%s %s along %d", dtypes[x.dtype].name, shape_text(x.shape), axis);
   mlx_array input = array_in_layout(x, random_below(LAYOUT_COUNT));
-  EXPECT_HOST(OP(mlx_sort_axis, input, axis), values, 0);
-  EXPECT_HOST(OP(mlx_argsort_axis, input, axis), order, 0);
+  int kth = random_below(x.shape.dim[axis]);
+  mlx_array index = OP(mlx_arange, kth, kth + 1, 1, MLX_INT32);
+  FOR_EACH_ISA {
+    EXPECT_HOST(OP(mlx_sort_axis, input, axis), values, 0);
+    EXPECT_HOST(OP(mlx_argsort_axis, input, axis), order, 0);
+    EXPECT_SAME(OP(mlx_take_axis, OP(mlx_argpartition_axis, input, kth, axis), index, axis),
+                OP(mlx_take_axis, array_of(order), index, axis));
+  }
 }
 
 TEST(sorting_is_stable_and_puts_nan_last) {
@@ -33,6 +39,15 @@ TEST(sorting_is_stable_and_puts_nan_last) {
     for (int axis = 0; axis < 3; axis++) check_sort(x, axis);
   }
   check_sort(host_random(MLX_INT32, SHAPE(2001), -300, 300), 0);
+}
+
+TEST(lines_are_sorted_along_any_axis_of_any_shape) {
+  const Shape shapes[] = {SHAPE(70, 19), SHAPE(37, 35), SHAPE(2, 33, 1, 3), SHAPE(5, 1, 2, 9)};
+  FOR_EACH(shape, shapes)
+    for (int axis = 0; axis < shape->rank; axis++) {
+      check_sort(host_random(MLX_FLOAT32, *shape, -20, 20), axis);
+      check_sort(host_random(MLX_INT64, *shape, -20, 20), axis);
+    }
 }
 
 TEST(sorting_without_an_axis_flattens) {

@@ -1,0 +1,9 @@
+/* The sorting kernels for 32-bit keys and AVX-512. */
+#include "cpu/sort/kernels.h"
+
+#ifdef SIMD_AVX512
+#define KEY_BITS 32
+#include "cpu/sort/kernels/table.h"
+
+const SortKernels bz_sort32_avx512 = SORT_KERNELS;
+#endif
