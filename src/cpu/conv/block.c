@@ -13,6 +13,11 @@ enum {
   LEAST_ROWS = 6,     /* Of a block that shares inputs with those above and below it. */
   WORK_PER_STRIP = 6, /* For one multiply-add in each of its columns. */
   TASKS_PER_THREAD = 2,
+  /* A block that is overlapped and added keeps all its sums, and is one task. */
+  KEPT_SUMS = 65536,
+  WANTED_BLOCKS = 16,
+  LEAST_PIXELS = 48,
+  HALO_SHARE = 8,       /* A block is so many times as long as its halo, if it can be. */
   ALIASING_BYTES = 256, /* Pixels a multiple of this apart crowd into a few sets of the cache. */
 };
 
@@ -20,20 +25,26 @@ enum {
 static int64_t even_part(int64_t total, int64_t limit) { return bz_ceil_div(total, bz_ceil_div(total, limit)); }
 
 /* How many items a copy of the input has for each channel of a pixel. */
-static int64_t lanes_of(const Conv *conv) { return conv->lanewise ? conv->group_strips * conv->kernels->width : 1; }
+static int64_t lanes_of(const Conv *conv) {
+  if (!conv->lanewise) return 1;
+  return conv->features > conv->true_features ? conv->true_features : conv->group_strips * conv->kernels->width;
+}
+
 static int64_t pixel_items(const Conv *conv) { return conv->slice_channels * lanes_of(conv); }
 
 static void divide_pixels(Conv *conv) {
   int64_t limit = MIN((conv->lanewise ? LANEWISE_ITEMS : BLOCK_ITEMS) / pixel_items(conv), BLOCK_PIXELS);
   conv->pixels = conv->blocks = conv->block_pixels = 1;
+  for (int i = 0; i < CONV_AXES; i++) conv->pixels *= conv->axis[i].outputs;
+  if (conv->hop) limit = MIN(limit, MAX(MIN(KEPT_SUMS / conv->features, conv->pixels / WANTED_BLOCKS), LEAST_PIXELS));
   for (int64_t i = CONV_AXES - 1, outer_taps = conv->taps; i >= 0; i--) {
     ConvAxis *a = &conv->axis[i];
     outer_taps /= a->taps;
     int64_t left = limit / conv->block_pixels;
-    a->block = even_part(a->outputs, outer_taps > 1 ? MIN(left, limit / LEAST_ROWS) : left);
-    conv->pixels *= a->outputs;
+    if (outer_taps > 1 && !a->halo) left = MIN(left, limit / LEAST_ROWS);
+    a->block = even_part(a->outputs, MAX(left, 1 + HALO_SHARE * a->halo));
     conv->blocks *= bz_ceil_div(a->outputs, a->block);
-    conv->block_pixels *= a->block;
+    conv->block_pixels *= a->block + a->halo;
   }
 }
 
@@ -50,7 +61,7 @@ void bz_divide_conv(Conv *conv) {
 }
 
 int64_t bz_strips_per_task(const Conv *conv, int64_t tasks) {
-  int64_t wanted = conv->threads > 1 ? (int64_t)conv->threads * TASKS_PER_THREAD : 1;
+  int64_t wanted = conv->threads > 1 && !conv->hop ? (int64_t)conv->threads * TASKS_PER_THREAD : 1;
   return bz_ceil_div(conv->group_strips, bz_ceil_div(wanted, tasks));
 }
 
@@ -82,10 +93,24 @@ static Offsets tap_offsets(const Conv *conv, int64_t slice, const int64_t *steps
 Strip bz_weights_strip(const Conv *conv, int64_t group, int64_t slice, int64_t strip, int64_t *table) {
   int64_t steps[CONV_AXES + 1] = {[CONV_AXES] = conv->w_channel_step};
   for (int i = 0; i < CONV_AXES; i++) steps[i] = conv->axis[i].w_step;
-  int64_t first =
-      bz_first_feature(conv, group, strip) * conv->w_feature_step + slice * conv->slice_channels * conv->w_channel_step;
-  return (Strip){conv->w + first * conv->size, tap_offsets(conv, slice, steps, table),
-                 bz_strip_columns(conv, group, strip), conv->w_feature_step};
+  Strip weights = {conv->w + slice * conv->slice_channels * conv->w_channel_step * conv->size,
+                   tap_offsets(conv, slice, steps, table), bz_strip_columns(conv, group, strip),
+                   .row_run = conv->w_channel_step == 1 ? channels_of(conv, slice) : 1, .has_adjacent_columns = true};
+  int64_t first = bz_first_feature(conv, group, strip), repeat = first / conv->true_features;
+  for (int64_t j = 0, feature = first % conv->true_features; j < weights.columns; j++) {
+    weights.column_at[j] = feature * conv->w_feature_step + repeat * conv->w_repeat_step;
+    weights.has_adjacent_columns &= weights.column_at[j] == weights.column_at[0] + j;
+    if (++feature == conv->true_features) feature = 0, repeat++;
+  }
+  return weights;
+}
+
+Strip bz_cotangents_strip(const Conv *conv, const Block *block, int64_t group, int64_t strip) {
+  Strip y = {conv->y + block->y_offset * conv->size, block->y_pixels, bz_strip_columns(conv, group, strip),
+             .row_run = 1, .has_adjacent_columns = conv->y_feature_step == 1};
+  for (int64_t j = 0; j < y.columns; j++)
+    y.column_at[j] = (bz_first_feature(conv, group, strip) + j) * conv->y_feature_step;
+  return y;
 }
 
 /* ---- Copies of the input ---- */
@@ -98,12 +123,12 @@ typedef struct {
 } Cover;
 
 static int64_t reach_of(const ConvAxis *a, int64_t count) {
-  return (count - 1) * a->stride + (a->taps - 1) * a->dilation + 1;
+  return (count - 1) * a->stride + (a->taps - 1) * a->dilation + 1 + a->overhang;
 }
 
 static Cover cover_of(const ConvAxis *a, int64_t count) {
   int64_t reach = reach_of(a, count);
-  if (reach <= a->taps * count) return (Cover){1, reach, 1, a->stride, a->dilation};
+  if (reach <= a->taps * count || a->overhang) return (Cover){1, reach, 1, a->stride, a->dilation};
   return (Cover){a->taps, count, a->stride, 1, count};
 }
 
@@ -166,13 +191,14 @@ static int64_t *table_of(const Conv *conv, const Block *block, OffsetTable table
 
 static int64_t table_bytes(const Conv *conv) { return bz_round_up(table_start(conv, TABLE_COUNT), CACHE_LINE); }
 
+/* A lanewise kernel may read a strip's width past the copy's last item. */
 int64_t bz_block_memory(const Conv *conv) {
   int64_t items = copied_pixel_step(conv);
   for (const ConvAxis *a = conv->axis; a < conv->axis + CONV_AXES; a++) {
-    Cover cover = cover_of(a, a->block);
+    Cover cover = cover_of(a, a->block + a->halo);
     items *= cover.runs * cover.length;
   }
-  return table_bytes(conv) + bz_round_up(items * conv->size, CACHE_LINE);
+  return table_bytes(conv) + bz_round_up((items + conv->kernels->width) * conv->size, CACHE_LINE);
 }
 
 Block bz_conv_block(const Conv *conv, int64_t index, char *memory) {
@@ -182,7 +208,7 @@ Block bz_conv_block(const Conv *conv, int64_t index, char *memory) {
     const ConvAxis *a = &conv->axis[i];
     int64_t blocks = bz_ceil_div(a->outputs, a->block);
     block.first[i] = index % blocks * a->block;
-    block.count[i] = MIN(a->outputs - block.first[i], a->block);
+    block.count[i] = MIN(a->outputs - block.first[i], a->block) + a->halo;
     block.y_offset += block.first[i] * a->y_step;
     steps[i] = a->y_step;
     index /= blocks;
@@ -213,7 +239,7 @@ static bool reads_in_place(const Conv *conv, const Block *block, Pixels pixel) {
     int64_t start = start_of(a, block->first[i]);
     if (start < 0 || start + reach_of(a, block->count[i]) > a->inputs) return false;
   }
-  if (pixel.adjacent < pixel.items.count) return false;
+  if (pixel.adjacent < pixel.items.count || conv->axis[CONV_AXES - 1].overhang) return false;
   return conv->lanewise || conv->axis[CONV_AXES - 1].x_step * conv->size % ALIASING_BYTES != 0;
 }
 

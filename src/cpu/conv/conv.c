@@ -41,7 +41,7 @@ static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int grou
   conv->w_feature_step = w.strides[0];
   conv->y_feature_step = y.strides[last];
   conv->channels = w.shape.v[last];
-  conv->features = w.shape.v[0];
+  conv->true_features = conv->features = w.shape.v[0];
   conv->fan_out = conv->features / groups;
   conv->lanewise = suits_lanes(conv, bz_product(bz_sublist(w.shape, 1, last)));
 }
@@ -115,6 +115,13 @@ static bool run_phases(Conv conv, const int64_t *spacings, int i, bool (*run)(co
   return true;
 }
 
+/* Runs the groups of `pixels` adjacent outputs along the last axis, and then the outputs that are left over. */
+static bool run_pixel_groups(const Conv *conv, const int64_t *spacings, int64_t pixels) {
+  int64_t outputs = conv->axis[CONV_AXES - 1].outputs, left = outputs % pixels;
+  return run_phases(bz_widened_by_pixels(*conv, 0, outputs / pixels, pixels), spacings, 0, bz_conv_output) &&
+         (!left || run_phases(bz_widened_by_pixels(*conv, outputs - left, 1, left), spacings, 0, bz_conv_output));
+}
+
 /* Whether a part of the result may be in no phase that has both outputs and taps. */
 static bool leaves_gaps(const Conv *conv, const int64_t *spacings) {
   for (int i = 0; i < CONV_AXES; i++) {
@@ -147,13 +154,19 @@ Error *bz_run_convolve(const Invocation *run) {
   Conv conv = {.size = bz_itemsize(x.dtype), .x = x.data, .w = w.data, .y = y.data, .run = run};
   const Epilogue *epilogue = run->step->epilogue_count && run->step->epilogues->loop ? run->step->epilogues : NULL;
   bool is_zero = bz_product(x.shape) == 0 || bz_product(other.shape) == 0;
-  int64_t spacings[CONV_AXES];
+  int64_t spacings[CONV_AXES], pixels = 1;
   if (!is_zero) {
     if (bz_product(w.shape) > MOST_WEIGHTS) return bz_no_memory("convolve");
     describe_channels(&conv, x, w, y, c->groups);
-    choose_tiles(&conv, run->isa);
     describe_axes(&conv, spacings, x, w, y, c);
-    if (has_wide_blocks(&conv, spacings)) conv.epilogue = epilogue;
+    conv.kernels = kernels_for(run->isa, conv.size == sizeof(double));
+    if (!c->finds_weights) pixels = bz_pixels_in_strip(&conv, spacings[CONV_AXES - 1]);
+    if (!c->finds_weights && pixels == 1 && bz_suits_overlap_add(&conv, spacings)) {
+      bz_widen_by_taps(&conv, spacings[CONV_AXES - 1]);
+      spacings[CONV_AXES - 1] = 1;
+    }
+    if (pixels == 1) choose_tiles(&conv, run->isa);
+    if (pixels == 1 && !conv.hop && has_wide_blocks(&conv, spacings)) conv.epilogue = epilogue;
   }
   size_t bytes = (size_t)(bz_product(out.shape) * conv.size);
   Buffer *whole = NULL;
@@ -162,7 +175,9 @@ Error *bz_run_convolve(const Invocation *run) {
     conv.y = out.data = whole->data;
   }
   if (!conv.epilogue && (is_zero || leaves_gaps(&conv, spacings))) memset(out.data, 0, bytes);
-  bool done = is_zero || run_phases(conv, spacings, 0, c->finds_weights ? bz_conv_weights : bz_conv_output);
+  bool done =
+      is_zero || (pixels > 1 ? run_pixel_groups(&conv, spacings, pixels)
+                             : run_phases(conv, spacings, 0, c->finds_weights ? bz_conv_weights : bz_conv_output));
   if (done && epilogue && !conv.epilogue) {
     conv.epilogue = epilogue;
     conv.features = out.shape.v[out.shape.n - 1];

@@ -26,12 +26,24 @@ typedef struct {
   bool lanewise; /* Column j reads `a` j items further on. Items up to the width are read, whatever `columns` is. */
 } Contraction;
 
-/* Item (k, j) is at data[rows[k] + j * column_step]. Packed, it is at k * width + j. */
+enum { WIDEST_STRIP = 32 };
+
+/* Item (k, j) is at data[rows[k] + column_at[j]]. Packed, it is at k * width + j. */
 typedef struct {
   char *data;
   Offsets rows;
-  int64_t columns, column_step;
+  int64_t columns, column_at[WIDEST_STRIP];
+  int64_t row_run; /* The rows come in runs of so many, whose offsets are consecutive. */
+  bool has_adjacent_columns;
 } Strip;
+
+/* Row i of `from` has `length` items, which are added to a line from item (i - halo) * hop on. Only items `begin` to
+ * `end` of the line are made. */
+typedef struct {
+  char *line;
+  const char *from;
+  int64_t row_step, length, hop, halo, begin, end;
+} OverlapAdd;
 
 /* Item j of pixel i is at data[i * step + items[j]]. The first `adjacent` of those offsets are 0, 1, 2 and so on. */
 typedef struct {
@@ -42,12 +54,13 @@ typedef struct {
 } Pixels;
 
 typedef struct {
-  int width;
+  int width, lanes; /* In items: of a strip, and of a vector. */
   void (*contract)(const Contraction *work);
-  void (*pack)(void *to, Strip from); /* Other columns are zero. */
+  void (*pack)(void *to, const Strip *from); /* Other columns are zero. */
   /* Stores the sum of `count` packed strips that lie `step` apart, and spoils the first. */
-  void (*unpack_sum)(Strip to, void *from, int64_t count, int64_t step);
+  void (*unpack_sum)(const Strip *to, void *from, int64_t count, int64_t step);
   void (*copy)(void *to, int64_t to_step, Pixels from);
+  void (*overlap_add)(const OverlapAdd *work);
 } ConvKernels;
 
 /* For float32, and for float64. */
@@ -64,6 +77,9 @@ typedef struct {
   int64_t start, stride, dilation;
   int64_t x_step, y_step, w_step;
   int64_t block; /* How many outputs a block has. */
+  /* Only the last axis has these. See widen.c. */
+  int64_t halo;     /* A block also computes so many of the next block's outputs. */
+  int64_t overhang; /* An output stands for so many adjacent ones besides itself. */
 } ConvAxis;
 
 typedef struct {
@@ -79,6 +95,11 @@ typedef struct {
   bool lanewise;
   int64_t groups, group_features;
 
+  /* After widening, the true features repeat along the lanes, and each repeat has its weights a step further on. */
+  int64_t true_features, w_repeat_step;
+  /* If `hop` is not 0, the pixels of a line are overlapped and added, and items `begin` to `end` are the output. */
+  int64_t hop, begin, end;
+
   /* From bz_divide_conv. A task works on a block of pixels and a slice of one group's channels at a time. */
   int64_t taps, pixels, blocks, block_pixels, slices, slice_channels, group_strips;
   int threads;
@@ -90,6 +111,16 @@ typedef struct {
 /* Both give false when memory runs out. */
 bool bz_conv_output(const Conv *conv);
 bool bz_conv_weights(const Conv *conv);
+
+/* ---- Widening: ways to fill the lanes when the output's features are few ---- */
+
+/* Spacings are input dilations. Overlap-add takes care of the last axis's. */
+bool bz_suits_overlap_add(const Conv *conv, const int64_t *spacings);
+void bz_widen_by_taps(Conv *conv, int64_t spacing);
+/* How many adjacent outputs could share a strip. 1 if the convolution does not suit that. */
+int64_t bz_pixels_in_strip(const Conv *conv, int64_t spacing);
+/* The part that makes `groups` times `pixels` outputs along the last axis, from output `first` on. */
+Conv bz_widened_by_pixels(Conv conv, int64_t first, int64_t groups, int64_t pixels);
 
 /* ---- Blocks ---- */
 
@@ -117,6 +148,8 @@ void bz_load_slice(const Conv *conv, Block *block, int64_t group, int64_t slice)
 
 /* The weights of one slice for one strip of features, with a row for each of x_taps. `table` has room for them. */
 Strip bz_weights_strip(const Conv *conv, int64_t group, int64_t slice, int64_t strip, int64_t *table);
+/* The block's cotangents for one strip of features, with a row for each of y_pixels. */
+Strip bz_cotangents_strip(const Conv *conv, const Block *block, int64_t group, int64_t strip);
 
 /* The most rows that a slice of the weights has. */
 static inline int64_t bz_slice_depth(const Conv *conv) { return conv->taps * conv->slice_channels; }
@@ -144,6 +177,11 @@ static inline const char *bz_strip_input(const Conv *conv, const Block *block, i
 
 static inline int64_t bz_strip_bytes(const Conv *conv) {
   return bz_slice_depth(conv) * conv->kernels->width * conv->size;
+}
+
+/* For a strip that a thread packs or unpacks for itself, and then the table for bz_weights_strip. */
+static inline int64_t bz_own_strip_bytes(const Conv *conv) {
+  return bz_round_up(bz_strip_bytes(conv) + bz_slice_depth(conv) * (int64_t)sizeof(int64_t), CACHE_LINE);
 }
 
 static inline int64_t bz_packed_bytes(const Conv *conv) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/conv/conv.h"
-#include "cpu/simd/simd.h"
+#include "cpu/simd/shuffles.h"
 
 #define STRIP_BYTES (STRIP_VECTORS * VECTOR_BYTES)
 
@@ -60,39 +60,94 @@ TEMPLATE void contract_as(const Contraction *t, int64_t size) {
     t->lanewise ? contract_rows(*t, size, 1, true) : contract_rows(*t, size, 1, false);
 }
 
-TEMPLATE void pack_as(char *to, Strip from, int64_t size) {
-  int64_t bytes = from.columns * size;
-  if (from.column_step == 1 && bytes == STRIP_BYTES) {
-    for (int64_t k = 0; k < from.rows.count; k++, to += STRIP_BYTES) {
-      const char *row = from.data + from.rows.at[k] * size;
-      __builtin_prefetch(row + STRIP_BYTES, 0, 2); /* The next strip. */
-      UNROLLED for (int64_t at = 0; at < STRIP_BYTES; at += VECTOR_BYTES) store(to + at, load(row + at));
-    }
-  } else if (HAS_MASKS && from.column_step == 1) {
-    for (int64_t k = 0; k < from.rows.count; k++, to += STRIP_BYTES)
-      UNROLLED for (int64_t at = 0; at < STRIP_BYTES; at += VECTOR_BYTES)
-          store(to + at, load_first(from.data + from.rows.at[k] * size + at, MIN(MAX(bytes - at, 0), VECTOR_BYTES)));
-  } else {
-    if (bytes < STRIP_BYTES) memset(to, 0, (size_t)(from.rows.count * STRIP_BYTES));
-    for (int64_t j = 0; j < from.columns; j++)
+/* Moves a square of floats, which starts at row `k` and column `j`, to or from its packed place. */
+TEMPLATE void transpose_square(char *packed, const Strip *s, int64_t k, int64_t j, bool packs) {
+  char *row = s->data + s->rows.at[k] * 4;
+  packed += k * STRIP_BYTES + j * 4;
+  Floats v[LANES];
+#pragma GCC unroll 16
+  for (int i = 0; i < LANES; i++)
+    v[i] = !packs               ? load(packed + i * STRIP_BYTES)
+           : j + i < s->columns ? load(row + s->column_at[j + i] * 4)
+                                : splat(0);
+  transpose(v);
+#pragma GCC unroll 16
+  for (int i = 0; i < LANES; i++)
+    if (packs || j + i < s->columns) store(packs ? packed + i * STRIP_BYTES : row + s->column_at[j + i] * 4, v[i]);
+}
+
+/* For a strip in any layout. The last square of a run of rows overlaps the one before it. */
+TEMPLATE void move_items(char *packed, const Strip *s, bool packs, int64_t size) {
+  if (size == 4 && s->row_run >= LANES) {
+    for (int64_t j = 0; j < s->columns; j += LANES)
+      for (int64_t run = 0; run < s->rows.count; run += s->row_run)
+        for (int64_t k = 0; k < s->row_run; k += LANES)
+          transpose_square(packed, s, run + MIN(k, s->row_run - LANES), j, packs);
+    return;
+  }
+  const int64_t *rows = s->rows.at, count = s->rows.count;
+  for (int64_t j = 0; j < s->columns; j++, packed += size) {
+    char *column = s->data + s->column_at[j] * size;
 #pragma GCC unroll 4
-      for (int64_t k = 0; k < from.rows.count; k++)
-        memcpy(to + k * STRIP_BYTES + j * size, from.data + (from.rows.at[k] + j * from.column_step) * size,
-               (size_t)size);
+    for (int64_t k = 0; k < count; k++) {
+      char *item = column + rows[k] * size, *place = packed + k * STRIP_BYTES;
+      memcpy(packs ? place : item, packs ? item : place, (size_t)size);
+    }
   }
 }
 
-TEMPLATE void unpack_sum_as(Strip to, char *sum, int64_t count, int64_t step, int64_t size) {
+TEMPLATE void pack_as(char *to, const Strip *from, int64_t size) {
+  const char *data = from->data + from->column_at[0] * size;
+  Offsets rows = from->rows;
+  int64_t bytes = from->columns * size;
+  if (from->has_adjacent_columns && bytes == STRIP_BYTES) {
+    for (int64_t k = 0; k < rows.count; k++, to += STRIP_BYTES) {
+      const char *row = data + rows.at[k] * size;
+      __builtin_prefetch(row + STRIP_BYTES, 0, 2); /* The next strip. */
+      UNROLLED for (int64_t at = 0; at < STRIP_BYTES; at += VECTOR_BYTES) store(to + at, load(row + at));
+    }
+  } else if (LANES > 4 && from->has_adjacent_columns) {
+    for (int64_t k = 0; k < rows.count; k++, to += STRIP_BYTES)
+      UNROLLED for (int64_t at = 0; at < STRIP_BYTES; at += VECTOR_BYTES)
+          store(to + at, load_first(data + rows.at[k] * size + at, MIN(MAX(bytes - at, 0), VECTOR_BYTES)));
+  } else {
+    if (bytes < STRIP_BYTES) memset(to, 0, (size_t)(rows.count * STRIP_BYTES));
+    move_items(to, from, true, size);
+  }
+}
+
+TEMPLATE void unpack_sum_as(const Strip *to, char *sum, int64_t count, int64_t step, int64_t size) {
   int64_t half = STRIP_BYTES / 2,
-          next = to.columns * size > half ? half : STRIP_BYTES; /* Skips halves with no column. */
-  for (int64_t term = 1; term < count; term++)
-    for (int64_t i = 0; i < to.rows.count * STRIP_BYTES; i += next)
+          next = to->columns * size > half ? half : STRIP_BYTES; /* Skips halves with no column. */
+  for (int64_t term = 1, end = to->rows.count * STRIP_BYTES; term < count; term++)
+    for (int64_t i = 0; i < end; i += next)
       for (int64_t at = i; at < i + half; at += VECTOR_BYTES)
         store_reals(sum + at, to_reals(load(sum + term * step * size + at), size), VECTOR_BYTES, true, size);
-  for (int64_t j = 0; j < to.columns; j++)
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < to.rows.count; k++)
-      memcpy(to.data + (to.rows.at[k] + j * to.column_step) * size, sum + k * STRIP_BYTES + j * size, (size_t)size);
+  move_items(sum, to, false, size);
+}
+
+/* An item's terms lie a row up and a hop along from each other. Only the last may be beyond the end of its row. */
+TEMPLATE void overlap_add_as(OverlapAdd o, int64_t size) {
+  int64_t next = (o.hop - o.row_step) * size, lanes = VECTOR_BYTES / size, in_last = o.length - o.halo * o.hop;
+  const char *row = o.from + o.halo * o.row_step * size;
+  for (int64_t start = 0; start < o.end; start += o.hop, row += o.row_step * size) {
+    int64_t i = MAX(o.begin - start, 0), end = MIN(o.end - start, o.hop);
+    for (; i + lanes <= end; i += lanes) {
+      const char *term = row + i * size;
+      int64_t bytes = MIN(MAX(in_last - i, 0), lanes) * size;
+      Reals sum = to_reals(load_first(term + o.halo * next, bytes), size);
+      for (int64_t j = 0; j < o.halo; j++) sum = add_reals(sum, to_reals(load(term + j * next), size), size);
+      store_reals(o.line + (start + i) * size, sum, VECTOR_BYTES, false, size);
+    }
+    for (; i < end; i++) {
+      const char *term = row + i * size;
+      double wide = 0;
+      float narrow_sum = 0;
+      for (int64_t left = o.halo + (i < in_last); left > 0; left--, term += next)
+        size == 8 ? (wide += *(const double *)term) : (narrow_sum += *(const float *)term);
+      memcpy(o.line + (start + i) * size, size == 8 ? (void *)&wide : &narrow_sum, (size_t)size);
+    }
+  }
 }
 
 TEMPLATE void copy_as(char *to, int64_t to_step, Pixels from, int64_t size) {
@@ -113,20 +168,23 @@ TEMPLATE void copy_as(char *to, int64_t to_step, Pixels from, int64_t size) {
 
 static inline void contract_f32(const Contraction *t) { contract_as(t, 4); }
 static inline void contract_f64(const Contraction *t) { contract_as(t, 8); }
-static inline void pack_f32(void *to, Strip from) { pack_as(to, from, 4); }
-static inline void pack_f64(void *to, Strip from) { pack_as(to, from, 8); }
-static inline void unpack_sum_f32(Strip to, void *from, int64_t count, int64_t step) {
+static inline void pack_f32(void *to, const Strip *from) { pack_as(to, from, 4); }
+static inline void pack_f64(void *to, const Strip *from) { pack_as(to, from, 8); }
+static inline void unpack_sum_f32(const Strip *to, void *from, int64_t count, int64_t step) {
   unpack_sum_as(to, from, count, step, 4);
 }
-static inline void unpack_sum_f64(Strip to, void *from, int64_t count, int64_t step) {
+static inline void unpack_sum_f64(const Strip *to, void *from, int64_t count, int64_t step) {
   unpack_sum_as(to, from, count, step, 8);
 }
 static inline void copy_f32(void *to, int64_t to_step, Pixels from) { copy_as(to, to_step, from, 4); }
 static inline void copy_f64(void *to, int64_t to_step, Pixels from) { copy_as(to, to_step, from, 8); }
+static inline void overlap_add_f32(const OverlapAdd *o) { overlap_add_as(*o, 4); }
+static inline void overlap_add_f64(const OverlapAdd *o) { overlap_add_as(*o, 8); }
 
-#define CONV_KERNELS                                                       \
-  {                                                                        \
-    {STRIP_BYTES / 4, contract_f32, pack_f32, unpack_sum_f32, copy_f32}, { \
-      STRIP_BYTES / 8, contract_f64, pack_f64, unpack_sum_f64, copy_f64    \
-    }                                                                      \
+#define KERNELS_OF(size, type)                                                                             \
+  {                                                                                                        \
+    STRIP_BYTES / size, VECTOR_BYTES / size, contract_##type, pack_##type, unpack_sum_##type, copy_##type, \
+        overlap_add_##type                                                                                 \
   }
+#define CONV_KERNELS \
+  { KERNELS_OF(4, f32), KERNELS_OF(8, f64) }

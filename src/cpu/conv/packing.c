@@ -18,9 +18,9 @@ static void move_strip(void *context, int64_t task, int worker) {
     Strip weights = bz_weights_strip(conv, group, slice, strip, (int64_t *)bz_worker_memory(pass->workers, worker));
     char *packed = bz_packed_strip(conv, pass->packed, group * conv->slices + slice, strip);
     if (pass->shares)
-      conv->kernels->unpack_sum(weights, packed, pass->shares, bz_packed_bytes(conv) / conv->size);
+      conv->kernels->unpack_sum(&weights, packed, pass->shares, bz_packed_bytes(conv) / conv->size);
     else
-      conv->kernels->pack(packed, weights);
+      conv->kernels->pack(packed, &weights);
   }
 }
 

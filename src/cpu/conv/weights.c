@@ -14,7 +14,8 @@ typedef struct {
   int64_t shares;
   int64_t parts, part_strips; /* Each group's strips are shared among this many tasks. */
   int64_t block_bytes;
-  char *sums;
+  char *sums; /* Null if there is one block. A thread then sums one strip at `strip_at`, and unpacks it at once. */
+  int64_t strip_at;
   Workers workers;
   int64_t *sum_rows;
 } GradientPass;
@@ -23,18 +24,18 @@ typedef struct {
 static void sum_strip(const GradientPass *pass, const Block *block, int64_t group, int64_t strip, char *packed,
                       char *sums, bool adds) {
   const Conv *conv = pass->conv;
-  char *y = conv->y + (block->y_offset + bz_first_feature(conv, group, strip) * conv->y_feature_step) * conv->size;
-  int64_t columns = bz_strip_columns(conv, group, strip);
-  conv->kernels->pack(packed, (Strip){y, block->y_pixels, columns, conv->y_feature_step});
-  conv->kernels->contract(&(Contraction){.a = bz_strip_input(conv, block, strip),
-                                         .b = packed,
-                                         .c = sums,
-                                         .rows = block->x_taps,
-                                         .depths = block->x_pixels,
-                                         .c_rows = pass->sum_rows,
-                                         .columns = bz_round_up(columns, conv->kernels->width / 2), /* Whole vectors. */
-                                         .adds = adds,
-                                         .lanewise = conv->lanewise});
+  Strip y = bz_cotangents_strip(conv, block, group, strip);
+  conv->kernels->pack(packed, &y);
+  conv->kernels->contract(
+      &(Contraction){.a = bz_strip_input(conv, block, strip),
+                     .b = packed,
+                     .c = sums,
+                     .rows = block->x_taps,
+                     .depths = block->x_pixels,
+                     .c_rows = pass->sum_rows,
+                     .columns = bz_round_up(y.columns, conv->kernels->width / 2), /* Whole vectors. */
+                     .adds = adds,
+                     .lanewise = conv->lanewise});
 }
 
 static void sum_share(void *context, int64_t task, int worker) {
@@ -45,13 +46,18 @@ static void sum_share(void *context, int64_t task, int worker) {
   int64_t first_block = share * conv->blocks / pass->shares, end_block = (share + 1) * conv->blocks / pass->shares;
   int64_t first = task % pass->parts * pass->part_strips,
           end = MIN(first + pass->part_strips, bz_strip_count(conv, group));
-  char *memory = bz_worker_memory(pass->workers, worker), *sums = pass->sums + share * bz_packed_bytes(conv);
-  for (int64_t index = first_block; index < end_block; index++) {
+  char *memory = bz_worker_memory(pass->workers, worker);
+  for (int64_t index = first_block, slice = section % conv->slices; index < end_block; index++) {
     Block block = bz_conv_block(conv, index, memory);
-    bz_load_slice(conv, &block, group, section % conv->slices);
-    for (int64_t strip = first; strip < end; strip++)
-      sum_strip(pass, &block, group, strip, memory + pass->block_bytes, bz_packed_strip(conv, sums, section, strip),
-                index > first_block);
+    bz_load_slice(conv, &block, group, slice);
+    for (int64_t strip = first; strip < end; strip++) {
+      char *sums = pass->sums ? bz_packed_strip(conv, pass->sums + share * bz_packed_bytes(conv), section, strip)
+                              : memory + pass->strip_at;
+      sum_strip(pass, &block, group, strip, memory + pass->block_bytes, sums, index > first_block);
+      if (pass->sums) continue;
+      Strip weights = bz_weights_strip(conv, group, slice, strip, (int64_t *)(sums + bz_strip_bytes(conv)));
+      conv->kernels->unpack_sum(&weights, sums, 1, 0);
+    }
   }
 }
 
@@ -62,16 +68,19 @@ bool bz_conv_weights(const Conv *conv) {
                        .block_bytes = bz_block_memory(conv)};
   pass.part_strips = bz_strips_per_task(conv, pass.shares * sections);
   pass.parts = bz_ceil_div(conv->group_strips, pass.part_strips);
-  pass.workers.bytes_each = pass.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
-  int64_t workers_bytes = conv->threads * pass.workers.bytes_each, sums_bytes = pass.shares * bz_packed_bytes(conv);
+  bool has_sums = conv->blocks > 1;
+  pass.strip_at = pass.block_bytes + bz_round_up(conv->block_pixels * width * conv->size, CACHE_LINE);
+  pass.workers.bytes_each = pass.strip_at + (has_sums ? 0 : bz_own_strip_bytes(conv));
+  int64_t workers_bytes = conv->threads * pass.workers.bytes_each;
+  int64_t sums_bytes = has_sums ? pass.shares * bz_packed_bytes(conv) : 0;
   Buffer *memory = bz_scratch_new((size_t)(workers_bytes + sums_bytes) + (size_t)depth * sizeof(int64_t));
   if (!memory) return false;
   pass.workers.memory = memory->data;
-  pass.sums = pass.workers.memory + workers_bytes;
-  pass.sum_rows = (int64_t *)(pass.sums + sums_bytes);
+  pass.sums = has_sums ? pass.workers.memory + workers_bytes : NULL;
+  pass.sum_rows = (int64_t *)(pass.workers.memory + workers_bytes + sums_bytes);
   for (int64_t k = 0; k < depth; k++) pass.sum_rows[k] = k * width;
   bz_parallel_for(conv->threads, pass.shares * sections * pass.parts, sum_share, &pass);
-  bz_unpack_weights(conv, pass.sums, pass.shares, pass.workers);
+  if (has_sums) bz_unpack_weights(conv, pass.sums, pass.shares, pass.workers);
   bz_unref(memory);
   return true;
 }

@@ -158,6 +158,35 @@ TEST(channels_on_each_side_of_a_vector_and_a_tile) {
     }
 }
 
+TEST(few_features_borrow_lanes_from_taps_or_pixels) {
+  const Case cases[] = {
+      {SHAPE(2, 7, 50, 20), SHAPE(3, 3, 3, 20), .low = {1, 1}, .high = {1, 1}},
+      {SHAPE(1, 900, 12), SHAPE(1, 9, 12), .low = {-3}, .high = {20}},
+      {SHAPE(1, 130, 40), SHAPE(1, 70, 40), .low = {69}, .high = {69}, .spacing = {25}, .flip = true},
+      {SHAPE(2, 20, 300), SHAPE(2, 24, 300), .low = {90}, .high = {5}, .spacing = {24}},
+      {SHAPE(1, 9, 11, 32), SHAPE(3, 3, 7, 32), {2}, {2, 3}, {1, 4}, {2}, .spacing = {3, 2}, .flip = true},
+      {SHAPE(2, 7001, 1), SHAPE(1, 5, 1), .low = {4}, .high = {4}, .dilation = {3}},
+      {SHAPE(2, 9, 71, 3), SHAPE(3, 3, 5, 1), {2}, {1, 2}, {1, 2}, .spacing = {3}, .groups = 3},
+      {SHAPE(1, 3, 33, 2), SHAPE(2, 2, 1, 1), .groups = 2},
+  };
+  OK(braze_set_threads(3));
+  FOR_EACH(c, cases) {
+    check(*c, MLX_FLOAT32, DENSE);
+    check(*c, MLX_FLOAT64, (c - cases) % LAYOUT_COUNT);
+  }
+}
+
+TEST(a_nan_reaches_only_the_outputs_whose_windows_hold_it) {
+  static const int channels[] = {1, 32};
+  FOR_EACH(n, channels) {
+    Host x = host_zeros(MLX_FLOAT32, SHAPE(1, 60, *n)), want = host_zeros(MLX_FLOAT32, SHAPE(1, 56, 1));
+    x.at[20 * *n] = NAN;
+    for (int i = 16; i <= 20; i++) want.at[i] = NAN;
+    FOR_EACH_ISA
+      EXPECT_HOST(OP(mlx_conv1d, array_of(x), OP(mlx_ones, INTS(1, 5, *n), MLX_FLOAT32), 1, 0, 1, 1), want, 0);
+  }
+}
+
 TEST(shares_of_the_weights_gradient_with_part_of_a_tile) {
   static const int counts[] = {9, 17, 30, 41};
   FOR_EACH(n, counts) {
