@@ -216,18 +216,19 @@ static void run_job(Job *job) {
 int bz_threads_for(double work) { return work < 2 * THREAD_WORK ? 1 : (int)MIN(work / THREAD_WORK, bz_thread_count()); }
 
 void bz_parallel_shares(int threads, int64_t count, ShareFn *run, void *context) {
-  TaskRange ranges[MOST_RANGES];
   threads = (int)MIN(threads, count);
+  if (threads < 1) return;
   if (threads == 1) {
     run(context, &(Claims){.end = count}, 0);
     return;
   }
   int parts = MIN(threads, (int)MOST_RANGES);
+  TaskRange ranges[parts]; /* Jobs nest, on a stack that may be small. */
   for (int i = 0; i < parts; i++) {
     int64_t first = count * i / parts, end = count * (i + 1) / parts;
     ranges[i] = (TaskRange){end - first, end, first, end - first};
   }
-  if (count > 0) run_job(&(Job){run, context, ranges, parts, .threads = threads});
+  run_job(&(Job){run, context, ranges, parts, .threads = threads});
 }
 
 typedef struct {

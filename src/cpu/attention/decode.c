@@ -28,7 +28,7 @@ typedef struct {
   Matrix k, v;
   const char *next_keys; /* Those of the head after it. */
   Query queries[FEW_QUERIES];
-  float *parts, *packed, *scratch;
+  float *parts, *scores, *packed, *scratch;
 } Head;
 
 static float *part_at(const DecodeJob *job, const Head *h, int64_t segment, int64_t query) {
@@ -104,9 +104,8 @@ static void score_segment(Scores *scores, const Problem *a, const Head *h, int64
 static void run_segment(const DecodeJob *job, Head *h, int64_t segment) {
   const Problem *a = job->a;
   int64_t first = segment * job->length, count = MIN(a->keys - first, job->length);
-  _Alignas(CACHE_LINE) float weights[FEW_QUERIES][DOT_STEP];
-  Scores scores = {weights[0], a->queries, count, .step = DOT_STEP};
-  RowSums sums = {part_at(job, h, segment, 0), weights[0], a->queries, job->part_floats, DOT_STEP};
+  Scores scores = {h->scores, a->queries, count, .step = DOT_STEP};
+  RowSums sums = {part_at(job, h, segment, 0), h->scores, a->queries, job->part_floats, DOT_STEP};
   int64_t floats = sums.count * sums.out_step;
   aim_prefetches(h, first, first + count, a->keys);
   memset(sums.out, 0, (size_t)floats * sizeof(float));
@@ -162,12 +161,15 @@ static void leave_head(const DecodeJob *job, const Head *h, int64_t segments_don
 
 /* ---- Sharing out the segments ---- */
 
+static int64_t score_floats(const Problem *a) { return bz_round_up((a->queries - 1) * DOT_STEP + SEGMENT, 16); }
+
 /* A thread's segments are mostly consecutive. Its first keys arrive while its queries are packed. */
 static void run_segments(void *context, Claims *claims, int worker) {
   const DecodeJob *job = context;
   const Problem *a = job->a;
   bz_prefetch_bytes(a, sizeof *a);
-  Head h = {.packed = job->scratch + worker * job->scratch_each};
+  Head h = {.scores = job->scratch + worker * job->scratch_each};
+  h.packed = h.scores + score_floats(a);
   h.scratch = h.packed + a->queries * bz_packed_length(a->features);
   bz_claim_in_batches(claims, 0);
   for (int64_t task = bz_claim(claims), last = -1; task >= 0;) {
@@ -182,13 +184,14 @@ static void run_segments(void *context, Claims *claims, int worker) {
   }
 }
 
-/* For the packed queries, and then for whichever stage needs most. */
+/* For the scores and the packed queries, and then for whichever stage needs most. */
 static int64_t scratch_floats(const Problem *a, int64_t segments) {
   int64_t for_keys = MAX(a->queries * a->features, bz_dots_scratch(a->features));
   int64_t for_values =
       a->v.strides[3] == 1 && !bz_may_hide(a, bz_query(a, 0, 0), a->keys) ? 0 : SUM_ROWS * a->value_features;
   int64_t for_merging = a->queries * weight_floats(segments) + a->value_features;
-  return a->queries * bz_packed_length(a->features) + bz_round_up(MAX(MAX(for_keys, for_values), for_merging), 16);
+  return score_floats(a) + a->queries * bz_packed_length(a->features) +
+         bz_round_up(MAX(MAX(for_keys, for_values), for_merging), 16);
 }
 
 bool bz_attend_few(const Problem *a, int threads) {

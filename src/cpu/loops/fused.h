@@ -27,6 +27,28 @@ static inline bool bz_must_store(const Invocation *run, int output) { return !(r
  * it reads. */
 void bz_run_epilogue(const Invocation *run, const Epilogue *epilogue, Tile tile, const Cursor *sums);
 
+/* An epilogue that waited for memory would be no faster than a pass of its own. So while a core computes a tile, it
+ * prefetches that tile of the epilogue's other arrays. It must do so a little at a time, between pieces of its own
+ * arithmetic, since a burst of prefetches stalls just as loads do. */
+enum { MOST_PREFETCHED = 8 };
+
+typedef struct {
+  Cursor row; /* Points at the start of the tile's current row. */
+  int64_t itemsize;
+} PrefetchStream;
+
+typedef struct {
+  int64_t rows, columns; /* The rows that are left, and their width. */
+  int64_t column;        /* How far the current row has been prefetched. */
+  int count;
+  PrefetchStream streams[MOST_PREFETCHED];
+} TilePrefetcher;
+
+/* False if nothing is worth prefetching. */
+bool bz_start_prefetcher(TilePrefetcher *p, const Invocation *run, const Epilogue *epilogue, Tile tile);
+/* Prefetches the next `count` elements of the tile, in row-major order, from each array. */
+void bz_prefetch_elements(TilePrefetcher *p, int64_t count);
+
 /* What the prologue and the epilogues add to the work of the core, as bz_threads_for counts it. */
 static inline double bz_fused_work(const Invocation *run) {
   double work = bz_has_prologue(run) ? (double)run->step->kernel->work : 0;

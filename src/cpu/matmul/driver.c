@@ -4,8 +4,8 @@
 
 enum {
   DEEP = 64,
-  OWN_STACK_BYTES = 40 << 10, /* A thread that needs no more memory uses its stack, which is in its own cache. */
-  SPARED_BYTES = 28 << 10,    /* One thread reads so many weights in the time that another takes to start on them. */
+  SPARED_BYTES = 28 << 10,   /* One thread reads so many weights in the time that another takes to start on them. */
+  CLAIMED_BYTES = 192 << 10, /* Memory stops streaming at each claim, so a thread claims up to so many weights. */
 };
 
 /* ---- Choosing a kernel ---- */
@@ -64,7 +64,7 @@ static int64_t take(int64_t *used, int64_t bytes) {
 }
 
 /* Shared memory has a shared panel, or else any accumulators. A panel comes after its outliers. */
-static void lay_out_memory(Matmul *m, int64_t group, bool keeps_sums) {
+static bool reserve_memory(Matmul *m, int64_t shared_bytes, int64_t group_size, bool keeps_sums) {
   const Blocking *b = &m->blocking;
   const Product *p = &m->outputs->p;
   int64_t stride = b->sums_stride ? b->sums_stride : b->columns * bz_sum_size(m), used = 0;
@@ -72,13 +72,13 @@ static void lay_out_memory(Matmul *m, int64_t group, bool keeps_sums) {
   take(&m->sums_bytes, keeps_sums ? (m->method->transposes ? b->columns : b->rows) * stride : 0);
   take(&m->panel_bytes, b->panel_bytes);
   take(&used, b->prescales ? 4 * b->rows : 0);
-  m->panels_at = take(&used, m->panel_bytes * (has_common_panel(m) ? 1 : group));
-  if (shares_panel(m)) m->shared_bytes += used, used = 0;
+  m->panels_at = take(&used, m->panel_bytes * (has_common_panel(m) ? 1 : group_size));
+  if (shares_panel(m)) shared_bytes += used, used = 0;
   int64_t prologue_rows = !bz_has_prologue(m->run) ? 0 : shares_panel(m) ? b->strip : b->rows;
   m->x_rows_at = take(&used, prologue_rows * p->depth * bz_itemsize(p->x.dtype));
   m->buffer_at = take(&used, MAX(b->buffer_bytes, bz_has_transposed_sums(m) ? m->sums_bytes : 0));
-  m->sums_at = take(&used, group * m->sums_bytes);
-  m->own_bytes = used;
+  m->sums_at = take(&used, group_size * m->sums_bytes);
+  return bz_reserve_scratch(&m->shared, shared_bytes) && bz_reserve_workspaces(&m->own, m->threads, used);
 }
 
 bool bz_plan_matmul(Matmul *m) {
@@ -91,55 +91,46 @@ bool bz_plan_matmul(Matmul *m) {
   m->method = largest->kernel->method;
   m->blocking = m->method->block(largest, m->threads);
   m->spans = parts_of(largest->depth, b->span);
-  m->tasks = m->shared_bytes = 0;
+  m->tasks = 0;
   bool keeps_sums = false;
-  int64_t group = 0;
+  int64_t shared_bytes = 0, group_size = 0;
   for (Output *o = m->outputs; o < m->outputs + m->count; o++) {
     /* Sums that outlive a task need memory for the whole product: a copy for each span, if those run side by side. */
     int64_t copies = m->spans == 1 ? 0 : b->splits ? m->spans : !can_sum_in_output(m, o);
     o->accumulator_bytes = 0;
     take(&o->accumulator_bytes, copies * o->p.rows * o->p.columns * bz_sum_size(m));
-    m->shared_bytes += o->accumulator_bytes;
+    shared_bytes += o->accumulator_bytes;
     o->first_task = m->tasks;
     o->row_tiles = shares_panel(m) ? 1 : parts_of(o->p.rows, b->rows);
-    if (o->group) m->tasks += o->row_tiles * parts_of(o->p.columns, b->columns);
-    group = MAX(group, o->group);
+    if (o->group_size) m->tasks += o->row_tiles * parts_of(o->p.columns, b->columns);
+    group_size = MAX(group_size, o->group_size);
     keeps_sums |= !can_sum_in_output(m, o);
   }
-  lay_out_memory(m, group, keeps_sums);
-  size_t bytes = (size_t)(m->shared_bytes + (m->own_bytes > OWN_STACK_BYTES ? m->threads * m->own_bytes : 0));
-  if (bytes <= (m->memory ? m->memory->size : 0)) return true;
-  bz_unref(m->memory);
-  return (m->memory = bz_scratch_new(bytes));
+  return reserve_memory(m, shared_bytes, group_size, keeps_sums);
 }
 
 /* ---- Tasks ---- */
 
-static char *own_memory(const Matmul *m, int worker, char *stack) {
-  return m->own_bytes > OWN_STACK_BYTES ? m->memory->data + m->shared_bytes + worker * m->own_bytes : stack;
-}
-
 static Task new_task(const Matmul *m, char *own) {
-  char *packed = shares_panel(m) ? m->memory->data : own;
+  char *packed = shares_panel(m) ? m->shared->data : own;
   return (Task){&m->outputs->p,     &m->blocking,    packed + m->panels_at,
                 own + m->buffer_at, (float *)packed, .end = m->end};
 }
 
-static void pack(const Matmul *m, Task *t, char *own) {
+static void run_prologue(const Matmul *m, Task *t, char *own) {
   if (bz_has_prologue(m->run)) bz_run_prologue(m->run, t->tile.row, t->tile.rows, t->x_rows = own + m->x_rows_at);
-  m->method->pack(t);
 }
 
 static void pack_shared_strip(void *context, int64_t strip, int worker) {
   const Matmul *m = context;
-  _Alignas(CACHE_LINE) char stack[OWN_STACK_BYTES];
-  char *own = own_memory(m, worker, stack);
+  char *own = WORKSPACE(&m->own, worker);
   Task t = new_task(m, own);
   int64_t row = strip * m->blocking.strip;
   t.tile = (Tile){.row = m->row + row, .rows = MIN(t.p->rows - m->row - row, m->blocking.strip)};
   t.panel += row * (m->blocking.panel_bytes / m->blocking.rows);
   t.outliers += row;
-  pack(m, &t, own);
+  run_prologue(m, &t, own);
+  m->method->pack(&t);
 }
 
 /* Finds a task's tile and span, and gives its group. Tasks are numbered by span, then by group, then by column and then
@@ -148,7 +139,7 @@ static const Output *locate(const Matmul *m, int64_t task, Task *t, int64_t *pan
   const Blocking *b = &m->blocking;
   const Output *o = m->outputs;
   int64_t span = task < m->tasks ? 0 : task / m->tasks, column = task - span * m->tasks, row = m->row;
-  while (o + o->group < m->outputs + m->count && o[o->group].first_task <= column) o += o->group;
+  while (o + o->group_size < m->outputs + m->count && o[o->group_size].first_task <= column) o += o->group_size;
   column -= o->first_task;
   if (o->row_tiles > 1) row = column % o->row_tiles * b->rows, column /= o->row_tiles;
   t->tile = (Tile){row, MIN(b->rows, o->p.rows - row), column * b->columns,
@@ -167,6 +158,15 @@ static Cursor sums_for(const Matmul *m, const Output *o, const Task *t, char *sc
   return (Cursor){o->accumulator + (row * o->p.columns + t->tile.column) * size, o->p.columns * size};
 }
 
+/* With narrower vectors the arithmetic takes so much longer than the loads that prefetching costs more than it saves.
+ */
+static bool start_prefetcher(TilePrefetcher *prefetcher, const Matmul *m, const Output *group, const Task *t) {
+  if (!group->epilogue || !m->method->prefetches || t->p->kernels->vector_bytes < CACHE_LINE) return false;
+  Tile tile = bz_output_tile(t);
+  tile.row += m->first_row;
+  return bz_start_prefetcher(prefetcher, m->run, group->epilogue, tile);
+}
+
 /* Computes a tile of output k of a group, to the right of `earlier` columns of sums. Gives where those start. */
 static Cursor multiply(const Matmul *m, const Output *group, int k, Task *t, int64_t earlier, bool packs, char *own) {
   const Blocking *b = &m->blocking;
@@ -174,9 +174,15 @@ static Cursor multiply(const Matmul *m, const Output *group, int k, Task *t, int
   t->sums = (Cursor){sums.data + earlier * bz_sum_size(m), sums.row_stride};
   t->p = &group[k].p;
   if (!has_common_panel(m)) t->panel = own + m->panels_at + k * m->panel_bytes;
-  if (packs && (k == 0 || !has_common_panel(m))) pack(m, t, own);
-  for (int64_t at = t->start; at < t->end || at == 0; at += b->layer) /* Once even without depth. */
+  if (k == 0 && (packs || m->method->packing == PACKS_W) && t->start < t->end) run_prologue(m, t, own);
+  if (packs && (k == 0 || !has_common_panel(m))) m->method->pack(t);
+  TilePrefetcher prefetcher;
+  for (int64_t at = t->start; at < t->end || at == 0; at += b->layer) { /* Once even without depth. */
+    bool is_last = k + 1 == group->group_size && at + b->layer >= t->p->depth;
+    t->prefetcher = is_last && start_prefetcher(&prefetcher, m, group, t) ? &prefetcher : NULL;
     m->method->multiply(t, at, MIN(t->end - at, b->layer), at > (b->splits ? t->start : 0));
+  }
+  t->prefetcher = NULL;
   return sums;
 }
 
@@ -190,7 +196,7 @@ static int64_t stream_tiles(const Matmul *m, const Output *o, Task *t, Cursor *s
     t->tile.columns = MIN(tasks * width, end - t->tile.column);
     if (o->must_store)
       bz_prefetch_for_writing(bz_output_at(m, o, 0, t->tile.column), t->tile.columns * bz_itemsize(o->dtype));
-    for (int k = 0; k < o->group; k++) sums[k] = multiply(m, o, k, t, t->tile.column - first, packs, own);
+    for (int k = 0; k < o->group_size; k++) sums[k] = multiply(m, o, k, t, t->tile.column - first, packs, own);
     t->tile.column += t->tile.columns;
     next = task + tasks;
   }
@@ -205,8 +211,7 @@ static void run_tasks(void *context, Claims *claims, int worker) {
   if (worker) bz_prefetch_bytes(m, (const char *)(m->outputs + m->count) - (const char *)m);
   const Blocking *b = &m->blocking;
   const Product *p = &m->outputs->p;
-  _Alignas(CACHE_LINE) char stack[OWN_STACK_BYTES];
-  char *own = own_memory(m, worker, stack);
+  char *own = WORKSPACE(&m->own, worker);
   Task t = new_task(m, own);
   if (m->method->streams) {
     if (p->x.data) bz_prefetch_bytes(p->x.data, MIN(p->depth * bz_itemsize(p->x.dtype), PREFETCH_BYTES / 2));
@@ -217,10 +222,10 @@ static void run_tasks(void *context, Claims *claims, int worker) {
     bool packs = panel != packed && b->panel_bytes && !shares_panel(m) && t.start < t.end;
     Cursor sums[MOST_PRODUCTS];
     if (m->method->streams) {
-      for (int k = 0; k < o->group; k++) bz_prefetch_rows(&o[k].p.w, t.tile.column);
+      for (int k = 0; k < o->group_size; k++) bz_prefetch_rows(&o[k].p.w, t.tile.column);
       task = stream_tiles(m, o, &t, sums, claims, task, packs, own);
     } else {
-      for (int k = 0; k < o->group; k++) sums[k] = multiply(m, o, k, &t, 0, packs, own);
+      for (int k = 0; k < o->group_size; k++) sums[k] = multiply(m, o, k, &t, 0, packs, own);
       task = bz_claim(claims);
     }
     if (m->end == p->depth && m->end - m->start <= b->span) bz_finish_tile(m, o, &t, sums, own);
@@ -250,7 +255,7 @@ void bz_drive_matmul(Matmul *m) {
   const Blocking *b = &m->blocking;
   int64_t depth = m->outputs->p.depth, used = 0;
   for (Output *o = m->outputs; o < m->outputs + m->count; o++)
-    o->accumulator = o->accumulator_bytes      ? m->memory->data + take(&used, o->accumulator_bytes)
+    o->accumulator = o->accumulator_bytes      ? m->shared->data + take(&used, o->accumulator_bytes)
                      : can_sum_in_output(m, o) ? bz_output_at(m, o, 0, 0)
                                                : NULL;
   m->row = 0;

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "cpu/loops/workspace.h"
 #include "cpu/matmul/method.h"
 
 /* A product, and where it goes. */
@@ -10,8 +11,10 @@ typedef struct {
   char *y; /* The whole output, which is dense. It is null if the output has no memory. */
   Dtype dtype;
   bool must_store;
-  int group;                /* So many outputs, from this one on, are computed tile by tile together, */
-  const Epilogue *epilogue; /* for this epilogue. It may be null. */
+  /* A group is consecutive outputs that one epilogue reads, and that are computed tile by tile together. Its first
+   * output has its size and its epilogue, and the others have a size of 0. A lone output's epilogue may be null. */
+  int group_size;
+  const Epilogue *epilogue;
 
   /* Filled in by the driver. */
   int64_t first_task, row_tiles;
@@ -26,14 +29,15 @@ typedef struct {
   int threads, count;
   int64_t first_row; /* Row i of x makes row first_row + i of the outputs, or else row output_rows[i]. */
   const int64_t *output_rows;
-  Buffer *memory; /* Null at first. The driver replaces it when it needs more, and the caller releases it. */
+  Buffer *shared; /* These two are zero at first. The driver enlarges them, and the caller releases their buffers. */
+  Workspaces own;
 
   /* Filled in by the driver. */
   const Method *method;
   Blocking blocking;
-  int64_t tasks, spans;                                     /* There are so many tasks for each span. */
-  int64_t panel_bytes, sums_bytes, shared_bytes, own_bytes; /* `own` is a thread's memory, with these offsets: */
-  int64_t panels_at, x_rows_at, buffer_at, sums_at;
+  int64_t tasks, spans; /* There are so many tasks for each span. */
+  int64_t panel_bytes, sums_bytes;
+  int64_t panels_at, x_rows_at, buffer_at, sums_at; /* Offsets in a thread's own memory. */
   int64_t row, start, end; /* The first row of a shared panel, and the depth that the threads are working on. */
 
   Output outputs[MOST_PRODUCTS];
@@ -53,6 +57,11 @@ void bz_finish_tile(const Matmul *m, const Output *group, Task *t, Cursor *sums,
 static inline int64_t bz_sum_size(const Matmul *m) { return bz_itemsize(bz_sum_dtype(&m->outputs->p)); }
 static inline bool bz_has_transposed_sums(const Matmul *m) { return m->method->transposes != m->outputs->p.swapped; }
 static inline int64_t bz_output_width(const Output *o) { return o->p.swapped ? o->p.rows : o->p.columns; }
+
+/* The task's rectangle of the output, even if the factors were swapped. */
+static inline Tile bz_output_tile(const Task *t) {
+  return t->p->swapped ? (Tile){t->tile.column, t->tile.columns, t->tile.row, t->tile.rows} : t->tile;
+}
 
 static inline char *bz_output_at(const Matmul *m, const Output *o, int64_t row, int64_t column) {
   row = m->output_rows ? m->output_rows[row] : m->first_row + row;

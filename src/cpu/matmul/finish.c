@@ -19,20 +19,21 @@ enum { MOST_COLUMNS = 256 };
 
 /* Some columns of one row of the tile. */
 typedef struct {
-  const Task *t;
+  Task *t;
   Matrix x;
   int64_t column, columns;
   uint8_t is_suspect[MOST_COLUMNS];
 } Results;
 
-/* Gives the number of activations read. */
+/* Gives the number of activations read. Its callers are not inlined, or their arrays would be on the stack while a
+ * prologue runs. */
 static int64_t read_x(double *to, const Results *r, int64_t first) {
   Patch piece = {0, 1, first, MIN(r->x.columns - first, MOST_DECODED)};
   r->t->p->kernels->decode_exactly(to, &r->x, piece);
   return piece.columns;
 }
 
-static bool has_nan_input(const Results *r) {
+__attribute__((noinline)) static bool has_nan_input(const Results *r) {
   double x[MOST_DECODED];
   int found = 0;
   for (int64_t k = 0; k < r->x.columns && !found; k += MOST_DECODED)
@@ -59,7 +60,7 @@ static double dot(const double *a, const double *b, int64_t count) {
   return total;
 }
 
-static void recompute_suspects(float *y, const Results *r) {
+__attribute__((noinline)) static void recompute_suspects(float *y, const Results *r) {
   const Product *p = r->t->p;
   double sums[MOST_COLUMNS] = {0}, x[MOST_DECODED], weights[MOST_DECODED];
   for (int64_t first = 0; first < p->depth; first += MOST_DECODED) {
@@ -78,23 +79,28 @@ static void recompute_suspects(float *y, const Results *r) {
     if (r->is_suspect[j]) y[j] = (float)sums[j];
 }
 
+/* A row of x with a NaN rightly gives NaNs. The thread remembers the row, or each tile would run its prologue again. */
 static void refine(const Matmul *m, Results *r, bool all_finite, bool outliers, char *x_row) {
-  const Task *t = r->t;
+  Task *t = r->t;
   float bounds[MOST_COLUMNS] = {0}; /* Of each column's terms, for an activation of 1. */
   if (outliers) t->p->kernels->bound_terms(bounds, &t->p->w, r->column, r->columns);
   for (int64_t i = 0; i < t->tile.rows; i++) {
     float outlier = outliers ? t->outliers[i] : 0;
     float *y = (float *)(t->sums.data + i * t->sums.row_stride) + (r->column - t->tile.column);
-    if ((all_finite && outlier == 0) || !find_suspects(r, y, outlier, bounds)) continue;
+    uint64_t *nan_rows = &t->nan_rows[i / 64], bit = (uint64_t)1 << i % 64;
+    if ((all_finite && outlier == 0) || *nan_rows & bit || !find_suspects(r, y, outlier, bounds)) continue;
     Task row = {t->p, .tile.row = t->tile.row + i};
     if (bz_has_prologue(m->run)) bz_run_prologue(m->run, row.tile.row, 1, row.x_rows = x_row);
     r->x = bz_x_row(&row, 0);
-    if (!has_nan_input(r)) recompute_suspects(y, r);
+    if (has_nan_input(r))
+      *nan_rows |= bit;
+    else
+      recompute_suspects(y, r);
   }
 }
 
 /* Undoes the prescaling, and mends what may be wrong. Only biases cancel, and rounded activations need no such care. */
-static void check_sums(const Matmul *m, const Task *t, char *x_row) {
+static void check_sums(const Matmul *m, Task *t, char *x_row) {
   bool prescaled = m->blocking.prescales, finite = true, outliers = false;
   Tile tile = t->tile;
   int64_t run = t->sums.row_stride == 4 * tile.columns ? tile.rows : 1;
@@ -139,16 +145,16 @@ static void run_epilogue(const Matmul *m, const Output *group, Tile tile, Cursor
     tile.rows = rows ? 1 : end - row;
     while (rows && row + tile.rows < end && rows[row + tile.rows] == tile.row + tile.rows) tile.rows++;
     bz_run_epilogue(m->run, group->epilogue, tile, sums);
-    for (int k = 0; k < group->group; k++) sums[k].data += tile.rows * sums[k].row_stride;
+    for (int k = 0; k < group->group_size; k++) sums[k].data += tile.rows * sums[k].row_stride;
   }
 }
 
 /* Transposed sums go straight to the output if they can. Otherwise they go to memory that is free by then: the buffer
  * for a group's first output, and the sums of the output before it for any other. */
 void bz_finish_tile(const Matmul *m, const Output *group, Task *t, Cursor *sums, char *own) {
-  Tile tile = group->p.swapped ? (Tile){t->tile.column, t->tile.columns, t->tile.row, t->tile.rows} : t->tile;
+  Tile tile = bz_output_tile(t);
   bool checks = m->blocking.prescales || bz_is_quantized(&group->p.w);
-  for (int k = 0; k < group->group; k++) {
+  for (int k = 0; k < group->group_size; k++) {
     const Output *o = &group[k];
     if (bz_has_transposed_sums(m) && o->must_store && o->dtype == bz_sum_dtype(&o->p) && !m->output_rows && !checks)
       sums[k] = transpose_sums(m, tile, sums[k], bz_output_at(m, o, tile.row, tile.column), bz_output_width(o));

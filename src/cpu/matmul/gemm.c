@@ -51,11 +51,27 @@ static Gemm native_layer(const Task *t, int64_t k, int64_t depth, bool adds) {
   return g;
 }
 
+/* Calls the microkernel, on a few rows at a time if there is prefetching to do in between. */
+static void multiply_strip(const Task *t, GemmFn *kernel, const Gemm *g) {
+  if (!t->prefetcher) {
+    kernel(g);
+    return;
+  }
+  Gemm part = *g;
+  for (int64_t left = g->rows; left > 0; left -= MICRO_ROWS) {
+    part.rows = MIN(left, MICRO_ROWS);
+    bz_prefetch_elements(t->prefetcher, part.rows * part.columns);
+    kernel(&part);
+    part.a += g->a_strip_stride ? g->a_strip_stride : MICRO_ROWS * g->a_row_stride;
+    part.c += MICRO_ROWS * g->c_stride;
+  }
+}
+
 static void multiply_strips(const Task *t, Gemm *g, int64_t strip_stride) {
   int64_t width = t->blocking->strip, size = bz_itemsize(t->p->w.dtype);
   for (int64_t left = t->tile.columns; left > 0; left -= width, g->b += strip_stride, g->c += width * size) {
     g->columns = MIN(left, width);
-    t->p->kernel->gemm[size == 8](g);
+    multiply_strip(t, t->p->kernel->gemm[size == 8], g);
   }
 }
 
@@ -129,20 +145,22 @@ static void multiply_packed(const Task *t, int64_t k, int64_t depth, bool adds) 
   multiply_strips(t, &g, depth * g.b_stride);
 }
 
-const Method bz_packed_gemm = {is_native, block_packed, pack_weights, multiply_packed, .packing = PACKS_W};
+const Method bz_packed_gemm = {is_native, block_packed, pack_weights, multiply_packed, PACKS_W, .prefetches = true};
 
 /* ---- Weights that need decoding ----
  * These methods make the transposed product, with the rows of x along the lanes. So x is packed in strips, and the
  * weights, which are far larger, are decoded a block at a time and never transposed. */
 
-enum { SHARED_ROWS = 256, SHARED_BYTES = 8 << 20, DECODED_DEPTH = 320, LARGEST_GROUP = 128 };
+enum { SHARED_BYTES = 8 << 20, DECODED_DEPTH = 320, LARGEST_GROUP = 128 };
+/* An epilogue's code takes four vectors at a time, and is far slower on any that are left over. */
+enum { EPILOGUE_COLUMNS = 64 };
 
 static bool needs_decoding(const Product *p) { return !p->native; }
 static bool suits_codes(const Product *p) { return p->rows > GEMV_ROWS && p->transposed && bz_is_quantized(&p->w); }
 
 /* For rows of x that take so many floats when packed. */
 static Blocking block_shared(const Product *p, int64_t strip, int64_t row_floats) {
-  int64_t fitting = MIN(MAX(SHARED_BYTES / (4 * row_floats * WIDEST_STRIP), 1) * WIDEST_STRIP, SHARED_ROWS);
+  int64_t fitting = MIN(MAX(SHARED_BYTES / (4 * row_floats * WIDEST_STRIP), 1) * WIDEST_STRIP, MOST_DECODING_ROWS);
   int64_t rows = MIN(bz_round_up(p->rows, strip), fitting);
   return (Blocking){
       rows, UNPACKED_ROWS, p->depth, .strip = strip, .panel_bytes = 4 * rows * row_floats, .sums_stride = 4 * rows};

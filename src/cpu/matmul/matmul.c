@@ -105,7 +105,7 @@ static void read_operands(Batch *b, const Invocation *run) {
       if (b->stored_count > 1) make_dense(b, &b->stored[i][k]);
     }
     Tensor y = bz_tensor(run->slots, &core->outputs[i]);
-    b->outputs[i] = (Output){.y = y.data, .dtype = y.dtype, .must_store = bz_must_store(run, i), .group = 1};
+    b->outputs[i] = (Output){.y = y.data, .dtype = y.dtype, .must_store = bz_must_store(run, i), .group_size = 1};
     describe(&b->outputs[i].p, b->x, b->stored[i], b->how, extent(y, 1), run->isa);
     b->outputs[i].p.native &= !bz_has_prologue(run);
     b->deferred[i] = NULL;
@@ -258,7 +258,7 @@ static void run_items(void *context, Claims *claims, int worker) {
   Matmul m;
   m.run = b->run;
   m.threads = b->threads_each;
-  m.memory = NULL;
+  m.shared = m.own.buffer = NULL;
   for (int64_t task; (task = bz_claim(claims)) >= 0;) {
     int64_t first = task * b->per_task, end = MIN(first + b->per_task, b->items), rows = b->outputs->p.rows;
     for (int k = 0; k < b->count; k += b->job_size[k])
@@ -270,7 +270,8 @@ static void run_items(void *context, Claims *claims, int worker) {
     for (int k = 0; k < b->count; k++)
       if (b->deferred[k]) run_deferred(b, b->deferred[k], first * rows, (end - first) * rows);
   }
-  bz_unref(m.memory);
+  bz_unref(m.shared);
+  bz_unref(m.own.buffer);
 }
 
 /* The driver runs an epilogue, unless that needs the outputs of several jobs, or the items are too small to repay a
@@ -287,7 +288,7 @@ static void form_jobs(Batch *b) {
     if (!e->loop || !o->p.columns) continue;
     if (e->count <= b->job_size[e->first] && (is_ragged(b) || MIN(b->items, b->per_task) == 1)) {
       o->epilogue = e;
-      for (int k = 0; k < e->count; k++) o[k].group = k ? 0 : e->count, o[k].p.has_epilogue = true;
+      for (int k = 0; k < e->count; k++) o[k].group_size = k ? 0 : e->count, o[k].p.has_epilogue = true;
       continue;
     }
     b->deferred[e->first] = e;

@@ -21,6 +21,9 @@ struct Product {
 /* Products of up to so many rows are GEMVs: their time is that of reading the weights. */
 enum { NATIVE_GEMV_ROWS = 4, GEMV_ROWS = 8 };
 
+/* A tile of a method that decodes has at most so many rows. They are the same for all the tiles of a job. */
+enum { MOST_DECODING_ROWS = 256 };
+
 static inline Dtype bz_sum_dtype(const Product *p) { return p->x.dtype == BZ_F64 ? BZ_F64 : BZ_F32; }
 
 /* The strides of plain weights. A single column counts as adjacent to the next, whatever its stride. */
@@ -51,7 +54,9 @@ typedef struct {
   char *x_rows;         /* The tile's rows of x, if a prologue has computed them. Otherwise null. */
   Tile tile;
   int64_t start, end;
+  uint64_t nan_rows[MOST_DECODING_ROWS / 64]; /* A bit for each of the tile's rows of x that is known to hold a NaN. */
   Cursor sums;
+  TilePrefetcher *prefetcher; /* If not null, `multiply` advances this by one element for each sum that it makes. */
 } Task;
 
 typedef enum {
@@ -69,11 +74,18 @@ struct Method {
   void (*multiply)(const Task *t, int64_t k, int64_t depth, bool adds);
   Packing packing;
   bool transposes; /* The sums have a row for each column of the tile. */
+  bool prefetches; /* It has enough arithmetic to hide the prefetching of an epilogue's arrays. */
   bool streams;    /* Consecutive tiles read consecutive memory, and may be joined, up to MOST_DOTS columns. */
 };
 
 extern const Method bz_zeros_method, bz_tiny_gemv, bz_dot_gemv, bz_axpy_gemv, bz_in_place_gemm, bz_packed_gemm;
 extern const Method bz_decoding_dot_gemv, bz_decoding_axpy_gemv, bz_decoding_gemm, bz_code_gemm;
+extern const Method bz_small_dots, bz_small_gemm;
+
+/* If the product's method would come to a single call of its microkernel, gives that kernel and the call. Or null. */
+GemvFn *bz_as_one_gemv(const Product *p, Gemv *call);
+/* Whether a batch of such products may be a Stack. */
+bool bz_can_stack(const Product *p);
 
 /* Row i of a task's tile of x, as a matrix of one row. */
 static inline Matrix bz_x_row(const Task *t, int64_t i) {

@@ -3,6 +3,9 @@
 #include "support/functions.h"
 #include "support/quantized.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 static const Format four_bits = {"affine", 4, 64};
 
 static mlx_array evaluated_in(mlx_dtype dtype, Shape shape, Layout layout) {
@@ -92,6 +95,47 @@ CPU_TEST(the_float64_pass_sees_the_prologue_and_comes_before_the_epilogue) {
     check_fused(normed_product, inputs);
     CHECK_RANGE(item_of(OP(mlx_max, OP(mlx_abs, normed_product(inputs.at)), false)), 1e33, 1e35);
   }
+}
+
+CPU_TEST(a_row_with_a_nan_leaves_the_others_their_float64_pass) {
+  Arrays w = quantized(random_array(MLX_BFLOAT16, SHAPE(300, 128), -1, 1), &four_bits);
+  Host x = host_random(MLX_BFLOAT16, SHAPE(300, 128), -1, 1);
+  mlx_array gains = random_array(MLX_BFLOAT16, SHAPE(128), 1e33, 2e33);
+  mlx_array clean = evaluated(normed_product(ARRAYS(array_of(x), gains, w.at[0], w.at[1], w.at[2]).at));
+  x.at[(size_t)3 * 128] = NAN;
+  mlx_array got = evaluated(normed_product(ARRAYS(array_of(x), gains, w.at[0], w.at[1], w.at[2]).at));
+  mlx_array is_spoilt = OP(mlx_equal, counting(MLX_INT32, SHAPE(300, 1)), scalar(MLX_INT32, 3));
+  EXPECT_SAME(got, OP(mlx_where, is_spoilt, scalar(MLX_BFLOAT16, NAN), clean));
+}
+
+static void *evaluate(void *array) { return mlx_array_eval(*(mlx_array *)array) ? NULL : array; }
+
+/* The deepest calls are those of a prologue in the float64 pass. */
+CPU_TEST(products_fit_a_small_stack) {
+#ifdef BRAZE_SANITIZED
+  const long bytes = 256 << 10;
+#else
+  const long bytes = 64 << 10;
+#endif
+  const int depths[] = {128, 256, 576, 1536};
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  long least = sysconf(_SC_THREAD_STACK_MIN);
+  assert_int_equal(pthread_attr_setstacksize(&attributes, (size_t)(least > bytes ? least : bytes)), 0);
+  FOR_EACH(depth, depths) {
+    Arrays w = quantized(random_array(MLX_BFLOAT16, SHAPE(600, *depth), -1, 1), &four_bits);
+    Arrays inputs = ARRAYS(random_array(MLX_BFLOAT16, SHAPE(1, *depth), -1, 1),
+                           random_array(MLX_BFLOAT16, SHAPE(*depth), 1e33, 2e33), w.at[0], w.at[1], w.at[2]);
+    OK(mlx_eval(vector_of(inputs)));
+    mlx_array expected = evaluated(normed_product(inputs.at)), got = normed_product(inputs.at);
+    pthread_t thread;
+    void *done = NULL;
+    assert_int_equal(pthread_create(&thread, &attributes, evaluate, &got), 0);
+    pthread_join(thread, &done);
+    assert_non_null(done);
+    EXPECT_SAME(got, expected);
+  }
+  pthread_attr_destroy(&attributes);
 }
 
 static int groups_of(const mlx_array *x) { return mlx_array_dim(x[0], 3) / mlx_array_dim(x[1], 3); }

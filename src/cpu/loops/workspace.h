@@ -1,0 +1,35 @@
+/* The memory that each thread of a job has to itself. A small workspace is on the thread's stack, which is already in
+ * its cache. Larger ones are parts of one scratch buffer. */
+#pragma once
+
+#include "memory/buffer.h"
+
+/* A host's thread may have a small stack, and a core's workspace and that of its prologue or epilogue nest. */
+enum { MOST_STACK_BYTES = 8 << 10 };
+
+/* Zero at first. The owner releases `buffer` when the job is over. */
+typedef struct {
+  int64_t bytes_each;
+  Buffer *buffer;
+} Workspaces;
+
+/* Replaces a scratch buffer, or null, if it has fewer bytes than are needed. False if memory runs out. */
+static inline bool bz_reserve_scratch(Buffer **buffer, int64_t bytes) {
+  if ((size_t)bytes <= (*buffer ? (*buffer)->size : 0)) return true;
+  bz_unref(*buffer);
+  return (*buffer = bz_scratch_new((size_t)bytes));
+}
+
+/* False if memory runs out. It may be called again for another job. */
+static inline bool bz_reserve_workspaces(Workspaces *w, int threads, int64_t bytes_each) {
+  w->bytes_each = (bytes_each + CACHE_LINE - 1) & -CACHE_LINE;
+  return w->bytes_each <= MOST_STACK_BYTES || bz_reserve_scratch(&w->buffer, threads * w->bytes_each);
+}
+
+static inline char *bz_align_to_line(char *address) { return address + (-(uintptr_t)address & (CACHE_LINE - 1)); }
+
+/* A worker's memory, aligned to a cache line. It lasts until the calling function returns, and takes only as much of
+ * the stack as it needs. */
+#define WORKSPACE(w, worker)                                                                                      \
+  ((w)->bytes_each <= MOST_STACK_BYTES ? bz_align_to_line(__builtin_alloca((size_t)(w)->bytes_each + CACHE_LINE)) \
+                                       : (w)->buffer->data + (worker) * (w)->bytes_each)
