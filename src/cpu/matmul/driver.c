@@ -21,7 +21,9 @@ static bool packs_weights(const Product *p) { return p->kernel->method == &bz_pa
  * then has to be transposed back, which only a deep product repays, unless it is a single column. */
 void bz_choose_kernel(Product *p) {
   look_up(p);
-  if (!p->native || p->rows == 1 || p->depth == 0 || (p->columns > 1 && (p->depth < DEEP || !packs_weights(p)))) return;
+  if (p->stack || !p->native || p->rows == 1 || p->depth == 0 ||
+      (p->columns > 1 && (p->depth < DEEP || !packs_weights(p))))
+    return;
   Product other = {p->columns,           p->rows, p->depth, p->transposed ? p->w : bz_transposed(&p->w), p->x,
                    .kernels = p->kernels};
   other.transposed = other.native = other.swapped = true;
@@ -35,7 +37,7 @@ void bz_choose_kernel(Product *p) {
 bool bz_can_share_job(Product a, Product b) {
   bz_choose_kernel(&a);
   bz_choose_kernel(&b);
-  if (a.kernel != b.kernel || a.swapped != b.swapped || a.w.dtype != b.w.dtype ||
+  if (a.kernel != b.kernel || a.swapped != b.swapped || a.stack != b.stack || a.w.dtype != b.w.dtype ||
       a.x.column_stride != b.x.column_stride || bz_has_adjacent_items(&a.w) != bz_has_adjacent_items(&b.w))
     return false;
   if (!a.native) return true; /* The decoding methods sum in an order that depends only on x. */
@@ -146,7 +148,8 @@ static const Output *locate(const Matmul *m, int64_t task, Task *t, int64_t *pan
                    MIN(b->columns, o->p.columns - column * b->columns)};
   t->start = m->start + span * b->span;
   t->end = MIN(t->start + b->span, m->end);
-  *panel = (m->method->packing == PACKS_W ? column : span) * MOST_PRODUCTS + (has_common_panel(m) ? 0 : o - m->outputs);
+  *panel = m->method->packing != PACKS_W ? span : o->p.stack ? row : column;
+  *panel = *panel * MOST_PRODUCTS + (has_common_panel(m) ? 0 : o - m->outputs);
   return o;
 }
 

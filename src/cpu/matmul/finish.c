@@ -127,6 +127,8 @@ static Cursor transpose_sums(const Matmul *m, Tile tile, Cursor sums, char *to, 
 
 /* Leaves the sums in the output's dtype: in the output if that must be stored, and where they are for an epilogue. */
 static void store_sums(const Matmul *m, const Output *o, Tile tile, Cursor sums, bool has_epilogue) {
+  bool is_dense = tile.columns == bz_output_width(o) && sums.row_stride == tile.columns * bz_sum_size(m);
+  if (is_dense && !m->output_rows && !has_epilogue) tile.columns *= tile.rows, tile.rows = 1;
   for (int64_t row = tile.row; row < tile.row + tile.rows; row++, sums.data += sums.row_stride) {
     char *to = o->must_store ? bz_output_at(m, o, row, tile.column) : sums.data, *converted = sums.data;
     if (o->dtype != bz_sum_dtype(&o->p))

@@ -26,7 +26,17 @@ typedef struct {
   bool adds;
 } Gemv;
 
+/* c = a b, for `count` products. A step leads from one product's factor to the next one's. The rows of all the results
+ * are evenly spaced. Each sum is made in the order of the depth, whatever the shape. */
+typedef struct {
+  int64_t count, rows, columns, depth;
+  const char *a, *b;
+  char *c;
+  int64_t a_step, a_row_stride, a_depth_stride, b_step, b_stride, c_stride;
+} SmallGemm;
+
 typedef void GemmFn(const Gemm *g);
+typedef void SmallGemmFn(const SmallGemm *g);
 typedef void GemvFn(const Gemv *g, const char *x, const char *w, char *y);
 
 /* ---- Any format, with sums in float32 ---- */
@@ -118,6 +128,7 @@ typedef struct {
   union {
     GemvFn *gemv[2]; /* For float32 and float64. */
     GemmFn *gemm[2];
+    SmallGemmFn *small_gemm[2];
     DotsFn *dots;
     AddRowsFn *add_rows;
     CodeKernel codes;
@@ -148,6 +159,7 @@ typedef struct {
 
   /* The kernels that need no special instructions or formats, for attention and for other kernels. */
   GemmFn *gemm;
+  SmallGemmFn *small_gemm[2];
   GemvFn *dot[2], *axpy[2];
   PackRowFn *pack_row;
   DotsFn *dots;

@@ -23,6 +23,7 @@ typedef struct {
   Ints shape;
   int64_t items, per_task, x_strides[BZ_MAX_RANK], w_strides[MOST_STORED][BZ_MAX_RANK];
   int threads_each;
+  Stack stack;
   /* If the rows are sorted, item i is a matrix of weights, which meets the rows listed from starts[i] to starts[i + 1].
    */
   int64_t *starts, *x_offsets, *output_rows;
@@ -142,6 +143,28 @@ static void merge_batch_into_rows(Batch *b) {
 
 static Ints own_batch(const Batch *b, int side) { return batch_of((side ? b->stored[0][0] : b->x).shape); }
 
+/* Makes a batch of small products a single item. A product must have the same bits whatever others join it. So if only
+ * some of those are small, each of their items is a stack of one. */
+static void stack_items(Batch *b) {
+  Stack *s = &b->stack;
+  int64_t items = bz_product(b->shape), rows = b->outputs->p.rows;
+  bool all = items > 1;
+  for (Output *o = b->outputs; items > 1 && o < b->outputs + b->count; o++) {
+    if (bz_can_stack(&o->p) && (o->p.native || bz_product(own_batch(b, 1)) > 1)) o->p.stack = s;
+    all &= o->p.stack != NULL;
+  }
+  Ints shape = all ? b->shape : NO_INTS;
+  for (int axis = 0; axis < shape.n; axis++) {
+    s->x_strides[axis] = b->x_strides[axis] * bz_itemsize(b->x.dtype);
+    s->w_strides[axis] = b->w_strides[0][axis] * bz_itemsize(b->outputs->p.w.dtype);
+  }
+  s->rank = bz_merge_axes(shape, s->extents, (int64_t *[]){s->x_strides, s->w_strides}, 2).rank;
+  s->rows_each = rows;
+  if (!all) return;
+  set_rows(b, items * rows, b->outputs->p.x.row_stride);
+  b->shape = NO_INTS;
+}
+
 /* Which matrix of x (side 0) or of the weights (side 1) makes a matrix of the result. An index that is out of range
  * comes back as it is. */
 static int64_t source_of(const Batch *b, int side, int64_t matrix) {
@@ -183,7 +206,8 @@ static void sort_rows(Batch *b) {
       b->output_rows[*at] = i * rows + row;
     }
   }
-  for (int i = 0; i < b->count; i++) b->outputs[i].p.native = false;
+  for (Output *o = b->outputs; o < b->outputs + b->count; o++)
+    o->p.native = false, o->p.stack = NULL, o->p.x_offsets = b->x_offsets;
   set_shape(b, own_batch(b, 1));
   set_rows(b, bz_ceil_div(uses, MIN(uses, matrices)) * rows, 0); /* The average, for estimating the work. */
 }
@@ -198,7 +222,7 @@ static void list_items(Batch *b, bool is_zero) {
   } else {
     set_shape(b, result_batch(b));
     bz_broadcast_strides(own_batch(b, 0), b->x.strides, b->shape.n, b->x_strides);
-    if (!b->segments.data) merge_batch_into_rows(b);
+    if (!b->segments.data) merge_batch_into_rows(b), stack_items(b);
     if (!b->outputs->p.native && bz_product(b->shape) > bz_product(own_batch(b, 1))) sort_rows(b);
   }
 }
@@ -299,14 +323,19 @@ static void form_jobs(Batch *b) {
   }
 }
 
+static double work_of(const Product *p) {
+  enum { MOVING = 4 /* An item of a factor or of the result, in multiply-adds. */ };
+  double rows = (double)p->rows, columns = (double)p->columns, depth = (double)p->depth;
+  double matrices = p->stack ? rows / (double)p->stack->rows_each : 1;
+  return ((rows + MOVING * matrices) * (columns + MOVING) * depth + MOVING * rows * columns) * (p->native ? 0.75 : 1.5);
+}
+
 /* Threads take whole items if those are small or many, and otherwise share each. Gives how many take items. */
 static int divide_batch(Batch *b) {
-  enum { READING = 4 /* An item of a factor, in multiply-adds. */, SETTING_UP = 1000 };
+  enum { SETTING_UP = 1000 };
   b->items = bz_product(b->shape);
   double used = (double)(b->starts ? MIN(b->items, bz_product(result_batch(b))) : b->items), work = 0;
-  for (const Output *o = b->outputs; o < b->outputs + b->count; o++)
-    work += (double)(o->p.rows + READING) * (double)(o->p.columns + READING) * (double)o->p.depth *
-            (o->p.native ? 0.75 : 1.5);
+  for (const Output *o = b->outputs; o < b->outputs + b->count; o++) work += work_of(&o->p);
   work = (b->segments.data ? work / used : work) + bz_fused_work(b->run) / used + SETTING_UP;
   b->per_task = (int64_t)(THREAD_WORK / 2 / work) + 1;
   b->threads_each = bz_threads_for(work);

@@ -2,7 +2,15 @@
 #pragma once
 
 #include "cpu/loops/fused.h"
+#include "cpu/loops/grid.h"
 #include "cpu/matmul/kernels.h"
+
+/* A batch of small products, which the driver sees as one product that has the rows of them all. */
+typedef struct {
+  int64_t rows_each;
+  int rank;
+  int64_t extents[BZ_MAX_RANK], x_strides[BZ_MAX_RANK], w_strides[BZ_MAX_RANK]; /* The strides count bytes. */
+} Stack;
 
 /* y = x w. The depth is the inner extent, and only it may be 0. */
 struct Product {
@@ -14,6 +22,7 @@ struct Product {
   bool may_round;  /* The user allows activations to be rounded to 8 bits. */
   bool has_epilogue;
   const int64_t *x_offsets; /* Of each row of x, in bytes, if the rows are not evenly spaced. Otherwise null. */
+  const Stack *stack;       /* Or null. */
   const MatmulKernels *kernels;
   const Microkernel *kernel;
 };

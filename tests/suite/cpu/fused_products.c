@@ -38,7 +38,8 @@ static mlx_array side_by_side(const mlx_array *x) {
 CPU_TEST(every_method_runs_epilogues_in_every_layout) {
   static const int sizes[][3] = {{1, 3, 5},     {3, 0, 4},      {2, 300, 600},  {1, 40000, 3},
                                  {9, 5000, 17}, {20, 300, 130}, {70, 90, 1},    {300, 70, 3},
-                                 {200, 80, 20}, {60, 200, 600}, {55, 2300, 70}, {50, 2100, 250}};
+                                 {200, 80, 20}, {60, 200, 600}, {55, 2300, 70}, {50, 2100, 250},
+                                 {900, 3, 17},  {3, 9, 1500},   {130, 20, 300}, {70, 40, 800}};
   const mlx_dtype floats[] = {MLX_FLOAT32, MLX_FLOAT64, MLX_BFLOAT16};
   const Formula formulas[] = {gate, gate_as_half, side_by_side};
   FOR_EACH(n, sizes)
@@ -77,6 +78,28 @@ CPU_TEST(batches_run_epilogues_however_their_rows_are_listed) {
         check_fused(gate, inputs);
         pool_release(mark);
       }
+}
+
+/* Only the first product is small enough for its batch to be stacked. */
+FORMULA(narrow_and_wide, OP(mlx_concatenate_axis, VECTOR(OP(mlx_matmul, x[0], x[1]), OP(mlx_matmul, x[0], x[2])), -1))
+
+CPU_TEST(a_small_product_has_the_same_bits_beside_a_large_one) {
+  const Shape shapes[] = {SHAPE(5, 2, 30), SHAPE(3, 60, 30)};
+  FOR_EACH(shape, shapes)
+    FOR_EACH(dtype, single_and_half)
+      FOR_EACH_LAYOUT(layout)
+        check_fused(narrow_and_wide,
+                    ARRAYS(evaluated_in(*dtype, *shape, layout), evaluated_in(*dtype, SHAPE(30, 3), TRANSPOSED),
+                           evaluated_in(*dtype, SHAPE(30, 200), TRANSPOSED)));
+}
+
+FORMULA(normed_gate, gate(ARRAYS(OP(mlx_fast_rms_norm, x[0], x[3], 1e-5f), x[1], x[2]).at))
+
+CPU_TEST(a_shallow_product_runs_its_prologue_for_every_tile) {
+  check_fused(normed_gate,
+              ARRAYS(evaluated_in(MLX_BFLOAT16, SHAPE(150, 32), DENSE),
+                     evaluated_in(MLX_BFLOAT16, SHAPE(32, 300), DENSE),
+                     evaluated_in(MLX_BFLOAT16, SHAPE(32, 300), DENSE), evaluated_in(MLX_BFLOAT16, SHAPE(32), DENSE)));
 }
 
 static mlx_array normed_product(const mlx_array *x) {

@@ -174,6 +174,53 @@ TEST(batch_axes_broadcast) {
     }
 }
 
+TEST(batches_of_small_matrices_have_every_shape_of_tile) {
+  const int depths[] = {2, 3, 4, 5, 6, 7, 8, 9, 26}, columns[] = {1, 2, 3, 4, 7, 8, 9, 16, 17, 24, 32, 37, 50};
+  int turn = 0;
+  for (int m = 1; m <= 9; m++)
+    FOR_EACH(k, depths)
+      FOR_EACH(n, columns) {
+        check_product(turn % 2 ? MLX_FLOAT32 : MLX_FLOAT64, SHAPE(3, m, *k), SHAPE(3, *k, *n),
+                      turn % 5 == 1 ? TRANSPOSED : DENSE, turn % 7 < 2 ? TRANSPOSED : DENSE);
+        turn++;
+      }
+}
+
+TEST(small_matrices_have_any_dtype_layout_and_batch) {
+  const Shape pairs[][2] = {
+      {SHAPE(21, 3, 3), SHAPE(21, 3, 3)},  {SHAPE(2, 9, 8), SHAPE(2, 8, 10)},
+      {SHAPE(4, 1, 2, 3), SHAPE(5, 3, 2)}, {SHAPE(2, 3, 4, 2, 3), SHAPE(3, 1, 3, 2)},
+      {SHAPE(5, 11), SHAPE(7, 11, 1)},     {SHAPE(6, 2, 20), SHAPE(6, 20, 3)},
+      {SHAPE(9, 4, 3), SHAPE(3, 2)},       {SHAPE(53, 3), SHAPE(3, 3)},
+      {SHAPE(3, 4), SHAPE(4, 53)},
+  };
+  FOR_EACH(pair, pairs)
+    FOR_EACH(dtype, inexact_dtypes)
+      FOR_EACH_LAYOUT(a)
+        FOR_EACH_LAYOUT(b) check_product(*dtype, (*pair)[0], (*pair)[1], a, b);
+}
+
+/* Each thread stores whole vectors, and none may reach into another's rows. */
+TEST(small_products_are_shared_among_threads) {
+  const Shape pairs[][2] = {
+      {SHAPE(5003, 3, 3), SHAPE(5003, 3, 3)}, {SHAPE(700, 1, 2, 5), SHAPE(700, 7, 5, 1)},
+      {SHAPE(20011, 3), SHAPE(3, 3)},         {SHAPE(3, 3), SHAPE(3, 20481)},
+      {SHAPE(701, 9, 17), SHAPE(701, 17, 1)}, {SHAPE(97, 30), SHAPE(30, 259)},
+  };
+  OK(braze_set_threads(3));
+  FOR_EACH(pair, pairs)
+    for (Layout layout = DENSE; layout <= TRANSPOSED; layout++) {
+      check_product(layout == DENSE ? MLX_FLOAT32 : MLX_FLOAT64, (*pair)[0], (*pair)[1], DENSE, layout);
+      check_product(MLX_BFLOAT16, (*pair)[0], (*pair)[1], DENSE, layout);
+    }
+}
+
+TEST(a_small_matrix_is_not_spoilt_by_its_neighbour) {
+  mlx_array m = F32("[[[1, 2], [3, 4]], [[nan, inf], [inf, nan]], [[0, 1], [1, 0]]]");
+  FOR_EACH_ISA
+    EXPECT_F32(OP(mlx_matmul, m, m), "[[[7, 10], [15, 22]], [[nan, nan], [nan, nan]], [[1, 0], [0, 1]]]");
+}
+
 TEST(an_outer_product_gives_zero_without_a_sign) {
   FOR_EACH_ISA
     EXPECT_SAME(OP(mlx_matmul, F32("[[-1], [2]]"), F32("[[0, 3]]")), F32("[[0, -3], [0, 6]]"));
