@@ -25,7 +25,8 @@ enum {
 /* With one block of rows, packing the weights would double the cost of reading them. A GEMV is better for the fewest
  * rows, if their sums are too few to hide the latency of a long chain of multiply-adds. */
 static bool suits_in_place(const Product *p) {
-  return p->native && p->rows <= BLOCK_ROWS && p->rows > (p->columns < 16 && p->depth > 16 ? NATIVE_GEMV_ROWS : 1) &&
+  bool suits_gemv = p->columns < 16 && p->depth > 16 && bz_has_adjacent_items(&p->x);
+  return p->native && p->rows <= BLOCK_ROWS && p->rows > (suits_gemv ? NATIVE_GEMV_ROWS : 1) &&
          bz_column_stride(p) == bz_itemsize(p->w.dtype);
 }
 

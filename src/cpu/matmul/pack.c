@@ -36,6 +36,7 @@ void bz_transpose_into(void *to, int64_t width, Matrix from) {
     from.columns -= done;
   }
   if (from.dtype == BZ_F32) switch (from.rows) {
+    case 1: transpose_items(to, width, &from, 4, 1); break;
     case MICRO_ROWS: transpose_items(to, width, &from, 4, MICRO_ROWS); break;
     case 16: transpose_items(to, width, &from, 4, 16); break;
     case 32: transpose_items(to, width, &from, 4, 32); break;
@@ -43,6 +44,7 @@ void bz_transpose_into(void *to, int64_t width, Matrix from) {
     }
   else
     switch (from.rows) {
+    case 1: transpose_items(to, width, &from, 8, 1); break;
     case MICRO_ROWS: transpose_items(to, width, &from, 8, MICRO_ROWS); break;
     case 8: transpose_items(to, width, &from, 8, 8); break;
     case 16: transpose_items(to, width, &from, 8, 16); break;

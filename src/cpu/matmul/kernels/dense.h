@@ -85,50 +85,52 @@ TEMPLATE void gemm_as(const Gemm *g, int64_t size, MultiplyAddFn *multiply) {
 
 enum { DOT_BLOCK_BYTES = 8192 }; /* A longer sum is made in blocks, which keeps it accurate. */
 
-/* Adds to `sums` the products of `bytes` of x and of four columns. */
-TEMPLATE void add_four_dots(Reals sums[4], const char *x, const char *w, int64_t stride, int64_t bytes, int64_t size) {
+/* Adds to `sums` the products of `bytes` of x and of up to four columns. */
+TEMPLATE void add_dots(Reals sums[4], const char *x, const char *w, int64_t stride, int64_t bytes, int count,
+                       int64_t size) {
   Reals odd[4] = {zero_reals(size), zero_reals(size), zero_reals(size), zero_reals(size)};
   for (; bytes >= 2 * VECTOR_BYTES; bytes -= 2 * VECTOR_BYTES, x += 2 * VECTOR_BYTES, w += 2 * VECTOR_BYTES)
-    UNROLLED for (int i = 0; i < 4; i++) {
+    UNROLLED for (int i = 0; i < count; i++) {
       sums[i] = multiply_add_reals(load(x), load(w + i * stride), sums[i], size);
       odd[i] = multiply_add_reals(load(x + VECTOR_BYTES), load(w + i * stride + VECTOR_BYTES), odd[i], size);
     }
   if (bytes >= VECTOR_BYTES) {
-    UNROLLED for (int i = 0; i < 4; i++) sums[i] = multiply_add_reals(load(x), load(w + i * stride), sums[i], size);
+    UNROLLED for (int i = 0; i < count; i++) sums[i] = multiply_add_reals(load(x), load(w + i * stride), sums[i], size);
     bytes -= VECTOR_BYTES, x += VECTOR_BYTES, w += VECTOR_BYTES;
   }
   if (bytes)
-    UNROLLED for (int i = 0; i < 4; i++) odd[i] =
+    UNROLLED for (int i = 0; i < count; i++) odd[i] =
         multiply_add_reals(load_first(x, bytes), load_first(w + i * stride, bytes), odd[i], size);
-  UNROLLED for (int i = 0; i < 4; i++) sums[i] = add_reals(sums[i], odd[i], size);
+  UNROLLED for (int i = 0; i < count; i++) sums[i] = add_reals(sums[i], odd[i], size);
 }
 
-TEMPLATE void four_dots(void *y, const char *x, const char *w, int64_t stride, int64_t bytes, bool is_long,
-                        int64_t size) {
+TEMPLATE void store_dots(void *y, const char *x, const char *w, int64_t stride, int64_t bytes, bool is_long, int count,
+                         int64_t size) {
   Reals totals[4] = {zero_reals(size), zero_reals(size), zero_reals(size), zero_reals(size)};
-  if (!is_long) add_four_dots(totals, x, w, stride, bytes, size);
+  if (!is_long) add_dots(totals, x, w, stride, bytes, count, size);
   for (int64_t at = 0; is_long && at < bytes; at += DOT_BLOCK_BYTES) {
     Reals block[4] = {zero_reals(size), zero_reals(size), zero_reals(size), zero_reals(size)};
-    add_four_dots(block, x + at, w + at, stride, MIN(bytes - at, DOT_BLOCK_BYTES), size);
-    UNROLLED for (int i = 0; i < 4; i++) totals[i] = add_reals(totals[i], block[i], size);
+    add_dots(block, x + at, w + at, stride, MIN(bytes - at, DOT_BLOCK_BYTES), count, size);
+    UNROLLED for (int i = 0; i < count; i++) totals[i] = add_reals(totals[i], block[i], size);
   }
+  double four[4];
+  void *to = count == 4 ? y : four;
   if (size == 8)
-    store_double_sums(y, (Doubles[]){totals[0].doubles, totals[1].doubles, totals[2].doubles, totals[3].doubles});
+    store_double_sums(to, (Doubles[]){totals[0].doubles, totals[1].doubles, totals[2].doubles, totals[3].doubles});
   else
-    store_sums(y, (Floats[]){totals[0].floats, totals[1].floats, totals[2].floats, totals[3].floats});
+    store_sums(to, (Floats[]){totals[0].floats, totals[1].floats, totals[2].floats, totals[3].floats});
+  if (count < 4) memcpy(y, four, (size_t)(count * size));
 }
 
-/* It never adds to y. A column that is left over is taken four times. */
+/* It never adds to y. */
 TEMPLATE void dot_gemv_as(Gemv g, const char *x, const char *w, char *y, int64_t size) {
   int64_t bytes = g.depth * size;
   for (; bytes <= DOT_BLOCK_BYTES && g.columns >= 4; g.columns -= 4, w += 4 * g.column_stride, y += 4 * size)
-    four_dots(y, x, w, g.column_stride, bytes, false, size);
-  for (int64_t count; g.columns > 0; g.columns -= count, w += count * g.column_stride, y += count * size) {
-    double same[4];
-    count = g.columns >= 4 ? 4 : 1;
-    four_dots(count == 4 ? y : (char *)same, x, w, count == 4 ? g.column_stride : 0, bytes, true, size);
-    if (count == 1) memcpy(y, same, (size_t)size);
-  }
+    store_dots(y, x, w, g.column_stride, bytes, false, 4, size);
+  for (; g.columns >= 4; g.columns -= 4, w += 4 * g.column_stride, y += 4 * size)
+    store_dots(y, x, w, g.column_stride, bytes, true, 4, size);
+  UNROLLED for (int count = 1; count < 4; count++) if (g.columns == count)
+      store_dots(y, x, w, g.column_stride, bytes, true, count, size);
 }
 
 /* ---- GEMV by axpy, for weights whose rows are contiguous ---- */
