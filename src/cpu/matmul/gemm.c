@@ -170,8 +170,10 @@ static Blocking block_shared(const Product *p, int64_t strip, int64_t row_floats
 static Blocking block_decoding(const Product *p, int threads) {
   int64_t items = p->kernel->decoded.lane_items, floats = bz_round_up(even_part(p->depth / items, DECODED_DEPTH), 16);
   Blocking b = block_shared(p, bz_strip_width(p->kernels, p->rows, 4), p->depth / items);
+  if (p->has_epilogue && p->depth <= 2 * DECODED_DEPTH && p->columns >= 4 * EPILOGUE_COLUMNS * threads)
+    b.columns = EPILOGUE_COLUMNS;
   b.layer = floats * items;
-  b.buffer_bytes = 4 * floats * UNPACKED_ROWS;
+  b.buffer_bytes = 4 * floats * b.columns;
   b.prescales = items > 1;
   return b;
 }
@@ -193,11 +195,11 @@ static void multiply_decoded(const Task *t, int64_t k, int64_t depth, bool adds)
   const Product *p = t->p;
   int64_t items = t->p->kernel->decoded.lane_items, width = t->blocking->strip, floats = depth / items;
   Patch by_column = {t->tile.column, t->tile.columns, k, depth}, by_step = {k, depth, t->tile.column, t->tile.columns};
-  p->kernel->decoded.read_w((float *)t->buffer, p->transposed ? floats : UNPACKED_ROWS, &p->w,
+  p->kernel->decoded.read_w((float *)t->buffer, p->transposed ? floats : t->blocking->columns, &p->w,
                             p->transposed ? by_column : by_step);
   Gemm g = {t->tile.columns, width, floats, .a = t->buffer, .c_stride = t->sums.row_stride, .adds = adds};
   g.a_row_stride = p->transposed ? 4 * floats : 4;
-  g.a_depth_stride = p->transposed ? 4 : 4 * UNPACKED_ROWS;
+  g.a_depth_stride = p->transposed ? 4 : 4 * t->blocking->columns;
   g.b_stride = 4 * width;
   for (int64_t row = 0; row < t->tile.rows; row += width) {
     g.b = t->panel + 4 * (row * p->depth + k * width) / items;
