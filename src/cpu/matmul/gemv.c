@@ -71,15 +71,28 @@ static void pack_native(const Task *t) {
                       bz_submatrix(&t->p->x, (Patch){i, 1, t->start, depth}));
 }
 
+static Gemv gemv_of(const Product *p, int64_t depth, int64_t columns, bool adds) {
+  return (Gemv){depth, columns, bz_depth_stride(p), bz_column_stride(p), adds};
+}
+
 static void multiply_native(const Task *t, int64_t k, int64_t depth, bool adds) {
   const Product *p = t->p;
-  Gemv g = {depth, t->tile.columns, bz_depth_stride(p), bz_column_stride(p), adds};
+  Gemv g = gemv_of(p, depth, t->tile.columns, adds);
   const char *w = p->w.data + k * g.depth_stride + t->tile.column * g.column_stride;
   for (int64_t i = 0, size = bz_itemsize(p->x.dtype); i < t->tile.rows; i++) {
     const char *x =
         t->blocking->panel_bytes ? t->panel + (i * (t->end - t->start) + k - t->start) * size : bz_item_at(&p->x, i, k);
     t->p->kernel->gemv[size == 8](&g, x, w, t->sums.data + i * t->sums.row_stride);
   }
+}
+
+/* No method here cuts the depth of so small a product, and it would not repay a second thread. */
+GemvFn *bz_as_one_gemv(const Product *p, Gemv *call) {
+  if (p->kernel->method->multiply != multiply_native || p->rows != 1 || !bz_has_adjacent_items(&p->x) ||
+      MAX(p->depth, p->columns) > LONGEST_LAYER)
+    return NULL;
+  *call = gemv_of(p, p->depth, p->columns, false);
+  return p->kernel->gemv[p->x.dtype == BZ_F64];
 }
 
 const Method bz_tiny_gemv = {is_tiny, block_tiny, pack_native, multiply_native, .packing = PACKS_X};

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_STORED = 3 /* The arrays of one product's weights. */, LONGEST_PREPARED = 256 };
+enum { MOST_STORED = 3 /* The arrays of one product's weights. */ };
 
 typedef struct {
   const Invocation *run;
@@ -374,9 +374,7 @@ PreparedGemv bz_prepare_gemv(const Step *step, Isa isa) {
   Product p;
   describe(&p, shape_of(in), (Tensor[]){shape_of(in + 1)}, (GeneralMatmul){0}, shape.v[1], isa);
   bz_choose_kernel(&p);
-  if (!p.native || p.kernel->method->packing != PACKS_X || !bz_has_adjacent_items(&p.x) ||
-      MAX(p.depth, p.columns) > LONGEST_PREPARED)
-    return (PreparedGemv){0};
-  Gemv gemv = {p.depth, p.columns, bz_depth_stride(&p), bz_column_stride(&p), .adds = false};
-  return (PreparedGemv){p.kernel->gemv[p.x.dtype == BZ_F64], gemv, &in[p.swapped], &in[!p.swapped]};
+  PreparedGemv prepared = {.vector = &in[p.swapped], .matrix = &in[!p.swapped]};
+  prepared.multiply = bz_as_one_gemv(&p, &prepared.shape);
+  return prepared;
 }
