@@ -42,8 +42,8 @@ struct Claims {
   int count, at, unseen; /* How many ranges there are, the current one, and how many are left to try. */
   bool owns;             /* Whether the thread owns the current range. */
   int64_t next, end;     /* The tasks that it has claimed and not yet run. */
-  bool in_batches;       /* For this and `spared`, see bz_claim_in_batches. */
-  int64_t spared;
+  bool in_batches;       /* For this and the next two, see bz_claim_in_batches. */
+  int64_t extra, spared;
 };
 
 static struct {
@@ -124,7 +124,7 @@ static bool claim_from(Claims *c, TaskRange *range) {
 
 static bool claim_more(Claims *c, TaskRange *range) {
   int64_t left = atomic_load_explicit(&range->left, memory_order_relaxed);
-  int64_t wanted = 1 + MIN(c->spared, MAX(left, 0) / 4), found = take(range, wanted);
+  int64_t wanted = 1 + MIN(c->extra, MAX(left, 0) / 4), found = take(range, wanted);
   c->end += MIN(wanted, found);
   return found > 0;
 }
@@ -143,7 +143,8 @@ int64_t bz_claim_following(Claims *claims, int64_t most) {
   return count;
 }
 
-void bz_claim_in_batches(Claims *claims, int64_t spared) {
+void bz_claim_in_batches(Claims *claims, int64_t extra, int64_t spared) {
+  claims->extra = extra;
   claims->in_batches = true;
   claims->spared = spared;
 }

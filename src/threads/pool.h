@@ -34,5 +34,6 @@ int64_t bz_claim(Claims *claims);
  * number. */
 int64_t bz_claim_following(Claims *claims, int64_t most);
 /* For equal tasks that stream through memory, where each jump between tasks loses the prefetched data. The thread then
- * claims several tasks at a time, and never steals the last `spared` tasks of a range. */
-void bz_claim_in_batches(Claims *claims, int64_t spared);
+ * claims up to `extra` more tasks with each one of its own, steals several at a time, and never steals the last
+ * `spared` tasks of a range. */
+void bz_claim_in_batches(Claims *claims, int64_t extra, int64_t spared);

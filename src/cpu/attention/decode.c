@@ -171,7 +171,7 @@ static void run_segments(void *context, Claims *claims, int worker) {
   Head h = {.scores = job->scratch + worker * job->scratch_each};
   h.packed = h.scores + score_floats(a);
   h.scratch = h.packed + a->queries * bz_packed_length(a->features);
-  bz_claim_in_batches(claims, 0);
+  bz_claim_in_batches(claims, 0, 0);
   for (int64_t task = bz_claim(claims), last = -1; task >= 0;) {
     enter_head(&h, job, task / job->segments);
     int64_t start = h.number * job->segments, done = 0;

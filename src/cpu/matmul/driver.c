@@ -218,7 +218,8 @@ static void run_tasks(void *context, Claims *claims, int worker) {
   Task t = new_task(m, own);
   if (m->method->streams) {
     if (p->x.data) bz_prefetch_bytes(p->x.data, MIN(p->depth * bz_itemsize(p->x.dtype), PREFETCH_BYTES / 2));
-    bz_claim_in_batches(claims, SPARED_BYTES / (b->columns * MAX(p->w.row_stride, CACHE_LINE)));
+    int64_t task_bytes = b->columns * MAX(p->w.row_stride, CACHE_LINE);
+    bz_claim_in_batches(claims, CLAIMED_BYTES / task_bytes, SPARED_BYTES / task_bytes);
   }
   for (int64_t task = bz_claim(claims), packed = -1, panel; task >= 0; packed = panel) {
     const Output *o = locate(m, task, &t, &panel);
