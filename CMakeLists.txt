@@ -84,8 +84,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   endif()
 endif()
 
-# Clang's check of pointers objects to null + 0, which is the end of every empty list. GCC's does not.
-if(BRAZE_SANITIZE MATCHES undefined AND CMAKE_C_COMPILER_ID MATCHES Clang)
+# The check of pointers objects to offsets from null: the end of every empty list, and a loop's positions.
+if(BRAZE_SANITIZE MATCHES undefined)
   target_compile_options(mlxc PRIVATE -fno-sanitize=pointer-overflow)
 endif()
 

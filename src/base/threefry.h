@@ -1,8 +1,11 @@
-/* The Threefry-2x32 generator of Salmon et al. (2011), with 20 rounds. */
+/* The Threefry-2x32 block cipher of Salmon and others, with 20 rounds. Random bits are encrypted counters. */
 #pragma once
 
 #include "base/common.h"
 
-/* A stream of `count` words comes from ceil(count / 2) blocks: block i gives word i and word i + ceil(count / 2).
- * Writes the words that blocks `first` to `end` give, to their places in `words`. */
-void bz_threefry_words(const uint32_t key[2], int64_t count, int64_t first, int64_t end, uint32_t *words);
+/* The key is added before each group of four rounds, and after the last. */
+enum { THREEFRY_GROUPS = 5, THREEFRY_PARITY = 0x1BD11BDA };
+extern const unsigned bz_threefry_rotations[2][4];
+
+/* Encrypts `x` in place. */
+void bz_threefry_block(const uint32_t key[2], uint32_t x[2]);

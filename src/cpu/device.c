@@ -36,11 +36,7 @@ static Error *call_host(const Invocation *run) {
 
 static RoutineFn *const routines[ROUTINE_COUNT] = {
     [ROUTINE_COPY] = bz_run_copy,
-    [ROUTINE_SEQUENCE] = bz_run_sequence,
-    [ROUTINE_THREEFRY] = bz_run_threefry,
-    [ROUTINE_CONCATENATE] = bz_run_concatenate,
     [ROUTINE_SLICE_UPDATE] = bz_run_slice_update,
-    [ROUTINE_GATHER] = bz_run_gather,
     [ROUTINE_SCATTER] = bz_run_scatter,
     [ROUTINE_SCAN] = bz_run_scan,
     [ROUTINE_RECURRENCE] = bz_run_recurrence,

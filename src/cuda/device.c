@@ -21,11 +21,7 @@ bool bz_is_aligned_slot(const OffloadBuilder *builder, int slot) {
 static void add_commands(OffloadBuilder *builder, const Step *step) {
   static CoreAdder *const adders[ROUTINE_COUNT] = {
       [ROUTINE_COPY] = bz_add_dense_copy,
-      [ROUTINE_SEQUENCE] = bz_add_sequence,
-      [ROUTINE_THREEFRY] = bz_add_threefry,
-      [ROUTINE_CONCATENATE] = bz_add_concatenate,
       [ROUTINE_SLICE_UPDATE] = bz_add_slice_update,
-      [ROUTINE_GATHER] = bz_add_gather,
       [ROUTINE_SCATTER] = bz_add_scatter,
       [ROUTINE_ARG_REDUCE] = bz_add_arg_reduce,
       [ROUTINE_MATMUL] = bz_add_matmul,

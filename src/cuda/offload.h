@@ -8,15 +8,11 @@
 enum {
   FIRST_DYNAMIC_SLOT = NO_SLOT - 1, /* See Offload.dynamic_values. */
   SECOND_DYNAMIC_SLOT = NO_SLOT - 2,
-  FAULT_SLOT = NO_SLOT - 3,      /* The address of the step's Fault. */
-  FAULT_FLAG_SLOT = NO_SLOT - 4, /* A word of host memory, set when any Fault is written. */
+  /* The record of the step's first check, which the others follow. The GPU's records are the complements of what
+   * IndexCheck describes. */
+  FAULT_SLOT = NO_SLOT - 3,
+  FAULT_FLAG_SLOT = NO_SLOT - 4, /* A word of host memory, set when any record is written. */
 };
-
-/* The record of a bad index. Threads report by atomic minimum, and both words start as all ones. Each word has the
- * failure's number in its upper half, so the same failure wins in both, and half of the 64-bit index in its lower. */
-typedef struct {
-  uint64_t low, high;
-} Fault;
 
 /* A kernel's argument: `value`, plus the address of `slot` unless that is NO_SLOT. */
 typedef struct {
@@ -50,8 +46,6 @@ typedef struct {
   LIST(Command) commands;
   /* Optional. Computes the two dynamic slots, such as an offset or an extent, from the core as it is in this run. */
   void (*dynamic_values)(const Core *core, const GpuAddress *slots, uint64_t values[2]);
-  /* For a step that can fail: turns a Fault's number and index into an error. */
-  Error *(*explain)(const Core *core, uint32_t failure, uint64_t value);
   int64_t scratch_start, scratch_end; /* The step's range of the plan's scratch slot. */
   /* These two are for the dispatch that begins with this step. Guarded by LOCK_GPU. */
   struct GraphCache *graphs;
@@ -92,8 +86,7 @@ void bz_add_copy(OffloadBuilder *builder, const Place *to, const Place *from);
 void bz_add_start_from_input(OffloadBuilder *builder, const Core *core);
 
 typedef void CoreAdder(OffloadBuilder *builder, const Core *core);
-CoreAdder bz_add_dense_copy, bz_add_concatenate, bz_add_slice_update, bz_add_sequence, bz_add_threefry, bz_add_gather,
-    bz_add_scatter, bz_add_arg_reduce, bz_add_matmul, bz_add_general_matmul, bz_add_attention;
+CoreAdder bz_add_dense_copy, bz_add_slice_update, bz_add_scatter, bz_add_arg_reduce, bz_add_matmul, bz_add_general_matmul, bz_add_attention;
 
 /* ---- Running ---- */
 

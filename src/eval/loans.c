@@ -232,10 +232,10 @@ static bool bind_view(Node *x) {
   return true;
 }
 
-/* Nothing fuses onto these ops, so waiting would gain less than copying a large input costs. */
+/* Fusing onto these ops gains less than copying a large input costs. */
 static bool should_run_at_once(const Node *x, size_t lent_bytes) {
-  bool ends_loop = x->prim->lowering == LOWER_ROUTINE || x->prim->lowering == LOWER_REDUCE;
-  return ends_loop && !x->prim->has_effect && !x->prim->may_block && lent_bytes >= WORTH_RUNNING_AT_ONCE &&
+  bool gains_little = bz_makes_array(x->prim->lowering) && x->prim->lowering != LOWER_ELEMENT;
+  return gains_little && !x->prim->has_effect && !x->prim->may_block && lent_bytes >= WORTH_RUNNING_AT_ONCE &&
          bz_byte_count(x) <= lent_bytes;
 }
 

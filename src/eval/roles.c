@@ -39,10 +39,7 @@ typedef struct {
 static bool is_leaf(const TapeEntry *entry) { return entry->op.prim->lowering == LOWER_LEAF; }
 
 /* Whether the result may be a view of an input. */
-static bool may_alias(const TapeEntry *entry) {
-  Lowering lowering = entry->op.prim->lowering;
-  return lowering != LOWER_ELEMENT && lowering != LOWER_REDUCE && lowering != LOWER_ROUTINE;
-}
+static bool may_alias(const TapeEntry *entry) { return !bz_makes_array(entry->op.prim->lowering); }
 
 static bool calls_borrower(const TapeEntry *entry) {
   return entry->op.prim->lowering == LOWER_CALL && ((const Program *)entry->op.payload)->borrows;
@@ -53,6 +50,8 @@ static bool is_cheap(const TapeEntry *entry) {
   case LOWER_IDENTITY:
   case LOWER_VIEW:
   case LOWER_ELEMENT:
+  case LOWER_IOTA:
+  case LOWER_GATHER:
   case LOWER_REDUCE: return true;
   case LOWER_CALL: return ((const Program *)entry->op.payload)->cheap && !bz_is_tuple_call(&entry->op);
   default: return false;

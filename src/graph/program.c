@@ -36,7 +36,7 @@ static Ints copy_ints(Arena *arena, Ints list) {
 
 static void note_traits(Program *program, const Op *op) {
   Lowering lowering = op->prim->lowering;
-  program->cheap &= lowering != LOWER_ROUTINE && lowering != LOWER_FLOW;
+  program->cheap &= !bz_is_costly(lowering);
   program->adapts |= lowering == LOWER_ADAPTIVE;
   program->has_effect |= bz_op_has_effect(op);
   program->may_not_end |= bz_op_may_not_end(op);

@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "kernel/combine.h"
 
-#include <stdio.h>
-
 /* An array in memory. Strides count items, and may be zero or negative. */
 typedef struct {
   char *data;
@@ -18,12 +16,10 @@ typedef struct {
 
 typedef enum {
   ROUTINE_COPY,         /* The input's bytes, in row-major order. */
-  ROUTINE_SEQUENCE,     /* Sequence */
-  ROUTINE_THREEFRY,     /* A Shape: what is drawn from each key. */
-  ROUTINE_CONCATENATE,  /* The axis, as an int. */
   ROUTINE_SLICE_UPDATE, /* A Span for each axis. */
-  ROUTINE_GATHER,       /* Indexing. The inputs are the array, then its indices. */
-  ROUTINE_SCATTER,      /* Indexing. The inputs are the array, its indices, then the updates. */
+  /* Indexing. A node's inputs are the array, its indices, then the updates. The planner replaces the indices by one
+   * dense int64 array: the offset of each block in the result, in items. */
+  ROUTINE_SCATTER,
   ROUTINE_SCAN,         /* Along */
   ROUTINE_RECURRENCE,   /* Along. From a and b, float64: y[0] = 0, and y[i + 1] = a[i] y[i] + b[i]. */
   ROUTINE_ARG_REDUCE,   /* Along */
@@ -44,18 +40,6 @@ typedef enum {
 } Routine;
 
 typedef struct {
-  double start, step;
-  int64_t count;
-} Sequence;
-
-/* The step of an integer sequence, which counts exactly from a start and a step that are truncated as MLX truncates
- * them. */
-static inline uint64_t bz_integer_step(Sequence q) {
-  if (q.step == (double)bz_to_int64(q.step)) return bz_to_uint64(q.step);
-  return bz_to_uint64(q.start + q.step) - bz_to_uint64(q.start);
-}
-
-typedef struct {
   int start, step, count;
 } Span;
 
@@ -72,15 +56,6 @@ typedef struct {
     int block; /* Gathers only: the block's extent, or WHOLE_AXIS. */
   } axis[BZ_MAX_RANK];
 } Indexing;
-
-/* `bits` is the index, extended to 64 bits. */
-static inline Error *bz_index_error(const char *op, uint64_t bits, Dtype dtype, int axis, int extent, int block) {
-  bool negative = bz_is_signed(dtype) && (int64_t)bits < 0;
-  char blocks[32] = "";
-  if (block != 1) snprintf(blocks, sizeof blocks, ", and blocks of %d", block);
-  return bz_error_of(ERROR_INDEX, op, "index %s%llu is out of range for axis %d, which has extent %d%s",
-                     negative ? "-" : "", (unsigned long long)(negative ? -bits : bits), axis, extent, blocks);
-}
 
 /* ---- Models ---- */
 

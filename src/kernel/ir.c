@@ -3,7 +3,7 @@
 _Static_assert(sizeof(Inst) == 10 * sizeof(int) + sizeof(uint64_t), "instructions are compared bytewise");
 
 V v_add_inst(Ir *ir, Inst inst) {
-  if (inst.in[0] != NO_VALUE && !bz_has_effect(&inst)) {
+  if (inst.in[0] != NO_VALUE && (!bz_has_effect(&inst) || inst.op == IR_SEEK || inst.op == IR_FAULT)) {
     inst.invariant = true;
     for (int k = 0; k < 3 && inst.in[k] != NO_VALUE; k++) inst.invariant &= ir->code.v[inst.in[k]].invariant;
   }

@@ -25,6 +25,11 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(STORE)                /* The low `width` bytes of a. */ \
   X(REDUCE)               /* Reduces a row of a with `fold`, starting from `bits`, to one stored item. */ \
   X(PREFETCH)             /* Prefetches from `operand`, which may lie outside any array. */ \
+  X(POSITION)             /* The address of each column of `operand`, which has no memory and items of one byte. */ \
+  X(GATHER)               /* As LOAD, of the items that are a items on from the start of `operand`'s row. */ \
+  X(SCATTER)              /* Folds b into those items with `fold`, column by column. */ \
+  X(SEEK)                 /* Moves `operand` on by a items, for this row only. a is invariant. */ \
+  X(FAULT)                /* Where the mask b is set, raises the uint64 of `operand` to a, if a is greater. */ \
   X(ADD) X(SUB) X(MUL)    /* Integers wrap. */ \
   X(DIV)                  /* Floats only. */ \
   X(POW)                  /* Integers only: the true value, truncated. */ \
@@ -62,7 +67,7 @@ typedef struct {
   MicroOp op;
   Lane type, result; /* Operands are reinterpreted as `type`, which has their width. */
   int in[3];
-  int operand, width;
+  int operand, width; /* An op without an operand has a width of 0. */
   union {
     MathFunction function;
     MicroOp fold;
@@ -78,8 +83,11 @@ static inline int bz_carry_of(const Inst *inst) {
 }
 
 static inline bool bz_has_effect(const Inst *inst) {
-  return inst->op == IR_STORE || inst->op == IR_REDUCE || inst->op == IR_PREFETCH;
+  return inst->op == IR_STORE || inst->op == IR_REDUCE || inst->op == IR_PREFETCH || inst->op == IR_SCATTER ||
+         inst->op == IR_SEEK || inst->op == IR_FAULT;
 }
+
+static inline bool bz_has_operand(const Inst *inst) { return inst->width > 0; }
 
 typedef struct {
   Arena *arena; /* The IR is built inside bz_arena_try. */
@@ -87,6 +95,7 @@ typedef struct {
   Table seen;
   /* Set by a back end that implements ROUND_BFLOAT, and loads and stores a float32 of `width` 2 as a bfloat16. */
   bool has_bfloat;
+  bool has_seek; /* Set by a back end that implements SEEK. */
   /* Set by bz_ir_finish. */
   int *last_use; /* For each value that is not invariant: the last instruction that reads it. */
   /* Each value's spill slot. Values that are live at once, or meet in one instruction, have different slots. */
@@ -154,7 +163,7 @@ V v_zero_where(V mask, V a);
 /* A Body writes an element op in the IR. It runs when a loop is lowered, so it may branch on types but not on
  * values. */
 typedef struct {
-  V a, b, c;
+  V a, b, c, d;
   /* The dtypes of the last operand and of the result, which is rounded or wrapped to `to` afterwards. */
   Dtype from, to;
 } Args;

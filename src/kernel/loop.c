@@ -87,14 +87,64 @@ static V reduce(const Term *term, V x) {
   return v_add_inst(x.ir, inst);
 }
 
-static V apply(const Term *term, Terms terms, const V *values) {
+static void accumulate(const Term *term, V x) {
+  store(term, v_binary(bz_fold_of((Combine)term->combine), load(x.ir, term), x));
+}
+
+/* ---- Indexing ---- */
+
+static V position(Ir *ir, Lane lane, int operand, bool invariant) {
+  return v_add_inst(ir, (Inst){IR_POSITION, lane, lane, {NO_VALUE, NO_VALUE, NO_VALUE}, operand, .width = 1,
+                               .invariant = invariant});
+}
+
+/* A negative index wraps to a huge unsigned one, so one comparison finds both ends. */
+static V checked_index(const Term *term, Args x) {
+  V start = bz_lane_is_signed(x.a.type) ? v_add(x.a, v_and(v_less(x.a, v_int(x.a, 0)), x.b)) : x.a;
+  Lane bits = bz_lane_bits(x.a.type);
+  V is_bad = v_less(v_as(x.c, bits), v_as(start, bits));
+  v_add_inst(x.a.ir, (Inst){IR_FAULT, x.a.type, x.a.type, {x.a.id, is_bad.id, NO_VALUE}, term->operand, .width = 8});
+  V valid = v_convert(v_zero_where(is_bad, v_as(start, x.a.type)), bz_lane_of(term->dtype));
+  return term->arity == 4 ? v_mul(valid, x.d) : valid;
+}
+
+/* If a row's items are adjacent in the term's operand, moves the operand to the first of them. */
+static bool seek_row(const Term *term, V offset, V columns) {
+  Ir *ir = offset.ir;
+  Inst of_columns = ir->code.v[columns.id];
+  if (!ir->has_seek || !ir->code.v[offset.id].invariant || of_columns.op != IR_POSITION || of_columns.invariant)
+    return false;
+  V start = v_add(offset, position(ir, of_columns.type, of_columns.operand, true));
+  v_add_inst(ir, memory_inst(ir, IR_SEEK, term, start.id));
+  return true;
+}
+
+static V gather(const Term *term, Args x) {
+  if (seek_row(term, x.a, x.b)) return load(x.a.ir, term);
+  return decode(v_add_inst(x.a.ir, memory_inst(x.a.ir, IR_GATHER, term, v_add(x.a, x.b).id)), term->dtype);
+}
+
+static void scatter(const Term *term, Args x) {
+  if (seek_row(term, x.a, x.b)) {
+    accumulate(term, x.c);
+    return;
+  }
+  Inst inst = memory_inst(x.a.ir, IR_SCATTER, term, v_add(x.a, x.b).id);
+  inst.in[1] = x.c.id;
+  inst.fold = bz_fold_of((Combine)term->combine);
+  v_add_inst(x.a.ir, inst);
+}
+
+/* ---- A loop's body ---- */
+
+static Args arguments_of(const Term *term, Terms terms, const V *values) {
   Args args = {.to = term->dtype};
-  V *operands[] = {&args.a, &args.b, &args.c};
-  for (int k = 0; k < 3 && term->in[k] != NO_VALUE; k++) {
+  V *operands[] = {&args.a, &args.b, &args.c, &args.d};
+  for (int k = 0; k < term->arity; k++) {
     *operands[k] = values[term->in[k]];
     args.from = terms.v[term->in[k]].dtype;
   }
-  return round_to_dtype(term->body(args), term->dtype);
+  return args;
 }
 
 void bz_lower_terms(Ir *ir, Terms terms) {
@@ -104,21 +154,28 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     if (terms.v[i].kind == TERM_LOAD && terms.v[i].carry) load(ir, &terms.v[i]);
   for (int i = 0; i < terms.n; i++) {
     const Term *term = &terms.v[i];
+    Args x = arguments_of(term, terms, values);
     switch (term->kind) {
-    case TERM_LOAD:
-    case TERM_BROADCAST: values[i] = load(ir, term); break;
-    case TERM_APPLY: values[i] = apply(term, terms, values); break;
-    case TERM_PREFETCH: v_add_inst(ir, memory_inst(ir, IR_PREFETCH, term, NO_VALUE)); break;
-    case TERM_STORE_NONTEMPORAL:
-    case TERM_STORE: store(term, values[term->in[0]]); break;
+    case TERM_APPLY: values[i] = round_to_dtype(term->body(x), term->dtype); break;
     case TERM_NARROW:
       ir->columns = term->operand;
       ir->steady = term->steady;
       break;
-    case TERM_REDUCE: reduce(term, values[term->in[0]]); break;
-    case TERM_ACCUMULATE:
-      store(term, v_binary(bz_fold_of((Combine)term->combine), load(ir, term), values[term->in[0]]));
+    case TERM_SCAN: break;
+    case TERM_LOAD:
+    case TERM_BROADCAST: values[i] = load(ir, term); break;
+    case TERM_POSITION:
+    case TERM_ROW_POSITION:
+      values[i] = position(ir, bz_lane_of(term->dtype), term->operand, term->kind == TERM_ROW_POSITION);
       break;
+    case TERM_INDEX: values[i] = checked_index(term, x); break;
+    case TERM_GATHER: values[i] = gather(term, x); break;
+    case TERM_PREFETCH: v_add_inst(ir, memory_inst(ir, IR_PREFETCH, term, NO_VALUE)); break;
+    case TERM_STORE_NONTEMPORAL:
+    case TERM_STORE: store(term, x.a); break;
+    case TERM_REDUCE: reduce(term, x.a); break;
+    case TERM_ACCUMULATE: accumulate(term, x.a); break;
+    case TERM_SCATTER: scatter(term, x); break;
     }
   }
   bz_ir_finish(ir);

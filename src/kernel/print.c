@@ -21,11 +21,11 @@ static void print_details(const Inst *inst, FILE *out) {
   }
   if (inst->op == IR_CALL) fprintf(out, " %s", function_names[inst->function]);
   if (inst->op == IR_CONVERT) fprintf(out, " to %s", lane_names[inst->result]);
-  if (inst->op == IR_REDUCE) {
+  if (inst->op == IR_REDUCE || inst->op == IR_SCATTER) {
     fputs(" by ", out);
     print_op(inst->fold, out);
   }
-  if (inst->width) fprintf(out, " operand %d, %d bytes", inst->operand, inst->width);
+  if (bz_has_operand(inst)) fprintf(out, " operand %d, %d bytes", inst->operand, inst->width);
   if (inst->op == IR_STORE && inst->nontemporal) fputs("  ; past the cache", out);
   if (inst->invariant && inst->op != IR_CONST) fputs("  ; once a row", out);
 }

@@ -44,9 +44,7 @@ static Spread spread_of_combine(const Node *x) { return ATTR(Combine, x) == COMB
 static Spread spread_of_routine(const Node *x) {
   switch (x->prim->routine) {
   case ROUTINE_MATMUL: return MATMUL;
-  case ROUTINE_GATHER: return MOVES_FIRST;
-  case ROUTINE_SLICE_UPDATE:
-  case ROUTINE_CONCATENATE: return MOVES_ALL;
+  case ROUTINE_SLICE_UPDATE: return MOVES_ALL;
   case ROUTINE_SCATTER: return spread_of_combine(x);
   default: return UNKNOWN;
   }
@@ -55,7 +53,9 @@ static Spread spread_of_routine(const Node *x) {
 /* An identity is UNKNOWN, since a copy is what marks a constant as the input being differentiated. */
 static Spread spread_of(const Node *x) {
   switch (x->prim->lowering) {
-  case LOWER_VIEW: return MOVES_FIRST;
+  case LOWER_VIEW:
+  case LOWER_GATHER: return MOVES_FIRST;
+  case LOWER_CONCATENATE: return MOVES_ALL;
   case LOWER_ADAPTIVE: return x->prim->jvp ? MOVES_FIRST : UNKNOWN;
   case LOWER_ELEMENT: return spread_of_element(x);
   case LOWER_REDUCE: return spread_of_combine(x);

@@ -30,7 +30,7 @@ Node *bz_take(Scope *s, Node *x, Node *indices, int axis) {
   /* The gather puts the indices' axes first, but they belong where `axis` was. */
   Shape order = bz_all_axes(taken->rank);
   for (int i = 0; i < axis + indices->rank; i++) order.dim[i] = i < axis ? indices->rank + i : i - axis;
-  return bz_transpose(s, taken, bz_ints(&order));
+  return bz_contiguous(s, bz_transpose(s, taken, bz_ints(&order)));
 }
 
 /* An index for every axis of `x`: the given one on `axis`, and each element's own position on the others. */

@@ -65,17 +65,23 @@ static Margins margins_of(Scope *s, Node *x, Ints axes, Ints before, Ints after)
   return margins;
 }
 
+static Node *margin(Scope *s, Node *fill, Node *x, int axis, int width) {
+  Shape extents = {.rank = x->rank};
+  for (int i = 0; i < x->rank; i++) extents.dim[i] = i == axis ? width : SAME_EXTENT;
+  return bz_broadcast_around(s, fill, x, bz_ints(&extents));
+}
+
+/* The last axis goes first, so that the margins of the others are whole rows. */
 static Node *pad_with_constant(Scope *s, Node *x, const Margins *margins, Node *fill) {
   if (bz_size(s, fill) != 1) return bz_fail(s, "the fill must be one value, got shape %s", bz_shape_text(s, fill));
-  Shape stop = {.rank = x->rank}, padded = stop, step = stop;
-  for (int axis = 0; axis < stop.rank; axis++) {
-    bool grows = margins->before.dim[axis] || margins->after.dim[axis];
-    stop.dim[axis] = grows ? margins->before.dim[axis] + bz_dim(s, x, axis) : INT_MAX;
-    padded.dim[axis] = grows ? stop.dim[axis] + margins->after.dim[axis] : SAME_EXTENT;
-    step.dim[axis] = 1;
+  fill = bz_astype(s, bz_with_rank(s, fill, 0), x->dtype);
+  for (int axis = x->rank - 1; axis >= 0; axis--) {
+    int before = margins->before.dim[axis], after = margins->after.dim[axis];
+    if (!before && !after) continue;
+    Node *low = margin(s, fill, x, axis, before);
+    x = bz_concatenate(s, NODES(low, x, margin(s, fill, x, axis, after)), axis);
   }
-  Node *canvas = bz_broadcast_around(s, bz_astype(s, bz_with_rank(s, fill, 0), x->dtype), x, bz_ints(&padded));
-  return bz_slice_update(s, canvas, x, (Bounds){bz_ints(&margins->before), bz_ints(&stop), bz_ints(&step)});
+  return x;
 }
 
 static Node *pad_axis(Scope *s, Node *x, int axis, int before, int after, SourceIndex *source) {

@@ -94,7 +94,8 @@ static bool is_recurrence(const Planner *p, const Stage *t) {
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
     int state = state_in(p, use->value, use->kind);
     const Value *v = bz_value(p, use->value);
-    if (!bz_is_one_row(t->shape, use->strides, 1, t->loop.size)) return false;
+    if (use->kind != TERM_LOAD && use->kind != TERM_STORE) return false;
+    if (bz_is_piece(p, v) || !bz_is_one_row(t->shape, use->strides, 1, t->loop.size)) return false;
     if (state >= 0 &&
         (v->layout.offset || bz_value(p, v->base)->size != t->loop.size || !bz_is_dense(t->shape, use->strides)))
       return false;

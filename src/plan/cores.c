@@ -106,6 +106,7 @@ static int candidate_core(const Fuser *f, int stage) {
   int core = -1;
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
     const Value *base = bz_base(f->p, use->value);
+    if (bz_is_piece(f->p, bz_value(f->p, use->value))) return -1; /* Pieces keep their order: see Value.stage. */
     if (base->kind == VALUE_CORE && step_of(f, base->stage)->products) core = MAX(core, base->stage);
   }
   for (int i = stage - 1; core >= 0 && f->to[i].leader != f->to[core].leader; i--)
@@ -126,7 +127,7 @@ static bool suits_tiles(const Stage *t, int64_t columns) {
 /* Whether `use` reads a core's result that has no epilogue yet, whole and in order. */
 static bool reads_in_order(const Fuser *f, const Stage *t, const Use *use, int64_t columns) {
   const Value *v = bz_value(f->p, use->value), *base = bz_base(f->p, use->value);
-  return base->kind == VALUE_CORE && !f->to[base->stage].epilogue && columns_of(base) == columns &&
+  return use->kind == TERM_LOAD && base->kind == VALUE_CORE && !f->to[base->stage].epilogue && columns_of(base) == columns &&
          v->size == t->loop.size && bz_fills_base(f->p, v) && bz_is_dense(t->shape, use->strides);
 }
 
@@ -138,7 +139,7 @@ static void place_loop(const Fuser *f, int stage) {
   int64_t columns = columns_of(value_at(f, core));
   bool waits = false; /* The loop also reads something that is computed after the core. */
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
-    int time = use->kind == TERM_LOAD ? time_of(f, use->value) : -1;
+    int time = bz_term_reads(use->kind) ? time_of(f, use->value) : -1;
     if (time == step->time && !reads_in_order(f, t, use, columns)) return;
     waits |= time > step->time;
   }

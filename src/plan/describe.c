@@ -39,12 +39,32 @@ static const char *name_of(Body *body) {
   return "copy";
 }
 
-void bz_add_ops(Text *list, Terms body) {
+/* Null for a term that only feeds others. */
+static const char *name_of_term(Terms body, const Term *term) {
   static const char *const reductions[] = {
       [COMBINE_SUM] = "sum", [COMBINE_PROD] = "prod", [COMBINE_MAX] = "max", [COMBINE_MIN] = "min"};
+  static const char *const when_stored[TERM_SCATTER] = {[TERM_LOAD] = "copy",
+                                                        [TERM_BROADCAST] = "copy",
+                                                        [TERM_POSITION] = "arange",
+                                                        [TERM_ROW_POSITION] = "arange",
+                                                        [TERM_INDEX] = "index"};
+  switch (term->kind) {
+  case TERM_APPLY: return name_of(term->body);
+  case TERM_SCAN: return "scan";
+  case TERM_GATHER: return "gather";
+  case TERM_STORE:
+  case TERM_STORE_NONTEMPORAL: return when_stored[body.v[term->in[0]].kind];
+  case TERM_REDUCE:
+  case TERM_ACCUMULATE: return reductions[term->combine];
+  case TERM_SCATTER: return "scatter";
+  default: return NULL;
+  }
+}
+
+void bz_add_ops(Text *list, Terms body) {
   for (const Term *term = body.v; term < body.v + body.n; term++) {
-    if (term->kind == TERM_APPLY) add_word(list, name_of(term->body));
-    if (term->kind == TERM_REDUCE || term->kind == TERM_ACCUMULATE) add_word(list, reductions[term->combine]);
+    const char *name = name_of_term(body, term);
+    if (name) add_word(list, name);
   }
 }
 
@@ -70,7 +90,6 @@ static double weight_bytes(const Core *core, int k) {
 static double bytes_read(const Core *core, int k) {
   const GeneralMatmul *how = core->routine == ROUTINE_GENERAL_MATMUL ? core->attr.data : NULL;
   if (how && how->gathered && k > 0 && k <= bz_stored_count(how->format)) return weight_bytes(core, k);
-  if (core->routine == ROUTINE_GATHER && k == 0) return bytes_of(core->outputs);
   return bytes_of(&core->inputs[k]);
 }
 

@@ -24,9 +24,9 @@ struct Device {
   /* How many elements of a kernel's largest loop make a block. */
   int64_t (*block_elements)(int64_t largest, int loop_count);
   int64_t most_block_bytes; /* For the values that pass between the loops of a kernel. */
-  int threads_per_block;    /* The most threads that share a block. */
   /* How much memory a plan may spend on giving temporaries separate addresses, so that their steps can overlap. */
   int64_t unshared_bytes;
+  int threads_per_block; /* The most threads that share a block. */
   bool fuses_cores;      /* Its matmuls and convolutions take a prologue, epilogues and several products. */
   bool wants_prefetches; /* See plan/prefetch.c. */
 

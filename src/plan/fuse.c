@@ -16,10 +16,12 @@ enum {
   MOST_LEVELS = 8,                /* Of a split reduction. */
 };
 
+static bool is_given(const Value *v) { return v->kind == VALUE_LEAF || v->kind == VALUE_POSITION; }
+
 static void find_source(const Planner *p, int id) {
   Value *v = bz_value(p, id);
   bool passes_on = v->kind == VALUE_ELEMENT || v->kind == VALUE_VIEW;
-  v->source = passes_on || v->kind == VALUE_LEAF ? -1 : id;
+  v->source = passes_on || is_given(v) ? -1 : id;
   for (int k = 0; passes_on && k < v->op.inputs.n; k++) v->source = MAX(v->source, bz_input(p, v, k)->source);
 }
 
@@ -41,7 +43,7 @@ static void weigh(const Planner *p, Value *v) {
   for (int k = 0; k < v->op.inputs.n; k++) {
     const Value *in = bz_input(p, v, k);
     weight += in->weight;
-    if (in->size == v->size && (k == 0 || v->op.inputs.v[k] != v->op.inputs.v[0]))
+    if (in->size == v->size && !bz_is_position(p, in) && (k == 0 || v->op.inputs.v[k] != v->op.inputs.v[0]))
       streams += in->weight ? in->streams : 1;
   }
   if (v->size == 1 ? weight > CHEAP_SCALAR_WEIGHT : weight > CHEAP_WEIGHT || streams > 1) return;
@@ -49,19 +51,19 @@ static void weigh(const Planner *p, Value *v) {
   v->streams = streams;
 }
 
+static void need(Value *v, int position) { v->first_barrier = MIN(v->first_barrier, position); }
+
 static void read_inputs(const Planner *p, const Value *v, int first, int last) {
   for (int k = 0; k < v->op.inputs.n; k++) {
     Value *in = bz_input(p, v, k);
     in->first_reader = MIN(in->first_reader, first);
     in->last_reader = MAX(in->last_reader, last);
   }
+  if (v->op.prim == &bz_prim_item_at) need(bz_value(p, ATTR(Lookup, &v->op).array), first);
 }
 
 static void need_inputs(const Planner *p, const Value *v, int position) {
-  for (int k = 0; k < v->op.inputs.n; k++) {
-    Value *in = bz_input(p, v, k);
-    in->first_barrier = MIN(in->first_barrier, position);
-  }
+  for (int k = 0; k < v->op.inputs.n; k++) need(bz_input(p, v, k), position);
 }
 
 static int new_stage(Planner *p, int position, Ints shape) {
@@ -80,9 +82,9 @@ static void join(Planner *p, int id, int stage) {
   v->next_member = t->first_member;
   t->first_member = id;
   t->member_count++;
-  t->reduction_count += v->kind == VALUE_REDUCE;
+  t->reduction_count += v->kind == VALUE_REDUCE || v->kind == VALUE_SCATTER || v->kind == VALUE_SCAN;
   v->stored = must_be_stored(v, t);
-  if (v->kind == VALUE_CORE)
+  if (v->kind == VALUE_CORE || v->kind == VALUE_SCAN)
     need_inputs(p, v, t->position);
   else
     read_inputs(p, v, t->position, t->position);
@@ -92,7 +94,8 @@ static void join(Planner *p, int id, int stage) {
  * epilogue could store at no cost. */
 static bool has_room(const Planner *p, const Stage *t, const Value *v, int most_members) {
   if (t->reduction_count && must_be_stored(v, t) && could_be_epilogue(p, v)) return false;
-  return bz_is_loop(p, t) && !v->unfused && !bz_value(p, t->position)->unfused && t->member_count < most_members &&
+  const Value *last = bz_value(p, t->position);
+  return bz_is_loop(p, t) && last->kind != VALUE_SCAN && !v->unfused && !last->unfused && t->member_count < most_members &&
          t->position < v->first_barrier;
 }
 
@@ -119,7 +122,7 @@ static bool same_run(const Value *a, const Value *b) {
 }
 
 static bool can_share(const Planner *p, const Stage *t, const Value *v, Ints shape) {
-  return has_room(p, t, v, MOST_MEMBERS_IF_UNRELATED) && bz_ints_equal(t->shape, shape) && t->reduction_count > 0 &&
+  return has_room(p, t, v, MOST_MEMBERS_IF_UNRELATED) && bz_ints_equal(t->shape, shape) && bz_value(p, t->position)->kind == VALUE_REDUCE &&
          t->reduction_count < MOST_REDUCTIONS && t->position < v->first_reader && same_run(v, bz_value(p, t->position));
 }
 
@@ -160,6 +163,8 @@ static void place_value(Planner *p, int id) {
   Value *v = bz_value(p, id);
   if (v->kind == VALUE_VIEW) {
     need_inputs(p, v, bz_first_use(v));
+  } else if (v->kind == VALUE_JOINED) {
+    need_inputs(p, v, MIN(bz_first_use(v), p->values.n));
   } else if (v->kind == VALUE_PART) {
     int place = ATTR(int, &v->op);
     Value *whole = bz_value(p, id - 1 - place);
@@ -171,6 +176,10 @@ static void place_value(Planner *p, int id) {
     place_core(p, id);
   } else if (v->kind == VALUE_REDUCE) {
     join(p, id, stage_for_reduction(p, id));
+  } else if (v->kind == VALUE_SCATTER) {
+    join(p, id, new_stage(p, id, bz_input(p, v, 1)->op.shape));
+  } else if (v->kind == VALUE_SCAN) {
+    join(p, id, new_stage(p, id, v->op.shape));
   } else if (v->weight && !v->kept && v->first_barrier == NOWHERE) {
     v->stage = INLINED;
     read_inputs(p, v, v->first_reader, v->last_reader);
@@ -191,7 +200,7 @@ static void reverse_stages(Planner *p) {
 void bz_number_stages(const Planner *p) {
   for (int i = 0; i < p->stages.n; i++)
     for (int id = p->stages.v[i].first_member; id != NOWHERE; id = bz_value(p, id)->next_member)
-      bz_value(p, id)->stage = i;
+      bz_value(p, id)->stage = bz_base(p, id)->stage = i;
 }
 
 void bz_fuse(Planner *p) {
@@ -203,7 +212,7 @@ void bz_fuse(Planner *p) {
     Value *v = bz_value(p, id);
     if (v->flow && bz_op_has_effect(&v->op)) v->first_barrier = id;
     v->kept |= v->op.prim->has_effect && bz_first_use(v) == NOWHERE;
-    if (v->kind != VALUE_LEAF && v->size > 0 && (v->kept || bz_first_use(v) != NOWHERE)) place_value(p, id);
+    if (!is_given(v) && v->size > 0 && (v->kept || bz_first_use(v) != NOWHERE)) place_value(p, id);
   }
   reverse_stages(p);
   bz_number_stages(p);

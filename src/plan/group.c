@@ -6,7 +6,6 @@
 #include "plan/planner.h"
 
 enum {
-  LARGEST_UNIT = 16384, /* Elements. A block has at least one unit, and should stay in the second-level cache. */
   MOST_LOOPS = 32,
   FEWEST_SEGMENTS = 8, /* With fewer, a column reduction would leave threads idle that other loops could use. */
 };
@@ -20,40 +19,85 @@ static int64_t gcd(int64_t a, int64_t b) {
   return a;
 }
 
-/* If the loop reduces all its rows into one, a segment at a time, gives the rows in a segment, and otherwise 0. Such a
- * reduction can continue from block to block, so the gradients of a layer's gains and of its inputs share a kernel. */
+static bool is_on_cpu(const Planner *p) { return p->device->threads_per_block == 1; }
+
+/* If the loop reduces all its rows into one, or scatters them, a segment at a time, gives the rows in a segment, and
+ * otherwise 0. Such a loop can continue from block to block, so the gradients of a layer's gains and of its inputs
+ * share a kernel. */
 static int64_t rows_per_segment(const Planner *p, const Loop *loop) {
-  bool suits = p->device->threads_per_block == 1 && loop->outer == 1 && loop->inner > 1 &&
-               loop->inner <= LARGEST_UNIT && loop->fold == 1;
+  if (loop->table_size) return bz_has_segments(loop) ? loop->segment : 0;
+  bool suits = is_on_cpu(p) && loop->outer == 1 && loop->inner > 1 && loop->inner <= LARGEST_UNIT && loop->fold == 1;
   return suits && loop->length >= FEWEST_SEGMENTS * loop->segment ? loop->segment : 0;
+}
+
+/* Whether the loop reduces one row that has many segments. It can join a kernel whose blocks are whole segments. */
+static bool reduces_long_row(const Planner *p, const Loop *loop) {
+  return is_on_cpu(p) && bz_reduces_rows(loop) && loop->outer == 1 && bz_has_segments(loop);
 }
 
 /* The most units that a loop can be divided into, or 0 if it must be a kernel of its own. */
 static int64_t own_units(const Planner *p, const Stage *t) {
   const Loop *loop = &t->loop;
-  if (!loop->segment) return loop->size;
+  if (loop->scan) return loop->size / t->shape.v[loop->scan->axis];
+  if (!loop->segment || reduces_long_row(p, loop)) return loop->size;
   if (rows_per_segment(p, loop)) return loop->length;
   bool whole = loop->segment == loop->length && loop->fold == 1 && loop->size > 0;
   return whole && (loop->inner == 1 || loop->length * loop->inner <= LARGEST_UNIT) ? loop->outer : 0;
 }
 
-/* The most units for which the i-th part of the loop reads only the i-th part of the operand's memory. */
-static int64_t local_units(const Planner *p, const Stage *t, const Use *use) {
-  const Value *v = bz_value(p, use->value);
-  int64_t part = bz_value(p, v->base)->size, units = 1, low = v->layout.offset, high = low;
+/* What the number of units in each block must be a multiple of, for the loops from `first` to `end`. */
+static int64_t grain_of(const Planner *p, const Stage *first, const Stage *end, int64_t units) {
+  int64_t grain = 1;
+  for (const Stage *t = first; t < end; t++) {
+    if (!reduces_long_row(p, &t->loop)) continue;
+    int64_t own = t->loop.segment / gcd(t->loop.segment, t->loop.size / units);
+    grain *= own / gcd(grain, own);
+  }
+  return grain;
+}
+
+/* The most units for which the i-th part of the loop touches only the i-th part of an array of `size` items. At each
+ * index it touches items that lie from `low` to `high` beyond where the strides lead. */
+static int64_t units_within(Ints shape, const int64_t *strides, int64_t size, int64_t low, int64_t high) {
+  int64_t part = size, units = 1;
   int axis = 0;
-  for (; axis < t->shape.n; axis++) {
-    int extent = t->shape.v[axis];
+  for (; axis < shape.n; axis++) {
+    int extent = shape.v[axis];
     if (extent == 1) continue;
-    if (use->strides[axis] * extent != part) break;
+    if (strides[axis] * extent != part) break;
     units *= extent;
     part /= extent;
   }
-  for (; axis < t->shape.n; axis++) {
-    int64_t reach = use->strides[axis] * (t->shape.v[axis] - 1);
+  for (; axis < shape.n; axis++) {
+    int64_t reach = strides[axis] * (shape.v[axis] - 1);
     *(reach < 0 ? &low : &high) += reach;
   }
   return low >= 0 && high < part ? units : 1;
+}
+
+static int64_t local_units(const Planner *p, const Stage *t, const Use *use) {
+  const Value *v = bz_value(p, use->value);
+  int64_t size = bz_value(p, v->base)->size, start = v->layout.offset;
+  if (use->kind != TERM_GATHER) return units_within(t->shape, use->strides, size, start, start);
+  const Value *gather = bz_value(p, use->owner), *position = bz_input(p, gather, 1);
+  int64_t strides[BZ_MAX_RANK + 1], reach = ATTR(Lookup, &gather->op).reach;
+  bz_broadcast_strides(position->op.shape, position->layout.strides, t->shape.n, strides);
+  start += position->layout.offset;
+  return reach < 0 ? 1 : units_within(t->shape, strides, size, start, start + reach);
+}
+
+/* The most units that the group can have if it passes `base` on to a later loop, as far as its stores decide that. 0 if
+ * `base` is complete only when the kernel ends. */
+static int64_t stored_units(const Planner *p, const Group *g, const Value *base) {
+  if (base->kind != VALUE_JOINED) {
+    bool combines = base->kind == VALUE_REDUCE || base->kind == VALUE_SCATTER;
+    return combines && bz_has_segments(&p->stages.v[base->stage].loop) ? 0 : g->units;
+  }
+  int64_t units = g->units;
+  for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
+    for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++)
+      if (bz_term_writes(use->kind) && bz_base(p, use->value) == base) units = gcd(units, local_units(p, t, use));
+  return units;
 }
 
 /* The most elements that a unit may have once `t` has joined the group. A GPU runs each unit on one multiprocessor, so
@@ -72,13 +116,16 @@ static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
     const Value *v = bz_value(p, use->value);
     int source = bz_value(p, v->base)->stage;
-    if (use->kind != TERM_LOAD || source == NOWHERE || source < g->first_stage) continue;
-    if (v->origin != v->base) return false; /* A dynamic offset is not known until the plan runs. */
-    units = gcd(units, local_units(p, t, use));
+    if (!bz_term_reads(use->kind) || source == NOWHERE || source < g->first_stage) continue;
+    int64_t stored = stored_units(p, g, bz_value(p, v->base));
+    if (!stored || v->origin != v->base) return false; /* A dynamic offset is not known until the plan runs. */
+    units = gcd(gcd(units, stored), local_units(p, t, use));
   }
   int64_t largest = MAX(g->largest, t->loop.size);
   int64_t segment = rows_per_segment(p, &t->loop);
-  if (largest / units > largest_unit(p, g, t) || (g->segment && units != g->units)) return false;
+  int64_t grain = grain_of(p, bz_first_stage(p, g), t + 1, units);
+  if (largest / units * grain > largest_unit(p, g, t) || (g->segment && units != g->units)) return false;
+  if (MAX(segment, g->segment) % grain) return false;
   if (segment && (units != t->loop.length || (g->segment && segment != g->segment))) return false;
   *g = (Group){
       g->first_stage, g->stage_count + 1, g->loop_count + 1, units, largest, .segment = MAX(segment, g->segment)};
@@ -86,12 +133,16 @@ static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
 }
 
 static void choose_blocks(const Planner *p, Group *g) {
-  if (g->segment && g->loop_count == 1) g->units = g->segment = 0; /* A lone reduction can divide its columns too. */
   if (!g->units) return;
+  const Stage *first = bz_first_stage(p, g);
+  if (g->loop_count == 1 && bz_has_segments(&first->loop) && !first->loop.table_size) {
+    g->units = g->segment = 0; /* A lone reduction can divide its columns too. */
+    return;
+  }
   int64_t elements = p->device->block_elements(g->largest, g->loop_count);
-  for (int i = 0; p->device->threads_per_block == 1 && i < g->loop_count; i++)
-    elements = MAX(elements, bz_first_stage(p, g)[i].loop.transposing_block);
-  g->block_units = MIN(MAX(elements / (g->largest / g->units), 1), g->segment ? g->segment : g->units);
+  for (int i = 0; is_on_cpu(p) && i < g->loop_count; i++) elements = MAX(elements, first[i].loop.transposing_block);
+  int64_t units = MAX(elements / (g->largest / g->units), 1), grain = grain_of(p, first, first + g->loop_count, g->units);
+  g->block_units = MIN(bz_round_up(units, grain), g->segment ? g->segment : g->units);
 }
 
 /* ---- What passes between a core and its loops ---- */
@@ -101,7 +152,8 @@ static void find_last_stages(const Planner *p) {
     const Stage *t = &p->stages.v[i];
     Ints inputs = bz_core_inputs(p, t);
     for (int k = 0; k < inputs.n; k++) bz_base(p, inputs.v[k])->last_stage = i;
-    for (int k = 0; k < t->uses.n; k++) bz_base(p, t->uses.v[k].value)->last_stage = i;
+    for (int k = 0; k < t->uses.n; k++)
+      if (bz_touches_memory(&t->uses.v[k])) bz_base(p, t->uses.v[k].value)->last_stage = i;
   }
 }
 
@@ -129,7 +181,8 @@ static bool is_prologue(const Planner *p, const Group *g, int core_stage, int en
   for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
     for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
       const Value *v = bz_value(p, use->value);
-      if (use->kind != TERM_LOAD && (v->kept || (v != base && v->last_stage >= core_stage))) return false;
+      if (bz_term_writes(use->kind) && (v->kept || bz_is_piece(p, v) || (v != base && v->last_stage >= core_stage)))
+        return false;
     }
   return only_cores_read(p, x->base, core_stage, end);
 }

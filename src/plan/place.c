@@ -6,9 +6,15 @@ enum { ALIGNMENT = 64, WORTH_TWO_TRIES = 1 << 20, SMALLEST_IN_SLAB = 8 << 10 };
 /* A step with a larger result keeps a GPU busy by itself, so need not overlap with others. */
 enum { LARGEST_UNSHARED = 256 << 10 };
 
+static int first_step_of(const Planner *p, const Value *v) {
+  int stage = v->stage;
+  for (int k = 0; v->kind == VALUE_JOINED && k < v->op.inputs.n; k++) stage = MIN(stage, bz_input(p, v, k)->stage);
+  return stage == NOWHERE ? 0 : p->stages.v[stage].step;
+}
+
 static void assign_storage(Planner *p, int id) {
   Value *v = bz_value(p, id);
-  int step = v->stage == NOWHERE ? 0 : p->stages.v[v->stage].step;
+  int step = first_step_of(p, v);
   Value *old = bz_overwritten_by(p, id);
   if (old) old->overwritten = true;
   if (old ? old->kind == VALUE_LEAF
@@ -159,8 +165,10 @@ static int64_t lay_out_arena(Planner *p) {
 
 void bz_place(Planner *p) {
   p->plan->harmless_steps = p->groups.n;
-  for (int id = 0; id < p->values.n; id++)
-    if (bz_value(p, id)->kept || bz_value(p, id)->last_stage >= 0 || bz_value(p, id)->stored) assign_storage(p, id);
+  for (int id = 0; id < p->values.n; id++) {
+    const Value *v = bz_value(p, id);
+    if (v->base == id && (v->kept || v->last_stage >= 0 || v->stored)) assign_storage(p, id);
+  }
   for (int i = 0; i < p->storages.n; i++) p->storages.v[i].slot = slot_for(p, &p->storages.v[i]);
   for (int id = 0; id < p->values.n; id++) {
     Value *v = bz_value(p, id);

@@ -4,6 +4,11 @@
 
 #include <stdlib.h>
 
+Tensor bz_tensor(char *const *slots, const Place *place) {
+  char *data = place->slot == CORE_SLOT ? NULL : slots[place->slot] + place->offset;
+  return (Tensor){data, place->dtype, place->shape, place->strides};
+}
+
 static void destroy(Object *object) {
   Plan *plan = (Plan *)object;
   for (int i = 0; i < plan->held.n; i++) bz_unref(plan->held.v[i]);
@@ -36,6 +41,7 @@ static void run_passes(void *planner) {
   for (int i = 0; i < p->stages.n; i++)
     if (bz_is_loop(p, &p->stages.v[i])) bz_write_terms(p, i);
   if (p->device->fuses_cores) bz_fuse_cores(p);
+  bz_schedule(p);
   if (p->request->body) bz_mark_recurrence(p);
   bz_group(p);
   bz_place(p);
@@ -49,7 +55,7 @@ static void run_passes(void *planner) {
 }
 
 static bool fill_in(Plan *plan, const Request *request, Arena arena) {
-  Planner p = {request, request->gpu ? request->gpu : request->cpu, .arena = &arena, .plan = plan};
+  Planner p = {request, request->gpu ? request->gpu : request->cpu, .arena = &arena, .plan = plan, .position_slot = NO_SLOT};
   bool complete = bz_arena_try(&arena, &plan->arena, run_passes, &p);
   bz_arena_free(&arena);
   return complete;
@@ -64,7 +70,7 @@ __attribute__((noinline)) static bool fill_in_on_stack(Plan *plan, const Request
 Plan *bz_plan_new(const Request *request) {
   Plan *plan = malloc(sizeof *plan);
   if (!plan) return NULL;
-  *plan = (Plan){.cpu = request->cpu};
+  *plan = (Plan){.cpu = request->cpu, .fault_slot = NO_SLOT};
   bz_object_init(&plan->object, destroy);
   if (request->body ? fill_in(plan, request, (Arena){0}) : fill_in_on_stack(plan, request)) return plan;
   bz_unref(plan);

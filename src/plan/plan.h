@@ -1,6 +1,7 @@
 /* A plan is a graph made ready to run: a list of steps over numbered slots of memory. It holds no array. */
 #pragma once
 
+#include "base/settings.h"
 #include "graph/flow.h"
 #include "graph/routine.h"
 #include "kernel/loop.h"
@@ -12,6 +13,7 @@ typedef enum {
   SLOT_RESULT,    /* A buffer of its own, which outlives the run. */
   SLOT_TEMPORARY, /* A part of the run's one arena. */
   SLOT_SLICE,     /* A slice of an earlier slot, at a dynamic offset that each run reads from the tape. */
+  SLOT_POSITIONS, /* No memory, at address 0: see TermKind. */
 } SlotKind;
 
 typedef struct {
@@ -49,27 +51,29 @@ typedef struct {
 } Place;
 
 /* The data is null for CORE_SLOT. */
-static inline Tensor bz_tensor(char *const *slots, const Place *place) {
-  char *data = place->slot == CORE_SLOT ? NULL : slots[place->slot] + place->offset;
-  return (Tensor){data, place->dtype, place->shape, place->strides};
-}
+Tensor bz_tensor(char *const *slots, const Place *place);
 
 /* ---- Loops ---- */
 
 /* An array that a loop reads or writes. */
 typedef struct {
   int slot, itemsize;
+  Dtype dtype;
   int64_t offset;     /* In bytes, from the slot or from the start of the thread's block memory. */
   int64_t unit_bytes; /* BLOCK_SLOT, and a prologue's result: the value's size per unit. */
   int64_t *strides;   /* In bytes, along the loop's `shape`. The CPU rewrites them to follow its `extents`. */
   int core_output;    /* In an epilogue, for CORE_SLOT: which of the core's outputs this is. */
+  TermKind kind;      /* Of the term that uses it, as the planner wrote that. */
   bool written, reduced;
   /* Filled in by the CPU. */
-  uint64_t identity;             /* What a reduction starts from. */
-  const int64_t *packed_strides; /* If the code reads dense copies of the operand: its real strides, in items. */
+  uint64_t identity; /* What a reduction starts from. */
+  /* Null, or how to copy between the operand and the dense tiles that the code uses in its place. In a loop that only
+   * copies, a written operand has one, which copies from operand `source`. */
+  const struct Copy *copy;
+  int source;
 } Operand;
 
-/* Evaluates its terms at each index of `shape`. Whatever it stores is dense. */
+/* Evaluates its terms at each index of `shape`. */
 typedef struct {
   Terms terms; /* The loop's body. Valid only until a device has prepared the step. */
   Ints shape;
@@ -79,6 +83,9 @@ typedef struct {
   /* A loop that reduces sees itself as (outer, length, inner), and merges `segment` indices of the middle axis at a
    * time. Its results are laid out as (segments, outer, inner). Other loops have a segment of 0. */
   int64_t outer, length, inner, segment;
+  /* If not 0, the loop scatters each segment into a table of this many items, in place of reducing it. */
+  int64_t table_size;
+  const Along *scan; /* Null unless the loop has a TERM_SCAN. */
   int fold; /* If above 1, the loop takes that many rows of the array as one row. The last may be short. */
   /* If the loop reads a large transposed array: how many elements a block needs to use whole cache lines. Otherwise
    * 0. */
@@ -87,12 +94,16 @@ typedef struct {
   bool recurs;        /* The loop is a recurrence (see Term), whose terms already say which loads are broadcasts. */
 
   /* Filled in by the CPU. */
-  Object *code;
+  Object *code; /* Null if the loop only copies, or scans. */
   int rank;
   const int64_t *extents; /* `shape`, with axes merged wherever the operands allow. */
   int packed_count;
   int64_t packed_elements; /* How many of each packed operand are copied at a time. */
 } Loop;
+
+/* Whether each call of the loop's code reduces a whole row, or a whole segment of one. */
+static inline bool bz_reduces_rows(const Loop *loop) { return loop->segment && loop->inner == 1 && !loop->table_size; }
+static inline bool bz_has_segments(const Loop *loop) { return loop->segment < loop->length; }
 
 /* Loops that divide into the same number of units, such as rows, where each unit reads only its own share of what
  * earlier loops wrote. So all the loops run over one block of units before any runs over the next. */
@@ -104,6 +115,7 @@ typedef struct {
   /* If not 0, units are rows and some loop reduces this many at a time, so one thread must run each such segment. */
   int64_t segment;
   int64_t work;   /* About how many instructions a processor with one lane would run. */
+  Isa isa;        /* On the CPU: the instruction set that it was prepared for. */
   bool in_one_go; /* On the CPU: the kernel is one block, and each loop is a single call of its code. */
 } Kernel;
 
@@ -122,10 +134,23 @@ static inline bool bz_is_one_row(Ints shape, const int64_t *strides, int64_t adj
 
 /* Rows below this length waste much of each vector. */
 enum { SHORT_ROW = 16 };
-/* How many elements of an operand the CPU copies at a time, if a loop cannot read them in place. */
-enum { PACKED_ELEMENTS = 16384 };
+/* A loop with more elements than this takes a transposed array a block at a time: see Loop. */
+enum { TRANSPOSED_ELEMENTS = 16384 };
 
 /* ---- Steps ---- */
+
+/* One test of indices against their range. Its record is a uint64, which is 0 until an index fails, and then holds
+ * that index. Index 0 is never out of range. */
+typedef struct {
+  const char *op;
+  int entry; /* On the tape: the array that gets the error. */
+  Dtype dtype;
+  int axis; /* Or BATCH_AXES, if the indices choose among a batch of matrices. */
+  int block;
+  int64_t extent;
+} IndexCheck;
+
+enum { BATCH_AXES = -1 };
 
 enum { MOST_PRODUCTS = 4 };
 
@@ -170,6 +195,7 @@ typedef struct {
   Object *prepared;     /* What the device made when it prepared the step, if anything. */
   Ints reads, writes;   /* With a GPU: the slots that the step uses. A slice counts as its parent. */
   int entry;            /* The tape entry that the step comes from. */
+  int first_check, check_count; /* Its range of the plan's checks. */
   bool dynamic_offset;  /* Each run takes the core's attribute from the tape entry. */
   bool reads_tape;      /* Each run takes something of the core's from the tape entry: see bz_core_on_tape. */
   bool fails_alone;     /* The step computes only its own entry, so a run can go on if it fails. */
@@ -190,6 +216,8 @@ struct Plan {
   LIST(Slot) slots;
   LIST(Result) results;
   LIST(MemoryEvent) memory_events;
+  LIST(IndexCheck) checks;
+  int fault_slot;          /* If there are checks: the temporary that holds the CPU's record of each. */
   LIST(Object *) held;     /* References to the steps' code, and to the plans of flows' bodies. */
   size_t body_bytes;       /* The memory that the plans of those bodies take. */
   const int *input_slots;  /* In the plan of a body: the slot of each input, or NO_SLOT. */

@@ -1,7 +1,7 @@
 /* The plan cache, through which a host that builds the same graph again reuses its plan.
  *
  * The key is everything that the planner reads. It leaves out values (scalars included), the offsets of slices and
- * their updates, the start of an arange, and the lengths of slices that only attention reads. */
+ * their updates, and the lengths of slices that only attention reads. */
 #include "base/cache.h"
 #include "base/settings.h"
 #include "plan/planner.h"
@@ -13,10 +13,6 @@ enum { WORDS_PER_ENTRY = 16 /* Enough for most graphs. */, ENTRIES_AHEAD = 8 };
 static Cache recent = {.limits = {LOCK_PLANS, .max_entries = 4, .max_bytes = 16 << 20}};
 static Cache main_cache = {.limits = {LOCK_PLANS, .max_entries = 2048, .max_bytes = 128 << 20}};
 
-static bool is_sequence(const Op *op) {
-  return op->prim->lowering == LOWER_ROUTINE && op->prim->routine == ROUTINE_SEQUENCE;
-}
-
 /* Marks the entries whose offsets are arguments of the plan. A slice of what a loop computes is not one, since its
  * offset decides whether loops can share a kernel. */
 static const bool *find_dynamic_offsets(const Tape *tape, Arena *arena) {
@@ -24,9 +20,9 @@ static const bool *find_dynamic_offsets(const Tape *tape, Arena *arena) {
   for (int i = 0; i < tape->n; i++) {
     const Op *op = &tape->v[i].op;
     bool aliases = op->prim->lowering == LOWER_VIEW || op->prim->lowering == LOWER_IDENTITY;
-    in_memory[i] =
-        aliases ? in_memory[op->inputs.v[0]] : op->prim->lowering == LOWER_LEAF || op->prim->lowering == LOWER_ROUTINE;
-    dynamic_offset[i] = (op->prim->has_spans && in_memory[i]) || is_sequence(op);
+    in_memory[i] = aliases ? in_memory[op->inputs.v[0]]
+                           : op->prim->lowering == LOWER_LEAF || (bz_makes_array(op->prim->lowering) && bz_is_costly(op->prim->lowering));
+    dynamic_offset[i] = op->prim->has_spans && in_memory[i];
   }
   return dynamic_offset;
 }
@@ -68,7 +64,7 @@ static void add_entry(Key *key, const Request *request, int i, bool dynamic_exte
     bz_key_add_wide(key, ((const Program *)op->payload)->id);
   else if (!request->dynamic_offset[i])
     bz_key_add_bytes(key, op->attr);
-  else if (op->prim->has_spans)
+  else
     add_spans(key, op, dynamic_extent);
 }
 

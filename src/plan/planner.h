@@ -8,11 +8,22 @@
 
 #include <limits.h>
 
-/* A branch, a loop, or a core with several results is a VALUE_CORE without elements. A VALUE_PART follows it for each
- * of its results. */
-typedef enum { VALUE_LEAF, VALUE_VIEW, VALUE_ELEMENT, VALUE_REDUCE, VALUE_CORE, VALUE_PART } ValueKind;
+typedef enum {
+  VALUE_LEAF,
+  VALUE_POSITION, /* Has a layout but no memory. Each element is its own offset: see TermKind. */
+  VALUE_VIEW,
+  VALUE_ELEMENT,
+  VALUE_REDUCE,
+  VALUE_SCATTER, /* A table for each segment of its AxisRun. The inputs are those of TERM_SCATTER. */
+  VALUE_SCAN,    /* Along the last axis of a dense input. It is alone in its loop, but can share a kernel. */
+  VALUE_JOINED,  /* A concatenation. Its inputs are its pieces: elements that have it as their base. */
+  VALUE_CORE,    /* A branch, a loop, or a core with several results has no elements, */
+  VALUE_PART,    /* and is followed by one of these for each result. */
+} ValueKind;
 
 enum { NOWHERE = INT_MAX, INLINED = -1 };
+/* Elements. A kernel's block has at least one unit, and should stay in the second-level cache. */
+enum { LARGEST_UNIT = 16384 };
 
 /* The attribute of a VALUE_REDUCE, which merges the `count` axes from `first` on. See Loop for the rest. */
 typedef struct {
@@ -21,6 +32,16 @@ typedef struct {
   int fold;
   int64_t segment;
 } AxisRun;
+
+/* The attribute of bz_prim_item_at. */
+typedef struct {
+  int array;     /* A value. */
+  int64_t reach; /* The offsets lie from 0 to this, unless it is negative. */
+} Lookup;
+
+/* The element ops that only the planner makes. The first gives its input as it is. The others are TERM_INDEX, whose
+ * attribute is an IndexCheck, and TERM_GATHER. */
+extern const Prim bz_prim_same, bz_prim_checked_index, bz_prim_item_at;
 
 typedef struct {
   Flow flow;
@@ -35,9 +56,10 @@ typedef struct {
   Op op;
   int64_t size;
   int entry, constant; /* The tape entry, and any program's constant, that the value came from: see Slot. */
-  int base;            /* The value whose memory it lies in: itself, unless it is a view. */
+  int base;            /* The value whose memory it lies in: itself, unless it is a view or a piece. */
   int origin;          /* The value that its offset counts from: its base, or the latest slice with a dynamic offset. */
   Layout layout;
+  const Node *known;     /* Of a program's constant: its value, if the planner can read that. */
   bool kept;             /* The value is a result of the plan, or the base of one. */
   bool unfused;          /* The value must be computed by a step of its own. */
   bool donated, aligned; /* Of a leaf. */
@@ -54,7 +76,7 @@ typedef struct {
   int source;
   int first_reader, last_reader; /* Positions of the loops that use it as an operand of a term. */
   int first_barrier;             /* Position of the first stage that needs all of it in memory. */
-  int stage;                     /* The stage that computes it, INLINED if each reader does, or NOWHERE. */
+  int stage;                     /* The last stage that computes it, INLINED if each reader does, or NOWHERE. */
   int next_member;               /* The next value that its stage computes, or NOWHERE. */
   bool stored;                   /* Its stage writes it to memory. */
   int last_product;              /* The first stage of the latest step that has it as a first factor, or NOWHERE. */
@@ -73,6 +95,7 @@ typedef struct {
   int value;
   TermKind kind;
   int64_t *strides; /* In items, along the loop's shape. */
+  int owner;        /* Of TERM_INDEX and TERM_GATHER: the value that the term gives. */
 } Use;
 
 /* One loop, or one core. */
@@ -119,6 +142,7 @@ typedef struct {
   LIST(Stage) stages;
   LIST(Group) groups;
   LIST(Storage) storages;
+  int position_slot; /* NO_SLOT until a loop needs it. */
 } Planner;
 
 /* ---- The passes ---- */
@@ -131,6 +155,8 @@ void bz_fuse(Planner *p);
 void bz_write_terms(Planner *p, int stage);
 /* Gives cores their epilogues, joins products of one array, and reorders the stages to suit. */
 void bz_fuse_cores(Planner *p);
+/* Moves small loops out of the way of large ones that could share a kernel. */
+void bz_schedule(Planner *p);
 /* If a scan's body is one narrow loop, lets it keep the state in registers. */
 void bz_mark_recurrence(Planner *p);
 /* Gathers consecutive loops into kernels, and makes some of those the prologues of cores. */
@@ -171,6 +197,9 @@ static inline Value *bz_base(const Planner *p, int v) { return bz_value(p, bz_va
 static inline Value *bz_input(const Planner *p, const Value *v, int k) { return bz_value(p, v->op.inputs.v[k]); }
 static inline int64_t bz_value_bytes(const Value *v) { return v->size * bz_itemsize(v->op.dtype); }
 static inline int bz_first_use(const Value *v) { return MIN(v->first_reader, v->first_barrier); }
+static inline bool bz_is_position(const Planner *p, const Value *v) { return bz_value(p, v->base)->kind == VALUE_POSITION; }
+static inline bool bz_is_piece(const Planner *p, const Value *v) { return v->kind == VALUE_ELEMENT && v != bz_value(p, v->base); }
+static inline bool bz_touches_memory(const Use *use) { return bz_term_reads(use->kind) || bz_term_writes(use->kind); }
 /* -1 for a value that no step touches. */
 static inline int bz_last_step(const Planner *p, const Value *v) {
   return v->last_stage < 0 ? -1 : p->stages.v[v->last_stage].step;

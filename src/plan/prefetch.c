@@ -10,7 +10,7 @@ enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */, NONTEMPORAL_BYT
 static bool is_read_within(const Planner *p, const Group *g, int value) {
   for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
     for (int k = 0; k < t->uses.n; k++)
-      if (t->uses.v[k].kind == TERM_LOAD && bz_value(p, t->uses.v[k].value)->base == value) return true;
+      if (bz_term_reads(t->uses.v[k].kind) && bz_value(p, t->uses.v[k].value)->base == value) return true;
   return false;
 }
 
@@ -18,7 +18,7 @@ static bool is_read_within(const Planner *p, const Group *g, int value) {
  * element. */
 static bool suits_nontemporal_store(const Planner *p, const Group *g, const Stage *t, const Use *use) {
   const Value *v = bz_value(p, use->value);
-  if (bz_value_bytes(v) < NONTEMPORAL_BYTES || !g->units || v->slot == BLOCK_SLOT) return false;
+  if (bz_value_bytes(v) < NONTEMPORAL_BYTES || !g->units || bz_is_piece(p, v) || t->loop.scan || v->slot == BLOCK_SLOT) return false;
   if (p->storages.v[v->storage].value != use->value) return false; /* In place: the lines may be cached. */
   return t->shape.v[t->shape.n - 1] % NONTEMPORAL_ALIGNMENT == 0 &&
          t->loop.size / g->units * g->segment % NONTEMPORAL_ALIGNMENT == 0 &&
@@ -42,7 +42,7 @@ static bool is_stream(const Planner *p, const Group *g, const Stage *t, const Us
 static Stage *least_burdened(const Planner *p, const Group *g) {
   Stage *best = NULL;
   for (Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
-    if (t->loop.size == g->largest &&
+    if (t->loop.size == g->largest && !t->loop.scan &&
         (!best || t->cost * (best->prefetch_count + 1) > best->cost * (t->prefetch_count + 1)))
       best = t;
   return best;
@@ -50,10 +50,10 @@ static Stage *least_burdened(const Planner *p, const Group *g) {
 
 static void add_prefetch(Planner *p, Stage *t, int value) {
   Use *use = PUSH(p->arena, t->uses);
-  *use = (Use){value, TERM_PREFETCH, ARENA_NEW(p->arena, int64_t, t->shape.n)};
+  *use = (Use){value, TERM_PREFETCH, ARENA_NEW(p->arena, int64_t, t->shape.n), NOWHERE};
   bz_dense_strides(t->shape, use->strides);
   *PUSH(p->arena, t->terms) =
-      (Term){TERM_PREFETCH, bz_value(p, value)->op.dtype, {NO_VALUE, NO_VALUE, NO_VALUE}, t->uses.n - 1, {NULL}};
+      (Term){TERM_PREFETCH, bz_value(p, value)->op.dtype, .operand = t->uses.n - 1};
   t->prefetch_count++;
 }
 
@@ -72,5 +72,5 @@ void bz_add_prefetches(Planner *p, const Group *g) {
     for (int k = 0; k < t->uses.n && count < MOST_STREAMS; k++)
       if (is_stream(p, g, t, &t->uses.v[k]) && !contains(streams, count, t->uses.v[k].value))
         streams[count++] = t->uses.v[k].value;
-  for (int i = 0; i < count; i++) add_prefetch(p, least_burdened(p, g), streams[i]);
+  for (int i = 0; i < count && least_burdened(p, g); i++) add_prefetch(p, least_burdened(p, g), streams[i]);
 }

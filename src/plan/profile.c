@@ -10,29 +10,29 @@
 static bool is_used_earlier(const Stage *first, const Stage *stage, const Use *use) {
   for (const Stage *t = first; t <= stage; t++)
     for (const Use *u = t->uses.v; u < t->uses.v + t->uses.n && u != use; u++)
-      if (u->value == use->value && u->kind != TERM_PREFETCH) return true;
+      if (u->value == use->value && bz_touches_memory(u)) return true;
   return false;
 }
 
 /* Lists an array that the kernel reads or writes, without the axes that it is repeated along. */
-static void add_operand(Description *d, const Value *v, bool read) {
+static void add_operand(Description *d, const Value *v, bool read, int64_t most_items) {
   Shape shape = bz_shape_from(v->op.shape);
   for (int axis = 0; read && axis < shape.rank; axis++)
     if (!v->layout.strides[axis]) shape.dim[axis] = MIN(shape.dim[axis], 1);
   bz_add_array(read ? &d->inputs : &d->outputs, v->op.dtype, bz_ints(&shape));
-  d->bytes += (double)bz_product(bz_ints(&shape)) * bz_itemsize(v->op.dtype);
+  d->bytes += (double)MIN(bz_product(bz_ints(&shape)), most_items) * bz_itemsize(v->op.dtype);
 }
 
 static void describe_loop(Description *d, const Planner *p, const Stage *first, const Stage *t) {
   bz_add_ops(&d->ops, (Terms){t->terms.v, t->terms.n});
   for (const Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++)
-    if (term->kind == TERM_APPLY || term->kind == TERM_REDUCE || term->kind == TERM_ACCUMULATE)
+    if (term->kind == TERM_APPLY || bz_term_reduces(term->kind))
       d->flops += (double)t->loop.size;
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
     const Value *v = bz_value(p, use->value), *base = bz_value(p, v->base);
     bool from_core = base->kind == VALUE_CORE && p->stages.v[base->stage].step == t->step;
-    bool in_memory = use->kind != TERM_PREFETCH && bz_value(p, v->origin)->slot >= 0 && !from_core;
-    if (in_memory && !is_used_earlier(first, t, use)) add_operand(d, v, use->kind == TERM_LOAD);
+    bool in_memory = bz_touches_memory(use) && bz_value(p, v->origin)->slot >= 0 && !from_core;
+    if (in_memory && !is_used_earlier(first, t, use)) add_operand(d, v, bz_term_reads(use->kind), use->kind == TERM_GATHER ? t->loop.size : INT64_MAX);
   }
 }
 

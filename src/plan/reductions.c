@@ -5,7 +5,7 @@
 
 /* Longer reductions are split in segments, whose results are reduced in turn. That keeps sums accurate, and gives
  * threads work whose order does not depend on their number. */
-enum { LONGEST_ROW = 16384, ROW_SEGMENT = 4096, LONGEST_COLUMN = 256, COLUMN_SEGMENT = 128 };
+enum { LONGEST_ROW = 16384, LONGEST_COLUMN = 256, COLUMN_SEGMENT = 128 };
 /* Equal terms all round the same way, so a sum's error can grow by an ulp for every few terms that are added in
  * sequence. A sum of more than 2^24 terms is bound by memory anyway, so it can afford sequences of only 16 at every
  * level. */
@@ -28,11 +28,7 @@ static int fold_for(int64_t outer, int64_t length, int64_t inner) {
   return (int)bz_round_up(FOLDED_WIDTH / inner, 8);
 }
 
-static int add_copy(const Provenance *at, Op op) {
-  int id = bz_add_value(at, VALUE_CORE, op);
-  bz_value(at->p, id)->routine = ROUTINE_COPY;
-  return id;
-}
+static int add_copy(const Provenance *at, Op op) { return bz_add_bytes_of(at, op.inputs.v[0], op.dtype, op.shape); }
 
 /* A reduction of one element is its input. A leaf is copied all the same, since the host may go on to change its
  * memory. */

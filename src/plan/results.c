@@ -1,6 +1,5 @@
 /* Decides whether each of a plan's results stays in its value's memory, or is copied to memory of its own. */
 #include "plan/values.h"
-#include "prims/element/element.h"
 
 static void want(Planner *p, Wanted wanted) {
   *PUSH(p->arena, p->wanted) = wanted;
@@ -9,22 +8,13 @@ static void want(Planner *p, Wanted wanted) {
 
 /* ---- Bodies ---- */
 
-static V same(Args x) { return x.a; }
-/* Unlike ROUTINE_COPY, this copy fuses. */
-static const Prim *const element_copy =
-    &(const Prim){.name = "copy", .lowering = LOWER_ELEMENT, .body = same, .cost = 1};
-
 /* A body's result needs memory of its own, in which only the order of the elements matters. A copy is made from the
  * base if it can be, since that is more likely to have the shape of another loop. */
 static int in_own_memory(const Provenance *at, int value) {
   const Value *v = bz_value(at->p, value), *base = bz_value(at->p, v->base);
   bool fills = bz_fills_base(at->p, v);
   if (fills && base->kind != VALUE_LEAF && !base->kept) return value;
-  return bz_add_value(at, VALUE_ELEMENT,
-                      (Op){.prim = element_copy,
-                           .dtype = (fills ? base : v)->op.dtype,
-                           .shape = (fills ? base : v)->op.shape,
-                           .inputs = bz_list_of(at->p->arena, fills ? v->base : value, NO_INTS)});
+  return bz_add_element(at, &bz_prim_same, v->op.dtype, (fills ? base : v)->op.shape, INTS(fills ? v->base : value));
 }
 
 void bz_want_in_body(const Provenance *at, int index, int value, bool is_own_state) {
@@ -40,9 +30,6 @@ enum { MUCH_LARGER = 4, NEGLIGIBLE_BYTES = 4096 };
 /* While the host holds the base too, a copy frees nothing yet, so the base must be this many times larger. */
 enum { FAR_LARGER = 16 };
 
-static const Prim *const routine_copy =
-    &(const Prim){.name = "copy", .lowering = LOWER_ROUTINE, .routine = ROUTINE_COPY};
-
 static Backing compare_sizes(int64_t whole, int64_t part) {
   if (whole - part <= NEGLIGIBLE_BYTES) return 0;
   return whole / MUCH_LARGER > part ? BACKING_LARGER | BACKING_MUCH_LARGER : BACKING_LARGER;
@@ -54,13 +41,6 @@ Backing bz_backing_of(const Node *leaf) {
   if (!buffer || buffer->size <= NEGLIGIBLE_BYTES) return BACKING_SHARED;
   bool shared = buffer->managed || buffer->loans || bz_bytes_copied_from(buffer) >= buffer->size;
   return compare_sizes((int64_t)buffer->size, (int64_t)bz_byte_count(leaf)) | (shared ? BACKING_SHARED : 0);
-}
-
-/* The view's shape, with an extent of 1 along each axis that it repeats. */
-static Ints distinct_shape(const Planner *p, const Value *v) {
-  int *extents = ARENA_NEW(p->arena, int, v->op.shape.n);
-  for (int axis = 0; axis < v->op.shape.n; axis++) extents[axis] = v->layout.strides[axis] ? v->op.shape.v[axis] : 1;
-  return (Ints){extents, v->op.shape.n};
 }
 
 static bool keeps_too_much(const Planner *p, const Value *v, int64_t bytes, Role role) {
@@ -78,8 +58,7 @@ static bool keeps_too_much(const Planner *p, const Value *v, int64_t bytes, Role
 static int add_compact_copy(const Provenance *at, int view, Ints distinct) {
   Op op = bz_value(at->p, view)->op;
   int part = bz_add_view_of(at, view, distinct, bz_value(at->p, view)->layout.strides);
-  int copy = bz_add_value(
-      at, VALUE_CORE, (Op){routine_copy, NO_BYTES, op.dtype, distinct, bz_list_of(at->p->arena, part, NO_INTS), NULL});
+  int copy = bz_add_bytes_of(at, part, op.dtype, distinct);
   int64_t strides[BZ_MAX_RANK];
   bz_broadcast_strides(distinct, bz_value(at->p, copy)->layout.strides, distinct.n, strides);
   return bz_ints_equal(distinct, op.shape) ? copy : bz_add_view_of(at, copy, op.shape, strides);
@@ -89,7 +68,7 @@ void bz_want_on_tape(const Provenance *at, int index, int value) {
   Planner *p = at->p;
   Wanted wanted = {at->entry, index, value, -1};
   const Value *v = bz_value(p, value);
-  Ints distinct = v->kind == VALUE_VIEW ? distinct_shape(p, v) : NO_INTS;
+  Ints distinct = v->kind == VALUE_VIEW ? bz_distinct_shape(p->arena, v->op.shape, v->layout.strides) : NO_INTS;
   int64_t bytes = bz_product(distinct) * bz_itemsize(v->op.dtype);
   if (v->kind == VALUE_VIEW && keeps_too_much(p, v, bytes, p->request->roles[at->entry])) {
     Value *base = bz_value(p, v->base);

@@ -52,7 +52,7 @@ static Value *spent_by_loop(const Planner *p, int id, const Stage *t) {
   bool pays = bz_value_bytes(v) >= SMALLEST_FOR_A_LOOP && !p->request->body;
   if (!pays && !t->follows) return NULL;
   const Use *store = t->uses.v;
-  while (store->value != id) store++;
+  while (store->value != id || !bz_term_writes(store->kind)) store++;
   Value *of_core = NULL;
   for (const Use *use = t->uses.v; use < store; use++) {
     int base = bz_value(p, use->value)->base;

@@ -1,6 +1,5 @@
 /* Replaces cores by loops, where the extents or the strides make that better. The planner does this, and not the
- * builders of ops, because a traced function does not know those until it is planned. No node has the primitives that
- * are defined here, so they are not registered. */
+ * builders of ops, because a traced function does not know those until it is planned. */
 #include "plan/values.h"
 
 /* ---- A matmul with an inner extent of 1. Mapping a gradient over examples makes many of those. ---- */
@@ -28,16 +27,6 @@ static V position_if_extreme(Args x) {
 }
 
 static const Prim candidates = {.name = "argmax", .lowering = LOWER_ELEMENT, .body = position_if_extreme, .cost = 4};
-static const Prim positions = {.name = "arange", .lowering = LOWER_ROUTINE, .routine = ROUTINE_SEQUENCE};
-
-/* 0, 1, 2 and so on, along the axis that has `after` axes after it. */
-static int add_positions(const Provenance *at, int count, int after) {
-  Arena *arena = at->p->arena;
-  int *extents = ARENA_NEW(arena, int, 1 + after);
-  for (int axis = 0; axis <= after; axis++) extents[axis] = axis ? 1 : count;
-  Bytes attr = {bz_arena_copy(arena, &(Sequence){0, 1, count}, sizeof(Sequence)), sizeof(Sequence)};
-  return bz_add_value(at, VALUE_CORE, (Op){&positions, attr, BZ_U32, .shape = {extents, 1 + after}});
-}
 
 static int add_extreme(const Provenance *at, Op op, Combine combine, int input) {
   op.attr = BYTES_OF(((Reduction){combine, 1u << ATTR(Along, &op).axis}));
@@ -46,7 +35,7 @@ static int add_extreme(const Provenance *at, Op op, Combine combine, int input) 
   return bz_add_reduction(at, op);
 }
 
-/* The loops take two passes and an array of positions. That loses to the core on long lines, above all of adjacent
+/* The loops take two passes. That loses to the core on long lines, above all of adjacent
  * floats, and on a GPU. */
 static int add_arg_reduction(const Provenance *at, Op op) {
   Along along = ATTR(Along, &op);
@@ -56,16 +45,30 @@ static int add_arg_reduction(const Provenance *at, Op op) {
   bool is_floats = in.op.dtype == BZ_F32 && in.layout.strides[along.axis] == 1;
   bool suits_core = length >= (is_floats ? LONG_LINE : LONGEST_LINE);
   if (suits_core || at->p->request->gpu || at->unfused || in.op.dtype == BZ_C64 || in.size < LEAST_SIZE) return NOWHERE;
-  int places = add_positions(at, length, in.op.shape.n - 1 - along.axis);
+  int64_t strides[BZ_MAX_RANK] = {0};
+  strides[along.axis] = 1;
+  int places = bz_add_position(at, BZ_U32, in.op.shape, 0, strides);
   Ints inputs = bz_list_of(at->p->arena, x, INTS(add_extreme(at, op, along.combine, x), places));
   int found = bz_add_value(at, VALUE_ELEMENT, (Op){&candidates, .dtype = BZ_U32, in.op.shape, inputs});
   return add_extreme(at, op, COMBINE_MIN, found);
+}
+
+/* ---- A scan of rows that fit in a block can share a kernel with the loops before and after it ---- */
+
+static int add_row_scan(const Provenance *at, Op op) {
+  const Value *in = bz_value(at->p, op.inputs.v[0]);
+  int axis = ATTR(Along, &op).axis;
+  bool suits = op.shape.v[axis] <= LARGEST_UNIT && bz_product(bz_sublist(op.shape, axis + 1, op.shape.n)) == 1 &&
+               bz_is_dense(op.shape, in->layout.strides) && !at->p->request->gpu;
+  return suits ? bz_add_value(at, VALUE_SCAN, op) : NOWHERE;
 }
 
 int bz_add_as_loops(const Provenance *at, Op op) {
   switch (op.prim->routine) {
   case ROUTINE_MATMUL: return add_outer_product(at, op);
   case ROUTINE_ARG_REDUCE: return add_arg_reduction(at, op);
+  case ROUTINE_SCATTER: return bz_lower_scatter(at, op);
+  case ROUTINE_SCAN: return add_row_scan(at, op);
   default: return NOWHERE;
   }
 }

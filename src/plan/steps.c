@@ -25,14 +25,40 @@ static int output_number(const Planner *p, const Group *g, const Value *core) {
   return number;
 }
 
+static int slot_of_kind(Planner *p, int *slot, SlotKind kind) {
+  if (*slot != NO_SLOT) return *slot;
+  *PUSH(&p->plan->arena, p->plan->slots) = (Slot){.kind = kind};
+  return *slot = p->plan->slots.n - 1;
+}
+
+/* A position, or the record of a check. */
+static void locate_outside_arrays(Planner *p, const Value *v, Operand *operand) {
+  Plan *plan = p->plan;
+  if (operand->kind == TERM_POSITION) {
+    operand->slot = slot_of_kind(p, &p->position_slot, SLOT_POSITIONS);
+    operand->offset = v->layout.offset;
+    return;
+  }
+  operand->slot = slot_of_kind(p, &plan->fault_slot, SLOT_TEMPORARY);
+  operand->offset = plan->checks.n * (int64_t)sizeof(uint64_t);
+  *PUSH(&plan->arena, plan->checks) = ATTR(IndexCheck, &v->op);
+}
+
 static Operand write_operand(Planner *p, const Group *g, const Stage *t, const Use *use) {
   const Value *v = bz_value(p, use->value), *base = bz_value(p, v->base);
+  bool is_array = use->kind != TERM_POSITION && use->kind != TERM_INDEX;
   Operand operand = {.slot = bz_value(p, v->origin)->slot,
-                     .itemsize = bz_itemsize(v->op.dtype),
+                     .itemsize = is_array ? bz_itemsize(v->op.dtype) : 1,
+                     .dtype = v->op.dtype,
                      .strides = ARENA_NEW(&p->plan->arena, int64_t, MAX(t->shape.n, 1)),
-                     .written = use->kind >= TERM_STORE,
-                     .reduced = use->kind >= TERM_REDUCE};
+                     .kind = use->kind,
+                     .written = bz_term_writes(use->kind),
+                     .reduced = bz_term_reduces(use->kind)};
   for (int axis = 0; axis < t->shape.n; axis++) operand.strides[axis] = use->strides[axis] * operand.itemsize;
+  if (!is_array) {
+    locate_outside_arrays(p, v, &operand);
+    return operand;
+  }
   int64_t ahead = use->kind == TERM_PREFETCH ? g->largest / g->units * g->block_units : 0;
   operand.offset = (v->layout.offset + ahead) * operand.itemsize + p->storages.v[base->storage].block_offset;
   if (t->follows && base->kind == VALUE_CORE && p->stages.v[base->stage].step == t->step) {
@@ -130,7 +156,10 @@ static void write_epilogues(Planner *p, const Group *g, Step *step) {
 static void write_step(Planner *p, const Group *g, const Device *device, Step *step) {
   const Stage *t = bz_first_stage(p, g) + (bz_has_core(g) ? g->loop_count : 0);
   const Value *v = bz_value(p, t->position);
-  *step = (Step){.device = device, .entry = v->entry, .fails_alone = bz_has_core(g) && g->stage_count == 1};
+  *step = (Step){.device = device,
+                 .entry = v->entry,
+                 .first_check = p->plan->checks.n,
+                 .fails_alone = bz_has_core(g) && g->stage_count == 1};
   if (!bz_has_core(g) && device->wants_prefetches) bz_add_prefetches(p, g);
   if (g->loop_count) step->kernel = write_kernel(p, g);
   if (v->flow) step->flow = bz_write_flow(p, t->position);
@@ -158,6 +187,7 @@ static void write_and_prepare(Planner *p, const Group *g, const Offer *offer) {
   }
   if (bz_logs(LOG_DEVICE)) log_refusal(offer->step, refusal);
   const Device *cpu = offer->step->device = p->request->cpu;
+  p->plan->checks.n = offer->step->first_check;
   if (offer->step->kernel) write_step(p, g, cpu, offer->step);
   cpu->prepare(cpu, offer);
 }
@@ -185,7 +215,12 @@ static void list_slots(Planner *p, const Group *g, Step *step) {
   SlotUses u = {.plan = p->plan};
   for (int i = 0; step->kernel && i < step->kernel->loop_count; i++) {
     const Loop *loop = &step->kernel->loops[i];
-    for (int k = 0; k < loop->operand_count; k++) add_slot(&u, loop->operands[k].slot, loop->operands[k].written);
+    const Use *uses = bz_first_stage(p, g)[i].uses.v;
+    for (int k = 0; k < loop->operand_count; k++) {
+      if (bz_touches_memory(&uses[k])) add_slot(&u, loop->operands[k].slot, loop->operands[k].written);
+      /* The other pieces may have been stored by the other device. */
+      if (bz_is_piece(p, bz_value(p, uses[k].value))) add_slot(&u, loop->operands[k].slot, false);
+    }
   }
   if (step->core) {
     add_places(&u, step->core->inputs, step->core->input_count, false);
@@ -199,17 +234,28 @@ static void list_slots(Planner *p, const Group *g, Step *step) {
   step->writes = (Ints){u.lists[1].v, u.lists[1].n};
 }
 
+/* Puts a temporary whose size is known only now at the end of the run's arena. */
+static void append_to_arena(Plan *plan, Slot *slot) {
+  if (!slot->bytes) return;
+  slot->offset = bz_round_up(plan->temporary_bytes, SCRATCH_ALIGNMENT);
+  plan->temporary_bytes = slot->offset + slot->bytes;
+}
+
 void bz_write_steps(Planner *p) {
   Plan *plan = p->plan;
   int scratch = plan->slots.n;
-  if (p->request->gpu)
-    *PUSH(&plan->arena, plan->slots) =
-        (Slot){SLOT_TEMPORARY, .offset = bz_round_up(plan->temporary_bytes, SCRATCH_ALIGNMENT), .aligned = true};
+  if (p->request->gpu) *PUSH(&plan->arena, plan->slots) = (Slot){SLOT_TEMPORARY, .aligned = true};
   RESERVE(&plan->arena, plan->steps, p->groups.n);
-  for (int i = 0; i < p->groups.n; i++)
-    write_and_prepare(p, &p->groups.v[i], &(Offer){plan, p->arena, PUSH(&plan->arena, plan->steps), scratch});
+  for (int i = 0; i < p->groups.n; i++) {
+    Step *step = PUSH(&plan->arena, plan->steps);
+    write_and_prepare(p, &p->groups.v[i], &(Offer){plan, p->arena, step, scratch});
+    step->check_count = plan->checks.n - step->first_check;
+  }
+  if (plan->fault_slot != NO_SLOT) {
+    plan->slots.v[plan->fault_slot].bytes = plan->checks.n * (int64_t)sizeof(uint64_t);
+    append_to_arena(plan, &plan->slots.v[plan->fault_slot]);
+  }
   if (!plan->gpu) return;
-  if (plan->slots.v[scratch].bytes)
-    plan->temporary_bytes = plan->slots.v[scratch].offset + plan->slots.v[scratch].bytes;
+  append_to_arena(plan, &plan->slots.v[scratch]);
   for (int i = 0; i < plan->steps.n; i++) list_slots(p, &p->groups.v[i], &plan->steps.v[i]);
 }

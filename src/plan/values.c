@@ -1,6 +1,9 @@
 /* The planner's first pass: turns a tape or a body into values. */
 #include "plan/values.h"
-#include "prims/prims.h"
+#include "prims/element/element.h"
+
+const Prim bz_prim_same = {.name = "copy", .lowering = LOWER_ELEMENT, .cost = 1};
+static const Prim prim_bytes = {.name = "copy", .lowering = LOWER_ROUTINE, .routine = ROUTINE_COPY};
 
 int bz_add_value(const Provenance *at, ValueKind kind, Op op) {
   int id = at->p->values.n;
@@ -27,11 +30,37 @@ int bz_add_value(const Provenance *at, ValueKind kind, Op op) {
   return id;
 }
 
+int bz_add_element(const Provenance *at, const Prim *prim, Dtype dtype, Ints shape, Ints inputs) {
+  return bz_add_value(at, VALUE_ELEMENT, (Op){prim, .dtype = dtype, shape, bz_copy_of_list(at->p->arena, inputs)});
+}
+
+int bz_add_combined(const Provenance *at, Combine combine, Ints shape, int first, int second) {
+  static const Element *const ops[] = {[COMBINE_SUM] = &bz_element_add,
+                                       [COMBINE_PROD] = &bz_element_mul,
+                                       [COMBINE_MAX] = &bz_element_maximum,
+                                       [COMBINE_MIN] = &bz_element_minimum};
+  if (combine == COMBINE_REPLACE) return second;
+  return bz_add_element(at, &ops[combine]->prim, bz_value(at->p, first)->op.dtype, shape, INTS(first, second));
+}
+
+int bz_add_position(const Provenance *at, Dtype dtype, Ints shape, int64_t start, const int64_t *strides) {
+  int id = bz_add_value(at, VALUE_POSITION, (Op){&bz_prim_data, .dtype = dtype, shape});
+  Layout *layout = &bz_value(at->p, id)->layout;
+  layout->offset = start;
+  for (int axis = 0; axis < shape.n; axis++) layout->strides[axis] = strides[axis];
+  return id;
+}
+
+int bz_add_bytes_of(const Provenance *at, int of, Dtype dtype, Ints shape) {
+  return bz_add_value(at, VALUE_CORE, (Op){&prim_bytes, .dtype = dtype, shape, bz_list_of(at->p->arena, of, NO_INTS)});
+}
+
 static int add_leaf(const Provenance *at, const Node *x, int constant) {
   int id = bz_add_value(at, VALUE_LEAF, (Op){.prim = &bz_prim_data, .dtype = x->dtype, .shape = bz_extents(x)});
   Value *v = bz_value(at->p, id);
   if (!bz_is_dense(v->op.shape, x->strides)) v->layout.strides = x->strides;
   v->constant = constant;
+  if (constant >= 0 && bz_is_readable(x) && !x->buffer->managed) v->known = x;
   v->aligned = at->p->request->gpu && bz_is_aligned(x);
   v->donated = constant < 0 && at->p->request->roles[at->entry] == ROLE_DONATED;
   v->backing = constant < 0 ? at->p->request->backings[at->entry] : BACKING_SHARED;
@@ -50,13 +79,19 @@ static int add_view(const Provenance *at, Op op) {
       v->layout.offset = in->layout.offset;
     else
       v->origin = in->origin;
-    return id;
+    return bz_is_dense(op.shape, v->layout.strides) ? bz_without_view(at, id) : id;
   }
-  v->kind = VALUE_CORE;
-  v->routine = ROUTINE_COPY;
-  v->layout.offset = 0;
-  bz_dense_strides(op.shape, v->layout.strides);
-  return id;
+  at->p->values.n--;
+  int dense = bz_without_view(at, op.inputs.v[0]);
+  if (dense == op.inputs.v[0]) return bz_add_bytes_of(at, dense, op.dtype, op.shape);
+  op.inputs = bz_list_of(at->p->arena, dense, NO_INTS);
+  return add_view(at, op);
+}
+
+static int add_element(const Provenance *at, Op op) {
+  int *inputs = (int *)op.inputs.v; /* This op's own: see translate. */
+  for (int k = 0; k < op.inputs.n; k++) inputs[k] = bz_without_view(at, inputs[k]);
+  return bz_add_value(at, VALUE_ELEMENT, op);
 }
 
 int bz_add_view_of(const Provenance *at, int of, Ints shape, const int64_t *strides) {
@@ -123,8 +158,12 @@ static bool has_parts(const Value *v) { return v->flow || v->part_count; }
 static int add_op(const Provenance *at, Op op) {
   switch (op.prim->lowering) {
   case LOWER_VIEW: return add_view(at, op);
-  case LOWER_ELEMENT: return bz_add_value(at, VALUE_ELEMENT, op);
+  case LOWER_ELEMENT: return add_element(at, op);
   case LOWER_REDUCE: return bz_add_reduction(at, op);
+  case LOWER_IOTA: return bz_lower_iota(at, op);
+  case LOWER_GATHER: return bz_lower_gather(at, op);
+  case LOWER_RANDOM_BITS: return bz_lower_random_bits(at, op);
+  case LOWER_CONCATENATE: return bz_lower_concatenate(at, op);
   case LOWER_ROUTINE: return add_core(at, op);
   case LOWER_FLOW: return add_flow(at, op);
   case LOWER_RESULT: return op.inputs.v[0] + (has_parts(bz_value(at->p, op.inputs.v[0])) ? 1 + ATTR(int, &op) : 0);

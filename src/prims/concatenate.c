@@ -39,8 +39,7 @@ static Node *concatenate_vmap(Scope *s, const Site *at, Node *const *batched) {
 }
 
 static const Prim prim_concatenate = {.name = "concatenate",
-                                      .lowering = LOWER_ROUTINE,
-                                      .routine = ROUTINE_CONCATENATE,
+                                      .lowering = LOWER_CONCATENATE,
                                       .shape = concatenate_shape,
                                       .jvp = bz_jvp_all_linear,
                                       .vjp = concatenate_vjp,

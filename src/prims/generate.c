@@ -1,18 +1,75 @@
 /* Primitives that make values: evenly spaced ones, and random bits. */
+#include "base/threefry.h"
 #include "prims/rules.h"
 
-static void sequence_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
-  bz_shape_append(s, out, (int)((const Sequence *)attr)->count);
+#include <limits.h>
+#include <math.h>
+
+/* ---- Evenly spaced values. The start and the step are inputs, so new ones need no new plan. ---- */
+
+static void iota_shape(Scope *s, Nodes in, const void *attr, Shape *out) { bz_shape_append(s, out, *(const int *)attr); }
+
+static const Prim prim_iota = {.name = "arange", .lowering = LOWER_IOTA, .shape = iota_shape};
+REGISTER(prim_iota, .no_inputs = true, .unsaved = "it is stored as a constant");
+
+static Node *iota(Scope *s, Dtype dtype, int count) {
+  return bz_astype(s, bz_node(s, &prim_iota, BZ_I32, NO_NODES, BYTES_OF(count)), dtype);
 }
 
-static const Prim prim_sequence = {
-    .name = "arange", .lowering = LOWER_ROUTINE, .routine = ROUTINE_SEQUENCE, .shape = sequence_shape};
-REGISTER(prim_sequence, .no_inputs = true, .unsaved = "it is stored as a constant");
+static Node *integer_sequence(Scope *s, Dtype dtype, uint64_t start, uint64_t step, int count) {
+  Node *x = iota(s, dtype, count);
+  if (step != 1) x = bz_mul(s, x, bz_int_scalar(s, dtype, (int64_t)step));
+  return start ? bz_add(s, x, bz_int_scalar(s, dtype, (int64_t)start)) : x;
+}
+
+static bool is_int32(double x) { return x == trunc(x) && fabs(x) <= INT32_MAX; }
+
+/* Each value is rounded from float64. Where int32 holds them all exactly, it does as well and fills twice the lanes. */
+static Node *float_sequence(Scope *s, double start, double step, int count) {
+  if (is_int32(start) && is_int32(step) && is_int32(start + step * count) && !(start == 0 && signbit(start)))
+    return integer_sequence(s, BZ_I32, bz_to_uint64(start), bz_to_uint64(step), count);
+  return bz_add(s, bz_scalar(s, BZ_F64, start), bz_mul(s, iota(s, BZ_F64, count), bz_scalar(s, BZ_F64, step)));
+}
+
+/* An integer sequence counts exactly, from a start and a step that are truncated as MLX truncates them. */
+static uint64_t integer_step(double start, double step) {
+  return step == (double)bz_to_int64(step) ? bz_to_uint64(step) : bz_to_uint64(start + step) - bz_to_uint64(start);
+}
 
 Node *bz_sequence(Scope *s, Dtype dtype, double start, double step, int count) {
   if (!bz_is_integer(dtype) && !bz_is_float(dtype)) return bz_fail(s, "cannot count in %s", bz_dtype_name(dtype));
-  Sequence sequence = {start, step, count};
-  return bz_astype(s, bz_node(s, &prim_sequence, bz_wide(dtype), NO_NODES, BYTES_OF(sequence)), dtype);
+  Dtype wide = bz_wide(dtype);
+  Node *x = bz_is_float(dtype) ? float_sequence(s, start, step, count)
+                               : integer_sequence(s, wide, bz_to_uint64(start), integer_step(start, step), count);
+  return bz_astype(s, bz_astype(s, x, wide), dtype);
+}
+
+/* ---- Random bits ---- */
+
+/* As bz_threefry_block. */
+static void encrypt(V key0, V key1, V x[2]) {
+  const V schedule[3] = {key0, key1, v_xor(v_xor(key0, key1), v_int(key0, THREEFRY_PARITY))};
+  for (unsigned group = 0; group <= THREEFRY_GROUPS; group++) {
+    x[0] = v_add(x[0], schedule[group % 3]);
+    x[1] = v_add(x[1], v_add(schedule[(group + 1) % 3], v_int(key0, group)));
+    for (int round = 0; group < THREEFRY_GROUPS && round < 4; round++) {
+      unsigned rotation = bz_threefry_rotations[group % 2][round];
+      x[0] = v_add(x[0], x[1]);
+      V high = v_shl(x[1], rotation);
+      x[1] = v_xor(v_or(high, v_shr(x[1], 32 - rotation)), x[0]);
+    }
+  }
+}
+
+/* Block i of a draw encrypts the numbers of its two words: word i, and its counterpart in the second half. If the count
+ * is odd, the last block has 0 in place of the second number. */
+static V random_word(Args x) {
+  V number = x.c, count = x.d, half = v_sub(count, v_shr(count, 1)), is_first = v_less(number, half);
+  V block[2] = {v_sub(number, v_zero_where(is_first, half))};
+  V second = v_add(block[0], half);
+  block[1] = v_zero_where(v_equal(second, count), second);
+  encrypt(x.a, x.b, block);
+  return v_select(is_first, block[0], block[1]);
 }
 
 static void threefry_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
@@ -26,13 +83,17 @@ static void threefry_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
 }
 
 static const Prim prim_threefry = {.name = "random_bits",
-                                   .lowering = LOWER_ROUTINE,
-                                   .routine = ROUTINE_THREEFRY,
+                                   .lowering = LOWER_RANDOM_BITS,
+                                   .body = random_word,
+                                   .cost = 120,
                                    .shape = threefry_shape,
                                    .vmap = bz_vmap_leading};
 
 Node *bz_threefry(Scope *s, Node *keys, Dtype dtype, Ints shape) {
   if (!bz_check_shape(s, shape)) return bz_poison();
+  /* Words are numbered in 32 bits. Those of a narrower dtype lie along one axis first. */
+  if (bz_product(shape) > (dtype == BZ_U32 ? UINT32_MAX : (int64_t)INT_MAX * 4 / bz_itemsize(dtype)))
+    return bz_fail(s, "shape %s has more random bits than one key can give", bz_ints_text(s, shape));
   Shape drawn = bz_shape_from(shape);
   return bz_node(s, &prim_threefry, dtype, NODES(keys), bz_bytes_of_shape(&drawn));
 }

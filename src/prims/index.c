@@ -127,8 +127,7 @@ static Node *gather_vmap(Scope *s, const Site *at, Node *const *batched) {
 }
 
 static const Prim prim_gather = {.name = "gather",
-                                 .lowering = LOWER_ROUTINE,
-                                 .routine = ROUTINE_GATHER,
+                                 .lowering = LOWER_GATHER,
                                  .shape = gather_shape,
                                  .jvp = bz_jvp_linear,
                                  .vjp = gather_vjp,

@@ -36,7 +36,7 @@ static Error *bind_slot(Run *run, const Slot *slot, int i, const Tape *tape) {
     run->data[i] = run->data[slot->parent] + start_of(slot, tape);
   } else if (slot->kind == SLOT_TEMPORARY) {
     run->data[i] = run->temporaries ? run->temporaries->data + slot->offset : (char *)&nothing;
-  } else {
+  } else if (slot->kind == SLOT_RESULT) {
     size_t bytes = (size_t)slot->bytes;
     run->buffers[i] = slot->in_slab && run->slab ? bz_slab_part(run->slab, bytes)
                       : slot->late               ? bz_buffer_in_exchange(bytes)
@@ -71,7 +71,10 @@ Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch
     if (!plan->slots.v[i].late) error = bind_slot(run, &plan->slots.v[i], i, tape);
   if (!error && bz_gpu_memory && plan->steps.n) /* Views leave their buffers where they are. */
     error = plan->gpu ? bz_begin_on_gpu(run, plan, scratch) : fetch_inputs(run, plan);
-  if (error) bz_run_end(run, plan);
+  if (error)
+    bz_run_end(run, plan);
+  else
+    bz_clear_faults(plan, run->data);
   return error;
 }
 
@@ -142,8 +145,10 @@ static Error *gather_steps(Dispatch *d) {
   bool is_timed = bz_profiling(); /* The profiler times each step. */
   int64_t most = d->steps->device == plan->gpu && !is_timed ? MIN(left, LONGEST_DISPATCH) : 1;
   Error *error = bz_bring_slots(d->run, plan, d->steps);
-  while (!error && d->count < most && d->steps[d->count].device == plan->gpu)
-    error = bz_bring_slots(d->run, plan, &d->steps[d->count++]);
+  for (const Step *next = d->steps + 1; !error && d->count < most && next->device == plan->gpu; next++, d->count++) {
+    if (next->first_check + next->check_count - d->steps->first_check > MOST_CHECKS) break;
+    error = bz_bring_slots(d->run, plan, next);
+  }
   return error;
 }
 
@@ -156,8 +161,9 @@ static Error *run_dispatch(Dispatch *d, Watch *watch) {
   Error *error = d->plan->gpu ? gather_steps(d) : NULL;
   if (error) return error;
   error = bz_profiling() ? dispatch_and_record(d, watch) : bz_dispatch(d, watch);
+  if (step->check_count && step->device != d->plan->gpu) bz_note_faults(d->run, d->plan, step);
   if (!error || !step->fails_alone || watch->stopped || step->device == d->plan->gpu) return error;
-  bz_note_failure(d->run, step, error);
+  bz_note_failure(d->run, step->entry, error);
   return NULL;
 }
 

@@ -18,17 +18,17 @@ typedef struct {
 
 /* Binds every slot that is not late to memory. On an error, no memory is held. */
 Error *bz_run_begin(Run *run, const Plan *plan, const Tape *tape, Arena *scratch);
-/* The error of a step that `fails_alone` goes in `errors`, which has an item for each entry of the tape, and the run
- * goes on. Any other error ends the run and is returned. */
+/* A bad index, or the error of a step that `fails_alone`, goes in `errors`, which has an item for each entry of the
+ * tape, and the run goes on. Any other error ends the run and is returned. */
 Error *bz_run_steps(Run *run, const Plan *plan, const Tape *tape, Error **errors, Stop stop);
 void bz_run_end(Run *run, const Plan *plan);
 
 /* ---- What a device is given ---- */
 
-enum { LONGEST_DISPATCH = 8192 };
+enum { LONGEST_DISPATCH = 8192, MOST_CHECKS = 8192 /* In one dispatch to a GPU. */ };
 
 /* Consecutive steps for one device. The CPU is given one step at a time, and a GPU as many as possible. So a GPU
- * reports the failure of a single step with bz_note_failure, and any error that it returns ends the run. */
+ * reports a bad index with bz_note_failure, and any error that it returns ends the run. */
 struct Dispatch {
   const Step *steps;
   int count;
@@ -55,11 +55,14 @@ typedef struct {
 /* The step's core with this run's dynamic offsets, dynamic extents and payload. It may lie in `copy`. */
 const Core *bz_core_on_tape(const Step *step, const Tape *tape, CoreCopy *copy);
 
-/* Records the error of a step that fails alone. Takes over the reference. */
-static inline void bz_note_failure(Run *run, const Step *step, Error *error) {
+/* Records the error of one entry of the tape. Takes over the reference. */
+static inline void bz_note_failure(Run *run, int entry, Error *error) {
   run->any_failed = true;
-  if (run->errors[step->entry])
+  if (run->errors[entry])
     bz_unref(error);
   else
-    run->errors[step->entry] = error;
+    run->errors[entry] = error;
 }
+
+/* `index` is the check's record. */
+Error *bz_index_error(const IndexCheck *check, uint64_t index);

@@ -111,9 +111,10 @@ static void bind(Frame *f) {
   for (int i = 0; i < body->slots.n; i++) {
     const Slot *slot = &body->slots.v[i];
     const Place *in = slot->kind == SLOT_INPUT && slot->entry >= flow.states ? &f->call->inputs[slot->entry] : NULL;
-    if (slot->kind == SLOT_TEMPORARY) f->slots[i] = temporaries + slot->offset;
+    f->slots[i] = slot->kind == SLOT_TEMPORARY ? temporaries + slot->offset : NULL;
     if (in) bind_parts(f, i, in, bz_is_sliced(flow, slot->entry) ? in->strides[0] * bz_itemsize(in->dtype) : 0);
   }
+  bz_clear_faults(body, f->slots);
   for (int i = 0; i < f->state_count; i++) bind_state(f, i);
   for (const Result *r = body->results.v + f->state_count; r < body->results.v + body->results.n; r++)
     bind_parts(f, r->place.slot, &f->call->outputs[r->index], bytes_of(&r->place));
@@ -123,8 +124,11 @@ static void bind(Frame *f) {
 
 static Error *run_body(const Frame *f) {
   Error *error = bz_interruption(f->watch);
-  for (int i = 0; i < f->body->steps.n && !error; i++)
-    error = bz_dispatch(&(Dispatch){&f->body->steps.v[i], 1, .slots = f->slots}, f->watch);
+  for (int i = 0; i < f->body->steps.n && !error; i++) {
+    const Step *step = &f->body->steps.v[i];
+    error = bz_dispatch(&(Dispatch){step, 1, .slots = f->slots}, f->watch);
+    if (!error && step->check_count) error = bz_first_fault(f->body, f->slots, step->first_check, step->check_count);
+  }
   return error;
 }
 
@@ -158,6 +162,7 @@ static Error *iterate_in_batches(Frame *f) {
     Repetition iterations = {MIN(left, f->batch), f->slots, f->advances, f->body->slots.n + f->state_count};
     error = bz_interruption(f->watch);
     if (!error) error = f->cpu->repeat(f->cpu, f->body, &iterations);
+    if (!error) error = bz_first_fault(f->body, f->slots, 0, f->body->checks.n);
   }
   return error;
 }

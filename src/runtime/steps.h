@@ -20,6 +20,14 @@ static inline Error *bz_dispatch(const Dispatch *d, Watch *watch) {
   return step->flow ? bz_run_flow(step->device, step->flow, d->slots, watch) : step->device->run(step->device, d);
 }
 
+/* ---- The CPU's records of bad indices ---- */
+
+void bz_clear_faults(const Plan *plan, char *const *slots);
+/* Gives each bad index that the step found to its entry of the tape. */
+void bz_note_faults(Run *run, const Plan *plan, const Step *step);
+/* For a body, which fails as a whole: the error of the first that failed among `count` checks. */
+Error *bz_first_fault(const Plan *plan, char *const *slots, int first, int count);
+
 /* ---- With a GPU ---- */
 
 /* Takes the GPU's memory and loads its code, once the slots are bound. */

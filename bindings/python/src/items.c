@@ -69,7 +69,8 @@ static mlx_array gather(Call *c, mlx_array view, const Selection *s) {
   mlx_array blocks = CALL(mlx_gather, view, s->positions, SPREAD(s->picked), block, shape.n);
   int position_rank = rank_of(blocks) - s->view_rank;
   Axes ones = shifted(s->picked, position_rank);
-  return move_axes(c, remove_axes(c, blocks, &ones), position_rank, 0, s->place);
+  mlx_array items = move_axes(c, remove_axes(c, blocks, &ones), position_rank, 0, s->place);
+  return s->place ? CALL(mlx_contiguous, items, false) : items;
 }
 
 PyObject *give_items(Call *c, PyObject *array, PyObject *index) {

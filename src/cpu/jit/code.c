@@ -66,6 +66,7 @@ static void build(void *request) {
   Code *code = ((BuildRequest *)request)->code;
   Isa isa = ((BuildRequest *)request)->isa;
   code->ir = bz_ir(&code->arena);
+  code->ir.has_seek = true;
   bz_lower_terms(&code->ir, ((BuildRequest *)request)->terms);
   /* A narrow loop is bound by latency, and AVX-512's mask registers add to that. */
   if (isa == ISA_AVX512 && code->ir.columns) isa = ISA_AVX2;
@@ -77,7 +78,7 @@ static void build(void *request) {
 }
 
 Code *bz_code_for(Isa isa, Terms terms) {
-  _Static_assert(sizeof(Term) == 6 * sizeof(int) + sizeof(void *), "terms are compared bytewise");
+  _Static_assert(sizeof(Term) == 8 * sizeof(int) + sizeof(void *), "terms are compared bytewise");
   Bytes key = {terms.v, (size_t)terms.n * sizeof(Term)};
   Code *code = bz_cache_find(&caches[isa], key);
   if (code || !(code = calloc(1, sizeof *code))) return code;

@@ -49,10 +49,12 @@ static void write_constants(Emitter *e) {
   for (int i = 0; i < e->ir->code.n; i++) {
     const Inst *inst = &e->ir->code.v[i];
     e->group[i] = NO_GROUP;
-    if (inst->op != IR_CONST && inst->op != IR_REDUCE) continue;
+    bool counts = inst->op == IR_POSITION && !inst->invariant;
+    if (inst->op != IR_CONST && inst->op != IR_REDUCE && !counts) continue;
     e->home[i] = e->a.size;
-    for (int bytes = 0; bytes < e->target->vector_bytes; bytes += bz_lane_size(inst->type))
-      bz_put_bytes(&e->a, &inst->bits, bz_lane_size(inst->type));
+    int size = bz_lane_size(inst->type);
+    for (int lane = 0; lane < e->target->vector_bytes / size; lane++)
+      bz_put_bytes(&e->a, counts ? &(uint64_t){(uint64_t)lane} : &inst->bits, size);
   }
 }
 
@@ -96,7 +98,7 @@ static void write_recurrence(Emitter *e) {
 static bool *find_advancing(const Ir *ir) {
   bool *advances = ARENA_NEW(ir->arena, bool, ir->operand_count);
   for (const Inst *inst = ir->code.v; inst < ir->code.v + ir->code.n; inst++)
-    if (inst->op == IR_LOAD || bz_has_effect(inst))
+    if (bz_has_operand(inst) && inst->op != IR_FAULT)
       advances[inst->operand] = !bz_carry_of(inst) && !(inst->invariant && ir->steady);
   return advances;
 }

@@ -41,6 +41,14 @@ typedef struct {
   int top, exit_jump;
 } Block;
 
+/* A call of a LaneFn or an IndexedFn. */
+typedef struct {
+  uintptr_t function;
+  int arguments[4]; /* Offsets in the workspace. */
+  int operand;      /* Unless this is NO_VALUE, the fourth argument is the address of the operand's row. */
+  int count;        /* Of lanes, or 0 for the columns that are left in a tail. */
+} Call;
+
 typedef struct {
   int vector_bytes;
   int registers;          /* The vector registers to allocate, numbered from 0. The target keeps any others. */
@@ -67,14 +75,17 @@ typedef struct {
   void (*load)(Assembler *a, const Inst *inst, int to, Columns columns);
   void (*store)(Assembler *a, const Inst *inst, Loc from, Columns columns);
   void (*prefetch)(Assembler *a, const Inst *inst, int columns);
+  /* Fills a vector with the address of the first of the columns, or of the row if `inst` is invariant. */
+  void (*load_address)(Assembler *a, const Inst *inst, int to, Columns columns);
+  /* Moves the operand's row forwards or back by a signed number of items, which takes `size` bytes of the workspace. */
+  void (*seek)(Assembler *a, const Inst *inst, int items_at, int size, bool back);
   /* Whether `compute` handles the instruction. It must handle every op that a reduction folds with. */
   bool (*can_compute)(const Assembler *a, const Inst *inst);
   /* Whether an invariant operand is better left in memory than loaded once for all the vectors. May be null. */
   bool (*prefers_memory)(const Inst *inst, int operand);
   /* `to` may be any of the operands. */
   void (*compute)(Assembler *a, const Inst *inst, int to, const Loc in[3]);
-  /* Calls a C function, which may overwrite every register. The arguments are offsets in the workspace. */
-  void (*call)(Assembler *a, LaneFn *function, const int arguments[4], int count);
+  void (*call)(Assembler *a, Call call); /* It may overwrite every register. */
 
   /* Copies the lanes that hold the tail's columns, and leaves the other lanes of `to` as they are. */
   void (*merge_tail)(Assembler *a, Lane type, int to, int from);

@@ -4,6 +4,8 @@
  * Constants, invariants and spilled values stay in memory, and instructions read them from there. */
 #include "cpu/jit/emit_body.h"
 
+#include "cpu/jit/indexed.h"
+
 enum { CALL_ARGUMENTS = 4 };
 
 static const Inst *inst_at(const Emitter *e, int value) { return &e->ir->code.v[value]; }
@@ -110,6 +112,12 @@ static int share_invariant(Emitter *e, const Inst *inst) {
   return NO_VALUE;
 }
 
+static void write_position(Emitter *e, int i, int to, Columns columns) {
+  const Inst *inst = inst_at(e, i), add = {IR_ADD, inst->type, inst->type, {0, 0, NO_VALUE}, .bits = 0};
+  e->target->load_address(&e->a, inst, to, columns);
+  if (!inst->invariant) e->target->compute(&e->a, &add, to, (const Loc[3]){bz_register(to), {IN_IMAGE, e->home[i]}});
+}
+
 static void write_native(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i);
   int group = choose_group(e, i), shared = share_invariant(e, inst);
@@ -120,6 +128,8 @@ static void write_native(Emitter *e, int i) {
       e->target->move(&e->a, bz_register(register_of(e, group, copy)), bz_register(bz_carry_of(inst) - 1));
     else if (inst->op == IR_LOAD)
       e->target->load(&e->a, inst, register_of(e, group, copy), columns_of(e, copy));
+    else if (inst->op == IR_POSITION)
+      write_position(e, i, register_of(e, group, copy), columns_of(e, copy));
     else
       e->target->compute(&e->a, inst, register_of(e, group, copy), in);
   }
@@ -130,15 +140,19 @@ static void write_native(Emitter *e, int i) {
 static void pass_arguments(Emitter *e, const Inst *inst) {
   for (int k = 0; k < 3 && inst->in[k] != NO_VALUE; k++)
     for (int copy = 0; copy < e->copies; copy++)
-      e->target->move(&e->a, argument(e, 1 + k, inst->type, copy), where(e, inst->in[k], copy));
+      e->target->move(&e->a, argument(e, 1 + k, inst_at(e, inst->in[k])->result, copy), where(e, inst->in[k], copy));
 }
 
-/* The first `kept` registers are saved across the call. */
+/* The first `kept` registers are saved across the call. The lanes past the end of a tail hold anything, so an op that
+ * reaches memory is not given them. */
 static void call(Emitter *e, const Inst *inst, int kept) {
   for (int r = 0; r < kept; r++) e->target->move(&e->a, in_workspace(e, FIRST_SAVED + r), bz_register(r));
-  int arguments[CALL_ARGUMENTS];
-  for (int k = 0; k < CALL_ARGUMENTS; k++) arguments[k] = argument(e, k, inst->type, 0).at;
-  e->target->call(&e->a, bz_lane_function(inst), arguments, e->copies * e->a.lanes);
+  int lanes = e->copies * e->a.lanes;
+  Call c = bz_is_indexed(inst) ? (Call){(uintptr_t)bz_indexed_function(e->ir, inst), .operand = inst->operand,
+                                        .count = e->tail ? 0 : lanes}
+                               : (Call){(uintptr_t)bz_lane_function(inst), .operand = NO_VALUE, .count = lanes};
+  for (int k = 0; k < CALL_ARGUMENTS; k++) c.arguments[k] = argument(e, k, inst->type, 0).at;
+  e->target->call(&e->a, c);
   for (int r = 0; r < kept; r++) e->target->move(&e->a, bz_register(r), in_workspace(e, FIRST_SAVED + r));
 }
 
@@ -152,33 +166,43 @@ static void write_call(Emitter *e, int i) {
   retire_operands(e, i);
   for (int group = 0; group < e->group_count; group++) spill(e, group);
   call(e, inst_at(e, i), e->temp);
+  if (bz_has_effect(inst_at(e, i))) return;
   occupy(e, 0, i);
   take_result(e, i);
 }
 
-/* The registers must hold the same values whether or not the call is made, so its result goes to memory. */
-static void write_masked_call(Emitter *e, int i) {
+/* A call that is made only if some lane of `mask` is set. The registers must hold the same values whether or not it is
+ * made, so its result goes to memory. */
+static void write_masked_call(Emitter *e, int i, int mask) {
   const Inst *inst = inst_at(e, i), either = {IR_OR, inst->type, inst->type, {0, 0, NO_VALUE}, .bits = 0};
   Loc any = bz_register(e->temp);
-  e->target->move(&e->a, any, where(e, inst->in[2], 0));
+  e->target->move(&e->a, any, where(e, mask, 0));
   for (int copy = 1; copy < e->copies; copy++)
-    e->target->compute(&e->a, &either, any.at, (const Loc[3]){any, where(e, inst->in[2], copy)});
+    e->target->compute(&e->a, &either, any.at, (const Loc[3]){any, where(e, mask, copy)});
   Block needed = e->target->begin_if_any(&e->a, inst->type, any.at);
   pass_arguments(e, inst);
   call(e, inst, e->target->registers);
   e->group[i] = NO_GROUP;
-  take_result(e, i);
+  if (!bz_has_effect(inst)) take_result(e, i);
   e->target->end_tail(&e->a, needed);
+}
+
+static void write_seek(Emitter *e, const Inst *inst, bool back) {
+  e->target->seek(&e->a, inst, slot(e, inst->in[0], 0).at, bz_lane_size(inst_at(e, inst->in[0])->result), back);
 }
 
 static void write_value(Emitter *e, int i) {
   const Inst *inst = inst_at(e, i);
-  if (inst->op == IR_LOAD || e->target->can_compute(&e->a, inst))
-    write_native(e, i);
+  if (inst->op == IR_SEEK)
+    write_seek(e, inst, false);
+  else if (inst->op == IR_FAULT)
+    write_masked_call(e, i, inst->in[1]);
   else if (inst->op == IR_CALL && !inst->invariant)
-    write_masked_call(e, i);
-  else
+    write_masked_call(e, i, inst->in[2]);
+  else if (bz_has_operand(inst) ? bz_is_indexed(inst) : !e->target->can_compute(&e->a, inst))
     write_call(e, i);
+  else
+    write_native(e, i);
 }
 
 static void fold(Emitter *e, const Inst *reduction, int to, int partial, Loc next) {
@@ -272,7 +296,7 @@ void bz_emit_row_start(Emitter *e) {
       e->target->move(&e->a, bz_register(partial++), (Loc){IN_IMAGE, e->home[i]});
     if (!inst->invariant || inst->op == IR_CONST) continue;
     write_value(e, i);
-    spill(e, e->group[i]);
+    if (!bz_has_effect(inst)) spill(e, e->group[i]);
   }
 }
 
@@ -295,6 +319,7 @@ static void restore_order(Emitter *e) {
 void bz_emit_row_end(Emitter *e) {
   restore_order(e);
   for (int i = 0, partial = 0; i < e->ir->code.n; i++) {
+    if (inst_at(e, i)->op == IR_SEEK) write_seek(e, inst_at(e, i), true);
     if (inst_at(e, i)->op != IR_REDUCE) continue;
     finish_reduce(e, inst_at(e, i), partial);
     partial += e->partials_each;

@@ -9,7 +9,7 @@ typedef struct {
   const Target *target;
   const Ir *ir;
   Assembler a;
-  int *home; /* For each constant and reduction: its offset in the image. */
+  int *home; /* For each constant and reduction, and for a position's lane numbers: the offset in the image. */
 
   /* The first registers hold the reductions' partial results, or loop-carried values. The next is a temporary. */
   int partials_each, temp, first_free;
@@ -26,7 +26,7 @@ typedef struct {
 void bz_emit_row_start(Emitter *e);
 /* Emits the body for `copies` interleaved vectors, or for one partly filled vector. */
 void bz_emit_body(Emitter *e, int copies, bool tail);
-/* Folds and stores the reductions. */
+/* Folds and stores the reductions, and undoes the seeks. */
 void bz_emit_row_end(Emitter *e);
 
 size_t bz_workspace_bytes(const Emitter *e);

@@ -1,6 +1,7 @@
 /* The portable interpreter: the reference for every emitter, and the fallback where none can be used.
  * It runs one instruction at a time over a tile of columns, so that dispatch is paid once a tile. */
 #include "cpu/jit/code.h"
+#include "cpu/jit/indexed.h"
 #include "cpu/jit/lanes.h"
 
 enum { TILE = 128, SLOT_BYTES = TILE * 8 };
@@ -63,10 +64,36 @@ static bool any_set(const char *mask, Lane type, int64_t count) {
   return memchr(mask, 0xff, (size_t)(count * bz_lane_size(type)));
 }
 
-static void compute(const Interpreter *m, int i, int64_t count) {
+static void count_from(char *lanes, Lane type, uint64_t first, int64_t count) {
+  for (int64_t i = 0; bz_lane_size(type) == 4 && i < count; i++) ((uint32_t *)lanes)[i] = (uint32_t)(first + (uint64_t)i);
+  for (int64_t i = 0; bz_lane_size(type) == 8 && i < count; i++) ((uint64_t *)lanes)[i] = first + (uint64_t)i;
+}
+
+static void seek(const Interpreter *m, const Inst *inst, int direction) {
+  const char *lanes = slot(m, inst->in[0]);
+  bool is_wide = bz_lane_size(m->ir->code.v[inst->in[0]].result) == 8;
+  int64_t items = is_wide ? *(const int64_t *)lanes : *(const int32_t *)lanes;
+  m->cursors[inst->operand].data += items * inst->width * direction;
+}
+
+/* Runs instruction `i` on `count` columns, from `column` on. */
+static void execute(const Interpreter *m, int i, int64_t column, int64_t count) {
   const Inst *inst = &m->ir->code.v[i];
-  if (inst->op == IR_CALL && !any_set(slot(m, inst->in[2]), inst->type, count)) return;
-  bz_lane_function(inst)(slot(m, i), slot(m, inst->in[0]), slot(m, inst->in[1]), slot(m, inst->in[2]), count);
+  char *row = m->cursors[inst->operand].data, *a = slot(m, inst->in[0]), *b = slot(m, inst->in[1]);
+  switch (inst->op) {
+  case IR_LOAD: load(inst, slot(m, i), row + column * inst->width, count); break;
+  case IR_STORE: store(inst, row + column * inst->width, a, count); break;
+  case IR_REDUCE: fold_tile(inst, slot(m, i), a, count); break;
+  case IR_PREFETCH: break;
+  case IR_POSITION: count_from(slot(m, i), inst->type, (uintptr_t)row + (uint64_t)column, count); break;
+  case IR_SEEK: seek(m, inst, 1); break;
+  case IR_GATHER:
+  case IR_SCATTER:
+  case IR_FAULT: bz_indexed_function(m->ir, inst)(slot(m, i), a, b, row, count); break;
+  default:
+    if (inst->op == IR_CALL && !any_set(slot(m, inst->in[2]), inst->type, count)) break;
+    bz_lane_function(inst)(slot(m, i), a, b, slot(m, inst->in[2]), count);
+  }
 }
 
 /* An invariant is computed in one lane, and copied to the others. */
@@ -75,33 +102,21 @@ static void begin_row(const Interpreter *m, int64_t width) {
     const Inst *inst = &m->ir->code.v[i];
     if (inst->op == IR_REDUCE) fill(slot(m, i), inst->type, inst->bits, REDUCE_LANES);
     if (!inst->invariant || inst->op == IR_CONST) continue;
-    if (inst->op == IR_LOAD)
-      load(inst, slot(m, i), m->cursors[inst->operand].data, 1);
-    else
-      compute(m, i, 1);
-    fill(slot(m, i), inst->result, *(const uint64_t *)slot(m, i), width);
+    execute(m, i, 0, 1);
+    if (!bz_has_effect(inst)) fill(slot(m, i), inst->result, *(const uint64_t *)slot(m, i), width);
   }
 }
 
 static void run_tile(const Interpreter *m, int64_t column, int64_t count) {
-  for (int i = 0; i < m->ir->code.n; i++) {
-    const Inst *inst = &m->ir->code.v[i];
-    if (inst->invariant || inst->op == IR_PREFETCH) continue;
-    if (inst->op == IR_LOAD)
-      load(inst, slot(m, i), m->cursors[inst->operand].data + column * inst->width, count);
-    else if (inst->op == IR_STORE)
-      store(inst, m->cursors[inst->operand].data + column * inst->width, slot(m, inst->in[0]), count);
-    else if (inst->op == IR_REDUCE)
-      fold_tile(inst, slot(m, i), slot(m, inst->in[0]), count);
-    else
-      compute(m, i, count);
-  }
+  for (int i = 0; i < m->ir->code.n; i++)
+    if (!m->ir->code.v[i].invariant) execute(m, i, column, count);
 }
 
 static void end_row(const Interpreter *m) {
-  for (int i = 0; m->ir->reduction_count && i < m->ir->code.n; i++) {
+  for (int i = 0; i < m->ir->code.n; i++) {
     const Inst *inst = &m->ir->code.v[i];
     if (inst->op == IR_REDUCE) finish_fold(inst, slot(m, i), m->cursors[inst->operand].data);
+    if (inst->op == IR_SEEK) seek(m, inst, -1);
   }
 }
 

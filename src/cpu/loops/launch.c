@@ -2,7 +2,8 @@
 #include "cpu/loops/fused.h"
 #include "cpu/loops/grid.h"
 #include "cpu/loops/loops.h"
-#include "cpu/move/copy.h"
+#include "cpu/loops/positions.h"
+#include "cpu/scan/scan.h"
 #include "threads/pool.h"
 
 enum {
@@ -33,26 +34,51 @@ typedef struct {
 
 static int64_t packing_bytes(const Loop *loop) { return bz_round_up(loop->packed_elements * 8, 64); }
 
+/* How many partial results each segment of a loop gives. */
+static int64_t results_of(const Loop *loop) { return loop->table_size ? loop->table_size : loop->outer * loop->inner; }
+
 /* The address `offset` bytes from where the operand's first element would be. */
 static char *address(const Pass *p, const Operand *operand, int64_t offset) {
   offset += operand->offset;
-  if (operand->reduced) offset += p->segment * p->loop->outer * p->loop->inner * operand->itemsize;
+  if (operand->reduced) offset += p->segment * results_of(p->loop) * operand->itemsize;
   if (operand->slot >= 0) return p->launch->slots[operand->slot] + offset;
   return (operand->slot == BLOCK_SLOT ? p->memory : p->result) + (offset - p->first_unit * operand->unit_bytes);
 }
 
-/* Copies elements `begin` to `end` of each operand that the code cannot read in place to a dense tile. */
-static void pack(const Pass *p, int64_t begin, int64_t end) {
+/* How many of the operand's first bytes lie before the block that this thread has of it. */
+static int64_t skipped(const Pass *p, const Operand *operand) { return p->first_unit * operand->unit_bytes; }
+
+/* Copies elements `begin` to `end` of the packed operands to their tiles, or of the written ones from theirs. */
+static void transfer_tiles(const Pass *p, int64_t begin, int64_t end, bool written) {
   char *tile = p->memory + p->launch->packing_at;
   for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
-    if (!operand->packed_strides) continue;
-    Copy copy;
-    bz_prepare_copy(&copy, p->loop->shape, operand->itemsize, NULL, operand->packed_strides);
-    int64_t from_skipped = operand->slot == BLOCK_SLOT ? p->first_unit * operand->unit_bytes : 0;
-    bz_copy_range(&copy, (CopyEnds){tile, address(p, operand, from_skipped), begin * operand->itemsize, from_skipped},
-                  begin, end);
+    if (!operand->copy) continue;
+    int64_t in_tile = begin * operand->itemsize, in_array = skipped(p, operand);
+    char *array = address(p, operand, in_array);
+    if (operand->kind == TERM_POSITION && !written)
+      bz_count_range(operand->copy, tile, operand->offset, begin, end);
+    else if (operand->written == written)
+      bz_copy_range(operand->copy, written ? (CopyEnds){array, tile, in_array, in_tile} : (CopyEnds){tile, array, in_tile, in_array}, begin, end);
     tile += packing_bytes(p->loop);
   }
+}
+
+static void run_copies(const Pass *p, int64_t begin, int64_t end) {
+  for (const Operand *to = p->loop->operands; to < p->loop->operands + p->loop->operand_count; to++) {
+    if (!to->written) continue;
+    const Operand *from = &p->loop->operands[to->source];
+    CopyEnds ends = {address(p, to, skipped(p, to)), address(p, from, skipped(p, from)), skipped(p, to), skipped(p, from)};
+    bz_copy_range(to->copy, ends, begin, end);
+  }
+}
+
+/* The range has whole rows. */
+static void run_scan(const Pass *p, int64_t begin, int64_t end) {
+  const Loop *loop = p->loop;
+  const Operand *from = &loop->operands[0], *to = &loop->operands[1];
+  int64_t length = loop->shape.v[loop->scan->axis], start = begin * to->itemsize;
+  bz_scan_rows(p->launch->kernel->isa, *loop->scan, to->dtype, address(p, to, start), address(p, from, start),
+               (end - begin) / length, length);
 }
 
 /* The piece's rows lie along axis `along`. `place` is where it starts in the tiles of packed operands, in items. */
@@ -64,7 +90,7 @@ static void run_piece(const Pass *p, const Piece *piece, int along, int64_t plac
   for (int k = 0; k < loop->operand_count; k++) {
     const Operand *operand = &loop->operands[k];
     cursors[k].row_stride = operand->strides[along];
-    if (operand->packed_strides) {
+    if (operand->copy) {
       cursors[k].data = tile + place * operand->itemsize;
       tile += packing_bytes(loop);
     } else {
@@ -75,7 +101,7 @@ static void run_piece(const Pass *p, const Piece *piece, int along, int64_t plac
   code->run(cursors, piece->rows, piece->columns, p->memory + p->launch->workspace_at, code);
 }
 
-/* Whether the loop reduces both of the axes before the last, so that the order in which they are visited affects
+/* Whether the loop reduces or scatters both of the axes before the last, so that the order in which they are visited affects
  * rounding. */
 static bool sums_planes(const Loop *loop) {
   for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
@@ -87,13 +113,13 @@ static bool sums_planes(const Loop *loop) {
  * in a call, which takes fewer calls. */
 static void run_pieces(const Pass *p, int64_t first, int64_t end) {
   Grid grid = {p->loop->rank, p->loop->extents};
-  int down = MAX(grid.rank - 2, 0);
+  int down = grid.rank > 2 ? grid.rank - 2 : 0;
   for (int64_t begin = first, planes, size; begin < end; begin += planes * size) {
     Piece piece;
     bz_next_piece(grid, begin, end, &piece);
     int64_t rows = piece.rows;
     size = rows * piece.columns;
-    bool small_plane = down > 0 && size <= SMALL_PLANE && rows == grid.extents[down] && !sums_planes(p->loop);
+    bool small_plane = grid.rank > 2 && size <= SMALL_PLANE && rows == grid.extents[down] && !sums_planes(p->loop);
     planes = small_plane ? MIN((end - begin) / size, grid.extents[down - 1] - piece.index[down - 1]) : 1;
     if (planes <= rows) {
       planes = 1;
@@ -109,13 +135,14 @@ static void run_pieces(const Pass *p, int64_t first, int64_t end) {
 static void run_range(const Pass *p, int64_t begin, int64_t end) {
   const Loop *loop = p->loop;
   if (!loop->packed_count) {
-    run_pieces(p, begin, end);
+    (loop->code ? run_pieces : loop->scan ? run_scan : run_copies)(p, begin, end);
     return;
   }
-  int64_t row = loop->segment && loop->inner == 1 ? loop->segment : 1, step = MAX(loop->packed_elements / row, 1) * row;
+  int64_t row = bz_reduces_rows(loop) ? loop->segment : 1, step = MAX(loop->packed_elements / row, 1) * row;
   for (; begin < end; begin += step) {
-    pack(p, begin, MIN(begin + step, end));
+    transfer_tiles(p, begin, MIN(begin + step, end), false);
     run_pieces(p, begin, MIN(begin + step, end));
+    transfer_tiles(p, begin, MIN(begin + step, end), true);
   }
 }
 
@@ -132,17 +159,30 @@ static void start_from_identity(const Pass *p, int64_t first, int64_t count) {
 
 static int64_t units_per_chunk(const Kernel *kernel) { return kernel->segment ? kernel->segment : kernel->block_units; }
 
+/* Readies the partial results of a loop that reduces columns, or scatters. */
+static void start_results(Pass *p, int64_t chunk, int64_t end_unit) {
+  const Kernel *kernel = p->launch->kernel;
+  int64_t results = results_of(p->loop);
+  if (bz_has_segments(p->loop)) {
+    p->segment = chunk;
+    if (p->first_unit == chunk * kernel->segment) start_from_identity(p, 0, results);
+  } else {
+    start_from_identity(p, results / kernel->units * p->first_unit, results / kernel->units * (end_unit - p->first_unit));
+  }
+}
+
 static void run_block(Pass *p, int64_t chunk, int64_t end_unit) {
   const Kernel *kernel = p->launch->kernel;
   for (p->loop = kernel->loops; p->loop < kernel->loops + kernel->loop_count; p->loop++) {
     const Loop *loop = p->loop;
-    int64_t unit = loop->size / kernel->units, results = loop->inner * loop->outer / kernel->units;
-    bool spans_blocks = loop->segment < loop->length;
-    p->segment = spans_blocks ? chunk : 0;
-    if (spans_blocks && p->first_unit == chunk * kernel->segment) start_from_identity(p, 0, loop->inner);
-    if (!spans_blocks && loop->inner > 1)
-      start_from_identity(p, p->first_unit * results, (end_unit - p->first_unit) * results);
-    run_range(p, p->first_unit * unit, end_unit * unit);
+    int64_t unit = loop->size / kernel->units, begin = p->first_unit * unit, end = end_unit * unit;
+    p->segment = 0;
+    if (loop->segment && !bz_reduces_rows(loop)) start_results(p, chunk, end_unit);
+    if (!bz_reduces_rows(loop) || !bz_has_segments(loop))
+      run_range(p, begin, end);
+    else
+      for (p->segment = begin / loop->segment; begin < end; begin += loop->segment, p->segment++)
+        run_range(p, begin, MIN(begin + loop->segment, end));
   }
 }
 
@@ -184,7 +224,7 @@ static void lay_out_memory(Launch *launch) {
   const Kernel *kernel = launch->kernel;
   int64_t workspace = 0, cursors = 0, packing = 0;
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
-    workspace = MAX(workspace, (int64_t)bz_code_of(loop)->workspace_bytes);
+    if (loop->code) workspace = MAX(workspace, (int64_t)bz_code_of(loop)->workspace_bytes);
     cursors = MAX(cursors, loop->operand_count * (int64_t)sizeof(Cursor));
     packing = MAX(packing, loop->packed_count * packing_bytes(loop));
   }

@@ -5,7 +5,7 @@
 #include "cpu/move/shuffle.h"
 
 /* A prepared copy. Axes are merged where both layouts allow, and strides count bytes. */
-typedef struct {
+typedef struct Copy {
   int rank, itemsize;
   int64_t size;
   int64_t extents[BZ_MAX_RANK + 1], to_strides[BZ_MAX_RANK + 1], from_strides[BZ_MAX_RANK + 1];

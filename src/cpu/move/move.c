@@ -1,4 +1,4 @@
-/* The cores that only move elements: copy, concatenate and slice update. */
+/* The cores that only move elements: copy and slice update. */
 #include "cpu/move/copy.h"
 #include "cpu/routines.h"
 
@@ -15,17 +15,6 @@ Error *bz_run_copy(const Invocation *run) {
 
 void bz_start_from_input(const Invocation *run) {
   if (bz_argument(run, 0).data != bz_output(run).data) bz_run_copy(run);
-}
-
-Error *bz_run_concatenate(const Invocation *run) {
-  Tensor out = bz_output(run);
-  int axis = ATTR(int, run->core);
-  for (int k = 0; k < run->core->input_count; k++) {
-    Tensor part = bz_argument(run, k);
-    copy_into(out.data, out.strides, part);
-    out.data += part.shape.v[axis] * out.strides[axis] * bz_itemsize(out.dtype);
-  }
-  return NULL;
 }
 
 Error *bz_run_slice_update(const Invocation *run) {

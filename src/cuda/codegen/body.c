@@ -30,7 +30,7 @@ static const Operand *operand_of(const Writer *w, const Inst *inst) { return &w-
 static bool is_bfloat(const Inst *inst) { return inst->type == LANE_F32 && inst->width == 2; }
 
 static bool gives_bfloat(const Inst *inst) {
-  return inst->op == IR_ROUND_BFLOAT || (inst->op == IR_LOAD && is_bfloat(inst));
+  return inst->op == IR_ROUND_BFLOAT || ((inst->op == IR_LOAD || inst->op == IR_GATHER) && is_bfloat(inst));
 }
 
 static void split_pair(const Writer *w, int i, int copy, Reg pair) {
@@ -190,18 +190,68 @@ static void write_computation(const Writer *w, int i, int vector) {
   }
 }
 
+/* ---- Indexing. An invariant is written for only the first element of a vector. ---- */
+
+static Reg widened(Ptx *p, Lane type, Reg bits) {
+  return bz_lane_size(type) == 8 ? bits : OP(p, B64, bz_lane_is_signed(type) ? "cvt.s64.s32" : "cvt.u64.u32", bits);
+}
+
+static void write_position(const Writer *w, int i, int vector, Reg origin) {
+  const Inst *inst = inst_at(w, i);
+  const Operand *operand = operand_of(w, inst);
+  Reg position = ptx_locate(w->p, w->fragment->indices[vector], operand->strides, 1, origin), step = {""};
+  for (int k = 0; k < w->fragment->width; k++) {
+    if (k == 1 && !inst->invariant) step = ptx_argument(w->p, bz_row_of(w->part->loop, operand).stride);
+    if (ptx_exists(step)) position = ptx_add(w->p, position, step);
+    w->values[i][vector * w->fragment->width + k].bits = bz_lane_size(inst->type) == 8 ? position : ptx_low_word(w->p, position);
+  }
+}
+
+static void write_gather(const Writer *w, int i, int vector, Reg origin) {
+  const Inst *inst = inst_at(w, i);
+  Lane offsets = bz_lane_size(inst_at(w, inst->in[0])->result) == 8 ? LANE_I64 : LANE_I32;
+  for (int first = vector * w->fragment->width, copy = first; copy < first + w->fragment->width; copy++) {
+    if (inst->invariant && copy > first) {
+      w->values[i][copy] = w->values[i][first];
+      continue;
+    }
+    Reg address = ptx_mad(w->p, widened(w->p, offsets, w->values[inst->in[0]][copy].bits), ptx_imm(inst->width), origin);
+    VectorAccess from = {bz_space_of(operand_of(w, inst)), address, inst->width, 1,
+                         .is_signed = bz_lane_is_signed(inst->type), .is_bfloat = is_bfloat(inst)};
+    ptx_load_vector(w->p, &from, &w->values[i][copy].bits);
+  }
+}
+
+static void write_fault(const Writer *w, const Inst *inst, int vector) {
+  int first = vector * w->fragment->width, check = (int)(operand_of(w, inst)->offset / (int64_t)sizeof(uint64_t));
+  for (int copy = first; copy < first + (inst->invariant ? 1 : w->fragment->width); copy++) {
+    Reg end = ptx_if(w->p, w->values[inst->in[1]][copy].truth);
+    ptx_report_bad_index(w->p, check, widened(w->p, inst->type, w->values[inst->in[0]][copy].bits));
+    ptx_end_if(w->p, end);
+  }
+}
+
 /* ---- The body ---- */
 
 static void write_instruction(const Writer *w, int i, int vector, Reg *origin) {
   const Inst *inst = inst_at(w, i);
-  if (inst->op != IR_LOAD && !bz_has_effect(inst)) {
+  if (!bz_has_operand(inst)) {
     (computes_in_pairs(w, inst) ? write_pairs : write_computation)(w, i, vector);
+    return;
+  }
+  if (inst->op == IR_FAULT) {
+    write_fault(w, inst, vector);
     return;
   }
   if (!ptx_exists(*origin))
     *origin = inst->op == IR_REDUCE ? ptx_argument(w->p, bz_tile_at(w->part, i))
                                     : bz_origin(w->p, w->part, operand_of(w, inst));
-  (inst->op == IR_LOAD ? write_load : write_store)(w, i, vector, *origin);
+  switch (inst->op) {
+  case IR_LOAD: write_load(w, i, vector, *origin); break;
+  case IR_POSITION: write_position(w, i, vector, *origin); break;
+  case IR_GATHER: write_gather(w, i, vector, *origin); break;
+  default: write_store(w, i, vector, *origin);
+  }
 }
 
 /* Loads are hoisted to the top, up to a limit. A loop never loads what it has stored, but the driver cannot know

@@ -22,6 +22,7 @@ int64_t bz_tile_at(const LoopPart *part, int end) {
 }
 
 Reg bz_origin(Ptx *p, const LoopPart *part, const Operand *operand) {
+  if (operand->kind == TERM_POSITION) return ptx_argument(p, operand->offset);
   if (operand->slot != BLOCK_SLOT) return ptx_address(p, operand->slot, operand->offset);
   Reg skipped = ptx_argument(p, -operand->unit_bytes * part->kernel->block_units);
   return ptx_mad(p, p->block, skipped, ptx_argument(p, operand->offset));
@@ -32,7 +33,8 @@ static LoopPart begin_part(Ptx *p, const Kernel *kernel, const Loop *loop) {
   Term *terms = bz_arena_copy(p->arena, loop->terms.v, (size_t)loop->terms.n * sizeof(Term));
   for (Term *term = terms; term < terms + loop->terms.n; term++) {
     if (term->kind == TERM_ACCUMULATE) term->kind = TERM_REDUCE;
-    if (term->kind == TERM_LOAD && !bz_row_of(loop, &loop->operands[term->operand]).stride) term->kind = TERM_BROADCAST;
+    if (bz_term_has_operand(term->kind) && !bz_row_of(loop, &loop->operands[term->operand]).stride)
+      term->kind = bz_once_a_row(term->kind);
   }
   LoopPart part = {kernel, loop, bz_ir(p->arena), .column_bits = -1, .result_stride = 1};
   part.ir.has_bfloat = true;

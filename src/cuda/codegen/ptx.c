@@ -140,6 +140,13 @@ Reg ptx_address(Ptx *p, int slot, int64_t offset) {
   return OP(p, B64, "ld.param.b64", ptx_at(ptx_format("arguments"), 8 * (p->arguments.n - 1)));
 }
 
+void ptx_report_bad_index(Ptx *p, int check, Reg index) {
+  Reg record = ptx_address(p, FAULT_SLOT, (check - p->builder->offer->step->first_check) * (int64_t)sizeof(uint64_t));
+  DO(p, "red.global.min.u64", ptx_at(record, 0), OP(p, B64, "not.b64", index));
+  Reg flag = ptx_address(p, FAULT_FLAG_SLOT, 0);
+  DO(p, "st.global.u32", ptx_at(flag, 0), OP(p, B32, "mov.b32", ptx_imm(1)));
+}
+
 Reg ptx_join_words(Ptx *p, Reg low, Reg high) {
   high = OP(p, B64, "shl.b64", OP(p, B64, "cvt.u64.u32", high), ptx_imm(32));
   return OP(p, B64, "or.b64", OP(p, B64, "cvt.u64.u32", low), high);

@@ -111,9 +111,8 @@ Reg ptx_locate(Ptx *p, Index *index, const int64_t *strides, int unit, Reg base)
 /* The first axis of the run that ends at `last` and can be merged into one axis. `last` has an extent above 1. */
 int bz_start_of_run(Ints shape, const int64_t *strides, int last);
 
-/* Records a bad index in the step's Fault. Of all such reports, Offload.explain is given the one with the least
- * `number`. */
-void ptx_report_bad_index(Ptx *p, Reg number, Reg index);
+/* Records a bad index, extended to 64 bits, for one of the plan's checks. */
+void ptx_report_bad_index(Ptx *p, int check, Reg index);
 
 /* For a kernel with one thread for each of `count` items: returns the thread's item, and makes any threads beyond the
  * last item exit. */

@@ -13,12 +13,12 @@ enum { CAPTURE_RELAXED = 2, REPLACE_ENDS = 1, PINNED_AND_MAPPED = 2 };
 
 /* ---- Faults. All of this is guarded by LOCK_GPU. ---- */
 
-static GpuAddress faults; /* An array with a Fault for each step that is run at once. */
+static GpuAddress faults; /* An array with a record for each check of one dispatch. */
 static volatile uint32_t *fault_flag;
 
 static Error *clear_faults(int count) {
   *fault_flag = 0;
-  return bz_gpu_error(bz_driver.fill(faults, 0xff, (size_t)count * sizeof(Fault), bz_driver.stream), "start");
+  return bz_gpu_error(bz_driver.fill(faults, 0xff, (size_t)count * sizeof(uint64_t), bz_driver.stream), "start");
 }
 
 static Error *prepare_faults(void) {
@@ -26,22 +26,25 @@ static Error *prepare_faults(void) {
   Status status =
       fault_flag ? 0 : bz_driver.allocate_pinned((void **)&fault_flag, sizeof *fault_flag, PINNED_AND_MAPPED);
   Error *error =
-      status ? bz_gpu_error(status, "start") : bz_cuda_memory.allocate(&faults, LONGEST_DISPATCH * sizeof(Fault));
-  return error ? error : clear_faults(LONGEST_DISPATCH);
+      status ? bz_gpu_error(status, "start") : bz_cuda_memory.allocate(&faults, MOST_CHECKS * sizeof(uint64_t));
+  return error ? error : clear_faults(MOST_CHECKS);
+}
+
+static GpuAddress record_of(const Dispatch *s, int check) {
+  return faults + (size_t)(check - s->steps->first_check) * sizeof(uint64_t);
 }
 
 static Error *report_faults(const Dispatch *s) {
-  for (int i = 0; i < s->count; i++) {
-    const Step *step = &s->steps[i];
-    Fault fault;
-    if (!bz_offload_of(step)->explain) continue;
-    Error *error = bz_cuda_memory.download(&fault, faults + (size_t)i * sizeof fault, sizeof fault);
+  const Step *last = &s->steps[s->count - 1];
+  int first = s->steps->first_check, end = last->first_check + last->check_count;
+  for (int k = first; k < end; k++) {
+    const IndexCheck *check = &s->plan->checks.v[k];
+    uint64_t record;
+    Error *error = bz_cuda_memory.download(&record, record_of(s, k), sizeof record);
     if (error) return error;
-    if (fault.low == UINT64_MAX) continue;
-    uint64_t value = fault.high << 32 | (uint32_t)fault.low;
-    bz_note_failure(s->run, step, bz_offload_of(step)->explain(step->core, (uint32_t)(fault.low >> 32), value));
+    if (~record) bz_note_failure(s->run, check->entry, bz_index_error(check, ~record));
   }
-  return clear_faults(s->count);
+  return clear_faults(end - first);
 }
 
 /* ---- Launching ---- */
@@ -60,7 +63,7 @@ static Error *issue_step(const Dispatch *s, const Step *step, Handle stream) {
   const uint64_t others[] = {[-NO_SLOT] = 0,
                              [-FIRST_DYNAMIC_SLOT] = dynamic[0],
                              [-SECOND_DYNAMIC_SLOT] = dynamic[1],
-                             [-FAULT_SLOT] = faults + (size_t)(step - s->steps) * sizeof(Fault),
+                             [-FAULT_SLOT] = record_of(s, step->first_check),
                              [-FAULT_FLAG_SLOT] = (uintptr_t)fault_flag};
   const Offload *offload = bz_offload_of(step);
   Error *error = NULL;

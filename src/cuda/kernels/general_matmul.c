@@ -118,12 +118,6 @@ typedef struct {
 
 static int64_t matrices_on(const Core *core, int side) { return bz_product(batch_of(&core->inputs[side])); }
 
-/* Failures are numbered by the result's matrix, and then by side, so the least is the one that the CPU would report. */
-static Error *explain(const Core *core, uint32_t failure, uint64_t index) {
-  return bz_error_of(ERROR_INDEX, "gather_mm", "index %lld is out of range for a batch of %lld matrices",
-                     (long long)index, (long long)matrices_on(core, (int)(failure % SIDES)));
-}
-
 /* The address in `x` for this warp's element, where the leading axes of `x`, `batch`, broadcast to the result's. */
 static Reg locate_in_batch(const Dot *d, const Place *x, Ints batch) {
   int64_t strides[BZ_MAX_RANK] = {0};
@@ -140,9 +134,11 @@ static Index *choose_matrix(const Dot *d, int side) {
   if (bz_itemsize(indices->dtype) < 8) index = OP(p, B64, has_sign ? "cvt.s64.s32" : "cvt.u64.u32", index);
   Reg count = ptx_argument(p, matrices_on(d->core, side)), wrapped = has_sign ? ptx_add(p, index, count) : index;
   Reg matrix = OP(p, B64, "selp.b64", wrapped, index, ptx_less(p, index, ptx_imm(0)));
-  Reg place = ptx_quotient_at(p, d->element, from_end(&d->core->outputs[0], 2));
+  const Offer *offer = p->builder->offer;
+  *PUSH(&offer->plan->arena, offer->plan->checks) =
+      (IndexCheck){"gather_mm", offer->step->entry, indices->dtype, BATCH_AXES, 1, matrices_on(d->core, side)};
   Reg end = ptx_if(p, OP(p, PRED, "setp.ge.u64", matrix, count));
-  ptx_report_bad_index(p, ptx_mad(p, place, ptx_imm(SIDES), ptx_imm(side)), index);
+  ptx_report_bad_index(p, offer->plan->checks.n - 1, index);
   DO(p, "mov.b64", matrix, ptx_imm(0));
   ptx_end_if(p, end);
   return ptx_index(p, batch_of(&d->core->inputs[side]), matrix);
@@ -268,7 +264,7 @@ static void check(OffloadBuilder *builder, const Core *core) {
   if (!how.gathered) return;
   if (!how.transposed && how.format.coding != CODING_PLAIN)
     bz_unsupported(builder, "it gathers quantized matrices that are not transposed");
-  if (bz_product(batch_of(core->outputs)) >= UINT32_MAX / SIDES) bz_unsupported(builder, "it has too many indices");
+  if (!matrices_on(core, OF_X) || !matrices_on(core, OF_WEIGHTS)) bz_unsupported(builder, "it has no matrix to choose");
 }
 
 void bz_add_general_matmul(OffloadBuilder *builder, const Core *core) {
@@ -278,7 +274,6 @@ void bz_add_general_matmul(OffloadBuilder *builder, const Core *core) {
   Weights w = weights_of(builder, core);
   int64_t rows = bz_product(bz_sublist(core->outputs->shape, 0, from_end(core->outputs, 1)));
   bool has_few_rows = rows <= FEW_ROWS * matrices_on(core, OF_WEIGHTS);
-  if (how.gathered) builder->offload->explain = explain;
   if (how.gathered || how.format.coding == CODING_PLAIN || (how.transposed && has_few_rows))
     add_dots(builder, core, &w);
   else

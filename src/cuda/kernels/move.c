@@ -1,4 +1,4 @@
-/* The cores that only move elements: copy, concatenate and slice update. Each copy is a kernel of one loop. */
+/* The cores that only move elements: copy and slice update. Each copy is a kernel of one loop. */
 #include "cuda/codegen/loop.h"
 
 static Operand operand_for(const OffloadBuilder *builder, const Place *place, Ints shape) {
@@ -13,8 +13,7 @@ void bz_add_copy(OffloadBuilder *builder, const Place *to, const Place *from) {
   int64_t size = bz_product(to->shape);
   if (!size) return;
   Dtype bits = (Dtype[]){[1] = BZ_U8, [2] = BZ_U16, [4] = BZ_U32, [8] = BZ_U64}[bz_itemsize(to->dtype)];
-  Term terms[] = {{TERM_LOAD, bits, {NO_VALUE, NO_VALUE, NO_VALUE}, .operand = 0},
-                  {TERM_STORE, bits, {0, NO_VALUE, NO_VALUE}, .operand = 1}};
+  Term terms[] = {{TERM_LOAD, bits, .operand = 0}, {TERM_STORE, bits, .arity = 1, .in = {0}, .operand = 1}};
   Operand operands[] = {operand_for(builder, from, to->shape), operand_for(builder, to, to->shape)};
   Loop loop = {.terms = {terms, COUNT(terms)}, to->shape, .size = size, operands, COUNT(operands)};
   bz_add_kernel(builder, &(Kernel){&loop, 1, size, .block_units = MIN(bz_block_elements(size, 1), size)});
@@ -30,16 +29,6 @@ void bz_add_dense_copy(OffloadBuilder *builder, const Core *core) {
 
 void bz_add_start_from_input(OffloadBuilder *builder, const Core *core) {
   if (core->inputs->slot != core->outputs->slot) bz_add_dense_copy(builder, core);
-}
-
-void bz_add_concatenate(OffloadBuilder *builder, const Core *core) {
-  Place to = core->outputs[0];
-  int axis = ATTR(int, core);
-  for (const Place *part = core->inputs; part < core->inputs + core->input_count; part++) {
-    to.shape = part->shape;
-    bz_add_copy(builder, &to, part);
-    to.offset += part->shape.v[axis] * to.strides[axis] * bz_itemsize(to.dtype);
-  }
 }
 
 static int64_t start_of_update(const Core *core) {

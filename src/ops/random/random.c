@@ -24,10 +24,12 @@ Node *bz_random_row(Scope *s, Node *keys, int row) {
 /* Splitting a known key at once keeps a long run of draws from becoming one lazy chain. */
 static Draw split_on_host(Scope *s, const Node *state) {
   const uint32_t *halves = (const uint32_t *)state->data;
-  uint32_t rows[4];
-  bz_threefry_words((uint32_t[]){halves[0], halves[state->strides[0]]}, 4, 0, 2, rows);
-  return (Draw){.next_state = bz_from_data(s, BZ_U32, INTS(2), rows),
-                .key = bz_from_data(s, BZ_U32, INTS(2), rows + 2)};
+  const uint32_t key[2] = {halves[0], halves[state->strides[0]]};
+  uint32_t even[2] = {0, 2}, odd[2] = {1, 3}; /* The numbers of the four words, as in any draw. */
+  bz_threefry_block(key, even);
+  bz_threefry_block(key, odd);
+  return (Draw){.next_state = bz_from_data(s, BZ_U32, INTS(2), (uint32_t[]){even[0], odd[0]}),
+                .key = bz_from_data(s, BZ_U32, INTS(2), (uint32_t[]){even[1], odd[1]})};
 }
 
 Draw bz_begin_draw(Scope *s, Node *key) {

@@ -91,7 +91,7 @@ TEST(each_step_is_one_event_with_its_arrays_and_its_work) {
   } steps[] = {
       {"mul exp sum", "kernel", "float32[30,20] float32[20]", "float32[30,1]", 4 * 650, 3 * 600},
       {"matmul", "routine", "float32[5,6] float32[6,7]", "float32[5,7]", 4 * (30 + 42 + 35), 2 * 5 * 6 * 7},
-      {"gather", "routine", "float32[1000,8] int32[2]", "float32[2,1,8]", 4 * (16 + 2 + 16), 0},
+      {"index gather", "kernel", "int32[2] float32[1000,8]", "float32[2,8]", 4 * (16 + 2 + 16), 0},
       {"attention", "routine", "float32[1,2,3,8] float32[1,2,3,8] float32[1,2,3,8]", "float32[1,2,3,8]", 4 * 4 * 48,
        2 * 2 * 6 * 16},
       {"convolve", "routine", "float32[1,10,4] float32[6,3,4]", "float32[1,8,6]", 4 * (40 + 72 + 48), 2 * 48 * 12},
@@ -131,16 +131,16 @@ TEST(a_cached_call_shows_only_its_kernel) {
   CHECK_EQUAL(find("mul exp sum", NULL), 3);
 }
 
-CHILD(join_many_arrays) {
-  mlx_vector_array parts = OWN(mlx_vector_array_new());
-  for (int i = 0; i < 1000; i++) OK(mlx_vector_array_append_value(parts, F32("[1]")));
-  evaluated(OP(mlx_concatenate_axis, parts, 0));
+CHILD(add_many_arrays) {
+  mlx_array total = floats(SHAPE(1, 1, 1, 1, 1, 1, 2));
+  for (int i = 0; i < 30; i++) total = ADD(total, floats(SHAPE(1, 1, 1, 1, 1, 1, 2)));
+  evaluated(total);
 }
 
 TEST(a_long_description_is_cut_short) {
-  profile("join_many_arrays");
+  profile("add_many_arrays");
   const json_t *event = NULL;
-  CHECK_EQUAL(find("concatenate", &event), 1);
+  CHECK_EQUAL(find("add", &event), 1);
   CHECK(strstr(text_at(json_object_get(event, "args"), "inputs"), "..."));
 }
 

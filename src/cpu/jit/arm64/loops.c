@@ -98,10 +98,14 @@ static Block begin_if_any(Assembler *a, Lane type, int mask) {
   return (Block){.exit_jump = a64_jump_ahead(a, A64_EQUAL)};
 }
 
-static void call(Assembler *a, LaneFn *function, const int arguments[4], int count) {
-  for (int k = 0; k < 4; k++) a64_immediate(a, A64_ADD_IMMEDIATE, k, WORKSPACE, arguments[k]);
-  a64_set(a, 4, (uint64_t)count);
-  a64_set(a, POINTER, (uintptr_t)function);
+static void call(Assembler *a, Call c) {
+  for (int k = 0; k < 4; k++) a64_immediate(a, A64_ADD_IMMEDIATE, k, WORKSPACE, c.arguments[k]);
+  if (c.operand != NO_VALUE) a64_transfer(a, A64_LOAD, 3, cursor_field(c.operand, offsetof(Cursor, data)));
+  if (c.count)
+    a64_set(a, 4, (uint64_t)c.count);
+  else
+    a64_move(a, 4, LIMIT);
+  a64_set(a, POINTER, c.function);
   a64_call(a, POINTER);
 }
 
@@ -178,6 +182,25 @@ static void load(Assembler *a, const Inst *inst, int to, Columns columns) {
   for (int width = inst->width; width < 4; width *= 2) a64_widen(a, to, to, width, bz_lane_is_signed(inst->type));
 }
 
+static void load_address(Assembler *a, const Inst *inst, int to, Columns columns) {
+  const uint32_t dup_from_integer = 0x4E000C00;
+  if (inst->invariant)
+    point_at_row(a, inst);
+  else
+    address(a, inst, columns.ahead);
+  a64_immediate(a, A64_ADD_IMMEDIATE, STRIDE, POINTER, columns.ahead);
+  a64_op(a, dup_from_integer, to, STRIDE, bz_lane_size(inst->type)); /* The last field gives the width of a lane. */
+}
+
+static void seek(Assembler *a, const Inst *inst, int items_at, int size, bool back) {
+  const uint32_t sxtw = 0x93407C00;
+  a64_transfer(a, A64_LOAD, STRIDE, (Address){WORKSPACE, items_at});
+  if (size == 4) a64_op(a, sxtw, STRIDE, STRIDE, 0);
+  point_at_row(a, inst);
+  a64_scaled(a, back ? A64_SUB : A64_ADD, POINTER, POINTER, STRIDE, inst->width);
+  a64_transfer(a, A64_STORE, POINTER, cursor_field(inst->operand, offsetof(Cursor, data)));
+}
+
 /* The non-temporal hint is ignored: Arm's cores detect a stream of stores by themselves. */
 static void store(Assembler *a, const Inst *inst, Loc from, Columns columns) {
   int items = neon_in_register(a, from, TEMP0);
@@ -216,6 +239,8 @@ const Target bz_target_neon = {
     .load = load,
     .store = store,
     .prefetch = prefetch,
+    .load_address = load_address,
+    .seek = seek,
     .can_compute = neon_can_compute,
     .prefers_memory = neon_prefers_memory,
     .compute = neon_compute,

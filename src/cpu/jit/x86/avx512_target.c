@@ -99,8 +99,8 @@ static Block begin_tail(Assembler *a) {
   return tail;
 }
 
-static void call(Assembler *a, LaneFn *function, const int arguments[4], int count) {
-  x86_call_lanes(a, function, arguments, count);
+static void call(Assembler *a, Call c) {
+  x86_call_lanes(a, c);
   restore_tail_mask(a);
 }
 

@@ -23,9 +23,11 @@ typedef enum {
   X86_ADD_TO_RM = 0x01,
   X86_ADD = 0x03,
   X86_OR = 0x0B,
+  X86_SUB_FROM_RM = 0x29,
   X86_SUB = 0x2B,
   X86_XOR = 0x33,
   X86_CMP = 0x3B,
+  X86_LOAD_INT32 = 0x63, /* Extends the sign. */
   X86_STORE_BYTE = 0x88,
   X86_MOV_TO_RM = 0x89,
   X86_LOAD_BYTE = 0x8A,

@@ -46,6 +46,22 @@ Rm x86_address(Assembler *a, const Inst *inst, int ahead) {
   return x86_indexed(row_of(a, inst, ahead), COLUMN, inst->width, ahead * inst->width);
 }
 
+/* AVX2 cannot broadcast from an integer register, so the address goes through memory. */
+void x86_load_address(Assembler *a, const Inst *inst, int to, Columns columns) {
+  Rm address = x86_address(a, inst, columns.ahead), scratch = x86_at(WORKSPACE, TARGET_SCRATCH);
+  x86_op(a, X86_LEA, RCX, inst->invariant ? x86_at(address.base, 0) : address);
+  x86_op(a, X86_MOV_TO_RM, RCX, scratch);
+  x86_load(a, &(Inst){.type = inst->type, .width = bz_lane_size(inst->type), .invariant = true}, to, scratch);
+}
+
+void x86_seek(Assembler *a, const Inst *inst, int items_at, int size, bool back) {
+  int pinned = register_of_operand(a, inst->operand);
+  x86_op(a, size == 4 ? X86_LOAD_INT32 : X86_MOV, RAX, x86_at(WORKSPACE, items_at));
+  for (int scale = 1; scale < inst->width; scale *= 2) x86_op(a, X86_ADD, RAX, x86_register(RAX));
+  x86_op(a, back ? X86_SUB_FROM_RM : X86_ADD_TO_RM, RAX,
+         pinned == NO_REGISTER ? cursor_field(inst->operand, offsetof(Cursor, data)) : x86_register(pinned));
+}
+
 /* ---- Control flow ---- */
 
 static const int saved[] = {CURSORS, LIMIT, COLUMN, COLUMNS, ROWS, WORKSPACE, RAX /* Aligns the stack. */};
@@ -116,12 +132,18 @@ Block x86_begin_tail(Assembler *a) {
 
 void x86_end_tail(Assembler *a, Block tail) { x86_bind_jump(a, tail.exit_jump); }
 
-void x86_call_lanes(Assembler *a, LaneFn *function, const int arguments[4], int count) {
+void x86_call_lanes(Assembler *a, Call call) {
   static const int registers[] = {RDI, RSI, RDX, RCX};
   move_pinned(a, X86_MOV_TO_RM);
-  for (int k = 0; k < 4; k++) x86_op(a, X86_LEA, registers[k], x86_at(WORKSPACE, arguments[k]));
-  x86_set(a, R8, (uint64_t)count);
-  x86_set(a, RAX, (uintptr_t)function);
+  for (int k = 0; k < 4; k++) x86_op(a, X86_LEA, registers[k], x86_at(WORKSPACE, call.arguments[k]));
+  if (call.operand != NO_VALUE) x86_op(a, X86_MOV, RCX, cursor_field(call.operand, offsetof(Cursor, data)));
+  if (call.count) {
+    x86_set(a, R8, (uint64_t)call.count);
+  } else {
+    x86_op(a, X86_MOV, R8, x86_register(COLUMNS));
+    x86_op(a, X86_SUB, R8, x86_register(COLUMN));
+  }
+  x86_set(a, RAX, call.function);
   x86_vzeroupper(a);
   x86_call(a, RAX);
   move_pinned(a, X86_MOV);

@@ -44,10 +44,12 @@ void x86_end_columns(Assembler *a, Block columns);
 Block x86_begin_padding(Assembler *a);
 Block x86_begin_tail(Assembler *a);
 void x86_end_tail(Assembler *a, Block tail);
-void x86_call_lanes(Assembler *a, LaneFn *function, const int arguments[4], int count);
+void x86_call_lanes(Assembler *a, Call call);
 
 /* The address of an operand's columns. Computing it may overwrite RAX. */
 Rm x86_address(Assembler *a, const Inst *inst, int ahead);
+void x86_load_address(Assembler *a, const Inst *inst, int to, Columns columns);
+void x86_seek(Assembler *a, const Inst *inst, int items_at, int size, bool back);
 
 /* ---- Moving data ---- */
 
@@ -69,7 +71,7 @@ void x86_store_bytes(Assembler *a, Rm to, int from, int bytes, bool nontemporal)
   .begin_rows = x86_begin_rows, .end_rows = x86_end_rows, .leave = x86_leave, .begin_columns = x86_begin_columns, \
   .advance = x86_advance, .end_columns = x86_end_columns, .begin_padding = x86_begin_padding,                     \
   .end_tail = x86_end_tail, .move = x86_move, .prefetch = x86_prefetch_columns, .can_compute = x86_can_compute,   \
-  .shift_down = x86_shift_down, .store_first_lane = x86_store_first_lane
+  .shift_down = x86_shift_down, .store_first_lane = x86_store_first_lane, .load_address = x86_load_address, .seek = x86_seek
 
 /* ---- Arithmetic. Each sequence writes its destination last, since that may also be a source. ---- */
 

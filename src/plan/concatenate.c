@@ -1,0 +1,72 @@
+/* A concatenation is an array that several loops fill. Each piece is an element op whose layout is its place in the
+ * whole, so whatever computes the piece stores it there, and no copy follows. */
+#include "plan/values.h"
+
+/* A concatenation of concatenations, such as a pad on two axes, takes over their pieces. The limit keeps a list that
+ * grows one piece at a time from being planned again at each length. */
+enum { MOST_INHERITED = 16 };
+
+typedef struct {
+  const Provenance *at;
+  int64_t strides[BZ_MAX_RANK]; /* Of the whole. */
+  LIST(int) pieces;
+} Joiner;
+
+/* A piece that is a reshaped array keeps the array's own shape if it can, so that the two share a loop. */
+static void add_piece(Joiner *j, int source, int64_t offset, const int64_t *strides) {
+  Planner *p = j->at->p;
+  const Value *v = bz_value(p, source), *base = bz_value(p, v->base);
+  int64_t *own = ARENA_NEW(p->arena, int64_t, MAX(v->op.shape.n, base->op.shape.n));
+  if (base->kind == VALUE_ELEMENT && bz_fills_base(p, v) && bz_reshape_strides(v->op.shape, strides, base->op.shape, own))
+    v = bz_value(p, source = v->base);
+  else
+    memcpy(own, strides, (size_t)v->op.shape.n * sizeof *own);
+  int id = bz_add_element(j->at, &bz_prim_same, v->op.dtype, v->op.shape, INTS(source));
+  bz_value(p, id)->layout = (Layout){offset, own};
+  *PUSH(p->arena, j->pieces) = id;
+}
+
+static void inherit_pieces(Joiner *j, Op inner, int64_t offset) {
+  for (int k = 0; k < inner.inputs.n; k++) {
+    const Value *piece = bz_value(j->at->p, inner.inputs.v[k]);
+    int64_t strides[BZ_MAX_RANK];
+    for (int axis = 0; axis < piece->op.shape.n; axis++)
+      strides[axis] = bz_offset_of(inner.shape, j->strides, piece->layout.strides[axis]);
+    add_piece(j, piece->op.inputs.v[0], offset + bz_offset_of(inner.shape, j->strides, piece->layout.offset), strides);
+  }
+}
+
+/* Whether each axis of each piece lies along one axis of the whole, so that it has a stride in a larger array too. */
+static bool can_inherit(const Planner *p, const Value *v) {
+  bool can = v->kind == VALUE_JOINED && !v->kept && v->op.inputs.n <= MOST_INHERITED;
+  for (int k = 0; can && k < v->op.inputs.n; k++) {
+    const Value *piece = bz_input(p, v, k);
+    for (int axis = 0; axis < piece->op.shape.n; axis++) {
+      int64_t stride = piece->layout.strides[axis], outer = 1;
+      for (int i = v->op.shape.n - 1; i >= 0 && outer <= stride; i--) outer *= v->op.shape.v[i];
+      can &= stride * (piece->op.shape.v[axis] - 1) < outer;
+    }
+  }
+  return can;
+}
+
+int bz_lower_concatenate(const Provenance *at, Op op) {
+  Planner *p = at->p;
+  Joiner j = {.at = at};
+  bz_dense_strides(op.shape, j.strides);
+  int axis = ATTR(int, &op);
+  int64_t offset = 0;
+  for (int k = 0; k < op.inputs.n; k++) {
+    const Value *in = bz_value(p, op.inputs.v[k]);
+    int64_t start = offset;
+    offset += in->op.shape.v[axis] * j.strides[axis];
+    if (can_inherit(p, in))
+      inherit_pieces(&j, in->op, start);
+    else if (in->size > 0)
+      add_piece(&j, op.inputs.v[k], start, j.strides);
+  }
+  op.inputs = (Ints){j.pieces.v, j.pieces.n};
+  int whole = bz_add_value(at, VALUE_JOINED, op);
+  for (int k = 0; k < j.pieces.n; k++) bz_value(p, j.pieces.v[k])->base = bz_value(p, j.pieces.v[k])->origin = whole;
+  return whole;
+}
