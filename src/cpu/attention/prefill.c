@@ -1,6 +1,7 @@
 /* Attention for many queries, with a running softmax (Milakov and Gimelshein, 2018). Queries lie along the lanes of
  * GEMM's tiles. So the softmax never adds across lanes, and its weights come out packed for the second product. */
 #include "cpu/attention/attention.h"
+#include "cpu/loops/workspace.h"
 #include "threads/pool.h"
 
 #include <float.h>
@@ -20,8 +21,8 @@ typedef struct {
 
 typedef struct {
   const Problem *a;
-  int64_t blocks, floats_each;
-  float *memory;
+  int64_t blocks;
+  Workspaces own;
 } PrefillJob;
 
 static float *take(float *memory, int64_t *used, int64_t count) {
@@ -146,8 +147,9 @@ static void finish(const Block *b) {
 static void run_block(void *context, int64_t task, int worker) {
   const PrefillJob *job = context;
   const Problem *a = job->a;
+  char *memory = WORKSPACE(&job->own, worker);
   Block b;
-  lay_out(&b, a, job->memory + worker * job->floats_each);
+  lay_out(&b, a, (float *)memory);
   b.head = task / job->blocks;
   b.first = (job->blocks - 1 - task % job->blocks) * BLOCK_QUERIES;
   b.count = MIN(a->queries - b.first, BLOCK_QUERIES);
@@ -168,12 +170,9 @@ static void run_block(void *context, int64_t task, int worker) {
 
 bool bz_attend_many(const Problem *a, int threads) {
   Block sample;
-  PrefillJob job = {a, bz_ceil_div(a->queries, BLOCK_QUERIES), lay_out(&sample, a, NULL), NULL};
-  size_t bytes = (size_t)(threads * job.floats_each) * sizeof(float);
-  Buffer *memory = bz_scratch_new(bytes);
-  if (!memory) return false;
-  job.memory = (float *)memory->data;
+  PrefillJob job = {a, .blocks = bz_ceil_div(a->queries, BLOCK_QUERIES)};
+  if (!bz_reserve_workspaces(&job.own, threads, 4 * lay_out(&sample, a, NULL))) return false;
   bz_parallel_for(threads, a->heads * job.blocks, run_block, &job);
-  bz_unref(memory);
+  bz_unref(job.own.buffer);
   return true;
 }
