@@ -48,6 +48,7 @@ static RoutineFn *const routines[ROUTINE_COUNT] = {
     [ROUTINE_ATTENTION] = bz_run_attention,
     [ROUTINE_SORT] = bz_run_sort,
     [ROUTINE_PARTITION] = bz_run_partition,
+    [ROUTINE_TOP] = bz_run_top,
     [ROUTINE_SEARCH] = bz_run_search,
     [ROUTINE_CONVOLVE] = bz_run_convolve,
     [ROUTINE_FFT] = bz_run_fft,

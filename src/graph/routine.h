@@ -27,6 +27,7 @@ typedef enum {
   ROUTINE_MATMUL,       /* Half types give float32. */
   ROUTINE_SORT,         /* Along */
   ROUTINE_PARTITION,    /* See prims/sort.h. */
+  ROUTINE_TOP,          /* See prims/sort.h. */
   ROUTINE_SEARCH,       /* See prims/sort.h. */
   ROUTINE_CONVOLVE,     /* See graph/convolution.h. */
   ROUTINE_FFT,          /* See graph/fourier.h. */

@@ -1,6 +1,8 @@
 /* Ops that rest on the order of the elements. */
 #include "ops/ops.h"
 
+#include "prims/sort.h"
+
 #include <limits.h>
 #include <math.h>
 
@@ -12,6 +14,7 @@ Node *bz_arg_reduce_all(Scope *s, Combine combine, Node *x, bool keepdims) {
 Node *bz_topk(Scope *s, Node *x, int k, int axis) {
   int extent = bz_dim(s, x, axis);
   if (k < 0 || k > extent) return bz_fail(s, "cannot take the top %d of %d elements", k, extent);
+  if (k > 0 && k < extent && k <= MOST_TOP) return bz_sorted_top(s, x, k, axis);
   return bz_slice_axis(s, k == 0 || k == extent ? x : bz_partition(s, x, -k, axis), axis, extent - k, extent);
 }
 

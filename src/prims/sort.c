@@ -94,6 +94,48 @@ static Node *partition_form(Scope *s, Form *f) {
 REGISTER(prim_partition, partition_form, 1);
 REGISTER(prim_argpartition, partition_form, 1, .no_derivative = true);
 
+/* ---- sorted_top ---- */
+
+static void top_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  const Top *top = attr;
+  *out = bz_shape_from(bz_extents(in.v[0]));
+  int *extent = &out->dim[top->along.axis];
+  if (top->count > *extent) bz_fail(s, "cannot take the top %d of %d elements", top->count, *extent);
+  *extent = top->count;
+}
+
+static Node *top_vmap(Scope *s, const Site *at, Node *const *batched) {
+  Top top = ATTR(Top, at->out);
+  return bz_sorted_top(s, batched[0], top.count, top.along.axis + 1);
+}
+
+static Node *top_decompose(Scope *s, const Op *op, Nodes in) {
+  int axis = ATTR(Top, op).along.axis, count = ATTR(Top, op).count;
+  Node *positions = bz_slice_axis(s, bz_argpartition(s, in.v[0], -count, axis), axis, -count, INT32_MAX);
+  Node *top = bz_take_along_axis(s, in.v[0], positions, axis);
+  return bz_take_along_axis(s, top, bz_argsort(s, top, axis), axis);
+}
+
+static const Prim prim_sorted_top = {.name = "sorted_top",
+                                     .lowering = LOWER_ROUTINE,
+                                     .routine = ROUTINE_TOP,
+                                     .shape = top_shape,
+                                     .vmap = top_vmap,
+                                     .decompose = top_decompose};
+
+Node *bz_sorted_top(Scope *s, Node *x, int count, int axis) {
+  Top top = {{.axis = bz_axis(s, axis, x->rank)}, count};
+  return bz_astype(s, bz_node(s, &prim_sorted_top, bz_wide(x->dtype), NODES(widened(s, x)), BYTES_OF(top)), x->dtype);
+}
+
+static Node *top_form(Scope *s, Form *f) {
+  Top top = SAVED(Top, f);
+  FORM_INTS(s, f, &top.along.axis, &top.count);
+  bz_form_needs(s, top.count >= 1 && top.count <= MOST_TOP, "a count from 1 to 16");
+  return bz_sorted_top(s, f->in.v[0], top.count, top.along.axis);
+}
+REGISTER(prim_sorted_top, top_form, 1);
+
 /* ---- searchsorted ---- */
 
 static void search_shape(Scope *s, Nodes in, const void *attr, Shape *out) {

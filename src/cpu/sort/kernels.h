@@ -65,7 +65,7 @@ typedef struct {
   bool after_equals;
 } Haystack;
 
-/* For keys of one size. Only `filter` touches memory beyond the items that it is given. */
+/* For keys of one size. Only `filter` touches memory beyond that of the items and their results. */
 typedef struct {
   int64_t size, lanes;
   int network_keys; /* The most that `sort_few` accepts. */
@@ -80,6 +80,9 @@ typedef struct {
 
   /* Sorts by a network, and writes the items of `kind` that have the keys. `to` may be the items' own memory. */
   void (*sort_few)(char *to, DtypeKind kind, Items items, int *losses);
+  /* Writes the `count` greatest items in order, which are at most MOST_TOP and not complex. False if one is a zero or a
+   * NaN, whose bits its key may not give back. */
+  bool (*top)(char *to, Items items, int count);
   /* The next two need more than network_keys items. A pivot is the median key of a sample. */
   int64_t (*pivot)(Items items);
   /* Writes the keys, with those below the pivot first, and gives their number. */
@@ -96,7 +99,7 @@ typedef struct {
   int64_t (*find_tie)(const char *packed, int64_t count, int position_bits);
 
   /* Sorts short lines of any layout. The sort is stable. */
-  void (*rank)(const Line *lines, bool positions);
+  void (*rank)(const Line *lines, DtypeKind kind, bool positions);
   void (*search)(uint32_t *positions, const Haystack *haystack, Items values);
 } SortKernels;
 

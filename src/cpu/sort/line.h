@@ -22,7 +22,10 @@ void bz_order_line(const Sorter *s, uint32_t *positions, Items line);
  * result does not depend on how that item was found. */
 void bz_partition_line(const Sorter *s, char *to, Items line, int64_t kth, bool positions);
 
-/* ---- Shared by those three ---- */
+/* Writes the last `count` items of the sorted line, which are at most MOST_TOP. */
+void bz_top_of_line(const Sorter *s, char *to, Items line, int count);
+
+/* ---- Shared by those ---- */
 
 /* Sorts the items' keys, and writes the items of `kind` that have them. `to` may be the items' own memory, and `spare`
  * has room for as many. Gives the losses. */

@@ -4,8 +4,7 @@
  * bits of the keys that still do not fit are dropped, and each run of ties is then sorted again by those bits. */
 #include "cpu/sort/line.h"
 
-/* With this many more bits of key than of position, few keys tie. A float spends some on an exponent that varies
- * little. */
+/* Few keys tie if they keep this many bits more than a position has. A float spends some on its exponent. */
 static int ample_bits(const SortKernels *k, Items line) { return line.kind < KIND_FLOAT ? 6 : k->size == 4 ? 11 : 14; }
 
 typedef struct {

@@ -87,16 +87,16 @@ static Cut find_cut(Filter *f, const Sorter *s, Items items, int64_t rank) {
   KeyRange known = bz_all_keys(k);
   int64_t passed = 0;
   bool bisects = false;
-  int free = 0;
-  for (; items.count > k->network_keys; free = !free) {
-    char *to = s->scratch[free];
+  int spare = 0;
+  for (; items.count > k->network_keys; spare = !spare) {
+    char *to = s->scratch[spare];
     if (bisects) known = k->survey(items).range;
     KeyRange range = bisects ? (KeyRange){bz_middle_key(known), known.high} : likely_range(k, to, items, rank, known);
     int usual = items.count < LEAST_FOR_SHORTCUTS ? EQUAL : usual_side(k, items, (Tally){rank, 1});
     Tally t = run_filter(f, s, to, items, range, usual);
     if (rank < t.below || rank >= t.below + t.inside) {
       range = rank < t.below ? (KeyRange){known.low, range.low - 1} : (KeyRange){range.high + 1, known.high};
-      t = run_filter(f, s, to, items, range, usual);
+      t = run_filter(f, s, to, items, range, EQUAL);
     }
     passed += t.below;
     if (range.low == range.high) return (Cut){range.low, {passed, t.inside}};
@@ -105,7 +105,7 @@ static Cut find_cut(Filter *f, const Sorter *s, Items items, int64_t rank) {
     rank -= t.below;
     known = range;
   }
-  Cut cut = cut_of_few(k, s->scratch[free], items, rank);
+  Cut cut = cut_of_few(k, s->scratch[spare], items, rank);
   cut.tally.below += passed;
   return cut;
 }

@@ -1,12 +1,14 @@
 /* Long sorts, partitions, medians and searches, against qsort and plain loops. */
 #include "braze/ops.h"
 #include "support/catalogue.h"
+#include "support/exported.h"
 
 #include <stdlib.h>
 
 USE(partition, OP(mlx_partition_axis, x[0], 2, 0), ANY(5, 2))
 USE(partition_of_all, OP(mlx_partition, x[0], -2), ANY(2, 3))
 USE(argpartition, OP(mlx_argpartition_axis, x[0], 1, -1), ANY(2, 5))
+USE(topk_of_many, OP(mlx_topk_axis, x[0], 17, 0), ANY(19))
 USE(topk, OP(mlx_topk_axis, x[0], 2, 1), ANY(2, 5))
 USE(median_of_odd_count, OP(mlx_median_axes, x[0], INTS(0), false), ANY(5, 2))
 USE(median_of_even_count, OP(mlx_median_axes, x[0], INTS(2, 0), true), ANY(2, 2, 3))
@@ -74,13 +76,15 @@ static void check_line(Host x, Layout layout, int most_threads) {
   mlx_array input = array_in_layout(x, layout), want = array_of(order), sorted = OP(mlx_take, input, want);
   int length = (int)x.size, near_end = random_below(length / 200 + 1);
   int places[] = {length / 2, random_below(length), random_below(2) ? near_end : length - 1 - near_end};
-  mlx_array partitions[COUNT(places)];
+  int few = 1 + random_below(length < 17 ? length : 16);
+  mlx_array partitions[COUNT(places)], top = OP(mlx_slice, sorted, INTS(length - few), INTS(length), INTS(1));
   for (size_t i = 0; i < COUNT(places); i++) partitions[i] = check_partition(input, order, places[i]);
   FOR_EACH_ISA
     for (int threads = 1; threads <= most_threads; threads++) {
       OK(braze_set_threads(threads));
       EXPECT_SAME(OP(mlx_argsort, input), want);
       EXPECT_SAME(OP(mlx_sort, input), sorted);
+      if (few < length) EXPECT_SAME(OP(mlx_topk, input, few), top);
       for (size_t i = 0; i < COUNT(places); i++) {
         EXPECT_SAME(OP(mlx_argpartition, input, places[i]), partitions[i]);
         EXPECT_SAME(OP(mlx_partition, input, places[i]), OP(mlx_take, input, partitions[i]));
@@ -201,6 +205,20 @@ TEST(partitions_and_topk_work_along_an_axis) {
   EXPECT_I32(OP(mlx_sort, OP(mlx_topk, x, 4)), "[6, 7, 8, 9]");
   EXPECT_SHAPE(OP(mlx_topk_axis, x, 0, 1), 3, 0);
   EXPECT_SAME(OP(mlx_topk_axis, x, 3, 1), x);
+}
+
+FORMULA(top_two, OP(mlx_topk_axis, x[0], 2, 1))
+
+CHILD(write_sorted_top) {
+  OK(mlx_export_function("sorted_top.mlxfn", closure(top_two), VECTOR(F32("[[0, 0, 0, 0]]")), false));
+}
+
+TEST(the_sample_of_sorted_top_still_opens) {
+  EXPECT_F32(CALL(imported(TEST_DATA "sorted_top.mlxfn"), F32("[[3, 9, 1, 4]]")), "[[4, 9]]");
+}
+
+TEST(the_gradient_of_topk_goes_to_the_last_of_equal_elements) {
+  EXPECT_F32(CALL(gradient(closure(top_two)), F32("[[5, 5, 9, 5, 1]]")), "[[0, 0, 1, 1, 0]]");
 }
 
 TEST(the_median_is_the_middle_or_the_mean_of_two) {

@@ -22,7 +22,10 @@ static void check_sort(Host x, int axis) {
   mlx_array input = array_in_layout(x, random_below(LAYOUT_COUNT));
   int kth = random_below(x.shape.dim[axis]);
   mlx_array index = OP(mlx_arange, kth, kth + 1, 1, MLX_INT32);
+  int length = x.shape.dim[axis], few = length < 17 ? length - 1 : 1 + random_below(16);
+  mlx_array top = OP(mlx_take_axis, array_of(values), OP(mlx_arange, length - few, length, 1, MLX_INT32), axis);
   FOR_EACH_ISA {
+    EXPECT_SAME(OP(mlx_topk_axis, input, few, axis), top);
     EXPECT_HOST(OP(mlx_sort_axis, input, axis), values, 0);
     EXPECT_HOST(OP(mlx_argsort_axis, input, axis), order, 0);
     EXPECT_SAME(OP(mlx_take_axis, OP(mlx_argpartition_axis, input, kth, axis), index, axis),

@@ -1,4 +1,4 @@
-/* A sorting network for up to MOST_ROWS vectors.
+/* Sorting networks for up to MOST_ROWS vectors.
  *
  * The vectors are the rows of a matrix, which is sorted in column-major order and then transposed. In that order most
  * comparisons are between rows, and need no shuffle. Each column is sorted by Batcher's odd-even network, and then
@@ -34,6 +34,15 @@ TEMPLATE void sort_columns(Keys *v, int rows) {
   }
 }
 
+/* Sorts columns that first rise and then fall, or the reverse. */
+TEMPLATE void sort_bitonic_columns(Keys *v, int rows) {
+  FULLY_UNROLLED for (int step = LOG2(rows) - 1; step >= 0; step--) {
+    FULLY_UNROLLED for (int i = 0; i < rows; i++) {
+      if (!(i >> step & 1)) order(&v[i], &v[i + (1 << step)]);
+    }
+  }
+}
+
 /* Merges each two sorted groups of `half` columns. */
 TEMPLATE void merge_columns(Keys *v, int rows, int half) {
   FULLY_UNROLLED for (int i = 0; i < (rows + 1) / 2; i++) {
@@ -48,11 +57,7 @@ TEMPLATE void merge_columns(Keys *v, int rows, int half) {
       order_both_ways(&v[i], &other, 1 << step);
     }
   }
-  FULLY_UNROLLED for (int step = LOG2(rows) - 1; step >= 0; step--) {
-    FULLY_UNROLLED for (int i = 0; i < rows; i++) {
-      if (!(i >> step & 1)) order(&v[i], &v[i + (1 << step)]);
-    }
-  }
+  sort_bitonic_columns(v, rows);
 }
 
 /* Each round of interleaving moves a bit of the row's number into the lane's. */
@@ -115,4 +120,58 @@ static void sort_few(char *to, DtypeKind kind, Items items, int *losses) {
     store_until(to, 0, items.count, items_of(x, kind));
   }
   *losses |= losses_in(seen);
+}
+
+/* ---- The greatest few ----
+ * Each column keeps the greatest keys that its lane has seen, and at the end the columns are merged. */
+
+/* Both have sorted columns. */
+TEMPLATE void keep_greatest(Keys *kept, const Keys *more, int rows) {
+  FULLY_UNROLLED for (int i = 0; i < rows; i++) kept[i] = greater(kept[i], more[rows - 1 - i]);
+  sort_bitonic_columns(kept, rows);
+}
+
+TEMPLATE Keys padded_keys_at(Items items, int64_t i) {
+  if (i >= items.count) return splat_key(LEAST_KEY);
+  Keys x = keys_at(items, i);
+  return items.count - i >= KEY_LANES ? x : choose_keys(first_keys(items.count - i), x, splat_key(LEAST_KEY));
+}
+
+/* Writes the `rows` greatest keys in order. */
+TEMPLATE void top_in_rows(SignedKey *to, Items items, int rows) {
+  Keys kept[MOST_ROWS], more[MOST_ROWS];
+  int64_t block = rows * KEY_LANES, odd = (items.count - 1) % block + 1;
+  FULLY_UNROLLED for (int i = 0; i < rows; i++) kept[i] =
+      padded_keys_at((Items){items.data, odd, items.kind}, i * KEY_LANES);
+  sort_columns(kept, rows);
+  for (int64_t first = odd; first < items.count; first += block) {
+    FULLY_UNROLLED for (int i = 0; i < rows; i++) more[i] =
+        keys_of(load_keys(items.data, first + i * KEY_LANES), items.kind);
+    sort_columns(more, rows);
+    keep_greatest(kept, more, rows);
+  }
+  FULLY_UNROLLED for (int round = 0; round < LOG2(KEY_LANES); round++) {
+    FULLY_UNROLLED for (int i = 0; i < rows; i++) more[i] = partners(kept[i], 1 << round);
+    keep_greatest(kept, more, rows);
+  }
+  FULLY_UNROLLED for (int i = 0; i < rows; i++) to[i] = kept[i][0];
+}
+
+static bool top(char *to, Items items, int count) {
+  SignedKey keys[MOST_ROWS], *end = keys + MOST_ROWS;
+  if (count > 8)
+    top_in_rows(end - 16, items, 16);
+  else if (count > 4)
+    top_in_rows(end - 8, items, 8);
+  else if (count > 2)
+    top_in_rows(end - 4, items, 4);
+  else
+    top_in_rows(end - 2, items, 2);
+  bool is_lossy = false;
+  for (int i = 0; i < count; i++) {
+    SignedKey key = end[i - count];
+    bz_write_key(to, i, KEY_BYTES, items_of(splat_key(key), items.kind)[0]);
+    is_lossy |= (key == 0) | (key == GREATEST_KEY);
+  }
+  return !is_lossy || items.kind != KIND_FLOAT;
 }

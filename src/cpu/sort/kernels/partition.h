@@ -66,7 +66,8 @@ TEMPLATE Tally filter_as(char *to, Items items, KeyRange range, int usual) {
 }
 
 static Tally filter(char *to, Items items, KeyRange range, int usual_side) {
-  if (usual_side == BELOW) return filter_as(to, items, range, BELOW);
+  /* No float has the least key, so that key cannot be made a bound. */
+  if (usual_side == BELOW && range.low > LEAST_KEY) return filter_as(to, items, range, BELOW);
   return usual_side == ABOVE ? filter_as(to, items, range, ABOVE) : filter_as(to, items, range, EQUAL);
 }
 

@@ -11,7 +11,7 @@ TEMPLATE Keys gather(const char *from, const SignedKey *places, int64_t step) {
 }
 
 /* An item's rank is the number of items that belong before it. */
-static void rank(const Line *lines, bool positions) {
+static void rank(const Line *lines, DtypeKind kind, bool positions) {
   const Line l = *lines;
   Keys items[LONGEST_RANKED], keys[LONGEST_RANKED], ranks[LONGEST_RANKED];
   int64_t out_size = positions ? 4 : KEY_BYTES;
@@ -22,7 +22,7 @@ static void rank(const Line *lines, bool positions) {
     for (int64_t i = 0; i < l.length; i++) {
       const char *in = l.in + (first * l.in_across + i * l.in_step) * KEY_BYTES;
       items[i] = l.in_across == 1 ? load_until(in, 0, width) : gather(in, lanes, l.in_across);
-      keys[i] = keys_of(items[i], bz_dtypes[l.dtype].kind);
+      keys[i] = keys_of(items[i], kind);
       ranks[i] = splat_key(i);
     }
     for (int64_t i = 0; i < l.length; i++) {
@@ -61,8 +61,8 @@ static void search(uint32_t *positions, const Haystack *h, Items values) {
   for (int64_t v = 0; v < vectors; v++) store_words((char *)positions, v * KEY_LANES, values.count, found[v]);
 }
 
-#define SORT_KERNELS                                                                                                   \
-  {                                                                                                                    \
-    KEY_BYTES, KEY_LANES, NETWORK_KEYS, GREATEST_KEY, encode, fill, survey, trend, sort_few, pivot, partition, filter, \
-        split, pack, unpack, find_tie, rank, search                                                                    \
+#define SORT_KERNELS                                                                                                \
+  {                                                                                                                 \
+    KEY_BYTES, KEY_LANES, NETWORK_KEYS, GREATEST_KEY, encode, fill, survey, trend, sort_few, top, pivot, partition, \
+        filter, split, pack, unpack, find_tie, rank, search                                                         \
   }
