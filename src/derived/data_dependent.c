@@ -48,8 +48,9 @@ static Node *starts_of_runs(Scope *s, Node *sorted) {
   return bz_logical_or(s, differs, bz_equal(s, bz_iota_like(s, sorted, 0), bz_int_scalar(s, BZ_I32, 0)));
 }
 
+/* Only the values are sorted now. The slower argsort runs if a result that needs it is evaluated. */
 Nodes bz_unique(Scope *s, Node *x) {
-  Node *flat = bz_ravel(s, x), *order = bz_argsort(s, flat, 0), *sorted = bz_take(s, flat, order, 0);
+  Node *flat = bz_ravel(s, x), *order = bz_argsort(s, flat, 0), *sorted = bz_sort(s, flat, 0);
   Node *is_start = starts_of_runs(s, sorted), *starts = set_positions(s, is_start);
   Node *runs_begun = bz_scan(s, COMBINE_SUM, bz_astype(s, is_start, BZ_U32), 0, false, true);
   Node *runs = bz_sub(s, runs_begun, bz_int_scalar(s, BZ_U32, 1));
