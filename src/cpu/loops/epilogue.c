@@ -55,14 +55,15 @@ static void run_bands(const Invocation *run, const Epilogue *epilogue, Tile tile
 void bz_run_epilogue(const Invocation *run, const Epilogue *epilogue, Tile tile, const Cursor *sums) {
   const Loop *loop = epilogue->loop;
   int64_t cursors_at = bz_round_up((int64_t)bz_code_of(loop)->workspace_bytes, CACHE_LINE);
-  Workspaces own = {0};
-  if (!bz_reserve_workspaces(&own, 1, cursors_at + loop->operand_count * (int64_t)sizeof(Cursor))) {
+  int64_t bytes = cursors_at + loop->operand_count * (int64_t)sizeof(Cursor);
+  Buffer *buffer = NULL;
+  if (bytes > STACK_BYTES && !bz_reserve_scratch(&buffer, bytes)) {
     *run->out_of_memory = true;
     return;
   }
-  char *memory = WORKSPACE(&own, 0);
+  char *memory = buffer ? buffer->data : ON_STACK(bytes);
   run_bands(run, epilogue, tile, sums, memory, (Cursor *)(memory + cursors_at));
-  bz_unref(own.buffer);
+  bz_unref(buffer);
 }
 
 /* ---- Prefetching ---- */

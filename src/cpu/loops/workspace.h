@@ -36,8 +36,7 @@ static inline bool bz_reserve_workspaces(Workspaces *w, int threads, int64_t byt
 
 static inline char *bz_align_to_line(char *address) { return address + (-(uintptr_t)address & (CACHE_LINE - 1)); }
 
-/* A worker's memory, aligned to a cache line. It lasts until the calling function returns, and takes only as much of
- * the stack as it needs. */
-#define WORKSPACE(w, worker)                                                                                      \
-  ((w)->bytes_each <= MOST_STACK_BYTES ? bz_align_to_line(__builtin_alloca((size_t)(w)->bytes_each + CACHE_LINE)) \
-                                       : (w)->buffer->data + (worker) * (w)->bytes_each)
+/* These give memory that is aligned to a cache line, and lasts until the calling function returns. */
+#define ON_STACK(bytes) bz_align_to_line(__builtin_alloca((size_t)(bytes) + CACHE_LINE))
+#define WORKSPACE(w, worker) \
+  ((w)->bytes_each <= MOST_STACK_BYTES ? ON_STACK((w)->bytes_each) : (w)->buffer->data + (worker) * (w)->bytes_each)
