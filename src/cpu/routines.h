@@ -19,10 +19,9 @@ static inline Tensor bz_output(const Invocation *run) { return bz_tensor(run->sl
 /* Gives null, or an error. Later steps still run, on whatever the output then holds. */
 typedef Error *RoutineFn(const Invocation *run);
 
-RoutineFn bz_run_copy, bz_run_slice_update,
-    bz_run_scatter, bz_run_scan, bz_run_recurrence, bz_run_arg_reduce, bz_run_argsort, bz_run_matmul, bz_run_codes,
-    bz_run_attention, bz_run_sort, bz_run_partition, bz_run_top, bz_run_search, bz_run_convolve, bz_run_fft,
-    bz_run_hadamard;
+RoutineFn bz_run_copy, bz_run_slice_update, bz_run_scatter, bz_run_scan, bz_run_recurrence, bz_run_arg_reduce,
+    bz_run_argsort, bz_run_matmul, bz_run_codes, bz_run_attention, bz_run_sort, bz_run_partition, bz_run_top,
+    bz_run_search, bz_run_convolve, bz_run_fft, bz_run_hadamard;
 
 /* For a routine that `updates`: brings its first input to the output, unless it is there already. */
 void bz_start_from_input(const Invocation *run);

@@ -20,12 +20,9 @@ bool bz_is_aligned_slot(const OffloadBuilder *builder, int slot) {
 
 static void add_commands(OffloadBuilder *builder, const Step *step) {
   static CoreAdder *const adders[ROUTINE_COUNT] = {
-      [ROUTINE_COPY] = bz_add_dense_copy,
-      [ROUTINE_SLICE_UPDATE] = bz_add_slice_update,
-      [ROUTINE_SCATTER] = bz_add_scatter,
-      [ROUTINE_ARG_REDUCE] = bz_add_arg_reduce,
-      [ROUTINE_MATMUL] = bz_add_matmul,
-      [ROUTINE_GENERAL_MATMUL] = bz_add_general_matmul,
+      [ROUTINE_COPY] = bz_add_dense_copy,     [ROUTINE_SLICE_UPDATE] = bz_add_slice_update,
+      [ROUTINE_SCATTER] = bz_add_scatter,     [ROUTINE_ARG_REDUCE] = bz_add_arg_reduce,
+      [ROUTINE_MATMUL] = bz_add_matmul,       [ROUTINE_GENERAL_MATMUL] = bz_add_general_matmul,
       [ROUTINE_ATTENTION] = bz_add_attention,
   };
   if (step->kernel)

@@ -86,7 +86,8 @@ void bz_add_copy(OffloadBuilder *builder, const Place *to, const Place *from);
 void bz_add_start_from_input(OffloadBuilder *builder, const Core *core);
 
 typedef void CoreAdder(OffloadBuilder *builder, const Core *core);
-CoreAdder bz_add_dense_copy, bz_add_slice_update, bz_add_scatter, bz_add_arg_reduce, bz_add_matmul, bz_add_general_matmul, bz_add_attention;
+CoreAdder bz_add_dense_copy, bz_add_slice_update, bz_add_scatter, bz_add_arg_reduce, bz_add_matmul,
+    bz_add_general_matmul, bz_add_attention;
 
 /* ---- Running ---- */
 

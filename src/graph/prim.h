@@ -22,21 +22,21 @@ typedef struct {
 } Layout;
 
 typedef enum {
-  LOWER_LEAF,        /* Data, or a placeholder for it. */
-  LOWER_IDENTITY,    /* The value of its first input. */
-  LOWER_VIEW,        /* Its first input's storage under another layout, or a dense copy if no layout will do. */
-  LOWER_ELEMENT,     /* A term in a loop. */
-  LOWER_REDUCE,      /* A term in a loop, with a Reduction as its attribute. */
-  LOWER_IOTA,        /* A term in a loop: 0, 1, 2 and so on. */
-  LOWER_GATHER,      /* Terms in a loop, with an Indexing as its attribute. The inputs are the array, then its indices. */
+  LOWER_LEAF,     /* Data, or a placeholder for it. */
+  LOWER_IDENTITY, /* The value of its first input. */
+  LOWER_VIEW,     /* Its first input's storage under another layout, or a dense copy if no layout will do. */
+  LOWER_ELEMENT,  /* A term in a loop. */
+  LOWER_REDUCE,   /* A term in a loop, with a Reduction as its attribute. */
+  LOWER_IOTA,     /* A term in a loop: 0, 1, 2 and so on. */
+  LOWER_GATHER,   /* Terms in a loop, with an Indexing as its attribute. The inputs are the array, then its indices. */
   LOWER_RANDOM_BITS, /* A term in a loop, whose body takes a key's two words, a word's number and the count of words. */
   LOWER_CONCATENATE, /* A loop stores each input in its part of the result. The attribute is the axis, as an int. */
   LOWER_ROUTINE,     /* A hand-written routine of the back end. */
-  LOWER_ADAPTIVE, /* Exists only under a shapeless trace, and becomes other primitives once extents are known. */
-  LOWER_CALL,     /* The Program in its payload. With several results it is a tuple. */
-  LOWER_FORWARD,  /* A tuple whose results are its last inputs. Its attribute is their number, as an int. */
-  LOWER_FLOW,     /* A tuple that runs the programs in its payload: see graph/flow.h. */
-  LOWER_RESULT,   /* One result of the tuple that is its input. Its attribute is the result's place, as an int. */
+  LOWER_ADAPTIVE,    /* Exists only under a shapeless trace, and becomes other primitives once extents are known. */
+  LOWER_CALL,        /* The Program in its payload. With several results it is a tuple. */
+  LOWER_FORWARD,     /* A tuple whose results are its last inputs. Its attribute is their number, as an int. */
+  LOWER_FLOW,        /* A tuple that runs the programs in its payload: see graph/flow.h. */
+  LOWER_RESULT,      /* One result of the tuple that is its input. Its attribute is the result's place, as an int. */
 } Lowering;
 
 /* Whether the result is always a new array, and never a view of an input. */
@@ -87,7 +87,7 @@ struct Prim {
   void (*shape)(Scope *s, Nodes in, const void *attr, Shape *out);
 
   bool (*view)(const Op *op, Ints in_shape, Layout in, Layout *out); /* LOWER_VIEW; false asks for the copy. */
-  Body *body; /* LOWER_ELEMENT and LOWER_RANDOM_BITS */
+  Body *body;                                                        /* LOWER_ELEMENT and LOWER_RANDOM_BITS */
   int cost;                                                          /* Of the body: about how many instructions. */
   Routine routine;                                                   /* LOWER_ROUTINE */
   Error *(*call_host)(const HostCall *work); /* ROUTINE_ON_HOST: calls a library, such as LAPACK, or reads a file. */

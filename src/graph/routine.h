@@ -20,17 +20,17 @@ typedef enum {
   /* Indexing. A node's inputs are the array, its indices, then the updates. The planner replaces the indices by one
    * dense int64 array: the offset of each block in the result, in items. */
   ROUTINE_SCATTER,
-  ROUTINE_SCAN,         /* Along */
-  ROUTINE_RECURRENCE,   /* Along. From a and b, float64: y[0] = 0, and y[i + 1] = a[i] y[i] + b[i]. */
-  ROUTINE_ARG_REDUCE,   /* Along */
-  ROUTINE_ARGSORT,      /* Along */
-  ROUTINE_MATMUL,       /* Half types give float32. */
-  ROUTINE_SORT,         /* Along */
-  ROUTINE_PARTITION,    /* See prims/sort.h. */
-  ROUTINE_TOP,          /* See prims/sort.h. */
-  ROUTINE_SEARCH,       /* See prims/sort.h. */
-  ROUTINE_CONVOLVE,     /* See graph/convolution.h. */
-  ROUTINE_FFT,          /* See graph/fourier.h. */
+  ROUTINE_SCAN,       /* Along */
+  ROUTINE_RECURRENCE, /* Along. From a and b, float64: y[0] = 0, and y[i + 1] = a[i] y[i] + b[i]. */
+  ROUTINE_ARG_REDUCE, /* Along */
+  ROUTINE_ARGSORT,    /* Along */
+  ROUTINE_MATMUL,     /* Half types give float32. */
+  ROUTINE_SORT,       /* Along */
+  ROUTINE_PARTITION,  /* See prims/sort.h. */
+  ROUTINE_TOP,        /* See prims/sort.h. */
+  ROUTINE_SEARCH,     /* See prims/sort.h. */
+  ROUTINE_CONVOLVE,   /* See graph/convolution.h. */
+  ROUTINE_FFT,        /* See graph/fourier.h. */
   ROUTINE_HADAMARD,
   ROUTINE_SEGMENTED_MATMUL,
   ROUTINE_CODES,          /* The width of a code, as an int. From uint8 codes to uint32 words, or back. */

@@ -94,8 +94,8 @@ static void accumulate(const Term *term, V x) {
 /* ---- Indexing ---- */
 
 static V position(Ir *ir, Lane lane, int operand, bool invariant) {
-  return v_add_inst(ir, (Inst){IR_POSITION, lane, lane, {NO_VALUE, NO_VALUE, NO_VALUE}, operand, .width = 1,
-                               .invariant = invariant});
+  return v_add_inst(
+      ir, (Inst){IR_POSITION, lane, lane, {NO_VALUE, NO_VALUE, NO_VALUE}, operand, .width = 1, .invariant = invariant});
 }
 
 /* A negative index wraps to a huge unsigned one, so one comparison finds both ends. */

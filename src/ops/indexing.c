@@ -152,4 +152,3 @@ Node *bz_dynamic_slice_update(Scope *s, Node *x, Node *update, Node *start, Ints
   update = bz_broadcast_to(s, update, bz_ints(&block));
   return bz_scatter(s, COMBINE_REPLACE, x, scalar_starts(s, start, axes), axes, update);
 }
-

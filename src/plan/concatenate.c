@@ -17,7 +17,8 @@ static void add_piece(Joiner *j, int source, int64_t offset, const int64_t *stri
   Planner *p = j->at->p;
   const Value *v = bz_value(p, source), *base = bz_value(p, v->base);
   int64_t *own = ARENA_NEW(p->arena, int64_t, MAX(v->op.shape.n, base->op.shape.n));
-  if (base->kind == VALUE_ELEMENT && bz_fills_base(p, v) && bz_reshape_strides(v->op.shape, strides, base->op.shape, own))
+  if (base->kind == VALUE_ELEMENT && bz_fills_base(p, v) &&
+      bz_reshape_strides(v->op.shape, strides, base->op.shape, own))
     v = bz_value(p, source = v->base);
   else
     memcpy(own, strides, (size_t)v->op.shape.n * sizeof *own);

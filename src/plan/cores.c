@@ -127,8 +127,9 @@ static bool suits_tiles(const Stage *t, int64_t columns) {
 /* Whether `use` reads a core's result that has no epilogue yet, whole and in order. */
 static bool reads_in_order(const Fuser *f, const Stage *t, const Use *use, int64_t columns) {
   const Value *v = bz_value(f->p, use->value), *base = bz_base(f->p, use->value);
-  return use->kind == TERM_LOAD && base->kind == VALUE_CORE && !f->to[base->stage].epilogue && columns_of(base) == columns &&
-         v->size == t->loop.size && bz_fills_base(f->p, v) && bz_is_dense(t->shape, use->strides);
+  return use->kind == TERM_LOAD && base->kind == VALUE_CORE && !f->to[base->stage].epilogue &&
+         columns_of(base) == columns && v->size == t->loop.size && bz_fills_base(f->p, v) &&
+         bz_is_dense(t->shape, use->strides);
 }
 
 static void place_loop(const Fuser *f, int stage) {

@@ -95,8 +95,8 @@ static void join(Planner *p, int id, int stage) {
 static bool has_room(const Planner *p, const Stage *t, const Value *v, int most_members) {
   if (t->reduction_count && must_be_stored(v, t) && could_be_epilogue(p, v)) return false;
   const Value *last = bz_value(p, t->position);
-  return bz_is_loop(p, t) && last->kind != VALUE_SCAN && !v->unfused && !last->unfused && t->member_count < most_members &&
-         t->position < v->first_barrier;
+  return bz_is_loop(p, t) && last->kind != VALUE_SCAN && !v->unfused && !last->unfused &&
+         t->member_count < most_members && t->position < v->first_barrier;
 }
 
 /* Whether the latest stage, which would run straight after a new one, has this shape and room for the value. */
@@ -122,8 +122,9 @@ static bool same_run(const Value *a, const Value *b) {
 }
 
 static bool can_share(const Planner *p, const Stage *t, const Value *v, Ints shape) {
-  return has_room(p, t, v, MOST_MEMBERS_IF_UNRELATED) && bz_ints_equal(t->shape, shape) && bz_value(p, t->position)->kind == VALUE_REDUCE &&
-         t->reduction_count < MOST_REDUCTIONS && t->position < v->first_reader && same_run(v, bz_value(p, t->position));
+  return has_room(p, t, v, MOST_MEMBERS_IF_UNRELATED) && bz_ints_equal(t->shape, shape) &&
+         bz_value(p, t->position)->kind == VALUE_REDUCE && t->reduction_count < MOST_REDUCTIONS &&
+         t->position < v->first_reader && same_run(v, bz_value(p, t->position));
 }
 
 /* A later level of a split reduction looks past the next few stages. When the last levels of two reductions share a

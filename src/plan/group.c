@@ -141,7 +141,8 @@ static void choose_blocks(const Planner *p, Group *g) {
   }
   int64_t elements = p->device->block_elements(g->largest, g->loop_count);
   for (int i = 0; is_on_cpu(p) && i < g->loop_count; i++) elements = MAX(elements, first[i].loop.transposing_block);
-  int64_t units = MAX(elements / (g->largest / g->units), 1), grain = grain_of(p, first, first + g->loop_count, g->units);
+  int64_t units = MAX(elements / (g->largest / g->units), 1),
+          grain = grain_of(p, first, first + g->loop_count, g->units);
   g->block_units = MIN(bz_round_up(units, grain), g->segment ? g->segment : g->units);
 }
 

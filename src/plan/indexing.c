@@ -141,7 +141,8 @@ int bz_lower_gather(const Provenance *at, Op op) {
   }
   int offset = add_block_offset(&m), position = add_position(&m, op.shape.n);
   int id = bz_add_element(at, &bz_prim_item_at, op.dtype, op.shape, INTS(offset, position));
-  bz_value(at->p, id)->op.attr = (Bytes){bz_arena_copy(at->p->arena, &(Lookup){array, m.reach}, sizeof(Lookup)), sizeof(Lookup)};
+  bz_value(at->p, id)->op.attr =
+      (Bytes){bz_arena_copy(at->p->arena, &(Lookup){array, m.reach}, sizeof(Lookup)), sizeof(Lookup)};
   return id;
 }
 
@@ -225,7 +226,9 @@ static int add_with_tables(const IndexMap *m, Op op, const int64_t *strides) {
   if (count > 1 && updates == blocks) run.segment = bz_round_up(run.segment, ROW_SEGMENT);
   count = (int)bz_ceil_div(blocks, run.segment);
   int offset = add_block_offset(m), position = add_position(m, m->shape.n);
-  Op scatter = {op.prim, {bz_arena_copy(arena, &run, sizeof run), sizeof run}, op.dtype,
+  Op scatter = {op.prim,
+                {bz_arena_copy(arena, &run, sizeof run), sizeof run},
+                op.dtype,
                 bz_list_of(arena, count, INTS((int)table_size)),
                 .inputs = bz_list_of(arena, offset, INTS(position, op.inputs.v[op.inputs.n - 1]))};
   int tables = bz_add_value(at, VALUE_SCATTER, scatter), total = op.inputs.v[0];

@@ -55,7 +55,8 @@ static void run_passes(void *planner) {
 }
 
 static bool fill_in(Plan *plan, const Request *request, Arena arena) {
-  Planner p = {request, request->gpu ? request->gpu : request->cpu, .arena = &arena, .plan = plan, .position_slot = NO_SLOT};
+  Planner p = {request, request->gpu ? request->gpu : request->cpu, .arena = &arena, .plan = plan,
+               .position_slot = NO_SLOT};
   bool complete = bz_arena_try(&arena, &plan->arena, run_passes, &p);
   bz_arena_free(&arena);
   return complete;

@@ -86,7 +86,7 @@ typedef struct {
   /* If not 0, the loop scatters each segment into a table of this many items, in place of reducing it. */
   int64_t table_size;
   const Along *scan; /* Null unless the loop has a TERM_SCAN. */
-  int fold; /* If above 1, the loop takes that many rows of the array as one row. The last may be short. */
+  int fold;          /* If above 1, the loop takes that many rows of the array as one row. The last may be short. */
   /* If the loop reads a large transposed array: how many elements a block needs to use whole cache lines. Otherwise
    * 0. */
   int64_t transposing_block;
@@ -191,14 +191,14 @@ typedef struct {
   const Epilogue *epilogues; /* If the core is run tile by tile. In order, they cover all its outputs. */
   int epilogue_count;
   const FlowCall *flow;
-  const Device *device; /* The device that runs the step, or a flow's bodies. */
-  Object *prepared;     /* What the device made when it prepared the step, if anything. */
-  Ints reads, writes;   /* With a GPU: the slots that the step uses. A slice counts as its parent. */
-  int entry;            /* The tape entry that the step comes from. */
+  const Device *device;         /* The device that runs the step, or a flow's bodies. */
+  Object *prepared;             /* What the device made when it prepared the step, if anything. */
+  Ints reads, writes;           /* With a GPU: the slots that the step uses. A slice counts as its parent. */
+  int entry;                    /* The tape entry that the step comes from. */
   int first_check, check_count; /* Its range of the plan's checks. */
-  bool dynamic_offset;  /* Each run takes the core's attribute from the tape entry. */
-  bool reads_tape;      /* Each run takes something of the core's from the tape entry: see bz_core_on_tape. */
-  bool fails_alone;     /* The step computes only its own entry, so a run can go on if it fails. */
+  bool dynamic_offset;          /* Each run takes the core's attribute from the tape entry. */
+  bool reads_tape;              /* Each run takes something of the core's from the tape entry: see bz_core_on_tape. */
+  bool fails_alone;             /* The step computes only its own entry, so a run can go on if it fails. */
   const struct Description *description; /* Null unless the profiler is on and `reads_tape` is false. */
 } Step;
 

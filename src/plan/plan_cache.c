@@ -21,7 +21,8 @@ static const bool *find_dynamic_offsets(const Tape *tape, Arena *arena) {
     const Op *op = &tape->v[i].op;
     bool aliases = op->prim->lowering == LOWER_VIEW || op->prim->lowering == LOWER_IDENTITY;
     in_memory[i] = aliases ? in_memory[op->inputs.v[0]]
-                           : op->prim->lowering == LOWER_LEAF || (bz_makes_array(op->prim->lowering) && bz_is_costly(op->prim->lowering));
+                           : op->prim->lowering == LOWER_LEAF ||
+                                 (bz_makes_array(op->prim->lowering) && bz_is_costly(op->prim->lowering));
     dynamic_offset[i] = op->prim->has_spans && in_memory[i];
   }
   return dynamic_offset;

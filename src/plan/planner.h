@@ -197,8 +197,12 @@ static inline Value *bz_base(const Planner *p, int v) { return bz_value(p, bz_va
 static inline Value *bz_input(const Planner *p, const Value *v, int k) { return bz_value(p, v->op.inputs.v[k]); }
 static inline int64_t bz_value_bytes(const Value *v) { return v->size * bz_itemsize(v->op.dtype); }
 static inline int bz_first_use(const Value *v) { return MIN(v->first_reader, v->first_barrier); }
-static inline bool bz_is_position(const Planner *p, const Value *v) { return bz_value(p, v->base)->kind == VALUE_POSITION; }
-static inline bool bz_is_piece(const Planner *p, const Value *v) { return v->kind == VALUE_ELEMENT && v != bz_value(p, v->base); }
+static inline bool bz_is_position(const Planner *p, const Value *v) {
+  return bz_value(p, v->base)->kind == VALUE_POSITION;
+}
+static inline bool bz_is_piece(const Planner *p, const Value *v) {
+  return v->kind == VALUE_ELEMENT && v != bz_value(p, v->base);
+}
 static inline bool bz_touches_memory(const Use *use) { return bz_term_reads(use->kind) || bz_term_writes(use->kind); }
 /* -1 for a value that no step touches. */
 static inline int bz_last_step(const Planner *p, const Value *v) {

@@ -18,7 +18,8 @@ static bool is_read_within(const Planner *p, const Group *g, int value) {
  * element. */
 static bool suits_nontemporal_store(const Planner *p, const Group *g, const Stage *t, const Use *use) {
   const Value *v = bz_value(p, use->value);
-  if (bz_value_bytes(v) < NONTEMPORAL_BYTES || !g->units || bz_is_piece(p, v) || t->loop.scan || v->slot == BLOCK_SLOT) return false;
+  if (bz_value_bytes(v) < NONTEMPORAL_BYTES || !g->units || bz_is_piece(p, v) || t->loop.scan || v->slot == BLOCK_SLOT)
+    return false;
   if (p->storages.v[v->storage].value != use->value) return false; /* In place: the lines may be cached. */
   return t->shape.v[t->shape.n - 1] % NONTEMPORAL_ALIGNMENT == 0 &&
          t->loop.size / g->units * g->segment % NONTEMPORAL_ALIGNMENT == 0 &&
@@ -52,8 +53,7 @@ static void add_prefetch(Planner *p, Stage *t, int value) {
   Use *use = PUSH(p->arena, t->uses);
   *use = (Use){value, TERM_PREFETCH, ARENA_NEW(p->arena, int64_t, t->shape.n), NOWHERE};
   bz_dense_strides(t->shape, use->strides);
-  *PUSH(p->arena, t->terms) =
-      (Term){TERM_PREFETCH, bz_value(p, value)->op.dtype, .operand = t->uses.n - 1};
+  *PUSH(p->arena, t->terms) = (Term){TERM_PREFETCH, bz_value(p, value)->op.dtype, .operand = t->uses.n - 1};
   t->prefetch_count++;
 }
 

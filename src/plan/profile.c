@@ -26,13 +26,13 @@ static void add_operand(Description *d, const Value *v, bool read, int64_t most_
 static void describe_loop(Description *d, const Planner *p, const Stage *first, const Stage *t) {
   bz_add_ops(&d->ops, (Terms){t->terms.v, t->terms.n});
   for (const Term *term = t->terms.v; term < t->terms.v + t->terms.n; term++)
-    if (term->kind == TERM_APPLY || bz_term_reduces(term->kind))
-      d->flops += (double)t->loop.size;
+    if (term->kind == TERM_APPLY || bz_term_reduces(term->kind)) d->flops += (double)t->loop.size;
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
     const Value *v = bz_value(p, use->value), *base = bz_value(p, v->base);
     bool from_core = base->kind == VALUE_CORE && p->stages.v[base->stage].step == t->step;
     bool in_memory = bz_touches_memory(use) && bz_value(p, v->origin)->slot >= 0 && !from_core;
-    if (in_memory && !is_used_earlier(first, t, use)) add_operand(d, v, bz_term_reads(use->kind), use->kind == TERM_GATHER ? t->loop.size : INT64_MAX);
+    if (in_memory && !is_used_earlier(first, t, use))
+      add_operand(d, v, bz_term_reads(use->kind), use->kind == TERM_GATHER ? t->loop.size : INT64_MAX);
   }
 }
 

@@ -2,8 +2,8 @@
  * its base in memory, and this spares the base. It repeats the op for each view, so it is only for ops that cost about
  * as much as a load: a gather, and a little arithmetic on positions.
  *
- * An op's result is dense, and the order of a sum follows its input's strides. So a view that is not dense is moved only
- * for a reader that would make it dense anyway. */
+ * An op's result is dense, and the order of a sum follows its input's strides. So a view that is not dense is moved
+ * only for a reader that would make it dense anyway. */
 #include "plan/values.h"
 
 enum { MOST_COST = 8, MOST_VIEWS = 4 /* In a chain. */ };
@@ -32,7 +32,8 @@ static bool is_generated_op(const Planner *p, const Value *v) {
 static bool equals_base(const Planner *p, const Value *view) {
   const Value *base = bz_value(p, view->base);
   int added = view->op.shape.n - base->op.shape.n;
-  bool same = added >= 0 && view->origin == view->base && view->layout.offset == base->layout.offset && view->size == base->size;
+  bool same = added >= 0 && view->origin == view->base && view->layout.offset == base->layout.offset &&
+              view->size == base->size;
   for (int axis = 0; same && axis < base->op.shape.n; axis++)
     same = view->op.shape.v[added + axis] == base->op.shape.v[axis] &&
            (base->op.shape.v[axis] == 1 || view->layout.strides[added + axis] == base->layout.strides[axis]);

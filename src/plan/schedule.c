@@ -1,6 +1,6 @@
 /* Brings large loops together, so that they can share a kernel. A function's value and its gradient each pass over the
- * same rows, but the last levels of the value's sum, and scalar arithmetic, come between the two. Those small loops move
- * up before the first large one if the second needs them, and otherwise down after the second. */
+ * same rows, but the last levels of the value's sum, and scalar arithmetic, come between the two. Those small loops
+ * move up before the first large one if the second needs them, and otherwise down after the second. */
 #include "plan/planner.h"
 
 enum { LEAST_SIZE = 4096, MUCH_SMALLER = 16, MOST_BETWEEN = 32 };
@@ -25,7 +25,8 @@ static bool find_needed(const Planner *p, const Stage *first, const Stage *small
   for (const Stage *t = last - 1; t >= small; t--) {
     bool *is_needed = &needed[t - small];
     *is_needed = reads_from(p, last, t);
-    for (const Stage *later = t + 1; later < last; later++) *is_needed |= needed[later - small] && reads_from(p, later, t);
+    for (const Stage *later = t + 1; later < last; later++)
+      *is_needed |= needed[later - small] && reads_from(p, later, t);
     for (const Stage *large = first; *is_needed && large < small; large++)
       if (reads_from(p, t, large)) return false;
   }
@@ -59,6 +60,7 @@ static bool close_gap(const Planner *p, Stage *last) {
 void bz_schedule(Planner *p) {
   bool moved = false;
   for (int i = 2; i < p->stages.n; i++)
-    if (p->stages.v[i].loop.size >= LEAST_SIZE && is_plain_loop(p, &p->stages.v[i])) moved |= close_gap(p, &p->stages.v[i]);
+    if (p->stages.v[i].loop.size >= LEAST_SIZE && is_plain_loop(p, &p->stages.v[i]))
+      moved |= close_gap(p, &p->stages.v[i]);
   if (moved) bz_number_stages(p);
 }

@@ -38,11 +38,12 @@ static bool varies(const Slicer *c, const Value *v) {
   return false;
 }
 
-/* Whether the value is cheap element ops on arrays that are in memory anyway. Slices of rows are packed in any case, but
- * others must have adjacent columns. */
+/* Whether the value is cheap element ops on arrays that are in memory anyway. Slices of rows are packed in any case,
+ * but others must have adjacent columns. */
 static bool can_slice(const Slicer *c, const Value *v, int *budget) {
   if (!varies(c, v)) return true;
-  if (v->kind != VALUE_ELEMENT) return v->kind != VALUE_REDUCE && (c->is_row || bz_is_one_row(v->op.shape, v->layout.strides, 1, 2));
+  if (v->kind != VALUE_ELEMENT)
+    return v->kind != VALUE_REDUCE && (c->is_row || bz_is_one_row(v->op.shape, v->layout.strides, 1, 2));
   *budget -= MAX(v->op.prim->cost, 1);
   for (int k = 0; k < v->op.inputs.n && *budget >= 0; k++)
     if (!can_slice(c, bz_input(c->at->p, v, k), budget)) return false;
@@ -78,7 +79,8 @@ int bz_add_unrolled(const Provenance *at, Op op, AxisRun run) {
   int input = op.inputs.v[0], end = run.first + run.count;
   const Value *in = bz_value(at->p, input);
   Ints shape = in->op.shape;
-  Slicer c = {at, bz_sublist(shape, run.first, end), .last = shape.n - end, bz_product(bz_sublist(shape, end, shape.n)) == 1};
+  Slicer c = {at, bz_sublist(shape, run.first, end), .last = shape.n - end,
+              bz_product(bz_sublist(shape, end, shape.n)) == 1};
   int64_t count = bz_product(c.extents);
   if (at->unfused || count > (c.is_row ? MOST_IN_A_ROW : MOST_TERMS) || in->size < LEAST_SIZE) return NOWHERE;
   c.recomputes = can_slice(&c, in, &(int){MOST_COST});
@@ -91,6 +93,7 @@ int bz_add_unrolled(const Provenance *at, Op op, AxisRun run) {
   }
   /* A row is folded in halves: see REDUCE_LANES. */
   for (int64_t half = MOST_IN_A_ROW / 2; c.is_row && half > 0; count = MIN(count, half), half /= 2)
-    for (int64_t i = 0; i + half < count; i++) terms[i] = bz_add_combined(at, run.combine, op.shape, terms[i], terms[i + half]);
+    for (int64_t i = 0; i + half < count; i++)
+      terms[i] = bz_add_combined(at, run.combine, op.shape, terms[i], terms[i + half]);
   return terms[0];
 }

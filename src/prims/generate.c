@@ -7,7 +7,9 @@
 
 /* ---- Evenly spaced values. The start and the step are inputs, so new ones need no new plan. ---- */
 
-static void iota_shape(Scope *s, Nodes in, const void *attr, Shape *out) { bz_shape_append(s, out, *(const int *)attr); }
+static void iota_shape(Scope *s, Nodes in, const void *attr, Shape *out) {
+  bz_shape_append(s, out, *(const int *)attr);
+}
 
 static const Prim prim_iota = {.name = "arange", .lowering = LOWER_IOTA, .shape = iota_shape};
 REGISTER(prim_iota, .no_inputs = true, .unsaved = "it is stored as a constant");

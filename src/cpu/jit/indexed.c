@@ -11,10 +11,8 @@
 
 /* ---- GATHER ---- */
 
-#define GATHER(name, Offset, Item, Extended)                                            \
-  INDEXED(name) {                                                                       \
-    FOR_EACH_LANE((Extended *)out)[i] = (Extended)((Item *)row)[((const Offset *)a)[i]]; \
-  }
+#define GATHER(name, Offset, Item, Extended) \
+  INDEXED(name) { FOR_EACH_LANE((Extended *)out)[i] = (Extended)((Item *)row)[((const Offset *)a)[i]]; }
 
 BOTH_WIDTHS(GATHER, gather_i8, int8_t, int32_t)
 BOTH_WIDTHS(GATHER, gather_u8, uint8_t, uint32_t)
@@ -32,21 +30,21 @@ static IndexedFn *gather_function(int width, bool is_signed, int offset_size) {
 
 /* ---- SCATTER ---- */
 
-#define SCATTER(name, Offset, T, combined)                        \
-  INDEXED(name) {                                                 \
-    FOR_EACH_LANE {                                               \
-      T *item = (T *)row + ((const Offset *)a)[i];                \
-      T old = *item, update = ((const T *)b)[i];                  \
-      *item = (combined);                                         \
-    }                                                             \
+#define SCATTER(name, Offset, T, combined)         \
+  INDEXED(name) {                                  \
+    FOR_EACH_LANE {                                \
+      T *item = (T *)row + ((const Offset *)a)[i]; \
+      T old = *item, update = ((const T *)b)[i];   \
+      *item = (combined);                          \
+    }                                              \
   }
 
-#define ARITHMETIC(name, T)                            \
-  BOTH_WIDTHS(SCATTER, add_##name, T, old + update)    \
+#define ARITHMETIC(name, T)                         \
+  BOTH_WIDTHS(SCATTER, add_##name, T, old + update) \
   BOTH_WIDTHS(SCATTER, mul_##name, T, (old) * (update))
 
-#define EXTREMES(name, T)                                                              \
-  BOTH_WIDTHS(SCATTER, max_##name, T, old != old || old > update ? old : update)       \
+#define EXTREMES(name, T)                                                        \
+  BOTH_WIDTHS(SCATTER, max_##name, T, old != old || old > update ? old : update) \
   BOTH_WIDTHS(SCATTER, min_##name, T, old != old || old < update ? old : update)
 
 /* clang-format off */
@@ -74,9 +72,9 @@ static void raise_to(char *row, uint64_t index) {
   while (index > known && !atomic_compare_exchange_weak(record, &known, index)) continue;
 }
 
-#define FAULT(name, T)                                                    \
-  INDEXED(name) {                                                         \
-    for (int64_t i = 0; i < count; i++)                                   \
+#define FAULT(name, T)                                                   \
+  INDEXED(name) {                                                        \
+    for (int64_t i = 0; i < count; i++)                                  \
       if (((const T *)b)[i]) raise_to(row, (uint64_t)((const T *)a)[i]); \
   }
 

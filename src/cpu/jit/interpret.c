@@ -65,7 +65,8 @@ static bool any_set(const char *mask, Lane type, int64_t count) {
 }
 
 static void count_from(char *lanes, Lane type, uint64_t first, int64_t count) {
-  for (int64_t i = 0; bz_lane_size(type) == 4 && i < count; i++) ((uint32_t *)lanes)[i] = (uint32_t)(first + (uint64_t)i);
+  for (int64_t i = 0; bz_lane_size(type) == 4 && i < count; i++)
+    ((uint32_t *)lanes)[i] = (uint32_t)(first + (uint64_t)i);
   for (int64_t i = 0; bz_lane_size(type) == 8 && i < count; i++) ((uint64_t *)lanes)[i] = first + (uint64_t)i;
 }
 

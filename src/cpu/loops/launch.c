@@ -58,7 +58,9 @@ static void transfer_tiles(const Pass *p, int64_t begin, int64_t end, bool writt
     if (operand->kind == TERM_POSITION && !written)
       bz_count_range(operand->copy, tile, operand->offset, begin, end);
     else if (operand->written == written)
-      bz_copy_range(operand->copy, written ? (CopyEnds){array, tile, in_array, in_tile} : (CopyEnds){tile, array, in_tile, in_array}, begin, end);
+      bz_copy_range(operand->copy,
+                    written ? (CopyEnds){array, tile, in_array, in_tile} : (CopyEnds){tile, array, in_tile, in_array},
+                    begin, end);
     tile += packing_bytes(p->loop);
   }
 }
@@ -67,7 +69,8 @@ static void run_copies(const Pass *p, int64_t begin, int64_t end) {
   for (const Operand *to = p->loop->operands; to < p->loop->operands + p->loop->operand_count; to++) {
     if (!to->written) continue;
     const Operand *from = &p->loop->operands[to->source];
-    CopyEnds ends = {address(p, to, skipped(p, to)), address(p, from, skipped(p, from)), skipped(p, to), skipped(p, from)};
+    CopyEnds ends = {address(p, to, skipped(p, to)), address(p, from, skipped(p, from)), skipped(p, to),
+                     skipped(p, from)};
     bz_copy_range(to->copy, ends, begin, end);
   }
 }
@@ -101,8 +104,8 @@ static void run_piece(const Pass *p, const Piece *piece, int along, int64_t plac
   code->run(cursors, piece->rows, piece->columns, p->memory + p->launch->workspace_at, code);
 }
 
-/* Whether the loop reduces or scatters both of the axes before the last, so that the order in which they are visited affects
- * rounding. */
+/* Whether the loop reduces or scatters both of the axes before the last, so that the order in which they are visited
+ * affects rounding. */
 static bool sums_planes(const Loop *loop) {
   for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
     if (operand->reduced) return !operand->strides[loop->rank - 2] && !operand->strides[loop->rank - 3];
@@ -167,7 +170,8 @@ static void start_results(Pass *p, int64_t chunk, int64_t end_unit) {
     p->segment = chunk;
     if (p->first_unit == chunk * kernel->segment) start_from_identity(p, 0, results);
   } else {
-    start_from_identity(p, results / kernel->units * p->first_unit, results / kernel->units * (end_unit - p->first_unit));
+    start_from_identity(p, results / kernel->units * p->first_unit,
+                        results / kernel->units * (end_unit - p->first_unit));
   }
 }
 

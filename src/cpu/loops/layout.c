@@ -29,7 +29,8 @@ static void pack(Loop *loop, Operand *operand, Arena *arena) {
   if (operand->kind == TERM_POSITION)
     bz_prepare_counting(copy, loop->shape, operand->itemsize = bz_itemsize(operand->dtype), real);
   else
-    bz_prepare_copy(copy, loop->shape, operand->itemsize, operand->written ? real : NULL, operand->written ? NULL : real);
+    bz_prepare_copy(copy, loop->shape, operand->itemsize, operand->written ? real : NULL,
+                    operand->written ? NULL : real);
   operand->copy = copy;
   bz_dense_strides(loop->shape, operand->strides);
   for (int axis = 0; axis < loop->shape.n; axis++) operand->strides[axis] *= operand->itemsize;
@@ -98,7 +99,8 @@ static void make_code(Loop *loop, bool in_one_go, Isa isa, const Offer *offer) {
 static bool only_copies(const Loop *loop) {
   for (int i = 0; i < loop->terms.n; i++) {
     const Term *term = &loop->terms.v[i];
-    if (term->kind == TERM_STORE ? term->in[0] != i - 1 : term->kind != TERM_LOAD && term->kind != TERM_PREFETCH) return false;
+    if (term->kind == TERM_STORE ? term->in[0] != i - 1 : term->kind != TERM_LOAD && term->kind != TERM_PREFETCH)
+      return false;
   }
   return true;
 }
@@ -134,7 +136,8 @@ void bz_prepare_kernel(Kernel *kernel, Isa isa, const Offer *offer) {
       continue;
     }
     lay_out(loop, row_needed(loop), offer);
-    bool is_one_call = loop->rank <= 2 && !loop->packed_count && (!loop->segment || (bz_reduces_rows(loop) && !bz_has_segments(loop)));
+    bool is_one_call =
+        loop->rank <= 2 && !loop->packed_count && (!loop->segment || (bz_reduces_rows(loop) && !bz_has_segments(loop)));
     make_code(loop, is_one_block && is_one_call, isa, offer);
     kernel->in_one_go &= is_one_block && is_one_call;
   }

@@ -28,7 +28,8 @@ TEMPLATE void shift(char *restrict to, const char *restrict from, int64_t count,
 /* The tile starts with `done` of `count` runs, each of `run` elements and `step` beyond the one before. Fills in the
  * rest, doubling their number each time. */
 TEMPLATE void repeat_runs(char *tile, int64_t run, int64_t done, int64_t count, int64_t step, int size) {
-  for (; done < count; done *= 2) shift(tile + done * run * size, tile, MIN(done, count - done) * run, done * step, size);
+  for (; done < count; done *= 2)
+    shift(tile + done * run * size, tile, MIN(done, count - done) * run, done * step, size);
 }
 
 /* Writes the largest box that starts at element `begin`, has whole inner axes, and ends by `end`. Gives its size. */
@@ -50,5 +51,6 @@ TEMPLATE int64_t count_box(const Copy *c, char *tile, int64_t start, int64_t beg
 
 void bz_count_range(const Copy *copy, char *tile, int64_t start, int64_t begin, int64_t end) {
   for (int64_t count; begin < end; begin += count, tile += count * copy->itemsize)
-    count = copy->itemsize == 4 ? count_box(copy, tile, start, begin, end, 4) : count_box(copy, tile, start, begin, end, 8);
+    count =
+        copy->itemsize == 4 ? count_box(copy, tile, start, begin, end, 4) : count_box(copy, tile, start, begin, end, 8);
 }

@@ -22,8 +22,8 @@ typedef struct {
   Grid grid; /* Of the blocks, with these strides in bytes through the updates. */
   int64_t extents[BZ_MAX_RANK + 1], strides[BZ_MAX_RANK + 1];
   Copy block;
-  int64_t contiguous;   /* The bytes in a block, if it is contiguous on both sides. Otherwise 0. */
-  LaneFn *fold;         /* Null if an update replaces the old value. */
+  int64_t contiguous;    /* The bytes in a block, if it is contiguous on both sides. Otherwise 0. */
+  LaneFn *fold;          /* Null if an update replaces the old value. */
   IndexedFn *fold_items; /* Likewise. */
   int owners;
 } Scatter;
@@ -86,8 +86,8 @@ static int64_t owner_of(const Scatter *s, int64_t offset) {
   return (int64_t)(((uint64_t)offset * 0x9E3779B97F4A7C15u >> 32) * (uint64_t)s->owners >> 32);
 }
 
-static void update_own_blocks(const Scatter *s, int64_t owner, const int64_t *offsets, const char *updates, int64_t step,
-                              int64_t count) {
+static void update_own_blocks(const Scatter *s, int64_t owner, const int64_t *offsets, const char *updates,
+                              int64_t step, int64_t count) {
   int own[BATCH], owned = 0, itemsize = s->block.itemsize;
   for (int i = 0; i < count; i++) {
     own[owned] = i;
@@ -95,7 +95,8 @@ static void update_own_blocks(const Scatter *s, int64_t owner, const int64_t *of
   }
   int64_t prefetched = MIN(s->block.size * itemsize, PREFETCHED_BYTES);
   for (int k = 0; k < owned; k++) {
-    if (k + BLOCKS_AHEAD < owned) bz_prefetch_for_writing(s->array + offsets[own[k + BLOCKS_AHEAD]] * itemsize, prefetched);
+    if (k + BLOCKS_AHEAD < owned)
+      bz_prefetch_for_writing(s->array + offsets[own[k + BLOCKS_AHEAD]] * itemsize, prefetched);
     update_block(s, s->array + offsets[own[k]] * itemsize, updates + own[k] * step);
   }
 }

@@ -203,7 +203,8 @@ static void write_position(const Writer *w, int i, int vector, Reg origin) {
   for (int k = 0; k < w->fragment->width; k++) {
     if (k == 1 && !inst->invariant) step = ptx_argument(w->p, bz_row_of(w->part->loop, operand).stride);
     if (ptx_exists(step)) position = ptx_add(w->p, position, step);
-    w->values[i][vector * w->fragment->width + k].bits = bz_lane_size(inst->type) == 8 ? position : ptx_low_word(w->p, position);
+    w->values[i][vector * w->fragment->width + k].bits =
+        bz_lane_size(inst->type) == 8 ? position : ptx_low_word(w->p, position);
   }
 }
 
@@ -215,9 +216,11 @@ static void write_gather(const Writer *w, int i, int vector, Reg origin) {
       w->values[i][copy] = w->values[i][first];
       continue;
     }
-    Reg address = ptx_mad(w->p, widened(w->p, offsets, w->values[inst->in[0]][copy].bits), ptx_imm(inst->width), origin);
-    VectorAccess from = {bz_space_of(operand_of(w, inst)), address, inst->width, 1,
-                         .is_signed = bz_lane_is_signed(inst->type), .is_bfloat = is_bfloat(inst)};
+    Reg address =
+        ptx_mad(w->p, widened(w->p, offsets, w->values[inst->in[0]][copy].bits), ptx_imm(inst->width), origin);
+    VectorAccess from = {
+        bz_space_of(operand_of(w, inst)), address, inst->width, 1, .is_signed = bz_lane_is_signed(inst->type),
+        .is_bfloat = is_bfloat(inst)};
     ptx_load_vector(w->p, &from, &w->values[i][copy].bits);
   }
 }

@@ -42,7 +42,8 @@ static Reg locate_in(Indexer *x, const Place *place, int rank) {
 static Reg find_target(Indexer *x) {
   int64_t strides[BZ_MAX_RANK] = {0};
   memcpy(strides + x->leading, x->array->strides, (size_t)x->array->shape.n * sizeof *strides);
-  return ptx_locate(&x->ptx, x->index, strides, 1, ptx_load_item(&x->ptx, locate_in(x, x->offsets, x->leading), BZ_I64));
+  return ptx_locate(&x->ptx, x->index, strides, 1,
+                    ptx_load_item(&x->ptx, locate_in(x, x->offsets, x->leading), BZ_I64));
 }
 
 static Reg address_in(Ptx *p, const Place *place, Reg item) {

@@ -71,7 +71,8 @@ void x86_store_bytes(Assembler *a, Rm to, int from, int bytes, bool nontemporal)
   .begin_rows = x86_begin_rows, .end_rows = x86_end_rows, .leave = x86_leave, .begin_columns = x86_begin_columns, \
   .advance = x86_advance, .end_columns = x86_end_columns, .begin_padding = x86_begin_padding,                     \
   .end_tail = x86_end_tail, .move = x86_move, .prefetch = x86_prefetch_columns, .can_compute = x86_can_compute,   \
-  .shift_down = x86_shift_down, .store_first_lane = x86_store_first_lane, .load_address = x86_load_address, .seek = x86_seek
+  .shift_down = x86_shift_down, .store_first_lane = x86_store_first_lane, .load_address = x86_load_address,       \
+  .seek = x86_seek
 
 /* ---- Arithmetic. Each sequence writes its destination last, since that may also be a source. ---- */
 
