@@ -89,8 +89,6 @@ LANEWISE(bit_xor, a ^ b)
 LANEWISE(bit_not, ~a)
 LANEWISE(shl, b < 64 ? a << b : 0)
 LANEWISE(shr, shift_right(t, a, b))
-LANEWISE(funnel_left, (b << 32 | a) << (c & 31) >> 32)
-LANEWISE(funnel_right, (b << 32 | a) >> (c & 31))
 LANEWISE(bfe, bit_field(t, a, b & 0xff, c & 0xff))
 LANEWISE(clz, a ? __builtin_clzll(a) - (64 - t.width) : t.width)
 LANEWISE(prmt, permute(b << 32 | a, c))
@@ -337,8 +335,6 @@ const Form forms[] = {
     {"not", BITS | PRED, "tt", .action = bit_not},
     {"shl", BITS, "ttu", .action = shl},
     {"shr", BITS | INTEGER, "ttu", .action = shr},
-    {"shf.l.wrap", BITS, "uuuu", .action = funnel_left},
-    {"shf.r.wrap", BITS, "uuuu", .action = funnel_right},
     {"bfe", INTEGER, "ttuu", .action = bfe},
     {"clz", BITS, "ut", .action = clz},
     {"prmt", BITS, "uuuu", .action = prmt},

@@ -359,10 +359,14 @@ TEST(a_scatter_keeps_subnormals_and_the_last_of_many_updates) {
 GPU_TEST(a_scatter_of_few_rows_or_of_long_ones_adds_them_in_turn) {
   const Shape shapes[] = {SHAPE(16, 1, 70), SHAPE(17, 1, 1 << 16)};
   FOR_EACH(shape, shapes) {
-    mlx_array rows = random_array(MLX_FLOAT32, *shape, -1, 1),
-              places = random_array(MLX_INT32, SHAPE(shape->dim[0]), 0, 2);
-    mlx_array table = random_array(MLX_FLOAT32, SHAPE(2, shape->dim[2]), -1, 1);
-    mlx_array want = evaluated(GET(mlx_array, mlx_scatter_add_single, table, places, rows, 0, cpu_stream()));
-    EXPECT_SAME(OP(mlx_scatter_add_single, table, places, rows, 0), want);
+    size_t width = shape->dim[2];
+    Host rows = host_random(MLX_FLOAT32, *shape, -1, 1), places = host_random(MLX_INT32, SHAPE(shape->dim[0]), 0, 2);
+    Host table = host_random(MLX_FLOAT32, SHAPE(2, width), -1, 1);
+    mlx_array got = OP(mlx_scatter_add_single, array_of(table), array_of(places), array_of(rows), 0);
+    for (size_t i = 0; i < rows.size; i++) {
+      Number *total = &table.at[(size_t)creall(places.at[i / width]) * width + i % width];
+      *total = (float)*total + (float)rows.at[i];
+    }
+    EXPECT_HOST(got, table, 0);
   }
 }

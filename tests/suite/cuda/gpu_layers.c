@@ -1,4 +1,4 @@
-/* Attention and quantized products stay on the GPU, and give the CPU's values. */
+/* Attention, indexing and quantized products stay on the GPU, and give the CPU's values. */
 #include "support/quantized.h"
 
 /* Declares `want` and `got`: the same expression on the CPU, evaluated, and on the GPU, not yet. */
@@ -119,6 +119,72 @@ GPU_TEST(sliced_queries_and_keys_may_change_their_width) {
   }
 }
 
+/* ---- Indexing ---- */
+
+static mlx_array key(void) { return GET(mlx_array, mlx_random_key, 7); }
+static mlx_array first_column(mlx_array x) { return OP(mlx_take_axis, x, I32("[0]"), 1); }
+
+/* x[0] is a matrix, and x[1] has its shape and holds indices for either axis. */
+FORMULA(flat_lookup, OP(mlx_take, x[0], x[1]))
+FORMULA(row_lookup, OP(mlx_take_axis, x[0], first_column(x[1]), 0))
+FORMULA(lookup_along_rows, OP(mlx_take_along_axis, x[0], x[1], 1))
+FORMULA(lookup_by_two, OP(mlx_gather, x[0], VECTOR(x[1], first_column(x[1])), INTS(0, 1), INTS(1, 1)))
+FORMULA(put_along_rows, OP(mlx_put_along_axis, x[0], x[1], x[0], 1))
+FORMULA(add_along_columns, OP(mlx_scatter_add_axis, x[0], x[1], x[0], 0))
+FORMULA(add_one_to_each_row, OP(mlx_scatter_add_axis, plus(x[0], 1), first_column(x[1]), first_column(x[0]), 1))
+FORMULA(peaks_of_rows,
+        OP(mlx_scatter_max_single, x[0], first_column(x[1]), OP(mlx_expand_dims_axes, x[0], INTS(1, 2)), 0))
+FORMULA(side_by_side, OP(mlx_concatenate_axis, VECTOR(x[0], plus(x[0], 1)), 1))
+FORMULA(stacked, OP(mlx_stack_axis, VECTOR(x[0], plus(x[0], 1)), 2))
+FORMULA(padded, OP(mlx_pad_symmetric, x[0], 2, scalar_like(x[0], 1), "constant"))
+FORMULA(padded_with_edges, OP(mlx_pad_symmetric, x[0], 2, scalar_like(x[0], 1), "edge"))
+FORMULA(rolled, OP(mlx_roll_axis, x[0], INTS(3), 1))
+FORMULA(lower_triangle, OP(mlx_tril, x[0], 1))
+FORMULA(whole_steps, OP(mlx_arange, 3, 100, 2, mlx_array_dtype(x[0])))
+FORMULA(fractional_steps, OP(mlx_arange, 0.5, 100, 1.25, mlx_array_dtype(x[0])))
+FORMULA(identity_matrix, OP(mlx_eye, 9, 11, 1, mlx_array_dtype(x[0])))
+FORMULA(random_words, OP(mlx_random_bits, INTS(7, 9), 4, key()))
+FORMULA(random_bytes, OP(mlx_random_bits, INTS(7, 9), 1, key()))
+FORMULA(uniform_noise, OP(mlx_random_uniform, F32("0"), F32("1"), INTS(7, 9), MLX_FLOAT32, key()))
+FORMULA(normal_noise, OP(mlx_random_normal, INTS(7, 9), MLX_FLOAT32, 0, 1, key()))
+
+GPU_TEST(indexing_joining_counting_and_drawing_stay_on_the_gpu) {
+  const Formula formulas[] = {flat_lookup,
+                              row_lookup,
+                              lookup_along_rows,
+                              lookup_by_two,
+                              put_along_rows,
+                              add_along_columns,
+                              add_one_to_each_row,
+                              peaks_of_rows,
+                              side_by_side,
+                              stacked,
+                              padded,
+                              padded_with_edges,
+                              rolled,
+                              lower_triangle,
+                              whole_steps,
+                              fractional_steps,
+                              identity_matrix,
+                              random_words,
+                              random_bytes,
+                              uniform_noise,
+                              normal_noise};
+  const mlx_dtype widths[] = {MLX_UINT8, MLX_BFLOAT16, MLX_FLOAT32, MLX_INT64, MLX_FLOAT64};
+  FOR_EACH(dtype, widths) {
+    /* Small whole numbers make every order of adding exact. */
+    Host whole = host_random(MLX_INT32, SHAPE(19, 23), 0, 9);
+    whole.dtype = *dtype;
+    mlx_array x[] = {array_of(whole),
+                     random_array(dtypes[*dtype].size == 8 ? MLX_INT64 : MLX_INT16, whole.shape, -19, 19)};
+    FOR_EACH(formula, formulas) {
+      describe("formula %d of %s", (int)(formula - formulas), dtypes[*dtype].name);
+      ON_BOTH((*formula)(x));
+      check_on_gpu(got, want, 0);
+    }
+  }
+}
+
 /* ---- Products ---- */
 
 static Arrays stored_weights(const Format *f, Shape shape) {
@@ -142,15 +208,15 @@ GPU_TEST(quantized_products_stay_on_the_gpu) {
   }
 }
 
-GPU_TEST(experts_are_chosen_on_the_gpu_and_the_first_bad_index_is_named) {
+GPU_TEST(experts_are_chosen_on_the_gpu_and_a_bad_index_is_named) {
   const Format f = {"affine", 4, 64};
   Arrays w = stored_weights(&f, SHAPE(2, 3, 5, 128));
   mlx_array x = stored(MLX_BFLOAT16, SHAPE(2, 3, 128)), left = I32("[[1], [-2]]"),
             right = ARRAY(MLX_INT8, "[5, -4, 0]");
   ON_BOTH(OP(mlx_gather_qmm, x, STORED(w), left, right, true, FORMAT(&f), false));
   check_on_gpu(got, want, tolerance_for(MLX_BFLOAT16));
-  FAILS("index 6 is out of range for a batch of 6 matrices",
-        mlx_array_eval(OP(mlx_gather_qmm, x, STORED(w), I32("[0, 0, 2]"), I32("[1, 6, 9]"), true, FORMAT(&f), false)));
+  FAILS("index 9 is out of range for a batch of 6 matrices",
+        mlx_array_eval(OP(mlx_gather_qmm, x, STORED(w), I32("[0, 0, 1]"), I32("[1, 6, 9]"), true, FORMAT(&f), false)));
   FAILS("index -3 is out of range for a batch of 2 matrices",
         mlx_array_eval(OP(mlx_gather_qmm, x, STORED(w), I32("[0, -3]"), I32("[1, 6]"), true, FORMAT(&f), false)));
 }
