@@ -40,6 +40,7 @@ static void check_graph(Graph graph) {
   mlx_closure plain = closure_with(build_graph, &graph), replayed = compiled(plain);
   OK(braze_set_threads(3));
   compare_outputs(&graph, "compiled, 3 threads", apply(replayed, inputs), want);
+  if (!graph.has_matmul && use_isa(2)) compare_outputs(&graph, "replayed with AVX2", apply(replayed, inputs), want);
   use_isa(0);
   compare_outputs(&graph, "replayed, 3 threads", apply(replayed, inputs), want);
   check_with_everything_held(&reference, inputs, want);
@@ -66,6 +67,21 @@ TEST(small_graphs_with_matmul) {
   for (int seed = 1000; seed < 1400; seed++) check_graph((Graph){seed, small_shape(seed), 30, .has_matmul = true});
 }
 
+/* Large enough for a reduction to be unrolled and a scatter to have several tables, and often with a short axis. */
+static Shape medium_shape(uint64_t seed) {
+  seed_samples(seed << 32);
+  Shape shape = {.rank = 1 + random_below(4)};
+  int longest = random_below(shape.rank), size = 4096 << random_below(4);
+  for (int axis = 0; axis < shape.rank; axis++)
+    shape.dim[axis] = axis == longest ? 1 : 1 + random_below(one_in(2) ? 4 : 18);
+  shape.dim[longest] = size / (int)size_of(shape) + 1 + random_below(2);
+  return shape;
+}
+
+TEST(medium_graphs) {
+  for (int seed = 1400; seed < 1500; seed++) check_graph((Graph){seed, medium_shape(seed), .steps = 2 + seed % 15});
+}
+
 static Shape large_shape(uint64_t seed) {
   const Shape shapes[] = {SHAPE(100003), SHAPE(3, 40009), SHAPE(25013, 5), SHAPE(389, 301), SHAPE(7, 129, 131)};
   return shapes[seed % COUNT(shapes)];
@@ -78,9 +94,10 @@ TEST(large_graphs) {
 }
 
 static Graph any_graph(int seed) {
-  bool is_large = seed % 101 == 0;
-  return (Graph){seed, is_large ? large_shape(seed) : small_shape(seed), is_large ? 14 : 2 + seed % 43,
-                 .has_matmul = seed % 4 == 0};
+  bool has_matmul = seed % 4 == 0;
+  if (seed % 101 == 0) return (Graph){seed, large_shape(seed), 14, .has_matmul = has_matmul};
+  if (seed % 7 == 0) return (Graph){seed, medium_shape(seed), 2 + seed % 15, .has_matmul = has_matmul};
+  return (Graph){seed, small_shape(seed), 2 + seed % 43, .has_matmul = has_matmul};
 }
 
 static int setting(const char *name, int otherwise) {
