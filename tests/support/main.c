@@ -1,4 +1,5 @@
-/* braze-tests [--gpu] [FILTER] runs the tests whose "subject/name" contains FILTER, on the CPU or on the GPU. */
+/* braze-tests [--gpu] [FILTER] runs the tests whose "subject/name" contains FILTER, on the CPU or on the GPU.
+ * `--child NAME` in place of the filter runs one CHILD. */
 #include "arrays.h"
 
 #include <sys/wait.h>
@@ -124,11 +125,13 @@ static int run_matching(const char *filter) {
 
 int main(int argc, char **argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);
-  bool is_child = argc == 3 && strcmp(argv[1], "--child") == 0;
   testing_gpu = argc > 1 && strcmp(argv[1], "--gpu") == 0;
+  argc -= testing_gpu;
+  argv += testing_gpu;
+  bool is_child = argc == 3 && strcmp(argv[1], "--child") == 0;
   if (!is_child && !testing_gpu) setenv("BRAZE_DEVICE", "cpu", true);
   test_stream = testing_gpu ? mlx_default_gpu_stream_new() : mlx_default_cpu_stream_new();
-  int status = is_child ? be_child(argv[2]) : run_matching(argc > 1 + testing_gpu ? argv[1 + testing_gpu] : "");
+  int status = is_child ? be_child(argv[2]) : run_matching(argc > 1 ? argv[1] : "");
   mlx_stream_free(test_stream);
   return status;
 }
