@@ -225,10 +225,12 @@ static void write_gather(const Writer *w, int i, int vector, Reg origin) {
   }
 }
 
+/* A vector outside the part reports nothing: it loads another thread's index, which may have been overwritten. */
 static void write_fault(const Writer *w, const Inst *inst, int vector) {
   int first = vector * w->fragment->width, check = (int)(operand_of(w, inst)->offset / (int64_t)sizeof(uint64_t));
   for (int copy = first; copy < first + (inst->invariant ? 1 : w->fragment->width); copy++) {
-    Reg end = ptx_if(w->p, w->values[inst->in[1]][copy].truth);
+    Reg is_bad = w->values[inst->in[1]][copy].truth;
+    Reg end = ptx_if(w->p, OP(w->p, PRED, "and.pred", is_bad, w->fragment->exists[vector]));
     ptx_report_bad_index(w->p, check, widened(w->p, inst->type, w->values[inst->in[0]][copy].bits));
     ptx_end_if(w->p, end);
   }

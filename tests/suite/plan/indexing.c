@@ -247,3 +247,14 @@ TEST(a_bad_index_spares_the_other_results_of_its_loop) {
   EXPECT_I32(good, "[5, 6, 6]");
   FAILS("index 9", mlx_array_eval(bad));
 }
+
+/* A GPU's spare threads load some other element, which its own thread may have replaced by a result already. */
+TEST(a_result_that_overwrites_its_indices_is_not_taken_for_one) {
+  for (int count = 8193; count < 10000; count += 257) {
+    Host indices = host_random(MLX_INT32, SHAPE(count), 0, 2), expected = host_zeros(MLX_FLOAT32, indices.shape);
+    for (size_t i = 0; i < indices.size; i++) expected.at[i] = 5 + indices.at[i];
+    mlx_array donated = evaluated(OP(mlx_abs, array_of(indices))), result = OP(mlx_take, F32("[5, 6]"), donated);
+    DROP(donated);
+    EXPECT_HOST(result, expected, 0);
+  }
+}
