@@ -127,6 +127,8 @@ enum { SHARING_COST = 32 };
 enum { OUTCOME_BITS = 3 };
 /* Up to this extent, a lanewise method is the faster even for one matrix. */
 enum { TINY_EXTENT = 8 };
+/* Jacobi rotations take more arithmetic than LAPACK's methods, by a factor that grows with the extent. */
+enum { JACOBI_BATCH = 16, JACOBI_EXTENT_PER_LANE = 2 };
 
 typedef struct {
   const HostCall *work;
@@ -266,16 +268,33 @@ static int largest_extent(const MatrixBatch *batch) {
   return MAX(MAX(w->m, w->n), batch->input_count > 1 ? (int)w->in[1].columns : 0);
 }
 
+static const NativeKernels *native_kernels(Dtype dtype) {
+  return BY_ISA(bz_isa(), bz_native_portable, bz_native_avx2, bz_native_avx512, bz_native_neon)[dtype == BZ_F64];
+}
+
+static void use_lanes(MatrixBatch *batch) {
+  Worker *w = &batch->model;
+  w->native = native_kernels(w->dtype);
+  batch->lanewise = w->native->lanewise[w->problem.method];
+  batch->per_task = bz_round_up(batch->per_task, w->native->lanes);
+}
+
+/* Jacobi's method may give a vector another sign than LAPACK does, so it is kept for batches, where it gains much. */
+static bool suits_jacobi(const MatrixBatch *batch) {
+  const Worker *w = &batch->model;
+  if (w->dtype == BZ_C64 || w->k == 0 || (w->problem.method == METHOD_SVD && w->m != w->n)) return false;
+  const NativeKernels *kernels = native_kernels(w->dtype);
+  return kernels->lanewise[w->problem.method] && batch->count >= JACOBI_BATCH &&
+         largest_extent(batch) <= JACOBI_EXTENT_PER_LANE * kernels->lanes;
+}
+
 /* Threads take whole matrices, unless more of them could share one. */
 static void choose_native(MatrixBatch *batch) {
   Worker *w = &batch->model;
-  w->native =
-      BY_ISA(bz_isa(), bz_native_portable, bz_native_avx2, bz_native_avx512, bz_native_neon)[w->dtype == BZ_F64];
+  w->native = native_kernels(w->dtype);
   batch->implementation = blocked[w->problem.method];
-  int extent = largest_extent(batch), lanes = w->native->lanes;
-  if (w->k > 0 && extent <= (batch->count < lanes ? TINY_EXTENT : LANEWISE_EXTENT)) {
-    batch->lanewise = w->native->lanewise[w->problem.method];
-    batch->per_task = bz_round_up(batch->per_task, lanes);
+  if (w->k > 0 && largest_extent(batch) <= (batch->count < w->native->lanes ? TINY_EXTENT : LANEWISE_EXTENT)) {
+    use_lanes(batch);
     return;
   }
   int threads = bz_threads_for(batch->cost * bz_itemsize(w->dtype) / SHARING_COST);
@@ -336,6 +355,7 @@ Error *bz_call_lapack(const HostCall *work, LapackProblem problem) {
   if (error) return error;
   w->lapack = bz_lapack(w->dtype);
   batch.implementation = batch.info->usual;
+  if (suits_jacobi(&batch)) use_lanes(&batch);
   Activity calling = {0};
   error = run_batch(&batch, bz_enter_lapack(&calling));
   bz_leave_lapack(&calling);

@@ -26,7 +26,7 @@ typedef struct {
 
 /* One thread's current matrix, with its results and workspace. */
 typedef struct {
-  const Lapack *lapack; /* Only one of these two is set. */
+  const Lapack *lapack; /* Either may be null. */
   const NativeKernels *native;
   int threads; /* How many may share the matrix. */
   LapackProblem problem;

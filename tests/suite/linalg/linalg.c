@@ -28,20 +28,29 @@ static void check_lu(mlx_array a) {
   EXPECT_CLOSE(OP(mlx_tril, first_columns(packed.at[0], extent(lower, -1)), -1), OP(mlx_tril, lower, -1), 0);
 }
 
-static void check_rectangular(mlx_array a) {
-  check_lu(a);
-  Arrays qr = PAIR(mlx_linalg_qr, a), usv = OPS(mlx_linalg_svd, a, true);
-  EXPECT_CLOSE(MATMUL(qr.at[0], qr.at[1]), a, tolerance);
-  EXPECT_CLOSE(qr.at[1], triangle(qr.at[1], true), 0);
-  expect_identity(MATMUL(ADJOINT(qr.at[0]), qr.at[0]));
+static void check_svd(mlx_array a) {
+  Arrays usv = OPS(mlx_linalg_svd, a, true);
   int k = extent(usv.at[1], -1);
   mlx_array scaled = MUL(first_columns(usv.at[0], k), AS_ROW(usv.at[1]));
   EXPECT_CLOSE(MATMUL(scaled, ADJOINT(first_columns(ADJOINT(usv.at[2]), k))), a, tolerance);
   expect_identity(MATMUL(usv.at[0], ADJOINT(usv.at[0])));
   expect_identity(MATMUL(ADJOINT(usv.at[2]), usv.at[2]));
   EXPECT_CLOSE(first(OPS(mlx_linalg_svd, a, false)), usv.at[1], tolerance);
+}
+
+static void check_qr(mlx_array a) {
+  Arrays qr = PAIR(mlx_linalg_qr, a);
+  EXPECT_CLOSE(MATMUL(qr.at[0], qr.at[1]), a, tolerance);
+  EXPECT_CLOSE(qr.at[1], triangle(qr.at[1], true), 0);
+  expect_identity(MATMUL(ADJOINT(qr.at[0]), qr.at[0]));
+}
+
+static void check_rectangular(mlx_array a) {
+  check_lu(a);
+  check_qr(a);
+  check_svd(a);
   mlx_array x = OP(mlx_linalg_pinv, a);
-  expect_identity(extent(a, -1) == k ? MATMUL(x, a) : MATMUL(a, x));
+  expect_identity(extent(a, -1) <= extent(a, -2) ? MATMUL(x, a) : MATMUL(a, x));
 }
 
 static void check_triangle(mlx_array a, mlx_array b, bool upper) {
@@ -106,10 +115,7 @@ TEST(factors_and_solutions_satisfy_their_definitions) {
 
 static void check_eliminations(mlx_array raw) {
   check_lu(raw);
-  Arrays qr = PAIR(mlx_linalg_qr, raw);
-  EXPECT_CLOSE(MATMUL(qr.at[0], qr.at[1]), raw, tolerance);
-  EXPECT_CLOSE(qr.at[1], triangle(qr.at[1], true), 0);
-  expect_identity(MATMUL(ADJOINT(qr.at[0]), qr.at[0]));
+  check_qr(raw);
   if (extent(raw, -1) == extent(raw, -2)) check_systems(raw);
 }
 
@@ -133,6 +139,33 @@ TEST(lanewise_and_blocked_methods_satisfy_their_definitions) {
     }
   tolerance = 5000 * epsilon_of(MLX_FLOAT64);
   check_eliminations(random_array(MLX_FLOAT64, SHAPE(301, 301), -1, 1));
+}
+
+/* Among the random matrices are some that are 0, have rank 1 or repeated values, or are huge or tiny. */
+TEST(batches_of_tiny_spectra_satisfy_their_definitions) {
+  const Shape shapes[] = {SHAPE(33, 1, 1),   SHAPE(35, 2, 2), SHAPE(5, 7, 3, 3), SHAPE(17, 16, 16),
+                          SHAPE(16, 32, 32), SHAPE(33, 7, 3), SHAPE(33, 2, 9)};
+  static const mlx_dtype precisions[] = {MLX_FLOAT32, MLX_FLOAT64};
+  FOR_EACH(dtype, precisions)
+    FOR_EACH(shape, shapes) {
+      describe("%s %s", dtypes[*dtype].name, shape_text(*shape));
+      size_t mark = pool_mark();
+      tolerance = 500 * epsilon_of(*dtype);
+      Host h = host_random(*dtype, *shape, -1, 1);
+      int n = shape->dim[shape->rank - 1], items = n * shape->dim[shape->rank - 2];
+      for (int i = 0; i < items; i++) h.at[i] = 0, h.at[items + i] = 1, h.at[2 * items + i] = i / n == i % n;
+      mlx_array a = array_of(h), values = first(OPS(mlx_linalg_svd, a, false));
+      FOR_EACH_ISA {
+        check_svd(a);
+        for (int upper = 0; items == n * n && upper < 2; upper++) check_hermitian(ADD(a, ADJOINT(a)), upper);
+      }
+      EXPECT_SAME(OP(mlx_negative, OP(mlx_sort_axis, OP(mlx_negative, values), -1)), values);
+      for (int power = -100; power <= 100; power += 200) {
+        mlx_array factor = scalar_like(a, ldexp(1, power));
+        EXPECT_CLOSE(OP(mlx_divide, first(OPS(mlx_linalg_svd, MUL(a, factor), false)), factor), values, tolerance);
+      }
+      pool_release(mark);
+    }
 }
 
 /* ---- Known values ---- */
@@ -270,6 +303,20 @@ TEST(a_matrix_that_is_not_finite_gives_nan_and_spares_its_batch) {
   check_spoiled(MLX_COMPLEX64, 3, -INFINITY);
   EXPECT_F32(OP(mlx_linalg_inv, F32("[[3e38, 3e38], [-3e38, 3e38]]")), "[[nan, nan], [nan, nan]]");
   EXPECT_BOOLS(OP(mlx_isnan, OP(mlx_linalg_solve, C64("[[3e38+3e38j]]"), C64("[3e38]"))), "[1]");
+}
+
+TEST(a_nan_spares_the_spectra_in_the_other_lanes) {
+  Host h = host_random(MLX_FLOAT32, SHAPE(20, 5, 5), -1, 1);
+  Arrays got[2];
+  for (int spoiled = 0; spoiled < 2; spoiled++) {
+    if (spoiled) h.at[5] = NAN;
+    Arrays usv = OPS(mlx_linalg_svd, array_of(h), true), eigen = PAIR(mlx_linalg_eigh, array_of(h), "L");
+    got[spoiled] = ARRAYS(usv.at[0], usv.at[1], usv.at[2], eigen.at[0], eigen.at[1]);
+  }
+  for (int i = 0; i < got[0].count; i++) {
+    EXPECT_BOOLS(OP(mlx_all, OP(mlx_isnan, member(got[1].at[i], 0)), false), "1");
+    for (int place = 1; place < 20; place++) EXPECT_SAME(member(got[1].at[i], place), member(got[0].at[i], place));
+  }
 }
 
 TEST(a_failed_cholesky_or_solve_gives_nan_for_that_matrix) {

@@ -45,7 +45,7 @@ typedef struct {
 typedef void LaneSolver(LaneGroup *g);
 
 /* The vectors that a LaneSolver may use in `spare`. */
-static inline int64_t bz_lane_vectors(int64_t extent) { return 2 * extent * (extent + 1); }
+static inline int64_t bz_lane_vectors(int64_t extent) { return 3 * extent * (extent + 1); }
 
 struct NativeKernels {
   int width, lanes; /* In items: of a strip, and of a vector. */

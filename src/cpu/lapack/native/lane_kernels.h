@@ -10,10 +10,15 @@ TEMPLATE Mask NAME(not_finite)(const Vector *x, int64_t count) {
   return (Vector)bad != 0;
 }
 
-static void NAME(fail_where)(LaneGroup *g, Mask failed, Outcome outcome) {
+TEMPLATE bool NAME(any)(Mask x) {
   Integer any = 0;
-  for (int lane = 0; lane < ITEMS; lane++) any |= failed[lane];
-  for (int lane = 0; any && lane < g->count; lane++)
+  for (int lane = 0; lane < ITEMS; lane++) any |= x[lane];
+  return any;
+}
+
+static void NAME(fail_where)(LaneGroup *g, Mask failed, Outcome outcome) {
+  if (!NAME(any)(failed)) return;
+  for (int lane = 0; lane < g->count; lane++)
     if (failed[lane] && g->outcomes[lane] == SOLVED) g->outcomes[lane] = outcome;
 }
 
@@ -65,6 +70,14 @@ static void NAME(set_identity)(Vector *x, int n) {
 
 /* ---- Elimination and substitution ---- */
 
+TEMPLATE void NAME(exchange_where)(Vector *x, Vector *y, int count, Mask moves) {
+  for (Mask *a = (Mask *)x, *b = (Mask *)y; count > 0; count--) {
+    Mask difference = (*a ^ *b) & moves;
+    *a++ ^= difference;
+    *b++ ^= difference;
+  }
+}
+
 /* In each lane, exchanges `row` with the later row that `others` names there. Among few rows, visiting all that follow
  * costs less than the branches that would be mispredicted. */
 TEMPLATE void NAME(swap_lanes)(Vector *x, int rows, int columns, int row, Mask others) {
@@ -77,12 +90,7 @@ TEMPLATE void NAME(swap_lanes)(Vector *x, int rows, int columns, int row, Mask o
     for (int lane = 0; lane < ITEMS; lane++) named |= (uint64_t)1 << others[lane];
   for (named &= ~((uint64_t)1 << row); named; named &= named - 1) {
     int other = __builtin_ctzll(named);
-    Mask *a = (Mask *)x + row * columns, *b = (Mask *)x + other * columns, moves = others == other;
-    for (int j = 0; j < columns; j++) {
-      Mask difference = (a[j] ^ b[j]) & moves;
-      a[j] ^= difference;
-      b[j] ^= difference;
-    }
+    NAME(exchange_where)(x + row * columns, x + other * columns, columns, others == other);
   }
 }
 

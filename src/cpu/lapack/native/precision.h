@@ -14,6 +14,8 @@ typedef Integer Mask __attribute__((vector_size(VECTOR_BYTES)));
 
 /* Vectors in memory are aligned, since all lie in the workspace. */
 #include "cpu/lapack/native/lane_kernels.h"
+
+#include "cpu/lapack/native/jacobi_kernels.h"
 #include "cpu/lapack/native/strip_kernels.h"
 
 static const NativeKernels NAME(kernels) = {WIDTH,
@@ -32,6 +34,11 @@ static const NativeKernels NAME(kernels) = {WIDTH,
                                              [METHOD_SOLVE] = NAME(lanes_solve),
                                              [METHOD_SOLVE_TRIANGULAR] = NAME(lanes_solve_triangular),
                                              [METHOD_QR] = NAME(lanes_qr),
+                                             [METHOD_EIGVALSH] = NAME(lanes_eigh),
+                                             [METHOD_EIGH] = NAME(lanes_eigh),
+                                             [METHOD_SINGULAR_VALUES] = NAME(lanes_svd),
+                                             [METHOD_THIN_SVD] = NAME(lanes_svd),
+                                             [METHOD_SVD] = NAME(lanes_svd),
                                              [METHOD_ADJUGATE] = NAME(lanes_adjugate),
                                              [METHOD_DET] = NAME(lanes_determinant),
                                              [METHOD_SLOGDET] = NAME(lanes_determinant)}};

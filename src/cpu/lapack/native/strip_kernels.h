@@ -204,8 +204,5 @@ static void NAME(swap_strip_rows)(char *strip, const int *swaps, int64_t first, 
 }
 
 static bool NAME(strip_is_finite)(const char *strip, int64_t rows) {
-  Mask bad = NAME(not_finite)((const Vector *)strip, rows * STRIP_VECTORS);
-  Integer any = 0;
-  for (int i = 0; i < ITEMS; i++) any |= bad[i];
-  return !any;
+  return !NAME(any)(NAME(not_finite)((const Vector *)strip, rows * STRIP_VECTORS));
 }
