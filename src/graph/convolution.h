@@ -1,5 +1,6 @@
 /* The attribute of ROUTINE_CONVOLVE. Inputs are (batch, positions..., channels), weights are (features, taps...,
- * channels of a group), and outputs are (batch, positions..., features). All are float32, or all float64. */
+ * channels of a group), and outputs are (batch, positions..., features). All are float32, or all float64, or the
+ * operands are bfloat16 and the result is float32. */
 #pragma once
 
 enum { MAX_SPATIAL_RANK = 3 };

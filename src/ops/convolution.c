@@ -23,10 +23,10 @@ static int setting(Scope *s, const char *name, Ints list, int axis, int rank, in
 }
 
 static Node *convolve_promoted(Scope *s, Node *x, Node *w, Convolution c) {
-  Dtype dtype = bz_promote(x->dtype, w->dtype), wide = bz_wide(dtype);
+  Dtype dtype = bz_promote(x->dtype, w->dtype), operands = dtype == BZ_BF16 ? dtype : bz_wide(dtype);
   if (dtype == BZ_C64 && !bz_failed(s))
     return bz_complex(s, convolve_promoted(s, x, bz_real(s, w), c), convolve_promoted(s, x, bz_imag(s, w), c));
-  Node *out = bz_convolve(s, bz_astype(s, x, wide), bz_astype(s, bz_astype(s, w, dtype), wide), c);
+  Node *out = bz_convolve(s, bz_astype(s, x, operands), bz_astype(s, bz_astype(s, w, dtype), operands), c);
   return bz_astype(s, out, dtype);
 }
 

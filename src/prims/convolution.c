@@ -141,12 +141,16 @@ static Node *convolve_jvp(Scope *s, const Site *at, Node *const *tangents) {
   return total;
 }
 
+/* The result for bfloat16 operands is always rounded to bfloat16, so narrowing its cotangent loses nothing. */
 static Node *convolve_vjp(Scope *s, const Site *at, Node *cotangent, int arg) {
   Convolution c = forward_of(at);
-  Node *x = at->in.v[0], *other = at->in.v[1];
+  Node *x = at->in.v[0], *other = at->in.v[1], *wide;
+  cotangent = bz_astype(s, cotangent, x->dtype);
   if (ATTR(Convolution, at->out).finds_weights)
-    return arg == 0 ? input_cotangent(s, c, x, cotangent, other) : bz_convolve(s, x, cotangent, c);
-  return (arg == 0 ? input_cotangent : weights_cotangent)(s, c, x, other, cotangent);
+    wide = arg == 0 ? input_cotangent(s, c, x, cotangent, other) : bz_convolve(s, x, cotangent, c);
+  else
+    wide = (arg == 0 ? input_cotangent : weights_cotangent)(s, c, x, other, cotangent);
+  return wide ? bz_astype(s, wide, x->dtype) : NULL;
 }
 
 /* ---- Batching ---- */
@@ -187,7 +191,7 @@ static const Prim prim_convolve = {.name = "convolve",
                                    .vmap = convolve_vmap};
 
 Node *bz_convolve(Scope *s, Node *x, Node *other, Convolution c) {
-  return bz_node(s, &prim_convolve, x->dtype, NODES(x, other), BYTES_OF(c));
+  return bz_node(s, &prim_convolve, bz_wide(x->dtype), NODES(x, other), BYTES_OF(c));
 }
 
 static Node *convolve_form(Scope *s, Form *f) {
@@ -195,8 +199,8 @@ static Node *convolve_form(Scope *s, Form *f) {
   Node *x = f->in.v[0], *other = f->in.v[1];
   bz_form_needs(s, x->rank == other->rank && x->rank > 2 && x->rank <= MAX_SPATIAL_RANK + 2,
                 "inputs of one rank, 3 to 5");
-  bz_form_needs(s, x->dtype == other->dtype && (x->dtype == BZ_F32 || x->dtype == BZ_F64),
-                "two float32 or two float64");
+  bz_form_needs(s, x->dtype == other->dtype && (x->dtype == BZ_F32 || x->dtype == BZ_F64 || x->dtype == BZ_BF16),
+                "two float32, two float64 or two bfloat16");
   c.groups = bz_form_int(s, f, c.groups);
   c.flip = bz_form_flag(s, f, c.flip);
   c.finds_weights = bz_form_flag(s, f, c.finds_weights);

@@ -16,7 +16,8 @@ Node *bz_conv(Scope *s, Node *x, Node *weights, ConvOptions options);
 Node *bz_conv_transpose(Scope *s, Node *x, Node *weights, Ints stride, Ints padding, Ints dilation, Ints output_padding,
                         int groups);
 
-/* The primitive. The operands have the same rank, from 3 to 5, and are both float32 or both float64. */
+/* The primitive. The operands have the same rank, from 3 to 5, and dtype: float32, float64, or bfloat16, whose
+ * result is float32. */
 Node *bz_convolve(Scope *s, Node *x, Node *other, Convolution c);
 
 /* How far `count` items reach when they are `dilation` apart. */

@@ -93,9 +93,12 @@ static Offsets tap_offsets(const Conv *conv, int64_t slice, const int64_t *steps
 Strip bz_weights_strip(const Conv *conv, int64_t group, int64_t slice, int64_t strip, int64_t *table) {
   int64_t steps[CONV_AXES + 1] = {[CONV_AXES] = conv->w_channel_step};
   for (int i = 0; i < CONV_AXES; i++) steps[i] = conv->axis[i].w_step;
-  Strip weights = {conv->w + slice * conv->slice_channels * conv->w_channel_step * conv->size,
-                   tap_offsets(conv, slice, steps, table), bz_strip_columns(conv, group, strip),
-                   .row_run = conv->w_channel_step == 1 ? channels_of(conv, slice) : 1, .has_adjacent_columns = true};
+  Strip weights = {conv->w + slice * conv->slice_channels * conv->w_channel_step * conv->w_size,
+                   tap_offsets(conv, slice, steps, table),
+                   bz_strip_columns(conv, group, strip),
+                   .row_run = conv->w_channel_step == 1 ? channels_of(conv, slice) : 1,
+                   .has_adjacent_columns = true,
+                   .is_bfloat16 = conv->w_size == 2};
   int64_t first = bz_first_feature(conv, group, strip), repeat = first / conv->true_features;
   for (int64_t j = 0, feature = first % conv->true_features; j < weights.columns; j++) {
     weights.column_at[j] = feature * conv->w_feature_step + repeat * conv->w_repeat_step;
@@ -106,8 +109,12 @@ Strip bz_weights_strip(const Conv *conv, int64_t group, int64_t slice, int64_t s
 }
 
 Strip bz_cotangents_strip(const Conv *conv, const Block *block, int64_t group, int64_t strip) {
-  Strip y = {conv->y + block->y_offset * conv->size, block->y_pixels, bz_strip_columns(conv, group, strip),
-             .row_run = 1, .has_adjacent_columns = conv->y_feature_step == 1};
+  Strip y = {conv->y + block->y_offset * conv->y_size,
+             block->y_pixels,
+             bz_strip_columns(conv, group, strip),
+             .row_run = 1,
+             .has_adjacent_columns = conv->y_feature_step == 1,
+             .is_bfloat16 = conv->y_size == 2};
   for (int64_t j = 0; j < y.columns; j++)
     y.column_at[j] = (bz_first_feature(conv, group, strip) + j) * conv->y_feature_step;
   return y;
@@ -162,13 +169,13 @@ static void stage(const Staging *s, int i, char *to, const char *x) {
     if (begin > 0) memset(to, 0, (size_t)(begin * bytes));
     if (end < cover->length) memset(to + end * bytes, 0, (size_t)((cover->length - end) * bytes));
     if (begin == end) continue;
-    from.data = x + (start + begin * cover->spacing) * a->x_step * conv->size;
+    from.data = x + (start + begin * cover->spacing) * a->x_step * conv->x_size;
     from.count = end - begin;
     if (i == CONV_AXES - 1)
       conv->kernels->copy(to + begin * bytes, s->axis[i].step, from);
     else
       for (int64_t k = 0; k < from.count; k++)
-        stage(s, i + 1, to + (begin + k) * bytes, from.data + k * from.step * conv->size);
+        stage(s, i + 1, to + (begin + k) * bytes, from.data + k * from.step * conv->x_size);
   }
 }
 
@@ -223,7 +230,8 @@ static int64_t start_of(const ConvAxis *a, int64_t output) { return a->start + o
 static Pixels first_pixel(const Conv *conv, int64_t group, int64_t slice, int64_t *table) {
   int64_t feature = bz_first_feature(conv, group, 0), lanes = lanes_of(conv), channels = channels_of(conv, slice);
   int64_t first = feature / conv->fan_out * conv->channels + slice * conv->slice_channels;
-  Pixels pixel = {conv->x + first * conv->x_channel_step * conv->size, .items = {table, channels * lanes}};
+  Pixels pixel = {conv->x + first * conv->x_channel_step * conv->x_size, .items = {table, channels * lanes},
+                  .is_bfloat16 = conv->x_size == 2};
   for (int64_t lane = 0, reader = feature % conv->fan_out, channel = 0; lane < lanes; lane++) {
     for (int64_t c = 0; c < channels; c++) table[c * lanes + lane] = (channel + c) * conv->x_channel_step;
     if (feature + lane + 1 >= conv->features) continue; /* Spare lanes repeat the last. */
@@ -239,7 +247,7 @@ static bool reads_in_place(const Conv *conv, const Block *block, Pixels pixel) {
     int64_t start = start_of(a, block->first[i]);
     if (start < 0 || start + reach_of(a, block->count[i]) > a->inputs) return false;
   }
-  if (pixel.adjacent < pixel.items.count || conv->axis[CONV_AXES - 1].overhang) return false;
+  if (pixel.is_bfloat16 || pixel.adjacent < pixel.items.count || conv->axis[CONV_AXES - 1].overhang) return false;
   return conv->lanewise || conv->axis[CONV_AXES - 1].x_step * conv->size % ALIASING_BYTES != 0;
 }
 
@@ -253,7 +261,7 @@ static Window window_in_place(const Conv *conv, const Block *block, Pixels pixel
   Window window = {.data = pixel.data};
   for (int i = 0; i < CONV_AXES; i++) {
     const ConvAxis *a = &conv->axis[i];
-    window.data += start_of(a, block->first[i]) * a->x_step * conv->size;
+    window.data += start_of(a, block->first[i]) * a->x_step * conv->x_size;
     window.pixel_steps[i] = a->stride * a->x_step;
     window.tap_steps[i] = a->dilation * a->x_step;
   }

@@ -3,6 +3,7 @@
 #include "cpu/conv/conv.h"
 
 #include "cpu/simd/isa.h"
+#include "cpu/simd/pairs.h"
 #include "threads/pool.h"
 
 #include <string.h>
@@ -46,8 +47,7 @@ static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int grou
   conv->lanewise = suits_lanes(conv, bz_product(bz_sublist(w.shape, 1, last)));
 }
 
-static void choose_tiles(Conv *conv, Isa isa) {
-  conv->kernels = kernels_for(isa == ISA_AVX512 && !suits_avx512(conv) ? ISA_AVX2 : isa, conv->size == sizeof(double));
+static void choose_groups(Conv *conv) {
   int64_t lanes = bz_round_up(LANEWISE_ITEMS / conv->channels, conv->kernels->width);
   conv->group_features = conv->lanewise ? MIN(conv->features, lanes) : conv->fan_out;
   conv->groups = bz_ceil_div(conv->features, conv->group_features);
@@ -72,7 +72,7 @@ static void describe_axes(Conv *conv, int64_t *spacings, Tensor x, Tensor w, Ten
     a->stride = window->stride;
     a->dilation = window->kernel_dilation;
     a->w_step = c->flip ? -w.strides[i] : w.strides[i];
-    if (c->flip) conv->w += (a->taps - 1) * w.strides[i] * conv->size;
+    if (c->flip) conv->w += (a->taps - 1) * w.strides[i] * conv->w_size;
     spacings[added + i] = window->input_dilation;
   }
 }
@@ -88,8 +88,8 @@ static Conv phase_of(Conv conv, int i, int64_t spacing, int64_t phase) {
   int64_t period = period_of(a->stride, spacing), tap_period = period_of(a->dilation, spacing);
   int64_t start = a->start + phase * a->stride, tap = 0, end = MIN(a->taps, tap_period);
   while (tap < end && (start + tap * a->dilation) % spacing != 0) tap++;
-  conv.y += phase * a->y_step * conv.size;
-  conv.w += tap * a->w_step * conv.size;
+  conv.y += phase * a->y_step * conv.y_size;
+  conv.w += tap * a->w_step * conv.w_size;
   a->outputs = bz_ceil_div(a->outputs - phase, period);
   a->taps = tap < end ? bz_ceil_div(a->taps - tap, tap_period) : 0;
   a->start = (start + tap * a->dilation) / spacing;
@@ -147,31 +147,53 @@ static void finish_rows(void *context, int64_t task, int worker) {
                   &(Cursor){conv->y + row * stride, stride});
 }
 
-Error *bz_run_convolve(const Invocation *run) {
+/* Chooses the kernels, and what lies along their lanes. Gives how many pixels share a strip. */
+static int64_t choose_lanes(Conv *conv, int64_t *spacings, bool finds_weights, bool in_pairs) {
+  Isa isa = conv->run->isa;
+  int64_t *spacing = &spacings[CONV_AXES - 1];
+  conv->kernels = kernels_for(isa, conv->size == sizeof(double));
+  int64_t pixels = finds_weights ? 1 : bz_pixels_in_strip(conv, *spacing);
+  if (pixels > 1) return pixels;
+  if (!finds_weights && bz_suits_overlap_add(conv, spacings)) {
+    bz_widen_by_taps(conv, *spacing);
+    *spacing = 1;
+  }
+  if (in_pairs)
+    conv->kernels = BY_ISA(isa, conv->kernels, conv->kernels, &bz_conv_pairs_avx512, conv->kernels);
+  else if (isa == ISA_AVX512 && !suits_avx512(conv))
+    conv->kernels = kernels_for(ISA_AVX2, conv->size == sizeof(double));
+  choose_groups(conv);
+  return 1;
+}
+
+static bool is_empty(Tensor x) { return bz_product(x.shape) == 0; }
+
+/* False when memory runs out. */
+static bool convolve(const Invocation *run, Tensor x, Tensor other) {
   const Convolution *c = run->core->attr.data;
-  Tensor x = bz_argument(run, 0), other = bz_argument(run, 1), out = bz_output(run);
-  Tensor w = c->finds_weights ? out : other, y = c->finds_weights ? other : out;
-  Conv conv = {.size = bz_itemsize(x.dtype), .x = x.data, .w = w.data, .y = y.data, .run = run};
+  Tensor out = bz_output(run), w = c->finds_weights ? out : other, y = c->finds_weights ? other : out;
+  Conv conv = {.size = bz_itemsize(out.dtype),
+               .x_size = bz_itemsize(x.dtype),
+               .w_size = bz_itemsize(w.dtype),
+               .y_size = bz_itemsize(y.dtype),
+               .x = x.data,
+               .w = w.data,
+               .y = y.data,
+               .run = run};
   const Epilogue *epilogue = run->step->epilogue_count && run->step->epilogues->loop ? run->step->epilogues : NULL;
-  bool is_zero = bz_product(x.shape) == 0 || bz_product(other.shape) == 0;
+  bool is_zero = is_empty(x) || is_empty(other);
   int64_t spacings[CONV_AXES], pixels = 1;
   if (!is_zero) {
-    if (bz_product(w.shape) > MOST_WEIGHTS) return bz_no_memory("convolve");
+    if (bz_product(w.shape) > MOST_WEIGHTS) return false;
     describe_channels(&conv, x, w, y, c->groups);
     describe_axes(&conv, spacings, x, w, y, c);
-    conv.kernels = kernels_for(run->isa, conv.size == sizeof(double));
-    if (!c->finds_weights) pixels = bz_pixels_in_strip(&conv, spacings[CONV_AXES - 1]);
-    if (!c->finds_weights && pixels == 1 && bz_suits_overlap_add(&conv, spacings)) {
-      bz_widen_by_taps(&conv, spacings[CONV_AXES - 1]);
-      spacings[CONV_AXES - 1] = 1;
-    }
-    if (pixels == 1) choose_tiles(&conv, run->isa);
+    pixels = choose_lanes(&conv, spacings, c->finds_weights, x.dtype == BZ_U32);
     if (pixels == 1 && !conv.hop && has_wide_blocks(&conv, spacings)) conv.epilogue = epilogue;
   }
   size_t bytes = (size_t)(bz_product(out.shape) * conv.size);
   Buffer *whole = NULL;
   if (!out.data && !conv.epilogue) {
-    if (!(whole = bz_scratch_new(bytes))) return bz_no_memory("convolve");
+    if (!(whole = bz_scratch_new(bytes))) return false;
     conv.y = out.data = whole->data;
   }
   if (!conv.epilogue && (is_zero || leaves_gaps(&conv, spacings))) memset(out.data, 0, bytes);
@@ -186,5 +208,28 @@ Error *bz_run_convolve(const Invocation *run) {
     bz_parallel_for(bz_threads_for(bz_fused_work(run)), tasks, finish_rows, &conv);
   }
   bz_unref(whole);
+  return done;
+}
+
+/* The output is a sum over channels, and the weights' gradient one over the batch. Lanewise work has no kernel for
+ * pairs, and no pair may span two groups. */
+static bool pair_if_suited(const Invocation *run, ConvOperand in[2]) {
+  const Convolution *c = run->core->attr.data;
+  if (in[0].tensor.dtype != BZ_BF16 || run->isa != ISA_AVX512 || !bz_has_fast_pairs()) return true;
+  Ints other = in[1].tensor.shape, out = bz_output(run).shape;
+  Ints w = c->finds_weights ? out : other, y = c->finds_weights ? other : out;
+  int last = w.n - 1, channels = c->finds_weights ? w.v[last] : (int)bz_ceil_div(w.v[last], 2);
+  if (is_empty(in[0].tensor) || is_empty(in[1].tensor) || channels <= (c->groups > 1 ? LANEWISE_CHANNELS : 1))
+    return true;
+  if (c->finds_weights ? y.v[0] == 1 : c->groups > 1 && w.v[last] % 2) return true;
+  double products = (double)bz_product(y) * (double)bz_product(bz_sublist(w, 1, w.n));
+  return bz_pair_operands(in, c->finds_weights ? 0 : last, products);
+}
+
+Error *bz_run_convolve(const Invocation *run) {
+  ConvOperand in[2] = {{.tensor = bz_argument(run, 0)}, {.tensor = bz_argument(run, 1)}};
+  bool done = pair_if_suited(run, in) && convolve(run, in[0].tensor, in[1].tensor);
+  bz_unref(in[0].memory);
+  bz_unref(in[1].memory);
   return done ? NULL : bz_no_memory("convolve");
 }

@@ -35,6 +35,7 @@ typedef struct {
   int64_t columns, column_at[WIDEST_STRIP];
   int64_t row_run; /* The rows come in runs of so many, whose offsets are consecutive. */
   bool has_adjacent_columns;
+  bool is_bfloat16; /* Packed, it is float32. */
 } Strip;
 
 /* Row i of `from` has `length` items, which are added to a line from item (i - halo) * hop on. Only items `begin` to
@@ -51,6 +52,7 @@ typedef struct {
   int64_t count, step;
   Offsets items;
   int64_t adjacent;
+  bool is_bfloat16; /* Copied, they are float32. */
 } Pixels;
 
 typedef struct {
@@ -65,6 +67,22 @@ typedef struct {
 
 /* For float32, and for float64. */
 extern const ConvKernels bz_conv_portable[2], bz_conv_avx2[2], bz_conv_avx512[2], bz_conv_neon[2];
+/* For factors whose items are pairs of bfloat16, and sums in float32. Never lanewise. */
+extern const ConvKernels bz_conv_pairs_avx512;
+
+/* ---- Pairs of bfloat16 ---- */
+
+/* An operand, with room for the layout and the memory of its pairs. */
+typedef struct {
+  Tensor tensor;
+  Buffer *memory; /* Null, or else the caller's to release. */
+  int extents[MAX_SPATIAL_RANK + 2];
+  int64_t strides[MAX_SPATIAL_RANK + 2];
+} ConvOperand;
+
+/* Where it is both exact and faster, makes each item of two bfloat16 operands a pair of neighbours along `axis`, which
+ * the convolution sums over. Their dtype is then BZ_U32. False when memory runs out. */
+bool bz_pair_operands(ConvOperand operands[2], int axis, double products);
 
 /* ---- A convolution without input dilation ---- */
 
@@ -84,7 +102,8 @@ typedef struct {
 
 typedef struct {
   const ConvKernels *kernels;
-  int64_t size; /* Of an item. */
+  /* Of an item of the sums, and of each array. Items of 2 bytes are bfloat16, and become floats on the way in. */
+  int64_t size, x_size, w_size, y_size;
   char *x, *w, *y;
   ConvAxis axis[CONV_AXES];
   int64_t x_channel_step, w_channel_step, w_feature_step, y_feature_step;

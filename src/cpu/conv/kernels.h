@@ -2,9 +2,12 @@
 #pragma once
 
 #include "cpu/conv/conv.h"
+#include "cpu/simd/pairs.h"
 #include "cpu/simd/shuffles.h"
 
 #define STRIP_BYTES (STRIP_VECTORS * VECTOR_BYTES)
+
+typedef Reals MultiplyAddFn(Floats a, Floats b, Reals c, int64_t size);
 
 /* The constants of a tile. A `whole` tile has all its rows and columns and does not add, which spares a shallow one
  * much of its time. */
@@ -12,6 +15,7 @@ typedef struct {
   int64_t size;
   int vectors;
   bool lanewise, whole;
+  MultiplyAddFn *multiply_add;
 } TileConfig;
 
 /* Up to 6 rows of sums, in registers. Rows past the end repeat the last, and are not stored. */
@@ -30,7 +34,7 @@ TEMPLATE void contract_tile(const Contraction *t, int64_t first, int rows, TileC
     int64_t at = t->depths.at[k];
     UNROLLED for (int i = 0; i < rows; i++) UNROLLED for (int v = 0; v < m.vectors; v++) {
       Floats factor = m.lanewise ? load(a[i] + at * m.size + v * VECTOR_BYTES) : splat_real(a[i] + at * m.size, m.size);
-      sums[i][v] = multiply_add_reals(factor, load(b + v * VECTOR_BYTES), sums[i][v], m.size);
+      sums[i][v] = m.multiply_add(factor, load(b + v * VECTOR_BYTES), sums[i][v], m.size);
     }
   }
   UNROLLED for (int i = 0; i < rows; i++) {
@@ -43,55 +47,83 @@ TEMPLATE void contract_tile(const Contraction *t, int64_t first, int rows, TileC
   }
 }
 
-TEMPLATE void contract_rows(Contraction t, int64_t size, int vectors, bool lanewise) {
+TEMPLATE void contract_rows(Contraction t, int vectors, TileConfig m) {
   int64_t row = 0;
-  if (lanewise && vectors == STRIP_VECTORS && t.columns * size == STRIP_BYTES && !t.adds)
-    for (; row + 6 <= t.rows.count; row += 6) contract_tile(&t, row, 6, (TileConfig){size, vectors, true, true});
-  for (; row + 3 < t.rows.count; row += 6) contract_tile(&t, row, 6, (TileConfig){size, vectors, lanewise, false});
-  if (row < t.rows.count) contract_tile(&t, row, 3, (TileConfig){size, vectors, lanewise, false});
+  m.vectors = vectors;
+  m.whole = true;
+  if (m.lanewise && vectors == STRIP_VECTORS && t.columns * m.size == STRIP_BYTES && !t.adds)
+    for (; row + 6 <= t.rows.count; row += 6) contract_tile(&t, row, 6, m);
+  m.whole = false;
+  for (; row + 3 < t.rows.count; row += 6) contract_tile(&t, row, 6, m);
+  if (row < t.rows.count) contract_tile(&t, row, 3, m);
+}
+
+TEMPLATE void contract_columns(const Contraction *t, TileConfig m) {
+  if (STRIP_VECTORS > 2 && t->columns * m.size > 2 * VECTOR_BYTES)
+    contract_rows(*t, STRIP_VECTORS, m);
+  else if (t->columns * m.size > VECTOR_BYTES)
+    contract_rows(*t, 2, m);
+  else
+    contract_rows(*t, 1, m);
 }
 
 TEMPLATE void contract_as(const Contraction *t, int64_t size) {
-  if (STRIP_VECTORS > 2 && t->columns * size > 2 * VECTOR_BYTES)
-    t->lanewise ? contract_rows(*t, size, STRIP_VECTORS, true) : contract_rows(*t, size, STRIP_VECTORS, false);
-  else if (t->columns * size > VECTOR_BYTES)
-    t->lanewise ? contract_rows(*t, size, 2, true) : contract_rows(*t, size, 2, false);
+  if (t->lanewise)
+    contract_columns(t, (TileConfig){size, .lanewise = true, .multiply_add = multiply_add_reals});
   else
-    t->lanewise ? contract_rows(*t, size, 1, true) : contract_rows(*t, size, 1, false);
+    contract_columns(t, (TileConfig){size, .multiply_add = multiply_add_reals});
+}
+
+/* Items of 2 bytes are bfloat16, and become floats as they are packed or copied. */
+TEMPLATE Floats load_items(const char *from, int64_t size) { return size == 2 ? load_bfloat16(from) : load(from); }
+
+TEMPLATE void move_item(char *to, const char *from, int64_t size) {
+  if (size == 2)
+    *(uint32_t *)to = (uint32_t)((const uint16_t *)from)[0] << 16;
+  else
+    memcpy(to, from, (size_t)size);
+}
+
+/* Reads no more than `count` items. The other lanes are 0. */
+TEMPLATE Floats load_first_items(const char *from, int64_t count, int64_t size) {
+  if (size > 2) return load_first(from, count * size);
+  Floats narrow_items = load_first(from, (HAS_MASKS ? count : count / 2 * 2) * size);
+  if (!HAS_MASKS && count % 2) memcpy((char *)&narrow_items + (count - 1) * size, from + (count - 1) * size, 2);
+  return load_bfloat16(&narrow_items);
 }
 
 /* Moves a square of floats, which starts at row `k` and column `j`, to or from its packed place. */
-TEMPLATE void transpose_square(char *packed, const Strip *s, int64_t k, int64_t j, bool packs) {
-  char *row = s->data + s->rows.at[k] * 4;
+TEMPLATE void transpose_square(char *packed, const Strip *s, int64_t k, int64_t j, bool packs, int64_t size) {
+  char *row = s->data + s->rows.at[k] * size;
   packed += k * STRIP_BYTES + j * 4;
   Floats v[LANES];
 #pragma GCC unroll 16
   for (int i = 0; i < LANES; i++)
     v[i] = !packs               ? load(packed + i * STRIP_BYTES)
-           : j + i < s->columns ? load(row + s->column_at[j + i] * 4)
+           : j + i < s->columns ? load_items(row + s->column_at[j + i] * size, size)
                                 : splat(0);
   transpose(v);
 #pragma GCC unroll 16
   for (int i = 0; i < LANES; i++)
-    if (packs || j + i < s->columns) store(packs ? packed + i * STRIP_BYTES : row + s->column_at[j + i] * 4, v[i]);
+    if (packs || j + i < s->columns) store(packs ? packed + i * STRIP_BYTES : row + s->column_at[j + i] * size, v[i]);
 }
 
 /* For a strip in any layout. The last square of a run of rows overlaps the one before it. */
 TEMPLATE void move_items(char *packed, const Strip *s, bool packs, int64_t size) {
-  if (size == 4 && s->row_run >= LANES) {
+  if (size <= 4 && s->row_run >= LANES) {
     for (int64_t j = 0; j < s->columns; j += LANES)
       for (int64_t run = 0; run < s->rows.count; run += s->row_run)
         for (int64_t k = 0; k < s->row_run; k += LANES)
-          transpose_square(packed, s, run + MIN(k, s->row_run - LANES), j, packs);
+          transpose_square(packed, s, run + MIN(k, s->row_run - LANES), j, packs, size);
     return;
   }
   const int64_t *rows = s->rows.at, count = s->rows.count;
-  for (int64_t j = 0; j < s->columns; j++, packed += size) {
+  for (int64_t j = 0; j < s->columns; j++, packed += MAX(size, 4)) {
     char *column = s->data + s->column_at[j] * size;
 #pragma GCC unroll 4
     for (int64_t k = 0; k < count; k++) {
       char *item = column + rows[k] * size, *place = packed + k * STRIP_BYTES;
-      memcpy(packs ? place : item, packs ? item : place, (size_t)size);
+      move_item(packs ? place : item, packs ? item : place, size);
     }
   }
 }
@@ -99,19 +131,21 @@ TEMPLATE void move_items(char *packed, const Strip *s, bool packs, int64_t size)
 TEMPLATE void pack_as(char *to, const Strip *from, int64_t size) {
   const char *data = from->data + from->column_at[0] * size;
   Offsets rows = from->rows;
-  int64_t bytes = from->columns * size;
-  if (from->has_adjacent_columns && bytes == STRIP_BYTES) {
+  int64_t lanes = VECTOR_BYTES / MAX(size, 4), columns = from->columns;
+  if (from->has_adjacent_columns && columns == STRIP_VECTORS * lanes) {
     for (int64_t k = 0; k < rows.count; k++, to += STRIP_BYTES) {
       const char *row = data + rows.at[k] * size;
-      __builtin_prefetch(row + STRIP_BYTES, 0, 2); /* The next strip. */
-      UNROLLED for (int64_t at = 0; at < STRIP_BYTES; at += VECTOR_BYTES) store(to + at, load(row + at));
+      __builtin_prefetch(row + STRIP_BYTES, 0, 2); /* A later strip. */
+      UNROLLED for (int64_t v = 0; v < STRIP_VECTORS; v++)
+          store(to + v * VECTOR_BYTES, load_items(row + v * lanes * size, size));
     }
   } else if (LANES > 4 && from->has_adjacent_columns) {
-    for (int64_t k = 0; k < rows.count; k++, to += STRIP_BYTES)
-      UNROLLED for (int64_t at = 0; at < STRIP_BYTES; at += VECTOR_BYTES)
-          store(to + at, load_first(data + rows.at[k] * size + at, MIN(MAX(bytes - at, 0), VECTOR_BYTES)));
+    for (int64_t k = 0; k < rows.count; k++, to += STRIP_BYTES) UNROLLED for (int64_t v = 0; v < STRIP_VECTORS; v++) {
+        int64_t count = MIN(MAX(columns - v * lanes, 0), lanes);
+        store(to + v * VECTOR_BYTES, load_first_items(data + (rows.at[k] + v * lanes) * size, count, size));
+      }
   } else {
-    if (bytes < STRIP_BYTES) memset(to, 0, (size_t)(rows.count * STRIP_BYTES));
+    if (columns < STRIP_VECTORS * lanes) memset(to, 0, (size_t)(rows.count * STRIP_BYTES));
     move_items(to, from, true, size);
   }
 }
@@ -150,25 +184,58 @@ TEMPLATE void overlap_add_as(OverlapAdd o, int64_t size) {
   }
 }
 
-TEMPLATE void copy_as(char *to, int64_t to_step, Pixels from, int64_t size) {
-  if (from.adjacent == from.step && from.adjacent == to_step) {
-    memcpy(to, from.data, (size_t)(from.count * to_step * size));
-    return;
+/* Copies one vector of each pixel's items by a permutation, which serves where several lanes read each channel. False
+ * if the items are too far apart, or the instruction set has no such permutation. */
+TEMPLATE bool copy_permuted(char *to, int64_t to_step, const Pixels *from, int64_t first, int64_t size) {
+#if defined(SIMD_AVX2) || defined(SIMD_AVX512)
+  const int64_t *at = from->items.at + first;
+  Signed places = {0};
+  for (int i = 1; i < LANES; i++) {
+    if (at[i] < at[i - 1] || at[i] - at[0] >= LANES) return false;
+    places[i] = (int32_t)(at[i] - at[0]);
   }
-  for (int64_t i = 0, bytes = from.adjacent * size; i < from.count; i++, to += to_step * size) {
+  const char *pixel = from->data + at[0] * size;
+  for (int64_t left = from->count, count = at[LANES - 1] - at[0] + 1, step = from->step * size; left > 0;
+       left--, pixel += step, to += 4 * to_step)
+#ifdef SIMD_AVX2
+    store(to + 4 * first, _mm256_permutevar8x32_ps(load_first_items(pixel, count, size), (__m256i)places));
+#else
+    store(to + 4 * first, _mm512_permutexvar_ps((__m512i)places, load_first_items(pixel, count, size)));
+#endif
+  return true;
+#else
+  return false;
+#endif
+}
+
+TEMPLATE void copy_as(char *to, int64_t to_step, Pixels from, int64_t size) {
+  int64_t wide = MAX(size, 4), lanes = VECTOR_BYTES / wide;
+  if (from.adjacent == from.step && from.adjacent == to_step) {
+    from.items.count = from.adjacent *= from.count;
+    from.count = 1;
+  }
+  while (size <= 4 && from.items.count > from.adjacent && from.items.count % LANES == 0 &&
+         copy_permuted(to, to_step, &from, from.items.count - LANES, size))
+    from.items.count -= LANES;
+  if (from.items.count == 0) return;
+  for (int64_t i = 0; i < from.count; i++, to += to_step * wide) {
     const char *pixel = from.data + i * from.step * size;
-    int64_t at = 0;
-    for (; at + VECTOR_BYTES <= bytes; at += VECTOR_BYTES) store(to + at, load(pixel + at));
-    if (HAS_MASKS && at < bytes) store_first(to + at, load_first(pixel + at, bytes - at), bytes - at);
+    int64_t j = 0;
+    for (; j + lanes <= from.adjacent; j += lanes) store(to + j * wide, load_items(pixel + j * size, size));
+    if (HAS_MASKS && j < from.adjacent)
+      store_first(to + j * wide, load_first_items(pixel + j * size, from.adjacent - j, size),
+                  (from.adjacent - j) * wide);
+    for (; !HAS_MASKS && j < from.adjacent; j++) move_item(to + j * wide, pixel + j * size, size);
 #pragma GCC unroll 4
-    for (int64_t j = HAS_MASKS ? from.adjacent : at / size; j < from.items.count; j++)
-      memcpy(to + j * size, pixel + from.items.at[j] * size, (size_t)size);
+    for (j = from.adjacent; j < from.items.count; j++) move_item(to + j * wide, pixel + from.items.at[j] * size, size);
   }
 }
 
 static inline void contract_f32(const Contraction *t) { contract_as(t, 4); }
 static inline void contract_f64(const Contraction *t) { contract_as(t, 8); }
-static inline void pack_f32(void *to, const Strip *from) { pack_as(to, from, 4); }
+static inline void pack_f32(void *to, const Strip *from) {
+  from->is_bfloat16 ? pack_as(to, from, 2) : pack_as(to, from, 4);
+}
 static inline void pack_f64(void *to, const Strip *from) { pack_as(to, from, 8); }
 static inline void unpack_sum_f32(const Strip *to, void *from, int64_t count, int64_t step) {
   unpack_sum_as(to, from, count, step, 4);
@@ -176,15 +243,14 @@ static inline void unpack_sum_f32(const Strip *to, void *from, int64_t count, in
 static inline void unpack_sum_f64(const Strip *to, void *from, int64_t count, int64_t step) {
   unpack_sum_as(to, from, count, step, 8);
 }
-static inline void copy_f32(void *to, int64_t to_step, Pixels from) { copy_as(to, to_step, from, 4); }
+static inline void copy_f32(void *to, int64_t to_step, Pixels from) {
+  from.is_bfloat16 ? copy_as(to, to_step, from, 2) : copy_as(to, to_step, from, 4);
+}
 static inline void copy_f64(void *to, int64_t to_step, Pixels from) { copy_as(to, to_step, from, 8); }
 static inline void overlap_add_f32(const OverlapAdd *o) { overlap_add_as(*o, 4); }
 static inline void overlap_add_f64(const OverlapAdd *o) { overlap_add_as(*o, 8); }
 
-#define KERNELS_OF(size, type)                                                                             \
-  {                                                                                                        \
-    STRIP_BYTES / size, VECTOR_BYTES / size, contract_##type, pack_##type, unpack_sum_##type, copy_##type, \
-        overlap_add_##type                                                                                 \
-  }
+#define KERNELS_OF(size, type, contract) \
+  { STRIP_BYTES / size, VECTOR_BYTES / size, contract, pack_##type, unpack_sum_##type, copy_##type, overlap_add_##type }
 #define CONV_KERNELS \
-  { KERNELS_OF(4, f32), KERNELS_OF(8, f64) }
+  { KERNELS_OF(4, f32, contract_f32), KERNELS_OF(8, f64, contract_f64) }

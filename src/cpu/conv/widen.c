@@ -37,7 +37,7 @@ void bz_widen_by_taps(Conv *conv, int64_t spacing) {
   conv->hop = spacing * conv->features;
   conv->begin = (shift - first * spacing) * conv->features;
   conv->end = conv->begin + a->outputs * conv->features;
-  conv->w += (a->taps - 1) * a->w_step * conv->size;
+  conv->w += (a->taps - 1) * a->w_step * conv->w_size;
   conv->w_repeat_step = -a->w_step;
   conv->fan_out = conv->features *= a->taps;
   *a = (ConvAxis){a->inputs,           bz_ceil_div(conv->end, conv->hop),

@@ -136,6 +136,7 @@ TEST(layers_past_the_sizes_of_blocks_and_slices) {
       {SHAPE(1, 1100, 16), SHAPE(16, 4, 1), .low = {3}, .groups = 16},
       {SHAPE(2, 9, 12), SHAPE(24, 3, 1), .low = {1}, .groups = 12},
       {SHAPE(1, 6, 5, 200), SHAPE(150, 3, 3, 4), .low = {1, 1}, .groups = 50},
+      {SHAPE(1, 6, 5, 72), SHAPE(72, 3, 3, 4), .low = {1, 1}, .groups = 18},
       {SHAPE(1, 900, 1), SHAPE(1, 300, 1), .flip = true},
       {SHAPE(1, 6, 7, 48), SHAPE(3, 4, 4, 48), .low = {2, 2}, .high = {2, 2}, .spacing = {2, 2}, .flip = true},
   };
@@ -173,6 +174,34 @@ TEST(few_features_borrow_lanes_from_taps_or_pixels) {
   FOR_EACH(c, cases) {
     check(*c, MLX_FLOAT32, DENSE);
     check(*c, MLX_FLOAT64, (c - cases) % LAYOUT_COUNT);
+  }
+}
+
+TEST(bfloat16_with_even_and_odd_channels_and_batches) {
+  const Case cases[] = {
+      {SHAPE(2, 5, 6, 70), SHAPE(36, 3, 3, 70), .low = {1, 1}, .high = {1, 1}},
+      {SHAPE(1, 9, 36), SHAPE(40, 2, 18), .stride = {2}, .groups = 2},
+      {SHAPE(1, 40, 32), SHAPE(1, 9, 32), .low = {8}, .spacing = {4}, .flip = true},
+      {SHAPE(1, 9, 7), SHAPE(4, 3, 7), .groups = 1},
+      {SHAPE(3, 10, 9, 35), SHAPE(41, 3, 3, 35), .low = {1, 1}, .high = {1, 1}},
+      {SHAPE(2, 24, 24, 3), SHAPE(33, 5, 5, 3), .groups = 1},
+      {SHAPE(4, 8, 8, 80), SHAPE(80, 3, 3, 40), .low = {2, 2}, .spacing = {2, 1}, .groups = 2},
+      {SHAPE(5, 210, 40), SHAPE(48, 5, 40), .groups = 1},
+      {SHAPE(2, 6, 5, 72), SHAPE(72, 3, 3, 4), .low = {1, 1}, .groups = 18},
+      {SHAPE(2, 9, 45), SHAPE(45, 7, 3), .groups = 15},
+      {SHAPE(2, 40, 3), SHAPE(3, 5, 1), .groups = 3},
+  };
+  FOR_EACH(c, cases)
+    FOR_EACH_LAYOUT(layout) check(*c, MLX_BFLOAT16, layout);
+}
+
+TEST(bfloat16_subnormals_are_not_flushed) {
+  static const double factors[][2] = {{0x1p-130, 0x1p100}, {0x1p100, 0x1p-130}, {0x1p-65, 0x1p-65}};
+  FOR_EACH(pair, factors) {
+    mlx_array x = MUL(OP(mlx_ones, INTS(1, 1, 4), MLX_BFLOAT16), scalar(MLX_BFLOAT16, (*pair)[0]));
+    mlx_array w = MUL(OP(mlx_ones, INTS(1, 1, 4), MLX_BFLOAT16), scalar(MLX_BFLOAT16, (*pair)[1]));
+    FOR_EACH_ISA
+      CHECK(item_of(OP(mlx_conv1d, x, w, 1, 0, 1, 1)) == 4 * (*pair)[0] * (*pair)[1]);
   }
 }
 

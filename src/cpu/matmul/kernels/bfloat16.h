@@ -5,11 +5,9 @@
 
 #include "cpu/matmul/kernels/dense.h"
 #include "cpu/matmul/kernels/vnni.h"
+#include "cpu/simd/pairs.h"
 
-/* The instruction doubles the speed on AMD's processors. On Intel's it has not been timed. */
-static bool suits_bfloat16(const Product *p) {
-  return p->x.dtype == BZ_BF16 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
-}
+static bool suits_bfloat16(const Product *p) { return p->x.dtype == BZ_BF16 && bz_has_fast_pairs(); }
 
 static bool suits_bfloat16_codes(const Product *p) {
   return suits_bfloat16(p) && suits_narrow_x(p) && (!p->w.biases || p->w.dtype == BZ_BF16);
@@ -21,13 +19,6 @@ static bool suits_plain_bfloat16(const Product *p) {
 }
 
 enum { PAIR_ITEMS = 2 * LANES, PAIR_CHUNK = 4 * PAIR_ITEMS };
-
-/* The intrinsic would need the whole file to be compiled for this instruction. */
-TEMPLATE Reals multiply_add_pairs(Floats a, Floats b, Reals c, int64_t size) {
-  Floats sums = c.floats;
-  __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-  return (Reals){.floats = sums};
-}
 
 TEMPLATE Floats add_pair_products(Floats sums, Words values, const float *x) {
   return multiply_add_pairs((Floats)values, load(x), (Reals){.floats = sums}, 4).floats;
