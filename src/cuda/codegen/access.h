@@ -12,7 +12,7 @@ typedef struct {
   bool is_signed;
   bool is_bfloat; /* An item is the upper half of its register. Needs a `stride`, or a count of 1. */
   Reg stride;     /* If set, the items move one by one. Otherwise they are adjacent, and aligned as a whole. */
-  Reg guard;      /* If set, a predicate that the store needs. */
+  Reg guard;      /* If set, a predicate that the access needs. */
 } VectorAccess;
 
 /* Narrow items are extended to 32 bits. */

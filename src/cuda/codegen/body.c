@@ -190,7 +190,8 @@ static void write_computation(const Writer *w, int i, int vector) {
   }
 }
 
-/* ---- Indexing. An invariant is written for only the first element of a vector. ---- */
+/* ---- Indexing. An invariant is written for only the first element of a vector. A vector outside the part must
+ * not act on an index: it loads another thread's, which that thread may have overwritten with a result. ---- */
 
 static Reg widened(Ptx *p, Lane type, Reg bits) {
   return bz_lane_size(type) == 8 ? bits : OP(p, B64, bz_lane_is_signed(type) ? "cvt.s64.s32" : "cvt.u64.u32", bits);
@@ -218,14 +219,17 @@ static void write_gather(const Writer *w, int i, int vector, Reg origin) {
     }
     Reg address =
         ptx_mad(w->p, widened(w->p, offsets, w->values[inst->in[0]][copy].bits), ptx_imm(inst->width), origin);
-    VectorAccess from = {
-        bz_space_of(operand_of(w, inst)), address, inst->width, 1, .is_signed = bz_lane_is_signed(inst->type),
-        .is_bfloat = is_bfloat(inst)};
+    VectorAccess from = {bz_space_of(operand_of(w, inst)),
+                         address,
+                         inst->width,
+                         1,
+                         .is_signed = bz_lane_is_signed(inst->type),
+                         .is_bfloat = is_bfloat(inst),
+                         .guard = w->fragment->exists[vector]};
     ptx_load_vector(w->p, &from, &w->values[i][copy].bits);
   }
 }
 
-/* A vector outside the part reports nothing: it loads another thread's index, which may have been overwritten. */
 static void write_fault(const Writer *w, const Inst *inst, int vector) {
   int first = vector * w->fragment->width, check = (int)(operand_of(w, inst)->offset / (int64_t)sizeof(uint64_t));
   for (int copy = first; copy < first + (inst->invariant ? 1 : w->fragment->width); copy++) {

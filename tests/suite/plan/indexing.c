@@ -248,13 +248,21 @@ TEST(a_bad_index_spares_the_other_results_of_its_loop) {
   FAILS("index 9", mlx_array_eval(bad));
 }
 
-/* A GPU's spare threads load some other element, which its own thread may have replaced by a result already. */
-TEST(a_result_that_overwrites_its_indices_is_not_taken_for_one) {
-  for (int count = 8193; count < 10000; count += 257) {
-    Host indices = host_random(MLX_INT32, SHAPE(count), 0, 2), expected = host_zeros(MLX_FLOAT32, indices.shape);
-    for (size_t i = 0; i < indices.size; i++) expected.at[i] = 5 + indices.at[i];
-    mlx_array donated = evaluated(OP(mlx_abs, array_of(indices))), result = OP(mlx_take, F32("[5, 6]"), donated);
-    DROP(donated);
-    EXPECT_HOST(result, expected, 0);
-  }
+/* ---- Results that overwrite indices or offsets. A GPU's spare threads load another thread's element, and may find a
+ * result there. ---- */
+
+FORMULA(permuted, OP(mlx_take_axis, plus(x[0], 1), x[1], 0))
+FORMULA(permuted_twice, OP(mlx_take_axis, permuted(x), OP(mlx_abs, x[1]), 0))
+
+TEST(a_result_is_never_taken_for_the_index_that_it_replaced) {
+  const Formula formulas[] = {permuted, permuted_twice};
+  FOR_EACH(formula, formulas)
+    for (int count = 8193; count < 10000; count += 257) {
+      describe("formula %d, %d indices", (int)(formula - formulas), count);
+      mlx_array table = random_array(MLX_FLOAT32, SHAPE(count), 1, 2);
+      mlx_array indices = evaluated(OP(mlx_abs, random_array(MLX_INT32, SHAPE(count), 0, count)));
+      mlx_array expected = unfused(*formula, ARRAYS(table, indices)), result = CALL(closure(*formula), table, indices);
+      DROP(indices);
+      EXPECT_SAME(result, expected);
+    }
 }
