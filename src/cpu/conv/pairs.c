@@ -2,6 +2,7 @@
  * operands that could give one are left as they are. */
 #include "cpu/conv/conv.h"
 #include "cpu/move/copy.h"
+#include "cpu/simd/template.h"
 #include "memory/buffer.h"
 #include "threads/pool.h"
 
@@ -82,22 +83,26 @@ typedef struct {
   int64_t count, extent, inner;
 } Interleaving;
 
-static void interleave(void *context, int64_t task, int worker) {
-  const Interleaving w = *(const Interleaving *)context;
+TEMPLATE void interleave_as(Interleaving w, int64_t task, int64_t inner) {
   int64_t at = task * TASK_ITEMS, end = MIN(at + TASK_ITEMS, w.count), halved = bz_ceil_div(w.extent, 2);
-  int64_t column = at % w.inner, row = at / w.inner % halved * 2;
-  const uint16_t *restrict from = w.items + (at / w.inner / halved * w.extent + row) * w.inner + column;
-  for (int64_t run = w.inner - column; at < end; at += run, run = w.inner) {
+  int64_t column = at % inner, row = at / inner % halved * 2;
+  const uint16_t *restrict from = w.items + (at / inner / halved * w.extent + row) * inner + column;
+  for (int64_t run = inner - column; at < end; at += run, run = inner) {
     uint32_t *restrict to = w.pairs + at;
     int64_t count = MIN(run, end - at);
     bool has_partner = row + 1 < w.extent;
     if (has_partner)
-      for (int64_t i = 0; i < count; i++) to[i] = from[i] | (uint32_t)from[i + w.inner] << 16;
+      for (int64_t i = 0; i < count; i++) to[i] = from[i] | (uint32_t)from[i + inner] << 16;
     else
       for (int64_t i = 0; i < count; i++) to[i] = from[i];
-    from += has_partner ? run + w.inner : run;
+    from += has_partner ? run + inner : run;
     row = row + 2 < w.extent ? row + 2 : 0;
   }
+}
+
+static void interleave(void *context, int64_t task, int worker) {
+  const Interleaving *w = context;
+  w->inner == 1 ? interleave_as(*w, task, 1) : interleave_as(*w, task, w->inner);
 }
 
 /* The axes of a compact operand keep their order in memory. */
