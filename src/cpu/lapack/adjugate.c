@@ -28,7 +28,7 @@ static void store(char *items, Dtype dtype, int64_t i, Product value) {
 
 Workspace bz_measure_adjugate(const Worker *w) {
   int64_t items = (int64_t)w->n * w->n, size = bz_itemsize(w->dtype);
-  Workspace to_invert = w->native ? bz_measure_blocked_inv(w) : (Workspace){0};
+  Workspace to_invert = w->lapack ? (Workspace){0} : bz_measure_blocked_inv(w);
   return (Workspace){.copy = items,
                      .spare = MAX(items * (int64_t)sizeof(Entry) / size, to_invert.spare),
                      .work = to_invert.work,
@@ -146,7 +146,7 @@ static Outcome adjugate_by_elimination(const Worker *w) {
 /* The determinant and the inverse come from the same factors, so a pivot that is only rounding error cancels. */
 Outcome bz_run_adjugate(const Worker *w) {
   int64_t n = w->n;
-  Outcome outcome = w->native ? bz_blocked_inv(w) : bz_run_inv(w);
+  Outcome outcome = w->lapack ? bz_run_inv(w) : bz_blocked_inv(w);
   if (outcome != SOLVED || !bz_all_finite(w->out[0], w->dtype, n * n)) return adjugate_by_elimination(w);
   Product determinant = 1;
   for (int64_t k = 0; k < n; k++) determinant *= (w->iwork[k] == k ? 1 : -1) * load(w->copy, w->dtype, k * (n + 1));

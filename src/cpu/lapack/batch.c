@@ -127,8 +127,11 @@ enum { SHARING_COST = 32 };
 enum { OUTCOME_BITS = 3 };
 /* Up to this extent, a lanewise method is the faster even for one matrix. */
 enum { TINY_EXTENT = 8 };
-/* Jacobi rotations take more arithmetic than LAPACK's methods, by a factor that grows with the extent. */
-enum { JACOBI_BATCH = 16, JACOBI_EXTENT_PER_LANE = 2 };
+/* Jacobi rotations take more arithmetic than other methods, by a factor that grows with the extent. So they need a
+ * batch, and an extent that is small beside the number of lanes. */
+enum { JACOBI_BATCH = 16 };
+/* For a larger symmetric matrix, LAPACK's blocking and its divide and conquer are the faster. */
+enum { UNBLOCKED_EXTENT = 224 };
 
 typedef struct {
   const HostCall *work;
@@ -268,39 +271,49 @@ static int largest_extent(const MatrixBatch *batch) {
   return MAX(MAX(w->m, w->n), batch->input_count > 1 ? (int)w->in[1].columns : 0);
 }
 
-static const NativeKernels *native_kernels(Dtype dtype) {
-  return BY_ISA(bz_isa(), bz_native_portable, bz_native_avx2, bz_native_avx512, bz_native_neon)[dtype == BZ_F64];
-}
-
 static void use_lanes(MatrixBatch *batch) {
-  Worker *w = &batch->model;
-  w->native = native_kernels(w->dtype);
+  const Worker *w = &batch->model;
   batch->lanewise = w->native->lanewise[w->problem.method];
   batch->per_task = bz_round_up(batch->per_task, w->native->lanes);
 }
 
-/* Jacobi's method may give a vector another sign than LAPACK does, so it is kept for batches, where it gains much. */
-static bool suits_jacobi(const MatrixBatch *batch) {
-  const Worker *w = &batch->model;
-  if (w->dtype == BZ_C64 || w->k == 0 || (w->problem.method == METHOD_SVD && w->m != w->n)) return false;
-  const NativeKernels *kernels = native_kernels(w->dtype);
-  return kernels->lanewise[w->problem.method] && batch->count >= JACOBI_BATCH &&
-         largest_extent(batch) <= JACOBI_EXTENT_PER_LANE * kernels->lanes;
-}
-
 /* Threads take whole matrices, unless more of them could share one. */
-static void choose_native(MatrixBatch *batch) {
+static void share_if_few(MatrixBatch *batch) {
   Worker *w = &batch->model;
-  w->native = native_kernels(w->dtype);
-  batch->implementation = blocked[w->problem.method];
-  if (w->k > 0 && largest_extent(batch) <= (batch->count < w->native->lanes ? TINY_EXTENT : LANEWISE_EXTENT)) {
-    use_lanes(batch);
-    return;
-  }
   int threads = bz_threads_for(batch->cost * bz_itemsize(w->dtype) / SHARING_COST);
   if (threads <= batch->count) return;
   w->threads = threads;
   batch->per_task = batch->count;
+}
+
+static void choose_native(MatrixBatch *batch) {
+  const Worker *w = &batch->model;
+  batch->implementation = blocked[w->problem.method];
+  if (w->k > 0 && largest_extent(batch) <= (batch->count < w->native->lanes ? TINY_EXTENT : LANEWISE_EXTENT))
+    use_lanes(batch);
+  else
+    share_if_few(batch);
+}
+
+/* braze's own methods may give a vector another sign than LAPACK does, so they are kept for where they gain much. */
+static void choose_eigh(MatrixBatch *batch) {
+  const Worker *w = &batch->model;
+  bool is_light = w->problem.method == METHOD_EIGVALSH && w->dtype == BZ_F32;
+  if (w->n > TINY_EXTENT && w->n <= (is_light ? 2 * UNBLOCKED_EXTENT : UNBLOCKED_EXTENT))
+    batch->implementation = (Implementation){w->native->eigh, bz_measure_symmetric};
+  if (batch->count >= JACOBI_BATCH && w->n <= w->native->lanes) use_lanes(batch);
+}
+
+static void choose_svd(MatrixBatch *batch) {
+  const Worker *w = &batch->model;
+  int extent = largest_extent(batch);
+  if (extent > LANEWISE_EXTENT && w->k >= THIN_COLUMNS && extent / 2 >= w->k) {
+    batch->implementation = (Implementation){bz_oblong_svd, bz_measure_oblong_svd};
+    share_if_few(batch);
+  } else if (batch->count >= JACOBI_BATCH && extent <= 2 * w->native->lanes &&
+             (w->problem.method != METHOD_SVD || w->m == w->n)) {
+    use_lanes(batch);
+  }
 }
 
 static Error *report(const MatrixBatch *batch) {
@@ -346,6 +359,8 @@ Error *bz_call_lapack(const HostCall *work, LapackProblem problem) {
   MatrixBatch batch = {work, &methods[problem.method], .failure = INT64_MAX};
   Worker *w = &batch.model;
   *w = (Worker){.threads = 1, .problem = problem, .dtype = work->in[0].dtype};
+  w->native =
+      BY_ISA(bz_isa(), bz_native_portable, bz_native_avx2, bz_native_avx512, bz_native_neon)[w->dtype == BZ_F64];
   describe(&batch, work);
   if (!bz_needs_lapack(problem.method, w->dtype, w->m, w->n)) {
     choose_native(&batch);
@@ -355,7 +370,8 @@ Error *bz_call_lapack(const HostCall *work, LapackProblem problem) {
   if (error) return error;
   w->lapack = bz_lapack(w->dtype);
   batch.implementation = batch.info->usual;
-  if (suits_jacobi(&batch)) use_lanes(&batch);
+  if (w->dtype != BZ_C64 && w->k > 0 && batch.info->usual.run == bz_run_eigh) choose_eigh(&batch);
+  if (w->dtype != BZ_C64 && w->k > 0 && batch.info->usual.run == bz_run_svd) choose_svd(&batch);
   Activity calling = {0};
   error = run_batch(&batch, bz_enter_lapack(&calling));
   bz_leave_lapack(&calling);

@@ -45,11 +45,11 @@ void bz_store_determinant(const Worker *w, int64_t place, const char *pivots, in
 
 Workspace bz_measure_determinant(const Worker *w) {
   int64_t items = (int64_t)w->n * w->n;
-  return (Workspace){.copy = items, .spare = w->native ? bz_measure_blocked_factors(w).spare : items, .iwork = w->n};
+  return (Workspace){.copy = items, .spare = w->lapack ? items : bz_measure_blocked_factors(w).spare, .iwork = w->n};
 }
 
 Outcome bz_run_determinant(const Worker *w) {
-  Outcome outcome = w->n == 0 ? SOLVED : (w->native ? bz_blocked_factor : bz_lapack_factor)(w, w->copy, w->iwork);
+  Outcome outcome = w->n == 0 ? SOLVED : (w->lapack ? bz_lapack_factor : bz_blocked_factor)(w, w->copy, w->iwork);
   if (outcome != SOLVED) return outcome;
   bool is_odd = false;
   for (int i = 0; i < w->n; i++) is_odd ^= w->iwork[i] != i;

@@ -38,15 +38,19 @@ TEMPLATE void transpose_square(char *to, int64_t to_step, const char *from, int6
   memcpy(to + to_step, &(Pair){a[1], b[1]}, sizeof b);
 }
 
+/* The last square along each axis overlaps the one before it. */
 TEMPLATE void copy_strided(Matrix to, Matrix from, int64_t size) {
   int64_t side = 16 / size;
+  bool in_squares = from.row_stride == 1 && to.column_stride == 1 && MIN(from.rows, from.columns) >= side;
   for (int64_t first = 0; first < from.columns; first += STRIP) {
-    int64_t i = 0, end = MIN(first + STRIP, from.columns);
-    for (; from.row_stride == 1 && to.column_stride == 1 && end % side == 0 && i + side <= from.rows; i += side)
-      for (int64_t j = first; j < end; j += side)
-        transpose_square(item_at(&to, i, j, size), to.row_stride * size, item_at(&from, i, j, size),
+    int64_t end = MIN(first + STRIP, from.columns);
+    for (int64_t i = 0; in_squares && i < from.rows; i += side)
+      for (int64_t j = first, row = MIN(i, from.rows - side); j < end; j += side) {
+        int64_t column = MIN(j, from.columns - side);
+        transpose_square(item_at(&to, row, column, size), to.row_stride * size, item_at(&from, row, column, size),
                          from.column_stride * size, size);
-    for (; i < from.rows; i++)
+      }
+    for (int64_t i = 0; !in_squares && i < from.rows; i++)
       for (int64_t j = first; j < end; j++) memcpy(item_at(&to, i, j, size), item_at(&from, i, j, size), (size_t)size);
   }
 }

@@ -26,7 +26,7 @@ typedef struct {
 
 /* One thread's current matrix, with its results and workspace. */
 typedef struct {
-  const Lapack *lapack; /* Either may be null. */
+  const Lapack *lapack; /* Null if the method does not need it. */
   const NativeKernels *native;
   int threads; /* How many may share the matrix. */
   LapackProblem problem;

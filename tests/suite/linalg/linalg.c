@@ -96,9 +96,9 @@ static void check_square(mlx_array raw) {
 }
 
 TEST(factors_and_solutions_satisfy_their_definitions) {
-  const Shape shapes[] = {SHAPE(1, 1), SHAPE(2, 3, 4, 4), SHAPE(2, 19, 19), SHAPE(3, 5, 3),
-                          SHAPE(3, 5), SHAPE(20, 9),      SHAPE(2, 9, 20),  SHAPE(0, 0),
-                          SHAPE(3, 0), SHAPE(2, 0, 3),    SHAPE(0, 2, 2)};
+  const Shape shapes[] = {SHAPE(1, 1),    SHAPE(2, 3, 4, 4), SHAPE(2, 19, 19), SHAPE(3, 5, 3), SHAPE(3, 5),
+                          SHAPE(20, 9),   SHAPE(2, 9, 20),   SHAPE(0, 0),      SHAPE(3, 0),    SHAPE(2, 0, 3),
+                          SHAPE(0, 2, 2), SHAPE(2, 27, 5),   SHAPE(2, 70, 33), SHAPE(9, 40)};
   int turn = 0;
   FOR_EACH(dtype, matrix_dtypes) {
     FOR_EACH(shape, shapes) {
@@ -163,6 +163,38 @@ TEST(batches_of_tiny_spectra_satisfy_their_definitions) {
       for (int power = -100; power <= 100; power += 200) {
         mlx_array factor = scalar_like(a, ldexp(1, power));
         EXPECT_CLOSE(OP(mlx_divide, first(OPS(mlx_linalg_svd, MUL(a, factor), false)), factor), values, tolerance);
+      }
+      pool_release(mark);
+    }
+}
+
+/* The matrices are 0, of rank 1, graded, diagonal with repeated values, and random. */
+TEST(larger_spectra_satisfy_their_definitions) {
+  const Shape shapes[] = {SHAPE(6, 9, 9),   SHAPE(6, 32, 32), SHAPE(6, 67, 67),
+                          SHAPE(6, 75, 35), SHAPE(6, 8, 41),  SHAPE(6, 50, 5)};
+  static const mlx_dtype precisions[] = {MLX_FLOAT32, MLX_FLOAT64};
+  FOR_EACH(dtype, precisions)
+    FOR_EACH(shape, shapes) {
+      describe("%s %s", dtypes[*dtype].name, shape_text(*shape));
+      size_t mark = pool_mark();
+      tolerance = 500 * epsilon_of(*dtype);
+      Host h = host_random(*dtype, *shape, -1, 1);
+      int n = shape->dim[2], items = n * shape->dim[1];
+      for (int i = 0; i < items; i++) {
+        h.at[i] = 0;
+        h.at[items + i] = 0.125;
+        h.at[2 * items + i] *= ldexp(1, -(i / n + i % n));
+        h.at[3 * items + i] = i / n == i % n ? i % n % 3 : 0;
+      }
+      mlx_array a = array_of(h), symmetric = items == n * n ? ADD(a, ADJOINT(a)) : NO_ARRAY;
+      FOR_EACH_ISA {
+        if (!symmetric.ctx) check_svd(a);
+        for (int upper = 0; symmetric.ctx && upper < 2; upper++) check_hermitian(symmetric, upper);
+      }
+      for (int power = -100; symmetric.ctx && power <= 100; power += 200) {
+        mlx_array factor = scalar_like(a, ldexp(1, power));
+        EXPECT_CLOSE(OP(mlx_divide, OP(mlx_linalg_eigvalsh, MUL(symmetric, factor), "L"), factor),
+                     OP(mlx_linalg_eigvalsh, symmetric, "L"), tolerance);
       }
       pool_release(mark);
     }
@@ -367,7 +399,8 @@ TEST(bad_arguments) {
 static Arrays eliminations(mlx_array raw, mlx_array positive) {
   Arrays qr = PAIR(mlx_linalg_qr, raw);
   return ARRAYS(OP(mlx_linalg_inv, raw), OP(mlx_linalg_solve, raw, positive), OP(mlx_linalg_cholesky, positive, false),
-                OP(mlx_linalg_tri_inv, positive, true), qr.at[0], qr.at[1]);
+                OP(mlx_linalg_tri_inv, positive, true), qr.at[0], qr.at[1],
+                OP(mlx_linalg_pinv, first_columns(raw, 100)));
 }
 
 /* Large enough for the widest panels. */

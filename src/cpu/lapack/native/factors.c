@@ -1,4 +1,4 @@
-/* Blocked LU, Cholesky and QR.
+/* Blocked LU, Cholesky and QR, and the SVD that starts with QR.
  *
  * A panel is a few strips. In each step, the threads bring the strips after a finished panel up to date with it. The
  * first task takes the next panel and goes on to finish it, so the serial part overlaps the rest (look-ahead). */
@@ -6,6 +6,7 @@
 #include "cpu/lapack/native/strips.h"
 #include "threads/pool.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* Wider panels make deeper, and so faster, updates, and leave more to one thread. */
@@ -187,34 +188,124 @@ static void finish_qr(Factoring *f, int64_t strip, int64_t first) {
     bz_set_real(s, f->a.dtype, i * (width + 1), -1 / bz_real_at((char *)scales, f->a.dtype, i));
 }
 
-/* A strip of Q, in the thread's part of `work`. The reflectors after it would meet only zeros. */
-static void expand_q(void *context, int64_t task, int worker) {
-  Factoring *f = context;
-  const Worker *w = f->w;
-  int64_t strip = bz_ceil_div(w->k, f->a.kernels->width) - 1 - task, first = pivots_before(f, strip);
-  Strips x = bz_strips(w, w->work + worker * f->a.strip_bytes, w->m, pivots_in(f, strip));
-  bz_set_identity_strips(&x, first);
-  for (; strip >= 0; strip--) reflect(f, strip, &x, true);
-  Matrix q = bz_columns_of(bz_dense_matrix(w->out[0], w->dtype, w->m, w->k), first, x.columns);
-  if (!bz_store_strips(q, &x, WHOLE, 1)) f->has_failed = true;
-}
-
-Workspace bz_measure_blocked_qr(const Worker *w) {
-  int64_t width = w->native->width, strips = bz_ceil_div(w->k, width);
-  return (Workspace){.copy = 2 * strips * width * width,
-                     .spare = bz_strips_size(w, w->m, w->n),
-                     .work = MIN(w->threads, strips) * bz_strips_size(w, w->m, 1)};
-}
-
-Outcome bz_blocked_qr(const Worker *w) {
+static Factoring factor_qr(const Worker *w) {
   Factoring f = load(w, w->in[0], WHOLE);
   f.update = reflect_strips;
   f.finish = finish_qr;
   factor_panels(&f);
-  int64_t strips = bz_ceil_div(w->k, f.a.kernels->width);
-  bz_parallel_for(bz_threads_within(w, (double)w->m * w->k * w->k), strips, expand_q, &f);
-  for (int64_t strip = 0; strip < strips; strip++)
-    memcpy(diagonal_square(&f, strip), kept_square(&f, strip, false), (size_t)(pivots_in(&f, strip) * f.a.row_bytes));
-  bool is_finite = bz_store_strips(bz_dense_matrix(w->out[1], w->dtype, w->k, w->n), &f.a, UPPER, w->threads);
-  return is_finite && !f.has_failed ? SOLVED : UNDEFINED;
+  return f;
+}
+
+static void exchange_squares(const Factoring *f) {
+  for (int64_t strip = 0; pivots_in(f, strip) > 0; strip++)
+    for (int64_t at = 0, bytes = f->a.row_bytes; at < pivots_in(f, strip) * bytes; at += bytes) {
+      char row[WIDEST_STRIP_BYTES], *of_v = diagonal_square(f, strip) + at, *of_r = kept_square(f, strip, false) + at;
+      memcpy(row, of_v, (size_t)bytes);
+      memcpy(of_v, of_r, (size_t)bytes);
+      memcpy(of_r, row, (size_t)bytes);
+    }
+}
+
+/* False if R is not finite. */
+static bool store_r(const Factoring *f, Matrix to) {
+  exchange_squares(f);
+  bool is_finite = bz_store_strips(to, &f->a, UPPER, f->w->threads);
+  exchange_squares(f);
+  return is_finite;
+}
+
+/* result = Q times an identity matrix whose leading square is `corner`, if that has any columns. */
+typedef struct {
+  Factoring *f;
+  Matrix result, corner;
+} Expansion;
+
+/* A strip of the result, in the thread's part of `work`. Without a corner, later reflectors would meet only zeros. */
+static void expand_strip(void *context, int64_t task, int worker) {
+  const Expansion *e = context;
+  Factoring *f = e->f;
+  int64_t width = f->a.kernels->width, first = (bz_ceil_div(e->result.columns, width) - 1 - task) * width;
+  Strips x = bz_strips(f->w, f->w->work + worker * f->a.strip_bytes, f->w->m, MIN(e->result.columns - first, width));
+  bz_set_identity_strips(&x, first);
+  int64_t given = MIN(e->corner.columns - first, width);
+  if (given > 0)
+    bz_copy_items((Matrix){x.data, x.dtype, e->corner.rows, given, width, 1}, bz_columns_of(e->corner, first, given));
+  for (int64_t strip = (e->corner.columns ? f->w->k - 1 : first) / width; strip >= 0; strip--)
+    reflect(f, strip, &x, true);
+  if (!bz_store_strips(bz_columns_of(e->result, first, x.columns), &x, WHOLE, 1)) f->has_failed = true;
+}
+
+/* False if the result is not finite. */
+static bool multiply_by_q(Factoring *f, Matrix result, Matrix corner) {
+  int threads = bz_threads_within(f->w, (double)f->w->m * f->w->k * (double)result.columns);
+  int64_t strips = bz_ceil_div(result.columns, f->a.kernels->width);
+  bz_parallel_for((int)MIN(threads, strips), strips, expand_strip, &(Expansion){f, result, corner});
+  return !f->has_failed;
+}
+
+static Workspace measure_qr(const Worker *w, int64_t q_columns) {
+  int64_t width = w->native->width;
+  return (Workspace){.copy = 2 * bz_round_up(w->k, width) * width,
+                     .spare = bz_strips_size(w, w->m, w->n),
+                     .work = MIN(w->threads, bz_ceil_div(q_columns, width)) * bz_strips_size(w, w->m, 1)};
+}
+
+Workspace bz_measure_blocked_qr(const Worker *w) { return measure_qr(w, w->k); }
+
+Outcome bz_blocked_qr(const Worker *w) {
+  Factoring f = factor_qr(w);
+  if (!store_r(&f, bz_dense_matrix(w->out[1], w->dtype, w->k, w->n))) return UNDEFINED;
+  return multiply_by_q(&f, bz_dense_matrix(w->out[0], w->dtype, w->m, w->k), (Matrix){0}) ? SOLVED : UNDEFINED;
+}
+
+/* ---- The SVD of an oblong matrix, from LAPACK's of its R. A wide matrix is transposed on the way in and out. ---- */
+
+static Matrix upright(const Worker *w, Matrix x) { return w->m < w->n ? bz_transposed(x) : x; }
+
+static Worker tall_problem(const Worker *w) {
+  Worker tall = *w;
+  tall.in[0] = upright(w, w->in[0]);
+  tall.m = MAX(w->m, w->n);
+  tall.n = w->k;
+  return tall;
+}
+
+static Worker square_problem(const Worker *w) {
+  Worker square = *w;
+  square.m = square.n = w->k;
+  return square;
+}
+
+/* How many singular vectors are wanted along the longer side. */
+static int64_t long_vectors(const Worker *w) {
+  return w->problem.method == METHOD_SVD ? MAX(w->m, w->n) : w->problem.method == METHOD_THIN_SVD ? w->k : 0;
+}
+
+/* `rwork` holds R, LAPACK's copy of it, the corner for Q, and LAPACK's `work`. */
+Workspace bz_measure_oblong_svd(const Worker *w) {
+  Worker tall = tall_problem(w), square = square_problem(w);
+  Workspace ours = measure_qr(&tall, long_vectors(w)), lapacks = bz_measure_svd(&square);
+  if (lapacks.work > INT_MAX) return lapacks;
+  ours.rwork = 3 * bz_round_up(lapacks.copy, CACHE_LINE) + lapacks.work;
+  ours.iwork = lapacks.iwork;
+  return ours;
+}
+
+Outcome bz_oblong_svd(const Worker *w) {
+  Worker tall = tall_problem(w), square = square_problem(w);
+  int64_t bytes = bz_round_up((int64_t)w->k * w->k, CACHE_LINE) * bz_itemsize(w->dtype), count = long_vectors(w);
+  int side = w->m < w->n ? 2 : 0; /* The result that has the long vectors. */
+  square.in[0] = bz_dense_matrix(w->rwork, w->dtype, w->k, w->k);
+  square.copy = w->rwork + bytes;
+  if (count) square.out[side] = square.copy + bytes;
+  square.work = square.copy + 2 * bytes;
+  square.lwork = (int)bz_measure_svd(&square).work;
+  Factoring f = factor_qr(&tall);
+  Outcome outcome = store_r(&f, upright(w, square.in[0])) ? bz_run_svd(&square) : UNDEFINED;
+  if (outcome != SOLVED) return outcome;
+  if (!bz_all_finite(w->out[count > 0], w->dtype, w->k)) return UNDEFINED;
+  if (!count) return SOLVED;
+  Matrix result = bz_dense_matrix(w->out[side], w->dtype, side ? count : w->m, side ? w->n : count);
+  Matrix corner = bz_dense_matrix(square.out[side], w->dtype, w->k, w->k);
+  return multiply_by_q(&f, upright(w, result), upright(w, corner)) ? SOLVED : UNDEFINED;
 }

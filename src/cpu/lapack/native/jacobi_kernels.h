@@ -4,11 +4,16 @@
 
 #define MOST_SWEEPS 20
 
-/* Divides the entries by a power of two, which it gives, so that the largest is near 1. */
-static Vector NAME(normalize)(Vector *a, int count) {
+/* A power of two that is near the largest entry. */
+static Vector NAME(unit_of)(const Vector *a, int count) {
   Vector largest = SPLAT(LIMIT(MIN));
   for (int i = 0; i < count; i++) largest = NAME(larger)(MAGNITUDE(a[i]), largest);
-  Vector unit = (Vector)((Mask)largest & (Mask)SPLAT(INFINITY));
+  return (Vector)((Mask)largest & (Mask)SPLAT(INFINITY));
+}
+
+/* Divides the entries by their unit, and gives that. */
+static Vector NAME(normalize)(Vector *a, int count) {
+  Vector unit = NAME(unit_of)(a, count);
   for (int i = 0; i < count; i++) a[i] /= unit;
   return unit;
 }

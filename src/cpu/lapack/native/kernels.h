@@ -47,6 +47,11 @@ typedef void LaneSolver(LaneGroup *g);
 /* The vectors that a LaneSolver may use in `spare`. */
 static inline int64_t bz_lane_vectors(int64_t extent) { return 3 * extent * (extent + 1); }
 
+/* ---- One symmetric matrix, by rows ---- */
+
+/* In items. An odd number of vectors spreads a column over the sets of the cache. */
+static inline int64_t bz_padded_row(int64_t n, int64_t width, int64_t lanes) { return bz_round_up(n, width) + lanes; }
+
 struct NativeKernels {
   int width, lanes; /* In items: of a strip, and of a vector. */
   void (*update)(const Update *u);
@@ -57,8 +62,15 @@ struct NativeKernels {
   /* Exchanges each row i of a range with row swaps[i]. */
   void (*swap_rows)(char *strip, const int *swaps, int64_t first, int64_t end, bool backwards);
   bool (*all_finite)(const char *strip, int64_t rows);
+  Solver *eigh; /* With or without vectors, in a workspace from bz_measure_symmetric. */
   LaneSolver *lanewise[METHOD_COUNT];
 };
+
+/* The matrix, the product of its reflectors, two rows, and two columns of doubles. */
+static inline Workspace bz_measure_symmetric(const Worker *w) {
+  int64_t row = bz_padded_row(w->n, w->native->width, w->native->lanes), items = row * row;
+  return (Workspace){items, w->problem.method == METHOD_EIGH ? items : 0, .work = 2 * row, .rwork = 4 * row};
+}
 
 /* For float32, and for float64. */
 extern const NativeKernels *const bz_native_portable[2], *const bz_native_avx2[2], *const bz_native_avx512[2],

@@ -17,6 +17,7 @@ typedef Integer Mask __attribute__((vector_size(VECTOR_BYTES)));
 
 #include "cpu/lapack/native/jacobi_kernels.h"
 #include "cpu/lapack/native/strip_kernels.h"
+#include "cpu/lapack/native/symmetric_kernels.h"
 
 static const NativeKernels NAME(kernels) = {WIDTH,
                                             ITEMS,
@@ -26,6 +27,7 @@ static const NativeKernels NAME(kernels) = {WIDTH,
                                             NAME(strip_qr),
                                             NAME(swap_strip_rows),
                                             NAME(strip_is_finite),
+                                            NAME(symmetric_eigh),
                                             {[METHOD_INV] = NAME(lanes_inv),
                                              [METHOD_TRI_INV] = NAME(lanes_tri_inv),
                                              [METHOD_CHOLESKY_INV] = NAME(lanes_tri_inv),
