@@ -12,6 +12,7 @@ enum {
   SLICE_UNIT = 16,
   LEAST_ROWS = 6,     /* Of a block that shares inputs with those above and below it. */
   WORK_PER_STRIP = 6, /* For one multiply-add in each of its columns. */
+  MOVE_COST = 6,      /* Of reading or writing a strip's width of memory, in those multiply-adds. */
   TASKS_PER_THREAD = 2,
   /* A block that is overlapped and added keeps all its sums, and is one task. */
   KEPT_SUMS = 65536,
@@ -57,6 +58,10 @@ void bz_divide_conv(Conv *conv) {
   conv->group_strips = bz_ceil_div(conv->group_features, conv->kernels->width);
   divide_pixels(conv);
   double work = (double)conv->pixels * (double)(conv->taps * conv->channels * conv->groups * conv->group_strips);
+  int64_t moved = 1; /* How many pixels are read for each that is written. */
+  for (int i = 0; i < CONV_AXES; i++) moved *= MIN(conv->axis[i].stride, conv->axis[i].taps);
+  if (conv->lanewise)
+    work += (double)conv->pixels * (double)((moved + 1) * conv->groups * conv->group_strips) * MOVE_COST;
   conv->threads = bz_threads_for(work * WORK_PER_STRIP + (conv->epilogue ? bz_fused_work(conv->run) : 0));
 }
 
@@ -237,6 +242,8 @@ static Pixels first_pixel(const Conv *conv, int64_t group, int64_t slice, int64_
     if (feature + lane + 1 >= conv->features) continue; /* Spare lanes repeat the last. */
     if (++reader == conv->fan_out) reader = 0, channel += conv->channels;
   }
+  /* The last group need not copy the strips that it lacks. */
+  if (conv->lanewise) pixel.items.count -= (conv->group_strips - bz_strip_count(conv, group)) * conv->kernels->width;
   while (pixel.adjacent < pixel.items.count && table[pixel.adjacent] == pixel.adjacent) pixel.adjacent++;
   return pixel;
 }

@@ -47,9 +47,15 @@ static void describe_channels(Conv *conv, Tensor x, Tensor w, Tensor y, int grou
   conv->lanewise = suits_lanes(conv, bz_product(bz_sublist(w.shape, 1, last)));
 }
 
+/* Lanewise groups are as even as whole strips allow. */
+static int64_t lanewise_group(const Conv *conv) {
+  int64_t width = conv->kernels->width;
+  int64_t groups = bz_ceil_div(conv->features, bz_round_up(LANEWISE_ITEMS / conv->channels, width));
+  return MIN(conv->features, bz_round_up(bz_ceil_div(conv->features, groups), width));
+}
+
 static void choose_groups(Conv *conv) {
-  int64_t lanes = bz_round_up(LANEWISE_ITEMS / conv->channels, conv->kernels->width);
-  conv->group_features = conv->lanewise ? MIN(conv->features, lanes) : conv->fan_out;
+  conv->group_features = conv->lanewise ? lanewise_group(conv) : conv->fan_out;
   conv->groups = bz_ceil_div(conv->features, conv->group_features);
 }
 
@@ -159,7 +165,7 @@ static int64_t choose_lanes(Conv *conv, int64_t *spacings, bool finds_weights, b
     *spacing = 1;
   }
   if (in_pairs)
-    conv->kernels = BY_ISA(isa, conv->kernels, conv->kernels, &bz_conv_pairs_avx512, conv->kernels);
+    conv->kernels = BY_ISA(isa, bz_conv_portable, bz_conv_avx2, &bz_conv_pairs_avx512, bz_conv_neon);
   else if (isa == ISA_AVX512 && !suits_avx512(conv))
     conv->kernels = kernels_for(ISA_AVX2, conv->size == sizeof(double));
   choose_groups(conv);

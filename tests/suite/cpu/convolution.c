@@ -190,6 +190,7 @@ TEST(bfloat16_with_even_and_odd_channels_and_batches) {
       {SHAPE(2, 6, 5, 72), SHAPE(72, 3, 3, 4), .low = {1, 1}, .groups = 18},
       {SHAPE(2, 9, 45), SHAPE(45, 7, 3), .groups = 15},
       {SHAPE(2, 40, 3), SHAPE(3, 5, 1), .groups = 3},
+      {SHAPE(2, 9, 8, 144), SHAPE(144, 3, 3, 1), .stride = {2, 2}, .low = {1, 1}, .groups = 144},
   };
   FOR_EACH(c, cases)
     FOR_EACH_LAYOUT(layout) check(*c, MLX_BFLOAT16, layout);
