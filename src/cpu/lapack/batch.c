@@ -68,11 +68,9 @@ static const Implementation blocked[METHOD_COUNT] = {
 
 bool bz_needs_square(LapackMethod method) { return methods[method].square; }
 
-/* A tall matrix of fewer columns would fill too little of a strip. */
-enum { THIN_COLUMNS = 8 };
-
 bool bz_needs_lapack(LapackMethod method, Dtype dtype, int rows, int columns) {
-  return dtype == BZ_C64 || !blocked[method].run || (columns < THIN_COLUMNS && rows > LANEWISE_EXTENT);
+  return dtype == BZ_C64 || !blocked[method].run ||
+         (method != METHOD_QR && columns < THIN_COLUMNS && rows > LANEWISE_EXTENT);
 }
 
 /* ---- Results ---- */
@@ -307,7 +305,7 @@ static void choose_eigh(MatrixBatch *batch) {
 static void choose_svd(MatrixBatch *batch) {
   const Worker *w = &batch->model;
   int extent = largest_extent(batch);
-  if (extent > LANEWISE_EXTENT && w->k >= THIN_COLUMNS && extent / 2 >= w->k) {
+  if (extent > LANEWISE_EXTENT && extent / 2 >= w->k) {
     batch->implementation = (Implementation){bz_oblong_svd, bz_measure_oblong_svd};
     share_if_few(batch);
   } else if (batch->count >= JACOBI_BATCH && extent <= 2 * w->native->lanes &&

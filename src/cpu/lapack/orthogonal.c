@@ -148,18 +148,6 @@ static int gesdd(const Worker *w) {
   return info;
 }
 
-/* LAPACK is slow on a matrix whose columns are short, so it gets a copy of the transpose. That changes the signs of the
- * vectors, which only the full SVD shows. */
-static bool transposes(const Worker *w) { return w->m / 4 > w->n && w->problem.method != METHOD_SVD; }
-
-static Worker transposed_problem(const Worker *w) {
-  Worker wide = *w;
-  wide.in[0] = bz_transposed(w->in[0]);
-  wide.m = w->n;
-  wide.n = w->m;
-  return wide;
-}
-
 /* The query does not cover `rwork`, whose size comes from LAPACK's manual. If that size fits an int, the query cannot
  * overflow. */
 Workspace bz_measure_svd(const Worker *w) {
@@ -167,22 +155,10 @@ Workspace bz_measure_svd(const Worker *w) {
   int64_t reals =
       w->problem.method == METHOD_SINGULAR_VALUES ? 7 * k : MAX(5 * k * k + 7 * k, 2 * items + 2 * k * k + k);
   if (reals > INT_MAX) return (Workspace){.work = reals};
-  Worker problem = transposes(w) ? transposed_problem(w) : *w;
-  int64_t spare = transposes(w) && w->problem.method == METHOD_THIN_SVD ? items + k * k : 1;
-  return (Workspace){items, spare, work_for(&problem, gesdd), is_complex(w) ? reals : 0, 8 * k};
+  return (Workspace){items, 1, work_for(w, gesdd), is_complex(w) ? reals : 0, 8 * k};
 }
 
 Outcome bz_run_svd(const Worker *w) {
-  Worker problem = transposes(w) ? transposed_problem(w) : *w;
-  bool moves_vectors = transposes(w) && w->problem.method == METHOD_THIN_SVD;
-  if (moves_vectors) {
-    problem.out[2] = w->spare;
-    problem.out[0] = w->spare + (int64_t)w->m * w->n * bz_itemsize(w->dtype);
-  }
-  if (!bz_load_matrix(w->copy, problem.in[0], WHOLE)) return UNDEFINED;
-  Outcome outcome = bz_outcome(gesdd(&problem), UNCONVERGED);
-  if (outcome != SOLVED || !moves_vectors) return outcome;
-  bz_copy_matrix(w->out[0], (Matrix){problem.out[2], w->dtype, w->m, w->k, 1, w->m}, WHOLE);
-  bz_copy_matrix(w->out[2], (Matrix){problem.out[0], w->dtype, w->k, w->k, 1, w->k}, WHOLE);
-  return SOLVED;
+  if (!bz_load_matrix(w->copy, w->in[0], WHOLE)) return UNDEFINED;
+  return bz_outcome(gesdd(w), UNCONVERGED);
 }

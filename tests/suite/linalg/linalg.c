@@ -170,8 +170,8 @@ TEST(batches_of_tiny_spectra_satisfy_their_definitions) {
 
 /* The matrices are 0, of rank 1, graded, diagonal with repeated values, and random. */
 TEST(larger_spectra_satisfy_their_definitions) {
-  const Shape shapes[] = {SHAPE(6, 9, 9),   SHAPE(6, 32, 32), SHAPE(6, 67, 67),
-                          SHAPE(6, 75, 35), SHAPE(6, 8, 41),  SHAPE(6, 50, 5)};
+  const Shape shapes[] = {SHAPE(6, 9, 9),  SHAPE(6, 32, 32), SHAPE(6, 67, 67), SHAPE(6, 75, 35),
+                          SHAPE(6, 8, 41), SHAPE(6, 50, 5),  SHAPE(6, 3, 64)};
   static const mlx_dtype precisions[] = {MLX_FLOAT32, MLX_FLOAT64};
   FOR_EACH(dtype, precisions)
     FOR_EACH(shape, shapes) {
@@ -188,7 +188,7 @@ TEST(larger_spectra_satisfy_their_definitions) {
       }
       mlx_array a = array_of(h), symmetric = items == n * n ? ADD(a, ADJOINT(a)) : NO_ARRAY;
       FOR_EACH_ISA {
-        if (!symmetric.ctx) check_svd(a);
+        if (!symmetric.ctx) check_svd(a), check_qr(a);
         for (int upper = 0; symmetric.ctx && upper < 2; upper++) check_hermitian(symmetric, upper);
       }
       for (int power = -100; symmetric.ctx && power <= 100; power += 200) {

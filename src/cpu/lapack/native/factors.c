@@ -188,14 +188,6 @@ static void finish_qr(Factoring *f, int64_t strip, int64_t first) {
     bz_set_real(s, f->a.dtype, i * (width + 1), -1 / bz_real_at((char *)scales, f->a.dtype, i));
 }
 
-static Factoring factor_qr(const Worker *w) {
-  Factoring f = load(w, w->in[0], WHOLE);
-  f.update = reflect_strips;
-  f.finish = finish_qr;
-  factor_panels(&f);
-  return f;
-}
-
 static void exchange_squares(const Factoring *f) {
   for (int64_t strip = 0; pivots_in(f, strip) > 0; strip++)
     for (int64_t at = 0, bytes = f->a.row_bytes; at < pivots_in(f, strip) * bytes; at += bytes) {
@@ -206,10 +198,18 @@ static void exchange_squares(const Factoring *f) {
     }
 }
 
+/* The full SVD's result is as wide as it is tall, which strips suit. */
+static bool is_thin(const Worker *w) { return w->n < THIN_COLUMNS && w->m >= w->n && w->problem.method != METHOD_SVD; }
+
 /* False if R is not finite. */
-static bool store_r(const Factoring *f, Matrix to) {
+static bool factor_qr(Factoring *f, const Worker *w, Matrix r) {
+  *f = is_thin(w) ? (Factoring){.w = w} : load(w, w->in[0], WHOLE);
+  if (is_thin(w)) return w->native->thin_qr(w, r);
+  f->update = reflect_strips;
+  f->finish = finish_qr;
+  factor_panels(f);
   exchange_squares(f);
-  bool is_finite = bz_store_strips(to, &f->a, UPPER, f->w->threads);
+  bool is_finite = bz_store_strips(r, &f->a, UPPER, w->threads);
   exchange_squares(f);
   return is_finite;
 }
@@ -237,14 +237,19 @@ static void expand_strip(void *context, int64_t task, int worker) {
 
 /* False if the result is not finite. */
 static bool multiply_by_q(Factoring *f, Matrix result, Matrix corner) {
+  if (is_thin(f->w)) {
+    f->w->native->thin_q(f->w, result, corner);
+    return true;
+  }
   int threads = bz_threads_within(f->w, (double)f->w->m * f->w->k * (double)result.columns);
-  int64_t strips = bz_ceil_div(result.columns, f->a.kernels->width);
+  int64_t strips = bz_ceil_div(result.columns, f->w->native->width);
   bz_parallel_for((int)MIN(threads, strips), strips, expand_strip, &(Expansion){f, result, corner});
   return !f->has_failed;
 }
 
 static Workspace measure_qr(const Worker *w, int64_t q_columns) {
-  int64_t width = w->native->width;
+  int64_t width = w->native->width, by_columns = bz_round_up(w->m, width) * w->n;
+  if (is_thin(w)) return (Workspace){.copy = 2 * THIN_COLUMNS, .spare = by_columns, .work = q_columns ? by_columns : 0};
   return (Workspace){.copy = 2 * bz_round_up(w->k, width) * width,
                      .spare = bz_strips_size(w, w->m, w->n),
                      .work = MIN(w->threads, bz_ceil_div(q_columns, width)) * bz_strips_size(w, w->m, 1)};
@@ -253,8 +258,8 @@ static Workspace measure_qr(const Worker *w, int64_t q_columns) {
 Workspace bz_measure_blocked_qr(const Worker *w) { return measure_qr(w, w->k); }
 
 Outcome bz_blocked_qr(const Worker *w) {
-  Factoring f = factor_qr(w);
-  if (!store_r(&f, bz_dense_matrix(w->out[1], w->dtype, w->k, w->n))) return UNDEFINED;
+  Factoring f;
+  if (!factor_qr(&f, w, bz_dense_matrix(w->out[1], w->dtype, w->k, w->n))) return UNDEFINED;
   return multiply_by_q(&f, bz_dense_matrix(w->out[0], w->dtype, w->m, w->k), (Matrix){0}) ? SOLVED : UNDEFINED;
 }
 
@@ -300,8 +305,8 @@ Outcome bz_oblong_svd(const Worker *w) {
   if (count) square.out[side] = square.copy + bytes;
   square.work = square.copy + 2 * bytes;
   square.lwork = (int)bz_measure_svd(&square).work;
-  Factoring f = factor_qr(&tall);
-  Outcome outcome = store_r(&f, upright(w, square.in[0])) ? bz_run_svd(&square) : UNDEFINED;
+  Factoring f;
+  Outcome outcome = factor_qr(&f, &tall, upright(w, square.in[0])) ? bz_run_svd(&square) : UNDEFINED;
   if (outcome != SOLVED) return outcome;
   if (!bz_all_finite(w->out[count > 0], w->dtype, w->k)) return UNDEFINED;
   if (!count) return SOLVED;

@@ -5,9 +5,9 @@
 #define MOST_SWEEPS 20
 
 /* A power of two that is near the largest entry. */
-static Vector NAME(unit_of)(const Vector *a, int count) {
+static Vector NAME(unit_of)(const Vector *a, int64_t count) {
   Vector largest = SPLAT(LIMIT(MIN));
-  for (int i = 0; i < count; i++) largest = NAME(larger)(MAGNITUDE(a[i]), largest);
+  for (int64_t i = 0; i < count; i++) largest = NAME(larger)(MAGNITUDE(a[i]), largest);
   return (Vector)((Mask)largest & (Mask)SPLAT(INFINITY));
 }
 

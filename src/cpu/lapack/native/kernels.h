@@ -6,6 +6,8 @@
 /* ---- Blocked methods. They work on strips: a few adjacent columns, stored densely by rows. ---- */
 
 enum { WIDEST_STRIP_BYTES = 128, TILE_ROWS = 6 };
+/* A tall matrix of fewer columns would fill too little of a strip. */
+enum { THIN_COLUMNS = 8 };
 
 /* How an index moves through memory, in bytes: by `step`, and by `jump` for each whole strip's width. */
 typedef struct {
@@ -62,6 +64,10 @@ struct NativeKernels {
   /* Exchanges each row i of a range with row swaps[i]. */
   void (*swap_rows)(char *strip, const int *swaps, int64_t first, int64_t end, bool backwards);
   bool (*all_finite)(const char *strip, int64_t rows);
+  /* For fewer than THIN_COLUMNS. The first is false unless `r` is finite. The second multiplies Q by `corner`, if that
+   * has any columns. */
+  bool (*thin_qr)(const Worker *w, Matrix r);
+  void (*thin_q)(const Worker *w, Matrix result, Matrix corner);
   Solver *eigh; /* With or without vectors, in a workspace from bz_measure_symmetric. */
   LaneSolver *lanewise[METHOD_COUNT];
 };

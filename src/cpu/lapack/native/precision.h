@@ -18,6 +18,7 @@ typedef Integer Mask __attribute__((vector_size(VECTOR_BYTES)));
 #include "cpu/lapack/native/jacobi_kernels.h"
 #include "cpu/lapack/native/strip_kernels.h"
 #include "cpu/lapack/native/symmetric_kernels.h"
+#include "cpu/lapack/native/thin_kernels.h"
 
 static const NativeKernels NAME(kernels) = {WIDTH,
                                             ITEMS,
@@ -27,6 +28,8 @@ static const NativeKernels NAME(kernels) = {WIDTH,
                                             NAME(strip_qr),
                                             NAME(swap_strip_rows),
                                             NAME(strip_is_finite),
+                                            NAME(thin_qr),
+                                            NAME(thin_q),
                                             NAME(symmetric_eigh),
                                             {[METHOD_INV] = NAME(lanes_inv),
                                              [METHOD_TRI_INV] = NAME(lanes_tri_inv),

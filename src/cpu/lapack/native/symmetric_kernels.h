@@ -5,6 +5,15 @@
 /* The matrix is scaled so that its largest entry is near 1. An entry below this is then taken for 0. */
 #define NEGLIGIBLE ((double)LIMIT(EPSILON) * LIMIT(EPSILON))
 
+/* Divides all the items by one power of two, which it gives, so that the largest is near 1. */
+static Real NAME(normalize_whole)(Vector *a, int64_t count) {
+  Vector units = NAME(unit_of)(a, count);
+  Real unit = 0;
+  for (int lane = 0; lane < ITEMS; lane++) unit = MAX(unit, units[lane]);
+  for (int64_t i = 0; i < count; i++) a[i] /= unit;
+  return unit;
+}
+
 /* ---- Reflectors. `step` counts vectors, and a reflector of `count` entries is 0 from there to the end of a strip.
  * ---- */
 
@@ -185,9 +194,7 @@ static Outcome NAME(symmetric_eigh)(const Worker *w) {
   for (int64_t i = 0; i < n; i++)
     for (int64_t j = 0; j < i; j++) ((Real *)(a + j * step))[i] = ((Real *)(a + i * step))[j];
   if (NAME(any)(NAME(not_finite)(a, n * step))) return UNDEFINED;
-  Vector unit = NAME(unit_of)(a, n * step);
-  for (int lane = 0; lane < ITEMS; lane++) unit = NAME(larger)(unit, SPLAT(unit[lane]));
-  for (int i = 0; i < n * step; i++) a[i] /= unit;
+  Real unit = NAME(normalize_whole)(a, n * step);
 
   NAME(reduce)(a, step, n, band, scales, (Vector *)w->work);
   Real *values = (Real *)w->out[0];
@@ -203,6 +210,6 @@ static Outcome NAME(symmetric_eigh)(const Worker *w) {
     if (!NAME(diagonalize)(band, n, a, step, length)) return UNCONVERGED;
     NAME(store_sorted)(w, band.diagonal, a, step);
   }
-  for (int i = 0; i < n; i++) values[i] *= unit[0];
+  for (int i = 0; i < n; i++) values[i] *= unit;
   return bz_all_finite(w->out[0], w->dtype, n) ? SOLVED : UNDEFINED;
 }
