@@ -32,7 +32,7 @@ static inline Lane bz_lane_bits(Lane t) { return t >= LANE_I64 ? LANE_U64 : LANE
   X(FAULT)                /* Where the mask b is set, raises the uint64 of `operand` to a, if a is greater. */ \
   X(ADD) X(SUB) X(MUL)    /* Integers wrap. */ \
   X(DIV)                  /* Floats only. */ \
-  X(POW)                  /* Integers only: the true value, truncated. */ \
+  X(POW)                  /* Integers only, where the mask c is set: the true value, truncated. */ \
   X(FMA)                  /* a * b + c, rounded once */ \
   X(SQRT) X(FLOOR) X(CEIL) X(RINT) \
   X(MIN)                  /* a < b ? a : b */ \

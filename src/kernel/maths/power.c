@@ -88,10 +88,23 @@ V v_uncommon_power(V x, V y) {
   return v_select(undefined, v_const(x, NAN), v_or(magnitude, v_and(v_sign_bit(x), odd)));
 }
 
+/* By squaring, for the exponents below the width. A larger one overflows unless the base is 0, 1 or -1, so it is rare.
+ */
+static V integer_power(V x, V exponent) {
+  Lane bits = bz_lane_bits(x.type);
+  unsigned width = 8 * (unsigned)bz_lane_size(x.type);
+  V power = v_int(x, 1), square = x;
+  for (unsigned bit = 1; bit < width; bit *= 2, square = v_mul(square, square))
+    power = v_select(v_equal(v_and(exponent, v_int(x, bit)), v_int(x, 0)), power, v_mul(power, square));
+  V is_rare = v_less(v_bits(x.ir, bits, width - 1), v_as(exponent, bits));
+  return v_select(is_rare, v_add_inst(x.ir, (Inst){IR_POW, x.type, x.type, {x.id, exponent.id, is_rare.id}, .bits = 0}),
+                  power);
+}
+
 V v_power(V x, V exponent) {
 #define LIST_HALVES(name, halves) halves,
   static const int common[] = {BZ_COMMON_POWERS(LIST_HALVES)};
-  if (!v_is_float(x)) return v_binary(IR_POW, x, exponent);
+  if (!v_is_float(x)) return integer_power(x, exponent);
   V y = v_uncommon_power(x, exponent);
   for (size_t i = 0; i < COUNT(common); i++) {
     V formula = v_common_power(x, common[i]);
