@@ -31,6 +31,7 @@ typedef enum {
   LOWER_GATHER,   /* Terms in a loop, with an Indexing as its attribute. The inputs are the array, then its indices. */
   LOWER_RANDOM_BITS, /* A term in a loop, whose body takes a key's two words, a word's number and the count of words. */
   LOWER_CONCATENATE, /* A loop stores each input in its part of the result. The attribute is the axis, as an int. */
+  LOWER_OVERLAP_ADD, /* A loop adds each element at its place under the Windows that start its attribute. */
   LOWER_ROUTINE,     /* A hand-written routine of the back end. */
   LOWER_ADAPTIVE,    /* Exists only under a shapeless trace, and becomes other primitives once extents are known. */
   LOWER_CALL,        /* The Program in its payload. With several results it is a tuple. */

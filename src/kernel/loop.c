@@ -91,6 +91,12 @@ static void accumulate(const Term *term, V x) {
   store(term, v_binary(bz_fold_of((Combine)term->combine), load(x.ir, term), x));
 }
 
+static void accumulate_rows(const Term *term, V x, uintptr_t carry) {
+  Term before = {TERM_LOAD, term->dtype, .operand = term->operand, .carry = carry}, after = before;
+  after.kind = TERM_STORE;
+  store(&after, v_binary(bz_fold_of((Combine)term->combine), load(x.ir, &before), x));
+}
+
 /* ---- Indexing ---- */
 
 static V position(Ir *ir, Lane lane, int operand, bool invariant) {
@@ -149,6 +155,7 @@ static Args arguments_of(const Term *term, Terms terms, const V *values) {
 
 void bz_lower_terms(Ir *ir, Terms terms) {
   V *values = ARENA_NEW(ir->arena, V, terms.n);
+  uintptr_t carries = 0;
   /* Loop-carried values are all loaded before any is stored, so that each needs only one register. */
   for (int i = 0; i < terms.n; i++)
     if (terms.v[i].kind == TERM_LOAD && terms.v[i].carry) load(ir, &terms.v[i]);
@@ -175,6 +182,7 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     case TERM_STORE: store(term, x.a); break;
     case TERM_REDUCE: reduce(term, x.a); break;
     case TERM_ACCUMULATE: accumulate(term, x.a); break;
+    case TERM_ACCUMULATE_ROWS: accumulate_rows(term, x.a, ++carries); break;
     case TERM_SCATTER: scatter(term, x); break;
     }
   }

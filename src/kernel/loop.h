@@ -26,6 +26,7 @@ typedef enum {
   TERM_STORE_NONTEMPORAL, /* A store past the cache. Rows start at a multiple of NONTEMPORAL_ALIGNMENT. */
   TERM_REDUCE,            /* Combines a row, and stores one item. */
   TERM_ACCUMULATE,        /* Combines into what the operand holds already. */
+  TERM_ACCUMULATE_ROWS,   /* The same, where that is a loop-carried value: see below. */
   TERM_SCATTER,           /* Combines its third input into the item that TERM_GATHER would read. */
 } TermKind;
 

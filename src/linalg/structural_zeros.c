@@ -54,6 +54,7 @@ static Spread spread_of_routine(const Node *x) {
 static Spread spread_of(const Node *x) {
   switch (x->prim->lowering) {
   case LOWER_VIEW:
+  case LOWER_OVERLAP_ADD:
   case LOWER_GATHER: return MOVES_FIRST;
   case LOWER_CONCATENATE: return MOVES_ALL;
   case LOWER_ADAPTIVE: return x->prim->jvp ? MOVES_FIRST : UNKNOWN;

@@ -51,6 +51,14 @@ static bool can_inherit(const Planner *p, const Value *v) {
   return can;
 }
 
+static int add_whole(const Joiner *j, Op op) {
+  Planner *p = j->at->p;
+  op.inputs = (Ints){j->pieces.v, j->pieces.n};
+  int whole = bz_add_value(j->at, VALUE_JOINED, op);
+  for (int k = 0; k < op.inputs.n; k++) bz_value(p, op.inputs.v[k])->base = bz_value(p, op.inputs.v[k])->origin = whole;
+  return whole;
+}
+
 int bz_lower_concatenate(const Provenance *at, Op op) {
   Planner *p = at->p;
   Joiner j = {.at = at};
@@ -66,8 +74,35 @@ int bz_lower_concatenate(const Provenance *at, Op op) {
     else if (in->size > 0)
       add_piece(&j, op.inputs.v[k], start, j.strides);
   }
-  op.inputs = (Ints){j.pieces.v, j.pieces.n};
-  int whole = bz_add_value(at, VALUE_JOINED, op);
-  for (int k = 0; k < j.pieces.n; k++) bz_value(p, j.pieces.v[k])->base = bz_value(p, j.pieces.v[k])->origin = whole;
-  return whole;
+  return add_whole(&j, op);
+}
+
+/* The stride in a dense copy of `view` of each axis of its base. False unless the view only reorders those axes. */
+static bool find_permutation(const Value *view, const Value *base, const int64_t *dense, int64_t *strides) {
+  if (view->size != base->size || view->origin != view->base || view->layout.offset) return false;
+  for (int axis = 0; axis < base->op.shape.n; axis++) {
+    int extent = base->op.shape.v[axis], i = 0;
+    while (i < view->op.shape.n &&
+           (view->op.shape.v[i] != extent || view->layout.strides[i] != base->layout.strides[axis]))
+      i++;
+    if (i == view->op.shape.n && extent > 1) return false;
+    strides[axis] = extent > 1 ? dense[i] : 0;
+  }
+  return true;
+}
+
+/* This is a concatenation of one piece. A loop whose rows would not stay whole is left to a copy, which transposes
+ * large arrays better. */
+int bz_add_stored_transposed(const Provenance *at, int id) {
+  const Value view = *bz_value(at->p, id), *base = bz_value(at->p, view.base);
+  Joiner j = {.at = at};
+  int64_t strides[BZ_MAX_RANK];
+  if (base->kind != VALUE_ELEMENT || base->op.dtype != view.op.dtype || at->unfused || !view.size ||
+      bz_is_dense(view.op.shape, view.layout.strides))
+    return NOWHERE;
+  bz_dense_strides(view.op.shape, j.strides);
+  if (!find_permutation(&view, base, j.strides, strides) || !bz_is_one_row(base->op.shape, strides, 1, 2))
+    return NOWHERE;
+  add_piece(&j, view.base, 0, strides);
+  return add_whole(&j, (Op){&bz_prim_same, .dtype = view.op.dtype, view.op.shape});
 }

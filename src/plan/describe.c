@@ -55,7 +55,8 @@ static const char *name_of_term(Terms body, const Term *term) {
   case TERM_STORE:
   case TERM_STORE_NONTEMPORAL: return when_stored[body.v[term->in[0]].kind];
   case TERM_REDUCE:
-  case TERM_ACCUMULATE: return reductions[term->combine];
+  case TERM_ACCUMULATE:
+  case TERM_ACCUMULATE_ROWS: return reductions[term->combine];
   case TERM_SCATTER: return "scatter";
   default: return NULL;
   }

@@ -7,6 +7,8 @@
 
 enum {
   MOST_LOOPS = 32,
+  LARGEST_IMAGE = 2 << 20,
+  FEWEST_IMAGES = 8,
   FEWEST_SEGMENTS = 8, /* With fewer, a column reduction would leave threads idle that other loops could use. */
 };
 
@@ -40,6 +42,7 @@ static int64_t own_units(const Planner *p, const Stage *t) {
   const Loop *loop = &t->loop;
   if (loop->scan) return loop->size / t->shape.v[loop->scan->axis];
   if (!loop->segment || reduces_long_row(p, loop)) return loop->size;
+  if (loop->table_size && !bz_has_segments(loop)) return 1;
   if (rows_per_segment(p, loop)) return loop->length;
   bool whole = loop->segment == loop->length && loop->fold == 1 && loop->size > 0;
   return whole && (loop->inner == 1 || loop->length * loop->inner <= LARGEST_UNIT) ? loop->outer : 0;
@@ -100,11 +103,13 @@ static int64_t stored_units(const Planner *p, const Group *g, const Value *base)
   return units;
 }
 
-/* The most elements that a unit may have once `t` has joined the group. A GPU runs each unit on one multiprocessor, so
- * there a second launch is faster than larger units. */
-static int64_t largest_unit(const Planner *p, const Group *g, const Stage *t) {
+/* The most elements that a unit may have once `t` has joined the group. A padded image, or the terms of an overlap-add,
+ * may be far larger than the cache, since one for each thread is still less memory than a whole batch. A GPU runs each
+ * unit on one multiprocessor, so there a second launch is faster than larger units. */
+static int64_t largest_unit(const Planner *p, const Group *g, const Stage *t, int64_t units) {
   int threads = p->device->threads_per_block;
-  if (threads == 1) return LARGEST_UNIT;
+  bool has_images = bz_is_piece(p, bz_value(p, bz_first_stage(p, g)->position)) || t->loop.table_size;
+  if (threads == 1) return has_images && units >= FEWEST_IMAGES ? LARGEST_IMAGE : LARGEST_UNIT;
   return MIN(MAX(MAX(g->largest / g->units, t->loop.size / own_units(p, t)), threads), LARGEST_UNIT);
 }
 
@@ -124,7 +129,7 @@ static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
   int64_t largest = MAX(g->largest, t->loop.size);
   int64_t segment = rows_per_segment(p, &t->loop);
   int64_t grain = grain_of(p, bz_first_stage(p, g), t + 1, units);
-  if (largest / units * grain > largest_unit(p, g, t) || (g->segment && units != g->units)) return false;
+  if (largest / units * grain > largest_unit(p, g, t, units) || (g->segment && units != g->units)) return false;
   if (MAX(segment, g->segment) % grain) return false;
   if (segment && (units != t->loop.length || (g->segment && segment != g->segment))) return false;
   *g = (Group){
@@ -143,6 +148,7 @@ static void choose_blocks(const Planner *p, Group *g) {
   for (int i = 0; is_on_cpu(p) && i < g->loop_count; i++) elements = MAX(elements, first[i].loop.transposing_block);
   int64_t units = MAX(elements / (g->largest / g->units), 1),
           grain = grain_of(p, first, first + g->loop_count, g->units);
+  if (is_on_cpu(p) && units > 4 * SHORT_ROW) units = bz_round_up(units, SHORT_ROW); /* Whole vectors of units. */
   g->block_units = MIN(bz_round_up(units, grain), g->segment ? g->segment : g->units);
 }
 

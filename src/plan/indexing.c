@@ -128,6 +128,15 @@ static int add_block_offset(const IndexMap *m) {
 
 /* ---- Gather ---- */
 
+static int add_lookup(const IndexMap *m, int array, int offset) {
+  Planner *p = m->at->p;
+  int position = add_position(m, m->shape.n);
+  int id = bz_add_element(m->at, &bz_prim_item_at, bz_value(p, array)->op.dtype, m->shape, INTS(offset, position));
+  bz_value(p, id)->op.attr =
+      (Bytes){bz_arena_copy(p->arena, &(Lookup){array, m->reach}, sizeof(Lookup)), sizeof(Lookup)};
+  return id;
+}
+
 int bz_lower_gather(const Provenance *at, Op op) {
   int array = op.inputs.v[0];
   const Value x = *bz_value(at->p, array);
@@ -139,11 +148,20 @@ int bz_lower_gather(const Provenance *at, Op op) {
     bz_value(at->p, view)->layout.offset += m.start;
     return bz_add_element(at, &bz_prim_same, op.dtype, op.shape, INTS(view));
   }
-  int offset = add_block_offset(&m), position = add_position(&m, op.shape.n);
-  int id = bz_add_element(at, &bz_prim_item_at, op.dtype, op.shape, INTS(offset, position));
-  bz_value(at->p, id)->op.attr =
-      (Bytes){bz_arena_copy(at->p->arena, &(Lookup){array, m.reach}, sizeof(Lookup)), sizeof(Lookup)};
-  return id;
+  return add_lookup(&m, array, add_block_offset(&m));
+}
+
+int bz_add_dynamic_slice(const Provenance *at, int array, int axis, int starts, int length) {
+  const Value x = *bz_value(at->p, array);
+  int *extents = bz_arena_copy(at->p->arena, x.op.shape.v, (size_t)x.op.shape.n * sizeof(int));
+  extents[axis] = length;
+  IndexMap m = {at,
+                {extents, x.op.shape.n},
+                .dtype = offset_dtype(x.op.shape, x.layout.strides),
+                .reach = x.op.shape.v[axis] - length};
+  memcpy(m.strides, x.layout.strides, (size_t)x.op.shape.n * sizeof *m.strides);
+  return add_lookup(&m, array,
+                    bz_add_element(at, &bz_prim_astype, m.dtype, bz_value(at->p, starts)->op.shape, INTS(starts)));
 }
 
 /* ---- A scatter with one update for each line of the array, as in the gradient of a cross-entropy ---- */

@@ -71,6 +71,9 @@ typedef struct {
    * copies, a written operand has one, which copies from operand `source`. */
   const struct Copy *copy;
   int source;
+  bool stays_transposed; /* In an interchanged loop: the operand is in the block, and is kept there as a tile. */
+  int64_t period;        /* Of a packed operand: it repeats after this many of the loop's elements. */
+  Object *fold;          /* Of a reduction in an interchanged loop: code that combines one tile into another. */
 } Operand;
 
 /* Evaluates its terms at each index of `shape`. */
@@ -95,6 +98,9 @@ typedef struct {
 
   /* Filled in by the CPU. */
   Object *code; /* Null if the loop only copies, or scans. */
+  int64_t workspace_bytes;
+  int interchanged;  /* If not 0, the loop has rows of this many elements, and its code runs down them. */
+  bool carries_sums; /* See TERM_ACCUMULATE_ROWS. */
   int rank;
   const int64_t *extents; /* `shape`, with axes merged wherever the operands allow. */
   int packed_count;

@@ -14,11 +14,13 @@ typedef enum {
   VALUE_VIEW,
   VALUE_ELEMENT,
   VALUE_REDUCE,
-  VALUE_SCATTER, /* A table for each segment of its AxisRun. The inputs are those of TERM_SCATTER. */
-  VALUE_SCAN,    /* Along the last axis of a dense input. It is alone in its loop, but can share a kernel. */
-  VALUE_JOINED,  /* A concatenation. Its inputs are its pieces: elements that have it as their base. */
-  VALUE_CORE,    /* A branch, a loop, or a core with several results has no elements, */
-  VALUE_PART,    /* and is followed by one of these for each result. */
+  /* A table for each segment of its AxisRun. The inputs are those of TERM_SCATTER, or for an overlap-add the terms and
+   * a position, which says where in its table each goes. */
+  VALUE_SCATTER,
+  VALUE_SCAN,   /* Along the last axis of a dense input. It is alone in its loop, but can share a kernel. */
+  VALUE_JOINED, /* A concatenation. Its inputs are its pieces: elements that have it as their base. */
+  VALUE_CORE,   /* A branch, a loop, or a core with several results has no elements, */
+  VALUE_PART,   /* and is followed by one of these for each result. */
 } ValueKind;
 
 enum { NOWHERE = INT_MAX, INLINED = -1 };

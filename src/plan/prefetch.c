@@ -66,7 +66,7 @@ static bool contains(const int *list, int count, int value) {
 void bz_add_prefetches(Planner *p, const Group *g) {
   if (g->largest < FITS_IN_CACHE) return;
   if (!p->request->body) choose_nontemporal_stores(p, g); /* A body's results need not be aligned. */
-  if (g->stage_count < 2) return;
+  if (g->stage_count < 2 || g->largest / g->units > LARGEST_UNIT) return;
   int streams[MOST_STREAMS], count = 0;
   for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
     for (int k = 0; k < t->uses.n && count < MOST_STREAMS; k++)

@@ -17,7 +17,7 @@ static int add_outer_product(const Provenance *at, Op op) {
 
 /* ---- argmax and argmin: the least position at which an element is the extreme, or a NaN ---- */
 
-enum { LEAST_SIZE = 1024, LONG_LINE = 8192, LONGEST_LINE = 1 << 20 };
+enum { LEAST_SIZE = 256, LONG_LINE = 4 * ROW_SEGMENT };
 
 /* Of an element, the extreme of its line, and its position. */
 static V position_if_extreme(Args x) {
@@ -28,29 +28,62 @@ static V position_if_extreme(Args x) {
 
 static const Prim candidates = {.name = "argmax", .lowering = LOWER_ELEMENT, .body = position_if_extreme, .cost = 4};
 
-static int add_extreme(const Provenance *at, Op op, Combine combine, int input) {
-  op.attr = BYTES_OF(((Reduction){combine, 1u << ATTR(Along, &op).axis}));
-  op.dtype = bz_value(at->p, input)->op.dtype;
-  op.inputs = bz_list_of(at->p->arena, input, NO_INTS);
-  return bz_add_reduction(at, op);
+static int add_extreme(const Provenance *at, Along along, int x) {
+  Op op = bz_value(at->p, x)->op;
+  int *extents = bz_arena_copy(at->p->arena, op.shape.v, (size_t)op.shape.n * sizeof(int));
+  extents[along.axis] = 1;
+  Reduction r = {along.combine, 1u << along.axis};
+  return bz_add_reduction(
+      at,
+      (Op){&candidates, BYTES_OF(r), op.dtype, {extents, op.shape.n}, .inputs = bz_list_of(at->p->arena, x, NO_INTS)});
 }
 
-/* The loops take two passes. That loses to the core on long lines, above all of adjacent
- * floats, and on a GPU. */
+static int add_two_passes(const Provenance *at, Along along, int x) {
+  Ints shape = bz_value(at->p, x)->op.shape;
+  int64_t strides[BZ_MAX_RANK] = {0};
+  strides[along.axis] = 1;
+  int places = bz_add_position(at, BZ_U32, shape, 0, strides);
+  int found = bz_add_element(at, &candidates, BZ_U32, shape, INTS(x, add_extreme(at, along, x), places));
+  return add_extreme(at, (Along){.combine = COMBINE_MIN, .axis = along.axis}, found);
+}
+
+/* A long row is read only once, for the extreme of each of its segments. Then the first segment that has the row's
+ * extreme is searched. The last segment is taken as a whole one that ends with the row: what it shares with the one
+ * before cannot be the extreme. */
+static int add_segment_search(const Provenance *at, Along along, int x) {
+  Arena *arena = at->p->arena;
+  const Value in = *bz_value(at->p, x);
+  Ints shape = in.op.shape, rows = bz_sublist(shape, 0, along.axis);
+  int length = shape.v[along.axis], count = (int)bz_ceil_div(length, ROW_SEGMENT);
+  AxisRun run = {along.combine, along.axis, 1, .fold = 1, .segment = ROW_SEGMENT};
+  Op extremes = {&candidates,
+                 {bz_arena_copy(arena, &run, sizeof run), sizeof run},
+                 in.op.dtype,
+                 bz_list_of(arena, count, rows),
+                 .inputs = bz_list_of(arena, x, NO_INTS)};
+  int best = add_two_passes(at, (Along){.combine = along.combine}, bz_add_value(at, VALUE_REDUCE, extremes));
+
+  int *extents = bz_arena_copy(arena, shape.v, (size_t)shape.n * sizeof(int));
+  int64_t strides[BZ_MAX_RANK];
+  extents[along.axis] = 1;
+  Ints each = {extents, shape.n};
+  bz_dense_strides(each, strides);
+  int start = bz_add_view_of(at, best, each, strides);
+  start = bz_add_combined(at, COMBINE_PROD, each, start, bz_add_number(at, BZ_U32, ROW_SEGMENT));
+  start = bz_add_combined(at, COMBINE_MIN, each, start, bz_add_number(at, BZ_U32, length - ROW_SEGMENT));
+  int segment = bz_add_dynamic_slice(at, x, along.axis, start, ROW_SEGMENT);
+  return bz_add_combined(at, COMBINE_SUM, each, start, add_two_passes(at, along, segment));
+}
+
+/* The core is for a GPU, and for what is too small to repay several loops. */
 static int add_arg_reduction(const Provenance *at, Op op) {
   Along along = ATTR(Along, &op);
   int x = op.inputs.v[0];
-  const Value in = *bz_value(at->p, x);
-  int length = in.op.shape.v[along.axis];
-  bool is_floats = in.op.dtype == BZ_F32 && in.layout.strides[along.axis] == 1;
-  bool suits_core = length >= (is_floats ? LONG_LINE : LONGEST_LINE);
-  if (suits_core || at->p->request->gpu || at->unfused || in.op.dtype == BZ_C64 || in.size < LEAST_SIZE) return NOWHERE;
-  int64_t strides[BZ_MAX_RANK] = {0};
-  strides[along.axis] = 1;
-  int places = bz_add_position(at, BZ_U32, in.op.shape, 0, strides);
-  Ints inputs = bz_list_of(at->p->arena, x, INTS(add_extreme(at, op, along.combine, x), places));
-  int found = bz_add_value(at, VALUE_ELEMENT, (Op){&candidates, .dtype = BZ_U32, in.op.shape, inputs});
-  return add_extreme(at, op, COMBINE_MIN, found);
+  const Value *in = bz_value(at->p, x);
+  if (at->p->request->gpu || in->op.dtype == BZ_C64 || in->size < LEAST_SIZE) return NOWHERE;
+  bool is_long_row = in->op.shape.v[along.axis] > LONG_LINE && in->layout.strides[along.axis] == 1 &&
+                     bz_product(bz_sublist(op.shape, along.axis, op.shape.n)) == 1;
+  return (is_long_row ? add_segment_search : add_two_passes)(at, along, x);
 }
 
 /* ---- A scan of rows that fit in a block can share a kernel with the loops before and after it ---- */

@@ -31,10 +31,26 @@ static int add_access(Writer *w, Term term, int id) {
   return add_term(w, term);
 }
 
+/* Unrolling makes a view of its own for each use of a slice. Gives an earlier load of the same items, if there is one.
+ */
+static int add_load(Writer *w, int id) {
+  const Value *v = bz_value(w->p, id);
+  const Stage *t = w->stage;
+  for (int i = 0; v->kind == VALUE_VIEW && i < t->terms.n; i++) {
+    if (t->terms.v[i].kind != TERM_LOAD) continue;
+    const Value *other = bz_value(w->p, t->uses.v[t->terms.v[i].operand].value);
+    if (other->origin == v->origin && other->layout.offset == v->layout.offset && other->op.dtype == v->op.dtype &&
+        bz_ints_equal(other->op.shape, v->op.shape) &&
+        !memcmp(other->layout.strides, v->layout.strides, (size_t)v->op.shape.n * sizeof(int64_t)))
+      return i;
+  }
+  return add_access(w, (Term){.kind = TERM_LOAD}, id);
+}
+
 static int term_of(Writer *w, int id);
 
-static Term term_with_inputs(Writer *w, TermKind kind, const Value *v) {
-  Term term = {kind, v->op.dtype, .arity = v->op.inputs.n};
+static Term term_with_inputs(Writer *w, TermKind kind, const Value *v, int arity) {
+  Term term = {kind, v->op.dtype, .arity = arity};
   for (int k = 0; k < term.arity; k++) term.in[k] = term_of(w, v->op.inputs.v[k]);
   return term;
 }
@@ -43,7 +59,11 @@ static int add_element(Writer *w, int id) {
   const Value *v = bz_value(w->p, id);
   const Prim *prim = v->op.prim;
   if (prim == &bz_prim_same) return term_of(w, v->op.inputs.v[0]);
-  Term term = term_with_inputs(w, prim->body ? TERM_APPLY : prim == &bz_prim_item_at ? TERM_GATHER : TERM_INDEX, v);
+  Term term = term_with_inputs(w,
+                               prim->body                 ? TERM_APPLY
+                               : prim == &bz_prim_item_at ? TERM_GATHER
+                                                          : TERM_INDEX,
+                               v, v->op.inputs.n);
   term.body = prim->body;
   if (!prim->body) add_use(w, &term, term.kind == TERM_GATHER ? ATTR(Lookup, &v->op).array : id)->owner = id;
   w->stage->cost += prim->cost;
@@ -56,7 +76,7 @@ static int term_of(Writer *w, int id) {
   if (v->term_stage == w->id) return v->term;
   v->term_stage = w->id;
   if (v->stage == INLINED || v->stage == w->id) return v->term = add_element(w, id);
-  return v->term = add_access(w, (Term){.kind = bz_is_position(w->p, v) ? TERM_POSITION : TERM_LOAD}, id);
+  return v->term = bz_is_position(w->p, v) ? add_access(w, (Term){.kind = TERM_POSITION}, id) : add_load(w, id);
 }
 
 static void divide_axes(Stage *t, AxisRun r) {
@@ -69,9 +89,10 @@ static void divide_axes(Stage *t, AxisRun r) {
 }
 
 /* Gives the strides of the results, which start as 0. */
-static int64_t *add_combining(Writer *w, TermKind kind, int id) {
+static int64_t *add_combining(Writer *w, TermKind kind, int id, int arity) {
   const Value *v = bz_value(w->p, id);
-  Term term = term_with_inputs(w, kind, v);
+  Term term = term_with_inputs(w, kind, v, arity);
+  w->stage->cost += ACCESS_COST;
   term.combine = ATTR(AxisRun, &v->op).combine;
   int64_t *strides = add_use(w, &term, id)->strides;
   add_term(w, term);
@@ -81,27 +102,31 @@ static int64_t *add_combining(Writer *w, TermKind kind, int id) {
 static void add_reduction(Writer *w, int id) {
   AxisRun r = ATTR(AxisRun, &bz_value(w->p, id)->op);
   divide_axes(w->stage, r);
-  int64_t *strides = add_combining(w, w->stage->loop.inner == 1 ? TERM_REDUCE : TERM_ACCUMULATE, id), stride = 1;
+  int64_t *strides = add_combining(w, w->stage->loop.inner == 1 ? TERM_REDUCE : TERM_ACCUMULATE, id, 1), stride = 1;
   for (int axis = w->stage->shape.n - 1; axis >= 0; axis--) {
     if (axis >= r.first && axis < r.first + r.count) continue;
     strides[axis] = stride;
     stride *= w->stage->shape.v[axis];
   }
-  w->stage->cost += ACCESS_COST;
 }
 
 static void add_scatter(Writer *w, int id) {
   const Value *tables = bz_value(w->p, id);
   divide_axes(w->stage, ATTR(AxisRun, &tables->op));
   w->stage->loop.table_size = tables->op.shape.v[1];
-  add_combining(w, TERM_SCATTER, id);
-  w->stage->cost += SCATTER_COST;
+  if (tables->op.inputs.n == 3) {
+    add_combining(w, TERM_SCATTER, id, 3);
+    w->stage->cost += SCATTER_COST;
+    return;
+  }
+  const int64_t *places = bz_input(w->p, tables, 1)->layout.strides;
+  memcpy(add_combining(w, TERM_ACCUMULATE, id, 1), places, (size_t)w->stage->shape.n * sizeof *places);
 }
 
 static void add_scan(Writer *w, int id) {
   const Value *v = bz_value(w->p, id);
   w->stage->loop.scan = bz_arena_copy(&w->p->plan->arena, v->op.attr.data, sizeof(Along));
-  add_access(w, (Term){TERM_STORE, .arity = 1, .in = {add_term(w, term_with_inputs(w, TERM_SCAN, v))}}, id);
+  add_access(w, (Term){TERM_STORE, .arity = 1, .in = {add_term(w, term_with_inputs(w, TERM_SCAN, v, 1))}}, id);
   w->stage->cost += w->stage->loop.scan->combine == COMBINE_LOGADDEXP ? LOGADDEXP_COST : SCAN_COST;
 }
 

@@ -1,13 +1,11 @@
-/* A reduction over a short run of axes, such as a pooling window, is unrolled: it becomes a chain of element ops over
- * slices of its input. The loop is then as long as the result, where it would have been as short as the window, and it
- * fuses with the ops that follow. The terms are combined in the order of the loop that they replace, so the bits are
- * the same. */
+/* A column reduction over a short run of axes, such as a pooling window, is unrolled: it becomes a chain of element ops
+ * over slices of its input. The loop is then as long as the result, and fuses with the ops that follow. The terms are
+ * combined in the order of the loop that they replace, so the bits are the same. */
 #include "plan/values.h"
 #include "prims/element/element.h"
 
 enum {
-  MOST_TERMS = 16,
-  MOST_IN_A_ROW = 8, /* Of adjacent terms. A longer row fills enough of a vector, and costs more to deinterleave. */
+  MOST_TERMS = 32,
   MOST_COST = 4,     /* Of the element ops that are repeated for each slice. */
   LEAST_SIZE = 4096, /* Each number of terms has code of its own, which a smaller reduction does not repay. */
 };
@@ -20,9 +18,7 @@ static const Prim first_term = {.name = "add", .lowering = LOWER_ELEMENT, .body 
 typedef struct {
   const Provenance *at;
   Ints extents;
-  int last;        /* How many axes follow the run. */
-  bool is_row;     /* The run's elements are adjacent. */
-  bool recomputes; /* Element ops are repeated for each slice, and not stored. */
+  int last; /* How many axes follow the run. */
   int64_t index;
 } Slicer;
 
@@ -38,12 +34,10 @@ static bool varies(const Slicer *c, const Value *v) {
   return false;
 }
 
-/* Whether the value is cheap element ops on arrays that are in memory anyway. Slices of rows are packed in any case,
- * but others must have adjacent columns. */
+/* Whether the value is cheap element ops on arrays that are in memory anyway, and have adjacent columns. */
 static bool can_slice(const Slicer *c, const Value *v, int *budget) {
   if (!varies(c, v)) return true;
-  if (v->kind != VALUE_ELEMENT)
-    return v->kind != VALUE_REDUCE && (c->is_row || bz_is_one_row(v->op.shape, v->layout.strides, 1, 2));
+  if (v->kind != VALUE_ELEMENT) return v->kind != VALUE_REDUCE && bz_is_one_row(v->op.shape, v->layout.strides, 1, 2);
   *budget -= MAX(v->op.prim->cost, 1);
   for (int k = 0; k < v->op.inputs.n && *budget >= 0; k++)
     if (!can_slice(c, bz_input(c->at->p, v, k), budget)) return false;
@@ -64,7 +58,7 @@ static int add_slice(const Slicer *c, int id) {
     offset += rest % c->extents.v[i] * v.layout.strides[axis];
   }
   op.shape.v = extents;
-  if (v.kind != VALUE_ELEMENT || !c->recomputes) {
+  if (v.kind != VALUE_ELEMENT) {
     int slice = bz_add_view_of(c->at, id, op.shape, v.layout.strides);
     bz_value(p, slice)->layout.offset += offset;
     return slice;
@@ -79,21 +73,14 @@ int bz_add_unrolled(const Provenance *at, Op op, AxisRun run) {
   int input = op.inputs.v[0], end = run.first + run.count;
   const Value *in = bz_value(at->p, input);
   Ints shape = in->op.shape;
-  Slicer c = {at, bz_sublist(shape, run.first, end), .last = shape.n - end,
-              bz_product(bz_sublist(shape, end, shape.n)) == 1};
-  int64_t count = bz_product(c.extents);
-  if (at->unfused || count > (c.is_row ? MOST_IN_A_ROW : MOST_TERMS) || in->size < LEAST_SIZE) return NOWHERE;
-  c.recomputes = can_slice(&c, in, &(int){MOST_COST});
-  if (!c.recomputes && !c.is_row) return NOWHERE;
-  int terms[MOST_TERMS] = {add_slice(&c, input)};
-  if (run.combine == COMBINE_SUM) terms[0] = bz_add_element(at, &first_term, op.dtype, op.shape, INTS(terms[0]));
-  for (c.index = 1; c.index < count; c.index++) {
-    terms[c.index] = add_slice(&c, input);
-    if (!c.is_row) terms[0] = bz_add_combined(at, run.combine, op.shape, terms[0], terms[c.index]);
-  }
-  /* A row is folded in halves: see REDUCE_LANES. */
-  for (int64_t half = MOST_IN_A_ROW / 2; c.is_row && half > 0; count = MIN(count, half), half /= 2)
-    for (int64_t i = 0; i + half < count; i++)
-      terms[i] = bz_add_combined(at, run.combine, op.shape, terms[i], terms[i + half]);
-  return terms[0];
+  Slicer c = {at, bz_sublist(shape, run.first, end), .last = shape.n - end};
+  int64_t count = bz_product(c.extents), columns = bz_product(bz_sublist(shape, end, shape.n));
+  if (at->unfused || columns == 1 || count > MOST_TERMS || in->size < LEAST_SIZE ||
+      !can_slice(&c, in, &(int){MOST_COST}))
+    return NOWHERE;
+  int total = add_slice(&c, input);
+  if (run.combine == COMBINE_SUM) total = bz_add_element(at, &first_term, op.dtype, op.shape, INTS(total));
+  for (c.index = 1; c.index < count; c.index++)
+    total = bz_add_combined(at, run.combine, op.shape, total, add_slice(&c, input));
+  return total;
 }

@@ -83,7 +83,8 @@ static int add_view(const Provenance *at, Op op) {
   }
   at->p->values.n--;
   int dense = bz_without_view(at, op.inputs.v[0]);
-  if (dense == op.inputs.v[0]) return bz_add_bytes_of(at, dense, op.dtype, op.shape);
+  if (dense == op.inputs.v[0]) dense = bz_add_stored_transposed(at, dense);
+  if (dense == NOWHERE) return bz_add_bytes_of(at, op.inputs.v[0], op.dtype, op.shape);
   op.inputs = bz_list_of(at->p->arena, dense, NO_INTS);
   return add_view(at, op);
 }
@@ -164,6 +165,7 @@ static int add_op(const Provenance *at, Op op) {
   case LOWER_GATHER: return bz_lower_gather(at, op);
   case LOWER_RANDOM_BITS: return bz_lower_random_bits(at, op);
   case LOWER_CONCATENATE: return bz_lower_concatenate(at, op);
+  case LOWER_OVERLAP_ADD: return bz_lower_overlap_add(at, op);
   case LOWER_ROUTINE: return add_core(at, op);
   case LOWER_FLOW: return add_flow(at, op);
   case LOWER_RESULT: return op.inputs.v[0] + (has_parts(bz_value(at->p, op.inputs.v[0])) ? 1 + ATTR(int, &op) : 0);

@@ -30,8 +30,13 @@ int bz_without_view(const Provenance *at, int id);
 int bz_lower_iota(const Provenance *at, Op op);
 int bz_lower_random_bits(const Provenance *at, Op op);
 int bz_lower_gather(const Provenance *at, Op op);
+/* `length` items along an axis with a stride of 1. Each line has a start of its own, which must be in range. */
+int bz_add_dynamic_slice(const Provenance *at, int array, int axis, int starts, int length);
 int bz_lower_scatter(const Provenance *at, Op op);
+int bz_lower_overlap_add(const Provenance *at, Op op);
 int bz_lower_concatenate(const Provenance *at, Op op);
+/* If the value is a transposed element op, gives the same array, stored densely by the op's loop. Otherwise NOWHERE. */
+int bz_add_stored_transposed(const Provenance *at, int id);
 /* The bytes of an array, in row-major order, as an array of this type. */
 int bz_add_bytes_of(const Provenance *at, int of, Dtype dtype, Ints shape);
 int bz_add_reduction(const Provenance *at, Op op);

@@ -1,5 +1,5 @@
-/* Linear algebra on the last two axes, for batches of float32, float64 or complex64 matrices. LAPACK is loaded on
- * first use. A matrix with a NaN or an infinity gives NaN, and leaves the rest of its batch alone.
+/* Linear algebra on the last two axes, for batches of float32, float64 or complex64 matrices. LAPACK is loaded if it is
+ * needed. A matrix with a NaN or an infinity gives NaN, and leaves the rest of its batch alone.
  *
  * A function with `upper` or `UPLO` reads only that triangle of `a`. */
 #ifndef MLX_LINALG_H

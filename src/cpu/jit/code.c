@@ -19,6 +19,8 @@ static Cache caches[ISA_COUNT] = {
 static const Target *const targets[ISA_COUNT] = {
     [ISA_AVX2] = &bz_target_avx2, [ISA_AVX512] = &bz_target_avx512, [ISA_NEON] = &bz_target_neon};
 
+int64_t bz_vector_bytes(Isa isa) { return targets[isa] ? targets[isa]->vector_bytes : 0; }
+
 static void destroy(Object *object) {
   Code *code = (Code *)object;
   if (code->pages) munmap(code->pages, code->page_bytes);

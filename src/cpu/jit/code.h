@@ -29,5 +29,8 @@ struct Code {
 /* A new reference to the code for these terms, cached or newly generated. Null when memory runs out. */
 Code *bz_code_for(Isa isa, Terms terms);
 
+/* The width of the code's vectors, or 0 if it is interpreted. */
+int64_t bz_vector_bytes(Isa isa);
+
 RunFn bz_interpret;
 size_t bz_interpreter_workspace(const Ir *ir);

@@ -35,19 +35,31 @@ typedef struct {
   int64_t rows, columns;
 } Piece;
 
-/* The largest rectangle that starts at element `begin` and ends by `end`: part of one row, or whole rows. */
-static inline void bz_next_piece(Grid grid, int64_t begin, int64_t end, Piece *piece) {
+/* How many of `count` runs of `size` elements fit in `room`. It seldom has to divide. */
+static inline int64_t bz_runs_within(int64_t room, int64_t size, int64_t count) {
+  return count * size <= room ? count : room / size;
+}
+
+/* Makes the piece the largest rectangle from its index that has at most `room` elements: part of one row, or whole
+ * rows. */
+static inline void bz_fit_piece(Grid grid, int64_t room, Piece *piece) {
   int last = grid.rank - 1;
-  int64_t rest = begin, width = grid.extents[last];
-  for (int axis = last; axis > 0; axis--) {
+  int64_t width = grid.extents[last];
+  piece->columns = MIN(width - piece->index[last], room);
+  piece->rows = 1;
+  if (last > 0 && piece->columns == width)
+    piece->rows = bz_runs_within(room, width, grid.extents[last - 1] - piece->index[last - 1]);
+}
+
+/* The largest rectangle that starts at element `begin` and ends by `end`. */
+static inline void bz_next_piece(Grid grid, int64_t begin, int64_t end, Piece *piece) {
+  int64_t rest = begin;
+  for (int axis = grid.rank - 1; axis > 0; axis--) {
     piece->index[axis] = rest % grid.extents[axis];
     rest /= grid.extents[axis];
   }
   piece->index[0] = rest;
-  piece->columns = MIN(width - piece->index[last], end - begin);
-  piece->rows = 1;
-  if (last > 0 && piece->columns == width)
-    piece->rows = MIN((end - begin) / width, grid.extents[last - 1] - piece->index[last - 1]);
+  bz_fit_piece(grid, end - begin, piece);
 }
 
 static inline int64_t bz_piece_offset(Grid grid, const Piece *piece, const int64_t *strides) {

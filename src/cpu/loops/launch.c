@@ -1,162 +1,13 @@
-/* Runs a kernel: divides it into chunks, shares those among threads, and calls each loop's code on each rectangle. */
+/* Runs a kernel: divides it into chunks, and shares those among threads. */
 #include "cpu/loops/fused.h"
-#include "cpu/loops/grid.h"
-#include "cpu/loops/loops.h"
-#include "cpu/loops/positions.h"
-#include "cpu/scan/scan.h"
+#include "cpu/loops/pass.h"
 #include "threads/pool.h"
 
 enum {
-  SMALL_PLANE = 512,
   COLUMN_TILE = 2048, /* A column reduction's partial results stay in the first-level cache. */
   TASK_WORK = 1600000,
   TASKS_PER_THREAD = 4,
 };
-
-typedef struct {
-  const Kernel *kernel;
-  char *const *slots;
-  int64_t chunk_count, chunks_per_task;
-  /* Each thread's memory: its block, the code's workspace, the cursors, then the packed operands. */
-  char *memory;
-  int64_t thread_bytes, workspace_at, cursors_at, packing_at;
-} Launch;
-
-/* One thread's progress through one loop. */
-typedef struct {
-  const Launch *launch;
-  const Loop *loop;
-  char *memory;
-  int64_t first_unit; /* Of the block that is in this thread's memory. */
-  char *result;       /* In a prologue: where that block of the core's input goes. */
-  int64_t segment;    /* The segment of a reduction whose partial results are being made. */
-} Pass;
-
-static int64_t packing_bytes(const Loop *loop) { return bz_round_up(loop->packed_elements * 8, 64); }
-
-/* How many partial results each segment of a loop gives. */
-static int64_t results_of(const Loop *loop) { return loop->table_size ? loop->table_size : loop->outer * loop->inner; }
-
-/* The address `offset` bytes from where the operand's first element would be. */
-static char *address(const Pass *p, const Operand *operand, int64_t offset) {
-  offset += operand->offset;
-  if (operand->reduced) offset += p->segment * results_of(p->loop) * operand->itemsize;
-  if (operand->slot >= 0) return p->launch->slots[operand->slot] + offset;
-  return (operand->slot == BLOCK_SLOT ? p->memory : p->result) + (offset - p->first_unit * operand->unit_bytes);
-}
-
-/* How many of the operand's first bytes lie before the block that this thread has of it. */
-static int64_t skipped(const Pass *p, const Operand *operand) { return p->first_unit * operand->unit_bytes; }
-
-/* Copies elements `begin` to `end` of the packed operands to their tiles, or of the written ones from theirs. */
-static void transfer_tiles(const Pass *p, int64_t begin, int64_t end, bool written) {
-  char *tile = p->memory + p->launch->packing_at;
-  for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
-    if (!operand->copy) continue;
-    int64_t in_tile = begin * operand->itemsize, in_array = skipped(p, operand);
-    char *array = address(p, operand, in_array);
-    if (operand->kind == TERM_POSITION && !written)
-      bz_count_range(operand->copy, tile, operand->offset, begin, end);
-    else if (operand->written == written)
-      bz_copy_range(operand->copy,
-                    written ? (CopyEnds){array, tile, in_array, in_tile} : (CopyEnds){tile, array, in_tile, in_array},
-                    begin, end);
-    tile += packing_bytes(p->loop);
-  }
-}
-
-static void run_copies(const Pass *p, int64_t begin, int64_t end) {
-  for (const Operand *to = p->loop->operands; to < p->loop->operands + p->loop->operand_count; to++) {
-    if (!to->written) continue;
-    const Operand *from = &p->loop->operands[to->source];
-    CopyEnds ends = {address(p, to, skipped(p, to)), address(p, from, skipped(p, from)), skipped(p, to),
-                     skipped(p, from)};
-    bz_copy_range(to->copy, ends, begin, end);
-  }
-}
-
-/* The range has whole rows. */
-static void run_scan(const Pass *p, int64_t begin, int64_t end) {
-  const Loop *loop = p->loop;
-  const Operand *from = &loop->operands[0], *to = &loop->operands[1];
-  int64_t length = loop->shape.v[loop->scan->axis], start = begin * to->itemsize;
-  bz_scan_rows(p->launch->kernel->isa, *loop->scan, to->dtype, address(p, to, start), address(p, from, start),
-               (end - begin) / length, length);
-}
-
-/* The piece's rows lie along axis `along`. `place` is where it starts in the tiles of packed operands, in items. */
-static void run_piece(const Pass *p, const Piece *piece, int along, int64_t place) {
-  const Loop *loop = p->loop;
-  const Code *code = bz_code_of(loop);
-  Cursor *cursors = (Cursor *)(p->memory + p->launch->cursors_at);
-  char *tile = p->memory + p->launch->packing_at;
-  for (int k = 0; k < loop->operand_count; k++) {
-    const Operand *operand = &loop->operands[k];
-    cursors[k].row_stride = operand->strides[along];
-    if (operand->copy) {
-      cursors[k].data = tile + place * operand->itemsize;
-      tile += packing_bytes(loop);
-    } else {
-      cursors[k].data =
-          address(p, operand, bz_piece_offset((Grid){loop->rank, loop->extents}, piece, operand->strides));
-    }
-  }
-  code->run(cursors, piece->rows, piece->columns, p->memory + p->launch->workspace_at, code);
-}
-
-/* Whether the loop reduces or scatters both of the axes before the last, so that the order in which they are visited
- * affects rounding. */
-static bool sums_planes(const Loop *loop) {
-  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
-    if (operand->reduced) return !operand->strides[loop->rank - 2] && !operand->strides[loop->rank - 3];
-  return false;
-}
-
-/* Runs elements `first` to `end` as rectangles. Many small planes are run across instead, with one row from each plane
- * in a call, which takes fewer calls. */
-static void run_pieces(const Pass *p, int64_t first, int64_t end) {
-  Grid grid = {p->loop->rank, p->loop->extents};
-  int down = grid.rank > 2 ? grid.rank - 2 : 0;
-  for (int64_t begin = first, planes, size; begin < end; begin += planes * size) {
-    Piece piece;
-    bz_next_piece(grid, begin, end, &piece);
-    int64_t rows = piece.rows;
-    size = rows * piece.columns;
-    bool small_plane = grid.rank > 2 && size <= SMALL_PLANE && rows == grid.extents[down] && !sums_planes(p->loop);
-    planes = small_plane ? MIN((end - begin) / size, grid.extents[down - 1] - piece.index[down - 1]) : 1;
-    if (planes <= rows) {
-      planes = 1;
-      run_piece(p, &piece, down, begin - first);
-      continue;
-    }
-    for (piece.rows = planes; piece.index[down] < rows; piece.index[down]++)
-      run_piece(p, &piece, down - 1, begin - first + piece.index[down] * piece.columns);
-  }
-}
-
-/* Runs the loop's elements `begin` to `end`. The range must not cut a row that the loop reduces. */
-static void run_range(const Pass *p, int64_t begin, int64_t end) {
-  const Loop *loop = p->loop;
-  if (!loop->packed_count) {
-    (loop->code ? run_pieces : loop->scan ? run_scan : run_copies)(p, begin, end);
-    return;
-  }
-  int64_t row = bz_reduces_rows(loop) ? loop->segment : 1, step = MAX(loop->packed_elements / row, 1) * row;
-  for (; begin < end; begin += step) {
-    transfer_tiles(p, begin, MIN(begin + step, end), false);
-    run_pieces(p, begin, MIN(begin + step, end));
-    transfer_tiles(p, begin, MIN(begin + step, end), true);
-  }
-}
-
-static void start_from_identity(const Pass *p, int64_t first, int64_t count) {
-  for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
-    if (!operand->reduced) continue;
-    char *items = address(p, operand, first * operand->itemsize);
-    for (int64_t i = 0; operand->itemsize == 4 && i < count; i++) ((uint32_t *)items)[i] = (uint32_t)operand->identity;
-    for (int64_t i = 0; operand->itemsize == 8 && i < count; i++) ((uint64_t *)items)[i] = operand->identity;
-  }
-}
 
 /* ---- Chunks of an ordinary kernel: blocks ---- */
 
@@ -183,10 +34,10 @@ static void run_block(Pass *p, int64_t chunk, int64_t end_unit) {
     p->segment = 0;
     if (loop->segment && !bz_reduces_rows(loop)) start_results(p, chunk, end_unit);
     if (!bz_reduces_rows(loop) || !bz_has_segments(loop))
-      run_range(p, begin, end);
+      bz_run_range(p, begin, end);
     else
       for (p->segment = begin / loop->segment; begin < end; begin += loop->segment, p->segment++)
-        run_range(p, begin, MIN(begin + loop->segment, end));
+        bz_run_range(p, begin, MIN(begin + loop->segment, end));
   }
 }
 
@@ -210,9 +61,9 @@ static void run_segment(Pass *p, int64_t chunk) {
   start_from_identity(p, outer * loop->inner + column, width);
   int64_t first = outer * loop->length + p->segment * loop->segment;
   int64_t end = MIN(first + loop->segment, (outer + 1) * loop->length);
-  if (tiles == 1) run_range(p, first * loop->inner, MIN(end * loop->inner, loop->size));
+  if (tiles == 1) bz_run_range(p, first * loop->inner, MIN(end * loop->inner, loop->size));
   for (int64_t row = first; tiles > 1 && row < end; row++)
-    run_range(p, row * loop->inner + column, row * loop->inner + column + width);
+    bz_run_range(p, row * loop->inner + column, row * loop->inner + column + width);
 }
 
 /* ---- Launching ---- */
@@ -228,7 +79,7 @@ static void lay_out_memory(Launch *launch) {
   const Kernel *kernel = launch->kernel;
   int64_t workspace = 0, cursors = 0, packing = 0;
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
-    if (loop->code) workspace = MAX(workspace, (int64_t)bz_code_of(loop)->workspace_bytes);
+    workspace = MAX(workspace, loop->workspace_bytes);
     cursors = MAX(cursors, loop->operand_count * (int64_t)sizeof(Cursor));
     packing = MAX(packing, loop->packed_count * packing_bytes(loop));
   }
@@ -260,9 +111,7 @@ static Error *launch_in_chunks(const Kernel *kernel, char *const *slots, char *o
 
 static bool fits_stack(const Kernel *kernel, int most_operands) {
   for (const Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++)
-    if (loop->operand_count > most_operands ||
-        kernel->block_bytes + (int64_t)bz_code_of(loop)->workspace_bytes > STACK_BYTES)
-      return false;
+    if (loop->operand_count > most_operands || kernel->block_bytes + loop->workspace_bytes > STACK_BYTES) return false;
   return true;
 }
 

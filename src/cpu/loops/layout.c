@@ -1,40 +1,68 @@
 /* Prepares a loop for the CPU: merges axes where the operands' strides allow, chooses the operands to pack (copy to
  * dense tiles), and fetches the code. */
+#include "cpu/loops/layout.h"
+
 #include "cpu/loops/grid.h"
-#include "cpu/loops/loops.h"
 #include "cpu/loops/positions.h"
 
 enum {
   MANY_ROWS = 64,
+  LARGE_LOOP = 4096,    /* Elements. A smaller loop does not repay code of its own for its width. */
   TILE_ELEMENTS = 2048, /* The tiles of several operands fit in the first-level cache. */
   SMALL_COPY = 1024,    /* Elements. Calling code for so few is quicker than dividing a copy into ranges. */
 };
 
+/* The first operand that the loop combines into column by column, or null. */
+static const Operand *accumulator_of(const Loop *loop) {
+  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
+    if (operand->kind == TERM_ACCUMULATE) return operand;
+  return NULL;
+}
+
 /* The shortest row that an operand must have to be used in place, and not packed. Short rows waste most of each vector,
  * and packing the operands that have them joins the rows of the whole loop. */
 static int64_t row_needed(const Loop *loop) {
+  if (loop->table_size && accumulator_of(loop)) return 2;
   if (loop->segment && !loop->table_size) return loop->fold > 1 ? loop->size : loop->inner == 1 ? loop->length : 2;
   return loop->size < (int64_t)SHORT_ROW * MANY_ROWS ? 2 : SHORT_ROW;
 }
 
-static void strides_in_items(const Loop *loop, const Operand *operand, int64_t *strides) {
-  for (int axis = 0; axis < loop->shape.n; axis++) strides[axis] = operand->strides[axis] / operand->itemsize;
+static void strides_in_items(Ints shape, const Operand *operand, int64_t *strides) {
+  for (int axis = 0; axis < shape.n; axis++) strides[axis] = operand->strides[axis] / operand->itemsize;
+}
+
+void bz_plan_packing(Operand *operand, Ints shape, const int64_t *tile_strides, Arena *arena) {
+  int64_t real[BZ_MAX_RANK + 1];
+  strides_in_items(shape, operand, real);
+  Copy *copy = bz_arena_take(arena, sizeof *copy);
+  if (operand->kind == TERM_POSITION)
+    bz_prepare_counting(copy, shape, operand->itemsize = bz_itemsize(operand->dtype), real);
+  else if (operand->written)
+    bz_prepare_copy(copy, shape, operand->itemsize, real, tile_strides);
+  else
+    bz_prepare_copy(copy, shape, operand->itemsize, tile_strides, real);
+  operand->copy = copy;
 }
 
 /* The code will use dense tiles in place of the operand. */
 static void pack(Loop *loop, Operand *operand, Arena *arena) {
-  int64_t real[BZ_MAX_RANK + 1];
-  strides_in_items(loop, operand, real);
-  Copy *copy = bz_arena_take(arena, sizeof *copy);
-  if (operand->kind == TERM_POSITION)
-    bz_prepare_counting(copy, loop->shape, operand->itemsize = bz_itemsize(operand->dtype), real);
-  else
-    bz_prepare_copy(copy, loop->shape, operand->itemsize, operand->written ? real : NULL,
-                    operand->written ? NULL : real);
-  operand->copy = copy;
+  int first = 0;
+  while (first < loop->shape.n && (loop->shape.v[first] == 1 || !operand->strides[first])) first++;
+  operand->period = bz_product(bz_sublist(loop->shape, first, loop->shape.n));
+  bz_plan_packing(operand, loop->shape, NULL, arena);
   bz_dense_strides(loop->shape, operand->strides);
   for (int axis = 0; axis < loop->shape.n; axis++) operand->strides[axis] *= operand->itemsize;
   loop->packed_count++;
+}
+
+/* A tile is a whole number of an operand's periods if it can be, so that the next tile need not pack that again. */
+static int64_t tile_elements(const Loop *loop) {
+  if (loop->size <= TRANSPOSED_ELEMENTS) return loop->size;
+  if (loop->transposing_block) return MAX(loop->transposing_block, TILE_ELEMENTS);
+  int64_t grain = SHORT_ROW;
+  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
+    if (operand->copy && operand->period <= TILE_ELEMENTS / SHORT_ROW) grain = MAX(grain, operand->period * SHORT_ROW);
+  return TILE_ELEMENTS / grain * grain;
 }
 
 /* A float sum into a table starts from -0, the one value that changes no entry when the table is added to them. */
@@ -54,16 +82,52 @@ static void fold_rows(Loop *loop, int64_t *extents) {
     operand->strides[0] = operand->reduced ? 0 : operand->strides[1] * loop->inner;
 }
 
+/* ---- An overlap-add, whose terms may be added in any fixed order ---- */
+
+static void move_item(void *items, size_t size, int from, int to) {
+  char moved[sizeof(int64_t)], *first = (char *)items + from * size;
+  memcpy(moved, first, size);
+  memmove(first, first + size, (size_t)(to - from) * size);
+  memcpy((char *)items + to * size, moved, size);
+}
+
+/* `to` is not before `from`. */
+static void move_axis(const Loop *loop, int *extents, int from, int to) {
+  move_item(extents, sizeof *extents, from, to);
+  for (int k = 0; k < loop->operand_count; k++) move_item(loop->operands[k].strides, sizeof(int64_t), from, to);
+}
+
+/* A window has few taps. So the innermost axes become one whose results are adjacent, and before it the long axis
+ * whose results are nearest. Only the results' strides decide, so fusion does not change the order of the terms. */
+static void order_windows(Loop *loop, const int64_t *strides, Arena *arena) {
+  enum { LONG = 8 };
+  int last = loop->shape.n - 1, *extents = bz_arena_copy(arena, loop->shape.v, (size_t)(last + 1) * sizeof(int));
+  int64_t adjacent = INT64_MAX;
+  int columns = last, rows = -1;
+  for (int axis = 0; axis <= last; axis++)
+    if (strides[axis] && extents[axis] > 1) adjacent = MIN(adjacent, strides[axis]);
+  for (int axis = last; axis >= 0; axis--)
+    if (strides[axis] == adjacent && (strides[columns] != adjacent || extents[columns] < MIN(extents[axis], SHORT_ROW)))
+      columns = axis;
+  move_axis(loop, extents, columns, last);
+  for (int axis = 0; axis < last; axis++) {
+    if (!strides[axis] || extents[axis] == 1) continue;
+    if (rows < 0 || (extents[axis] >= LONG && strides[axis] < strides[rows]) ||
+        extents[rows] < MIN(extents[axis], LONG))
+      rows = axis;
+  }
+  if (rows >= 0) move_axis(loop, extents, rows, last - 1);
+  loop->shape.v = extents;
+}
+
+/* ---- Loops with code ---- */
+
 static void lay_out(Loop *loop, int64_t row, const Offer *offer) {
   Arena *arena = &offer->plan->arena;
-  for (const Term *term = loop->terms.v; term < loop->terms.v + loop->terms.n; term++) {
-    if (!bz_term_has_operand(term->kind)) continue;
-    Operand *operand = &loop->operands[term->operand];
-    if (operand->reduced)
-      operand->identity = identity_of(term);
-    else if (loop->size > 0 && !bz_is_one_row(loop->shape, operand->strides, operand->itemsize, row))
+  if (loop->table_size && accumulator_of(loop)) order_windows(loop, accumulator_of(loop)->strides, arena);
+  for (Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
+    if (!operand->reduced && loop->size > 0 && !bz_is_one_row(loop->shape, operand->strides, operand->itemsize, row))
       pack(loop, operand, arena);
-  }
   int64_t *extents = ARENA_NEW(arena, int64_t, MAX(loop->shape.n, 1));
   int64_t **strides = ARENA_NEW(offer->scratch, int64_t *, loop->operand_count);
   for (int k = 0; k < loop->operand_count; k++) strides[k] = loop->operands[k].strides;
@@ -71,32 +135,75 @@ static void lay_out(Loop *loop, int64_t row, const Offer *offer) {
   loop->extents = extents;
   if (loop->fold > 1) fold_rows(loop, extents);
   int64_t undivided = bz_reduces_rows(loop) ? loop->segment : 0; /* What is reduced at once is packed at once. */
-  int64_t tile = loop->size <= TRANSPOSED_ELEMENTS ? loop->size : MAX(loop->transposing_block, TILE_ELEMENTS);
-  loop->packed_elements = MIN(loop->size, MAX(tile, undivided));
+  loop->packed_elements = MIN(loop->size, MAX(tile_elements(loop), undivided));
 }
 
-/* In the body of a flow, each iteration loads what the last one stored, and store forwarding is fastest when the two
- * have the same size. So a narrow loop there gets code for its exact number of columns. */
+/* In a narrow column reduction each row would wait for the row before to store its sums, so the code keeps them in
+ * registers. Such code runs every vector under a mask, which is slow for items of under 4 bytes. */
+static bool can_carry_sums(const Loop *loop, Isa isa) {
+  enum { MOST_VECTORS = 3 };
+  const Operand *sums = accumulator_of(loop);
+  int last = loop->rank - 1;
+  bool can = sums && !loop->table_size && last > 0 && !sums->strides[last - 1] && loop->size >= LARGE_LOOP;
+  for (const Operand *operand = loop->operands; can && operand < loop->operands + loop->operand_count; operand++)
+    can = operand->kind != TERM_GATHER &&
+          (operand->kind == TERM_POSITION || !operand->strides[last] || operand->itemsize >= 4);
+  return can && loop->extents[last] * sums->itemsize <= MOST_VECTORS * bz_vector_bytes(isa);
+}
+
+/* Store forwarding is fastest when a load has the same size as the store before it. So a narrow loop gets code for
+ * its exact number of columns, if it is in a flow's body, where each iteration loads what the last one stored, or if
+ * it adds overlapping windows. */
+static bool is_narrow(const Loop *loop, bool in_one_go) {
+  bool overlaps = loop->table_size && accumulator_of(loop) && !loop->packed_count && loop->size >= LARGE_LOOP;
+  return (overlaps || (loop->may_be_narrow && !loop->recurs && in_one_go)) &&
+         loop->extents[loop->rank - 1] <= NARROW_COLUMNS;
+}
+
+/* The term as the code runs it, now that its operand is laid out. */
+static void specialise(const Loop *loop, Term *term) {
+  const Operand *operand = &loop->operands[term->operand];
+  if (term->kind == TERM_POSITION && operand->copy) term->kind = TERM_LOAD;
+  if (term->kind == TERM_STORE_NONTEMPORAL && operand->copy) term->kind = TERM_STORE;
+  if (term->kind == TERM_ACCUMULATE && loop->carries_sums) term->kind = TERM_ACCUMULATE_ROWS;
+  if (term->kind == TERM_REDUCE && loop->interchanged) term->kind = TERM_STORE, term->combine = 0;
+  if (operand->strides[loop->rank - 1] == 0) term->kind = bz_once_a_row(term->kind);
+}
+
+static Object *hold_code(Loop *loop, Isa isa, Terms terms, const Offer *offer) {
+  Object **held = PUSH(&offer->plan->arena, offer->plan->held); /* First, so that the reference cannot be lost. */
+  Code *code = bz_code_for(isa, terms);
+  if (!code) bz_arena_fail(offer->scratch);
+  loop->workspace_bytes = MAX(loop->workspace_bytes, (int64_t)code->workspace_bytes);
+  return *held = &code->object;
+}
+
+static void prepare_reduction(Loop *loop, const Term *term, Isa isa, const Offer *offer) {
+  Operand *operand = &loop->operands[term->operand];
+  operand->identity = identity_of(term);
+  if (!loop->interchanged) return;
+  Term fold[] = {{TERM_LOAD, term->dtype, .operand = 0},
+                 {TERM_ACCUMULATE, term->dtype, 1, .operand = 1, .combine = term->combine}};
+  operand->fold = hold_code(loop, isa, (Terms){fold, COUNT(fold)}, offer);
+}
+
 static void make_code(Loop *loop, bool in_one_go, Isa isa, const Offer *offer) {
   int count = loop->terms.n;
   Term *terms = bz_arena_take(offer->scratch, (size_t)(count + 1) * sizeof *terms);
   memcpy(terms, loop->terms.v, (size_t)count * sizeof *terms);
+  loop->carries_sums = can_carry_sums(loop, isa);
   for (Term *term = terms; term < terms + count && !loop->recurs; term++) {
-    if (!bz_term_has_operand(term->kind)) continue;
-    const Operand *operand = &loop->operands[term->operand];
-    if (term->kind == TERM_POSITION && operand->copy) term->kind = TERM_LOAD;
-    if (operand->strides[loop->rank - 1] == 0) term->kind = bz_once_a_row(term->kind);
+    if (bz_term_reduces(term->kind)) prepare_reduction(loop, term, isa, offer);
+    if (bz_term_has_operand(term->kind)) specialise(loop, term);
   }
-  int64_t columns = loop->extents[loop->rank - 1];
-  if (loop->may_be_narrow && !loop->recurs && in_one_go && columns <= NARROW_COLUMNS)
-    terms[count++] = (Term){.kind = TERM_NARROW, .operand = (int)columns};
-  Object **held = PUSH(&offer->plan->arena, offer->plan->held); /* First, so that the reference cannot be lost. */
-  loop->code = *held = (Object *)bz_code_for(isa, (Terms){terms, count});
-  if (!loop->code) bz_arena_fail(offer->scratch);
+  if (is_narrow(loop, in_one_go))
+    terms[count++] = (Term){.kind = TERM_NARROW, .operand = (int)loop->extents[loop->rank - 1]};
+  loop->code = hold_code(loop, isa, (Terms){terms, count}, offer);
 }
 
-/* Whether the loop is a series of copies, each a load and then its store. */
-static bool only_copies(const Loop *loop) {
+/* ---- Loops that only copy ---- */
+
+bool bz_only_copies(const Loop *loop) {
   for (int i = 0; i < loop->terms.n; i++) {
     const Term *term = &loop->terms.v[i];
     if (term->kind == TERM_STORE ? term->in[0] != i - 1 : term->kind != TERM_LOAD && term->kind != TERM_PREFETCH)
@@ -112,8 +219,8 @@ static void prepare_copies(Loop *loop, Arena *arena) {
     Operand *operand = &loop->operands[term->operand];
     operand->source = loop->terms.v[term->in[0]].operand;
     int64_t to[BZ_MAX_RANK + 1], from[BZ_MAX_RANK + 1];
-    strides_in_items(loop, operand, to);
-    strides_in_items(loop, &loop->operands[operand->source], from);
+    strides_in_items(loop->shape, operand, to);
+    strides_in_items(loop->shape, &loop->operands[operand->source], from);
     Copy *copy = bz_arena_take(arena, sizeof *copy);
     bz_prepare_copy(copy, loop->shape, operand->itemsize, to, from);
     operand->copy = copy;
@@ -126,16 +233,22 @@ static bool is_small_and_flat(const Loop *loop) {
   return loop->size < SMALL_COPY;
 }
 
+/* ---- Kernels and epilogues ---- */
+
 void bz_prepare_kernel(Kernel *kernel, Isa isa, const Offer *offer) {
   kernel->isa = isa;
+  bz_choose_interchanges(kernel);
   bool is_one_block = kernel->in_one_go = kernel->units > 0 && kernel->block_units == kernel->units;
   for (Loop *loop = kernel->loops; loop < kernel->loops + kernel->loop_count; loop++) {
-    if (loop->scan || (only_copies(loop) && !is_small_and_flat(loop))) {
+    if (loop->scan || (bz_only_copies(loop) && !is_small_and_flat(loop))) {
       if (!loop->scan) prepare_copies(loop, &offer->plan->arena);
       kernel->in_one_go = false;
       continue;
     }
-    lay_out(loop, row_needed(loop), offer);
+    if (loop->interchanged)
+      bz_lay_out_interchanged(kernel, loop, &offer->plan->arena);
+    else
+      lay_out(loop, row_needed(loop), offer);
     bool is_one_call =
         loop->rank <= 2 && !loop->packed_count && (!loop->segment || (bz_reduces_rows(loop) && !bz_has_segments(loop)));
     make_code(loop, is_one_block && is_one_call, isa, offer);
