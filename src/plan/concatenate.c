@@ -37,17 +37,22 @@ static void inherit_pieces(Joiner *j, Op inner, int64_t offset) {
   }
 }
 
-/* Whether each axis of each piece lies along one axis of the whole, so that it has a stride in a larger array too. */
+/* Whether the piece's index along each of the whole's axes is linear in its own, so that it has strides in a larger
+ * array too. A reshaped piece may instead run on from one row into the next. */
+static bool is_box_in(const Value *piece, Ints whole) {
+  int64_t unit = 1;
+  for (int i = whole.n - 1; i >= 0; unit *= whole.v[i--]) {
+    int64_t last = piece->layout.offset / unit % whole.v[i];
+    for (int axis = 0; axis < piece->op.shape.n; axis++)
+      last += piece->layout.strides[axis] / unit % whole.v[i] * (piece->op.shape.v[axis] - 1);
+    if (last >= whole.v[i]) return false;
+  }
+  return true;
+}
+
 static bool can_inherit(const Planner *p, const Value *v) {
   bool can = v->kind == VALUE_JOINED && !v->kept && v->op.inputs.n <= MOST_INHERITED;
-  for (int k = 0; can && k < v->op.inputs.n; k++) {
-    const Value *piece = bz_input(p, v, k);
-    for (int axis = 0; axis < piece->op.shape.n; axis++) {
-      int64_t stride = piece->layout.strides[axis], outer = 1;
-      for (int i = v->op.shape.n - 1; i >= 0 && outer <= stride; i--) outer *= v->op.shape.v[i];
-      can &= stride * (piece->op.shape.v[axis] - 1) < outer;
-    }
-  }
+  for (int k = 0; can && k < v->op.inputs.n; k++) can = is_box_in(bz_input(p, v, k), v->op.shape);
   return can;
 }
 

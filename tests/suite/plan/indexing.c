@@ -266,3 +266,11 @@ TEST(a_result_is_never_taken_for_the_index_that_it_replaced) {
       EXPECT_SAME(result, expected);
     }
 }
+
+/* The reshaped piece's rows of 3 run on from one row of 4 into the next. */
+TEST(a_reshaped_piece_keeps_its_place_in_nested_concatenations) {
+  mlx_array piece = OP(mlx_reshape, plus(evaluated(counting(MLX_FLOAT32, SHAPE(2, 2, 3))), 1), INTS(3, 4));
+  mlx_array inner = OP(mlx_concatenate_axis, VECTOR(piece, F32("[[0, 0, 0, 0]]")), 0);
+  EXPECT_F32(OP(mlx_concatenate_axis, VECTOR(inner, F32("[[-1], [-2], [-3], [-4]]")), 1),
+             "[[1, 2, 3, 4, -1], [5, 6, 7, 8, -2], [9, 10, 11, 12, -3], [0, 0, 0, 0, -4]]");
+}
