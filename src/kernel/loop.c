@@ -15,14 +15,17 @@ static Lane memory_lane(const Ir *ir, Dtype dtype) {
 
 static V nonzero(V x) { return v_not(v_equal(x, v_const(x, 0))); }
 
-/* Rounds to nearest, ties to even. Every NaN becomes the canonical one, since rounding could turn another into
- * infinity. */
-static V round_to_bfloat(V x) {
-  if (x.ir->has_bfloat) return v_unary(IR_ROUND_BFLOAT, v_as(x, LANE_F32));
+/* Rounds to nearest, ties to even. A NaN stays one if its low 16 bits are 0. */
+static V round_bits_to_bfloat(V x) {
   V bits = v_as(x, LANE_U32);
   V odd = v_and(v_shr(bits, 16), v_int(bits, 1));
-  V rounded = v_and(v_add(v_add(bits, odd), v_int(bits, 0x7fff)), v_int(bits, 0xffff0000));
-  return v_as(v_select(v_equal(x, x), rounded, v_int(bits, 0x7fc00000)), LANE_F32);
+  return v_as(v_and(v_add(v_add(bits, odd), v_int(bits, 0x7fff)), v_int(bits, 0xffff0000)), LANE_F32);
+}
+
+/* Every NaN becomes the canonical one, since rounding could turn another into infinity. */
+static V round_to_bfloat(V x) {
+  if (x.ir->has_bfloat) return v_unary(IR_ROUND_BFLOAT, v_as(x, LANE_F32));
+  return v_select(v_equal(x, x), round_bits_to_bfloat(x), v_bits(x.ir, LANE_F32, 0x7fc00000));
 }
 
 /* Rounds or wraps a result to its dtype, so that fusing two ops gives the same bits as storing between them. */
@@ -153,6 +156,27 @@ static Args arguments_of(const Term *term, Terms terms, const V *values) {
   return args;
 }
 
+/* Whether the value is one of the term's inputs, and has its dtype. */
+static bool is_like_input(const Term *term, Terms terms, const V *values, int id) {
+  for (int k = 0; k < term->arity; k++)
+    if (values[term->in[k]].id == id && terms.v[term->in[k]].dtype == term->dtype) return true;
+  return false;
+}
+
+/* Rounding to a half type costs more than most ops, so it is spared where the op is one instruction on such values. One
+ * that picks an input is exact. Arithmetic gives either an input's NaN or the default one, which both round safely. */
+static V round_result(const Term *term, Terms terms, const V *values, V x) {
+  Inst made_by = x.ir->code.v[x.id];
+  bool selects = made_by.op == IR_SELECT;
+  if ((term->dtype != BZ_F16 && !is_emulated_bfloat(x.ir, term->dtype)) ||
+      !is_like_input(term, terms, values, made_by.in[selects]) ||
+      !is_like_input(term, terms, values, made_by.in[1 + selects]))
+    return round_to_dtype(x, term->dtype);
+  if (selects || made_by.op == IR_MINIMUM || made_by.op == IR_MAXIMUM) return x;
+  bool is_arithmetic = made_by.op == IR_ADD || made_by.op == IR_SUB || made_by.op == IR_MUL || made_by.op == IR_DIV;
+  return is_arithmetic && term->dtype == BZ_BF16 ? round_bits_to_bfloat(x) : round_to_dtype(x, term->dtype);
+}
+
 void bz_lower_terms(Ir *ir, Terms terms) {
   V *values = ARENA_NEW(ir->arena, V, terms.n);
   uintptr_t carries = 0;
@@ -163,7 +187,7 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     const Term *term = &terms.v[i];
     Args x = arguments_of(term, terms, values);
     switch (term->kind) {
-    case TERM_APPLY: values[i] = round_to_dtype(term->body(x), term->dtype); break;
+    case TERM_APPLY: values[i] = round_result(term, terms, values, term->body(x)); break;
     case TERM_NARROW:
       ir->columns = term->operand;
       ir->steady = term->steady;
