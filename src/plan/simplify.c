@@ -1,5 +1,5 @@
-/* Replaces cores by loops, where the extents or the strides make that better. The planner does this, and not the
- * builders of ops, because a traced function does not know those until it is planned. */
+/* Replaces cores by loops or by cheaper cores, where the extents or the strides make that better. The planner does
+ * this, and not the builders of ops, because a traced function does not know those until it is planned. */
 #include "plan/values.h"
 
 /* ---- A matmul with an inner extent of 1. Mapping a gradient over examples makes many of those. ---- */
@@ -13,6 +13,43 @@ static int add_outer_product(const Provenance *at, Op op) {
   if (left->shape.v[left->shape.n - 1] != 1 || left->dtype != op.dtype) return NOWHERE;
   op.prim = &outer_product;
   return bz_add_value(at, VALUE_ELEMENT, op);
+}
+
+/* ---- A tall matrix of a half type times a few columns. The core converts all of its first factor before it starts,
+ * but reads its second in place if the first has few rows. So the transposed product is several times faster. ---- */
+
+enum { FEW_COLUMNS = 8, TALL = 64 };
+
+static int add_swapped_axes(const Provenance *at, int of) {
+  const Value *v = bz_value(at->p, of);
+  int rank = v->op.shape.n, *extents = ARENA_NEW(at->p->arena, int, rank);
+  int64_t strides[BZ_MAX_RANK];
+  for (int axis = 0; axis < rank; axis++) {
+    int from = axis < rank - 2 ? axis : 2 * rank - 3 - axis;
+    extents[axis] = v->op.shape.v[from];
+    strides[axis] = v->layout.strides[from];
+  }
+  return bz_add_view_of(at, of, (Ints){extents, rank}, strides);
+}
+
+static int add_transposed_product(const Provenance *at, Op op) {
+  const Op *left = &bz_value(at->p, op.inputs.v[0])->op;
+  int rank = op.shape.n, rows = op.shape.v[rank - 2], columns = op.shape.v[rank - 1];
+  if (left->dtype == op.dtype || columns > FEW_COLUMNS || MIN(rows, left->shape.v[left->shape.n - 1]) < TALL ||
+      !bz_product(op.shape) || at->p->request->gpu)
+    return NOWHERE;
+  int *extents = bz_arena_copy(at->p->arena, op.shape.v, (size_t)rank * sizeof(int));
+  extents[rank - 2] = columns;
+  extents[rank - 1] = rows;
+  int first = add_swapped_axes(at, op.inputs.v[1]), second = add_swapped_axes(at, op.inputs.v[0]);
+  Op swapped = {op.prim, op.attr, op.dtype, {extents, rank}, .inputs = bz_list_of(at->p->arena, first, INTS(second))};
+  int product = add_swapped_axes(at, bz_add_value(at, VALUE_CORE, swapped));
+  return bz_add_element(at, &bz_prim_same, op.dtype, op.shape, INTS(product));
+}
+
+static int add_product(const Provenance *at, Op op) {
+  int id = add_outer_product(at, op);
+  return id == NOWHERE ? add_transposed_product(at, op) : id;
 }
 
 /* ---- argmax and argmin: the least position at which an element is the extreme, or a NaN ---- */
@@ -96,9 +133,9 @@ static int add_row_scan(const Provenance *at, Op op) {
   return suits ? bz_add_value(at, VALUE_SCAN, op) : NOWHERE;
 }
 
-int bz_add_as_loops(const Provenance *at, Op op) {
+int bz_add_simplified(const Provenance *at, Op op) {
   switch (op.prim->routine) {
-  case ROUTINE_MATMUL: return add_outer_product(at, op);
+  case ROUTINE_MATMUL: return add_product(at, op);
   case ROUTINE_ARG_REDUCE: return add_arg_reduction(at, op);
   case ROUTINE_SCATTER: return bz_lower_scatter(at, op);
   case ROUTINE_SCAN: return add_row_scan(at, op);

@@ -140,7 +140,7 @@ static int add_flow(const Provenance *at, Op op) {
 
 /* A core with several results is followed by a part for each. */
 static int add_core(const Provenance *at, Op op) {
-  int id = bz_add_as_loops(at, op);
+  int id = bz_add_simplified(at, op);
   if (id != NOWHERE) return id;
   id = bz_add_value(at, VALUE_CORE, op);
   int count = op.prim->result_type ? bz_result_count(&op) : 0;

@@ -42,8 +42,8 @@ int bz_add_bytes_of(const Provenance *at, int of, Dtype dtype, Ints shape);
 int bz_add_reduction(const Provenance *at, Op op);
 /* A reduction over one run of axes, as element ops. NOWHERE if it does not suit that. */
 int bz_add_unrolled(const Provenance *at, Op op, AxisRun run);
-/* The result of a core, from loops. NOWHERE if the core is better. */
-int bz_add_as_loops(const Provenance *at, Op op);
+/* The result of a core, by cheaper means. NOWHERE if there are none. */
+int bz_add_simplified(const Provenance *at, Op op);
 
 /* An integer that is part of the plan, but not of a loop's code. */
 static inline int bz_add_number(const Provenance *at, Dtype dtype, int64_t number) {
