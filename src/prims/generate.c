@@ -64,12 +64,14 @@ static void encrypt(V key0, V key1, V x[2]) {
 }
 
 /* Block i of a draw encrypts the numbers of its two words: word i, and its counterpart in the second half. If the count
- * is odd, the last block has 0 in place of the second number. */
+ * is odd, the last block has 0 in place of the second number. A huge draw has numbers of 64 bits, and mixes the high
+ * bits of the first into the second, so that no block repeats. */
 static V random_word(Args x) {
   V number = x.c, count = x.d, half = v_sub(count, v_shr(count, 1)), is_first = v_less(number, half);
-  V block[2] = {v_sub(number, v_zero_where(is_first, half))};
-  V second = v_add(block[0], half);
-  block[1] = v_zero_where(v_equal(second, count), second);
+  V first = v_sub(number, v_zero_where(is_first, half)), second = v_add(first, half);
+  second = v_zero_where(v_equal(second, count), second);
+  if (number.type == LANE_U64) second = v_xor(second, v_shr(first, 32));
+  V block[2] = {v_convert(first, LANE_U32), v_convert(second, LANE_U32)};
   encrypt(x.a, x.b, block);
   return v_select(is_first, block[0], block[1]);
 }
@@ -93,9 +95,6 @@ static const Prim prim_threefry = {.name = "random_bits",
 
 Node *bz_threefry(Scope *s, Node *keys, Dtype dtype, Ints shape) {
   if (!bz_check_shape(s, shape)) return bz_poison();
-  /* Words are numbered in 32 bits. Those of a narrower dtype lie along one axis first. */
-  if (bz_product(shape) > (dtype == BZ_U32 ? UINT32_MAX : (int64_t)INT_MAX * 4 / bz_itemsize(dtype)))
-    return bz_fail(s, "shape %s has more random bits than one key can give", bz_ints_text(s, shape));
   Shape drawn = bz_shape_from(shape);
   return bz_node(s, &prim_threefry, dtype, NODES(keys), bz_bytes_of_shape(&drawn));
 }

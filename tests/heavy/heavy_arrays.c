@@ -119,3 +119,14 @@ __attribute__((constructor)) static void add_the_heaviest(void) {
   if (setting && strcmp(setting, "all") == 0)
     add_entry(__FILE__, "scans_sorts_and_wide_products", scans_sorts_and_wide_products, ON_ANY_DEVICE);
 }
+
+/* The words are never stored. The last row's are numbered beyond 2^32. */
+TEST(a_draw_of_more_than_32_bits_of_words_is_even) {
+  enum { SIDE = 1 << 16, SPREAD = 128 /* The standard deviation of a row's count. */ };
+  mlx_array words = OP(mlx_random_bits, INTS(SIDE + 1, SIDE), 4, GET(mlx_array, mlx_random_key, 1));
+  mlx_array top = OP(mlx_right_shift, words, scalar(MLX_UINT32, 31));
+  mlx_array counts = OP(mlx_sum_axis, top, 1, false), lowest = OP(mlx_min, counts, false);
+  mlx_array highest = OP(mlx_max, counts, false);
+  CHECK_RANGE(item_of(lowest), SIDE / 2 - 6 * SPREAD, SIDE / 2 - 3 * SPREAD);
+  CHECK_RANGE(item_of(highest), SIDE / 2 + 3 * SPREAD, SIDE / 2 + 6 * SPREAD);
+}

@@ -40,7 +40,7 @@ CAPPED_TEST(results_that_cannot_fit) {
       ADD(OP(mlx_expand_dims, row, 1), row),
       OP(mlx_contiguous, x, false),
       OP(mlx_arange, 0, INT32_MAX, 1, MLX_INT64),
-      OP(mlx_random_normal, INTS(SIDE, SIDE - 1), MLX_FLOAT32, 0, 1, NO_ARRAY),
+      OP(mlx_random_normal, INTS(SIDE, SIDE), MLX_FLOAT32, 0, 1, NO_ARRAY),
       OP(mlx_concatenate_axis, VECTOR(x, x), 0),
       OP(mlx_take_axis, x, OP(mlx_astype, row, MLX_INT32), 0),
       OP(mlx_cumsum_axis, x, 0, false, true, NO_DTYPE),

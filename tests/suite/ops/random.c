@@ -149,9 +149,3 @@ TEST(multivariate_normal_matches_mlx) {
   FAILS("(1)|(2,2)", mlx_random_multivariate_normal(&out, F32("[1]"), cov, NO_INTS, MLX_FLOAT32, key, test_stream));
   FAILS("(3)|broadcast", mlx_random_multivariate_normal(&out, mean, covs, INTS(3), MLX_FLOAT32, key, test_stream));
 }
-
-TEST(a_draw_whose_words_would_repeat_is_refused) {
-  mlx_array out = mlx_array_new();
-  FAILS("(65536,65536)|more random bits", mlx_random_bits(&out, INTS(1 << 16, 1 << 16), 4, NO_ARRAY, test_stream));
-  EXPECT_SHAPE(OP(mlx_random_bits, INTS((1 << 16) + 1, (1 << 16) - 1), 4, NO_ARRAY), (1 << 16) + 1, (1 << 16) - 1);
-}
