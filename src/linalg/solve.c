@@ -1,7 +1,7 @@
 /* Linear systems and inverses. */
 #include "linalg/parts.h"
 
-/* ---- The primitive. Its inputs are A and B, then A's factors unless it is triangular, which the rules reuse. ---- */
+/* ---- The primitive. Its inputs are A, B and, unless A is triangular, A's factors for the derivative rules. ---- */
 
 static bool is_triangular(LapackProblem problem) { return problem.method == METHOD_SOLVE_TRIANGULAR; }
 

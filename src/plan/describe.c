@@ -39,7 +39,7 @@ static const char *name_of(Body *body) {
   return "copy";
 }
 
-/* Null for a term that only feeds others. */
+/* The term's name in a profile. Null if it is not listed, as for a load, or the store of a computed value. */
 static const char *name_of_term(Terms body, const Term *term) {
   static const char *const reductions[] = {
       [COMBINE_SUM] = "sum", [COMBINE_PROD] = "prod", [COMBINE_MAX] = "max", [COMBINE_MIN] = "min"};

@@ -9,7 +9,7 @@
 typedef struct {
   Scope *s;
   Trace *trace;
-  Nodes followed; /* The marked inputs. */
+  Nodes followed; /* The inputs with respect to which the function is differentiated, marked as this trace's. */
   Nodes outputs;
   Tape tape;    /* Its outputs are the marked inputs, then the function's outputs. */
   bool *varies; /* For each entry: whether it depends on a marked input through rules that have derivatives. */

@@ -175,7 +175,8 @@ def main(pattern="*"):
     faulthandler.enable()
     warnings.simplefilter("ignore")
     restore_settings()
-    mx.save("file.npy", mx.linalg.tri_inv(matrix()))  # So that OpenBLAS has its workspace before memory is limited.
+    mx.eval(mx.linalg.tri_inv(matrix().astype(mx.complex64)))  # OpenBLAS maps its workspace before memory is limited.
+    mx.save("file.npy", matrix())
     mx.export_function("function", mx.negative, matrix())
     limit_resources()
     driver = Driver()

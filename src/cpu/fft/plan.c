@@ -120,8 +120,8 @@ static int64_t fast_length(int64_t least) {
   return best;
 }
 
-/* The spectrum of the conjugate chirp, wrapped round, with the scale of the inverse transform that follows. It is
- * always computed by the narrow kernels, so that a line gets the same bits in a batch of either width. */
+/* Bluestein's filter: the FFT of the conjugate chirp, extended circularly, and scaled for the inverse transform that
+ * follows. The kernels for few lines always compute it, so a line's bits do not depend on the size of its batch. */
 static bool find_response(const FftPlan *plan, Complex *response) {
   int64_t padded = plan->inner->length;
   FftPlan *single = bz_fft_plan(plan->kernels->narrow, padded, false, true);

@@ -86,7 +86,7 @@ static Rows rows_of(const AttentionKernel *a, const Place *x, Reg head) {
   return rows;
 }
 
-/* Features that do not exist are 0. */
+/* Lanes past the row's last feature get 0. */
 static void load_row(Ptx *p, const Rows *rows, Reg number, Reg *items) {
   Reg row = ptx_mad(p, number, rows->step, rows->start), *last = &items[rows->count - 1];
   for (int i = 0; i < rows->count; i++) items[i] = ptx_load_float(p, ptx_add(p, row, rows->offsets[i]), rows->dtype);
