@@ -14,5 +14,5 @@ endif()
 
 install(PROGRAMS ${libraries} DESTINATION braze/_lapack)
 install(FILES ${licences} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME openblas.txt)
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/cpu/lapack/library.c TARGET_DIRECTORY mlxc APPEND
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/cpu/linalg/library.c TARGET_DIRECTORY mlxc APPEND
              PROPERTY COMPILE_DEFINITIONS BUNDLED_LAPACK="_lapack/libscipy_openblas.so")

@@ -1,5 +1,5 @@
 /* The primitive that factors matrices. It has a result for each factor. */
-#include "cpu/lapack/library.h"
+#include "cpu/linalg/library.h"
 #include "linalg/parts.h"
 
 #include <limits.h>

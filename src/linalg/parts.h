@@ -1,7 +1,7 @@
 /* What the ops of linear algebra share: calling LAPACK, attaching derivatives, and notation. */
 #pragma once
 
-#include "cpu/lapack/lapack.h"
+#include "cpu/linalg/lapack.h"
 #include "linalg/linalg.h"
 #include "prims/rules.h"
 

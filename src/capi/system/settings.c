@@ -4,7 +4,7 @@
 #include "base/settings.h"
 #include "braze/system.h"
 #include "capi/call.h"
-#include "cpu/lapack/loading.h"
+#include "cpu/linalg/loading.h"
 #include "cuda/cuda.h"
 
 static uint64_t total(Stat stat) { return atomic_load_explicit(&bz_stats[stat], memory_order_relaxed); }

@@ -1,8 +1,0 @@
-/* The kernels of the factorizations for AVX2. */
-#include "cpu/lapack/native/kernels.h"
-
-#ifdef SIMD_AVX2
-#include "cpu/lapack/native/table.h"
-
-const NativeKernels *const bz_native_avx2[2] = {&kernels_float, &kernels_double};
-#endif

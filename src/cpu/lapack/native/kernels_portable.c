@@ -1,4 +1,0 @@
-/* The kernels of the factorizations for any processor. */
-#include "cpu/lapack/native/table.h"
-
-const NativeKernels *const bz_native_portable[2] = {&kernels_float, &kernels_double};
