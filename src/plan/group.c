@@ -7,7 +7,7 @@
 
 enum {
   MOST_LOOPS = 32,
-  LARGEST_IMAGE = 2 << 20,
+  LARGEST_IMAGE = 2 << 20, /* Elements. */
   FEWEST_IMAGES = 8,
   FEWEST_SEGMENTS = 8, /* With fewer, a column reduction would leave threads idle that other loops could use. */
 };
@@ -129,6 +129,8 @@ static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
   int64_t largest = MAX(g->largest, t->loop.size);
   int64_t segment = rows_per_segment(p, &t->loop);
   int64_t grain = grain_of(p, bz_first_stage(p, g), t + 1, units);
+  /* One thread runs each segment of rows. So all the loops must agree on the segment, a unit must stay one row, and a
+   * segment must be whole blocks. */
   if (largest / units * grain > largest_unit(p, g, t, units) || (g->segment && units != g->units)) return false;
   if (MAX(segment, g->segment) % grain) return false;
   if (segment && (units != t->loop.length || (g->segment && segment != g->segment))) return false;

@@ -15,8 +15,8 @@ static bool reads_from(const Planner *p, const Stage *reader, const Stage *write
   return false;
 }
 
-/* Whether a loop comes just before `t`, and is small or else is not, beside `large`. */
-static bool comes_after(const Planner *p, const Stage *t, bool small, const Stage *large) {
+/* Whether the stage before `t` is a loop, and `small` says rightly whether it is much smaller than `large`. */
+static bool follows_loop(const Planner *p, const Stage *t, bool small, const Stage *large) {
   return t > p->stages.v && is_plain_loop(p, t - 1) && (t[-1].loop.size <= large->loop.size / MUCH_SMALLER) == small;
 }
 
@@ -42,9 +42,9 @@ static void move_up(Stage *t, Stage *to) {
 /* False if nothing moved. */
 static bool close_gap(const Planner *p, Stage *last) {
   Stage *small = last, *first;
-  while (last - small < MOST_BETWEEN && comes_after(p, small, true, last)) small--;
+  while (last - small < MOST_BETWEEN && follows_loop(p, small, true, last)) small--;
   bool shares = false, needed[MOST_BETWEEN];
-  for (first = small; small < last && small - first < MOST_BETWEEN && comes_after(p, first, false, last); first--)
+  for (first = small; small < last && small - first < MOST_BETWEEN && follows_loop(p, first, false, last); first--)
     shares |= reads_from(p, last, first - 1);
   if (!shares || !find_needed(p, first, small, last, needed)) return false;
   Stage *end_of_large = small;

@@ -91,6 +91,7 @@ static void write_recurrence(Emitter *e) {
   rows.top = e->a.size;
   if (!e->ir->steady) bz_emit_row_start(e);
   bz_emit_body(e, 1, true);
+  bz_emit_row_end(e);
   e->target->end_rows(&e->a, rows);
   transfer_carries(e, IR_STORE);
 }

@@ -1,5 +1,7 @@
 #include "cpu/jit/indexed.h"
 
+#include "cpu/simd/template.h"
+
 #include <stdatomic.h>
 
 #define INDEXED(name) static void name(void *out, const void *a, const void *b, char *row, int64_t count)
@@ -39,13 +41,34 @@ static IndexedFn *gather_function(int width, bool is_signed, int offset_size) {
     }                                              \
   }
 
-#define ARITHMETIC(name, T)                         \
-  BOTH_WIDTHS(SCATTER, add_##name, T, old + update) \
-  BOTH_WIDTHS(SCATTER, mul_##name, T, (old) * (update))
+/* Rows of one item have a loop of their own, without the inner one. */
+#define SCATTER_ROWS(name, T, combined)                                                                   \
+  TEMPLATE void name##_of_width(char *array, const int64_t *offsets, UpdateRows updates, int64_t width) { \
+    for (int64_t i = 0; i < updates.count; i++) {                                                         \
+      T *restrict items = (T *)array + offsets[i];                                                        \
+      const T *restrict row = (const T *)(updates.data + i * updates.stride);                             \
+      for (int64_t j = 0; j < width; j++) {                                                               \
+        T old = items[j], update = row[j];                                                                \
+        items[j] = (combined);                                                                            \
+      }                                                                                                   \
+    }                                                                                                     \
+  }                                                                                                       \
+  static void name##_rows(char *array, const int64_t *offsets, UpdateRows updates) {                      \
+    if (updates.width == 1)                                                                               \
+      name##_of_width(array, offsets, updates, 1);                                                        \
+    else                                                                                                  \
+      name##_of_width(array, offsets, updates, updates.width);                                            \
+  }
 
-#define EXTREMES(name, T)                                                        \
-  BOTH_WIDTHS(SCATTER, max_##name, T, old != old || old > update ? old : update) \
-  BOTH_WIDTHS(SCATTER, min_##name, T, old != old || old < update ? old : update)
+#define SCATTERS(name, T, combined) BOTH_WIDTHS(SCATTER, name, T, combined) SCATTER_ROWS(name, T, combined)
+
+#define ARITHMETIC(name, T)             \
+  SCATTERS(add_##name, T, old + update) \
+  SCATTERS(mul_##name, T, (old) * (update))
+
+#define EXTREMES(name, T)                                            \
+  SCATTERS(max_##name, T, old != old || old > update ? old : update) \
+  SCATTERS(min_##name, T, old != old || old < update ? old : update)
 
 /* clang-format off */
 ARITHMETIC(u32, uint32_t) ARITHMETIC(f32, float) ARITHMETIC(u64, uint64_t) ARITHMETIC(f64, double)
@@ -53,16 +76,15 @@ EXTREMES(i32, int32_t) EXTREMES(u32, uint32_t) EXTREMES(f32, float)
 EXTREMES(i64, int64_t) EXTREMES(u64, uint64_t) EXTREMES(f64, double)
 
 /* In the order of Lane. Signed integers add and multiply as unsigned ones, which wrap. */
-#define WRAPPING(op)  {BOTH(op##_u32), BOTH(op##_u32), BOTH(op##_f32), BOTH(op##_u64), BOTH(op##_u64), BOTH(op##_f64)}
-#define EACH_TYPE(op) {BOTH(op##_i32), BOTH(op##_u32), BOTH(op##_f32), BOTH(op##_i64), BOTH(op##_u64), BOTH(op##_f64)}
+#define ALL(name)     {BOTH(name), name##_rows}
+#define WRAPPING(op)  {ALL(op##_u32), ALL(op##_u32), ALL(op##_f32), ALL(op##_u64), ALL(op##_u64), ALL(op##_f64)}
+#define EACH_TYPE(op) {ALL(op##_i32), ALL(op##_u32), ALL(op##_f32), ALL(op##_i64), ALL(op##_u64), ALL(op##_f64)}
 
-static IndexedFn *const scatters[IR_OP_COUNT][LANE_COUNT][2] = {
+static const struct { IndexedFn *items[2]; RowScatterFn *rows; } scatters[IR_OP_COUNT][LANE_COUNT] = {
     [IR_ADD] = WRAPPING(add), [IR_MUL] = WRAPPING(mul), [IR_MAXIMUM] = EACH_TYPE(max), [IR_MINIMUM] = EACH_TYPE(min)};
 /* clang-format on */
 
-IndexedFn *bz_scatter_function(MicroOp fold, Lane type, int offset_size) {
-  return scatters[fold][type][offset_size == 8];
-}
+RowScatterFn *bz_row_scatter_function(MicroOp fold, Lane type) { return scatters[fold][type].rows; }
 
 /* ---- FAULT. Keeping the greatest makes the record the same whichever thread comes first. ---- */
 
@@ -85,6 +107,6 @@ FAULT(fault_64, uint64_t)
 IndexedFn *bz_indexed_function(const Ir *ir, const Inst *inst) {
   int offset_size = bz_lane_size(ir->code.v[inst->in[0]].result);
   if (inst->op == IR_GATHER) return gather_function(inst->width, bz_lane_is_signed(inst->type), offset_size);
-  if (inst->op == IR_SCATTER) return bz_scatter_function(inst->fold, inst->type, offset_size);
+  if (inst->op == IR_SCATTER) return scatters[inst->fold][inst->type].items[offset_size == 8];
   return inst->type == LANE_I32 ? fault_i32 : inst->type == LANE_U32 ? fault_u32 : fault_64;
 }

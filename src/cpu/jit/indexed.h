@@ -12,5 +12,14 @@ static inline bool bz_is_indexed(const Inst *inst) {
 }
 
 IndexedFn *bz_indexed_function(const Ir *ir, const Inst *inst);
-/* SCATTER, for offsets that take `offset_size` bytes. */
-IndexedFn *bz_scatter_function(MicroOp fold, Lane type, int offset_size);
+
+/* Rows of `width` adjacent items, `stride` bytes apart. */
+typedef struct {
+  const char *data;
+  int64_t count, width, stride;
+} UpdateRows;
+
+/* As SCATTER, but folds each row into the items that start at its offset. */
+typedef void RowScatterFn(char *array, const int64_t *offsets, UpdateRows updates);
+
+RowScatterFn *bz_row_scatter_function(MicroOp fold, Lane type);

@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-enum { FEWEST_ROWS = 128, TILE_ELEMENTS = 4096 };
+enum { FEWEST_ROWS = 128, TRANSPOSED_TILE = 4096 /* Elements: the block of a kernel with several loops. */ };
 
 /* A loop's axes, divided into those that number its rows and those of one row. */
 typedef struct {
@@ -70,7 +70,8 @@ static bool is_whole_block(const Kernel *kernel, const Loop *loop, const Operand
          !bz_is_one_row(loop->shape, operand->strides, 0, loop->size);
 }
 
-/* Whether every loop that touches this value in the block would have all of it transposed in the same way. */
+/* Whether every loop that touches this value in the block would have all of it transposed in the same way. Each value
+ * has memory of its own there, so an operand that starts within this one's first unit is a view of it. */
 static bool can_stay_transposed(const Kernel *kernel, const Loop *loop, const Operand *operand) {
   bool can = is_whole_block(kernel, loop, operand);
   for (const Loop *other = kernel->loops; can && other < kernel->loops + kernel->loop_count; other++)
@@ -110,7 +111,7 @@ static void pack_transposed(const Loop *loop, Operand *operand, Split split, int
 
 void bz_lay_out_interchanged(const Kernel *kernel, Loop *loop, Arena *arena) {
   int64_t width = loop->interchanged, block_rows = loop->size / width / kernel->units * kernel->block_units;
-  int64_t tile_rows = bz_round_up(MIN(block_rows, bz_ceil_div(TILE_ELEMENTS, width)), REDUCE_LANES);
+  int64_t tile_rows = bz_round_up(MIN(block_rows, bz_ceil_div(TRANSPOSED_TILE, width)), REDUCE_LANES);
   Split split;
   split_axes(loop->shape, width, &split);
   loop->packed_elements = tile_rows * width;

@@ -9,22 +9,32 @@ enum {
   MANY_ROWS = 64,
   LARGE_LOOP = 4096,    /* Elements. A smaller loop does not repay code of its own for its width. */
   TILE_ELEMENTS = 2048, /* The tiles of several operands fit in the first-level cache. */
-  SMALL_COPY = 1024,    /* Elements. Calling code for so few is quicker than dividing a copy into ranges. */
+  SMALL_COPY = 1024,    /* Elements. A smaller copy runs as code, which starts sooner than a Copy does. */
 };
 
-/* The first operand that the loop combines into column by column, or null. */
-static const Operand *accumulator_of(const Loop *loop) {
-  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
-    if (operand->kind == TERM_ACCUMULATE) return operand;
-  return NULL;
+/* Whether the loop gathers or scatters whole rows, and does little else. Packing would join its rows, and it would then
+ * move an item at a time, which is slower than a row in a vector that is not full. */
+static bool indexes_rows(const Loop *loop, Isa isa) {
+  enum { MOST_TERMS = 8, FEWEST_COLUMNS = 6 };
+  int last = loop->shape.n - 1;
+  if (last < 1 || loop->shape.v[last] < FEWEST_COLUMNS || loop->terms.n > MOST_TERMS || !bz_vector_bytes(isa))
+    return false;
+  for (const Term *term = loop->terms.v; term < loop->terms.v + loop->terms.n; term++) {
+    if (term->kind != TERM_GATHER && term->kind != TERM_SCATTER) continue;
+    const Term *offset = &loop->terms.v[term->in[0]], *position = &loop->terms.v[term->in[1]];
+    return offset->kind == TERM_LOAD && !loop->operands[offset->operand].strides[last] &&
+           position->kind == TERM_POSITION && loop->operands[position->operand].strides[last] == 1 &&
+           (bz_itemsize(term->dtype) >= 4 || isa == ISA_AVX512); /* Others cannot mask smaller items. */
+  }
+  return false;
 }
 
 /* The shortest row that an operand must have to be used in place, and not packed. Short rows waste most of each vector,
  * and packing the operands that have them joins the rows of the whole loop. */
-static int64_t row_needed(const Loop *loop) {
-  if (loop->table_size && accumulator_of(loop)) return 2;
+static int64_t row_needed(const Loop *loop, Isa isa) {
+  if (loop->table_size && bz_accumulator_of(loop)) return 2;
   if (loop->segment && !loop->table_size) return loop->fold > 1 ? loop->size : loop->inner == 1 ? loop->length : 2;
-  return loop->size < (int64_t)SHORT_ROW * MANY_ROWS ? 2 : SHORT_ROW;
+  return loop->size < (int64_t)SHORT_ROW * MANY_ROWS || indexes_rows(loop, isa) ? 2 : SHORT_ROW;
 }
 
 static void strides_in_items(Ints shape, const Operand *operand, int64_t *strides) {
@@ -110,7 +120,7 @@ static void order_windows(Loop *loop, const int64_t *strides, Arena *arena) {
     if (strides[axis] == adjacent && (strides[columns] != adjacent || extents[columns] < MIN(extents[axis], SHORT_ROW)))
       columns = axis;
   move_axis(loop, extents, columns, last);
-  for (int axis = 0; axis < last; axis++) {
+  for (int axis = 0; axis < last; axis++) { /* The long axis with the least stride, or else the longest. */
     if (!strides[axis] || extents[axis] == 1) continue;
     if (rows < 0 || (extents[axis] >= LONG && strides[axis] < strides[rows]) ||
         extents[rows] < MIN(extents[axis], LONG))
@@ -124,7 +134,7 @@ static void order_windows(Loop *loop, const int64_t *strides, Arena *arena) {
 
 static void lay_out(Loop *loop, int64_t row, const Offer *offer) {
   Arena *arena = &offer->plan->arena;
-  if (loop->table_size && accumulator_of(loop)) order_windows(loop, accumulator_of(loop)->strides, arena);
+  if (loop->table_size && bz_accumulator_of(loop)) order_windows(loop, bz_accumulator_of(loop)->strides, arena);
   for (Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
     if (!operand->reduced && loop->size > 0 && !bz_is_one_row(loop->shape, operand->strides, operand->itemsize, row))
       pack(loop, operand, arena);
@@ -142,12 +152,12 @@ static void lay_out(Loop *loop, int64_t row, const Offer *offer) {
  * registers. Such code runs every vector under a mask, which is slow for items of under 4 bytes. */
 static bool can_carry_sums(const Loop *loop, Isa isa) {
   enum { MOST_VECTORS = 3 };
-  const Operand *sums = accumulator_of(loop);
+  const Operand *sums = bz_accumulator_of(loop);
   int last = loop->rank - 1;
   bool can = sums && !loop->table_size && last > 0 && !sums->strides[last - 1] && loop->size >= LARGE_LOOP;
   for (const Operand *operand = loop->operands; can && operand < loop->operands + loop->operand_count; operand++)
-    can = operand->kind != TERM_GATHER &&
-          (operand->kind == TERM_POSITION || !operand->strides[last] || operand->itemsize >= 4);
+    can = operand->kind == TERM_POSITION || operand->kind == TERM_INDEX || operand->itemsize >= 4 ||
+          (operand->kind != TERM_GATHER && !operand->strides[last]);
   return can && loop->extents[last] * sums->itemsize <= MOST_VECTORS * bz_vector_bytes(isa);
 }
 
@@ -155,7 +165,7 @@ static bool can_carry_sums(const Loop *loop, Isa isa) {
  * its exact number of columns, if it is in a flow's body, where each iteration loads what the last one stored, or if
  * it adds overlapping windows. */
 static bool is_narrow(const Loop *loop, bool in_one_go) {
-  bool overlaps = loop->table_size && accumulator_of(loop) && !loop->packed_count && loop->size >= LARGE_LOOP;
+  bool overlaps = loop->table_size && bz_accumulator_of(loop) && !loop->packed_count && loop->size >= LARGE_LOOP;
   return (overlaps || (loop->may_be_narrow && !loop->recurs && in_one_go)) &&
          loop->extents[loop->rank - 1] <= NARROW_COLUMNS;
 }
@@ -248,7 +258,7 @@ void bz_prepare_kernel(Kernel *kernel, Isa isa, const Offer *offer) {
     if (loop->interchanged)
       bz_lay_out_interchanged(kernel, loop, &offer->plan->arena);
     else
-      lay_out(loop, row_needed(loop), offer);
+      lay_out(loop, row_needed(loop, isa), offer);
     bool is_one_call =
         loop->rank <= 2 && !loop->packed_count && (!loop->segment || (bz_reduces_rows(loop) && !bz_has_segments(loop)));
     make_code(loop, is_one_block && is_one_call, isa, offer);

@@ -19,6 +19,13 @@ Error *bz_repeat_body(const Device *self, const Plan *body, const Repetition *it
 
 static inline const Code *bz_code_of(const Loop *loop) { return (const Code *)loop->code; }
 
+/* The first operand that the loop combines into column by column, or null. */
+static inline const Operand *bz_accumulator_of(const Loop *loop) {
+  for (const Operand *operand = loop->operands; operand < loop->operands + loop->operand_count; operand++)
+    if (operand->kind == TERM_ACCUMULATE) return operand;
+  return NULL;
+}
+
 /* Runs all of a loop that has at most two axes, in one call of its code. */
 static inline void bz_run_whole(const Loop *loop, Cursor *cursors, char *workspace) {
   const Code *code = bz_code_of(loop);

@@ -51,7 +51,7 @@ static inline void transfer(const Pass *p, const Operand *operand, char *tile, i
   bz_copy_range(operand->copy, operand->written ? out : in, begin, end);
 }
 
-/* Sets `count` results of each of the loop's reductions, from `first` on, to the identity. */
+/* Sets `count` results of each of the loop's reductions, from `first` on, to the identity. They take 4 or 8 bytes. */
 static inline void start_from_identity(const Pass *p, int64_t first, int64_t count) {
   for (const Operand *operand = p->loop->operands; operand < p->loop->operands + p->loop->operand_count; operand++) {
     if (!operand->reduced) continue;

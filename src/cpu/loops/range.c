@@ -4,7 +4,7 @@
 #include "cpu/loops/positions.h"
 #include "cpu/scan/scan.h"
 
-enum { SMALL_PLANE = 512 };
+enum { SMALL_PLANE = 512, FEW_COLUMNS = 128, FEW_ROWS = 3 };
 
 /* ---- Loops without code ---- */
 
@@ -73,18 +73,26 @@ static bool can_move_inwards(const Loop *loop, int axis) {
   return true;
 }
 
+/* Whether each row adds into the same few vectors as the row before, and so waits for its stores. */
+static bool rows_wait(const Loop *loop) {
+  const Operand *sums = bz_accumulator_of(loop);
+  return sums && loop->rank > 2 && !sums->strides[loop->rank - 2] && loop->extents[loop->rank - 1] <= FEW_COLUMNS;
+}
+
 /* A small plane makes a short call. So if the range has many whole planes, this takes the rows along whichever axis
- * has the most, and gives that axis. `spacing` gets the number of elements from one row to the next. */
-static int choose_rows(const Loop *loop, Piece *piece, int64_t left, int64_t *spacing) {
+ * has the most, and gives that axis. A few independent rows are also better than many that wait for each other.
+ * `spacing` gets the number of elements from one row to the next. */
+static int choose_rows(const Loop *loop, bool waits, Piece *piece, int64_t left, int64_t *spacing) {
   int along = MAX(loop->rank - 2, 0);
   int64_t each = *spacing = piece->columns, whole = piece->rows;
-  for (int axis = along; axis > 0 && whole == loop->extents[axis] && (each *= whole) <= SMALL_PLANE;) {
+  for (int axis = along; axis > 0 && whole == loop->extents[axis] && ((each *= whole) <= SMALL_PLANE || waits);) {
     axis--;
     whole = bz_runs_within(left, each, loop->extents[axis] - piece->index[axis]);
-    if (whole <= piece->rows || !can_move_inwards(loop, axis)) continue;
+    if (whole <= (waits ? FEW_ROWS : piece->rows) || !can_move_inwards(loop, axis)) continue;
     piece->rows = whole;
     *spacing = each;
     along = axis;
+    waits = false;
   }
   return along;
 }
@@ -96,10 +104,11 @@ static void advance(Grid grid, Piece *piece, int first, int axis, int64_t steps)
 
 static void run_pieces(const Pass *p, int64_t first, int64_t end) {
   Grid grid = {p->loop->rank, p->loop->extents};
+  bool waits = !p->loop->carries_sums && rows_wait(p->loop);
   Piece piece;
   if (first < end) bz_next_piece(grid, first, end, &piece);
   for (int64_t begin = first, spacing; begin < end; bz_fit_piece(grid, end - begin, &piece)) {
-    int along = choose_rows(p->loop, &piece, end - begin, &spacing);
+    int along = choose_rows(p->loop, waits, &piece, end - begin, &spacing);
     for (int64_t start = 0; start < spacing; start += piece.columns) {
       run_piece(p, &piece, along, begin - first + start);
       advance(grid, &piece, along + 1, grid.rank - 2, 1);

@@ -11,7 +11,7 @@
 #include "cpu/simd/template.h"
 #include "threads/pool.h"
 
-enum { BATCH = 256, PREFETCHED_BYTES = 1024, BLOCKS_AHEAD = 2 };
+enum { BATCH = 256, SHORT_BYTES = 128, PREFETCHED_BYTES = 1024, BLOCKS_AHEAD = 2 };
 enum { WORK_PER_BLOCK = 24, WORK_PER_BYTE = 3 }; /* As bz_threads_for counts it. */
 
 typedef struct {
@@ -22,16 +22,16 @@ typedef struct {
   Grid grid; /* Of the blocks, with these strides in bytes through the updates. */
   int64_t extents[BZ_MAX_RANK + 1], strides[BZ_MAX_RANK + 1];
   Copy block;
-  int64_t contiguous;    /* The bytes in a block, if it is contiguous on both sides. Otherwise 0. */
-  LaneFn *fold;          /* Null if an update replaces the old value. */
-  IndexedFn *fold_items; /* Likewise. */
+  int64_t contiguous;      /* The bytes in a block, if it is contiguous on both sides. Otherwise 0. */
+  LaneFn *fold;            /* Null if an update replaces the old value. */
+  RowScatterFn *fold_rows; /* Null unless the blocks are short rows to fold, for which a call each costs too much. */
   int owners;
 } Scatter;
 
 /* ---- Blocks of one item ---- */
 
 TEMPLATE void move_items(char *to, const int64_t *offsets, const char *from, int64_t step, int64_t count, int size) {
-  for (int64_t i = 0; i < count; i++) memcpy(to + (offsets ? offsets[i] : i) * size, from + i * step, (size_t)size);
+  for (int64_t i = 0; i < count; i++) memcpy(to + offsets[i] * size, from + i * step, (size_t)size);
 }
 
 static void replace_items(const Scatter *s, const int64_t *offsets, const char *updates, int64_t step, int64_t count) {
@@ -41,18 +41,6 @@ static void replace_items(const Scatter *s, const int64_t *offsets, const char *
   case 4: move_items(s->array, offsets, updates, step, count, 4); break;
   default: move_items(s->array, offsets, updates, step, count, 8);
   }
-}
-
-static void combine_items(const Scatter *s, const int64_t *offsets, const char *updates, int64_t step, int64_t count) {
-  _Alignas(uint64_t) char adjacent[BATCH * sizeof(uint64_t)];
-  if (step != s->block.itemsize) {
-    if (s->block.itemsize == 4)
-      move_items(adjacent, NULL, updates, step, count, 4);
-    else
-      move_items(adjacent, NULL, updates, step, count, 8);
-    updates = adjacent;
-  }
-  s->fold_items(NULL, offsets, updates, s->array, count);
 }
 
 /* ---- Larger blocks ---- */
@@ -111,10 +99,12 @@ static void scatter_owned(void *context, int64_t owner, int worker) {
     bz_next_piece(s->grid, first, MIN(first + BATCH, s->count), &piece);
     const char *updates = s->updates + bz_piece_offset(s->grid, &piece, s->strides);
     for (int64_t row = 0; row < piece.rows; row++, first += piece.columns, updates += row_step) {
-      if (s->block.size > 1)
+      if (s->fold_rows)
+        s->fold_rows(s->array, s->offsets + first, (UpdateRows){updates, piece.columns, s->block.size, step});
+      else if (s->block.size > 1)
         update_own_blocks(s, owner, s->offsets + first, updates, step, piece.columns);
       else
-        (s->fold ? combine_items : replace_items)(s, s->offsets + first, updates, step, piece.columns);
+        replace_items(s, s->offsets + first, updates, step, piece.columns);
     }
   }
 }
@@ -150,8 +140,9 @@ Error *bz_run_scatter(const Invocation *run) {
   Combine how = ATTR(Combine, run->core);
   Lane lane = bz_lane_of(array.dtype);
   s.fold = how == COMBINE_REPLACE ? NULL : bz_lane_op(bz_fold_of(how), lane);
-  s.fold_items = s.fold ? bz_scatter_function(bz_fold_of(how), lane, sizeof *s.offsets) : NULL;
-  s.owners = count_owners(&s, run->core->attr.data, block);
+  s.fold_rows =
+      s.fold && s.contiguous && s.contiguous <= SHORT_BYTES ? bz_row_scatter_function(bz_fold_of(how), lane) : NULL;
+  s.owners = s.fold_rows ? 1 : count_owners(&s, run->core->attr.data, block);
   bz_parallel_for(s.owners, s.owners, scatter_owned, &s);
   return NULL;
 }

@@ -96,8 +96,8 @@ static bool find_permutation(const Value *view, const Value *base, const int64_t
   return true;
 }
 
-/* This is a concatenation of one piece. A loop whose rows would not stay whole is left to a copy, which transposes
- * large arrays better. */
+/* The dense array is a concatenation with one piece, whose strides undo the transpose. A loop whose rows would not stay
+ * whole is left to a copy, which transposes large arrays better. */
 int bz_add_stored_transposed(const Provenance *at, int id) {
   const Value view = *bz_value(at->p, id), *base = bz_value(at->p, view.base);
   Joiner j = {.at = at};

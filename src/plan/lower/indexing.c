@@ -23,7 +23,8 @@ typedef struct {
 
 /* ---- Indices that the planner knows ---- */
 
-/* first + step * i, where i is an element's offset under `layout`. */
+/* first + step * i, where i is an element's offset under the layout of `layout_of`. That is a position or a
+ * constant, so it has no dynamic offset. */
 typedef struct {
   int64_t first, step;
   const Value *layout_of;
@@ -31,7 +32,7 @@ typedef struct {
 
 static int64_t item_of(const Node *x, int64_t i) { return bz_read_int(x->data + i * bz_itemsize(x->dtype), x->dtype); }
 
-/* Compiling folds an iota into a constant, so constants are read to see whether they count. */
+/* Compiling folds an iota into a constant, so constants are read to see whether they are a progression. */
 static bool find_progression(const Planner *p, const Value *v, Progression *found) {
   if (v->op.prim == &bz_prim_same && bz_is_position(p, bz_input(p, v, 0))) {
     *found = (Progression){0, 1, bz_input(p, v, 0)};
@@ -166,7 +167,8 @@ int bz_add_dynamic_slice(const Provenance *at, int array, int axis, int starts, 
 
 /* ---- A scatter with one update for each line of the array, as in the gradient of a cross-entropy ---- */
 
-/* Finds the array's axis along which each of the indices' axes runs. False unless they reach every line once. */
+/* A line runs along the one indexed axis. Finds the array's axis along which each of the indices' axes runs, and is
+ * false unless they reach every line once. */
 static bool match_lines(const IndexMap *m, Ints array, const int64_t *strides, int *axes) {
   if (m->loaded_count != 1 || m->start || bz_product(bz_sublist(m->shape, m->leading, m->shape.n)) != 1 ||
       bz_product(m->shape) * array.v[m->loaded_axis] != bz_product(array))

@@ -16,12 +16,13 @@ static int add_dense_view(const Provenance *at, int of, Ints shape) {
 }
 
 /* Each index of the first axes that has a part of the result to itself, such as an image of a batch, is a segment whose
- * table is that part. So threads can share the work, and each result gets its terms in a fixed order. */
+ * table is that part. So threads can share the work, and each result gets its terms in a fixed order. This
+ * changes `strides` to those within a part. */
 static int add_as_loop(const Provenance *at, Op op, int64_t *strides) {
   Ints shape = bz_value(at->p, op.inputs.v[0])->op.shape;
   AxisRun run = {COMBINE_SUM, .fold = 1, .segment = 1};
   int64_t part = bz_product(op.shape), count = 1;
-  for (; run.count < shape.n; strides[run.count++] = 0) {
+  for (; run.count < shape.n; run.count++) {
     int extent = shape.v[run.count];
     bool is_batch = run.count < op.shape.n - 1;
     bool divides =
@@ -29,6 +30,7 @@ static int add_as_loop(const Provenance *at, Op op, int64_t *strides) {
     if (!is_batch && !divides && extent > 1) break;
     part /= extent;
     count *= extent;
+    strides[run.count] = 0;
   }
   Arena *arena = at->p->arena;
   Op tables = {op.prim,

@@ -54,7 +54,7 @@ static int add_product(const Provenance *at, Op op) {
 
 /* ---- argmax and argmin: the least position at which an element is the extreme, or a NaN ---- */
 
-enum { LEAST_SIZE = 256, LONG_LINE = 4 * ROW_SEGMENT };
+enum { LEAST_SIZE = 256 /* Elements that repay several loops. */, LONG_LINE = 4 * ROW_SEGMENT };
 
 /* Of an element, the extreme of its line, and its position. */
 static V position_if_extreme(Args x) {
