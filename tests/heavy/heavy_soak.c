@@ -27,8 +27,10 @@ static void soak(int steps_per_round, void (*step)(int number)) {
   CHECK_RANGE(footprint().resident - resident, -INFINITY, 1024 * measured_steps);
 }
 
-/* A small shape of its own for each number below 2^18. */
+/* A small shape of its own for each number below 2^15. A larger array may have a larger plan, so the numbers are
+ * shuffled, and every round has the same mixture of sizes. */
 static mlx_array ones_for(int number) {
+  number = number * 20251 % (1 << 15);
   return OP(mlx_ones, INTS(2 + number % 64, 2 + number / 64 % 64, 2 + number / 4096), MLX_FLOAT32);
 }
 
