@@ -182,9 +182,9 @@ TEMPLATE void axpy_gemv_as(Gemv g, const char *x, const char *w, char *y, int64_
     typedef Real Four __attribute__((vector_size(4 * sizeof(Real))));                              \
     Four sums = {0};                                                                               \
     for (int64_t k = 0; k < g->depth; k++, w += g->depth_stride) {                                 \
-      Four row = {0};                                                                              \
+      Real row[4] = {0};                                                                           \
       UNROLLED for (int j = 0; j < count; j++) row[j] = *(const Real *)(w + j * g->column_stride); \
-      sums += ((const Real *)x)[k] * row;                                                          \
+      sums += ((const Real *)x)[k] * (Four){row[0], row[1], row[2], row[3]};                       \
     }                                                                                              \
     memcpy(y, &sums, (size_t)count * sizeof(Real));                                                \
   } while (0)
