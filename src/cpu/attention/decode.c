@@ -161,7 +161,9 @@ static void leave_head(const DecodeJob *job, const Head *h, int64_t segments_don
 
 /* ---- Sharing out the segments ---- */
 
-static int64_t score_floats(const Problem *a) { return bz_round_up((a->queries - 1) * DOT_STEP + SEGMENT, 16); }
+static int64_t score_floats(const Problem *a) {
+  return bz_round_up((a->queries - 1) * DOT_STEP + SEGMENT + DOT_SLACK, 16);
+}
 
 /* A thread's segments are mostly consecutive. Its first keys arrive while its queries are packed. */
 static void run_segments(void *context, Claims *claims, int worker) {

@@ -55,9 +55,10 @@ typedef void DecodeFn(float *to, int64_t to_step, const Matrix *from, Patch patc
 /* Puts a row of activations in the form and order in which a microkernel meets the rows of `w`. It may spoil `x`. */
 typedef void PackRowFn(float *to, float *x, const Matrix *w);
 
-/* out[v * DOT_STEP + i] = the dot product of packed row v and row i of the patch, which spans every column of `w`. */
+/* out[v * DOT_STEP + i] = the dot product of packed row v and row i of the patch, which spans every column of `w`.
+ * Up to DOT_SLACK floats after each row of `out` are overwritten. */
 typedef void DotsFn(float *out, const Matrix *w, Patch patch, const float *packed, int64_t count, float *scratch);
-enum { MOST_DOTS = 1024 /* Rows of a patch. */, DOT_STEP = MOST_DOTS + 8 };
+enum { MOST_DOTS = 1024 /* Rows of a patch. */, DOT_SLACK = 8, DOT_STEP = MOST_DOTS + DOT_SLACK };
 
 /* A row that is packed for a DotsFn has its items, then the sum of each group, and then, if the items are integers, the
  * scale of each group. These count floats. */

@@ -81,6 +81,13 @@ TEST(attention_in_every_dtype_layout_and_masking) {
         check_attention(*n, *dtype, masking, random_below(2), (Layout)random_below(LAYOUT_COUNT));
 }
 
+/* Decoding meets every length. A second head comes after the first one's last keys. */
+TEST(decoding_attends_to_any_number_of_keys) {
+  for (int keys = 1; keys <= 390; keys++)
+    check_attention((Sizes){1, 2 + keys % 2 * 4, 2, 1, keys, 16, 16}, keys % 3 ? MLX_FLOAT32 : MLX_BFLOAT16, UNMASKED,
+                    false, DENSE);
+}
+
 TEST(attention_over_several_blocks) {
   const Sizes sizes[] = {{1, 6, 2, 2, 300, 64, 72},  {1, 8, 1, 1, 150, 96, 80}, {1, 3, 1, 1, 2100, 32, 64},
                          {2, 1, 1, 7, 131, 48, 128}, {1, 2, 1, 60, 200, 8, 8},  {1, 1, 1, 101, 101, 8, 8}};

@@ -4,7 +4,7 @@
 #include "cpu/matmul/kernels/encodings.h"
 
 /* A kernel takes a batch of rows of weights at a time: usually AT_ONCE, and never more than MOST_AT_ONCE. */
-enum { AT_ONCE = 4, MOST_AT_ONCE = DOT_STEP - MOST_DOTS };
+enum { AT_ONCE = 4, MOST_AT_ONCE = DOT_SLACK };
 
 /* Whole batches of rows. A whole vector may be read from any of their scales and biases. */
 typedef struct {
