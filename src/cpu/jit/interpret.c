@@ -4,7 +4,7 @@
 #include "cpu/jit/indexed.h"
 #include "cpu/jit/lanes.h"
 
-enum { TILE = 128, SLOT_BYTES = TILE * 8 };
+enum { TILE = 128 };
 _Static_assert(TILE % REDUCE_LANES == 0, "a column keeps its partial result from tile to tile");
 
 typedef struct {
@@ -13,10 +13,12 @@ typedef struct {
   char *workspace;
 } Interpreter;
 
-size_t bz_interpreter_workspace(const Ir *ir) { return (size_t)ir->slot_count * SLOT_BYTES; }
+static size_t slot_bytes(const Ir *ir) { return (size_t)TILE * (ir->wide ? 8 : 4); }
+
+size_t bz_interpreter_workspace(const Ir *ir) { return (size_t)ir->slot_count * slot_bytes(ir); }
 
 static char *slot(const Interpreter *m, int value) {
-  return m->workspace + (value == NO_VALUE ? 0 : (size_t)m->ir->slot[value] * SLOT_BYTES);
+  return m->workspace + (value == NO_VALUE ? 0 : (size_t)m->ir->slot[value] * slot_bytes(m->ir));
 }
 
 static void fill(char *lanes, Lane type, uint64_t bits, int64_t count) {
@@ -92,7 +94,7 @@ static void execute(const Interpreter *m, int i, int64_t column, int64_t count) 
   case IR_SCATTER:
   case IR_FAULT: bz_indexed_function(m->ir, inst)(slot(m, i), a, b, row, count); break;
   default:
-    if (inst->op == IR_CALL && !any_set(slot(m, inst->in[2]), inst->type, count)) break;
+    if ((inst->op == IR_CALL || inst->op == IR_POW) && !any_set(slot(m, inst->in[2]), inst->type, count)) break;
     bz_lane_function(inst)(slot(m, i), a, b, slot(m, inst->in[2]), count);
   }
 }
