@@ -146,8 +146,8 @@ static void scatter(const Term *term, Args x) {
 
 /* ---- A loop's body ---- */
 
-static Args arguments_of(const Term *term, Terms terms, const V *values) {
-  Args args = {.to = term->dtype};
+static Args arguments_of(Ir *ir, const Term *term, Terms terms, const V *values) {
+  Args args = {.a.ir = ir, .b.ir = ir, .c.ir = ir, .d.ir = ir, .to = term->dtype};
   V *operands[] = {&args.a, &args.b, &args.c, &args.d};
   for (int k = 0; k < term->arity; k++) {
     *operands[k] = values[term->in[k]];
@@ -185,7 +185,7 @@ void bz_lower_terms(Ir *ir, Terms terms) {
     if (terms.v[i].kind == TERM_LOAD && terms.v[i].carry) load(ir, &terms.v[i]);
   for (int i = 0; i < terms.n; i++) {
     const Term *term = &terms.v[i];
-    Args x = arguments_of(term, terms, values);
+    Args x = arguments_of(ir, term, terms, values);
     switch (term->kind) {
     case TERM_APPLY: values[i] = round_result(term, terms, values, term->body(x)); break;
     case TERM_NARROW:

@@ -103,20 +103,21 @@ static int64_t stored_units(const Planner *p, const Group *g, const Value *base)
   return units;
 }
 
-/* The most elements that a unit may have once `t` has joined the group. A padded image, or the terms of an overlap-add,
- * may be far larger than the cache, since one for each thread is still less memory than a whole batch. A GPU runs each
- * unit on one multiprocessor, so there a second launch is faster than larger units. */
-static int64_t largest_unit(const Planner *p, const Group *g, const Stage *t, int64_t units) {
+/* The most elements that a unit may have once `t`, whose own unit has `own_unit`, has joined the group. A padded image,
+ * or the terms of an overlap-add, may be far larger than the cache, since one for each thread is still less memory than
+ * a whole batch. A GPU runs each unit on one multiprocessor, so there a second launch is faster than larger units. */
+static int64_t largest_unit(const Planner *p, const Group *g, const Stage *t, int64_t own_unit, int64_t units) {
   int threads = p->device->threads_per_block;
   bool has_images = bz_is_piece(p, bz_value(p, bz_first_stage(p, g)->position)) || t->loop.table_size;
   if (threads == 1) return has_images && units >= FEWEST_IMAGES ? LARGEST_IMAGE : LARGEST_UNIT;
-  return MIN(MAX(MAX(g->largest / g->units, t->loop.size / own_units(p, t)), threads), LARGEST_UNIT);
+  return MIN(MAX(MAX(g->largest / g->units, own_unit), threads), LARGEST_UNIT);
 }
 
 static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
   int64_t units = own_units(p, t);
   if (!units || !g->units || g->stage_count == MOST_LOOPS) return false;
   if (bz_value(p, t->position)->unfused || bz_value(p, p->stages.v[g->first_stage].position)->unfused) return false;
+  int64_t own_unit = t->loop.size / units;
   units = gcd(units, g->units);
   for (const Use *use = t->uses.v; use < t->uses.v + t->uses.n; use++) {
     const Value *v = bz_value(p, use->value);
@@ -131,7 +132,8 @@ static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
   int64_t grain = grain_of(p, bz_first_stage(p, g), t + 1, units);
   /* One thread runs each segment of rows. So all the loops must agree on the segment, a unit must stay one row, and a
    * segment must be whole blocks. */
-  if (largest / units * grain > largest_unit(p, g, t, units) || (g->segment && units != g->units)) return false;
+  if (largest / units * grain > largest_unit(p, g, t, own_unit, units) || (g->segment && units != g->units))
+    return false;
   if (MAX(segment, g->segment) % grain) return false;
   if (segment && (units != t->loop.length || (g->segment && segment != g->segment))) return false;
   *g = (Group){
@@ -151,7 +153,7 @@ static void choose_blocks(const Planner *p, Group *g) {
   int64_t units = MAX(elements / (g->largest / g->units), 1),
           grain = grain_of(p, first, first + g->loop_count, g->units);
   if (is_on_cpu(p) && units > 4 * SHORT_ROW) units = bz_round_up(units, SHORT_ROW); /* Whole vectors of units. */
-  g->block_units = MIN(bz_round_up(units, grain), g->segment ? g->segment : g->units);
+  g->block_units = MIN(grain > 1 ? bz_round_up(units, grain) : units, g->segment ? g->segment : g->units);
 }
 
 /* ---- What passes between a core and its loops ---- */
@@ -196,16 +198,18 @@ static bool is_prologue(const Planner *p, const Group *g, int core_stage, int en
   return only_cores_read(p, x->base, core_stage, end);
 }
 
+static Group *last_group(const Planner *p) { return &p->groups.v[p->groups.n - 1]; }
+static bool ends_with_kernel(const Planner *p) { return p->groups.n > 0 && !bz_has_core(last_group(p)); }
+
 /* Adds the step of the core at stage `first`, which takes in the latest group if that is a prologue. */
 static void add_core_group(Planner *p, int first) {
   int end = first + 1;
   while (end < p->stages.n && p->stages.v[end].follows) end++;
-  Group *g = p->groups.n ? &p->groups.v[p->groups.n - 1] : NULL;
-  if (g && !bz_has_core(g) && is_prologue(p, g, first, end))
+  if (ends_with_kernel(p) && is_prologue(p, last_group(p), first, end))
     bz_base(p, bz_value(p, p->stages.v[first].position)->op.inputs.v[0])->internal = true;
   else
-    *(g = PUSH(p->arena, p->groups)) = (Group){.first_stage = first};
-  g->stage_count += end - first;
+    *PUSH(p->arena, p->groups) = (Group){.first_stage = first};
+  last_group(p)->stage_count += end - first;
   for (int i = first; i < end; i++) {
     Value *v = bz_value(p, p->stages.v[i].position);
     v->internal = v->kind == VALUE_CORE && !v->kept && v->last_stage > i && v->last_stage < end;
@@ -214,8 +218,7 @@ static void add_core_group(Planner *p, int first) {
 
 static void add_loop(Planner *p, int stage) {
   const Stage *t = &p->stages.v[stage];
-  Group *g = p->groups.n ? &p->groups.v[p->groups.n - 1] : NULL;
-  if (g && !bz_has_core(g) && try_to_join(p, g, t)) return;
+  if (ends_with_kernel(p) && try_to_join(p, last_group(p), t)) return;
   *PUSH(p->arena, p->groups) =
       (Group){stage, 1, 1, own_units(p, t), t->loop.size, .segment = rows_per_segment(p, &t->loop)};
 }

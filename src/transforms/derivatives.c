@@ -183,7 +183,7 @@ static void pull_through_tuple(Derivation *d, int i) {
 static void vjp_of_decomposition(Scope *s, const Op *op, const Site *at, Node *cotangent, Nodes cotangents) {
   Decomposition parts = bz_decomposition(op);
   Nodes found = bz_vjp_of_some(s, &parts.function, at->in, at->varies, NODES(cotangent)).derivatives;
-  for (int k = 0, next = 0; next < found.n; k++)
+  for (int k = 0, next = 0; k < cotangents.n && next < found.n; k++)
     if (at->varies[k]) cotangents.v[k] = found.v[next++];
 }
 

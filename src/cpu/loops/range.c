@@ -105,7 +105,7 @@ static void advance(Grid grid, Piece *piece, int first, int axis, int64_t steps)
 static void run_pieces(const Pass *p, int64_t first, int64_t end) {
   Grid grid = {p->loop->rank, p->loop->extents};
   bool waits = !p->loop->carries_sums && rows_wait(p->loop);
-  Piece piece;
+  Piece piece = {.rows = 0};
   if (first < end) bz_next_piece(grid, first, end, &piece);
   for (int64_t begin = first, spacing; begin < end; bz_fit_piece(grid, end - begin, &piece)) {
     int along = choose_rows(p->loop, waits, &piece, end - begin, &spacing);
