@@ -27,6 +27,10 @@ endif()
 if(BRAZE_SANITIZE)
   add_compile_options(-fsanitize=${BRAZE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
   add_link_options(-fsanitize=${BRAZE_SANITIZE})
+  add_compile_definitions(BRAZE_NO_UNROLLING) # With checks, the unrolled kernels take many minutes to compile.
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU") # Its manual warns that sanitizers make this warning unreliable.
+    add_compile_options(-Wno-maybe-uninitialized)
+  endif()
   if(NOT BRAZE_SANITIZE STREQUAL thread) # Which should see how memory is pooled and passed between threads.
     add_compile_definitions(BRAZE_SANITIZED)
   endif()

@@ -20,9 +20,8 @@ enum { KEY_BYTES = KEY_BITS / 8, KEY_WORDS = KEY_BITS / 32, KEY_LANES = LANES / 
 #define LEAST_KEY (-GREATEST_KEY - 1)
 #define KEY_NUMBERS (KEY_WORDS == 1 ? (Keys)LANE_NUMBERS : (Keys)((UnsignedKeys)LANE_NUMBERS >> (KEY_BITS / 2 + 1)))
 #define LOG2(power) __builtin_ctz(power)
-/* Given a count, clang unrolls a loop before inlining has made its bounds constant. With a sanitizer's checks, the
- * unrolled networks take many minutes to compile. */
-#ifdef BRAZE_SANITIZED
+/* Given a count, clang unrolls a loop before inlining has made its bounds constant. */
+#ifdef BRAZE_NO_UNROLLING
 #define FULLY_UNROLLED
 #elif defined __clang__
 #define FULLY_UNROLLED _Pragma("clang loop unroll(full)")
