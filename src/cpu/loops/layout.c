@@ -183,9 +183,10 @@ static void specialise(const Loop *loop, Term *term) {
 static Object *hold_code(Loop *loop, Isa isa, Terms terms, const Offer *offer) {
   Object **held = PUSH(&offer->plan->arena, offer->plan->held); /* First, so that the reference cannot be lost. */
   Code *code = bz_code_for(isa, terms);
+  *held = (Object *)code;
   if (!code) bz_arena_fail(offer->scratch);
   loop->workspace_bytes = MAX(loop->workspace_bytes, (int64_t)code->workspace_bytes);
-  return *held = &code->object;
+  return *held;
 }
 
 static void prepare_reduction(Loop *loop, const Term *term, Isa isa, const Offer *offer) {
