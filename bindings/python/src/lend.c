@@ -81,7 +81,7 @@ static bool must_be_filled(Call *c, const Array *root, mlx_array x) {
   if (!check(c, braze_array_layout(&data, strides, x)) || is_on_loan(c, x)) return false;
   Ints shape = shape_of(x);
   bool overlaps = false, varies = false;
-  for (size_t axis = 0; axis < shape.n; axis++) {
+  for (size_t axis = 0; shape.v && axis < shape.n; axis++) {
     if (shape.v[axis] < 2) continue;
     int64_t reach = 0; /* Of the other axes whose strides are no longer. */
     for (size_t other = 0; other < shape.n; other++)
