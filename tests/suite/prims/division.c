@@ -59,12 +59,16 @@ static __int128 wrapped(mlx_dtype dtype, __int128 value) {
   return (__int128)creall(load_element(dtype, &bits, 0));
 }
 
-/* `b` has the shape of `a`, or one column. */
+enum { ROWS = 300, COLUMNS = 75 };
+
+/* The divisor of dividend `i`, where `b` has one for each dividend or one for each row. */
+static __int128 divisor_of(Host b, size_t i) { return (__int128)creall(b.at[b.size == ROWS ? i / COLUMNS : i]); }
+
 static void check_integer_division(Host a, Host b) {
   Host toward_zero = host_zeros(a.dtype, a.shape), down = host_zeros(a.dtype, a.shape),
        rest = host_zeros(a.dtype, a.shape);
   for (size_t i = 0; i < a.size; i++) {
-    __int128 x = (__int128)creall(a.at[i]), y = (__int128)creall(b.at[i / (a.size / b.size)]);
+    __int128 x = (__int128)creall(a.at[i]), y = divisor_of(b, i);
     if (y == 0) continue;
     __int128 lowered = x / y - (x % y != 0 && (x < 0) != (y < 0));
     toward_zero.at[i] = (long double)wrapped(a.dtype, x / y);
@@ -80,7 +84,6 @@ static void check_integer_division(Host a, Host b) {
 
 /* Half of the dividends are within 1 of a multiple of the divisor, where an estimate of the quotient goes wrong. */
 TEST(integer_division_is_exact_at_every_magnitude) {
-  enum { ROWS = 300, COLUMNS = 75 };
   static const int divisors_in_a_row[] = {1, COLUMNS};
   for (mlx_dtype dtype = MLX_UINT8; dtype <= MLX_INT64; dtype++)
     FOR_EACH(columns, divisors_in_a_row) {
@@ -89,7 +92,7 @@ TEST(integer_division_is_exact_at_every_magnitude) {
       Host a = host_zeros(dtype, SHAPE(ROWS, COLUMNS)), b = host_zeros(dtype, SHAPE(ROWS, *columns));
       for (size_t i = 0; i < b.size; i++) b.at[i] = (long double)wrapped(dtype, any_integer());
       for (size_t i = 0; i < a.size; i++) {
-        __int128 x = wrapped(dtype, any_integer()), y = (__int128)creall(b.at[i / (a.size / b.size)]);
+        __int128 x = wrapped(dtype, any_integer()), y = divisor_of(b, i);
         a.at[i] = (long double)(i % 2 && y ? wrapped(dtype, x - x % y + random_below(3) - 1) : x);
       }
       check_integer_division(a, b);
