@@ -111,7 +111,7 @@ CAPPED_TEST(linear_algebra_with_little_room) {
     expect_errors();
     mlx_array inverses = OP(mlx_linalg_inv, identities);
     status = mlx_array_eval(inverses);
-    if (status == 0) EXPECT_SAME(inverses, identities);
+    if (status == 0) EXPECT_CLOSE(inverses, identities, 0); /* The sign of a zero depends on LAPACK's kernels. */
     if (stop_expecting_errors() > 0 && !strstr(error_messages(), "] out of memory"))
       report(HERE, "%s", error_messages());
   }
