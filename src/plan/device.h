@@ -21,7 +21,7 @@ typedef struct Repetition Repetition;
 struct Device {
   /* ---- How the device wants work divided ---- */
 
-  /* How many elements of a kernel's largest loop make a block. */
+  /* How many elements of a kernel's largest loop make a block. `loop_count` leaves out loops that are far smaller. */
   int64_t (*block_elements)(int64_t largest, int loop_count);
   int64_t most_block_bytes; /* For the values that pass between the loops of a kernel. */
   /* How much memory a plan may spend on giving temporaries separate addresses, so that their steps can overlap. */

@@ -141,6 +141,14 @@ static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
   return true;
 }
 
+int bz_count_large_loops(const Planner *p, const Group *g) {
+  enum { FAR_SMALLER = 16 };
+  const Stage *first = bz_first_stage(p, g);
+  int count = 0;
+  for (const Stage *t = first; t < first + g->loop_count; t++) count += t->loop.size > g->largest / FAR_SMALLER;
+  return count;
+}
+
 static void choose_blocks(const Planner *p, Group *g) {
   if (!g->units) return;
   const Stage *first = bz_first_stage(p, g);
@@ -148,7 +156,7 @@ static void choose_blocks(const Planner *p, Group *g) {
     g->units = g->segment = 0; /* A lone reduction can divide its columns too. */
     return;
   }
-  int64_t elements = p->device->block_elements(g->largest, g->loop_count);
+  int64_t elements = p->device->block_elements(g->largest, bz_count_large_loops(p, g));
   for (int i = 0; is_on_cpu(p) && i < g->loop_count; i++) elements = MAX(elements, first[i].loop.transposing_block);
   int64_t units = MAX(elements / (g->largest / g->units), 1),
           grain = grain_of(p, first, first + g->loop_count, g->units);

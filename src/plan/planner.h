@@ -188,6 +188,9 @@ bool bz_takes_epilogue(const Planner *p, const Value *v);
 bool bz_takes_prologue(const Planner *p, const Value *v);
 /* The value whose memory `value` can take over, or null. */
 Value *bz_overwritten_by(const Planner *p, int value);
+/* How many of the kernel's loops matter to the cache. One that is far smaller than the largest, such as the check of
+ * the indices of whole rows, does not. */
+int bz_count_large_loops(const Planner *p, const Group *group);
 /* Adds prefetches to a kernel's loops, and chooses the stores that bypass the cache. */
 void bz_add_prefetches(Planner *p, const Group *group);
 Place bz_place_of(const Planner *p, int value);

@@ -5,7 +5,8 @@
  * too large for any cache gets non-temporal stores, which saves reading the lines that it replaces. */
 #include "plan/planner.h"
 
-enum { MOST_STREAMS = 6, FITS_IN_CACHE = 1 << 20 /* elements */, NONTEMPORAL_BYTES = 32 << 20 };
+enum { MOST_STREAMS = 6, NONTEMPORAL_BYTES = 32 << 20 };
+enum { FITS_IN_CACHE = 1 << 20, BEYOND_ANY_CACHE = 8 << 20 }; /* Elements. */
 
 static bool is_read_within(const Planner *p, const Group *g, int value) {
   for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
@@ -66,7 +67,9 @@ static bool contains(const int *list, int count, int value) {
 void bz_add_prefetches(Planner *p, const Group *g) {
   if (g->largest < FITS_IN_CACHE) return;
   if (!p->request->body) choose_nontemporal_stores(p, g); /* A body's results need not be aligned. */
-  if (g->stage_count < 2 || g->largest / g->units > LARGEST_UNIT) return;
+  /* A small loop interrupts the streams only briefly, which costs little unless they come from main memory. */
+  int loops = g->largest < BEYOND_ANY_CACHE ? bz_count_large_loops(p, g) : g->loop_count;
+  if (loops < 2 || g->largest / g->units > LARGEST_UNIT) return;
   int streams[MOST_STREAMS], count = 0;
   for (const Stage *t = bz_first_stage(p, g); t < bz_stages_end(p, g); t++)
     for (int k = 0; k < t->uses.n && count < MOST_STREAMS; k++)
