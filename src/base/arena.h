@@ -57,6 +57,14 @@ static inline void *bz_arena_copy(Arena *arena, const void *data, size_t size) {
   return size ? memcpy(bz_arena_bump(arena, size), data, size) : arena->next;
 }
 
+static inline Ints bz_copy_of_list(Arena *arena, Ints list) {
+  return (Ints){bz_arena_copy(arena, list.v, (size_t)list.n * sizeof(int)), list.n};
+}
+
+static inline Bytes bz_copy_of_bytes(Arena *arena, Bytes bytes) {
+  return (Bytes){bz_arena_copy(arena, bytes.data, bytes.size), bytes.size};
+}
+
 #define ARENA_NEW(arena, type, count) ((type *)bz_arena_alloc(arena, sizeof(type) * (size_t)(count)))
 
 /* Runs `work`, and returns false if an allocation from the arena failed, which unwinds by longjmp. So `work` must own

@@ -57,7 +57,7 @@ int bz_table_intern(Table *table, Bytes key, int number) {
   uint32_t hash = (uint32_t)bz_hash(key);
   TableEntry *entry = probe(table, key, hash);
   if (!entry->key.data) {
-    *entry = (TableEntry){{bz_arena_copy(table->arena, key.data, key.size), key.size}, hash, number};
+    *entry = (TableEntry){bz_copy_of_bytes(table->arena, key), hash, number};
     table->count++;
   }
   return entry->number;

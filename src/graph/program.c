@@ -30,10 +30,6 @@ typedef struct {
   int *reader; /* For each op: the only one that has it as first input, NO_READER, or MANY_READERS. */
 } Builder;
 
-static Ints copy_ints(Arena *arena, Ints list) {
-  return (Ints){bz_arena_copy(arena, list.v, (size_t)list.n * sizeof(int)), list.n};
-}
-
 static void note_traits(Program *program, const Op *op) {
   Lowering lowering = op->prim->lowering;
   program->cheap &= !bz_is_costly(lowering);
@@ -48,10 +44,10 @@ static void note_traits(Program *program, const Op *op) {
 }
 
 static int append(Program *program, Op op, Node *constant) {
-  op.attr.data = bz_arena_copy(&program->arena, op.attr.data, op.attr.size);
+  op.attr = bz_copy_of_bytes(&program->arena, op.attr);
   Ints inherited = op.inputs.n ? program->ops[op.inputs.v[0]].shape : NO_INTS;
-  op.shape = bz_ints_equal(op.shape, inherited) ? inherited : copy_ints(&program->arena, op.shape);
-  op.inputs = copy_ints(&program->arena, op.inputs);
+  op.shape = bz_ints_equal(op.shape, inherited) ? inherited : bz_copy_of_list(&program->arena, op.shape);
+  op.inputs = bz_copy_of_list(&program->arena, op.inputs);
   bz_ref(op.payload);
   program->borrows |= constant && constant->buffer->managed;
   if (constant) bz_freeze(constant);

@@ -58,6 +58,13 @@ typedef struct {
   } axis[BZ_MAX_RANK];
 } Indexing;
 
+/* Whether two blocks of this shape can overlap without being the same. */
+static inline bool bz_blocks_may_overlap(const Indexing *indexing, Ints block) {
+  for (int axis = 0; axis < block.n; axis++)
+    if (indexing->axis[axis].index >= 0 && block.v[axis] > 1) return true;
+  return false;
+}
+
 /* ---- Models ---- */
 
 typedef enum { CODING_PLAIN, CODING_AFFINE, CODING_MXFP4, CODING_MXFP8, CODING_NVFP4, CODING_COUNT } Coding;

@@ -87,6 +87,9 @@ static inline bool bz_has_effect(const Inst *inst) {
          inst->op == IR_SEEK || inst->op == IR_FAULT;
 }
 
+/* Whether the op is a call on the CPU, which is skipped unless some lane of its mask c is set. */
+static inline bool bz_is_masked_call(const Inst *inst) { return inst->op == IR_CALL || inst->op == IR_POW; }
+
 static inline bool bz_has_operand(const Inst *inst) { return inst->width > 0; }
 
 typedef struct {

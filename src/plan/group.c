@@ -142,10 +142,9 @@ static bool try_to_join(const Planner *p, Group *g, const Stage *t) {
 }
 
 int bz_count_large_loops(const Planner *p, const Group *g) {
-  enum { FAR_SMALLER = 16 };
   const Stage *first = bz_first_stage(p, g);
   int count = 0;
-  for (const Stage *t = first; t < first + g->loop_count; t++) count += t->loop.size > g->largest / FAR_SMALLER;
+  for (const Stage *t = first; t < first + g->loop_count; t++) count += !bz_is_far_smaller(t, g->largest);
   return count;
 }
 

@@ -110,6 +110,7 @@ typedef struct {
 /* Whether each call of the loop's code reduces a whole row, or a whole segment of one. */
 static inline bool bz_reduces_rows(const Loop *loop) { return loop->segment && loop->inner == 1 && !loop->table_size; }
 static inline bool bz_has_segments(const Loop *loop) { return loop->segment < loop->length; }
+static inline bool bz_reduces_whole_rows(const Loop *loop) { return bz_reduces_rows(loop) && !bz_has_segments(loop); }
 
 /* Loops that divide into the same number of units, such as rows, where each unit reads only its own share of what
  * earlier loops wrote. So all the loops run over one block of units before any runs over the next. */

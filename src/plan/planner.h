@@ -208,6 +208,7 @@ static inline bool bz_is_position(const Planner *p, const Value *v) {
 static inline bool bz_is_piece(const Planner *p, const Value *v) {
   return v->kind == VALUE_ELEMENT && v != bz_value(p, v->base);
 }
+static inline bool bz_is_far_smaller(const Stage *t, int64_t size) { return t->loop.size <= size / 16; }
 static inline bool bz_touches_memory(const Use *use) { return bz_term_reads(use->kind) || bz_term_writes(use->kind); }
 /* -1 for a value that no step touches. */
 static inline int bz_last_step(const Planner *p, const Value *v) {

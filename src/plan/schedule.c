@@ -3,7 +3,7 @@
  * move up before the first large one if the second needs them, and otherwise down after the second. */
 #include "plan/planner.h"
 
-enum { LEAST_SIZE = 4096, MUCH_SMALLER = 16, MOST_BETWEEN = 32 };
+enum { LEAST_SIZE = 4096, MOST_BETWEEN = 32 };
 
 static bool is_plain_loop(const Planner *p, const Stage *t) { return bz_is_loop(p, t) && !t->follows; }
 
@@ -15,9 +15,9 @@ static bool reads_from(const Planner *p, const Stage *reader, const Stage *write
   return false;
 }
 
-/* Whether the stage before `t` is a loop, and `small` says rightly whether it is much smaller than `large`. */
+/* Whether the stage before `t` is a loop, and `small` says rightly whether it is far smaller than `large`. */
 static bool follows_loop(const Planner *p, const Stage *t, bool small, const Stage *large) {
-  return t > p->stages.v && is_plain_loop(p, t - 1) && (t[-1].loop.size <= large->loop.size / MUCH_SMALLER) == small;
+  return t > p->stages.v && is_plain_loop(p, t - 1) && bz_is_far_smaller(t - 1, large->loop.size) == small;
 }
 
 /* Marks the small loops that `last` needs. False if one of those needs a large loop from `first` on. */

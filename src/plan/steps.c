@@ -9,11 +9,8 @@ Place bz_place_of(const Planner *p, int id) {
   const Value *v = bz_value(p, id);
   Arena *arena = &p->plan->arena;
   size_t rank = (size_t)v->op.shape.n;
-  return (Place){bz_value(p, v->origin)->slot,
-                 v->op.dtype,
-                 v->layout.offset * bz_itemsize(v->op.dtype),
-                 {bz_arena_copy(arena, v->op.shape.v, rank * sizeof(int)), v->op.shape.n},
-                 bz_arena_copy(arena, v->layout.strides, rank * sizeof(int64_t))};
+  return (Place){bz_value(p, v->origin)->slot, v->op.dtype, v->layout.offset * bz_itemsize(v->op.dtype),
+                 bz_copy_of_list(arena, v->op.shape), bz_arena_copy(arena, v->layout.strides, rank * sizeof(int64_t))};
 }
 
 /* ---- Loops ---- */
@@ -74,7 +71,7 @@ static void write_loop(Planner *p, const Group *g, const Stage *t, Loop *loop) {
   Arena *arena = &p->plan->arena;
   *loop = t->loop;
   loop->terms = (Terms){t->terms.v, t->terms.n};
-  loop->shape = (Ints){bz_arena_copy(arena, t->shape.v, (size_t)t->shape.n * sizeof(int)), t->shape.n};
+  loop->shape = bz_copy_of_list(arena, t->shape);
   loop->recurs = p->plan->recurs;
   loop->may_be_narrow = p->request->body && !bz_has_core(g);
   loop->operands = ARENA_NEW(arena, Operand, loop->operand_count = t->uses.n);
@@ -115,11 +112,9 @@ static const Core *write_core(Planner *p, const Stage *first, const Stage *end) 
   int count = 0;
   for (const Stage *t = first; t < end; t++) count += !bz_is_loop(p, t);
   Core *core = ARENA_NEW(arena, Core, 1);
-  *core = (Core){v->routine,
-                 {bz_arena_copy(arena, v->op.attr.data, v->op.attr.size), v->op.attr.size},
-                 ARENA_NEW(arena, Place, 1 + count * (v->op.inputs.n - 1)),
-                 ARENA_NEW(arena, Place, MAX(count, v->part_count)),
-                 .prim = v->op.prim};
+  *core =
+      (Core){v->routine, bz_copy_of_bytes(arena, v->op.attr), ARENA_NEW(arena, Place, 1 + count * (v->op.inputs.n - 1)),
+             ARENA_NEW(arena, Place, MAX(count, v->part_count)), .prim = v->op.prim};
   for (const Stage *t = first; t < end; t++)
     if (!bz_is_loop(p, t)) add_to_core(p, core, t->position);
   return core;

@@ -197,7 +197,7 @@ static void write_value(Emitter *e, int i) {
     write_seek(e, inst, false);
   else if (inst->op == IR_FAULT)
     write_masked_call(e, i, inst->in[1]);
-  else if ((inst->op == IR_CALL || inst->op == IR_POW) && !inst->invariant)
+  else if (bz_is_masked_call(inst) && !inst->invariant)
     write_masked_call(e, i, inst->in[2]);
   else if (bz_has_operand(inst) ? bz_is_indexed(inst) : !e->target->can_compute(&e->a, inst))
     write_call(e, i);

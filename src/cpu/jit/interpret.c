@@ -94,7 +94,7 @@ static void execute(const Interpreter *m, int i, int64_t column, int64_t count) 
   case IR_SCATTER:
   case IR_FAULT: bz_indexed_function(m->ir, inst)(slot(m, i), a, b, row, count); break;
   default:
-    if ((inst->op == IR_CALL || inst->op == IR_POW) && !any_set(slot(m, inst->in[2]), inst->type, count)) break;
+    if (bz_is_masked_call(inst) && !any_set(slot(m, inst->in[2]), inst->type, count)) break;
     bz_lane_function(inst)(slot(m, i), a, b, slot(m, inst->in[2]), count);
   }
 }

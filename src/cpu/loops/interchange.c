@@ -43,20 +43,18 @@ static bool lies_transposed(const Operand *operand, Split split, int64_t steps[2
 
 /* ---- Choosing ---- */
 
-static bool reduces_whole_rows(const Loop *loop) { return bz_reduces_rows(loop) && !bz_has_segments(loop); }
-
 /* Transposing costs about as much as one reduction of rows that fill a vector, so longer rows need two to repay it. */
 static bool repays(const Kernel *kernel, const Loop *loop) {
   int count = 0;
   for (const Loop *other = kernel->loops; other < kernel->loops + kernel->loop_count; other++)
-    count += reduces_whole_rows(other) && other->length == loop->length;
+    count += bz_reduces_whole_rows(other) && other->length == loop->length;
   return loop->length > 1 && loop->length < (int64_t)REDUCE_LANES * MIN(count, 2) && loop->outer >= FEWEST_ROWS;
 }
 
 static bool can_interchange(const Loop *loop, const Loop *reduction) {
   Split split;
   bool can = loop->size == reduction->size && !loop->scan && !bz_only_copies(loop) &&
-             (!loop->segment || (reduces_whole_rows(loop) && loop->length == reduction->length)) &&
+             (!loop->segment || (bz_reduces_whole_rows(loop) && loop->length == reduction->length)) &&
              split_axes(loop->shape, reduction->length, &split);
   for (int k = 0; can && k < loop->operand_count; k++) /* Positions cannot be packed transposed. */
     can = loop->operands[k].kind != TERM_POSITION || lies_transposed(&loop->operands[k], split, (int64_t[2]){0});
@@ -84,7 +82,7 @@ static bool can_stay_transposed(const Kernel *kernel, const Loop *loop, const Op
 void bz_choose_interchanges(Kernel *kernel) {
   Loop *end = kernel->loops + kernel->loop_count;
   for (const Loop *reduction = kernel->loops; kernel->units && reduction < end; reduction++) {
-    if (reduction->interchanged || !reduces_whole_rows(reduction) || !repays(kernel, reduction) ||
+    if (reduction->interchanged || !bz_reduces_whole_rows(reduction) || !repays(kernel, reduction) ||
         !can_interchange(reduction, reduction))
       continue;
     for (Loop *loop = kernel->loops; loop < end; loop++)

@@ -260,8 +260,7 @@ void bz_prepare_kernel(Kernel *kernel, Isa isa, const Offer *offer) {
       bz_lay_out_interchanged(kernel, loop, &offer->plan->arena);
     else
       lay_out(loop, row_needed(loop, isa), offer);
-    bool is_one_call =
-        loop->rank <= 2 && !loop->packed_count && (!loop->segment || (bz_reduces_rows(loop) && !bz_has_segments(loop)));
+    bool is_one_call = loop->rank <= 2 && !loop->packed_count && (!loop->segment || bz_reduces_whole_rows(loop));
     make_code(loop, is_one_block && is_one_call, isa, offer);
     kernel->in_one_go &= is_one_block && is_one_call;
   }

@@ -75,8 +75,9 @@ static bool can_move_inwards(const Loop *loop, int axis) {
 
 /* Whether each row adds into the same few vectors as the row before, and so waits for its stores. */
 static bool rows_wait(const Loop *loop) {
+  if (loop->rank <= 2 || loop->carries_sums || loop->extents[loop->rank - 1] > FEW_COLUMNS) return false;
   const Operand *sums = bz_accumulator_of(loop);
-  return sums && loop->rank > 2 && !sums->strides[loop->rank - 2] && loop->extents[loop->rank - 1] <= FEW_COLUMNS;
+  return sums && !sums->strides[loop->rank - 2];
 }
 
 /* A small plane makes a short call. So if the range has many whole planes, this takes the rows along whichever axis
@@ -104,7 +105,7 @@ static void advance(Grid grid, Piece *piece, int first, int axis, int64_t steps)
 
 static void run_pieces(const Pass *p, int64_t first, int64_t end) {
   Grid grid = {p->loop->rank, p->loop->extents};
-  bool waits = !p->loop->carries_sums && rows_wait(p->loop);
+  bool waits = rows_wait(p->loop);
   Piece piece = {.rows = 0};
   if (first < end) bz_next_piece(grid, first, end, &piece);
   for (int64_t begin = first, spacing; begin < end; bz_fit_piece(grid, end - begin, &piece)) {

@@ -110,8 +110,7 @@ static void scatter_owned(void *context, int64_t owner, int worker) {
 }
 
 static int count_owners(const Scatter *s, const Indexing *indexing, Ints block) {
-  for (int axis = 0; axis < block.n; axis++)
-    if (indexing->axis[axis].index >= 0 && block.v[axis] > 1) return 1; /* Different blocks may overlap. */
+  if (bz_blocks_may_overlap(indexing, block)) return 1;
   int64_t bytes = s->block.size * s->block.itemsize;
   int threads = bz_threads_for((double)s->count * ((double)bytes * WORK_PER_BYTE + WORK_PER_BLOCK));
   return (int)MAX(MIN(bytes / CACHE_LINE, threads), 1);

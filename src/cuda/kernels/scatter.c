@@ -58,8 +58,8 @@ static Reg load_update(Indexer *x) {
  * updates in order. That pays with few positions, or with blocks that have enough elements to fill the GPU. */
 static bool can_update_sequentially(const Indexer *x, const Indexing *indexing) {
   int64_t positions = positions_of(x);
-  for (int axis = 0; positions > 1 && axis < x->array->shape.n; axis++)
-    if (indexing->axis[axis].index >= 0 && x->shape.dim[x->leading + axis] > 1) return false;
+  Ints block = bz_sublist(bz_ints(&x->shape), x->leading, x->shape.rank);
+  if (positions > 1 && bz_blocks_may_overlap(indexing, block)) return false;
   return positions <= FEW_POSITIONS || size_of(x) / positions >= WIDE_BLOCK;
 }
 

@@ -77,7 +77,7 @@ static void add_loaded_indices(IndexMap *m, int id, IndexCheck check, int64_t st
   inputs[count++] = bz_add_number(at, bounds, check.extent - check.block);
   if (stride != 1) inputs[count++] = bz_add_number(at, m->dtype, stride);
   int offset = bz_add_element(at, &bz_prim_checked_index, m->dtype, shape, (Ints){inputs, count});
-  bz_value(at->p, offset)->op.attr = (Bytes){bz_arena_copy(arena, &check, sizeof check), sizeof check};
+  bz_value(at->p, offset)->op.attr = bz_copy_of_bytes(arena, BYTES_OF(check));
   m->reach = stride < 0 || m->reach < 0 ? -1 : m->reach + (check.extent - check.block) * stride;
   m->loaded_axis = check.axis;
   if (m->loaded_count++) {
@@ -133,8 +133,8 @@ static int add_lookup(const IndexMap *m, int array, int offset) {
   Planner *p = m->at->p;
   int position = add_position(m, m->shape.n);
   int id = bz_add_element(m->at, &bz_prim_item_at, bz_value(p, array)->op.dtype, m->shape, INTS(offset, position));
-  bz_value(p, id)->op.attr =
-      (Bytes){bz_arena_copy(p->arena, &(Lookup){array, m->reach}, sizeof(Lookup)), sizeof(Lookup)};
+  Lookup lookup = {array, m->reach};
+  bz_value(p, id)->op.attr = bz_copy_of_bytes(p->arena, BYTES_OF(lookup));
   return id;
 }
 
@@ -154,12 +154,8 @@ int bz_lower_gather(const Provenance *at, Op op) {
 
 int bz_add_dynamic_slice(const Provenance *at, int array, int axis, int starts, int length) {
   const Value x = *bz_value(at->p, array);
-  int *extents = bz_arena_copy(at->p->arena, x.op.shape.v, (size_t)x.op.shape.n * sizeof(int));
-  extents[axis] = length;
-  IndexMap m = {at,
-                {extents, x.op.shape.n},
-                .dtype = offset_dtype(x.op.shape, x.layout.strides),
-                .reach = x.op.shape.v[axis] - length};
+  IndexMap m = {at, bz_with_extent(at->p->arena, x.op.shape, axis, length),
+                .dtype = offset_dtype(x.op.shape, x.layout.strides), .reach = x.op.shape.v[axis] - length};
   memcpy(m.strides, x.layout.strides, (size_t)x.op.shape.n * sizeof *m.strides);
   return add_lookup(&m, array,
                     bz_add_element(at, &bz_prim_astype, m.dtype, bz_value(at->p, starts)->op.shape, INTS(starts)));
@@ -246,9 +242,7 @@ static int add_with_tables(const IndexMap *m, Op op, const int64_t *strides) {
   if (count > 1 && updates == blocks) run.segment = bz_round_up(run.segment, ROW_SEGMENT);
   count = (int)bz_ceil_div(blocks, run.segment);
   int offset = add_block_offset(m), position = add_position(m, m->shape.n);
-  Op scatter = {op.prim,
-                {bz_arena_copy(arena, &run, sizeof run), sizeof run},
-                op.dtype,
+  Op scatter = {op.prim, bz_copy_of_bytes(arena, BYTES_OF(run)), op.dtype,
                 bz_list_of(arena, count, INTS((int)table_size)),
                 .inputs = bz_list_of(arena, offset, INTS(position, op.inputs.v[op.inputs.n - 1]))};
   int tables = bz_add_value(at, VALUE_SCATTER, scatter), total = op.inputs.v[0];

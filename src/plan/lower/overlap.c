@@ -9,12 +9,6 @@ enum { SMALLEST_PART = 256 /* Results. Each part costs a call, and has to be cle
 static const Prim prim_add_runs = {
     .name = "scatter", .lowering = LOWER_ROUTINE, .routine = ROUTINE_SCATTER, .updates = true};
 
-static int add_dense_view(const Provenance *at, int of, Ints shape) {
-  int64_t strides[BZ_MAX_RANK];
-  bz_dense_strides(shape, strides);
-  return bz_add_view_of(at, of, bz_copy_of_list(at->p->arena, shape), strides);
-}
-
 /* Each index of the first axes that has a part of the result to itself, such as an image of a batch, is a segment whose
  * table is that part. So threads can share the work, and each result gets its terms in a fixed order. This
  * changes `strides` to those within a part. */
@@ -33,12 +27,10 @@ static int add_as_loop(const Provenance *at, Op op, int64_t *strides) {
     strides[run.count] = 0;
   }
   Arena *arena = at->p->arena;
-  Op tables = {op.prim,
-               {bz_arena_copy(arena, &run, sizeof run), sizeof run},
-               op.dtype,
+  Op tables = {op.prim, bz_copy_of_bytes(arena, BYTES_OF(run)), op.dtype,
                bz_list_of(arena, (int)count, INTS((int)part)),
                .inputs = bz_list_of(arena, op.inputs.v[0], INTS(bz_add_position(at, BZ_I64, shape, 0, strides)))};
-  return add_dense_view(at, bz_add_value(at, VALUE_SCATTER, tables), op.shape);
+  return bz_add_dense_view(at, bz_add_value(at, VALUE_SCATTER, tables), op.shape);
 }
 
 /* The scatter core adds each run of consecutive terms to an array of zeros. */
@@ -57,15 +49,12 @@ static int add_as_scatter(const Provenance *at, Op op, const int64_t *strides) {
                   ? op.inputs.v[0]
                   : bz_add_bytes_of(at, op.inputs.v[0], op.dtype, terms.op.shape);
   int inputs[] = {bz_add_view_of(at, zeros, matrix, (const int64_t[2]){0}), 0, 0};
-  inputs[1] = add_dense_view(at, offsets, INTS(items, runs));
-  inputs[2] = add_dense_view(at, dense, INTS(items, runs, 1, (int)(terms.size / items / runs)));
+  inputs[1] = bz_add_dense_view(at, offsets, INTS(items, runs));
+  inputs[2] = bz_add_dense_view(at, dense, INTS(items, runs, 1, (int)(terms.size / items / runs)));
   Indexing indexing = {COMBINE_SUM, {{.index = 0}, {.index = 1}}};
-  Op scatter = {&prim_add_runs,
-                {bz_arena_copy(arena, &indexing, sizeof indexing), sizeof indexing},
-                op.dtype,
-                matrix,
+  Op scatter = {&prim_add_runs, bz_copy_of_bytes(arena, BYTES_OF(indexing)), op.dtype, matrix,
                 .inputs = bz_copy_of_list(arena, (Ints){inputs, COUNT(inputs)})};
-  return add_dense_view(at, bz_add_value(at, VALUE_CORE, scatter), op.shape);
+  return bz_add_dense_view(at, bz_add_value(at, VALUE_CORE, scatter), op.shape);
 }
 
 int bz_lower_overlap_add(const Provenance *at, Op op) {

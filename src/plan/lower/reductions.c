@@ -49,7 +49,7 @@ static int add_run(const Provenance *at, Op op, AxisRun run, bool is_huge_sum) {
     int64_t parts = MAX(bz_ceil_div(bz_ceil_div(length, run.fold), run.segment), 1) * run.fold;
     Op part = op;
     if (parts > 1) part.shape = bz_list_of(at->p->arena, (int)parts, op.shape);
-    part.attr = (Bytes){bz_arena_copy(at->p->arena, &run, sizeof run), sizeof run};
+    part.attr = bz_copy_of_bytes(at->p->arena, BYTES_OF(run));
     int id = bz_add_value(at, VALUE_REDUCE, part);
     if (parts == 1) return id;
     op.inputs = bz_list_of(at->p->arena, id, NO_INTS);

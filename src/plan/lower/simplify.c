@@ -67,12 +67,10 @@ static const Prim candidates = {.name = "argmax", .lowering = LOWER_ELEMENT, .bo
 
 static int add_extreme(const Provenance *at, Along along, int x) {
   Op op = bz_value(at->p, x)->op;
-  int *extents = bz_arena_copy(at->p->arena, op.shape.v, (size_t)op.shape.n * sizeof(int));
-  extents[along.axis] = 1;
+  Ints shape = bz_with_extent(at->p->arena, op.shape, along.axis, 1);
   Reduction r = {along.combine, 1u << along.axis};
   return bz_add_reduction(
-      at,
-      (Op){&candidates, BYTES_OF(r), op.dtype, {extents, op.shape.n}, .inputs = bz_list_of(at->p->arena, x, NO_INTS)});
+      at, (Op){&candidates, BYTES_OF(r), op.dtype, shape, .inputs = bz_list_of(at->p->arena, x, NO_INTS)});
 }
 
 static int add_two_passes(const Provenance *at, Along along, int x) {
@@ -93,19 +91,12 @@ static int add_segment_search(const Provenance *at, Along along, int x) {
   Ints shape = in.op.shape, rows = bz_sublist(shape, 0, along.axis);
   int length = shape.v[along.axis], count = (int)bz_ceil_div(length, ROW_SEGMENT);
   AxisRun run = {along.combine, along.axis, 1, .fold = 1, .segment = ROW_SEGMENT};
-  Op extremes = {&candidates,
-                 {bz_arena_copy(arena, &run, sizeof run), sizeof run},
-                 in.op.dtype,
-                 bz_list_of(arena, count, rows),
+  Op extremes = {&candidates, bz_copy_of_bytes(arena, BYTES_OF(run)), in.op.dtype, bz_list_of(arena, count, rows),
                  .inputs = bz_list_of(arena, x, NO_INTS)};
   int best = add_two_passes(at, (Along){.combine = along.combine}, bz_add_value(at, VALUE_REDUCE, extremes));
 
-  int *extents = bz_arena_copy(arena, shape.v, (size_t)shape.n * sizeof(int));
-  int64_t strides[BZ_MAX_RANK];
-  extents[along.axis] = 1;
-  Ints each = {extents, shape.n};
-  bz_dense_strides(each, strides);
-  int start = bz_add_view_of(at, best, each, strides);
+  Ints each = bz_with_extent(arena, shape, along.axis, 1);
+  int start = bz_add_dense_view(at, best, each);
   start = bz_add_combined(at, COMBINE_PROD, each, start, bz_add_number(at, BZ_U32, ROW_SEGMENT));
   start = bz_add_combined(at, COMBINE_MIN, each, start, bz_add_number(at, BZ_U32, length - ROW_SEGMENT));
   int segment = bz_add_dynamic_slice(at, x, along.axis, start, ROW_SEGMENT);

@@ -51,6 +51,12 @@ int bz_add_position(const Provenance *at, Dtype dtype, Ints shape, int64_t start
   return id;
 }
 
+int bz_add_dense_view(const Provenance *at, int of, Ints shape) {
+  int64_t strides[BZ_MAX_RANK];
+  bz_dense_strides(shape, strides);
+  return bz_add_view_of(at, of, bz_copy_of_list(at->p->arena, shape), strides);
+}
+
 int bz_add_bytes_of(const Provenance *at, int of, Dtype dtype, Ints shape) {
   return bz_add_value(at, VALUE_CORE, (Op){&prim_bytes, .dtype = dtype, shape, bz_list_of(at->p->arena, of, NO_INTS)});
 }
@@ -115,7 +121,7 @@ static Op translate(Arena *arena, Op op, const int *value_of) {
 }
 
 static void add_part(const Provenance *at, int index, Dtype dtype, Ints shape) {
-  Bytes attr = {bz_arena_copy(at->p->arena, &index, sizeof index), sizeof index};
+  Bytes attr = bz_copy_of_bytes(at->p->arena, BYTES_OF(index));
   bz_add_value(at, VALUE_PART, (Op){.prim = &bz_prim_result, .attr = attr, .dtype = dtype, .shape = shape});
 }
 

@@ -19,6 +19,8 @@ typedef struct {
 int bz_add_value(const Provenance *at, ValueKind kind, Op op);
 /* A view that starts at the first element of `of`. */
 int bz_add_view_of(const Provenance *at, int of, Ints shape, const int64_t *strides);
+/* The same, with the strides of a dense array. `shape` is copied. */
+int bz_add_dense_view(const Provenance *at, int of, Ints shape);
 /* `inputs` is copied. */
 int bz_add_element(const Provenance *at, const Prim *prim, Dtype dtype, Ints shape, Ints inputs);
 /* The element op that merges two values as `combine` does. */
@@ -50,8 +52,11 @@ static inline int bz_add_number(const Provenance *at, Dtype dtype, int64_t numbe
   return bz_add_position(at, dtype, NO_INTS, number, NULL);
 }
 
-static inline Ints bz_copy_of_list(Arena *arena, Ints list) {
-  return (Ints){bz_arena_copy(arena, list.v, (size_t)list.n * sizeof(int)), list.n};
+/* `shape`, with another extent along one axis. */
+static inline Ints bz_with_extent(Arena *arena, Ints shape, int axis, int extent) {
+  int *extents = bz_arena_copy(arena, shape.v, (size_t)shape.n * sizeof(int));
+  extents[axis] = extent;
+  return (Ints){extents, shape.n};
 }
 
 /* `shape`, with an extent of 1 along each axis that these strides repeat. */

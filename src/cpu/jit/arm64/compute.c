@@ -96,7 +96,7 @@ static bool can_convert(Lane from, Lane to) {
 
 bool neon_can_compute(const Assembler *a, const Inst *inst) {
   if (inst->op == IR_CONVERT) return can_convert(inst->type, inst->result);
-  return inst->op != IR_POW && inst->op != IR_CALL;
+  return !bz_is_masked_call(inst);
 }
 
 /* An addend is loaded straight into the result, and a constant count becomes part of its shift. */

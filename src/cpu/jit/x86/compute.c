@@ -65,7 +65,7 @@ bool x86_can_compute(const Assembler *a, const Inst *inst) {
   switch (inst->op) {
   case IR_SHR:
   case IR_CONVERT: return opcode_of(a, inst).map || x86_is_truncation(inst);
-  default: return inst->op != IR_POW && inst->op != IR_CALL;
+  default: return !bz_is_masked_call(inst);
   }
 }
 
