@@ -141,63 +141,66 @@ TEST(lanewise_and_blocked_methods_satisfy_their_definitions) {
   check_eliminations(random_array(MLX_FLOAT64, SHAPE(301, 301), -1, 1));
 }
 
-/* Among the random matrices are some that are 0, have rank 1 or repeated values, or are huge or tiny. */
-TEST(batches_of_tiny_spectra_satisfy_their_definitions) {
-  const Shape shapes[] = {SHAPE(33, 1, 1),   SHAPE(35, 2, 2), SHAPE(5, 7, 3, 3), SHAPE(17, 16, 16),
-                          SHAPE(16, 32, 32), SHAPE(33, 7, 3), SHAPE(33, 2, 9)};
+/* Gives `check` random matrices of each shape, in both real precisions. */
+static void check_spectra(void (*check)(Host h), const Shape *shapes, size_t count) {
   static const mlx_dtype precisions[] = {MLX_FLOAT32, MLX_FLOAT64};
   FOR_EACH(dtype, precisions)
-    FOR_EACH(shape, shapes) {
+    for (const Shape *shape = shapes; shape < shapes + count; shape++) {
       describe("%s %s", dtypes[*dtype].name, shape_text(*shape));
       size_t mark = pool_mark();
       tolerance = 500 * epsilon_of(*dtype);
-      Host h = host_random(*dtype, *shape, -1, 1);
-      int n = shape->dim[shape->rank - 1], items = n * shape->dim[shape->rank - 2];
-      for (int i = 0; i < items; i++) h.at[i] = 0, h.at[items + i] = 1, h.at[2 * items + i] = i / n == i % n;
-      mlx_array a = array_of(h), values = first(OPS(mlx_linalg_svd, a, false));
-      FOR_EACH_ISA {
-        check_svd(a);
-        for (int upper = 0; items == n * n && upper < 2; upper++) check_hermitian(ADD(a, ADJOINT(a)), upper);
-      }
-      EXPECT_SAME(OP(mlx_negative, OP(mlx_sort_axis, OP(mlx_negative, values), -1)), values);
-      for (int power = -100; power <= 100; power += 200) {
-        mlx_array factor = scalar_like(a, ldexp(1, power));
-        EXPECT_CLOSE(OP(mlx_divide, first(OPS(mlx_linalg_svd, MUL(a, factor), false)), factor), values, tolerance);
-      }
+      check(host_random(*dtype, *shape, -1, 1));
       pool_release(mark);
     }
 }
 
+/* Among the random matrices are some that are 0, have rank 1 or repeated values, or are huge or tiny. */
+static void check_tiny_spectra(Host h) {
+  int n = h.shape.dim[h.shape.rank - 1], items = n * h.shape.dim[h.shape.rank - 2];
+  for (int i = 0; i < items; i++) h.at[i] = 0, h.at[items + i] = 1, h.at[2 * items + i] = i / n == i % n;
+  mlx_array a = array_of(h), values = first(OPS(mlx_linalg_svd, a, false));
+  FOR_EACH_ISA {
+    check_svd(a);
+    for (int upper = 0; items == n * n && upper < 2; upper++) check_hermitian(ADD(a, ADJOINT(a)), upper);
+  }
+  EXPECT_SAME(OP(mlx_negative, OP(mlx_sort_axis, OP(mlx_negative, values), -1)), values);
+  for (int power = -100; power <= 100; power += 200) {
+    mlx_array factor = scalar_like(a, ldexp(1, power));
+    EXPECT_CLOSE(OP(mlx_divide, first(OPS(mlx_linalg_svd, MUL(a, factor), false)), factor), values, tolerance);
+  }
+}
+
+TEST(batches_of_tiny_spectra_satisfy_their_definitions) {
+  const Shape shapes[] = {SHAPE(33, 1, 1),   SHAPE(35, 2, 2), SHAPE(5, 7, 3, 3), SHAPE(17, 16, 16),
+                          SHAPE(16, 32, 32), SHAPE(33, 7, 3), SHAPE(33, 2, 9)};
+  check_spectra(check_tiny_spectra, shapes, COUNT(shapes));
+}
+
 /* The matrices are 0, of rank 1, graded, diagonal with repeated values, and random. */
+static void check_larger_spectra(Host h) {
+  int n = h.shape.dim[2], items = n * h.shape.dim[1];
+  for (int i = 0; i < items; i++) {
+    h.at[i] = 0;
+    h.at[items + i] = 0.125;
+    h.at[2 * items + i] *= ldexp(1, -(i / n + i % n));
+    h.at[3 * items + i] = i / n == i % n ? i % n % 3 : 0;
+  }
+  mlx_array a = array_of(h), symmetric = items == n * n ? ADD(a, ADJOINT(a)) : NO_ARRAY;
+  FOR_EACH_ISA {
+    if (!symmetric.ctx) check_svd(a), check_qr(a);
+    for (int upper = 0; symmetric.ctx && upper < 2; upper++) check_hermitian(symmetric, upper);
+  }
+  for (int power = -100; symmetric.ctx && power <= 100; power += 200) {
+    mlx_array factor = scalar_like(a, ldexp(1, power));
+    EXPECT_CLOSE(OP(mlx_divide, OP(mlx_linalg_eigvalsh, MUL(symmetric, factor), "L"), factor),
+                 OP(mlx_linalg_eigvalsh, symmetric, "L"), tolerance);
+  }
+}
+
 TEST(larger_spectra_satisfy_their_definitions) {
   const Shape shapes[] = {SHAPE(6, 9, 9),  SHAPE(6, 32, 32), SHAPE(6, 67, 67), SHAPE(6, 75, 35),
                           SHAPE(6, 8, 41), SHAPE(6, 50, 5),  SHAPE(6, 3, 64)};
-  static const mlx_dtype precisions[] = {MLX_FLOAT32, MLX_FLOAT64};
-  FOR_EACH(dtype, precisions)
-    FOR_EACH(shape, shapes) {
-      describe("%s %s", dtypes[*dtype].name, shape_text(*shape));
-      size_t mark = pool_mark();
-      tolerance = 500 * epsilon_of(*dtype);
-      Host h = host_random(*dtype, *shape, -1, 1);
-      int n = shape->dim[2], items = n * shape->dim[1];
-      for (int i = 0; i < items; i++) {
-        h.at[i] = 0;
-        h.at[items + i] = 0.125;
-        h.at[2 * items + i] *= ldexp(1, -(i / n + i % n));
-        h.at[3 * items + i] = i / n == i % n ? i % n % 3 : 0;
-      }
-      mlx_array a = array_of(h), symmetric = items == n * n ? ADD(a, ADJOINT(a)) : NO_ARRAY;
-      FOR_EACH_ISA {
-        if (!symmetric.ctx) check_svd(a), check_qr(a);
-        for (int upper = 0; symmetric.ctx && upper < 2; upper++) check_hermitian(symmetric, upper);
-      }
-      for (int power = -100; symmetric.ctx && power <= 100; power += 200) {
-        mlx_array factor = scalar_like(a, ldexp(1, power));
-        EXPECT_CLOSE(OP(mlx_divide, OP(mlx_linalg_eigvalsh, MUL(symmetric, factor), "L"), factor),
-                     OP(mlx_linalg_eigvalsh, symmetric, "L"), tolerance);
-      }
-      pool_release(mark);
-    }
+  check_spectra(check_larger_spectra, shapes, COUNT(shapes));
 }
 
 /* ---- Known values ---- */
